@@ -1,0 +1,84 @@
+//! The error that every operation returns: a stable code, the cause, and the way out.
+
+use std::io;
+use std::path::Path;
+
+use serde::Serialize;
+
+use crate::policy::Problem;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What kind of thing went wrong. Programs may rely on these names.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::Display)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+#[strum(serialize_all = "SCREAMING_SNAKE_CASE")]
+pub enum Code {
+    /// The command line does not parse.
+    Usage,
+    /// An argument breaks a rule or a limit.
+    InvalidInput,
+    /// The preference, run or path that was named does not exist.
+    NotFound,
+    NoVault,
+    /// The vault is in a format that this release does not read.
+    UnsupportedVault,
+    /// A file that the operation needs cannot be understood.
+    Unreadable,
+    InvalidPolicy,
+    /// A path that was to be checked holds no policy file.
+    NoPolicyFiles,
+    /// The operation needs an explicit go-ahead.
+    Refused,
+    /// Files changed since the plan was made.
+    Drift,
+    Io,
+}
+
+#[derive(Debug, Serialize, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    pub code: Code,
+    #[serde(rename = "error")]
+    pub message: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub help: Option<String>,
+    /// The diagnostics behind [`Code::InvalidPolicy`].
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub problems: Vec<Problem>,
+}
+
+impl Error {
+    pub fn new(code: Code, message: impl Into<String>) -> Self {
+        Self { code, message: message.into(), help: None, problems: Vec::new() }
+    }
+
+    pub fn invalid(message: impl Into<String>) -> Self {
+        Self::new(Code::InvalidInput, message)
+    }
+
+    pub fn help(self, help: impl Into<String>) -> Self {
+        Self { help: Some(help.into()), ..self }
+    }
+
+    /// For `map_err`: "cannot `verb` `path`", and the system's reason.
+    pub fn io<'a>(verb: &'a str, path: &'a Path) -> impl FnOnce(io::Error) -> Self + 'a {
+        move |cause| Self::new(Code::Io, format!("cannot {verb} {}: {cause}", path.display()))
+    }
+}
+
+impl From<Vec<Problem>> for Error {
+    fn from(mut problems: Vec<Problem>) -> Self {
+        problems.retain(Problem::is_error);
+        let first = problems.first().map(Problem::summary).unwrap_or_default();
+        let error = Self::new(Code::InvalidPolicy, first)
+            .help("mend the file, then check it with `o2b policy lint`");
+        Self { problems, ..error }
+    }
+}
+
+impl From<Problem> for Error {
+    fn from(problem: Problem) -> Self {
+        vec![problem].into()
+    }
+}

@@ -1,0 +1,214 @@
+//! The functions that an expression may call: what each takes, and what it does.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::path::Path;
+
+use globset::GlobBuilder;
+use regex::bytes::{Regex, RegexBuilder};
+use rhai::{Array, Dynamic, Engine, EvalAltResult, FLOAT, INT, ImmutableString};
+
+use super::Type;
+
+/// The most memory that one compiled pattern may take.
+const MAX_PATTERN_BYTES: usize = 1 << 20;
+
+/// What a helper accepts in one position.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display)]
+pub enum Takes {
+    #[strum(to_string = "a string")]
+    Text,
+    #[strum(to_string = "a string or a list of strings")]
+    Texts,
+    #[strum(to_string = "a string or a list")]
+    Sized,
+    #[strum(to_string = "a whole number")]
+    Whole,
+    #[strum(to_string = "a number")]
+    Number,
+    #[strum(to_string = "a glob")]
+    Glob,
+    #[strum(to_string = "a regular expression")]
+    Regex,
+}
+
+impl Takes {
+    pub(super) fn accepts(self, given: &Type) -> bool {
+        match (self, given) {
+            (_, Type::Unknown) | (Self::Sized, Type::List(_)) | (Self::Whole, Type::Int) => true,
+            (Self::Texts, Type::List(item)) => item.is_text(),
+            (Self::Number, _) => given.is_number(),
+            (Self::Whole, _) => false,
+            _ => given.is_text(),
+        }
+    }
+
+    /// Compiles a pattern of this kind; `None` if this position takes no pattern.
+    pub(super) fn compile(self, pattern: &str) -> Option<Result<Regex, String>> {
+        let regex = match self {
+            Self::Regex => Ok(pattern.to_owned()),
+            Self::Glob => {
+                let glob = GlobBuilder::new(pattern).literal_separator(true).build();
+                glob.map(|glob| glob.regex().to_owned()).map_err(|error| error.kind().to_string())
+            }
+            _ => return None,
+        };
+        Some(regex.and_then(|regex| {
+            let built = RegexBuilder::new(&regex).size_limit(MAX_PATTERN_BYTES).build();
+            // The last line is the cause; the lines above it redraw the pattern.
+            built.map_err(|error| {
+                error.to_string().lines().last().unwrap_or("").replace("error: ", "")
+            })
+        }))
+    }
+}
+
+#[derive(Debug)]
+pub struct Helper {
+    /// How a call is written.
+    pub usage: &'static str,
+    pub about: &'static str,
+    pub(super) takes: &'static [Takes],
+    pub(super) gives: Type,
+}
+
+impl Helper {
+    pub fn name(&self) -> &'static str {
+        self.usage.split('(').next().unwrap_or(self.usage)
+    }
+}
+
+const fn helper(
+    usage: &'static str,
+    takes: &'static [Takes],
+    gives: Type,
+    about: &'static str,
+) -> Helper {
+    Helper { usage, about, takes, gives }
+}
+
+pub static HELPERS: [Helper; 10] = {
+    use Takes::{Glob, Number, Regex, Sized, Text, Texts, Whole};
+    [
+        helper(
+            "len(x)",
+            &[Sized],
+            Type::Int,
+            "The characters of a string, or the items of a list.",
+        ),
+        helper("is_empty(x)", &[Sized], Type::Bool, "Whether a string or list is empty."),
+        helper(
+            "starts_with(text, prefix)",
+            &[Text, Text],
+            Type::Bool,
+            "Whether the text starts so.",
+        ),
+        helper("ends_with(text, suffix)", &[Text, Text], Type::Bool, "Whether the text ends so."),
+        helper("to_lower(text)", &[Text], Type::Text, "The text in lower case."),
+        helper(
+            "glob(paths, pattern)",
+            &[Texts, Glob],
+            Type::Bool,
+            "Whether a string, or any of a list, matches a glob. `*` stops at `/` and `**` does not.",
+        ),
+        helper(
+            "under(paths, folder)",
+            &[Texts, Text],
+            Type::Bool,
+            "Whether a path, or any of a list, is the folder or lies in it.",
+        ),
+        helper(
+            "matches(texts, regex)",
+            &[Texts, Regex],
+            Type::Bool,
+            "Whether a regular expression is found in a string, or in any of a list.",
+        ),
+        helper(
+            "has_words(command, words)",
+            &[Text, Text],
+            Type::Bool,
+            "Whether one command of a shell line holds all of these words, in any order.",
+        ),
+        helper(
+            "ratio_exceeds(part, whole, bound)",
+            &[Whole, Whole, Number],
+            Type::Bool,
+            "Whether part / whole is above the bound, compared exactly. False when whole is 0.",
+        ),
+    ]
+};
+
+type Outcome<T> = Result<T, Box<EvalAltResult>>;
+
+/// Functions take lists by value: with `&mut`, rhai refuses a method call on a constant.
+pub(super) fn register(engine: &mut Engine) {
+    engine
+        .register_fn("-", |number: INT| number.saturating_neg())
+        .register_fn("-", |number: FLOAT| -number)
+        .register_fn("!", |value: bool| !value)
+        .register_fn("contains", |list: Array, item: Dynamic| {
+            list.iter().any(|held| equal(held, &item))
+        })
+        .register_fn("len", |text: &str| text.chars().count() as INT)
+        .register_fn("len", |list: Array| list.len() as INT)
+        .register_fn("is_empty", |text: &str| text.is_empty())
+        .register_fn("is_empty", |list: Array| list.is_empty())
+        .register_fn("starts_with", |text: &str, prefix: &str| text.starts_with(prefix))
+        .register_fn("ends_with", |text: &str, suffix: &str| text.ends_with(suffix))
+        .register_fn("to_lower", |text: &str| text.to_lowercase())
+        .register_fn("glob", pattern_matcher(Takes::Glob))
+        .register_fn("matches", pattern_matcher(Takes::Regex))
+        .register_fn("under", |paths: Dynamic, folder: &str| {
+            texts(paths).iter().any(|path| Path::new(path.as_str()).starts_with(folder))
+        })
+        .register_fn("has_words", has_words)
+        .register_fn("ratio_exceeds", |part: INT, whole: INT, bound: Dynamic| {
+            number(&bound).is_some_and(|bound| ratio_exceeds(part, whole, bound))
+        });
+}
+
+fn pattern_matcher(kind: Takes) -> impl Fn(Dynamic, &str) -> Outcome<bool> {
+    let compiled = RefCell::new(HashMap::<String, Regex>::new());
+    move |subjects, pattern| {
+        let mut compiled = compiled.borrow_mut();
+        if !compiled.contains_key(pattern) {
+            let regex = kind.compile(pattern).expect("a kind of pattern")?;
+            compiled.insert(pattern.to_owned(), regex);
+        }
+        Ok(texts(subjects).iter().any(|subject| compiled[pattern].is_match(subject.as_bytes())))
+    }
+}
+
+/// A string, or the strings of a list.
+fn texts(value: Dynamic) -> Vec<ImmutableString> {
+    let items = value.clone().into_array().unwrap_or_else(|_| vec![value]);
+    items.into_iter().filter_map(|item| item.into_immutable_string().ok()).collect()
+}
+
+fn number(value: &Dynamic) -> Option<FLOAT> {
+    value.as_float().or_else(|_| value.as_int().map(|whole| whole as FLOAT)).ok()
+}
+
+/// The checker has seen to it that both are scalars of one kind, or that the item is absent.
+fn equal(held: &Dynamic, item: &Dynamic) -> bool {
+    match (number(held), number(item)) {
+        (Some(held), Some(item)) => held == item,
+        _ => !item.is_unit() && held.to_string() == item.to_string(),
+    }
+}
+
+fn has_words(line: &str, wanted: &str) -> bool {
+    line.split([';', '&', '|', '\n', '(', ')', '`']).any(|command| {
+        let words = || command.split_whitespace().map(|word| word.trim_matches(['"', '\'']));
+        wanted.split_whitespace().all(|wanted| words().any(|word| word == wanted))
+    })
+}
+
+/// Reads the bound as the decimal that its author wrote, to nine places, so that 1/10 does not
+/// exceed 0.1 by a rounding error.
+fn ratio_exceeds(part: INT, whole: INT, bound: FLOAT) -> bool {
+    const SCALE: i128 = 1_000_000_000;
+    let bound = (bound * SCALE as FLOAT).round() as i128;
+    let (part, whole) = (i128::from(part) * i128::from(whole.signum()), i128::from(whole).abs());
+    whole != 0 && part * SCALE > bound.saturating_mul(whole)
+}

@@ -1,0 +1,147 @@
+//! Predicates: rhai expressions with no loops, modules, clock or I/O.
+//!
+//! [`Expression::compile`] parses with rhai and lowers the result to a small tree, which is also
+//! the allow-list: what the tree cannot hold is refused. The type checker and the reachability
+//! analysis read the tree, and rhai evaluates its own AST.
+
+mod check;
+mod helpers;
+mod logic;
+mod tree;
+mod types;
+
+use std::ops::Range;
+
+use rhai::{AST, Engine, OptimizationLevel, ParseErrorType, Scope};
+
+pub use helpers::HELPERS;
+pub(super) use types::Type;
+
+use super::{Place, Problem, ProblemCode};
+use logic::Logic;
+use tree::Node;
+
+const MAX_LENGTH: usize = 4096;
+/// In rhai's own levels, of which a pair of parentheses takes about two.
+const MAX_DEPTH: usize = 64;
+const MAX_OPERATIONS: u64 = 10_000;
+
+/// A problem at a span of an expression, before we know where that is in its file.
+#[derive(Debug)]
+pub(super) struct Slip {
+    code: ProblemCode,
+    span: Range<usize>,
+    message: String,
+    help: String,
+}
+
+impl Slip {
+    fn new(
+        code: ProblemCode,
+        span: &Range<usize>,
+        message: impl Into<String>,
+        help: impl Into<String>,
+    ) -> Self {
+        Self { code, span: span.clone(), message: message.into(), help: help.into() }
+    }
+
+    pub fn into_problem(self, place: &Place, expression: &str) -> Problem {
+        Problem::new(self.code, place, self.message, self.help)
+            .spanning(place.span_within(expression, self.span))
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Compiled {
+    ast: AST,
+    tree: Node,
+}
+
+impl Compiled {
+    /// Checks the expression against `names`, a record of the facts and params.
+    pub fn check(&self, names: &Type) -> Vec<Slip> {
+        check::predicate(&self.tree, names)
+    }
+
+    /// The dotted paths of the facts and params that the expression names.
+    pub fn reads(&self) -> Vec<String> {
+        self.tree.paths()
+    }
+
+    pub fn logic(&self) -> Logic {
+        Logic::of(&self.tree)
+    }
+}
+
+/// The rhai engine, with nothing in it but operators and our helpers.
+#[derive(Debug)]
+pub(super) struct Expression(Engine);
+
+impl Expression {
+    pub fn new() -> Self {
+        let mut engine = Engine::new_raw();
+        // The optimiser would drop `false && x.typo` before the checker saw it.
+        engine.set_optimization_level(OptimizationLevel::None);
+        engine.set_max_expr_depths(MAX_DEPTH);
+        engine.set_max_operations(MAX_OPERATIONS);
+        engine.set_fail_on_invalid_map_property(true);
+        helpers::register(&mut engine);
+        Self(engine)
+    }
+
+    pub fn compile(&self, text: &str) -> Result<Compiled, Slip> {
+        const SPLIT: &str =
+            "split it into several rules, or test many values at once with `x in [...]`";
+        if text.len() > MAX_LENGTH {
+            let message = format!("the expression is longer than {MAX_LENGTH} bytes");
+            return Err(Slip::new(ProblemCode::ExpressionLimit, &(0..1), message, SPLIT));
+        }
+        let ast = self.0.compile_expression(text).map_err(|error| {
+            let at = tree::offset(text, error.position());
+            let rest = &text[at..];
+            let span = at..at + rest.find(char::is_whitespace).unwrap_or(rest.len());
+            match error.err_type() {
+                ParseErrorType::ExprTooDeep => Slip::new(
+                    ProblemCode::ExpressionLimit,
+                    &span,
+                    "the expression is nested too deeply",
+                    SPLIT,
+                ),
+                cause => Slip::new(
+                    ProblemCode::ExpressionSyntax,
+                    &span,
+                    format!("the expression does not parse: {cause}"),
+                    syntax_help(rest),
+                ),
+            }
+        })?;
+        let tree = tree::lower(&ast, text)?;
+        Ok(Compiled { ast, tree })
+    }
+
+    pub fn evaluate(&self, compiled: &Compiled, scope: &mut Scope<'_>) -> Result<bool, Slip> {
+        self.0.eval_ast_with_scope(scope, &compiled.ast).map_err(|mut error| {
+            error.clear_position();
+            let help = "guard the expression against these facts";
+            Slip::new(
+                ProblemCode::Evaluation,
+                &compiled.tree.span,
+                format!("the expression failed: {error}"),
+                help,
+            )
+        })
+    }
+}
+
+/// Advice for the habits that people bring from other languages.
+fn syntax_help(rest: &str) -> &'static str {
+    match rest.split(|c: char| c.is_whitespace() || c == '(').next().unwrap_or("") {
+        "and" | "or" | "not" | "AND" | "OR" | "NOT" => {
+            "write `&&`, `||` and `!` for and, or and not"
+        }
+        "=" | "===" => "compare with `==`",
+        "null" | "nil" => "an absent value is written `()`",
+        word if word.starts_with('\'') => "strings take double quotes",
+        _ => "write one condition, such as `a.count >= 3 && a.name == \"x\"`",
+    }
+}

@@ -1,0 +1,213 @@
+//! The part of rhai that a predicate may use, as a tree with byte spans.
+
+use std::ops::Range;
+
+use rhai::{AST, ASTFlags, Expr, FnCallExpr, Position, Stmt};
+use serde_json::Value;
+
+use super::Slip;
+use crate::policy::ProblemCode;
+
+#[derive(Debug, Clone)]
+pub struct Node {
+    pub kind: Kind,
+    pub span: Range<usize>,
+}
+
+#[derive(Debug, Clone)]
+pub enum Kind {
+    /// A boolean, number or string; null is `()`.
+    Literal(Value),
+    Name(String),
+    /// `of.name`; with `?.`, absent when `of` is.
+    Field {
+        of: Box<Node>,
+        name: String,
+        lenient: bool,
+    },
+    List(Vec<Node>),
+    /// A function, method or operator. `x in list` arrives as `contains(list, x)`.
+    Call {
+        name: String,
+        arguments: Vec<Node>,
+    },
+    And(Vec<Node>),
+    Or(Vec<Node>),
+    /// `a ?? b`
+    FirstPresent(Vec<Node>),
+}
+
+impl Node {
+    /// `preference.status`, if the node is nothing but such a path.
+    pub fn path(&self) -> Option<String> {
+        match &self.kind {
+            Kind::Name(name) => Some(name.clone()),
+            Kind::Field { of, name, .. } => Some(format!("{}.{name}", of.path()?)),
+            _ => None,
+        }
+    }
+
+    pub fn paths(&self) -> Vec<String> {
+        match self.path() {
+            Some(path) => vec![path],
+            None => self.children().iter().flat_map(Self::paths).collect(),
+        }
+    }
+
+    pub fn children(&self) -> &[Self] {
+        match &self.kind {
+            Kind::Literal(_) | Kind::Name(_) => &[],
+            Kind::Field { of, .. } => std::slice::from_ref(of),
+            Kind::List(nodes)
+            | Kind::And(nodes)
+            | Kind::Or(nodes)
+            | Kind::FirstPresent(nodes)
+            | Kind::Call { arguments: nodes, .. } => nodes,
+        }
+    }
+
+    pub fn literal(&self) -> Option<&Value> {
+        match &self.kind {
+            Kind::Literal(value) => Some(value),
+            _ => None,
+        }
+    }
+
+    /// The node with everything under it. Its own span is just its name or operator.
+    pub fn extent(&self) -> Range<usize> {
+        let extents = self.children().iter().map(Self::extent);
+        extents.fold(self.span.clone(), |all, one| all.start.min(one.start)..all.end.max(one.end))
+    }
+}
+
+/// The byte offset of a rhai position, which counts lines and characters.
+pub fn offset(text: &str, position: Position) -> usize {
+    let Some(line) = position.line() else {
+        return 0;
+    };
+    let line_start: usize = text.split_inclusive('\n').take(line - 1).map(str::len).sum();
+    let column = position.position().unwrap_or(1) - 1;
+    let within = text[line_start..].char_indices().nth(column);
+    within.map_or(text.len(), |(at, _)| line_start + at)
+}
+
+pub fn lower(ast: &AST, text: &str) -> Result<Node, Slip> {
+    let lowering = Lowering { text };
+    match ast.statements() {
+        [Stmt::Expr(expr)] => lowering.node(expr, 0),
+        [Stmt::FnCall(call, at)] => lowering.call(call, None, *at, 0),
+        _ => Err(lowering.refuse(Position::START, "a statement")),
+    }
+}
+
+struct Lowering<'a> {
+    text: &'a str,
+}
+
+impl Lowering<'_> {
+    fn node(&self, expr: &Expr, depth: usize) -> Result<Node, Slip> {
+        let at = expr.position();
+        // Rhai bounds nested brackets, but not the left-leaning tree of `a + b + c + ...`.
+        if depth > super::MAX_DEPTH {
+            let message = "the expression is nested too deeply";
+            return Err(Slip::new(
+                ProblemCode::ExpressionLimit,
+                &self.token(at),
+                message,
+                "split it into several rules",
+            ));
+        }
+        let kind = match expr {
+            Expr::BoolConstant(value, _) => Kind::Literal((*value).into()),
+            Expr::IntegerConstant(value, _) => Kind::Literal((*value).into()),
+            Expr::FloatConstant(value, _) if value.is_finite() => Kind::Literal((**value).into()),
+            Expr::StringConstant(value, _) => Kind::Literal(value.as_str().into()),
+            Expr::Unit(_) => Kind::Literal(Value::Null),
+            Expr::Variable(variable, ..) => Kind::Name(variable.1.to_string()),
+            Expr::Array(items, _) => Kind::List(self.nodes(items, depth)?),
+            Expr::And(operands, _) => Kind::And(self.nodes(operands, depth)?),
+            Expr::Or(operands, _) => Kind::Or(self.nodes(operands, depth)?),
+            Expr::Coalesce(operands, _) => Kind::FirstPresent(self.nodes(operands, depth)?),
+            Expr::FnCall(call, _) => return self.call(call, None, at, depth),
+            Expr::Dot(pair, flags, _) => {
+                return self.chain(self.node(&pair.lhs, depth + 1)?, &pair.rhs, *flags, depth);
+            }
+            Expr::CharConstant(..) => {
+                let message = "single quotes make a character, not a string";
+                return Err(Slip::new(
+                    ProblemCode::ExpressionSyntax,
+                    &self.token(at),
+                    message,
+                    "strings take double quotes",
+                ));
+            }
+            Expr::Index(..) => return Err(self.refuse(at, "indexing")),
+            Expr::Map(..) => return Err(self.refuse(at, "a map")),
+            Expr::InterpolatedString(..) => return Err(self.refuse(at, "string interpolation")),
+            _ => return Err(self.refuse(at, "this construct")),
+        };
+        Ok(Node { kind, span: self.token(at) })
+    }
+
+    fn nodes(&self, exprs: &[Expr], depth: usize) -> Result<Vec<Node>, Slip> {
+        exprs.iter().map(|expr| self.node(expr, depth + 1)).collect()
+    }
+
+    /// Rhai nests `a.b.c` to the right, as `a.(b.c)`.
+    fn chain(&self, of: Node, rest: &Expr, flags: ASTFlags, depth: usize) -> Result<Node, Slip> {
+        let lenient = flags.contains(ASTFlags::NEGATED);
+        match rest {
+            Expr::Dot(pair, next_flags, _) => self.chain(
+                self.chain(of, &pair.lhs, flags, depth + 1)?,
+                &pair.rhs,
+                *next_flags,
+                depth + 1,
+            ),
+            Expr::Property(property, at) => Ok(Node {
+                kind: Kind::Field { of: Box::new(of), name: property.2.to_string(), lenient },
+                span: self.token(*at),
+            }),
+            Expr::MethodCall(call, at) if !lenient => self.call(call, Some(of), *at, depth),
+            Expr::MethodCall(_, at) => Err(self.refuse(*at, "`?.` before a function")),
+            other => Err(self.refuse(other.position(), "indexing")),
+        }
+    }
+
+    fn call(
+        &self,
+        call: &FnCallExpr,
+        receiver: Option<Node>,
+        at: Position,
+        depth: usize,
+    ) -> Result<Node, Slip> {
+        let arguments = receiver.into_iter().chain(self.nodes(&call.args, depth)?).collect();
+        Ok(Node {
+            kind: Kind::Call { name: call.name.to_string(), arguments },
+            span: self.token(at),
+        })
+    }
+
+    fn refuse(&self, at: Position, what: &str) -> Slip {
+        let help = "use facts, params, literals, lists, operators and the helper functions";
+        Slip::new(
+            ProblemCode::ExpressionSyntax,
+            &self.token(at),
+            format!("{what} is not allowed in a policy expression"),
+            help,
+        )
+    }
+
+    /// The span of the name, number, string or operator that starts at `at`.
+    fn token(&self, at: Position) -> Range<usize> {
+        let start = offset(self.text, at);
+        let rest = &self.text[start..];
+        let is_word = |c: char| c.is_alphanumeric() || c == '_';
+        let length = match rest.chars().next() {
+            Some(quote @ ('"' | '\'')) => rest[1..].find(quote).map(|end| end + 2),
+            Some(first) if first.is_ascii_digit() => rest.find(|c| !is_word(c) && c != '.'),
+            Some(first) if is_word(first) => rest.find(|c| !is_word(c)),
+            _ => rest.find(|c: char| is_word(c) || c.is_whitespace() || c == '"'),
+        };
+        start..start + length.unwrap_or(rest.len())
+    }
+}

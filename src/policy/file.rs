@@ -1,0 +1,138 @@
+//! One source file as params and rules. What the schema refused is left out, and the rest is
+//! still checked, so that one run reports every problem.
+
+use std::cell::OnceCell;
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::expression::{Compiled, Expression};
+use super::{DecisionSpec, Place, Problem, ProblemCode, Source, Spec};
+use crate::text::words;
+
+/// One rule of a decision.
+#[derive(Debug)]
+pub struct Rule {
+    pub id: String,
+    pub when: Option<String>,
+    pub then: Value,
+    pub why: String,
+    pub place: Place,
+    /// Compiled on first use: most commands try only a few of a policy's rules.
+    compiled: OnceCell<Result<Compiled, Problem>>,
+}
+
+impl Rule {
+    /// The condition, or `None` for a rule that always matches.
+    pub(super) fn condition(&self, expression: &Expression) -> Option<Result<&Compiled, Problem>> {
+        let when = self.when.as_deref()?;
+        let compile = || {
+            expression
+                .compile(when)
+                .map_err(|slip| slip.into_problem(&self.place.join("when"), when))
+        };
+        Some(self.compiled.get_or_init(compile).as_ref().map_err(Clone::clone))
+    }
+}
+
+/// A rule as one file states it, with what it asks of the layers below.
+#[derive(Debug)]
+pub(super) struct RuleEntry {
+    pub decision: &'static DecisionSpec,
+    pub rule: Rule,
+    pub before: Option<String>,
+    pub disabled: bool,
+}
+
+#[derive(Debug, Clone)]
+pub struct Param {
+    pub name: String,
+    pub value: Value,
+    pub place: Place,
+}
+
+pub(super) fn params(source: &Arc<Source>, content: &Value) -> Vec<Param> {
+    let place = source.root().join("params");
+    let entries = content["params"].as_object().into_iter().flatten();
+    entries
+        .map(|(name, value)| Param {
+            name: name.clone(),
+            value: value.clone(),
+            place: place.join(name),
+        })
+        .collect()
+}
+
+/// The params that the documented keys of a settings file set.
+pub(super) fn settings(spec: &Spec, source: &Arc<Source>, content: &Value) -> Vec<Param> {
+    let set = spec.settings.iter().filter(|setting| !content[setting.block][setting.key].is_null());
+    set.map(|setting| {
+        let value = &content[setting.block][setting.key];
+        // These files predate the schema, and a quoted number has always been a number in them.
+        let number = value.as_str().and_then(|text| text.trim().parse().ok()).map(Value::Number);
+        Param {
+            name: setting.param.to_owned(),
+            value: number.unwrap_or_else(|| value.clone()),
+            place: source.root().join(setting.block).join(setting.key),
+        }
+    })
+    .collect()
+}
+
+/// Keys that we do not know are left alone, but one that is a slip away from a setting was
+/// surely meant to be it.
+pub(super) fn misspelt_settings(
+    spec: &Spec,
+    source: &Arc<Source>,
+    content: &Value,
+) -> Vec<Problem> {
+    let mut problems = Vec::new();
+    for (block, keys) in content.as_object().into_iter().flatten() {
+        for key in keys.as_object().into_iter().flat_map(|keys| keys.keys()) {
+            let written = format!("{block}.{key}");
+            let meant =
+                spec.settings.iter().map(|setting| format!("{}.{}", setting.block, setting.key));
+            let meant =
+                meant.min_by_key(|meant| strsim::osa_distance(meant, &words::fold(&written)));
+            if let Some(meant) = meant.filter(|meant| {
+                *meant != written && strsim::osa_distance(meant, &words::fold(&written)) <= 2
+            }) {
+                let place = source.root().join(block).join(key);
+                let message = format!("`{written}` is not a setting, and has no effect");
+                let problem = Problem::new(
+                    ProblemCode::MisspeltSetting,
+                    &place,
+                    message,
+                    format!("did you mean `{meant}`?"),
+                );
+                problems.push(problem.spanning(place.key_span()));
+            }
+        }
+    }
+    problems
+}
+
+pub(super) fn rules(spec: &Spec, source: &Arc<Source>, content: &Value) -> Vec<RuleEntry> {
+    let mut entries = Vec::new();
+    for decision in spec.decisions {
+        let list = source.root().join("rules").join(decision.name);
+        let written = content["rules"][decision.name].as_array().into_iter().flatten();
+        for (index, rule) in written.enumerate() {
+            let text = |key: &str| rule[key].as_str().map(str::to_owned);
+            entries.push(RuleEntry {
+                decision,
+                before: text("before"),
+                disabled: rule["disabled"] == true,
+                rule: Rule {
+                    id: text("id").unwrap_or_default(),
+                    when: text("when"),
+                    then: rule["then"].clone(),
+                    why: text("why").unwrap_or_default(),
+                    place: list.join(index),
+                    compiled: OnceCell::new(),
+                },
+            });
+        }
+    }
+    entries
+}

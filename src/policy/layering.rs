@@ -1,0 +1,137 @@
+//! Laying one file over the files before it.
+
+use std::collections::{BTreeMap, HashMap};
+
+use super::file::{Param, RuleEntry};
+use super::{Layer, Place, Problem, ProblemCode, Role, Rule};
+use crate::text::words;
+
+/// The policy as merged so far.
+#[derive(Debug, Default)]
+pub(super) struct Merged {
+    pub params: Vec<Param>,
+    pub rules: BTreeMap<&'static str, Vec<Rule>>,
+    /// The last entry that named each rule, whether it added, replaced or dropped it.
+    named: HashMap<(&'static str, String), Place>,
+}
+
+impl Merged {
+    pub fn param(&self, name: &str) -> Option<&Param> {
+        self.params.iter().find(|param| param.name == name)
+    }
+
+    pub fn set_param(&mut self, param: Param) -> Option<Problem> {
+        let Some(earlier) = self.params.iter_mut().find(|earlier| earlier.name == param.name)
+        else {
+            self.params.push(param);
+            return None;
+        };
+        let rivals = earlier.place.source.layer == param.place.source.layer
+            && earlier.place.source.role == Role::Policy;
+        let problem = (rivals && earlier.value != param.value).then(|| {
+            let message =
+                format!("`{}` is also set at {}, to {}", param.name, earlier.place, earlier.value);
+            Problem::new(
+                ProblemCode::DuplicateParam,
+                &param.place,
+                message,
+                "set it in one file of this folder",
+            )
+        });
+        *earlier = param;
+        problem
+    }
+
+    /// The entry that last named a rule, to blame for what became of it.
+    pub fn last_change(&self, decision: &str, id: &str) -> Option<&Place> {
+        let named = self.named.iter().find(|((name, named), _)| *name == decision && named == id);
+        named.map(|(_, place)| place)
+    }
+
+    /// Applies the rules of one file, in their order.
+    pub fn add_rules(&mut self, entries: Vec<RuleEntry>, problems: &mut Vec<Problem>) {
+        let mut moves = Vec::new();
+        let mut added_in_front: HashMap<&str, usize> = HashMap::new();
+        for RuleEntry { decision, rule, before, disabled } in entries {
+            let layer = rule.place.source.layer;
+            let id_place = rule.place.join("id");
+            let earlier = self.named.insert((decision.name, rule.id.clone()), id_place.clone());
+            if let Some(earlier) = earlier.filter(|earlier| earlier.source.layer == layer) {
+                let message = format!("the id `{}` is also used at {earlier}", rule.id);
+                problems.push(Problem::new(
+                    ProblemCode::DuplicateId,
+                    &id_place,
+                    message,
+                    "give each rule its own id",
+                ));
+                continue;
+            }
+
+            let rules = self.rules.entry(decision.name).or_default();
+            if let Some(before) = before.filter(|_| !disabled) {
+                moves.push((decision.name, rule.id.clone(), before, rule.place.join("before")));
+            }
+            match (position(rules, &rule.id), disabled) {
+                (Some(index), true) => drop(rules.remove(index)),
+                (None, true) => problems.push(dangling(
+                    ProblemCode::DanglingDisabled,
+                    &id_place,
+                    &rule.id,
+                    rules,
+                )),
+                (Some(index), false) => rules[index] = rule,
+                (None, false) if layer == Layer::BuiltIn => rules.push(rule),
+                (None, false) => {
+                    let added = added_in_front.entry(decision.name).or_default();
+                    rules.insert(*added, rule);
+                    *added += 1;
+                }
+            }
+        }
+        self.move_rules(moves, problems);
+    }
+
+    /// Moves come last, so that `before` may name a rule further down the same file. A rule
+    /// moves after the rule it names has, or it would be left behind.
+    fn move_rules(
+        &mut self,
+        mut moves: Vec<(&'static str, String, String, Place)>,
+        problems: &mut Vec<Problem>,
+    ) {
+        while !moves.is_empty() {
+            let settled = |(decision, _, before, _): &(&str, String, String, Place)| {
+                !moves.iter().any(|(other, id, ..)| other == decision && id == before)
+            };
+            let next = moves.iter().position(settled);
+            let (decision, id, before, place) = moves.remove(next.unwrap_or(0));
+            let rules = self.rules.entry(decision).or_default();
+            match (position(rules, &id), position(rules, &before)) {
+                (Some(from), Some(to)) if next.is_some() => {
+                    let rule = rules.remove(from);
+                    rules.insert(to - usize::from(from < to), rule);
+                }
+                (_, Some(_)) => {
+                    let message = format!("`before = \"{before}\"` leads back to this rule");
+                    problems.push(Problem::new(
+                        ProblemCode::DanglingBefore,
+                        &place,
+                        message,
+                        "name a rule that stays where it is",
+                    ));
+                }
+                (_, None) => {
+                    problems.push(dangling(ProblemCode::DanglingBefore, &place, &before, rules))
+                }
+            }
+        }
+    }
+}
+
+fn position(rules: &[Rule], id: &str) -> Option<usize> {
+    rules.iter().position(|rule| rule.id == id)
+}
+
+fn dangling(code: ProblemCode, place: &Place, id: &str, rules: &[Rule]) -> Problem {
+    let help = words::suggest(id, rules.iter().map(|rule| rule.id.as_str()));
+    Problem::new(code, place, format!("this decision has no rule `{id}`"), help)
+}

@@ -1,0 +1,224 @@
+//! The one loader behind lint, test, explain and production.
+
+use std::cell::OnceCell;
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::expression::{Expression, Type};
+use super::file::{self, Param, RuleEntry};
+use super::layering::Merged;
+use super::validate::Checker;
+use super::{Layer, Policy, Problem, ProblemCode, Role, Source, Spec, reach, schema};
+use crate::text::Format;
+
+/// How many rules one file may hold.
+const MAX_RULES_PER_FILE: usize = 500;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Scrutiny {
+    /// Finds every error in the overrides. The built-in files are trusted: tests check them,
+    /// which spares each start a schema compilation.
+    Overrides,
+    /// Checks the built-in files too, and looks for warnings.
+    Everything,
+}
+
+#[derive(Debug)]
+pub struct Loaded {
+    /// Present unless one of the problems is an error.
+    pub policy: Option<Policy>,
+    pub problems: Vec<Problem>,
+}
+
+impl Loaded {
+    pub fn into_result(self) -> Result<Policy, Vec<Problem>> {
+        self.policy.ok_or(self.problems)
+    }
+}
+
+/// Lays `overrides`, which are in layer order, over the built-in files of `spec`.
+pub fn load(spec: &'static Spec, overrides: &[Arc<Source>], scrutiny: Scrutiny) -> Loaded {
+    let mut loader = Loader {
+        spec,
+        scrutiny,
+        expression: Expression::new(),
+        file_checker: OnceCell::new(),
+        merged: Merged::default(),
+        garbled: BTreeSet::new(),
+        problems: Vec::new(),
+    };
+    for (name, text) in spec.built_in {
+        let name = format!("built-in/{name}");
+        loader.add(&Source::new(name, Layer::BuiltIn, Role::Policy, Format::Toml, text.as_bytes()));
+    }
+    let catch_alls = loader.catch_alls();
+    for source in overrides {
+        loader.add(source);
+    }
+    loader.finish(&catch_alls)
+}
+
+struct Loader {
+    spec: &'static Spec,
+    scrutiny: Scrutiny,
+    expression: Expression,
+    file_checker: OnceCell<Checker>,
+    merged: Merged,
+    /// Decisions with a rule that the schema refused. Their order means little until it is mended.
+    garbled: BTreeSet<String>,
+    problems: Vec<Problem>,
+}
+
+impl Loader {
+    fn add(&mut self, source: &Arc<Source>) {
+        match (&source.content, source.role) {
+            (Err(flaw), _) => self.problems.push(Problem::unreadable(source, flaw)),
+            (Ok(content), Role::Settings) => self.add_settings(source, content),
+            (Ok(content), Role::Policy) => self.add_policy(source, content),
+        }
+    }
+
+    fn add_settings(&mut self, source: &Arc<Source>, content: &Value) {
+        if self.scrutiny == Scrutiny::Everything {
+            self.problems.extend(file::misspelt_settings(self.spec, source, content));
+        }
+        for param in file::settings(self.spec, source, content) {
+            // Most settings repeat the default, which needs no validation.
+            if self.merged.param(&param.name).is_none_or(|known| known.value != param.value) {
+                let checker =
+                    Checker::new(schema::for_params(self.spec)["properties"][&param.name].take());
+                let found = checker.check(&param.value, &param.place);
+                if !found.is_empty() {
+                    self.problems.extend(found.into_iter().map(|(_, problem)| problem));
+                    continue;
+                }
+            }
+            self.set_param(param);
+        }
+    }
+
+    fn add_policy(&mut self, source: &Arc<Source>, content: &Value) {
+        let mut entries = file::rules(self.spec, source, content);
+        if let Some(extra) = entries.get(MAX_RULES_PER_FILE) {
+            let message = format!("the file has more than {MAX_RULES_PER_FILE} rules");
+            let help = "merge similar rules: `x in [...]` tests many values at once";
+            return self.problems.push(Problem::new(
+                ProblemCode::Schema,
+                &extra.rule.place,
+                message,
+                help,
+            ));
+        }
+        let mut params = file::params(source, content);
+        if source.layer != Layer::BuiltIn || self.scrutiny == Scrutiny::Everything {
+            let refused = self.validate(source, content);
+            params.retain(|param| !refused.iter().any(|path| path.starts_with(&param.place.path)));
+            self.check_rules(&entries, &refused);
+            entries.retain(|entry| !entry.rule.id.is_empty());
+        }
+        params.into_iter().for_each(|param| self.set_param(param));
+        self.merged.add_rules(entries, &mut self.problems);
+    }
+
+    fn set_param(&mut self, param: Param) {
+        self.problems.extend(self.merged.set_param(param));
+    }
+
+    /// Reports what the schema refuses, and returns the paths of those values.
+    fn validate(&mut self, source: &Arc<Source>, content: &Value) -> Vec<Vec<String>> {
+        let checker = self.file_checker.get_or_init(|| Checker::new(schema::for_file(self.spec)));
+        // An emptied YAML section, such as `params:` with its lines commented out, sets nothing.
+        let sections = content.as_object().into_iter().flatten();
+        let written: Value = sections
+            .filter(|(_, value)| !value.is_null())
+            .map(|(key, value)| (key.clone(), value.clone()))
+            .collect();
+        let (paths, problems): (_, Vec<_>) =
+            checker.check(&written, &source.root()).into_iter().unzip();
+        self.problems.extend(problems);
+        paths
+    }
+
+    fn check_rules(&mut self, entries: &[RuleEntry], refused: &[Vec<String>]) {
+        for of_decision in entries.chunk_by(|a, b| a.decision.name == b.decision.name) {
+            let decision = of_decision[0].decision;
+            let mut names = (decision.facts_schema)();
+            names["properties"]["params"] = (self.spec.params.schema)();
+            let names = Type::of(&names);
+            for RuleEntry { rule, disabled, .. } in of_decision {
+                let is_garbled = refused.iter().any(|path| path.starts_with(&rule.place.path));
+                if is_garbled {
+                    self.garbled.insert(decision.name.to_owned());
+                } else if rule.why.is_empty() && !disabled && self.scrutiny == Scrutiny::Everything
+                {
+                    let message = format!("rule `{}` has no `why`", rule.id);
+                    let help = "add a sentence: it is shown wherever the rule decides";
+                    self.problems.push(Problem::new(
+                        ProblemCode::MissingWhy,
+                        &rule.place.join("id"),
+                        message,
+                        help,
+                    ));
+                }
+                match (rule.condition(&self.expression), &rule.when) {
+                    (Some(Ok(compiled)), Some(when)) => {
+                        let slips = compiled.check(&names).into_iter();
+                        self.problems.extend(
+                            slips.map(|slip| slip.into_problem(&rule.place.join("when"), when)),
+                        );
+                    }
+                    (Some(Err(problem)), _) => self.problems.push(problem),
+                    _ => {}
+                }
+            }
+        }
+    }
+
+    /// The id of each decision's last rule.
+    fn catch_alls(&self) -> Vec<String> {
+        let last = |name| self.merged.rules.get(name).and_then(|rules| rules.last());
+        self.spec
+            .decision_names()
+            .map(|name| last(name).map(|rule| rule.id.clone()).unwrap_or_default())
+            .collect()
+    }
+
+    fn finish(mut self, catch_alls: &[String]) -> Loaded {
+        for (name, catch_all) in self.spec.decision_names().zip(catch_alls) {
+            if self.garbled.contains(name) {
+                continue;
+            }
+            let rules = self.merged.rules.get(name).map_or(&[][..], Vec::as_slice);
+            let blame =
+                self.merged.last_change(name, catch_all).expect("each built-in decision has rules");
+            self.problems.extend(reach::check_ending(name, rules, blame));
+            if self.scrutiny == Scrutiny::Everything {
+                self.problems.extend(reach::shadowed(rules, &self.expression));
+            }
+        }
+
+        let Self { spec, expression, merged, mut problems, .. } = self;
+        let values: Value =
+            merged.params.iter().map(|param| (param.name.clone(), param.value.clone())).collect();
+        let params = (spec.params.conform)(&values).map_err(|cause| {
+            // The schema lets `3.0` pass for a whole number, which the Rust type does not.
+            let named =
+                merged.params.iter().find(|param| cause.starts_with(&format!("{}:", param.name)));
+            let place = &named.unwrap_or(&merged.params[0]).place;
+            problems.push(Problem::new(
+                ProblemCode::Schema,
+                place,
+                cause,
+                "see `o2b policy schema` for its type",
+            ));
+        });
+        problems.sort_by_key(|problem| {
+            (problem.file.layer, problem.file.name.clone(), problem.span.start)
+        });
+        let usable = params.ok().filter(|_| !problems.iter().any(Problem::is_error));
+        let policy = usable.map(|params| Policy::new(spec, expression, merged, params));
+        Loaded { policy, problems }
+    }
+}

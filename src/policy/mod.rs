@@ -1,0 +1,36 @@
+//! The generic policy interpreter. It is handed named text, does no I/O, and knows nothing of
+//! what the policies are about.
+//!
+//! A feature describes its policy in a [`Spec`]: typed params, and for each [`Decision`] a pair
+//! of types, facts and outcome. [`load`] takes that spec and the [`Source`] files of each layer
+//! through four stages:
+//!
+//! 1. `validate` holds each file against the JSON Schema generated from the types;
+//! 2. `expression` parses each `when` and type-checks it against the facts;
+//! 3. `layering` lays the files over one another;
+//! 4. `reach` looks for rules that can never decide.
+//!
+//! What comes out is a list of [`Problem`]s and a [`Policy`], which answers
+//! [`decide`](Policy::decide) with the first rule that matches.
+
+mod evaluate;
+mod expression;
+mod file;
+mod layering;
+mod load;
+mod problem;
+mod reach;
+pub mod schema;
+mod source;
+mod spec;
+mod trace;
+mod validate;
+
+pub use evaluate::{Decided, Policy};
+pub use expression::HELPERS;
+pub use file::Rule;
+pub use load::{Loaded, Scrutiny, load};
+pub use problem::{Problem, ProblemCode, Severity};
+pub use source::{Layer, MAX_FILE_BYTES, Place, Role, Source};
+pub use spec::{Act, Decision, DecisionSpec, ParamsSpec, Setting, Spec};
+pub use trace::{Reason, Trace};

@@ -1,0 +1,157 @@
+//! The named texts that a policy is made of, and places in them.
+
+use std::fmt;
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+use serde_json::Value;
+
+use crate::text::{self, Flaw, Format, Outline, Position};
+
+/// The largest policy or settings file that we read.
+pub const MAX_FILE_BYTES: usize = 256 * 1024;
+
+/// Who supplied a file. Later layers win.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Layer {
+    BuiltIn,
+    Vault,
+    Machine,
+    /// The nth path named on the command line.
+    Given(usize),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Role {
+    /// A settings file, some of whose keys set params. Within a layer it comes first.
+    Settings,
+    Policy,
+}
+
+#[derive(Debug)]
+pub struct Source {
+    pub name: String,
+    pub layer: Layer,
+    pub role: Role,
+    pub format: Format,
+    pub text: String,
+    /// The parsed file, or why it cannot be read.
+    pub content: Result<Value, Flaw>,
+    /// Only diagnostics need spans, so they are found on demand.
+    outline: OnceLock<Outline>,
+}
+
+impl Source {
+    pub fn new(name: String, layer: Layer, role: Role, format: Format, bytes: &[u8]) -> Arc<Self> {
+        let decoded = if bytes.len() > MAX_FILE_BYTES {
+            Err(Flaw::whole(format!("the file is larger than {} KiB", MAX_FILE_BYTES / 1024)))
+        } else {
+            text::decode(bytes)
+        };
+        let (text, content) = match decoded {
+            Ok(text) => {
+                let content = format.parse(&text);
+                (text, content)
+            }
+            Err(flaw) => {
+                let shown = &bytes[..bytes.len().min(flaw.offset + 1)];
+                (String::from_utf8_lossy(shown).into_owned(), Err(flaw))
+            }
+        };
+        Arc::new(Self { name, layer, role, format, text, content, outline: OnceLock::new() })
+    }
+
+    /// The policy that the file says it belongs to, even if the rest of it does not parse.
+    pub fn declared_policy(&self) -> Option<&str> {
+        match &self.content {
+            Ok(content) => content.get("policy")?.as_str(),
+            Err(_) => self.text.lines().find_map(|line| {
+                let value = line.strip_prefix("policy")?.trim_start().strip_prefix(['=', ':'])?;
+                Some(value.split('#').next()?.trim().trim_matches(['"', '\'']))
+            }),
+        }
+    }
+
+    pub fn root(self: &Arc<Self>) -> Place {
+        Place { source: Arc::clone(self), path: Vec::new() }
+    }
+}
+
+/// A value in a source, by the keys and indices that lead to it.
+#[derive(Debug, Clone)]
+pub struct Place {
+    pub source: Arc<Source>,
+    pub path: Vec<String>,
+}
+
+impl Place {
+    pub fn join(&self, step: impl ToString) -> Self {
+        let mut place = self.clone();
+        place.path.push(step.to_string());
+        place
+    }
+
+    fn outline(&self) -> &Outline {
+        let source = &self.source;
+        let root = source.outline.get_or_init(|| source.format.outline(&source.text));
+        root.nearest(&self.path)
+    }
+
+    /// The value, or just the first line of one that holds others.
+    pub fn value_span(&self) -> Range<usize> {
+        let Outline { span, children, .. } = self.outline();
+        let first_line = self.source.text[span.clone()].lines().next().unwrap_or("");
+        if children.is_empty() && !span.is_empty() {
+            span.clone()
+        } else if first_line.is_empty() {
+            self.key_span()
+        } else {
+            span.start..span.start + first_line.len()
+        }
+    }
+
+    pub fn key_span(&self) -> Range<usize> {
+        let outline = self.outline();
+        outline.key.clone().unwrap_or(outline.span.start..outline.span.start)
+    }
+
+    /// Where `inner`, a span of the string `value` held here, is written in the file.
+    ///
+    /// Quotes, escapes and folded lines make the two differ, but in both formats the characters
+    /// that are not white space appear in the same order.
+    pub fn span_within(&self, value: &str, inner: Range<usize>) -> Range<usize> {
+        let span = self.value_span();
+        let written = &self.source.text[span.clone()];
+        let opening = match written.chars().next() {
+            Some('|' | '>') => written.find('\n').unwrap_or(0),
+            Some('"' | '\'') if written.starts_with("'''") || written.starts_with("\"\"\"") => 3,
+            Some('"' | '\'') => 1,
+            _ => 0,
+        };
+        let mut rest = written[opening..].char_indices();
+        let mut found: Option<Range<usize>> = None;
+        for (offset, wanted) in value.char_indices().filter(|(_, c)| !c.is_whitespace()) {
+            let Some((at, _)) = rest.find(|(_, c)| *c == wanted) else {
+                break;
+            };
+            let start = span.start + opening + at;
+            if offset >= inner.end && found.is_some() {
+                break;
+            }
+            let first = found.filter(|_| offset > inner.start).map_or(start, |found| found.start);
+            found = Some(first..start + wanted.len_utf8());
+        }
+        found.unwrap_or(span)
+    }
+
+    pub fn line(&self) -> usize {
+        Position::of(&self.source.text, self.value_span().start).line
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}:{}", self.source.name, self.line())
+    }
+}

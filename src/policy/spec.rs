@@ -1,0 +1,105 @@
+//! How a feature declares its policy: Rust types in, and the interpreter needs nothing else.
+
+use rhai::Dynamic;
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::schema;
+
+/// A question that a policy answers. The implementing type is the question's facts.
+///
+/// Facts are observations, never a verdict. Each struct among them takes
+/// `#[serde(default, deny_unknown_fields)]`, and its `Default` is the sample that the facts of a
+/// policy test are laid over. Doc comments become the schema's descriptions and the reference.
+pub trait Decision: Serialize + DeserializeOwned + JsonSchema + Default {
+    const NAME: &'static str;
+    type Outcome: DeserializeOwned + JsonSchema;
+}
+
+// The outcome of a decision that only picks one of several actions. A doc comment here would
+// become the description of every such outcome.
+#[derive(Debug, serde::Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Act<A> {
+    pub action: A,
+}
+
+/// Everything that the interpreter knows about one policy.
+#[derive(Debug)]
+pub struct Spec {
+    pub name: &'static str,
+    pub about: &'static str,
+    /// The TOML files of the built-in layer, by name.
+    pub built_in: &'static [(&'static str, &'static str)],
+    pub params: ParamsSpec,
+    pub settings: &'static [Setting],
+    pub decisions: &'static [DecisionSpec],
+}
+
+impl Spec {
+    pub fn decision(&self, name: &str) -> Option<&'static DecisionSpec> {
+        self.decisions.iter().find(|decision| decision.name == name)
+    }
+
+    pub fn decision_names(&self) -> impl Iterator<Item = &'static str> {
+        self.decisions.iter().map(|decision| decision.name)
+    }
+}
+
+/// A key of a settings file, `block.key`, that sets a param.
+#[derive(Debug)]
+pub struct Setting {
+    pub block: &'static str,
+    pub key: &'static str,
+    pub param: &'static str,
+}
+
+/// A value that has been through its Rust type: missing facts are filled in, and a float
+/// written as `30` is a float again.
+#[derive(Debug, Clone)]
+pub(super) struct Typed {
+    pub json: Value,
+    pub script: Dynamic,
+}
+
+type Conform = fn(&Value) -> Result<Typed, String>;
+
+fn conform<T: Serialize + DeserializeOwned>(value: &Value) -> Result<Typed, String> {
+    let typed: T = serde_path_to_error::deserialize(value).map_err(|error| error.to_string())?;
+    Ok(Typed {
+        json: serde_json::to_value(&typed).map_err(|error| error.to_string())?,
+        script: rhai::serde::to_dynamic(&typed).map_err(|error| error.to_string())?,
+    })
+}
+
+#[derive(Debug)]
+pub struct ParamsSpec {
+    pub schema: fn() -> Value,
+    pub(super) conform: Conform,
+}
+
+impl ParamsSpec {
+    pub const fn of<P: Serialize + DeserializeOwned + JsonSchema>() -> Self {
+        Self { schema: schema::of::<P>, conform: conform::<P> }
+    }
+}
+
+/// A [`Decision`] with its types erased.
+#[derive(Debug)]
+pub struct DecisionSpec {
+    pub name: &'static str,
+    pub facts_schema: fn() -> Value,
+    pub outcome_schema: fn() -> Value,
+}
+
+impl DecisionSpec {
+    pub const fn of<D: Decision>() -> Self {
+        Self {
+            name: D::NAME,
+            facts_schema: schema::of::<D>,
+            outcome_schema: schema::of::<D::Outcome>,
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! How a decision came about: the rules tried, and the values that each of them read.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::{Policy, Rule};
+
+/// One rule that was tried.
+#[derive(Debug)]
+pub struct Step<'a> {
+    pub rule: &'a Rule,
+    /// The facts and params that its condition names, by dotted path.
+    pub read: Map<String, Value>,
+}
+
+/// The rules that did not match, in order, and then the one that decided.
+#[derive(Debug)]
+pub struct Trace<'a> {
+    /// `policy.decision`
+    pub decision: String,
+    pub passed: Vec<Step<'a>>,
+    pub deciding: Step<'a>,
+}
+
+/// The part of a [`Trace`] that is worth keeping.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Reason {
+    /// `policy.decision`
+    pub decision: String,
+    pub rule: String,
+    pub why: String,
+    pub facts: Map<String, Value>,
+}
+
+impl<'a> Trace<'a> {
+    pub(super) fn new(
+        policy: &'a Policy,
+        decision: &str,
+        deciding: &'a Rule,
+        mut facts: Value,
+    ) -> Self {
+        facts["params"] = policy.params.clone();
+        let step = |rule: &'a Rule| {
+            let condition = rule.condition(&policy.expression).and_then(Result::ok);
+            let paths = condition.into_iter().flat_map(|condition| condition.reads());
+            let read = paths.map(|path| {
+                let value = path.split('.').fold(&facts, |value, field| &value[field]);
+                (path, rounded(value))
+            });
+            Step { rule, read: read.collect() }
+        };
+        let passed = policy.rules(decision).iter().take_while(|rule| rule.id != deciding.id);
+        Self {
+            decision: format!("{}.{decision}", policy.spec.name),
+            passed: passed.map(step).collect(),
+            deciding: step(deciding),
+        }
+    }
+
+    pub fn reason(self) -> Reason {
+        let Step { rule, mut read } = self.deciding;
+        if rule.when.is_none() {
+            // A catch-all reads nothing. It decides by what the rules before it read.
+            read = self.passed.into_iter().flat_map(|step| step.read).collect();
+        }
+        Reason {
+            decision: self.decision,
+            rule: rule.id.clone(),
+            why: rule.why.clone(),
+            facts: read,
+        }
+    }
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}/{}", self.decision, self.rule)
+    }
+}
+
+/// Ages are fractions of days, and nobody wants sixteen digits of one.
+fn rounded(value: &Value) -> Value {
+    match value.as_f64() {
+        Some(number) if value.is_f64() => ((number * 1e4).round() / 1e4).into(),
+        _ => value.clone(),
+    }
+}

@@ -1,0 +1,30 @@
+//! Bytes to text, and back to the bytes that the file's owner expects.
+
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+
+use super::Flaw;
+
+/// Reads UTF-8, or whatever a byte order mark announces. The mark itself is dropped.
+pub fn decode(bytes: &[u8]) -> Result<String, Flaw> {
+    let (text, encoding, malformed) = UTF_8.decode(bytes);
+    if malformed {
+        let offset = text.find(char::REPLACEMENT_CHARACTER).unwrap_or(0);
+        let message = format!("not valid {}; save the file as UTF-8", encoding.name());
+        return Err(Flaw::at(&text, offset, message));
+    }
+    Ok(text.into_owned())
+}
+
+/// Encodes `text` the way `original` was encoded, byte order mark included.
+pub fn encode_like(original: &[u8], text: &str) -> Vec<u8> {
+    let (encoding, mark_len) = Encoding::for_bom(original).unwrap_or((UTF_8, 0));
+    let mut bytes = original[..mark_len].to_vec();
+    if encoding == UTF_16LE {
+        bytes.extend(text.encode_utf16().flat_map(u16::to_le_bytes));
+    } else if encoding == UTF_16BE {
+        bytes.extend(text.encode_utf16().flat_map(u16::to_be_bytes));
+    } else {
+        bytes.extend(text.as_bytes());
+    }
+    bytes
+}

@@ -1,0 +1,68 @@
+//! Keeping a user's words on one line, where they cannot pass for our own structure.
+
+/// Whether a character is invisible and able to steer a terminal, a reader or a model:
+/// controls, bidirectional overrides, tag characters and non-characters.
+fn is_hidden(c: char) -> bool {
+    (c.is_control() && !c.is_whitespace())
+        || matches!(c, '\u{200b}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+        || matches!(c, '\u{feff}' | '\u{fffe}' | '\u{ffff}' | '\u{e0000}'..='\u{e007f}')
+}
+
+/// Drops hidden characters and turns every kind of line break into `\n`.
+pub fn visible(text: &str) -> String {
+    let breaks = ['\r', '\u{b}', '\u{c}', '\u{85}', '\u{2028}', '\u{2029}'];
+    let text = text.replace("\r\n", "\n");
+    let shown = text.chars().filter(|&c| !is_hidden(c));
+    shown.map(|c| if breaks.contains(&c) { '\n' } else { c }).collect()
+}
+
+/// The visible text with each run of white space as one space.
+pub fn single(text: &str) -> String {
+    visible(text).split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// One line that can open or close no tag, comment or managed block.
+pub fn inert(text: &str) -> String {
+    escape_markup(&single(text))
+}
+
+/// Escapes the angle brackets that act as markup. `a < b` and `Vec<String>` stay as they are.
+pub fn escape_markup(text: &str) -> String {
+    let mut escaped = String::with_capacity(text.len());
+    for (offset, c) in text.char_indices() {
+        let rest = &text[offset + c.len_utf8()..];
+        let follows_name = text[..offset].ends_with(char::is_alphanumeric);
+        let opens_markup = rest.trim_start().starts_with('/')
+            || rest.starts_with(['!', '?', '|'])
+            || (rest.starts_with(char::is_alphabetic) && !follows_name);
+        if c == '<' && opens_markup {
+            escaped.push_str("&lt;");
+        } else {
+            escaped.push(c);
+        }
+    }
+    escaped.replace("<<<", "&lt;&lt;&lt;").replace(" >>>", " &gt;&gt;&gt;").replace("-->", "--&gt;")
+}
+
+/// At most `limit` characters and an ellipsis, cut at a space where there is one.
+pub fn shorten(text: &str, limit: usize) -> String {
+    let Some((cut, _)) = text.char_indices().nth(limit) else {
+        return text.to_owned();
+    };
+    let kept = &text[..cut];
+    format!("{}…", kept.rsplit_once(' ').map_or(kept, |(words, _)| words))
+}
+
+/// `1 signal`, `2 signals`.
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// `word` as one argument of a shell command that we suggest.
+pub fn shell_word(word: &str) -> String {
+    if !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "-_./@~+".contains(c)) {
+        word.to_owned()
+    } else {
+        format!("'{}'", word.replace('\'', r"'\''"))
+    }
+}

@@ -1,0 +1,132 @@
+//! The lines of a Markdown body that are prose, and the rows that we keep under a heading.
+
+use std::ops::Range;
+
+use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
+
+use super::{Splices, line_ending};
+
+/// A fenced code block, fences included.
+#[derive(Debug)]
+pub struct Fence {
+    pub info: String,
+    pub span: Range<usize>,
+}
+
+/// The fences of `text`. One inside a block quote is just part of the quotation.
+pub fn fences(text: &str) -> Vec<Fence> {
+    if !text.contains("```") && !text.contains("~~~") {
+        return Vec::new();
+    }
+    let (mut fences, mut quoted_until) = (Vec::new(), 0);
+    for (event, span) in Parser::new(text).into_offset_iter() {
+        match event {
+            Event::Start(Tag::BlockQuote(_)) => quoted_until = span.end.max(quoted_until),
+            Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(info)))
+                if span.start >= quoted_until =>
+            {
+                fences.push(Fence { info: info.to_string(), span });
+            }
+            _ => {}
+        }
+    }
+    fences
+}
+
+/// One line: its text without the line ending, and its span with it.
+#[derive(Debug, Clone)]
+pub struct Line<'a> {
+    pub text: &'a str,
+    pub span: Range<usize>,
+}
+
+pub fn lines(text: &str) -> impl Iterator<Item = Line<'_>> {
+    text.split_inclusive('\n').scan(0, |offset, line| {
+        let span = *offset..*offset + line.len();
+        *offset = span.end;
+        let text = line.trim_end_matches(['\r', '\n']);
+        Some(Line { text, span })
+    })
+}
+
+/// The lines outside code fences. What a fence quotes is never a heading or a marker.
+pub fn prose_lines(text: &str) -> impl Iterator<Item = Line<'_>> {
+    let mut fences = fences(text).into_iter().peekable();
+    lines(text).filter(move |line| {
+        while fences.next_if(|fence| fence.span.end <= line.span.start).is_some() {}
+        fences.peek().is_none_or(|fence| line.span.end <= fence.span.start)
+    })
+}
+
+/// A heading and the rows under it that are ours. Anything else under it is the user's.
+pub struct Section<'a> {
+    pub heading: &'a str,
+    pub owns: fn(&str) -> bool,
+}
+
+/// A section as found in one text.
+pub struct Found<'a> {
+    pub heading: Line<'a>,
+    pub rows: Vec<Line<'a>>,
+    /// The section up to the next heading.
+    span: Range<usize>,
+}
+
+impl Section<'_> {
+    pub fn find<'t>(&self, text: &'t str) -> Option<Found<'t>> {
+        let mut lines = prose_lines(text).skip_while(|line| line.text.trim_end() != self.heading);
+        let heading = lines.next()?;
+        let (mut rows, mut end) = (Vec::new(), text.len());
+        for line in lines {
+            if is_heading(line.text) {
+                end = line.span.start;
+                break;
+            }
+            if (self.owns)(line.text) {
+                rows.push(line);
+            }
+        }
+        let span = heading.span.start..end;
+        Some(Found { heading, rows, span })
+    }
+
+    /// Replaces our rows. A missing section is added at the end, and one left empty goes.
+    pub fn set(&self, text: &str, rows: &[String]) -> String {
+        let newline = line_ending(text);
+        let block: String = rows.iter().flat_map(|row| [row.as_str(), newline]).collect();
+        let Some(found) = self.find(text) else {
+            if rows.is_empty() {
+                return text.to_owned();
+            }
+            let gap = newline.repeat(missing_line_ends(text));
+            return format!("{text}{gap}{}{newline}{newline}{block}", self.heading);
+        };
+        let mut splices = Splices::default();
+        let written = lines(&text[found.span.clone()]).filter(|line| !line.text.trim().is_empty());
+        if rows.is_empty() && written.count() == 1 + found.rows.len() {
+            splices.replace(found.span, "");
+        } else if let Some(first) = found.rows.first() {
+            splices.insert(first.span.start, block);
+            for row in found.rows {
+                splices.replace(row.span, "");
+            }
+        } else if !rows.is_empty() {
+            let heading_end = found.heading.span.start + found.heading.text.len();
+            splices.insert(heading_end, format!("{newline}{newline}{}", block.trim_end()));
+        }
+        splices.apply(text)
+    }
+}
+
+pub fn is_heading(line: &str) -> bool {
+    line.starts_with('#') && line.trim_start_matches('#').starts_with(' ')
+}
+
+/// How many line ends `text` lacks to end in a blank line.
+fn missing_line_ends(text: &str) -> usize {
+    if text.is_empty() {
+        return 0;
+    }
+    let present = text[text.trim_end().len()..].matches('\n').count();
+    2_usize.saturating_sub(present)
+}

@@ -1,0 +1,33 @@
+//! Pure text handling: text in, text out, no I/O and no knowledge of the product.
+//!
+//! Files enter through [`decode`]. Structured formats are read whole by a real parser
+//! ([`Format::parse`]), and edited by splicing at the spans of an [`Outline`], so that every
+//! byte we do not own stays where it was. What cannot be read is a [`Flaw`] at a line.
+
+mod encoding;
+mod flaw;
+mod format;
+pub mod frontmatter;
+pub mod line;
+pub mod markdown;
+pub mod merge;
+mod outline;
+pub mod parsed;
+mod redact;
+mod splice;
+pub mod words;
+pub mod yaml;
+
+pub use encoding::{decode, encode_like};
+pub use flaw::{Flaw, Position};
+pub use format::Format;
+pub use outline::Outline;
+pub use redact::{MASK, private_regions, redact};
+pub use splice::{Splices, line_ending};
+
+use sha2::{Digest, Sha256};
+
+/// Lower-case hex SHA-256, the one hash that our formats use.
+pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
+    hex::encode(Sha256::digest(bytes))
+}

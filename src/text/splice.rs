@@ -1,0 +1,37 @@
+//! Several replacements in one text, each stated against the original.
+
+use std::ops::Range;
+
+/// The line ending that `text` uses, judged by its first line.
+pub fn line_ending(text: &str) -> &'static str {
+    match text.split_once('\n') {
+        Some((first, _)) if first.ends_with('\r') => "\r\n",
+        _ => "\n",
+    }
+}
+
+/// Replacements that do not overlap. Insertions at one offset keep the order they were made in.
+#[derive(Debug, Default)]
+pub struct Splices(Vec<(Range<usize>, String)>);
+
+impl Splices {
+    pub fn replace(&mut self, range: Range<usize>, text: impl Into<String>) {
+        self.0.push((range, text.into()));
+    }
+
+    pub fn insert(&mut self, offset: usize, text: impl Into<String>) {
+        self.replace(offset..offset, text);
+    }
+
+    pub fn apply(mut self, text: &str) -> String {
+        self.0.sort_by_key(|(range, _)| (range.start, range.end));
+        let mut result = String::with_capacity(text.len());
+        let mut copied = 0;
+        for (range, replacement) in self.0 {
+            result.push_str(&text[copied..range.start.max(copied)]);
+            result.push_str(&replacement);
+            copied = range.end.max(copied);
+        }
+        result + &text[copied..]
+    }
+}

@@ -1,0 +1,63 @@
+//! Comparing names and sentences.
+
+use std::collections::BTreeSet;
+
+use unicode_normalization::UnicodeNormalization;
+
+/// The form in which two spellings of one text are equal.
+pub fn fold(text: &str) -> String {
+    if text.is_ascii() {
+        return text.to_ascii_lowercase();
+    }
+    text.nfkc().collect::<String>().to_lowercase()
+}
+
+/// The folded words of a sentence. Only sentence punctuation goes, so `C++` is not `C#`.
+pub fn of(sentence: &str, except: &[String]) -> Vec<String> {
+    fold(sentence)
+        .split_whitespace()
+        .map(|word| word.trim_matches(|c| ".,;:!?\"'`()“”‘’«»。、".contains(c)))
+        .filter(|word| !word.is_empty() && !except.iter().any(|filler| filler == word))
+        .map(str::to_owned)
+        .collect()
+}
+
+/// The words of a name or sentence in any order, cut short so that `mock` meets `mocking`.
+pub fn stems(text: &str, except: &[String]) -> BTreeSet<String> {
+    const STEM_CHARS: usize = 4;
+    of(&text.replace('-', " "), except)
+        .iter()
+        .map(|word| word.chars().take(STEM_CHARS).collect())
+        .collect()
+}
+
+/// How much of two word sequences is the same, from 0 to 1. Order counts: "tabs over spaces"
+/// is not "spaces over tabs".
+pub fn overlap(left: &[String], right: &[String]) -> f64 {
+    let longest = left.len().max(right.len()).max(1);
+    let edits = strsim::generic_levenshtein(&Vec::from_iter(left), &Vec::from_iter(right));
+    1.0 - edits as f64 / longest as f64
+}
+
+/// The candidate that `typed` is most likely a slip for.
+pub fn closest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let typed = fold(typed);
+    let length = typed.chars().count();
+    candidates
+        .into_iter()
+        .filter(|candidate| length <= 2 * candidate.len() + 2)
+        .map(|candidate| (strsim::osa_distance(&typed, &fold(candidate)), candidate))
+        .filter(|(distance, _)| *distance <= (length / 3).max(1))
+        .min_by_key(|(distance, _)| *distance)
+        .map(|(_, candidate)| candidate)
+}
+
+/// "did you mean", or else the whole choice.
+pub fn suggest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
+    let candidates: Vec<_> = candidates.into_iter().collect();
+    match closest(typed, candidates.iter().copied()) {
+        Some(candidate) => format!("did you mean `{candidate}`?"),
+        None if candidates.is_empty() => "remove it".to_owned(),
+        None => format!("use one of: {}", candidates.join(", ")),
+    }
+}
