@@ -1,0 +1,82 @@
+//! The file system calls behind a commit, and the only part of it that differs by platform.
+
+use std::fs::{self, File, OpenOptions};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::thread;
+
+use crate::error::Result;
+
+/// Syncs wait on the disk, not the processor, and the disk merges those that arrive together.
+const SYNC_THREADS: usize = 8;
+
+/// Runs `work` on every item, several at a time, and returns the first failure.
+pub fn concurrently<T: Sync>(items: &[T], work: impl Fn(&T) -> Result<()> + Sync) -> Result<()> {
+    let run = |chunk: &[T]| chunk.iter().try_for_each(&work);
+    let mut chunks = items.chunks(items.len().div_ceil(SYNC_THREADS).max(1));
+    let own = chunks.next().unwrap_or_default();
+    thread::scope(|scope| {
+        let others: Vec<_> = chunks.map(|chunk| scope.spawn(|| run(chunk))).collect();
+        let joined =
+            others.into_iter().map(|thread| thread.join().expect("a sync thread does not panic"));
+        joined.fold(run(own), Result::and)
+    })
+}
+
+/// The file that writes to `path` really reach, so that a symbolic link stays a link.
+pub fn real_target(path: &Path) -> PathBuf {
+    if path.is_symlink() {
+        path.canonicalize().unwrap_or_else(|_| path.to_owned())
+    } else {
+        path.to_owned()
+    }
+}
+
+/// Creates the folder of `path`, and returns the folders whose entries changed on the way.
+pub fn ensure_folder(path: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut changed = Vec::new();
+    for folder in path.ancestors().skip(1) {
+        changed.push(folder.to_owned());
+        if folder.exists() {
+            break;
+        }
+    }
+    if let [own, _, ..] = &changed[..] {
+        fs::create_dir_all(own)?;
+    }
+    Ok(changed)
+}
+
+/// Writes a new file and syncs it. A private one is readable by its owner alone; any other takes
+/// the permissions of `like`, if that exists.
+pub fn write_synced(path: &Path, bytes: &[u8], like: Option<&Path>) -> io::Result<()> {
+    let permissions = like.map(|like| fs::metadata(like).map(|metadata| metadata.permissions()));
+    let mut options = OpenOptions::new();
+    options.write(true).create_new(true);
+    #[cfg(unix)]
+    if !matches!(permissions, Some(Err(_))) {
+        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    }
+    let mut file = options.open(path)?;
+    if let Some(Ok(permissions)) = permissions {
+        file.set_permissions(permissions)?;
+    }
+    file.write_all(bytes)?;
+    file.sync_all()
+}
+
+pub fn open_to_append(path: &Path) -> io::Result<File> {
+    OpenOptions::new().append(true).create(true).open(path)
+}
+
+/// Makes the renames and removals in `folder` durable. Windows does so as they happen.
+pub fn sync_folder(folder: &Path) -> io::Result<()> {
+    if cfg!(unix) { File::open(folder)?.sync_all() } else { Ok(()) }
+}
+
+pub fn remove_if_present(path: &Path) -> io::Result<()> {
+    match fs::remove_file(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        other => other,
+    }
+}

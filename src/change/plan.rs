@@ -1,0 +1,101 @@
+//! A set of changes that land together or not at all.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use similar::TextDiff;
+
+use super::{Bytes, Step};
+use crate::context::{VaultDirs, files};
+use crate::error::Result;
+use crate::text::{self, sha256};
+
+/// Steps on distinct files, each stating what it expects to find.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Plan {
+    steps: Vec<Step>,
+}
+
+impl Plan {
+    pub fn steps(&self) -> &[Step] {
+        &self.steps
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.steps.is_empty()
+    }
+
+    pub fn push(&mut self, step: Step) {
+        self.steps.push(step);
+    }
+
+    /// Makes a file that holds `before`, or does not exist, hold `after`. No change is no step.
+    pub fn write(&mut self, path: PathBuf, before: Option<Vec<u8>>, after: impl Into<Bytes>) {
+        let after = after.into();
+        match before.map(Bytes::from) {
+            None => self.push(Step::Create { path, after }),
+            Some(before) if before != after => self.push(Step::Replace { path, before, after }),
+            Some(_) => {}
+        }
+    }
+
+    /// Adds the lines that `render` makes from the file's present text, on a line of their own.
+    pub fn append(&mut self, path: PathBuf, render: impl FnOnce(&str) -> String) -> Result<()> {
+        let found = files::read_whole(&path)?.unwrap_or_default();
+        // Only the end of the file matters here, so damage further up must not stop the write.
+        let present =
+            text::decode(&found).unwrap_or_else(|_| String::from_utf8_lossy(&found).into_owned());
+        let gap = if present.is_empty() || present.ends_with('\n') { "" } else { "\n" };
+        let added = format!("{gap}{}", render(&present)).replace('\n', text::line_ending(&present));
+        let mark_len = text::encode_like(&found, "").len();
+        let added = text::encode_like(&found, &added).split_off(mark_len);
+        self.push(Step::Append { path, offset: found.len(), added: added.into() });
+        Ok(())
+    }
+
+    /// Names exactly these changes to exactly these contents.
+    pub fn digest(&self) -> String {
+        sha256(serde_json::to_vec(self).unwrap_or_default())
+    }
+
+    /// The plan as a unified diff.
+    pub fn diff(&self, vault: &VaultDirs) -> String {
+        self.steps.iter().map(|step| step_diff(step, vault)).collect()
+    }
+}
+
+impl FromIterator<Step> for Plan {
+    fn from_iter<I: IntoIterator<Item = Step>>(steps: I) -> Self {
+        Self { steps: steps.into_iter().collect() }
+    }
+}
+
+fn step_diff(step: &Step, vault: &VaultDirs) -> String {
+    let (before, after) = match step {
+        Step::Move { from, to } => {
+            return format!(
+                "rename from {}\nrename to {}\n",
+                vault.relative(from),
+                vault.relative(to)
+            );
+        }
+        Step::Append { added, .. } => (None, Some(added)),
+        whole_file => whole_file.contents().unwrap_or_default(),
+    };
+    let name = |side: &str, path: &Path, exists: bool| {
+        if exists { format!("{side}/{}", vault.relative(path)) } else { "/dev/null".to_owned() }
+    };
+    let shown = |bytes: Option<&Bytes>| {
+        bytes.and_then(|bytes| text::decode(bytes).ok()).unwrap_or_default()
+    };
+    let (old_name, new_name) = (
+        name("a", step.path(), before.is_some() || step.is_append()),
+        name("b", step.path(), after.is_some()),
+    );
+    TextDiff::from_lines(shown(before), shown(after))
+        .unified_diff()
+        .context_radius(2)
+        .header(&old_name, &new_name)
+        .to_string()
+}

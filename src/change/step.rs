@@ -1,0 +1,160 @@
+//! One change to one file, and how far it has got.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::context::files;
+use crate::error::Result;
+
+/// The content of a file. The journal keeps it as text where it can, so that people can read it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Bytes {
+    Text(String),
+    Other(Vec<u8>),
+}
+
+impl From<Vec<u8>> for Bytes {
+    fn from(bytes: Vec<u8>) -> Self {
+        String::from_utf8(bytes).map_or_else(|error| Self::Other(error.into_bytes()), Self::Text)
+    }
+}
+
+impl From<String> for Bytes {
+    fn from(text: String) -> Self {
+        Self::Text(text)
+    }
+}
+
+impl std::ops::Deref for Bytes {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        match self {
+            Self::Text(text) => text.as_bytes(),
+            Self::Other(bytes) => bytes,
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "step", rename_all = "lowercase")]
+pub enum Step {
+    Create {
+        path: PathBuf,
+        after: Bytes,
+    },
+    Replace {
+        path: PathBuf,
+        before: Bytes,
+        after: Bytes,
+    },
+    Move {
+        from: PathBuf,
+        to: PathBuf,
+    },
+    Remove {
+        path: PathBuf,
+        before: Bytes,
+    },
+    /// Adds to a file that was `offset` bytes long, or did not exist.
+    Append {
+        path: PathBuf,
+        offset: usize,
+        added: Bytes,
+    },
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Progress {
+    Pending,
+    Done,
+    /// The file is neither as the step found it nor as it would leave it.
+    Diverged,
+}
+
+impl Step {
+    /// The file that the step leaves behind, or removes.
+    pub fn path(&self) -> &Path {
+        match self {
+            Self::Move { to: path, .. }
+            | Self::Create { path, .. }
+            | Self::Replace { path, .. }
+            | Self::Remove { path, .. }
+            | Self::Append { path, .. } => path,
+        }
+    }
+
+    pub(super) fn is_append(&self) -> bool {
+        matches!(self, Self::Append { .. })
+    }
+
+    /// The content before and after, for a step that changes a whole file in place.
+    pub(super) fn contents(&self) -> Option<(Option<&Bytes>, Option<&Bytes>)> {
+        match self {
+            Self::Create { after, .. } => Some((None, Some(after))),
+            Self::Replace { before, after, .. } => Some((Some(before), Some(after))),
+            Self::Remove { before, .. } => Some((Some(before), None)),
+            Self::Move { .. } | Self::Append { .. } => None,
+        }
+    }
+
+    /// The step that takes this one back. What was appended to a log stays.
+    pub(super) fn reversed(&self) -> Option<Self> {
+        Some(match self.clone() {
+            Self::Create { path, after } => Self::Remove { path, before: after },
+            Self::Replace { path, before, after } => {
+                Self::Replace { path, before: after, after: before }
+            }
+            Self::Move { from, to } => Self::Move { from: to, to: from },
+            Self::Remove { path, before } => Self::Create { path, after: before },
+            Self::Append { .. } => return None,
+        })
+    }
+
+    pub(super) fn progress(&self) -> Result<Progress> {
+        if let Self::Move { from, to } = self {
+            return Ok(match (from.exists(), to.exists()) {
+                (true, false) => Progress::Pending,
+                (false, true) => Progress::Done,
+                _ => Progress::Diverged,
+            });
+        }
+        let found = files::read_whole(self.path())?;
+        let found = found.as_deref();
+        let (is_pending, is_done) = match self.contents() {
+            Some((before, after)) => {
+                (found == before.map(|bytes| &**bytes), found == after.map(|bytes| &**bytes))
+            }
+            None => {
+                let found = found.unwrap_or_default();
+                (
+                    matches!(self, Self::Append { offset, .. } if *offset == found.len()),
+                    self.left_to_append(found).is_empty(),
+                )
+            }
+        };
+        Ok(if is_pending {
+            Progress::Pending
+        } else if is_done {
+            Progress::Done
+        } else {
+            Progress::Diverged
+        })
+    }
+
+    /// What an append still has to add to a file that now holds `found`: the rest of a torn
+    /// write, or all of it behind whatever another program added first.
+    pub(super) fn left_to_append(&self, found: &[u8]) -> &[u8] {
+        let Self::Append { offset, added, .. } = self else {
+            return &[];
+        };
+        let tail = found.get(*offset..).unwrap_or_default();
+        match added.strip_prefix(tail) {
+            Some(rest) => rest,
+            None if tail.windows(added.len()).any(|window| window == &**added) => &[],
+            None => added,
+        }
+    }
+}

@@ -1,0 +1,112 @@
+//! Taking back one committed plan, and keeping whatever came after it.
+
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use super::journal::{self, Entry};
+use super::step::Progress;
+use super::{Plan, Step, Writer, disk};
+use crate::context::{VaultDirs, files};
+use crate::error::{Error, Result};
+use crate::text::merge;
+use crate::time::Timestamp;
+
+/// A plan that this device can still undo.
+#[derive(Debug, Serialize)]
+pub struct Undoable {
+    #[serde(rename = "run_id")]
+    pub id: String,
+    pub created_at: Timestamp,
+    pub files: usize,
+    #[serde(skip)]
+    plan: Plan,
+}
+
+/// The steps that undo a plan, and the files in which later changes are in the way.
+#[derive(Debug, Default)]
+pub struct Reversal {
+    pub plan: Plan,
+    pub conflicts: Vec<PathBuf>,
+}
+
+/// The ids of the kept plans, oldest first.
+pub fn ids(vault: &VaultDirs) -> Result<Vec<String>> {
+    let folder = journal::undo_folder(vault);
+    let mut names = files::list(&folder)?.files;
+    names.sort_by_cached_key(|name| {
+        folder.join(name).metadata().and_then(|metadata| metadata.modified()).ok()
+    });
+    Ok(names.iter().filter_map(|name| name.strip_suffix(".json")).map(str::to_owned).collect())
+}
+
+pub fn find(vault: &VaultDirs, id: &str) -> Result<Option<Undoable>> {
+    if !ids(vault)?.iter().any(|kept| kept == id) {
+        return Ok(None);
+    }
+    Ok(Entry::read(&journal::undo_path(vault, id))?.map(|entry| Undoable {
+        id: id.to_owned(),
+        created_at: entry.at,
+        files: entry.plan.steps().iter().filter(|step| !step.is_append()).count(),
+        plan: entry.plan,
+    }))
+}
+
+impl Writer<'_> {
+    pub fn forget(&self, id: &str) -> Result<()> {
+        let path = journal::undo_path(self.vault(), id);
+        disk::remove_if_present(&path).map_err(Error::io("remove", &path))
+    }
+
+    /// Forgets all but the newest `keep` plans. They hold exact copies of the user's files.
+    pub fn prune(&self, keep: usize) -> Result<()> {
+        ids(self.vault())?.iter().rev().skip(keep).try_for_each(|id| self.forget(id))
+    }
+}
+
+impl Undoable {
+    /// Reverses each step on a file that `is_derived` does not claim. A later edit to other
+    /// lines of a file is kept. One to the same lines is a conflict, and the plan then holds the
+    /// step that would overwrite it.
+    pub fn reversal(&self, is_derived: impl Fn(&Path) -> bool) -> Result<Reversal> {
+        let mut reversal = Reversal::default();
+        let steps = self.plan.steps().iter().filter(|step| !is_derived(step.path()));
+        for step in steps.filter_map(Step::reversed) {
+            match step.progress()? {
+                Progress::Pending => reversal.plan.push(step),
+                Progress::Done if !matches!(step, Step::Remove { .. }) => {}
+                Progress::Done | Progress::Diverged => reversal.reconcile(&step)?,
+            }
+        }
+        Ok(reversal)
+    }
+}
+
+impl Reversal {
+    fn reconcile(&mut self, step: &Step) -> Result<()> {
+        let path = step.path().to_owned();
+        let found = files::read_whole(&path)?;
+        let merged = match (step, &found) {
+            (Step::Replace { before, after, .. }, Some(found)) => {
+                merge::three_way(before, after, found)
+            }
+            _ => None,
+        };
+        if let Some(merged) = merged {
+            self.plan.write(path, found, merged);
+            return Ok(());
+        }
+        self.conflicts.push(path.clone());
+        match (step, found) {
+            (Step::Create { after, .. } | Step::Replace { after, .. }, found @ Some(_)) => {
+                self.plan.write(path, found, after.clone())
+            }
+            (Step::Remove { .. }, Some(found)) => {
+                self.plan.push(Step::Remove { path, before: found.into() })
+            }
+            // The file has gone, or moved on. Bringing it back could leave a record in two places.
+            _ => {}
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,143 @@
+//! The right to write to one vault: its lock, and commits through its journal.
+
+use std::fs::{self, File, OpenOptions};
+use std::path::Path;
+
+use super::fault::Faults;
+use super::journal::{self, Entry};
+use super::step::Progress;
+use super::{Plan, apply, disk};
+use crate::context::{Context, VaultDirs};
+use crate::error::{Code, Error, Result};
+
+/// The file is empty and stays in place. The lock on it is the operating system's, so it ends
+/// with its process and cannot go stale.
+const LOCK_FILE: &str = ".open-second-brain/write.lock";
+
+#[derive(Debug)]
+pub struct Writer<'a> {
+    context: &'a Context,
+    vault: VaultDirs,
+    faults: Faults,
+    _lock: File,
+}
+
+/// For readers: completes a commit that a crash interrupted. A commit that is merely under way
+/// is left to its writer, so this never waits.
+pub fn settle(context: &Context, vault: &VaultDirs) -> Result<()> {
+    if journal::pending_path(vault).exists() {
+        let lock = open_lock(vault)?;
+        if lock.try_lock().is_ok() {
+            Writer::holding(context, vault, lock)?;
+        }
+    }
+    Ok(())
+}
+
+/// Creates an empty folder. There is nothing in that to journal, and a new vault needs its
+/// folder before it can have a lock.
+pub fn create_folder(path: &Path) -> Result<()> {
+    fs::create_dir_all(path).map_err(Error::io("create", path))
+}
+
+fn open_lock(vault: &VaultDirs) -> Result<File> {
+    let path = vault.root.join(LOCK_FILE);
+    let open = || OpenOptions::new().write(true).create(true).truncate(false).open(&path);
+    disk::ensure_folder(&path).and_then(|_| open()).map_err(Error::io("write to", &vault.root))
+}
+
+impl<'a> Writer<'a> {
+    /// Waits for its turn, then completes whatever an earlier writer left unfinished.
+    pub fn open(context: &'a Context, vault: &VaultDirs) -> Result<Self> {
+        let lock = open_lock(vault)?;
+        lock.lock().map_err(Error::io("lock", &vault.root))?;
+        Self::holding(context, vault, lock)
+    }
+
+    fn holding(context: &'a Context, vault: &VaultDirs, lock: File) -> Result<Self> {
+        let writer =
+            Self { context, vault: vault.clone(), faults: Faults::of(context), _lock: lock };
+        writer.recover()?;
+        Ok(writer)
+    }
+
+    pub fn vault(&self) -> &VaultDirs {
+        &self.vault
+    }
+
+    /// Lands the whole plan durably, or none of it.
+    pub fn commit(&self, plan: Plan) -> Result<()> {
+        self.land(&Entry::new(None, self.context.now(), plan))
+    }
+
+    /// Like [`Self::commit`], and keeps the plan so that it can be undone by `id`.
+    pub fn commit_as(&self, id: &str, plan: Plan) -> Result<()> {
+        self.land(&Entry::new(Some(id.to_owned()), self.context.now(), plan))
+    }
+
+    fn land(&self, entry: &Entry) -> Result<()> {
+        if entry.plan.is_empty() {
+            return Ok(());
+        }
+        for step in entry.plan.steps() {
+            if step.progress()? != Progress::Pending {
+                let message = format!(
+                    "{} changed while o2b was working; nothing was written",
+                    self.vault.relative(step.path())
+                );
+                return Err(Error::new(Code::Drift, message).help("run the command again"));
+            }
+        }
+        let journal = journal::pending_path(&self.vault);
+        let written =
+            self.faults.guard(|| entry.write(&journal)).map_err(Error::io("write", &journal));
+        let landed = written
+            .and_then(|()| apply::forwards(&Vec::from_iter(entry.plan.steps()), &self.faults));
+        if let Err(error) = landed {
+            return Err(match self.abandon(&entry.plan) {
+                Ok(()) => {
+                    error.help("nothing was changed; mend the cause and run the command again")
+                }
+                Err(_) => error
+                    .help("once the cause is mended, the next o2b command completes this change"),
+            });
+        }
+        // The plan has landed. If its journal stays, the next writer finds nothing left to do.
+        let _ = self.faults.guard(|| entry.close(&self.vault));
+        Ok(())
+    }
+
+    fn abandon(&self, plan: &Plan) -> Result<()> {
+        apply::backwards(plan, &self.faults)?;
+        self.drop_journal()
+    }
+
+    fn drop_journal(&self) -> Result<()> {
+        let journal = journal::pending_path(&self.vault);
+        disk::remove_if_present(&journal).map_err(Error::io("remove", &journal))
+    }
+
+    fn recover(&self) -> Result<()> {
+        let journal = journal::pending_path(&self.vault);
+        if !journal.exists() {
+            return Ok(());
+        }
+        let Some(entry) = Entry::read(&journal)? else {
+            return self.drop_journal();
+        };
+        let (mut unfinished, mut has_diverged, mut is_logged) = (Vec::new(), false, false);
+        for step in entry.plan.steps() {
+            match (step.progress()?, step.is_append()) {
+                (Progress::Done, is_append) => is_logged |= is_append,
+                (Progress::Diverged, false) => has_diverged = true,
+                (Progress::Pending | Progress::Diverged, _) => unfinished.push(step),
+            }
+        }
+        if has_diverged && !is_logged {
+            return self.abandon(&entry.plan);
+        }
+        apply::clear_staging(&entry.plan)?;
+        apply::forwards(&unfinished, &self.faults)?;
+        entry.close(&self.vault).map_err(Error::io("remove", &journal))
+    }
+}

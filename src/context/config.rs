@@ -1,0 +1,83 @@
+//! The machine's `config.yaml`.
+//!
+//! Despite its name it is not YAML but flat `key: "value"` lines with no escapes, so that
+//! `"C:\notes"` means what it says.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::path::Path;
+
+use super::files;
+use crate::error::{Code, Error, Result};
+use crate::policy::MAX_FILE_BYTES;
+use crate::text::markdown::{self, Line};
+use crate::text::{self, Splices, line_ending};
+
+#[derive(Debug, Clone, Default)]
+pub struct Config {
+    /// The file as read, if there is one.
+    pub bytes: Option<Vec<u8>>,
+    text: String,
+    /// Each value with its quotes, as a span of the text.
+    values: BTreeMap<String, Range<usize>>,
+}
+
+impl Config {
+    pub fn read(path: &Path) -> Result<Self> {
+        let Some(bytes) = files::read(path, MAX_FILE_BYTES)? else {
+            return Ok(Self::default());
+        };
+        let text = files::decode(&bytes, MAX_FILE_BYTES).map_err(|flaw| {
+            Error::new(
+                Code::Unreadable,
+                format!("{}:{}: {}", path.display(), flaw.line, flaw.message),
+            )
+        })?;
+        let values = markdown::lines(&text).filter_map(|line| entry(&line)).collect();
+        Ok(Self { bytes: Some(bytes), text, values })
+    }
+
+    pub fn get(&self, key: &str) -> Option<&str> {
+        let written = &self.text[self.values.get(key)?.clone()];
+        let unquoted =
+            ['"', '\''].iter().find_map(|quote| written.strip_prefix(*quote)?.strip_suffix(*quote));
+        Some(unquoted.unwrap_or(written)).filter(|value| !value.is_empty())
+    }
+
+    /// The file with these keys set and every other byte kept.
+    pub fn with(&self, entries: &[(&str, &str)]) -> Result<Vec<u8>> {
+        let newline = line_ending(&self.text);
+        let mut splices = Splices::default();
+        let mut unfinished_line = !self.text.is_empty() && !self.text.ends_with('\n');
+        for (key, value) in entries.iter().filter(|(key, value)| self.get(key) != Some(value)) {
+            if value.contains(['"', '\n', '\r']) {
+                return Err(Error::invalid(format!(
+                    "{key} cannot hold a double quote or a line break"
+                )));
+            }
+            match self.values.get(*key) {
+                Some(span) => splices.replace(span.clone(), format!("\"{value}\"")),
+                None => {
+                    let gap = if std::mem::take(&mut unfinished_line) { newline } else { "" };
+                    splices.insert(self.text.len(), format!("{gap}{key}: \"{value}\"{newline}"));
+                }
+            }
+        }
+        Ok(text::encode_like(self.bytes.as_deref().unwrap_or_default(), &splices.apply(&self.text)))
+    }
+}
+
+fn entry(line: &Line<'_>) -> Option<(String, Range<usize>)> {
+    let (key, rest) =
+        line.text.split_once(':').filter(|(key, _)| !key.trim_start().starts_with('#'))?;
+    let value = rest.trim_start();
+    let start = line.span.start + line.text.len() - value.len();
+    let closing_quote = value
+        .chars()
+        .next()
+        .filter(|c| ['"', '\''].contains(c))
+        .and_then(|quote| value[1..].find(quote));
+    let length = closing_quote
+        .map_or_else(|| value.split(" #").next().unwrap_or("").trim_end().len(), |end| end + 2);
+    Some((key.trim().to_owned(), start..start + length))
+}

@@ -1,0 +1,101 @@
+//! Files that may be missing, huge, or left behind by a sync tool.
+
+use std::fs::{self, File};
+use std::io::{ErrorKind, Read, Write};
+use std::path::{Path, PathBuf};
+
+use crate::error::{Error, Result};
+use crate::text::{self, Flaw};
+
+fn is_absent(error: &std::io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
+}
+
+/// The file's bytes, or `None` if there is no such file. It reads one byte past `limit` at
+/// most, which is enough for [`decode`] to refuse it.
+pub fn read(path: &Path, limit: usize) -> Result<Option<Vec<u8>>> {
+    let read = File::open(path).and_then(|file| {
+        let size = usize::try_from(file.metadata()?.len()).unwrap_or(usize::MAX);
+        let mut bytes = Vec::with_capacity(size.min(limit) + 1);
+        file.take((limit as u64).saturating_add(1)).read_to_end(&mut bytes)?;
+        Ok(bytes)
+    });
+    match read {
+        Err(error) if is_absent(&error) => Ok(None),
+        other => other.map(Some).map_err(Error::io("read", path)),
+    }
+}
+
+/// [`read`] with no limit, for files whose size was checked before or that we wrote ourselves.
+pub fn read_whole(path: &Path) -> Result<Option<Vec<u8>>> {
+    read(path, usize::MAX)
+}
+
+pub fn decode(bytes: &[u8], limit: usize) -> Result<String, Flaw> {
+    if bytes.len() > limit {
+        return Err(Flaw::whole(format!("the file is larger than {} KiB", limit / 1024)));
+    }
+    text::decode(bytes)
+}
+
+/// What a folder holds, each part in name order. Hidden entries are left out.
+#[derive(Debug, Default)]
+pub struct Listing {
+    pub files: Vec<String>,
+    pub folders: Vec<String>,
+}
+
+/// Lists `folder`. One that does not exist is empty.
+pub fn list(folder: &Path) -> Result<Listing> {
+    let entries = match fs::read_dir(folder) {
+        Err(error) if is_absent(&error) => return Ok(Listing::default()),
+        other => other.map_err(Error::io("list", folder))?,
+    };
+    let mut listing = Listing::default();
+    for entry in entries {
+        let entry = entry.map_err(Error::io("list", folder))?;
+        let (Ok(name), Ok(kind)) = (entry.file_name().into_string(), entry.file_type()) else {
+            continue;
+        };
+        if name.starts_with('.') {
+            continue;
+        }
+        if kind.is_dir() {
+            listing.folders.push(name);
+        } else if kind.is_file() || entry.path().is_file() {
+            listing.files.push(name);
+        }
+    }
+    listing.files.sort_unstable();
+    listing.folders.sort_unstable();
+    Ok(listing)
+}
+
+/// Every file under `folder`, and in the folders below it that `enters` admits. Links to folders
+/// are not followed.
+pub fn walk(folder: &Path, enters: &dyn Fn(&Path) -> bool) -> Result<Vec<PathBuf>> {
+    let Listing { files, folders } = list(folder)?;
+    let mut paths: Vec<_> = files.iter().map(|name| folder.join(name)).collect();
+    for inner in folders.iter().map(|name| folder.join(name)).filter(|inner| enters(inner)) {
+        paths.extend(walk(&inner, enters)?);
+    }
+    Ok(paths)
+}
+
+/// Whether a sync tool made this file to keep the losing side of a conflict.
+pub fn is_conflict_copy(name: &str) -> bool {
+    name.contains(".sync-conflict-")
+        || name.contains("conflicted copy")
+        || name.contains("(Conflicted copy")
+}
+
+/// Replaces one of this device's own files in a single step, readable by its owner alone.
+/// Nothing is synced to disk: vault and host files go through `change` instead.
+pub fn replace_private(path: &Path, bytes: &[u8]) -> std::io::Result<()> {
+    let folder = path.parent().unwrap_or(path);
+    fs::create_dir_all(folder)?;
+    let mut staged = tempfile::NamedTempFile::new_in(folder)?;
+    staged.write_all(bytes)?;
+    staged.persist(path)?;
+    Ok(())
+}

@@ -1,0 +1,121 @@
+//! Finding the vault that a command means.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use super::{Context, files};
+use crate::error::{Code, Error, Result};
+use crate::policy::MAX_FILE_BYTES;
+use crate::text::{line, sha256};
+
+/// A vault's folder, and the folders in which this device keeps what concerns it.
+#[derive(Debug, Clone)]
+pub struct VaultDirs {
+    pub root: PathBuf,
+    pub state: PathBuf,
+    pub cache: PathBuf,
+}
+
+impl VaultDirs {
+    /// A path as the vault's own files would name it.
+    pub fn relative(&self, path: &Path) -> String {
+        let Ok(inside) = path.strip_prefix(&self.root) else {
+            return path.display().to_string();
+        };
+        let parts: Vec<_> = inside.iter().map(|part| part.to_string_lossy()).collect();
+        parts.join("/")
+    }
+}
+
+impl Context {
+    /// The vault in use, which must have a Brain.
+    pub fn vault(&self) -> Result<VaultDirs> {
+        let Some(path) = self.named_vault()? else {
+            return Err(Error::new(Code::NoVault, "no vault is set up")
+                .help("run `o2b init`, or name one with --vault"));
+        };
+        self.refuse_store(&path)?;
+        if !path.join("Brain").is_dir() {
+            let error =
+                Error::new(Code::NoVault, format!("{} has no Brain folder", path.display()));
+            return Err(error.help(format!(
+                "check the path, or run `o2b brain init --vault {}`",
+                line::shell_word(&path.to_string_lossy())
+            )));
+        }
+        self.vault_at(&path)
+    }
+
+    /// The folders of the vault at `path`, which exists.
+    pub fn vault_at(&self, path: &Path) -> Result<VaultDirs> {
+        let root = path.canonicalize().map_err(Error::io("open", path))?;
+        let own = Path::new("vaults").join(&sha256(root.as_os_str().as_encoded_bytes())[..16]);
+        Ok(VaultDirs { root, state: self.dirs.state.join(&own), cache: self.dirs.cache.join(&own) })
+    }
+
+    /// The first vault named by the flag, the environment, a pointer file, a profile or the config.
+    pub fn named_vault(&self) -> Result<Option<PathBuf>> {
+        let from_env = self.env("VAULT_DIR").filter(|path| !path.is_empty()).map(Path::new);
+        if let Some(path) = self.vault_flag.as_deref().or(from_env) {
+            return Ok(Some(self.resolve(path)));
+        }
+        // A path in a file is relative to that file, not to wherever the command runs.
+        let beside = |file: &Path, path: &str| {
+            self.resolve(&if path.starts_with('~') {
+                path.into()
+            } else {
+                file.with_file_name(path)
+            })
+        };
+        for pointer in self.cwd.ancestors().map(|folder| folder.join(".o2b-vault.json")) {
+            if let Some(path) = read_json(&pointer)?["vault"].as_str() {
+                return Ok(Some(beside(&pointer, path)));
+            }
+        }
+        let profiles = read_json(&self.dirs.config_file.with_file_name("profiles.json"))?;
+        let active = profiles["active"]
+            .as_str()
+            .and_then(|name| profiles["profiles"][name]["vault"].as_str());
+        Ok(active.or(self.config.get("vault")).map(|path| beside(&self.dirs.config_file, path)))
+    }
+
+    /// After that move a `Brain/` folder may remain, but it is stale, and writing to it would
+    /// fork the user's memory.
+    pub fn refuse_store(&self, vault: &Path) -> Result<()> {
+        let is_configured =
+            self.config.get("vault").is_some_and(|path| self.resolve(Path::new(path)) == vault);
+        let elsewhere =
+            self.setting("store_root", "OPEN_SECOND_BRAIN_STORE_ROOT").filter(|_| is_configured);
+        let stores = [
+            Some(vault.join(".open-second-brain-store")),
+            elsewhere.map(|path| self.resolve(Path::new(path))),
+        ];
+        let Some(store) =
+            stores.into_iter().flatten().find(|store| store.join("shared/store.json").exists())
+        else {
+            return Ok(());
+        };
+        let message = format!(
+            "this vault has moved to the Open Second Brain 2.0 store at {}",
+            store.display()
+        );
+        Err(Error::new(Code::UnsupportedVault, message).help(
+            "o2b reads only the 1.x `Brain/` layout; use another vault, or roll the migration back",
+        ))
+    }
+}
+
+/// The file's value, or null if there is no such file.
+fn read_json(path: &Path) -> Result<Value> {
+    let Some(bytes) = files::read(path, MAX_FILE_BYTES)? else {
+        return Ok(Value::Null);
+    };
+    let text = files::decode(&bytes, MAX_FILE_BYTES).map_err(|flaw| flaw.to_string());
+    text.and_then(|text| serde_json::from_str(&text).map_err(|error| error.to_string())).map_err(
+        |cause| {
+            Error::new(Code::Unreadable, format!("{}: {cause}", path.display()))
+                .help("mend or remove the file")
+        },
+    )
+}

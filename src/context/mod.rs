@@ -1,0 +1,104 @@
+//! What an operation knows about the world outside the vault.
+//!
+//! Each door builds one [`Context`] and hands it down. Nothing below reads the process's
+//! environment, working folder or clock, which is what lets `o2b demo` run the real operations
+//! in a folder and on a calendar of its own.
+
+pub mod config;
+mod dirs;
+pub mod files;
+mod locate;
+pub mod policies;
+mod project;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub use dirs::Dirs;
+pub use locate::VaultDirs;
+pub use project::Project;
+
+use crate::error::{Error, Result};
+use crate::time::Timestamp;
+use config::Config;
+
+/// Who is asking.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Actor {
+    /// The person who owns the vault, at the command line.
+    #[default]
+    Operator,
+    /// An agent, over MCP or a hook. It has read text that nobody vouches for.
+    Agent,
+}
+
+#[derive(Debug, Clone)]
+pub struct Context {
+    pub actor: Actor,
+    pub dirs: Dirs,
+    pub cwd: PathBuf,
+    /// The vault named by `--vault`.
+    pub vault_flag: Option<PathBuf>,
+    /// The instant named by `--now`, which stops the clock.
+    pub fixed_now: Option<Timestamp>,
+    pub config: Config,
+    env: BTreeMap<String, String>,
+}
+
+impl Context {
+    pub fn of_process(actor: Actor) -> Result<Self> {
+        let env = std::env::vars_os().filter_map(|(name, value)| {
+            Some((name.into_string().ok()?, value.into_string().ok()?))
+        });
+        let env = env.collect();
+        let cwd =
+            std::env::current_dir().map_err(Error::io("enter", Path::new("the working folder")))?;
+        Self::new(actor, Dirs::of_user(&env)?, cwd, env)
+    }
+
+    pub fn new(
+        actor: Actor,
+        dirs: Dirs,
+        cwd: PathBuf,
+        env: BTreeMap<String, String>,
+    ) -> Result<Self> {
+        let config = Config::read(&dirs.config_file)?;
+        Ok(Self { actor, dirs, cwd, vault_flag: None, fixed_now: None, config, env })
+    }
+
+    pub fn now(&self) -> Timestamp {
+        self.fixed_now.unwrap_or_else(Timestamp::now)
+    }
+
+    pub fn env(&self, name: &str) -> Option<&str> {
+        self.env.get(name).map(String::as_str)
+    }
+
+    /// A machine setting: its environment variable if that is set, else its key in `config.yaml`.
+    pub fn setting(&self, key: &str, variable: &str) -> Option<&str> {
+        self.env(variable).filter(|value| !value.is_empty()).or_else(|| self.config.get(key))
+    }
+
+    /// The name that records carry when a request gives none.
+    pub fn agent_name(&self) -> &str {
+        self.setting("agent_name", "VAULT_AGENT_NAME").unwrap_or("agent")
+    }
+
+    /// A path as typed, made absolute. A leading `~` is the home folder.
+    pub fn resolve(&self, path: &Path) -> PathBuf {
+        path.strip_prefix("~")
+            .map_or_else(|_| self.cwd.join(path), |rest| self.dirs.home.join(rest))
+    }
+
+    /// A path for people to read, with the home folder as `~`.
+    pub fn display(&self, path: &Path) -> String {
+        let shown = path
+            .strip_prefix(&self.dirs.home)
+            .map_or_else(|_| path.to_owned(), |rest| Path::new("~").join(rest));
+        shown.display().to_string()
+    }
+}

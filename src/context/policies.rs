@@ -1,0 +1,256 @@
+//! Reading the policy files of each layer, and deciding whose word counts for which policy.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::{Context, VaultDirs, files};
+use crate::error::Result;
+use crate::policy::{
+    self, Layer, Loaded, MAX_FILE_BYTES, Policy, Problem, ProblemCode, Role, Scrutiny, Source, Spec,
+};
+use crate::text::{Format, sha256, words};
+
+pub const VAULT_SETTINGS: &str = "Brain/_brain.yaml";
+pub const VAULT_POLICIES: &str = "Brain/policies";
+
+/// Each policy, and the least trusted layer that may set it. A vault is synced and agents write
+/// to it, so this table is part of the floor, and is not itself a policy.
+pub const TRUST: [(&str, Layer); 1] = [("learning", Layer::Vault)];
+
+/// The override files of all policies, in the order in which they apply.
+#[derive(Debug, Clone, Default)]
+pub struct Overrides {
+    pub sources: Vec<Arc<Source>>,
+    /// Where a policy belongs that the vault may not set.
+    machine_folder: String,
+}
+
+/// A file that may hold overrides.
+#[derive(Debug)]
+pub struct Candidate {
+    pub path: PathBuf,
+    pub name: String,
+    pub layer: Layer,
+    pub role: Role,
+}
+
+impl Candidate {
+    pub fn read(self) -> Result<Option<Arc<Source>>> {
+        let format = Format::of(&self.path).unwrap_or(Format::Toml);
+        let bytes = files::read(&self.path, MAX_FILE_BYTES)?;
+        Ok(bytes.map(|bytes| Source::new(self.name, self.layer, self.role, format, &bytes)))
+    }
+}
+
+/// The TOML and YAML files under `folder`, without conflict copies.
+pub fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
+    let mut paths = files::walk(folder, &|_| true)?;
+    paths.retain(|path| {
+        Format::of(path).is_some() && !files::is_conflict_copy(&path.to_string_lossy())
+    });
+    Ok(paths)
+}
+
+impl Context {
+    pub fn override_files(&self, vault: Option<&VaultDirs>) -> Result<Vec<Candidate>> {
+        let mut candidates = Vec::new();
+        if let Some(vault) = vault {
+            let in_vault = |path: PathBuf, role| Candidate {
+                name: vault.relative(&path),
+                path,
+                layer: Layer::Vault,
+                role,
+            };
+            candidates.push(in_vault(vault.root.join(VAULT_SETTINGS), Role::Settings));
+            candidates.extend(
+                files_in(&vault.root.join(VAULT_POLICIES))?
+                    .into_iter()
+                    .map(|path| in_vault(path, Role::Policy)),
+            );
+        }
+        for path in files_in(&self.dirs.machine_policies())? {
+            candidates.push(Candidate {
+                name: self.display(&path),
+                path,
+                layer: Layer::Machine,
+                role: Role::Policy,
+            });
+        }
+        Ok(candidates)
+    }
+
+    /// The layers in force.
+    pub fn overrides(&self, vault: Option<&VaultDirs>) -> Result<Overrides> {
+        let sources =
+            self.override_files(vault)?.into_iter().filter_map(|file| file.read().transpose());
+        Ok(Overrides::new(self, sources.collect::<Result<_>>()?))
+    }
+}
+
+impl Overrides {
+    pub fn new(context: &Context, sources: Vec<Arc<Source>>) -> Self {
+        Self { sources, machine_folder: context.display(&context.dirs.machine_policies()) }
+    }
+
+    /// The files that belong to the policy `name`.
+    pub fn of(&self, name: &str) -> Vec<Arc<Source>> {
+        let belongs = |source: &&Arc<Source>| {
+            source.role == Role::Settings
+                || self.owner(source).is_ok_and(|owner| owner == Some(name))
+        };
+        self.sources.iter().filter(belongs).cloned().collect()
+    }
+
+    /// Files that belong to no policy, or stand in a layer that may not set theirs. Each is an
+    /// error for every policy: its author believes that it is in force.
+    pub fn strays(&self) -> Vec<Problem> {
+        let policies = self.sources.iter().filter(|source| source.role == Role::Policy);
+        policies.filter_map(|source| self.owner(source).err()).collect()
+    }
+
+    /// The policy that `source` feeds; `None` for a file with nothing in it.
+    fn owner(&self, source: &Arc<Source>) -> Result<Option<&'static str>, Problem> {
+        let names = || TRUST.iter().map(|(name, _)| *name);
+        let place = source.root().join("policy");
+        let file_stem =
+            source.name.rsplit(['/', '\\']).next().and_then(|name| name.split('.').next());
+        let declared = match (source.declared_policy(), &source.content) {
+            (Some(declared), _) => declared,
+            (None, Err(flaw)) => {
+                let named = names().find(|name| file_stem == Some(name));
+                return named.map(Some).ok_or_else(|| Problem::unreadable(source, flaw));
+            }
+            (None, Ok(content))
+                if content.is_null() || content.as_object().is_some_and(|keys| keys.is_empty()) =>
+            {
+                return Ok(None);
+            }
+            (None, Ok(content)) => {
+                let keys = content
+                    .as_object()
+                    .into_iter()
+                    .flat_map(|keys| keys.keys().map(String::as_str));
+                let near =
+                    words::closest("policy", keys).map_or(place, |key| source.root().join(key));
+                let name =
+                    file_stem.and_then(|stem| words::closest(stem, names())).unwrap_or(TRUST[0].0);
+                let line = if source.format == Format::Toml {
+                    format!("policy = \"{name}\"")
+                } else {
+                    format!("policy: {name}")
+                };
+                let problem = Problem::new(
+                    ProblemCode::UnknownPolicy,
+                    &near,
+                    "the file does not say which policy it belongs to",
+                    format!("start it with `{line}`"),
+                );
+                return Err(problem.spanning(near.key_span()));
+            }
+        };
+        match TRUST.iter().find(|(name, _)| *name == declared) {
+            Some((name, lowest)) if source.layer >= *lowest => Ok(Some(name)),
+            known
+                if source.layer == Layer::Vault
+                    && (known.is_some() || words::closest(declared, names()).is_none()) =>
+            {
+                let allowed: Vec<_> = TRUST
+                    .iter()
+                    .filter(|(_, lowest)| *lowest == Layer::Vault)
+                    .map(|(name, _)| *name)
+                    .collect();
+                let help = format!(
+                    "a vault is synced and agents write to it, so it may set only {}; move the file to {}",
+                    allowed.join(" and "),
+                    self.machine_folder
+                );
+                Err(Problem::new(
+                    ProblemCode::WrongLayer,
+                    &place,
+                    format!("a vault may not set the `{declared}` policy"),
+                    help,
+                ))
+            }
+            _ => Err(Problem::new(
+                ProblemCode::UnknownPolicy,
+                &place,
+                format!("there is no policy `{declared}`"),
+                words::suggest(declared, names()),
+            )),
+        }
+    }
+
+    pub fn load(&self, spec: &'static Spec) -> Result<Policy, Vec<Problem>> {
+        let Loaded { policy, mut problems } =
+            policy::load(spec, &self.of(spec.name), Scrutiny::Overrides);
+        let strays = self.strays();
+        match policy {
+            Some(policy) if strays.is_empty() => Ok(policy),
+            _ => {
+                problems.extend(strays);
+                Err(problems)
+            }
+        }
+    }
+
+    /// Keeps a copy of the files of `spec`, which have just loaded, for [`Self::load_or_fall_back`].
+    pub fn remember_valid(&self, spec: &Spec, vault: &VaultDirs) {
+        for source in self.of(spec.name) {
+            let path = last_valid_path(vault, &source);
+            if fs::read(&path).is_ok_and(|kept| kept == source.text.as_bytes()) {
+                continue;
+            }
+            // Without the copy a hook goes without the file, so a failure here stops nothing.
+            let _ = files::replace_private(&path, source.text.as_bytes());
+        }
+    }
+
+    /// Loads the policy whatever state its files are in, as a hook must. A broken file gives way
+    /// to its last valid version, or else is left out. Returns the first error of each.
+    pub fn load_or_fall_back(
+        mut self,
+        spec: &'static Spec,
+        vault: &VaultDirs,
+    ) -> (Policy, Vec<Problem>) {
+        let mut broken: Vec<Problem> = Vec::new();
+        loop {
+            let problems = match self.load(spec) {
+                Ok(policy) => {
+                    if broken.is_empty() {
+                        self.remember_valid(spec, vault);
+                    }
+                    return (policy, broken);
+                }
+                Err(problems) => problems,
+            };
+            let error = problems
+                .into_iter()
+                .find(Problem::is_error)
+                .expect("a policy fails to load by an error");
+            let index = self.sources.iter().position(|source| Arc::ptr_eq(source, &error.file));
+            // An error that an override causes in a built-in file names no file of ours.
+            let source = self.sources.remove(index.unwrap_or(0));
+            if broken.iter().all(|known| known.file.name != source.name) {
+                if let (Some(index), Ok(bytes)) = (index, fs::read(last_valid_path(vault, &source)))
+                {
+                    self.sources.insert(
+                        index,
+                        Source::new(
+                            source.name.clone(),
+                            source.layer,
+                            source.role,
+                            source.format,
+                            &bytes,
+                        ),
+                    );
+                }
+                broken.push(error);
+            }
+        }
+    }
+}
+
+fn last_valid_path(vault: &VaultDirs, source: &Source) -> PathBuf {
+    vault.state.join("last-valid").join(&sha256(&source.name)[..16])
+}

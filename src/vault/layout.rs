@@ -1,0 +1,21 @@
+//! Where things are, relative to the vault.
+
+pub use crate::context::policies::{VAULT_POLICIES as POLICIES, VAULT_SETTINGS as SETTINGS};
+
+pub const BRAIN: &str = "Brain";
+pub const MANUAL: &str = "Brain/_BRAIN.md";
+pub const VAULT_ID: &str = "Brain/vault-id.json";
+pub const INBOX: &str = "Brain/inbox";
+pub const PROCESSED: &str = "Brain/inbox/processed";
+pub const ARCHIVED: &str = "Brain/inbox/archived";
+pub const PREFERENCES: &str = "Brain/preferences";
+pub const RETIRED: &str = "Brain/retired";
+pub const DEAD_ENDS: &str = "Brain/dead-ends";
+pub const LOG: &str = "Brain/log";
+pub const ACTIVE: &str = "Brain/active.md";
+pub const LESSONS: &str = "Brain/lessons.md";
+pub const SCRATCHPAD: &str = "Brain/pinned.md";
+
+/// The frontmatter key that ties a record to a project. Plain `project` is a property that many
+/// people already use in their notes.
+pub const PROJECT_KEY: &str = "o2b_project";

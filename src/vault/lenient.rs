@@ -1,0 +1,136 @@
+//! Frontmatter values as people and editors really write them.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
+use strum::VariantNames;
+
+use crate::text::{self, line, parsed};
+
+/// One of an enum's names, in any letter case.
+pub fn choice<'de, D: Deserializer<'de>, T: FromStr + VariantNames>(
+    deserializer: D,
+) -> Result<T, D::Error> {
+    struct Choice<T>(T);
+
+    impl<T: FromStr + VariantNames> FromStr for Choice<T> {
+        type Err = String;
+
+        fn from_str(text: &str) -> Result<Self, String> {
+            let parsed = text.trim().to_lowercase().parse().map(Self);
+            parsed.map_err(|_| {
+                format!("`{}` is not one of {}", line::shorten(text, 40), T::VARIANTS.join(", "))
+            })
+        }
+    }
+
+    parsed::from_str(deserializer).map(|Choice(value)| value)
+}
+
+/// `true` or `false`, also in quotes or as `yes` and `no`.
+pub fn flag<'de, D: Deserializer<'de>>(deserializer: D) -> Result<bool, D::Error> {
+    struct Flag(bool);
+
+    impl FromStr for Flag {
+        type Err = &'static str;
+
+        fn from_str(text: &str) -> Result<Self, Self::Err> {
+            match text.trim().to_lowercase().as_str() {
+                "true" | "yes" | "on" | "1" => Ok(Self(true)),
+                "false" | "no" | "off" | "0" | "null" | "~" | "" => Ok(Self(false)),
+                _ => Err("write true or false"),
+            }
+        }
+    }
+
+    parsed::from_str(deserializer).map(|Flag(value)| value)
+}
+
+/// A value that may be quoted or not, and absent, `null` or empty.
+pub fn optional<'de, D, T>(deserializer: D) -> Result<Option<T>, D::Error>
+where
+    D: Deserializer<'de>,
+    T: FromStr<Err: fmt::Display>,
+{
+    struct Optional<T>(Option<T>);
+
+    impl<T: FromStr> FromStr for Optional<T> {
+        type Err = T::Err;
+
+        fn from_str(text: &str) -> Result<Self, T::Err> {
+            let written = Some(text.trim())
+                .filter(|text| !matches!(*text, "" | "~" | "null" | "Null" | "NULL"));
+            written.map(str::parse).transpose().map(Self)
+        }
+    }
+
+    parsed::from_str(deserializer).map(|Optional(value)| value)
+}
+
+/// A count, which is 0 when it is absent.
+pub fn count<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u32, D::Error> {
+    optional(deserializer).map(Option::unwrap_or_default)
+}
+
+/// A list of links. Without quotes YAML reads `[[note]]` as a list in a list.
+pub fn links<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+    fn flatten(value: Value) -> Vec<String> {
+        match value {
+            Value::Array(items) => items.into_iter().flat_map(flatten).collect(),
+            Value::String(text) => vec![text::redact(&text)],
+            _ => Vec::new(),
+        }
+    }
+    Value::deserialize(deserializer).map(flatten)
+}
+
+/// Words that we will show or copy. Even when a person typed them into the file, they become one
+/// line without secrets.
+#[derive(Debug)]
+struct Words(String);
+
+impl FromStr for Words {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        const MAX_CHARS: usize = 4096;
+        match line::single(&text::redact(text)) {
+            words if words.is_empty() => Err("it is empty".to_owned()),
+            words if words.chars().count() > MAX_CHARS => {
+                Err(format!("it is longer than {MAX_CHARS} characters"))
+            }
+            words => Ok(Self(words)),
+        }
+    }
+}
+
+pub fn words<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
+    parsed::from_str(deserializer).map(|Words(words)| words)
+}
+
+pub fn optional_words<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<String>, D::Error> {
+    optional(deserializer).map(|words| words.map(|Words(words)| words))
+}
+
+/// An id, from which file names are made.
+pub fn id<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
+    struct Id(String);
+
+    impl FromStr for Id {
+        type Err = &'static str;
+
+        fn from_str(text: &str) -> Result<Self, Self::Err> {
+            let is_unfit = |c: char| c.is_control() || r#"/\:*?"<>|`[]"#.contains(c);
+            if text.is_empty() || text.len() > 220 || text.contains(is_unfit) {
+                return Err("an id must be usable as a file name");
+            }
+            Ok(Self(text.to_owned()))
+        }
+    }
+
+    parsed::from_str(deserializer).map(|Id(id)| id)
+}

@@ -1,0 +1,37 @@
+//! Wikilinks between records.
+
+use unicode_normalization::UnicodeNormalization;
+
+use crate::text::line;
+
+const MAX_TITLE_CHARS: usize = 80;
+
+pub fn to(id: &str) -> String {
+    format!("[[{id}]]")
+}
+
+pub fn titled(id: &str, title: &str) -> String {
+    let title: String = title.nfc().collect();
+    let title = line::inert(&title.replace(['[', ']', '|'], " "));
+    format!("[[{id}|{}]]", line::shorten(&title, MAX_TITLE_CHARS))
+}
+
+/// The id that a link names: without brackets, alias, anchor, folders or `.md`.
+pub fn target(link: &str) -> &str {
+    let link = link.trim();
+    let inner =
+        link.strip_prefix("[[").map_or(link, |rest| rest.split("]]").next().unwrap_or(rest));
+    let path = inner.split(['|', '#']).next().unwrap_or(inner);
+    let name = path.rsplit('/').next().unwrap_or(path).trim();
+    name.strip_suffix(".md").unwrap_or(name)
+}
+
+/// The ids of all wikilinks in `text`.
+pub fn targets_in(text: &str) -> impl Iterator<Item = &str> {
+    text.match_indices("[[").map(|(at, _)| target(&text[at..]))
+}
+
+/// What a preference's id keeps when it retires: `pref-x` and `ret-x` are both `x`.
+pub fn slug(id: &str) -> &str {
+    id.strip_prefix("pref-").or(id.strip_prefix("ret-")).unwrap_or(id)
+}

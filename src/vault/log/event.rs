@@ -1,0 +1,151 @@
+//! One event, and its row in the JSONL file.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::de::{MapAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_json::{Value, json};
+
+use crate::context::Actor;
+use crate::text::{redact, sha256};
+use crate::time::Timestamp;
+use crate::vault::link;
+
+/// The kinds that we write or act on. The TypeScript o2b knows each of them.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr, strum::EnumString)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Kind {
+    ApplyEvidence,
+    Dream,
+    Feedback,
+    ForceConfirmed,
+    Merge,
+    Note,
+    NotedRedundant,
+    Pin,
+    Promote,
+    Reject,
+    Retire,
+    Rollback,
+    ScanInline,
+    SignalSuppressed,
+    Unpin,
+}
+
+/// How records say which door they came through.
+pub fn origin_channel(actor: Actor) -> &'static str {
+    match actor {
+        Actor::Operator => "cli",
+        Actor::Agent => "mcp-tool",
+    }
+}
+
+/// Keys in their written order. Each value is a string or a list of strings.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Payload(pub Vec<(String, Value)>);
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Event {
+    pub ts: Timestamp,
+    pub kind: String,
+    pub payload: Payload,
+}
+
+impl Event {
+    pub fn new(ts: Timestamp, kind: Kind) -> Self {
+        Self { ts, kind: <&str>::from(kind).to_owned(), payload: Payload::default() }
+    }
+
+    /// Adds a value, unless it is absent or an empty list.
+    pub fn with(mut self, key: &str, value: impl Into<Value>) -> Self {
+        match value.into() {
+            Value::Null => {}
+            Value::Array(items) if items.is_empty() => {}
+            value @ (Value::String(_) | Value::Array(_)) => {
+                self.payload.0.push((key.to_owned(), value))
+            }
+            other => self.payload.0.push((key.to_owned(), other.to_string().into())),
+        }
+        self
+    }
+
+    pub fn known_kind(&self) -> Option<Kind> {
+        self.kind.parse().ok()
+    }
+
+    pub fn get(&self, key: &str) -> Option<&str> {
+        self.payload.0.iter().find(|(name, _)| name == key)?.1.as_str()
+    }
+
+    pub fn project(&self) -> Option<&str> {
+        self.get("project")
+    }
+
+    /// The first key of the payload that links to the record `id`, under its live or retired name.
+    pub fn link_to(&self, id: &str) -> Option<&str> {
+        let links =
+            |text: &str| link::targets_in(text).any(|target| link::slug(target) == link::slug(id));
+        let found = self.payload.0.iter().find(|(_, value)| {
+            let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+            items.iter().filter_map(Value::as_str).any(links)
+        });
+        found.map(|(key, _)| key.as_str())
+    }
+
+    /// For showing: other programs write to the log too, and may not have redacted it.
+    pub fn redacted(mut self) -> Self {
+        fn clean(value: &mut Value) {
+            match value {
+                Value::String(text) => *text = redact(text),
+                Value::Array(items) => items.iter_mut().for_each(clean),
+                _ => {}
+            }
+        }
+        self.payload.0.iter_mut().for_each(|(_, value)| clean(value));
+        self
+    }
+
+    /// The JSONL row that follows a row with hash `prev`, and its own hash: that of the compact
+    /// JSON of its other keys, sorted at each level.
+    pub(super) fn chained(&self, prev: Option<&str>) -> (String, String) {
+        let sorted: BTreeMap<_, _> =
+            self.payload.0.iter().map(|(key, value)| (key, value)).collect();
+        let hash = sha256(
+            json!({ "kind": self.kind, "payload": sorted, "prev": prev, "ts": self.ts })
+                .to_string(),
+        );
+        let row = json!({ "ts": self.ts, "kind": self.kind, "payload": self.payload, "prev": prev, "h": hash });
+        (row.to_string(), hash)
+    }
+}
+
+impl Serialize for Payload {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(self.0.iter().map(|(key, value)| (key, value)))
+    }
+}
+
+/// Read as a list rather than a map: a dream reads every row, and hashing their keys would be
+/// most of its work.
+impl<'de> Deserialize<'de> for Payload {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Entries;
+
+        impl<'de> Visitor<'de> for Entries {
+            type Value = Payload;
+
+            fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+                formatter.write_str("an object")
+            }
+
+            fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Payload, A::Error> {
+                std::iter::from_fn(|| map.next_entry().transpose())
+                    .collect::<Result<_, _>>()
+                    .map(Payload)
+            }
+        }
+
+        deserializer.deserialize_map(Entries)
+    }
+}

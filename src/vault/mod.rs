@@ -1,0 +1,55 @@
+//! The Markdown records and the log under `Brain/`, in the formats of the TypeScript o2b 1.x.
+//!
+//! [`Vault`] reads them. A record that cannot be read becomes a [`Damage`] and never stops the
+//! others. Changes are made in memory, as splices, and leave as steps of a plan.
+
+pub mod dead_end;
+mod device;
+pub mod history;
+pub mod inbox;
+pub mod layout;
+mod lenient;
+pub mod link;
+pub mod log;
+pub mod marker;
+pub mod preference;
+mod record;
+pub mod rulebook;
+pub mod settings;
+pub mod signal;
+mod topic;
+
+use std::path::PathBuf;
+
+pub use device::{Device, random_hex};
+pub use record::{Damage, DamageKind, MAX_RECORD_BYTES, first_free};
+pub use topic::Topic;
+
+use crate::change::{self, Writer};
+use crate::context::{Context, VaultDirs};
+use crate::error::Result;
+
+#[derive(Debug, Clone)]
+pub struct Vault {
+    pub dirs: VaultDirs,
+}
+
+impl Vault {
+    /// Opens the vault for reading. Readers take no lock.
+    pub fn open(context: &Context) -> Result<Self> {
+        let dirs = context.vault()?;
+        change::settle(context, &dirs)?;
+        Ok(Self { dirs })
+    }
+
+    /// Opens the vault once it is this process's turn to write.
+    pub fn lock(context: &Context) -> Result<(Self, Writer<'_>)> {
+        let dirs = context.vault()?;
+        let writer = Writer::open(context, &dirs)?;
+        Ok((Self { dirs }, writer))
+    }
+
+    pub fn path(&self, relative: &str) -> PathBuf {
+        self.dirs.root.join(relative)
+    }
+}

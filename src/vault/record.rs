@@ -1,0 +1,191 @@
+//! Reading a folder of Markdown records, of which any may be broken or a stray copy.
+
+use std::collections::HashSet;
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::Vault;
+use crate::context::files;
+use crate::error::Result;
+use crate::text::{self, Flaw, frontmatter, markdown};
+
+/// The largest signal, preference or scratchpad file that we read.
+pub const MAX_RECORD_BYTES: usize = 256 * 1024;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum DamageKind {
+    Unreadable,
+    ConflictCopy,
+}
+
+/// A file, or a line of one, that is skipped and left as it is.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Damage {
+    pub code: DamageKind,
+    pub path: String,
+    pub line: usize,
+    pub message: String,
+}
+
+impl Damage {
+    pub fn unreadable(path: String, line: usize, cause: &str) -> Self {
+        // A parser's message may quote the file.
+        Self {
+            code: DamageKind::Unreadable,
+            path,
+            line,
+            message: text::line::inert(&text::redact(cause)),
+        }
+    }
+
+    pub fn conflict_copy(path: String) -> Self {
+        Self {
+            code: DamageKind::ConflictCopy,
+            path,
+            line: 1,
+            message: "a conflict copy, which is not counted".to_owned(),
+        }
+    }
+}
+
+impl fmt::Display for Damage {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}:{}: {}", text::line::inert(&self.path), self.line, self.message)
+    }
+}
+
+/// A file as it was read.
+#[derive(Debug, Clone)]
+pub struct Stored {
+    pub path: PathBuf,
+    pub bytes: Vec<u8>,
+}
+
+impl Stored {
+    pub fn stem(&self) -> &str {
+        self.path.file_stem().and_then(|stem| stem.to_str()).unwrap_or_default()
+    }
+}
+
+pub(super) trait Record: Sized {
+    fn parse(text: String, stored: Stored) -> Result<Self, Flaw>;
+    fn id(&self) -> &str;
+}
+
+#[derive(Debug)]
+pub(super) struct Folder<R> {
+    pub records: Vec<R>,
+    pub damage: Vec<Damage>,
+}
+
+impl Vault {
+    /// The records in `folder`, in the order of their file names.
+    pub(super) fn read_folder<R: Record>(&self, folder: &str) -> Result<Folder<R>> {
+        let (mut found, mut damage) = (Vec::new(), Vec::new());
+        for name in files::list(&self.path(folder))?.files {
+            let relative = format!("{folder}/{name}");
+            let Some(stem) = markdown_stem(&name) else {
+                continue;
+            };
+            if files::is_conflict_copy(&name) {
+                damage.push(Damage::conflict_copy(relative));
+                continue;
+            }
+            match self.read_record::<R>(&relative) {
+                Ok(record) => {
+                    found.extend(record.map(|record| (record.id() != stem, relative, record)))
+                }
+                Err(flaw) => damage.push(flaw),
+            }
+        }
+        // Of two files with one id, such as `pref-x.md` and `pref-x 2.md`, the one that bears the
+        // id as its name is the record.
+        found.sort_by_key(|(is_misnamed, ..)| *is_misnamed);
+        let mut ids = HashSet::new();
+        let mut records = Vec::new();
+        for (_, relative, record) in found {
+            if ids.insert(record.id().to_owned()) {
+                records.push(record);
+            } else {
+                damage.push(Damage::conflict_copy(relative));
+            }
+        }
+        Ok(Folder { records, damage })
+    }
+
+    /// `None` if the file has gone, or holds a tombstone.
+    pub(super) fn read_record<R: Record>(&self, relative: &str) -> Result<Option<R>, Damage> {
+        let path = self.path(relative);
+        let damaged = |line, cause: &str| Damage::unreadable(relative.to_owned(), line, cause);
+        let read = files::read(&path, MAX_RECORD_BYTES)
+            .map_err(|error| damaged(1, error.message.rsplit(": ").next().unwrap_or_default()));
+        let Some(bytes) = read? else {
+            return Ok(None);
+        };
+        let parsed = files::decode(&bytes, MAX_RECORD_BYTES).and_then(|text| {
+            refuse_merge_conflict(&text)?;
+            if is_tombstone(&text) {
+                Ok(None)
+            } else {
+                R::parse(text, Stored { path, bytes }).map(Some)
+            }
+        });
+        parsed.map_err(|flaw| damaged(flaw.line, &flaw.message))
+    }
+
+    /// The names of the Markdown files in `folder`, without `.md`. Readable or not, they are taken.
+    pub(super) fn stems(&self, folder: &str) -> Result<Vec<String>> {
+        let names = files::list(&self.path(folder))?.files;
+        Ok(names.iter().filter_map(|name| markdown_stem(name)).map(str::to_owned).collect())
+    }
+}
+
+pub(super) fn markdown_stem(name: &str) -> Option<&str> {
+    let path = Path::new(name);
+    path.extension()
+        .filter(|extension| extension.eq_ignore_ascii_case("md"))
+        .and(path.file_stem()?.to_str())
+}
+
+fn refuse_merge_conflict(text: &str) -> Result<(), Flaw> {
+    const MARKER: &str = "<<<<<<< ";
+    if !text.contains(MARKER) {
+        return Ok(());
+    }
+    match markdown::prose_lines(text).find(|line| line.text.starts_with(MARKER)) {
+        Some(line) => Err(Flaw::at(
+            text,
+            line.span.start,
+            "an unresolved merge conflict; keep one side and delete the markers",
+        )),
+        None => Ok(()),
+    }
+}
+
+fn is_tombstone(text: &str) -> bool {
+    #[derive(Deserialize)]
+    struct Lifecycle {
+        #[serde(rename = "_status")]
+        status: String,
+    }
+    text.contains("tombstoned")
+        && frontmatter::read::<Lifecycle>(text).is_ok_and(|found| found.status == "tombstoned")
+}
+
+/// The tags that every record carries.
+pub(super) fn tags(kind: &str, topic: &str, scope: Option<&str>) -> Vec<String> {
+    let mut tags =
+        vec!["brain".to_owned(), format!("brain/{kind}"), format!("brain/topic/{topic}")];
+    tags.extend(scope.map(|scope| format!("brain/scope/{}", super::Topic::slug(scope))));
+    tags
+}
+
+/// The first of `base`, `base-2`, `base-3` and so on that `is_taken` does not claim.
+pub fn first_free(base: &str, is_taken: impl Fn(&str) -> bool) -> String {
+    let mut candidates =
+        std::iter::once(base.to_owned()).chain((2_u64..).map(|number| format!("{base}-{number}")));
+    candidates.find(|candidate| !is_taken(candidate)).expect("the numbers do not run out")
+}

@@ -1,0 +1,175 @@
+//! Every preference of a vault, live and retired, with the changes planned for them.
+
+use std::collections::{BTreeMap, HashSet};
+
+use super::preference::{NewPreference, Preference};
+use super::record::{self, MAX_RECORD_BYTES, first_free};
+use super::{Damage, DamageKind, Topic, Vault, layout, link};
+use crate::change::{Plan, Step};
+use crate::context::files;
+use crate::error::{Code, Error, Result};
+use crate::text::{self, Flaw, words};
+
+#[derive(Debug)]
+pub struct Rulebook {
+    vault: Vault,
+    /// By slug, which a preference keeps when it retires.
+    preferences: BTreeMap<String, Preference>,
+    /// Folded slugs of all files, readable or not. Some file systems ignore letter case.
+    taken: HashSet<String>,
+    /// Topics that an unreadable file may hold a rule or a rejection for.
+    in_doubt: BTreeMap<Topic, Damage>,
+    pub damage: Vec<Damage>,
+}
+
+impl Vault {
+    pub fn rulebook(&self) -> Result<Rulebook> {
+        let mut book = Rulebook {
+            vault: self.clone(),
+            preferences: BTreeMap::new(),
+            taken: HashSet::new(),
+            in_doubt: BTreeMap::new(),
+            damage: Vec::new(),
+        };
+        // Retired records come first: if sync brings a live file back, the retirement stands.
+        for folder in [layout::RETIRED, layout::PREFERENCES] {
+            let found = self.read_folder::<Preference>(folder)?;
+            book.taken.extend(self.stems(folder)?.iter().map(|stem| words::fold(link::slug(stem))));
+            found.damage.into_iter().for_each(|damage| book.note(damage));
+            for preference in found.records {
+                if book.preferences.contains_key(preference.slug()) {
+                    book.damage.push(Damage::conflict_copy(book.path_of(&preference)));
+                } else {
+                    book.put(preference);
+                }
+            }
+        }
+        Ok(book)
+    }
+}
+
+impl Rulebook {
+    fn note(&mut self, damage: Damage) {
+        if damage.code == DamageKind::Unreadable {
+            let bytes = files::read(&self.vault.path(&damage.path), MAX_RECORD_BYTES)
+                .ok()
+                .flatten()
+                .unwrap_or_default();
+            let text = text::decode(&bytes)
+                .unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into_owned());
+            let stated =
+                text.lines().filter_map(|line| line.strip_prefix("topic:")?.split(" #").next());
+            let named =
+                damage.path.rsplit('/').next().and_then(record::markdown_stem).map(link::slug);
+            self.in_doubt
+                .extend(stated.chain(named).map(|topic| (Topic::of(topic), damage.clone())));
+        }
+        self.damage.push(damage);
+    }
+
+    /// In the order of their slugs.
+    pub fn all(&self) -> impl Iterator<Item = &Preference> {
+        self.preferences.values()
+    }
+
+    pub fn live(&self) -> impl Iterator<Item = &Preference> {
+        self.all().filter(|preference| preference.is_live())
+    }
+
+    /// By id or link, with either prefix or none.
+    pub fn get(&self, name: &str) -> Option<&Preference> {
+        let id = link::target(name);
+        self.preferences.get(link::slug(id)).or_else(|| self.preferences.get(id))
+    }
+
+    /// The live rule on `topic` that belongs to exactly this project, or with `None` to all.
+    /// Should there be several, it is the newest.
+    pub fn rule_on(&self, topic: &Topic, project: Option<&str>) -> Option<&Preference> {
+        let rules =
+            self.live().filter(|rule| rule.topic == *topic && rule.project.as_deref() == project);
+        rules.max_by_key(|rule| rule.created_at)
+    }
+
+    /// The unreadable file that keeps us from knowing where `topic` stands.
+    pub fn doubt_about(&self, topic: &Topic) -> Option<&Damage> {
+        self.in_doubt.get(topic)
+    }
+
+    /// The damage to the file that `name` would be in.
+    pub fn damage_to(&self, name: &str) -> Option<&Damage> {
+        let slug = link::slug(link::target(name));
+        self.damage.iter().find(|damage| {
+            damage.code == DamageKind::Unreadable && link::slug(link::target(&damage.path)) == slug
+        })
+    }
+
+    /// Adds a preference under the first free slug that starts with `base`.
+    pub fn create(&mut self, base: &str, new: NewPreference) -> Result<Preference> {
+        let slug = first_free(base, |slug| self.taken.contains(&words::fold(slug)));
+        let preference = Preference::new(&slug, new).map_err(|flaw| {
+            Error::invalid(format!("pref-{slug} cannot be stored: {}", flaw.message))
+        })?;
+        self.put(preference.clone());
+        Ok(preference)
+    }
+
+    /// Takes a changed preference in place of its earlier self.
+    pub fn put(&mut self, preference: Preference) {
+        self.taken.insert(words::fold(preference.slug()));
+        self.preferences.insert(preference.slug().to_owned(), preference);
+    }
+
+    /// Says where the file is that could not be edited.
+    pub fn uneditable(&self, preference: &Preference, flaw: &Flaw) -> Damage {
+        Damage::unreadable(self.path_of(preference), flaw.line, &flaw.message)
+    }
+
+    /// Where the preference was read from, or else where it will be written.
+    pub fn path_of(&self, preference: &Preference) -> String {
+        preference
+            .stored
+            .as_ref()
+            .map_or_else(|| home(preference), |stored| self.vault.dirs.relative(&stored.path))
+    }
+
+    /// The preferences that are new, or differ from their files.
+    pub fn changed(&self) -> impl Iterator<Item = &Preference> {
+        let is_saved = |preference: &Preference| {
+            preference.stored.as_ref().is_some_and(|stored| {
+                text::encode_like(&stored.bytes, &preference.text) == stored.bytes
+            })
+        };
+        self.all().filter(move |preference| !is_saved(preference))
+    }
+
+    pub fn plan(&self, plan: &mut Plan) {
+        for preference in self.changed() {
+            let Some(stored) = &preference.stored else {
+                plan.write(self.vault.path(&home(preference)), None, preference.text.clone());
+                continue;
+            };
+            let bytes = text::encode_like(&stored.bytes, &preference.text);
+            if preference.is_live() || stored.path.starts_with(self.vault.path(layout::RETIRED)) {
+                plan.write(stored.path.clone(), Some(stored.bytes.clone()), bytes);
+            } else {
+                plan.write(self.vault.path(&home(preference)), None, bytes);
+                plan.push(Step::Remove {
+                    path: stored.path.clone(),
+                    before: stored.bytes.clone().into(),
+                });
+            }
+        }
+    }
+}
+
+fn home(preference: &Preference) -> String {
+    let folder = if preference.is_live() { layout::PREFERENCES } else { layout::RETIRED };
+    format!("{folder}/{}.md", preference.id)
+}
+
+impl From<Damage> for Error {
+    fn from(damage: Damage) -> Self {
+        Self::new(Code::Unreadable, damage.to_string())
+            .help("mend the file and run the command again")
+    }
+}

@@ -1,0 +1,94 @@
+//! The keys of `_brain.yaml` that are not policy params.
+
+use serde::Deserialize;
+
+use super::{Damage, Vault, layout, lenient};
+use crate::context::files;
+use crate::error::{Code, Error, Result};
+use crate::policy::MAX_FILE_BYTES;
+use crate::text::yaml;
+
+pub const SCHEMA_VERSION: u32 = 1;
+
+/// What a vault that says nothing else keeps out of scans.
+pub const DEFAULT_IGNORED: [&str; 7] = [
+    ".git",
+    "node_modules",
+    ".open-second-brain",
+    ".obsidian",
+    ".trash",
+    ".stversions",
+    "Brain/.snapshots",
+];
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Settings {
+    #[serde(deserialize_with = "lenient::optional")]
+    schema_version: Option<u32>,
+    #[serde(deserialize_with = "lenient::optional_words")]
+    pub primary_agent: Option<String>,
+    feedback: Option<Feedback>,
+    notes: Option<Notes>,
+    vault: Option<Paths>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+struct Feedback {
+    #[serde(deserialize_with = "lenient::optional_words")]
+    default_scope: Option<String>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+struct Notes {
+    #[serde(deserialize_with = "lenient::links")]
+    read_paths: Vec<String>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+struct Paths {
+    ignore_paths: Option<Vec<String>>,
+}
+
+impl Settings {
+    pub fn default_scope(&self) -> Option<&str> {
+        self.feedback.as_ref()?.default_scope.as_deref()
+    }
+
+    /// The folders that are scanned for markers.
+    pub fn read_paths(&self) -> &[String] {
+        self.notes.as_ref().map_or(&[], |notes| &notes.read_paths)
+    }
+
+    pub fn ignore_paths(&self) -> Vec<&str> {
+        let listed = self.vault.as_ref().and_then(|paths| paths.ignore_paths.as_ref());
+        listed
+            .map_or(DEFAULT_IGNORED.to_vec(), |listed| listed.iter().map(String::as_str).collect())
+    }
+}
+
+impl Vault {
+    pub fn settings(&self) -> Result<Settings> {
+        let bytes = files::read(&self.path(layout::SETTINGS), MAX_FILE_BYTES)?.unwrap_or_default();
+        let parsed = files::decode(&bytes, MAX_FILE_BYTES)
+            .and_then(|text| yaml::parse::<Option<Settings>>(&text));
+        let settings = parsed
+            .map_err(|flaw| {
+                Damage::unreadable(layout::SETTINGS.to_owned(), flaw.line, &flaw.message)
+            })?
+            .unwrap_or_default();
+        match settings.schema_version {
+            None | Some(SCHEMA_VERSION) => Ok(settings),
+            Some(other) => {
+                let message = format!(
+                    "{} has schema_version {other}, and this o2b reads {SCHEMA_VERSION}",
+                    layout::SETTINGS
+                );
+                Err(Error::new(Code::UnsupportedVault, message).help("update o2b"))
+            }
+        }
+    }
+}

@@ -1,0 +1,201 @@
+//! A signal: one correction or approval, waiting to become part of a rule.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::record::{self, Record, Stored};
+use super::{Topic, layout, lenient};
+use crate::text::{self, Flaw, frontmatter, line, words};
+use crate::time::{Deadline, Timestamp};
+
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    Default,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    strum::Display,
+    strum::EnumString,
+    strum::VariantNames,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Sign {
+    #[default]
+    Positive,
+    Negative,
+}
+
+impl Sign {
+    pub fn opposite(self) -> Self {
+        match self {
+            Self::Positive => Self::Negative,
+            Self::Negative => Self::Positive,
+        }
+    }
+
+    /// The more frequent sign; positive in a tie, and `None` if there are no signs.
+    pub fn majority(signs: impl IntoIterator<Item = Self>) -> Option<Self> {
+        let lead = signs
+            .into_iter()
+            .map(|sign| if sign == Self::Positive { 1 } else { -1 })
+            .reduce(|a: i64, b| a + b)?;
+        Some(if lead >= 0 { Self::Positive } else { Self::Negative })
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+enum Kind {
+    #[serde(rename = "brain-signal")]
+    Signal,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Signal {
+    kind: Kind,
+    #[serde(deserialize_with = "lenient::id")]
+    pub id: String,
+    pub created_at: Timestamp,
+    /// The topic as the file spells it.
+    #[serde(rename = "topic", deserialize_with = "lenient::words")]
+    pub topic_text: String,
+    #[serde(rename = "signal", deserialize_with = "lenient::choice")]
+    pub sign: Sign,
+    #[serde(deserialize_with = "lenient::words")]
+    pub agent: String,
+    #[serde(deserialize_with = "lenient::words")]
+    pub principle: String,
+    #[serde(default, deserialize_with = "lenient::optional_words")]
+    pub scope: Option<String>,
+    #[serde(
+        default,
+        rename(deserialize = "o2b_project"),
+        deserialize_with = "lenient::optional_words"
+    )]
+    pub project: Option<String>,
+    #[serde(default, deserialize_with = "lenient::links")]
+    pub source: Vec<String>,
+    #[serde(
+        default,
+        deserialize_with = "lenient::optional",
+        skip_serializing_if = "Option::is_none"
+    )]
+    pub dedup_hash: Option<String>,
+    #[serde(
+        default,
+        deserialize_with = "lenient::optional",
+        skip_serializing_if = "Option::is_none"
+    )]
+    pub valid_from: Option<Timestamp>,
+    #[serde(
+        default,
+        deserialize_with = "lenient::optional",
+        skip_serializing_if = "Option::is_none"
+    )]
+    pub valid_until: Option<Timestamp>,
+    #[serde(
+        default,
+        deserialize_with = "lenient::optional",
+        skip_serializing_if = "Option::is_none"
+    )]
+    pub expiration_date: Option<Deadline>,
+    #[serde(skip)]
+    pub topic: Topic,
+    #[serde(skip)]
+    pub(super) text: String,
+    /// `None` until the signal has been written.
+    #[serde(skip)]
+    pub(super) stored: Option<Stored>,
+}
+
+impl Signal {
+    pub(super) fn from_text(text: String, stored: Option<Stored>) -> Result<Self, Flaw> {
+        let signal: Self = frontmatter::read(&text)?;
+        let topic = Topic::of(&signal.topic_text);
+        if topic.as_str().is_empty() {
+            return Err(Flaw::whole("the topic needs a letter or a digit"));
+        }
+        Ok(Self { topic, text, stored, ..signal })
+    }
+
+    /// What was said, word for word but for secrets.
+    pub fn raw(&self) -> String {
+        text::redact(
+            frontmatter::split(&self.text).1.trim().trim_start_matches("## Raw").trim_start(),
+        )
+    }
+}
+
+impl Record for Signal {
+    fn parse(text: String, stored: Stored) -> Result<Self, Flaw> {
+        Self::from_text(text, Some(stored))
+    }
+
+    fn id(&self) -> &str {
+        &self.id
+    }
+}
+
+/// A signal that is yet to be written. Its text has been checked and redacted.
+#[derive(Debug, Clone)]
+pub struct NewSignal {
+    pub created_at: Timestamp,
+    pub topic: Topic,
+    pub sign: Sign,
+    pub agent: String,
+    pub principle: String,
+    pub scope: Option<String>,
+    pub project: Option<String>,
+    pub source: Vec<String>,
+    pub raw: Option<String>,
+    /// Whether it comes from a marker in a note, which may be scanned again.
+    pub is_inline: bool,
+}
+
+impl NewSignal {
+    /// Equal for two signals that say the same thing.
+    pub fn dedup_hash(&self) -> String {
+        let parts = [
+            self.topic.as_str(),
+            &self.sign.to_string(),
+            &self.principle,
+            self.scope.as_deref().unwrap_or(""),
+        ];
+        text::sha256(parts.map(|part| words::fold(&line::single(part))).join("\0"))
+    }
+
+    pub(super) fn render(&self, id: &str, origin_channel: &str) -> String {
+        let mut tags = record::tags("signal", self.topic.as_str(), self.scope.as_deref());
+        tags.extend(self.is_inline.then(|| "brain/source/inline".to_owned()));
+        let entries: [(&str, Value); 14] = [
+            ("kind", "brain-signal".into()),
+            ("id", id.into()),
+            ("created_at", self.created_at.into()),
+            ("tags", tags.into()),
+            ("topic", self.topic.as_str().into()),
+            ("signal", self.sign.to_string().into()),
+            ("agent", self.agent.as_str().into()),
+            ("principle", self.principle.as_str().into()),
+            ("scope", self.scope.clone().into()),
+            (layout::PROJECT_KEY, self.project.clone().into()),
+            ("source", Some(self.source.clone()).filter(|source| !source.is_empty()).into()),
+            ("source_type", self.is_inline.then_some("inline").into()),
+            ("dedup_hash", self.is_inline.then(|| self.dedup_hash()).into()),
+            ("origin_channel", origin_channel.into()),
+        ];
+        // A quoted conflict marker must not make the file look conflicted.
+        let body = self
+            .raw
+            .as_ref()
+            .map(|raw| format!("## Raw\n\n{raw}\n").replace("\n<<<<<<<", "\n <<<<<<<"));
+        frontmatter::render(
+            entries.into_iter().filter(|(_, value)| !value.is_null()),
+            &body.unwrap_or_default(),
+        )
+    }
+}
