@@ -1,0 +1,46 @@
+//! Every problem in a set of policy files, found by the loader that production uses.
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use super::{REGISTRY, inputs};
+use crate::context::Context;
+use crate::context::policies::Overrides;
+use crate::error::Result;
+use crate::policy::{self, Problem, Scrutiny};
+
+#[derive(Debug, Serialize)]
+pub struct Report {
+    /// The files checked, besides the built-in ones.
+    pub files: Vec<String>,
+    pub errors: usize,
+    pub warnings: usize,
+    pub problems: Vec<Problem>,
+}
+
+/// Checks the files at `paths` laid over the built-in ones, or without any the layers in force.
+pub fn lint(context: &Context, paths: &[PathBuf]) -> Result<Report> {
+    Ok(check(&inputs::gather(context, paths)?))
+}
+
+pub fn check(overrides: &Overrides) -> Report {
+    let mut problems = overrides.strays();
+    for spec in REGISTRY {
+        problems
+            .extend(policy::load(spec, &overrides.of(spec.name), Scrutiny::Everything).problems);
+    }
+    // A settings file feeds every policy, so each of them reports what is wrong with it.
+    problems
+        .sort_by_key(|problem| (problem.file.layer, problem.file.name.clone(), problem.span.start));
+    problems.dedup_by(|a, b| {
+        (&a.file.name, &a.span, &a.message) == (&b.file.name, &b.span, &b.message)
+    });
+    let errors = problems.iter().filter(|problem| problem.is_error()).count();
+    Report {
+        files: overrides.sources.iter().map(|source| source.name.clone()).collect(),
+        errors,
+        warnings: problems.len() - errors,
+        problems,
+    }
+}

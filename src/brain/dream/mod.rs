@@ -1,0 +1,126 @@
+//! The dream: signals become rules, evidence moves rules on, and the digests follow.
+//!
+//! It reads the log once, works on a `Draft` in memory, and commits one plan that can be rolled
+//! back. Everything is counted afresh from the files, so a second dream has nothing to do.
+
+mod confidence;
+mod report;
+mod review;
+mod share;
+pub(super) mod signals;
+
+use std::collections::HashSet;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+pub use report::{Finding, Happening, Report};
+
+use super::Brain;
+use super::draft::Draft;
+use super::learning::{self, DreamAction, DreamRequest};
+use crate::change::Plan;
+use crate::context::{Actor, Context};
+use crate::error::Result;
+use crate::time::Timestamp;
+use crate::vault::first_free;
+use crate::vault::log::Ledger;
+
+const MINUTES_PER_DAY: f64 = 24.0 * 60.0;
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Request {
+    /// Report what would change, and write nothing.
+    pub dry_run: bool,
+    /// Dream as of this ISO 8601 time. A future time makes it a dry run.
+    pub now: Option<Timestamp>,
+    /// The name to record.
+    pub agent: Option<String>,
+}
+
+/// One dream under way.
+struct Pass<'a> {
+    draft: Draft<'a>,
+    ledger: Ledger,
+    findings: Vec<Finding>,
+    warnings: Vec<String>,
+    /// Slugs of the rules whose files this dream leaves as they are.
+    untouched: HashSet<String>,
+}
+
+pub fn dream(context: &Context, request: &Request) -> Result<Report> {
+    let mut brain = Brain::open(context, request.dry_run)?.as_agent(request.agent.as_deref())?;
+    let clock = brain.now;
+    brain.now = request.now.unwrap_or(clock);
+    let minutes_ahead = brain.now.days_since(clock) * MINUTES_PER_DAY;
+    let facts = learning::Dream {
+        request: DreamRequest { by: context.actor, agent: brain.agent.clone(), minutes_ahead },
+    };
+    let permission = brain.learning()?.decide(facts)?;
+    let is_preview = permission.outcome.action == DreamAction::Preview;
+
+    let mut pass = Pass::run(&brain)?;
+    pass.warnings.extend(is_preview.then(|| permission.rule.why.clone()));
+    if let Some(primary) =
+        brain.settings.primary_agent.as_ref().filter(|primary| **primary != brain.agent)
+    {
+        pass.warnings
+            .push(format!("the primary agent is {primary}, and this dream is by {}", brain.agent));
+    }
+    pass.finish(request.dry_run || is_preview)
+}
+
+/// What a dream would find now. Nothing is written.
+pub fn preview(brain: &Brain<'_>) -> Result<Report> {
+    let pass = Pass::run(brain)?;
+    let is_changed = !pass.draft.plan_records(Plan::default()).is_empty();
+    Ok(Report::new(pass, is_changed))
+}
+
+impl<'a> Pass<'a> {
+    fn run(brain: &'a Brain<'a>) -> Result<Self> {
+        let (mut draft, ledger) = (Draft::new(brain)?, brain.vault.ledger()?);
+        draft.run_id = Some(first_free(&brain.now.format("dream-%Y-%m-%d-%H%M%S"), |id| {
+            ledger.run_ids.contains(id)
+        }));
+        let damage = draft.rules.damage.iter().chain(&draft.inbox.damage).chain(&ledger.damage);
+        let warnings = damage.map(ToString::to_string).collect();
+
+        let mut pass =
+            Self { draft, ledger, findings: Vec::new(), warnings, untouched: HashSet::new() };
+        pass.learn_from_signals()?;
+        pass.share_across_projects()?;
+        pass.review_rules()?;
+        Ok(pass)
+    }
+
+    fn finish(mut self, dry_run: bool) -> Result<Report> {
+        let brain = self.draft.brain;
+        let mut plan = self.draft.plan_records(Plan::default());
+        let is_changed = !plan.is_empty();
+        if is_changed {
+            report::events(brain, &self.findings)
+                .into_iter()
+                .for_each(|event| self.draft.log(event));
+            self.draft.plan_account(&mut plan)?;
+        }
+        self.draft.plan_digests(&mut plan, &self.ledger)?;
+
+        let mut report = Report { dry_run, ..Report::new(self, is_changed) };
+        match (dry_run, report.run_id.as_deref().filter(|_| is_changed)) {
+            // The plan holds the records of every project.
+            (true, _) => {
+                report.plan = (brain.context.actor == Actor::Operator)
+                    .then(|| (plan, brain.vault.dirs.clone()))
+            }
+            (false, Some(run_id)) => {
+                brain.writer().commit_as(run_id, plan)?;
+                brain.writer().prune(brain.learning()?.params.retention_count)?;
+                report.log_path = Some(brain.log_path());
+            }
+            (false, None) => brain.writer().commit(plan)?,
+        }
+        Ok(report)
+    }
+}

@@ -1,0 +1,256 @@
+//! What a dream found, as its reply and as log events.
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+
+use super::Pass;
+use crate::brain::Brain;
+use crate::change::Plan;
+use crate::context::VaultDirs;
+use crate::policy::Reason;
+use crate::vault::link;
+use crate::vault::log::{Event, Kind};
+use crate::vault::preference::Preference;
+use crate::vault::signal::Signal;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Happening {
+    Learned,
+    MadeGlobal,
+    Confirmed,
+    /// Out of quarantine, or back on trial.
+    Restored,
+    Quarantined,
+    Retired,
+    /// A retirement that waits for the operator.
+    NeedsOperator,
+    /// A retirement that a pin prevented.
+    Kept,
+    /// A retirement that was held back, with the file left as it is.
+    Withheld,
+    ConfidenceFell,
+    Discounted,
+    Contradiction,
+    /// A topic that a guardrail holds back.
+    Held,
+    Suppressed,
+    Redundant,
+    Archived,
+    /// A signal that went into a rule, or against one.
+    Consumed,
+}
+
+impl Happening {
+    /// Whether a rule came, went, or changed its status or reach.
+    pub fn is_transition(self) -> bool {
+        matches!(
+            self,
+            Self::Learned
+                | Self::MadeGlobal
+                | Self::Confirmed
+                | Self::Restored
+                | Self::Quarantined
+                | Self::Retired
+        )
+    }
+}
+
+/// One thing that happened to a rule, a topic or a signal.
+#[derive(Debug, Clone, Serialize)]
+pub struct Finding {
+    #[serde(rename = "event")]
+    pub happening: Happening,
+    pub subject: String,
+    pub project: Option<String>,
+    pub principle: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
+    #[serde(flatten)]
+    pub reason: Option<Reason>,
+}
+
+impl Finding {
+    pub(super) fn of_rule(happening: Happening, rule: &Preference) -> Self {
+        Self {
+            happening,
+            subject: rule.id.clone(),
+            project: rule.project.clone(),
+            principle: rule.principle.clone(),
+            note: None,
+            reason: None,
+        }
+    }
+
+    pub(super) fn of_signal(happening: Happening, signal: &Signal) -> Self {
+        Self {
+            happening,
+            subject: signal.id.clone(),
+            project: signal.project.clone(),
+            principle: signal.principle.clone(),
+            note: None,
+            reason: None,
+        }
+    }
+
+    pub(super) fn of_topic(happening: Happening, signal: &Signal) -> Self {
+        Self { subject: signal.topic.to_string(), ..Self::of_signal(happening, signal) }
+    }
+
+    pub(super) fn by(self, reason: Reason) -> Self {
+        Self { reason: Some(reason), ..self }
+    }
+
+    pub(super) fn noting(self, note: impl ToString) -> Self {
+        Self { note: Some(note.to_string()), ..self }
+    }
+
+    fn link(&self) -> String {
+        link::titled(&self.subject, &self.principle)
+    }
+
+    fn note(&self) -> &str {
+        self.note.as_deref().unwrap_or_default()
+    }
+}
+
+const PROCESSED: &[Happening] = &[Happening::Consumed, Happening::Redundant, Happening::Suppressed];
+
+fn select<'f, T>(
+    findings: impl IntoIterator<Item = &'f Finding>,
+    wanted: &[Happening],
+    render: impl Fn(&Finding) -> T,
+) -> Vec<T> {
+    findings.into_iter().filter(|finding| wanted.contains(&finding.happening)).map(render).collect()
+}
+
+#[derive(Debug, Serialize)]
+pub struct Retired {
+    pub id: String,
+    pub reason: String,
+}
+
+/// The lists are those of the TypeScript o2b. `decisions` has each with the rule behind it.
+#[derive(Debug, Serialize)]
+pub struct Report {
+    pub run_id: Option<String>,
+    pub changed: bool,
+    pub dry_run: bool,
+    /// How many rules' files change, if only in their confidence.
+    pub updated: usize,
+    pub new_unconfirmed: Vec<String>,
+    pub confirmed: Vec<String>,
+    pub made_global: Vec<String>,
+    pub retired: Vec<Retired>,
+    pub gated_retires: Vec<String>,
+    pub outcome_regressions: Vec<String>,
+    pub contradictions: Vec<String>,
+    /// Topics that a guardrail holds back, which has nothing to do with the status of that name.
+    pub quarantined: Vec<String>,
+    pub moved_to_processed: Vec<String>,
+    pub suppressed: Vec<String>,
+    pub archived: Vec<String>,
+    pub decisions: Vec<Finding>,
+    pub warnings: Vec<String>,
+    pub log_path: Option<String>,
+    /// What a dry run would have committed.
+    #[serde(skip)]
+    pub plan: Option<(Plan, VaultDirs)>,
+}
+
+impl Report {
+    /// A dream works on every project, but tells an agent only of its own.
+    pub(super) fn new(pass: Pass<'_>, changed: bool) -> Self {
+        let Pass { draft, mut findings, warnings, .. } = pass;
+        let brain = draft.brain;
+        findings.retain(|finding| brain.sees(finding.project.as_deref()));
+        let subjects =
+            |wanted: &[Happening]| select(&findings, wanted, |finding| finding.subject.clone());
+        let mut decisions: Vec<_> =
+            findings.iter().filter(|finding| finding.reason.is_some()).cloned().collect();
+        decisions.sort_by_key(|finding| finding.happening);
+        Self {
+            updated: draft
+                .rules
+                .changed()
+                .filter(|rule| brain.sees(rule.project.as_deref()))
+                .count(),
+            run_id: draft.run_id,
+            changed,
+            dry_run: true,
+            new_unconfirmed: subjects(&[Happening::Learned]),
+            confirmed: subjects(&[Happening::Confirmed]),
+            made_global: subjects(&[Happening::MadeGlobal]),
+            retired: select(&findings, &[Happening::Retired], |finding| Retired {
+                id: finding.subject.clone(),
+                reason: finding.note().to_owned(),
+            }),
+            gated_retires: subjects(&[Happening::Withheld]),
+            outcome_regressions: subjects(&[Happening::Discounted]),
+            contradictions: subjects(&[Happening::Contradiction]),
+            quarantined: subjects(&[Happening::Held]),
+            moved_to_processed: subjects(PROCESSED),
+            suppressed: subjects(&[Happening::Suppressed]),
+            archived: subjects(&[Happening::Archived]),
+            decisions,
+            warnings,
+            log_path: None,
+            plan: None,
+        }
+    }
+}
+
+/// The blocked retirements, then a summary for each project and the global one last. Kept apart
+/// so, no event tells an agent of another project.
+pub(super) fn events(brain: &Brain<'_>, findings: &[Finding]) -> Vec<Event> {
+    let mut events = select(findings, &[Happening::Kept, Happening::NeedsOperator], |finding| {
+        brain.event(Kind::Retire, finding.project.as_deref(), |event| {
+            event
+                .with("preference", finding.link())
+                .with("reason", finding.note())
+                .with("blocked", "pinned")
+        })
+    });
+    let projects: BTreeSet<_> =
+        findings.iter().filter_map(|finding| finding.project.as_deref()).collect();
+    for project in projects.into_iter().map(Some).chain([None]) {
+        let list = |wanted: &[Happening], render: fn(&Finding) -> String| {
+            select(
+                findings.iter().filter(|finding| finding.project.as_deref() == project),
+                wanted,
+                render,
+            )
+        };
+        events.push(brain.event(Kind::Dream, project, |event| {
+            event
+                .with("new_unconfirmed", list(&[Happening::Learned], Finding::link))
+                .with("confirmed", list(&[Happening::Confirmed], Finding::link))
+                .with("made_global", list(&[Happening::MadeGlobal], Finding::link))
+                .with(
+                    "retired",
+                    list(&[Happening::Retired], |finding| {
+                        format!("{} ({})", finding.link(), finding.note())
+                    }),
+                )
+                .with("moved_to_processed", list(PROCESSED, |finding| finding.subject.clone()))
+                .with("archived", list(&[Happening::Archived], |finding| finding.subject.clone()))
+                .with(
+                    "contradictions",
+                    list(&[Happening::Contradiction], |finding| finding.subject.clone()),
+                )
+                .with(
+                    "suppressed",
+                    list(&[Happening::Suppressed], |finding| link::to(&finding.subject)),
+                )
+                .with(
+                    "confidence_shifts",
+                    list(&[Happening::ConfidenceFell], |finding| {
+                        format!("{} {}", finding.link(), finding.note())
+                    }),
+                )
+        }));
+    }
+    events
+}

@@ -1,0 +1,165 @@
+//! Making a vault, and the Brain in it. Running either again changes nothing.
+
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::input::Field;
+use super::learning;
+use crate::change::{self, Plan, Writer};
+use crate::context::config::Config;
+use crate::context::policies::Overrides;
+use crate::context::{Context, files};
+use crate::error::{Code, Error, Result};
+use crate::text::yaml;
+use crate::vault::settings::{DEFAULT_IGNORED, SCHEMA_VERSION};
+use crate::vault::{Device, layout, random_hex};
+
+/// In the home folder and in plain sight: it is the user's own notes, to open and to sync.
+const DEFAULT_VAULT: &str = "SecondBrain";
+const MANUAL: &str = include_str!("manual.md");
+/// The blocks of settings that a new `_brain.yaml` spells out.
+const WRITTEN_BLOCKS: [&str; 4] = ["dream", "retire", "confidence", "snapshots"];
+
+#[derive(Debug, Default)]
+pub struct BrainRequest {
+    pub primary_agent: Option<String>,
+    /// Put the settings and the manual back as they were when new.
+    pub force: bool,
+}
+
+#[derive(Debug, Default)]
+pub struct Request {
+    pub name: Option<String>,
+    pub agent_name: Option<String>,
+    pub timezone: Option<String>,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Response {
+    pub vault: PathBuf,
+    /// The machine config, if it now names this vault.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub config: Option<PathBuf>,
+    pub created: Vec<String>,
+    pub overwritten: Vec<String>,
+    pub skipped: Vec<String>,
+}
+
+/// Makes the vault and its Brain, and makes it this machine's vault.
+pub fn init(context: &Context, request: &Request) -> Result<Response> {
+    let agent_name = Field::AGENT.optional(request.agent_name.as_deref())?;
+    let root = context.named_vault()?.unwrap_or_else(|| context.dirs.home.join(DEFAULT_VAULT));
+    let writer = open(context, &root)?;
+    let (mut plan, mut response) = brain_plan(context, &writer, &BrainRequest::default())?;
+
+    let config = Config::read(&context.dirs.config_file)?;
+    let vault = response.vault.to_string_lossy();
+    let is_named = config.get("vault").is_some_and(|named| {
+        context.resolve(Path::new(named)).canonicalize().is_ok_and(|named| named == response.vault)
+    });
+    let device_id = random_hex::<4>()?;
+    let entries = [
+        ("vault", (!is_named).then_some(&*vault)),
+        ("instance_name", request.name.as_deref()),
+        ("agent_name", agent_name.as_deref()),
+        ("timezone", request.timezone.as_deref()),
+        (
+            "device_id",
+            (config.get("device_id").is_none() && Device::known(context)?.is_none())
+                .then_some(&device_id),
+        ),
+    ];
+    let entries: Vec<_> =
+        entries.into_iter().filter_map(|(key, value)| Some((key, value?))).collect();
+    plan.write(context.dirs.config_file.clone(), config.bytes.clone(), config.with(&entries)?);
+    writer.commit(plan)?;
+    response.config = Some(context.dirs.config_file.clone());
+    Ok(response)
+}
+
+/// Adds a Brain to a vault, and leaves the machine config alone.
+pub fn init_brain(context: &Context, request: &BrainRequest) -> Result<Response> {
+    let no_vault = || {
+        Error::new(Code::NoVault, "no vault is set up")
+            .help("run `o2b init`, or name one with --vault")
+    };
+    let writer = open(context, &context.named_vault()?.ok_or_else(no_vault)?)?;
+    let (plan, response) = brain_plan(context, &writer, request)?;
+    if response.overwritten.is_empty() {
+        writer.commit(plan)?;
+    } else {
+        writer.commit_as(&context.now().format("init-%Y-%m-%d-%H%M%S"), plan)?;
+    }
+    Ok(response)
+}
+
+fn open<'a>(context: &'a Context, root: &Path) -> Result<Writer<'a>> {
+    context.refuse_store(root)?;
+    for folder in
+        [layout::PROCESSED, layout::PREFERENCES, layout::RETIRED, layout::LOG, layout::POLICIES]
+    {
+        change::create_folder(&root.join(folder))?;
+    }
+    Writer::open(context, &context.vault_at(root)?)
+}
+
+fn brain_plan(
+    context: &Context,
+    writer: &Writer<'_>,
+    request: &BrainRequest,
+) -> Result<(Plan, Response)> {
+    let identity = json!({ "schema_version": 1, "vault_id": random_hex::<16>()?, "created_at": context.now().with_millis() });
+    let wanted = [
+        (
+            layout::SETTINGS,
+            settings(Field::AGENT.optional(request.primary_agent.as_deref())?)?,
+            request.force,
+        ),
+        (layout::MANUAL, MANUAL.to_owned(), request.force),
+        (layout::VAULT_ID, format!("{identity:#}\n"), false),
+    ];
+    let mut plan = Plan::default();
+    let mut response = Response { vault: writer.vault().root.clone(), ..Response::default() };
+    for (name, text, may_overwrite) in wanted {
+        let path = response.vault.join(name);
+        let found = files::read_whole(&path)?;
+        match &found {
+            None => response.created.push(name.to_owned()),
+            Some(found) if may_overwrite && found != text.as_bytes() => {
+                response.overwritten.push(name.to_owned())
+            }
+            Some(_) => {
+                response.skipped.push(name.to_owned());
+                continue;
+            }
+        }
+        plan.write(path, found, text);
+    }
+    Ok((plan, response))
+}
+
+/// A new `_brain.yaml`, with the values of the built-in policy.
+fn settings(primary_agent: Option<String>) -> Result<String> {
+    let params: Value = Overrides::default().load(&learning::SPEC)?.params();
+    let primary_agent = primary_agent.map_or("null".to_owned(), |name| yaml::scalar(&name));
+    let mut text = format!(
+        "# Most of these set params of the learning policy. A file in Brain/policies/ wins over them.\n\
+         schema_version: {SCHEMA_VERSION}\n\nprimary_agent: {primary_agent}\n"
+    );
+    for block in WRITTEN_BLOCKS {
+        text.push_str(&format!("\n{block}:\n"));
+        // 0 is how a param says "off", which this file says by leaving the key out.
+        for setting in learning::SPEC
+            .settings
+            .iter()
+            .filter(|setting| setting.block == block && params[setting.param] != 0)
+        {
+            text.push_str(&format!("  {}: {}\n", setting.key, params[setting.param]));
+        }
+    }
+    text.push_str("\nvault:\n  ignore_paths:\n");
+    text.extend(DEFAULT_IGNORED.map(|path| format!("    - {path}\n")));
+    Ok(text)
+}

@@ -1,0 +1,127 @@
+//! The decisions on what is shown, and on who may dream.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::PreferenceFacts;
+use crate::context::Actor;
+use crate::policy::{Act, Decision};
+use crate::vault::preference::Status;
+
+/// The tier of a rule or a dead end in `lessons.md`.
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Lesson {
+    pub lesson: LessonFacts,
+}
+
+impl Decision for Lesson {
+    const NAME: &'static str = "lesson";
+    type Outcome = LessonOutcome;
+}
+
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct LessonFacts {
+    pub id: String,
+    /// Absent for a dead end.
+    pub status: Option<Status>,
+    pub scope: Option<String>,
+    /// The summed weight of its applications.
+    pub positive: f64,
+    /// The summed weight of its violations that have not decayed under `weight_floor`.
+    pub negative: f64,
+    /// Different artifacts that it was applied to.
+    pub corroboration: usize,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct LessonOutcome {
+    /// Without a tier, it is not listed.
+    pub tier: Option<Tier>,
+}
+
+/// In the order of their sections.
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema, strum::Display, strum::EnumIter,
+)]
+#[serde(rename_all = "lowercase")]
+pub enum Tier {
+    Preferred,
+    Tentative,
+    Contested,
+    Avoid,
+}
+
+/// Whether a live rule is in the context that a session starts with, and how far up.
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Inject {
+    pub preference: PreferenceFacts,
+    pub session: SessionFacts,
+}
+
+impl Decision for Inject {
+    const NAME: &'static str = "inject";
+    type Outcome = InjectOutcome;
+}
+
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct SessionFacts {
+    /// The project that the agent works in.
+    pub project: Option<String>,
+    /// For a global rule, the rules of this project on the same topic.
+    pub exceptions: usize,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct InjectOutcome {
+    pub action: InjectAction,
+    /// Lower ranks claim the budget first; then higher confidence does. Without one, it is last.
+    #[schemars(range(max = 1000))]
+    pub rank: Option<u32>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum InjectAction {
+    /// The rule is shown.
+    Show,
+    /// It is shown with the command that rejects it.
+    Announce,
+    /// It is left out.
+    Hide,
+}
+
+/// Whether a dream that was asked for may write.
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Dream {
+    pub request: DreamRequest,
+}
+
+impl Decision for Dream {
+    const NAME: &'static str = "dream";
+    type Outcome = Act<DreamAction>;
+}
+
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct DreamRequest {
+    pub by: Actor,
+    pub agent: String,
+    /// How far the requested `now` lies ahead of the clock; negative for the past.
+    pub minutes_ahead: f64,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum DreamAction {
+    /// The dream runs.
+    Write,
+    /// It is only a dry run.
+    Preview,
+}

@@ -1,0 +1,134 @@
+//! The named values of the `learning` policy, and the `_brain.yaml` keys that set them.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::policy::Setting;
+
+/// Named values. Expressions see them as `params.*`.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Params {
+    /// How many more signals must agree than disagree to make a rule, and how many overturn one.
+    #[schemars(range(min = 1, max = 1000))]
+    pub candidate_threshold: u32,
+    /// How many days a signal counts for.
+    #[schemars(range(min = 1, max = 36500))]
+    pub contradiction_window_days: u32,
+    /// The age at which a signal that no longer counts is archived.
+    #[schemars(range(max = 36500))]
+    pub stale_signal_days: u32,
+    /// Guardrail: the least lead in signals for a new rule.
+    #[schemars(range(max = 1000))]
+    pub promotion_min_signals: u32,
+    /// Guardrail: how many different agents must be behind a new rule.
+    #[schemars(range(max = 1000))]
+    pub promotion_min_distinct_agents: u32,
+    /// Guardrail: how many days old the first signal must be.
+    #[schemars(range(max = 36500))]
+    pub promotion_min_age_days: u32,
+    /// How much of their wording two principles must share to be one rule. Below 1, "use npm"
+    /// and "use pnpm" can pass for the same in a long sentence.
+    #[schemars(range(min = 0, max = 1))]
+    pub same_rule_overlap: f64,
+    /// Lower-case words that are left out when wordings are compared.
+    pub filler_words: Vec<String>,
+    /// How alike another topic must be, by name or wording, for a feedback reply to name it.
+    #[schemars(range(min = 0, max = 1))]
+    pub similar_topic_overlap: f64,
+    /// How many projects must learn a rule for it to become global.
+    #[schemars(range(min = 1, max = 1000))]
+    pub global_min_projects: u32,
+    /// How many days a new rule is on trial.
+    #[schemars(range(min = 1, max = 36500))]
+    pub unconfirmed_window_days: u32,
+    /// The days without evidence in which confidence falls to 0, and after which a rule retires.
+    #[schemars(range(min = 1, max = 36500))]
+    pub stale_evidence_days: u32,
+    /// The days without evidence after which a superseded rule that was never applied retires.
+    #[schemars(range(max = 36500))]
+    pub superseded_stale_days: u32,
+    /// A confirmed rule with less evidence than this is not retired by a dream.
+    #[schemars(range(max = 1_000_000))]
+    pub confirmed_evidence_min_threshold: u32,
+    /// A rule with no more applications than this is never quarantined.
+    #[schemars(range(max = 1_000_000))]
+    pub low_max_applied: u32,
+    /// The z-score of the Wilson lower bound behind confidence; 1.96 is 95%.
+    #[schemars(range(min = 0, max = 10))]
+    pub wilson_z: f64,
+    /// The least confidence of the medium band.
+    #[schemars(range(min = 0, max = 1))]
+    pub medium_min: f64,
+    /// The least confidence of the high band.
+    #[schemars(range(min = 0, max = 1))]
+    pub high_min: f64,
+    /// The length of the two periods that a trend compares.
+    #[schemars(range(min = 1, max = 36500))]
+    pub trend_window_days: u32,
+    /// For this long after a dream, another does not rewrite a rule for the last digit of its decay.
+    #[schemars(range(max = 1440))]
+    pub decay_rest_minutes: u32,
+    /// The age at which an event has half its weight in a lesson.
+    #[schemars(range(min = 1, max = 365))]
+    pub half_life_days: u32,
+    /// An application never weighs less than this. A violation that does no longer counts.
+    #[schemars(range(min = 0, max = 1))]
+    pub weight_floor: f64,
+    /// How many different artifacts make a lesson preferred.
+    #[schemars(range(min = 1, max = 100))]
+    pub corroboration_min: u32,
+    /// How many lessons `lessons.md` lists, globally and for each project.
+    #[schemars(range(min = 1, max = 200))]
+    pub lessons_limit: usize,
+    /// The period of the most-applied list in `active.md`.
+    #[schemars(range(min = 1, max = 36500))]
+    pub most_applied_window_days: u32,
+    /// The length of that list.
+    #[schemars(range(max = 1000))]
+    pub most_applied_limit: usize,
+    /// How many retired rules `active.md` lists.
+    #[schemars(range(max = 1000))]
+    pub recently_retired_limit: usize,
+    /// The most characters that a session starts with.
+    #[schemars(range(min = 500, max = 200_000))]
+    pub inject_budget_chars: usize,
+    /// The part of that budget which rules on trial may claim ahead of all others.
+    #[schemars(range(min = 0, max = 1))]
+    pub trial_share: f64,
+    /// The part of that budget which the scratchpad may claim ahead of the rules.
+    #[schemars(range(min = 0, max = 1))]
+    pub scratchpad_share: f64,
+    /// How many days a new rule is shown with the command that rejects it.
+    #[schemars(range(max = 36500))]
+    pub announce_days: u32,
+    /// How many dreams can be rolled back.
+    #[schemars(range(min = 1, max = 1000))]
+    pub retention_count: usize,
+}
+
+const fn setting(block: &'static str, key: &'static str) -> Setting {
+    Setting { block, key, param: key }
+}
+
+pub(super) const SETTINGS: [Setting; 19] = [
+    setting("dream", "candidate_threshold"),
+    setting("dream", "unconfirmed_window_days"),
+    setting("dream", "contradiction_window_days"),
+    setting("retire", "stale_evidence_days"),
+    setting("retire", "confirmed_evidence_min_threshold"),
+    setting("confidence", "low_max_applied"),
+    setting("confidence", "medium_min"),
+    setting("confidence", "high_min"),
+    setting("snapshots", "retention_count"),
+    setting("active", "most_applied_window_days"),
+    setting("active", "most_applied_limit"),
+    setting("active", "inject_budget_chars"),
+    setting("lessons", "half_life_days"),
+    setting("lessons", "corroboration_min"),
+    Setting { block: "lessons", key: "limit", param: "lessons_limit" },
+    setting("guardrails", "promotion_min_signals"),
+    setting("guardrails", "promotion_min_distinct_agents"),
+    setting("guardrails", "promotion_min_age_days"),
+    setting("temporal", "stale_signal_days"),
+];

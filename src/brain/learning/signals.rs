@@ -1,0 +1,242 @@
+//! The decisions that turn signals into rules.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::PreferenceFacts;
+use crate::context::Actor;
+use crate::policy::{Act, Decision};
+use crate::vault::signal::Sign;
+
+/// What a dream does with one waiting signal.
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Triage {
+    pub signal: SignalFacts,
+    /// The live rule on the signal's topic: its project's own, or else the global one.
+    pub rule: Option<KnownRule>,
+    pub rejections: Rejections,
+}
+
+impl Decision for Triage {
+    const NAME: &'static str = "triage";
+    type Outcome = Act<TriageAction>;
+}
+
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct SignalFacts {
+    pub id: String,
+    pub topic: String,
+    pub sign: Sign,
+    pub agent: String,
+    pub scope: Option<String>,
+    /// Absent for a global signal.
+    pub project: Option<String>,
+    pub age_days: f64,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct KnownRule {
+    pub id: String,
+    /// The sign of most of the signals that made it.
+    pub sign: Sign,
+    /// Absent for a global rule.
+    pub project: Option<String>,
+    pub pinned: bool,
+    /// How much of its wording the new principle shares, from 0 to 1.
+    pub overlap: f64,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Rejections {
+    /// Rejected rules on this topic, global or of this project, that had no scope.
+    pub whole_topic: usize,
+    /// Those that had this scope.
+    pub same_scope: usize,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum TriageAction {
+    /// It counts towards a new rule, or against its project's rule.
+    Count,
+    /// It stays in the inbox and does not count.
+    Wait,
+    /// It is processed as agreeing with the rule.
+    Redundant,
+    /// It is processed without counting.
+    Suppress,
+    /// It moves to `inbox/archived/`.
+    Archive,
+}
+
+/// Whether the signals that count on a topic make a rule, where their project has none.
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Promote {
+    pub topic: TopicFacts,
+    pub signals: Votes,
+}
+
+impl Decision for Promote {
+    const NAME: &'static str = "promote";
+    type Outcome = Act<PromoteAction>;
+}
+
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct TopicFacts {
+    pub name: String,
+    /// Absent for global signals.
+    pub project: Option<String>,
+    /// The scope that the rule would have.
+    pub scope: Option<String>,
+    /// Global rules on the topic, to which this one would be an exception.
+    pub global_rules: usize,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Votes {
+    /// Signals of the more frequent sign.
+    pub majority: usize,
+    /// Signals of the other sign.
+    pub minority: usize,
+    /// Different agents among the majority.
+    pub agents: usize,
+    /// Whole days since the majority's first signal.
+    pub oldest_age_days: u32,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum PromoteAction {
+    /// A rule goes on trial, in the newest wording of the majority.
+    Learn,
+    /// The signals stay in the inbox.
+    Wait,
+    /// They stay, and the dream reports a contradiction.
+    Contradiction,
+    /// They stay, and the dream reports that a guardrail holds them.
+    Hold,
+}
+
+/// Whether the signals that count against their project's rule overturn it.
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Rebut {
+    pub preference: PreferenceFacts,
+    pub signals: Opposition,
+}
+
+impl Decision for Rebut {
+    const NAME: &'static str = "rebut";
+    type Outcome = Act<RebutAction>;
+}
+
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Opposition {
+    /// Signals that count against the rule.
+    pub opposing: usize,
+    /// Different agents among them.
+    pub agents: usize,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum RebutAction {
+    /// The rule retires, if the `retire` decision agrees, and the newest signal's wording goes on trial.
+    Rebut,
+    /// The signals stay, and the dream reports a contradiction.
+    Contradiction,
+}
+
+/// What becomes of a rule that is asked for outright, by `teach` or `force_confirmed`.
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Remember {
+    pub request: RememberRequest,
+    /// The live rule on the topic: the project's own, or else the global one.
+    pub rule: Option<KnownRule>,
+    pub rejections: Rejections,
+}
+
+impl Decision for Remember {
+    const NAME: &'static str = "remember";
+    type Outcome = Act<RememberAction>;
+}
+
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct RememberRequest {
+    pub verb: Verb,
+    pub by: Actor,
+    pub topic: String,
+    pub sign: Sign,
+    pub scope: Option<String>,
+    /// Absent for a global rule.
+    pub project: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Verb {
+    #[default]
+    Feedback,
+    Teach,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum RememberAction {
+    /// The rule goes on trial now, in place of its project's rule on the topic.
+    Trial,
+    /// Likewise, but confirmed.
+    Confirm,
+    /// Likewise, but confirmed and pinned.
+    Pin,
+    /// Only an ordinary signal is recorded.
+    Decline,
+}
+
+/// Whether a rule that one or more projects have learned in the same words holds everywhere.
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Share {
+    pub rule: SharedRule,
+}
+
+impl Decision for Share {
+    const NAME: &'static str = "share";
+    type Outcome = Act<ShareAction>;
+}
+
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct SharedRule {
+    pub topic: String,
+    pub scope: Option<String>,
+    /// Projects that have the rule.
+    pub projects: usize,
+    /// Those of them in which it is confirmed.
+    pub confirmed: usize,
+    /// Those of them in which it is pinned.
+    pub pinned: usize,
+    /// Live global rules on the topic.
+    pub global_rules: usize,
+    /// Global rules on the topic that the operator rejected.
+    pub global_rejections: usize,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum ShareAction {
+    /// The best established copy becomes global, and unpinned others merge into it.
+    Global,
+    /// Each copy stays in its project.
+    Local,
+}

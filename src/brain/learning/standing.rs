@@ -1,0 +1,257 @@
+//! The decisions that weigh a rule's evidence.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Params;
+use crate::policy::{Act, Decision};
+use crate::time::Timestamp;
+use crate::vault::preference::{Band, Preference, RetiredReason, Standing, Status, Trend};
+
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct PreferenceFacts {
+    pub id: String,
+    pub topic: String,
+    pub status: Status,
+    pub scope: Option<String>,
+    /// Absent for a global rule.
+    pub project: Option<String>,
+    pub pinned: bool,
+    pub confidence: Band,
+    /// The Wilson bound of its evidence, decayed by its idle days; from 0 to 1.
+    pub confidence_value: f64,
+    pub applied: u32,
+    pub violated: u32,
+    /// Days since it was learned.
+    pub age_days: f64,
+    /// Days since its last evidence, or else since it was confirmed; 0 with neither.
+    pub idle_days: f64,
+    /// Days until its trial ends; negative afterwards.
+    pub trial_days_left: f64,
+    /// Days until its `expiration_date`, if it has one; negative afterwards.
+    pub expires_in_days: Option<f64>,
+    /// Whether its file names a rule in `superseded_by`.
+    pub superseded: bool,
+}
+
+impl PreferenceFacts {
+    pub fn new(
+        preference: &Preference,
+        standing: &Standing,
+        params: &Params,
+        now: Timestamp,
+    ) -> Self {
+        let trial_end = preference
+            .unconfirmed_until
+            .unwrap_or_else(|| preference.created_at.plus_days(params.unconfirmed_window_days));
+        Self {
+            id: preference.id.clone(),
+            topic: preference.topic.to_string(),
+            status: standing.status,
+            scope: preference.scope.clone(),
+            project: preference.project.clone(),
+            pinned: preference.pinned,
+            confidence: standing.band,
+            confidence_value: standing.confidence,
+            applied: standing.applied,
+            violated: standing.violated,
+            age_days: now.days_since(preference.created_at),
+            idle_days: standing
+                .last_evidence_at
+                .or(standing.confirmed_at)
+                .map_or(0.0, |at| now.days_since(at)),
+            trial_days_left: trial_end.days_since(now),
+            expires_in_days: preference.expiration_date.map(|deadline| deadline.0.days_since(now)),
+            superseded: !preference.superseded_by.is_empty(),
+        }
+    }
+
+    /// The facts as the preference's file has them.
+    pub fn saved(preference: &Preference, params: &Params, now: Timestamp) -> Self {
+        Self::new(preference, &preference.standing(), params, now)
+    }
+}
+
+/// What the evidence, counted afresh from the log, makes of a rule. It is asked again after each
+/// change of status, until nothing changes.
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Review {
+    pub preference: PreferenceFacts,
+    pub evidence: EvidenceFacts,
+}
+
+impl Decision for Review {
+    const NAME: &'static str = "review";
+    type Outcome = ReviewOutcome;
+}
+
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct EvidenceFacts {
+    /// Applications since the rule was last saved, or since its status changed in this dream.
+    pub new_applications: u32,
+    /// Violations since then.
+    pub new_violations: u32,
+    /// Reports from the command line that the rule is outdated.
+    pub outdated: u32,
+    /// Such reports over MCP, unless the operator has pinned the rule since.
+    pub outdated_by_agents: u32,
+}
+
+/// With neither key, the rule stays as it is.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ReviewOutcome {
+    /// The rule's new status.
+    pub status: Option<LiveStatus>,
+    /// The reason to retire it, if the `retire` decision agrees. It wins over `status`.
+    pub retire: Option<RetiredReason>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum LiveStatus {
+    Unconfirmed,
+    Confirmed,
+    Quarantine,
+}
+
+impl From<LiveStatus> for Status {
+    fn from(status: LiveStatus) -> Self {
+        match status {
+            LiveStatus::Unconfirmed => Self::Unconfirmed,
+            LiveStatus::Confirmed => Self::Confirmed,
+            LiveStatus::Quarantine => Self::Quarantine,
+        }
+    }
+}
+
+/// Whether a retirement that `review` or `rebut` proposes goes ahead. The preference is as its
+/// file has it, before this dream's evidence.
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Retire {
+    pub preference: PreferenceFacts,
+    pub retirement: RetirementFacts,
+}
+
+impl Decision for Retire {
+    const NAME: &'static str = "retire";
+    type Outcome = Act<RetireAction>;
+}
+
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct RetirementFacts {
+    pub reason: RetiredReason,
+    /// Reports from the command line that the rule is outdated.
+    pub outdated: u32,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum RetireAction {
+    /// The rule retires.
+    Retire,
+    /// It stays live, and no rebuttal goes on trial.
+    Keep,
+    /// Likewise, and `brain status` asks the operator to decide.
+    Ask,
+    /// Its file is left exactly as it is. A rebuttal still goes on trial.
+    Withhold,
+}
+
+/// How far the outcomes of applying a rule lower its confidence.
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Discount {
+    pub outcomes: Outcomes,
+}
+
+impl Decision for Discount {
+    const NAME: &'static str = "discount";
+    type Outcome = DiscountOutcome;
+}
+
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Outcomes {
+    /// Applications after which the work succeeded.
+    pub successes: u32,
+    /// Applications after which it failed.
+    pub failures: u32,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct DiscountOutcome {
+    /// What the confidence is multiplied by.
+    #[schemars(range(min = 0, max = 1))]
+    pub factor: f64,
+}
+
+/// The band that a confidence value is reported in.
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Banding {
+    pub confidence: ConfidenceFacts,
+}
+
+impl Decision for Banding {
+    const NAME: &'static str = "band";
+    type Outcome = BandOutcome;
+}
+
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct ConfidenceFacts {
+    /// From 0 to 1, after decay and discount.
+    pub value: f64,
+    pub applied: u32,
+    pub violated: u32,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct BandOutcome {
+    pub band: Band,
+}
+
+/// A rule's `freshness_trend`, from the last `trend_window_days` and as many days before them.
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Trending {
+    pub history: HistoryFacts,
+    pub recent: Period,
+    pub earlier: Period,
+}
+
+impl Decision for Trending {
+    const NAME: &'static str = "trend";
+    type Outcome = TrendOutcome;
+}
+
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct HistoryFacts {
+    /// Days since the rule was learned.
+    pub age_days: f64,
+    /// Days since its last evidence, if it has any.
+    pub idle_days: Option<f64>,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Period {
+    pub applied: usize,
+    /// Violations, and reports that the rule is outdated.
+    pub violated: usize,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct TrendOutcome {
+    pub trend: Trend,
+}

@@ -1,0 +1,68 @@
+//! What has been learned, and what is on its way.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::Brain;
+use crate::context::Context;
+use crate::error::Result;
+use crate::vault::preference::{Preference, Status};
+use crate::vault::{Damage, Topic};
+
+#[derive(Debug, Default)]
+pub struct Request {
+    pub include_retired: bool,
+    /// Only what holds in the present project.
+    pub here: bool,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Response {
+    pub preferences: Vec<Preference>,
+    pub waiting: Vec<Waiting>,
+    pub problems: Vec<Damage>,
+}
+
+/// The signals of one project on one topic that no dream has used yet.
+#[derive(Debug, Serialize)]
+pub struct Waiting {
+    pub topic: Topic,
+    pub project: Option<String>,
+    pub signals: usize,
+}
+
+pub fn list(context: &Context, request: &Request) -> Result<Response> {
+    let brain = Brain::read(context)?;
+    let (rules, inbox) = (brain.vault.rulebook()?, brain.vault.inbox()?);
+    let is_wanted = |project: &Option<String>| {
+        if request.here {
+            brain.is_here(project.as_deref())
+        } else {
+            brain.sees(project.as_deref())
+        }
+    };
+
+    let listed = rules
+        .all()
+        .filter(|rule| (request.include_retired || rule.is_live()) && is_wanted(&rule.project));
+    let mut preferences: Vec<_> = listed.cloned().collect();
+    let order = [Status::Confirmed, Status::Unconfirmed, Status::Quarantine, Status::Retired];
+    preferences.sort_by_key(|rule| {
+        (
+            order.iter().position(|status| *status == rule.status),
+            Reverse((rule.pinned, rule.confidence)),
+        )
+    });
+
+    let mut threads: BTreeMap<_, usize> = BTreeMap::new();
+    for signal in inbox.waiting().filter(|signal| is_wanted(&signal.project)) {
+        *threads.entry((signal.topic.clone(), signal.project.clone())).or_default() += 1;
+    }
+    let waiting = threads
+        .into_iter()
+        .map(|((topic, project), signals)| Waiting { topic, project, signals })
+        .collect();
+    Ok(Response { preferences, waiting, problems: [rules.damage, inbox.damage].concat() })
+}

@@ -1,0 +1,31 @@
+//! The learning loop: feedback becomes signals, a dream turns signals into rules on trial,
+//! evidence confirms or retires them, and each session starts with the rules that hold.
+//!
+//! Each operation is one function from a request to a response, which the CLI and MCP share. It
+//! opens the [`Brain`], gathers facts, asks the [`learning`] policy, and collects the outcome in
+//! a `Draft`, which commits as one plan.
+
+mod digest;
+mod draft;
+pub mod dream;
+pub mod evidence;
+pub mod feedback;
+mod forecast;
+pub mod init;
+mod input;
+pub mod learning;
+pub mod list;
+pub mod note;
+mod open;
+pub mod overrule;
+pub mod pages;
+pub mod query;
+mod remember;
+pub mod rollback;
+pub mod scan_inline;
+pub mod scratchpad;
+pub mod session;
+pub mod teach;
+pub mod why;
+
+pub use open::{Brain, Logged};

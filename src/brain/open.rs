@@ -1,0 +1,181 @@
+//! An open Brain: the vault, who is asking from where, and the policy that decides.
+
+use std::cell::OnceCell;
+
+use super::input::Field;
+use super::learning::{self, Learning};
+use crate::change::{Plan, Writer};
+use crate::context::{Actor, Context, Project};
+use crate::error::{Code, Error, Result};
+use crate::text::{line, words};
+use crate::time::Timestamp;
+use crate::vault::log::{self, Event, Kind};
+use crate::vault::preference::Preference;
+use crate::vault::rulebook::Rulebook;
+use crate::vault::settings::Settings;
+use crate::vault::{Device, Topic, Vault, link};
+
+#[derive(Debug)]
+pub struct Brain<'a> {
+    pub context: &'a Context,
+    pub vault: Vault,
+    pub settings: Settings,
+    /// The project that new records belong to.
+    pub project: Option<Project>,
+    /// Read once the lock is held, so that events are logged in the order of their times.
+    pub now: Timestamp,
+    /// The name that new records carry.
+    pub agent: String,
+    pub device: Device,
+    writer: Option<Writer<'a>>,
+    learning: OnceCell<Learning>,
+}
+
+impl<'a> Brain<'a> {
+    /// Opens the Brain without its lock.
+    pub fn read(context: &'a Context) -> Result<Self> {
+        let device = Device::known(context)?.unwrap_or_default();
+        Self::new(context, Vault::open(context)?, device, None)
+    }
+
+    /// Opens the Brain and holds its lock until this value is dropped.
+    pub fn write(context: &'a Context) -> Result<Self> {
+        let (vault, writer) = Vault::lock(context)?;
+        let device = Device::ensure(context, &writer)?;
+        Self::new(context, vault, device, Some(writer))
+    }
+
+    pub fn open(context: &'a Context, dry_run: bool) -> Result<Self> {
+        if dry_run { Self::read(context) } else { Self::write(context) }
+    }
+
+    fn new(
+        context: &'a Context,
+        vault: Vault,
+        device: Device,
+        writer: Option<Writer<'a>>,
+    ) -> Result<Self> {
+        Ok(Self {
+            context,
+            settings: vault.settings()?,
+            project: context.project(&vault.dirs),
+            now: context.now(),
+            agent: Field::AGENT.required(context.agent_name())?,
+            vault,
+            device,
+            writer,
+            learning: OnceCell::new(),
+        })
+    }
+
+    /// Records carry the name that the request gives, if it gives one.
+    pub fn as_agent(mut self, name: Option<&str>) -> Result<Self> {
+        self.agent = Field::AGENT.optional(name)?.unwrap_or(self.agent);
+        Ok(self)
+    }
+
+    /// Loaded on first use: a broken override stops only what needs the policy.
+    pub fn learning(&self) -> Result<&Learning> {
+        if let Some(learning) = self.learning.get() {
+            return Ok(learning);
+        }
+        let overrides = self.context.overrides(Some(&self.vault.dirs))?;
+        let policy = overrides.load(&learning::SPEC)?;
+        if self.writer.is_some() {
+            overrides.remember_valid(&learning::SPEC, &self.vault.dirs);
+        }
+        Ok(self.learning.get_or_init(|| Learning::new(policy)))
+    }
+
+    pub(super) fn writer(&self) -> &Writer<'a> {
+        self.writer.as_ref().expect("operations that write open the Brain with its lock")
+    }
+
+    pub fn project_id(&self) -> Option<&str> {
+        self.project.as_ref().map(|project| project.id.as_str())
+    }
+
+    /// Whether a record of `project` is global, or of the project that we are in.
+    pub fn is_here(&self, project: Option<&str>) -> bool {
+        project.is_none_or(|id| self.project.as_ref().is_some_and(|own| own.is(id)))
+    }
+
+    /// The operator sees every record, and an agent those that hold where it works.
+    pub fn sees(&self, project: Option<&str>) -> bool {
+        self.context.actor == Actor::Operator || self.is_here(project)
+    }
+
+    /// A preference by its id, or by the topic of a live rule that holds here.
+    pub fn find<'r>(&self, rules: &'r Rulebook, name: &str) -> Result<&'r Preference> {
+        let name = link::target(name);
+        if let Some(damage) = rules.damage_to(name).filter(|_| rules.get(name).is_none()) {
+            return Err(damage.clone().into());
+        }
+        let by_topic = || {
+            let topic = Topic::of(name);
+            rules.rule_on(&topic, self.project_id()).or_else(|| rules.rule_on(&topic, None))
+        };
+        let by_id = || rules.get(name).filter(|found| self.sees(found.project.as_deref()));
+        // Without a prefix it may be either, and the rule that holds here is the likelier.
+        let found = if link::slug(name) == name { by_topic().or_else(by_id) } else { by_id() };
+        found.ok_or_else(|| {
+            let visible = rules.live().filter(|rule| self.sees(rule.project.as_deref()));
+            let help = match (
+                words::closest(link::slug(name), visible.map(Preference::slug)),
+                self.context.actor,
+            ) {
+                (Some(slug), _) => format!("did you mean `pref-{slug}`?"),
+                (None, Actor::Operator) => "`o2b brain list` shows the rules".to_owned(),
+                (None, Actor::Agent) => "brain_context lists the rules that hold here".to_owned(),
+            };
+            Error::new(
+                Code::NotFound,
+                format!("there is no preference `{}`", line::shorten(&line::single(name), 80)),
+            )
+            .help(help)
+        })
+    }
+
+    pub fn find_live<'r>(&self, rules: &'r Rulebook, name: &str) -> Result<&'r Preference> {
+        let found = self.find(rules, name)?;
+        if found.is_live() {
+            return Ok(found);
+        }
+        let reason = found.retired_reason.as_deref().unwrap_or("retired");
+        let error =
+            Error::new(Code::NotFound, format!("pref-{} has retired ({reason})", found.slug()));
+        Err(error.help(format!("`o2b brain why {}` tells its story", line::shell_word(&found.id))))
+    }
+
+    /// An event of now, by this agent, in `project`. `fill` adds the keys of its kind.
+    pub fn event(
+        &self,
+        kind: Kind,
+        project: Option<&str>,
+        fill: impl FnOnce(Event) -> Event,
+    ) -> Event {
+        fill(Event::new(self.now, kind))
+            .with("agent", self.agent.as_str())
+            .with("project", project)
+            .with("origin_channel", log::origin_channel(self.context.actor))
+    }
+
+    /// Commits `plan` together with the event that tells of it.
+    pub fn commit_logged(&self, mut plan: Plan, event: Event) -> Result<Logged> {
+        self.vault.plan_events(&mut plan, &self.device, &[event])?;
+        self.writer().commit(plan)?;
+        Ok(Logged { logged_at: self.now, log_path: self.log_path(), agent: self.agent.clone() })
+    }
+
+    pub fn log_path(&self) -> String {
+        format!("{}.md", self.device.log_stem(self.now.date()))
+    }
+}
+
+/// Where and when an event was logged.
+#[derive(Debug, serde::Serialize)]
+pub struct Logged {
+    pub logged_at: Timestamp,
+    pub log_path: String,
+    pub agent: String,
+}

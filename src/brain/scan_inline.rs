@@ -1,0 +1,223 @@
+//! Turning the `@osb feedback` markers in the user's notes into signals.
+
+use std::collections::{BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use super::Brain;
+use super::draft::Draft;
+use super::input::{self, Field};
+use crate::change::Plan;
+use crate::context::{Context, files};
+use crate::error::{Code, Error, Result};
+use crate::text::{self, Splices, frontmatter};
+use crate::vault::log::Kind;
+use crate::vault::marker::{self, Marker};
+use crate::vault::signal::NewSignal;
+use crate::vault::{Damage, layout, link};
+
+const MAX_NOTE_BYTES: usize = 8 * 1024 * 1024;
+
+#[derive(Debug, Default)]
+pub struct Request {
+    /// Folders or notes of the vault. Without any, `notes.read_paths`.
+    pub paths: Vec<PathBuf>,
+    pub exclude: Vec<PathBuf>,
+    pub dry_run: bool,
+    pub agent: Option<String>,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Response {
+    pub dry_run: bool,
+    pub scanned: usize,
+    pub found: usize,
+    pub created: usize,
+    pub deduped: usize,
+    pub malformed: usize,
+    /// Each malformed marker and unreadable note.
+    pub errors: Vec<Damage>,
+    pub files_with_markers: Vec<String>,
+    pub warnings: Vec<String>,
+}
+
+struct Scan<'a> {
+    draft: Draft<'a>,
+    /// The id of each signal that came from a marker, by what it says.
+    captured: HashMap<String, String>,
+    notes: Plan,
+    response: Response,
+}
+
+pub fn scan_inline(context: &Context, request: &Request) -> Result<Response> {
+    let brain = Brain::open(context, request.dry_run)?.as_agent(request.agent.as_deref())?;
+    let draft = Draft::new(&brain)?;
+    let known = draft.inbox.waiting().chain(draft.inbox.shelved()?);
+    let captured =
+        known.filter_map(|signal| Some((signal.dedup_hash.clone()?, signal.id.clone()))).collect();
+    let response = Response { dry_run: request.dry_run, ..Response::default() };
+    let mut scan = Scan { draft, captured, notes: Plan::default(), response };
+
+    for path in notes(&brain, request, &mut scan.response.warnings)? {
+        scan.note(&path)?;
+    }
+    let Scan { mut draft, notes, response, .. } = scan;
+    if !request.dry_run && !notes.is_empty() {
+        draft.log(brain.event(Kind::ScanInline, None, |event| {
+            event
+                .with("scanned", response.scanned)
+                .with("found", response.found)
+                .with("created", response.created)
+                .with("deduped", response.deduped)
+        }));
+        draft.commit_with(notes)?;
+    }
+    Ok(response)
+}
+
+/// The Markdown files to scan: inside the vault, outside `Brain/`, and not ignored.
+fn notes(
+    brain: &Brain<'_>,
+    request: &Request,
+    warnings: &mut Vec<String>,
+) -> Result<BTreeSet<PathBuf>> {
+    let root = &brain.vault.dirs.root;
+    let configured = brain.settings.read_paths().iter().map(PathBuf::from).collect();
+    let starts = if request.paths.is_empty() { &configured } else { &request.paths };
+    if starts.is_empty() {
+        warnings.push(format!(
+            "no folder is named: pass --path, or set notes.read_paths in {}",
+            layout::SETTINGS
+        ));
+    }
+    let ignored = brain.settings.ignore_paths();
+    let is_skipped = |path: &Path| {
+        let relative = path.strip_prefix(root).unwrap_or(path);
+        let is_ignored = |entry: &&str| {
+            relative.starts_with(entry) || relative.iter().any(|part| part == *entry)
+        };
+        relative.starts_with(layout::BRAIN)
+            || ignored.iter().any(is_ignored)
+            || request.exclude.iter().any(|folder| path.starts_with(root.join(folder)))
+    };
+
+    let mut notes = BTreeSet::new();
+    for start in starts {
+        let Some(real) = root.join(start).canonicalize().ok().filter(|real| real.starts_with(root))
+        else {
+            let message = format!("{} is not a folder or note of the vault", start.display());
+            if request.paths.is_empty() {
+                warnings.push(message);
+                continue;
+            }
+            return Err(Error::new(Code::NotFound, message)
+                .help("give it relative to the vault, such as --path Notes"));
+        };
+        let found = if real.is_dir() {
+            files::walk(&real, &|folder| !is_skipped(folder))?
+        } else {
+            vec![real]
+        };
+        let is_note = |path: &PathBuf| {
+            path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("md"))
+        };
+        notes.extend(found.into_iter().filter(|path| {
+            is_note(path)
+                && !is_skipped(path)
+                && !path.is_symlink()
+                && !files::is_conflict_copy(&path.to_string_lossy())
+        }));
+    }
+    Ok(notes)
+}
+
+impl Scan<'_> {
+    fn note(&mut self, path: &Path) -> Result<()> {
+        let name = self.draft.brain.vault.dirs.relative(path);
+        let read =
+            files::read(path, MAX_NOTE_BYTES).map_err(|error| text::Flaw::whole(error.message));
+        let read = read.and_then(|bytes| {
+            Ok((files::decode(bytes.as_deref().unwrap_or_default(), MAX_NOTE_BYTES)?, bytes))
+        });
+        let (text, bytes) = match read {
+            Ok(note) => note,
+            Err(flaw) => {
+                self.response.errors.push(Damage::unreadable(name, flaw.line, &flaw.message));
+                return Ok(());
+            }
+        };
+        self.response.scanned += 1;
+        let markers = marker::find(&text);
+        if markers.is_empty() || is_private(&text) {
+            return Ok(());
+        }
+
+        let mut ticks = Splices::default();
+        for found in markers {
+            let checked = found.map_err(|flaw| (flaw.line, flaw.message));
+            match checked.and_then(|marker| {
+                Ok((
+                    self.signal_of(&marker, &name).map_err(|error| (marker.line, error.message))?,
+                    marker,
+                ))
+            }) {
+                Ok((new, marker)) => marker.tick(&text, &self.capture(&new)?, &mut ticks),
+                Err((line, cause)) => {
+                    self.response.malformed += 1;
+                    self.response.errors.push(Damage::unreadable(name.clone(), line, &cause));
+                }
+            }
+        }
+        let ticked = text::encode_like(bytes.as_deref().unwrap_or_default(), &ticks.apply(&text));
+        self.notes.write(path.to_owned(), bytes, ticked);
+        self.response.files_with_markers.push(name);
+        Ok(())
+    }
+
+    /// A note is the operator's own writing, wherever the scan is run from, so its signal is global.
+    fn signal_of(&self, marker: &Marker, note: &str) -> Result<NewSignal> {
+        let brain = self.draft.brain;
+        let sources =
+            [vec![link::to(note.strip_suffix(".md").unwrap_or(note))], marker.source.clone()]
+                .concat();
+        Ok(NewSignal {
+            created_at: brain.now,
+            topic: input::topic(&marker.topic)?,
+            sign: marker.sign,
+            agent: Field::AGENT
+                .optional(marker.agent.as_deref())?
+                .unwrap_or_else(|| brain.agent.clone()),
+            principle: input::principle(&marker.principle)?,
+            scope: Field::SCOPE
+                .optional(marker.scope.as_deref().or(brain.settings.default_scope()))?,
+            project: None,
+            source: input::sources(&sources)?,
+            raw: Field::RAW.optional(marker.note.as_deref())?,
+            is_inline: true,
+        })
+    }
+
+    /// Returns the id of the signal, new or not.
+    fn capture(&mut self, new: &NewSignal) -> Result<String> {
+        self.response.found += 1;
+        if let Some(id) = self.captured.get(&new.dedup_hash()) {
+            self.response.deduped += 1;
+            return Ok(id.clone());
+        }
+        let signal =
+            self.draft.record_signal(new, &self.draft.brain.device.tag(new.topic.as_str(), '-'))?;
+        self.captured.insert(new.dedup_hash(), signal.id.clone());
+        self.response.created += 1;
+        Ok(signal.id)
+    }
+}
+
+/// What a private page says must reach no agent, not even as a rule.
+fn is_private(note: &str) -> bool {
+    match frontmatter::read::<serde_json::Value>(note) {
+        Ok(properties) => properties["visibility"].to_string().to_lowercase().contains("private"),
+        // Broken frontmatter must not make a page public.
+        Err(_) => frontmatter::split(note).0.to_lowercase().contains("visibility"),
+    }
+}

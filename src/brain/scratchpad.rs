@@ -1,0 +1,195 @@
+//! `pinned.md`: working notes that outlive a session but are not rules.
+//!
+//! What an agent writes goes into its project's section, as a block quote, so that it can neither
+//! end the section nor start another. Everything else in the file is the operator's, and is shared
+//! with all projects.
+
+use std::collections::HashSet;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Brain;
+use super::input::Field;
+use crate::change::Plan;
+use crate::context::{Context, Project, files};
+use crate::error::{Code, Error, Result};
+use crate::text::markdown::{self, Section};
+use crate::text::{self, line};
+use crate::vault::{Damage, MAX_RECORD_BYTES, Vault, layout};
+
+const HEADING: &str = "## Project: ";
+const MAX_OPERATIONS: usize = 100;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Verb {
+    #[default]
+    Read,
+    Write,
+    Append,
+    Clear,
+    Replace,
+}
+
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Operation {
+    pub op: Verb,
+    /// The text to write or append.
+    pub content: Option<String>,
+    /// For replace: the text to look for.
+    pub find: Option<String>,
+    /// For replace: what to put in its place.
+    pub replace: Option<String>,
+}
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Request {
+    /// Defaults to read. Replace is available only in `operations`.
+    pub operation: Option<Verb>,
+    /// The text to write or append.
+    pub content: Option<String>,
+    /// Several operations, applied in order: all of them or none.
+    pub operations: Vec<Operation>,
+}
+
+/// The scratchpad as one project sees it.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Scratchpad {
+    /// This project's own text.
+    pub content: String,
+    /// The operator's text, which agents can only read.
+    pub shared: String,
+}
+
+pub fn scratchpad(context: &Context, request: &Request) -> Result<Scratchpad> {
+    let single = Operation {
+        op: request.operation.unwrap_or_default(),
+        content: request.content.clone(),
+        ..Operation::default()
+    };
+    let operations = match (&request.operations[..], request.operation, &request.content) {
+        ([], None, Some(_)) => {
+            return Err(Error::invalid("`content` needs an `operation`: write or append"));
+        }
+        ([], ..) => std::slice::from_ref(&single),
+        (batch, None, None) if batch.len() <= MAX_OPERATIONS => batch,
+        _ => {
+            return Err(Error::invalid(format!(
+                "give either `operation` or at most {MAX_OPERATIONS} `operations`"
+            )));
+        }
+    };
+    let is_read_only = operations.iter().all(|operation| operation.op == Verb::Read);
+    let brain = Brain::open(context, is_read_only)?;
+    let (bytes, text) = read_file(&brain.vault)?;
+    let mut pad = Scratchpad::within(&text, brain.project.as_ref());
+    let Some(project) = brain.project.as_ref().filter(|_| !is_read_only) else {
+        return Ok(pad);
+    };
+
+    for operation in operations {
+        pad.content = Field::SCRATCHPAD
+            .optional(Some(&operation.applied_to(&pad.content)?))?
+            .unwrap_or_default();
+    }
+    let rows: Vec<_> =
+        pad.content.lines().map(|row| format!("> {row}").trim_end().to_owned()).collect();
+    let mut updated = text;
+    if project.local_id != project.id {
+        updated = in_section(&project.local_id, |section| section.set(&updated, &[]));
+    }
+    updated = in_section(&project.id, |section| section.set(&updated, &rows));
+    if in_section(&project.id, |section| section.find(&updated).map_or(0, |found| found.rows.len()))
+        != rows.len()
+    {
+        return Err(Error::new(
+            Code::Unreadable,
+            format!("{} ends inside a code fence", layout::SCRATCHPAD),
+        )
+        .help("close the fence"));
+    }
+    let updated = text::encode_like(bytes.as_deref().unwrap_or_default(), &updated);
+    if updated.len() > MAX_RECORD_BYTES {
+        return Err(Error::invalid(format!(
+            "{} would grow past {} KiB",
+            layout::SCRATCHPAD,
+            MAX_RECORD_BYTES / 1024
+        )));
+    }
+    let mut plan = Plan::default();
+    plan.write(brain.vault.path(layout::SCRATCHPAD), bytes, updated);
+    brain.writer().commit(plan)?;
+    Ok(pad)
+}
+
+impl Operation {
+    fn applied_to(&self, present: &str) -> Result<String> {
+        let content = || {
+            self.content.as_deref().ok_or_else(|| Error::invalid("write and append need `content`"))
+        };
+        Ok(match self.op {
+            Verb::Read => present.to_owned(),
+            Verb::Clear => String::new(),
+            Verb::Write => content()?.to_owned(),
+            Verb::Append => format!("{present}\n\n{}", content()?),
+            Verb::Replace => {
+                let find =
+                    self.find.as_deref().filter(|find| !find.is_empty() && present.contains(find));
+                let find = find.ok_or_else(|| {
+                    Error::invalid("replace needs a `find` that is in this project's scratchpad")
+                })?;
+                present.replace(
+                    find,
+                    &Field::SCRATCHPAD.optional(self.replace.as_deref())?.unwrap_or_default(),
+                )
+            }
+        })
+    }
+}
+
+impl Scratchpad {
+    pub(super) fn read(vault: &Vault, project: Option<&Project>) -> Result<Self> {
+        Ok(Self::within(&read_file(vault)?.1, project))
+    }
+
+    fn within(text: &str, project: Option<&Project>) -> Self {
+        let (mut own, mut shared) = (Vec::new(), Vec::new());
+        let mut owner = None;
+        let headings: HashSet<_> = markdown::prose_lines(text)
+            .filter(|row| markdown::is_heading(row.text))
+            .map(|row| row.span.start)
+            .collect();
+        for row in markdown::lines(text) {
+            if headings.contains(&row.span.start) {
+                owner = row.text.trim_end().strip_prefix(HEADING);
+                shared.extend(owner.is_none().then_some(row.text));
+            } else if let Some((id, quoted)) = owner.zip(row.text.strip_prefix('>')) {
+                own.extend(
+                    project
+                        .filter(|project| project.is(id))
+                        .map(|_| quoted.strip_prefix(' ').unwrap_or(quoted)),
+                );
+            } else {
+                shared.push(row.text);
+            }
+        }
+        let shown = |text: &str| text::redact(&line::visible(text)).trim().to_owned();
+        Self { content: shown(&own.join("\n")), shared: shown(&shared.join("\n")) }
+    }
+}
+
+fn in_section<T>(project: &str, work: impl FnOnce(&Section<'_>) -> T) -> T {
+    work(&Section { heading: &format!("{HEADING}{project}"), owns: |row| row.starts_with('>') })
+}
+
+fn read_file(vault: &Vault) -> Result<(Option<Vec<u8>>, String)> {
+    let bytes = files::read(&vault.path(layout::SCRATCHPAD), MAX_RECORD_BYTES)?;
+    let text =
+        files::decode(bytes.as_deref().unwrap_or_default(), MAX_RECORD_BYTES).map_err(|flaw| {
+            Damage::unreadable(layout::SCRATCHPAD.to_owned(), flaw.line, &flaw.message)
+        })?;
+    Ok((bytes, text))
+}

@@ -1,0 +1,88 @@
+//! `o2b brain`: the learning loop.
+
+mod apply_evidence;
+mod dream;
+mod feedback;
+mod init;
+mod list;
+mod note;
+mod pin;
+mod query;
+mod reject;
+mod rollback;
+mod scan_inline;
+mod share;
+mod status;
+mod teach;
+mod why;
+
+use super::reply::Reply;
+use crate::context::Context;
+use crate::error::Result;
+
+#[derive(Debug, clap::Subcommand)]
+pub enum Command {
+    Teach(teach::Args),
+    List(list::Args),
+    /// Tell a rule's story: its signals, its evidence, and the policy rule behind each change
+    Why(Target),
+    /// Show counts, and anything that needs you
+    Status,
+    Feedback(feedback::Args),
+    ApplyEvidence(apply_evidence::Args),
+    Note(note::Args),
+    Dream(dream::Args),
+    Rollback(rollback::Args),
+    Query(query::Args),
+    /// Keep a rule from retiring on its own
+    Pin(Target),
+    /// Let a rule retire on its own again
+    Unpin(Target),
+    Reject(reject::Args),
+    /// Make one project's rule hold everywhere
+    Share(Target),
+    ScanInline(scan_inline::Args),
+    Init(init::Args),
+}
+
+// The rule that a verb acts on. A doc comment here would become the help of those verbs.
+#[derive(Debug, clap::Args)]
+#[group(required = true, multiple = false)]
+pub struct Target {
+    /// The rule's id, with or without `pref-`
+    preference: Option<String>,
+    /// The same, as an option
+    #[arg(long)]
+    id: Option<String>,
+}
+
+impl Target {
+    fn name(self) -> String {
+        self.preference.or(self.id).unwrap_or_default()
+    }
+}
+
+pub fn run(context: &Context, command: Command) -> Result<Reply> {
+    match command {
+        Command::Teach(args) => teach::run(context, args),
+        Command::List(args) => list::run(context, &args),
+        Command::Why(target) => why::run(context, &target.name()),
+        Command::Status => status::run(context),
+        Command::Feedback(args) => feedback::run(context, args),
+        Command::ApplyEvidence(args) => apply_evidence::run(context, args),
+        Command::Note(args) => note::run(context, args),
+        Command::Dream(args) => dream::run(context, args),
+        Command::Rollback(args) => rollback::run(context, args),
+        Command::Query(args) => query::run(context, args),
+        Command::Pin(target) => pin::run(context, &target.name(), true),
+        Command::Unpin(target) => pin::run(context, &target.name(), false),
+        Command::Reject(args) => reject::run(context, args),
+        Command::Share(target) => share::run(context, &target.name()),
+        Command::ScanInline(args) => scan_inline::run(context, args),
+        Command::Init(args) => init::run(context, args),
+    }
+}
+
+fn place(project: Option<&str>) -> String {
+    project.map_or("everywhere".to_owned(), |project| format!("in {project}"))
+}

@@ -1,0 +1,35 @@
+use crate::cli::reply::{BOLD, Reply};
+use crate::cli::table::Table;
+use crate::context::Context;
+use crate::error::Result;
+use crate::text::line;
+use crate::views::status;
+
+pub fn run(context: &Context) -> Result<Reply> {
+    let overview = status::status(context)?;
+    let places = [("Vault", overview.vault.clone()), ("Project", overview.project.clone())];
+    let rows = places
+        .into_iter()
+        .filter_map(|(label, value)| Some((label, value?)))
+        .chain(overview.summary());
+    let mut text = Table::from_iter(rows.map(|(label, value)| [label.to_owned(), value])).render();
+    if !overview.problems.is_empty() {
+        text.push_str(&format!(
+            "\n{BOLD}{}{BOLD:#}\n",
+            line::count(overview.problems.len(), "problem")
+        ));
+    }
+    for problem in &overview.problems {
+        let command = problem
+            .next_command
+            .as_ref()
+            .map(|command| format!(" (see `{command}`)"))
+            .unwrap_or_default();
+        text.push_str(&format!(
+            "- {}\n  {}{command}\n",
+            line::single(&problem.label),
+            line::single(&problem.detail)
+        ));
+    }
+    Ok(Reply::new(&overview, text))
+}

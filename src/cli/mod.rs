@@ -1,0 +1,121 @@
+//! The door for operators: the command line.
+//!
+//! Each verb has one file, with its arguments and a function that calls one operation and words
+//! the response. The doc comments on the arguments are the help.
+
+mod brain;
+mod demo;
+mod init;
+mod policy;
+mod reply;
+mod table;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::str::FromStr;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Parser, Subcommand};
+use strum::VariantNames;
+
+use crate::context::{Actor, Context};
+use crate::error::{Code, Error, Result};
+use crate::time::Timestamp;
+use crate::{hook, mcp};
+use reply::Reply;
+
+/// One memory for all of your coding agents, kept as Markdown in your own vault
+#[derive(Debug, Parser)]
+#[command(name = "o2b", version, after_help = "New here? Try `o2b demo`, then `o2b init`.")]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// The vault to use, in place of the configured one
+    #[arg(long, global = true, value_name = "DIR", help_heading = "Global options")]
+    vault: Option<PathBuf>,
+    /// Print one JSON value, for errors too
+    #[arg(long, global = true, help_heading = "Global options")]
+    json: bool,
+    /// Act as of this time, such as 2026-06-15T09:00:00Z
+    #[arg(long, global = true, value_name = "TIME", help_heading = "Global options")]
+    now: Option<Timestamp>,
+}
+
+#[derive(Debug, Subcommand)]
+enum Command {
+    /// Watch three corrections become a rule, in a throwaway vault
+    Demo,
+    Init(init::Args),
+    /// Teach rules, record feedback, and see what has been learned
+    #[command(subcommand)]
+    Brain(brain::Command),
+    /// Check and inspect the policy files that make every judgment
+    #[command(subcommand)]
+    Policy(policy::Command),
+    /// Serve the memory to an agent, as an MCP server on stdio
+    Mcp,
+    /// Answer a hook of an agent host; always exits 0
+    #[command(disable_help_flag = true)]
+    Hook {
+        /// The hook's name, active-inject, and its options
+        #[arg(allow_hyphen_values = true)]
+        arguments: Vec<OsString>,
+    },
+}
+
+pub fn run(arguments: &[OsString]) -> ExitCode {
+    // A hook must not exit 2 over a flag, as the parser below would.
+    if arguments.get(1).is_some_and(|word| word == "hook") {
+        hook::run(&arguments[1..]);
+        return ExitCode::SUCCESS;
+    }
+    match Cli::try_parse_from(arguments) {
+        Ok(cli) => {
+            let json = cli.json;
+            reply::deliver(dispatch(cli), json)
+        }
+        Err(usage) if usage.use_stderr() && arguments.iter().any(|word| word == "--json") => {
+            let rendered = usage.render().to_string();
+            let cause =
+                rendered.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
+            reply::deliver(
+                Err(Error::new(Code::Usage, crate::text::line::single(cause)).help("see --help")),
+                true,
+            )
+        }
+        Err(usage) => usage.exit(),
+    }
+}
+
+fn dispatch(cli: Cli) -> Result<Reply> {
+    let context = || -> Result<Context> {
+        let mut context = Context::of_process(Actor::Operator)?;
+        (context.vault_flag, context.fixed_now) = (cli.vault.clone(), cli.now);
+        Ok(context)
+    };
+    match cli.command {
+        Command::Demo => demo::run(),
+        Command::Init(args) => init::run(&context()?, args),
+        Command::Brain(command) => brain::run(&context()?, command),
+        Command::Policy(command) => policy::run(&context()?, command),
+        Command::Mcp => {
+            mcp::Server { vault: cli.vault, now: cli.now }.serve_stdio().map(|()| Reply::silent())
+        }
+        Command::Hook { arguments } => {
+            let vault = cli.vault.into_iter().flat_map(|vault| ["--vault".into(), vault.into()]);
+            hook::run(&Vec::from_iter(
+                std::iter::once("hook".into()).chain(arguments).chain(vault),
+            ));
+            Ok(Reply::silent())
+        }
+    }
+}
+
+/// Parses one of an enum's names, and lists them in the help.
+fn choice<T>() -> impl TypedValueParser<Value = T>
+where
+    T: FromStr<Err = strum::ParseError> + VariantNames + Clone + Send + Sync + 'static,
+{
+    PossibleValuesParser::new(T::VARIANTS).try_map(|name| name.to_lowercase().parse())
+}

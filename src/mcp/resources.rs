@@ -1,0 +1,90 @@
+//! The `osb://` resources: Markdown pages, each rendered for the project that reads it.
+
+use percent_encoding::percent_decode_str;
+use rmcp::model::{Resource, ResourceTemplate};
+
+use crate::brain::pages;
+use crate::context::Context;
+use crate::error::{Code, Error, Result};
+use crate::text::line;
+use crate::time::Timestamp;
+use crate::views::status;
+
+pub const MIME_TYPE: &str = "text/markdown";
+
+struct Page {
+    /// It may end in one `{parameter}`.
+    uri: &'static str,
+    name: &'static str,
+    render: fn(&Context, &str) -> Result<String>,
+}
+
+static PAGES: [Page; 8] = [
+    Page {
+        uri: "osb://preferences/active",
+        name: "Every rule that holds in this project",
+        render: |context, _| pages::active(context),
+    },
+    Page {
+        uri: "osb://lessons",
+        name: "Rules by how well they have worked",
+        render: |context, _| pages::lessons(context),
+    },
+    Page {
+        uri: "osb://digest/latest",
+        name: "What the latest dream changed",
+        render: |context, _| pages::latest_dream(context),
+    },
+    Page {
+        uri: "osb://status",
+        name: "Counts and problems",
+        render: |context, _| status_page(context),
+    },
+    Page { uri: "osb://preference/{id}", name: "One rule's record", render: pages::preference },
+    Page { uri: "osb://topic/{slug}", name: "One topic's rule and signals", render: pages::topic },
+    Page {
+        uri: "osb://log/{date}",
+        name: "One day of the log",
+        render: |context, date| {
+            pages::log(context, date.parse::<Timestamp>().map_err(Error::invalid)?.date())
+        },
+    },
+    Page {
+        uri: "osb://backlinks/{id}",
+        name: "The rules and events that link to a record",
+        render: pages::backlinks,
+    },
+];
+
+pub fn fixed() -> Vec<Resource> {
+    let pages = PAGES.iter().filter(|page| !page.uri.contains('{'));
+    pages.map(|page| Resource::new(page.uri, page.name).with_mime_type(MIME_TYPE)).collect()
+}
+
+pub fn templates() -> Vec<ResourceTemplate> {
+    let pages = PAGES.iter().filter(|page| page.uri.contains('{'));
+    pages.map(|page| ResourceTemplate::new(page.uri, page.name).with_mime_type(MIME_TYPE)).collect()
+}
+
+pub fn read(context: &Context, uri: &str) -> Result<String> {
+    for page in &PAGES {
+        let argument = match page.uri.split_once('{') {
+            Some((prefix, _)) => uri.strip_prefix(prefix).filter(|argument| !argument.is_empty()),
+            None => (uri == page.uri).then_some(""),
+        };
+        if let Some(argument) = argument {
+            return (page.render)(context, &percent_decode_str(argument).decode_utf8_lossy());
+        }
+    }
+    Err(Error::new(Code::NotFound, format!("there is no resource {}", line::shorten(uri, 120))))
+}
+
+fn status_page(context: &Context) -> Result<String> {
+    let overview = status::status(context)?;
+    let summary = overview.summary().map(|(label, value)| format!("- {label}: {value}\n"));
+    let problems = format!(
+        "- Problems: {}; the user sees them with `o2b brain status`\n",
+        overview.problems.len()
+    );
+    Ok(format!("# Brain status\n\n{}{problems}", summary.concat()))
+}

@@ -1,0 +1,3 @@
+//! Read-only summaries that span features.
+
+pub mod status;
