@@ -103,7 +103,7 @@ pub fn query(context: &Context, request: &Request) -> Result<Response> {
                 .filter(|it| is_wanted(&it.topic, &it.project, it.created_at, it.expiration_date))
                 .cloned()
                 .collect();
-            signals.sort_by_key(|signal| signal.created_at);
+            signals.sort_by(Signal::by_age);
             let on_topic: Vec<_> = rules
                 .all()
                 .filter(|it| is_wanted(&it.topic, &it.project, it.created_at, it.expiration_date))

@@ -47,7 +47,7 @@ pub fn why(context: &Context, name: &str) -> Result<Story> {
         .iter()
         .filter_map(|origin| inbox.find(link::target(origin)))
         .collect();
-    signals.sort_by_key(|signal| signal.created_at);
+    signals.sort_by(Signal::by_age);
 
     let rows = brain
         .vault

@@ -9,7 +9,7 @@ use super::fault::Faults;
 use super::step::Progress;
 use super::{Plan, Step, disk};
 use crate::context::files;
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::text::sha256;
 
 /// Carries out `steps`, which have been found pending.
@@ -38,12 +38,13 @@ pub fn forwards(steps: &[&Step], faults: &Faults) -> Result<()> {
     let mut ordered = steps.to_vec();
     ordered.sort_by_key(|step| (step.is_append(), matches!(step, Step::Remove { .. })));
     for step in &ordered {
-        let rest = if step.is_append() {
-            files::read_whole(step.path())?.unwrap_or_default()
-        } else {
-            Vec::new()
+        // Staging took a while, and an editor knows nothing of our lock.
+        let found = match step {
+            Step::Append { path, .. } => files::read_whole(path)?.unwrap_or_default(),
+            _ if step.progress()? == Progress::Pending => Vec::new(),
+            _ => return Err(drift(step)),
         };
-        faults.guard(|| land(step, &rest)).map_err(Error::io("write", step.path()))?;
+        faults.guard(|| land(step, &found)).map_err(Error::io("write", step.path()))?;
     }
 
     let appended = steps.iter().filter(|step| step.is_append()).map(|step| (step.path(), true));
@@ -55,6 +56,10 @@ pub fn forwards(steps: &[&Step], faults: &Faults) -> Result<()> {
         };
         faults.guard(sync).map_err(Error::io("sync", path))
     })
+}
+
+pub fn drift(step: &Step) -> Error {
+    Error::new(Code::Drift, format!("{} changed while o2b was working", step.path().display()))
 }
 
 /// `found` is what the file of an append holds now.

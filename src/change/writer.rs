@@ -8,7 +8,7 @@ use super::journal::{self, Entry};
 use super::step::Progress;
 use super::{Plan, apply, disk};
 use crate::context::{Context, VaultDirs};
-use crate::error::{Code, Error, Result};
+use crate::error::{Error, Result};
 
 /// The file is empty and stays in place. The lock on it is the operating system's, so it ends
 /// with its process and cannot go stale.
@@ -81,11 +81,7 @@ impl<'a> Writer<'a> {
         }
         for step in entry.plan.steps() {
             if step.progress()? != Progress::Pending {
-                let message = format!(
-                    "{} changed while o2b was working; nothing was written",
-                    self.vault.relative(step.path())
-                );
-                return Err(Error::new(Code::Drift, message).help("run the command again"));
+                return Err(apply::drift(step).help("nothing was changed; run the command again"));
             }
         }
         let journal = journal::pending_path(&self.vault);

@@ -106,11 +106,19 @@ impl Editor<'_> {
         }
         match self.outline.child(key) {
             Some(entry) => {
-                let old = &self.head[entry.span.clone()];
-                let gap = if old.is_empty() { " " } else { "" };
                 let was_text = self.values.get(key).is_some_and(Value::is_string);
-                let written = restyle(&value, if was_text { old } else { "" });
-                self.splices.replace(entry.span.clone(), format!("{gap}{written}"));
+                let written =
+                    restyle(&value, if was_text { &self.head[entry.span.clone()] } else { "" });
+                let lead = &self.head[..entry.span.start];
+                // A value that was empty, or began on the next line, moves up behind its colon.
+                match lead.trim_end() {
+                    key if key.ends_with(':')
+                        && (key == lead || lead[key.len()..].contains('\n')) =>
+                    {
+                        self.splices.replace(key.len()..entry.span.end, format!(" {written}"))
+                    }
+                    _ => self.splices.replace(entry.span.clone(), written),
+                }
             }
             None => {
                 let line = format!("{key}: {}{}", flow(&value), line_ending(self.head));

@@ -44,13 +44,15 @@ pub fn escape_markup(text: &str) -> String {
     escaped.replace("<<<", "&lt;&lt;&lt;").replace(" >>>", " &gt;&gt;&gt;").replace("-->", "--&gt;")
 }
 
-/// At most `limit` characters and an ellipsis, cut at a space where there is one.
+/// At most `limit` characters and an ellipsis, cut at a space if there is one near the end.
 pub fn shorten(text: &str, limit: usize) -> String {
     let Some((cut, _)) = text.char_indices().nth(limit) else {
         return text.to_owned();
     };
     let kept = &text[..cut];
-    format!("{}…", kept.rsplit_once(' ').map_or(kept, |(words, _)| words))
+    let whole_words =
+        kept.rsplit_once(' ').map(|(words, _)| words).filter(|words| 2 * words.len() >= kept.len());
+    format!("{}…", whole_words.unwrap_or(kept))
 }
 
 /// `1 signal`, `2 signals`.

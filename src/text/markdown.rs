@@ -99,7 +99,9 @@ impl Section<'_> {
                 return text.to_owned();
             }
             let gap = newline.repeat(missing_line_ends(text));
-            return format!("{text}{gap}{}{newline}{newline}{block}", self.heading);
+            let added = format!("{text}{gap}{}{newline}{newline}{block}", self.heading);
+            // Behind a fence that is never closed it would not be found, and be added again.
+            return if self.find(&added).is_some() { added } else { text.to_owned() };
         };
         let mut splices = Splices::default();
         let written = lines(&text[found.span.clone()]).filter(|line| !line.text.trim().is_empty());

@@ -159,7 +159,10 @@ impl<'de> de::Visitor<'de> for Measure<'_> {
 }
 
 fn flaw(text: &str, error: &serde_yaml::Error) -> Flaw {
-    let message = error.to_string();
+    // The parser has a bound on aliases of its own, which a small document meets before ours.
+    let message = error
+        .to_string()
+        .replace("repetition limit exceeded", "YAML aliases expand past the limit on repetition");
     let Some(at) = error.location() else {
         return Flaw::whole(message);
     };

@@ -52,10 +52,7 @@ impl Vault {
         for signal in records {
             inbox.admit(signal);
         }
-        // Within one second, the longer id has the higher number.
-        inbox.signals.sort_by(|a, b| {
-            (a.created_at, a.id.len(), &a.id).cmp(&(b.created_at, b.id.len(), &b.id))
-        });
+        inbox.signals.sort_by(Signal::by_age);
         Ok(inbox)
     }
 

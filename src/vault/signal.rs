@@ -123,6 +123,15 @@ impl Signal {
         Ok(Self { topic, text, stored, ..signal })
     }
 
+    /// Oldest first. Within one second, the longer id has the higher number.
+    pub fn by_age(&self, other: &Self) -> std::cmp::Ordering {
+        (self.created_at, self.id.len(), &self.id).cmp(&(
+            other.created_at,
+            other.id.len(),
+            &other.id,
+        ))
+    }
+
     /// What was said, word for word but for secrets.
     pub fn raw(&self) -> String {
         text::redact(

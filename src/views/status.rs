@@ -140,12 +140,12 @@ impl Trouble {
         Self {
             code: TroubleKind::NeedsOperator,
             label: format!(
-                "{} would retire as {}, and waits for you",
+                "agents have reported against {}, and it waits for you. {}",
                 finding.subject,
-                finding.note.as_deref().unwrap_or_default()
+                finding.reason.as_ref().map_or("", |reason| &reason.why)
             ),
             detail: format!(
-                "keep it with `o2b brain pin {id}`, or let it go with `o2b brain unpin {id}`"
+                "keep it with `o2b brain pin {id}`, or drop it with `o2b brain reject {id} --yes`"
             ),
             next_command: Some(format!("o2b brain why {id}")),
         }

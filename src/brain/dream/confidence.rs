@@ -1,10 +1,12 @@
 //! The arithmetic of evidence. Its constants are params of the policy.
 
-use crate::brain::learning::{HistoryFacts, Outcomes, Params, Period, Trending};
+use std::collections::BTreeSet;
+
+use crate::brain::learning::{HistoryFacts, Outcomes, Params, Period, RetirementFacts, Trending};
 use crate::context::Actor;
 use crate::time::Timestamp;
 use crate::vault::log::{Evidence, Outcome, Verdict};
-use crate::vault::preference::Preference;
+use crate::vault::preference::{Preference, RetiredReason};
 
 /// Confidence is stored to four decimals.
 pub const STEP: f64 = 1e-4;
@@ -88,5 +90,24 @@ pub fn trend_facts(
         },
         recent: period(1.0),
         earlier: period(2.0),
+    }
+}
+
+/// Who is behind a proposal to retire a rule.
+pub fn retirement_facts(reason: RetiredReason, evidence: &[&Evidence]) -> RetirementFacts {
+    let grounds = match reason {
+        RetiredReason::SupersededByContext => Some(Verdict::Outdated),
+        RetiredReason::QuarantineViolated => Some(Verdict::Violated),
+        _ => None,
+    };
+    let reports =
+        |by| evidence.iter().filter(move |event| Some(event.verdict) == grounds && event.by == by);
+    RetirementFacts {
+        reason,
+        operator_reports: reports(Actor::Operator).count(),
+        reporting_projects: reports(Actor::Agent)
+            .map(|event| &event.project)
+            .collect::<BTreeSet<_>>()
+            .len(),
     }
 }

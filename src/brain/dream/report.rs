@@ -206,11 +206,13 @@ impl Report {
 /// so, no event tells an agent of another project.
 pub(super) fn events(brain: &Brain<'_>, findings: &[Finding]) -> Vec<Event> {
     let mut events = select(findings, &[Happening::Kept, Happening::NeedsOperator], |finding| {
+        let blocked =
+            if finding.happening == Happening::Kept { "pinned" } else { "needs-operator" };
         brain.event(Kind::Retire, finding.project.as_deref(), |event| {
             event
                 .with("preference", finding.link())
                 .with("reason", finding.note())
-                .with("blocked", "pinned")
+                .with("blocked", blocked)
         })
     });
     let projects: BTreeSet<_> =

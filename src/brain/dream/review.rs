@@ -4,7 +4,7 @@ use super::confidence::{self, Tally};
 use super::{Finding, Happening, MINUTES_PER_DAY, Pass};
 use crate::brain::learning::{
     Banding, ConfidenceFacts, Discount, EvidenceFacts, PreferenceFacts, Retire, RetireAction,
-    RetirementFacts, Review,
+    Review,
 };
 use crate::error::Result;
 use crate::policy::Reason;
@@ -46,7 +46,7 @@ impl Pass<'_> {
         };
         let action = retirement
             .as_ref()
-            .map(|(cause, _)| self.weigh_retirement(rule, *cause, tally.outdated))
+            .map(|(cause, _)| self.weigh_retirement(rule, *cause))
             .transpose()?;
         if action == Some(RetireAction::Withhold) {
             return Ok(());
@@ -180,12 +180,11 @@ impl Pass<'_> {
         &mut self,
         rule: &Preference,
         cause: RetiredReason,
-        outdated: u32,
     ) -> Result<RetireAction> {
         let learning = self.draft.learning;
         let verdict = learning.decide(Retire {
             preference: PreferenceFacts::saved(rule, &learning.params, self.draft.brain.now),
-            retirement: RetirementFacts { reason: cause, outdated },
+            retirement: confidence::retirement_facts(cause, &self.ledger.of(rule)),
         })?;
         let happening = match verdict.outcome.action {
             RetireAction::Retire => return Ok(RetireAction::Retire),

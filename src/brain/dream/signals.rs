@@ -210,7 +210,7 @@ impl Pass<'_> {
                 .push(Finding::of_topic(Happening::Contradiction, wording).by(rebuttal.reason()));
             return Ok(());
         }
-        let action = self.weigh_retirement(rule, RetiredReason::Rebutted, 0)?;
+        let action = self.weigh_retirement(rule, RetiredReason::Rebutted)?;
         if action == RetireAction::Retire
             && !self.retire(rule, RetiredReason::Rebutted, rebuttal.reason())
         {

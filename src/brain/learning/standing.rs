@@ -146,8 +146,11 @@ impl Decision for Retire {
 #[serde(default, deny_unknown_fields)]
 pub struct RetirementFacts {
     pub reason: RetiredReason,
-    /// Reports from the command line that the rule is outdated.
-    pub outdated: u32,
+    /// Reports from the command line behind that reason: of the rule being outdated, or of
+    /// violations. 0 for any other reason.
+    pub operator_reports: usize,
+    /// Different projects whose agents sent such reports.
+    pub reporting_projects: usize,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
