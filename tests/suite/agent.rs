@@ -1,0 +1,104 @@
+//! An agent's end of an MCP connection to the real server.
+
+use std::io::{BufRead, BufReader, Write};
+use std::path::Path;
+use std::process::{Child, ChildStdout, Stdio};
+
+use serde_json::{Value, json};
+
+use crate::sandbox::Sandbox;
+
+pub struct Agent {
+    server: Child,
+    replies: BufReader<ChildStdout>,
+}
+
+impl Agent {
+    /// Starts the server in `folder`, and says nothing yet.
+    pub fn connect(sandbox: &Sandbox, folder: &Path) -> Self {
+        let mut server = sandbox
+            .command("mcp")
+            .current_dir(folder)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        Self { replies: BufReader::new(server.stdout.take().unwrap()), server }
+    }
+
+    pub fn new(sandbox: &Sandbox, folder: &Path) -> Self {
+        let mut agent = Self::connect(sandbox, folder);
+        agent.initialize();
+        agent
+    }
+
+    pub fn initialize(&mut self) -> Value {
+        let client = json!({ "protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": { "name": "test", "version": "1" } });
+        let reply = self.request("initialize", client);
+        self.send(json!({ "jsonrpc": "2.0", "method": "notifications/initialized" }));
+        reply
+    }
+
+    fn send(&mut self, message: Value) {
+        writeln!(self.server.stdin.as_mut().unwrap(), "{message}").unwrap();
+    }
+
+    /// The whole reply, with its `result` or `error`.
+    pub fn request(&mut self, method: &str, params: Value) -> Value {
+        self.send(json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params }));
+        let mut line = String::new();
+        self.replies.read_line(&mut line).unwrap();
+        serde_json::from_str(&line).unwrap()
+    }
+
+    pub fn try_call(&mut self, tool: &str, arguments: Value) -> Value {
+        self.request("tools/call", json!({ "name": tool, "arguments": arguments }))
+    }
+
+    #[track_caller]
+    pub fn call(&mut self, tool: &str, arguments: Value) -> Value {
+        let mut reply = self.try_call(tool, arguments);
+        assert_eq!(reply["result"]["isError"], false, "{reply:#}");
+        reply["result"]["structuredContent"].take()
+    }
+
+    #[track_caller]
+    pub fn feedback(&mut self, times: usize, topic: &str, sign: &str, principle: &str) -> Value {
+        let arguments = json!({ "topic": topic, "signal": sign, "principle": principle });
+        (0..times).map(|_| self.call("brain_feedback", arguments.clone())).last().unwrap()
+    }
+
+    #[track_caller]
+    pub fn report(&mut self, id: &str, result: &str) {
+        self.call(
+            "brain_apply_evidence",
+            json!({ "pref_id": id, "artifact": "src/lib.rs", "result": result }),
+        );
+    }
+
+    #[track_caller]
+    pub fn remember(&mut self, topic: &str, principle: &str) -> Value {
+        self.call("brain_feedback", json!({ "topic": topic, "signal": "positive", "principle": principle, "force_confirmed": true }))
+    }
+
+    #[track_caller]
+    pub fn read(&mut self, uri: &str) -> String {
+        let reply = self.request("resources/read", json!({ "uri": uri }));
+        reply["result"]["contents"][0]["text"]
+            .as_str()
+            .unwrap_or_else(|| panic!("{reply:#}"))
+            .to_owned()
+    }
+
+    /// Closes stdin, as a host does, and returns the exit status.
+    pub fn hang_up(&mut self) -> Option<i32> {
+        drop(self.server.stdin.take());
+        self.server.wait().unwrap().code()
+    }
+}
+
+impl Drop for Agent {
+    fn drop(&mut self) {
+        self.hang_up();
+    }
+}

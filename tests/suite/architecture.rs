@@ -1,0 +1,59 @@
+//! The claims that the docs make about the source itself.
+
+use crate::sandbox::{Sandbox, files_under, source};
+
+/// From the doors down. A module may use those in later rows.
+const ROWS: [&[&str]; 11] = [
+    &["cli"],
+    &["mcp", "hook"],
+    &["views"],
+    &["authoring"],
+    &["brain"],
+    &["vault"],
+    &["change"],
+    &["context"],
+    &["error"],
+    &["policy", "time"],
+    &["text"],
+];
+
+#[test]
+fn modules_use_only_those_below_them() {
+    let row_of = |module: &str| ROWS.iter().position(|row| row.contains(&module));
+    for (name, text) in files_under(&source("src")) {
+        let module = name.split(['/', '.']).next().unwrap();
+        if ["lib", "main"].contains(&module) {
+            continue;
+        }
+        let own =
+            row_of(module).unwrap_or_else(|| panic!("{module} has no place in the architecture"));
+        for path in text.split("crate::").skip(1) {
+            let used = path.split(|c: char| !c.is_alphabetic()).next().unwrap();
+            assert!(
+                used == module || row_of(used).is_none_or(|row| row > own),
+                "{name} uses {used}"
+            );
+        }
+    }
+}
+
+#[test]
+fn committed_schemas_are_those_of_the_types() {
+    let sandbox = Sandbox::bare();
+    for spec in o2b::authoring::REGISTRY {
+        let name = format!("schemas/{}.schema.json", spec.name);
+        let generated = sandbox.run(&format!("policy schema {}", spec.name)).ok();
+        let committed = std::fs::read_to_string(source(&name)).unwrap();
+        assert!(
+            generated.lines().eq(committed.lines()),
+            "run: o2b policy schema {} > {name}",
+            spec.name
+        );
+    }
+}
+
+#[test]
+fn every_policy_has_a_trust_level() {
+    let registered = o2b::authoring::REGISTRY.map(|spec| spec.name);
+    assert_eq!(registered, o2b::context::policies::TRUST.map(|(name, _)| name));
+}

@@ -1,0 +1,107 @@
+//! Overrides: what they change, how they stack, and who may set them.
+
+use serde_json::json;
+
+use crate::sandbox::{Sandbox, assert_has, source};
+
+const MACHINE: &str = ".config/open-second-brain/policies";
+
+#[test]
+fn the_built_in_policies_are_clean() {
+    let sandbox = Sandbox::bare();
+    let report = sandbox.json(&format!("policy lint '{}'", source("policies").display()));
+    assert_eq!(report["problems"], json!([]));
+}
+
+#[test]
+fn five_lines_of_toml_or_yaml_change_a_dream() {
+    let toml = "policy = \"learning\"\n[[rules.review]]\nid = \"no-patience\"\nwhen = 'preference.violated >= 1'\nthen = { retire = \"rebutted\" }\n";
+    let yaml = "policy: learning\nrules:\n  review:\n    - id: no-patience\n      when: preference.violated >= 1\n      then: { retire: rebutted }\n";
+    for (name, text) in
+        [("learning.toml", toml), ("mine.YML", &format!("\u{feff}{}", yaml.replace('\n', "\r\n")))]
+    {
+        let sandbox = Sandbox::new();
+        sandbox.learn("tabs", "Use tabs");
+        sandbox.evidence(1, "tabs", "violated");
+        assert_eq!(sandbox.json("brain dream --dry-run")["retired"], json!([]));
+        sandbox.write(&format!("policies/{name}"), text);
+        let decision = sandbox.dream()["decisions"][0].take();
+        assert_eq!(
+            json!([decision["event"], decision["rule"], decision["facts"]]),
+            json!(["retired", "no-patience", { "preference.violated": 1 }])
+        );
+    }
+}
+
+#[test]
+fn later_layers_win() {
+    let sandbox = Sandbox::new();
+    let needed = |topic| sandbox.feedback(1, topic, "positive", "A rule")["signals_needed"].take();
+    let threshold =
+        |value| format!("policy = 'learning'\n[params]\ncandidate_threshold = {value}\n");
+    sandbox.edit("_brain.yaml", "candidate_threshold: 3", "candidate_threshold: 5");
+    assert_eq!(needed("a"), 4);
+    sandbox.write("policies/learning.toml", threshold(7));
+    sandbox.write("policies/learning.sync-conflict-20260101-120000-ABCDEFG.toml", threshold(1));
+    assert_eq!(needed("b"), 6);
+    sandbox.write_home(&format!("{MACHINE}/learning.toml"), threshold(9));
+    assert_eq!(needed("c"), 8);
+}
+
+#[test]
+fn a_rule_is_added_first_placed_replaced_or_dropped() {
+    let sandbox = Sandbox::new();
+    let decided_by = |rules: &str| {
+        sandbox.write(
+            "policies/learning.yaml",
+            format!("policy: learning\nrules:\n  promote:\n{rules}"),
+        );
+        let reply = sandbox.feedback(1, &o2b::text::sha256(rules)[..8], "positive", "A rule");
+        reply["decided_by"].as_str().unwrap().trim_start_matches("learning.promote/").to_owned()
+    };
+    let rule = |id: &str, rest: &str| {
+        format!(
+            "    - {{ id: {id}, when: signals.majority == 1, then: {{ action: learn }}{rest} }}\n"
+        )
+    };
+    assert_eq!(decided_by(&[rule("first", ""), rule("second", "")].concat()), "first");
+    assert_eq!(
+        decided_by(&[rule("first", ""), rule("second", ", before: first")].concat()),
+        "second"
+    );
+    assert_eq!(decided_by(&rule("late", ", before: min-age")), "too-few");
+    assert_eq!(decided_by(&rule("contradiction", "")), "contradiction");
+    assert_eq!(decided_by("    - { id: too-few, disabled: true }\n"), "enough-signals");
+}
+
+#[test]
+fn a_vault_may_not_set_other_policies() {
+    let sandbox = Sandbox::new();
+    sandbox.write("policies/guard.toml", "policy = \"guard\"\n");
+    for line in ["brain dream", "policy lint", "policy lint SecondBrain/Brain/policies"] {
+        let complaint = sandbox.run(line).fails(1);
+        assert_has(&complaint, "a vault may not set the `guard` policy");
+        assert_has(&complaint, &format!("~/{MACHINE}"));
+    }
+}
+
+#[test]
+fn a_broken_override_stops_only_what_uses_the_policy() {
+    let sandbox = Sandbox::new();
+    sandbox.write("policies/learning.toml", "policy = \"learning\"\n\n[[rules.review]]\nid = \"x\"\nwhen = 'preference.status == \"confirmd\"'\nthen = {}\n");
+    insta::assert_snapshot!(sandbox.run("brain dream").fails(1));
+    sandbox.run("brain note 'Still works'").ok();
+    assert_eq!(sandbox.json("brain status")["problems"][1]["code"], "invalid-policy");
+}
+
+#[test]
+fn rules_that_chase_each_other_leave_the_preference_alone() {
+    let sandbox = Sandbox::new();
+    sandbox.learn("tabs", "Use tabs");
+    sandbox.evidence(1, "tabs", "applied");
+    let back_on_trial = "policy = 'learning'\n[[rules.review]]\nid = 'x'\nwhen = 'preference.status == \"confirmed\"'\nthen = { status = 'unconfirmed' }\n";
+    sandbox.write("policies/learning.toml", back_on_trial);
+    let report = sandbox.dream();
+    assert_eq!(report["changed"], false);
+    assert_has(&report["warnings"].to_string(), "round in a circle");
+}
