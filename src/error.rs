@@ -26,6 +26,8 @@ pub enum Code {
     /// A file that the operation needs cannot be understood.
     Unreadable,
     InvalidPolicy,
+    /// A file that was to be made is there already.
+    Exists,
     /// A path that was to be checked holds no policy file.
     NoPolicyFiles,
     /// The operation needs an explicit go-ahead.

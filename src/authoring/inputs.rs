@@ -79,3 +79,44 @@ fn looks_like_policy(source: &Source) -> bool {
     };
     has_policy_keys || source.layer == Layer::Vault || TRUST.iter().any(|(name, _)| stem == *name)
 }
+
+/// The layers in force, as they would be with the files at `paths` in force too.
+///
+/// A given file with the name of one in force is taken for its new version, so that a rule or
+/// param that it leaves out counts as removed. Any other is laid on top.
+pub fn proposed(context: &Context, paths: &[PathBuf]) -> Result<Overrides> {
+    let mut overrides = gather(context, &[])?;
+    for source in given(context, paths)? {
+        match earlier_version(&overrides, &source) {
+            Some(index) => {
+                overrides.sources[index] = source.in_layer(overrides.sources[index].layer)
+            }
+            None => overrides.sources.push(source.in_layer(source.layer.max(Layer::Given(0)))),
+        }
+    }
+    Ok(overrides)
+}
+
+/// What the files at `paths` are to be compared with: the layers in force, less any of those files
+/// that is in force already. Someone who edits in place wants to know what the file does.
+pub fn baseline(context: &Context, paths: &[PathBuf]) -> Result<Overrides> {
+    let vault = vault_if_any(context)?;
+    let named: Vec<_> =
+        paths.iter().filter_map(|path| context.resolve(path).canonicalize().ok()).collect();
+    let is_named = |file: &Candidate| {
+        file.path.canonicalize().is_ok_and(|path| named.iter().any(|named| path.starts_with(named)))
+    };
+    let others = context.override_files(vault.as_ref())?.into_iter().filter(|file| !is_named(file));
+    Ok(Overrides::new(
+        context,
+        others.filter_map(|file| file.read().transpose()).collect::<Result<_>>()?,
+    ))
+}
+
+/// Prefers the very same text, as when the given file is the one in force.
+fn earlier_version(overrides: &Overrides, source: &Source) -> Option<usize> {
+    let namesakes = overrides.sources.iter().enumerate().filter(|(_, known)| {
+        Path::new(&known.name).file_name() == Path::new(&source.name).file_name()
+    });
+    namesakes.max_by_key(|(_, known)| known.text == source.text).map(|(index, _)| index)
+}

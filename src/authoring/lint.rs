@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use super::{REGISTRY, inputs};
+use super::{Entry, REGISTRY, inputs};
 use crate::context::Context;
 use crate::context::policies::Overrides;
 use crate::error::Result;
@@ -26,9 +26,8 @@ pub fn lint(context: &Context, paths: &[PathBuf]) -> Result<Report> {
 
 pub fn check(overrides: &Overrides) -> Report {
     let mut problems = overrides.strays();
-    for spec in REGISTRY {
-        problems
-            .extend(policy::load(spec, &overrides.of(spec.name), Scrutiny::Everything).problems);
+    for Entry { spec, .. } in &REGISTRY {
+        problems.extend(policy::load(spec, &overrides.of(spec), Scrutiny::Everything).problems);
     }
     // A settings file feeds every policy, so each of them reports what is wrong with it.
     problems

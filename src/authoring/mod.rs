@@ -1,20 +1,62 @@
-//! Tools for the people who write policies. They work from each policy's [`Spec`], so a policy
+//! Tools for the people who write policies. They work from each policy's [`Entry`], so a policy
 //! gets all of them by being in the [`REGISTRY`].
 
+pub mod diff;
+pub mod explain;
 mod inputs;
 pub mod lint;
+pub mod overriding;
+pub mod reference;
+pub mod show;
+mod template;
+pub mod test;
 
-use crate::brain::learning;
+use crate::brain;
+use crate::context::Context;
 use crate::error::{Code, Error, Result};
-use crate::policy::Spec;
+use crate::policy::{Asked, DecisionSpec, Policy, Spec};
 use crate::text::{line, words};
 
-pub static REGISTRY: [&Spec; 1] = [&learning::SPEC];
+#[derive(Debug)]
+pub struct Entry {
+    pub spec: &'static Spec,
+    /// Puts the questions of the vault's live subjects to a version of the policy, writing nothing.
+    survey: fn(&Context, Policy) -> Result<Vec<Asked>>,
+}
 
-pub fn find(name: &str) -> Result<&'static Spec> {
-    REGISTRY.iter().copied().find(|spec| spec.name == name).ok_or_else(|| {
-        let help = words::suggest(name, REGISTRY.iter().map(|spec| spec.name));
-        Error::new(Code::NotFound, format!("there is no policy `{}`", line::single(name)))
-            .help(help)
-    })
+pub static REGISTRY: [Entry; 1] =
+    [Entry { spec: &brain::learning::SPEC, survey: brain::survey::survey }];
+
+pub fn find(name: &str) -> Result<&'static Entry> {
+    let names = REGISTRY.iter().map(|entry| entry.spec.name);
+    REGISTRY
+        .iter()
+        .find(|entry| entry.spec.name == name)
+        .ok_or_else(|| unknown("policy", name, names))
+}
+
+/// Splits `policy.part`, where the part is a `noun`.
+fn find_part<'a>(name: &'a str, noun: &str) -> Result<(&'static Entry, &'a str)> {
+    let (policy, part) = name.split_once('.').ok_or_else(|| {
+        let error =
+            Error::new(Code::Usage, format!("`{}` does not name a {noun}", line::single(name)));
+        error.help(format!(
+            "write <policy>.<{noun}>; `o2b policy list` and `o2b policy show` give the names"
+        ))
+    })?;
+    Ok((find(policy)?, part))
+}
+
+fn find_decision(name: &str) -> Result<(&'static Entry, &'static DecisionSpec)> {
+    let (entry, decision) = find_part(name, "decision")?;
+    let spec = entry
+        .spec
+        .decision(decision)
+        .ok_or_else(|| unknown("decision", decision, entry.spec.decision_names()))?;
+    Ok((entry, spec))
+}
+
+fn unknown<'a>(noun: &str, name: &str, known: impl IntoIterator<Item = &'a str>) -> Error {
+    Error::new(Code::NotFound, format!("there is no {noun} `{}`", line::single(name)))
+        .help(words::suggest(name, known))
 }

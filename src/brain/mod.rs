@@ -25,6 +25,7 @@ pub mod rollback;
 pub mod scan_inline;
 pub mod scratchpad;
 pub mod session;
+pub mod survey;
 pub mod teach;
 pub mod why;
 

@@ -5,8 +5,9 @@ use std::cell::OnceCell;
 use super::input::Field;
 use super::learning::{self, Learning};
 use crate::change::{Plan, Writer};
-use crate::context::{Actor, Context, Project};
+use crate::context::{Actor, Context, Project, decisions};
 use crate::error::{Code, Error, Result};
+use crate::policy::Policy;
 use crate::text::{line, words};
 use crate::time::Timestamp;
 use crate::vault::log::{self, Event, Kind};
@@ -85,6 +86,18 @@ impl<'a> Brain<'a> {
             overrides.remember_valid(&learning::SPEC, &self.vault.dirs);
         }
         Ok(self.learning.get_or_init(|| Learning::new(policy)))
+    }
+
+    /// Decides by `policy`, in place of the one in force.
+    pub(super) fn under(self, policy: Policy) -> Self {
+        Self { learning: Learning::new(policy).into(), ..self }
+    }
+
+    /// Adds what the policy has recorded to this device's recent decisions.
+    pub(super) fn keep_decisions(&self) -> Result<()> {
+        let policy = &self.learning()?.policy;
+        decisions::keep(&self.vault.dirs, policy.spec, self.now, policy.take_asked());
+        Ok(())
     }
 
     pub(super) fn writer(&self) -> &Writer<'a> {

@@ -1,6 +1,7 @@
 //! Making a rule at once, without waiting for more signals or a dream.
 
 use super::draft::Draft;
+use super::dream::signals::subject_of;
 use super::learning::{Remember, RememberAction, RememberRequest, Verb};
 use crate::error::Result;
 use crate::policy::Reason;
@@ -42,22 +43,27 @@ impl Draft<'_> {
         }
         let known = self.rule_for(&signal.topic, signal.project.as_deref()).cloned();
         let known_sign = known.as_ref().map(|rule| self.sign_of(rule)).transpose()?;
-        let verdict = self.learning.decide(Remember {
-            request: RememberRequest {
-                verb,
-                by: self.brain.context.actor,
-                topic: signal.topic.to_string(),
-                sign: signal.sign,
-                scope: signal.scope.clone(),
-                project: signal.project.clone(),
+        self.learning.policy.start_recording();
+        let verdict = self.learning.decide(
+            &subject_of(signal),
+            Remember {
+                request: RememberRequest {
+                    verb,
+                    by: self.brain.context.actor,
+                    topic: signal.topic.to_string(),
+                    sign: signal.sign,
+                    scope: signal.scope.clone(),
+                    project: signal.project.clone(),
+                },
+                rule: known
+                    .as_ref()
+                    .zip(known_sign)
+                    .map(|(rule, sign)| self.known_rule(rule, sign, &signal.principle)),
+                rejections: self.rejections(signal),
             },
-            rule: known
-                .as_ref()
-                .zip(known_sign)
-                .map(|(rule, sign)| self.known_rule(rule, sign, &signal.principle)),
-            rejections: self.rejections(signal),
-        })?;
+        )?;
         let (action, reason) = (verdict.outcome.action, verdict.reason());
+        self.brain.keep_decisions()?;
         if action == RememberAction::Decline {
             return Ok(Err(reason));
         }

@@ -54,6 +54,12 @@ impl<'a> Writer<'a> {
         Self::holding(context, vault, lock)
     }
 
+    /// For this machine's own configuration, when there is no vault whose lock would cover it.
+    pub fn for_machine(context: &'a Context) -> Result<Self> {
+        create_folder(&context.dirs.state)?;
+        Self::open(context, &context.vault_at(&context.dirs.state)?)
+    }
+
     fn holding(context: &'a Context, vault: &VaultDirs, lock: File) -> Result<Self> {
         let writer =
             Self { context, vault: vault.clone(), faults: Faults::of(context), _lock: lock };

@@ -72,7 +72,8 @@ pub fn run(arguments: &[OsString]) -> ExitCode {
     }
     match Cli::try_parse_from(arguments) {
         Ok(cli) => {
-            let json = cli.json;
+            let json = cli.json
+                || matches!(&cli.command, Command::Policy(command) if command.wants_json());
             reply::deliver(dispatch(cli), json)
         }
         Err(usage) if usage.use_stderr() && arguments.iter().any(|word| word == "--json") => {

@@ -5,6 +5,7 @@
 //! in a folder and on a calendar of its own.
 
 pub mod config;
+pub mod decisions;
 mod dirs;
 pub mod files;
 mod locate;

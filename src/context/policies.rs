@@ -18,6 +18,11 @@ pub const VAULT_POLICIES: &str = "Brain/policies";
 /// to it, so this table is part of the floor, and is not itself a policy.
 pub const TRUST: [(&str, Layer); 1] = [("learning", Layer::Vault)];
 
+/// The least trusted layer that may set the policy `name`.
+pub fn lowest_layer(name: &str) -> Layer {
+    TRUST.iter().find(|(known, _)| *known == name).map_or(Layer::Machine, |(_, lowest)| *lowest)
+}
+
 /// The override files of all policies, in the order in which they apply.
 #[derive(Debug, Clone, Default)]
 pub struct Overrides {
@@ -27,7 +32,7 @@ pub struct Overrides {
 }
 
 /// A file that may hold overrides.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Candidate {
     pub path: PathBuf,
     pub name: String,
@@ -93,11 +98,11 @@ impl Overrides {
         Self { sources, machine_folder: context.display(&context.dirs.machine_policies()) }
     }
 
-    /// The files that belong to the policy `name`.
-    pub fn of(&self, name: &str) -> Vec<Arc<Source>> {
-        let belongs = |source: &&Arc<Source>| {
-            source.role == Role::Settings
-                || self.owner(source).is_ok_and(|owner| owner == Some(name))
+    /// The files that feed one policy.
+    pub fn of(&self, spec: &Spec) -> Vec<Arc<Source>> {
+        let belongs = |source: &&Arc<Source>| match source.role {
+            Role::Settings => !spec.settings.is_empty(),
+            Role::Policy => self.owner(source).is_ok_and(|owner| owner == Some(spec.name)),
         };
         self.sources.iter().filter(belongs).cloned().collect()
     }
@@ -183,7 +188,7 @@ impl Overrides {
 
     pub fn load(&self, spec: &'static Spec) -> Result<Policy, Vec<Problem>> {
         let Loaded { policy, mut problems } =
-            policy::load(spec, &self.of(spec.name), Scrutiny::Overrides);
+            policy::load(spec, &self.of(spec), Scrutiny::Overrides);
         let strays = self.strays();
         match policy {
             Some(policy) if strays.is_empty() => Ok(policy),
@@ -196,7 +201,7 @@ impl Overrides {
 
     /// Keeps a copy of the files of `spec`, which have just loaded, for [`Self::load_or_fall_back`].
     pub fn remember_valid(&self, spec: &Spec, vault: &VaultDirs) {
-        for source in self.of(spec.name) {
+        for source in self.of(spec) {
             let path = last_valid_path(vault, &source);
             if fs::read(&path).is_ok_and(|kept| kept == source.text.as_bytes()) {
                 continue;

@@ -3,23 +3,40 @@
 use std::cell::RefCell;
 
 use rhai::{Dynamic, Scope};
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use super::expression::Expression;
 use super::layering::Merged;
 use super::spec::Typed;
-use super::{Decision, Problem, ProblemCode, Reason, Rule, Spec, Trace};
+use super::{
+    Decision, DecisionSpec, Param, Place, Problem, ProblemCode, Reason, Rule, Spec, Test, Trace,
+};
 
 #[derive(Debug)]
 pub struct Policy {
     pub spec: &'static Spec,
     pub(super) expression: Expression,
-    pub(super) merged: Merged,
-    pub(super) params: Value,
+    merged: Merged,
+    params: Value,
     /// Holds the params throughout, and the facts while a decision runs.
     scope: RefCell<Scope<'static>>,
+    /// What has been asked since recording began, if it has.
+    asked: RefCell<Option<Vec<Asked>>>,
+}
+
+/// One question that was put to a policy, and its answer.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Asked {
+    pub decision: String,
+    pub subject: String,
+    pub facts: Value,
+    pub rule: String,
+    pub outcome: Value,
+    /// Whether another decision keeps this answer from taking effect.
+    #[serde(skip)]
+    pub is_overruled: bool,
 }
 
 /// An answer, with the rule that gave it.
@@ -34,8 +51,8 @@ pub struct Decided<'a, D: Decision> {
 impl<D: Decision> Decided<'_, D> {
     /// Which rule decided on which facts, in a form that can be stored.
     pub fn reason(&self) -> Reason {
-        let facts = serde_json::to_value(&self.facts).expect("facts are plain data");
-        Trace::new(self.policy, D::NAME, self.rule, facts).reason()
+        let Self { policy, rule, facts, .. } = self;
+        Trace::new(policy, D::NAME, rule, json!(facts), &policy.params).reason()
     }
 }
 
@@ -46,9 +63,8 @@ impl Policy {
         merged: Merged,
         params: Typed,
     ) -> Self {
-        let mut scope = Scope::new();
-        scope.push_constant_dynamic("params", params.script);
-        Self { spec, expression, merged, params: params.json, scope: RefCell::new(scope) }
+        let scope = RefCell::new(scope_with(params.script));
+        Self { spec, expression, merged, params: params.json, scope, asked: RefCell::default() }
     }
 
     /// The merged params, as the type that the spec was declared with.
@@ -60,9 +76,40 @@ impl Policy {
         self.merged.rules.get(decision).map_or(&[], Vec::as_slice)
     }
 
-    pub fn decide<D: Decision>(&self, facts: D) -> Result<Decided<'_, D>, Problem> {
+    /// Each param as it was last set, and where.
+    pub fn param_origins(&self) -> &[Param] {
+        &self.merged.params
+    }
+
+    /// The `[[tests]]` of every layer.
+    pub fn tests(&self) -> &[Test] {
+        &self.merged.tests
+    }
+
+    /// From now on, keeps what is asked for [`Self::take_asked`].
+    pub fn start_recording(&self) {
+        self.asked.borrow_mut().get_or_insert_default();
+    }
+
+    /// Ends the recording, and returns it.
+    pub fn take_asked(&self) -> Vec<Asked> {
+        self.asked.take().unwrap_or_default()
+    }
+
+    /// `subject` names what the facts are about, for the record.
+    pub fn decide<D: Decision>(&self, subject: &str, facts: D) -> Result<Decided<'_, D>, Problem> {
         let script_facts = rhai::serde::to_dynamic(&facts).expect("facts are plain data");
-        let rule = self.first_match(D::NAME, script_facts)?;
+        let rule = self.first_match(D::NAME, script_facts, &mut self.scope.borrow_mut())?;
+        if let Some(asked) = self.asked.borrow_mut().as_mut() {
+            asked.push(Asked {
+                decision: D::NAME.to_owned(),
+                subject: subject.to_owned(),
+                facts: json!(facts),
+                rule: rule.id.clone(),
+                outcome: rule.then.clone(),
+                is_overruled: false,
+            });
+        }
         let outcome = D::Outcome::deserialize(&rule.then).map_err(|cause| {
             let help = "see `o2b policy schema` for the outcome's types";
             Problem::new(ProblemCode::Schema, &rule.place.join("then"), cause.to_string(), help)
@@ -70,8 +117,44 @@ impl Policy {
         Ok(Decided { outcome, rule, policy: self, facts })
     }
 
-    pub(super) fn first_match(&self, decision: &str, facts: Dynamic) -> Result<&Rule, Problem> {
-        let mut scope = self.scope.borrow_mut();
+    /// Decides on facts that come as data, written at `place`, and tells how. They are laid over
+    /// the sample facts, and `params` over the policy's own.
+    pub fn trace(
+        &self,
+        decision: &DecisionSpec,
+        facts: &Value,
+        params: &Value,
+        place: &Place,
+    ) -> Result<Trace<'_>, Problem> {
+        let misfit = |cause| {
+            Problem::new(ProblemCode::Schema, place, cause, "see `o2b policy schema` for the types")
+        };
+        let facts = if facts.is_null() { &json!({}) } else { facts };
+        let facts = (decision.conform_facts)(facts).map_err(misfit)?;
+        let mut all_params = self.params.clone();
+        for (name, value) in params.as_object().into_iter().flatten() {
+            all_params[name] = value.clone();
+        }
+        let params = (self.spec.params.conform)(&all_params).map_err(misfit)?;
+        let rule = self.first_match(decision.name, facts.script, &mut scope_with(params.script))?;
+        Ok(Trace::new(self, decision.name, rule, facts.json, &params.json))
+    }
+
+    /// Asks again what was asked of this or another version of the policy. `None` if the facts
+    /// are no longer of the decision's type.
+    pub fn replay(&self, asked: &Asked) -> Option<Result<Trace<'_>, Problem>> {
+        let decision = self.spec.decision(&asked.decision)?;
+        let facts = (decision.conform_facts)(&asked.facts).ok()?;
+        let rule = self.first_match(decision.name, facts.script, &mut self.scope.borrow_mut());
+        Some(rule.map(|rule| Trace::new(self, decision.name, rule, facts.json, &self.params)))
+    }
+
+    fn first_match(
+        &self,
+        decision: &str,
+        facts: Dynamic,
+        scope: &mut Scope<'_>,
+    ) -> Result<&Rule, Problem> {
         scope.rewind(1);
         for (name, value) in facts.cast::<rhai::Map>() {
             scope.push_constant_dynamic(name.as_str(), value);
@@ -80,7 +163,7 @@ impl Policy {
             let Some(condition) = rule.condition(&self.expression) else {
                 return Ok(rule);
             };
-            match self.expression.evaluate(condition?, &mut scope) {
+            match self.expression.evaluate(condition?, scope) {
                 Ok(true) => return Ok(rule),
                 Ok(false) => {}
                 Err(slip) => {
@@ -93,4 +176,10 @@ impl Policy {
         }
         unreachable!("the loader refuses a decision without a catch-all")
     }
+}
+
+fn scope_with(params: Dynamic) -> Scope<'static> {
+    let mut scope = Scope::new();
+    scope.push_constant_dynamic("params", params);
+    scope
 }

@@ -1,4 +1,4 @@
-//! One source file as params and rules. What the schema refused is left out, and the rest is
+//! One source file as params, rules and tests. What the schema refused is left out, and the rest is
 //! still checked, so that one run reports every problem.
 
 use std::cell::OnceCell;
@@ -23,6 +23,16 @@ pub struct Rule {
 }
 
 impl Rule {
+    /// The `when` with its line breaks taken out, unless a comment in it needs them.
+    pub fn when_unwrapped(&self) -> Option<String> {
+        let when = self.when.as_deref()?.trim();
+        Some(if when.contains("//") {
+            when.to_owned()
+        } else {
+            Vec::from_iter(when.lines().map(str::trim)).join(" ")
+        })
+    }
+
     /// The condition, or `None` for a rule that always matches.
     pub(super) fn condition(&self, expression: &Expression) -> Option<Result<&Compiled, Problem>> {
         let when = self.when.as_deref()?;
@@ -49,6 +59,36 @@ pub struct Param {
     pub name: String,
     pub value: Value,
     pub place: Place,
+}
+
+/// One of a file's `[[tests]]`.
+#[derive(Debug)]
+pub struct Test {
+    pub name: String,
+    pub decision: &'static DecisionSpec,
+    pub params: Value,
+    pub facts: Value,
+    /// The id of the rule that must decide.
+    pub rule: Option<String>,
+    /// Keys that the outcome must have, with their values.
+    pub then: Option<Value>,
+    pub place: Place,
+}
+
+pub(super) fn tests(spec: &Spec, source: &Arc<Source>, content: &Value) -> Vec<Test> {
+    let written = content["tests"].as_array().into_iter().flatten().enumerate();
+    let tests = written.filter_map(|(index, test)| {
+        Some(Test {
+            name: test["name"].as_str()?.to_owned(),
+            decision: spec.decision(test["decision"].as_str()?)?,
+            params: test["params"].clone(),
+            facts: test["facts"].clone(),
+            rule: test["expect"]["rule"].as_str().map(str::to_owned),
+            then: test["expect"].get("then").cloned(),
+            place: source.root().join("tests").join(index),
+        })
+    });
+    tests.collect()
 }
 
 pub(super) fn params(source: &Arc<Source>, content: &Value) -> Vec<Param> {

@@ -3,13 +3,14 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::file::{Param, RuleEntry};
-use super::{Layer, Place, Problem, ProblemCode, Role, Rule};
+use super::{Layer, Place, Problem, ProblemCode, Role, Rule, Test};
 use crate::text::words;
 
 /// The policy as merged so far.
 #[derive(Debug, Default)]
 pub(super) struct Merged {
     pub params: Vec<Param>,
+    pub tests: Vec<Test>,
     pub rules: BTreeMap<&'static str, Vec<Rule>>,
     /// The last entry that named each rule, whether it added, replaced or dropped it.
     named: HashMap<(&'static str, String), Place>,

@@ -9,19 +9,24 @@ use serde_json::Value;
 use super::expression::{Expression, Type};
 use super::file::{self, Param, RuleEntry};
 use super::layering::Merged;
-use super::validate::Checker;
+use super::validate::{Checker, check_value};
 use super::{Layer, Policy, Problem, ProblemCode, Role, Source, Spec, reach, schema};
-use crate::text::Format;
+use crate::text::{Format, words};
 
 /// How many rules one file may hold.
 const MAX_RULES_PER_FILE: usize = 500;
+/// How many problems are reported in one expression.
+const MAX_SLIPS_PER_RULE: usize = 10;
+/// How many globs and regular expressions one file may hold. Compiling them is the one costly
+/// thing that an expression can do.
+const MAX_PATTERNS_PER_FILE: usize = 200;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Scrutiny {
     /// Finds every error in the overrides. The built-in files are trusted: tests check them,
     /// which spares each start a schema compilation.
     Overrides,
-    /// Checks the built-in files too, and looks for warnings.
+    /// Checks the built-in files too, looks for warnings, and reads the tests.
     Everything,
 }
 
@@ -87,11 +92,10 @@ impl Loader {
         for param in file::settings(self.spec, source, content) {
             // Most settings repeat the default, which needs no validation.
             if self.merged.param(&param.name).is_none_or(|known| known.value != param.value) {
-                let checker =
-                    Checker::new(schema::for_params(self.spec)["properties"][&param.name].take());
-                let found = checker.check(&param.value, &param.place);
+                let schema = schema::for_params(self.spec)["properties"][&param.name].take();
+                let found = check_value(schema, &param.value, &param.place);
                 if !found.is_empty() {
-                    self.problems.extend(found.into_iter().map(|(_, problem)| problem));
+                    self.problems.extend(found);
                     continue;
                 }
             }
@@ -115,11 +119,17 @@ impl Loader {
         if source.layer != Layer::BuiltIn || self.scrutiny == Scrutiny::Everything {
             let refused = self.validate(source, content);
             params.retain(|param| !refused.iter().any(|path| path.starts_with(&param.place.path)));
+            if self.refuse_costly(&entries) {
+                return;
+            }
             self.check_rules(&entries, &refused);
             entries.retain(|entry| !entry.rule.id.is_empty());
         }
         params.into_iter().for_each(|param| self.set_param(param));
         self.merged.add_rules(entries, &mut self.problems);
+        if self.scrutiny == Scrutiny::Everything {
+            self.merged.tests.extend(file::tests(self.spec, source, content));
+        }
     }
 
     fn set_param(&mut self, param: Param) {
@@ -139,6 +149,52 @@ impl Loader {
             checker.check(&written, &source.root()).into_iter().unzip();
         self.problems.extend(problems);
         paths
+    }
+
+    fn refuse_costly(&mut self, entries: &[RuleEntry]) -> bool {
+        let mut patterns = 0;
+        let extra = entries.iter().map(|entry| &entry.rule).find(|rule| {
+            patterns += rule
+                .condition(&self.expression)
+                .and_then(Result::ok)
+                .map_or(0, |compiled| compiled.patterns());
+            patterns > MAX_PATTERNS_PER_FILE
+        });
+        self.problems.extend(extra.map(|rule| {
+            let message = format!(
+                "the file has more than {MAX_PATTERNS_PER_FILE} globs and regular expressions"
+            );
+            Problem::new(
+                ProblemCode::ExpressionLimit,
+                &rule.place.join("when"),
+                message,
+                "join similar ones: `a|b` in a regular expression, `{a,b}` in a glob",
+            )
+        }));
+        extra.is_some()
+    }
+
+    /// An override's test must expect a rule that exists. A built-in test runs against the
+    /// built-in rules, whatever has become of them since.
+    fn check_tests(&mut self) {
+        for test in
+            self.merged.tests.iter().filter(|test| test.place.source.layer != Layer::BuiltIn)
+        {
+            let rules = self.merged.rules.get(test.decision.name).into_iter().flatten();
+            let ids: Vec<_> = rules.map(|rule| rule.id.as_str()).collect();
+            if let Some(id) = test.rule.as_deref().filter(|id| !ids.contains(id)) {
+                let (place, message) = (
+                    test.place.join("expect").join("rule"),
+                    format!("`{}` has no rule `{id}`", test.decision.name),
+                );
+                self.problems.push(Problem::new(
+                    ProblemCode::UnknownRule,
+                    &place,
+                    message,
+                    words::suggest(id, ids),
+                ));
+            }
+        }
     }
 
     fn check_rules(&mut self, entries: &[RuleEntry], refused: &[Vec<String>]) {
@@ -164,7 +220,7 @@ impl Loader {
                 }
                 match (rule.condition(&self.expression), &rule.when) {
                     (Some(Ok(compiled)), Some(when)) => {
-                        let slips = compiled.check(&names).into_iter();
+                        let slips = compiled.check(&names).into_iter().take(MAX_SLIPS_PER_RULE);
                         self.problems.extend(
                             slips.map(|slip| slip.into_problem(&rule.place.join("when"), when)),
                         );
@@ -198,6 +254,8 @@ impl Loader {
                 self.problems.extend(reach::shadowed(rules, &self.expression));
             }
         }
+
+        self.check_tests();
 
         let Self { spec, expression, merged, mut problems, .. } = self;
         let values: Value =

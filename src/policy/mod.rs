@@ -26,11 +26,12 @@ mod spec;
 mod trace;
 mod validate;
 
-pub use evaluate::{Decided, Policy};
-pub use expression::HELPERS;
-pub use file::Rule;
+pub use evaluate::{Asked, Decided, Policy};
+pub use expression::{HELPERS, Type};
+pub use file::{Param, Rule, Test};
 pub use load::{Loaded, Scrutiny, load};
 pub use problem::{Problem, ProblemCode, Severity};
 pub use source::{Layer, MAX_FILE_BYTES, Place, Role, Source};
-pub use spec::{Act, Decision, DecisionSpec, ParamsSpec, Setting, Spec};
-pub use trace::{Reason, Trace};
+pub use spec::{Act, Decision, DecisionSpec, Effect, ParamsSpec, Setting, Spec};
+pub use trace::{Reason, Step, Trace};
+pub use validate::check_value;

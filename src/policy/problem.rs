@@ -50,6 +50,8 @@ pub enum ProblemCode {
     DanglingBefore,
     /// `disabled = true` names no rule of an earlier layer.
     DanglingDisabled,
+    /// A test expects a rule that its decision does not have.
+    UnknownRule,
     /// The expression does not parse, or uses a part of rhai that policies leave out.
     ExpressionSyntax,
     /// The expression is too long or too deeply nested.
@@ -80,6 +82,8 @@ pub enum ProblemCode {
     MissingWhy,
     /// A key of a settings file looks like a misspelt setting.
     MisspeltSetting,
+    /// A test's facts lead to another rule or outcome than it expects.
+    TestFailed,
     /// An expression failed while it ran.
     Evaluation,
 }

@@ -29,7 +29,7 @@ pub enum Role {
     Policy,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Source {
     pub name: String,
     pub layer: Layer,
@@ -71,6 +71,11 @@ impl Source {
                 Some(value.split('#').next()?.trim().trim_matches(['"', '\'']))
             }),
         }
+    }
+
+    /// The same file, as if it stood in another layer.
+    pub fn in_layer(&self, layer: Layer) -> Arc<Self> {
+        Arc::new(Self { layer, ..self.clone() })
     }
 
     pub fn root(self: &Arc<Self>) -> Place {

@@ -2,8 +2,8 @@
 
 use rhai::Dynamic;
 use schemars::JsonSchema;
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::schema;
@@ -15,12 +15,40 @@ use super::schema;
 /// policy test are laid over. Doc comments become the schema's descriptions and the reference.
 pub trait Decision: Serialize + DeserializeOwned + JsonSchema + Default {
     const NAME: &'static str;
+    /// What one subject of the decision is called, such as "preference".
+    const NOUN: &'static str;
     type Outcome: DeserializeOwned + JsonSchema;
+
+    /// What an outcome means for its subject, for `policy diff` to put into words.
+    fn effect(outcome: Self::Outcome) -> Effect;
+}
+
+/// The words that follow "would" in a sentence about a subject.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Effect {
+    Nothing,
+    /// Something happens to it, such as "retire". That is news even if it was not asked before.
+    Event(String),
+    /// It is put in a class, such as "be rated high". That is news only against another class.
+    State(String),
+}
+
+impl Effect {
+    pub fn event(words: impl Into<String>) -> Self {
+        Self::Event(words.into())
+    }
+
+    pub fn words(&self) -> Option<&str> {
+        match self {
+            Self::Nothing => None,
+            Self::Event(words) | Self::State(words) => Some(words),
+        }
+    }
 }
 
 // The outcome of a decision that only picks one of several actions. A doc comment here would
 // become the description of every such outcome.
-#[derive(Debug, serde::Deserialize, JsonSchema)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Act<A> {
     pub action: A,
@@ -92,6 +120,9 @@ pub struct DecisionSpec {
     pub name: &'static str,
     pub facts_schema: fn() -> Value,
     pub outcome_schema: fn() -> Value,
+    pub noun: &'static str,
+    pub effect: fn(&Value) -> Effect,
+    pub(super) conform_facts: Conform,
 }
 
 impl DecisionSpec {
@@ -100,6 +131,9 @@ impl DecisionSpec {
             name: D::NAME,
             facts_schema: schema::of::<D>,
             outcome_schema: schema::of::<D::Outcome>,
+            noun: D::NOUN,
+            effect: |outcome| D::Outcome::deserialize(outcome).map_or(Effect::Nothing, D::effect),
+            conform_facts: conform::<D>,
         }
     }
 }

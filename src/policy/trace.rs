@@ -11,7 +11,7 @@ use super::{Policy, Rule};
 #[derive(Debug)]
 pub struct Step<'a> {
     pub rule: &'a Rule,
-    /// The facts and params that its condition names, by dotted path.
+    /// The facts and params that its condition read, by dotted path.
     pub read: Map<String, Value>,
 }
 
@@ -40,11 +40,21 @@ impl<'a> Trace<'a> {
         decision: &str,
         deciding: &'a Rule,
         mut facts: Value,
+        params: &Value,
     ) -> Self {
-        facts["params"] = policy.params.clone();
-        let step = |rule: &'a Rule| {
+        facts["params"] = params.clone();
+        let mut scope = rhai::Scope::new();
+        for (name, value) in facts.as_object().into_iter().flatten() {
+            scope.push_constant_dynamic(
+                name,
+                rhai::serde::to_dynamic(value).expect("facts are plain data"),
+            );
+        }
+        let mut step = |rule: &'a Rule| {
             let condition = rule.condition(&policy.expression).and_then(Result::ok);
-            let paths = condition.into_iter().flat_map(|condition| condition.reads());
+            let paths = condition
+                .into_iter()
+                .flat_map(|condition| policy.expression.reads(condition, &mut scope));
             let read = paths.map(|path| {
                 let value = path.split('.').fold(&facts, |value, field| &value[field]);
                 (path, rounded(value))
@@ -54,7 +64,7 @@ impl<'a> Trace<'a> {
         let passed = policy.rules(decision).iter().take_while(|rule| rule.id != deciding.id);
         Self {
             decision: format!("{}.{decision}", policy.spec.name),
-            passed: passed.map(step).collect(),
+            passed: passed.map(&mut step).collect(),
             deciding: step(deciding),
         }
     }

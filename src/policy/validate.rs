@@ -7,6 +7,14 @@ use serde_json::Value;
 use super::{Place, Problem, ProblemCode};
 use crate::text::{line, words};
 
+/// How many departures from the schema are reported for one file.
+const MAX_PROBLEMS: usize = 200;
+
+/// What is wrong with `value`, which is written at `place`.
+pub fn check_value(schema: Value, value: &Value, place: &Place) -> Vec<Problem> {
+    Checker::new(schema).check(value, place).into_iter().map(|(_, problem)| problem).collect()
+}
+
 pub struct Checker {
     schema: Value,
     validator: Validator,
@@ -23,11 +31,11 @@ impl Checker {
     /// path of the value at fault.
     pub fn check(&self, value: &Value, root: &Place) -> Vec<(Vec<String>, Problem)> {
         let mut found = Vec::new();
-        for error in self.validator.iter_errors(value) {
+        for error in self.validator.iter_errors(value).take(MAX_PROBLEMS) {
             let steps = error.instance_path().into_iter();
             let place = steps.fold(root.clone(), |place, step| place.join(step));
             if let Kind::AdditionalProperties { unexpected } = error.kind() {
-                for key in unexpected {
+                for key in unexpected.iter().take(MAX_PROBLEMS.saturating_sub(found.len())) {
                     let place = place.join(key);
                     found.push((place.path.clone(), self.unknown_key(&error, &place, key)));
                 }

@@ -22,6 +22,50 @@ impl Format {
         }
     }
 
+    pub fn extension(self) -> &'static str {
+        match self {
+            Self::Toml => "toml",
+            Self::Yaml => "yaml",
+        }
+    }
+
+    /// What stands between a key and its value.
+    pub fn separator(self) -> &'static str {
+        match self {
+            Self::Toml => " = ",
+            Self::Yaml => ": ",
+        }
+    }
+
+    /// A value on one line. Its keys need no quotes, and TOML has no way to write null.
+    pub fn inline(self, value: &Value) -> String {
+        match value {
+            Value::Array(items) => format!(
+                "[{}]",
+                Vec::from_iter(items.iter().map(|item| self.inline(item))).join(", ")
+            ),
+            Value::Object(entries) => {
+                let present = entries.iter().filter(|(_, value)| !value.is_null());
+                let entries: Vec<_> = present
+                    .map(|(key, value)| format!("{key}{}{}", self.separator(), self.inline(value)))
+                    .collect();
+                if entries.is_empty() {
+                    "{}".to_owned()
+                } else {
+                    format!("{{ {} }}", entries.join(", "))
+                }
+            }
+            // Both formats have single quotes, which spare an expression its backslashes.
+            Value::String(text)
+                if text.contains(['"', '\\'])
+                    && !text.contains(|c: char| c == '\'' || c.is_control()) =>
+            {
+                format!("'{text}'")
+            }
+            scalar => scalar.to_string(),
+        }
+    }
+
     pub fn parse(self, text: &str) -> Result<Value, Flaw> {
         match self {
             Self::Toml => toml::from_str(text).map_err(|error| {

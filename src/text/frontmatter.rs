@@ -5,7 +5,7 @@ use std::ops::Range;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use super::{Flaw, Outline, Splices, line_ending, yaml};
+use super::{Flaw, Outline, Splices, line_ending, section_key, yaml};
 
 /// One change to a top-level key.
 #[derive(Debug, Clone)]
@@ -109,16 +109,8 @@ impl Editor<'_> {
                 let was_text = self.values.get(key).is_some_and(Value::is_string);
                 let written =
                     restyle(&value, if was_text { &self.head[entry.span.clone()] } else { "" });
-                let lead = &self.head[..entry.span.start];
-                // A value that was empty, or began on the next line, moves up behind its colon.
-                match lead.trim_end() {
-                    key if key.ends_with(':')
-                        && (key == lead || lead[key.len()..].contains('\n')) =>
-                    {
-                        self.splices.replace(key.len()..entry.span.end, format!(" {written}"))
-                    }
-                    _ => self.splices.replace(entry.span.clone(), written),
-                }
+                let (span, written) = section_key::replacement(self.head, entry, &written);
+                self.splices.replace(span, written);
             }
             None => {
                 let line = format!("{key}: {}{}", flow(&value), line_ending(self.head));

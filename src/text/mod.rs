@@ -14,6 +14,7 @@ pub mod merge;
 mod outline;
 pub mod parsed;
 mod redact;
+pub mod section_key;
 mod splice;
 pub mod words;
 pub mod yaml;
@@ -22,7 +23,7 @@ pub use encoding::{decode, encode_like};
 pub use flaw::{Flaw, Position};
 pub use format::Format;
 pub use outline::Outline;
-pub use redact::{MASK, private_regions, redact};
+pub use redact::{MASK, private_regions, redact, redact_strings};
 pub use splice::{Splices, line_ending};
 
 use sha2::{Digest, Sha256};

@@ -2,8 +2,7 @@
 
 use std::ops::Range;
 
-use toml::Spanned;
-use toml::de::{DeTable, DeValue};
+use toml_edit::{Document, Item, TableLike};
 use yaml_edit::{Parse, YamlNode};
 
 /// The byte spans of one value and of everything in it. List items are named by their index.
@@ -29,9 +28,9 @@ impl Outline {
     }
 
     pub(super) fn of_toml(text: &str) -> Self {
-        DeTable::parse(text).map_or_else(
+        Document::parse(text).map_or_else(
             |_| Self::default(),
-            |root| Self { children: toml_entries(root.get_ref()), ..Self::default() },
+            |document| Self { span: 0..0, ..toml_item(document.as_item()) },
         )
     }
 
@@ -42,21 +41,34 @@ impl Outline {
     }
 }
 
-fn toml_entries(table: &DeTable<'_>) -> Vec<(String, Outline)> {
-    let entries = table.iter().map(|(key, value)| {
-        let outline = Outline { key: Some(key.span()), ..toml_value(value) };
-        (key.get_ref().to_string(), outline)
-    });
-    entries.collect()
+fn toml_item(item: &Item) -> Outline {
+    match item {
+        Item::Value(value) => toml_value(value),
+        Item::Table(table) => toml_table(table, table.span()),
+        Item::ArrayOfTables(tables) => {
+            toml_list(tables.iter().map(|table| toml_table(table, table.span())), tables.span())
+        }
+        Item::None => Outline::default(),
+    }
 }
 
-fn toml_value(value: &Spanned<DeValue<'_>>) -> Outline {
-    let children = match value.get_ref() {
-        DeValue::Table(table) => toml_entries(table),
-        DeValue::Array(items) => numbered(items.iter().map(toml_value)),
-        _ => Vec::new(),
-    };
-    Outline { key: None, span: value.span(), children }
+fn toml_value(value: &toml_edit::Value) -> Outline {
+    match value {
+        toml_edit::Value::InlineTable(table) => toml_table(table, value.span()),
+        other => toml_list(other.as_array().into_iter().flatten().map(toml_value), value.span()),
+    }
+}
+
+fn toml_list(items: impl Iterator<Item = Outline>, span: Option<Range<usize>>) -> Outline {
+    Outline { key: None, span: span.unwrap_or_default(), children: numbered(items) }
+}
+
+fn toml_table(table: &dyn TableLike, span: Option<Range<usize>>) -> Outline {
+    let entries = table.iter().map(|(name, item)| {
+        let key = table.key(name).and_then(toml_edit::Key::span);
+        (name.to_owned(), Outline { key, ..toml_item(item) })
+    });
+    Outline { key: None, span: span.unwrap_or_default(), children: entries.collect() }
 }
 
 fn yaml_value(text: &str, node: &YamlNode) -> Outline {

@@ -8,6 +8,7 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 use regex::{Captures, Regex};
+use serde_json::Value;
 
 use super::Splices;
 
@@ -107,6 +108,16 @@ pub fn redact(text: &str) -> String {
         }
     }
     text
+}
+
+/// Redacts every string inside `value`.
+pub fn redact_strings(value: &mut Value) {
+    match value {
+        Value::String(text) => *text = redact(text),
+        Value::Array(items) => items.iter_mut().for_each(redact_strings),
+        Value::Object(entries) => entries.values_mut().for_each(redact_strings),
+        _ => {}
+    }
 }
 
 fn mask(found: &Captures<'_>) -> String {

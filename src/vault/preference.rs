@@ -105,8 +105,8 @@ pub enum Trend {
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum RetiredReason {
-    ExpiredUnconfirmed,
     #[default]
+    ExpiredUnconfirmed,
     StaleNoEvidence,
     Rebutted,
     QuarantineViolated,

@@ -40,7 +40,7 @@ fn modules_use_only_those_below_them() {
 #[test]
 fn committed_schemas_are_those_of_the_types() {
     let sandbox = Sandbox::bare();
-    for spec in o2b::authoring::REGISTRY {
+    for spec in o2b::authoring::REGISTRY.iter().map(|entry| entry.spec) {
         let name = format!("schemas/{}.schema.json", spec.name);
         let generated = sandbox.run(&format!("policy schema {}", spec.name)).ok();
         let committed = std::fs::read_to_string(source(&name)).unwrap();
@@ -53,7 +53,17 @@ fn committed_schemas_are_those_of_the_types() {
 }
 
 #[test]
+fn the_committed_reference_is_that_of_the_types() {
+    let generated = Sandbox::bare().run("policy reference").ok();
+    let committed = std::fs::read_to_string(source("docs/policy-reference.md")).unwrap();
+    assert!(
+        generated.lines().eq(committed.lines()),
+        "run: o2b policy reference > docs/policy-reference.md"
+    );
+}
+
+#[test]
 fn every_policy_has_a_trust_level() {
-    let registered = o2b::authoring::REGISTRY.map(|spec| spec.name);
+    let registered = o2b::authoring::REGISTRY.each_ref().map(|entry| entry.spec.name);
     assert_eq!(registered, o2b::context::policies::TRUST.map(|(name, _)| name));
 }

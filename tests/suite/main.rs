@@ -4,6 +4,8 @@ mod agent;
 mod sandbox;
 
 mod architecture;
+mod authoring;
+mod checker;
 mod dream;
 mod durability;
 mod hook;

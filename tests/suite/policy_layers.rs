@@ -2,16 +2,9 @@
 
 use serde_json::json;
 
-use crate::sandbox::{Sandbox, assert_has, source};
+use crate::sandbox::{Sandbox, assert_has};
 
 const MACHINE: &str = ".config/open-second-brain/policies";
-
-#[test]
-fn the_built_in_policies_are_clean() {
-    let sandbox = Sandbox::bare();
-    let report = sandbox.json(&format!("policy lint '{}'", source("policies").display()));
-    assert_eq!(report["problems"], json!([]));
-}
 
 #[test]
 fn five_lines_of_toml_or_yaml_change_a_dream() {

@@ -39,7 +39,7 @@ pub fn sections(
 
     let mut lessons = Vec::new();
     for weighed in of_rules.chain(dead_ends.iter().map(|dead_end| scale.dead_end(dead_end))) {
-        let tier = learning.decide(weighed.facts())?.outcome.tier;
+        let tier = learning.decide(weighed.id, weighed.facts())?.outcome.tier;
         lessons.extend(tier.map(|tier| (tier, weighed)));
     }
     lessons.sort_by(|(_, a), (_, b)| {

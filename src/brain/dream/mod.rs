@@ -57,7 +57,8 @@ pub fn dream(context: &Context, request: &Request) -> Result<Report> {
     let facts = learning::Dream {
         request: DreamRequest { by: context.actor, agent: brain.agent.clone(), minutes_ahead },
     };
-    let permission = brain.learning()?.decide(facts)?;
+    brain.learning()?.policy.start_recording();
+    let permission = brain.learning()?.decide(&brain.agent, facts)?;
     let is_preview = permission.outcome.action == DreamAction::Preview;
 
     let mut pass = Pass::run(&brain)?;
@@ -117,6 +118,7 @@ impl<'a> Pass<'a> {
             (false, Some(run_id)) => {
                 brain.writer().commit_as(run_id, plan)?;
                 brain.writer().prune(brain.learning()?.params.retention_count)?;
+                brain.keep_decisions()?;
                 report.log_path = Some(brain.log_path());
             }
             (false, None) => brain.writer().commit(plan)?,

@@ -86,7 +86,7 @@ impl Pass<'_> {
     /// The rule's counters and confidence as of now, under the status that it has had so far.
     fn measure(&mut self, rule: &Preference, tally: &Tally) -> Result<Standing> {
         let (learning, now) = (self.draft.learning, self.draft.brain.now);
-        let discount = learning.decide(Discount { outcomes: tally.outcomes() })?;
+        let discount = learning.decide(&rule.id, Discount { outcomes: tally.outcomes() })?;
         if discount.outcome.factor < 1.0 {
             self.findings.push(Finding::of_rule(Happening::Discounted, rule).by(discount.reason()));
         }
@@ -106,7 +106,7 @@ impl Pass<'_> {
         }
         let (applied, violated) = (tally.applied, tally.violated);
         let band = learning
-            .decide(Banding { confidence: ConfidenceFacts { value, applied, violated } })?
+            .decide(&rule.id, Banding { confidence: ConfidenceFacts { value, applied, violated } })?
             .outcome
             .band;
         Ok(Standing {
@@ -132,15 +132,18 @@ impl Pass<'_> {
             let new_since = |saved: u32, counted: u32| {
                 if course.moves.is_empty() { counted.saturating_sub(saved) } else { 0 }
             };
-            let review = learning.decide(Review {
-                preference: PreferenceFacts::new(rule, &course.standing, &learning.params, now),
-                evidence: EvidenceFacts {
-                    new_applications: new_since(rule.applied_count, tally.applied),
-                    new_violations: new_since(rule.violated_count, tally.violated),
-                    outdated: tally.outdated,
-                    outdated_by_agents: tally.outdated_by_agents,
+            let review = learning.decide(
+                &rule.id,
+                Review {
+                    preference: PreferenceFacts::new(rule, &course.standing, &learning.params, now),
+                    evidence: EvidenceFacts {
+                        new_applications: new_since(rule.applied_count, tally.applied),
+                        new_violations: new_since(rule.violated_count, tally.violated),
+                        outdated: tally.outdated,
+                        outdated_by_agents: tally.outdated_by_agents,
+                    },
                 },
-            })?;
+            )?;
             let from = course.standing.status;
             course.retirement = review.outcome.retire.map(|cause| (cause, review.reason()));
             let next = review
@@ -169,7 +172,7 @@ impl Pass<'_> {
         if rule.freshness_trend.is_some() || *standing != rule.standing() {
             let facts =
                 confidence::trend_facts(rule, &evidence, &learning.params, self.draft.brain.now);
-            trend = Some(learning.decide(facts)?.outcome.trend);
+            trend = Some(learning.decide(&rule.id, facts)?.outcome.trend);
         }
         let revised = self.draft.accept(rule, rule.revised(standing, trend, Some(&evidence)));
         Ok(self.unless_damaged(revised))
@@ -182,10 +185,13 @@ impl Pass<'_> {
         cause: RetiredReason,
     ) -> Result<RetireAction> {
         let learning = self.draft.learning;
-        let verdict = learning.decide(Retire {
-            preference: PreferenceFacts::saved(rule, &learning.params, self.draft.brain.now),
-            retirement: confidence::retirement_facts(cause, &self.ledger.of(rule)),
-        })?;
+        let verdict = learning.decide(
+            &rule.id,
+            Retire {
+                preference: PreferenceFacts::saved(rule, &learning.params, self.draft.brain.now),
+                retirement: confidence::retirement_facts(cause, &self.ledger.of(rule)),
+            },
+        )?;
         let happening = match verdict.outcome.action {
             RetireAction::Retire => return Ok(RetireAction::Retire),
             RetireAction::Keep => Happening::Kept,

@@ -40,17 +40,27 @@ impl Pass<'_> {
 
     fn share(&mut self, copies: &[Preference]) -> Result<()> {
         let (leader, others) = copies.split_first().expect("a rule is its own first copy");
-        let sharing = self.draft.learning.decide(Share {
-            rule: SharedRule {
-                topic: leader.topic.to_string(),
-                scope: leader.scope.clone(),
-                projects: copies.iter().map(|copy| &copy.project).collect::<BTreeSet<_>>().len(),
-                confirmed: copies.iter().filter(|copy| copy.status == Status::Confirmed).count(),
-                pinned: copies.iter().filter(|copy| copy.pinned).count(),
-                global_rules: self.draft.rules.rule_on(&leader.topic, None).iter().len(),
-                global_rejections: self.draft.rejected(&leader.topic, None).len(),
+        let sharing = self.draft.learning.decide(
+            &leader.id,
+            Share {
+                rule: SharedRule {
+                    topic: leader.topic.to_string(),
+                    scope: leader.scope.clone(),
+                    projects: copies
+                        .iter()
+                        .map(|copy| &copy.project)
+                        .collect::<BTreeSet<_>>()
+                        .len(),
+                    confirmed: copies
+                        .iter()
+                        .filter(|copy| copy.status == Status::Confirmed)
+                        .count(),
+                    pinned: copies.iter().filter(|copy| copy.pinned).count(),
+                    global_rules: self.draft.rules.rule_on(&leader.topic, None).iter().len(),
+                    global_rejections: self.draft.rejected(&leader.topic, None).len(),
+                },
             },
-        })?;
+        )?;
         if sharing.outcome.action == ShareAction::Local
             || self.draft.rules.doubt_about(&leader.topic).is_some()
         {

@@ -44,21 +44,24 @@ impl<'a> Draft<'a> {
         let rule = self.rule_for(&thread.topic, thread.project.as_deref());
         let sign = rule.map(|rule| self.sign_of(rule)).transpose()?;
         let decide = |signal: &Signal| {
-            self.learning.decide(Triage {
-                signal: SignalFacts {
-                    id: signal.id.clone(),
-                    topic: signal.topic.to_string(),
-                    sign: signal.sign,
-                    agent: signal.agent.clone(),
-                    scope: signal.scope.clone(),
-                    project: signal.project.clone(),
-                    age_days: self.brain.now.days_since(signal.created_at),
+            self.learning.decide(
+                &signal.id,
+                Triage {
+                    signal: SignalFacts {
+                        id: signal.id.clone(),
+                        topic: signal.topic.to_string(),
+                        sign: signal.sign,
+                        agent: signal.agent.clone(),
+                        scope: signal.scope.clone(),
+                        project: signal.project.clone(),
+                        age_days: self.brain.now.days_since(signal.created_at),
+                    },
+                    rule: rule
+                        .zip(sign)
+                        .map(|(rule, sign)| self.known_rule(rule, sign, &signal.principle)),
+                    rejections: self.rejections(signal),
                 },
-                rule: rule
-                    .zip(sign)
-                    .map(|(rule, sign)| self.known_rule(rule, sign, &signal.principle)),
-                rejections: self.rejections(signal),
-            })
+            )
         };
         Ok(thread.signals.iter().map(decide).collect::<Result<_, _>>()?)
     }
@@ -71,20 +74,23 @@ impl<'a> Draft<'a> {
             .iter()
             .map(|signal| self.brain.now.days_since(signal.created_at))
             .fold(0.0, f64::max);
-        Ok(self.learning.decide(Promote {
-            topic: TopicFacts {
-                name: newest.topic.to_string(),
-                project: newest.project.clone(),
-                scope: newest.scope.clone(),
-                global_rules: self.rules.rule_on(&newest.topic, None).iter().len(),
+        Ok(self.learning.decide(
+            &subject_of(newest),
+            Promote {
+                topic: TopicFacts {
+                    name: newest.topic.to_string(),
+                    project: newest.project.clone(),
+                    scope: newest.scope.clone(),
+                    global_rules: self.rules.rule_on(&newest.topic, None).iter().len(),
+                },
+                signals: Votes {
+                    majority: majority.len(),
+                    minority: counted.len() - majority.len(),
+                    agents: distinct_agents(majority),
+                    oldest_age_days: oldest_age as u32,
+                },
             },
-            signals: Votes {
-                majority: majority.len(),
-                minority: counted.len() - majority.len(),
-                agents: distinct_agents(majority),
-                oldest_age_days: oldest_age as u32,
-            },
-        })?)
+        )?)
     }
 
     pub fn weigh_rebuttal(
@@ -92,11 +98,22 @@ impl<'a> Draft<'a> {
         rule: &Preference,
         counted: &[Signal],
     ) -> Result<Decided<'a, Rebut>> {
-        Ok(self.learning.decide(Rebut {
-            preference: PreferenceFacts::saved(rule, &self.learning.params, self.brain.now),
-            signals: Opposition { opposing: counted.len(), agents: distinct_agents(counted) },
-        })?)
+        Ok(self.learning.decide(
+            &rule.id,
+            Rebut {
+                preference: PreferenceFacts::saved(rule, &self.learning.params, self.brain.now),
+                signals: Opposition { opposing: counted.len(), agents: distinct_agents(counted) },
+            },
+        )?)
     }
+}
+
+/// How records of decisions name a signal's topic: `topic`, or `topic in project`.
+pub fn subject_of(signal: &Signal) -> String {
+    signal.project.as_ref().map_or_else(
+        || signal.topic.to_string(),
+        |project| format!("{} in {project}", signal.topic),
+    )
 }
 
 /// The signal whose wording a new rule takes.

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::PreferenceFacts;
 use crate::context::Actor;
-use crate::policy::{Act, Decision};
+use crate::policy::{Act, Decision, Effect};
 use crate::vault::preference::Status;
 
 /// The tier of a rule or a dead end in `lessons.md`.
@@ -17,7 +17,16 @@ pub struct Lesson {
 
 impl Decision for Lesson {
     const NAME: &'static str = "lesson";
+    const NOUN: &'static str = "lesson";
     type Outcome = LessonOutcome;
+
+    fn effect(outcome: Self::Outcome) -> Effect {
+        Effect::State(
+            outcome.tier.map_or("be left out of lessons.md".to_owned(), |tier| {
+                format!("be listed as {tier}")
+            }),
+        )
+    }
 }
 
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -64,7 +73,17 @@ pub struct Inject {
 
 impl Decision for Inject {
     const NAME: &'static str = "inject";
+    const NOUN: &'static str = "preference";
     type Outcome = InjectOutcome;
+
+    fn effect(outcome: Self::Outcome) -> Effect {
+        let rank = outcome.rank.map_or("last".to_owned(), |rank| format!("at rank {rank}"));
+        Effect::State(match outcome.action {
+            InjectAction::Show => format!("be shown to agents {rank}"),
+            InjectAction::Announce => format!("be announced to agents {rank}"),
+            InjectAction::Hide => "be hidden from agents".to_owned(),
+        })
+    }
 }
 
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -105,7 +124,15 @@ pub struct Dream {
 
 impl Decision for Dream {
     const NAME: &'static str = "dream";
+    const NOUN: &'static str = "dream";
     type Outcome = Act<DreamAction>;
+
+    fn effect(outcome: Self::Outcome) -> Effect {
+        match outcome.action {
+            DreamAction::Write => Effect::Nothing,
+            DreamAction::Preview => Effect::event("be only a dry run"),
+        }
+    }
 }
 
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]

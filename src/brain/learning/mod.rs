@@ -48,8 +48,8 @@ impl Learning {
         Self { params: policy.params(), policy }
     }
 
-    pub fn decide<D: Decision>(&self, facts: D) -> Result<Decided<'_, D>, Problem> {
-        self.policy.decide(facts)
+    pub fn decide<D: Decision>(&self, subject: &str, facts: D) -> Result<Decided<'_, D>, Problem> {
+        self.policy.decide(subject, facts)
     }
 
     /// How much of two principles' wording is the same, from 0 to 1.

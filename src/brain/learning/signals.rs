@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::PreferenceFacts;
 use crate::context::Actor;
-use crate::policy::{Act, Decision};
+use crate::policy::{Act, Decision, Effect};
 use crate::vault::signal::Sign;
 
 /// What a dream does with one waiting signal.
@@ -20,7 +20,18 @@ pub struct Triage {
 
 impl Decision for Triage {
     const NAME: &'static str = "triage";
+    const NOUN: &'static str = "signal";
     type Outcome = Act<TriageAction>;
+
+    fn effect(outcome: Self::Outcome) -> Effect {
+        match outcome.action {
+            TriageAction::Count => Effect::event("count"),
+            TriageAction::Wait => Effect::Nothing,
+            TriageAction::Redundant => Effect::event("be filed as redundant"),
+            TriageAction::Suppress => Effect::event("be suppressed"),
+            TriageAction::Archive => Effect::event("be archived"),
+        }
+    }
 }
 
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -83,7 +94,17 @@ pub struct Promote {
 
 impl Decision for Promote {
     const NAME: &'static str = "promote";
+    const NOUN: &'static str = "topic";
     type Outcome = Act<PromoteAction>;
+
+    fn effect(outcome: Self::Outcome) -> Effect {
+        match outcome.action {
+            PromoteAction::Learn => Effect::event("become a rule"),
+            PromoteAction::Wait => Effect::Nothing,
+            PromoteAction::Contradiction => Effect::event("be reported as a contradiction"),
+            PromoteAction::Hold => Effect::event("be held back"),
+        }
+    }
 }
 
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -134,7 +155,15 @@ pub struct Rebut {
 
 impl Decision for Rebut {
     const NAME: &'static str = "rebut";
+    const NOUN: &'static str = "preference";
     type Outcome = Act<RebutAction>;
+
+    fn effect(outcome: Self::Outcome) -> Effect {
+        match outcome.action {
+            RebutAction::Rebut => Effect::event("be rebutted"),
+            RebutAction::Contradiction => Effect::Nothing,
+        }
+    }
 }
 
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -167,7 +196,17 @@ pub struct Remember {
 
 impl Decision for Remember {
     const NAME: &'static str = "remember";
+    const NOUN: &'static str = "request";
     type Outcome = Act<RememberAction>;
+
+    fn effect(outcome: Self::Outcome) -> Effect {
+        match outcome.action {
+            RememberAction::Trial => Effect::event("put a rule on trial"),
+            RememberAction::Confirm => Effect::event("confirm a rule"),
+            RememberAction::Pin => Effect::event("pin a rule"),
+            RememberAction::Decline => Effect::event("be declined"),
+        }
+    }
 }
 
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -212,7 +251,15 @@ pub struct Share {
 
 impl Decision for Share {
     const NAME: &'static str = "share";
+    const NOUN: &'static str = "preference";
     type Outcome = Act<ShareAction>;
+
+    fn effect(outcome: Self::Outcome) -> Effect {
+        match outcome.action {
+            ShareAction::Global => Effect::event("become global"),
+            ShareAction::Local => Effect::Nothing,
+        }
+    }
 }
 
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]

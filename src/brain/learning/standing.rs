@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Params;
-use crate::policy::{Act, Decision};
+use crate::policy::{Act, Decision, Effect};
 use crate::time::Timestamp;
 use crate::vault::preference::{Band, Preference, RetiredReason, Standing, Status, Trend};
 
@@ -84,7 +84,18 @@ pub struct Review {
 
 impl Decision for Review {
     const NAME: &'static str = "review";
+    const NOUN: &'static str = "preference";
     type Outcome = ReviewOutcome;
+
+    fn effect(outcome: Self::Outcome) -> Effect {
+        match (outcome.retire, outcome.status) {
+            (Some(_), _) => Effect::event("retire"),
+            (None, Some(LiveStatus::Unconfirmed)) => Effect::event("go back on trial"),
+            (None, Some(LiveStatus::Confirmed)) => Effect::event("be confirmed"),
+            (None, Some(LiveStatus::Quarantine)) => Effect::event("enter quarantine"),
+            (None, None) => Effect::Nothing,
+        }
+    }
 }
 
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -139,7 +150,20 @@ pub struct Retire {
 
 impl Decision for Retire {
     const NAME: &'static str = "retire";
+    const NOUN: &'static str = "preference";
     type Outcome = Act<RetireAction>;
+
+    fn effect(outcome: Self::Outcome) -> Effect {
+        Effect::State(
+            match outcome.action {
+                RetireAction::Retire => "be allowed to retire",
+                RetireAction::Keep => "be kept from retiring",
+                RetireAction::Ask => "wait for the operator to retire",
+                RetireAction::Withhold => "be left untouched rather than retire",
+            }
+            .to_owned(),
+        )
+    }
 }
 
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -175,7 +199,12 @@ pub struct Discount {
 
 impl Decision for Discount {
     const NAME: &'static str = "discount";
+    const NOUN: &'static str = "preference";
     type Outcome = DiscountOutcome;
+
+    fn effect(outcome: Self::Outcome) -> Effect {
+        Effect::State(format!("keep {:.0}% of the measured confidence", outcome.factor * 100.0))
+    }
 }
 
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -204,7 +233,12 @@ pub struct Banding {
 
 impl Decision for Banding {
     const NAME: &'static str = "band";
+    const NOUN: &'static str = "preference";
     type Outcome = BandOutcome;
+
+    fn effect(outcome: Self::Outcome) -> Effect {
+        Effect::State(format!("be rated {}", outcome.band))
+    }
 }
 
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -233,7 +267,12 @@ pub struct Trending {
 
 impl Decision for Trending {
     const NAME: &'static str = "trend";
+    const NOUN: &'static str = "preference";
     type Outcome = TrendOutcome;
+
+    fn effect(outcome: Self::Outcome) -> Effect {
+        Effect::State(format!("be marked {}", outcome.trend))
+    }
 }
 
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]

@@ -118,7 +118,7 @@ pub fn reasons(context: &Context) -> Result<Vec<Reason>> {
     Ok(verdicts.iter().map(|(_, verdict)| verdict.reason()).collect())
 }
 
-fn weigh<'r, 'l>(
+pub(super) fn weigh<'r, 'l>(
     learning: &'l Learning,
     rules: &'r Rulebook,
     project: Option<&Project>,
@@ -142,10 +142,13 @@ fn weigh<'r, 'l>(
             .count();
         Ok((
             rule,
-            learning.decide(Inject {
-                preference,
-                session: SessionFacts { project: project_id.clone(), exceptions },
-            })?,
+            learning.decide(
+                &rule.id,
+                Inject {
+                    preference,
+                    session: SessionFacts { project: project_id.clone(), exceptions },
+                },
+            )?,
         ))
     };
     rules.live().map(decide).collect()

@@ -11,5 +11,5 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<Reply> {
-    Ok(Reply::verbatim(format!("{:#}", schema::for_file(authoring::find(&args.policy)?))))
+    Ok(Reply::verbatim(format!("{:#}", schema::for_file(authoring::find(&args.policy)?.spec))))
 }

@@ -149,6 +149,7 @@ pub(super) fn register(engine: &mut Engine) {
         .register_fn("contains", |list: Array, item: Dynamic| {
             list.iter().any(|held| equal(held, &item))
         })
+        .register_fn("contains", |text: &str, part: &str| text.contains(part))
         .register_fn("len", |text: &str| text.chars().count() as INT)
         .register_fn("len", |list: Array| list.len() as INT)
         .register_fn("is_empty", |text: &str| text.is_empty())

@@ -12,10 +12,10 @@ mod types;
 
 use std::ops::Range;
 
-use rhai::{AST, Engine, OptimizationLevel, ParseErrorType, Scope};
+use rhai::{AST, Engine, Expr, OptimizationLevel, ParseErrorType, Scope, Stmt};
 
 pub use helpers::HELPERS;
-pub(super) use types::Type;
+pub use types::Type;
 
 use super::{Place, Problem, ProblemCode};
 use logic::Logic;
@@ -63,9 +63,9 @@ impl Compiled {
         check::predicate(&self.tree, names)
     }
 
-    /// The dotted paths of the facts and params that the expression names.
-    pub fn reads(&self) -> Vec<String> {
-        self.tree.paths()
+    /// How many globs and regular expressions it uses.
+    pub fn patterns(&self) -> usize {
+        self.tree.count_calls(&["glob", "matches"])
     }
 
     pub fn logic(&self) -> Logic {
@@ -97,9 +97,8 @@ impl Expression {
             return Err(Slip::new(ProblemCode::ExpressionLimit, &(0..1), message, SPLIT));
         }
         let ast = self.0.compile_expression(text).map_err(|error| {
-            let at = tree::offset(text, error.position());
-            let rest = &text[at..];
-            let span = at..at + rest.find(char::is_whitespace).unwrap_or(rest.len());
+            let span = tree::token(text, error.position());
+            let rest = &text[span.start..];
             match error.err_type() {
                 ParseErrorType::ExprTooDeep => Slip::new(
                     ProblemCode::ExpressionLimit,
@@ -117,6 +116,36 @@ impl Expression {
         })?;
         let tree = tree::lower(&ast, text)?;
         Ok(Compiled { ast, tree })
+    }
+
+    /// The dotted paths of the facts and params that the expression reads in `scope`. Whatever
+    /// stands behind the operand that settles an `&&` or `||` is not read.
+    pub fn reads(&self, compiled: &Compiled, scope: &mut Scope<'_>) -> Vec<String> {
+        match compiled.ast.statements() {
+            [Stmt::Expr(expr)] => self.reads_of(expr, &compiled.tree, scope),
+            _ => compiled.tree.paths(),
+        }
+    }
+
+    fn reads_of(&self, expr: &Expr, node: &Node, scope: &mut Scope<'_>) -> Vec<String> {
+        let (operands, settles) = match expr {
+            Expr::And(operands, _) => (operands, false),
+            Expr::Or(operands, _) => (operands, true),
+            _ => return node.paths(),
+        };
+        let mut paths = Vec::new();
+        for (operand, node) in operands.iter().zip(node.children()) {
+            paths.extend(self.reads_of(operand, node, scope));
+            let alone = AST::new([Stmt::Expr(operand.clone().into())]);
+            if self
+                .0
+                .eval_ast_with_scope::<bool>(scope, &alone)
+                .is_ok_and(|result| result == settles)
+            {
+                break;
+            }
+        }
+        paths
     }
 
     pub fn evaluate(&self, compiled: &Compiled, scope: &mut Scope<'_>) -> Result<bool, Slip> {

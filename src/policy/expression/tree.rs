@@ -54,6 +54,13 @@ impl Node {
         }
     }
 
+    pub fn count_calls(&self, names: &[&str]) -> usize {
+        let is_one =
+            matches!(&self.kind, Kind::Call { name, .. } if names.contains(&name.as_str()));
+        usize::from(is_one)
+            + self.children().iter().map(|child| child.count_calls(names)).sum::<usize>()
+    }
+
     pub fn children(&self) -> &[Self] {
         match &self.kind {
             Kind::Literal(_) | Kind::Name(_) => &[],
@@ -81,7 +88,7 @@ impl Node {
 }
 
 /// The byte offset of a rhai position, which counts lines and characters.
-pub fn offset(text: &str, position: Position) -> usize {
+fn offset(text: &str, position: Position) -> usize {
     let Some(line) = position.line() else {
         return 0;
     };
@@ -197,17 +204,24 @@ impl Lowering<'_> {
         )
     }
 
-    /// The span of the name, number, string or operator that starts at `at`.
     fn token(&self, at: Position) -> Range<usize> {
-        let start = offset(self.text, at);
-        let rest = &self.text[start..];
-        let is_word = |c: char| c.is_alphanumeric() || c == '_';
-        let length = match rest.chars().next() {
-            Some(quote @ ('"' | '\'')) => rest[1..].find(quote).map(|end| end + 2),
-            Some(first) if first.is_ascii_digit() => rest.find(|c| !is_word(c) && c != '.'),
-            Some(first) if is_word(first) => rest.find(|c| !is_word(c)),
-            _ => rest.find(|c: char| is_word(c) || c.is_whitespace() || c == '"'),
-        };
-        start..start + length.unwrap_or(rest.len())
+        token(self.text, at)
     }
+}
+
+/// The span of the name, number, string or operator that starts at `at`.
+pub fn token(text: &str, at: Position) -> Range<usize> {
+    let start = offset(text, at);
+    let rest = &text[start..];
+    let is_word = |c: char| c.is_alphanumeric() || c == '_';
+    let length = match rest.chars().next() {
+        Some(quote @ ('"' | '\'')) => rest[1..].find(quote).map(|end| end + 2),
+        Some(first) if first.is_ascii_digit() => rest.find(|c| !is_word(c) && c != '.'),
+        Some(first) if is_word(first) => rest.find(|c| !is_word(c)),
+        _ if rest.get(1..).is_some_and(|next| next.starts_with(['=', '&', '|', '?', ')'])) => {
+            Some(2)
+        }
+        first => first.map(char::len_utf8),
+    };
+    start..start + length.unwrap_or(rest.len())
 }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Value, json};
 
 use crate::context::Actor;
-use crate::text::{redact, sha256};
+use crate::text::{redact_strings, sha256};
 use crate::time::Timestamp;
 use crate::vault::link;
 
@@ -95,14 +95,7 @@ impl Event {
 
     /// For showing: other programs write to the log too, and may not have redacted it.
     pub fn redacted(mut self) -> Self {
-        fn clean(value: &mut Value) {
-            match value {
-                Value::String(text) => *text = redact(text),
-                Value::Array(items) => items.iter_mut().for_each(clean),
-                _ => {}
-            }
-        }
-        self.payload.0.iter_mut().for_each(|(_, value)| clean(value));
+        self.payload.0.iter_mut().for_each(|(_, value)| redact_strings(value));
         self
     }
 

@@ -1,0 +1,216 @@
+//! What would change if some policy files were in force: for the vault's subjects as they are
+//! now, and for the decisions that this device has recorded. Nothing is written.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use serde::Serialize;
+use serde_json::Map;
+
+use super::{Entry, REGISTRY, inputs};
+use crate::context::{Context, decisions};
+use crate::error::Result;
+use crate::policy::{Asked, DecisionSpec, Effect, Policy, Rule, Spec};
+use crate::text::Format;
+use crate::text::line::count;
+
+#[derive(Debug, Default, Serialize)]
+pub struct Report {
+    /// How the policies themselves would differ.
+    pub edits: Vec<String>,
+    pub live: Comparison,
+    pub recorded: Comparison,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Comparison {
+    /// How many decisions were compared.
+    pub compared: usize,
+    pub changes: Vec<Change>,
+}
+
+/// The subjects that would fare differently, in the same way and by the same rule.
+#[derive(Debug, Serialize)]
+pub struct Change {
+    /// Such as "3 preferences would retire, by rule stale".
+    pub summary: String,
+    pub decision: String,
+    /// The rule that would decide, unless the question would no longer come up.
+    pub rule: Option<String>,
+    /// The rule that decides at present, unless the question does not come up.
+    pub rule_now: Option<String>,
+    pub subjects: Vec<String>,
+}
+
+/// The answers about one subject in one decision: at present, and as proposed.
+type Pair = [Vec<Asked>; 2];
+
+pub fn diff(context: &Context, paths: &[PathBuf]) -> Result<Report> {
+    let vault = context.vault()?;
+    let (present, proposed) =
+        (inputs::baseline(context, paths)?, inputs::proposed(context, paths)?);
+    let mut report = Report::default();
+    for Entry { spec, survey } in &REGISTRY {
+        let policies = [present.load(spec)?, proposed.load(spec)?];
+        let edits = edits(&policies);
+        if edits.is_empty() {
+            continue;
+        }
+        report.edits.extend(edits);
+
+        let recorded = decisions::recent(&vault, spec)
+            .into_iter()
+            .map(|recorded| replay(&policies, &recorded.asked));
+        report.recorded.add(spec, &recorded.collect::<Result<Vec<_>>>()?);
+
+        let mut live: BTreeMap<_, Pair> = BTreeMap::new();
+        for (side, policy) in policies.into_iter().enumerate() {
+            for asked in survey(context, policy)? {
+                live.entry((asked.decision.clone(), asked.subject.clone())).or_default()[side]
+                    .push(asked);
+            }
+        }
+        report.live.add(spec, &Vec::from_iter(live.into_values()));
+    }
+    Ok(report)
+}
+
+fn replay(policies: &[Policy; 2], asked: &Asked) -> Result<Pair> {
+    let mut pair = Pair::default();
+    for (answers, policy) in pair.iter_mut().zip(policies) {
+        let rule = policy.replay(asked).transpose()?.map(|trace| trace.deciding.rule);
+        answers.extend(rule.map(|rule| Asked {
+            rule: rule.id.clone(),
+            outcome: rule.then.clone(),
+            ..asked.clone()
+        }));
+    }
+    Ok(pair)
+}
+
+fn edits([before, after]: &[Policy; 2]) -> Vec<String> {
+    let name = before.spec.name;
+    let (old_params, new_params): (Map<_, _>, Map<_, _>) = (before.params(), after.params());
+    let params = old_params.iter().filter(|(param, old)| new_params[*param] != **old);
+    let mut edits: Vec<_> = params
+        .map(|(param, old)| {
+            format!(
+                "{name}.{param}: {} → {}",
+                Format::Toml.inline(old),
+                Format::Toml.inline(&new_params[param])
+            )
+        })
+        .collect();
+
+    for decision in before.spec.decision_names() {
+        let (old, new) = (before.rules(decision), after.rules(decision));
+        let mut note = |rule: &Rule, fate: &str| {
+            edits.push(format!("{name}.{decision}: rule {} {fate}", rule.id))
+        };
+        let shared = |ours: &[Rule], theirs: &[Rule]| {
+            Vec::from_iter(
+                ours.iter()
+                    .filter(|rule| theirs.iter().any(|other| other.id == rule.id))
+                    .map(|rule| rule.id.clone()),
+            )
+        };
+        for rule in new {
+            match old.iter().find(|other| other.id == rule.id) {
+                None => note(rule, "added"),
+                Some(other)
+                    if (other.when_unwrapped(), &other.then)
+                        != (rule.when_unwrapped(), &rule.then) =>
+                {
+                    note(rule, "changed")
+                }
+                Some(_) => {}
+            }
+        }
+        old.iter()
+            .filter(|rule| new.iter().all(|other| other.id != rule.id))
+            .for_each(|rule| note(rule, "dropped"));
+        if shared(old, new) != shared(new, old) {
+            edits.push(format!("{name}.{decision}: rules reordered"));
+        }
+    }
+    edits
+}
+
+impl Comparison {
+    fn add(&mut self, spec: &Spec, pairs: &[Pair]) {
+        self.compared += pairs.len();
+        for decision in spec.decisions {
+            let mut groups: BTreeMap<Difference, BTreeSet<&str>> = BTreeMap::new();
+            for pair in pairs {
+                let Some(first) =
+                    pair.iter().flatten().next().filter(|asked| asked.decision == decision.name)
+                else {
+                    continue;
+                };
+                for difference in differences(decision, pair) {
+                    groups.entry(difference).or_default().insert(&first.subject);
+                }
+            }
+            self.changes.extend(groups.into_iter().map(
+                |(Difference { words, rule, rule_now }, subjects)| Change {
+                    summary: format!(
+                        "{} would {words}{}",
+                        count(subjects.len(), decision.noun),
+                        rule.as_ref().map(|rule| format!(", by rule {rule}")).unwrap_or_default()
+                    ),
+                    decision: format!("{}.{}", spec.name, decision.name),
+                    subjects: subjects.into_iter().map(str::to_owned).collect(),
+                    rule,
+                    rule_now,
+                },
+            ));
+        }
+    }
+}
+
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Difference {
+    words: String,
+    rule: Option<String>,
+    rule_now: Option<String>,
+}
+
+/// What would newly happen to a subject, or else what no longer would.
+fn differences(decision: &DecisionSpec, [before, after]: &Pair) -> Vec<Difference> {
+    let effect = |asked: &Asked| {
+        if asked.is_overruled { Effect::Nothing } else { (decision.effect)(&asked.outcome) }
+    };
+    let only_in = |ours: &[Asked], theirs: &[Asked]| {
+        let is_news = |own: &Effect| {
+            theirs.iter().all(|other| effect(other) != *own)
+                && !(matches!(own, Effect::State(_)) && theirs.is_empty())
+        };
+        let effects = ours
+            .iter()
+            .map(|asked| (effect(asked), asked.rule.clone()))
+            .filter(|(own, _)| is_news(own));
+        Vec::from_iter(effects.filter_map(|(own, rule)| Some((own.words()?.to_owned(), rule))))
+    };
+    let last_rule = |answers: &[Asked]| answers.last().map(|asked| asked.rule.clone());
+    let (gained, lost) = (only_in(after, before), only_in(before, after));
+    if gained.is_empty() {
+        let rule = after.last().filter(|asked| !asked.is_overruled).map(|asked| asked.rule.clone());
+        return lost
+            .into_iter()
+            .map(|(words, rule_now)| Difference {
+                words: format!("no longer {words}"),
+                rule: rule.clone(),
+                rule_now: Some(rule_now),
+            })
+            .collect();
+    }
+    let instead = lost.last().map(|(words, _)| format!(" rather than {words}")).unwrap_or_default();
+    gained
+        .into_iter()
+        .map(|(words, rule)| Difference {
+            words: format!("{words}{instead}"),
+            rule: Some(rule),
+            rule_now: last_rule(before),
+        })
+        .collect()
+}

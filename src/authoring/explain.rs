@@ -1,0 +1,225 @@
+//! How a decision comes out, rule by rule, for a live subject or for given facts.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+use serde_json::{Map, Value};
+
+use super::{Entry, inputs};
+use crate::context::policies::Overrides;
+use crate::context::{Context, decisions, files};
+use crate::error::{Code, Error, Result};
+use crate::policy::{
+    self, Asked, DecisionSpec, Layer, MAX_FILE_BYTES, Policy, Problem, Role, Source, Step, Trace,
+};
+use crate::text::{Format, line, words};
+use crate::time::Timestamp;
+use crate::vault::{Topic, link};
+
+/// How many subjects an error message names.
+const MAX_SUGGESTED: usize = 8;
+
+#[derive(Debug)]
+pub enum About {
+    Subject(String),
+    FactsFile(PathBuf),
+    /// Nothing was named, so the answer is which subjects there are.
+    Nothing,
+}
+
+#[derive(Debug)]
+pub struct Request {
+    /// `policy.decision`
+    pub decision: String,
+    pub about: About,
+    /// Policy files to treat as in force.
+    pub with: Vec<PathBuf>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Explanation {
+    pub decision: String,
+    pub subject: Option<String>,
+    /// When the facts were recorded, if they are not those of now.
+    pub recorded_at: Option<Timestamp>,
+    #[serde(flatten)]
+    pub answer: Answer,
+    /// The answers when the decision is asked again, on the facts that the first one leads to.
+    pub then: Vec<Answer>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Answer {
+    /// The rules in order, up to the one that decided.
+    pub tried: Vec<Tried>,
+    pub rule: String,
+    pub origin: String,
+    pub outcome: Value,
+    pub why: String,
+    /// Whether another decision keeps it from taking effect.
+    pub overruled: bool,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Tried {
+    pub rule: String,
+    pub origin: String,
+    pub when: Option<String>,
+    pub read: Map<String, Value>,
+    pub matched: bool,
+}
+
+pub fn explain(context: &Context, request: &Request) -> Result<Explanation> {
+    let (entry, decision) = super::find_decision(&request.decision)?;
+    let overrides = inputs::proposed(context, &request.with)?;
+    let policy = overrides.load(entry.spec)?;
+    let (subject, recorded_at, mut answers) = match &request.about {
+        About::FactsFile(path) => (None, None, vec![on_file(context, &policy, decision, path)?]),
+        about => {
+            let name = if let About::Subject(name) = about { Some(name.as_str()) } else { None };
+            let (recorded_at, asked) = questions(context, entry, &overrides, decision, name)?;
+            let answers = asked.iter().filter_map(|asked| {
+                Some(policy.replay(asked)?.map(|trace| Answer::new(trace, asked.is_overruled)))
+            });
+            (Some(asked[0].subject.clone()), recorded_at, answers.collect::<Result<_, _>>()?)
+        }
+    };
+    if answers.is_empty() {
+        return Err(Error::new(Code::NotFound, "the recorded facts no longer fit this decision")
+            .help("give facts with --facts"));
+    }
+    Ok(Explanation {
+        decision: request.decision.clone(),
+        subject,
+        recorded_at,
+        answer: answers.remove(0),
+        then: answers,
+    })
+}
+
+fn on_file(
+    context: &Context,
+    policy: &Policy,
+    decision: &DecisionSpec,
+    path: &Path,
+) -> Result<Answer> {
+    let bytes = files::read(&context.resolve(path), MAX_FILE_BYTES)?;
+    let bytes = bytes.ok_or_else(|| {
+        Error::new(Code::NotFound, format!("there is no file {}", path.display()))
+    })?;
+    // JSON is YAML too.
+    let format = Format::of(path).unwrap_or(Format::Yaml);
+    let source =
+        Source::new(path.display().to_string(), Layer::Given(0), Role::Policy, format, &bytes);
+    let misfit = |problems: Vec<Problem>| Error {
+        code: Code::InvalidInput,
+        ..Error::from(problems).help("`o2b policy reference` lists each decision's facts")
+    };
+    let facts =
+        source.content.as_ref().map_err(|flaw| misfit(vec![Problem::unreadable(&source, flaw)]))?;
+    let problems = policy::check_value((decision.facts_schema)(), facts, &source.root());
+    if !facts.is_null() && !problems.is_empty() {
+        return Err(misfit(problems));
+    }
+    Ok(Answer::new(policy.trace(decision, facts, &Value::Null, &source.root())?, false))
+}
+
+/// What is asked about the subject now, or else what was asked last. Never empty.
+fn questions(
+    context: &Context,
+    entry: &Entry,
+    overrides: &Overrides,
+    decision: &DecisionSpec,
+    name: Option<&str>,
+) -> Result<(Option<Timestamp>, Vec<Asked>)> {
+    let mut live = (entry.survey)(context, overrides.load(entry.spec)?)?;
+    live.retain(|asked| asked.decision == decision.name);
+    let mut recorded = decisions::recent(&context.vault()?, entry.spec);
+    recorded.retain(|recorded| recorded.asked.decision == decision.name);
+
+    let mut subjects: Vec<_> = live
+        .iter()
+        .chain(recorded.iter().rev().map(|recorded| &recorded.asked))
+        .map(|asked| asked.subject.as_str())
+        .collect();
+    let mut seen = HashSet::new();
+    subjects.retain(|subject| seen.insert(*subject));
+    let subject = name
+        .and_then(|name| resolve(name, &subjects))
+        .ok_or_else(|| no_subject(decision, name, &subjects))?
+        .to_owned();
+
+    live.retain(|asked| asked.subject == subject);
+    let last = recorded
+        .into_iter()
+        .rfind(|recorded| recorded.asked.subject == subject)
+        .filter(|_| live.is_empty());
+    Ok(last.map_or((None, live), |last| (Some(last.at), vec![last.asked])))
+}
+
+/// A subject by its full name, without its prefix, or by its first word if only one has that.
+fn resolve<'a>(name: &str, subjects: &[&'a str]) -> Option<&'a str> {
+    let short =
+        |subject: &str| Topic::of(link::slug(subject.split(" in ").next().unwrap_or(subject)));
+    let mut alike = subjects.iter().filter(|subject| short(subject) == short(name));
+    let only = alike.next().filter(|_| alike.next().is_none());
+    subjects.iter().find(|subject| **subject == name).or(only).copied()
+}
+
+fn no_subject(decision: &DecisionSpec, name: Option<&str>, subjects: &[&str]) -> Error {
+    let error = match name {
+        Some(name) => Error::new(
+            Code::NotFound,
+            format!(
+                "`{}` is not asked about one {} `{}`, now or lately",
+                decision.name,
+                decision.noun,
+                line::single(name)
+            ),
+        ),
+        None => Error::new(Code::Usage, format!("name a {} to explain", decision.noun)),
+    };
+    let mut named: Vec<_> = subjects.to_vec();
+    let closest = name.and_then(|name| words::closest(name, subjects.iter().copied()));
+    named.sort_by_key(|subject| {
+        (Some(*subject) != closest, !name.is_some_and(|name| subject.contains(name)))
+    });
+    let named: Vec<_> =
+        named.iter().take(MAX_SUGGESTED).map(|subject| line::shell_word(subject)).collect();
+    let more = if subjects.len() > named.len() { " and more" } else { "" };
+    if named.is_empty() {
+        error.help("it has no subject in this vault; give facts with --facts FILE")
+    } else {
+        error.help(format!(
+            "it is asked about {}{more}; or give facts with --facts FILE",
+            named.join(", ")
+        ))
+    }
+}
+
+impl Answer {
+    fn new(trace: Trace<'_>, overruled: bool) -> Self {
+        let rule = trace.deciding.rule;
+        let tried = |Step { rule, read }: Step<'_>, matched| Tried {
+            rule: rule.id.clone(),
+            origin: rule.place.to_string(),
+            when: rule.when_unwrapped(),
+            read,
+            matched,
+        };
+        Self {
+            tried: trace
+                .passed
+                .into_iter()
+                .map(|step| tried(step, false))
+                .chain([tried(trace.deciding, true)])
+                .collect(),
+            rule: rule.id.clone(),
+            origin: rule.place.to_string(),
+            outcome: rule.then.clone(),
+            why: rule.why.clone(),
+            overruled,
+        }
+    }
+}

@@ -1,0 +1,210 @@
+//! Starting an override file, and setting a param in one.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::{inputs, template};
+use crate::change::{Plan, Writer};
+use crate::context::policies::{Candidate, Overrides, VAULT_POLICIES, lowest_layer};
+use crate::context::{Context, VaultDirs, files};
+use crate::error::{Code, Error, Result};
+use crate::policy::{self, Layer, Problem, Role, Source, Spec, schema};
+use crate::text::{self, Format, section_key, yaml};
+
+#[derive(Debug, Serialize)]
+pub struct Started {
+    pub path: PathBuf,
+    pub layer: String,
+}
+
+/// Writes an override that changes nothing yet, with its schema beside it.
+pub fn init(
+    context: &Context,
+    name: &str,
+    layer: Option<Layer>,
+    format: Format,
+) -> Result<Started> {
+    let site = Site::open(context, super::find(name)?.spec)?;
+    let layer = site.layer(layer)?;
+    if let Some((file, _)) = site.files.iter().find(|(file, _)| file.layer == layer) {
+        let error = Error::new(
+            Code::Exists,
+            format!("{} is this layer's override already", file.path.display()),
+        );
+        return Err(error.help(format!("edit it, or run `o2b policy set {name}.<param> <value>`")));
+    }
+    let (file, text, mut plan) = site.new_file(layer, format)?;
+    plan.write(file.path.clone(), None, text);
+    site.writer.commit(plan)?;
+    Ok(Started { path: file.path, layer: layer.to_string() })
+}
+
+#[derive(Debug, Serialize)]
+pub struct Set {
+    pub param: String,
+    pub value: Value,
+    pub path: PathBuf,
+    /// Where a later layer sets the param, so that this value is not the one in force.
+    pub shadowed_by: Option<String>,
+}
+
+/// Sets `policy.param` in the override that sets it now, or else in the layer's own.
+pub fn set(context: &Context, name: &str, typed: &str, layer: Option<Layer>) -> Result<Set> {
+    let (entry, param) = super::find_part(name, "param")?;
+    let value = parse_value(entry.spec, param, typed)?;
+    let site = Site::open(context, entry.spec)?;
+    let default_layer = site.layer(layer)?;
+
+    let in_reach =
+        || site.files.iter().filter(|(file, _)| layer.is_none_or(|layer| file.layer == layer));
+    let sets_it = |source: &Source| {
+        source.content.as_ref().is_ok_and(|content| !content["params"][param].is_null())
+    };
+    let existing = in_reach()
+        .rfind(|(_, source)| sets_it(source))
+        .or_else(|| in_reach().find(|(file, _)| file.layer == default_layer));
+    let (file, text, mut plan) = match existing {
+        Some((file, source)) => {
+            source.content.as_ref().map_err(|flaw| Problem::unreadable(source, flaw))?;
+            (file.clone(), source.text.clone(), Plan::default())
+        }
+        None => site.new_file(default_layer, Format::Toml)?,
+    };
+    let format = Format::of(&file.path).unwrap_or(Format::Toml);
+    let edited = section_key::set(format, &text, "params", param, &value).map_err(|flaw| {
+        Error::new(Code::Unreadable, format!("{}:{}: {}", file.name, flaw.line, flaw.message))
+            .help("set the param in an editor")
+    })?;
+
+    // The edit must leave a policy that loads.
+    let mut overrides = site.overrides.clone();
+    overrides.sources.retain(|source| source.name != file.name);
+    overrides.sources.push(Source::new(
+        file.name.clone(),
+        file.layer,
+        Role::Policy,
+        format,
+        edited.as_bytes(),
+    ));
+    overrides.sources.sort_by_key(|source| (source.layer, source.role));
+    let policy = overrides.load(entry.spec)?;
+    let winner = policy
+        .param_origins()
+        .iter()
+        .find(|set| set.name == param && set.place.source.name != file.name);
+
+    let before = files::read_whole(&file.path)?.filter(|_| existing.is_some());
+    let after = text::encode_like(before.as_deref().unwrap_or_default(), &edited);
+    plan.write(file.path.clone(), before, after);
+    site.writer.commit(plan)?;
+    Ok(Set {
+        param: name.to_owned(),
+        value,
+        path: file.path,
+        shadowed_by: winner.map(|winner| winner.place.to_string()),
+    })
+}
+
+/// A value as typed at a shell: a string needs no quotes, and a list no brackets.
+fn parse_value(spec: &Spec, param: &str, typed: &str) -> Result<Value> {
+    let mut params = schema::for_params(spec)["properties"].take();
+    let Some(schema) = params.get_mut(param).map(Value::take) else {
+        return Err(super::unknown(
+            "param",
+            param,
+            params.as_object().into_iter().flat_map(|params| params.keys().map(String::as_str)),
+        ));
+    };
+    let value = match schema["type"].as_str() {
+        Some("string") => typed.into(),
+        Some("array") if !typed.trim_start().starts_with('[') => {
+            typed.split(',').map(str::trim).filter(|item| !item.is_empty()).collect()
+        }
+        _ => yaml::parse_value(typed).unwrap_or_else(|_| typed.into()),
+    };
+    let place = Source::new(String::new(), Layer::Given(0), Role::Policy, Format::Yaml, b"")
+        .root()
+        .join(param);
+    match policy::check_value(schema, &value, &place).pop() {
+        Some(problem) => Err(Error::invalid(problem.message).help(problem.help)),
+        None => Ok(value),
+    }
+}
+
+/// The places where one policy can be overridden, held under the lock.
+struct Site<'a> {
+    context: &'a Context,
+    spec: &'static Spec,
+    vault: Option<VaultDirs>,
+    writer: Writer<'a>,
+    overrides: Overrides,
+    /// The policy's own override files, in the order in which they apply.
+    files: Vec<(Candidate, Arc<Source>)>,
+}
+
+impl<'a> Site<'a> {
+    fn open(context: &'a Context, spec: &'static Spec) -> Result<Self> {
+        let vault = inputs::vault_if_any(context)?;
+        let writer = vault
+            .as_ref()
+            .map_or_else(|| Writer::for_machine(context), |vault| Writer::open(context, vault))?;
+        let overrides = context.overrides(vault.as_ref())?;
+        let own = overrides.of(spec);
+        let source_of = |file: &Candidate| {
+            own.iter()
+                .find(|source| source.role == Role::Policy && source.name == file.name)
+                .cloned()
+        };
+        let files = context
+            .override_files(vault.as_ref())?
+            .into_iter()
+            .filter_map(|file| source_of(&file).map(|source| (file, source)))
+            .collect();
+        Ok(Self { context, spec, vault, writer, overrides, files })
+    }
+
+    /// The layer that was asked for, or else the vault where it may set this policy.
+    fn layer(&self, asked: Option<Layer>) -> Result<Layer> {
+        let lowest =
+            if self.vault.is_some() { lowest_layer(self.spec.name) } else { Layer::Machine };
+        match asked {
+            Some(layer) if layer < lowest_layer(self.spec.name) => {
+                Err(Error::invalid(format!("a vault may not set the `{}` policy", self.spec.name))
+                    .help("use --layer machine"))
+            }
+            Some(layer) if layer < lowest => self.context.vault().map(|_| layer),
+            asked => Ok(asked.unwrap_or(lowest)),
+        }
+    }
+
+    /// Where a new override goes, its text, and the plan that puts its schema beside it.
+    fn new_file(&self, layer: Layer, format: Format) -> Result<(Candidate, String, Plan)> {
+        let vault = self.vault.as_ref().filter(|_| layer == Layer::Vault);
+        let folder = vault.map_or_else(
+            || self.context.dirs.machine_policies(),
+            |vault| vault.root.join(VAULT_POLICIES),
+        );
+        let path = folder.join(format!("{}.{}", self.spec.name, format.extension()));
+        if path.exists() {
+            return Err(Error::new(
+                Code::Exists,
+                format!("{} exists, but does not say that it is this policy", path.display()),
+            )
+            .help("run `o2b policy lint`, or remove the file"));
+        }
+        let name = vault.map_or_else(|| self.context.display(&path), |vault| vault.relative(&path));
+
+        let mut plan = Plan::default();
+        let schema_path = folder.join(template::schema_file(self.spec.name));
+        plan.write(
+            schema_path.clone(),
+            files::read_whole(&schema_path)?,
+            format!("{:#}\n", schema::for_file(self.spec)),
+        );
+        let text = template::render(&self.overrides.load(self.spec)?, format);
+        Ok((Candidate { path, name, layer, role: Role::Policy }, text, plan))
+    }
+}

@@ -1,0 +1,124 @@
+//! The reference of every param, fact, outcome, function and problem code, made from the types.
+
+use serde_json::Value;
+use strum::{EnumMessage, IntoEnumIterator};
+
+use super::REGISTRY;
+use crate::context::policies::Overrides;
+use crate::error::Result;
+use crate::policy::{DecisionSpec, HELPERS, Policy, ProblemCode, Type, schema};
+use crate::text::Format;
+
+/// As Markdown.
+pub fn reference() -> Result<String> {
+    let mut page = "# Policy reference\n\nThe output of `o2b policy reference`. [Policies](policies.md) explains the format.\n".to_owned();
+    for entry in &REGISTRY {
+        page.push_str(&policy(&Overrides::default().load(entry.spec)?));
+    }
+    page.push_str("\n## Functions\n\nEach can also be called as a method: `x.len()`.\n");
+    page.push_str(&table(
+        ["Call", "Gives"],
+        HELPERS.iter().map(|helper| [format!("`{}`", helper.usage), helper.about.to_owned()]),
+    ));
+    page.push_str("\n## Problem codes\n");
+    let codes = ProblemCode::iter().map(|code| {
+        [
+            format!("`{code}`"),
+            code.severity().to_string(),
+            code.get_documentation().unwrap_or_default().to_owned(),
+        ]
+    });
+    page.push_str(&table(["Code", "Severity", "Meaning"], codes));
+    Ok(page)
+}
+
+fn policy(policy: &Policy) -> String {
+    let spec = policy.spec;
+    let described = schema::for_params(spec);
+    let params = policy.param_origins().iter().map(|param| {
+        let setting = spec.settings.iter().find(|setting| setting.param == param.name);
+        [
+            format!("`{}`", param.name),
+            format!("`{}`", Format::Toml.inline(&param.value)),
+            setting
+                .map(|setting| format!("`{}.{}`", setting.block, setting.key))
+                .unwrap_or_default(),
+            meaning(&described["properties"][&param.name]),
+        ]
+    });
+    let mut text = format!(
+        "\n## {}\n\n{}\n{}",
+        spec.name,
+        spec.about,
+        table(["Param", "Default", "Setting", "Meaning"], params)
+    );
+    text.extend(spec.decisions.iter().map(|decision| self::decision(policy, decision)));
+    text
+}
+
+fn decision(policy: &Policy, decision: &DecisionSpec) -> String {
+    let facts = (decision.facts_schema)();
+    let rules: Vec<_> =
+        policy.rules(decision.name).iter().map(|rule| format!("`{}`", rule.id)).collect();
+    format!(
+        "\n### {}.{}\n\n{}\n\nBuilt-in rules, in order: {}.\n{}{}",
+        policy.spec.name,
+        decision.name,
+        facts["description"].as_str().unwrap_or_default(),
+        rules.join(", "),
+        table(["Fact", "Type", "Meaning"], fields("", &facts)),
+        table(["Outcome", "Type", "Meaning"], fields("", &(decision.outcome_schema)())),
+    )
+}
+
+/// A row for each value in `schema`, and for each group that says something of its own.
+fn fields(prefix: &str, schema: &Value) -> Vec<[String; 3]> {
+    let mut rows = Vec::new();
+    for (name, field) in schema["properties"].as_object().into_iter().flatten() {
+        let (path, found) = (format!("{prefix}{name}"), Type::of(field));
+        if !matches!(found, Type::Record(_)) {
+            rows.push([format!("`{path}`"), type_name(&found), meaning(field)]);
+        }
+        rows.extend(fields(&format!("{path}."), field));
+    }
+    rows
+}
+
+fn type_name(found: &Type) -> String {
+    match found {
+        Type::Optional(present) => format!("{}, or absent", type_name(present)),
+        Type::Choice(values) => {
+            Vec::from_iter(values.iter().map(|value| format!("`{value}`"))).join(", ")
+        }
+        Type::List(item) => format!("list of {}", type_name(item)),
+        Type::Int => "whole number".to_owned(),
+        Type::Record(_) => "group".to_owned(),
+        other => other.to_string().trim_start_matches("a ").to_owned(),
+    }
+}
+
+fn meaning(schema: &Value) -> String {
+    let listed = |key: &str| schema[key].as_array().into_iter().flatten().filter_map(Value::as_str);
+    let values =
+        listed("enum").zip(listed("enumDescriptions")).filter(|(_, meaning)| !meaning.is_empty());
+    let own = schema["description"].as_str().map(str::to_owned);
+    Vec::from_iter(
+        own.into_iter().chain(values.map(|(value, meaning)| format!("`{value}`: {meaning}"))),
+    )
+    .join(" ")
+}
+
+fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
+    let row = |cells: [String; N]| {
+        format!(
+            "| {} |\n",
+            cells.map(|cell| cell.replace('\n', " ").replace('|', "\\|")).join(" | ")
+        )
+    };
+    format!(
+        "\n{}|{}\n{}",
+        row(header.map(str::to_owned)),
+        "---|".repeat(N),
+        String::from_iter(rows.into_iter().map(row))
+    )
+}

@@ -1,0 +1,106 @@
+//! The policies as they are in force, with the origin of each part.
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::{Entry, REGISTRY, inputs};
+use crate::context::Context;
+use crate::context::policies::lowest_layer;
+use crate::error::Result;
+use crate::policy::{Layer, Place};
+
+#[derive(Debug, Serialize)]
+pub struct Listing {
+    pub policies: Vec<Listed>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Listed {
+    pub name: &'static str,
+    pub about: &'static str,
+    pub vault_may_override: bool,
+    pub decisions: Vec<&'static str>,
+    /// The files in force that may change it, in the order in which they apply.
+    pub overrides: Vec<String>,
+    pub valid: bool,
+}
+
+pub fn list(context: &Context) -> Result<Listing> {
+    let overrides = inputs::gather(context, &[])?;
+    let listed = |Entry { spec, .. }: &Entry| Listed {
+        name: spec.name,
+        about: spec.about,
+        vault_may_override: lowest_layer(spec.name) == Layer::Vault,
+        decisions: spec.decision_names().collect(),
+        overrides: overrides.of(spec).iter().map(|source| source.name.clone()).collect(),
+        valid: overrides.load(spec).is_ok(),
+    };
+    Ok(Listing { policies: REGISTRY.iter().map(listed).collect() })
+}
+
+#[derive(Debug, Serialize)]
+pub struct Merged {
+    pub policy: &'static str,
+    pub params: Vec<ShownParam>,
+    pub rules: Vec<ShownRule>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Origin {
+    pub layer: String,
+    /// `file:line`
+    pub origin: String,
+}
+
+#[derive(Debug, Serialize)]
+pub struct ShownParam {
+    pub name: String,
+    pub value: Value,
+    #[serde(flatten)]
+    pub from: Origin,
+}
+
+#[derive(Debug, Serialize)]
+pub struct ShownRule {
+    pub decision: &'static str,
+    pub id: String,
+    pub when: Option<String>,
+    pub then: Value,
+    pub why: String,
+    #[serde(flatten)]
+    pub from: Origin,
+}
+
+/// `name` is a policy, or `policy.decision` for the rules of one decision alone.
+pub fn show(context: &Context, name: &str, with: &[PathBuf]) -> Result<Merged> {
+    let (entry, only) = if name.contains('.') {
+        super::find_decision(name).map(|(entry, decision)| (entry, Some(decision.name)))?
+    } else {
+        (super::find(name)?, None)
+    };
+    let policy = inputs::proposed(context, with)?.load(entry.spec)?;
+    let origin =
+        |place: &Place| Origin { layer: place.source.layer.to_string(), origin: place.to_string() };
+
+    let params = policy.param_origins().iter().filter(|_| only.is_none());
+    let params = params.map(|param| ShownParam {
+        name: param.name.clone(),
+        value: param.value.clone(),
+        from: origin(&param.place),
+    });
+    let decisions =
+        entry.spec.decision_names().filter(|decision| only.is_none_or(|only| only == *decision));
+    let rules = decisions.flat_map(|decision| {
+        policy.rules(decision).iter().map(move |rule| ShownRule {
+            decision,
+            id: rule.id.clone(),
+            when: rule.when_unwrapped(),
+            then: rule.then.clone(),
+            why: rule.why.clone(),
+            from: origin(&rule.place),
+        })
+    });
+    Ok(Merged { policy: entry.spec.name, params: params.collect(), rules: rules.collect() })
+}

@@ -1,0 +1,51 @@
+use std::path::PathBuf;
+
+use crate::authoring::diff::{self, Comparison};
+use crate::cli::reply::{BOLD, Reply};
+use crate::context::Context;
+use crate::error::Result;
+use crate::text::line::{self, count};
+
+/// How many subjects the text names for each change. `--json` has all of them.
+const MAX_NAMED: usize = 5;
+
+/// Show what would change if these policy files were in force; nothing is written
+///
+/// A file with the name of one in force stands in for it. One that is in force already is
+/// compared with going without it.
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// Policy files, or folders of them
+    #[arg(required = true)]
+    paths: Vec<PathBuf>,
+}
+
+pub fn run(context: &Context, args: &Args) -> Result<Reply> {
+    let report = diff::diff(context, &args.paths)?;
+    if report.edits.is_empty() {
+        return Ok(Reply::new(&report, "No param or rule would differ."));
+    }
+    let edits = report.edits.iter().map(|edit| format!("  {}\n", line::single(edit)));
+    let text = format!(
+        "{BOLD}The edit{BOLD:#}\n{}\n{}\n{}",
+        String::from_iter(edits),
+        section("Your vault as it is now", &report.live),
+        section("Recent decisions, each asked again on its own", &report.recorded),
+    );
+    Ok(Reply::new(&report, text))
+}
+
+fn section(title: &str, comparison: &Comparison) -> String {
+    let mut text = format!("{BOLD}{title}{BOLD:#} ({})\n", count(comparison.compared, "decision"));
+    for change in &comparison.changes {
+        let (named, more) = change.subjects.split_at(change.subjects.len().min(MAX_NAMED));
+        let more =
+            if more.is_empty() { String::new() } else { format!(" and {} more", more.len()) };
+        text.push_str(&format!(
+            "  {}\n    {}{more}\n",
+            change.summary,
+            line::single(&named.join(", "))
+        ));
+    }
+    if comparison.changes.is_empty() { format!("{text}  No change.\n") } else { text }
+}

@@ -1,0 +1,62 @@
+//! This device's recent decisions, kept so that an edit to a policy can be tried on them.
+//!
+//! Each decision has its own file, so that a frequent one does not crowd out a rare one. The
+//! record is an aid: failing to write it stops nothing, and a line that does not read is skipped.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::{VaultDirs, files};
+use crate::policy::{Asked, Spec};
+use crate::text;
+use crate::time::Timestamp;
+
+/// How many answers are kept for each decision.
+const MAX_KEPT: usize = 200;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Recorded {
+    pub at: Timestamp,
+    #[serde(flatten)]
+    pub asked: Asked,
+}
+
+fn path(vault: &VaultDirs, spec: &Spec, decision: &str) -> PathBuf {
+    vault.state.join("decisions").join(format!("{}.{decision}.jsonl", spec.name))
+}
+
+fn read(path: &Path) -> String {
+    std::fs::read_to_string(path).unwrap_or_default()
+}
+
+/// The caller holds the vault's lock.
+pub fn keep(vault: &VaultDirs, spec: &Spec, at: Timestamp, mut asked: Vec<Asked>) {
+    asked.sort_by(|a, b| a.decision.cmp(&b.decision));
+    for of_decision in asked.chunk_by(|a, b| a.decision == b.decision) {
+        let path = path(vault, spec, &of_decision[0].decision);
+        let earlier = read(&path);
+        let added = of_decision.iter().rev().map(|asked| {
+            let mut row = json!(Recorded { at, asked: asked.clone() });
+            text::redact_strings(&mut row);
+            format!("{row}\n")
+        });
+        let mut rows: Vec<_> = added
+            .chain(earlier.split_inclusive('\n').rev().map(str::to_owned))
+            .take(MAX_KEPT)
+            .collect();
+        rows.reverse();
+        let _ = files::replace_private(&path, rows.concat().as_bytes());
+    }
+}
+
+/// Oldest first within each decision.
+pub fn recent(vault: &VaultDirs, spec: &Spec) -> Vec<Recorded> {
+    let texts = spec.decision_names().map(|decision| read(&path(vault, spec, decision)));
+    texts
+        .flat_map(|text| {
+            Vec::from_iter(text.lines().filter_map(|row| serde_json::from_str(row).ok()))
+        })
+        .collect()
+}
