@@ -158,13 +158,16 @@ fn questions(
     Ok(last.map_or((None, live), |last| (Some(last.at), vec![last.asked])))
 }
 
-/// A subject by its full name, without its prefix, or by its first word if only one has that.
+/// A subject by its full name, or without its prefix, or by how it starts if only one does so.
 fn resolve<'a>(name: &str, subjects: &[&'a str]) -> Option<&'a str> {
-    let short =
-        |subject: &str| Topic::of(link::slug(subject.split(" in ").next().unwrap_or(subject)));
-    let mut alike = subjects.iter().filter(|subject| short(subject) == short(name));
-    let only = alike.next().filter(|_| alike.next().is_none());
-    subjects.iter().find(|subject| **subject == name).or(only).copied()
+    let plain = |subject: &str| format!("{}-", Topic::of(link::slug(subject)));
+    let only = |is_alike: &dyn Fn(&str) -> bool| {
+        let mut alike = subjects.iter().filter(|subject| is_alike(subject));
+        alike.next().filter(|_| alike.next().is_none()).copied()
+    };
+    only(&|subject| subject == name)
+        .or_else(|| only(&|subject| plain(subject) == plain(name)))
+        .or_else(|| only(&|subject| plain(subject).starts_with(&plain(name))))
 }
 
 fn no_subject(decision: &DecisionSpec, name: Option<&str>, subjects: &[&str]) -> Error {
@@ -183,7 +186,7 @@ fn no_subject(decision: &DecisionSpec, name: Option<&str>, subjects: &[&str]) ->
     let mut named: Vec<_> = subjects.to_vec();
     let closest = name.and_then(|name| words::closest(name, subjects.iter().copied()));
     named.sort_by_key(|subject| {
-        (Some(*subject) != closest, !name.is_some_and(|name| subject.contains(name)))
+        (Some(*subject) != closest, !name.is_some_and(|name| subject.contains(name)), *subject)
     });
     let named: Vec<_> =
         named.iter().take(MAX_SUGGESTED).map(|subject| line::shell_word(subject)).collect();

@@ -109,24 +109,26 @@ pub fn feedback(context: &Context, request: &Request) -> Result<Response> {
         &new,
         &format!("{}{}", brain.device.tag(slug.as_str(), '-'), key.unwrap_or_default()),
     )?;
-    let (rule, forecast) = match request
-        .force_confirmed
-        .then(|| draft.remember(&signal, Verb::Feedback))
-        .transpose()?
-    {
-        Some(Ok(remembered)) => {
-            (Some(remembered.rule.clone()), Forecast::settled(remembered.announcement()))
-        }
-        Some(Err(declined)) => {
-            (None, draft.forecast(&signal)?.after(&format!("No rule was made. {}", declined.why)))
-        }
-        None => (None, draft.forecast(&signal)?),
-    };
+    // On a topic in doubt the signal just waits, and the forecast says why.
+    let is_forced = request.force_confirmed
+        && draft.rules.doubt_about(&signal.topic, signal.project.as_deref()).is_none();
+    let (rule, forecast) =
+        match is_forced.then(|| draft.remember(&signal, Verb::Feedback)).transpose()? {
+            Some(Ok(remembered)) => {
+                (Some(remembered.rule.clone()), Forecast::settled(remembered.announcement()))
+            }
+            Some(Err(declined)) => (
+                None,
+                draft.forecast(&signal)?.after(&format!("No rule was made. {}", declined.why)),
+            ),
+            None => (None, draft.forecast(&signal)?),
+        };
     let rule = rule.map(|rule| ForcedRule {
         preference_path: draft.rules.path_of(&rule),
         status: rule.status,
         preference_id: rule.id,
     });
+    let forecast = forecast.followed_by(input::masking_notice(&new.principle));
     let signal_path = draft.inbox.path_of(&signal.id);
     draft.commit()?;
     Ok(Response {

@@ -54,6 +54,13 @@ impl Forecast {
         Self { decided_by: Some(reason.to_string()), ..self }
     }
 
+    pub(super) fn followed_by(self, notice: Option<String>) -> Self {
+        Self {
+            next: Vec::from_iter([Some(self.next), notice].into_iter().flatten()).join("\n"),
+            ..self
+        }
+    }
+
     pub(super) fn after(self, opening: &str) -> Self {
         Self { next: format!("{opening} {}", self.next), ..self }
     }
@@ -75,7 +82,7 @@ impl Draft<'_> {
     }
 
     fn outlook(&self, signal: &Signal) -> Result<Forecast> {
-        if self.rules.doubt_about(&signal.topic).is_some() {
+        if self.rules.doubt_about(&signal.topic, signal.project.as_deref()).is_some() {
             return Ok(Forecast::settled(
                 "A file on this topic is unreadable, and the signal waits for it; see `o2b brain status`.",
             ));

@@ -19,6 +19,12 @@ use crate::vault::{Device, layout, random_hex};
 /// In the home folder and in plain sight: it is the user's own notes, to open and to sync.
 const DEFAULT_VAULT: &str = "SecondBrain";
 const MANUAL: &str = include_str!("manual.md");
+const GIT_ATTRIBUTES: &str = "\
+# Two devices may both change these. Keeping the lines of both is right, or is put right by the next dream.
+/active.md merge=union
+/lessons.md merge=union
+/pinned.md merge=union
+";
 /// The blocks of settings that a new `_brain.yaml` spells out.
 const WRITTEN_BLOCKS: [&str; 4] = ["dream", "retire", "confidence", "snapshots"];
 
@@ -118,6 +124,8 @@ fn brain_plan(
             request.force,
         ),
         (layout::MANUAL, MANUAL.to_owned(), request.force),
+        (layout::GIT_ATTRIBUTES, GIT_ATTRIBUTES.to_owned(), false),
+        (layout::STATE_GIT_IGNORE, "write.lock\n".to_owned(), false),
         (layout::VAULT_ID, format!("{identity:#}\n"), false),
     ];
     let mut plan = Plan::default();

@@ -62,6 +62,16 @@ pub fn principle(given: &str) -> Result<String> {
     Ok(principle)
 }
 
+/// A sentence for the reply, if the principle is not stored as it was given.
+pub fn masking_notice(principle: &str) -> Option<String> {
+    principle.contains(text::MASK).then(|| {
+        format!(
+            "Part of it looked secret or private, so it is stored as: {}",
+            line::inert(principle)
+        )
+    })
+}
+
 pub fn topic(given: &str) -> Result<Topic> {
     Topic::parse(&line::visible(given)).map_err(|rule| {
         Error::invalid(rule)

@@ -5,6 +5,7 @@
 //! opens the [`Brain`], gathers facts, asks the [`learning`] policy, and collects the outcome in
 //! a `Draft`, which commits as one plan.
 
+pub mod adopt;
 mod digest;
 mod draft;
 pub mod dream;

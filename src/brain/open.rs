@@ -16,6 +16,9 @@ use crate::vault::rulebook::Rulebook;
 use crate::vault::settings::Settings;
 use crate::vault::{Device, Topic, Vault, link};
 
+/// How many rules an error offers in place of one that does not exist.
+const MAX_SUGGESTED: usize = 3;
+
 #[derive(Debug)]
 pub struct Brain<'a> {
     pub context: &'a Context,
@@ -118,26 +121,46 @@ impl<'a> Brain<'a> {
         self.context.actor == Actor::Operator || self.is_here(project)
     }
 
-    /// A preference by its id, or by the topic of a live rule that holds here.
+    /// A preference by its id, or by its topic: the live rule that holds here, or the only one.
     pub fn find<'r>(&self, rules: &'r Rulebook, name: &str) -> Result<&'r Preference> {
         let name = link::target(name);
-        if let Some(damage) = rules.damage_to(name).filter(|_| rules.get(name).is_none()) {
+        if let Some(damage) = rules
+            .damage_to(name)
+            .filter(|_| rules.get(name).is_none() && self.context.actor == Actor::Operator)
+        {
             return Err(damage.clone().into());
         }
-        let by_topic = || {
-            let topic = Topic::of(name);
-            rules.rule_on(&topic, self.project_id()).or_else(|| rules.rule_on(&topic, None))
-        };
+        let topic = Topic::of(link::slug(name));
+        let by_topic =
+            || rules.rule_on(&topic, self.project_id()).or_else(|| rules.rule_on(&topic, None));
         let by_id = || rules.get(name).filter(|found| self.sees(found.project.as_deref()));
+        let the_only_one = || {
+            let on_topic = || {
+                rules.all().filter(|rule| rule.topic == topic && self.sees(rule.project.as_deref()))
+            };
+            let has_live = on_topic().any(Preference::is_live);
+            let mut candidates = on_topic().filter(|rule| rule.is_live() == has_live);
+            candidates.next().filter(|_| candidates.next().is_none())
+        };
         // Without a prefix it may be either, and the rule that holds here is the likelier.
-        let found = if link::slug(name) == name { by_topic().or_else(by_id) } else { by_id() };
+        let found = if link::slug(name) == name {
+            by_topic().or_else(by_id)
+        } else {
+            by_id().or_else(by_topic)
+        };
+        let found = found.or_else(the_only_one);
         found.ok_or_else(|| {
             let visible = rules.live().filter(|rule| self.sees(rule.project.as_deref()));
-            let help = match (
-                words::closest(link::slug(name), visible.map(Preference::slug)),
-                self.context.actor,
-            ) {
-                (Some(slug), _) => format!("did you mean `pref-{slug}`?"),
+            let near = |rule: &&Preference| {
+                words::closest(link::slug(name), [rule.slug(), rule.topic.as_str()]).is_some()
+            };
+            let near: Vec<_> = visible
+                .filter(near)
+                .take(MAX_SUGGESTED)
+                .map(|rule| format!("`{}`", rule.id))
+                .collect();
+            let help = match (near.first(), self.context.actor) {
+                (Some(_), _) => format!("did you mean {}?", near.join(" or ")),
                 (None, Actor::Operator) => "`o2b brain list` shows the rules".to_owned(),
                 (None, Actor::Agent) => "brain_context lists the rules that hold here".to_owned(),
             };

@@ -38,7 +38,7 @@ impl Remembered {
 impl Draft<'_> {
     /// Makes a rule of `signal`, or returns the policy's reason not to.
     pub fn remember(&mut self, signal: &Signal, verb: Verb) -> Result<Result<Remembered, Reason>> {
-        if let Some(damage) = self.rules.doubt_about(&signal.topic) {
+        if let Some(damage) = self.rules.doubt_about(&signal.topic, signal.project.as_deref()) {
             return Err(damage.clone().into());
         }
         let known = self.rule_for(&signal.topic, signal.project.as_deref()).cloned();
@@ -79,7 +79,11 @@ impl Draft<'_> {
                 (rule, None)
             }
             other => {
-                if let Some(old) = &other {
+                // A rule that has proved itself outlasts a mere trial, and returns if that fails.
+                let is_outranked = |old: &&Preference| {
+                    action != RememberAction::Trial || old.status == Status::Unconfirmed
+                };
+                if let Some(old) = other.as_ref().filter(is_outranked) {
                     self.retire(
                         old,
                         &self.retirement(RetiredReason::Rebutted),

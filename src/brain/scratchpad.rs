@@ -4,7 +4,7 @@
 //! end the section nor start another. Everything else in the file is the operator's, and is shared
 //! with all projects.
 
-use std::collections::HashSet;
+use std::collections::BTreeSet;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -14,9 +14,9 @@ use super::input::Field;
 use crate::change::Plan;
 use crate::context::{Context, Project, files};
 use crate::error::{Code, Error, Result};
-use crate::text::markdown::{self, Section};
+use crate::text::markdown::Section;
 use crate::text::{self, line};
-use crate::vault::{Damage, MAX_RECORD_BYTES, Vault, layout};
+use crate::vault::{Damage, MAX_RECORD_BYTES, Vault, layout, refuse_merge_conflict};
 
 const HEADING: &str = "## Project: ";
 const MAX_OPERATIONS: usize = 100;
@@ -156,26 +156,24 @@ impl Scratchpad {
     }
 
     fn within(text: &str, project: Option<&Project>) -> Self {
-        let (mut own, mut shared) = (Vec::new(), Vec::new());
-        let mut owner = None;
-        let headings: HashSet<_> = markdown::prose_lines(text)
-            .filter(|row| markdown::is_heading(row.text))
-            .map(|row| row.span.start)
-            .collect();
-        for row in markdown::lines(text) {
-            if headings.contains(&row.span.start) {
-                owner = row.text.trim_end().strip_prefix(HEADING);
-                shared.extend(owner.is_none().then_some(row.text));
-            } else if let Some((id, quoted)) = owner.zip(row.text.strip_prefix('>')) {
-                own.extend(
-                    project
-                        .filter(|project| project.is(id))
-                        .map(|_| quoted.strip_prefix(' ').unwrap_or(quoted)),
-                );
-            } else {
-                shared.push(row.text);
-            }
-        }
+        let ids =
+            project.iter().flat_map(|project| BTreeSet::from([&project.local_id, &project.id]));
+        let rows = ids
+            .filter_map(|id| in_section(id, |section| section.find(text)))
+            .flat_map(|found| found.rows);
+        let own: Vec<_> =
+            rows.map(|row| row.text.strip_prefix("> ").unwrap_or(&row.text[1..])).collect();
+
+        // However the sections have been edited, no quotation below the first of them is shared.
+        let is_heading = |row: &str| {
+            row.contains(HEADING.trim_start_matches(['#', ' ']))
+                && row.trim_start().starts_with('#')
+        };
+        let first = text.lines().position(is_heading).unwrap_or(usize::MAX);
+        let shared = text.lines().enumerate().filter(|(index, row)| {
+            *index < first || !(is_heading(row) || row.trim_start().starts_with('>'))
+        });
+        let shared: Vec<_> = shared.map(|(_, row)| row).collect();
         let shown = |text: &str| text::redact(&line::visible(text)).trim().to_owned();
         Self { content: shown(&own.join("\n")), shared: shown(&shared.join("\n")) }
     }
@@ -185,10 +183,16 @@ fn in_section<T>(project: &str, work: impl FnOnce(&Section<'_>) -> T) -> T {
     work(&Section { heading: &format!("{HEADING}{project}"), owns: |row| row.starts_with('>') })
 }
 
+/// What is wrong with the file, if anything.
+pub fn check(vault: &Vault) -> Result<()> {
+    read_file(vault).map(drop)
+}
+
 fn read_file(vault: &Vault) -> Result<(Option<Vec<u8>>, String)> {
     let bytes = files::read(&vault.path(layout::SCRATCHPAD), MAX_RECORD_BYTES)?;
-    let text =
-        files::decode(bytes.as_deref().unwrap_or_default(), MAX_RECORD_BYTES).map_err(|flaw| {
+    let text = files::decode(bytes.as_deref().unwrap_or_default(), MAX_RECORD_BYTES)
+        .and_then(|text| refuse_merge_conflict(&text).map(|()| text))
+        .map_err(|flaw| {
             Damage::unreadable(layout::SCRATCHPAD.to_owned(), flaw.line, &flaw.message)
         })?;
     Ok((bytes, text))

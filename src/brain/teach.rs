@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::Brain;
 use super::draft::Draft;
+use super::forecast::Forecast;
 use super::input::{self, Field};
 use super::learning::Verb;
 use crate::context::{Context, Project};
@@ -69,7 +70,9 @@ pub fn teach(context: &Context, request: &Request) -> Result<Response> {
     let (merged, exceptions) = draft.absorb_copies(&remembered.rule)?;
 
     let response = Response {
-        next: remembered.announcement(),
+        next: Forecast::settled(remembered.announcement())
+            .followed_by(input::masking_notice(&new.principle))
+            .next,
         preference_path: draft.rules.path_of(&remembered.rule),
         preference_id: remembered.rule.id,
         topic: new.topic,

@@ -149,11 +149,11 @@ impl Demo {
                 Some(rule) => format!("{BOLD}Day {day}  {event:<34}{BOLD:#}{DIM}{rule}{DIM:#}"),
                 None => format!("{BOLD}Day {day}  {event}{BOLD:#}"),
             };
-            format!("{heading}\n       {result}\n")
+            format!("{heading}\n  {result}\n")
         });
         let vault = shell_word(&self.vault.to_string_lossy());
         format!(
-            "You correct an agent in the project ferry. On the right: the policy rule that decides.\n\n{}\n\
+            "You correct an agent in the project ferry. Right: the policy rule that decides.\n{}\n\
              Nothing outside {} was touched. For the whole story:\n  o2b brain why no-mocks --vault {vault}",
             String::from_iter(steps),
             self.folder.display(),

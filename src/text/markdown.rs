@@ -120,7 +120,7 @@ impl Section<'_> {
     }
 }
 
-pub fn is_heading(line: &str) -> bool {
+fn is_heading(line: &str) -> bool {
     line.starts_with('#') && line.trim_start_matches('#').starts_with(' ')
 }
 

@@ -23,12 +23,20 @@ struct Shape {
     pattern: &'static str,
 }
 
-const SHAPES: [Shape; 7] = [
+const NAMES: &[&str] = &["passw", "secret", "token", "key"];
+
+const SHAPES: [Shape; 9] = [
     Shape {
         hints: &["private key"],
         pattern: r"(?s)-----BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----.*?(?:-----END [A-Z0-9 ]*-----|\z)",
     },
-    Shape { hints: &["://"], pattern: r"://(?<secret>[^\s/:@]*:[^\s/]+|[A-Za-z0-9_-]{20,})@" },
+    // A password may hold a slash, but digits before one are a port.
+    Shape {
+        hints: &["://"],
+        pattern: r"(?x) :// (?<secret>
+            [^\s/:@]* : (?: [^\s/?\#]+ | [0-9]*[^\s0-9/?\#][^\s@]* ) | [A-Za-z0-9_-]{20,} ) @",
+    },
+    // Only `sk-` needs a word boundary. Others may follow a `\n`, a `%3D` or an underscore.
     Shape {
         hints: &[
             "sk-",
@@ -58,35 +66,42 @@ const SHAPES: [Shape; 7] = [
             "shpat_",
             "eyj",
         ],
-        pattern: r"(?x-u) \b (?:
-              sk-(?:ant|proj|or|svcacct|admin)-[\w-]{16,} | sk-[\w-]*[A-Za-z0-9]{20,}[\w-]*
-            | [sr]k_(?:live|test)_\w{16,} | whsec_\w{24,}
-            | gh[pousr]_\w{20,} | github_pat_\w{20,} | glpat-[\w-]{20,}
+        pattern: r"(?x-u)
+              sk-(?:ant|proj|svcacct|admin|or-v1)-[\w-]{16,} | \b sk-[\w-]*[A-Za-z0-9]{20,}[\w-]*
+            | sk-[A-Za-z0-9]{32,} | [sr]k_(?:live|test)_[A-Za-z0-9]{16,} | whsec_\w{24,}
+            | gh[pousr]_[A-Za-z0-9]{20,} | github_pat_\w{20,} | glpat-[\w-]{20,}
             | (?:xox[abeprs]|xapp)-[\w-]{10,}
             | (?:AKIA|ASIA)[A-Z0-9]{16} | AIza[\w-]{30,} | ya29\.[\w-]{20,}
             | (?:npm_|hf_|gsk_|xai-|dop_v1_|shpat_)[A-Za-z0-9]{30,} | pypi-[\w-]{50,}
             | SG\.[\w-]{20,}\.[\w-]{20,}
-            | eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]{8,} )",
+            | eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]{8,}",
     },
     Shape {
         hints: &["hooks.slack.com/", "/api/webhooks/"],
         pattern: r"(?-u)(?:hooks\.slack\.com/services|/api/webhooks)/(?<secret>[\w/-]{20,})",
     },
     Shape {
-        hints: &["bearer", "authorization"],
-        pattern: r"(?i-u)\b(?:bearer|authorization:\s*(?:basic|token))\s+(?<secret>[\w.~+/-]{16,}=*)",
+        hints: &["authorization"],
+        pattern: r"(?i-u)authorization:\s*(?:bearer|basic|token)\s+(?<secret>[\w.~+/-]{6,}=*)",
     },
-    // `name=value` is configuration whatever the value looks like, unless it names a variable.
+    Shape { hints: &["bearer"], pattern: r"(?i-u)\bbearer\s+(?<secret>[\w.~+/-]{16,}=*)" },
+    // Whatever stands in quotes behind such a name, unless it names a variable or a placeholder.
     Shape {
-        hints: &["passw", "secret", "token", "key"],
+        hints: NAMES,
         pattern: r#"(?xi) (?:passw(?:or)?d | secret | token | (?:api|access|secret|private)[_-]?key)
-            (?: = | ["']?\ ?[:=]\ ?["'] ) (?<secret> [^\s"'`$<{\[&] [^\s"'`&]{5,} )"#,
+            ["']?\ ?[:=]\ ? (?<secret> "[^"$<{\[\n][^"\n]*" | '[^'$<{\[\n][^'\n]*' )"#,
     },
-    // `name: value` is often a sentence, so there the value needs a digit among its letters.
     Shape {
-        hints: &["passw", "secret", "token", "key"],
-        pattern: r#"(?xi) (?:passw(?:or)?d | secret | token | (?:api|access|secret|private)[\ _-]?key)
-            \ ?[:=]\ ? (?<secret> [^\s"'`$<{\[(]{5,}[0-9][^\s"'`]* | [^\s"'`$<{\[(]{0,4}[0-9][^\s"'`]{6,} )"#,
+        hints: &["passw"],
+        pattern: r#"(?i)passw(?:or)?d=(?<secret>[^\s"'`$<{\[&][^\s"'`&]*)"#,
+    },
+    // Without quotes it may be code or a sentence, so the value must mix letters and digits, or
+    // be longer than a word.
+    Shape {
+        hints: NAMES,
+        pattern: r#"(?xi-u) (?:passw(?:or)?d | secret | token | (?:api|access|secret|private)[\ _-]?key)
+            \ ?[:=]\ ? (?<secret>
+                (?: [\w./+-]*[a-z][0-9] | [\w./+-]*[0-9][a-z] | [a-z/+]{20} ) [\w./+=!@\#%^*-]* )"#,
     },
 ];
 

@@ -5,6 +5,8 @@ pub use crate::context::policies::{VAULT_POLICIES as POLICIES, VAULT_SETTINGS as
 pub const BRAIN: &str = "Brain";
 pub const MANUAL: &str = "Brain/_BRAIN.md";
 pub const VAULT_ID: &str = "Brain/vault-id.json";
+pub const GIT_ATTRIBUTES: &str = "Brain/.gitattributes";
+pub const STATE_GIT_IGNORE: &str = ".open-second-brain/.gitignore";
 pub const INBOX: &str = "Brain/inbox";
 pub const PROCESSED: &str = "Brain/inbox/processed";
 pub const ARCHIVED: &str = "Brain/inbox/archived";

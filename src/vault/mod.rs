@@ -22,7 +22,7 @@ mod topic;
 use std::path::PathBuf;
 
 pub use device::{Device, random_hex};
-pub use record::{Damage, DamageKind, MAX_RECORD_BYTES, first_free};
+pub use record::{Damage, DamageKind, MAX_RECORD_BYTES, first_free, refuse_merge_conflict};
 pub use topic::Topic;
 
 use crate::change::{self, Writer};

@@ -318,6 +318,11 @@ impl Preference {
         link::slug(&self.id)
     }
 
+    /// Orders rules from older to newer. Within one second, a successor has the longer id.
+    pub fn seniority(&self) -> (Timestamp, usize) {
+        (self.created_at, self.slug().len())
+    }
+
     pub fn link(&self) -> String {
         link::titled(&self.id, &self.principle)
     }
@@ -476,12 +481,11 @@ fn evidence_row(event: &Evidence) -> String {
     line::inert(&text::redact(&row))
 }
 
-/// A bullet with a dash and a full timestamp. The user's own bullets have neither.
+/// A bullet with a dash, a full timestamp and then an agent in parentheses, or nothing.
 fn is_evidence_row(row: &str) -> bool {
-    let is_time = |rest: &str| {
-        rest.split(' ')
-            .next()
-            .is_some_and(|word| word.ends_with('Z') && word.parse::<Timestamp>().is_ok())
+    let is_time = |part: &str| {
+        let (time, rest) = part.split_once(' ').unwrap_or((part, "("));
+        time.ends_with('Z') && time.parse::<Timestamp>().is_ok() && rest.starts_with(['(', '['])
     };
     row.starts_with("- ") && row.split(" — ").skip(1).any(is_time)
 }

@@ -13,6 +13,7 @@ use crate::text::{self, Flaw, frontmatter, markdown};
 
 /// The largest signal, preference or scratchpad file that we read.
 pub const MAX_RECORD_BYTES: usize = 256 * 1024;
+const RECORD_PREFIXES: [&str; 4] = ["pref-", "ret-", "sig-", "de-"];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -98,7 +99,11 @@ impl Vault {
                 Ok(record) => {
                     found.extend(record.map(|record| (record.id() != stem, relative, record)))
                 }
-                Err(flaw) => damage.push(flaw),
+                Err(flaw) if RECORD_PREFIXES.iter().any(|prefix| name.starts_with(prefix)) => {
+                    damage.push(flaw)
+                }
+                // A note of the user's own, such as a README.
+                Err(_) => {}
             }
         }
         // Of two files with one id, such as `pref-x.md` and `pref-x 2.md`, the one that bears the
@@ -150,7 +155,7 @@ pub(super) fn markdown_stem(name: &str) -> Option<&str> {
         .and(path.file_stem()?.to_str())
 }
 
-fn refuse_merge_conflict(text: &str) -> Result<(), Flaw> {
+pub fn refuse_merge_conflict(text: &str) -> Result<(), Flaw> {
     const MARKER: &str = "<<<<<<< ";
     if !text.contains(MARKER) {
         return Ok(());

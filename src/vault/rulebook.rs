@@ -1,6 +1,6 @@
 //! Every preference of a vault, live and retired, with the changes planned for them.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use super::preference::{NewPreference, Preference};
 use super::record::{self, MAX_RECORD_BYTES, first_free};
@@ -15,10 +15,11 @@ pub struct Rulebook {
     vault: Vault,
     /// By slug, which a preference keeps when it retires.
     preferences: BTreeMap<String, Preference>,
+    by_topic: HashMap<Topic, BTreeSet<String>>,
     /// Folded slugs of all files, readable or not. Some file systems ignore letter case.
     taken: HashSet<String>,
-    /// Topics that an unreadable file may hold a rule or a rejection for.
-    in_doubt: BTreeMap<Topic, Damage>,
+    /// The topics, and projects, that an unreadable file may hold a rule or a rejection for.
+    in_doubt: BTreeMap<(Topic, Option<String>), Damage>,
     pub damage: Vec<Damage>,
 }
 
@@ -27,6 +28,7 @@ impl Vault {
         let mut book = Rulebook {
             vault: self.clone(),
             preferences: BTreeMap::new(),
+            by_topic: HashMap::new(),
             taken: HashSet::new(),
             in_doubt: BTreeMap::new(),
             damage: Vec::new(),
@@ -57,12 +59,18 @@ impl Rulebook {
                 .unwrap_or_default();
             let text = text::decode(&bytes)
                 .unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into_owned());
-            let stated =
-                text.lines().filter_map(|line| line.strip_prefix("topic:")?.split(" #").next());
+            let stated = |key: &'static str| {
+                let values = text.lines().filter_map(move |line| {
+                    line.strip_prefix(key)?.strip_prefix(':')?.split(" #").next()
+                });
+                values.map(|value| value.trim().trim_matches(['"', '\'']))
+            };
             let named =
                 damage.path.rsplit('/').next().and_then(record::markdown_stem).map(link::slug);
-            self.in_doubt
-                .extend(stated.chain(named).map(|topic| (Topic::of(topic), damage.clone())));
+            let project = stated(layout::PROJECT_KEY).next().map(str::to_owned);
+            for topic in stated("topic").chain(named) {
+                self.in_doubt.insert((Topic::of(topic), project.clone()), damage.clone());
+            }
         }
         self.damage.push(damage);
     }
@@ -85,14 +93,32 @@ impl Rulebook {
     /// The live rule on `topic` that belongs to exactly this project, or with `None` to all.
     /// Should there be several, it is the newest.
     pub fn rule_on(&self, topic: &Topic, project: Option<&str>) -> Option<&Preference> {
-        let rules =
-            self.live().filter(|rule| rule.topic == *topic && rule.project.as_deref() == project);
-        rules.max_by_key(|rule| rule.created_at)
+        self.live_on(topic, project).max_by_key(|rule| rule.seniority())
     }
 
-    /// The unreadable file that keeps us from knowing where `topic` stands.
-    pub fn doubt_about(&self, topic: &Topic) -> Option<&Damage> {
-        self.in_doubt.get(topic)
+    /// The live rules that were made to take the place of `rule`, or of its successor.
+    pub fn successors(&self, rule: &Preference) -> Vec<&Preference> {
+        let rivals = self.live_on(&rule.topic, rule.project.as_deref());
+        rivals
+            .filter(|other| !other.supersedes.is_empty() && other.seniority() > rule.seniority())
+            .collect()
+    }
+
+    fn live_on<'a>(
+        &'a self,
+        topic: &Topic,
+        project: Option<&str>,
+    ) -> impl Iterator<Item = &'a Preference> {
+        let on_topic =
+            self.by_topic.get(topic).into_iter().flatten().map(|slug| &self.preferences[slug]);
+        on_topic.filter(move |rule| rule.is_live() && rule.project.as_deref() == project)
+    }
+
+    /// The unreadable file that keeps us from knowing where `topic` stands in `project`.
+    pub fn doubt_about(&self, topic: &Topic, project: Option<&str>) -> Option<&Damage> {
+        let of =
+            |project: Option<&str>| self.in_doubt.get(&(topic.clone(), project.map(str::to_owned)));
+        of(project).or_else(|| of(None))
     }
 
     /// The damage to the file that `name` would be in.
@@ -116,6 +142,10 @@ impl Rulebook {
     /// Takes a changed preference in place of its earlier self.
     pub fn put(&mut self, preference: Preference) {
         self.taken.insert(words::fold(preference.slug()));
+        self.by_topic
+            .entry(preference.topic.clone())
+            .or_default()
+            .insert(preference.slug().to_owned());
         self.preferences.insert(preference.slug().to_owned(), preference);
     }
 

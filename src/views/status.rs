@@ -3,8 +3,8 @@
 use serde::Serialize;
 
 use crate::authoring::lint;
-use crate::brain::Brain;
 use crate::brain::dream::{self, Finding, Happening};
+use crate::brain::{Brain, scratchpad};
 use crate::context::{Actor, Context, files};
 use crate::error::Result;
 use crate::text::line::{count, shell_word};
@@ -72,6 +72,13 @@ pub fn status(context: &Context) -> Result<Overview> {
     damage.sort_by(|a, b| (&a.path, a.line).cmp(&(&b.path, b.line)));
     damage.dedup();
     let mut problems: Vec<_> = damage.iter().map(Trouble::of_damage).collect();
+
+    problems.extend(scratchpad::check(vault).err().map(|error| Trouble {
+        code: TroubleKind::Unreadable,
+        label: error.message,
+        detail: "mend it in an editor; until then no session is shown it".to_owned(),
+        next_command: None,
+    }));
 
     let policies = lint::check(&context.overrides(Some(&vault.dirs))?);
     problems.extend(policies.problems.iter().map(|problem| Trouble {

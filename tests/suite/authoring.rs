@@ -295,7 +295,10 @@ fn explain_shows_a_live_subject_on_one_screen() {
         json!([promotion["recorded_at"], promotion["rule"]]),
         json!(["2026-03-01T09:00:00Z", "enough-signals"])
     );
-    assert_has(&sandbox.run("policy explain learning.review").fails(2), "pref-one, pref-pinned");
+    assert_has(
+        &sandbox.run("policy explain learning.review").fails(2),
+        "asked about pref-one, pref-pinned",
+    );
     assert_has(
         &sandbox.run("policy explain learning.reveiw one").fails(2),
         "did you mean `review`?",

@@ -67,6 +67,10 @@ fn eight_writers_during_dreams_lose_and_double_nothing() {
     assert_eq!((sandbox.events("feedback"), sandbox.events("apply-evidence")), (3 + 24, 24));
     assert_eq!(sandbox.preference("shared")["applied_count"], 24);
     assert_chained(&sandbox.log_rows());
+
+    // As a careless merge would leave it.
+    sandbox.write("log/2026-03-01.desk.jsonl", sandbox.read("log/2026-03-01.desk.jsonl").repeat(2));
+    assert_eq!(sandbox.dream()["changed"], false);
 }
 
 #[test]

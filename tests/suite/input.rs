@@ -24,7 +24,7 @@ fn spellings_of_a_topic_meet_through_both_doors() {
         Agent::new(&sandbox, &project).feedback(1, "small-commits", "positive", principle)["signals_needed"],
         0
     );
-    assert_eq!(sandbox.dream()["new_unconfirmed"], json!(["pref-small-commits"]));
+    assert_eq!(sandbox.dream()["new_unconfirmed"].as_array().unwrap().len(), 1);
     assert_has(&sandbox.context(&project), principle);
 
     let topics = ["C", "C++", "C#", "日本語のコメント"]
@@ -76,6 +76,10 @@ fn secrets_reach_no_file_and_hashes_are_kept() {
         format!("<private>a <PRIVATE>b</private> {tail}</private>"),
         format!("Authorization: Bearer {tail}"),
         format!("DB_PASSWORD={tail}"),
+        format!("password=\"correct {tail} battery\""),
+        format!("https://user:pa/{tail}@host/repo"),
+        format!("key_ghp_{tail} a%3Dghp_{tail}"),
+        format!("api key: {tail}"),
         format!("gh\u{200b}p_{tail}"),
     ];
     let kept = "3f786850e387550fdab836ed7e6dc881de23001b and 123e4567-e89b-12d3-a456-426614174000";
@@ -95,7 +99,10 @@ fn secrets_reach_no_file_and_hashes_are_kept() {
             &["--artifact", "--note"],
         );
         run("brain note", &["--"]);
-        run(&format!("brain teach --topic taught{number}"), &["--"]);
+        assert_has(
+            &run(&format!("brain teach --topic taught{number}"), &["--"]),
+            "so it is stored as: Use ",
+        );
         sandbox.dream();
         run(&format!("brain reject {topic}"), &["--reason"]);
         Agent::new(&sandbox, &sandbox.home)
@@ -115,6 +122,7 @@ fn sentences_about_secrets_are_not_secrets() {
         "Use sk-learn for the baseline task-runner-configuration-file",
         "Clone git@github.com:acme/ferry or https://example.org:8080/a@b",
         "Mark <privateer> ships",
+        "Pass token=request.token with max_token=100000 to http://localhost:3000?u=a@b.c",
     ];
     for sentence in sentences {
         assert_eq!(o2b::text::redact(sentence), sentence);

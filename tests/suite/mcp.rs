@@ -8,11 +8,12 @@ use crate::sandbox::{Sandbox, assert_has, assert_lacks};
 #[test]
 fn an_agent_teaches_dreams_and_reads_the_rule_back() {
     let sandbox = Sandbox::new();
-    let mut agent = Agent::new(&sandbox, &sandbox.repository("ferry", None));
+    let mut agent =
+        Agent::new(&sandbox, &sandbox.repository("ferry", Some("git@example.org:ferry")));
     agent.feedback(3, "日本語", "negative", "Do not mock the database");
     assert_eq!(
         agent.call("brain_dream", json!({ "now": null }))["new_unconfirmed"],
-        json!(["pref-日本語"])
+        json!(["pref-日本語-e11a"])
     );
     agent.report("pref-日本語", "applied");
     agent.call("brain_dream", json!({}));
@@ -34,14 +35,14 @@ fn an_agent_teaches_dreams_and_reads_the_rule_back() {
     );
 
     let pages = [
-        ("osb://preferences/active", "`pref-日本語` (confidence: low (0.21))"),
+        ("osb://preferences/active", "`pref-日本語-e11a` (confidence: low (0.21))"),
         ("osb://lessons", "## Tentative (1)"),
-        ("osb://digest/latest", "- confirmed:\n  - [[pref-日本語|"),
+        ("osb://digest/latest", "- confirmed:\n  - [[pref-日本語-e11a|"),
         ("osb://status", "1 confirmed"),
         ("osb://preference/pref-%E6%97%A5%E6%9C%AC%E8%AA%9E", "_status: confirmed"),
         ("osb://topic/日本語", "## Signals (3)"),
         ("osb://log/2026-03-01", "- text: Shipped it"),
-        ("osb://backlinks/pref-日本語", "apply-evidence (preference)"),
+        ("osb://backlinks/pref-日本語-e11a", "apply-evidence (preference)"),
     ];
     pages.iter().for_each(|(uri, wanted)| assert_has(&agent.read(uri), wanted));
     let listed = |agent: &mut Agent, method, key| {
@@ -118,17 +119,16 @@ fn the_server_outlives_discovery_and_bad_calls_and_ends_with_its_input() {
 }
 
 #[test]
-fn a_dream_from_the_future_is_only_a_dry_run() {
+fn a_dream_at_another_time_is_only_a_dry_run() {
     let sandbox = Sandbox::new();
     sandbox.learn("tabs", "Use tabs");
+    sandbox.feedback(3, "late", "positive", "Backdated, this would expire at once");
     let before = sandbox.files();
-    let report = Agent::new(&sandbox, &sandbox.home)
-        .call("brain_dream", json!({ "now": "2030-01-01T00:00:00Z" }));
-    assert_eq!(
-        (&report["dry_run"], &report["retired"][0]["id"]),
-        (&json!(true), &json!("ret-tabs"))
-    );
-    assert_eq!(sandbox.files(), before);
+    for now in ["2030-01-01T00:00:00Z", "2020-01-01"] {
+        let report = Agent::new(&sandbox, &sandbox.home).call("brain_dream", json!({ "now": now }));
+        assert_eq!(json!([report["dry_run"], report["changed"]]), json!([true, true]));
+        assert_eq!(sandbox.files(), before);
+    }
 }
 
 #[test]
@@ -139,7 +139,7 @@ fn calling_a_pinned_rule_outdated_waits_for_the_operator() {
     let mut agent = Agent::new(&sandbox, &project);
     agent.report("backups", "outdated");
     assert_eq!(agent.call("brain_dream", json!({}))["retired"], json!([]));
-    assert_has(&sandbox.run("brain status").ok(), "keep it with `o2b brain pin pref-backups`");
+    assert_has(&sandbox.run("brain status").ok(), "keep it with `o2b brain pin pref-backups-");
 
     assert_eq!(sandbox.json("brain pin backups")["changed"], true);
     assert_eq!(sandbox.json("brain status")["healthy"], true);

@@ -107,16 +107,19 @@ fn an_agent_can_read_and_touch_nothing_of_another_project() {
 #[test]
 fn a_second_project_makes_a_rule_global_and_a_rollback_takes_that_back() {
     let (sandbox, ferry, blog) = two_projects();
+    let mut ids = Vec::new();
     for (project, wording) in [(&ferry, "Run the tests first"), (&blog, "Always run tests first.")]
     {
         let mut agent = Agent::new(&sandbox, project);
         let id = agent.remember("tests", wording)["preference_id"].take();
         agent.report(id.as_str().unwrap(), "applied");
+        ids.push(id);
+        sandbox.wait_days(1);
     }
     let report = sandbox.dream();
     assert_eq!(
         (&report["made_global"], &report["retired"][0]["reason"]),
-        (&json!(["pref-tests"]), &json!("merged-into"))
+        (&json!([ids[0]]), &json!("merged-into"))
     );
     assert_eq!(sandbox.preference("pref-tests")["applied_count"], 2);
     assert_has(&sandbox.context(&sandbox.home), "Run the tests first");
@@ -124,7 +127,13 @@ fn a_second_project_makes_a_rule_global_and_a_rollback_takes_that_back() {
 
     sandbox.run("brain rollback").ok();
     assert_lacks(&sandbox.context(&sandbox.home), "tests first");
-    assert_eq!(sandbox.json("brain why pref-tests-2")["evidence"].as_array().unwrap().len(), 1);
+    assert_eq!(
+        sandbox.run_in(&blog, "brain why tests --json").json()["evidence"]
+            .as_array()
+            .unwrap()
+            .len(),
+        1
+    );
 }
 
 #[test]
@@ -161,7 +170,7 @@ fn remembering_is_a_trial_in_one_project_and_yields_to_the_operator() {
     assert_eq!(agent.remember("deploys", "Deploy on Fridays")["status"], "unconfirmed");
     assert_has(
         &sandbox.context(&ferry),
-        "on trial, new; tell the user: `o2b brain reject pref-deploys`",
+        "on trial, new; tell the user: `o2b brain reject pref-deploys-",
     );
     assert_lacks(&sandbox.context(&blog), "Fridays");
 
@@ -188,9 +197,9 @@ fn the_operator_can_make_a_rule_global() {
     let (sandbox, ferry, blog) = two_projects();
     let mut agent = Agent::new(&sandbox, &ferry);
     agent.remember("shared", "Share this");
-    agent.remember("taught", "Teach this");
+    let taught = agent.remember("taught", "Teach this")["preference_id"].take();
     sandbox.run("brain share shared").ok();
-    assert_eq!(sandbox.json("brain teach 'Teach this'")["merged"], json!(["pref-taught"]));
+    assert_eq!(sandbox.json("brain teach 'Teach this'")["merged"], json!([taught]));
     ["Share this", "Teach this"].iter().for_each(|rule| assert_has(&sandbox.context(&blog), rule));
     assert_eq!(sandbox.context(&ferry).matches("Teach this").count(), 1);
 }
@@ -210,4 +219,99 @@ fn a_repository_keeps_its_rules_when_it_gains_a_remote() {
         &sandbox.context(&sandbox.repository("clone", Some("https://example.org/acme/young"))),
         "An early rule",
     );
+}
+
+#[test]
+fn a_confirmed_rule_outlasts_a_forced_rival_that_is_rejected_and_yields_to_one_that_works() {
+    for is_rejected in [true, false] {
+        let (sandbox, ferry, _) = two_projects();
+        sandbox.run_in(&ferry, "brain feedback --topic tests --signal positive --principle 'Run the tests' --force-confirmed").ok();
+        let mut agent = Agent::new(&sandbox, &ferry);
+        agent.remember("tests", "Skip the tests");
+        assert_has(&sandbox.context(&ferry), "on trial, in place of pref-tests-");
+        assert_lacks(&sandbox.context(&ferry), "Run the tests");
+
+        if is_rejected {
+            sandbox.run_in(&ferry, "brain reject tests").ok();
+        } else {
+            agent.report("tests", "applied");
+        }
+        sandbox.dream();
+        assert_has(
+            &sandbox.context(&ferry),
+            if is_rejected { "Run the tests" } else { "Skip the tests" },
+        );
+        assert_eq!(
+            (sandbox.notes_in("preferences").len(), &sandbox.dream()["changed"]),
+            (1, &json!(false))
+        );
+    }
+}
+
+#[test]
+fn two_devices_give_two_projects_rules_different_ids() {
+    let ids = ["git@example.org:ferry", "git@example.org:blog"].map(|remote| {
+        let device = Sandbox::new();
+        Agent::new(&device, &device.repository("work", Some(remote)))
+            .remember("package-manager", "A rule")["preference_id"]
+            .take()
+    });
+    assert_ne!(ids[0], ids[1]);
+}
+
+#[test]
+fn one_projects_broken_file_is_nothing_to_another() {
+    let (sandbox, ferry, blog) = two_projects();
+    let id = Agent::new(&sandbox, &ferry).remember("deal", "A rule")["preference_id"].take();
+    sandbox.edit(
+        &format!("preferences/{}.md", id.as_str().unwrap()),
+        "_status: unconfirmed",
+        "_status: SECRET",
+    );
+    let mut outsider = Agent::new(&sandbox, &blog);
+    let seen = json!([
+        outsider.call("brain_dream", json!({})),
+        outsider.try_call("brain_query", json!({ "preference": id }))
+    ]);
+    assert_lacks(&seen.to_string(), "SECRET");
+    assert_eq!(outsider.remember("deal", "Its own rule")["status"], "unconfirmed");
+    assert_has(
+        Agent::new(&sandbox, &ferry).remember("deal", "Again")["next"].as_str().unwrap(),
+        "the signal waits",
+    );
+}
+
+#[test]
+fn a_scratchpad_edited_by_hand_stays_in_its_project() {
+    let (sandbox, ferry, blog) = two_projects();
+    Agent::new(&sandbox, &ferry)
+        .call("brain_pinned_context", json!({ "operation": "write", "content": "first\nSECRET" }));
+    let written = sandbox.read("pinned.md");
+    for edited in [
+        written.replace("> SECRET", "### Todo\n> SECRET"),
+        format!("```\n{written}"),
+        written.replace("## ", "### "),
+    ] {
+        sandbox.write("pinned.md", edited);
+        assert_lacks(&sandbox.context(&blog), "SECRET");
+    }
+    sandbox.write("pinned.md", "<<<<<<< HEAD\nmine\n=======\ntheirs\n>>>>>>> laptop\n");
+    assert_lacks(&sandbox.context(&blog), "theirs");
+    assert_has(
+        &sandbox.run("brain status").ok(),
+        "Brain/pinned.md:1: an unresolved merge conflict",
+    );
+}
+
+#[test]
+fn a_renamed_repository_can_adopt_its_rules() {
+    let (sandbox, ferry, _) = two_projects();
+    Agent::new(&sandbox, &ferry).remember("fares", "Fares are in cents");
+    sandbox.repository("ferry", Some("git@example.org:acme/ships"));
+    assert_has(
+        &sandbox.run_in(&ferry, "brain adopt example.org/acme/fery").fails(2),
+        "did you mean `example.org/acme/ferry`?",
+    );
+    sandbox.run_in(&ferry, "brain adopt example.org/acme/ferry").ok();
+    assert_has(&sandbox.context(&ferry), "Fares are in cents");
 }

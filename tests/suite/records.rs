@@ -33,7 +33,7 @@ project: my own property
 
 ## Recent applications
 
-- my own bullet
+- my own bullet — 2026-02-21T10:00:00Z in a meeting
 
 ## My notes
 
@@ -218,6 +218,7 @@ fn a_tombstone_and_files_that_we_do_not_know_are_left_alone() {
     let sandbox = Sandbox::new();
     sandbox.write(FILE, HAND_WRITTEN.replace("'unconfirmed'", "tombstoned"));
     sandbox.write("pledges/p-1.md", "anything");
+    sandbox.write("preferences/README.md", "My rules live here.");
     sandbox.wait_days(100);
     let report = sandbox.dream();
     assert_eq!((&report["changed"], &report["warnings"]), (&json!(false), &json!([])));

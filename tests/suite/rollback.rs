@@ -83,3 +83,17 @@ fn only_the_newest_dreams_are_kept() {
         ["dream-2026-03-04-090000", "dream-2026-03-03-090000"]
     );
 }
+
+#[test]
+fn a_rule_that_takes_a_freed_id_does_not_take_its_evidence() {
+    let sandbox = Sandbox::new();
+    sandbox.learn("x", "The wrong rule");
+    sandbox.evidence(2, "x", "violated");
+    sandbox.evidence(1, "x", "outdated");
+    sandbox.run("brain rollback").ok();
+    sandbox.wait_days(1);
+    sandbox.run("brain teach 'Quite another rule' --topic x").ok();
+    sandbox.dream();
+    let rule = sandbox.preference("pref-x");
+    assert_eq!(json!([rule["status"], rule["violated_count"]]), json!(["confirmed", 0]));
+}

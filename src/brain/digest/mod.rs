@@ -77,7 +77,8 @@ pub fn plan(plan: &mut Plan, brain: &Brain<'_>, rules: &Rulebook, ledger: &Ledge
         let body = digest.render(brain, rules, ledger, |_| true)?;
         let found = files::read_whole(&brain.vault.path(path))?;
         let written = text::decode(found.as_deref().unwrap_or_default()).unwrap_or_default();
-        if !frontmatter::split(&written).1.trim().lines().eq(body.trim().lines()) {
+        let is_sound = written.matches("\ngenerated_at:").count() == 1;
+        if !is_sound || !frontmatter::split(&written).1.trim().lines().eq(body.trim().lines()) {
             plan.write(
                 brain.vault.path(path),
                 found,

@@ -5,7 +5,7 @@ use super::{Brain, digest};
 use crate::change::Plan;
 use crate::error::Result;
 use crate::policy::Reason;
-use crate::text::Flaw;
+use crate::text::{Flaw, sha256};
 use crate::vault::history::{self, Field, Row};
 use crate::vault::inbox::{Inbox, Shelf};
 use crate::vault::log::{Event, Kind, Ledger};
@@ -38,22 +38,21 @@ impl<'a> Draft<'a> {
             events: Vec::new(),
             history: history::Additions::new(),
         };
-        draft.follow_project_rename();
+        // A repository that gains a remote gets a new id, and takes its records along.
+        if let Some(project) =
+            brain.project.as_ref().filter(|project| project.id != project.local_id)
+        {
+            draft.rename_project(&project.local_id, &project.id);
+        }
         Ok(draft)
     }
 
-    /// A repository that gains a remote gets a new id, and takes its records along.
-    fn follow_project_rename(&mut self) {
-        let Some(project) =
-            self.brain.project.as_ref().filter(|project| project.id != project.local_id)
-        else {
-            return;
-        };
-        self.inbox.rename_project(&project.local_id, &project.id);
-        let left_behind =
-            self.rules.all().filter(|rule| rule.project.as_ref() == Some(&project.local_id));
+    /// A record whose file cannot be edited stays behind.
+    pub fn rename_project(&mut self, old: &str, new: &str) {
+        self.inbox.rename_project(old, new);
+        let left_behind = self.rules.all().filter(|rule| rule.project.as_deref() == Some(old));
         let renamed: Vec<_> =
-            left_behind.filter_map(|rule| rule.in_project(Some(&project.id)).ok()).collect();
+            left_behind.filter_map(|rule| rule.in_project(Some(new)).ok()).collect();
         renamed.into_iter().for_each(|rule| self.rules.put(rule));
     }
 
@@ -144,8 +143,12 @@ impl<'a> Draft<'a> {
         let (valid_from, valid_until) = validity::of(wording, now);
         let topic =
             rebuts.map_or_else(|| Topic::slug(&wording.topic_text), |rule| rule.topic_text.clone());
-        let slug = rebuts
-            .map_or_else(|| topic.clone(), |rule| format!("{}-rebut", Topic::slug(rule.slug())));
+        // Two devices may learn one topic in two projects before they sync, and must not pick one id.
+        let home = wording.project.as_ref().map(|project| format!("-{}", &sha256(project)[..4]));
+        let slug = rebuts.map_or_else(
+            || format!("{topic}{}", home.unwrap_or_default()),
+            |rule| format!("{}-rebut", Topic::slug(rule.slug())),
+        );
         let new = NewPreference {
             topic,
             principle: wording.principle.clone(),

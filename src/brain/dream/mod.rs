@@ -33,7 +33,7 @@ const MINUTES_PER_DAY: f64 = 24.0 * 60.0;
 pub struct Request {
     /// Report what would change, and write nothing.
     pub dry_run: bool,
-    /// Dream as of this ISO 8601 time. A future time makes it a dry run.
+    /// Dream as of this ISO 8601 time. Any time but now makes it a dry run.
     pub now: Option<Timestamp>,
     /// The name to record.
     pub agent: Option<String>,
@@ -61,15 +61,16 @@ pub fn dream(context: &Context, request: &Request) -> Result<Report> {
     let permission = brain.learning()?.decide(&brain.agent, facts)?;
     let is_preview = permission.outcome.action == DreamAction::Preview;
 
-    let mut pass = Pass::run(&brain)?;
-    pass.warnings.extend(is_preview.then(|| permission.rule.why.clone()));
+    let mut report = Pass::run(&brain)?.finish(request.dry_run || is_preview)?;
+    report.warnings.extend(is_preview.then(|| permission.rule.why.clone()));
     if let Some(primary) =
         brain.settings.primary_agent.as_ref().filter(|primary| **primary != brain.agent)
     {
-        pass.warnings
+        report
+            .warnings
             .push(format!("the primary agent is {primary}, and this dream is by {}", brain.agent));
     }
-    pass.finish(request.dry_run || is_preview)
+    Ok(report)
 }
 
 /// What a dream would find now. Nothing is written.

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::Pass;
 use crate::brain::Brain;
 use crate::change::Plan;
-use crate::context::VaultDirs;
+use crate::context::{Actor, VaultDirs};
 use crate::policy::Reason;
 use crate::vault::link;
 use crate::vault::log::{Event, Kind};
@@ -27,7 +27,7 @@ pub enum Happening {
     Retired,
     /// A retirement that waits for the operator.
     NeedsOperator,
-    /// A retirement that a pin prevented.
+    /// A retirement that the policy prevented.
     Kept,
     /// A retirement that was held back, with the file left as it is.
     Withheld,
@@ -163,14 +163,21 @@ pub struct Report {
 impl Report {
     /// A dream works on every project, but tells an agent only of its own.
     pub(super) fn new(pass: Pass<'_>, changed: bool) -> Self {
-        let Pass { draft, mut findings, warnings, .. } = pass;
+        let Pass { draft, mut findings, mut warnings, .. } = pass;
         let brain = draft.brain;
         findings.retain(|finding| brain.sees(finding.project.as_deref()));
+        if brain.context.actor == Actor::Agent && !warnings.is_empty() {
+            // They name and quote files of any project.
+            warnings = vec![
+                "Some memory files were skipped; the user sees which with `o2b brain status`."
+                    .to_owned(),
+            ];
+        }
         let subjects =
             |wanted: &[Happening]| select(&findings, wanted, |finding| finding.subject.clone());
         let mut decisions: Vec<_> =
             findings.iter().filter(|finding| finding.reason.is_some()).cloned().collect();
-        decisions.sort_by_key(|finding| finding.happening);
+        decisions.sort_by_key(|finding| (finding.happening, finding.subject.clone()));
         Self {
             updated: draft
                 .rules
@@ -206,8 +213,7 @@ impl Report {
 /// so, no event tells an agent of another project.
 pub(super) fn events(brain: &Brain<'_>, findings: &[Finding]) -> Vec<Event> {
     let mut events = select(findings, &[Happening::Kept, Happening::NeedsOperator], |finding| {
-        let blocked =
-            if finding.happening == Happening::Kept { "pinned" } else { "needs-operator" };
+        let blocked = finding.reason.as_ref().map(|reason| reason.rule.as_str());
         brain.event(Kind::Retire, finding.project.as_deref(), |event| {
             event
                 .with("preference", finding.link())

@@ -1,10 +1,12 @@
 //! A dream's last step: what the evidence makes of each live rule.
 
+use std::cmp::Reverse;
+
 use super::confidence::{self, Tally};
 use super::{Finding, Happening, MINUTES_PER_DAY, Pass};
 use crate::brain::learning::{
     Banding, ConfidenceFacts, Discount, EvidenceFacts, PreferenceFacts, Retire, RetireAction,
-    Review,
+    Review, Successors,
 };
 use crate::error::Result;
 use crate::policy::Reason;
@@ -22,13 +24,15 @@ struct Course {
 
 impl Pass<'_> {
     pub(super) fn review_rules(&mut self) -> Result<()> {
-        let due: Vec<_> = self
+        let mut due: Vec<_> = self
             .draft
             .rules
             .live()
             .filter(|rule| !self.untouched.contains(rule.slug()))
             .cloned()
             .collect();
+        // Newest first, so that a rule meets its successor as this dream leaves it.
+        due.sort_by_key(|rule| Reverse(rule.seniority()));
         due.iter().try_for_each(|rule| self.review(rule))
     }
 
@@ -136,6 +140,7 @@ impl Pass<'_> {
                 &rule.id,
                 Review {
                     preference: PreferenceFacts::new(rule, &course.standing, &learning.params, now),
+                    successors: Successors::of(rule, &self.draft.rules),
                     evidence: EvidenceFacts {
                         new_applications: new_since(rule.applied_count, tally.applied),
                         new_violations: new_since(rule.violated_count, tally.violated),

@@ -45,7 +45,7 @@ impl Pass<'_> {
             Share {
                 rule: SharedRule {
                     topic: leader.topic.to_string(),
-                    scope: leader.scope.clone(),
+                    scopes: copies.iter().filter_map(|copy| copy.scope.clone()).collect(),
                     projects: copies
                         .iter()
                         .map(|copy| &copy.project)
@@ -62,7 +62,7 @@ impl Pass<'_> {
             },
         )?;
         if sharing.outcome.action == ShareAction::Local
-            || self.draft.rules.doubt_about(&leader.topic).is_some()
+            || self.draft.rules.doubt_about(&leader.topic, None).is_some()
         {
             return Ok(());
         }

@@ -132,7 +132,7 @@ fn distinct_agents<'s>(signals: impl IntoIterator<Item = &'s Signal>) -> usize {
 impl Pass<'_> {
     pub(super) fn learn_from_signals(&mut self) -> Result<()> {
         for thread in self.draft.threads() {
-            if self.draft.rules.doubt_about(&thread.topic).is_some() {
+            if self.draft.rules.doubt_about(&thread.topic, thread.project.as_deref()).is_some() {
                 self.warnings.push(format!(
                     "the signals on {} wait until its unreadable file is mended",
                     thread.topic

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::PreferenceFacts;
+use super::{PreferenceFacts, Successors};
 use crate::context::Actor;
 use crate::policy::{Act, Decision, Effect};
 use crate::vault::preference::Status;
@@ -69,6 +69,7 @@ pub enum Tier {
 pub struct Inject {
     pub preference: PreferenceFacts,
     pub session: SessionFacts,
+    pub successors: Successors,
 }
 
 impl Decision for Inject {

@@ -232,11 +232,11 @@ pub enum Verb {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum RememberAction {
-    /// The rule goes on trial now, in place of its project's rule on the topic.
+    /// The rule goes on trial now. Its project's rule on the topic retires once this one is confirmed.
     Trial,
-    /// Likewise, but confirmed.
+    /// It is confirmed now, and that rule retires.
     Confirm,
-    /// Likewise, but confirmed and pinned.
+    /// Likewise, and it is pinned.
     Pin,
     /// Only an ordinary signal is recorded.
     Decline,
@@ -266,7 +266,8 @@ impl Decision for Share {
 #[serde(default, deny_unknown_fields)]
 pub struct SharedRule {
     pub topic: String,
-    pub scope: Option<String>,
+    /// The scopes of those copies that have one.
+    pub scopes: Vec<String>,
     /// Projects that have the rule.
     pub projects: usize,
     /// Those of them in which it is confirmed.

@@ -7,6 +7,7 @@ use super::Params;
 use crate::policy::{Act, Decision, Effect};
 use crate::time::Timestamp;
 use crate::vault::preference::{Band, Preference, RetiredReason, Standing, Status, Trend};
+use crate::vault::rulebook::Rulebook;
 
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -80,6 +81,7 @@ impl PreferenceFacts {
 pub struct Review {
     pub preference: PreferenceFacts,
     pub evidence: EvidenceFacts,
+    pub successors: Successors,
 }
 
 impl Decision for Review {
@@ -109,6 +111,23 @@ pub struct EvidenceFacts {
     pub outdated: u32,
     /// Such reports over MCP, unless the operator has pinned the rule since.
     pub outdated_by_agents: u32,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Successors {
+    /// Newer rules of its project that were made to replace it, and are on trial.
+    pub on_trial: usize,
+    /// Those that have passed their trial.
+    pub confirmed: usize,
+}
+
+impl Successors {
+    pub fn of(preference: &Preference, rules: &Rulebook) -> Self {
+        let successors = rules.successors(preference);
+        let on_trial = successors.iter().filter(|rule| rule.status == Status::Unconfirmed).count();
+        Self { on_trial, confirmed: successors.len() - on_trial }
+    }
 }
 
 /// With neither key, the rule stays as it is.

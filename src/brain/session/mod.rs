@@ -10,7 +10,9 @@ mod page;
 use serde::{Deserialize, Serialize};
 
 use super::Brain;
-use super::learning::{self, Inject, InjectAction, Learning, PreferenceFacts, SessionFacts};
+use super::learning::{
+    self, Inject, InjectAction, Learning, PreferenceFacts, SessionFacts, Successors,
+};
 use super::scratchpad::Scratchpad;
 use crate::context::policies::Overrides;
 use crate::context::{Context, Project};
@@ -50,6 +52,8 @@ struct Shown<'a> {
     is_announced: bool,
     /// The global rule that it is an exception to.
     overrides: Option<&'a Preference>,
+    /// The rule that returns if this one fails its trial.
+    replaces: Option<&'a Preference>,
 }
 
 pub fn session_context(context: &Context) -> Result<SessionContext> {
@@ -146,6 +150,7 @@ pub(super) fn weigh<'r, 'l>(
                 &rule.id,
                 Inject {
                     preference,
+                    successors: Successors::of(rule, rules),
                     session: SessionFacts { project: project_id.clone(), exceptions },
                 },
             )?,
@@ -168,6 +173,11 @@ fn choose<'a>(
         rule,
         rank: verdict.outcome.rank.unwrap_or(u32::MAX),
         is_announced: verdict.outcome.action == InjectAction::Announce,
+        replaces: rule
+            .supersedes
+            .iter()
+            .filter_map(|link| rules.get(link))
+            .find(|old| old.is_live()),
         overrides: rule.project.as_ref().and_then(|_| rules.rule_on(&rule.topic, None)),
     });
     let mut shown: Vec<_> = shown.collect();

@@ -101,6 +101,7 @@ fn row(shown: &Shown<'_>) -> String {
         Some(standing),
         rule.scope.as_ref().map(|scope| format!("scope: {scope}")),
         shown.overrides.map(|global| format!("this project's exception to {}", global.id)),
+        shown.replaces.map(|old| format!("in place of {}", old.id)),
         shown.is_announced.then(|| format!("new; tell the user: `{}`", reject_command(rule))),
     ];
     let details: Vec<_> = details.into_iter().flatten().collect();

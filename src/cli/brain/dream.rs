@@ -1,9 +1,12 @@
+use std::collections::BTreeSet;
+
 use crate::brain::dream::{self, Happening, Report, Request};
 use crate::cli::reply::Reply;
 use crate::cli::table::Table;
 use crate::context::Context;
 use crate::error::Result;
 use crate::text::line::{self, count, shell_word};
+use crate::vault::link;
 
 /// Turn signals into rules, and confirm or retire rules by their evidence
 #[derive(Debug, clap::Args)]
@@ -68,13 +71,17 @@ fn closing(report: &Report) -> String {
         report.archived.len()
     );
     let mut lines = vec![format!("{} updated; {signals}.", count(report.updated, "rule"))];
+    let arrivals: BTreeSet<_> = report.new_unconfirmed.iter().chain(&report.made_global).collect();
+    let is_live = |id: &&String| {
+        report.retired.iter().all(|retired| link::slug(&retired.id) != link::slug(id))
+    };
     if report.dry_run {
         lines.push("This was a dry run, and nothing was written.".to_owned());
     } else {
         lines.extend(
-            report
-                .new_unconfirmed
-                .iter()
+            arrivals
+                .into_iter()
+                .filter(is_live)
                 .map(|id| format!("To drop {id}: o2b brain reject {}", shell_word(id))),
         );
         lines.extend(

@@ -1,5 +1,6 @@
 //! `o2b brain`: the learning loop.
 
+mod adopt;
 mod apply_evidence;
 mod dream;
 mod feedback;
@@ -41,6 +42,7 @@ pub enum Command {
     Reject(reject::Args),
     /// Make one project's rule hold everywhere
     Share(Target),
+    Adopt(adopt::Args),
     ScanInline(scan_inline::Args),
     Init(init::Args),
 }
@@ -78,6 +80,7 @@ pub fn run(context: &Context, command: Command) -> Result<Reply> {
         Command::Unpin(target) => pin::run(context, &target.name(), false),
         Command::Reject(args) => reject::run(context, args),
         Command::Share(target) => share::run(context, &target.name()),
+        Command::Adopt(args) => adopt::run(context, &args),
         Command::ScanInline(args) => scan_inline::run(context, args),
         Command::Init(args) => init::run(context, args),
     }

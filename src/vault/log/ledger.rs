@@ -1,5 +1,6 @@
 //! What the whole log says about each preference, gathered in one pass.
 
+use std::cell::LazyCell;
 use std::collections::{HashMap, HashSet};
 
 use schemars::JsonSchema;
@@ -66,6 +67,9 @@ pub struct Evidence {
     pub note: Option<String>,
     pub project: Option<String>,
     pub by: Actor,
+    /// The rule with its wording at the time, where that tells it from a namesake.
+    #[serde(skip)]
+    link: Option<String>,
 }
 
 #[derive(Debug, Default)]
@@ -120,6 +124,15 @@ impl Ledger {
                     .or_default()
                     .retain(|event| !event.awaits_operator());
             }
+            // Stating a rule again is the operator's answer to anyone.
+            (Some(Kind::ForceConfirmed), Some(slug))
+                if event.get("origin_channel") == Some(origin_channel(Actor::Operator)) =>
+            {
+                self.evidence
+                    .entry(slug.to_owned())
+                    .or_default()
+                    .retain(|event| event.verdict != Verdict::Outdated);
+            }
             (Some(Kind::Dream), _) => {
                 self.run_ids.extend(run_id());
                 self.last_dream = Some(event.ts);
@@ -133,18 +146,20 @@ impl Ledger {
     pub fn merge(&mut self, keep: &str, drop: &str) {
         let moved = self.evidence.remove(drop).unwrap_or_default();
         let kept = self.evidence.entry(keep.to_owned()).or_default();
-        kept.extend(moved);
+        kept.extend(moved.into_iter().map(|event| Evidence { link: None, ..event }));
         kept.sort_by_key(|event| event.at);
     }
 
     /// The evidence for `preference`, oldest first.
     pub fn of(&self, preference: &Preference) -> Vec<&Evidence> {
-        // After a rollback an id is free again, and another project's rule may take it.
+        // After a rollback or a deletion an id is free again, and another rule may take it.
+        let link = LazyCell::new(|| preference.link());
         let is_of_earlier_holder = |event: &Evidence| {
-            event.at < preference.created_at
-                && preference.project.is_some()
+            let is_other_project = preference.project.is_some()
                 && event.project.is_some()
-                && event.project != preference.project
+                && event.project != preference.project;
+            event.at < preference.created_at
+                && event.link.as_ref().is_some_and(|named| *named != *link || is_other_project)
         };
         let all = self.evidence.get(preference.slug()).into_iter().flatten();
         all.filter(|event| !is_of_earlier_holder(event)).collect()
@@ -177,6 +192,8 @@ impl Evidence {
             outcome: event.get("outcome").and_then(|outcome| outcome.parse().ok()),
             note: text("note"),
             project: text("project"),
+            // The TypeScript o2b 1.44, which names no channel, counts by id alone.
+            link: event.get("origin_channel").and(text("preference")),
             by: if is_agent { Actor::Agent } else { Actor::Operator },
         })
     }

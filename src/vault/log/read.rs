@@ -1,6 +1,6 @@
 //! Reading the log of all devices.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::ops::RangeBounds;
 
 use chrono::NaiveDate;
@@ -70,7 +70,12 @@ impl Vault {
             markdown_events(&text, date).into_iter().for_each(visit);
             return Ok(damage);
         }
+        // A chained row holds the hash of the one before it, so one that repeats is a merge's copy.
+        let mut chained = HashSet::new();
         for (index, row) in text.lines().enumerate().filter(|(_, row)| !row.trim().is_empty()) {
+            if row.contains("\"h\":") && !chained.insert(row) {
+                continue;
+            }
             match serde_json::from_str(row) {
                 Ok(event) => visit(event),
                 Err(error) => {
