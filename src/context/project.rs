@@ -63,10 +63,11 @@ struct Repository {
 }
 
 impl Repository {
-    /// A repository at the home folder holds dotfiles, and would make everything one project.
+    /// A repository at or above the home folder, as for dotfiles, would make everything one project.
     fn around(folder: &Path, home: &Path) -> Option<Self> {
-        let root = folder.ancestors().find(|folder| folder.join(".git").exists())?;
-        (root != real(home)).then(|| Self::at(root))
+        let home = real(home);
+        let mut below_home = folder.ancestors().take_while(|folder| *folder != home);
+        below_home.find(|folder| folder.join(".git").exists()).map(Self::at)
     }
 
     fn at(folder: &Path) -> Self {

@@ -70,8 +70,6 @@ impl Sandbox {
     pub fn bare() -> Self {
         let folder = tempfile::tempdir().unwrap();
         let home = folder.path().canonicalize().unwrap();
-        // Should the temporary folder lie in a repository, this keeps it from being our project.
-        fs::create_dir(home.join(".git")).unwrap();
         Self { vault: home.join("SecondBrain"), home, _folder: folder, day: Cell::new(0) }
     }
 
