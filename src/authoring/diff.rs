@@ -10,14 +10,18 @@ use serde_json::Map;
 use super::{Entry, REGISTRY, inputs};
 use crate::context::{Context, decisions};
 use crate::error::Result;
-use crate::policy::{Asked, DecisionSpec, Effect, Policy, Rule, Spec};
+use crate::policy::{Asked, DecisionSpec, Effect, Layer, Policy, Rule, Spec};
 use crate::text::Format;
 use crate::text::line::count;
 
 #[derive(Debug, Default, Serialize)]
 pub struct Report {
+    /// Where each given file was taken to go.
+    pub placements: Vec<String>,
     /// How the policies themselves would differ.
     pub edits: Vec<String>,
+    /// The changed params that no rule reads. They show only where they change some facts.
+    pub unweighed: Vec<String>,
     pub live: Comparison,
     pub recorded: Comparison,
 }
@@ -45,18 +49,18 @@ pub struct Change {
 /// The answers about one subject in one decision: at present, and as proposed.
 type Pair = [Vec<Asked>; 2];
 
-pub fn diff(context: &Context, paths: &[PathBuf]) -> Result<Report> {
+pub fn diff(context: &Context, paths: &[PathBuf], layer: Option<Layer>) -> Result<Report> {
     let vault = context.vault()?;
-    let (present, proposed) =
-        (inputs::baseline(context, paths)?, inputs::proposed(context, paths)?);
-    let mut report = Report::default();
-    for Entry { spec, survey } in &REGISTRY {
-        let policies = [present.load(spec)?, proposed.load(spec)?];
+    let inputs::Proposal { before, after, placements } = inputs::propose(context, paths, layer)?;
+    let mut report = Report { placements, ..Report::default() };
+    for Entry { spec, survey, .. } in &REGISTRY {
+        let policies = [before.load(spec)?, after.load(spec)?];
         let edits = edits(&policies);
         if edits.is_empty() {
             continue;
         }
         report.edits.extend(edits);
+        report.unweighed.extend(unweighed(&policies));
 
         let recorded = decisions::recent(&vault, spec)
             .into_iter()
@@ -86,6 +90,19 @@ fn replay(policies: &[Policy; 2], asked: &Asked) -> Result<Pair> {
         }));
     }
     Ok(pair)
+}
+
+fn unweighed([before, after]: &[Policy; 2]) -> Vec<String> {
+    let (old, new): (Map<_, _>, Map<_, _>) = (before.params(), after.params());
+    let conditions: Vec<_> = after
+        .spec
+        .decision_names()
+        .flat_map(|decision| after.rules(decision))
+        .filter_map(|rule| rule.when.as_deref())
+        .collect();
+    let is_read =
+        |param: &str| conditions.iter().any(|when| when.contains(&format!("params.{param}")));
+    old.keys().filter(|param| old[*param] != new[*param] && !is_read(param)).cloned().collect()
 }
 
 fn edits([before, after]: &[Policy; 2]) -> Vec<String> {

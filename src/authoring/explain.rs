@@ -15,7 +15,6 @@ use crate::policy::{
 };
 use crate::text::{Format, line, words};
 use crate::time::Timestamp;
-use crate::vault::{Topic, link};
 
 /// How many subjects an error message names.
 const MAX_SUGGESTED: usize = 8;
@@ -72,7 +71,7 @@ pub struct Tried {
 
 pub fn explain(context: &Context, request: &Request) -> Result<Explanation> {
     let (entry, decision) = super::find_decision(&request.decision)?;
-    let overrides = inputs::proposed(context, &request.with)?;
+    let overrides = inputs::propose(context, &request.with, None)?.after;
     let policy = overrides.load(entry.spec)?;
     let (subject, recorded_at, mut answers) = match &request.about {
         About::FactsFile(path) => (None, None, vec![on_file(context, &policy, decision, path)?]),
@@ -108,7 +107,6 @@ fn on_file(
     let bytes = bytes.ok_or_else(|| {
         Error::new(Code::NotFound, format!("there is no file {}", path.display()))
     })?;
-    // JSON is YAML too.
     let format = Format::of(path).unwrap_or(Format::Yaml);
     let source =
         Source::new(path.display().to_string(), Layer::Given(0), Role::Policy, format, &bytes);
@@ -145,8 +143,10 @@ fn questions(
         .collect();
     let mut seen = HashSet::new();
     subjects.retain(|subject| seen.insert(*subject));
+    let spellings =
+        name.map(|name| (entry.spellings)(context, name)).transpose()?.unwrap_or_default();
     let subject = name
-        .and_then(|name| resolve(name, &subjects))
+        .and_then(|name| resolve(name, &spellings, &subjects))
         .ok_or_else(|| no_subject(decision, name, &subjects))?
         .to_owned();
 
@@ -158,24 +158,24 @@ fn questions(
     Ok(last.map_or((None, live), |last| (Some(last.at), vec![last.asked])))
 }
 
-/// A subject by its full name, or without its prefix, or by how it starts if only one does so.
-fn resolve<'a>(name: &str, subjects: &[&'a str]) -> Option<&'a str> {
-    let plain = |subject: &str| format!("{}-", Topic::of(link::slug(subject)));
-    let only = |is_alike: &dyn Fn(&str) -> bool| {
-        let mut alike = subjects.iter().filter(|subject| is_alike(subject));
-        alike.next().filter(|_| alike.next().is_none()).copied()
-    };
-    only(&|subject| subject == name)
-        .or_else(|| only(&|subject| plain(subject) == plain(name)))
-        .or_else(|| only(&|subject| plain(subject).starts_with(&plain(name))))
+/// A subject by what the name means here, or else by a part that only one subject has.
+fn resolve<'a>(name: &str, spellings: &[String], subjects: &[&'a str]) -> Option<&'a str> {
+    let mut meant = std::iter::once(name).chain(spellings.iter().map(String::as_str));
+    let mut alike = subjects.iter().filter(|subject| subject.contains(name));
+    let only = alike.next().filter(|_| alike.next().is_none());
+    meant.find_map(|meant| subjects.iter().find(|subject| **subject == meant)).or(only).copied()
 }
 
 fn no_subject(decision: &DecisionSpec, name: Option<&str>, subjects: &[&str]) -> Error {
     let error = match name {
+        Some(name) if subjects.iter().any(|subject| subject.contains(name)) => Error::new(
+            Code::Usage,
+            format!("`{}` could mean more than one {}", line::single(name), decision.noun),
+        ),
         Some(name) => Error::new(
             Code::NotFound,
             format!(
-                "`{}` is not asked about one {} `{}`, now or lately",
+                "`{}` is not asked about a {} `{}`, now or lately",
                 decision.name,
                 decision.noun,
                 line::single(name)

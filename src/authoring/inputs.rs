@@ -1,13 +1,14 @@
 //! Which files an authoring command works on: those named, or else the layers in force.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::context::policies::{self, Candidate, Overrides, TRUST, VAULT_POLICIES, VAULT_SETTINGS};
+use super::lint;
+use crate::context::policies::{self, Candidate, Overrides, VAULT_POLICIES, VAULT_SETTINGS};
 use crate::context::{Context, VaultDirs};
 use crate::error::{Code, Error, Result};
 use crate::policy::{Layer, Role, Source};
-use crate::text::{Format, words};
 
 /// The vault, if one is set up. Policies can be checked without one.
 pub fn vault_if_any(context: &Context) -> Result<Option<VaultDirs>> {
@@ -18,22 +19,40 @@ pub fn gather(context: &Context, paths: &[PathBuf]) -> Result<Overrides> {
     if paths.is_empty() {
         return context.overrides(vault_if_any(context)?.as_ref());
     }
-    Ok(Overrides::new(context, given(context, paths)?))
+    Ok(Overrides::new(
+        context,
+        given(context, paths)?.into_iter().map(|file| file.source).collect(),
+    ))
 }
 
-/// The policy files at `paths`. Each path is a layer over the ones before it.
-pub fn given(context: &Context, paths: &[PathBuf]) -> Result<Vec<Arc<Source>>> {
-    let mut sources: Vec<Arc<Source>> = Vec::new();
+/// A policy file that was named on the command line, or lies in a folder that was.
+struct Given {
+    path: PathBuf,
+    /// Its name within what was named, which it would keep if that were copied into a layer.
+    relative: PathBuf,
+    source: Arc<Source>,
+}
+
+/// Each path is a layer over the ones before it.
+fn given(context: &Context, paths: &[PathBuf]) -> Result<Vec<Given>> {
+    let mut all: Vec<Given> = Vec::new();
     for (index, typed) in paths.iter().enumerate() {
-        let path = context.resolve(typed);
+        let named = context.resolve(typed);
+        let files = if named.is_dir() {
+            policies::files_in(&named)?
+        } else {
+            Vec::from_iter(policies::format_of(&named).map(|_| named.clone()))
+        };
         let mut found = Vec::new();
-        if path.is_dir() {
-            for file in policies::files_in(&path)? {
-                let name = typed.join(file.strip_prefix(&path).unwrap_or(&file));
-                found.extend(read(file, &name, index)?.filter(|source| looks_like_policy(source)));
-            }
-        } else if Format::of(&path).is_some() {
-            found.extend(read(path, typed, index)?);
+        for path in files {
+            let inside = path.strip_prefix(&named).ok().filter(|_| named.is_dir());
+            let name = inside.map_or(typed.clone(), |inside| typed.join(inside));
+            let relative =
+                inside.map_or_else(|| named.file_name().unwrap_or_default().into(), Path::to_owned);
+            let source = read(path.clone(), &name, index)?.filter(|source| {
+                source.role == Role::Settings || policies::looks_like_policy(source)
+            });
+            found.extend(source.map(|source| Given { path, relative, source }));
         }
         if found.is_empty() {
             let error = Error::new(
@@ -44,11 +63,11 @@ pub fn given(context: &Context, paths: &[PathBuf]) -> Result<Vec<Arc<Source>>> {
                 error.help("a policy file ends in .toml, .yaml or .yml, and has a `policy` key")
             );
         }
-        found.retain(|source| sources.iter().all(|known| known.name != source.name));
-        found.sort_by_key(|source| source.role);
-        sources.extend(found);
+        found.retain(|file| all.iter().all(|known| known.path != file.path));
+        found.sort_by_key(|file| file.source.role);
+        all.extend(found);
     }
-    Ok(sources)
+    Ok(all)
 }
 
 /// A file that lies in a vault is held to the vault's limits wherever it is checked from.
@@ -65,58 +84,60 @@ fn read(path: PathBuf, name: &Path, index: usize) -> Result<Option<Arc<Source>>>
     Candidate { path, name, layer, role }.read()
 }
 
-/// A repository has other TOML and YAML too. Anything that may be a policy with a slip in it
-/// must still be checked.
-fn looks_like_policy(source: &Source) -> bool {
-    let stem = Path::new(&source.name).file_prefix().unwrap_or_default();
-    let has_policy_keys = match &source.content {
-        Ok(content) => {
-            let keys =
-                content.as_object().into_iter().flat_map(|keys| keys.keys().map(String::as_str));
-            words::closest("policy", keys).is_some()
-        }
-        Err(_) => source.text.is_empty() || source.declared_policy().is_some(),
-    };
-    has_policy_keys || source.layer == Layer::Vault || TRUST.iter().any(|(name, _)| stem == *name)
+/// The layers in force, before and after some files are put in force.
+#[derive(Debug)]
+pub struct Proposal {
+    pub before: Overrides,
+    pub after: Overrides,
+    /// Where each file was taken to go.
+    pub placements: Vec<String>,
 }
 
-/// The layers in force, as they would be with the files at `paths` in force too.
+/// Imagines the files at `paths` copied into `layer`, or else where `policy init` would put them.
 ///
-/// A given file with the name of one in force is taken for its new version, so that a rule or
-/// param that it leaves out counts as removed. Any other is laid on top.
-pub fn proposed(context: &Context, paths: &[PathBuf]) -> Result<Overrides> {
-    let mut overrides = gather(context, &[])?;
-    for source in given(context, paths)? {
-        match earlier_version(&overrides, &source) {
-            Some(index) => {
-                overrides.sources[index] = source.in_layer(overrides.sources[index].layer)
+/// A file that is in force already stays where it is, and is left out of `before`: someone who
+/// edits in place wants to know what the file does. So is a broken file that one of them replaces.
+pub fn propose(context: &Context, paths: &[PathBuf], layer: Option<Layer>) -> Result<Proposal> {
+    let vault = vault_if_any(context)?;
+    let mut before = BTreeMap::new();
+    for file in context.override_files(vault.as_ref())? {
+        before.extend(
+            file.clone().read()?.map(|source| ((file.layer, file.role, file.path), source)),
+        );
+    }
+    let (mut after, mut placements) = (before.clone(), Vec::new());
+    for Given { path, relative, source } in given(context, paths)? {
+        let real = path.canonicalize().ok();
+        if let Some(slot) = after.keys().find(|(.., known)| known.canonicalize().ok() == real) {
+            placements.push(format!(
+                "{} is in force, and is compared with going without it",
+                source.name
+            ));
+            before.remove(slot);
+            continue;
+        }
+        let lowest = source.declared_policy().map_or(Layer::Vault, policies::lowest_layer);
+        let layer = layer.unwrap_or(if vault.is_some() { lowest } else { Layer::Machine });
+        let slot = match (&vault, source.role) {
+            (Some(vault), Role::Settings) => {
+                (Layer::Vault, Role::Settings, vault.root.join(VAULT_SETTINGS))
             }
-            None => overrides.sources.push(source.in_layer(source.layer.max(Layer::Given(0)))),
+            (_, role) => (layer, role, context.policy_folder(layer, vault.as_ref()).join(relative)),
+        };
+        let replaced = after.insert(slot.clone(), source.in_layer(slot.0));
+        let how = if replaced.is_some() { "in place of" } else { "as" };
+        placements.push(format!("{} {how} {}", source.name, context.display(&slot.2)));
+        let is_broken = |old: &Arc<Source>| {
+            lint::check(&Overrides::new(context, before.values().cloned().collect()))
+                .problems
+                .iter()
+                .any(|problem| problem.is_error() && problem.file.name == old.name)
+        };
+        if replaced.as_ref().is_some_and(is_broken) {
+            before.remove(&slot);
         }
     }
-    Ok(overrides)
-}
-
-/// What the files at `paths` are to be compared with: the layers in force, less any of those files
-/// that is in force already. Someone who edits in place wants to know what the file does.
-pub fn baseline(context: &Context, paths: &[PathBuf]) -> Result<Overrides> {
-    let vault = vault_if_any(context)?;
-    let named: Vec<_> =
-        paths.iter().filter_map(|path| context.resolve(path).canonicalize().ok()).collect();
-    let is_named = |file: &Candidate| {
-        file.path.canonicalize().is_ok_and(|path| named.iter().any(|named| path.starts_with(named)))
-    };
-    let others = context.override_files(vault.as_ref())?.into_iter().filter(|file| !is_named(file));
-    Ok(Overrides::new(
-        context,
-        others.filter_map(|file| file.read().transpose()).collect::<Result<_>>()?,
-    ))
-}
-
-/// Prefers the very same text, as when the given file is the one in force.
-fn earlier_version(overrides: &Overrides, source: &Source) -> Option<usize> {
-    let namesakes = overrides.sources.iter().enumerate().filter(|(_, known)| {
-        Path::new(&known.name).file_name() == Path::new(&source.name).file_name()
-    });
-    namesakes.max_by_key(|(_, known)| known.text == source.text).map(|(index, _)| index)
+    let [before, after] =
+        [before, after].map(|files| Overrides::new(context, files.into_values().collect()));
+    Ok(Proposal { before, after, placements })
 }

@@ -30,8 +30,7 @@ pub fn check(overrides: &Overrides) -> Report {
         problems.extend(policy::load(spec, &overrides.of(spec), Scrutiny::Everything).problems);
     }
     // A settings file feeds every policy, so each of them reports what is wrong with it.
-    problems
-        .sort_by_key(|problem| (problem.file.layer, problem.file.name.clone(), problem.span.start));
+    problems.sort_by_key(Problem::order);
     problems.dedup_by(|a, b| {
         (&a.file.name, &a.span, &a.message) == (&b.file.name, &b.span, &b.message)
     });

@@ -1,5 +1,5 @@
 //! Tools for the people who write policies. They work from each policy's [`Entry`], so a policy
-//! gets all of them by being in the [`REGISTRY`].
+//! gets all of them by being in the [`REGISTRY`], once `context` has its trust level.
 
 pub mod diff;
 pub mod explain;
@@ -22,10 +22,15 @@ pub struct Entry {
     pub spec: &'static Spec,
     /// Puts the questions of the vault's live subjects to a version of the policy, writing nothing.
     survey: fn(&Context, Policy) -> Result<Vec<Asked>>,
+    /// The subjects that a name may stand for, where the operator is; the likeliest first.
+    spellings: fn(&Context, &str) -> Result<Vec<String>>,
 }
 
-pub static REGISTRY: [Entry; 1] =
-    [Entry { spec: &brain::learning::SPEC, survey: brain::survey::survey }];
+pub static REGISTRY: [Entry; 1] = [Entry {
+    spec: &brain::learning::SPEC,
+    survey: brain::survey::survey,
+    spellings: brain::survey::spellings,
+}];
 
 pub fn find(name: &str) -> Result<&'static Entry> {
     let names = REGISTRY.iter().map(|entry| entry.spec.name);

@@ -8,11 +8,12 @@ use serde_json::Value;
 
 use super::{inputs, template};
 use crate::change::{Plan, Writer};
-use crate::context::policies::{Candidate, Overrides, VAULT_POLICIES, lowest_layer};
+use crate::context::policies::{Candidate, Overrides, lowest_layer};
 use crate::context::{Context, VaultDirs, files};
 use crate::error::{Code, Error, Result};
 use crate::policy::{self, Layer, Problem, Role, Source, Spec, schema};
-use crate::text::{self, Format, section_key, yaml};
+use crate::text::document::{self, Edit};
+use crate::text::{self, Format, yaml};
 
 #[derive(Debug, Serialize)]
 pub struct Started {
@@ -29,7 +30,7 @@ pub fn init(
 ) -> Result<Started> {
     let site = Site::open(context, super::find(name)?.spec)?;
     let layer = site.layer(layer)?;
-    if let Some((file, _)) = site.files.iter().find(|(file, _)| file.layer == layer) {
+    if let Some((file, _)) = site.own_file(layer) {
         let error = Error::new(
             Code::Exists,
             format!("{} is this layer's override already", file.path.display()),
@@ -63,9 +64,8 @@ pub fn set(context: &Context, name: &str, typed: &str, layer: Option<Layer>) -> 
     let sets_it = |source: &Source| {
         source.content.as_ref().is_ok_and(|content| !content["params"][param].is_null())
     };
-    let existing = in_reach()
-        .rfind(|(_, source)| sets_it(source))
-        .or_else(|| in_reach().find(|(file, _)| file.layer == default_layer));
+    let existing =
+        in_reach().rfind(|(_, source)| sets_it(source)).or_else(|| site.own_file(default_layer));
     let (file, text, mut plan) = match existing {
         Some((file, source)) => {
             source.content.as_ref().map_err(|flaw| Problem::unreadable(source, flaw))?;
@@ -74,10 +74,15 @@ pub fn set(context: &Context, name: &str, typed: &str, layer: Option<Layer>) -> 
         None => site.new_file(default_layer, Format::Toml)?,
     };
     let format = Format::of(&file.path).unwrap_or(Format::Toml);
-    let edited = section_key::set(format, &text, "params", param, &value).map_err(|flaw| {
-        Error::new(Code::Unreadable, format!("{}:{}: {}", file.name, flaw.line, flaw.message))
-            .help("set the param in an editor")
-    })?;
+    let edited =
+        document::edit(format, &text, &["params".to_owned(), param.to_owned()], Edit::Set(&value))
+            .map_err(|flaw| {
+                Error::new(
+                    Code::Unreadable,
+                    format!("{}:{}: {}", file.name, flaw.line, flaw.message),
+                )
+                .help("set the param in an editor")
+            })?;
 
     // The edit must leave a policy that loads.
     let mut overrides = site.overrides.clone();
@@ -89,7 +94,7 @@ pub fn set(context: &Context, name: &str, typed: &str, layer: Option<Layer>) -> 
         format,
         edited.as_bytes(),
     ));
-    overrides.sources.sort_by_key(|source| (source.layer, source.role));
+    overrides.sources.sort_by_key(|source| (source.layer, source.role, source.name.clone()));
     let policy = overrides.load(entry.spec)?;
     let winner = policy
         .param_origins()
@@ -180,13 +185,16 @@ impl<'a> Site<'a> {
         }
     }
 
+    /// The layer's file that bears the policy's name. Others may be a team's, and not ours to add to.
+    fn own_file(&self, layer: Layer) -> Option<&(Candidate, Arc<Source>)> {
+        let stem = self.context.policy_folder(layer, self.vault.as_ref()).join(self.spec.name);
+        self.files.iter().find(|(file, _)| file.path.with_extension("") == stem)
+    }
+
     /// Where a new override goes, its text, and the plan that puts its schema beside it.
     fn new_file(&self, layer: Layer, format: Format) -> Result<(Candidate, String, Plan)> {
         let vault = self.vault.as_ref().filter(|_| layer == Layer::Vault);
-        let folder = vault.map_or_else(
-            || self.context.dirs.machine_policies(),
-            |vault| vault.root.join(VAULT_POLICIES),
-        );
+        let folder = self.context.policy_folder(layer, vault);
         let path = folder.join(format!("{}.{}", self.spec.name, format.extension()));
         if path.exists() {
             return Err(Error::new(

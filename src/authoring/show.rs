@@ -80,7 +80,7 @@ pub fn show(context: &Context, name: &str, with: &[PathBuf]) -> Result<Merged> {
     } else {
         (super::find(name)?, None)
     };
-    let policy = inputs::proposed(context, with)?.load(entry.spec)?;
+    let policy = inputs::propose(context, with, None)?.after.load(entry.spec)?;
     let origin =
         |place: &Place| Origin { layer: place.source.layer.to_string(), origin: place.to_string() };
 

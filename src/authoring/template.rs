@@ -16,7 +16,7 @@ pub fn render(policy: &Policy, format: Format) -> String {
         (policy.spec.name, schema_file(policy.spec.name), format.separator());
     let (head, params, indent) = match format {
         Format::Toml => (format!("#:schema ./{schema_file}\npolicy = \"{name}\""), "[params]", ""),
-        Format::Yaml => (
+        Format::Yaml | Format::Json => (
             format!("# yaml-language-server: $schema=./{schema_file}\npolicy: {name}"),
             "params:",
             "  ",
@@ -61,7 +61,7 @@ fn example_rule(policy: &Policy, format: Format) -> String {
     };
     let (opening, indent) = match format {
         Format::Toml => (format!("[[rules.{decision}]]\n"), ""),
-        Format::Yaml => (format!("rules:\n  {decision}:\n    - "), "      "),
+        Format::Yaml | Format::Json => (format!("rules:\n  {decision}:\n    - "), "      "),
     };
     let entries = [
         ("id", rule.id.as_str().into()),

@@ -4,12 +4,13 @@
 use std::collections::{BTreeSet, HashSet};
 
 use super::digest::Digest;
-use super::learning::{Rebut, Review};
+use super::dream::Happening;
+use super::learning::Review;
 use super::{Brain, dream, session};
 use crate::context::{Context, Project};
 use crate::error::Result;
 use crate::policy::{Asked, Decision, Policy};
-use crate::vault::link;
+use crate::vault::{Topic, link};
 
 pub fn survey(context: &Context, policy: Policy) -> Result<Vec<Asked>> {
     policy.start_recording();
@@ -21,31 +22,50 @@ pub fn survey(context: &Context, policy: Policy) -> Result<Vec<Asked>> {
     Digest::Lessons.render(&brain, &rules, &brain.vault.ledger()?, |_| true)?;
     let mut asked = learning.policy.take_asked();
 
-    // Inside a project, every rule is asked about for a session there. Outside, each for its own.
-    let homes: BTreeSet<_> = rules
-        .live()
-        .map(|rule| rule.project.as_ref().filter(|_| brain.project.is_none()))
-        .collect();
-    for home in homes {
+    // Each rule is asked about for a session here. Outside any project, that says only that a
+    // project's rule stays out, so it is asked about for its own project as well.
+    let homes =
+        rules.live().filter_map(|rule| rule.project.as_ref()).filter(|_| brain.project.is_none());
+    for home in [None].into_iter().chain(BTreeSet::from_iter(homes).into_iter().map(Some)) {
         let project = home
             .map(|id| Project { id: id.clone(), local_id: id.clone() })
             .or(brain.project.clone());
         learning.policy.start_recording();
         session::weigh(learning, &rules, project.as_ref(), brain.now)?;
-        let is_at_home = |asked: &Asked| {
-            brain.project.is_some()
-                || rules.get(&asked.subject).is_some_and(|rule| rule.project.as_ref() == home)
-        };
-        asked.extend(learning.policy.take_asked().into_iter().filter(is_at_home));
+        for mut question in learning.policy.take_asked() {
+            match rules.get(&question.subject).and_then(|rule| rule.project.as_ref()) {
+                own if home.is_some() && own != home => continue,
+                Some(_) if project.is_none() => question.subject.push_str(" outside its project"),
+                _ => {}
+            }
+            asked.push(question);
+        }
     }
 
-    // `review` and `rebut` only propose a retirement.
-    let retired: HashSet<_> =
-        report.retired.iter().map(|retired| link::slug(&retired.id)).collect();
+    // `review` and `rebut` only propose, and the dream may leave the rule as it is.
+    let moved = |wanted: fn(Happening) -> bool| {
+        let findings = report.decisions.iter().filter(|finding| wanted(finding.happening));
+        findings.map(|finding| link::slug(&finding.subject)).collect::<HashSet<_>>()
+    };
+    let (retired, changed) =
+        (moved(|happening| happening == Happening::Retired), moved(Happening::is_transition));
     for asked in &mut asked {
-        let proposes = asked.decision == Rebut::NAME
-            || (asked.decision == Review::NAME && !asked.outcome["retire"].is_null());
-        asked.is_overruled = proposes && !retired.contains(link::slug(&asked.subject));
+        let (slug, is_review) = (link::slug(&asked.subject), asked.decision == Review::NAME);
+        let retires =
+            asked.outcome["action"] == "rebut" || (is_review && !asked.outcome["retire"].is_null());
+        let moves = is_review && !asked.outcome["status"].is_null();
+        asked.is_overruled =
+            (retires && !retired.contains(slug)) || (moves && !changed.contains(slug));
     }
     Ok(asked)
+}
+
+/// A name is a rule's or a topic's, and means the one of the present project first.
+pub fn spellings(context: &Context, name: &str) -> Result<Vec<String>> {
+    let brain = Brain::read(context)?;
+    let rule =
+        brain.find(&brain.vault.rulebook()?, name).map(|rule| format!("pref-{}", rule.slug()));
+    let topic = Topic::of(name);
+    let here = brain.project_id().map(|project| format!("{topic} in {project}"));
+    Ok(rule.ok().into_iter().chain(here).chain([topic.to_string()]).collect())
 }

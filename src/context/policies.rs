@@ -4,6 +4,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use serde_json::Value;
+
 use super::{Context, VaultDirs, files};
 use crate::error::Result;
 use crate::policy::{
@@ -48,16 +50,57 @@ impl Candidate {
     }
 }
 
-/// The TOML and YAML files under `folder`, without conflict copies.
+/// The format of a policy file, if the name is that of one.
+pub fn format_of(path: &Path) -> Option<Format> {
+    Format::of(path).filter(|format| *format != Format::Json)
+}
+
+/// The TOML and YAML files under `folder` in path order, without conflict copies. A link directly
+/// in it is followed, since that is how a team's checkout gets there.
 pub fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
     let mut paths = files::walk(folder, &|_| true)?;
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    for link in entries.filter(|path| path.is_symlink() && path.is_dir()) {
+        paths.extend(files::walk(&link, &|_| true)?);
+    }
     paths.retain(|path| {
-        Format::of(path).is_some() && !files::is_conflict_copy(&path.to_string_lossy())
+        format_of(path).is_some() && !files::is_conflict_copy(&path.to_string_lossy())
     });
+    paths.sort();
     Ok(paths)
 }
 
+/// A folder of policies may hold other TOML and YAML too. Anything that may be a policy with a
+/// slip in it counts as one.
+pub fn looks_like_policy(source: &Source) -> bool {
+    let is_ours =
+        |key: &str| words::closest(key, ["policy", "params", "rules", "tables", "tests"]).is_some();
+    let is_named = TRUST
+        .iter()
+        .any(|(name, _)| Path::new(&source.name).file_prefix().is_some_and(|stem| stem == *name));
+    match source.content.as_ref().map(Value::as_object) {
+        Ok(Some(keys)) => keys.keys().any(|key| is_named || is_ours(key)),
+        Ok(None) => is_named && source.content != Ok(Value::Null),
+        Err(_) => {
+            let first_word = |line: &str| {
+                line.split(|c: char| !c.is_alphabetic())
+                    .find(|word| !word.is_empty())
+                    .is_some_and(is_ours)
+            };
+            is_named
+                || source.text.len() <= 1
+                || source.text.lines().filter(|line| !line.starts_with([' ', '#'])).any(first_word)
+        }
+    }
+}
+
 impl Context {
+    /// The folder of a layer's files; the machine's if there is no vault.
+    pub fn policy_folder(&self, layer: Layer, vault: Option<&VaultDirs>) -> PathBuf {
+        let vault = vault.filter(|_| layer == Layer::Vault);
+        vault.map_or_else(|| self.dirs.machine_policies(), |vault| vault.root.join(VAULT_POLICIES))
+    }
+
     pub fn override_files(&self, vault: Option<&VaultDirs>) -> Result<Vec<Candidate>> {
         let mut candidates = Vec::new();
         if let Some(vault) = vault {
@@ -114,8 +157,11 @@ impl Overrides {
         policies.filter_map(|source| self.owner(source).err()).collect()
     }
 
-    /// The policy that `source` feeds; `None` for a file with nothing in it.
+    /// The policy that `source` feeds; `None` for a file that is not a policy at all.
     fn owner(&self, source: &Arc<Source>) -> Result<Option<&'static str>, Problem> {
+        if !looks_like_policy(source) {
+            return Ok(None);
+        }
         let names = || TRUST.iter().map(|(name, _)| *name);
         let place = source.root().join("policy");
         let file_stem =
@@ -125,11 +171,6 @@ impl Overrides {
             (None, Err(flaw)) => {
                 let named = names().find(|name| file_stem == Some(name));
                 return named.map(Some).ok_or_else(|| Problem::unreadable(source, flaw));
-            }
-            (None, Ok(content))
-                if content.is_null() || content.as_object().is_some_and(|keys| keys.is_empty()) =>
-            {
-                return Ok(None);
             }
             (None, Ok(content)) => {
                 let keys = content
@@ -234,11 +275,11 @@ impl Overrides {
                 .find(Problem::is_error)
                 .expect("a policy fails to load by an error");
             let index = self.sources.iter().position(|source| Arc::ptr_eq(source, &error.file));
-            // An error that an override causes in a built-in file names no file of ours.
-            let source = self.sources.remove(index.unwrap_or(0));
+            let index =
+                index.expect("the built-in files are tested, so an error is in an override");
+            let source = self.sources.remove(index);
             if broken.iter().all(|known| known.file.name != source.name) {
-                if let (Some(index), Ok(bytes)) = (index, fs::read(last_valid_path(vault, &source)))
-                {
+                if let Ok(bytes) = fs::read(last_valid_path(vault, &source)) {
                     self.sources.insert(
                         index,
                         Source::new(

@@ -139,14 +139,8 @@ impl Loader {
     /// Reports what the schema refuses, and returns the paths of those values.
     fn validate(&mut self, source: &Arc<Source>, content: &Value) -> Vec<Vec<String>> {
         let checker = self.file_checker.get_or_init(|| Checker::new(schema::for_file(self.spec)));
-        // An emptied YAML section, such as `params:` with its lines commented out, sets nothing.
-        let sections = content.as_object().into_iter().flatten();
-        let written: Value = sections
-            .filter(|(_, value)| !value.is_null())
-            .map(|(key, value)| (key.clone(), value.clone()))
-            .collect();
         let (paths, problems): (_, Vec<_>) =
-            checker.check(&written, &source.root()).into_iter().unzip();
+            checker.check(content, &source.root()).into_iter().unzip();
         self.problems.extend(problems);
         paths
     }
@@ -260,23 +254,17 @@ impl Loader {
         let Self { spec, expression, merged, mut problems, .. } = self;
         let values: Value =
             merged.params.iter().map(|param| (param.name.clone(), param.value.clone())).collect();
-        let params = (spec.params.conform)(&values).map_err(|cause| {
-            // The schema lets `3.0` pass for a whole number, which the Rust type does not.
-            let named =
-                merged.params.iter().find(|param| cause.starts_with(&format!("{}:", param.name)));
-            let place = &named.unwrap_or(&merged.params[0]).place;
-            problems.push(Problem::new(
-                ProblemCode::Schema,
-                place,
-                cause,
-                "see `o2b policy schema` for its type",
-            ));
+        let params = (spec.params.conform)(&values);
+        problems.sort_by_key(Problem::order);
+        let is_usable = !problems.iter().any(Problem::is_error);
+        let policy = is_usable.then(|| {
+            Policy::new(
+                spec,
+                expression,
+                merged,
+                params.expect("the schema holds params to their types"),
+            )
         });
-        problems.sort_by_key(|problem| {
-            (problem.file.layer, problem.file.name.clone(), problem.span.start)
-        });
-        let usable = params.ok().filter(|_| !problems.iter().any(Problem::is_error));
-        let policy = usable.map(|params| Policy::new(spec, expression, merged, params));
         Loaded { policy, problems }
     }
 }

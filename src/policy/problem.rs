@@ -10,7 +10,7 @@ use miette::{
 use serde::{Serialize, Serializer};
 use serde_json::json;
 
-use super::{Place, Source};
+use super::{Layer, Place, Source};
 use crate::text::{Flaw, Position};
 
 /// The stable name of a kind of problem. The doc comments are the published descriptions.
@@ -44,7 +44,7 @@ pub enum ProblemCode {
     WrongLayer,
     /// One layer has two rules with the same id in one decision.
     DuplicateId,
-    /// Two files of one layer give a param different values.
+    /// Two files of one layer give a param different values. The later name wins.
     DuplicateParam,
     /// `before` names no other rule of the decision.
     DanglingBefore,
@@ -100,7 +100,10 @@ pub enum Severity {
 impl ProblemCode {
     pub fn severity(self) -> Severity {
         match self {
-            Self::ShadowedRule | Self::MissingWhy | Self::MisspeltSetting => Severity::Warning,
+            Self::DuplicateParam
+            | Self::ShadowedRule
+            | Self::MissingWhy
+            | Self::MisspeltSetting => Severity::Warning,
             _ => Severity::Error,
         }
     }
@@ -145,6 +148,11 @@ impl Problem {
 
     pub fn spanning(self, span: Range<usize>) -> Self {
         Self { span, ..self }
+    }
+
+    /// Sorts problems by layer, file and place.
+    pub fn order(&self) -> (Layer, String, usize) {
+        (self.file.layer, self.file.name.clone(), self.span.start)
     }
 
     pub fn is_error(&self) -> bool {

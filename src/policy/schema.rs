@@ -96,6 +96,9 @@ pub fn for_file(spec: &Spec) -> Value {
         .iter()
         .map(|decision| (decision.name.to_owned(), rule_list(decision)))
         .collect();
+    // An emptied YAML section, such as `params:` with its lines commented out, is null.
+    let mut params = for_params(spec);
+    params["type"] = json!(["object", "null"]);
     json!({
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         "title": format!("o2b {} policy", spec.name),
@@ -105,14 +108,14 @@ pub fn for_file(spec: &Spec) -> Value {
         "additionalProperties": false,
         "properties": {
             "policy": { "description": "The policy that this file belongs to.", "const": spec.name },
-            "params": for_params(spec),
+            "params": params,
             "rules": {
                 "description": "For each decision, ordered rules. The first that matches decides.",
-                "type": "object",
+                "type": ["object", "null"],
                 "additionalProperties": false,
                 "properties": rules,
             },
-            "tests": { "type": "array", "items": test(spec) },
+            "tests": { "type": ["array", "null"], "items": test(spec) },
         },
     })
 }

@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use serde_json::Value;
 
-use crate::text::{self, Flaw, Format, Outline, Position};
+use crate::text::{self, Flaw, Format, Outline, Position, markdown};
 
 /// The largest policy or settings file that we read.
 pub const MAX_FILE_BYTES: usize = 256 * 1024;
@@ -51,7 +51,9 @@ impl Source {
         };
         let (text, content) = match decoded {
             Ok(text) => {
-                let content = format.parse(&text);
+                let content = refuse_tagged_condition(format, &text)
+                    .and_then(|()| format.parse(&text))
+                    .map(normalised);
                 (text, content)
             }
             Err(flaw) => {
@@ -81,6 +83,68 @@ impl Source {
     pub fn root(self: &Arc<Self>) -> Place {
         Place { source: Arc::clone(self), path: Vec::new() }
     }
+}
+
+/// JSON Schema takes `3.0` for a whole number, so the Rust types must be given one.
+fn normalised(value: Value) -> Value {
+    match value {
+        Value::Number(number) => match number.as_f64() {
+            Some(float) if number.is_f64() && float.fract() == 0.0 && float.abs() < 1e15 => {
+                (float as i64).into()
+            }
+            _ => number.into(),
+        },
+        Value::Array(items) => items.into_iter().map(normalised).collect(),
+        Value::Object(entries) => {
+            entries.into_iter().map(|(key, value)| (key, normalised(value))).collect()
+        }
+        other => other,
+    }
+}
+
+/// YAML reads a leading `!` as a tag, and says nothing that would lead an author to the cause.
+fn refuse_tagged_condition(format: Format, text: &str) -> Result<(), Flaw> {
+    const START: &str = "when: !";
+    let mut lines = markdown::lines(text)
+        .filter(|line| format == Format::Yaml && !line.text.trim_start().starts_with('#'));
+    lines.find_map(|line| Some(line.span.start + line.text.find(START)? + START.len() - 1)).map_or(
+        Ok(()),
+        |offset| {
+            Err(Flaw::at(
+                text,
+                offset,
+                "in YAML, an expression that starts with `!` must be in quotes",
+            ))
+        },
+    )
+}
+
+/// The characters of a written string that are not white space, with their spans. An escape is
+/// one character, and `None` since it may stand for any.
+fn written_chars(
+    written: &str,
+    has_escapes: bool,
+) -> impl Iterator<Item = (Range<usize>, Option<char>)> {
+    let mut offset = 0;
+    std::iter::from_fn(move || {
+        loop {
+            let (start, mut chars) = (offset, written.get(offset..)?.chars());
+            let first = chars.next()?;
+            let escaped = chars.next().filter(|_| has_escapes && first == '\\');
+            offset += match escaped {
+                Some('x') => 4,
+                Some('u') => 6,
+                Some('U') => 10,
+                other => first.len_utf8() + other.map_or(0, char::len_utf8),
+            };
+            if !escaped.map_or(first.is_whitespace(), |c| c.is_whitespace() || "ntr".contains(c)) {
+                return Some((
+                    start..offset.min(written.len()),
+                    escaped.is_none().then_some(first),
+                ));
+            }
+        }
+    })
 }
 
 /// A value in a source, by the keys and indices that lead to it.
@@ -134,18 +198,18 @@ impl Place {
             Some('"' | '\'') => 1,
             _ => 0,
         };
-        let mut rest = written[opening..].char_indices();
+        let mut rest = written_chars(&written[opening..], written.starts_with('"'));
         let mut found: Option<Range<usize>> = None;
         for (offset, wanted) in value.char_indices().filter(|(_, c)| !c.is_whitespace()) {
-            let Some((at, _)) = rest.find(|(_, c)| *c == wanted) else {
+            let Some((at, _)) = rest.find(|(_, c)| c.is_none_or(|c| c == wanted)) else {
                 break;
             };
-            let start = span.start + opening + at;
+            let (start, end) = (span.start + opening + at.start, span.start + opening + at.end);
             if offset >= inner.end && found.is_some() {
                 break;
             }
             let first = found.filter(|_| offset > inner.start).map_or(start, |found| found.start);
-            found = Some(first..start + wanted.len_utf8());
+            found = Some(first..end);
         }
         found.unwrap_or(span)
     }

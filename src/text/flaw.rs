@@ -24,16 +24,14 @@ impl Position {
 pub struct Flaw {
     pub offset: usize,
     pub line: usize,
+    pub column: usize,
     pub message: String,
 }
 
 impl Flaw {
     pub fn at(text: &str, offset: usize, message: impl Into<String>) -> Self {
-        Self {
-            offset: text.floor_char_boundary(offset),
-            line: Position::of(text, offset).line,
-            message: message.into(),
-        }
+        let Position { line, column } = Position::of(text, offset);
+        Self { offset: text.floor_char_boundary(offset), line, column, message: message.into() }
     }
 
     /// A flaw of the text as a whole, reported at its first line.

@@ -1,21 +1,39 @@
-//! TOML and YAML, read into the one data model that JSON Schema describes.
+//! JSON, TOML and YAML, read into the one data model that JSON Schema describes.
 
 use std::path::Path;
 
+use jsonc_parser::ParseOptions;
 use serde_json::Value;
 
 use super::{Flaw, Outline, yaml};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Format {
+    /// With comments and trailing commas.
+    Json,
     Toml,
     Yaml,
 }
+
+/// Most hosts allow comments in their JSON, and some allow JSON5. None allows a missing comma.
+pub(super) const JSON_DIALECT: ParseOptions = ParseOptions {
+    allow_comments: true,
+    allow_loose_object_property_names: true,
+    allow_trailing_commas: true,
+    allow_missing_commas: false,
+    allow_single_quoted_strings: true,
+    allow_hexadecimal_numbers: true,
+    allow_unary_plus_numbers: true,
+    allow_bare_decimal_point_numbers: true,
+    allow_non_finite_numbers: true,
+    allow_extended_string_escapes: true,
+};
 
 impl Format {
     /// The format that a file name promises, in any letter case.
     pub fn of(path: &Path) -> Option<Self> {
         match path.extension()?.to_ascii_lowercase().to_str()? {
+            "json" | "jsonc" | "json5" => Some(Self::Json),
             "toml" => Some(Self::Toml),
             "yaml" | "yml" => Some(Self::Yaml),
             _ => None,
@@ -24,6 +42,7 @@ impl Format {
 
     pub fn extension(self) -> &'static str {
         match self {
+            Self::Json => "json",
             Self::Toml => "toml",
             Self::Yaml => "yaml",
         }
@@ -33,11 +52,11 @@ impl Format {
     pub fn separator(self) -> &'static str {
         match self {
             Self::Toml => " = ",
-            Self::Yaml => ": ",
+            Self::Json | Self::Yaml => ": ",
         }
     }
 
-    /// A value on one line. Its keys need no quotes, and TOML has no way to write null.
+    /// A value on one line of TOML or YAML. Its keys need no quotes, and TOML has no way to write null.
     pub fn inline(self, value: &Value) -> String {
         match value {
             Value::Array(items) => format!(
@@ -68,6 +87,8 @@ impl Format {
 
     pub fn parse(self, text: &str) -> Result<Value, Flaw> {
         match self {
+            Self::Json => jsonc_parser::parse_to_serde_value(text, &JSON_DIALECT)
+                .map_err(|error| Flaw::at(text, error.range().start, error.kind().to_string())),
             Self::Toml => toml::from_str(text).map_err(|error| {
                 let offset = error.span().map_or(0, |span| span.start);
                 Flaw::at(text, offset, error.message().trim())
@@ -79,6 +100,7 @@ impl Format {
     /// Where each value stands in `text`, which [`Self::parse`] has accepted.
     pub fn outline(self, text: &str) -> Outline {
         match self {
+            Self::Json => Outline::of_json(text),
             Self::Toml => Outline::of_toml(text),
             Self::Yaml => Outline::of_yaml(text),
         }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use super::{Flaw, Outline, Splices, line_ending, section_key, yaml};
+use super::{Flaw, Outline, Splices, document, line_ending, yaml};
 
 /// One change to a top-level key.
 #[derive(Debug, Clone)]
@@ -109,7 +109,7 @@ impl Editor<'_> {
                 let was_text = self.values.get(key).is_some_and(Value::is_string);
                 let written =
                     restyle(&value, if was_text { &self.head[entry.span.clone()] } else { "" });
-                let (span, written) = section_key::replacement(self.head, entry, &written);
+                let (span, written) = document::yaml::replace_inline(self.head, entry, &written);
                 self.splices.replace(span, written);
             }
             None => {

@@ -4,6 +4,7 @@
 //! ([`Format::parse`]), and edited by splicing at the spans of an [`Outline`], so that every
 //! byte we do not own stays where it was. What cannot be read is a [`Flaw`] at a line.
 
+pub mod document;
 mod encoding;
 mod flaw;
 mod format;
@@ -14,7 +15,6 @@ pub mod merge;
 mod outline;
 pub mod parsed;
 mod redact;
-pub mod section_key;
 mod splice;
 pub mod words;
 pub mod yaml;

@@ -1,9 +1,13 @@
-//! Where the keys and values of a TOML or YAML document stand in its text.
+//! Where the keys and values of a JSON, TOML or YAML document stand in its text.
 
 use std::ops::Range;
 
+use jsonc_parser::ast;
+use jsonc_parser::common::Ranged;
 use toml_edit::{Document, Item, TableLike};
 use yaml_edit::{Parse, YamlNode};
+
+use super::format::JSON_DIALECT;
 
 /// The byte spans of one value and of everything in it. List items are named by their index.
 #[derive(Debug, Default, Clone)]
@@ -27,6 +31,15 @@ impl Outline {
         self.child(first.as_ref()).map_or(self, |child| child.nearest(rest))
     }
 
+    pub(super) fn of_json(text: &str) -> Self {
+        let parsed = jsonc_parser::parse_to_ast(text, &Default::default(), &JSON_DIALECT);
+        parsed
+            .ok()
+            .and_then(|parsed| parsed.value)
+            .map(|root| json_value(&root))
+            .unwrap_or_default()
+    }
+
     pub(super) fn of_toml(text: &str) -> Self {
         Document::parse(text).map_or_else(
             |_| Self::default(),
@@ -39,6 +52,21 @@ impl Outline {
         let root = document.and_then(|document| document.as_mapping());
         root.map_or_else(Self::default, |root| yaml_value(text, &YamlNode::Mapping(root)))
     }
+}
+
+fn json_value(value: &ast::Value<'_>) -> Outline {
+    let children = match value {
+        ast::Value::Object(object) => {
+            let entry = |property: &ast::ObjectProp<'_>| {
+                let key = Some(property.name.start()..property.name.end());
+                (property.name.as_str().to_owned(), Outline { key, ..json_value(&property.value) })
+            };
+            object.properties.iter().map(entry).collect()
+        }
+        ast::Value::Array(array) => numbered(array.elements.iter().map(json_value)),
+        _ => Vec::new(),
+    };
+    Outline { key: None, span: value.start()..value.end(), children }
 }
 
 fn toml_item(item: &Item) -> Outline {

@@ -75,6 +75,7 @@ pub fn find(text: &str) -> Vec<Result<Marker, Flaw>> {
         marker.map(|marker| Marker { line, ..marker }).map_err(|message| Flaw {
             offset,
             line,
+            column: 1,
             message,
         })
     });

@@ -114,7 +114,7 @@ fn lint_speaks_sarif_and_github() {
     );
 
     let github = sandbox.run("policy lint 'my, rules.toml' --format github").fails(1);
-    assert_has(&github, "::error file=my%2C rules.toml,line=6,col=31,");
+    assert_has(&github, "::error file=my%2C rules.toml,line=6,col=30,");
     assert_eq!(github.lines().count(), 2, "one annotation and the summary");
 }
 
@@ -160,7 +160,7 @@ fn input_past_a_limit_is_refused_by_name() {
         ("toml", with_rule(&format!("preference{}", ".a".repeat(2000))), "nested too deeply"),
         ("toml", with_rule("loop {}"), "does not parse"),
         ("toml", with_rule("sleep(100) == ()"), "no function `sleep`"),
-        ("toml", with_rule(r#"matches("a", "(\\w{100}){100}")"#), "exceeds size limit"),
+        ("toml", with_rule(r#"matches("a", "(\\w{1000}){1000}")"#), "size limit"),
         (
             "toml",
             format!("policy = 'learning'\n{}", rules(201, r#"glob("a", "b")"#)),
@@ -193,7 +193,7 @@ fn helpers_do_what_the_reference_says() {
         r#""Abc".to_lower().starts_with("ab") && ends_with("abc", "bc") && "b" in "abc""#,
         r#"glob("src/a/b.rs", "src/**/*.rs") && !glob("src/a/b.rs", "src/*.rs") && glob(["x", "a.md"], "*.md")"#,
         r#"under("/a/b", "/a") && under(["/a"], "/a") && !under("/ab", "/a")"#,
-        r#"matches("Привет", "(?i)^привет$") && !matches(["a", "b"], "c")"#,
+        r#"matches("Привет A1", "(?i)^П.{5} a[0-9]$") && !matches(["a", "b"], "c")"#,
         r#"has_words("cd x && git -C . push '--force'", "git push --force") && !has_words("git push; rm --force", "push --force")"#,
         "!ratio_exceeds(1, 10, 0.1) && ratio_exceeds(2, 10, 0.1) && !ratio_exceeds(1, 0, 0) && ratio_exceeds(3, 2, 1)",
         r#"preference.scope !in ["a"] && (preference.scope ?? "d") == "d" && 1.0 in [1, 2] && -preference.age_days <= 0"#,
@@ -343,8 +343,11 @@ fn diff_foretells_the_next_dream_and_writes_nothing() {
     // Edited in place, the file is compared with going without it.
     let foretold = sandbox.json("policy diff learning.toml");
     sandbox.write("policies/learning.toml", proposal);
-    assert_eq!(sandbox.json("policy diff SecondBrain/Brain/policies"), foretold);
-    assert_has(&sandbox.run("policy diff learning.toml").ok(), "No param or rule would differ");
+    assert_eq!(sandbox.json("policy diff SecondBrain/Brain/policies")["live"], foretold["live"]);
+    assert_has(
+        &sandbox.run("policy diff learning.toml").ok(),
+        "in place of ~/SecondBrain/Brain/policies/learning.toml, no param or rule would differ",
+    );
     sandbox.write_home("learning.toml", "policy = 'learning'\n");
     assert_has(
         &sandbox.run("policy diff learning.toml").ok(),
@@ -403,7 +406,7 @@ fn show_gives_each_origin_and_is_itself_a_policy_file() {
         ]
     );
     sandbox.write_home("shown.toml", &shown);
-    assert_eq!(sandbox.json("policy diff shown.toml")["edits"], json!([]));
+    assert_eq!(sandbox.json("policy diff shown.toml --layer machine")["edits"], json!([]));
     assert_eq!(
         sandbox.json("policy list")["policies"][0]["overrides"].as_array().unwrap().len(),
         3
@@ -452,7 +455,7 @@ fn set_changes_one_value_and_keeps_every_other_byte() {
         (
             "toml",
             "policy = 'learning'\n[params]\n\n# high_min = 1\n",
-            "policy = 'learning'\n[params]\n\n# high_min = 1\nhigh_min = 0.9\n",
+            "policy = 'learning'\n[params]\nhigh_min = 0.9\n\n# high_min = 1\n",
         ),
         (
             "toml",
@@ -462,12 +465,12 @@ fn set_changes_one_value_and_keeps_every_other_byte() {
         (
             "toml",
             "policy = 'learning'\nparams = { wilson_z = 2 }\n",
-            "policy = 'learning'\nparams = { high_min = 0.9, wilson_z = 2 }\n",
+            "policy = 'learning'\nparams = { wilson_z = 2 , high_min = 0.9 }\n",
         ),
         (
             "toml",
             "policy = 'learning'\nparams.wilson_z = 2\n",
-            "policy = 'learning'\nparams.high_min = 0.9\nparams.wilson_z = 2\n",
+            "policy = 'learning'\nparams.wilson_z = 2\nparams.high_min = 0.9\n",
         ),
         (
             "toml",
@@ -477,14 +480,14 @@ fn set_changes_one_value_and_keeps_every_other_byte() {
         (
             "yaml",
             "policy: learning\nparams: # mine\n    wilson_z: 2\n",
-            "policy: learning\nparams: # mine\n    high_min: 0.9\n    wilson_z: 2\n",
+            "policy: learning\nparams: # mine\n    wilson_z: 2\n    high_min: 0.9\n",
         ),
         ("yaml", "params:\npolicy: learning\n", "params:\n  high_min: 0.9\npolicy: learning\n"),
-        ("yaml", "policy: learning\nparams: {}\n", "policy: learning\nparams: {high_min: 0.9}\n"),
+        ("yaml", "policy: learning\nparams: {}\n", "policy: learning\nparams:\n  high_min: 0.9\n"),
     ];
     let sandbox = Sandbox::new();
     for (extension, before, after) in cases {
-        let name = format!("policies/mine.{extension}");
+        let name = format!("policies/learning.{extension}");
         sandbox.write(&name, before);
         sandbox.run("policy set learning.high_min 0.9").ok();
         assert_eq!(sandbox.read(&name), after);
@@ -535,4 +538,84 @@ fn the_worked_example_in_the_docs_is_true() {
         let printed = sandbox.run(command).ok();
         shown.split("…\n").for_each(|part| assert_has(&printed, part));
     }
+}
+
+#[test]
+fn diff_puts_a_file_where_it_would_really_go() {
+    let sandbox = idle_vault();
+    let threshold = |days| format!("policy = 'learning'\n[params]\nstale_evidence_days = {days}\n");
+    sandbox.write_home("learning.toml", threshold(30));
+    sandbox.write_home(".config/open-second-brain/policies/learning.toml", threshold(400));
+    assert_eq!(
+        sandbox.json("policy diff learning.toml")["edits"],
+        json!([]),
+        "the machine's layer wins"
+    );
+    assert_eq!(
+        sandbox.json("policy diff learning.toml --layer machine")["edits"],
+        json!(["learning.stale_evidence_days: 400 → 30"])
+    );
+
+    sandbox.write_home(
+        ".config/open-second-brain/policies/learning.toml",
+        "policy = 'learning'\ntypo = 1\n",
+    );
+    assert_has(
+        &sandbox.run("policy diff learning.toml --layer machine").ok(),
+        "3 preferences would retire",
+    );
+}
+
+#[test]
+fn diff_shows_a_leak_between_projects_and_says_what_it_cannot_weigh() {
+    let sandbox = Sandbox::new();
+    for name in ["ferry", "blog"] {
+        let project = sandbox.repository(name, None);
+        sandbox
+            .run_in(&project, &format!("brain teach 'Work on {name}' --topic work --project"))
+            .ok();
+        assert_has(
+            &sandbox.run_in(&project, "policy explain learning.inject work").ok(),
+            "Decided by pinned",
+        );
+    }
+    sandbox.write_home("leak.toml", "policy = 'learning'\nparams.inject_budget_chars = 600\n[[rules.inject]]\nid = 'other-project'\ndisabled = true\n");
+    let text = sandbox.run("policy diff leak.toml").ok();
+    assert_has(&text, "2 preferences would be shown to agents at rank 1 rather than be hidden");
+    assert_has(&text, "No rule reads inject_budget_chars");
+    assert_has(
+        &sandbox.run("policy explain learning.inject work").fails(2),
+        "more than one preference",
+    );
+}
+
+#[test]
+fn lint_and_production_agree_on_what_a_folder_holds() {
+    let sandbox = Sandbox::new();
+    sandbox.write("policies/mkdocs.yml", "site_name: Our policies\n");
+    sandbox.write("policies/whole.toml", "policy = 'learning'\nparams.candidate_threshold = 2.0\n");
+    sandbox.dream();
+    sandbox.write_home("team/good.toml", "policy = 'learning'\n");
+    sandbox.write_home("team/nameless.toml", "[params]\ncandidate_threshold = 2\n");
+    assert_has(&sandbox.run("policy lint team").fails(1), "does not say which policy");
+}
+
+#[test]
+fn lint_finds_the_column_behind_escapes_and_knows_common_slips() {
+    let sandbox = Sandbox::bare();
+    let first = |name: &str, text: &str| {
+        sandbox.write_home(name, text);
+        problems(&sandbox, name).remove(0)
+    };
+    let escaped =
+        with_rule("X").replace('X', r#"preference.topic == \"\u00e9\" &&\tpreference.typo"#);
+    assert_eq!(
+        first("a.toml", &escaped)["column"],
+        escaped.lines().last().unwrap().find("typo").unwrap() + 1
+    );
+    let either =
+        with_rule(r#"preference.status != "confirmed" || preference.status != "quarantine""#);
+    assert_has(first("b.toml", &either)["message"].as_str().unwrap(), "always matches");
+    let negated = "policy: learning\nrules:\n  review:\n    - id: a\n      when: !preference.pinned && true\n";
+    assert_has(first("c.yaml", negated)["message"].as_str().unwrap(), "must be in quotes");
 }

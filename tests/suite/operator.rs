@@ -10,14 +10,15 @@ use crate::sandbox::{Output, Sandbox, assert_has, assert_lacks, files_under};
 fn the_demo_fits_a_screen_and_stays_in_its_folder() {
     let sandbox = Sandbox::bare();
     let story = sandbox.run("demo").ok();
-    assert!(
-        story.lines().map(|line| line.chars().count().div_ceil(80).max(1)).sum::<usize>() <= 24,
-        "{story}"
-    );
+
     let touched = files_under(&sandbox.home);
     let folder = touched.keys().next().unwrap().split('/').next().unwrap();
     assert!(folder.starts_with("o2b-demo-") && touched.keys().all(|name| name.starts_with(folder)));
     let story = story.replace(sandbox.home.join(folder).to_str().unwrap(), "<folder>");
+    assert!(
+        story.lines().map(|line| line.chars().count().div_ceil(80).max(1)).sum::<usize>() <= 24,
+        "{story}"
+    );
     insta::assert_snapshot!(
         regex::Regex::new("no-mocks-[0-9a-f]{4}").unwrap().replace_all(&story, "no-mocks-<id>")
     );

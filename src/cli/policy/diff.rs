@@ -1,5 +1,6 @@
 use std::path::PathBuf;
 
+use super::LayerName;
 use crate::authoring::diff::{self, Comparison};
 use crate::cli::reply::{BOLD, Reply};
 use crate::context::Context;
@@ -11,27 +12,43 @@ const MAX_NAMED: usize = 5;
 
 /// Show what would change if these policy files were in force; nothing is written
 ///
-/// A file with the name of one in force stands in for it. One that is in force already is
-/// compared with going without it.
+/// They are taken to be copied into a layer, in place of any file of the same name there. One
+/// that is in force already is compared with going without it.
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// Policy files, or folders of them
     #[arg(required = true)]
     paths: Vec<PathBuf>,
+    /// Where they would go; by default the vault, if that may set their policy
+    #[arg(long)]
+    layer: Option<LayerName>,
 }
 
 pub fn run(context: &Context, args: &Args) -> Result<Reply> {
-    let report = diff::diff(context, &args.paths)?;
+    let report = diff::diff(context, &args.paths, args.layer.map(Into::into))?;
     if report.edits.is_empty() {
-        return Ok(Reply::new(&report, "No param or rule would differ."));
+        return Ok(Reply::new(
+            &report,
+            format!("With {}, no param or rule would differ.", report.placements.join(" and ")),
+        ));
     }
-    let edits = report.edits.iter().map(|edit| format!("  {}\n", line::single(edit)));
-    let text = format!(
+    let edits = report
+        .placements
+        .iter()
+        .chain(&report.edits)
+        .map(|edit| format!("  {}\n", line::single(edit)));
+    let mut text = format!(
         "{BOLD}The edit{BOLD:#}\n{}\n{}\n{}",
         String::from_iter(edits),
         section("Your vault as it is now", &report.live),
         section("Recent decisions, each asked again on its own", &report.recorded),
     );
+    if !report.unweighed.is_empty() {
+        text.push_str(&format!(
+            "\nNo rule reads {}. What it does to budgets, lists and dates is not shown here.",
+            report.unweighed.join(" or ")
+        ));
+    }
     Ok(Reply::new(&report, text))
 }
 

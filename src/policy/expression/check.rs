@@ -116,6 +116,11 @@ impl Checker<'_> {
         let help = self.elsewhere(name).unwrap_or_else(|| {
             words::suggest(name, fields.iter().map(|(field, _)| field.as_str()))
         });
+        let help = if of.is_none() {
+            format!("write \"{name}\" if it is a value; else {help}")
+        } else {
+            help
+        };
         self.report(Slip::new(code, &node.span, format!("{owner} has no {noun} `{name}`"), help))
     }
 
@@ -133,7 +138,7 @@ impl Checker<'_> {
         let mut common = Type::Unknown;
         for item in items {
             let found = self.value(item);
-            match common.join(&found).filter(|joined| joined.join(joined).is_some()) {
+            match common.join(&found).filter(Type::is_scalar) {
                 Some(joined) => common = joined,
                 None => drop(self.mismatch(
                     item,
@@ -173,7 +178,7 @@ impl Checker<'_> {
         for operand in operands {
             let found = self.infer(operand);
             may_be_absent &= matches!(found, Type::Optional(_));
-            match common.join(found.present()).filter(|joined| joined.join(joined).is_some()) {
+            match common.join(found.present()).filter(Type::is_scalar) {
                 Some(joined) => common = joined,
                 None => return self.mismatch(operand, format!("`??` cannot mix {common} with {found}"), "give a default of the fact's own type; `??` binds loosely, so put it in parentheses"),
             }
@@ -311,7 +316,13 @@ impl Checker<'_> {
             }
             text if text.is_text() => {
                 let part = self.value(item);
-                if !part.is_text() && text != Type::Unknown {
+                if matches!(part, Type::Choice(_)) && whole.literal().is_some() {
+                    self.mismatch(
+                        node,
+                        format!("this looks for {} inside a string", describe(item)),
+                        "compare with `==`, or list the values in brackets",
+                    );
+                } else if !part.is_text() && text != Type::Unknown {
                     self.mismatch(item, format!("a string cannot hold {part}"), "put it in quotes");
                 }
             }
@@ -393,6 +404,9 @@ fn shown_present(node: &Node, result: bool) -> Vec<String> {
         Kind::Or(operands) if !result => all(operands),
         Kind::Call { name, arguments } => match (name.as_str(), &arguments[..]) {
             ("!", [operand]) => shown_present(operand, !result),
+            ("contains", [list, item]) if result && matches!(list.kind, Kind::List(_)) => {
+                Vec::from_iter(item.path())
+            }
             ("==" | "!=", [left, right]) => {
                 let are_equal = (name == "==") == result;
                 let tested = [(left, right), (right, left)].into_iter();

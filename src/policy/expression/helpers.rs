@@ -4,8 +4,7 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::path::Path;
 
-use globset::GlobBuilder;
-use regex::bytes::{Regex, RegexBuilder};
+use globset::{GlobBuilder, GlobSet};
 use rhai::{Array, Dynamic, Engine, EvalAltResult, FLOAT, INT, ImmutableString};
 
 use super::Type;
@@ -44,23 +43,29 @@ impl Takes {
     }
 
     /// Compiles a pattern of this kind; `None` if this position takes no pattern.
-    pub(super) fn compile(self, pattern: &str) -> Option<Result<Regex, String>> {
-        let regex = match self {
-            Self::Regex => Ok(pattern.to_owned()),
-            Self::Glob => {
-                let glob = GlobBuilder::new(pattern).literal_separator(true).build();
-                glob.map(|glob| glob.regex().to_owned()).map_err(|error| error.kind().to_string())
+    pub(super) fn compile(self, pattern: &str) -> Option<Result<Matcher, String>> {
+        match self {
+            // The full regex crate can spend seconds on the case folding of a short pattern.
+            Self::Regex => {
+                let built =
+                    regex_lite::RegexBuilder::new(pattern).size_limit(MAX_PATTERN_BYTES).build();
+                Some(
+                    built
+                        .map(|regex| Box::new(move |text: &str| regex.is_match(text)) as Matcher)
+                        .map_err(|error| error.to_string()),
+                )
             }
-            _ => return None,
-        };
-        Some(regex.and_then(|regex| {
-            let built = RegexBuilder::new(&regex).size_limit(MAX_PATTERN_BYTES).build();
-            // The last line is the cause; the lines above it redraw the pattern.
-            built.map_err(|error| {
-                error.to_string().lines().last().unwrap_or("").replace("error: ", "")
-            })
-        }))
+            Self::Glob => Some(glob(pattern).map_err(|error| error.kind().to_string())),
+            _ => None,
+        }
     }
+}
+
+pub(super) type Matcher = Box<dyn Fn(&str) -> bool>;
+
+fn glob(pattern: &str) -> Result<Matcher, globset::Error> {
+    let set = GlobSet::new([GlobBuilder::new(pattern).literal_separator(true).build()?])?;
+    Ok(Box::new(move |path| set.is_match(path)))
 }
 
 #[derive(Debug)]
@@ -121,7 +126,7 @@ pub static HELPERS: [Helper; 10] = {
             "matches(texts, regex)",
             &[Texts, Regex],
             Type::Bool,
-            "Whether a regular expression is found in a string, or in any of a list.",
+            "Whether a regular expression is found in a string, or in any of a list. Its classes and `(?i)` know only ASCII.",
         ),
         helper(
             "has_words(command, words)",
@@ -169,14 +174,14 @@ pub(super) fn register(engine: &mut Engine) {
 }
 
 fn pattern_matcher(kind: Takes) -> impl Fn(Dynamic, &str) -> Outcome<bool> {
-    let compiled = RefCell::new(HashMap::<String, Regex>::new());
+    let compiled = RefCell::new(HashMap::<String, Matcher>::new());
     move |subjects, pattern| {
         let mut compiled = compiled.borrow_mut();
         if !compiled.contains_key(pattern) {
             let regex = kind.compile(pattern).expect("a kind of pattern")?;
             compiled.insert(pattern.to_owned(), regex);
         }
-        Ok(texts(subjects).iter().any(|subject| compiled[pattern].is_match(subject.as_bytes())))
+        Ok(texts(subjects).iter().any(|subject| compiled[pattern](subject)))
     }
 }
 

@@ -12,7 +12,10 @@ const MAX_ALTERNATIVES: usize = 16;
 
 /// A condition as alternatives, each of which is true when all of its tests are.
 #[derive(Debug)]
-pub struct Logic(Vec<Vec<Test>>);
+pub struct Logic {
+    when_true: Vec<Vec<Test>>,
+    can_be_false: bool,
+}
 
 /// What one subject, named by its canonical text, must be.
 #[derive(Debug, Clone, PartialEq)]
@@ -35,24 +38,25 @@ enum Allowed {
 
 impl Logic {
     pub(super) fn of(root: &Node) -> Self {
-        let mut alternatives = alternatives(root, true);
-        alternatives.retain(|tests| !is_contradictory(tests));
-        Self(alternatives)
+        let possible = |wanted| {
+            alternatives(root, wanted).into_iter().filter(|tests| !is_contradictory(tests))
+        };
+        Self { when_true: possible(true).collect(), can_be_false: possible(false).next().is_some() }
     }
 
     pub fn is_never_true(&self) -> bool {
-        self.0.is_empty()
+        self.when_true.is_empty()
     }
 
     pub fn is_always_true(&self) -> bool {
-        self.0.iter().any(Vec::is_empty)
+        !self.can_be_false
     }
 
     pub fn implies(&self, other: &Self) -> bool {
         let covers = |ours: &[Test], theirs: &[Test]| {
             theirs.iter().all(|wanted| ours.iter().any(|test| test.implies(wanted)))
         };
-        self.0.iter().all(|ours| other.0.iter().any(|theirs| covers(ours, theirs)))
+        self.when_true.iter().all(|ours| other.when_true.iter().any(|theirs| covers(ours, theirs)))
     }
 }
 

@@ -1,6 +1,6 @@
 //! Predicates: rhai expressions with no loops, modules, clock or I/O.
 //!
-//! [`Expression::compile`] parses with rhai and lowers the result to a small tree, which is also
+//! `Expression::compile` parses with rhai and lowers the result to a small tree, which is also
 //! the allow-list: what the tree cannot hold is refused. The type checker and the reachability
 //! analysis read the tree, and rhai evaluates its own AST.
 
@@ -170,6 +170,7 @@ fn syntax_help(rest: &str) -> &'static str {
         }
         "=" | "===" => "compare with `==`",
         "null" | "nil" => "an absent value is written `()`",
+        word if word.starts_with('\\') => "double the backslash, or write a raw string: #\"\\d+\"#",
         word if word.starts_with('\'') => "strings take double quotes",
         _ => "write one condition, such as `a.count >= 3 && a.name == \"x\"`",
     }

@@ -68,6 +68,10 @@ impl Type {
         }
     }
 
+    pub fn is_scalar(&self) -> bool {
+        self.is_number() || self.is_text() || *self == Self::Bool
+    }
+
     pub fn is_number(&self) -> bool {
         matches!(self, Self::Int | Self::Float | Self::Unknown)
     }
