@@ -34,6 +34,10 @@ pub enum Code {
     Refused,
     /// Files changed since the plan was made.
     Drift,
+    /// Files changed between the consent and the write.
+    PreviewDrift,
+    /// A managed block has been edited by hand.
+    UserModifiedBlock,
     Io,
 }
 

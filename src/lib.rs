@@ -20,6 +20,7 @@ pub mod views;
 
 // Features
 pub mod brain;
+pub mod hosts;
 
 // Storage
 pub mod vault;

@@ -5,14 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use serde::Serialize;
-use serde_json::Map;
+use serde_json::{Map, Value};
 
 use super::{Entry, REGISTRY, inputs};
 use crate::context::{Context, decisions};
 use crate::error::Result;
 use crate::policy::{Asked, DecisionSpec, Effect, Layer, Policy, Rule, Spec};
 use crate::text::Format;
-use crate::text::line::count;
+use crate::text::line::{self, count};
 
 #[derive(Debug, Default, Serialize)]
 pub struct Report {
@@ -113,12 +113,13 @@ fn edits([before, after]: &[Policy; 2]) -> Vec<String> {
         .map(|(param, old)| {
             format!(
                 "{name}.{param}: {} → {}",
-                Format::Toml.inline(old),
-                Format::Toml.inline(&new_params[param])
+                line::shorten(&Format::Toml.inline(old), 80),
+                line::shorten(&Format::Toml.inline(&new_params[param]), 80)
             )
         })
         .collect();
 
+    edits.extend(row_edits(before, after));
     for decision in before.spec.decision_names() {
         let (old, new) = (before.rules(decision), after.rules(decision));
         let mut note = |rule: &Rule, fate: &str| {
@@ -151,6 +152,28 @@ fn edits([before, after]: &[Policy; 2]) -> Vec<String> {
         }
     }
     edits
+}
+
+fn row_edits(before: &Policy, after: &Policy) -> Vec<String> {
+    let by_name = |policy: &Policy| {
+        let named = policy.row_origins().iter().map(|row| {
+            (format!("{}.{}: row {}", policy.spec.name, row.table.name, row.id), row.value())
+        });
+        BTreeMap::from_iter(named)
+    };
+    let (old, new) = (by_name(before), by_name(after));
+    let edit = |name: &String| match (old.get(name), new.get(name)) {
+        (Some(old), Some(new)) => {
+            let fields = [old, new].into_iter().filter_map(Value::as_object).flat_map(Map::keys);
+            let changed =
+                BTreeSet::from_iter(fields.filter(|field| old[field] != new[field]).cloned());
+            (old != new)
+                .then(|| format!("{name} changed in {}", Vec::from_iter(changed).join(", ")))
+        }
+        (None, _) => Some(format!("{name} added")),
+        (_, None) => Some(format!("{name} dropped")),
+    };
+    BTreeSet::from_iter(old.keys().chain(new.keys())).into_iter().filter_map(edit).collect()
 }
 
 impl Comparison {

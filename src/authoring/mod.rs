@@ -11,11 +11,12 @@ pub mod show;
 mod template;
 pub mod test;
 
-use crate::brain;
+use crate::change::consent;
 use crate::context::Context;
 use crate::error::{Code, Error, Result};
 use crate::policy::{Asked, DecisionSpec, Policy, Spec};
 use crate::text::{line, words};
+use crate::{brain, hosts};
 
 #[derive(Debug)]
 pub struct Entry {
@@ -26,11 +27,19 @@ pub struct Entry {
     spellings: fn(&Context, &str) -> Result<Vec<String>>,
 }
 
-pub static REGISTRY: [Entry; 1] = [Entry {
-    spec: &brain::learning::SPEC,
-    survey: brain::survey::survey,
-    spellings: brain::survey::spellings,
-}];
+pub static REGISTRY: [Entry; 3] = [
+    Entry {
+        spec: &brain::learning::SPEC,
+        survey: brain::survey::survey,
+        spellings: brain::survey::spellings,
+    },
+    Entry { spec: &consent::policy::SPEC, survey: consent::policy::survey, spellings: as_typed },
+    Entry { spec: &hosts::policy::SPEC, survey: hosts::status::survey, spellings: as_typed },
+];
+
+fn as_typed(_: &Context, _: &str) -> Result<Vec<String>> {
+    Ok(Vec::new())
+}
 
 pub fn find(name: &str) -> Result<&'static Entry> {
     let names = REGISTRY.iter().map(|entry| entry.spec.name);

@@ -6,8 +6,11 @@ use strum::{EnumMessage, IntoEnumIterator};
 use super::REGISTRY;
 use crate::context::policies::Overrides;
 use crate::error::Result;
-use crate::policy::{DecisionSpec, HELPERS, Policy, ProblemCode, Type, schema};
-use crate::text::Format;
+use crate::policy::{DecisionSpec, HELPERS, Policy, ProblemCode, TableSpec, Type, schema};
+use crate::text::{Format, line};
+
+/// Longer defaults are for `o2b policy show` to print.
+const MAX_DEFAULT_CHARS: usize = 80;
 
 /// As Markdown.
 pub fn reference() -> Result<String> {
@@ -39,7 +42,7 @@ fn policy(policy: &Policy) -> String {
         let setting = spec.settings.iter().find(|setting| setting.param == param.name);
         [
             format!("`{}`", param.name),
-            format!("`{}`", Format::Toml.inline(&param.value)),
+            format!("`{}`", line::shorten(&Format::Toml.inline(&param.value), MAX_DEFAULT_CHARS)),
             setting
                 .map(|setting| format!("`{}.{}`", setting.block, setting.key))
                 .unwrap_or_default(),
@@ -52,8 +55,22 @@ fn policy(policy: &Policy) -> String {
         spec.about,
         table(["Param", "Default", "Setting", "Meaning"], params)
     );
+    text.extend(spec.tables.iter().map(|table| rows(policy, table)));
     text.extend(spec.decisions.iter().map(|decision| self::decision(policy, decision)));
     text
+}
+
+fn rows(policy: &Policy, spec: &TableSpec) -> String {
+    let row = (spec.row_schema)();
+    let rows = policy.row_origins().iter().filter(|row| row.table.name == spec.name);
+    format!(
+        "\n### {}: tables.{}\n\n{}\n\nBuilt-in rows: {}.\n{}",
+        policy.spec.name,
+        spec.name,
+        row["description"].as_str().unwrap_or_default(),
+        Vec::from_iter(rows.map(|row| format!("`{}`", row.id))).join(", "),
+        table(["Field", "Type", "Meaning"], fields("", &row)),
+    )
 }
 
 fn decision(policy: &Policy, decision: &DecisionSpec) -> String {
@@ -71,15 +88,19 @@ fn decision(policy: &Policy, decision: &DecisionSpec) -> String {
     )
 }
 
-/// A row for each value in `schema`, and for each group that says something of its own.
+/// A row for each value in `schema`. The items of several like lists are described once.
 fn fields(prefix: &str, schema: &Value) -> Vec<[String; 3]> {
-    let mut rows = Vec::new();
+    let (mut rows, mut item_shapes) = (Vec::new(), Vec::new());
     for (name, field) in schema["properties"].as_object().into_iter().flatten() {
         let (path, found) = (format!("{prefix}{name}"), Type::of(field));
-        if !matches!(found, Type::Record(_)) {
+        if !matches!(found, Type::Record(_)) || field["properties"].is_null() {
             rows.push([format!("`{path}`"), type_name(&found), meaning(field)]);
         }
         rows.extend(fields(&format!("{path}."), field));
+        if !item_shapes.contains(&&field["items"]) {
+            item_shapes.push(&field["items"]);
+            rows.extend(fields(&format!("{path}[]."), &field["items"]));
+        }
     }
     rows
 }

@@ -9,7 +9,7 @@ use super::{Entry, REGISTRY, inputs};
 use crate::context::Context;
 use crate::context::policies::lowest_layer;
 use crate::error::Result;
-use crate::policy::{Layer, Place};
+use crate::policy::{Layer, Param, Place};
 
 #[derive(Debug, Serialize)]
 pub struct Listing {
@@ -44,6 +44,7 @@ pub fn list(context: &Context) -> Result<Listing> {
 pub struct Merged {
     pub policy: &'static str,
     pub params: Vec<ShownParam>,
+    pub rows: Vec<ShownRow>,
     pub rules: Vec<ShownRule>,
 }
 
@@ -63,6 +64,13 @@ pub struct ShownParam {
 }
 
 #[derive(Debug, Serialize)]
+pub struct ShownRow {
+    pub table: &'static str,
+    pub id: String,
+    pub fields: Vec<ShownParam>,
+}
+
+#[derive(Debug, Serialize)]
 pub struct ShownRule {
     pub decision: &'static str,
     pub id: String,
@@ -73,25 +81,33 @@ pub struct ShownRule {
     pub from: Origin,
 }
 
-/// `name` is a policy, or `policy.decision` for the rules of one decision alone.
+/// `name` is a policy, or `policy.part` for one decision or one row alone.
 pub fn show(context: &Context, name: &str, with: &[PathBuf]) -> Result<Merged> {
-    let (entry, only) = if name.contains('.') {
-        super::find_decision(name).map(|(entry, decision)| (entry, Some(decision.name)))?
-    } else {
-        (super::find(name)?, None)
-    };
+    let (name, only) = name.split_once('.').map_or((name, None), |(name, part)| (name, Some(part)));
+    let entry = super::find(name)?;
     let policy = inputs::propose(context, with, None)?.after.load(entry.spec)?;
+    let row_ids = policy.row_origins().iter().map(|row| row.id.as_str());
+    let parts: Vec<_> =
+        row_ids.chain(entry.spec.decisions.iter().map(|decision| decision.name)).collect();
+    if let Some(part) = only.filter(|part| !parts.contains(part)) {
+        return Err(super::unknown("decision or row", part, parts));
+    }
+    let is_shown = |part: &str| only.is_none_or(|only| only == part);
     let origin =
         |place: &Place| Origin { layer: place.source.layer.to_string(), origin: place.to_string() };
-
-    let params = policy.param_origins().iter().filter(|_| only.is_none());
-    let params = params.map(|param| ShownParam {
+    let shown = |param: &Param| ShownParam {
         name: param.name.clone(),
         value: param.value.clone(),
         from: origin(&param.place),
+    };
+
+    let params = policy.param_origins().iter().filter(|_| only.is_none()).map(shown);
+    let rows = policy.row_origins().iter().filter(|row| is_shown(&row.id)).map(|row| ShownRow {
+        table: row.table.name,
+        id: row.id.clone(),
+        fields: row.fields.iter().map(shown).collect(),
     });
-    let decisions =
-        entry.spec.decision_names().filter(|decision| only.is_none_or(|only| only == *decision));
+    let decisions = entry.spec.decision_names().filter(|decision| is_shown(decision));
     let rules = decisions.flat_map(|decision| {
         policy.rules(decision).iter().map(move |rule| ShownRule {
             decision,
@@ -102,5 +118,10 @@ pub fn show(context: &Context, name: &str, with: &[PathBuf]) -> Result<Merged> {
             from: origin(&rule.place),
         })
     });
-    Ok(Merged { policy: entry.spec.name, params: params.collect(), rules: rules.collect() })
+    Ok(Merged {
+        policy: entry.spec.name,
+        params: params.collect(),
+        rows: rows.collect(),
+        rules: rules.collect(),
+    })
 }

@@ -7,17 +7,20 @@ use serde_json::{Value, json};
 
 use super::input::Field;
 use super::learning;
-use crate::change::{self, Plan, Writer};
+use crate::change::consent::Groundwork;
+use crate::change::{self, Device, Plan, Writer, random_hex};
 use crate::context::config::Config;
 use crate::context::policies::Overrides;
-use crate::context::{Context, files};
+use crate::context::{Context, VaultDirs, files};
 use crate::error::{Code, Error, Result};
 use crate::text::yaml;
+use crate::vault::layout;
 use crate::vault::settings::{DEFAULT_IGNORED, SCHEMA_VERSION};
-use crate::vault::{Device, layout, random_hex};
 
 /// In the home folder and in plain sight: it is the user's own notes, to open and to sync.
 const DEFAULT_VAULT: &str = "SecondBrain";
+const FOLDERS: [&str; 5] =
+    [layout::PROCESSED, layout::PREFERENCES, layout::RETIRED, layout::LOG, layout::POLICIES];
 const MANUAL: &str = include_str!("manual.md");
 const GIT_ATTRIBUTES: &str = "\
 # Two devices may both change these. Keeping the lines of both is right, or is put right by the next dream.
@@ -56,15 +59,14 @@ pub struct Response {
 /// Makes the vault and its Brain, and makes it this machine's vault.
 pub fn init(context: &Context, request: &Request) -> Result<Response> {
     let agent_name = Field::AGENT.optional(request.agent_name.as_deref())?;
-    let root = context.named_vault()?.unwrap_or_else(|| context.dirs.home.join(DEFAULT_VAULT));
-    let writer = open(context, &root)?;
-    let (mut plan, mut response) = brain_plan(context, &writer, &BrainRequest::default())?;
+    let writer = open(context, &chosen_root(context)?)?;
+    let (mut plan, mut response) = brain_plan(context, writer.vault(), &BrainRequest::default())?;
 
     let config = Config::read(&context.dirs.config_file)?;
     let vault = response.vault.to_string_lossy();
-    let is_named = config.get("vault").is_some_and(|named| {
-        context.resolve(Path::new(named)).canonicalize().is_ok_and(|named| named == response.vault)
-    });
+    let is_named = config
+        .get("vault")
+        .is_some_and(|named| files::real(&context.resolve(Path::new(named))) == response.vault);
     let device_id = random_hex::<4>()?;
     let entries = [
         ("vault", (!is_named).then_some(&*vault)),
@@ -85,6 +87,31 @@ pub fn init(context: &Context, request: &Request) -> Result<Response> {
     Ok(response)
 }
 
+fn chosen_root(context: &Context) -> Result<PathBuf> {
+    Ok(context.named_vault()?.unwrap_or_else(|| context.dirs.home.join(DEFAULT_VAULT)))
+}
+
+/// The vault that [`init`] would make or find.
+pub fn chosen_vault(context: &Context) -> Result<VaultDirs> {
+    let root = chosen_root(context)?;
+    context.refuse_store(&root)?;
+    Ok(context.vault_at(&root))
+}
+
+/// What [`init`] would do, for a plan that needs a vault. It does nothing to one that has a Brain.
+pub fn groundwork(context: &Context, vault: &VaultDirs) -> Result<Groundwork> {
+    let mut groundwork = Groundwork::default();
+    let is_new = !vault.root.join(layout::BRAIN).is_dir();
+    if is_new {
+        groundwork.folders = FOLDERS.map(|folder| vault.root.join(folder)).into();
+        groundwork.plan = brain_plan(context, vault, &BrainRequest::default())?.0;
+    }
+    if context.config.get("vault").is_none() {
+        groundwork.settings.push(("vault", vault.root.to_string_lossy().into_owned()));
+    }
+    Ok(groundwork)
+}
+
 /// Adds a Brain to a vault, and leaves the machine config alone.
 pub fn init_brain(context: &Context, request: &BrainRequest) -> Result<Response> {
     let no_vault = || {
@@ -92,7 +119,7 @@ pub fn init_brain(context: &Context, request: &BrainRequest) -> Result<Response>
             .help("run `o2b init`, or name one with --vault")
     };
     let writer = open(context, &context.named_vault()?.ok_or_else(no_vault)?)?;
-    let (plan, response) = brain_plan(context, &writer, request)?;
+    let (plan, response) = brain_plan(context, writer.vault(), request)?;
     if response.overwritten.is_empty() {
         writer.commit(plan)?;
     } else {
@@ -103,17 +130,15 @@ pub fn init_brain(context: &Context, request: &BrainRequest) -> Result<Response>
 
 fn open<'a>(context: &'a Context, root: &Path) -> Result<Writer<'a>> {
     context.refuse_store(root)?;
-    for folder in
-        [layout::PROCESSED, layout::PREFERENCES, layout::RETIRED, layout::LOG, layout::POLICIES]
-    {
+    for folder in FOLDERS {
         change::create_folder(&root.join(folder))?;
     }
-    Writer::open(context, &context.vault_at(root)?)
+    Writer::open(context, &context.vault_at(root))
 }
 
 fn brain_plan(
     context: &Context,
-    writer: &Writer<'_>,
+    vault: &VaultDirs,
     request: &BrainRequest,
 ) -> Result<(Plan, Response)> {
     let identity = json!({ "schema_version": 1, "vault_id": random_hex::<16>()?, "created_at": context.now().with_millis() });
@@ -129,7 +154,7 @@ fn brain_plan(
         (layout::VAULT_ID, format!("{identity:#}\n"), false),
     ];
     let mut plan = Plan::default();
-    let mut response = Response { vault: writer.vault().root.clone(), ..Response::default() };
+    let mut response = Response { vault: vault.root.clone(), ..Response::default() };
     for (name, text, may_overwrite) in wanted {
         let path = response.vault.join(name);
         let found = files::read_whole(&path)?;

@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 
 use super::input::Field;
 use super::learning::{self, Learning};
-use crate::change::{Plan, Writer};
+use crate::change::{Device, Plan, Writer};
 use crate::context::{Actor, Context, Project, decisions};
 use crate::error::{Code, Error, Result};
 use crate::policy::Policy;
@@ -14,7 +14,7 @@ use crate::vault::log::{self, Event, Kind};
 use crate::vault::preference::Preference;
 use crate::vault::rulebook::Rulebook;
 use crate::vault::settings::Settings;
-use crate::vault::{Device, Topic, Vault, link};
+use crate::vault::{Topic, Vault, link};
 
 /// How many rules an error offers in place of one that does not exist.
 const MAX_SUGGESTED: usize = 3;

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::{Brain, digest};
 use crate::change::Plan;
-use crate::change::undo::{self, Undoable};
+use crate::change::undo::{self, Shelf, Undoable};
 use crate::context::Context;
 use crate::error::{Code, Error, Result};
 use crate::text::{line, words};
@@ -34,10 +34,10 @@ pub struct Response {
 /// The dreams that this device can roll back, newest first.
 pub fn list(context: &Context) -> Result<Vec<Undoable>> {
     let vault = Vault::open(context)?;
-    undo::ids(&vault.dirs)?
+    undo::ids(&vault.dirs, Shelf::Runs)?
         .iter()
         .rev()
-        .filter_map(|id| undo::find(&vault.dirs, id).transpose())
+        .filter_map(|id| undo::find(&vault.dirs, Shelf::Runs, id).transpose())
         .collect()
 }
 
@@ -76,7 +76,7 @@ pub fn rollback(context: &Context, request: &Request) -> Result<Response> {
             .with("drift_overridden", !response.drift.is_empty())
     });
     brain.commit_logged(plan, event)?;
-    brain.writer().forget(&response.run_id)?;
+    brain.writer().forget(Shelf::Runs, &response.run_id)?;
 
     // The dream may have gone wrong through a policy that is broken by now, and that must not
     // stand in the way of undoing it. The next dream then writes the digests.
@@ -89,11 +89,11 @@ pub fn rollback(context: &Context, request: &Request) -> Result<Response> {
 }
 
 fn find(brain: &Brain<'_>, run_id: Option<&str>) -> Result<Undoable> {
-    let kept = undo::ids(&brain.vault.dirs)?;
+    let kept = undo::ids(&brain.vault.dirs, Shelf::Runs)?;
     let Some(wanted) = run_id.or(kept.last().map(String::as_str)) else {
         return Err(Error::new(Code::NotFound, "this device has no dream to roll back"));
     };
-    undo::find(&brain.vault.dirs, wanted)?.ok_or_else(|| {
+    undo::find(&brain.vault.dirs, Shelf::Runs, wanted)?.ok_or_else(|| {
         let help = match words::closest(wanted, kept.iter().map(String::as_str)) {
             Some(id) => format!("the closest that it has is {id}; `o2b brain rollback --list` shows all"),
             None => "a dream can be rolled back once, on the device that ran it; see `o2b brain rollback --list`".to_owned(),

@@ -12,8 +12,9 @@ use crate::context::files;
 use crate::error::{Code, Error, Result};
 use crate::text::sha256;
 
-/// Carries out `steps`, which have been found pending.
-pub fn forwards(steps: &[&Step], faults: &Faults) -> Result<()> {
+/// Carries out `steps`, which have been found pending. A new file outside `vault` is private: a
+/// host may come to keep its tokens there.
+pub fn forwards(steps: &[&Step], vault: &Path, faults: &Faults) -> Result<()> {
     let mut folders = BTreeSet::new();
     for step in steps {
         let target = target(step);
@@ -29,7 +30,8 @@ pub fn forwards(steps: &[&Step], faults: &Faults) -> Result<()> {
     let staged: Vec<_> =
         steps.iter().filter_map(|step| Some((target(step), step.contents()?.1?))).collect();
     disk::concurrently(&staged, |(target, bytes)| {
-        let stage = || disk::write_synced(&staging_path(target), bytes, Some(target));
+        let like = (target.starts_with(vault) || target.exists()).then_some(target.as_path());
+        let stage = || disk::write_synced(&staging_path(target), bytes, like);
         faults.guard(stage).map_err(Error::io("write", target))
     })?;
 
@@ -77,7 +79,7 @@ fn land(step: &Step, found: &[u8]) -> io::Result<()> {
 }
 
 /// Takes back whatever part of `plan` has landed. Files in a third state stay as they are.
-pub fn backwards(plan: &Plan, faults: &Faults) -> Result<()> {
+pub fn backwards(plan: &Plan, vault: &Path, faults: &Faults) -> Result<()> {
     clear_staging(plan)?;
     let mut reversals = Vec::new();
     for step in plan.steps() {
@@ -87,7 +89,7 @@ pub fn backwards(plan: &Plan, faults: &Faults) -> Result<()> {
             reversals.extend(step.reversed());
         }
     }
-    forwards(&Vec::from_iter(&reversals), faults)
+    forwards(&Vec::from_iter(&reversals), vault, faults)
 }
 
 /// Removes an append that was never acknowledged, provided that nothing has followed it.
@@ -115,9 +117,16 @@ pub fn clear_staging(plan: &Plan) -> Result<()> {
     Ok(())
 }
 
+/// The file that the step really reaches, so that a symbolic link stays a link.
 fn target(step: &Step) -> PathBuf {
     match step {
-        Step::Replace { path, .. } => disk::real_target(path),
+        Step::Replace { path, .. } => {
+            if path.is_symlink() {
+                files::real(path)
+            } else {
+                path.clone()
+            }
+        }
         other => other.path().to_owned(),
     }
 }

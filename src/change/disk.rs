@@ -23,15 +23,6 @@ pub fn concurrently<T: Sync>(items: &[T], work: impl Fn(&T) -> Result<()> + Sync
     })
 }
 
-/// The file that writes to `path` really reach, so that a symbolic link stays a link.
-pub fn real_target(path: &Path) -> PathBuf {
-    if path.is_symlink() {
-        path.canonicalize().unwrap_or_else(|_| path.to_owned())
-    } else {
-        path.to_owned()
-    }
-}
-
 /// Creates the folder of `path`, and returns the folders whose entries changed on the way.
 pub fn ensure_folder(path: &Path) -> io::Result<Vec<PathBuf>> {
     let mut changed = Vec::new();
@@ -67,6 +58,13 @@ pub fn write_synced(path: &Path, bytes: &[u8], like: Option<&Path>) -> io::Resul
 
 pub fn open_to_append(path: &Path) -> io::Result<File> {
     OpenOptions::new().append(true).create(true).open(path)
+}
+
+pub fn open_private_to_append(path: &Path) -> io::Result<File> {
+    let mut options = OpenOptions::new();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options.append(true).create(true).open(path)
 }
 
 /// Makes the renames and removals in `folder` durable. Windows does so as they happen.

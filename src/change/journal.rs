@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::undo::Shelf;
 use super::{Plan, disk};
 use crate::context::{VaultDirs, files};
 use crate::error::{Code, Error, Result};
@@ -19,13 +20,18 @@ pub struct Entry {
     format: u32,
     /// The name under which the plan can be undone, if it can.
     pub id: Option<String>,
+    #[serde(default)]
+    pub shelf: Shelf,
+    /// How many of the plan's first steps an undo leaves in place.
+    #[serde(default)]
+    pub groundwork: usize,
     pub at: Timestamp,
     pub plan: Plan,
 }
 
 impl Entry {
     pub fn new(id: Option<String>, at: Timestamp, plan: Plan) -> Self {
-        Self { format: FORMAT, id, at, plan }
+        Self { format: FORMAT, id, shelf: Shelf::default(), groundwork: 0, at, plan }
     }
 
     /// `None` if there is no file, or only the start of one: a journal that was never finished
@@ -58,7 +64,7 @@ impl Entry {
         let Some(id) = &self.id else {
             return fs::remove_file(pending_path(vault));
         };
-        let kept = undo_path(vault, id);
+        let kept = self.shelf.path(vault, id);
         disk::ensure_folder(&kept)?;
         fs::rename(pending_path(vault), kept)
     }
@@ -66,12 +72,4 @@ impl Entry {
 
 pub fn pending_path(vault: &VaultDirs) -> PathBuf {
     vault.state.join("journal.json")
-}
-
-pub fn undo_folder(vault: &VaultDirs) -> PathBuf {
-    vault.state.join("undo")
-}
-
-pub fn undo_path(vault: &VaultDirs, id: &str) -> PathBuf {
-    undo_folder(vault).join(format!("{id}.json"))
 }

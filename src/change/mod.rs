@@ -1,4 +1,4 @@
-//! The only writer of vault files.
+//! The only writer of vault and host files.
 //!
 //! A feature describes what it wants as a [`Plan`] and gives it to a [`Writer`], which holds the
 //! vault's lock. A commit goes in this order:
@@ -11,16 +11,23 @@
 //!
 //! Whoever next finds a journal finishes that plan, or undoes it if one of its files has been
 //! changed by someone else meanwhile. Either way, a file in a third state is never overwritten.
+//!
+//! A plan that touches a host's files reaches the writer only through [`consent`].
 
 mod apply;
+mod backup;
+pub mod consent;
+mod device;
 mod disk;
 mod fault;
 mod journal;
 mod plan;
+pub mod receipt;
 mod step;
 pub mod undo;
 mod writer;
 
+pub use device::{Device, random_hex};
 pub use plan::Plan;
 pub use step::{Bytes, Step};
 pub use writer::{Writer, create_folder, settle};

@@ -8,7 +8,7 @@ use similar::TextDiff;
 use super::{Bytes, Step};
 use crate::context::{VaultDirs, files};
 use crate::error::Result;
-use crate::text::{self, sha256};
+use crate::text::{self};
 
 /// Steps on distinct files, each stating what it expects to find.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -54,11 +54,6 @@ impl Plan {
         Ok(())
     }
 
-    /// Names exactly these changes to exactly these contents.
-    pub fn digest(&self) -> String {
-        sha256(serde_json::to_vec(self).unwrap_or_default())
-    }
-
     /// The plan as a unified diff.
     pub fn diff(&self, vault: &VaultDirs) -> String {
         self.steps.iter().map(|step| step_diff(step, vault)).collect()
@@ -93,9 +88,14 @@ fn step_diff(step: &Step, vault: &VaultDirs) -> String {
         name("a", step.path(), before.is_some() || step.is_append()),
         name("b", step.path(), after.is_some()),
     );
-    TextDiff::from_lines(shown(before), shown(after))
+    unified_diff((&old_name, &shown(before)), (&new_name, &shown(after)))
+}
+
+/// Each side is a name and a text.
+pub(super) fn unified_diff((old_name, old): (&str, &str), (new_name, new): (&str, &str)) -> String {
+    TextDiff::from_lines(old, new)
         .unified_diff()
         .context_radius(2)
-        .header(&old_name, &new_name)
+        .header(old_name, new_name)
         .to_string()
 }

@@ -2,15 +2,39 @@
 
 use std::path::{Path, PathBuf};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::journal::{self, Entry};
+use super::journal::Entry;
 use super::step::Progress;
 use super::{Plan, Step, Writer, disk};
 use crate::context::{VaultDirs, files};
 use crate::error::{Error, Result};
 use crate::text::merge;
 use crate::time::Timestamp;
+
+/// Where the plans that can be undone are kept. Each shelf is pruned on its own.
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Shelf {
+    /// For `brain rollback`.
+    #[default]
+    Runs,
+    /// For `undo`.
+    Receipts,
+}
+
+impl Shelf {
+    fn folder(self, vault: &VaultDirs) -> PathBuf {
+        vault.state.join(match self {
+            Self::Runs => "undo",
+            Self::Receipts => "receipts",
+        })
+    }
+
+    pub(super) fn path(self, vault: &VaultDirs, id: &str) -> PathBuf {
+        self.folder(vault).join(format!("{id}.json"))
+    }
+}
 
 /// A plan that this device can still undo.
 #[derive(Debug, Serialize)]
@@ -20,7 +44,7 @@ pub struct Undoable {
     pub created_at: Timestamp,
     pub files: usize,
     #[serde(skip)]
-    plan: Plan,
+    pub(super) plan: Plan,
 }
 
 /// The steps that undo a plan, and the files in which later changes are in the way.
@@ -31,36 +55,32 @@ pub struct Reversal {
 }
 
 /// The ids of the kept plans, oldest first.
-pub fn ids(vault: &VaultDirs) -> Result<Vec<String>> {
-    let folder = journal::undo_folder(vault);
-    let mut names = files::list(&folder)?.files;
-    names.sort_by_cached_key(|name| {
-        folder.join(name).metadata().and_then(|metadata| metadata.modified()).ok()
-    });
+pub fn ids(vault: &VaultDirs, shelf: Shelf) -> Result<Vec<String>> {
+    let names = files::oldest_first(&shelf.folder(vault))?;
     Ok(names.iter().filter_map(|name| name.strip_suffix(".json")).map(str::to_owned).collect())
 }
 
-pub fn find(vault: &VaultDirs, id: &str) -> Result<Option<Undoable>> {
-    if !ids(vault)?.iter().any(|kept| kept == id) {
+pub fn find(vault: &VaultDirs, shelf: Shelf, id: &str) -> Result<Option<Undoable>> {
+    if !ids(vault, shelf)?.iter().any(|kept| kept == id) {
         return Ok(None);
     }
-    Ok(Entry::read(&journal::undo_path(vault, id))?.map(|entry| Undoable {
+    Ok(Entry::read(&shelf.path(vault, id))?.map(|entry| Undoable {
         id: id.to_owned(),
         created_at: entry.at,
         files: entry.plan.steps().iter().filter(|step| !step.is_append()).count(),
-        plan: entry.plan,
+        plan: entry.plan.steps().iter().skip(entry.groundwork).cloned().collect(),
     }))
 }
 
 impl Writer<'_> {
-    pub fn forget(&self, id: &str) -> Result<()> {
-        let path = journal::undo_path(self.vault(), id);
+    pub fn forget(&self, shelf: Shelf, id: &str) -> Result<()> {
+        let path = shelf.path(self.vault(), id);
         disk::remove_if_present(&path).map_err(Error::io("remove", &path))
     }
 
     /// Forgets all but the newest `keep` plans. They hold exact copies of the user's files.
-    pub fn prune(&self, keep: usize) -> Result<()> {
-        ids(self.vault())?.iter().rev().skip(keep).try_for_each(|id| self.forget(id))
+    pub fn prune(&self, shelf: Shelf, keep: usize) -> Result<()> {
+        ids(self.vault(), shelf)?.iter().rev().skip(keep).try_for_each(|id| self.forget(shelf, id))
     }
 }
 

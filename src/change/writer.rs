@@ -6,6 +6,7 @@ use std::path::Path;
 use super::fault::Faults;
 use super::journal::{self, Entry};
 use super::step::Progress;
+use super::undo::Shelf;
 use super::{Plan, apply, disk};
 use crate::context::{Context, VaultDirs};
 use crate::error::{Error, Result};
@@ -56,8 +57,7 @@ impl<'a> Writer<'a> {
 
     /// For this machine's own configuration, when there is no vault whose lock would cover it.
     pub fn for_machine(context: &'a Context) -> Result<Self> {
-        create_folder(&context.dirs.state)?;
-        Self::open(context, &context.vault_at(&context.dirs.state)?)
+        Self::open(context, &context.vault_at(&context.dirs.state))
     }
 
     fn holding(context: &'a Context, vault: &VaultDirs, lock: File) -> Result<Self> {
@@ -81,6 +81,14 @@ impl<'a> Writer<'a> {
         self.land(&Entry::new(Some(id.to_owned()), self.context.now(), plan))
     }
 
+    /// Lands both plans as one, and keeps the second so that the receipt `id` can be undone.
+    pub(super) fn commit_with_receipt(&self, id: &str, groundwork: Plan, plan: Plan) -> Result<()> {
+        let both = groundwork.steps().iter().chain(plan.steps()).cloned().collect();
+        let mut entry = Entry::new(Some(id.to_owned()), self.context.now(), both);
+        (entry.shelf, entry.groundwork) = (Shelf::Receipts, groundwork.steps().len());
+        self.land(&entry)
+    }
+
     fn land(&self, entry: &Entry) -> Result<()> {
         if entry.plan.is_empty() {
             return Ok(());
@@ -93,8 +101,9 @@ impl<'a> Writer<'a> {
         let journal = journal::pending_path(&self.vault);
         let written =
             self.faults.guard(|| entry.write(&journal)).map_err(Error::io("write", &journal));
-        let landed = written
-            .and_then(|()| apply::forwards(&Vec::from_iter(entry.plan.steps()), &self.faults));
+        let landed = written.and_then(|()| {
+            apply::forwards(&Vec::from_iter(entry.plan.steps()), &self.vault.root, &self.faults)
+        });
         if let Err(error) = landed {
             return Err(match self.abandon(&entry.plan) {
                 Ok(()) => {
@@ -110,7 +119,7 @@ impl<'a> Writer<'a> {
     }
 
     fn abandon(&self, plan: &Plan) -> Result<()> {
-        apply::backwards(plan, &self.faults)?;
+        apply::backwards(plan, &self.vault.root, &self.faults)?;
         self.drop_journal()
     }
 
@@ -139,7 +148,7 @@ impl<'a> Writer<'a> {
             return self.abandon(&entry.plan);
         }
         apply::clear_staging(&entry.plan)?;
-        apply::forwards(&unfinished, &self.faults)?;
+        apply::forwards(&unfinished, &self.vault.root, &self.faults)?;
         entry.close(&self.vault).map_err(Error::io("remove", &journal))
     }
 }

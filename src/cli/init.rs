@@ -27,7 +27,7 @@ pub fn run(context: &Context, args: Args) -> Result<Reply> {
     )?;
     let done = if response.created.is_empty() { "Found" } else { "Made" };
     let text = format!(
-        "{done} a Brain in {}.\n{} names it as this machine's vault.\n\nNext, state a rule:\n  o2b brain teach \"Keep each commit to one change\"",
+        "{done} a Brain in {}.\n{} names it as this machine's vault.\n\nNext, connect your agents and state a rule:\n  o2b setup\n  o2b brain teach \"Keep each commit to one change\"",
         context.display(&response.vault),
         context.display(&context.dirs.config_file),
     );

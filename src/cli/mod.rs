@@ -4,11 +4,17 @@
 //! the response. The doc comments on the arguments are the help.
 
 mod brain;
+mod consent;
 mod demo;
 mod init;
+mod install;
 mod policy;
+mod receipts;
 mod reply;
+mod setup;
 mod table;
+mod undo;
+mod uninstall;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -27,7 +33,7 @@ use reply::Reply;
 
 /// One memory for all of your coding agents, kept as Markdown in your own vault
 #[derive(Debug, Parser)]
-#[command(name = "o2b", version, after_help = "New here? Try `o2b demo`, then `o2b init`.")]
+#[command(name = "o2b", version, after_help = "New here? Try `o2b demo`, then `o2b setup`.")]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -46,7 +52,13 @@ struct Cli {
 enum Command {
     /// Watch three corrections become a rule, in a throwaway vault
     Demo,
+    Setup(setup::Args),
     Init(init::Args),
+    Install(install::Args),
+    Uninstall(uninstall::Args),
+    /// List what has been written to hosts' files, and on whose consent
+    Receipts,
+    Undo(undo::Args),
     /// Teach rules, record feedback, and see what has been learned
     #[command(subcommand)]
     Brain(brain::Command),
@@ -98,7 +110,12 @@ fn dispatch(cli: Cli) -> Result<Reply> {
     match cli.command {
         Command::Demo => demo::run(),
         Command::Init(args) => init::run(&context()?, args),
-        Command::Brain(command) => brain::run(&context()?, command),
+        Command::Setup(args) => setup::run(&context()?, args, cli.json),
+        Command::Install(args) => install::run(&context()?, args, cli.json),
+        Command::Uninstall(args) => uninstall::run(&context()?, args, cli.json),
+        Command::Receipts => receipts::run(&context()?),
+        Command::Undo(args) => undo::run(&context()?, &args, cli.json),
+        Command::Brain(command) => brain::run(&context()?, command, cli.json),
         Command::Policy(command) => policy::run(&context()?, command),
         Command::Mcp => {
             mcp::Server { vault: cli.vault, now: cli.now }.serve_stdio().map(|()| Reply::silent())

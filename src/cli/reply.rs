@@ -15,7 +15,7 @@ use crate::text::line;
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
 const ERROR: Style = AnsiColor::Red.on_default().bold();
-const WARNING: Style = AnsiColor::Yellow.on_default().bold();
+pub const WARNING: Style = AnsiColor::Yellow.on_default().bold();
 
 /// How many warnings are printed before the rest are only counted.
 const MAX_WARNINGS: usize = 20;
@@ -25,7 +25,9 @@ pub struct Reply {
     json: Option<Value>,
     text: String,
     warnings: Vec<String>,
-    is_success: bool,
+    /// A line for stderr that `--json` leaves to the response.
+    error: Option<String>,
+    status: u8,
 }
 
 impl Reply {
@@ -34,13 +36,20 @@ impl Reply {
             json: Some(json!(response)),
             text: text.into(),
             warnings: Vec::new(),
-            is_success: true,
+            error: None,
+            status: 0,
         }
     }
 
     /// Text in a format of its own, which `--json` leaves as it is.
     pub fn verbatim(text: impl Into<String>) -> Self {
         Self { json: None, ..Self::new(&(), text) }
+    }
+
+    /// A refusal. One that no person is there to read goes to stdout as JSON, `--json` or not.
+    pub fn refusal(envelope: &Value, why: &str, is_headless: bool) -> Self {
+        let text = if is_headless { envelope.to_string() } else { String::new() };
+        Self { error: Some(why.to_owned()), ..Self::new(envelope, text) }
     }
 
     /// For a command that has used stdout itself.
@@ -55,21 +64,25 @@ impl Reply {
 
     /// A check that ran and found fault exits 1.
     pub fn passed(self, is_success: bool) -> Self {
-        Self { is_success, ..self }
+        self.exiting(u8::from(!is_success))
+    }
+
+    pub fn exiting(self, status: u8) -> Self {
+        Self { status, ..self }
     }
 }
 
 pub fn deliver(outcome: Result<Reply>, as_json: bool) -> ExitCode {
     let (printed, status) = match outcome {
-        Ok(Reply { json: Some(json), is_success, .. }) if as_json => {
-            (print_json(json, is_success), u8::from(!is_success))
+        Ok(Reply { json: Some(json), status, .. }) if as_json => {
+            (print_json(json, status == 0), status)
         }
-        Ok(reply) => (print_text(&reply), u8::from(!reply.is_success)),
+        Ok(reply) => (print_text(&reply), reply.status),
         Err(error) => {
-            let status = if matches!(error.code, Code::Usage | Code::NotFound | Code::Drift) {
-                2
-            } else {
-                1
+            let status = match error.code {
+                Code::Usage | Code::NotFound | Code::Drift => 2,
+                Code::UserModifiedBlock => 4,
+                _ => 1,
             };
             (if as_json { print_json(json!(error), false) } else { print_error(&error) }, status)
         }
@@ -98,6 +111,9 @@ fn print_text(reply: &Reply) -> io::Result<()> {
     }
     if let Some(more @ 1..) = reply.warnings.len().checked_sub(MAX_WARNINGS) {
         writeln!(stderr, "{WARNING}warning:{WARNING:#} and {more} more; --json lists them all")?;
+    }
+    if let Some(error) = &reply.error {
+        writeln!(stderr, "{ERROR}error:{ERROR:#} {}", line::visible(error))?;
     }
     match reply.text.trim_end() {
         "" => Ok(()),

@@ -50,9 +50,11 @@ impl Config {
         let mut splices = Splices::default();
         let mut unfinished_line = !self.text.is_empty() && !self.text.ends_with('\n');
         for (key, value) in entries.iter().filter(|(key, value)| self.get(key) != Some(value)) {
-            if value.contains(['"', '\n', '\r']) {
+            let row = format!("{key}: \"{value}\"");
+            let reads_back = markdown::lines(&row).next().and_then(|line| entry(&line));
+            if value.contains('\r') || reads_back.is_none_or(|(_, span)| span.end != row.len()) {
                 return Err(Error::invalid(format!(
-                    "{key} cannot hold a double quote or a line break"
+                    "{key} cannot hold a line break, or a quote before ` #`"
                 )));
             }
             match self.values.get(*key) {
@@ -72,11 +74,14 @@ fn entry(line: &Line<'_>) -> Option<(String, Range<usize>)> {
         line.text.split_once(':').filter(|(key, _)| !key.trim_start().starts_with('#'))?;
     let value = rest.trim_start();
     let start = line.span.start + line.text.len() - value.len();
-    let closing_quote = value
-        .chars()
-        .next()
-        .filter(|c| ['"', '\''].contains(c))
-        .and_then(|quote| value[1..].find(quote));
+    // There are no escapes, so a quote closes the value only if nothing but a comment follows.
+    let closing_quote =
+        value.chars().next().filter(|c| ['"', '\''].contains(c)).and_then(|quote| {
+            let mut quotes = value[1..].match_indices(quote).map(|(at, _)| at);
+            quotes.find(|at| {
+                value[at + 2..].trim_start().chars().next().is_none_or(|next| next == '#')
+            })
+        });
     let length = closing_quote
         .map_or_else(|| value.split(" #").next().unwrap_or("").trim_end().len(), |end| end + 2);
     Some((key.trim().to_owned(), start..start + length))

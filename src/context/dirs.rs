@@ -51,6 +51,10 @@ impl Dirs {
         }
     }
 
+    pub fn profiles_file(&self) -> PathBuf {
+        self.config_file.with_file_name("profiles.json")
+    }
+
     pub fn machine_policies(&self) -> PathBuf {
         self.config_file.with_file_name("policies")
     }

@@ -71,6 +71,27 @@ pub fn list(folder: &Path) -> Result<Listing> {
     Ok(listing)
 }
 
+/// The names of the files in `folder`, by when they were written.
+pub fn oldest_first(folder: &Path) -> Result<Vec<String>> {
+    let mut names = list(folder)?.files;
+    names.sort_by_cached_key(|name| {
+        folder.join(name).metadata().and_then(|metadata| metadata.modified()).ok()
+    });
+    Ok(names)
+}
+
+/// Where `path` leads through every link, whether or not there is a file at the end.
+pub fn real(path: &Path) -> PathBuf {
+    match (path.canonicalize(), path.parent().zip(path.file_name())) {
+        (Ok(real), _) => real,
+        (Err(error), Some((folder, name))) if error.kind() == ErrorKind::NotFound => {
+            fs::read_link(path)
+                .map_or_else(|_| real(folder).join(name), |target| real(&folder.join(target)))
+        }
+        _ => path.to_owned(),
+    }
+}
+
 /// Every file under `folder`, and in the folders below it that `enters` admits. Links to folders
 /// are not followed.
 pub fn walk(folder: &Path, enters: &dyn Fn(&Path) -> bool) -> Result<Vec<PathBuf>> {

@@ -44,14 +44,14 @@ impl Context {
                 line::shell_word(&path.to_string_lossy())
             )));
         }
-        self.vault_at(&path)
+        Ok(self.vault_at(&path))
     }
 
-    /// The folders of the vault at `path`, which exists.
-    pub fn vault_at(&self, path: &Path) -> Result<VaultDirs> {
-        let root = path.canonicalize().map_err(Error::io("open", path))?;
+    /// The folders of the vault at `path`, which need not exist yet.
+    pub fn vault_at(&self, path: &Path) -> VaultDirs {
+        let root = files::real(path);
         let own = Path::new("vaults").join(&sha256(root.as_os_str().as_encoded_bytes())[..16]);
-        Ok(VaultDirs { root, state: self.dirs.state.join(&own), cache: self.dirs.cache.join(&own) })
+        VaultDirs { root, state: self.dirs.state.join(&own), cache: self.dirs.cache.join(&own) }
     }
 
     /// The first vault named by the flag, the environment, a pointer file, a profile or the config.
@@ -73,7 +73,7 @@ impl Context {
                 return Ok(Some(beside(&pointer, path)));
             }
         }
-        let profiles = read_json(&self.dirs.config_file.with_file_name("profiles.json"))?;
+        let profiles = read_json(&self.dirs.profiles_file())?;
         let active = profiles["active"]
             .as_str()
             .and_then(|name| profiles["profiles"][name]["vault"].as_str());

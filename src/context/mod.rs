@@ -48,6 +48,7 @@ pub struct Context {
     pub fixed_now: Option<Timestamp>,
     pub config: Config,
     env: BTreeMap<String, String>,
+    program: PathBuf,
 }
 
 impl Context {
@@ -68,7 +69,9 @@ impl Context {
         env: BTreeMap<String, String>,
     ) -> Result<Self> {
         let config = Config::read(&dirs.config_file)?;
-        Ok(Self { actor, dirs, cwd, vault_flag: None, fixed_now: None, config, env })
+        let program =
+            std::env::current_exe().map_or_else(|_| "o2b".into(), |path| files::real(&path));
+        Ok(Self { actor, dirs, cwd, vault_flag: None, fixed_now: None, config, env, program })
     }
 
     pub fn now(&self) -> Timestamp {
@@ -87,6 +90,23 @@ impl Context {
     /// The name that records carry when a request gives none.
     pub fn agent_name(&self) -> &str {
         self.setting("agent_name", "VAULT_AGENT_NAME").unwrap_or("agent")
+    }
+
+    /// The files of this name in the folders of the PATH, in its order.
+    pub fn programs(&self, name: &str) -> impl Iterator<Item = PathBuf> {
+        let folders = std::env::split_paths(self.env("PATH").unwrap_or_default());
+        let name = format!("{name}{}", std::env::consts::EXE_SUFFIX);
+        folders
+            .filter(|folder| folder.is_absolute())
+            .map(move |folder| folder.join(&name))
+            .filter(|path| path.is_file())
+    }
+
+    /// The running o2b. Its name on the PATH is preferred, since a package manager's link outlives
+    /// the versioned folder that it points into.
+    pub fn own_program(&self) -> PathBuf {
+        let mut named = self.programs("o2b");
+        named.find(|path| files::real(path) == self.program).unwrap_or_else(|| self.program.clone())
     }
 
     /// A path as typed, made absolute. A leading `~` is the home folder.

@@ -11,7 +11,8 @@ use super::expression::Expression;
 use super::layering::Merged;
 use super::spec::Typed;
 use super::{
-    Decision, DecisionSpec, Param, Place, Problem, ProblemCode, Reason, Rule, Spec, Test, Trace,
+    Decision, DecisionSpec, Param, Place, Problem, ProblemCode, Reason, Row, Rule, Spec,
+    TableEntry, Test, Trace,
 };
 
 #[derive(Debug)]
@@ -74,6 +75,20 @@ impl Policy {
 
     pub fn rules(&self, decision: &str) -> &[Rule] {
         self.merged.rules.get(decision).map_or(&[], Vec::as_slice)
+    }
+
+    /// The rows of one table with their ids, in the order in which they were first named.
+    pub fn rows<R: Row>(&self) -> Vec<(String, R)> {
+        let entries = self.merged.rows.iter().filter(|entry| entry.table.name == R::TABLE);
+        let typed = |entry: &TableEntry| {
+            R::deserialize(entry.value()).expect("the loader read each row as this type")
+        };
+        entries.map(|entry| (entry.id.clone(), typed(entry))).collect()
+    }
+
+    /// The rows of every table, with where each field was last set.
+    pub fn row_origins(&self) -> &[TableEntry] {
+        &self.merged.rows
     }
 
     /// Each param as it was last set, and where.

@@ -54,11 +54,26 @@ pub(super) struct RuleEntry {
     pub disabled: bool,
 }
 
+/// A named value and where it was set: a param, or a field of a row.
 #[derive(Debug, Clone)]
 pub struct Param {
     pub name: String,
     pub value: Value,
     pub place: Place,
+}
+
+impl Param {
+    /// Each entry of `table`, which is written at `place`.
+    pub(super) fn all_of(table: &Value, place: &Place) -> Vec<Self> {
+        let entries = table.as_object().into_iter().flatten();
+        entries
+            .map(|(name, value)| Self {
+                name: name.clone(),
+                value: value.clone(),
+                place: place.join(name),
+            })
+            .collect()
+    }
 }
 
 /// One of a file's `[[tests]]`.
@@ -89,18 +104,6 @@ pub(super) fn tests(spec: &Spec, source: &Arc<Source>, content: &Value) -> Vec<T
         })
     });
     tests.collect()
-}
-
-pub(super) fn params(source: &Arc<Source>, content: &Value) -> Vec<Param> {
-    let place = source.root().join("params");
-    let entries = content["params"].as_object().into_iter().flatten();
-    entries
-        .map(|(name, value)| Param {
-            name: name.clone(),
-            value: value.clone(),
-            place: place.join(name),
-        })
-        .collect()
 }
 
 /// The params that the documented keys of a settings file set.

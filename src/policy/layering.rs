@@ -3,13 +3,14 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::file::{Param, RuleEntry};
-use super::{Layer, Place, Problem, ProblemCode, Role, Rule, Test};
-use crate::text::words;
+use super::{Layer, Place, Problem, ProblemCode, Role, Rule, TableEntry, Test};
+use crate::text::{line, words};
 
 /// The policy as merged so far.
 #[derive(Debug, Default)]
 pub(super) struct Merged {
     pub params: Vec<Param>,
+    pub rows: Vec<TableEntry>,
     pub tests: Vec<Test>,
     pub rules: BTreeMap<&'static str, Vec<Rule>>,
     /// The last entry that named each rule, whether it added, replaced or dropped it.
@@ -22,25 +23,20 @@ impl Merged {
     }
 
     pub fn set_param(&mut self, param: Param) -> Option<Problem> {
-        let Some(earlier) = self.params.iter_mut().find(|earlier| earlier.name == param.name)
-        else {
-            self.params.push(param);
-            return None;
-        };
-        let rivals = earlier.place.source.layer == param.place.source.layer
-            && earlier.place.source.role == Role::Policy;
-        let problem = (rivals && earlier.value != param.value).then(|| {
-            let message =
-                format!("`{}` is also set at {}, to {}", param.name, earlier.place, earlier.value);
-            Problem::new(
-                ProblemCode::DuplicateParam,
-                &param.place,
-                message,
-                "set it in one file of this folder",
-            )
-        });
-        *earlier = param;
-        problem
+        set(&mut self.params, param)
+    }
+
+    pub fn add_row(&mut self, row: TableEntry, problems: &mut Vec<Problem>) {
+        let mut rows = self.rows.iter_mut();
+        match rows.find(|known| known.table.name == row.table.name && known.id == row.id) {
+            Some(known) => {
+                known.place = row.place;
+                problems.extend(
+                    row.fields.into_iter().filter_map(|field| set(&mut known.fields, field)),
+                );
+            }
+            None => self.rows.push(row),
+        }
     }
 
     /// The entry that last named a rule, to blame for what became of it.
@@ -126,6 +122,27 @@ impl Merged {
             }
         }
     }
+}
+
+fn set(known: &mut Vec<Param>, param: Param) -> Option<Problem> {
+    let Some(earlier) = known.iter_mut().find(|earlier| earlier.name == param.name) else {
+        known.push(param);
+        return None;
+    };
+    let rivals = earlier.place.source.layer == param.place.source.layer
+        && earlier.place.source.role == Role::Policy;
+    let problem = (rivals && earlier.value != param.value).then(|| {
+        let value = line::shorten(&earlier.value.to_string(), 60);
+        let message = format!("`{}` is also set at {}, to {value}", param.name, earlier.place);
+        Problem::new(
+            ProblemCode::DuplicateParam,
+            &param.place,
+            message,
+            "set it in one file of this folder",
+        )
+    });
+    *earlier = param;
+    problem
 }
 
 fn position(rules: &[Rule], id: &str) -> Option<usize> {

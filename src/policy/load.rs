@@ -10,7 +10,7 @@ use super::expression::{Expression, Type};
 use super::file::{self, Param, RuleEntry};
 use super::layering::Merged;
 use super::validate::{Checker, check_value};
-use super::{Layer, Policy, Problem, ProblemCode, Role, Source, Spec, reach, schema};
+use super::{Layer, Policy, Problem, ProblemCode, Role, Source, Spec, TableEntry, reach, schema};
 use crate::text::{Format, words};
 
 /// How many rules one file may hold.
@@ -115,10 +115,17 @@ impl Loader {
                 help,
             ));
         }
-        let mut params = file::params(source, content);
+        let mut params = Param::all_of(&content["params"], &source.root().join("params"));
+        let mut rows: Vec<_> = self
+            .spec
+            .tables
+            .iter()
+            .flat_map(|table| TableEntry::stated(table, source, content))
+            .collect();
         if source.layer != Layer::BuiltIn || self.scrutiny == Scrutiny::Everything {
             let refused = self.validate(source, content);
             params.retain(|param| !refused.iter().any(|path| path.starts_with(&param.place.path)));
+            rows.retain(|row| !refused.iter().any(|path| path.starts_with(&row.place.path)));
             if self.refuse_costly(&entries) {
                 return;
             }
@@ -126,6 +133,7 @@ impl Loader {
             entries.retain(|entry| !entry.rule.id.is_empty());
         }
         params.into_iter().for_each(|param| self.set_param(param));
+        rows.into_iter().for_each(|row| self.merged.add_row(row, &mut self.problems));
         self.merged.add_rules(entries, &mut self.problems);
         if self.scrutiny == Scrutiny::Everything {
             self.merged.tests.extend(file::tests(self.spec, source, content));
@@ -250,6 +258,11 @@ impl Loader {
         }
 
         self.check_tests();
+        for row in &self.merged.rows {
+            if row.place.source.layer != Layer::BuiltIn || self.scrutiny == Scrutiny::Everything {
+                self.problems.extend(row.check());
+            }
+        }
 
         let Self { spec, expression, merged, mut problems, .. } = self;
         let values: Value =

@@ -1,9 +1,9 @@
 //! The generic policy interpreter. It is handed named text, does no I/O, and knows nothing of
 //! what the policies are about.
 //!
-//! A feature describes its policy in a [`Spec`]: typed params, and for each [`Decision`] a pair
-//! of types, facts and outcome. [`load`] takes that spec and the [`Source`] files of each layer
-//! through four stages:
+//! A feature describes its policy in a [`Spec`]: typed params, typed [`Row`]s of data, and for
+//! each [`Decision`] a pair of types, facts and outcome. [`load`] takes that spec and the
+//! [`Source`] files of each layer through four stages:
 //!
 //! 1. `validate` holds each file against the JSON Schema generated from the types;
 //! 2. `expression` parses each `when` and type-checks it against the facts;
@@ -23,6 +23,7 @@ mod reach;
 pub mod schema;
 mod source;
 mod spec;
+mod table;
 mod trace;
 mod validate;
 
@@ -33,5 +34,6 @@ pub use load::{Loaded, Scrutiny, load};
 pub use problem::{Problem, ProblemCode, Severity};
 pub use source::{Layer, MAX_FILE_BYTES, Place, Role, Source};
 pub use spec::{Act, Decision, DecisionSpec, Effect, ParamsSpec, Setting, Spec};
+pub use table::{Entry as TableEntry, Fault, Row, TableSpec};
 pub use trace::{Reason, Step, Trace};
 pub use validate::check_value;

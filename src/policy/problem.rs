@@ -40,11 +40,13 @@ pub enum ProblemCode {
     UnknownParam,
     /// A decision that the policy does not have.
     UnknownDecision,
+    /// A row of a table lacks a field, or its fields do not fit together.
+    BadRow,
     /// The policy may not be set from this layer.
     WrongLayer,
     /// One layer has two rules with the same id in one decision.
     DuplicateId,
-    /// Two files of one layer give a param different values. The later name wins.
+    /// Two files of one layer give a param, or a field of a row, different values. The later name wins.
     DuplicateParam,
     /// `before` names no other rule of the decision.
     DanglingBefore,

@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 
 use super::{DecisionSpec, Spec};
 
-/// What the id of a rule may look like.
+/// What the id of a rule or a row may look like.
 const ID_PATTERN: &str = "^[A-Za-z0-9][A-Za-z0-9_.-]*$";
 
 /// The flat schema of one type.
@@ -99,7 +99,7 @@ pub fn for_file(spec: &Spec) -> Value {
     // An emptied YAML section, such as `params:` with its lines commented out, is null.
     let mut params = for_params(spec);
     params["type"] = json!(["object", "null"]);
-    json!({
+    let mut file = json!({
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         "title": format!("o2b {} policy", spec.name),
         "description": spec.about,
@@ -117,6 +117,28 @@ pub fn for_file(spec: &Spec) -> Value {
             },
             "tests": { "type": ["array", "null"], "items": test(spec) },
         },
+    });
+    if !spec.tables.is_empty() {
+        file["properties"]["tables"] = tables(spec);
+    }
+    file
+}
+
+/// A file may set any number of a row's fields. Whether the row is whole shows after layering.
+fn tables(spec: &Spec) -> Value {
+    let tables = spec.tables.iter().map(|table| {
+        let rows = json!({
+            "type": "object",
+            "propertyNames": { "pattern": ID_PATTERN },
+            "additionalProperties": partial((table.row_schema)()),
+        });
+        (table.name.to_owned(), rows)
+    });
+    json!({
+        "description": "Rows of data, by table and id. A row is laid over the one with its id, field by field.",
+        "type": ["object", "null"],
+        "additionalProperties": false,
+        "properties": Map::from_iter(tables),
     })
 }
 

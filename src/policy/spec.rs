@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::schema;
+use super::{TableSpec, schema};
 
 /// A question that a policy answers. The implementing type is the question's facts.
 ///
@@ -63,6 +63,7 @@ pub struct Spec {
     pub built_in: &'static [(&'static str, &'static str)],
     pub params: ParamsSpec,
     pub settings: &'static [Setting],
+    pub tables: &'static [TableSpec],
     pub decisions: &'static [DecisionSpec],
 }
 

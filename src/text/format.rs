@@ -3,11 +3,26 @@
 use std::path::Path;
 
 use jsonc_parser::ParseOptions;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Flaw, Outline, yaml};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    strum::EnumString,
+    strum::VariantNames,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Format {
     /// With comments and trailing commas.
     Json,
@@ -56,7 +71,7 @@ impl Format {
         }
     }
 
-    /// A value on one line of TOML or YAML. Its keys need no quotes, and TOML has no way to write null.
+    /// A value on one line of TOML or YAML. TOML has no way to write null.
     pub fn inline(self, value: &Value) -> String {
         match value {
             Value::Array(items) => format!(
@@ -66,7 +81,9 @@ impl Format {
             Value::Object(entries) => {
                 let present = entries.iter().filter(|(_, value)| !value.is_null());
                 let entries: Vec<_> = present
-                    .map(|(key, value)| format!("{key}{}{}", self.separator(), self.inline(value)))
+                    .map(|(key, value)| {
+                        format!("{}{}{}", self.key(key), self.separator(), self.inline(value))
+                    })
                     .collect();
                 if entries.is_empty() {
                     "{}".to_owned()
@@ -82,6 +99,25 @@ impl Format {
                 format!("'{text}'")
             }
             scalar => scalar.to_string(),
+        }
+    }
+
+    /// A key, in quotes if it needs them.
+    pub fn key(self, key: &str) -> String {
+        let is_bare = key.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
+        if is_bare && !key.is_empty() && self != Self::Json {
+            key.to_owned()
+        } else {
+            Value::from(key).to_string()
+        }
+    }
+
+    /// A table as a whole document.
+    pub fn print(self, table: &Value) -> String {
+        match self {
+            Self::Json => format!("{table:#}\n"),
+            Self::Toml => toml::to_string(table).unwrap_or_default(),
+            Self::Yaml => yaml::print(table),
         }
     }
 

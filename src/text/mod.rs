@@ -4,6 +4,7 @@
 //! ([`Format::parse`]), and edited by splicing at the spans of an [`Outline`], so that every
 //! byte we do not own stays where it was. What cannot be read is a [`Flaw`] at a line.
 
+pub mod block;
 pub mod document;
 mod encoding;
 mod flaw;
@@ -11,17 +12,20 @@ mod format;
 pub mod frontmatter;
 pub mod line;
 pub mod markdown;
+mod mask;
 pub mod merge;
 mod outline;
 pub mod parsed;
 mod redact;
 mod splice;
+pub mod template;
 pub mod words;
 pub mod yaml;
 
 pub use encoding::{decode, encode_like};
 pub use flaw::{Flaw, Position};
 pub use format::Format;
+pub use mask::mask;
 pub use outline::Outline;
 pub use redact::{MASK, private_regions, redact, redact_strings};
 pub use splice::{Splices, line_ending};

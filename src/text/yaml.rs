@@ -172,3 +172,8 @@ fn flaw(text: &str, error: &serde_yaml::Error) -> Flaw {
     let cause = message.split_once(": ").filter(|(path, _)| path.len() > 60);
     Flaw::at(text, at.index(), cause.map_or(message.as_str(), |(_, cause)| cause))
 }
+
+/// A whole document.
+pub(super) fn print(value: &Value) -> String {
+    serde_yaml::to_string(value).unwrap_or_default()
+}

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Device, Vault, layout};
-use crate::change::Plan;
+use super::{Vault, layout};
+use crate::change::{Device, Plan};
 use crate::context::files;
 use crate::error::Result;
 use crate::policy::Reason;

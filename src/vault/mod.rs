@@ -4,7 +4,6 @@
 //! others. Changes are made in memory, as splices, and leave as steps of a plan.
 
 pub mod dead_end;
-mod device;
 pub mod history;
 pub mod inbox;
 pub mod layout;
@@ -21,7 +20,6 @@ mod topic;
 
 use std::path::PathBuf;
 
-pub use device::{Device, random_hex};
 pub use record::{Damage, DamageKind, MAX_RECORD_BYTES, first_free, refuse_merge_conflict};
 pub use topic::Topic;
 

@@ -1,3 +1,4 @@
 //! Read-only summaries that span features.
 
+pub mod setup;
 pub mod status;

@@ -3,11 +3,12 @@
 use crate::sandbox::{Sandbox, files_under, source};
 
 /// From the doors down. A module may use those in later rows.
-const ROWS: [&[&str]; 11] = [
+const ROWS: [&[&str]; 12] = [
     &["cli"],
     &["mcp", "hook"],
     &["views"],
     &["authoring"],
+    &["hosts"],
     &["brain"],
     &["vault"],
     &["change"],

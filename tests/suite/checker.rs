@@ -3,7 +3,7 @@
 use o2b::authoring::{REGISTRY, lint};
 use o2b::context::policies::Overrides;
 use o2b::policy::{self, Layer, Problem, Role, Scrutiny, Source, Spec, Type};
-use o2b::text::Format;
+use o2b::text::{Format, Outline, Position};
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use regex::Regex;
@@ -25,7 +25,9 @@ fn built_in_files() -> Vec<(Format, String)> {
 }
 
 /// What to look for in a line, and what to put in its place. `at` is the part that changes.
-const MUTATIONS: [(&str, &str); 8] = [
+const MUTATIONS: [(&str, &str); 9] = [
+    // A variable in a row
+    (r"\$\{(?<at>[a-z]+)[}|]", "zz$at"),
     // A key
     (r"^[\s-]*(?<at>[a-z_]+)(?: =|:)", "zz$at"),
     (r"[{,] (?<at>[a-z_]+) = ", "zz$at"),
@@ -40,8 +42,21 @@ const MUTATIONS: [(&str, &str); 8] = [
     (r#"^\s*(?:why|when)(?: =|:) (?<at>".*"|[A-Z].*)$"#, "7"),
 ];
 
+/// The lines where any key and type will do: the id of a row, and what is a host's own in it.
+fn free_lines(text: &str, outline: &Outline, path: &[&str]) -> Vec<usize> {
+    let is_hosts_own = path.iter().any(|key| ["value", "variables", "prints"].contains(key));
+    let is_free = path.first() == Some(&"tables") && (path.len() == 3 || is_hosts_own);
+    let own =
+        outline.key.iter().filter(|_| is_free).map(|key| Position::of(text, key.start).line - 1);
+    let inner = outline
+        .children
+        .iter()
+        .flat_map(|(key, child)| free_lines(text, child, &[path, &[key]].concat()));
+    own.chain(inner).collect()
+}
+
 proptest! {
-    #![proptest_config(seeded(160))]
+    #![proptest_config(seeded(240))]
 
     #[test]
     fn lint_catches_every_mutant_at_its_line(file: Index, mutation in select(MUTATIONS.to_vec()), site: Index) {
@@ -49,7 +64,9 @@ proptest! {
         let pattern = Regex::new(mutation.0).unwrap();
         let mut lines: Vec<_> = text.lines().map(str::to_owned).collect();
         let is_prose = |line: &str| line.starts_with('#') || (line.trim_start().starts_with("why") && mutation.1 != "7");
-        let sites: Vec<_> = (0..lines.len()).filter(|&index| !is_prose(&lines[index]) && pattern.is_match(&lines[index])).collect();
+        let free = free_lines(&text, &format.outline(&text), &[]);
+        let is_free = |index| free.contains(&index) && mutation != MUTATIONS[0];
+        let sites: Vec<_> = (0..lines.len()).filter(|&index| !is_free(index) && !is_prose(&lines[index]) && pattern.is_match(&lines[index])).collect();
         prop_assume!(!sites.is_empty());
 
         let index = *site.get(&sites);

@@ -2,19 +2,24 @@
 
 mod agent;
 mod sandbox;
+mod terminal;
 
 mod architecture;
 mod authoring;
 mod checker;
+mod consent;
 mod dream;
 mod durability;
 mod hook;
+mod host_files;
 mod input;
+mod install;
 mod markers;
 mod mcp;
 mod operator;
 mod policy_layers;
 mod projects;
 mod properties;
+mod protect;
 mod records;
 mod rollback;

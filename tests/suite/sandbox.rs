@@ -117,6 +117,20 @@ impl Sandbox {
         self.run(&format!("{line} --json")).json()
     }
 
+    /// Runs a consent lane, and agrees.
+    #[track_caller]
+    pub fn apply(&self, line: &str) -> Value {
+        self.json(&format!("{line} --apply --yes"))
+    }
+
+    /// How the table of hosts has one of them.
+    #[track_caller]
+    pub fn status(&self, target: &str) -> String {
+        let hosts = self.json("install")["hosts"].take();
+        let host = hosts.as_array().unwrap().iter().find(|host| host["target"] == target).unwrap();
+        host["status"].as_str().unwrap().to_owned()
+    }
+
     #[track_caller]
     pub fn feedback(&self, times: usize, topic: &str, sign: &str, principle: &str) -> Value {
         let mut command = self.command(&format!("brain feedback --json --signal {sign}"));
@@ -178,6 +192,11 @@ impl Sandbox {
     #[track_caller]
     pub fn read(&self, name: &str) -> String {
         fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    #[track_caller]
+    pub fn read_home(&self, name: &str) -> String {
+        fs::read_to_string(self.home.join(name)).unwrap()
     }
 
     pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {

@@ -20,6 +20,7 @@ use super::Brain;
 use super::draft::Draft;
 use super::learning::{self, DreamAction, DreamRequest};
 use crate::change::Plan;
+use crate::change::undo::Shelf;
 use crate::context::{Actor, Context};
 use crate::error::Result;
 use crate::time::Timestamp;
@@ -118,7 +119,7 @@ impl<'a> Pass<'a> {
             }
             (false, Some(run_id)) => {
                 brain.writer().commit_as(run_id, plan)?;
-                brain.writer().prune(brain.learning()?.params.retention_count)?;
+                brain.writer().prune(Shelf::Runs, brain.learning()?.params.retention_count)?;
                 brain.keep_decisions()?;
                 report.log_path = Some(brain.log_path());
             }

@@ -19,6 +19,7 @@ pub static SPEC: Spec = Spec {
     built_in: &[("learning.toml", include_str!("../../../policies/learning.toml"))],
     params: ParamsSpec::of::<Params>(),
     settings: &params::SETTINGS,
+    tables: &[],
     decisions: &[
         DecisionSpec::of::<Triage>(),
         DecisionSpec::of::<Promote>(),

@@ -8,6 +8,7 @@ mod init;
 mod list;
 mod note;
 mod pin;
+mod protect;
 mod query;
 mod reject;
 mod rollback;
@@ -20,6 +21,7 @@ mod why;
 use super::reply::Reply;
 use crate::context::Context;
 use crate::error::Result;
+use crate::hosts::operations::Operation;
 
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {
@@ -44,6 +46,10 @@ pub enum Command {
     Share(Target),
     Adopt(adopt::Args),
     ScanInline(scan_inline::Args),
+    /// Deny a host's file tools whatever agents are shown, scored by or obey
+    Protect(protect::Args),
+    /// Remove the rules that protect wrote
+    Unprotect(protect::Args),
     Init(init::Args),
 }
 
@@ -64,7 +70,7 @@ impl Target {
     }
 }
 
-pub fn run(context: &Context, command: Command) -> Result<Reply> {
+pub fn run(context: &Context, command: Command, json: bool) -> Result<Reply> {
     match command {
         Command::Teach(args) => teach::run(context, args),
         Command::List(args) => list::run(context, &args),
@@ -82,6 +88,8 @@ pub fn run(context: &Context, command: Command) -> Result<Reply> {
         Command::Share(target) => share::run(context, &target.name()),
         Command::Adopt(args) => adopt::run(context, &args),
         Command::ScanInline(args) => scan_inline::run(context, args),
+        Command::Protect(args) => protect::run(context, Operation::Protect, args, json),
+        Command::Unprotect(args) => protect::run(context, Operation::Unprotect, args, json),
         Command::Init(args) => init::run(context, args),
     }
 }

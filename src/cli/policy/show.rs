@@ -1,6 +1,8 @@
 use std::path::PathBuf;
 
-use crate::authoring::show::{self, ShownRule};
+use serde_json::Value;
+
+use crate::authoring::show::{self, ShownParam, ShownRule};
 use crate::cli::reply::{DIM, Reply};
 use crate::context::Context;
 use crate::error::Result;
@@ -9,7 +11,7 @@ use crate::text::{Format, line};
 /// Print a policy as it is in force, as TOML, with where each value comes from
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// A policy, such as learning, or one of its decisions, such as learning.review
+    /// A policy, or one of its decisions or rows: learning, learning.review, hosts.codex
     name: String,
     /// Treat this policy file as in force; may be repeated
     #[arg(long, value_name = "PATH")]
@@ -22,14 +24,28 @@ pub fn run(context: &Context, args: &Args) -> Result<Reply> {
     if !merged.params.is_empty() {
         text.push_str("\n[params]\n");
     }
-    for param in &merged.params {
-        text.push_str(&with_origin(
-            &format!("{} = {}", param.name, Format::Toml.inline(&param.value)),
-            &param.from.origin,
-        ));
+    text.extend(merged.params.iter().map(param));
+    for row in &merged.rows {
+        text.push_str(&format!("\n[tables.{}.{}]\n", row.table, Format::Toml.key(&row.id)));
+        text.extend(row.fields.iter().map(param));
     }
     text.extend(merged.rules.iter().map(rule));
     Ok(Reply::new(&merged, text))
+}
+
+/// A list of tables gets a line for each.
+fn param(param: &ShownParam) -> String {
+    let tables = param.value.as_array().filter(|items| items.iter().any(Value::is_object));
+    let Some(tables) = tables else {
+        let row = format!("{} = {}", param.name, Format::Toml.inline(&param.value));
+        return with_origin(&row, &param.from.origin);
+    };
+    let rows = tables.iter().map(|table| format!("  {},\n", Format::Toml.inline(table)));
+    format!(
+        "{}{}]\n",
+        with_origin(&format!("{} = [", param.name), &param.from.origin),
+        String::from_iter(rows)
+    )
 }
 
 fn with_origin(row: &str, origin: &str) -> String {

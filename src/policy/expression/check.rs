@@ -199,7 +199,7 @@ impl Checker<'_> {
                 Type::Bool
             }
             ("+" | "-" | "*" | "/", [left, right]) => match self.numbers(name, [left, right]) {
-                [Type::Int, Type::Int] if name == "/" => {
+                [Type::Int | Type::IntOrFloat, Type::Int | Type::IntOrFloat] if name == "/" => {
                     let help = "compare with `ratio_exceeds(part, whole, bound)`, or multiply one side by 1.0";
                     self.report(Slip::new(
                         ProblemCode::IntegerDivision,
@@ -209,6 +209,7 @@ impl Checker<'_> {
                     ))
                 }
                 [Type::Int, Type::Int] => Type::Int,
+                [Type::Int | Type::IntOrFloat, Type::Int | Type::IntOrFloat] => Type::IntOrFloat,
                 [Type::Unknown, _] | [_, Type::Unknown] => Type::Unknown,
                 _ => Type::Float,
             },

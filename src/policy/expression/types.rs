@@ -13,6 +13,8 @@ pub enum Type {
     Bool,
     Int,
     Float,
+    /// One of the two, which only shows at run time, as in `days ?? 0`.
+    IntOrFloat,
     Text,
     /// A string that is always one of these.
     Choice(Vec<String>),
@@ -73,7 +75,7 @@ impl Type {
     }
 
     pub fn is_number(&self) -> bool {
-        matches!(self, Self::Int | Self::Float | Self::Unknown)
+        matches!(self, Self::Int | Self::Float | Self::IntOrFloat | Self::Unknown)
     }
 
     pub fn is_text(&self) -> bool {
@@ -85,9 +87,8 @@ impl Type {
         match (self, other) {
             (Self::Unknown, one) | (one, Self::Unknown) => Some(one.clone()),
             (Self::Bool, Self::Bool) => Some(Self::Bool),
-            (Self::Float, Self::Float) => Some(Self::Float),
-            // A mix may turn out whole at run time, so it gets the stricter rule for division.
-            _ if self.is_number() && other.is_number() => Some(Self::Int),
+            (Self::Int | Self::Float, _) if self == other => Some(self.clone()),
+            _ if self.is_number() && other.is_number() => Some(Self::IntOrFloat),
             (Self::Choice(_), _) if self == other => Some(self.clone()),
             _ if self.is_text() && other.is_text() => Some(Self::Text),
             _ => None,
@@ -101,7 +102,7 @@ impl fmt::Display for Type {
             Self::Unknown => "a value",
             Self::Absent => "`()`",
             Self::Bool => "true or false",
-            Self::Int | Self::Float => "a number",
+            Self::Int | Self::Float | Self::IntOrFloat => "a number",
             Self::Text | Self::Choice(_) => "a string",
             Self::List(_) => "a list",
             Self::Record(_) => "a group of facts",

@@ -18,7 +18,14 @@ pub(super) fn splice(text: &str, path: &[String], splice: Splice<'_>) -> Option<
         (Splice::Set(value), None) => {
             drop(object.append(&rest[0], input(&nested(&rest[1..], value))))
         }
-        (Splice::Append(item), _) => drop(list()?.append(input(item))),
+        (Splice::Append(item), _) => {
+            let list = list()?;
+            // A list of one has no style to keep yet, and ours grow long.
+            if list.elements().len() <= 1 && text.trim().contains('\n') {
+                list.ensure_multiline();
+            }
+            list.append(input(item));
+        }
         (Splice::RemoveItem(index), _) => list()?.elements().into_iter().nth(index)?.remove(),
         (Splice::Remove, _) => property?.remove(),
     }

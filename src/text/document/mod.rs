@@ -4,10 +4,13 @@
 //! differ from the original in the intended value alone, or the edit is refused.
 
 mod json;
+mod merge;
 mod toml;
 pub(super) mod yaml;
 
 use serde_json::{Map, Value};
+
+pub use merge::{Merged, merge};
 
 use super::{Flaw, Format};
 
@@ -47,11 +50,14 @@ pub fn get<'v>(document: &'v Value, path: &[String]) -> Option<&'v Value> {
     path.iter().try_fold(document, |table, key| table.get(key)).filter(|value| !value.is_null())
 }
 
-/// Whether the list at `path` has `item`, or `item` stands there alone.
-pub fn holds(document: &Value, path: &[String], item: &Value) -> bool {
-    get(document, path).is_some_and(|found| {
-        found == item || found.as_array().is_some_and(|items| items.contains(item))
-    })
+/// The items of the list at `path`. A lone value is a list of one.
+pub fn items<'v>(document: &'v Value, path: &[String]) -> &'v [Value] {
+    get(document, path)
+        .map_or(&[], |found| found.as_array().map_or(std::slice::from_ref(found), Vec::as_slice))
+}
+
+fn holds(document: &Value, path: &[String], item: &Value) -> bool {
+    items(document, path).contains(item)
 }
 
 /// An edit that has nothing to do returns the text as it is.

@@ -48,6 +48,10 @@ fn apply(
             }
             table.insert(key, new);
         }
+        (Some(Item::ArrayOfTables(list)), Splice::Append(value)) => {
+            list.push(item(value, 0)?.into_table().ok()?)
+        }
+        (Some(Item::ArrayOfTables(list)), Splice::RemoveItem(index)) => drop(list.remove(index)),
         (Some(list), Splice::Append(value)) => list.as_array_mut()?.push(inline(value)?),
         (Some(list), Splice::RemoveItem(index)) => drop(list.as_array_mut()?.remove(index)),
         (_, Splice::Remove) => drop(table.remove(key)),
@@ -58,6 +62,11 @@ fn apply(
 
 /// Tables get headers down to `depth` levels below this one, and deeper ones are inline.
 fn item(value: &Value, depth: usize) -> Option<Item> {
+    if let Some(items @ [Value::Object(_), ..]) = value.as_array().map(Vec::as_slice) {
+        let tables: Option<_> =
+            items.iter().map(|table| item(table, 0)?.into_table().ok()).collect();
+        return tables.map(Item::ArrayOfTables).or_else(|| inline(value).map(Item::Value));
+    }
     let Value::Object(entries) = value else {
         return inline(value).map(Item::Value);
     };

@@ -7,10 +7,10 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::Event;
-use crate::change::Plan;
+use crate::change::{Device, Plan};
 use crate::error::Result;
 use crate::text::line;
-use crate::vault::{Device, Vault, layout};
+use crate::vault::{Vault, layout};
 
 impl Device {
     /// This device's log for a day, relative to the vault and without an extension.

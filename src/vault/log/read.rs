@@ -7,9 +7,10 @@ use chrono::NaiveDate;
 use serde_json::Value;
 
 use super::{Event, Payload};
+use crate::change::Device;
 use crate::context::files;
 use crate::error::Result;
-use crate::vault::{Damage, Device, Vault, layout};
+use crate::vault::{Damage, Vault, layout};
 
 /// The largest log file, one day of one device, that we read.
 const MAX_SHARD_BYTES: usize = 64 * 1024 * 1024;

@@ -1,6 +1,6 @@
 //! This device's id, which keeps its files and ids apart from those of other devices.
 
-use crate::change::{Plan, Writer};
+use super::{Plan, Writer};
 use crate::context::Context;
 use crate::context::config::Config;
 use crate::error::{Code, Error, Result};
@@ -17,6 +17,15 @@ impl Device {
             .or(context.config.get("device_id"))
             .map(Self::parse)
             .transpose()
+    }
+
+    /// The id, or one that is not saved yet.
+    pub fn known_or_new(context: &Context) -> Result<Self> {
+        Self::known(context)?.map_or_else(|| random_hex::<4>().map(Self), Ok)
+    }
+
+    pub fn id(&self) -> &str {
+        &self.0
     }
 
     /// The id, generated and saved on first use.
@@ -49,7 +58,7 @@ impl Device {
             .help("set device_id or O2B_DEVICE_ID to at most 32 letters, digits and hyphens"))
     }
 
-    pub(super) fn is_shard(id: &str) -> bool {
+    pub fn is_shard(id: &str) -> bool {
         let allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
         (1..=32).contains(&id.len()) && id.chars().all(allowed) && !id.starts_with("sync-conflict")
     }

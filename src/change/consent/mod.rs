@@ -1,0 +1,246 @@
+//! The consent ladder: the one way in which a file of the user's agents is written.
+//!
+//! A lane hands [`Ladder::climb`] a function that derives a [`Proposal`]. The `consent` policy
+//! says whether to preview it, ask, write or refuse. Whatever it says, a write goes in this order:
+//!
+//! 1. under the vault's lock, derive the proposal again, and stop if it is not the one agreed to;
+//! 2. back up each file that is to change;
+//! 3. append the receipt;
+//! 4. commit the plan, which reads each file once more just before replacing it.
+
+pub mod policy;
+mod proposal;
+pub mod undo;
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+pub use proposal::{FileChange, Groundwork, Preview, Proposal};
+
+use super::receipt::{self, Details, Receipt, Written};
+use super::undo::Shelf;
+use super::{Bytes, Device, Plan, Writer, backup, create_folder, random_hex};
+use crate::context::config::Config;
+use crate::context::{Context, VaultDirs, decisions};
+use crate::error::{Code, Error, Result};
+use crate::policy::Policy;
+use crate::text::sha256;
+use policy::{Lane, LaneFacts, Params, PlanFacts, RequestFacts, Rung};
+
+/// How a command was run, and the way to ask the person who ran it.
+pub struct Request<'a> {
+    pub apply: bool,
+    pub yes: bool,
+    /// The digest of the preview that the caller has seen.
+    pub expect: Option<String>,
+    pub json: bool,
+    pub terminal: bool,
+    pub ask: &'a dyn Fn(&Preview) -> bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Consent {
+    YesFlag,
+    InteractiveYes,
+    /// A rule of the operator's lets the lane write unasked.
+    Policy,
+    /// There was nothing to agree to.
+    Unchanged,
+    Declined,
+    /// There was nobody to ask, and no `--yes`.
+    HeadlessRefused,
+    Refused,
+}
+
+#[derive(Debug)]
+pub enum Verdict {
+    Previewed,
+    Unchanged,
+    Declined { exit: u8 },
+    Refused { consent: Consent, why: String, exit: u8 },
+    Written { consent: Consent, receipt: String, files: Vec<Written> },
+}
+
+#[derive(Debug)]
+pub struct Outcome<D> {
+    pub preview: Preview,
+    /// What the lane has to add.
+    pub details: D,
+    pub verdict: Verdict,
+}
+
+pub struct Ladder<'a> {
+    context: &'a Context,
+    vault: &'a VaultDirs,
+    lane: &'static str,
+    policy: Policy,
+    device: Device,
+}
+
+impl<'a> Ladder<'a> {
+    /// `lane` is the id of a built-in row of the `consent` policy. The vault need not exist yet.
+    pub fn new(context: &'a Context, vault: &'a VaultDirs, lane: &'static str) -> Result<Self> {
+        let policy = context.overrides(Some(vault))?.load(&policy::SPEC)?;
+        Ok(Self { context, vault, lane, policy, device: Device::known_or_new(context)? })
+    }
+
+    pub fn climb<D>(
+        &self,
+        request: &Request<'_>,
+        derive: impl Fn(&Device) -> Result<(Proposal, D)>,
+    ) -> Result<Outcome<D>> {
+        let (proposal, details) = derive(&self.device)?;
+        let preview = proposal.preview(self.context, self.vault);
+        let verdict = match self.seek(request, &proposal, &preview)? {
+            Ok(_) if !preview.changed => Verdict::Unchanged,
+            Ok(consent) => self.write(consent, &preview.digest, || Ok(derive(&self.device)?.0))?,
+            Err(verdict) => verdict,
+        };
+        Ok(Outcome { preview, details, verdict })
+    }
+
+    /// The consent, or what happens for want of it.
+    fn seek(
+        &self,
+        request: &Request<'_>,
+        proposal: &Proposal,
+        preview: &Preview,
+    ) -> Result<Result<Consent, Verdict>> {
+        let mut lanes = self.policy.rows::<Lane>().into_iter();
+        let (id, lane) =
+            lanes.find(|(id, _)| id == self.lane).expect("each lane has a built-in row");
+        let Request { apply, yes, json, terminal, .. } = *request;
+        let facts = policy::Ladder {
+            lane: LaneFacts { id, offers: lane.offers },
+            request: RequestFacts { apply, yes, expect: request.expect.is_some(), json, terminal },
+            plan: PlanFacts {
+                paths: preview.files.iter().map(|file| file.path.display().to_string()).collect(),
+                writes: proposal.plan.steps().len() + proposal.groundwork.len(),
+            },
+        };
+        self.policy.start_recording();
+        let decided = self.policy.decide(&proposal.summary, facts)?;
+        let (why, can_ask) = (decided.rule.why.clone(), terminal && !json);
+        let refused = |why| {
+            let consent = if can_ask || yes { Consent::Refused } else { Consent::HeadlessRefused };
+            Err(Verdict::Refused { consent, why, exit: lane.refused_exit })
+        };
+        let is_other_plan = request.expect.as_ref().is_some_and(|digest| *digest != preview.digest);
+        Ok(match decided.outcome.action {
+            Rung::Preview => Err(Verdict::Previewed),
+            Rung::Misuse => return Err(Error::new(Code::Usage, why)),
+            Rung::Refuse => refused(why),
+            Rung::Prompt if !can_ask => refused(format!("{why} There is no terminal to ask on.")),
+            _ if is_other_plan => return Err(drift("the plan is not the one that --expect names")),
+            Rung::Prompt if (request.ask)(preview) => Ok(Consent::InteractiveYes),
+            Rung::Prompt => Err(Verdict::Declined { exit: lane.declined_exit }),
+            Rung::Proceed => Ok(if yes { Consent::YesFlag } else { Consent::Policy }),
+        })
+    }
+
+    fn write(
+        &self,
+        consent: Consent,
+        agreed: &str,
+        derive: impl Fn() -> Result<Proposal>,
+    ) -> Result<Verdict> {
+        let Self { context, vault, .. } = *self;
+        let writer = Writer::open(context, vault)?;
+        let proposal = derive().map_err(|error| drift(&error.message))?;
+        if proposal.digest(context, vault) != agreed {
+            return Err(drift("a file or an ownership lock has changed since the preview"));
+        }
+        let untouched = |error: Error| {
+            error.help("nothing was changed; mend the cause and run the command again")
+        };
+        let groundwork = self.groundwork(&proposal.groundwork)?;
+        let files = self.back_up(&proposal).map_err(untouched)?;
+        let receipt = self.receipt(consent, agreed, &proposal, &files)?;
+        receipt::conclude(vault, &self.device)
+            .and_then(|()| receipt.issue(vault, &self.device))
+            .map_err(untouched)?;
+
+        let id = receipt.details.id;
+        let landed = writer.commit_with_receipt(&id, groundwork, proposal.plan);
+        let concluded = receipt::conclude(vault, &self.device);
+        landed.map_err(
+            |error| if error.code == Code::Drift { drift(&error.message) } else { error },
+        )?;
+        concluded?;
+        proposal.groundwork.folders.iter().try_for_each(|folder| create_folder(folder))?;
+
+        let params: Params = self.policy.params();
+        decisions::keep(vault, &policy::SPEC, context.now(), self.policy.take_asked());
+        writer.prune(Shelf::Receipts, params.undoable_receipts)?;
+        let mut backed_up = files.iter().filter(|file| file.backup.is_some());
+        backed_up.try_for_each(|file| backup::prune(&file.path, params.backups_kept))?;
+        Ok(Verdict::Written { consent, receipt: id, files })
+    }
+
+    /// The lane's groundwork, and this device's id if it is new.
+    fn groundwork(&self, groundwork: &Groundwork) -> Result<Plan> {
+        let path: PathBuf = self.context.dirs.config_file.clone();
+        let mut settings: Vec<_> =
+            groundwork.settings.iter().map(|(key, value)| (*key, value.as_str())).collect();
+        if Device::known(self.context)?.is_none() {
+            settings.push(("device_id", self.device.id()));
+        }
+        let mut plan = groundwork.plan.clone();
+        if !settings.is_empty() {
+            let config = Config::read(&path)?;
+            plan.write(path, config.bytes.clone(), config.with(&settings)?);
+        }
+        Ok(plan)
+    }
+
+    fn back_up(&self, proposal: &Proposal) -> Result<Vec<Written>> {
+        let hash = |bytes: &Bytes| format!("sha256:{}", sha256(&**bytes));
+        let written = proposal.shown(self.context, self.vault).into_iter().map(|step| {
+            let (before, after) = step.contents().unwrap_or_default();
+            let backup = before.map(|bytes| backup::take(step.path(), bytes, self.context.now()));
+            Ok(Written {
+                path: step.path().to_owned(),
+                before_hash: before.map(hash),
+                after_hash: after.map(hash),
+                backup: backup.transpose()?,
+            })
+        });
+        written.collect()
+    }
+
+    fn receipt(
+        &self,
+        consent: Consent,
+        digest: &str,
+        proposal: &Proposal,
+        files: &[Written],
+    ) -> Result<Receipt> {
+        let now = self.context.now();
+        let named = self.context.setting("agent_name", "VAULT_AGENT_NAME");
+        Ok(Receipt {
+            timestamp: now,
+            actor: named.or(self.context.env("USER")).unwrap_or("operator").to_owned(),
+            action: self.lane.to_owned(),
+            target: proposal.target.clone(),
+            ok: true,
+            details: Details {
+                id: format!("{}-{}", now.format("%Y%m%d"), random_hex::<4>()?),
+                device: self.device.id().to_owned(),
+                pid: std::process::id(),
+                consent: consent.to_string(),
+                summary: proposal.summary.clone(),
+                digest: digest.to_owned(),
+                files: files.to_vec(),
+                undoes: proposal.undoes.clone(),
+            },
+        })
+    }
+}
+
+fn drift(cause: &str) -> Error {
+    Error::new(Code::PreviewDrift, format!("PREVIEW_DRIFT: {cause}"))
+        .help("nothing was written; run the command again to see the plan as it is now")
+}

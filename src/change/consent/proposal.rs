@@ -1,0 +1,132 @@
+//! What a lane wants to write, and how that is shown to the person who must agree.
+
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+use serde_json::json;
+
+use crate::change::plan::unified_diff;
+use crate::change::{Bytes, Plan, Step};
+use crate::context::{Context, VaultDirs};
+use crate::text::{self, Format, document, sha256};
+
+#[derive(Debug, Default)]
+pub struct Proposal {
+    /// What it does, in words that can follow "would", such as "install o2b for codex".
+    pub summary: String,
+    /// What it is done to, for the receipt.
+    pub target: String,
+    pub plan: Plan,
+    pub groundwork: Groundwork,
+    /// The hashes of the manifests that the plan was derived from.
+    pub inputs: Vec<Option<String>>,
+    pub notes: Vec<String>,
+    /// What keeps the result from working until the user mends it.
+    pub warnings: Vec<String>,
+    /// Text of our own that may look like a secret, and is to be shown.
+    pub harmless: Vec<String>,
+    /// The receipt that it takes back.
+    pub undoes: Option<String>,
+}
+
+/// What o2b needs for itself, such as a new vault. It lands with the plan, and no undo removes it.
+#[derive(Debug, Default)]
+pub struct Groundwork {
+    pub folders: Vec<PathBuf>,
+    pub plan: Plan,
+    /// Keys of the machine's `config.yaml`.
+    pub settings: Vec<(&'static str, String)>,
+}
+
+impl Groundwork {
+    pub fn len(&self) -> usize {
+        self.plan.steps().len() + self.settings.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+}
+
+/// A proposal with its secrets masked.
+#[derive(Debug, Serialize)]
+pub struct Preview {
+    pub summary: String,
+    pub target: String,
+    /// Whether there is anything to write.
+    pub changed: bool,
+    /// Names exactly these changes, to exactly these files and manifests.
+    pub digest: String,
+    pub files: Vec<FileChange>,
+    pub notes: Vec<String>,
+    pub warnings: Vec<String>,
+}
+
+/// `None` is a file that does not exist.
+#[derive(Debug, Serialize)]
+pub struct FileChange {
+    pub path: PathBuf,
+    pub before: Option<String>,
+    pub after: Option<String>,
+    pub diff: String,
+}
+
+/// Our locks and records carry the time, and nobody needs to read them in order to agree.
+pub(super) fn is_bookkeeping(context: &Context, vault: &VaultDirs, path: &Path) -> bool {
+    path.starts_with(vault.root.join(".open-second-brain")) || path.starts_with(&context.dirs.state)
+}
+
+impl Proposal {
+    /// The steps on the user's own files.
+    pub(super) fn shown(&self, context: &Context, vault: &VaultDirs) -> Vec<&Step> {
+        self.plan
+            .steps()
+            .iter()
+            .filter(|step| !is_bookkeeping(context, vault, step.path()))
+            .collect()
+    }
+
+    pub(super) fn digest(&self, context: &Context, vault: &VaultDirs) -> String {
+        let made = Vec::from_iter(self.groundwork.plan.steps().iter().map(Step::path));
+        let bound = json!([self.summary, self.shown(context, vault), self.inputs, made]);
+        sha256(bound.to_string())
+    }
+
+    pub(super) fn preview(&self, context: &Context, vault: &VaultDirs) -> Preview {
+        let change = |step: &Step| {
+            let path = step.path();
+            let (before, after) = step.contents().unwrap_or_default();
+            let [before, after] = [before, after].map(|bytes| Some(self.masked(path, bytes?)));
+            let name = |side: &Option<String>| {
+                side.as_ref().map_or("/dev/null".to_owned(), |_| path.display().to_string())
+            };
+            let diff = unified_diff(
+                (&name(&before), before.as_deref().unwrap_or_default()),
+                (&name(&after), after.as_deref().unwrap_or_default()),
+            );
+            FileChange { path: path.to_owned(), before, after, diff }
+        };
+        Preview {
+            summary: self.summary.clone(),
+            target: self.target.clone(),
+            changed: !self.plan.is_empty() || !self.groundwork.is_empty(),
+            digest: self.digest(context, vault),
+            files: self.shown(context, vault).into_iter().map(change).collect(),
+            notes: self.notes.clone(),
+            warnings: self.warnings.clone(),
+        }
+    }
+
+    fn masked(&self, path: &Path, bytes: &Bytes) -> String {
+        let text = text::decode(bytes).unwrap_or_default();
+        text::mask(&text, format_of(path, &text), &self.harmless)
+    }
+}
+
+/// A link may lead to a file whose name tells nothing.
+pub(super) fn format_of(path: &Path, text: &str) -> Option<Format> {
+    let is_markdown = path.extension().is_some_and(|extension| extension == "md");
+    let mut formats =
+        Format::of(path).into_iter().chain([Format::Json, Format::Toml, Format::Yaml]);
+    formats.find(|format| !is_markdown && document::read(*format, text).is_ok())
+}

@@ -1,0 +1,117 @@
+//! The `undo` lane: reversing one receipt, and keeping what has been written since.
+
+use std::path::Path;
+
+use serde_json::Value;
+
+use super::proposal::{format_of, is_bookkeeping};
+use super::{Ladder, Outcome, Proposal, Request};
+use crate::change::receipt::{self, Listed, State};
+use crate::change::step::Progress;
+use crate::change::undo::{self, Shelf};
+use crate::change::{Plan, Step};
+use crate::context::{Context, VaultDirs, files};
+use crate::error::{Code, Error, Result};
+use crate::text::{self, document, line, merge, sha256, words};
+
+pub fn undo(context: &Context, id: &str, request: &Request<'_>) -> Result<Outcome<()>> {
+    let vault = context.vault()?;
+    Ladder::new(context, &vault, "undo")?
+        .climb(request, |_| Ok((propose(context, &vault, id)?, ())))
+}
+
+fn propose(context: &Context, vault: &VaultDirs, id: &str) -> Result<Proposal> {
+    let receipts = receipt::list(context, vault)?;
+    let Some(Listed { state, receipt, .. }) = receipts.iter().find(|listed| listed.id == id) else {
+        let closest = words::closest(id, receipts.iter().map(|listed| listed.id.as_str()));
+        let help = closest
+            .map_or("`o2b receipts` lists them".to_owned(), |id| format!("did you mean `{id}`?"));
+        return Err(Error::new(
+            Code::NotFound,
+            format!("there is no receipt `{}`", line::single(id)),
+        )
+        .help(help));
+    };
+    let mut proposal = Proposal {
+        summary: format!(
+            "undo {id} ({} {})",
+            line::single(&receipt.action),
+            line::single(&receipt.target)
+        ),
+        target: id.to_owned(),
+        undoes: Some(id.to_owned()),
+        ..Proposal::default()
+    };
+    if matches!(state, State::Undone | State::Failed) {
+        proposal.notes.push(format!("That receipt is marked {state}."));
+        return Ok(proposal);
+    }
+    let kept = undo::find(vault, Shelf::Receipts, id)?.ok_or_else(|| {
+        Error::new(Code::Refused, format!("this device has no undo record of {id}")).help(
+            "it was written on another device, or too long ago; `o2b uninstall` and `o2b brain unprotect` need no record",
+        )
+    })?;
+
+    let mut conflicts = Vec::new();
+    for step in kept.plan.steps().iter().filter_map(Step::reversed) {
+        let is_ours = is_bookkeeping(context, vault, step.path());
+        let found = files::read_whole(step.path())?;
+        proposal.inputs.extend(is_ours.then(|| found.as_ref().map(sha256)));
+        match step.progress()? {
+            Progress::Pending => proposal.plan.push(step),
+            Progress::Done => {}
+            // This device's private records catch up with their files when they are next read.
+            Progress::Diverged if step.path().starts_with(&context.dirs.state) => {}
+            Progress::Diverged => {
+                if reconcile(&mut proposal.plan, &step, found, is_ours).is_none() {
+                    conflicts.push(context.display(step.path()));
+                }
+            }
+        }
+    }
+    if !conflicts.is_empty() {
+        let message = format!(
+            "what {id} wrote has been changed or built on since, in {}",
+            conflicts.join(", ")
+        );
+        return Err(Error::new(Code::Refused, message).help(
+            "undo the later receipts first, or use `o2b uninstall` or `o2b brain unprotect`",
+        ));
+    }
+    Ok(proposal)
+}
+
+/// Adds the step that makes this one's change to a file that now holds `found`.
+fn reconcile(plan: &mut Plan, step: &Step, found: Option<Vec<u8>>, is_lock: bool) -> Option<()> {
+    let (path, found) = (step.path(), found?);
+    let (base, wanted) = step.contents()?;
+    let [base, wanted] =
+        [base, wanted].map(|bytes| text::decode(bytes.map_or(&[], |bytes| bytes)).ok());
+    let (base, now) = (base?, text::decode(&found).ok()?);
+    let wanted =
+        wanted.filter(|wanted| !(is_lock && wanted.is_empty())).or_else(|| emptied(&base))?;
+    let merged = merged(path, &base, wanted, &now)?;
+    let after = text::encode_like(&found, &merged);
+    plan.write(path.to_owned(), Some(found), after);
+    Some(())
+}
+
+/// A lock that others have entries in by now must keep its header.
+fn emptied(lock: &str) -> Option<String> {
+    let mut lock: serde_json::Map<_, Value> = serde_json::from_str(lock).ok()?;
+    lock.retain(|_, value| !value.is_object());
+    serde_json::to_string_pretty(&lock).ok()
+}
+
+fn merged(path: &Path, base: &str, mut wanted: String, found: &str) -> Option<String> {
+    if let Some(format) = format_of(path, base) {
+        return document::merge(format, base, &wanted, found)
+            .filter(|merged| merged.is_clean)
+            .map(|merged| merged.text);
+    }
+    // Or a line that was added after ours would be joined to the one before them.
+    if !wanted.is_empty() && !wanted.ends_with('\n') {
+        wanted.push_str(text::line_ending(found));
+    }
+    String::from_utf8(merge::three_way(base.as_bytes(), wanted.as_bytes(), found.as_bytes())?).ok()
+}

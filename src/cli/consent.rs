@@ -1,0 +1,169 @@
+//! The options, the prompt and the report that every consent lane shares.
+
+use std::io::{self, IsTerminal, Write};
+
+use anstyle::{AnsiColor, Style};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::reply::{BOLD, Reply, WARNING};
+use crate::change::consent::{Consent, FileChange, Outcome, Preview, Request, Verdict};
+use crate::change::receipt::Written;
+use crate::context::Context;
+use crate::text::line::{self, count};
+
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "Consent")]
+pub struct Flags {
+    /// Write the plan, after asking; without this it is only shown
+    #[arg(long)]
+    apply: bool,
+    /// With --apply: do not ask
+    #[arg(long)]
+    yes: bool,
+    /// With --apply: write only the plan whose preview had this digest
+    #[arg(long, value_name = "DIGEST")]
+    expect: Option<String>,
+    /// Only show the plan, even with --apply
+    #[arg(long, hide = true)]
+    dry_run: bool,
+}
+
+impl Flags {
+    pub fn is_given(&self) -> bool {
+        self.apply || self.yes || self.expect.is_some()
+    }
+
+    pub fn request(&self, json: bool) -> Request<'static> {
+        let is_meant = !self.dry_run;
+        Request {
+            apply: self.apply && is_meant,
+            yes: self.yes && is_meant,
+            expect: self.expect.clone().filter(|_| is_meant),
+            json,
+            terminal: io::stdin().is_terminal() && is_meant,
+            ask: &ask,
+        }
+    }
+}
+
+/// Anything but a clear yes is a no.
+fn ask(preview: &Preview) -> bool {
+    let mut answer = String::new();
+    let question = format!(
+        "{}This will {}{}.\nProceed? [y/N] ",
+        plan(preview),
+        preview.summary,
+        extent(preview)
+    );
+    let asked =
+        write!(anstream::stderr(), "{question}").and_then(|()| io::stdin().read_line(&mut answer));
+    asked.is_ok() && ["y", "yes"].contains(&answer.trim().to_lowercase().as_str())
+}
+
+fn plan(preview: &Preview) -> String {
+    let warnings = preview
+        .warnings
+        .iter()
+        .map(|warning| format!("{WARNING}warning:{WARNING:#} {}\n", line::single(warning)));
+    let notes =
+        preview.notes.iter().map(|note| format!("{}\n", line::single(note))).chain(warnings);
+    let parts = preview.files.iter().map(diff).chain([String::from_iter(notes)]);
+    parts.filter(|part| !part.is_empty()).map(|part| format!("{part}\n")).collect()
+}
+
+fn diff(file: &FileChange) -> String {
+    let diff = line::visible(&file.diff);
+    let rows = diff.lines().enumerate().map(|(index, row)| {
+        let style = match row.chars().next() {
+            _ if index < 2 => BOLD,
+            Some('+') => AnsiColor::Green.on_default(),
+            Some('-') => AnsiColor::Red.on_default(),
+            Some('@') => AnsiColor::Cyan.on_default(),
+            _ => Style::new(),
+        };
+        format!("{style}{row}{style:#}\n")
+    });
+    rows.collect()
+}
+
+fn extent(preview: &Preview) -> String {
+    match preview.files.len() {
+        0 => String::new(),
+        files => format!(", in {}", count(files, "file")),
+    }
+}
+
+pub fn reply(context: &Context, outcome: &Outcome<impl Serialize>) -> Reply {
+    let Outcome { preview, verdict, .. } = outcome;
+    let summary = &preview.summary;
+    let text = match verdict {
+        Verdict::Previewed | Verdict::Unchanged if !preview.changed => {
+            format!("{}Nothing needs to change to {summary}.", plan(preview))
+        }
+        Verdict::Previewed | Verdict::Unchanged => format!(
+            "{}This would {summary}{}. Nothing was written: add --apply.",
+            plan(preview),
+            extent(preview)
+        ),
+        Verdict::Declined { .. } => "Nothing was written.".to_owned(),
+        Verdict::Refused { consent, why, exit } => {
+            let envelope = json!({ "consent": consent, "written": false, "error": why, "code": "CONSENT_REQUIRED" });
+            return Reply::refusal(&envelope, why, *consent == Consent::HeadlessRefused)
+                .exiting(*exit);
+        }
+        Verdict::Written { consent, receipt, files } => {
+            // Whoever was asked has seen it.
+            let shown =
+                if *consent == Consent::InteractiveYes { String::new() } else { plan(preview) };
+            let rows = files.iter().map(|file| format!("  {}\n", written(context, file)));
+            format!(
+                "{shown}Done: {summary}.\n{}To take it back: o2b undo {receipt} --apply",
+                String::from_iter(rows)
+            )
+        }
+    };
+    let exit = if let Verdict::Declined { exit } = verdict { *exit } else { 0 };
+    Reply::new(&envelope(outcome), text).exiting(exit)
+}
+
+fn written(context: &Context, file: &Written) -> String {
+    let path = line::single(&context.display(&file.path));
+    match (&file.before_hash, &file.after_hash) {
+        (None, _) => format!("made     {path}"),
+        (_, None) => format!("removed  {path}"),
+        _ => format!("changed  {path}"),
+    }
+}
+
+/// `destination`, `before`, `after` and `backup` repeat the first file, as the TypeScript o2b's
+/// envelopes have them.
+fn envelope(Outcome { preview, details, verdict }: &Outcome<impl Serialize>) -> Value {
+    let first = preview.files.first();
+    let mut envelope = match verdict {
+        Verdict::Written { consent, receipt, files } => json!({
+            "consent": consent,
+            "written": true,
+            "receipt": receipt,
+            "backup": files.first().and_then(|file| file.backup.as_ref()),
+            "backups": Vec::from_iter(files.iter().filter_map(|file| file.backup.as_ref())),
+        }),
+        Verdict::Unchanged => {
+            json!({ "consent": Consent::Unchanged, "written": false, "backup": null })
+        }
+        Verdict::Declined { .. } => json!({ "consent": Consent::Declined, "written": false }),
+        Verdict::Previewed | Verdict::Refused { .. } => json!({
+            "preview": true,
+            "written": false,
+            "before": first.and_then(|file| file.before.as_ref()),
+            "after": first.and_then(|file| file.after.as_ref()),
+        }),
+    };
+    envelope["destination"] = json!(first.map(|file| &file.path));
+    for part in [json!(preview), json!(details)] {
+        for (key, value) in part.as_object().into_iter().flatten() {
+            envelope[key] = value.clone();
+        }
+    }
+    envelope
+}

@@ -1,0 +1,18 @@
+use super::consent::{self, Flags};
+use super::reply::Reply;
+use crate::change::consent::undo;
+use crate::context::Context;
+use crate::error::Result;
+
+/// Reverse the write of one receipt, and keep what has changed since
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// The receipt's id, from `o2b receipts`
+    receipt: String,
+    #[command(flatten)]
+    consent: Flags,
+}
+
+pub fn run(context: &Context, args: &Args, json: bool) -> Result<Reply> {
+    Ok(consent::reply(context, &undo::undo(context, &args.receipt, &args.consent.request(json))?))
+}

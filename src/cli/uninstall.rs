@@ -1,0 +1,28 @@
+use super::consent::Flags;
+use super::install;
+use super::reply::Reply;
+use crate::context::Context;
+use crate::error::Result;
+use crate::hosts::operations::{Operation, Request};
+use crate::text::Format;
+
+/// Remove from a host's files what install put there
+///
+/// The vault stays, and so does protection: `o2b brain unprotect` removes that.
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// The host, such as claude-code
+    #[arg(long, value_name = "HOST")]
+    target: String,
+    /// Remove a usage block that was edited by hand
+    #[arg(long)]
+    force: bool,
+    #[command(flatten)]
+    consent: Flags,
+}
+
+pub fn run(context: &Context, args: Args, json: bool) -> Result<Reply> {
+    let request =
+        Request { operation: Operation::Uninstall, target: args.target, force: args.force };
+    install::apply(context, &request, &args.consent, json, Format::Json)
+}

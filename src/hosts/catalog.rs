@@ -1,0 +1,85 @@
+//! The `hosts` policy in force: its hosts by name, and whether each is on this machine.
+
+use super::policy::{self, Detect, Host, HostFacts, Params};
+use super::variables::Variables;
+use crate::change;
+use crate::context::{Context, VaultDirs};
+use crate::error::{Code, Error, Result};
+use crate::policy::Policy;
+use crate::text::{line, words};
+
+#[derive(Debug)]
+pub struct Catalog<'a> {
+    pub(super) context: &'a Context,
+    pub vault: VaultDirs,
+    pub(super) policy: Policy,
+    pub(super) params: Params,
+    pub hosts: Vec<Known>,
+}
+
+#[derive(Debug)]
+pub struct Known {
+    pub id: String,
+    pub row: Host,
+}
+
+impl<'a> Catalog<'a> {
+    pub fn load(context: &'a Context, vault: VaultDirs) -> Result<Self> {
+        change::settle(context, &vault)?;
+        let policy = context.overrides(Some(&vault))?.load(&policy::SPEC)?;
+        Ok(Self::under(context, vault, policy))
+    }
+
+    pub(super) fn under(context: &'a Context, vault: VaultDirs, policy: Policy) -> Self {
+        let hosts = policy.rows().into_iter().map(|(id, row)| Known { id, row }).collect();
+        Self { context, vault, params: policy.params(), hosts, policy }
+    }
+
+    pub fn find(&self, name: &str) -> Result<&Known> {
+        let is_named = |known: &String| letters(known) == letters(name);
+        let by_id = self.hosts.iter().find(|host| host.id == name);
+        let by_alias = || {
+            self.hosts
+                .iter()
+                .find(|host| is_named(&host.id) || host.row.aliases.iter().any(is_named))
+        };
+        if let Some(host) = by_id.or_else(by_alias) {
+            return Ok(host);
+        }
+        let name = line::single(name);
+        Err(match self.hosts.iter().find(|host| host.row.serves.iter().any(is_named)) {
+            Some(Known { id, row }) => Error::new(
+                Code::Usage,
+                format!("`{name}` is not a target: it reads the files of {}", row.name),
+            )
+            .help(format!("use `--target {id}`, which serves both")),
+            None => Error::new(Code::Usage, format!("there is no host `{name}`"))
+                .help(words::suggest(&name, self.hosts.iter().map(|host| host.id.as_str()))),
+        })
+    }
+
+    /// Whether the host is found, and what its row has to say if its program is not.
+    pub fn detect<'h>(&self, host: &'h Known) -> Result<(bool, Option<&'h str>)> {
+        let variables = Variables::new(self, host);
+        let programs =
+            host.row.programs.iter().filter(|name| self.context.programs(name).next().is_some());
+        let signs = host
+            .row
+            .signs
+            .iter()
+            .filter_map(|sign| variables.path(sign))
+            .filter(|path| path.exists());
+        let facts = HostFacts {
+            id: host.id.clone(),
+            programs: programs.cloned().collect(),
+            signs: signs.map(|path| self.context.display(&path)).collect(),
+        };
+        let note = host.row.without_program.as_deref().filter(|_| facts.programs.is_empty());
+        Ok((self.policy.decide(&host.id, Detect { host: facts })?.outcome.found, note))
+    }
+}
+
+/// `Claude Code`, `claude_code` and `claudecode` are one name.
+fn letters(name: &str) -> String {
+    name.to_lowercase().replace(['-', '_', ' '], "")
+}

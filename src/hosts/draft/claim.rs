@@ -1,0 +1,187 @@
+//! Putting a host's edits into its files.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use super::{Draft, Job, starts_o2b, strings};
+use crate::context::files;
+use crate::error::{Error, Result};
+use crate::hosts::blocks::{Report, USAGE};
+use crate::hosts::ledger::Claim;
+use crate::hosts::policy::Action;
+use crate::hosts::wanted::{Wanted, wanted};
+use crate::hosts::{Known, Purpose};
+use crate::text::document::{self, Edit};
+
+impl<'a> Draft<'a> {
+    /// Makes the files hold the host's edits, and no longer those that it has ceased to have.
+    pub fn claim(&mut self, purpose: Purpose, host: &'a Known) -> Result<()> {
+        self.clear_legacy(purpose, host)?;
+        let job = self.job(purpose, host)?;
+        let (mut claims, blocks_before) = (Vec::new(), self.blocks.len());
+        for wanted in wanted(host.row.edits(purpose), &job.variables) {
+            if !matches!(wanted.edit.action, Action::Remove | Action::RemoveFence) {
+                claims.extend(self.put(&job, &wanted)?);
+            }
+        }
+        if purpose == Purpose::Install && self.blocks.len() == blocks_before {
+            let reason = format!("the hosts policy maps no instruction file for {}", host.id);
+            self.blocks.push(Report::skipped(None, reason));
+        }
+        let is_kept = |old: &Claim| {
+            let path = files::real(&self.path_of(old));
+            claims.iter().any(|new| new.same_slot(old) && files::real(&self.path_of(new)) == path)
+        };
+        let stale: Vec<_> = job.claims.iter().filter(|old| !is_kept(old)).collect();
+        claims.extend(self.release_each(&job, &stale)?);
+        self.ledger.set_claims(purpose, &host.id, claims);
+        Ok(())
+    }
+
+    /// Removes what the TypeScript o2b wrote. It comes first, since that may be a repeated key.
+    pub(super) fn clear_legacy(&mut self, purpose: Purpose, host: &'a Known) -> Result<()> {
+        let variables = crate::hosts::variables::Variables::new(self.catalog, host);
+        for Wanted { edit, candidates, key, .. } in wanted(host.row.edits(purpose), &variables) {
+            for named in candidates
+                .iter()
+                .filter(|_| matches!(edit.action, Action::Remove | Action::RemoveFence))
+            {
+                let file = self.open_for(edit, named)?;
+                let file = &mut self.files[file];
+                if edit.action == Action::Remove {
+                    file.edit(&key, Edit::Remove)?;
+                    file.edit_twin(&key, Edit::Remove)?;
+                } else {
+                    file.rewrite(|text| USAGE.remove(text))?;
+                    file.rewrite_twin(|text| USAGE.remove(text))?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Makes one edit. There is no claim to what the user had already.
+    fn put(&mut self, job: &Job<'_>, wanted: &Wanted<'_>) -> Result<Option<Claim>> {
+        let Wanted { edit, key, value, .. } = wanted;
+        refuse_misread(job.host, wanted)?;
+        let (named, file) = self.choose(wanted)?;
+        let claim = Claim {
+            file: self.catalog.context.display(&named),
+            action: edit.action,
+            key: key.clone(),
+            hash: (edit.action != Action::Block).then(|| Claim::hash_of(value)),
+        };
+        let before = self.files[file].text.clone();
+        let is_owned = if edit.action == Action::Block {
+            let hidden = edit.hides.as_ref().filter(|name| named.with_file_name(name).exists());
+            let (mut blocks, file) = self.blocks(file);
+            let report =
+                blocks.claim(file, &job.host.id, hidden.map(|name| format!("@{name}\n")))?;
+            self.blocks.push(report);
+            true
+        } else if edit.optional && !self.has_room(file, key)? {
+            false
+        } else {
+            self.put_value(job, file, &claim, value)?
+        };
+        if self.files[file].text != before {
+            self.remark(wanted, &named, file);
+        }
+        if edit.plain_json {
+            self.warn_of_comments(job.host, file);
+        }
+        Ok(is_owned.then_some(claim))
+    }
+
+    fn put_value(
+        &mut self,
+        job: &Job<'_>,
+        file: usize,
+        claim: &Claim,
+        value: &Value,
+    ) -> Result<bool> {
+        let key = &claim.key;
+        let mut holders = self.claims_on(&self.files[file], Some(job)).into_iter();
+        let was_ours = holders.any(|(_, other)| other.same_slot(claim))
+            || job.claims.iter().any(|old| old.file == claim.file && old.same_slot(claim));
+        let file = &mut self.files[file];
+        let before = file.text.clone();
+        file.edit(
+            key,
+            if claim.action == Action::Add { Edit::Push(value) } else { Edit::Set(value) },
+        )?;
+        let is_server = claim.action == Action::Server;
+        if is_server
+            && document::get(&file.twin_document()?, key)
+                .is_some_and(|entry| starts_o2b(entry, None))
+        {
+            file.edit_twin(key, Edit::Remove)?;
+        }
+        Ok(is_server || was_ours || file.text != before)
+    }
+
+    /// The file that the host will really read the edit from.
+    fn choose(&mut self, wanted: &Wanted<'_>) -> Result<(PathBuf, usize)> {
+        let mut best = None;
+        for named in &wanted.candidates {
+            let index = self.open_for(wanted.edit, named)?;
+            let file = &self.files[index];
+            let document = if wanted.key.is_empty() { Value::Null } else { file.document()? };
+            let depths = (1..=wanted.key.len())
+                .filter(|depth| document::get(&document, &wanted.key[..*depth]).is_some());
+            let rank = (depths.count(), !file.text.trim().is_empty());
+            if best.as_ref().is_none_or(|(known, _)| rank > *known || *known == (0, false)) {
+                best = Some((rank, (named.clone(), index)));
+            }
+        }
+        Ok(best.expect("an edit has a file").1)
+    }
+
+    fn has_room(&self, file: usize, key: &[String]) -> Result<bool> {
+        let (file, tables) = (&self.files[file], 1..key.len());
+        let document = file.document()?;
+        Ok(file.exists()
+            && tables
+                .filter_map(|depth| document::get(&document, &key[..depth]))
+                .all(Value::is_object))
+    }
+
+    fn remark(&mut self, wanted: &Wanted<'_>, named: &Path, file: usize) {
+        let context = self.catalog.context;
+        if named.is_symlink() {
+            let real = context.display(&self.files[file].path);
+            self.note(format!("{} is a link to {real}, and stays one.", context.display(named)));
+        }
+        if let Some(note) = &wanted.edit.note {
+            self.note(note.clone());
+        }
+    }
+
+    fn warn_of_comments(&mut self, host: &Known, file: usize) {
+        let file = &self.files[file];
+        if let Err(cause) = serde_json::from_str::<serde::de::IgnoredAny>(&file.text) {
+            let warning = format!(
+                "{} ignores all of {}, our entries too, until it is plain JSON; see line {}",
+                host.row.name,
+                self.catalog.context.display(&file.path),
+                cause.line()
+            );
+            self.proposal.warnings.retain(|known| !known.starts_with(&host.row.name));
+            self.proposal.warnings.push(warning);
+        }
+    }
+}
+
+fn refuse_misread(host: &Known, wanted: &Wanted<'_>) -> Result<()> {
+    let mut texts = wanted.key.clone();
+    strings(&wanted.value, &mut texts);
+    let misread =
+        wanted.edit.cannot_hold.as_deref().and_then(|pattern| regex_lite::Regex::new(pattern).ok());
+    let found = texts.iter().find_map(|text| Some((text, misread.as_ref()?.find(text)?.as_str())));
+    found.map_or(Ok(()), |(text, part)| {
+        let error =
+            Error::invalid(format!("{} would misread the `{part}` in {text}", host.row.name));
+        Err(error.help("nothing was written; give that folder a name without it"))
+    })
+}

@@ -1,0 +1,174 @@
+//! The files of some hosts as they are to be, built up in memory.
+
+mod claim;
+mod release;
+mod verify;
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::blocks::{self, Blocks};
+use super::host_file::HostFile;
+use super::ledger::{Claim, DeviceLock, Ledger, Lock};
+use super::policy::{Action, Edit, SETTINGS};
+use super::variables::{PROVIDED, Variables};
+use super::{Catalog, Known, Purpose};
+use crate::change::Device;
+use crate::change::consent::Proposal;
+use crate::context::files;
+use crate::error::Result;
+use crate::text::Format;
+
+#[derive(Debug)]
+pub struct Draft<'a> {
+    catalog: &'a Catalog<'a>,
+    ledger: Ledger,
+    files: Vec<HostFile>,
+    /// Whether a block may be dropped that was edited by hand.
+    force: bool,
+    blocks: Vec<blocks::Report>,
+    proposal: Proposal,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Details {
+    /// The block at the vault's root, in the TypeScript o2b's envelope.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub instruction_block: Option<blocks::Report>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub instruction_blocks: Vec<blocks::Report>,
+}
+
+/// One host's edits for one purpose.
+struct Job<'a> {
+    purpose: Purpose,
+    host: &'a Known,
+    variables: Variables<'a>,
+    /// What the lock held for it before.
+    claims: Vec<Claim>,
+}
+
+impl<'a> Draft<'a> {
+    pub fn new(catalog: &'a Catalog<'a>, device: &Device, force: bool) -> Result<Self> {
+        let ledger = Ledger::read(&catalog.vault, device)?;
+        let proposal = Proposal { inputs: ledger.hashes(), ..Proposal::default() };
+        Ok(Self { catalog, ledger, files: Vec::new(), force, blocks: Vec::new(), proposal })
+    }
+
+    pub fn note(&mut self, note: String) {
+        if !self.proposal.notes.contains(&note) {
+            self.proposal.notes.push(note);
+        }
+    }
+
+    pub fn finish(mut self, summary: String, target: String) -> (Proposal, Details) {
+        let mut proposal = Proposal { summary, target, ..std::mem::take(&mut self.proposal) };
+        let mut files = Vec::new();
+        for mut file in std::mem::take(&mut self.files) {
+            let locks =
+                BTreeSet::from_iter(self.claims_on(&file, None).into_iter().map(|(lock, _)| lock));
+            file.plan(
+                &mut proposal.plan,
+                !locks.is_empty() || self.ledger.block(&file.path).is_some(),
+            );
+            files.push((file, locks));
+        }
+        self.ledger.plan(&mut proposal.plan);
+        // On their own they are no reason to write: a record catches up whenever it is read.
+        if !proposal.plan.is_empty() {
+            files.into_iter().for_each(|(file, locks)| file.plan_record(&mut proposal.plan, locks));
+        }
+        proposal.notes.extend(
+            self.blocks
+                .iter()
+                .filter_map(|block| Some(format!("Skipped: {}.", block.skipped_reason.as_ref()?))),
+        );
+        let root = &self.catalog.vault.root;
+        let at_root = self
+            .blocks
+            .iter()
+            .find(|block| block.file.as_ref().is_none_or(|file| file.starts_with(root)));
+        (proposal, Details { instruction_block: at_root.cloned(), instruction_blocks: self.blocks })
+    }
+
+    fn job(&mut self, purpose: Purpose, host: &'a Known) -> Result<Job<'a>> {
+        let mut variables = Variables::new(self.catalog, host);
+        if let Some(path) = variables.path(&format!("${{{SETTINGS}}}")) {
+            let file = self.open(&path, Format::of(&path))?;
+            variables.settings = self.files[file].twin_document().unwrap_or_default();
+        }
+        let ours = PROVIDED.iter().filter_map(|name| variables.get(name));
+        let written = host.row.edits(purpose).iter().filter_map(|edit| edit.value.clone());
+        ours.chain(written).for_each(|value| strings(&value, &mut self.proposal.harmless));
+        Ok(Job { purpose, host, variables, claims: self.ledger.claims(purpose, &host.id) })
+    }
+
+    /// The index of the file that `named` leads to, which is read once however it is named.
+    fn open(&mut self, named: &Path, format: Option<Format>) -> Result<usize> {
+        let path = files::real(named);
+        if let Some(index) = self.files.iter().position(|file| file.path == path) {
+            self.files[index].format = self.files[index].format.or(format);
+            return Ok(index);
+        }
+        self.files.push(HostFile::read(self.catalog.context, path, format)?);
+        Ok(self.files.len() - 1)
+    }
+
+    fn open_for(&mut self, edit: &Edit, named: &Path) -> Result<usize> {
+        let format = edit.format.or(Format::of(named)).filter(|_| edit.action != Action::Block);
+        self.open(named, format)
+    }
+
+    fn path_of(&self, claim: &Claim) -> PathBuf {
+        self.catalog.context.resolve(Path::new(&claim.file))
+    }
+
+    /// The claims on `file` from this and other vaults, each with its lock, except those of `job`.
+    fn claims_on(&self, file: &HostFile, job: Option<&Job<'_>>) -> Vec<(PathBuf, Claim)> {
+        let own = &self.ledger.device;
+        let others = Vec::from_iter(
+            file.other_locks(&own.path).into_iter().flat_map(Lock::<DeviceLock>::read),
+        );
+        let mut found = Vec::new();
+        for lock in others.iter().chain([own]) {
+            let is_jobs = |purpose, host: &str| {
+                lock.path == own.path
+                    && job.is_some_and(|job| job.purpose == purpose && job.host.id == host)
+            };
+            let claims = lock.content.claims().filter(|(purpose, host, claim)| {
+                !is_jobs(*purpose, host) && files::real(&self.path_of(claim)) == file.path
+            });
+            found.extend(claims.map(|(.., claim)| (lock.path.clone(), claim.clone())));
+        }
+        found
+    }
+
+    fn blocks(&mut self, file: usize) -> (Blocks<'_>, &mut HostFile) {
+        (
+            Blocks { catalog: self.catalog, ledger: &mut self.ledger, force: self.force },
+            &mut self.files[file],
+        )
+    }
+}
+
+fn strings(value: &Value, found: &mut Vec<String>) {
+    match value {
+        Value::String(text) => found.push(text.clone()),
+        Value::Array(items) => items.iter().for_each(|item| strings(item, found)),
+        Value::Object(entries) => entries.values().for_each(|value| strings(value, found)),
+        _ => {}
+    }
+}
+
+/// Whether a server entry starts `o2b mcp`, be it ours or the TypeScript o2b's. With a `vault`,
+/// it must not name another.
+fn starts_o2b(entry: &Value, vault: Option<&Path>) -> bool {
+    let mut words = Vec::new();
+    strings(entry, &mut words);
+    let named = words.iter().skip_while(|word| *word != "--vault").nth(1);
+    words.iter().any(|word| word == "mcp")
+        && vault.zip(named).is_none_or(|(vault, named)| files::real(Path::new(named)) == vault)
+}

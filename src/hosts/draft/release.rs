@@ -1,0 +1,108 @@
+//! Taking out of a host's files exactly what is ours.
+
+use super::{Draft, Job, starts_o2b};
+use crate::error::Result;
+use crate::hosts::blocks::Report;
+use crate::hosts::ledger::Claim;
+use crate::hosts::policy::Action;
+use crate::hosts::wanted::{source_of, wanted};
+use crate::hosts::{Known, Purpose};
+use crate::text::document::{self, Edit};
+
+impl<'a> Draft<'a> {
+    /// Releases every claim of the host. A server entry and a locked block need none, so that what
+    /// the TypeScript o2b installed goes too.
+    pub fn release(&mut self, purpose: Purpose, host: &'a Known) -> Result<()> {
+        self.clear_legacy(purpose, host)?;
+        let job = self.job(purpose, host)?;
+        let mut claims = job.claims.clone();
+        for wanted in wanted(host.row.edits(purpose), &job.variables) {
+            let (action, key) = (wanted.edit.action, wanted.key);
+            for named in wanted.candidates {
+                let claim = Claim {
+                    file: self.catalog.context.display(&named),
+                    action,
+                    key: key.clone(),
+                    hash: None,
+                };
+                let is_locked =
+                    || self.ledger.block(&crate::context::files::real(&named)).is_some();
+                let is_implied =
+                    action == Action::Server || (action == Action::Block && is_locked());
+                if is_implied
+                    && !claims.iter().any(|old| old.file == claim.file && old.same_slot(&claim))
+                {
+                    claims.push(claim);
+                }
+            }
+        }
+        let blocks_before = self.blocks.len();
+        let kept = self.release_each(&job, &Vec::from_iter(&claims))?;
+        self.ledger.set_claims(purpose, &host.id, kept);
+        if purpose == Purpose::Install && self.blocks.len() == blocks_before {
+            self.blocks
+                .push(Report::skipped(None, format!("no lock records a block for {}", host.id)));
+        }
+        Ok(())
+    }
+
+    /// Returns the claims that cannot be followed from here, and so stay in the lock.
+    pub(super) fn release_each(&mut self, job: &Job<'_>, claims: &[&Claim]) -> Result<Vec<Claim>> {
+        let mut kept = Vec::new();
+        for claim in claims {
+            let named = self.path_of(claim);
+            let Some(edit) =
+                source_of(claim, &named, job.host.row.edits(job.purpose), &job.variables)
+            else {
+                self.note(format!(
+                    "Left alone: the lock names a place in {} that the hosts policy does not. Was {}'s home set differently then?",
+                    claim.file, job.host.row.name
+                ));
+                kept.push((*claim).clone());
+                continue;
+            };
+            let file = self.open_for(edit, &named)?;
+            let holders = self.claims_on(&self.files[file], Some(job));
+            let mut holders = holders.iter().filter(|(_, other)| other.same_slot(claim));
+            match claim.action {
+                Action::Block => {
+                    let is_shared = holders.any(|(lock, _)| *lock != self.ledger.device.path);
+                    let (mut blocks, file) = self.blocks(file);
+                    let report = blocks.release(file, &job.host.id, is_shared)?;
+                    self.blocks.push(report);
+                }
+                Action::Server => self.release_key(file, claim)?,
+                _ if holders.next().is_some() => {}
+                Action::Add => self.release_item(file, claim)?,
+                _ => self.release_key(file, claim)?,
+            }
+        }
+        Ok(kept)
+    }
+
+    /// Puts the user's former value back. One that they have set since stays.
+    fn release_key(&mut self, file: usize, claim: &Claim) -> Result<()> {
+        let (file, vault, key) = (&mut self.files[file], &self.catalog.vault.root, &claim.key);
+        let is_ours = |value: &serde_json::Value| {
+            claim.is_of(value) || (claim.action == Action::Server && starts_o2b(value, Some(vault)))
+        };
+        if !document::get(&file.document()?, key).is_some_and(is_ours) {
+            return Ok(());
+        }
+        match document::get(&file.twin_document()?, key).filter(|former| !is_ours(former)) {
+            Some(former) => file.edit(key, Edit::Set(former)),
+            None => file.edit(key, Edit::Remove).and_then(|()| file.edit_twin(key, Edit::Remove)),
+        }
+    }
+
+    fn release_item(&mut self, file: usize, claim: &Claim) -> Result<()> {
+        let (file, key) = (&mut self.files[file], &claim.key);
+        let document = file.document()?;
+        let Some(item) = document::items(&document, key).iter().find(|item| claim.is_of(item))
+        else {
+            return Ok(());
+        };
+        file.edit(key, Edit::Pull(item))?;
+        file.edit_twin(key, Edit::Pull(item))
+    }
+}

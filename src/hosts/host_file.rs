@@ -1,0 +1,162 @@
+//! One of a host's files while it is edited, with its twin: the same file without anything of ours.
+//!
+//! The twin is kept, privately, for as long as we own something in the file, and follows the
+//! user's edits. It is why an uninstall gives back the original bytes, and a former value with them.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::change::{Plan, Step};
+use crate::context::{Context, files};
+use crate::error::{Code, Error, Result};
+use crate::text::document::{self, Edit};
+use crate::text::{self, Flaw, Format, sha256};
+
+/// Claude Code keeps its history in the file that lists its servers.
+const MAX_BYTES: usize = 32 * 1024 * 1024;
+
+/// Kept in this device's state folder, since it has the file's secrets.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Record {
+    /// Whether we made the file.
+    created: bool,
+    /// The file as we last left it.
+    written: String,
+    twin: String,
+    /// The locks that claim something in it, one for each vault.
+    locks: BTreeSet<PathBuf>,
+}
+
+#[derive(Debug)]
+pub struct HostFile {
+    /// With every link resolved.
+    pub path: PathBuf,
+    /// `None` for Markdown.
+    pub format: Option<Format>,
+    found: Option<Vec<u8>>,
+    pub text: String,
+    record: Record,
+    record_path: PathBuf,
+    record_found: Option<Vec<u8>>,
+}
+
+impl HostFile {
+    pub fn read(context: &Context, path: PathBuf, format: Option<Format>) -> Result<Self> {
+        let found = files::read(&path, MAX_BYTES)?;
+        let text = files::decode(found.as_deref().unwrap_or_default(), MAX_BYTES)
+            .map_err(unreadable(&path))?;
+        let name = &sha256(path.as_os_str().as_encoded_bytes())[..16];
+        let record_path = context.dirs.state.join("host-files").join(format!("{name}.json"));
+        let record_found = files::read_whole(&record_path)?;
+        let kept = record_found
+            .as_ref()
+            .filter(|_| found.is_some())
+            .and_then(|bytes| serde_json::from_slice(bytes).ok());
+        let mut record = kept.unwrap_or_else(|| Record {
+            created: found.is_none(),
+            written: text.clone(),
+            twin: text.clone(),
+            locks: BTreeSet::new(),
+        });
+        if record.written != text {
+            let merged = format
+                .and_then(|format| document::merge(format, &record.written, &record.twin, &text));
+            record.twin = merged.map_or_else(|| text.clone(), |merged| merged.text);
+        }
+        Ok(Self { path, format, found, text, record, record_path, record_found })
+    }
+
+    pub fn exists(&self) -> bool {
+        self.found.is_some() || !self.text.is_empty()
+    }
+
+    pub fn document(&self) -> Result<Value> {
+        self.parse(&self.text)
+    }
+
+    /// The file as the user has it.
+    pub fn twin_document(&self) -> Result<Value> {
+        self.document()?;
+        self.parse(&self.record.twin)
+    }
+
+    fn parse(&self, text: &str) -> Result<Value> {
+        document::read(self.format()?, text).map_err(unreadable(&self.path))
+    }
+
+    fn format(&self) -> Result<Format> {
+        self.format.ok_or_else(|| {
+            Error::invalid(format!("the name of {} does not tell its format", self.path.display()))
+                .help("give the edit a `format` in the hosts policy")
+        })
+    }
+
+    /// The locks of other vaults that may have claims on this file.
+    pub fn other_locks(&self, own: &Path) -> Vec<PathBuf> {
+        self.record.locks.iter().filter(|lock| *lock != own).cloned().collect()
+    }
+
+    /// A change that goes again with our claim.
+    pub fn rewrite(&mut self, change: impl Fn(&str) -> Result<String, Flaw>) -> Result<()> {
+        self.text = change(&self.text).map_err(unreadable(&self.path))?;
+        Ok(())
+    }
+
+    /// Changes what an uninstall will give back.
+    pub fn rewrite_twin(&mut self, change: impl Fn(&str) -> Result<String, Flaw>) -> Result<()> {
+        self.record.twin = change(&self.record.twin).map_err(unreadable(&self.path))?;
+        Ok(())
+    }
+
+    pub fn edit(&mut self, key: &[String], edit: Edit<'_>) -> Result<()> {
+        let format = self.format()?;
+        self.rewrite(|text| document::edit(format, text, key, edit))
+    }
+
+    pub fn edit_twin(&mut self, key: &[String], edit: Edit<'_>) -> Result<()> {
+        let format = self.format()?;
+        self.rewrite_twin(|text| document::edit(format, text, key, edit))
+    }
+
+    /// Adds the file's own step. Once nothing in it is ours, it becomes its twin.
+    pub fn plan(&mut self, plan: &mut Plan, is_claimed: bool) {
+        if !is_claimed {
+            self.text = self.record.twin.clone();
+        }
+        let is_blank =
+            matches!(String::from_iter(self.text.split_whitespace()).as_str(), "" | "{}");
+        match self.found.clone() {
+            None if self.text.is_empty() => {}
+            Some(before) if !is_claimed && self.record.created && is_blank => {
+                plan.push(Step::Remove { path: self.path.clone(), before: before.into() });
+            }
+            found => {
+                let after = text::encode_like(found.as_deref().unwrap_or_default(), &self.text);
+                plan.write(self.path.clone(), found, after);
+            }
+        }
+    }
+
+    /// `locks` are those that claim something in the file now.
+    pub fn plan_record(self, plan: &mut Plan, locks: BTreeSet<PathBuf>) {
+        if !locks.is_empty() {
+            let record = Record { written: self.text, locks, ..self.record };
+            plan.write(self.record_path, self.record_found, json!(record).to_string());
+        } else if let Some(before) = self.record_found {
+            plan.push(Step::Remove { path: self.record_path, before: before.into() });
+        }
+    }
+}
+
+pub fn unreadable(path: &Path) -> impl Fn(Flaw) -> Error + '_ {
+    move |Flaw { line, column, message, .. }| {
+        // A parser's message may quote the file.
+        let message = text::mask(&message, None, &[]);
+        Error::new(Code::Unreadable, format!("{}:{line}:{column}: {message}", path.display()))
+            .help("nothing was written; mend the file and run the command again")
+    }
+}

@@ -1,0 +1,194 @@
+//! The ownership locks: what o2b has put into whose files.
+//!
+//! Each device has a lock of its own, so that sync never has to merge one. Only the blocks at the
+//! vault's root, which every device shares, are in a common lock.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::Purpose;
+use super::policy::Action;
+use crate::change::{Device, Plan};
+use crate::context::{VaultDirs, files};
+use crate::error::{Code, Error, Result};
+use crate::text::{self, sha256};
+use crate::vault::layout;
+
+const SCHEMA_VERSION: u64 = 1;
+
+/// One value, list item or block that is ours. A lock is synced, so it holds a hash of the value.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Claim {
+    pub file: String,
+    pub action: Action,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub key: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hash: Option<String>,
+}
+
+impl Claim {
+    /// The same whatever order a host writes the keys back in.
+    pub fn hash_of(value: &Value) -> String {
+        let mut sorted = value.clone();
+        sorted.sort_all_objects();
+        format!("sha256:{}", sha256(sorted.to_string()))
+    }
+
+    pub fn is_of(&self, value: &Value) -> bool {
+        self.hash == Some(Self::hash_of(value))
+    }
+
+    /// Whether both are about one thing, given that they are about one file.
+    pub fn same_slot(&self, other: &Self) -> bool {
+        (self.action, &self.key) == (other.action, &other.key)
+            && (self.action != Action::Add || self.hash == other.hash)
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct BlockEntry {
+    pub block_id: String,
+    pub begin_marker: String,
+    pub applied_at: String,
+    pub body_hash: Option<String>,
+    /// The hosts that read the file. The block stays until the last one goes.
+    pub owners: Vec<String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct DeviceLock {
+    install: BTreeMap<String, Vec<Claim>>,
+    protect: BTreeMap<String, Vec<Claim>>,
+    /// The blocks outside the vault.
+    files: BTreeMap<String, BlockEntry>,
+}
+
+impl DeviceLock {
+    /// Every claim, with the purpose and the host that it is held for.
+    pub fn claims(&self) -> impl Iterator<Item = (Purpose, &str, &Claim)> {
+        let both = [(Purpose::Install, &self.install), (Purpose::Protect, &self.protect)];
+        both.into_iter().flat_map(|(purpose, hosts)| {
+            hosts.iter().flat_map(move |(host, claims)| {
+                claims.iter().map(move |claim| (purpose, host.as_str(), claim))
+            })
+        })
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+struct SharedLock {
+    files: BTreeMap<String, BlockEntry>,
+}
+
+/// A lock file as it was read, and as it is to be.
+#[derive(Debug)]
+pub struct Lock<T> {
+    pub path: PathBuf,
+    bytes: Option<Vec<u8>>,
+    was: T,
+    pub content: T,
+}
+
+impl<T: Clone + Default + PartialEq + Serialize + DeserializeOwned> Lock<T> {
+    pub fn read(path: PathBuf) -> Result<Self> {
+        let bytes = files::read_whole(&path)?;
+        let unreadable = |cause: String| {
+            Error::new(Code::Unreadable, format!("{}: {cause}", path.display()))
+                .help("this lock records what o2b owns; mend it, or remove it and install again")
+        };
+        let text = text::decode(bytes.as_deref().unwrap_or(b"{}"))
+            .map_err(|flaw| unreadable(flaw.to_string()))?;
+        let value: Value =
+            serde_json::from_str(&text).map_err(|cause| unreadable(cause.to_string()))?;
+        if value["schema_version"].as_u64().is_some_and(|version| version > SCHEMA_VERSION) {
+            return Err(unreadable("it was written by a newer o2b".to_owned())
+                .help("run that release again"));
+        }
+        let was = T::deserialize(value).map_err(|cause| unreadable(cause.to_string()))?;
+        Ok(Self { path, bytes, content: was.clone(), was })
+    }
+
+    fn plan(self, plan: &mut Plan) {
+        if let (true, Value::Object(keys)) =
+            (self.content != self.was, serde_json::json!(self.content))
+        {
+            let header = [("schema_version".to_owned(), SCHEMA_VERSION.into())];
+            let whole = Value::from(Map::from_iter(header.into_iter().chain(keys)));
+            plan.write(self.path, self.bytes, format!("{whole:#}\n"));
+        }
+    }
+}
+
+#[derive(Debug)]
+pub struct Ledger {
+    root: PathBuf,
+    pub device: Lock<DeviceLock>,
+    shared: Lock<SharedLock>,
+}
+
+impl Ledger {
+    pub fn read(vault: &VaultDirs, device: &Device) -> Result<Self> {
+        let own = format!("{}.lock.json", device.tag(layout::HOSTS_LOCK_STEM, '.'));
+        Ok(Self {
+            root: vault.root.clone(),
+            device: Lock::read(vault.root.join(own))?,
+            shared: Lock::read(vault.root.join(layout::INSTRUCTION_BLOCK_LOCK))?,
+        })
+    }
+
+    pub fn claims(&self, purpose: Purpose, host: &str) -> Vec<Claim> {
+        let own =
+            self.device.content.claims().filter(|claim| (claim.0, claim.1) == (purpose, host));
+        own.map(|(.., claim)| claim.clone()).collect()
+    }
+
+    pub fn set_claims(&mut self, purpose: Purpose, host: &str, claims: Vec<Claim>) {
+        let hosts = match purpose {
+            Purpose::Install => &mut self.device.content.install,
+            Purpose::Protect => &mut self.device.content.protect,
+        };
+        if claims.is_empty() {
+            hosts.remove(host);
+        } else {
+            hosts.insert(host.to_owned(), claims);
+        }
+    }
+
+    /// `path` is the real path of the block's file.
+    pub fn block(&self, path: &Path) -> Option<&BlockEntry> {
+        let (is_shared, name) = self.block_name(path);
+        if is_shared { &self.shared.content.files } else { &self.device.content.files }.get(&name)
+    }
+
+    pub fn set_block(&mut self, path: &Path, entry: Option<BlockEntry>) {
+        let (is_shared, name) = self.block_name(path);
+        let files =
+            if is_shared { &mut self.shared.content.files } else { &mut self.device.content.files };
+        match entry {
+            Some(entry) => files.insert(name, entry),
+            None => files.remove(&name),
+        };
+    }
+
+    fn block_name(&self, path: &Path) -> (bool, String) {
+        let inside = path.strip_prefix(&self.root);
+        (inside.is_ok(), inside.unwrap_or(path).display().to_string())
+    }
+
+    pub fn hashes(&self) -> Vec<Option<String>> {
+        [&self.device.bytes, &self.shared.bytes].map(|bytes| bytes.as_ref().map(sha256)).into()
+    }
+
+    pub fn plan(self, plan: &mut Plan) {
+        self.device.plan(plan);
+        self.shared.plan(plan);
+    }
+}

@@ -1,0 +1,76 @@
+//! Install, protect and their opposites, each as one lane of the consent ladder.
+
+use serde_json::{Value, json};
+
+use super::variables::Variables;
+use super::{Catalog, Details, Draft, Known, Purpose};
+use crate::change::consent::{self, Ladder, Outcome};
+use crate::context::Context;
+use crate::error::{Code, Error, Result};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Operation {
+    Install,
+    Uninstall,
+    Protect,
+    Unprotect,
+}
+
+#[derive(Debug)]
+pub struct Request {
+    pub operation: Operation,
+    pub target: String,
+    /// Whether a block that was edited by hand may be replaced or removed.
+    pub force: bool,
+}
+
+#[derive(Debug)]
+pub enum Response {
+    Planned(Box<Outcome<Details>>),
+    /// The entry of a host that we cannot write to.
+    Printed(Value),
+}
+
+pub fn run(
+    context: &Context,
+    request: &Request,
+    consent: &consent::Request<'_>,
+) -> Result<Response> {
+    let vault = context.vault().map_err(|error| match error.code {
+        Code::NoVault => error.help("run `o2b setup`, which makes one, or name one with --vault"),
+        _ => error,
+    })?;
+    let catalog = Catalog::load(context, vault)?;
+    let host = catalog.find(&request.target)?;
+    let (lane, purpose, is_adding, summary) = match request.operation {
+        Operation::Install => ("install", Purpose::Install, true, "install o2b for"),
+        Operation::Uninstall => ("uninstall", Purpose::Install, false, "uninstall o2b from"),
+        Operation::Protect => ("brain-protect", Purpose::Protect, true, "protect the Brain from"),
+        Operation::Unprotect => {
+            ("brain-unprotect", Purpose::Protect, false, "stop protecting the Brain from")
+        }
+    };
+    if let (Some(entry), Operation::Install) = (&host.row.prints, request.operation) {
+        return Ok(Response::Printed(
+            Variables::new(&catalog, host).fill(&json!(entry)).unwrap_or_default(),
+        ));
+    }
+    if purpose == Purpose::Protect && host.row.protect.is_empty() {
+        return Err(no_protection(&catalog, host));
+    }
+    let outcome = Ladder::new(context, &catalog.vault, lane)?.climb(consent, |device| {
+        let mut draft = Draft::new(&catalog, device, request.force)?;
+        if is_adding { draft.claim(purpose, host) } else { draft.release(purpose, host) }?;
+        Ok(draft.finish(format!("{summary} {}", host.row.name), host.id.clone()))
+    })?;
+    Ok(Response::Planned(Box::new(outcome)))
+}
+
+fn no_protection(catalog: &Catalog<'_>, host: &Known) -> Error {
+    let able = catalog.hosts.iter().filter(|host| !host.row.protect.is_empty());
+    Error::new(Code::Usage, format!("the hosts policy has no deny rules for {}", host.row.name))
+        .help(format!(
+            "it has them for {}",
+            Vec::from_iter(able.map(|host| host.id.as_str())).join(", ")
+        ))
+}

@@ -1,0 +1,257 @@
+//! One host as data, and what lint checks in it beyond its schema.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::hosts::Purpose;
+use crate::hosts::variables::{self, EACH};
+use crate::policy::{Fault, Row};
+use crate::text::{Format, template, words};
+
+/// The variable that names a host's settings file. `${settings.a.b}` reads a key of it.
+pub const SETTINGS: &str = "settings";
+
+/// An agent host. Its id is what `--target` takes.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Host {
+    /// What its makers call it.
+    pub name: String,
+    /// Other spellings of its id.
+    #[serde(default)]
+    pub aliases: Vec<String>,
+    /// Products that read this host's files, and so are not targets of their own.
+    #[serde(default)]
+    pub serves: Vec<String>,
+    /// Its commands, to look for on the PATH.
+    #[serde(default)]
+    pub programs: Vec<String>,
+    /// Files or folders that show it has been used.
+    #[serde(default)]
+    pub signs: Vec<String>,
+    /// What the table of hosts says when none of its programs is found.
+    pub without_program: Option<String>,
+    /// Its own variables. Each takes the first of its choices whose variables are all set.
+    #[serde(default)]
+    pub variables: BTreeMap<String, Vec<String>>,
+    /// What `o2b install` writes.
+    #[serde(default)]
+    pub install: Vec<Edit>,
+    /// What `o2b brain protect` writes, in the same form.
+    #[serde(default)]
+    pub protect: Vec<Edit>,
+    /// What `o2b install` prints, in place of writing anything.
+    pub prints: Option<BTreeMap<String, Value>>,
+}
+
+/// One thing to put into a file, or take out. An edit that uses an unset variable is left out.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Edit {
+    pub action: Action,
+    /// The file, which is made if it is missing.
+    pub file: String,
+    /// Files that the host reads in place of `file`, or over it. The one that has most of the
+    /// key is used, or else the first with anything in it.
+    #[serde(default)]
+    pub prefer: Vec<String>,
+    /// The file's format, where its name does not tell.
+    pub format: Option<Format>,
+    /// The keys that lead to the value.
+    #[serde(default)]
+    pub key: Vec<String>,
+    /// Of any type. Variables are filled in throughout.
+    pub value: Option<Value>,
+    /// Repeats the edit with each of these as `${each}`. A list stands for its items.
+    #[serde(default)]
+    pub for_each: Vec<String>,
+    /// Leaves the edit out unless each of these variables has one of the listed values.
+    #[serde(default)]
+    pub only_if: BTreeMap<String, Vec<String>>,
+    /// Leaves the edit out if one of these variables has one of the listed values.
+    #[serde(default)]
+    pub unless: BTreeMap<String, Vec<String>>,
+    /// Leaves the edit out if the file is missing, or has no table where the key needs one.
+    #[serde(default)]
+    pub optional: bool,
+    /// The host reads this file only as plain JSON, so a comment in it earns a warning.
+    #[serde(default)]
+    pub plain_json: bool,
+    /// A regular expression for what the host would misread, or expand, in this key or value. A path
+    /// that it matches is refused.
+    pub cannot_hold: Option<String>,
+    /// For a block: a neighbour that the host stops reading once this file exists. If it is there,
+    /// a new file starts with `@<name>`, which imports it.
+    pub hides: Option<String>,
+    /// What the preview says when this edit changes something.
+    pub note: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Action {
+    /// Sets the key to the MCP server's entry, replacing whatever is there whole.
+    Server,
+    /// Sets the key. Its former value comes back when ours goes.
+    Set,
+    /// Adds the value to the list at the key.
+    Add,
+    /// Keeps the usage block in a Markdown file.
+    Block,
+    /// Removes the key for good. For what the TypeScript o2b wrote.
+    Remove,
+    /// Removes the TypeScript o2b's fenced lines from a TOML or YAML file, for good.
+    RemoveFence,
+}
+
+impl Host {
+    pub fn edits(&self, purpose: Purpose) -> &[Edit] {
+        match purpose {
+            Purpose::Install => &self.install,
+            Purpose::Protect => &self.protect,
+        }
+    }
+
+    fn unknown_variable(&self, name: &str, has_each: bool) -> Option<(String, String)> {
+        let own = || self.variables.keys().map(String::as_str);
+        let known = || variables::PROVIDED.into_iter().chain(own()).chain(has_each.then_some(EACH));
+        let root = name
+            .split_once('.')
+            .map_or(name, |(root, _)| if root == SETTINGS { root } else { name });
+        (!variables::is_of_environment(name) && known().all(|known| known != root))
+            .then(|| (format!("there is no variable `{root}` here"), words::suggest(root, known())))
+    }
+
+    /// Checks every key and string of `value`, which stands at `path`.
+    fn check_templates(
+        &self,
+        path: &[String],
+        value: &Value,
+        has_each: bool,
+        faults: &mut Vec<Fault>,
+    ) {
+        let inside = |step: String| [path, &[step]].concat();
+        match value {
+            Value::String(text) => {
+                let found = match template::names(text) {
+                    Ok(names) => Vec::from_iter(
+                        names.iter().filter_map(|name| self.unknown_variable(name, has_each)),
+                    ),
+                    Err(cause) => vec![(cause, "write ${name} or ${name|filter}".to_owned())],
+                };
+                faults.extend(found.into_iter().map(|(message, help)| Fault {
+                    path: path.to_vec(),
+                    message,
+                    help,
+                }));
+            }
+            Value::Array(items) => {
+                for (index, item) in items.iter().enumerate() {
+                    self.check_templates(&inside(index.to_string()), item, has_each, faults);
+                }
+            }
+            Value::Object(entries) => {
+                for (key, value) in entries {
+                    for part in [&Value::from(key.as_str()), value] {
+                        self.check_templates(&inside(key.clone()), part, has_each, faults);
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
+impl Row for Host {
+    const TABLE: &'static str = "hosts";
+
+    fn faults(&self) -> Vec<Fault> {
+        let mut faults = Vec::new();
+        let own =
+            json!({ "signs": self.signs, "variables": self.variables, "prints": self.prints });
+        self.check_templates(&[], &own, false, &mut faults);
+        for purpose in [Purpose::Install, Purpose::Protect] {
+            for (index, edit) in self.edits(purpose).iter().enumerate() {
+                let path = vec![purpose.to_string(), index.to_string()];
+                self.check_templates(&path, &json!(edit), !edit.for_each.is_empty(), &mut faults);
+                let mut report = |inside: &[&str], found: Option<(String, String)>| {
+                    let path = path
+                        .iter()
+                        .cloned()
+                        .chain(inside.iter().map(|&step| step.to_owned()))
+                        .collect();
+                    faults.extend(found.map(|(message, help)| Fault { path, message, help }));
+                };
+                for (field, tested) in [("only_if", &edit.only_if), ("unless", &edit.unless)] {
+                    tested.keys().for_each(|name| {
+                        report(&[field, name], self.unknown_variable(name, false))
+                    });
+                }
+                report(&[], edit.misfit(self));
+            }
+        }
+        if self.install.is_empty() && self.prints.is_none() {
+            let message = "this host has nothing to install".to_owned();
+            faults.push(Fault {
+                path: Vec::new(),
+                message,
+                help: "give it `install` edits".to_owned(),
+            });
+        }
+        faults
+    }
+}
+
+impl Edit {
+    /// What is missing or out of place for its action, and the remedy.
+    fn misfit(&self, host: &Host) -> Option<(String, String)> {
+        let action = self.action;
+        let has_key = !matches!(action, Action::Block | Action::RemoveFence);
+        let has_value = matches!(action, Action::Server | Action::Set | Action::Add);
+        for (field, is_given, is_wanted) in
+            [("key", !self.key.is_empty(), has_key), ("value", self.value.is_some(), has_value)]
+        {
+            match (is_given, is_wanted) {
+                (false, true) => {
+                    return Some((
+                        format!("a `{action}` edit needs a `{field}`"),
+                        format!("add `{field}`"),
+                    ));
+                }
+                (true, false) => {
+                    return Some((
+                        format!("a `{action}` edit takes no `{field}`"),
+                        format!("remove `{field}`"),
+                    ));
+                }
+                _ => {}
+            }
+        }
+        if let Some(Err(cause)) = self.cannot_hold.as_deref().map(regex_lite::Regex::new) {
+            return Some((
+                format!("`cannot_hold` is not a regular expression: {cause}"),
+                "mend it".to_owned(),
+            ));
+        }
+        let named = template::names(&self.file)
+            .unwrap_or_default()
+            .pop()
+            .filter(|_| self.file.ends_with('}'));
+        let names = named
+            .and_then(|name| host.variables.get(name))
+            .map_or(std::slice::from_ref(&self.file), Vec::as_slice);
+        let is_told =
+            names.iter().any(|name| name.ends_with('}') || Format::of(Path::new(name)).is_some());
+        (has_key && self.format.is_none() && !is_told).then(|| {
+            (
+                "the file's name does not tell its format".to_owned(),
+                "add `format`: json, toml or yaml".to_owned(),
+            )
+        })
+    }
+}

@@ -1,0 +1,132 @@
+//! How each host stands: found, installed, protected, and on request reachable. Nothing is written.
+
+use std::time::Duration;
+
+use serde::Serialize;
+
+use super::{Catalog, Draft, Known, Purpose};
+use crate::brain::init;
+use crate::change::Device;
+use crate::context::Context;
+use crate::error::Result;
+use crate::policy::{Asked, Policy};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum State {
+    NotInstalled,
+    /// It starts o2b by an entry that was made by hand, or by the TypeScript o2b.
+    Unmanaged,
+    Installed,
+    /// It is as we left it, and this o2b would write something else.
+    Outdated,
+    /// Something of ours has been changed or removed, or its file cannot be read.
+    Drifted,
+}
+
+#[derive(Debug, Serialize)]
+pub struct HostStatus {
+    pub target: String,
+    pub name: String,
+    pub found: bool,
+    pub status: State,
+    /// Absent for a host that has no deny rules.
+    pub protection: Option<State>,
+    /// Absent unless a handshake was tried.
+    pub reachable: Option<bool>,
+    pub notes: Vec<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Report {
+    pub hosts: Vec<HostStatus>,
+}
+
+/// Without a `target`, every host that can be installed. `check` adds the handshake.
+pub fn status(context: &Context, target: Option<&str>, check: bool) -> Result<Report> {
+    let catalog = Catalog::load(context, init::chosen_vault(context)?)?;
+    let hosts = match target {
+        Some(name) => vec![catalog.find(name)?],
+        None => catalog.hosts.iter().filter(|host| host.row.prints.is_none()).collect(),
+    };
+    let device = Device::known_or_new(context)?;
+    let hosts = hosts.into_iter().map(|host| of_host(&catalog, &device, host, check));
+    Ok(Report { hosts: hosts.collect::<Result<_>>()? })
+}
+
+fn of_host(
+    catalog: &Catalog<'_>,
+    device: &Device,
+    host: &Known,
+    check: bool,
+) -> Result<HostStatus> {
+    let (found, note) = catalog.detect(host)?;
+    let mut notes = Vec::from_iter(note.map(str::to_owned));
+    let mut status = state(catalog, device, Purpose::Install, host, &mut notes)?;
+    let protection = (!host.row.protect.is_empty())
+        .then(|| state(catalog, device, Purpose::Protect, host, &mut notes));
+    let protection = protection.transpose()?;
+
+    let launch = Draft::new(catalog, device, false)?.registered(host).ok().flatten();
+    if launch.is_some() && status == State::NotInstalled {
+        status = State::Unmanaged;
+    }
+    let patience = Duration::from_secs(catalog.params.handshake_seconds);
+    let answer = launch.filter(|_| check).map(|launch| launch.handshake(catalog.context, patience));
+    let reachable = answer.as_ref().map(Result::is_ok);
+    notes.extend(answer.and_then(Result::err));
+    Ok(HostStatus {
+        target: host.id.clone(),
+        name: host.row.name.clone(),
+        found,
+        status,
+        protection,
+        reachable,
+        notes,
+    })
+}
+
+fn state(
+    catalog: &Catalog<'_>,
+    device: &Device,
+    purpose: Purpose,
+    host: &Known,
+    notes: &mut Vec<String>,
+) -> Result<State> {
+    let mut draft = Draft::new(catalog, device, false)?;
+    let drift = match draft.drift(purpose, host) {
+        Ok(None) => return Ok(State::NotInstalled),
+        Ok(Some(drift)) if drift.is_empty() => {
+            draft.claim(purpose, host).err().map(|error| error.message).into_iter().collect()
+        }
+        Ok(Some(drift)) => drift,
+        Err(error) => vec![error.message],
+    };
+    if !drift.is_empty() {
+        notes.extend(drift.into_iter().filter(|found| !notes.contains(found)).collect::<Vec<_>>());
+        return Ok(State::Drifted);
+    }
+    let (proposal, _) = draft.finish(String::new(), String::new());
+    notes.extend(
+        proposal
+            .warnings
+            .into_iter()
+            .filter(|warning| !notes.contains(warning))
+            .collect::<Vec<_>>(),
+    );
+    Ok(if proposal.plan.is_empty() { State::Installed } else { State::Outdated })
+}
+
+/// What is asked about each host and its blocks, for `policy explain` and `policy diff`.
+pub fn survey(context: &Context, policy: Policy) -> Result<Vec<Asked>> {
+    policy.start_recording();
+    let catalog = Catalog::under(context, context.vault()?, policy);
+    let device = Device::known_or_new(context)?;
+    for host in &catalog.hosts {
+        catalog.detect(host)?;
+        // A refusal is an answer too, and has been recorded.
+        let _ = Draft::new(&catalog, &device, false)?.claim(Purpose::Install, host);
+    }
+    Ok(catalog.policy.take_asked())
+}

@@ -1,0 +1,111 @@
+//! Rows of plain data, `[tables.<table>.<row id>]`. A later layer adds rows, or replaces single
+//! fields of one.
+
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+
+use super::{Param, Place, Problem, ProblemCode, Source, schema};
+
+/// One row of a table. Doc comments become the schema's descriptions and the reference.
+pub trait Row: DeserializeOwned + JsonSchema {
+    const TABLE: &'static str;
+
+    /// What is wrong with the row that a schema cannot say.
+    fn faults(&self) -> Vec<Fault> {
+        Vec::new()
+    }
+}
+
+#[derive(Debug)]
+pub struct Fault {
+    /// The keys and indices that lead from the row to the value at fault.
+    pub path: Vec<String>,
+    pub message: String,
+    pub help: String,
+}
+
+/// A [`Row`] with its type erased.
+#[derive(Debug)]
+pub struct TableSpec {
+    pub name: &'static str,
+    pub row_schema: fn() -> Value,
+    faults: fn(&Value) -> Result<Vec<Fault>, String>,
+}
+
+impl TableSpec {
+    pub const fn of<R: Row>() -> Self {
+        Self {
+            name: R::TABLE,
+            row_schema: schema::of::<R>,
+            faults: |row| R::deserialize(row).map(|row| row.faults()).map_err(|e| e.to_string()),
+        }
+    }
+}
+
+/// A row as the layers have left it.
+#[derive(Debug)]
+pub struct Entry {
+    pub table: &'static TableSpec,
+    pub id: String,
+    /// Each field as it was last set, and where.
+    pub fields: Vec<Param>,
+    /// Where the row was last named.
+    pub place: Place,
+}
+
+impl Entry {
+    /// The rows of `table` that one file states.
+    pub(super) fn stated(
+        table: &'static TableSpec,
+        source: &Arc<Source>,
+        content: &Value,
+    ) -> Vec<Self> {
+        let rows = content["tables"][table.name].as_object().into_iter().flatten();
+        rows.map(|(id, row)| {
+            let place = source.root().join("tables").join(table.name).join(id);
+            Self { table, id: id.clone(), fields: Param::all_of(row, &place), place }
+        })
+        .collect()
+    }
+
+    pub fn value(&self) -> Value {
+        Map::from_iter(self.fields.iter().map(|field| (field.name.clone(), field.value.clone())))
+            .into()
+    }
+
+    /// What only the whole row can show: a missing field, or one that does not fit the others.
+    pub(super) fn check(&self) -> Vec<Problem> {
+        let faults = match (self.table.faults)(&self.value()) {
+            Ok(faults) => faults,
+            Err(cause) => {
+                let message = format!("the row `{}` is not complete: {cause}", self.id);
+                let help = "add it, or use the id of a row that an earlier layer has";
+                let problem = Problem::new(ProblemCode::BadRow, &self.place, message, help);
+                return vec![problem.spanning(self.place.key_span())];
+            }
+        };
+        let problem = |Fault { path, message, help }| {
+            // A field of an earlier layer was right until this layer changed what it refers to.
+            let field = self.fields.iter().find(|field| {
+                Some(&field.name) == path.first()
+                    && field.place.source.layer == self.place.source.layer
+            });
+            let place = field.map_or(self.place.clone(), |field| {
+                path[1..].iter().fold(field.place.clone(), |place, step| place.join(step))
+            });
+            // In YAML a list or table starts on the line after its key.
+            let (key, value) = (place.key_span(), place.value_span());
+            let is_apart =
+                place.source.text.get(key.end..value.start).is_some_and(|gap| gap.contains('\n'));
+            Problem::new(ProblemCode::BadRow, &place, message, help).spanning(if is_apart {
+                key
+            } else {
+                value
+            })
+        };
+        faults.into_iter().map(problem).collect()
+    }
+}

@@ -1,0 +1,71 @@
+//! Hiding the secrets in someone's settings before they are shown.
+//!
+//! This errs the other way from [`redact`]: nothing that is masked here is lost, so whatever
+//! could be a secret goes.
+
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+
+use super::{Format, MASK, Outline, Splices, redact};
+
+/// Keys, and flags in a list of arguments, behind which anything may be a secret.
+static TELLING_NAME: LazyLock<Regex> = LazyLock::new(|| {
+    let names = "env|header|token|secret|pass|credential|auth|key$|keys$|cookie|bearer|dsn|history";
+    Regex::new(&format!("(?i-u){names}")).expect("a tested pattern")
+});
+
+/// A value in a URL's query, one given to a telling name, or a long run of letters and digits.
+static SUSPECT: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r#"(?xi)
+          (?<lead> [?&][\w.-]+=
+            | (?:token|secret|pass(?:w\w*)?|key|auth\w*) (?: = | :\ ? ) ["']?
+            | --[\w-]*(?:token|secret|password|key)\ ) [^\s"'&,\[{\\][^\s"'&,\\]*
+        | [A-Za-z0-9]{16,}"#;
+    Regex::new(pattern).expect("a tested pattern")
+});
+
+/// `text` with its possible secrets masked. What occurs in `harmless` stays.
+pub fn mask(text: &str, format: Option<Format>, harmless: &[String]) -> String {
+    let is_harmless = |found: &str| harmless.iter().any(|known| known.contains(found));
+    let mut splices = Splices::default();
+    if let Some(format) = format {
+        let (outline, mut secrets) = (format.outline(text), Vec::new());
+        collect(text, &outline, false, &mut secrets);
+        for secret in secrets {
+            let written = text[secret.span.clone()].trim_matches(['"', '\'']);
+            let is_known = harmless.iter().any(|known| known == written);
+            if !is_known && !["", "true", "false", "null", "{}", "[]"].contains(&written) {
+                splices.replace(secret.span.clone(), format!("\"{MASK}\""));
+            }
+        }
+    }
+    let text = redact(&splices.apply(text));
+    let masked = SUSPECT.replace_all(&text, |found: &Captures<'_>| {
+        let whole = &found[0];
+        let mixes = whole.contains(char::is_numeric) && whole.contains(char::is_alphabetic);
+        match found.name("lead") {
+            _ if is_harmless(whole) => whole.to_owned(),
+            Some(lead) => format!("{}{MASK}", lead.as_str()),
+            None if mixes => MASK.to_owned(),
+            None => whole.to_owned(),
+        }
+    });
+    masked.into_owned()
+}
+
+fn collect<'o>(text: &str, value: &'o Outline, is_secret: bool, secrets: &mut Vec<&'o Outline>) {
+    if value.children.is_empty() {
+        let is_table_header = text[value.span.clone()].starts_with('[');
+        return secrets.extend((is_secret && !is_table_header).then_some(value));
+    }
+    let mut follows_flag = false;
+    for (name, child) in &value.children {
+        let is_telling = child.key.is_some() && TELLING_NAME.is_match(name);
+        collect(text, child, is_secret || is_telling || follows_flag, secrets);
+        let written = text[child.span.clone()].trim_matches(['"', '\'']);
+        follows_flag = child.key.is_none()
+            && written.starts_with('-')
+            && (written.len() == 2 && written != "-y" || TELLING_NAME.is_match(written));
+    }
+}

@@ -1,0 +1,62 @@
+//! The newcomer's one command: a vault, every host that is found, and protection, as one plan.
+
+use crate::brain::init;
+use crate::change::consent::{self, Ladder, Outcome};
+use crate::context::Context;
+use crate::error::Result;
+use crate::hosts::{Catalog, Details, Draft, Known, Purpose};
+
+#[derive(Debug, Default)]
+pub struct Request {
+    /// The hosts to connect, in place of those that are found.
+    pub targets: Vec<String>,
+    pub protect: bool,
+    pub force: bool,
+}
+
+pub fn setup(
+    context: &Context,
+    request: &Request,
+    consent: &consent::Request<'_>,
+) -> Result<Outcome<Details>> {
+    let catalog = Catalog::load(context, init::chosen_vault(context)?)?;
+    let (hosts, vault) = (chosen(&catalog, &request.targets)?, &catalog.vault);
+    let names = Vec::from_iter(hosts.iter().map(|host| host.row.name.as_str())).join(", ");
+    let ids = Vec::from_iter(hosts.iter().map(|host| host.id.as_str())).join(", ");
+    let summary =
+        if hosts.is_empty() { "set up o2b".to_owned() } else { format!("set up o2b for {names}") };
+
+    Ladder::new(context, vault, "setup")?.climb(consent, |device| {
+        let groundwork = init::groundwork(context, vault)?;
+        let mut draft = Draft::new(&catalog, device, request.force)?;
+        let is_new = if groundwork.plan.is_empty() { "" } else { ", and is new" };
+        draft.note(format!("The Brain is in {}{is_new}.", context.display(&vault.root)));
+        if hosts.is_empty() {
+            draft.note(
+                "No agent host was found. Name one with --target; `o2b install` lists them."
+                    .to_owned(),
+            );
+        }
+        for host in &hosts {
+            draft.claim(Purpose::Install, host)?;
+            if request.protect {
+                draft.claim(Purpose::Protect, host)?;
+            }
+        }
+        let (mut proposal, details) = draft.finish(summary.clone(), ids.clone());
+        proposal.groundwork = groundwork;
+        Ok((proposal, details))
+    })
+}
+
+fn chosen<'c>(catalog: &'c Catalog<'_>, targets: &[String]) -> Result<Vec<&'c Known>> {
+    let named =
+        targets.iter().map(|name| Ok(&catalog.find(name)?.id)).collect::<Result<Vec<_>>>()?;
+    let mut hosts = Vec::new();
+    for host in catalog.hosts.iter().filter(|host| host.row.prints.is_none()) {
+        if named.contains(&&host.id) || (named.is_empty() && catalog.detect(host)?.0) {
+            hosts.push(host);
+        }
+    }
+    Ok(hosts)
+}

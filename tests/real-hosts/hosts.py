@@ -1,0 +1,109 @@
+"""How each real host is installed, pointed at the mock model, and run once."""
+
+import json
+import shlex
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from model import Call, Json
+
+PORT = 18431
+URL = f"http://127.0.0.1:{PORT}"
+SERVER = "open-second-brain"
+
+
+@dataclass
+class Host:
+    target: str
+    package: str
+    # The program, as a pattern under node_modules. The packages' install scripts are not run.
+    program: str
+    arguments: list[str]
+    env: dict[str, str]
+    tool: Callable[[str, Json], Call]
+    # Its settings before o2b comes, by path under the home folder, given the folders to open to it.
+    settings: Callable[[list[Path]], dict[str, str]] = lambda _: {}
+    has_block: bool = True
+    vault_name: str = """my $notes [it's] "(1)" x"""
+    # How its agent writes a file. Only for hosts that o2b protects.
+    write: Callable[[Path], Call] | None = None
+    writing_arguments: list[str] = field(default_factory=list)
+
+
+def prefixed(prefix: str) -> Callable[[str, Json], Call]:
+    return lambda name, arguments: Call(prefix + name, arguments)
+
+
+def codex_settings(opened: list[Path]) -> dict[str, str]:
+    config = f"""\
+model = "gpt-5.5"
+model_provider = "mock"
+sandbox_mode = "workspace-write"
+sandbox_workspace_write.writable_roots = {json.dumps([str(folder) for folder in opened])}
+model_providers.mock = {{ name = "mock", base_url = "{URL}/v1", env_key = "MOCK_KEY", wire_api = "responses" }}
+features.plugins = false
+analytics.enabled = false
+"""
+    return {".codex/config.toml": config}
+
+
+def opencode_settings(_opened: list[Path]) -> dict[str, str]:
+    provider = {"npm": "@ai-sdk/openai-compatible", "options": {"baseURL": f"{URL}/v1"}, "models": {"mock": {}}}
+    # It asks about every tool, so ours run only if install has allowed them.
+    config = {"model": "mock/mock", "provider": {"mock": provider}, "permission": {"*": "ask"}}
+    return {".config/opencode/opencode.json": json.dumps(config, indent=2)}
+
+
+HOSTS = [
+    Host(
+        target="claude-code",
+        package="@anthropic-ai/claude-code@2.1.358",
+        program="@anthropic-ai/claude-code-*/claude",
+        arguments=["-p", "Go."],
+        env={"ANTHROPIC_BASE_URL": URL, "ANTHROPIC_API_KEY": "dummy", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"},
+        tool=prefixed(f"mcp__{SERVER}__"),
+        write=lambda path: Call("Write", {"file_path": str(path), "content": "x"}),
+        writing_arguments=["--allowedTools", "Write"],
+    ),
+    Host(
+        target="codex",
+        package="@openai/codex@0.177.4",
+        program=".bin/codex",
+        arguments=["exec", "Go."],
+        env={"MOCK_KEY": "dummy"},
+        tool=lambda name, arguments: Call(name, arguments, namespace="mcp__" + SERVER.replace("-", "_")),
+        settings=codex_settings,
+        vault_name="""my $notes it's "(1)" \\x""",
+        write=lambda path: Call("exec_command", {"cmd": f"echo x > {shlex.quote(str(path))}"}),
+    ),
+    Host(
+        target="gemini-cli",
+        package="@google/gemini-cli@0.72.0",
+        program=".bin/gemini",
+        arguments=["--model", "gemini-2.5-pro", "--prompt", "Go."],
+        env={"GEMINI_API_KEY": "dummy", "GOOGLE_GEMINI_BASE_URL": URL, "GEMINI_CLI_TRUST_WORKSPACE": "true"},
+        tool=prefixed(f"mcp_{SERVER}_"),
+        settings=lambda _: {
+            ".gemini/settings.json": '{ "security": { "auth": { "selectedType": "gemini-api-key" } } }'
+        },
+    ),
+    Host(
+        target="opencode",
+        package="opencode-ai@1.19.5",
+        program="opencode-linux-*/bin/opencode",
+        arguments=["run", "Go."],
+        env={"OPENCODE_DISABLE_MODELS_FETCH": "1"},
+        tool=prefixed(f"{SERVER}_"),
+        settings=opencode_settings,
+    ),
+    Host(
+        target="copilot-cli",
+        package="@github/copilot@1.0.102",
+        program=".bin/copilot",
+        arguments=["--prompt", "Go."],
+        env={"COPILOT_OFFLINE": "true", "COPILOT_PROVIDER_BASE_URL": f"{URL}/v1", "COPILOT_MODEL": "mock"},
+        tool=prefixed(f"{SERVER}-"),
+        has_block=False,
+    ),
+]
