@@ -106,7 +106,11 @@ pub fn groundwork(context: &Context, vault: &VaultDirs) -> Result<Groundwork> {
         groundwork.folders = FOLDERS.map(|folder| vault.root.join(folder)).into();
         groundwork.plan = brain_plan(context, vault, &BrainRequest::default())?.0;
     }
-    if context.config.get("vault").is_none() {
+    // A vault that has been moved leaves its old path behind.
+    let configured = context.config.get("vault").map(|path| context.resolve(Path::new(path)));
+    if configured
+        .is_none_or(|path| path.is_absolute() && !path.exists() && files::real(&path) != vault.root)
+    {
         groundwork.settings.push(("vault", vault.root.to_string_lossy().into_owned()));
     }
     Ok(groundwork)

@@ -71,7 +71,7 @@ impl Blocks<'_> {
                 begin_marker: USAGE.begin.to_owned(),
                 applied_at: self.catalog.context.now().with_millis(),
                 body_hash: Some(wanted),
-                owners: entry.owners,
+                ..entry
             };
         }
         if !entry.owners.iter().any(|owner| owner == host) {

@@ -84,6 +84,15 @@ impl HostFile {
         self.parse(&self.record.twin)
     }
 
+    /// Whether the file has `value` at `key`, or in the list there, and the twin does not.
+    pub fn has_of_ours(&self, key: &[String], value: &Value) -> Result<bool> {
+        let has = |document: Value| {
+            document::get(&document, key) == Some(value)
+                || document::items(&document, key).contains(value)
+        };
+        Ok(has(self.document()?) && !has(self.twin_document()?))
+    }
+
     fn parse(&self, text: &str) -> Result<Value> {
         document::read(self.format()?, text).map_err(unreadable(&self.path))
     }
@@ -95,9 +104,10 @@ impl HostFile {
         })
     }
 
-    /// The locks of other vaults that may have claims on this file.
+    /// The locks of other vaults that may have claims on this file. One in the same vault is this
+    /// machine's own, from before its device id changed.
     pub fn other_locks(&self, own: &Path) -> Vec<PathBuf> {
-        self.record.locks.iter().filter(|lock| *lock != own).cloned().collect()
+        self.record.locks.iter().filter(|lock| lock.parent() != own.parent()).cloned().collect()
     }
 
     /// A change that goes again with our claim.

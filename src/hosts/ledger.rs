@@ -29,6 +29,9 @@ pub struct Claim {
     pub key: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub hash: Option<String>,
+    /// The plain value that ours replaced, unless it could be a secret.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub former: Option<Value>,
 }
 
 impl Claim {
@@ -59,6 +62,8 @@ pub struct BlockEntry {
     pub body_hash: Option<String>,
     /// The hosts that read the file. The block stays until the last one goes.
     pub owners: Vec<String>,
+    #[serde(flatten)]
+    pub unknown: Map<String, Value>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -86,6 +91,8 @@ impl DeviceLock {
 #[serde(default)]
 struct SharedLock {
     files: BTreeMap<String, BlockEntry>,
+    #[serde(flatten)]
+    unknown: Map<String, Value>,
 }
 
 /// A lock file as it was read, and as it is to be.
@@ -102,7 +109,7 @@ impl<T: Clone + Default + PartialEq + Serialize + DeserializeOwned> Lock<T> {
         let bytes = files::read_whole(&path)?;
         let unreadable = |cause: String| {
             Error::new(Code::Unreadable, format!("{}: {cause}", path.display()))
-                .help("this lock records what o2b owns; mend it, or remove it and install again")
+                .help("this lock records what o2b owns; mend it, or remove it and run `o2b setup`")
         };
         let text = text::decode(bytes.as_deref().unwrap_or(b"{}"))
             .map_err(|flaw| unreadable(flaw.to_string()))?;
@@ -179,8 +186,13 @@ impl Ledger {
     }
 
     fn block_name(&self, path: &Path) -> (bool, String) {
-        let inside = path.strip_prefix(&self.root);
-        (inside.is_ok(), inside.unwrap_or(path).display().to_string())
+        if let Ok(inside) = path.strip_prefix(&self.root) {
+            return (true, inside.display().to_string());
+        }
+        // The file's folder may have been moved and linked to since.
+        let mut known = self.device.content.files.keys();
+        let known = known.find(|name| files::real(Path::new(name)) == path);
+        (false, known.cloned().unwrap_or_else(|| path.display().to_string()))
     }
 
     pub fn hashes(&self) -> Vec<Option<String>> {

@@ -21,7 +21,7 @@ pub enum State {
     Installed,
     /// It is as we left it, and this o2b would write something else.
     Outdated,
-    /// Something of ours has been changed or removed, or its file cannot be read.
+    /// Something of ours has been changed or removed, or the host cannot read its file.
     Drifted,
 }
 
@@ -108,14 +108,14 @@ fn state(
         return Ok(State::Drifted);
     }
     let (proposal, _) = draft.finish(String::new(), String::new());
-    notes.extend(
-        proposal
-            .warnings
-            .into_iter()
-            .filter(|warning| !notes.contains(warning))
-            .collect::<Vec<_>>(),
-    );
-    Ok(if proposal.plan.is_empty() { State::Installed } else { State::Outdated })
+    let state = match (proposal.warnings.is_empty(), proposal.plan.is_empty()) {
+        (false, _) => State::Drifted,
+        (true, true) => State::Installed,
+        (true, false) => State::Outdated,
+    };
+    let new: Vec<_> = proposal.warnings.into_iter().filter(|new| !notes.contains(new)).collect();
+    notes.extend(new);
+    Ok(state)
 }
 
 /// What is asked about each host and its blocks, for `policy explain` and `policy diff`.

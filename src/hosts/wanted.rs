@@ -2,11 +2,12 @@
 
 use std::path::PathBuf;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::ledger::Claim;
 use super::policy::{Action, Edit};
 use super::variables::Variables;
+use crate::text::template;
 
 #[derive(Debug)]
 pub struct Wanted<'a> {
@@ -38,6 +39,17 @@ pub fn wanted<'a>(edits: &'a [Edit], variables: &Variables<'_>) -> Vec<Wanted<'a
         }
     }
     all
+}
+
+/// A variable that an edit of the server's entry uses, and that is not set.
+pub fn unset_in_server(edits: &[Edit], variables: &Variables<'_>) -> Option<String> {
+    let servers = edits.iter().filter(|edit| {
+        edit.action == Action::Server && edit.for_each.is_empty() && applies(edit, variables)
+    });
+    let templates = servers.map(|edit| json!([edit.file, edit.key, edit.value]).to_string());
+    let templates = String::from_iter(templates);
+    let names = template::names(&templates).ok()?;
+    names.into_iter().find(|name| variables.get(name).is_none()).map(str::to_owned)
 }
 
 fn applies(edit: &Edit, variables: &Variables<'_>) -> bool {
@@ -79,7 +91,8 @@ fn candidates(edit: &Edit, variables: &Variables<'_>) -> Vec<PathBuf> {
 /// The edit that could have made `claim`, whose file is at `path`.
 ///
 /// A lock is synced and may say anything, so it is followed only to a file and a key that the
-/// policy names. A part of the key that comes from `${each}` may be any.
+/// policy names. A part of the key that comes from `${each}` may be any, and so may the server's
+/// name, which is a param.
 pub fn source_of<'a>(
     claim: &Claim,
     path: &PathBuf,
@@ -91,7 +104,8 @@ pub fn source_of<'a>(
         edit.action == claim.action
             && edit.key.len() == claim.key.len()
             && parts.all(|(template, part)| {
-                variables.text(template).is_none_or(|filled| filled == *part)
+                template.contains("${server}")
+                    || variables.text(template).is_none_or(|filled| filled == *part)
             })
             && candidates(edit, variables).contains(path)
     })

@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use serde_json::Value;
+
 use super::file::{Param, RuleEntry};
 use super::{Layer, Place, Problem, ProblemCode, Role, Rule, TableEntry, Test};
 use crate::text::{line, words};
@@ -31,9 +33,10 @@ impl Merged {
         match rows.find(|known| known.table.name == row.table.name && known.id == row.id) {
             Some(known) => {
                 known.place = row.place;
-                problems.extend(
-                    row.fields.into_iter().filter_map(|field| set(&mut known.fields, field)),
-                );
+                for mut field in row.fields {
+                    merge_by_key(&known.fields, &mut field);
+                    problems.extend(set(&mut known.fields, field));
+                }
             }
             None => self.rows.push(row),
         }
@@ -121,6 +124,19 @@ impl Merged {
                 }
             }
         }
+    }
+}
+
+/// A field that is a table keeps the keys that a later layer does not name.
+fn merge_by_key(known: &[Param], field: &mut Param) {
+    let layer = field.place.source.layer;
+    let earlier = known
+        .iter()
+        .find(|earlier| earlier.name == field.name && earlier.place.source.layer != layer);
+    if let (Some(Value::Object(earlier)), Value::Object(later)) =
+        (earlier.map(|earlier| &earlier.value), &mut field.value)
+    {
+        *later = earlier.clone().into_iter().chain(std::mem::take(later)).collect();
     }
 }
 

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Flaw, Outline, yaml};
+use super::{Flaw, Outline, surrogates, yaml};
 
 #[derive(
     Debug,
@@ -123,8 +123,10 @@ impl Format {
 
     pub fn parse(self, text: &str) -> Result<Value, Flaw> {
         match self {
-            Self::Json => jsonc_parser::parse_to_serde_value(text, &JSON_DIALECT)
-                .map_err(|error| Flaw::at(text, error.range().start, error.kind().to_string())),
+            Self::Json => {
+                jsonc_parser::parse_to_serde_value(&surrogates::hide(text), &JSON_DIALECT)
+                    .map_err(|error| Flaw::at(text, error.range().start, error.kind().to_string()))
+            }
             Self::Toml => toml::from_str(text).map_err(|error| {
                 let offset = error.span().map_or(0, |span| span.start);
                 Flaw::at(text, offset, error.message().trim())

@@ -11,17 +11,21 @@ use super::{Format, MASK, Outline, Splices, redact};
 
 /// Keys, and flags in a list of arguments, behind which anything may be a secret.
 static TELLING_NAME: LazyLock<Regex> = LazyLock::new(|| {
-    let names = "env|header|token|secret|pass|credential|auth|key$|keys$|cookie|bearer|dsn|history";
+    let names = "env|header|token|secret|pass|pwd|(^|[_-])pat$|credential|auth|key$|keys$|cookie|bearer|dsn|history";
     Regex::new(&format!("(?i-u){names}")).expect("a tested pattern")
 });
 
-/// A value in a URL's query, one given to a telling name, or a long run of letters and digits.
+/// Keys that say how to start or reach another program. A secret may be anywhere in those.
+const LAUNCH_KEYS: [&str; 9] =
+    ["command", "cmd", "bash", "args", "url", "uri", "httpUrl", "serverUrl", "base_url"];
+
+/// A value in a URL's query, one given to a telling name, a long run of letters and digits, or a UUID.
 static SUSPECT: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r#"(?xi)
           (?<lead> [?&][\w.-]+=
-            | (?:token|secret|pass(?:w\w*)?|key|auth\w*) (?: = | :\ ? ) ["']?
+            | (?:token|secret|pass(?:w\w*)?|pwd|key|auth\w*) (?: = | :\ ? ) ["']?
             | --[\w-]*(?:token|secret|password|key)\ ) [^\s"'&,\[{\\][^\s"'&,\\]*
-        | [A-Za-z0-9]{16,}"#;
+        | [A-Za-z0-9]{16,} | [0-9a-f]{8} (?:-[0-9a-f]{4}){3} -[0-9a-f]{12}"#;
     Regex::new(pattern).expect("a tested pattern")
 });
 
@@ -34,7 +38,8 @@ pub fn mask(text: &str, format: Option<Format>, harmless: &[String]) -> String {
         collect(text, &outline, false, &mut secrets);
         for secret in secrets {
             let written = text[secret.span.clone()].trim_matches(['"', '\'']);
-            let is_known = harmless.iter().any(|known| known == written);
+            let meant = format.parse(&text[secret.span.clone()]).unwrap_or_default();
+            let is_known = harmless.iter().any(|known| known == written || meant == **known);
             if !is_known && !["", "true", "false", "null", "{}", "[]"].contains(&written) {
                 splices.replace(secret.span.clone(), format!("\"{MASK}\""));
             }
@@ -61,9 +66,16 @@ fn collect<'o>(text: &str, value: &'o Outline, is_secret: bool, secrets: &mut Ve
     }
     let mut follows_flag = false;
     for (name, child) in &value.children {
-        let is_telling = child.key.is_some() && TELLING_NAME.is_match(name);
-        collect(text, child, is_secret || is_telling || follows_flag, secrets);
         let written = text[child.span.clone()].trim_matches(['"', '\'']);
+        let is_bare_name = !written.is_empty() && written.chars().all(|c| c.is_ascii_lowercase());
+        let is_telling =
+            TELLING_NAME.is_match(name) || (LAUNCH_KEYS.contains(&name.as_str()) && !is_bare_name);
+        collect(
+            text,
+            child,
+            is_secret || (child.key.is_some() && is_telling) || follows_flag,
+            secrets,
+        );
         follows_flag = child.key.is_none()
             && written.starts_with('-')
             && (written.len() == 2 && written != "-y" || TELLING_NAME.is_match(written));

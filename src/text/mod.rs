@@ -18,6 +18,7 @@ mod outline;
 pub mod parsed;
 mod redact;
 mod splice;
+mod surrogates;
 pub mod template;
 pub mod words;
 pub mod yaml;

@@ -32,7 +32,8 @@ impl Outline {
     }
 
     pub(super) fn of_json(text: &str) -> Self {
-        let parsed = jsonc_parser::parse_to_ast(text, &Default::default(), &JSON_DIALECT);
+        let text = super::surrogates::hide(text);
+        let parsed = jsonc_parser::parse_to_ast(&text, &Default::default(), &JSON_DIALECT);
         parsed
             .ok()
             .and_then(|parsed| parsed.value)

@@ -3,7 +3,7 @@
 use crate::brain::init;
 use crate::change::consent::{self, Ladder, Outcome};
 use crate::context::Context;
-use crate::error::Result;
+use crate::error::{Code, Error, Result};
 use crate::hosts::{Catalog, Details, Draft, Known, Purpose};
 
 #[derive(Debug, Default)]
@@ -31,6 +31,10 @@ pub fn setup(
         let mut draft = Draft::new(&catalog, device, request.force)?;
         let is_new = if groundwork.plan.is_empty() { "" } else { ", and is new" };
         draft.note(format!("The Brain is in {}{is_new}.", context.display(&vault.root)));
+        if !groundwork.settings.is_empty() {
+            let config = context.display(&context.dirs.config_file);
+            draft.note(format!("{config} names it as this machine's vault."));
+        }
         if hosts.is_empty() {
             draft.note(
                 "No agent host was found. Name one with --target; `o2b install` lists them."
@@ -50,11 +54,18 @@ pub fn setup(
 }
 
 fn chosen<'c>(catalog: &'c Catalog<'_>, targets: &[String]) -> Result<Vec<&'c Known>> {
-    let named =
-        targets.iter().map(|name| Ok(&catalog.find(name)?.id)).collect::<Result<Vec<_>>>()?;
+    let named = targets.iter().map(|name| catalog.find(name)).collect::<Result<Vec<_>>>()?;
+    if let Some(Known { id, .. }) = named.iter().find(|host| host.row.prints.is_some()) {
+        let error = Error::new(Code::Usage, format!("`{id}` has no files to set up"));
+        return Err(
+            error.help(format!("run `o2b init`, then `o2b install --target {id}` for its entry"))
+        );
+    }
     let mut hosts = Vec::new();
     for host in catalog.hosts.iter().filter(|host| host.row.prints.is_none()) {
-        if named.contains(&&host.id) || (named.is_empty() && catalog.detect(host)?.0) {
+        if named.iter().any(|named| named.id == host.id)
+            || (named.is_empty() && catalog.detect(host)?.0)
+        {
             hosts.push(host);
         }
     }

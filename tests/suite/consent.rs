@@ -321,11 +321,20 @@ fn a_machine_policy_can_tighten_the_ladder_and_a_vault_cannot_loosen_it() {
 
 #[test]
 fn no_preview_envelope_receipt_or_lock_shows_a_secret() {
-    let secrets =
-        ["hunter2", "opensesame", "swordfish", "letmein", "trustno", "Zx81kq09Lm27pw45Ty"];
+    let secrets = [
+        "hunter2",
+        "opensesame",
+        "swordfish",
+        "letmein",
+        "trustno",
+        "Zx81kq09Lm27pw45Ty",
+        "3f2b1c4d",
+        "RootPw",
+    ];
     let json = r#"{"mcpServers": {
       // old: token=trustno, and Zx81kq09Lm27pw45Ty
       "a": {"env": {"DB": "hunter2"}, "args": ["--api-key", "opensesame"], "url": "https://h/?k=swordfish"},
+      "b": {"command": "mysql -pRootPw", "id": "3f2b1c4d-1111-2222-3333-444455556666", "pwd": "swordfish"},
       "open-second-brain": {"url": "https://h", "headers": {"X": "letmein"}}}}"#;
     let toml = "[mcp_servers.a]\nurl = 'https://h/?k=swordfish'\nargs = ['--api-key', 'opensesame']\n[mcp_servers.a.env]\nDB = 'hunter2'";
     let yaml = "mcp_servers:\n  a:\n    env:\n      DB: hunter2\n    password: |\n      letmein\n";

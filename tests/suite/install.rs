@@ -435,3 +435,51 @@ variables = {}
     });
     insta::assert_snapshot!(String::from_iter(rows));
 }
+
+#[test]
+fn an_entry_of_our_name_that_starts_something_else_is_the_users() {
+    let entries = [
+        r#"{"command":"ssh","args":["nas","o2b","mcp"]}"#,
+        r#"{"command":"docker","args":["mcp","gateway","run"],"note":"cut \ud83d"}"#,
+        r#"{"command":"o2b","args":["mcp","--vault","/elsewhere"]}"#,
+    ];
+    for entry in entries {
+        let sandbox = Sandbox::new();
+        let text = format!(r#"{{"last":"\ud83d","mcpServers":{{"open-second-brain":{entry}}}}}"#);
+        sandbox.write_home(".cursor/mcp.json", &text);
+        assert_eq!(sandbox.apply("uninstall --target cursor")["consent"], "unchanged");
+        sandbox.apply("install --target cursor");
+        assert_has(&sandbox.read_home(".cursor/mcp.json"), r#""last":"\ud83d""#);
+        sandbox.apply("uninstall --target cursor");
+        assert_eq!(sandbox.read_home(".cursor/mcp.json"), text);
+    }
+}
+
+#[test]
+fn an_override_changes_one_variable_or_the_servers_name() {
+    let sandbox = Sandbox::new();
+    let policy = |text: &str| {
+        sandbox.write_home(
+            ".config/open-second-brain/policies/mine.toml",
+            format!("policy = 'hosts'\n{text}"),
+        )
+    };
+    policy("tables.hosts.codex.variables.home = ['~/mine']");
+    sandbox.apply("install --target codex");
+    policy("tables.hosts.codex.variables.home = ['~/mine']\nparams.server_name = 'memory'");
+    sandbox.apply("install --target codex");
+    assert_has(&sandbox.read_home("mine/config.toml"), "mcp_servers.memory");
+    assert_lacks(&sandbox.read_home("mine/config.toml"), "open-second-brain");
+    policy("tables.hosts.codex.variables.home = ['${NOWHERE}']");
+    assert_has(&sandbox.run("install --target codex").fails(1), "which is not set");
+}
+
+#[test]
+fn setup_follows_a_vault_that_has_moved() {
+    let sandbox = Sandbox::new();
+    sandbox.apply("setup --target claude-code");
+    std::fs::rename(&sandbox.vault, sandbox.home.join("Moved")).unwrap();
+    assert_lacks(&sandbox.apply("setup --vault Moved").to_string(), "Left alone");
+    assert_has(&sandbox.run("brain status").ok(), "Moved");
+    assert_lacks(&sandbox.read_home(".claude.json"), "SecondBrain");
+}

@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::sandbox::{Sandbox, assert_has, assert_lacks};
+use crate::sandbox::{Output, Sandbox, assert_has, assert_lacks};
 
 const SETTINGS: &str = ".claude/settings.json";
 const CODEX: &str = ".codex/config.toml";
@@ -73,7 +73,7 @@ fn settings_that_claude_would_ignore_are_named() {
         &sandbox.run("brain protect --target claude-code --apply --yes").ok(),
         "until it is plain JSON; see line 2",
     );
-    assert_has(&sandbox.run("install").ok(), "until it is plain JSON");
+    assert_has(&sandbox.run("install --check").fails(3), "until it is plain JSON");
 }
 
 #[test]
@@ -169,13 +169,55 @@ fn two_vaults_share_one_profile_and_the_typescript_fence_goes() {
 }
 
 #[test]
-fn without_this_devices_state_only_the_layout_is_lost() {
+fn the_users_own_profile_comes_back_whatever_of_ours_was_lost() {
+    let before = "default_permissions = 'locked'\n[permissions.locked]\nextends = ':read-only'\n";
+    let mishaps: [fn(&Sandbox); 5] = [
+        |sandbox| fs::remove_dir_all(sandbox.home.join(".local/state")).unwrap(),
+        |sandbox| fs::remove_dir_all(&sandbox.vault).unwrap(),
+        |sandbox| fs::remove_dir_all(sandbox.vault.join(".open-second-brain")).unwrap(),
+        |sandbox| {
+            fs::rename(sandbox.home.join(".codex"), sandbox.home.join("dotfiles")).unwrap();
+            std::os::unix::fs::symlink("dotfiles", sandbox.home.join(".codex")).unwrap();
+        },
+        |sandbox| {
+            let receipt = sandbox.apply("brain unprotect --target codex")["receipt"].take();
+            sandbox.apply("uninstall --target codex");
+            sandbox.apply("install --target codex");
+            sandbox.apply(&format!("undo {}", receipt.as_str().unwrap()));
+        },
+    ];
+    for (number, mishap) in mishaps.iter().enumerate() {
+        let sandbox = Sandbox::new();
+        sandbox.write_home(CODEX, before);
+        sandbox.apply("setup");
+        mishap(&sandbox);
+        sandbox.apply("setup");
+        assert_eq!(
+            codex(&sandbox)["permissions"]["open-second-brain"]["extends"],
+            "locked",
+            "{number}"
+        );
+        sandbox.apply("uninstall --target codex");
+        assert_eq!(codex(&sandbox)["default_permissions"], "open-second-brain", "{number}");
+        assert_lacks(
+            &fs::read_to_string(sandbox.home.join(".codex/AGENTS.md")).unwrap_or_default(),
+            "managed",
+        );
+        sandbox.apply("brain unprotect --target codex");
+        assert_eq!(codex(&sandbox), toml::from_str::<Value>(before).unwrap(), "{number}");
+    }
+}
+
+#[test]
+fn a_new_device_id_takes_over_what_the_old_one_wrote() {
     let sandbox = Sandbox::new();
-    sandbox.write_home(CODEX, "model = 'x'\n");
+    sandbox.write_home(SETTINGS, "{}\n");
     sandbox.apply("setup");
-    fs::remove_dir_all(sandbox.home.join(".local/state")).unwrap();
-    assert_eq!(sandbox.apply("setup")["consent"], "unchanged");
-    sandbox.apply("brain unprotect --target codex");
-    sandbox.apply("uninstall --target codex");
-    assert_eq!(codex(&sandbox), json!({ "model": "x" }));
+    for line in ["setup", "brain unprotect --target claude-code", "uninstall --target claude-code"]
+    {
+        let mut command = sandbox.command(&format!("{line} --apply --yes"));
+        Output::of(command.env("O2B_DEVICE_ID", "renamed"), b"").ok();
+    }
+    assert_eq!(sandbox.read_home(SETTINGS), "{}\n");
+    assert!(!sandbox.home.join(".claude/CLAUDE.md").exists());
 }

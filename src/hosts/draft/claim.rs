@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{Draft, Job, starts_o2b, strings};
 use crate::context::files;
@@ -10,15 +10,18 @@ use crate::error::{Error, Result};
 use crate::hosts::blocks::{Report, USAGE};
 use crate::hosts::ledger::Claim;
 use crate::hosts::policy::Action;
-use crate::hosts::wanted::{Wanted, wanted};
+use crate::hosts::variables::Variables;
+use crate::hosts::wanted::{Wanted, unset_in_server, wanted};
 use crate::hosts::{Known, Purpose};
 use crate::text::document::{self, Edit};
+use crate::text::{self, Format};
 
 impl<'a> Draft<'a> {
     /// Makes the files hold the host's edits, and no longer those that it has ceased to have.
     pub fn claim(&mut self, purpose: Purpose, host: &'a Known) -> Result<()> {
         self.clear_legacy(purpose, host)?;
         let job = self.job(purpose, host)?;
+        refuse_unset(host, purpose, &job.variables)?;
         let (mut claims, blocks_before) = (Vec::new(), self.blocks.len());
         for wanted in wanted(host.row.edits(purpose), &job.variables) {
             if !matches!(wanted.edit.action, Action::Remove | Action::RemoveFence) {
@@ -41,7 +44,7 @@ impl<'a> Draft<'a> {
 
     /// Removes what the TypeScript o2b wrote. It comes first, since that may be a repeated key.
     pub(super) fn clear_legacy(&mut self, purpose: Purpose, host: &'a Known) -> Result<()> {
-        let variables = crate::hosts::variables::Variables::new(self.catalog, host);
+        let variables = Variables::new(self.catalog, host);
         for Wanted { edit, candidates, key, .. } in wanted(host.row.edits(purpose), &variables) {
             for named in candidates
                 .iter()
@@ -66,11 +69,12 @@ impl<'a> Draft<'a> {
         let Wanted { edit, key, value, .. } = wanted;
         refuse_misread(job.host, wanted)?;
         let (named, file) = self.choose(wanted)?;
-        let claim = Claim {
+        let mut claim = Claim {
             file: self.catalog.context.display(&named),
             action: edit.action,
             key: key.clone(),
             hash: (edit.action != Action::Block).then(|| Claim::hash_of(value)),
+            former: None,
         };
         let before = self.files[file].text.clone();
         let is_owned = if edit.action == Action::Block {
@@ -83,6 +87,11 @@ impl<'a> Draft<'a> {
         } else if edit.optional && !self.has_room(file, key)? {
             false
         } else {
+            if edit.action == Action::Set {
+                claim.former = document::get(&self.files[file].twin_document()?, key)
+                    .filter(|former| is_plain(key, former))
+                    .cloned();
+            }
             self.put_value(job, file, &claim, value)?
         };
         if self.files[file].text != before {
@@ -106,19 +115,20 @@ impl<'a> Draft<'a> {
         let was_ours = holders.any(|(_, other)| other.same_slot(claim))
             || job.claims.iter().any(|old| old.file == claim.file && old.same_slot(claim));
         let file = &mut self.files[file];
-        let before = file.text.clone();
         file.edit(
             key,
             if claim.action == Action::Add { Edit::Push(value) } else { Edit::Set(value) },
         )?;
         let is_server = claim.action == Action::Server;
         if is_server
-            && document::get(&file.twin_document()?, key)
-                .is_some_and(|entry| starts_o2b(entry, None))
+            && document::get(&file.twin_document()?, key).is_some_and(|entry| {
+                starts_o2b(entry, Some(&self.catalog.vault.root))
+                    || job.claims.iter().any(|old| old.is_of(entry))
+            })
         {
             file.edit_twin(key, Edit::Remove)?;
         }
-        Ok(is_server || was_ours || file.text != before)
+        Ok(is_server || was_ours || file.has_of_ours(key, value)?)
     }
 
     /// The file that the host will really read the edit from.
@@ -171,6 +181,23 @@ impl<'a> Draft<'a> {
             self.proposal.warnings.push(warning);
         }
     }
+}
+
+/// Other edits may be left out for want of a variable, but without its server a host has nothing.
+fn refuse_unset(host: &Known, purpose: Purpose, variables: &Variables<'_>) -> Result<()> {
+    unset_in_server(host.row.edits(purpose), variables).map_or(Ok(()), |name| {
+        let error = Error::invalid(format!(
+            "the server entry of {} needs `${{{name}}}`, which is not set",
+            host.id
+        ));
+        Err(error.help("set it, or give the row a variable with a second choice"))
+    })
+}
+
+/// Whether a value may go into a lock, which is synced.
+fn is_plain(key: &[String], value: &Value) -> bool {
+    let entry = json!({ key.join("."): value }).to_string();
+    !value.is_object() && !value.is_array() && text::mask(&entry, Some(Format::Json), &[]) == entry
 }
 
 fn refuse_misread(host: &Known, wanted: &Wanted<'_>) -> Result<()> {

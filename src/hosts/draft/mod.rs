@@ -15,12 +15,13 @@ use super::host_file::HostFile;
 use super::ledger::{Claim, DeviceLock, Ledger, Lock};
 use super::policy::{Action, Edit, SETTINGS};
 use super::variables::{PROVIDED, Variables};
+use super::wanted::{source_of, wanted};
 use super::{Catalog, Known, Purpose};
 use crate::change::Device;
 use crate::change::consent::Proposal;
 use crate::context::files;
 use crate::error::Result;
-use crate::text::Format;
+use crate::text::{Format, document};
 
 #[derive(Debug)]
 pub struct Draft<'a> {
@@ -96,14 +97,42 @@ impl<'a> Draft<'a> {
 
     fn job(&mut self, purpose: Purpose, host: &'a Known) -> Result<Job<'a>> {
         let mut variables = Variables::new(self.catalog, host);
+        self.mend_twins(host, &variables)?;
         if let Some(path) = variables.path(&format!("${{{SETTINGS}}}")) {
             let file = self.open(&path, Format::of(&path))?;
             variables.settings = self.files[file].twin_document().unwrap_or_default();
         }
         let ours = PROVIDED.iter().filter_map(|name| variables.get(name));
-        let written = host.row.edits(purpose).iter().filter_map(|edit| edit.value.clone());
+        let written =
+            wanted(host.row.edits(purpose), &variables).into_iter().map(|wanted| wanted.value);
         ours.chain(written).for_each(|value| strings(&value, &mut self.proposal.harmless));
         Ok(Job { purpose, host, variables, claims: self.ledger.claims(purpose, &host.id) })
+    }
+
+    /// A twin that was lost, as when its file moves, starts as a copy with our values in it. The
+    /// lock tells which those are, and what stood in their place.
+    fn mend_twins(&mut self, host: &Known, variables: &Variables<'_>) -> Result<()> {
+        for purpose in [Purpose::Install, Purpose::Protect] {
+            for claim in self.ledger.claims(purpose, &host.id) {
+                let named = self.path_of(&claim);
+                let source = source_of(&claim, &named, host.row.edits(purpose), variables);
+                let Some(edit) = source.filter(|edit| edit.action == Action::Set) else {
+                    continue;
+                };
+                let file = self.open_for(edit, &named)?;
+                let file = &mut self.files[file];
+                if document::get(&file.twin_document()?, &claim.key)
+                    .is_some_and(|value| claim.is_of(value))
+                {
+                    let former = claim.former.as_ref();
+                    file.edit_twin(
+                        &claim.key,
+                        former.map_or(document::Edit::Remove, document::Edit::Set),
+                    )?;
+                }
+            }
+        }
+        Ok(())
     }
 
     /// The index of the file that `named` leads to, which is read once however it is named.
@@ -163,12 +192,20 @@ fn strings(value: &Value, found: &mut Vec<String>) {
     }
 }
 
-/// Whether a server entry starts `o2b mcp`, be it ours or the TypeScript o2b's. With a `vault`,
-/// it must not name another.
+/// Whether a server entry itself starts `o2b mcp`, be it ours or the TypeScript o2b's. With a
+/// `vault`, it must not name another.
 fn starts_o2b(entry: &Value, vault: Option<&Path>) -> bool {
+    let is_o2b = |word: &Value| {
+        let name = word.as_str().and_then(|path| Path::new(path).file_name()?.to_str());
+        name.is_some_and(|name| name.starts_with("o2b"))
+    };
+    let fields = || entry.as_object().into_iter().flat_map(|entry| entry.values());
+    let starts_it = fields().any(|list| {
+        (is_o2b(&list[0]) && list[1] == "mcp") || (list[0] == "mcp" && fields().any(is_o2b))
+    });
     let mut words = Vec::new();
     strings(entry, &mut words);
     let named = words.iter().skip_while(|word| *word != "--vault").nth(1);
-    words.iter().any(|word| word == "mcp")
+    starts_it
         && vault.zip(named).is_none_or(|(vault, named)| files::real(Path::new(named)) == vault)
 }

@@ -5,30 +5,35 @@ use crate::error::Result;
 use crate::hosts::blocks::Report;
 use crate::hosts::ledger::Claim;
 use crate::hosts::policy::Action;
-use crate::hosts::wanted::{source_of, wanted};
+use crate::hosts::wanted::{Wanted, source_of, wanted};
 use crate::hosts::{Known, Purpose};
 use crate::text::document::{self, Edit};
 
 impl<'a> Draft<'a> {
     /// Releases every claim of the host. A server entry and a locked block need none, so that what
-    /// the TypeScript o2b installed goes too.
+    /// the TypeScript o2b installed goes too. Nor does what the twin shows to be ours.
     pub fn release(&mut self, purpose: Purpose, host: &'a Known) -> Result<()> {
         self.clear_legacy(purpose, host)?;
         let job = self.job(purpose, host)?;
         let mut claims = job.claims.clone();
         for wanted in wanted(host.row.edits(purpose), &job.variables) {
-            let (action, key) = (wanted.edit.action, wanted.key);
-            for named in wanted.candidates {
+            let Wanted { edit, candidates, key, value } = wanted;
+            for named in candidates {
                 let claim = Claim {
                     file: self.catalog.context.display(&named),
-                    action,
+                    action: edit.action,
                     key: key.clone(),
-                    hash: None,
+                    hash: Some(Claim::hash_of(&value)),
+                    former: None,
                 };
-                let is_locked =
-                    || self.ledger.block(&crate::context::files::real(&named)).is_some();
-                let is_implied =
-                    action == Action::Server || (action == Action::Block && is_locked());
+                let file = self.open_for(edit, &named)?;
+                let file = &self.files[file];
+                let is_implied = match edit.action {
+                    Action::Server => true,
+                    Action::Block => self.ledger.block(&file.path).is_some(),
+                    Action::Set | Action::Add => file.has_of_ours(&key, &value)?,
+                    Action::Remove | Action::RemoveFence => false,
+                };
                 if is_implied
                     && !claims.iter().any(|old| old.file == claim.file && old.same_slot(&claim))
                 {
@@ -54,6 +59,9 @@ impl<'a> Draft<'a> {
             let Some(edit) =
                 source_of(claim, &named, job.host.row.edits(job.purpose), &job.variables)
             else {
+                if !named.exists() {
+                    continue;
+                }
                 self.note(format!(
                     "Left alone: the lock names a place in {} that the hosts policy does not. Was {}'s home set differently then?",
                     claim.file, job.host.row.name

@@ -5,9 +5,10 @@ use serde_json::Value;
 
 use super::{Splice, nested};
 use crate::text::format::JSON_DIALECT;
+use crate::text::surrogates;
 
 pub(super) fn splice(text: &str, path: &[String], splice: Splice<'_>) -> Option<String> {
-    let root = CstRootNode::parse(text, &JSON_DIALECT).ok()?;
+    let root = CstRootNode::parse(&surrogates::hide(text), &JSON_DIALECT).ok()?;
     let (object, rest) = descend(root.object_value_or_create()?, path);
     let property = object.get(&rest[0]);
     let list = || property.as_ref().and_then(CstObjectProp::array_value);
@@ -29,7 +30,7 @@ pub(super) fn splice(text: &str, path: &[String], splice: Splice<'_>) -> Option<
         (Splice::RemoveItem(index), _) => list()?.elements().into_iter().nth(index)?.remove(),
         (Splice::Remove, _) => property?.remove(),
     }
-    Some(root.to_string())
+    Some(surrogates::restore(text, root.to_string()))
 }
 
 /// The innermost object on the way to the path's last key, and the keys that are left.
