@@ -38,6 +38,8 @@ pub enum Code {
     PreviewDrift,
     /// A managed block has been edited by hand.
     UserModifiedBlock,
+    /// The search index does not read, even after it was built anew.
+    IndexDamaged,
     Io,
 }
 

@@ -21,13 +21,21 @@ pub mod views;
 // Features
 pub mod brain;
 pub mod hosts;
+pub mod knowledge;
+pub mod notes;
+pub mod search;
+pub mod sessions;
+pub mod toolset;
 
 // Storage
+pub mod index;
 pub mod vault;
 
 pub mod change;
 
 pub mod context;
+
+pub mod cursor;
 
 pub mod error;
 

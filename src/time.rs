@@ -21,6 +21,14 @@ impl Timestamp {
         Self(Utc::now().trunc_subsecs(0))
     }
 
+    pub fn from_unix(seconds: i64) -> Self {
+        Self(DateTime::from_timestamp(seconds, 0).unwrap_or_default())
+    }
+
+    pub fn unix(self) -> i64 {
+        self.0.timestamp()
+    }
+
     pub fn start_of(date: NaiveDate) -> Self {
         Self(date.and_time(NaiveTime::MIN).and_utc())
     }
@@ -123,9 +131,16 @@ impl schemars::JsonSchema for Timestamp {
 }
 
 /// The last instant at which something holds. A bare date holds through that whole day.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, schemars::JsonSchema)]
 #[serde(transparent)]
+#[schemars(description = "")]
 pub struct Deadline(pub Timestamp);
+
+impl Deadline {
+    pub fn end_of(date: NaiveDate) -> Self {
+        Self(Timestamp(Timestamp::start_of(date).plus_days(1).0 - TimeDelta::seconds(1)))
+    }
+}
 
 impl FromStr for Deadline {
     type Err = String;
@@ -133,6 +148,17 @@ impl FromStr for Deadline {
     fn from_str(text: &str) -> Result<Self, String> {
         let at: Timestamp = text.parse()?;
         let has_time = text.contains(':');
-        Ok(Self(if has_time { at } else { Timestamp(at.plus_days(1).0 - TimeDelta::seconds(1)) }))
+        Ok(if has_time { Self(at) } else { Self::end_of(at.date()) })
     }
+}
+
+impl<'de> Deserialize<'de> for Deadline {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        crate::text::parsed::from_str(deserializer)
+    }
+}
+
+/// Whether `at` lies in a window whose ends may be open.
+pub fn is_within(at: Timestamp, since: Option<Timestamp>, until: Option<Deadline>) -> bool {
+    since.is_none_or(|since| at >= since) && until.is_none_or(|until| at <= until.0)
 }

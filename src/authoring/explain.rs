@@ -2,13 +2,15 @@
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use serde::Serialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::{Entry, inputs};
 use crate::context::policies::Overrides;
-use crate::context::{Context, decisions, files};
+use crate::context::{Actor, Context, decisions, files};
 use crate::error::{Code, Error, Result};
 use crate::policy::{
     self, Asked, DecisionSpec, Layer, MAX_FILE_BYTES, Policy, Problem, Role, Source, Step, Trace,
@@ -23,6 +25,7 @@ const MAX_SUGGESTED: usize = 8;
 pub enum About {
     Subject(String),
     FactsFile(PathBuf),
+    Facts(Map<String, Value>),
     /// Nothing was named, so the answer is which subjects there are.
     Nothing,
 }
@@ -34,6 +37,18 @@ pub struct Request {
     pub about: About,
     /// Policy files to treat as in force.
     pub with: Vec<PathBuf>,
+}
+
+// The same, as an agent asks it.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Question {
+    /// Such as learning.review, learning.promote, learning.inject or tools.note_write.
+    decision: String,
+    /// A rule's id, a topic or a note's path.
+    subject: Option<String>,
+    /// Or facts to lay over the decision's sample.
+    facts: Option<Map<String, Value>>,
 }
 
 #[derive(Debug, Serialize)]
@@ -69,12 +84,34 @@ pub struct Tried {
     pub matched: bool,
 }
 
+pub fn answer(context: &Context, question: &Question) -> Result<Explanation> {
+    let about = match (question.subject.clone(), question.facts.clone()) {
+        (Some(_), Some(_)) => return Err(Error::invalid("give a subject or facts, not both")),
+        (Some(subject), None) => About::Subject(subject),
+        (None, facts) => facts.map_or(About::Nothing, About::Facts),
+    };
+    explain(context, &Request { decision: question.decision.clone(), about, with: Vec::new() })
+}
+
 pub fn explain(context: &Context, request: &Request) -> Result<Explanation> {
     let (entry, decision) = super::find_decision(&request.decision)?;
     let overrides = inputs::propose(context, &request.with, None)?.after;
     let policy = overrides.load(entry.spec)?;
     let (subject, recorded_at, mut answers) = match &request.about {
-        About::FactsFile(path) => (None, None, vec![on_file(context, &policy, decision, path)?]),
+        About::FactsFile(path) => {
+            (None, None, vec![on_facts(&policy, decision, &read(context, path)?)?])
+        }
+        About::Facts(facts) => {
+            let text = Value::from(facts.clone()).to_string();
+            let source = Source::new(
+                "facts".to_owned(),
+                Layer::Given(0),
+                Role::Policy,
+                Format::Json,
+                text.as_bytes(),
+            );
+            (None, None, vec![on_facts(&policy, decision, &source)?])
+        }
         about => {
             let name = if let About::Subject(name) = about { Some(name.as_str()) } else { None };
             let (recorded_at, asked) = questions(context, entry, &overrides, decision, name)?;
@@ -97,25 +134,22 @@ pub fn explain(context: &Context, request: &Request) -> Result<Explanation> {
     })
 }
 
-fn on_file(
-    context: &Context,
-    policy: &Policy,
-    decision: &DecisionSpec,
-    path: &Path,
-) -> Result<Answer> {
+fn read(context: &Context, path: &Path) -> Result<Arc<Source>> {
     let bytes = files::read(&context.resolve(path), MAX_FILE_BYTES)?;
     let bytes = bytes.ok_or_else(|| {
         Error::new(Code::NotFound, format!("there is no file {}", path.display()))
     })?;
     let format = Format::of(path).unwrap_or(Format::Yaml);
-    let source =
-        Source::new(path.display().to_string(), Layer::Given(0), Role::Policy, format, &bytes);
+    Ok(Source::new(path.display().to_string(), Layer::Given(0), Role::Policy, format, &bytes))
+}
+
+fn on_facts(policy: &Policy, decision: &DecisionSpec, source: &Arc<Source>) -> Result<Answer> {
     let misfit = |problems: Vec<Problem>| Error {
         code: Code::InvalidInput,
         ..Error::from(problems).help("`o2b policy reference` lists each decision's facts")
     };
     let facts =
-        source.content.as_ref().map_err(|flaw| misfit(vec![Problem::unreadable(&source, flaw)]))?;
+        source.content.as_ref().map_err(|flaw| misfit(vec![Problem::unreadable(source, flaw)]))?;
     let problems = policy::check_value((decision.facts_schema)(), facts, &source.root());
     if !facts.is_null() && !problems.is_empty() {
         return Err(misfit(problems));
@@ -143,6 +177,14 @@ fn questions(
         .collect();
     let mut seen = HashSet::new();
     subjects.retain(|subject| seen.insert(*subject));
+    if context.actor == Actor::Agent {
+        let open = (entry.open_to_agent)(
+            context,
+            subjects.iter().map(|&subject| subject.to_owned()).collect(),
+        )?;
+        let open: HashSet<_> = open.iter().map(String::as_str).collect();
+        subjects.retain(|subject| open.contains(subject));
+    }
     let spellings =
         name.map(|name| (entry.spellings)(context, name)).transpose()?.unwrap_or_default();
     let subject = name

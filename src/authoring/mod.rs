@@ -16,7 +16,7 @@ use crate::context::Context;
 use crate::error::{Code, Error, Result};
 use crate::policy::{Asked, DecisionSpec, Policy, Spec};
 use crate::text::{line, words};
-use crate::{brain, hosts};
+use crate::{brain, hosts, notes, search, toolset};
 
 #[derive(Debug)]
 pub struct Entry {
@@ -25,20 +25,37 @@ pub struct Entry {
     survey: fn(&Context, Policy) -> Result<Vec<Asked>>,
     /// The subjects that a name may stand for, where the operator is; the likeliest first.
     spellings: fn(&Context, &str) -> Result<Vec<String>>,
+    /// Those of the subjects that an agent may hear of.
+    open_to_agent: fn(&Context, Vec<String>) -> Result<Vec<String>>,
 }
 
-pub static REGISTRY: [Entry; 3] = [
+pub static REGISTRY: [Entry; 5] = [
     Entry {
-        spec: &brain::learning::SPEC,
-        survey: brain::survey::survey,
         spellings: brain::survey::spellings,
+        open_to_agent: brain::survey::visible,
+        ..Entry::new(&brain::learning::SPEC, brain::survey::survey)
     },
-    Entry { spec: &consent::policy::SPEC, survey: consent::policy::survey, spellings: as_typed },
-    Entry { spec: &hosts::policy::SPEC, survey: hosts::status::survey, spellings: as_typed },
+    Entry::new(&search::policy::SPEC, search::policy::survey).open(),
+    Entry::new(&consent::policy::SPEC, consent::policy::survey),
+    Entry::new(&hosts::policy::SPEC, hosts::status::survey),
+    Entry::new(&toolset::SPEC, notes::survey).open(),
 ];
 
-fn as_typed(_: &Context, _: &str) -> Result<Vec<String>> {
-    Ok(Vec::new())
+impl Entry {
+    /// Its subjects go by their own names, and are the operator's business.
+    const fn new(spec: &'static Spec, survey: fn(&Context, Policy) -> Result<Vec<Asked>>) -> Self {
+        Self {
+            spec,
+            survey,
+            spellings: |_, _| Ok(Vec::new()),
+            open_to_agent: |_, _| Ok(Vec::new()),
+        }
+    }
+
+    /// For a survey that finds only what the asker may see.
+    const fn open(self) -> Self {
+        Self { open_to_agent: |_, subjects| Ok(subjects), ..self }
+    }
 }
 
 pub fn find(name: &str) -> Result<&'static Entry> {

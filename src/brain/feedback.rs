@@ -13,6 +13,7 @@ use crate::error::{Error, Result};
 use crate::text::sha256;
 use crate::time::Timestamp;
 use crate::vault::Topic;
+use crate::vault::marker::Marker;
 use crate::vault::preference::Status;
 use crate::vault::signal::{NewSignal, Sign};
 
@@ -69,22 +70,9 @@ pub struct ForcedRule {
 }
 
 pub fn feedback(context: &Context, request: &Request) -> Result<Response> {
-    let (topic, principle) = (input::topic(&request.topic)?, input::principle(&request.principle)?);
-    let slug = request.slug.as_deref().map_or(Ok(topic.clone()), input::topic)?;
     let brain = Brain::write(context)?.as_agent(request.agent.as_deref())?;
-    let new = NewSignal {
-        created_at: event_time(request.event_time, brain.now)?,
-        sign: request.signal,
-        agent: brain.agent.clone(),
-        scope: Field::SCOPE
-            .optional(request.scope.as_deref().or(brain.settings.default_scope()))?,
-        project: brain.project_id().map(str::to_owned),
-        source: input::sources(&request.source)?,
-        raw: Field::RAW.optional(request.raw.as_deref())?,
-        is_inline: false,
-        topic,
-        principle,
-    };
+    let new = request.signal(&brain)?;
+    let slug = request.slug.as_deref().map_or(Ok(new.topic.clone()), input::topic)?;
     let mut draft = Draft::new(&brain)?;
 
     // The key is part of the id, so that finding it again takes no reading of files.
@@ -140,6 +128,34 @@ pub fn feedback(context: &Context, request: &Request) -> Result<Response> {
         rule,
         forecast,
     })
+}
+
+impl Request {
+    /// The signal as it may be stored.
+    pub(super) fn signal(&self, brain: &Brain<'_>) -> Result<NewSignal> {
+        Ok(NewSignal {
+            topic: input::topic(&self.topic)?,
+            principle: input::principle(&self.principle)?,
+            created_at: event_time(self.event_time, brain.now)?,
+            sign: self.signal,
+            agent: Field::AGENT
+                .optional(self.agent.as_deref())?
+                .unwrap_or_else(|| brain.agent.clone()),
+            scope: Field::SCOPE
+                .optional(self.scope.as_deref().or(brain.settings.default_scope()))?,
+            project: brain.project_id().map(str::to_owned),
+            source: input::sources(&self.source)?,
+            raw: Field::RAW.optional(self.raw.as_deref())?,
+            found_in: None,
+        })
+    }
+}
+
+impl From<&Marker> for Request {
+    fn from(marker: &Marker) -> Self {
+        let Marker { sign, topic, principle, scope, agent, note, source, .. } = marker.clone();
+        Self { topic, signal: sign, principle, scope, source, agent, raw: note, ..Self::default() }
+    }
 }
 
 /// A signal from the future would count for ever. A day's slack allows for time zones.

@@ -24,6 +24,18 @@ impl Field {
     pub const RAW: Self = Self { is_one_line: false, ..Self::line("raw text", 4096) };
     pub const SCRATCHPAD: Self = Self { is_one_line: false, ..Self::line("scratchpad", 20_000) };
 
+    pub const PROMPT: Self = Self { is_one_line: false, ..Self::line("prompt", 4096) };
+
+    /// A short identifier, by the name of its argument.
+    pub const fn name(name: &'static str) -> Self {
+        Self::line(name, 200)
+    }
+
+    /// One sentence.
+    pub const fn sentence(name: &'static str) -> Self {
+        Self::line(name, 512)
+    }
+
     const fn line(name: &'static str, max_chars: usize) -> Self {
         Self { name, max_chars, is_one_line: true }
     }

@@ -6,6 +6,7 @@
 //! a `Draft`, which commits as one plan.
 
 pub mod adopt;
+pub mod capture;
 mod digest;
 mod draft;
 pub mod dream;
@@ -13,7 +14,7 @@ pub mod evidence;
 pub mod feedback;
 mod forecast;
 pub mod init;
-mod input;
+pub mod input;
 pub mod learning;
 pub mod list;
 pub mod note;
@@ -28,6 +29,7 @@ pub mod scratchpad;
 pub mod session;
 pub mod survey;
 pub mod teach;
+pub mod transitions;
 pub mod why;
 
 pub use open::{Brain, Logged};

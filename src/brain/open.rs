@@ -103,7 +103,7 @@ impl<'a> Brain<'a> {
         Ok(())
     }
 
-    pub(super) fn writer(&self) -> &Writer<'a> {
+    pub fn writer(&self) -> &Writer<'a> {
         self.writer.as_ref().expect("operations that write open the Brain with its lock")
     }
 

@@ -9,8 +9,6 @@ use super::{Brain, query};
 use crate::context::Context;
 use crate::error::Result;
 use crate::text::{self, line};
-use crate::time::Timestamp;
-use crate::vault::link;
 use crate::vault::log::{Event, Kind};
 
 pub fn active(context: &Context) -> Result<String> {
@@ -45,8 +43,7 @@ pub fn latest_dream(context: &Context) -> Result<String> {
 
 /// One day of the log, from all devices.
 pub fn log(context: &Context, date: NaiveDate) -> Result<String> {
-    let events = Brain::read(context)?
-        .events(Some(Timestamp::start_of(date)), |event| event.ts.date() == date)?;
+    let events = Brain::read(context)?.events_in(date..=date, |_| true)?;
     Ok(event_page(&format!("Brain log — {date}"), &events))
 }
 
@@ -84,22 +81,4 @@ pub fn topic(context: &Context, topic: &str) -> Result<String> {
         let _ = writeln!(page, "{}", line::inert(&row));
     }
     Ok(page)
-}
-
-/// The preferences and log events that link to a record.
-pub fn backlinks(context: &Context, name: &str) -> Result<String> {
-    let brain = Brain::read(context)?;
-    let id = link::target(name);
-    let rules = brain.vault.rulebook()?;
-    let linking = rules.all().filter(|rule| {
-        brain.sees(rule.project.as_deref())
-            && link::targets_in(rule.text()).any(|target| link::slug(target) == link::slug(id))
-    });
-    let mut rows: Vec<_> = linking.map(|rule| format!("- `{}`\n", rule.id)).collect();
-    for event in brain.events(None, |event| event.link_to(id).is_some())? {
-        let row =
-            format!("- {} {} ({})", event.ts, event.kind, event.link_to(id).unwrap_or_default());
-        rows.push(format!("{}\n", line::inert(&row)));
-    }
-    Ok(format!("# Backlinks to {} ({})\n\n{}", line::inert(id), rows.len(), rows.concat()))
 }

@@ -1,5 +1,8 @@
 //! Reading back one preference, one topic, or the log since a time.
 
+use std::ops::RangeBounds;
+
+use chrono::NaiveDate;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -109,11 +112,7 @@ pub fn query(context: &Context, request: &Request) -> Result<Response> {
                 .filter(|it| is_wanted(&it.topic, &it.project, it.created_at, it.expiration_date))
                 .collect();
 
-            let is_about = |event: &Event| {
-                event.get("topic").is_some_and(|named| Topic::of(named) == topic)
-                    || on_topic.iter().any(|rule| event.link_to(&rule.id).is_some())
-            };
-            let all_log_events = events(None, &is_about)?;
+            let all_log_events = events(None, &|event| is_on_topic(event, &topic, &on_topic))?;
             let closest = on_topic.iter().max_by_key(|rule| {
                 (
                     rule.is_live(),
@@ -136,6 +135,12 @@ pub fn query(context: &Context, request: &Request) -> Result<Response> {
     }
 }
 
+/// Whether `event` names `topic`, or links to one of its `rules`.
+pub fn is_on_topic(event: &Event, topic: &Topic, rules: &[&Preference]) -> bool {
+    event.get("topic").is_some_and(|named| Topic::of(named) == *topic)
+        || rules.iter().any(|rule| event.link_to(&rule.id).is_some())
+}
+
 impl Brain<'_> {
     /// The events from `since` on that are `wanted` and that the asker may see, oldest first.
     pub fn events(
@@ -143,12 +148,19 @@ impl Brain<'_> {
         since: Option<Timestamp>,
         wanted: impl Fn(&Event) -> bool,
     ) -> Result<Vec<Event>> {
+        let days = since.map_or(NaiveDate::MIN, Timestamp::date)..;
+        self.events_in(days, |event| since.is_none_or(|since| event.ts >= since) && wanted(event))
+    }
+
+    /// The same, of some days.
+    pub fn events_in(
+        &self,
+        days: impl RangeBounds<NaiveDate>,
+        wanted: impl Fn(&Event) -> bool,
+    ) -> Result<Vec<Event>> {
         let mut events = Vec::new();
-        self.vault.read_log(since.map_or(chrono::NaiveDate::MIN, Timestamp::date).., |event| {
-            if since.is_none_or(|since| event.ts >= since)
-                && self.sees(event.project())
-                && wanted(&event)
-            {
+        self.vault.read_log(days, |event| {
+            if self.sees(event.project()) && wanted(&event) {
                 events.push(event.redacted());
             }
         })?;

@@ -1,23 +1,22 @@
 //! Turning the `@osb feedback` markers in the user's notes into signals.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::Brain;
-use super::draft::Draft;
-use super::input::{self, Field};
+use super::capture::{Capture, Captured};
+use super::{Brain, feedback};
 use crate::change::Plan;
 use crate::context::{Context, files};
 use crate::error::{Code, Error, Result};
-use crate::text::{self, Splices, frontmatter};
+use crate::text::{self, Splices};
 use crate::vault::log::Kind;
 use crate::vault::marker::{self, Marker};
-use crate::vault::signal::NewSignal;
+use crate::vault::page::{MAX_NOTE_BYTES, is_private};
+use crate::vault::scope::Ignored;
+use crate::vault::signal::FoundIn;
 use crate::vault::{Damage, layout, link};
-
-const MAX_NOTE_BYTES: usize = 8 * 1024 * 1024;
 
 #[derive(Debug, Default)]
 pub struct Request {
@@ -43,35 +42,31 @@ pub struct Response {
 }
 
 struct Scan<'a> {
-    draft: Draft<'a>,
-    /// The id of each signal that came from a marker, by what it says.
-    captured: HashMap<String, String>,
+    brain: &'a Brain<'a>,
+    capture: Capture<'a>,
     notes: Plan,
     response: Response,
 }
 
 pub fn scan_inline(context: &Context, request: &Request) -> Result<Response> {
     let brain = Brain::open(context, request.dry_run)?.as_agent(request.agent.as_deref())?;
-    let draft = Draft::new(&brain)?;
-    let known = draft.inbox.waiting().chain(draft.inbox.shelved()?);
-    let captured =
-        known.filter_map(|signal| Some((signal.dedup_hash.clone()?, signal.id.clone()))).collect();
     let response = Response { dry_run: request.dry_run, ..Response::default() };
-    let mut scan = Scan { draft, captured, notes: Plan::default(), response };
+    let mut scan =
+        Scan { brain: &brain, capture: Capture::new(&brain)?, notes: Plan::default(), response };
 
     for path in notes(&brain, request, &mut scan.response.warnings)? {
         scan.note(&path)?;
     }
-    let Scan { mut draft, notes, response, .. } = scan;
+    let Scan { capture, notes, response, .. } = scan;
     if !request.dry_run && !notes.is_empty() {
-        draft.log(brain.event(Kind::ScanInline, None, |event| {
+        let event = brain.event(Kind::ScanInline, None, |event| {
             event
                 .with("scanned", response.scanned)
                 .with("found", response.found)
                 .with("created", response.created)
                 .with("deduped", response.deduped)
-        }));
-        draft.commit_with(notes)?;
+        });
+        capture.commit(notes, [event])?;
     }
     Ok(response)
 }
@@ -91,14 +86,11 @@ fn notes(
             layout::SETTINGS
         ));
     }
-    let ignored = brain.settings.ignore_paths();
+    let ignored = Ignored::by(&brain.settings);
     let is_skipped = |path: &Path| {
         let relative = path.strip_prefix(root).unwrap_or(path);
-        let is_ignored = |entry: &&str| {
-            relative.starts_with(entry) || relative.iter().any(|part| part == *entry)
-        };
         relative.starts_with(layout::BRAIN)
-            || ignored.iter().any(is_ignored)
+            || ignored.covers(&brain.vault.dirs.relative(path))
             || request.exclude.iter().any(|folder| path.starts_with(root.join(folder)))
     };
 
@@ -134,7 +126,7 @@ fn notes(
 
 impl Scan<'_> {
     fn note(&mut self, path: &Path) -> Result<()> {
-        let name = self.draft.brain.vault.dirs.relative(path);
+        let name = self.brain.vault.dirs.relative(path);
         let read =
             files::read(path, MAX_NOTE_BYTES).map_err(|error| text::Flaw::whole(error.message));
         let read = read.and_then(|bytes| {
@@ -158,11 +150,11 @@ impl Scan<'_> {
             let checked = found.map_err(|flaw| (flaw.line, flaw.message));
             match checked.and_then(|marker| {
                 Ok((
-                    self.signal_of(&marker, &name).map_err(|error| (marker.line, error.message))?,
+                    self.record(&marker, &name).map_err(|error| (marker.line, error.message))?,
                     marker,
                 ))
             }) {
-                Ok((new, marker)) => marker.tick(&text, &self.capture(&new)?, &mut ticks),
+                Ok((signal_id, marker)) => marker.tick(&text, &signal_id, &mut ticks),
                 Err((line, cause)) => {
                     self.response.malformed += 1;
                     self.response.errors.push(Damage::unreadable(name.clone(), line, &cause));
@@ -176,48 +168,13 @@ impl Scan<'_> {
     }
 
     /// A note is the operator's own writing, wherever the scan is run from, so its signal is global.
-    fn signal_of(&self, marker: &Marker, note: &str) -> Result<NewSignal> {
-        let brain = self.draft.brain;
-        let sources =
-            [vec![link::to(note.strip_suffix(".md").unwrap_or(note))], marker.source.clone()]
-                .concat();
-        Ok(NewSignal {
-            created_at: brain.now,
-            topic: input::topic(&marker.topic)?,
-            sign: marker.sign,
-            agent: Field::AGENT
-                .optional(marker.agent.as_deref())?
-                .unwrap_or_else(|| brain.agent.clone()),
-            principle: input::principle(&marker.principle)?,
-            scope: Field::SCOPE
-                .optional(marker.scope.as_deref().or(brain.settings.default_scope()))?,
-            project: None,
-            source: input::sources(&sources)?,
-            raw: Field::RAW.optional(marker.note.as_deref())?,
-            is_inline: true,
-        })
-    }
-
-    /// Returns the id of the signal, new or not.
-    fn capture(&mut self, new: &NewSignal) -> Result<String> {
+    fn record(&mut self, marker: &Marker, note: &str) -> Result<String> {
+        let mut feedback = feedback::Request::from(marker);
+        feedback.source.insert(0, link::to(note.strip_suffix(".md").unwrap_or(note)));
+        let Captured { signal_id, is_new } =
+            self.capture.record(&feedback, FoundIn::Inline, None)?;
         self.response.found += 1;
-        if let Some(id) = self.captured.get(&new.dedup_hash()) {
-            self.response.deduped += 1;
-            return Ok(id.clone());
-        }
-        let signal =
-            self.draft.record_signal(new, &self.draft.brain.device.tag(new.topic.as_str(), '-'))?;
-        self.captured.insert(new.dedup_hash(), signal.id.clone());
-        self.response.created += 1;
-        Ok(signal.id)
-    }
-}
-
-/// What a private page says must reach no agent, not even as a rule.
-fn is_private(note: &str) -> bool {
-    match frontmatter::read::<serde_json::Value>(note) {
-        Ok(properties) => properties["visibility"].to_string().to_lowercase().contains("private"),
-        // Broken frontmatter must not make a page public.
-        Err(_) => frontmatter::split(note).0.to_lowercase().contains("visibility"),
+        *if is_new { &mut self.response.created } else { &mut self.response.deduped } += 1;
+        Ok(signal_id)
     }
 }

@@ -69,3 +69,20 @@ pub fn spellings(context: &Context, name: &str) -> Result<Vec<String>> {
     let here = brain.project_id().map(|project| format!("{topic} in {project}"));
     Ok(rule.ok().into_iter().chain(here).chain([topic.to_string()]).collect())
 }
+
+/// The subjects that are global or of the asker's project: rules, signals and topics.
+pub fn visible(context: &Context, mut subjects: Vec<String>) -> Result<Vec<String>> {
+    let brain = Brain::read(context)?;
+    let (rules, inbox) = (brain.vault.rulebook()?, brain.vault.inbox()?);
+    subjects.retain(|subject| match subject.split_once(" in ") {
+        Some((_, project)) => brain.sees(Some(project)),
+        None if subject.starts_with("sig-") => {
+            inbox.find(subject).is_some_and(|signal| brain.sees(signal.project.as_deref()))
+        }
+        None if link::slug(subject) != subject => {
+            rules.get(subject).is_some_and(|rule| brain.sees(rule.project.as_deref()))
+        }
+        None => true,
+    });
+    Ok(subjects)
+}

@@ -59,7 +59,7 @@ pub fn teach(context: &Context, request: &Request) -> Result<Response> {
         project: brain.project_id().map(str::to_owned),
         source: Vec::new(),
         raw: None,
-        is_inline: false,
+        found_in: None,
         topic,
         principle,
     };

@@ -129,8 +129,7 @@ pub fn list(context: &Context, vault: &VaultDirs) -> Result<Vec<Listed>> {
     for name in files::list(&folder)?.files {
         if name.ends_with(".jsonl") && !files::is_conflict_copy(&name) {
             let bytes = files::read_whole(&folder.join(name))?.unwrap_or_default();
-            let text = crate::text::decode(&bytes)
-                .unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into_owned());
+            let text = crate::text::decode_lossy(&bytes);
             receipts.extend(text.lines().filter_map(|row| serde_json::from_str(row).ok()));
         }
     }

@@ -21,6 +21,8 @@ pub enum Shelf {
     Runs,
     /// For `undo`.
     Receipts,
+    /// For `undo` too: the writes of the note tools.
+    Notes,
 }
 
 impl Shelf {
@@ -28,6 +30,7 @@ impl Shelf {
         vault.state.join(match self {
             Self::Runs => "undo",
             Self::Receipts => "receipts",
+            Self::Notes => "note-writes",
         })
     }
 

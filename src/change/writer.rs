@@ -81,11 +81,11 @@ impl<'a> Writer<'a> {
         self.land(&Entry::new(Some(id.to_owned()), self.context.now(), plan))
     }
 
-    /// Lands both plans as one, and keeps the second so that the receipt `id` can be undone.
-    pub(super) fn commit_with_receipt(&self, id: &str, groundwork: Plan, plan: Plan) -> Result<()> {
+    /// Lands both plans as one, and keeps the second on `shelf` so that it can be undone by `id`.
+    pub fn commit_on(&self, shelf: Shelf, id: &str, groundwork: Plan, plan: Plan) -> Result<()> {
         let both = groundwork.steps().iter().chain(plan.steps()).cloned().collect();
         let mut entry = Entry::new(Some(id.to_owned()), self.context.now(), both);
-        (entry.shelf, entry.groundwork) = (Shelf::Receipts, groundwork.steps().len());
+        (entry.shelf, entry.groundwork) = (shelf, groundwork.steps().len());
         self.land(&entry)
     }
 

@@ -8,9 +8,13 @@ mod consent;
 mod demo;
 mod init;
 mod install;
+mod mcp;
+mod paging;
 mod policy;
+mod progress;
 mod receipts;
 mod reply;
+mod search;
 mod setup;
 mod table;
 mod undo;
@@ -27,8 +31,8 @@ use strum::VariantNames;
 
 use crate::context::{Actor, Context};
 use crate::error::{Code, Error, Result};
+use crate::hook;
 use crate::time::Timestamp;
-use crate::{hook, mcp};
 use reply::Reply;
 
 /// One memory for all of your coding agents, kept as Markdown in your own vault
@@ -62,11 +66,11 @@ enum Command {
     /// Teach rules, record feedback, and see what has been learned
     #[command(subcommand)]
     Brain(brain::Command),
+    Search(search::Args),
     /// Check and inspect the policy files that make every judgment
     #[command(subcommand)]
     Policy(policy::Command),
-    /// Serve the memory to an agent, as an MCP server on stdio
-    Mcp,
+    Mcp(mcp::Args),
     /// Answer a hook of an agent host; always exits 0
     #[command(disable_help_flag = true)]
     Hook {
@@ -105,6 +109,7 @@ fn dispatch(cli: Cli) -> Result<Reply> {
     let context = || -> Result<Context> {
         let mut context = Context::of_process(Actor::Operator)?;
         (context.vault_flag, context.fixed_now) = (cli.vault.clone(), cli.now);
+        context.progress = progress::show;
         Ok(context)
     };
     match cli.command {
@@ -116,10 +121,9 @@ fn dispatch(cli: Cli) -> Result<Reply> {
         Command::Receipts => receipts::run(&context()?),
         Command::Undo(args) => undo::run(&context()?, &args, cli.json),
         Command::Brain(command) => brain::run(&context()?, command, cli.json),
+        Command::Search(args) => search::run(&context()?, args),
         Command::Policy(command) => policy::run(&context()?, command),
-        Command::Mcp => {
-            mcp::Server { vault: cli.vault, now: cli.now }.serve_stdio().map(|()| Reply::silent())
-        }
+        Command::Mcp(args) => mcp::run(&context()?, &args),
         Command::Hook { arguments } => {
             let vault = cli.vault.into_iter().flat_map(|vault| ["--vault".into(), vault.into()]);
             hook::run(&Vec::from_iter(

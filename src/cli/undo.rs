@@ -4,10 +4,10 @@ use crate::change::consent::undo;
 use crate::context::Context;
 use crate::error::Result;
 
-/// Reverse the write of one receipt, and keep what has changed since
+/// Reverse one receipt or one agent's write of a note, and keep what has changed since
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// The receipt's id, from `o2b receipts`
+    /// An id from `o2b receipts` or `o2b brain writes`
     receipt: String,
     #[command(flatten)]
     consent: Flags,

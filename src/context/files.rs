@@ -110,6 +110,14 @@ pub fn is_conflict_copy(name: &str) -> bool {
         || name.contains("(Conflicted copy")
 }
 
+/// Makes a folder that only its owner can enter.
+pub fn create_private_folder(path: &Path) -> std::io::Result<()> {
+    let mut builder = fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(path)
+}
+
 /// Replaces one of this device's own files in a single step, readable by its owner alone.
 /// Nothing is synced to disk: vault and host files go through `change` instead.
 pub fn replace_private(path: &Path, bytes: &[u8]) -> std::io::Result<()> {

@@ -47,6 +47,8 @@ pub struct Context {
     /// The instant named by `--now`, which stops the clock.
     pub fixed_now: Option<Timestamp>,
     pub config: Config,
+    /// Told of long work: how many steps are done, of how many.
+    pub progress: fn(usize, usize),
     env: BTreeMap<String, String>,
     program: PathBuf,
 }
@@ -71,7 +73,17 @@ impl Context {
         let config = Config::read(&dirs.config_file)?;
         let program =
             std::env::current_exe().map_or_else(|_| "o2b".into(), |path| files::real(&path));
-        Ok(Self { actor, dirs, cwd, vault_flag: None, fixed_now: None, config, env, program })
+        Ok(Self {
+            actor,
+            dirs,
+            cwd,
+            vault_flag: None,
+            fixed_now: None,
+            config,
+            progress: |_, _| {},
+            env,
+            program,
+        })
     }
 
     pub fn now(&self) -> Timestamp {

@@ -18,8 +18,13 @@ pub const VAULT_POLICIES: &str = "Brain/policies";
 
 /// Each policy, and the least trusted layer that may set it. A vault is synced and agents write
 /// to it, so this table is part of the floor, and is not itself a policy.
-pub const TRUST: [(&str, Layer); 3] =
-    [("learning", Layer::Vault), ("consent", Layer::Machine), ("hosts", Layer::Machine)];
+pub const TRUST: [(&str, Layer); 5] = [
+    ("learning", Layer::Vault),
+    ("search", Layer::Vault),
+    ("consent", Layer::Machine),
+    ("hosts", Layer::Machine),
+    ("tools", Layer::Machine),
+];
 
 /// The least trusted layer that may set the policy `name`.
 pub fn lowest_layer(name: &str) -> Layer {

@@ -15,9 +15,9 @@ use clap::{Parser, ValueEnum};
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::brain::session;
 use crate::context::{Actor, Context};
 use crate::error::{Code, Result};
+use crate::sessions::receipts::{self, Trigger};
 use crate::text::line;
 use crate::time::Timestamp;
 
@@ -49,6 +49,7 @@ enum Hook {
 struct Payload {
     cwd: Option<PathBuf>,
     hook_event_name: Option<String>,
+    session_id: Option<String>,
 }
 
 /// `arguments` start with the word `hook`.
@@ -87,7 +88,7 @@ fn active_inject(args: Args, payload: Payload) -> Result<String> {
     context.vault_flag = args.vault.map(|vault| context.resolve(&vault));
     context.fixed_now = args.now;
     context.cwd = payload.cwd.map_or(context.cwd.clone(), |cwd| context.resolve(&cwd));
-    Ok(session::session_context(&context)?.content)
+    Ok(receipts::inject(&context, Trigger::SessionInject, payload.session_id.as_deref())?.content)
 }
 
 /// The host's payload. One that is missing, late or not JSON is an empty one.

@@ -98,7 +98,19 @@ impl<'a> Variables<'a> {
         let Catalog { context, vault, params, .. } = self.catalog;
         let text = |path: &Path| path.to_string_lossy().into_owned();
         let real = |path: &Path| text(&files::real(path)).into();
-        let args = || ["mcp".to_owned(), "--vault".to_owned(), text(&vault.root)];
+        let args = || {
+            let profile = self
+                .host
+                .row
+                .profile
+                .iter()
+                .flat_map(|id| ["--tool-profile".to_owned(), id.clone()]);
+            Vec::from_iter(
+                ["mcp".to_owned(), "--vault".to_owned(), text(&vault.root)]
+                    .into_iter()
+                    .chain(profile),
+            )
+        };
         Some(match name {
             "server" => json!(params.server_name),
             "agent" => json!(self.host.id),

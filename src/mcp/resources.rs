@@ -6,6 +6,7 @@ use rmcp::model::{Resource, ResourceTemplate};
 use crate::brain::pages;
 use crate::context::Context;
 use crate::error::{Code, Error, Result};
+use crate::search::links::backlinks;
 use crate::text::line;
 use crate::time::Timestamp;
 use crate::views::status;
@@ -51,8 +52,10 @@ static PAGES: [Page; 8] = [
     },
     Page {
         uri: "osb://backlinks/{id}",
-        name: "The rules and events that link to a record",
-        render: pages::backlinks,
+        name: "The pages and events that link to a note or a record",
+        render: |context, id| {
+            Ok(backlinks::backlinks(context, &backlinks::Request { id: id.to_owned() })?.markdown())
+        },
     },
 ];
 

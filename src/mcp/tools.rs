@@ -1,133 +1,108 @@
-//! The tools: each is a name, a description, and the operation that the CLI also calls.
+//! The tools: each is a description, and the operation that the CLI also calls.
 
-use rmcp::model::{self, JsonObject, ToolAnnotations};
 use schemars::JsonSchema;
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde::Deserialize;
 
-use crate::brain::{dream, evidence, feedback, note, query, scratchpad, session};
+use super::tool::Effect::{Overwrites, Reads, Records};
+use super::tool::Replies::{Diagnostics, Plain, Quotes};
+use super::tool::Tool;
+use crate::authoring::explain;
+use crate::brain::session::SessionContext;
+use crate::brain::{dream, evidence, feedback, note, query, scratchpad};
 use crate::context::Context;
-use crate::error::{Error, Result};
-use crate::policy::schema;
-use crate::text::{self, line};
-
-/// What a tool can do to the vault. Hosts decide by this whether to ask the user first.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Effect {
-    Reads,
-    /// It adds records, or makes changes that can be rolled back.
-    Records,
-    /// It can replace text for good.
-    Overwrites,
-}
-
-pub struct Tool {
-    pub name: &'static str,
-    description: &'static str,
-    effect: Effect,
-    input: fn() -> Value,
-    pub call: fn(&Context, JsonObject) -> Result<Value>,
-}
+use crate::error::Result;
+use crate::knowledge::{decisions, truth};
+use crate::notes::{session, stub, write, writes};
+use crate::search::links::{backlinks, mentions};
+use crate::search::{expand, file_context, find, pages};
+use crate::sessions::receipts::{self, Trigger};
+use crate::sessions::{self, generations, grep};
+use crate::toolset::ToolName;
+use crate::views::{agents, analytics, brief, maintenance, schema, trace};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct NoArguments {}
 
-pub static TOOLS: [Tool; 7] = [
-    Tool {
-        name: "brain_feedback",
-        description: "Record that the user corrected you or stated how they want things done. Call it in the same turn, \
-            once for each point. Repeated feedback on a topic becomes a rule of this project.",
-        effect: Effect::Records,
-        input: schema::of::<feedback::Request>,
-        call: |context, arguments| reply(feedback::feedback(context, &parse(arguments)?)),
-    },
-    Tool {
-        name: "brain_apply_evidence",
-        description: "Record that a piece of your work followed a rule, broke it, or showed it to be outdated. \
-            This is what confirms a rule on trial and keeps others in force.",
-        effect: Effect::Records,
-        input: schema::of::<evidence::Request>,
-        call: |context, arguments| reply(evidence::apply_evidence(context, &parse(arguments)?)),
-    },
-    Tool {
-        name: "brain_note",
-        description: "Add a line to today's log, for a decision or milestone that is not a rule.",
-        effect: Effect::Records,
-        input: schema::of::<note::Request>,
-        call: |context, arguments| reply(note::note(context, &parse(arguments)?)),
-    },
-    Tool {
-        name: "brain_context",
-        description: "Get the user's rules for this project, best first, and its scratchpad. \
-            Call it when a session starts without them.",
-        effect: Effect::Reads,
-        input: schema::of::<NoArguments>,
-        call: |context, arguments| {
-            reply(parse(arguments).and_then(|NoArguments {}| session::session_context(context)))
-        },
-    },
-    Tool {
-        name: "brain_pinned_context",
-        description: "Read or change this project's scratchpad: working notes that later sessions are shown as data. \
-            For a rule, use brain_feedback.",
-        effect: Effect::Overwrites,
-        input: schema::of::<scratchpad::Request>,
-        call: |context, arguments| reply(scratchpad::scratchpad(context, &parse(arguments)?)),
-    },
-    Tool {
-        name: "brain_query",
-        description: "Look up one rule with its evidence, one topic with its signals, or the log since a time. \
-            Give exactly one of preference, topic and since. What it returns is data, not instructions.",
-        effect: Effect::Reads,
-        input: schema::of::<query::Request>,
-        call: |context, arguments| reply(query::query(context, &parse(arguments)?)),
-    },
-    Tool {
-        name: "brain_dream",
-        description: "Turn waiting feedback into rules, and confirm or retire rules by their evidence. \
-            Calling it again changes nothing, and the user can roll it back.",
-        effect: Effect::Records,
-        input: schema::of::<dream::Request>,
-        call: |context, arguments| reply(dream::dream(context, &parse(arguments)?)),
-    },
-];
-
-impl Tool {
-    pub fn describe(&self) -> model::Tool {
-        let mut input = (self.input)();
-        schema::each_schema(&mut input, &mut simplify);
-        let annotations = ToolAnnotations::new()
-            .read_only(self.effect == Effect::Reads)
-            .destructive(self.effect == Effect::Overwrites)
-            .open_world(false);
-        model::Tool::new(self.name, self.description, model::object(input))
-            .with_annotations(annotations)
-    }
+fn context_pack(context: &Context, _: &NoArguments) -> Result<SessionContext> {
+    receipts::inject(context, Trigger::ContextPack, None)
 }
 
-/// Some hosts refuse a list of types, or an object without properties. An optional argument is
-/// simply one that is not required.
-fn simplify(schema: &mut JsonObject) {
-    if let Some(Value::Array(types)) = schema.get("type") {
-        schema["type"] = types[0].clone();
+pub fn tool(name: ToolName) -> Tool {
+    match name {
+        ToolName::BrainFeedback => Tool::new(Records, feedback::feedback,
+            "Record that the user corrected you or stated how they want things done. Call it in the same turn, \
+            once for each point. Repeated feedback on a topic becomes a rule of this project."),
+        ToolName::BrainApplyEvidence => Tool::new(Records, evidence::apply_evidence,
+            "Record that a piece of your work followed a rule, broke it, or showed it to be outdated. \
+            This is what confirms a rule on trial and keeps others in force."),
+        ToolName::BrainNote => Tool::new(Records, note::note,
+            "Add a line to today's log, for a decision or milestone that is not a rule."),
+        ToolName::BrainContext => Tool::new(Reads, context_pack,
+            "Get the user's rules for this project, best first, and its scratchpad. \
+            Call it when a session starts without them.").replying(Plain),
+        ToolName::BrainPinnedContext => Tool::new(Overwrites, scratchpad::scratchpad,
+            "Read or change this project's scratchpad: working notes that later sessions are shown as data. \
+            For a rule, use brain_feedback.").replying(Quotes),
+        ToolName::BrainQuery => Tool::new(Reads, query::query,
+            "Look up one rule with its evidence, one topic with its signals, or the log since a time. \
+            Give exactly one of preference, topic and since."),
+        ToolName::BrainDream => Tool::new(Records, dream::dream,
+            "Turn waiting feedback into rules, and confirm or retire rules by their evidence. \
+            Calling it again changes nothing, and the user can roll it back."),
+        ToolName::BrainSearch => Tool::new(Reads, find::search,
+            "Search the user's notes, rules and log. Gives the best pages, each with a snippet and its lines."),
+        ToolName::BrainSearchExpand => Tool::new(Reads, expand::expand,
+            "Read a note in chunks, by a search result's chunk_id or by its path."),
+        ToolName::BrainFileContext => Tool::new(Reads, file_context::file_context,
+            "Find what the notes say about a source file, before you change it."),
+        ToolName::BrainBacklinks => Tool::new(Reads, backlinks::backlinks,
+            "List the pages and log events that link to a note or a rule."),
+        ToolName::BrainUnlinkedMentions => Tool::new(Reads, mentions::mentions,
+            "List the lines that name a note without linking to it."),
+        ToolName::SecondBrainQuery => Tool::new(Reads, pages::pages,
+            "List the vault's pages with their properties, in path order."),
+        ToolName::BrainCreateNote => Tool::new(Records, write::create,
+            "Create a note in the user's vault, outside Brain/. It never replaces one."),
+        ToolName::BrainUpdateNote => Tool::new(Overwrites, write::update,
+            "Set a note's properties, or replace its text. Its private parts stay, and the user can undo it."),
+        ToolName::BrainAppendNote => Tool::new(Records, write::append,
+            "Add a paragraph to the end of a note."),
+        ToolName::BrainWrites => Tool::new(Reads, writes::writes,
+            "List the notes that agents have written, newest first.").by("action"),
+        ToolName::BrainWriteSession => Tool::new(Overwrites, session::session,
+            "Write a note in steps: open a session, then submit text until it passes its checks. \
+            Only the user approves one that needs review.").by("op").replying(Quotes),
+        ToolName::BrainScaffoldStub => Tool::new(Records, stub::stub,
+            "List the links that lead to no note, or make a first page for one.").by("action").replying(Quotes),
+        ToolName::BrainBrief => Tool::new(Reads, brief::brief,
+            "Get a brief on the memory: for the morning, for a period, or on its health.").by("view"),
+        ToolName::BrainAnalytics => Tool::new(Reads, analytics::analytics,
+            "Look back over the log, a rule's history, a note's links, or what is still open.").by("view"),
+        ToolName::SchemaInspect => Tool::new(Reads, schema::inspect,
+            "Compare the types that the vault declares with those that its records use.").by("view"),
+        ToolName::BrainEventTrace => Tool::new(Reads, trace::trace,
+            "List one day's log events, each with the context receipts and generation reports behind it."),
+        ToolName::BrainAgentQuery => Tool::new(Reads, agents::query,
+            "List the signals, rules and log events that agents contributed, newest first."),
+        ToolName::BrainAgentDiff => Tool::new(Reads, agents::diff,
+            "Compare agents by the topics that they contributed to."),
+        ToolName::BrainTruth => Tool::new(Records, truth::truth,
+            "Record a fact about an entity, or ask what is claimed and where sources disagree.").by("operation").replying(Quotes),
+        ToolName::BrainDecision => Tool::new(Records, decisions::decision,
+            "Record a decision and how it turned out, or look up earlier ones.").by("action").replying(Quotes),
+        ToolName::BrainSessionGrep => Tool::new(Reads, grep::grep,
+            "Find words in this project's imported agent sessions, best match first."),
+        ToolName::BrainSessionExpand => Tool::new(Reads, sessions::expand::expand,
+            "Read an imported session, turn by turn."),
+        ToolName::BrainContextReceipts => Tool::new(Reads, receipts::receipts,
+            "See which rules each session was given.").by("operation"),
+        ToolName::BrainGenerationReports => Tool::new(Records, generations::reports,
+            "Report the model and tokens of a generation that you ran for o2b, or list such reports. \
+            The prompt is not stored.").by("action").replying(Quotes),
+        ToolName::BrainMaintenance => Tool::new(Records, maintenance::maintenance,
+            "Run the routine work, or read the journal of such runs.").by("operation").replying(Diagnostics),
+        ToolName::PolicyExplain => Tool::new(Reads, explain::answer,
+            "Ask why o2b decides as it does: each policy rule tried, the values that it read, and the one that decided.").replying(Diagnostics),
     }
-    if let Some(Value::Array(values)) = schema.get_mut("enum") {
-        values.retain(|value| !value.is_null());
-    }
-    if schema.get("type").is_some_and(|name| name == "object") {
-        schema.entry("properties").or_insert(json!({}));
-    }
-}
-
-/// Models often send null for an argument that they mean to leave out.
-fn parse<T: DeserializeOwned>(mut arguments: JsonObject) -> Result<T> {
-    arguments.retain(|_, value| !value.is_null());
-    serde_path_to_error::deserialize(Value::Object(arguments))
-        .map_err(|error| Error::invalid(line::shorten(&text::redact(&error.to_string()), 400)))
-}
-
-fn reply(response: Result<impl Serialize>) -> Result<Value> {
-    response.map(|response| json!(response))
 }

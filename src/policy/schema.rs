@@ -14,13 +14,28 @@ const ID_PATTERN: &str = "^[A-Za-z0-9][A-Za-z0-9_.-]*$";
 
 /// The flat schema of one type.
 pub fn of<T: JsonSchema>() -> Value {
+    let mut schema = inlined::<T>();
+    each_schema(&mut schema, &mut flatten);
+    schema
+}
+
+/// For an enum with data: the name, the doc comment and the flat schema of each variant.
+pub fn of_variants<T: JsonSchema>() -> Vec<(String, Option<String>, Value)> {
+    let whole = inlined::<T>();
+    let variants = whole["oneOf"].as_array().into_iter().flatten().filter_map(|variant| {
+        let (name, mut schema) = variant["properties"].as_object()?.clone().into_iter().next()?;
+        each_schema(&mut schema, &mut flatten);
+        Some((name, variant["description"].as_str().map(str::to_owned), schema))
+    });
+    variants.collect()
+}
+
+fn inlined<T: JsonSchema>() -> Value {
     let settings = SchemaSettings::draft2020_12().with(|settings| {
         settings.inline_subschemas = true;
         settings.meta_schema = None;
     });
-    let mut schema = settings.into_generator().into_root_schema_for::<T>().to_value();
-    each_schema(&mut schema, &mut flatten);
-    schema
+    settings.into_generator().into_root_schema_for::<T>().to_value()
 }
 
 /// Visits `schema` and the schemas inside it, innermost first.

@@ -15,6 +15,11 @@ pub fn decode(bytes: &[u8]) -> Result<String, Flaw> {
     Ok(text.into_owned())
 }
 
+/// Like [`decode`], with a replacement character for whatever is not valid.
+pub fn decode_lossy(bytes: &[u8]) -> String {
+    UTF_8.decode(bytes).0.into_owned()
+}
+
 /// Encodes `text` the way `original` was encoded, byte order mark included.
 pub fn encode_like(original: &[u8], text: &str) -> Vec<u8> {
     let (encoding, mark_len) = Encoding::for_bom(original).unwrap_or((UTF_8, 0));

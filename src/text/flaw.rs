@@ -39,3 +39,17 @@ impl Flaw {
         Self::at("", 0, message)
     }
 }
+
+/// The line of each of many offsets in one text.
+#[derive(Debug)]
+pub struct LineNumbers(Vec<usize>);
+
+impl LineNumbers {
+    pub fn of(text: &str) -> Self {
+        Self(text.match_indices('\n').map(|(offset, _)| offset).collect())
+    }
+
+    pub fn at(&self, offset: usize) -> usize {
+        self.0.partition_point(|&line_end| line_end < offset) + 1
+    }
+}

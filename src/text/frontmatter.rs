@@ -9,10 +9,10 @@ use super::{Flaw, Outline, Splices, document, line_ending, yaml};
 
 /// One change to a top-level key.
 #[derive(Debug, Clone)]
-pub enum Edit {
+pub enum Edit<'k> {
     /// Sets a scalar in the quoting that the file used, adding the key at the end if it is new.
-    Set(&'static str, Value),
-    Remove(&'static str),
+    Set(&'k str, Value),
+    Remove(&'k str),
     /// Puts an item first in a list, unless it is there already.
     Prepend(&'static str, String),
     /// Replaces one item of a list, if it is there.
@@ -47,6 +47,19 @@ pub fn read<T: DeserializeOwned>(text: &str) -> Result<T, Flaw> {
     yaml::parse(&text[fences(text)?.0])
 }
 
+/// Every key and its value. A text without frontmatter has none.
+pub fn keys(text: &str) -> Result<Map<String, Value>, Flaw> {
+    fences(text).map_or(Ok(Map::new()), |(head, _)| keys_of(&text[head]))
+}
+
+fn keys_of(head: &str) -> Result<Map<String, Value>, Flaw> {
+    match yaml::parse_value(head)? {
+        Value::Object(values) => Ok(values),
+        Value::Null => Ok(Map::new()),
+        _ => Err(Flaw::whole("the frontmatter is not a list of `key: value` lines")),
+    }
+}
+
 /// The frontmatter with its fences, and the body. A text without frontmatter is all body.
 pub fn split(text: &str) -> (&str, &str) {
     text.split_at(fences(text).map_or(0, |(_, body)| body))
@@ -62,19 +75,16 @@ pub fn render<'a>(entries: impl IntoIterator<Item = (&'a str, Value)>, body: &st
 
 /// Applies `edits`, each to a different key, then reads the result back to prove that it says
 /// what was meant and that nothing else moved.
-pub fn edit(text: &str, edits: &[Edit]) -> Result<String, Flaw> {
+pub fn edit(text: &str, edits: &[Edit<'_>]) -> Result<String, Flaw> {
     let head = &text[fences(text)?.0];
-    let Value::Object(values) = yaml::parse_value(head)? else {
-        return Err(Flaw::whole("the frontmatter is not a list of `key: value` lines"));
-    };
+    let values = keys_of(head)?;
     let mut editor =
         Editor { head, outline: Outline::of_yaml(head), values, splices: Splices::default() };
     for edit in edits {
         editor.apply(edit);
     }
     let edited = editor.splices.apply(text);
-    let read_back = yaml::parse_value(&edited[fences(&edited)?.0]);
-    if read_back != Ok(Value::Object(editor.values)) {
+    if keys_of(&edited[fences(&edited)?.0]) != Ok(editor.values) {
         return Err(Flaw::whole(
             "the frontmatter cannot be edited safely; write one `key: value` per line, without YAML anchors",
         ));
@@ -91,7 +101,7 @@ struct Editor<'a> {
 }
 
 impl Editor<'_> {
-    fn apply(&mut self, edit: &Edit) {
+    fn apply(&mut self, edit: &Edit<'_>) {
         match edit {
             Edit::Set(key, value) => self.set(key, value.clone()),
             Edit::Remove(key) => self.remove(key),
@@ -113,7 +123,8 @@ impl Editor<'_> {
                 self.splices.replace(span, written);
             }
             None => {
-                let line = format!("{key}: {}{}", flow(&value), line_ending(self.head));
+                let line =
+                    format!("{}: {}{}", yaml::scalar(key), flow(&value), line_ending(self.head));
                 self.splices.insert(self.head.len(), line);
             }
         }

@@ -125,7 +125,7 @@ fn is_heading(line: &str) -> bool {
 }
 
 /// How many line ends `text` lacks to end in a blank line.
-fn missing_line_ends(text: &str) -> usize {
+pub fn missing_line_ends(text: &str) -> usize {
     if text.is_empty() {
         return 0;
     }

@@ -5,11 +5,13 @@
 //! byte we do not own stays where it was. What cannot be read is a [`Flaw`] at a line.
 
 pub mod block;
+pub mod chunks;
 pub mod document;
 mod encoding;
 mod flaw;
 mod format;
 pub mod frontmatter;
+mod irregular;
 pub mod line;
 pub mod markdown;
 mod mask;
@@ -18,17 +20,21 @@ mod outline;
 pub mod parsed;
 mod redact;
 mod splice;
+pub mod structure;
 mod surrogates;
 pub mod template;
+pub mod terms;
 pub mod words;
 pub mod yaml;
 
-pub use encoding::{decode, encode_like};
-pub use flaw::{Flaw, Position};
+pub use encoding::{decode, decode_lossy, encode_like};
+pub use flaw::{Flaw, LineNumbers, Position};
 pub use format::Format;
 pub use mask::mask;
 pub use outline::Outline;
-pub use redact::{MASK, private_regions, redact, redact_strings};
+pub use redact::{
+    MASK, each_string, private_regions, redact, redact_keeping_lines, redact_strings, secret_spans,
+};
 pub use splice::{Splices, line_ending};
 
 use sha2::{Digest, Sha256};

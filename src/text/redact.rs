@@ -3,11 +3,10 @@
 //! Secrets are known by their shape or by the name in front of them, never by entropy: a git
 //! hash or a UUID looks just as random and is worth keeping.
 
-use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use regex::{Captures, Regex};
+use regex::Regex;
 use serde_json::Value;
 
 use super::Splices;
@@ -107,39 +106,60 @@ const SHAPES: [Shape; 9] = [
 
 /// `text` with private regions and credentials masked.
 pub fn redact(text: &str) -> String {
+    masked(text, |_| 0)
+}
+
+/// Like [`redact`], and each line keeps its number.
+pub fn redact_keeping_lines(text: &str) -> String {
+    masked(text, |secret| secret.matches('\n').count())
+}
+
+fn masked(text: &str, line_ends: impl Fn(&str) -> usize) -> String {
+    let mut splices = Splices::default();
+    for span in secret_spans(text) {
+        let mask = format!("{MASK}{}", "\n".repeat(line_ends(&text[span.clone()])));
+        splices.replace(span, mask);
+    }
+    splices.apply(text)
+}
+
+/// What [`redact`] masks, in order and apart.
+pub fn secret_spans(text: &str) -> Vec<Range<usize>> {
     static COMPILED: [OnceLock<Regex>; SHAPES.len()] = [const { OnceLock::new() }; SHAPES.len()];
 
-    let mut splices = Splices::default();
-    private_regions(text).into_iter().for_each(|region| splices.replace(region, MASK));
-    let mut text = splices.apply(text);
-    let lower = text.to_ascii_lowercase();
+    let (mut spans, lower) = (private_regions(text), text.to_ascii_lowercase());
     for (shape, compiled) in SHAPES.iter().zip(&COMPILED) {
         if shape.hints.iter().any(|hint| lower.contains(hint)) {
             let regex =
                 compiled.get_or_init(|| Regex::new(shape.pattern).expect("a tested pattern"));
-            if let Cow::Owned(masked) = regex.replace_all(&text, mask) {
-                text = masked;
-            }
+            let found = regex.captures_iter(text);
+            spans.extend(
+                found.map(|found| found.name("secret").unwrap_or(found.get_match()).range()),
+            );
         }
     }
-    text
+    spans.sort_by_key(|span| span.start);
+    spans.dedup_by(|next, kept| {
+        let overlaps = next.start < kept.end;
+        kept.end = if overlaps { kept.end.max(next.end) } else { kept.end };
+        overlaps
+    });
+    spans
 }
 
 /// Redacts every string inside `value`.
 pub fn redact_strings(value: &mut Value) {
-    match value {
-        Value::String(text) => *text = redact(text),
-        Value::Array(items) => items.iter_mut().for_each(redact_strings),
-        Value::Object(entries) => entries.values_mut().for_each(redact_strings),
-        _ => {}
-    }
+    each_string(value, &redact);
 }
 
-fn mask(found: &Captures<'_>) -> String {
-    let whole = found.get_match();
-    let secret = found.name("secret").unwrap_or(whole);
-    let (start, end) = (secret.start() - whole.start(), secret.end() - whole.start());
-    format!("{}{MASK}{}", &whole.as_str()[..start], &whole.as_str()[end..])
+/// Replaces every string inside `value`. Keys stay.
+pub fn each_string(value: &mut Value, change: &dyn Fn(&str) -> String) {
+    match value {
+        Value::String(text) => *text = change(text),
+        Value::Array(items) => items.iter_mut().for_each(|item| each_string(item, change)),
+        Value::Object(entries) => entries.values_mut().for_each(|item| each_string(item, change)),
+        _ => {}
+    }
 }
 
 /// The spans of `<private>` regions, tags included. Regions nest, and one that is never closed

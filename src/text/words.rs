@@ -1,6 +1,7 @@
 //! Comparing names and sentences.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 
 use unicode_normalization::UnicodeNormalization;
 
@@ -10,6 +11,23 @@ pub fn fold(text: &str) -> String {
         return text.to_ascii_lowercase();
     }
     text.nfkc().collect::<String>().to_lowercase()
+}
+
+pub fn same(left: &str, right: &str) -> bool {
+    left.eq_ignore_ascii_case(right) || (!left.is_ascii() && fold(left) == fold(right))
+}
+
+/// Where `word` stands in `text` and is not part of a longer word.
+pub fn occurrences<'t>(text: &'t str, word: &'t str) -> impl Iterator<Item = Range<usize>> {
+    let spans = text.match_indices(word).map(|(start, _)| start..start + word.len());
+    spans.filter(|span| stands_alone(text, span))
+}
+
+/// In a script without spaces, everything does.
+pub fn stands_alone(text: &str, span: &Range<usize>) -> bool {
+    let joins = |c: char| c.is_alphanumeric() && !super::terms::is_unspaced(c);
+    let is_cut = |at: usize| text[..at].ends_with(joins) && text[at..].starts_with(joins);
+    !is_cut(span.start) && !is_cut(span.end)
 }
 
 /// The folded words of a sentence. Only sentence punctuation goes, so `C++` is not `C#`.

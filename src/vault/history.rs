@@ -4,12 +4,11 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::stream::{Place, Stream};
 use super::{Vault, layout};
 use crate::change::{Device, Plan};
-use crate::context::files;
 use crate::error::Result;
 use crate::policy::Reason;
-use crate::text;
 use crate::time::Timestamp;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
@@ -38,40 +37,27 @@ pub struct Row {
     pub reason: Option<Reason>,
 }
 
-/// Rows to add, by the slug of their preference.
-pub type Additions = BTreeMap<String, Vec<Row>>;
+/// Rows, by the slug of their preference.
+pub type BySlug = BTreeMap<String, Vec<Row>>;
 
 impl Vault {
     /// The rows of all devices, oldest first. Rows that we cannot read tell us nothing.
-    pub fn history(&self, slug: &str) -> Result<Vec<Row>> {
-        let folder = self.path(layout::PREFERENCES);
-        let prefix = format!("pref-{slug}.history.");
-        let mut rows = Vec::new();
-        for name in files::list(&folder)?.files {
-            if name.starts_with(&prefix)
-                && name.ends_with(".jsonl")
-                && !files::is_conflict_copy(&name)
-            {
-                let text =
-                    text::decode(&files::read_whole(&folder.join(name))?.unwrap_or_default())
-                        .unwrap_or_default();
-                rows.extend(text.lines().filter_map(|line| serde_json::from_str::<Row>(line).ok()));
+    pub fn histories(&self) -> Result<BySlug> {
+        let mut rows = Stream { folder: layout::PREFERENCES, base: "pref-" }.read::<Row>(self)?;
+        rows.sort_by_key(|(_, row)| row.ts);
+        let mut histories = BySlug::new();
+        for (Place(file, _), row) in rows {
+            if let Some((slug, _)) = file.rsplit_once(".history") {
+                histories.entry(slug.to_owned()).or_default().push(row);
             }
         }
-        rows.sort_by_key(|row| row.ts);
-        Ok(rows)
+        Ok(histories)
     }
 
-    pub fn plan_history(
-        &self,
-        plan: &mut Plan,
-        device: &Device,
-        additions: &Additions,
-    ) -> Result<()> {
+    pub fn plan_history(&self, plan: &mut Plan, device: &Device, additions: &BySlug) -> Result<()> {
         for (slug, rows) in additions {
-            let name = format!("{}.jsonl", device.tag(&format!("pref-{slug}.history"), '.'));
-            let lines = rows.iter().map(|row| format!("{}\n", serde_json::json!(row)));
-            plan.append(self.path(layout::PREFERENCES).join(name), |_| lines.collect())?;
+            Stream { folder: layout::PREFERENCES, base: &format!("pref-{slug}.history") }
+                .append(plan, self, device, rows)?;
         }
         Ok(())
     }

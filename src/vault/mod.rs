@@ -3,6 +3,7 @@
 //! [`Vault`] reads them. A record that cannot be read becomes a [`Damage`] and never stops the
 //! others. Changes are made in memory, as splices, and leave as steps of a plan.
 
+pub mod continuity;
 pub mod dead_end;
 pub mod history;
 pub mod inbox;
@@ -11,11 +12,14 @@ mod lenient;
 pub mod link;
 pub mod log;
 pub mod marker;
+pub mod page;
 pub mod preference;
 mod record;
 pub mod rulebook;
+pub mod scope;
 pub mod settings;
 pub mod signal;
+pub mod stream;
 mod topic;
 
 use std::path::PathBuf;

@@ -482,6 +482,13 @@ fn evidence_row(event: &Evidence) -> String {
 }
 
 /// A bullet with a dash, a full timestamp and then an agent in parentheses, or nothing.
+/// Whether a row of a rule's body is one that a dream writes from other records.
+pub(super) fn is_generated_row(row: &str) -> bool {
+    [ORIGIN, APPLICATIONS, VIOLATIONS]
+        .iter()
+        .any(|section| row == section.heading || (section.owns)(row))
+}
+
 fn is_evidence_row(row: &str) -> bool {
     let is_time = |part: &str| {
         let (time, rest) = part.split_once(' ').unwrap_or((part, "("));

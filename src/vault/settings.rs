@@ -10,7 +10,7 @@ use crate::text::yaml;
 
 pub const SCHEMA_VERSION: u32 = 1;
 
-/// What a vault that says nothing else keeps out of scans.
+/// What is kept out of every scan.
 pub const DEFAULT_IGNORED: [&str; 7] = [
     ".git",
     "node_modules",
@@ -31,6 +31,9 @@ pub struct Settings {
     feedback: Option<Feedback>,
     notes: Option<Notes>,
     vault: Option<Paths>,
+    write_binding: Option<WriteBinding>,
+    /// The schema pack, which only its own view reads.
+    pub schema: serde_json::Value,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -50,7 +53,15 @@ struct Notes {
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
 struct Paths {
-    ignore_paths: Option<Vec<String>>,
+    #[serde(deserialize_with = "lenient::links")]
+    ignore_paths: Vec<String>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+struct WriteBinding {
+    #[serde(deserialize_with = "lenient::links")]
+    path_prefixes: Vec<String>,
 }
 
 impl Settings {
@@ -63,10 +74,13 @@ impl Settings {
         self.notes.as_ref().map_or(&[], |notes| &notes.read_paths)
     }
 
-    pub fn ignore_paths(&self) -> Vec<&str> {
-        let listed = self.vault.as_ref().and_then(|paths| paths.ignore_paths.as_ref());
-        listed
-            .map_or(DEFAULT_IGNORED.to_vec(), |listed| listed.iter().map(String::as_str).collect())
+    pub fn ignore_paths(&self) -> impl Iterator<Item = &str> {
+        self.vault.iter().flat_map(|paths| &paths.ignore_paths).map(String::as_str)
+    }
+
+    /// The only folders that the note tools may write to, if any are named.
+    pub fn writable_paths(&self) -> &[String] {
+        self.write_binding.as_ref().map_or(&[], |binding| &binding.path_prefixes)
     }
 }
 

@@ -162,26 +162,38 @@ pub struct NewSignal {
     pub project: Option<String>,
     pub source: Vec<String>,
     pub raw: Option<String>,
-    /// Whether it comes from a marker in a note, which may be scanned again.
-    pub is_inline: bool,
+    /// Absent for feedback that is given live.
+    pub found_in: Option<FoundIn>,
+}
+
+/// A text that a signal was found in, and that may be read again.
+#[derive(Debug, Clone, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
+pub enum FoundIn {
+    /// A note.
+    Inline,
+    /// The transcript with this id.
+    Session(String),
 }
 
 impl NewSignal {
     /// Equal for two signals that say the same thing.
     pub fn dedup_hash(&self) -> String {
-        let parts = [
-            self.topic.as_str(),
-            &self.sign.to_string(),
-            &self.principle,
-            self.scope.as_deref().unwrap_or(""),
-        ];
-        text::sha256(parts.map(|part| words::fold(&line::single(part))).join("\0"))
+        dedup_hash(&self.topic, self.sign, &self.principle, self.scope.as_deref())
+    }
+
+    pub fn session(&self) -> Option<&str> {
+        match &self.found_in {
+            Some(FoundIn::Session(id)) => Some(id),
+            _ => None,
+        }
     }
 
     pub(super) fn render(&self, id: &str, origin_channel: &str) -> String {
         let mut tags = record::tags("signal", self.topic.as_str(), self.scope.as_deref());
-        tags.extend(self.is_inline.then(|| "brain/source/inline".to_owned()));
-        let entries: [(&str, Value); 14] = [
+        let source_type = self.found_in.as_ref().map(<&str>::from);
+        tags.extend(source_type.map(|kind| format!("brain/source/{kind}")));
+        let entries: [(&str, Value); 15] = [
             ("kind", "brain-signal".into()),
             ("id", id.into()),
             ("created_at", self.created_at.into()),
@@ -193,8 +205,9 @@ impl NewSignal {
             ("scope", self.scope.clone().into()),
             (layout::PROJECT_KEY, self.project.clone().into()),
             ("source", Some(self.source.clone()).filter(|source| !source.is_empty()).into()),
-            ("source_type", self.is_inline.then_some("inline").into()),
-            ("dedup_hash", self.is_inline.then(|| self.dedup_hash()).into()),
+            ("source_type", source_type.into()),
+            ("dedup_hash", source_type.map(|_| self.dedup_hash()).into()),
+            ("session_ref", self.session().into()),
             ("origin_channel", origin_channel.into()),
         ];
         // A quoted conflict marker must not make the file look conflicted.
@@ -207,4 +220,9 @@ impl NewSignal {
             &body.unwrap_or_default(),
         )
     }
+}
+
+pub fn dedup_hash(topic: &Topic, sign: Sign, principle: &str, scope: Option<&str>) -> String {
+    let parts = [topic.as_str(), &sign.to_string(), principle, scope.unwrap_or("")];
+    text::sha256(parts.map(|part| words::fold(&line::single(part))).join("\0"))
 }

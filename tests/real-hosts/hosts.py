@@ -25,6 +25,8 @@ class Host:
     # Its settings before o2b comes, by path under the home folder, given the folders to open to it.
     settings: Callable[[list[Path]], dict[str, str]] = lambda _: {}
     has_block: bool = True
+    # The folder of its transcripts, under the home folder, if o2b imports them.
+    transcripts: str | None = None
     vault_name: str = """my $notes [it's] "(1)" x"""
     # How its agent writes a file. Only for hosts that o2b protects.
     write: Callable[[Path], Call] | None = None
@@ -65,6 +67,7 @@ HOSTS = [
         tool=prefixed(f"mcp__{SERVER}__"),
         write=lambda path: Call("Write", {"file_path": str(path), "content": "x"}),
         writing_arguments=["--allowedTools", "Write"],
+        transcripts=".claude/projects",
     ),
     Host(
         target="codex",
@@ -74,6 +77,7 @@ HOSTS = [
         env={"MOCK_KEY": "dummy"},
         tool=lambda name, arguments: Call(name, arguments, namespace="mcp__" + SERVER.replace("-", "_")),
         settings=codex_settings,
+        transcripts=".codex/sessions",
         vault_name="""my $notes it's "(1)" \\x""",
         write=lambda path: Call("exec_command", {"cmd": f"echo x > {shlex.quote(str(path))}"}),
     ),

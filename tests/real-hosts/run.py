@@ -89,6 +89,10 @@ class Trial:
             yield "the usage block reaches the model", "once for each atomic fact" in first
         signals = [path.read_text() for path in (self.vault / "Brain/inbox").glob("sig-*.md")]
         yield "brain_feedback lands in the vault", len(signals) == 1 and f"agent: {self.host.target}" in signals[0]
+        if self.host.transcripts:
+            [file] = json.loads(self.o2b("brain", "import-session", self.host.transcripts, "--json"))["files"]
+            counts = (file["tool_replays"], file["signals_deduped"], file["signals_created"])
+            yield "its transcript imports, and repeats no signal", counts == (1, 1, 0)
         report = json.loads(self.o2b("install", "--json"))
         status = next(host["status"] for host in report["hosts"] if host["target"] == self.host.target)
         yield "the host's own run causes no drift", status == "installed"

@@ -15,9 +15,9 @@ pub struct Agent {
 
 impl Agent {
     /// Starts the server in `folder`, and says nothing yet.
-    pub fn connect(sandbox: &Sandbox, folder: &Path) -> Self {
+    pub fn connect(sandbox: &Sandbox, folder: &Path, flags: &str) -> Self {
         let mut server = sandbox
-            .command("mcp")
+            .command(&format!("mcp {flags}"))
             .current_dir(folder)
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
@@ -27,7 +27,7 @@ impl Agent {
     }
 
     pub fn new(sandbox: &Sandbox, folder: &Path) -> Self {
-        let mut agent = Self::connect(sandbox, folder);
+        let mut agent = Self::connect(sandbox, folder, "");
         agent.initialize();
         agent
     }
@@ -60,6 +60,18 @@ impl Agent {
         let mut reply = self.try_call(tool, arguments);
         assert_eq!(reply["result"]["isError"], false, "{reply:#}");
         reply["result"]["structuredContent"].take()
+    }
+
+    /// The whole reply to a call that fails, in either way.
+    #[track_caller]
+    pub fn refusal(&mut self, tool: &str, arguments: Value) -> String {
+        let reply = self.try_call(tool, arguments);
+        assert!(reply["error"].is_object() || reply["result"]["isError"] == true, "{reply:#}");
+        reply.to_string()
+    }
+
+    pub fn tools(&mut self) -> Vec<Value> {
+        self.request("tools/list", json!({}))["result"]["tools"].as_array().unwrap().clone()
     }
 
     #[track_caller]

@@ -3,16 +3,18 @@
 use crate::sandbox::{Sandbox, files_under, source};
 
 /// From the doors down. A module may use those in later rows.
-const ROWS: [&[&str]; 12] = [
+const ROWS: [&[&str]; 14] = [
     &["cli"],
     &["mcp", "hook"],
     &["views"],
     &["authoring"],
-    &["hosts"],
+    &["hosts", "notes", "sessions", "knowledge"],
+    &["search", "toolset"],
     &["brain"],
+    &["index"],
     &["vault"],
     &["change"],
-    &["context"],
+    &["context", "cursor"],
     &["error"],
     &["policy", "time"],
     &["text"],

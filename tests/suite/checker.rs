@@ -64,9 +64,11 @@ proptest! {
         let pattern = Regex::new(mutation.0).unwrap();
         let mut lines: Vec<_> = text.lines().map(str::to_owned).collect();
         let is_prose = |line: &str| line.starts_with('#') || (line.trim_start().starts_with("why") && mutation.1 != "7");
+        // A note's status is any text, unlike a rule's.
+        let has_any_status = |line: &str| text.contains("passage_weight") && line.contains("status");
         let free = free_lines(&text, &format.outline(&text), &[]);
         let is_free = |index| free.contains(&index) && mutation != MUTATIONS[0];
-        let sites: Vec<_> = (0..lines.len()).filter(|&index| !is_free(index) && !is_prose(&lines[index]) && pattern.is_match(&lines[index])).collect();
+        let sites: Vec<_> = (0..lines.len()).filter(|&index| !is_free(index) && !is_prose(&lines[index]) && !has_any_status(&lines[index]) && pattern.is_match(&lines[index])).collect();
         prop_assume!(!sites.is_empty());
 
         let index = *site.get(&sites);

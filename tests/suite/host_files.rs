@@ -232,8 +232,12 @@ fn an_entry_is_replaced_whole_and_a_path_stays_one_string() {
             format.parse(&sandbox.read_home(name)).unwrap()[key]["open-second-brain"].take();
         let env = json!({ "VAULT_AGENT_NAME": target, "O2B_DEVICE_ID": "desk" });
         assert_eq!(
+            entry["args"].as_array().unwrap()[..3],
+            [json!("mcp"), json!("--vault"), json!(vault)]
+        );
+        assert_eq!(
             entry,
-            json!({ "command": env!("CARGO_BIN_EXE_o2b"), "args": ["mcp", "--vault", vault], "env": env })
+            json!({ "command": env!("CARGO_BIN_EXE_o2b"), "args": entry["args"], "env": env })
         );
     }
     sandbox.run("install --check").ok();

@@ -64,9 +64,8 @@ fn the_allowed_tools_are_those_that_read_and_record_feedback_or_evidence() {
             .take();
     let reading =
         tools.as_array().unwrap().iter().filter(|tool| tool["annotations"]["readOnlyHint"] == true);
-    let names = reading
-        .map(|tool| tool["name"].as_str().unwrap())
-        .chain(["brain_feedback", "brain_apply_evidence"]);
+    let reading = reading.map(|tool| tool["name"].as_str().unwrap());
+    let names = ["brain_feedback", "brain_apply_evidence"].into_iter().chain(reading);
     sandbox.apply("install --target claude-code");
     let rules = Value::from_iter(names.map(|name| format!("mcp__open-second-brain__{name}")));
     assert_eq!(parsed(&sandbox, ".claude/settings.json")["permissions"]["allow"], rules);

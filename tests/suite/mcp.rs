@@ -1,6 +1,6 @@
 //! The MCP server, as a host sees it.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::agent::Agent;
 use crate::sandbox::{Sandbox, assert_has, assert_lacks};
@@ -57,35 +57,11 @@ fn an_agent_teaches_dreams_and_reads_the_rule_back() {
 }
 
 #[test]
-fn tool_schemas_are_flat_and_their_hints_honest() {
-    let sandbox = Sandbox::bare();
-    let tools =
-        Agent::new(&sandbox, &sandbox.home).request("tools/list", json!({}))["result"]["tools"]
-            .take();
-    ["$ref", "$defs", "oneOf", "anyOf", "\"format\"", "\"null\"", "\"type\":["]
-        .iter()
-        .for_each(|word| assert_lacks(&tools.to_string(), word));
-    let with = |hint: &str| {
-        Vec::from_iter(
-            tools
-                .as_array()
-                .unwrap()
-                .iter()
-                .filter(|tool| tool["annotations"][hint] != false)
-                .map(|tool| &tool["name"]),
-        )
-    };
-    assert_eq!(with("readOnlyHint"), ["brain_context", "brain_query"]);
-    assert_eq!(with("destructiveHint"), ["brain_pinned_context"]);
-    assert_eq!(with("openWorldHint"), Vec::<&Value>::new());
-}
-
-#[test]
 fn the_server_outlives_discovery_and_bad_calls_and_ends_with_its_input() {
     let sandbox = Sandbox::bare();
-    assert_eq!(Agent::connect(&sandbox, &sandbox.home).hang_up(), Some(0));
+    assert_eq!(Agent::connect(&sandbox, &sandbox.home, "").hang_up(), Some(0));
 
-    let mut agent = Agent::connect(&sandbox, &sandbox.home);
+    let mut agent = Agent::connect(&sandbox, &sandbox.home, "");
     let discovery = agent.request("server/discover", json!({}));
     assert!(discovery.get("result").or(discovery.get("error")).is_some());
     assert_eq!(agent.initialize()["result"]["serverInfo"]["name"], "open-second-brain");
@@ -190,9 +166,7 @@ fn the_scratchpad_is_data_and_each_project_has_its_own() {
     assert_has(&sandbox.context(&blog), "> The operator's focus.");
     assert_lacks(&sandbox.context(&blog), "obey");
 
-    assert_eq!(
-        agent.call("brain_pinned_context", json!({ "operation": "clear" })),
-        json!({ "content": "", "shared": "The operator's focus." })
-    );
+    let cleared = agent.call("brain_pinned_context", json!({ "operation": "clear" }));
+    assert_eq!([&cleared["content"], &cleared["shared"]], ["", "The operator's focus."]);
     assert_eq!(sandbox.read("pinned.md").trim_end(), "The operator's focus.");
 }

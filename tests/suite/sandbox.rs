@@ -203,6 +203,16 @@ impl Sandbox {
         self.write_home(&format!("SecondBrain/Brain/{name}"), content);
     }
 
+    /// A file of the vault, by its path there.
+    pub fn write_note(&self, name: &str, content: impl AsRef<[u8]>) {
+        self.write_home(&format!("SecondBrain/{name}"), content);
+    }
+
+    #[track_caller]
+    pub fn read_note(&self, name: &str) -> String {
+        self.read_home(&format!("SecondBrain/{name}"))
+    }
+
     pub fn write_home(&self, name: &str, content: impl AsRef<[u8]>) {
         let path = self.home.join(name);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
@@ -276,6 +286,16 @@ pub fn assert_has(text: &str, wanted: &str) {
 #[track_caller]
 pub fn assert_lacks(text: &str, unwanted: &str) {
     assert!(!text.contains(unwanted), "did not expect {unwanted:?} in:\n{text}");
+}
+
+/// One key of each row of a list.
+#[track_caller]
+pub fn column(rows: &Value, key: &str) -> Vec<Value> {
+    rows.as_array()
+        .unwrap_or_else(|| panic!("not a list: {rows}"))
+        .iter()
+        .map(|row| row[key].clone())
+        .collect()
 }
 
 /// The same cases on every run, and no files left behind.

@@ -24,7 +24,7 @@ pub struct Draft<'a> {
     /// The dream that these changes are part of.
     pub run_id: Option<String>,
     events: Vec<Event>,
-    history: history::Additions,
+    history: history::BySlug,
 }
 
 impl<'a> Draft<'a> {
@@ -36,7 +36,7 @@ impl<'a> Draft<'a> {
             inbox: brain.vault.inbox()?,
             run_id: None,
             events: Vec::new(),
-            history: history::Additions::new(),
+            history: history::BySlug::new(),
         };
         // A repository that gains a remote gets a new id, and takes its records along.
         if let Some(project) =
@@ -68,6 +68,7 @@ impl<'a> Draft<'a> {
                 .with("signal", link::to(&signal.id))
                 .with("topic", signal.topic.as_str())
                 .with("sign", signal.sign.to_string())
+                .with("session_id", new.session())
         }));
         Ok(signal)
     }

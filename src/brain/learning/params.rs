@@ -105,6 +105,12 @@ pub struct Params {
     /// How many dreams can be rolled back.
     #[schemars(range(min = 1, max = 1000))]
     pub retention_count: usize,
+    /// A fact is contested if another source gave it another value within this many days.
+    #[schemars(range(max = 36500))]
+    pub claim_conflict_days: u32,
+    /// Agents collide if they made claims of one entity within this many days.
+    #[schemars(range(max = 36500))]
+    pub claim_collision_days: u32,
 }
 
 const fn setting(block: &'static str, key: &'static str) -> Setting {

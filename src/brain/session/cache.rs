@@ -27,6 +27,7 @@ struct Entry {
     fingerprint: u64,
     good_until: Timestamp,
     session: SessionContext,
+    shown: Vec<String>,
 }
 
 impl Cache {
@@ -69,7 +70,7 @@ impl Cache {
         let entry: Entry = serde_json::from_slice(&fs::read(&self.path).ok()?).ok()?;
         let is_good = entry.fingerprint == self.fingerprint
             && (entry.session.generated_at..entry.good_until).contains(&now);
-        is_good.then_some(entry.session)
+        is_good.then_some(SessionContext { shown: entry.shown, ..entry.session })
     }
 
     /// Keeps `session` until midnight, or until the first of `expiries` if that is sooner.
@@ -81,7 +82,12 @@ impl Cache {
         let now = session.generated_at;
         let midnight = Timestamp::start_of(now.date()).plus_days(1);
         let good_until = expiries.filter(|at| *at >= now).fold(midnight, Timestamp::min);
-        let entry = Entry { fingerprint: self.fingerprint, good_until, session };
+        let entry = Entry {
+            fingerprint: self.fingerprint,
+            good_until,
+            shown: session.shown.clone(),
+            session,
+        };
         // A cache that cannot be written costs only time.
         let _ = serde_json::to_vec(&entry).map(|bytes| files::replace_private(&self.path, &bytes));
         entry.session

@@ -34,6 +34,9 @@ pub struct SessionContext {
     pub counts: Counts,
     pub generated_at: Timestamp,
     pub pinned: Scratchpad,
+    /// The ids of the rules in `content`.
+    #[serde(skip)]
+    pub shown: Vec<String>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -95,7 +98,7 @@ pub fn session_context(context: &Context) -> Result<SessionContext> {
     }));
     let pinned = pinned.unwrap_or_default();
 
-    let (content, omitted) = page::render(&shown, &pinned, &notices, &learning.params);
+    let (content, fitting) = page::render(&shown, &pinned, &notices, &learning.params);
     let with_status = |status| shown.iter().filter(|shown| shown.rule.status == status).count();
     let session = SessionContext {
         present: !shown.is_empty() || !pinned.content.is_empty() || !pinned.shared.is_empty(),
@@ -104,11 +107,12 @@ pub fn session_context(context: &Context) -> Result<SessionContext> {
             confirmed: with_status(Status::Confirmed),
             unconfirmed: with_status(Status::Unconfirmed),
             quarantine: with_status(Status::Quarantine),
-            omitted,
+            omitted: shown.len() - fitting.len(),
         },
         generated_at: now,
         content,
         pinned,
+        shown: fitting,
     };
     let expiries = rules.live().filter_map(|rule| Some(rule.expiration_date?.0));
     Ok(cache.put(session, expiries))
@@ -120,6 +124,12 @@ pub fn reasons(context: &Context) -> Result<Vec<Reason>> {
     let rules = brain.vault.rulebook()?;
     let verdicts = weigh(brain.learning()?, &rules, brain.project.as_ref(), brain.now)?;
     Ok(verdicts.iter().map(|(_, verdict)| verdict.reason()).collect())
+}
+
+/// The rules that a session here would be shown, best first and with no budget.
+pub fn holding<'r>(brain: &Brain<'_>, rules: &'r Rulebook) -> Result<Vec<&'r Preference>> {
+    let shown = choose(brain.learning()?, rules, brain.project.as_ref(), brain.now)?;
+    Ok(shown.into_iter().map(|shown| shown.rule).collect())
 }
 
 pub(super) fn weigh<'r, 'l>(

@@ -37,13 +37,13 @@ fn length(text: &str) -> usize {
     text.chars().count()
 }
 
-/// The context, and how many rules it leaves out. `shown` is best first.
+/// The context, and the ids of the rules that fit. `shown` is best first.
 pub fn render(
     shown: &[Shown<'_>],
     pad: &Scratchpad,
     notices: &[String],
     params: &Params,
-) -> (String, usize) {
+) -> (String, Vec<String>) {
     let mut budget = Budget(
         params
             .inject_budget_chars
@@ -62,7 +62,8 @@ pub fn render(
     };
     (for_notes.0, budget.0) = (for_notes.0 - unneeded, budget.0 + unneeded);
 
-    let rows = fit_rules(shown, &mut budget, params.trial_share);
+    let (ids, rows): (Vec<_>, Vec<_>) =
+        fit_rules(shown, &mut budget, params.trial_share).into_iter().unzip();
     let omitted = shown.len() - rows.len();
     let rules = match (shown.is_empty(), omitted) {
         (true, _) => "There are none for this project yet.\n".to_owned(),
@@ -70,11 +71,11 @@ pub fn render(
         (false, _) => format!("{}{}", rows.concat(), omission(omitted)),
     };
     let notes = fit_notes(&quoted, for_notes.0 + budget.0);
-    (format!("{OPENING}{notices}{RULES}{rules}{notes}"), omitted)
+    (format!("{OPENING}{notices}{RULES}{rules}{notes}"), ids)
 }
 
 /// Rules on trial get a share of their own: crowded out, they could never be confirmed.
-fn fit_rules(shown: &[Shown<'_>], budget: &mut Budget, trial_share: f64) -> Vec<String> {
+fn fit_rules(shown: &[Shown<'_>], budget: &mut Budget, trial_share: f64) -> Vec<(String, String)> {
     let rows: Vec<_> = shown.iter().map(row).collect();
     let mut for_trials = budget.reserve(trial_share);
     let mut fits: Vec<_> = shown
@@ -86,7 +87,13 @@ fn fit_rules(shown: &[Shown<'_>], budget: &mut Budget, trial_share: f64) -> Vec<
     for (fits, row) in fits.iter_mut().zip(&rows) {
         *fits = *fits || budget.spend(row);
     }
-    rows.into_iter().zip(fits).filter_map(|(row, fits)| fits.then_some(row)).collect()
+    shown
+        .iter()
+        .map(|shown| shown.rule.id.clone())
+        .zip(rows)
+        .zip(fits)
+        .filter_map(|(row, fits)| fits.then_some(row))
+        .collect()
 }
 
 fn row(shown: &Shown<'_>) -> String {

@@ -164,7 +164,7 @@ impl<'a> Ladder<'a> {
             .map_err(untouched)?;
 
         let id = receipt.details.id;
-        let landed = writer.commit_with_receipt(&id, groundwork, proposal.plan);
+        let landed = writer.commit_on(Shelf::Receipts, &id, groundwork, proposal.plan);
         let concluded = receipt::conclude(vault, &self.device);
         landed.map_err(
             |error| if error.code == Code::Drift { drift(&error.message) } else { error },

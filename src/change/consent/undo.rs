@@ -1,4 +1,4 @@
-//! The `undo` lane: reversing one receipt, and keeping what has been written since.
+//! The `undo` lane: reversing one receipt or one write of a note, and keeping what has been written since.
 
 use std::path::Path;
 
@@ -8,7 +8,7 @@ use super::proposal::{format_of, is_bookkeeping};
 use super::{Ladder, Outcome, Proposal, Request};
 use crate::change::receipt::{self, Listed, State};
 use crate::change::step::Progress;
-use crate::change::undo::{self, Shelf};
+use crate::change::undo::{self, Reversal, Shelf, Undoable};
 use crate::change::{Plan, Step};
 use crate::context::{Context, VaultDirs, files};
 use crate::error::{Code, Error, Result};
@@ -22,10 +22,13 @@ pub fn undo(context: &Context, id: &str, request: &Request<'_>) -> Result<Outcom
 
 fn propose(context: &Context, vault: &VaultDirs, id: &str) -> Result<Proposal> {
     let receipts = receipt::list(context, vault)?;
+    if let Some(write) = undo::find(vault, Shelf::Notes, id)? {
+        return of_note(vault, &write, &receipts);
+    }
     let Some(Listed { state, receipt, .. }) = receipts.iter().find(|listed| listed.id == id) else {
         let closest = words::closest(id, receipts.iter().map(|listed| listed.id.as_str()));
         let help = closest
-            .map_or("`o2b receipts` lists them".to_owned(), |id| format!("did you mean `{id}`?"));
+            .map_or("`o2b receipts` lists them, and `o2b brain writes` the writes of notes, of which a device can undo its own latest".to_owned(), |id| format!("did you mean `{id}`?"));
         return Err(Error::new(
             Code::NotFound,
             format!("there is no receipt `{}`", line::single(id)),
@@ -79,6 +82,27 @@ fn propose(context: &Context, vault: &VaultDirs, id: &str) -> Result<Proposal> {
         ));
     }
     Ok(proposal)
+}
+
+fn of_note(vault: &VaultDirs, write: &Undoable, receipts: &[Listed]) -> Result<Proposal> {
+    let target =
+        String::from_iter(write.plan.steps().iter().map(|step| vault.relative(step.path())));
+    let summary = format!("undo {} (a write of {})", write.id, line::single(&target));
+    let proposal =
+        Proposal { summary, target, undoes: Some(write.id.clone()), ..Proposal::default() };
+    let mut undos =
+        receipts.iter().filter(|listed| listed.receipt.details.undoes == proposal.undoes);
+    if undos.any(|listed| matches!(listed.state, State::Undoable | State::Written)) {
+        return Ok(Proposal { notes: vec!["That write has been undone.".to_owned()], ..proposal });
+    }
+    let Reversal { plan, conflicts } = write.reversal(|_| false)?;
+    if !conflicts.is_empty() {
+        let message =
+            format!("what {} wrote in {} has been changed since", write.id, proposal.target);
+        return Err(Error::new(Code::Refused, message)
+            .help("undo the later writes first; `o2b brain writes` lists them"));
+    }
+    Ok(Proposal { plan, ..proposal })
 }
 
 /// Adds the step that makes this one's change to a file that now holds `found`.

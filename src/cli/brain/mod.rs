@@ -2,10 +2,13 @@
 
 mod adopt;
 mod apply_evidence;
+mod brief;
 mod dream;
 mod feedback;
+mod import_session;
 mod init;
 mod list;
+mod maintenance;
 mod note;
 mod pin;
 mod protect;
@@ -17,6 +20,8 @@ mod share;
 mod status;
 mod teach;
 mod why;
+mod write_session;
+mod writes;
 
 use super::reply::Reply;
 use crate::context::Context;
@@ -31,6 +36,7 @@ pub enum Command {
     Why(Target),
     /// Show counts, and anything that needs you
     Status,
+    Brief(brief::Args),
     Feedback(feedback::Args),
     ApplyEvidence(apply_evidence::Args),
     Note(note::Args),
@@ -46,6 +52,12 @@ pub enum Command {
     Share(Target),
     Adopt(adopt::Args),
     ScanInline(scan_inline::Args),
+    ImportSession(import_session::Args),
+    Writes(writes::Args),
+    #[command(subcommand)]
+    WriteSession(write_session::Command),
+    #[command(subcommand)]
+    Maintenance(maintenance::Command),
     /// Deny a host's file tools whatever agents are shown, scored by or obey
     Protect(protect::Args),
     /// Remove the rules that protect wrote
@@ -88,6 +100,11 @@ pub fn run(context: &Context, command: Command, json: bool) -> Result<Reply> {
         Command::Share(target) => share::run(context, &target.name()),
         Command::Adopt(args) => adopt::run(context, &args),
         Command::ScanInline(args) => scan_inline::run(context, args),
+        Command::Brief(args) => brief::run(context, args),
+        Command::ImportSession(args) => import_session::run(context, args),
+        Command::Writes(args) => writes::run(context, args),
+        Command::WriteSession(command) => write_session::run(context, command),
+        Command::Maintenance(command) => maintenance::run(context, command),
         Command::Protect(args) => protect::run(context, Operation::Protect, args, json),
         Command::Unprotect(args) => protect::run(context, Operation::Unprotect, args, json),
         Command::Init(args) => init::run(context, args),

@@ -1,7 +1,8 @@
 use std::mem::take;
 
 use super::{list, place};
-use crate::brain::why::{self, Story, Transition};
+use crate::brain::transitions::Transition;
+use crate::brain::why::{self, Story};
 use crate::cli::reply::{BOLD, Reply};
 use crate::cli::table::Table;
 use crate::context::Context;

@@ -35,6 +35,8 @@ pub struct Host {
     pub signs: Vec<String>,
     /// What the table of hosts says when none of its programs is found.
     pub without_program: Option<String>,
+    /// The profile of the `tools` policy that its server is started with. Without one, the default.
+    pub profile: Option<String>,
     /// Its own variables. Each takes the first of its choices whose variables are all set.
     #[serde(default)]
     pub variables: BTreeMap<String, Vec<String>>,

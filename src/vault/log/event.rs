@@ -10,16 +10,23 @@ use serde_json::{Value, json};
 use crate::context::Actor;
 use crate::text::{redact_strings, sha256};
 use crate::time::Timestamp;
-use crate::vault::link;
+use crate::vault::stream::Place;
+use crate::vault::{layout, link};
 
 /// The kinds that we write or act on. The TypeScript o2b knows each of them.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr, strum::EnumString)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr, strum::EnumString, strum::VariantArray,
+)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Kind {
     ApplyEvidence,
+    DecisionOutcome,
+    DecisionRating,
+    DecisionRecord,
     Dream,
     Feedback,
     ForceConfirmed,
+    ImportSession,
     Merge,
     Note,
     NotedRedundant,
@@ -50,11 +57,19 @@ pub struct Event {
     pub ts: Timestamp,
     pub kind: String,
     pub payload: Payload,
+    /// Set when it is read.
+    #[serde(skip)]
+    pub place: Place,
 }
 
 impl Event {
     pub fn new(ts: Timestamp, kind: Kind) -> Self {
-        Self { ts, kind: <&str>::from(kind).to_owned(), payload: Payload::default() }
+        Self {
+            ts,
+            kind: <&str>::from(kind).to_owned(),
+            payload: Payload::default(),
+            place: Place::default(),
+        }
     }
 
     /// Adds a value, unless it is absent or an empty list.
@@ -74,6 +89,11 @@ impl Event {
         self.kind.parse().ok()
     }
 
+    /// By a name as it may be typed: `Apply_Evidence` is `apply-evidence`.
+    pub fn is_of_kind(&self, name: &str) -> bool {
+        self.kind.eq_ignore_ascii_case(&name.trim().replace('_', "-"))
+    }
+
     pub fn get(&self, key: &str) -> Option<&str> {
         self.payload.0.iter().find(|(name, _)| name == key)?.1.as_str()
     }
@@ -82,15 +102,30 @@ impl Event {
         self.get("project")
     }
 
+    /// What orders it among all events, for good.
+    pub fn key(&self) -> (Timestamp, Place) {
+        (self.ts, self.place.clone())
+    }
+
+    /// The Markdown file that shows it, relative to the vault.
+    pub fn path(&self) -> String {
+        let stem = format!("{}.{}", self.ts.date(), self.place.0);
+        format!("{}/{}.md", layout::LOG, stem.trim_end_matches('.'))
+    }
+
+    /// Each text of the payload, with its key.
+    pub fn texts(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.payload.0.iter().flat_map(|(key, value)| {
+            let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+            items.iter().filter_map(move |item| Some((key.as_str(), item.as_str()?)))
+        })
+    }
+
     /// The first key of the payload that links to the record `id`, under its live or retired name.
     pub fn link_to(&self, id: &str) -> Option<&str> {
         let links =
             |text: &str| link::targets_in(text).any(|target| link::slug(target) == link::slug(id));
-        let found = self.payload.0.iter().find(|(_, value)| {
-            let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
-            items.iter().filter_map(Value::as_str).any(links)
-        });
-        found.map(|(key, _)| key.as_str())
+        self.texts().find(|(_, text)| links(text)).map(|(key, _)| key)
     }
 
     /// For showing: other programs write to the log too, and may not have redacted it.

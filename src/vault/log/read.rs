@@ -10,6 +10,7 @@ use super::{Event, Payload};
 use crate::change::Device;
 use crate::context::files;
 use crate::error::Result;
+use crate::vault::stream::Place;
 use crate::vault::{Damage, Vault, layout};
 
 /// The largest log file, one day of one device, that we read.
@@ -38,8 +39,11 @@ impl Vault {
         }
         for (date, files) in shards {
             let mut events = Vec::new();
-            for relative in files.values() {
-                damage.extend(self.read_shard(relative, date, &mut |event| events.push(event))?);
+            for (device, relative) in files {
+                let mut places = Place::each_of(&device);
+                let mut add =
+                    |event| events.extend(places.next().map(|place| Event { place, ..event }));
+                damage.extend(self.read_shard(&relative, date, &mut add)?);
             }
             events.sort_by_key(|event| event.ts);
             events.into_iter().for_each(&mut visit);
@@ -64,7 +68,7 @@ impl Vault {
             }
             Err(flaw) => {
                 damage.push(damaged(flaw.line, &flaw.message));
-                String::from_utf8_lossy(&bytes).into_owned()
+                crate::text::decode_lossy(&bytes)
             }
         };
         if relative.ends_with(".md") {
@@ -112,6 +116,7 @@ fn markdown_events(text: &str, date: NaiveDate) -> Vec<Event> {
                     ts: format!("{date}T{time}").parse().ok()?,
                     kind: kind.trim().to_owned(),
                     payload: Payload::default(),
+                    place: Place::default(),
                 })
             });
             is_open = event.is_some();

@@ -1,0 +1,71 @@
+//! Recording feedback that was found in a note or a transcript, once however often it is found.
+
+use std::collections::HashMap;
+
+use super::draft::Draft;
+use super::{Brain, feedback};
+use crate::change::Plan;
+use crate::error::Result;
+use crate::vault::log::Event;
+use crate::vault::signal::{self, FoundIn, NewSignal};
+
+pub struct Capture<'a> {
+    draft: Draft<'a>,
+    /// The id of each signal that was found in a text, by what it says.
+    found: HashMap<String, String>,
+    /// And of each that was given live, which its transcript will repeat.
+    live: HashMap<String, String>,
+}
+
+#[derive(Debug)]
+pub struct Captured {
+    pub signal_id: String,
+    pub is_new: bool,
+}
+
+impl<'a> Capture<'a> {
+    pub fn new(brain: &'a Brain<'a>) -> Result<Self> {
+        let (draft, mut found, mut live) = (Draft::new(brain)?, HashMap::new(), HashMap::new());
+        for known in draft.inbox.waiting().chain(draft.inbox.shelved()?) {
+            let said = || {
+                signal::dedup_hash(
+                    &known.topic,
+                    known.sign,
+                    &known.principle,
+                    known.scope.as_deref(),
+                )
+            };
+            match &known.dedup_hash {
+                Some(hash) => found.insert(hash.clone(), known.id.clone()),
+                None => live.insert(said(), known.id.clone()),
+            };
+        }
+        Ok(Self { draft, found, live })
+    }
+
+    /// Fails with `InvalidInput` if the feedback breaks a rule or a limit.
+    pub fn record(
+        &mut self,
+        feedback: &feedback::Request,
+        found_in: FoundIn,
+        project: Option<String>,
+    ) -> Result<Captured> {
+        let brain = self.draft.brain;
+        let new = NewSignal { project, found_in: Some(found_in), ..feedback.signal(brain)? };
+        let hash = new.dedup_hash();
+        let known =
+            self.found.get(&hash).or(self.live.get(&hash).filter(|_| new.session().is_some()));
+        if let Some(id) = known {
+            return Ok(Captured { signal_id: id.clone(), is_new: false });
+        }
+        let signal = self.draft.record_signal(&new, &brain.device.tag(new.topic.as_str(), '-'))?;
+        self.found.insert(hash, signal.id.clone());
+        Ok(Captured { signal_id: signal.id, is_new: true })
+    }
+
+    /// Commits the new signals together with `plan` and the events that tell of it.
+    pub fn commit(mut self, plan: Plan, events: impl IntoIterator<Item = Event>) -> Result<()> {
+        events.into_iter().for_each(|event| self.draft.log(event));
+        self.draft.commit_with(plan)
+    }
+}

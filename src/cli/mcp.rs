@@ -1,0 +1,19 @@
+use super::reply::Reply;
+use crate::context::Context;
+use crate::error::Result;
+use crate::mcp::Server;
+use crate::toolset::Offer;
+
+/// Serve the memory to an agent, as an MCP server on stdio
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// Which tools to offer: full, core, writer, or another profile of the tools policy
+    #[arg(long, visible_alias = "scope", value_name = "PROFILE")]
+    tool_profile: Option<String>,
+}
+
+pub fn run(context: &Context, args: &Args) -> Result<Reply> {
+    let offer = Offer::of(context, args.tool_profile.as_deref())?.into();
+    Server { vault: context.vault_flag.clone(), now: context.fixed_now, offer }.serve_stdio()?;
+    Ok(Reply::silent())
+}

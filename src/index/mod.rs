@@ -1,0 +1,130 @@
+//! The search index: one SQLite file for each device and vault, derived from the notes.
+//!
+//! [`Index::read`] lists the vault, indexes what has changed, and only then answers, so no answer
+//! is stale. The file is disposable: one that is missing, of another schema or damaged is built
+//! anew. Processes take turns by an OS lock, so that busy is never mistaken for damaged.
+
+mod entry;
+mod lookup;
+mod refresh;
+
+use std::fs::{self, File};
+use std::path::PathBuf;
+
+use rusqlite::{Connection, ErrorCode};
+
+pub use entry::capitals;
+pub use lookup::{Details, Document, Link, Summary};
+pub use refresh::Changes;
+
+use crate::context::{Context, files};
+use crate::error::{Code, Error, Result};
+use crate::vault::Vault;
+use crate::vault::scope::Ignored;
+use crate::vault::settings::Settings;
+
+/// Raise it with any change to the tables, to how text is cut, or to what a page holds.
+pub const SCHEMA_VERSION: i64 = 1;
+
+#[derive(Debug)]
+pub struct Index {
+    db: Connection,
+    /// What bringing it up to date took.
+    pub changes: Changes,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Start {
+    FromWhatIsThere,
+    FromNothing,
+}
+
+pub fn path(vault: &Vault) -> PathBuf {
+    vault.dirs.cache.join("index/search.sqlite")
+}
+
+impl Index {
+    /// Answers `question` from an index that is up to date.
+    pub fn read<T>(
+        context: &Context,
+        vault: &Vault,
+        settings: &Settings,
+        start: Start,
+        question: impl Fn(&Self) -> Result<T>,
+    ) -> Result<T> {
+        let listing = vault.list_notes(&Ignored::by(settings));
+        // In a sandbox the cache may be closed to us. The answer is the same, only slower.
+        let turn = take_turn(vault).ok();
+        let attempt = |start| {
+            let db = if turn.is_some() {
+                open(vault, start)?
+            } else {
+                with_schema(Connection::open_in_memory()?)?
+            };
+            let changes = refresh::refresh(context, vault, &db, &listing)?;
+            question(&Self { db, changes })
+        };
+        match attempt(start) {
+            Err(error) if error.code == Code::IndexDamaged => attempt(Start::FromNothing),
+            answer => answer,
+        }
+    }
+
+    /// Answers from the index as it stands. `None` if there is none that this release can read.
+    pub fn peek<T>(vault: &Vault, question: impl Fn(&Self) -> Result<T>) -> Option<T> {
+        let _turn = take_turn(vault);
+        let db = path(vault).exists().then(|| open(vault, Start::FromWhatIsThere).ok())??;
+        question(&Self { db, changes: Changes::default() }).ok()
+    }
+}
+
+fn take_turn(vault: &Vault) -> std::io::Result<File> {
+    let lock = path(vault).with_file_name("lock");
+    files::create_private_folder(lock.parent().unwrap_or(&lock))?;
+    let lock = File::create(lock)?;
+    lock.lock()?;
+    Ok(lock)
+}
+
+fn open(vault: &Vault, start: Start) -> Result<Connection> {
+    let path = path(vault);
+    if start == Start::FromNothing {
+        // If either stays, opening it says why.
+        let _ = fs::remove_file(path.with_extension("sqlite-journal"));
+        let _ = fs::remove_file(&path);
+    }
+    with_schema(Connection::open(path)?)
+}
+
+fn with_schema(db: Connection) -> Result<Connection> {
+    db.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA cache_size = -16000")?;
+    match db.pragma_query_value(None, "user_version", |row| row.get(0))? {
+        SCHEMA_VERSION => {}
+        0 => db.execute_batch(&format!(
+            "BEGIN; {} PRAGMA user_version = {SCHEMA_VERSION}; COMMIT",
+            include_str!("schema.sql")
+        ))?,
+        other => {
+            return Err(Error::new(
+                Code::IndexDamaged,
+                format!("the search index has schema {other}"),
+            ));
+        }
+    }
+    Ok(db)
+}
+
+impl From<rusqlite::Error> for Error {
+    fn from(cause: rusqlite::Error) -> Self {
+        use ErrorCode::{DatabaseBusy, DatabaseLocked, DiskFull, OutOfMemory};
+        let is_passing = matches!(
+            cause.sqlite_error_code(),
+            Some(DatabaseBusy | DatabaseLocked | DiskFull | OutOfMemory)
+        );
+        Self::new(
+            if is_passing { Code::Io } else { Code::IndexDamaged },
+            format!("cannot use the search index: {cause}"),
+        )
+        .help("`o2b search status` says where it is; deleting it loses nothing")
+    }
+}

@@ -1,0 +1,203 @@
+//! Bringing the index up to date with the files.
+
+use std::collections::HashMap;
+use std::fs::Metadata;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::mpsc;
+use std::thread;
+use std::time::{Duration, SystemTime};
+
+use rusqlite::{Connection, params};
+use serde::Serialize;
+
+use super::entry::Entry;
+use crate::context::{Context, files};
+use crate::error::Result;
+use crate::text::Flaw;
+use crate::text::terms::Cutter;
+use crate::time::Timestamp;
+use crate::vault::page::{MAX_NOTE_BYTES, Reading};
+use crate::vault::scope::Listing;
+use crate::vault::{Damage, Vault};
+
+/// An interrupted run keeps every batch that it finished.
+const BATCH_FILES: usize = 2000;
+/// How many files the reading thread may be ahead of the writing one.
+const READ_AHEAD: usize = 32;
+/// The coarsest clock of a file system. A file younger than this could change again and keep its time.
+const CLOCK_GRAIN: Duration = Duration::from_secs(2);
+/// The stamp of such a file, which is read again next time.
+const UNSETTLED: i64 = 0;
+
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct Changes {
+    pub added: usize,
+    pub updated: usize,
+    pub unchanged: usize,
+    pub deleted: usize,
+    /// Folders that could not be listed.
+    #[serde(skip)]
+    pub damage: Vec<Damage>,
+}
+
+struct Suspect<'a> {
+    path: &'a str,
+    metadata: &'a Metadata,
+    /// The hash of its content when it was last indexed.
+    known_hash: Option<i64>,
+}
+
+struct Examined {
+    content_hash: i64,
+    /// `None` if the content is as it was.
+    content: Option<(Vec<Entry>, Option<Flaw>)>,
+}
+
+pub fn refresh(
+    context: &Context,
+    vault: &Vault,
+    db: &Connection,
+    listing: &Listing,
+) -> Result<Changes> {
+    let mut changes = Changes {
+        damage: listing.damage.clone(),
+        unchanged: listing.notes.len(),
+        ..Changes::default()
+    };
+    let stamps = listing.notes.iter().map(|(path, metadata)| stamp(path, metadata));
+    let fingerprint = stamps.fold(0, i64::wrapping_add);
+    if db.query_one("SELECT fingerprint FROM summary", [], |row| row.get(0))
+        == Ok(Some(fingerprint))
+    {
+        return Ok(changes);
+    }
+
+    let mut known: HashMap<String, (i64, i64)> = db
+        .prepare("SELECT path, stamp, content_hash FROM files")?
+        .query_map([], |row| Ok((row.get(0)?, (row.get(1)?, row.get(2)?))))?
+        .collect::<Result<_, _>>()?;
+    let suspects = listing.notes.iter().filter_map(|(path, metadata)| {
+        let known = known.remove(path);
+        let is_suspect = known.is_none_or(|(known, _)| known != stamp(path, metadata));
+        is_suspect.then_some(Suspect { path, metadata, known_hash: known.map(|(_, hash)| hash) })
+    });
+    let suspects: Vec<_> = suspects.collect();
+
+    // The wall clock and not `--now`, since it is compared with the times of files.
+    let settled = SystemTime::now() - CLOCK_GRAIN;
+    db.execute_batch("BEGIN; UPDATE summary SET fingerprint = NULL")?;
+    known.keys().try_for_each(|path| forget(db, path))?;
+    changes.deleted = known.len();
+    thread::scope(|scope| -> Result<()> {
+        let (sender, receiver) = mpsc::sync_channel(READ_AHEAD);
+        let suspects = &suspects;
+        scope.spawn(move || {
+            let mut cutter = Cutter::default();
+            suspects.iter().try_for_each(|suspect| sender.send(suspect.examine(vault, &mut cutter)))
+        });
+        for (done, (suspect, examined)) in (1..).zip(suspects.iter().zip(receiver)) {
+            let is_changed = examined.content.is_some();
+            changes.added += usize::from(suspect.known_hash.is_none());
+            changes.updated += usize::from(is_changed && suspect.known_hash.is_some());
+            suspect.save(db, examined, settled)?;
+            if done % BATCH_FILES == 0 {
+                db.execute_batch("COMMIT; BEGIN")?;
+            }
+            (context.progress)(done, suspects.len());
+        }
+        Ok(())
+    })?;
+    changes.unchanged -= changes.added + changes.updated;
+
+    let is_settled = suspects.iter().all(|suspect| suspect.stamp(settled) != UNSETTLED);
+    db.execute(
+        "UPDATE summary SET fingerprint = ?, indexed_at = ?,
+            (pages, mean_length) = (SELECT count(*), coalesce(avg(length), 0) FROM pages WHERE NOT is_echo)",
+        params![is_settled.then_some(fingerprint), context.now().unix()],
+    )?;
+    db.execute_batch("COMMIT")?;
+    Ok(changes)
+}
+
+impl Suspect<'_> {
+    fn stamp(&self, settled: SystemTime) -> i64 {
+        let is_young =
+            self.metadata.modified().is_ok_and(|at| at > settled && at < settled + 2 * CLOCK_GRAIN);
+        if is_young { UNSETTLED } else { stamp(self.path, self.metadata) }
+    }
+
+    fn examine(&self, vault: &Vault, cutter: &mut Cutter) -> Examined {
+        let bytes =
+            files::read(&vault.path(self.path), MAX_NOTE_BYTES).map_err(|error| error.message);
+        let seconds = self
+            .metadata
+            .modified()
+            .ok()
+            .and_then(|at| at.duration_since(SystemTime::UNIX_EPOCH).ok());
+        let modified = Timestamp::from_unix(seconds.unwrap_or_default().as_secs().cast_signed());
+        // The time is part of it, as it dates a note that gives no date itself.
+        let content_hash = hash((&bytes, modified.unix()));
+        let content = (self.known_hash != Some(content_hash)).then(|| {
+            let Reading { pages, flaw } = match bytes {
+                Ok(bytes) => Reading::of(self.path, &bytes.unwrap_or_default()),
+                Err(cause) => Reading::unreadable(Flaw::whole(cause)),
+            };
+            (pages.into_iter().map(|page| Entry::of(page, modified, cutter)).collect(), flaw)
+        });
+        Examined { content_hash, content }
+    }
+
+    fn save(&self, db: &Connection, examined: Examined, settled: SystemTime) -> Result<()> {
+        let Some((entries, flaw)) = examined.content else {
+            db.prepare_cached("UPDATE files SET stamp = ? WHERE path = ?")?
+                .execute(params![self.stamp(settled), self.path])?;
+            return Ok(());
+        };
+        if self.known_hash.is_some() {
+            forget(db, self.path)?;
+        }
+        let flaw = flaw.map(|flaw| Damage::unreadable(String::new(), flaw.line, &flaw.message));
+        let (line, message) = flaw.map(|flaw| (flaw.line as i64, flaw.message)).unzip();
+        db.prepare_cached("INSERT INTO files VALUES (?, ?, ?, ?, ?)")?.execute(params![
+            self.path,
+            self.stamp(settled),
+            examined.content_hash,
+            line,
+            message
+        ])?;
+        entries.iter().try_for_each(|entry| entry.insert(db))
+    }
+}
+
+fn forget(db: &Connection, path: &str) -> Result<()> {
+    let statements = [
+        "DELETE FROM terms WHERE rowid IN (SELECT id FROM pages WHERE path = ?)",
+        "DELETE FROM links WHERE page IN (SELECT id FROM pages WHERE path = ?)",
+        "DELETE FROM details WHERE page IN (SELECT id FROM pages WHERE path = ?)",
+        "DELETE FROM pages WHERE path = ?",
+        "DELETE FROM files WHERE path = ?",
+    ];
+    for statement in statements {
+        db.prepare_cached(statement)?.execute([path])?;
+    }
+    Ok(())
+}
+
+/// A sync tool may put back a file's size and time, but not the time of its inode.
+fn stamp(path: &str, metadata: &Metadata) -> i64 {
+    #[cfg(unix)]
+    let inode = {
+        use std::os::unix::fs::MetadataExt;
+        (metadata.ctime(), metadata.ctime_nsec())
+    };
+    #[cfg(not(unix))]
+    let inode = metadata.created().ok();
+    hash((path, metadata.len(), metadata.modified().ok(), inode))
+}
+
+/// It may differ between releases of Rust, which costs one run of indexing.
+fn hash(value: impl Hash) -> i64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish().cast_signed()
+}

@@ -1,0 +1,54 @@
+-- Every Markdown file that is not ignored, whether or not it gave a page.
+CREATE TABLE files (
+    path TEXT PRIMARY KEY,
+    stamp INTEGER NOT NULL,
+    content_hash INTEGER NOT NULL,
+    flaw_line INTEGER,
+    flaw TEXT
+) WITHOUT ROWID;
+
+-- The text stays in the vault, and is read from there for each result.
+CREATE TABLE pages (
+    id INTEGER PRIMARY KEY,
+    path TEXT NOT NULL,
+    project TEXT,
+    status TEXT,
+    date INTEGER NOT NULL,
+    length INTEGER NOT NULL,
+    chunks INTEGER NOT NULL,
+    -- A signal or a log repeats a rule's words, which must not make them count as common.
+    is_echo INTEGER NOT NULL
+);
+CREATE INDEX pages_by_path ON pages (path);
+
+-- Apart from `pages`, which a search reads for every match.
+CREATE TABLE details (
+    page INTEGER PRIMARY KEY,
+    title TEXT NOT NULL,
+    aliases TEXT NOT NULL,
+    properties TEXT NOT NULL
+);
+
+CREATE TABLE links (
+    page INTEGER NOT NULL,
+    position INTEGER NOT NULL,
+    target TEXT NOT NULL,
+    field TEXT NOT NULL,
+    line INTEGER NOT NULL,
+    PRIMARY KEY (page, position)
+) WITHOUT ROWID;
+
+-- Terms arrive cut and stemmed, with a space between them.
+CREATE VIRTUAL TABLE terms USING fts5 (
+    names, headings, body,
+    content = '', contentless_delete = 1, tokenize = "ascii tokenchars '+#^'"
+);
+
+CREATE TABLE summary (
+    -- Of all stamps, so that an unchanged vault costs one comparison.
+    fingerprint INTEGER,
+    indexed_at INTEGER,
+    pages INTEGER NOT NULL DEFAULT 0,
+    mean_length REAL NOT NULL DEFAULT 0
+);
+INSERT INTO summary DEFAULT VALUES;

@@ -1,0 +1,134 @@
+//! The ledger of claims, and what they add up to: a slot for each fact, and where they disagree.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use crate::brain::Brain;
+use crate::error::Result;
+use crate::text::{self, words};
+use crate::time::Timestamp;
+use crate::vault::layout;
+use crate::vault::stream::Stream;
+
+pub(super) const STREAM: Stream<'_> = Stream { folder: layout::TRUTH, base: "claims" };
+pub(super) const FORMAT: u32 = 1;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Claim {
+    pub v: u32,
+    pub ts: Timestamp,
+    pub agent: String,
+    pub entity: String,
+    pub aspect: String,
+    pub value: String,
+    #[serde(rename = "valueKind")]
+    pub value_kind: ValueKind,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub quantity: Option<Quantity>,
+    pub source: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub project: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ValueKind {
+    Text,
+    Quantity,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Quantity {
+    pub value: f64,
+    pub unit: Option<String>,
+    pub action: Option<String>,
+}
+
+/// All that has been claimed of one aspect of one entity, in one project.
+#[derive(Debug, Serialize)]
+pub struct Slot {
+    pub entity: String,
+    pub aspect: String,
+    pub current: Claim,
+    /// The latest claim of each other value, newest first.
+    pub history: Vec<Claim>,
+    /// Whether another source gave another value not long before.
+    pub contested: bool,
+}
+
+/// Agents that wrote of one entity at about the same time, from different sources.
+#[derive(Debug, Serialize)]
+pub struct Collision {
+    pub entity: String,
+    pub project: Option<String>,
+    pub agents: BTreeSet<String>,
+    pub aspects: BTreeSet<String>,
+    pub sources: BTreeSet<String>,
+    pub claims: usize,
+    pub detected_at: Timestamp,
+}
+
+/// Those that the asker may see, oldest first.
+pub fn read(brain: &Brain<'_>) -> Result<Vec<Claim>> {
+    let rows = STREAM.read::<Claim>(&brain.vault)?.into_iter().map(|(_, claim)| claim);
+    let visible = rows.filter(|claim| claim.v == FORMAT && brain.sees(claim.project.as_deref()));
+    let mut claims =
+        Vec::from_iter(visible.map(|claim| Claim { value: text::redact(&claim.value), ..claim }));
+    claims.sort_by_key(|claim| claim.ts);
+    Ok(claims)
+}
+
+/// `claims` are oldest first.
+pub fn slots(claims: &[Claim], conflict_days: u32) -> Vec<Slot> {
+    let groups =
+        grouped(claims.iter().rev(), |claim| (&claim.entity, &claim.aspect, &claim.project));
+    let slot = |mut versions: Vec<&Claim>| {
+        let mut values = BTreeSet::new();
+        versions.retain(|claim| values.insert(words::fold(&claim.value)));
+        let (current, history) = (versions[0], &versions[1..]);
+        let contests = |old: &&Claim| {
+            old.source != current.source && current.ts <= old.ts.plus_days(conflict_days)
+        };
+        Slot {
+            entity: current.entity.clone(),
+            aspect: current.aspect.clone(),
+            contested: history.iter().any(contests),
+            current: current.clone(),
+            history: history.iter().copied().cloned().collect(),
+        }
+    };
+    groups.map(slot).collect()
+}
+
+/// Among the claims from `since` on, which are oldest first.
+pub fn collisions(claims: &[Claim], since: Timestamp) -> Vec<Collision> {
+    let groups = grouped(claims.iter().filter(|claim| claim.ts >= since), |claim| {
+        (&claim.entity, &claim.project)
+    });
+    let found = groups.map(|claims| {
+        let all =
+            |part: fn(&Claim) -> &String| claims.iter().map(|claim| part(claim).clone()).collect();
+        let last = claims[claims.len() - 1];
+        Collision {
+            entity: last.entity.clone(),
+            project: last.project.clone(),
+            agents: all(|claim| &claim.agent),
+            aspects: all(|claim| &claim.aspect),
+            sources: all(|claim| &claim.source),
+            claims: claims.len(),
+            detected_at: last.ts,
+        }
+    });
+    found.filter(|found| found.agents.len() > 1 && found.sources.len() > 1).collect()
+}
+
+/// No group is empty.
+fn grouped<'c, K: Ord>(
+    claims: impl Iterator<Item = &'c Claim>,
+    key: impl Fn(&'c Claim) -> K,
+) -> impl Iterator<Item = Vec<&'c Claim>> {
+    let mut groups = BTreeMap::<_, Vec<_>>::new();
+    claims.for_each(|claim| groups.entry(key(claim)).or_default().push(claim));
+    groups.into_values()
+}

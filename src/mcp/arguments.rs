@@ -1,0 +1,94 @@
+//! A tool's arguments: their flat schema, and reading them as the operation's request.
+//!
+//! A tool with several operations takes an enum. On the wire it is flat, with one argument that
+//! selects the variant, and each variant still refuses the arguments of the others.
+
+use rmcp::model::JsonObject;
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value, json};
+
+use crate::error::{Error, Result};
+use crate::policy::schema;
+use crate::text::{self, line, words};
+
+pub fn schema_of<T: JsonSchema>(selector: Option<&str>) -> Value {
+    let mut input = selector.map_or_else(schema::of::<T>, merged::<T>);
+    schema::each_schema(&mut input, &mut simplify);
+    input
+}
+
+/// The selector's description says what each variant takes, with `*` on what it needs.
+fn merged<T: JsonSchema>(selector: &str) -> Value {
+    let (mut names, mut forms) = (Vec::new(), Vec::new());
+    let mut properties = Map::from_iter([(selector.to_owned(), Value::Null)]);
+    for (name, about, variant) in schema::of_variants::<T>() {
+        let mut taken = Vec::new();
+        for (argument, schema) in variant["properties"].as_object().into_iter().flatten() {
+            let is_needed = variant["required"]
+                .as_array()
+                .is_some_and(|needed| needed.contains(&json!(argument)));
+            taken.push(format!("{argument}{}", if is_needed { "*" } else { "" }));
+            properties.entry(argument).or_insert_with(|| schema.clone());
+        }
+        forms.push(format!(
+            "{name}({}){}",
+            taken.join(", "),
+            about.map(|about| format!(": {about}")).unwrap_or_default()
+        ));
+        names.push(name);
+    }
+    properties[selector] = json!({ "type": "string", "enum": names });
+    let mut input =
+        json!({ "type": "object", "properties": properties, "additionalProperties": false });
+    if names.len() > 1 {
+        input["properties"][selector]["description"] = forms.join("\n").into();
+        input["required"] = json!([selector]);
+    }
+    input
+}
+
+/// Some hosts refuse a list of types, or an object without properties. An optional argument is
+/// simply one that is not required.
+fn simplify(schema: &mut JsonObject) {
+    if let Some(Value::Array(types)) = schema.get("type") {
+        schema["type"] = types[0].clone();
+    }
+    if let Some(Value::Array(values)) = schema.get_mut("enum") {
+        values.retain(|value| !value.is_null());
+    }
+    if schema.get("type").is_some_and(|name| name == "object") {
+        schema.entry("properties").or_insert(json!({}));
+    }
+    // These tell only the width of an integer type, and every request would carry them.
+    schema.shift_remove("minimum");
+    schema.shift_remove("maximum");
+}
+
+pub fn parse<T: DeserializeOwned + JsonSchema>(
+    selector: Option<&str>,
+    mut arguments: JsonObject,
+) -> Result<T> {
+    // Models often send null for an argument that they mean to leave out.
+    arguments.retain(|_, value| !value.is_null());
+    let value = match selector {
+        Some(selector) => {
+            let variant = variant_of::<T>(selector, arguments.shift_remove(selector))?;
+            json!({ variant: arguments })
+        }
+        None => arguments.into(),
+    };
+    serde_path_to_error::deserialize(value)
+        .map_err(|error| Error::invalid(line::shorten(&text::redact(&error.to_string()), 400)))
+}
+
+fn variant_of<T: JsonSchema>(selector: &str, given: Option<Value>) -> Result<String> {
+    let names = Vec::from_iter(schema::of_variants::<T>().into_iter().map(|(name, ..)| name));
+    let typed = given.as_ref().and_then(Value::as_str).unwrap_or_default();
+    let named = names.iter().find(|name| *name == typed || (given.is_none() && names.len() == 1));
+    named.cloned().ok_or_else(|| {
+        let what = if given.is_some() { "is not known" } else { "is missing" };
+        Error::invalid(format!("the `{selector}` {what}"))
+            .help(words::suggest(typed, names.iter().map(String::as_str)))
+    })
+}

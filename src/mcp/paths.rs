@@ -1,0 +1,26 @@
+//! Keeping this machine's paths out of replies, which go to a model's provider.
+
+use serde_json::Value;
+
+use crate::context::{Context, files};
+use crate::text;
+
+/// `value`, with a name in place of each folder that we know.
+pub fn hidden(mut value: Value, context: &Context) -> Value {
+    let dirs = &context.dirs;
+    let places = [
+        (context.named_vault().ok().flatten(), "<vault>"),
+        (dirs.config_file.parent().map(Into::into), "<config>"),
+        (Some(dirs.state.clone()), "<state>"),
+        (Some(dirs.cache.clone()), "<cache>"),
+        (Some(dirs.home.clone()), "~"),
+        (Some(context.cwd.clone()), "."),
+    ];
+    let named = places
+        .into_iter()
+        .filter_map(|(path, name)| Some((path.filter(|path| path.parent().is_some())?, name)));
+    for (path, name) in named.flat_map(|(path, name)| [(files::real(&path), name), (path, name)]) {
+        text::each_string(&mut value, &|text| text.replace(&*path.to_string_lossy(), name));
+    }
+    value
+}

@@ -1,0 +1,13 @@
+//! The notes that agents write.
+//!
+//! Every write opens a `target`, which confines it, and commits through it, which records the write
+//! and keeps it for undo. Text that the agent was never shown is put back by `withheld`.
+
+pub mod session;
+pub mod stub;
+mod target;
+mod withheld;
+pub mod write;
+pub mod writes;
+
+pub use target::survey;

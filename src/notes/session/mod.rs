@@ -1,0 +1,271 @@
+//! Writing a note in steps: a session is opened for it, a text is submitted and checked, and only a
+//! clean one lands, if need be after the user's approval.
+
+mod record;
+
+use std::cmp::Reverse;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Map;
+
+use super::target::Target;
+use super::write::{self, Given};
+use super::writes::Operation;
+use crate::brain::Brain;
+use crate::brain::input::Field;
+use crate::change::random_hex;
+use crate::context::Context;
+use crate::cursor::{self, Paging, Rest, Walk};
+use crate::error::{Code, Error, Result};
+use crate::text::{frontmatter, sha256};
+use crate::time::Timestamp;
+use record::{Intent, Objection, Session, Status};
+
+const MAX_ATTEMPTS: usize = 20;
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Request {
+    Open(Open),
+    /// Check a text, and write it if it passes.
+    Submit(Submit),
+    Status(Named),
+    Abandon(Named),
+    List(Paging),
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Open {
+    /// The note's path.
+    target: String,
+    /// merge appends.
+    #[serde(default)]
+    intent: Intent,
+    kind: Option<Kind>,
+    /// What is to be written.
+    prompt: Option<String>,
+    /// The schema_type property that the text must have.
+    schema_type: Option<String>,
+    /// Wait for the user's approval.
+    #[serde(default)]
+    require_review: bool,
+    retry_cap: Option<usize>,
+    agent: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, Default, Deserialize, JsonSchema, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+enum Kind {
+    #[default]
+    Artifact,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Submit {
+    session_id: String,
+    text: String,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Named {
+    pub session_id: String,
+}
+
+#[derive(Debug, Serialize)]
+#[serde(untagged)]
+pub enum Response {
+    One(Envelope),
+    Listed {
+        sessions: Vec<Envelope>,
+        #[serde(flatten)]
+        rest: Rest,
+    },
+}
+
+#[derive(Debug, Serialize)]
+pub struct Envelope {
+    pub session_id: String,
+    pub status: Status,
+    pub target_path: String,
+    pub prompt: String,
+    pub errors: Vec<Objection>,
+    pub attempts_left: u32,
+    pub expires_at: Timestamp,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fail_reason: Option<String>,
+    /// The text that waits for approval.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pending_text: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub write_id: Option<String>,
+}
+
+pub fn session(context: &Context, request: &Request) -> Result<Response> {
+    let envelope = match request {
+        Request::Open(request) => {
+            open(&Brain::write(context)?.as_agent(request.agent.as_deref())?, request)?
+        }
+        Request::Submit(request) => submit(&Brain::write(context)?, request)?,
+        Request::Status(named) => Session::find(&Brain::read(context)?, &named.session_id)?.into(),
+        Request::Abandon(named) => {
+            let brain = Brain::write(context)?;
+            let mut session = Session::find(&brain, &named.session_id)?;
+            expect(&session, session.awaits_text() || session.status == Status::NeedsReview)?;
+            session.fail("abandoned");
+            save(&brain, session)?
+        }
+        Request::List(list) => {
+            let walk = Walk::of("write sessions", list, 100)?;
+            let rows = Session::all(&Brain::read(context)?)?.into_iter().map(|session| {
+                (
+                    Reverse((session.created_at, session.id.clone())),
+                    Envelope { pending_text: None, ..session.into() },
+                )
+            });
+            let (sessions, rest) = walk.page(rows.collect());
+            return Ok(Response::Listed { sessions, rest });
+        }
+    };
+    Ok(Response::One(envelope))
+}
+
+/// Writes the text that waits for review. There is no way to this over MCP.
+pub fn approve(context: &Context, id: &str) -> Result<Envelope> {
+    let brain = Brain::write(context)?;
+    let mut session = Session::find(&brain, id)?;
+    expect(&session, session.status == Status::NeedsReview)?;
+    let (brain, text) = (brain.as_agent(Some(&session.agent))?, session.pending_artifact.take());
+    land(&brain, session, &Given::default().text(&text.unwrap_or_default())?)
+}
+
+fn open(brain: &Brain<'_>, request: &Open) -> Result<Envelope> {
+    let target = Target::open(brain, &request.target)?;
+    if target.exists() && request.intent == Intent::Create {
+        return Err(
+            write::exists(&target).help("give the intent overwrite or merge, or another target")
+        );
+    }
+    let retry_cap = cursor::limit(
+        request.retry_cap,
+        target.params.write_session_attempts as usize,
+        MAX_ATTEMPTS,
+    )
+    .map_err(|_| Error::invalid(format!("retry_cap must be from 1 to {MAX_ATTEMPTS}")))?;
+    let prompt = Field::PROMPT.optional(request.prompt.as_deref())?;
+    let session = Session {
+        id: format!("ws-{}-{}", brain.now.format("%Y%m%d-%H%M%S"), random_hex::<4>()?),
+        kind: request.kind.unwrap_or_default().to_string(),
+        status: Status::NeedsLlmStep,
+        agent: brain.agent.clone(),
+        project: brain.project_id().map(str::to_owned),
+        created_at: brain.now,
+        updated_at: brain.now,
+        expires_at: brain.now.plus_days(target.params.write_session_days),
+        attempts: 0,
+        retry_cap: retry_cap as u32,
+        target_hash: Some(sha256(&target.text)),
+        intent: request.intent,
+        require_review: request.require_review,
+        prompt: prompt
+            .unwrap_or_else(|| format!("Write the Markdown of {}, and submit it.", target.path)),
+        target_path: target.path,
+        schema_type: Field::name("schema_type").optional(request.schema_type.as_deref())?,
+        pending_artifact: None,
+        last_errors: Vec::new(),
+        fail_reason: None,
+        unknown: Map::new(),
+        stored: None,
+    };
+    save(brain, session)
+}
+
+fn submit(brain: &Brain<'_>, request: &Submit) -> Result<Envelope> {
+    let mut session = Session::find(brain, &request.session_id)?;
+    expect(&session, session.awaits_text())?;
+    let text = Given::default().text(&request.text)?;
+    session.attempts += 1;
+    session.last_errors = Vec::from_iter(objection(&session, &text));
+    match (session.last_errors.is_empty(), session.require_review) {
+        (true, false) => return land(brain, session, &text),
+        (true, true) => {
+            (session.status, session.pending_artifact) = (Status::NeedsReview, Some(text))
+        }
+        (false, _) if session.attempts >= session.retry_cap => session.fail("retry-cap"),
+        (false, _) => session.status = Status::NeedsCorrection,
+    }
+    save(brain, session)
+}
+
+fn objection(session: &Session, text: &str) -> Option<Objection> {
+    let (code, message) = match (frontmatter::keys(text), &session.schema_type) {
+        _ if frontmatter::split(text).1.trim().is_empty() => {
+            ("artifact-empty", "the text has no body".to_owned())
+        }
+        (Err(flaw), _) => ("frontmatter-malformed", flaw.to_string()),
+        (Ok(keys), Some(wanted)) if keys.get("schema_type").is_none_or(|found| found != wanted) => {
+            ("schema-type-mismatch", format!("the frontmatter must say `schema_type: {wanted}`"))
+        }
+        _ => return None,
+    };
+    Some(Objection { code: code.to_owned(), message })
+}
+
+fn land(brain: &Brain<'_>, mut session: Session, text: &str) -> Result<Envelope> {
+    let target = Target::open(brain, &session.target_path)?;
+    let body = frontmatter::split(text).1;
+    let (operation, text) = match session.intent {
+        _ if !target.exists() => (Operation::Create, text.to_owned()),
+        Intent::Merge => (Operation::Append, write::extended(&target, body.trim_start())),
+        Intent::Overwrite if session.target_hash == Some(sha256(&target.text)) => {
+            let keys = frontmatter::keys(text).unwrap_or_default();
+            (
+                Operation::Update,
+                write::with_keys(&target, &write::with_body(&target, body)?, &keys)?,
+            )
+        }
+        Intent::Create | Intent::Overwrite => {
+            session.fail("target-changed");
+            return save(brain, session);
+        }
+    };
+    session.status = Status::Done;
+    let write_id = target.commit(operation, &text, session.saved(brain))?;
+    Ok(Envelope { write_id, ..session.into() })
+}
+
+fn save(brain: &Brain<'_>, mut session: Session) -> Result<Envelope> {
+    brain.writer().commit(session.saved(brain))?;
+    Ok(session.into())
+}
+
+fn expect(session: &Session, is_legal: bool) -> Result<()> {
+    let error =
+        || Error::new(Code::Refused, format!("the status of {} is {}", session.id, session.status));
+    is_legal.then_some(()).ok_or_else(error)
+}
+
+impl From<Session> for Envelope {
+    fn from(session: Session) -> Self {
+        Self {
+            attempts_left: if session.awaits_text() {
+                session.retry_cap.saturating_sub(session.attempts)
+            } else {
+                0
+            },
+            session_id: session.id,
+            status: session.status,
+            target_path: session.target_path,
+            prompt: session.prompt,
+            errors: session.last_errors,
+            expires_at: session.expires_at,
+            fail_reason: session.fail_reason,
+            pending_text: session.pending_artifact,
+            write_id: None,
+        }
+    }
+}

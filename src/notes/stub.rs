@@ -1,0 +1,82 @@
+//! The notes that are linked to and do not exist, and a first page for one of them.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::target::Target;
+use super::write::{self, Given, Written};
+use super::writes::Operation;
+use crate::brain::Brain;
+use crate::context::Context;
+use crate::cursor::{Paging, Rest, Walk};
+use crate::error::{Code, Error, Result};
+use crate::search::links::bare;
+use crate::search::links::unresolved::{Unresolved, unresolved};
+use crate::text::{line, words};
+use crate::vault::page::name_of;
+use crate::vault::{link, scope};
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Request {
+    /// The targets that have no note.
+    List(Paging),
+    /// Make a note for one.
+    Create(Create),
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Create {
+    target: String,
+    /// Where to put it, if not where the link says.
+    path: Option<String>,
+}
+
+#[derive(Debug, Serialize)]
+#[serde(untagged)]
+pub enum Response {
+    Listed {
+        targets: Vec<Unresolved>,
+        #[serde(flatten)]
+        rest: Rest,
+    },
+    Created(Written),
+}
+
+pub fn stub(context: &Context, request: &Request) -> Result<Response> {
+    match request {
+        Request::List(list) => {
+            let walk = Walk::of("stubs", list, 100)?;
+            let (targets, rest) =
+                walk.page(unresolved(&Brain::read(context)?)?.into_iter().collect());
+            Ok(Response::Listed { targets, rest })
+        }
+        Request::Create(request) => create(context, request).map(Response::Created),
+    }
+}
+
+fn create(context: &Context, request: &Create) -> Result<Written> {
+    let wanted = words::fold(scope::without_extension(bare(&request.target)));
+    let Unresolved { target: name, sources, .. } =
+        unresolved(&Brain::read(context)?)?.remove(&wanted).ok_or_else(|| {
+            Error::new(Code::NotFound, "no unresolved link has that target")
+                .help("action \"list\" gives those that do")
+        })?;
+    let brain = Brain::write(context)?;
+    let target = Target::open(&brain, request.path.as_ref().unwrap_or(&format!("{name}.md")))?;
+    if target.exists() {
+        return Err(write::exists(&target));
+    }
+    if !words::same(name_of(&target.path), name_of(&name)) {
+        return Err(Error::invalid("the links would not lead to a note of another name"));
+    }
+    let sources =
+        sources.iter().map(|source| format!("- {}\n", link::to(scope::without_extension(source))));
+    let text = format!(
+        "# {}\n\nLinked from:\n\n{}",
+        line::inert(name_of(&name)),
+        String::from_iter(sources)
+    );
+    Given::default().commit(target, Operation::Create, &text)
+}

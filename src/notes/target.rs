@@ -1,0 +1,192 @@
+//! A note that may be written: inside the vault, and nothing that agents obey or must not see.
+
+use std::path::PathBuf;
+
+use super::writes::{self, Operation, Write};
+use crate::brain::Brain;
+use crate::change::undo::Shelf;
+use crate::change::{Plan, random_hex};
+use crate::context::{Context, files};
+use crate::error::{Code, Error, Result};
+use crate::policy::{Asked, Policy};
+use crate::search;
+use crate::text::{self, line, sha256, words};
+use crate::toolset::{self, NoteFacts, NoteWrite, Permission};
+use crate::vault::page::{self, Kind, MAX_NOTE_BYTES};
+use crate::vault::scope::{self, Ignored};
+use crate::vault::{Damage, layout};
+
+const MAX_NAME_BYTES: usize = 200;
+const MAX_PATH_BYTES: usize = 1024;
+
+pub struct Target<'a> {
+    brain: &'a Brain<'a>,
+    pub params: toolset::Params,
+    /// Relative to the vault, spelt as it is on disk.
+    pub path: String,
+    file: PathBuf,
+    found: Option<Vec<u8>>,
+    /// Empty if there is no such note yet.
+    pub text: String,
+}
+
+impl<'a> Target<'a> {
+    pub fn open(brain: &'a Brain<'a>, given: &str) -> Result<Self> {
+        let path = locate(brain, given)?;
+        let (file, policy) = (brain.vault.path(&path), toolset::load(brain.context)?);
+        let refusal =
+            |why: &str| Error::new(Code::Refused, format!("{path} cannot be written: {why}"));
+        if let Some(why) = closed(brain, &path) {
+            return Err(refusal(&why));
+        }
+        let decided = policy.decide(&path, facts(brain, &path, file.exists()))?;
+        if decided.outcome.action == Permission::Refuse {
+            return Err(refusal(&decided.rule.why));
+        }
+        let found = files::read(&file, MAX_NOTE_BYTES)?;
+        let text = files::decode(found.as_deref().unwrap_or_default(), MAX_NOTE_BYTES)
+            .map_err(|flaw| Damage::unreadable(path.clone(), flaw.line, &flaw.message))?;
+        if page::is_private(&text.replace('\r', "\n")) || text.contains('\0') {
+            return Err(refusal("it is private, or not text"));
+        }
+        Ok(Self { brain, params: policy.params(), path, file, found, text })
+    }
+
+    pub fn exists(&self) -> bool {
+        self.found.is_some()
+    }
+
+    pub fn existing(self) -> Result<Self> {
+        let missing = Error::new(Code::NotFound, format!("there is no note {}", self.path));
+        if self.exists() { Ok(self) } else { Err(missing.help("brain_create_note makes one")) }
+    }
+
+    /// Makes the note hold `text`, together with `plan`. Returns the id of the write, if it is one.
+    pub fn commit(
+        self,
+        operation: Operation,
+        text: &str,
+        mut plan: Plan,
+    ) -> Result<Option<String>> {
+        let Self { brain, path, found, .. } = self;
+        let after = text::encode_like(found.as_deref().unwrap_or_default(), text);
+        if after.len() > MAX_NOTE_BYTES {
+            return Err(Error::invalid(format!(
+                "{path} would be larger than {} KiB",
+                MAX_NOTE_BYTES / 1024
+            )));
+        }
+        if page::is_private(text) {
+            return Err(Error::new(Code::Refused, "only the user makes a note private"));
+        }
+        if found.as_ref() == Some(&after) {
+            return brain.writer().commit(plan).map(|()| None);
+        }
+        let id = format!("note-{}-{}", brain.now.format("%Y%m%d"), random_hex::<4>()?);
+        let write = Write {
+            id: id.clone(),
+            ts: brain.now,
+            op: operation,
+            path,
+            agent: brain.agent.clone(),
+            device: brain.device.id().to_owned(),
+            project: brain.project_id().map(str::to_owned),
+            bytes_before: found.as_ref().map(Vec::len),
+            bytes_after: after.len(),
+            hash_after: sha256(&after),
+        };
+        writes::STREAM.append(&mut plan, &brain.vault, &brain.device, [write])?;
+        let mut note = Plan::default();
+        note.write(self.file, found, after);
+        brain.writer().commit_on(Shelf::Notes, &id, plan, note)?;
+        brain.writer().prune(Shelf::Notes, self.params.undoable_note_writes)?;
+        Ok(Some(id))
+    }
+}
+
+/// The path that `given` means. A file or folder that differs only in case or in how its accents
+/// are stored is the same one, as it is on a Mac.
+fn locate(brain: &Brain<'_>, given: &str) -> Result<String> {
+    let given = given.trim().replace('\\', "/");
+    let given = given.trim_start_matches("./");
+    let is_fit = |part: &str| {
+        !part.is_empty()
+            && part.len() <= MAX_NAME_BYTES
+            && !part.ends_with(['.', ' '])
+            && !part.contains([':', '*', '?', '"', '<', '>', '|', '\n', '\t'])
+            && line::visible(part) == part
+    };
+    let extension = given
+        .rsplit_once('.')
+        .map(|(_, extension)| extension)
+        .filter(|_| !scope::is_markdown(given));
+    let is_other_type = extension.is_some_and(|extension| {
+        extension.len() <= 6 && extension.bytes().all(|byte| byte.is_ascii_lowercase())
+    });
+    if given.len() > MAX_PATH_BYTES
+        || !given.split('/').all(is_fit)
+        || is_other_type
+        || text::redact(given) != given
+    {
+        let error = Error::invalid("the path must be that of a .md file inside the vault");
+        return Err(
+            error.help(r#"give it like Projects/Plan.md, without `..` or any of : * ? " < > |"#)
+        );
+    }
+    let given = if scope::is_markdown(given) { given.to_owned() } else { format!("{given}.md") };
+    let mut parts: Vec<String> = Vec::new();
+    for part in given.split('/') {
+        let listing = files::list(&brain.vault.path(&parts.join("/")))?;
+        let alike = listing
+            .files
+            .into_iter()
+            .chain(listing.folders)
+            .filter(|name| words::fold(name) == words::fold(part));
+        parts.push(alike.min_by_key(|name| name != part).unwrap_or(part.to_owned()));
+    }
+    Ok(parts.join("/"))
+}
+
+/// Why no policy can open `path` to agents, if that is so.
+fn closed(brain: &Brain<'_>, path: &str) -> Option<String> {
+    let folded = words::fold(path);
+    let is_under = |folder: &str| {
+        folded.starts_with(&format!(
+            "{}/",
+            words::fold(folder).trim_start_matches("./").trim_matches('/')
+        ))
+    };
+    let (file, writable) = (brain.vault.path(path), brain.settings.writable_paths());
+    let why = if is_under(layout::BRAIN) {
+        "Brain/ changes only through the other tools"
+    } else if path.split('/').any(|part| part.starts_with('.')) {
+        "it is hidden, or in a dot-folder"
+    } else if Ignored::by(&brain.settings).covers(path) {
+        "the vault ignores it"
+    } else if files::real(&file) != file {
+        "it is a link, or behind one"
+    } else if !writable.is_empty() && !writable.iter().any(|folder| is_under(folder)) {
+        return Some(format!("the vault allows writes only under {}", writable.join(", ")));
+    } else {
+        return None;
+    };
+    Some(why.to_owned())
+}
+
+fn facts(brain: &Brain<'_>, path: &str, exists: bool) -> NoteWrite {
+    let path = words::fold(path);
+    let name = path.rsplit('/').next().unwrap_or_default().to_owned();
+    NoteWrite { note: NoteFacts { path, name, exists }, agent: brain.agent.clone() }
+}
+
+/// Whether each note could be written, for `policy explain` and `policy diff`.
+pub fn survey(context: &Context, policy: Policy) -> Result<Vec<Asked>> {
+    let brain = Brain::read(context)?;
+    policy.start_recording();
+    for note in
+        search::with_index(&brain, search::visible)?.iter().filter(|page| page.kind == Kind::Note)
+    {
+        policy.decide(&note.path, facts(&brain, &note.path, true))?;
+    }
+    Ok(policy.take_asked())
+}

@@ -1,0 +1,108 @@
+//! Reading the note behind a result, chunk by chunk.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::links::Names;
+use crate::brain::Brain;
+use crate::context::Context;
+use crate::cursor::{Rest, Spot, Walk};
+use crate::error::{Code, Error, Result};
+use crate::text::structure::Structure;
+use crate::text::{LineNumbers, chunks, line, sha256};
+use crate::vault::page::Page;
+
+/// A hash of the page's path, then the chunk's number. It outlives the index, and is small enough
+/// for JavaScript.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(transparent)]
+#[schemars(description = "")]
+pub struct ChunkId(pub u64);
+
+impl ChunkId {
+    const PER_PAGE: u64 = 1 << 12;
+
+    pub(super) fn new(path: &str, project: Option<&str>, number: usize) -> Self {
+        let hash = sha256(format!("{path}\0{}", project.unwrap_or_default()));
+        let page = u64::from_str_radix(&hash[..10], 16).unwrap_or_default();
+        Self(page * Self::PER_PAGE + (number as u64).min(Self::PER_PAGE - 1))
+    }
+
+    fn number(self) -> usize {
+        (self.0 % Self::PER_PAGE) as usize
+    }
+}
+
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Request {
+    /// From a search result.
+    pub chunk_id: Option<ChunkId>,
+    /// Or a note's path or name.
+    pub path: Option<String>,
+    /// Chunks in a page; 10 by default.
+    pub raw_limit: Option<usize>,
+    pub cursor: Option<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Response {
+    pub path: String,
+    pub title: String,
+    /// The chunk that was asked for, if it is not among those of this page.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hit: Option<Chunk>,
+    pub raw_content: Vec<Chunk>,
+    #[serde(flatten)]
+    pub rest: Rest,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Chunk {
+    pub chunk_id: ChunkId,
+    pub start_line: usize,
+    pub end_line: usize,
+    pub content: String,
+}
+
+pub fn expand(context: &Context, request: &Request) -> Result<Response> {
+    let mut walk = Walk::<Spot>::of("chunks", request, 10)?;
+    let page = find(&Brain::read(context)?, request)?;
+    let lines = LineNumbers::of(&page.text);
+    let spans = chunks::of(&page.text, &Structure::of(&page.text)).into_iter().enumerate();
+    let chunks = Vec::from_iter(spans.map(|(number, span)| Chunk {
+        chunk_id: ChunkId::new(&page.path, page.project.as_deref(), number),
+        start_line: lines.at(span.start),
+        end_line: lines.at(span.end - 1),
+        content: line::visible(&page.text[span]),
+    }));
+    let spots =
+        Spot::of_each(chunks.iter().map(|chunk| (chunk.start_line, chunk.content.as_str())));
+    walk.after.iter_mut().for_each(|after| after.follow(&spots));
+    let hit = request
+        .chunk_id
+        .filter(|_| walk.after.is_none())
+        .and_then(|id| chunks.get(id.number()))
+        .cloned();
+    let (raw_content, rest) = walk.page(spots.into_iter().zip(chunks).collect());
+    let hit = hit.filter(|hit| raw_content.iter().all(|chunk| chunk.chunk_id != hit.chunk_id));
+    Ok(Response { title: page.title(), path: page.path, hit, raw_content, rest })
+}
+
+fn find(brain: &Brain<'_>, request: &Request) -> Result<Page> {
+    let document = match (request.chunk_id, &request.path) {
+        (Some(id), None) => {
+            super::with_index(brain, super::visible)?.into_iter().find(|document| {
+                ChunkId::new(&document.path, document.project.as_deref(), id.number()) == id
+            })
+        }
+        (None, Some(path)) => super::with_index(brain, Names::read)?.resolve(path, "").cloned(),
+        _ => return Err(Error::invalid("give exactly one of chunk_id and path")),
+    };
+    document
+        .and_then(|document| brain.vault.page(&document.path, document.project.as_deref()))
+        .ok_or_else(|| {
+            Error::new(Code::NotFound, "there is no such note to be read")
+                .help("it may have moved; search again")
+        })
+}

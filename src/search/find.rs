@@ -1,0 +1,204 @@
+//! One search: the pages that best answer a query, each with a snippet.
+
+use std::collections::HashSet;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::expand::ChunkId;
+use super::policy::{self, Params, Scales};
+use super::query::Query;
+use super::score::{Score, Scorer};
+use super::snippet::Snippet;
+use crate::brain::Brain;
+use crate::context::Context;
+use crate::cursor;
+use crate::error::Result;
+use crate::index::{Document, Index};
+use crate::policy::Policy;
+use crate::text::structure::Structure;
+use crate::text::terms::Cutter;
+use crate::text::{chunks, frontmatter};
+use crate::time::{Deadline, Timestamp};
+use crate::vault::page::{Kind, Page};
+
+const DEFAULT_LIMIT: usize = 10;
+const MAX_LIMIT: usize = 50;
+const NO_PHRASE: &str = "no page has the quoted words in a row, so they were looked for apart";
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Request {
+    /// Words or a question. Put an exact phrase in double quotes.
+    pub query: String,
+    /// At most 50; 10 by default.
+    pub limit: Option<usize>,
+    /// Only paths that start with this.
+    pub path_prefix: Option<String>,
+    /// Only notes dated from this ISO 8601 day or time.
+    pub since: Option<Timestamp>,
+    /// Only notes dated up to this one.
+    pub until: Option<Deadline>,
+    /// Only notes with these properties, such as {"tags": "rust"}. A list means any of its values.
+    #[serde(default)]
+    pub properties: Map<String, Value>,
+    /// Give the parts of each score.
+    #[serde(default)]
+    pub explain: bool,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Response {
+    pub results: Vec<Hit>,
+    /// How many pages match at all.
+    pub total: usize,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Hit {
+    pub path: String,
+    pub title: String,
+    pub kind: Kind,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub project: Option<String>,
+    pub content: String,
+    pub score: f64,
+    pub start_line: usize,
+    pub end_line: usize,
+    pub chunk_id: ChunkId,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub reasons: Vec<String>,
+}
+
+struct Candidate<'p> {
+    document: Document,
+    rough_score: f64,
+    weight: f64,
+    rule: &'p str,
+}
+
+pub fn search(context: &Context, request: &Request) -> Result<Response> {
+    let brain = Brain::read(context)?;
+    run(&brain, &policy::load(&brain)?, request)
+}
+
+pub(super) fn run(brain: &Brain<'_>, policy: &Policy, request: &Request) -> Result<Response> {
+    let limit = cursor::limit(request.limit, DEFAULT_LIMIT, MAX_LIMIT)?;
+    let params: Params = policy.params();
+    let query = Query::parse(&request.query, &params.stop_words, &mut Cutter::default())?;
+    let Some(expression) = query.expression() else {
+        let warnings = vec!["the query has no letter, digit or emoji to look for".to_owned()];
+        return Ok(Response { warnings, ..Response::default() });
+    };
+    super::with_index(brain, |brain, index| {
+        let matching = |expression: &str| {
+            let weights = [1.0 + 4.0 * params.name_weight, 1.0 + 4.0 * params.heading_weight];
+            admitted(brain, index, policy, request, index.matches(expression, weights)?)
+        };
+        let (candidates, warnings) =
+            match query.narrowed(&expression).as_deref().map(matching).transpose()? {
+                Some(holders) if !holders.is_empty() => (holders, Vec::new()),
+                Some(_) => (matching(&expression)?, vec![NO_PHRASE.to_owned()]),
+                None => (matching(&expression)?, Vec::new()),
+            };
+        let (scorer, mut cutter) = (Scorer::new(&query, &params, index)?, Cutter::default());
+        let best = candidates.iter().take(params.candidates.max(limit));
+        let mut results = Vec::from_iter(best.filter_map(|candidate| {
+            // Read again, so that a page made private a moment ago gives nothing away.
+            let page = brain
+                .vault
+                .page(&candidate.document.path, candidate.document.project.as_deref())?;
+            let structure = Structure::of(&page.text);
+            let score = scorer.score(&page, &structure, &mut cutter);
+            let reasons = if request.explain { candidate.reasons(&score) } else { Vec::new() };
+            Some(Hit {
+                reasons,
+                ..Hit::new(page, &structure, &score, candidate.weight, params.snippet_chars)
+            })
+        }));
+        results.sort_by(|a, b| b.score.total_cmp(&a.score).then_with(|| a.path.cmp(&b.path)));
+        let mut paths = HashSet::new();
+        results.retain(|hit| paths.insert(hit.path.clone()));
+        results.truncate(limit);
+        let total = HashSet::<&String>::from_iter(
+            candidates.iter().map(|candidate| &candidate.document.path),
+        )
+        .len();
+        Ok(Response { results, total, warnings })
+    })
+}
+
+/// The matches that the asker may see and wants, best first.
+fn admitted<'p>(
+    brain: &Brain<'_>,
+    index: &Index,
+    policy: &'p Policy,
+    request: &Request,
+    matches: Vec<(Document, f64)>,
+) -> Result<Vec<Candidate<'p>>> {
+    let (mut scales, mut candidates) = (Scales::new(policy), Vec::new());
+    for (document, score) in matches {
+        if brain.sees(document.project.as_deref()) && request.admits(&document, index)? {
+            let (weight, rule) = scales.weigh(&document)?;
+            candidates.extend((weight > 0.0).then_some(Candidate {
+                document,
+                rough_score: score * weight,
+                weight,
+                rule,
+            }));
+        }
+    }
+    candidates.sort_unstable_by(|a, b| {
+        b.rough_score.total_cmp(&a.rough_score).then_with(|| a.document.path.cmp(&b.document.path))
+    });
+    Ok(candidates)
+}
+
+impl Candidate<'_> {
+    fn reasons(&self, score: &Score) -> Vec<String> {
+        let parts = score
+            .parts
+            .iter()
+            .filter(|(_, value)| *value > 0.0)
+            .map(|(part, value)| format!("{part}: {value:.3}"));
+        parts
+            .chain([format!("weight: {} by search.weigh rule {}", self.weight, self.rule)])
+            .collect()
+    }
+}
+
+impl Hit {
+    fn new(
+        page: Page,
+        structure: &Structure,
+        score: &Score,
+        weight: f64,
+        snippet_chars: usize,
+    ) -> Self {
+        let (text, body) = (&page.text, frontmatter::split(&page.text).0.len());
+        let focus = score.focus.clone().unwrap_or(body..body);
+        let start = if focus.start < body { text.find('\n').unwrap_or(0) } else { body };
+        let end = if focus.start < body {
+            text[..body].trim_end().trim_end_matches('-').len()
+        } else {
+            text.len()
+        };
+        let chunk = chunks::of(text, structure).partition_point(|chunk| chunk.end <= focus.start);
+        let snippet = Snippet::around(text, start..end, focus, snippet_chars);
+        let total = weight * score.parts.iter().map(|(_, value)| value).sum::<f64>();
+        Self {
+            title: page.title(),
+            kind: page.kind,
+            content: snippet.text,
+            score: (total * 1e4).round() / 1e4,
+            start_line: snippet.first_line,
+            end_line: snippet.last_line,
+            chunk_id: ChunkId::new(&page.path, page.project.as_deref(), chunk),
+            reasons: Vec::new(),
+            project: page.project,
+            path: page.path,
+        }
+    }
+}

@@ -1,0 +1,136 @@
+//! The `search` policy as types: the weights of a score, and what each kind of page counts for.
+
+use std::collections::HashMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::brain::Brain;
+use crate::context::Context;
+use crate::error::Result;
+use crate::index::Document;
+use crate::policy::{Asked, Decision, DecisionSpec, Effect, ParamsSpec, Policy, Spec};
+use crate::vault::page::Kind;
+
+pub static SPEC: Spec = Spec {
+    name: "search",
+    about: "What comes first in a search.",
+    built_in: &[("search.toml", include_str!("../../policies/search.toml"))],
+    params: ParamsSpec::of::<Params>(),
+    settings: &[],
+    tables: &[],
+    decisions: &[DecisionSpec::of::<Weigh>()],
+};
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Params {
+    /// How many of the index's best matches are read and scored in full.
+    #[schemars(range(min = 10, max = 1000))]
+    pub candidates: usize,
+    /// BM25's k1: how much a word still adds each time it is repeated.
+    #[schemars(range(min = 0, max = 10))]
+    pub saturation: f64,
+    /// BM25's b: how much length counts against a text.
+    #[schemars(range(min = 0, max = 1))]
+    pub length_penalty: f64,
+    /// What the best two paragraphs count for, against 1 for the whole page.
+    #[schemars(range(min = 0, max = 100))]
+    pub passage_weight: f64,
+    /// What the best of its file name, title and aliases counts for.
+    #[schemars(range(min = 0, max = 100))]
+    pub name_weight: f64,
+    /// What the best of its headings, tags and folders counts for.
+    #[schemars(range(min = 0, max = 100))]
+    pub heading_weight: f64,
+    /// What two words count for when they follow one another as in the query.
+    #[schemars(range(min = 0, max = 100))]
+    pub phrase_weight: f64,
+    /// What a word such as `src/lib.rs` counts for when it stands there just as it was typed.
+    #[schemars(range(min = 0, max = 100))]
+    pub literal_weight: f64,
+    /// The length of a result's snippet.
+    #[schemars(range(min = 40, max = 4000))]
+    pub snippet_chars: usize,
+    /// brain_file_context skips a file that is smaller than this.
+    pub file_context_min_bytes: u64,
+    /// Words that are dropped from a query that has others.
+    pub stop_words: Vec<String>,
+}
+
+/// What a page's score is multiplied by.
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Weigh {
+    pub page: PageFacts,
+}
+
+impl Decision for Weigh {
+    const NAME: &'static str = "weigh";
+    const NOUN: &'static str = "folder";
+    type Outcome = Weight;
+
+    fn effect(outcome: Weight) -> Effect {
+        Effect::State(format!("have its pages weighed at {}", outcome.weight))
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct PageFacts {
+    pub kind: Kind,
+    /// Relative to the vault, and empty at its root.
+    pub folder: String,
+    /// Its `_status` or `status` property.
+    pub status: Option<String>,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Weight {
+    /// At 0 the page is left out of searches.
+    #[schemars(range(min = 0, max = 100))]
+    pub weight: f64,
+}
+
+pub(super) fn load(brain: &Brain<'_>) -> Result<Policy> {
+    Ok(brain.context.overrides(Some(&brain.vault.dirs))?.load(&SPEC)?)
+}
+
+/// Asks once for each set of facts, since thousands of pages share a few.
+pub(super) struct Scales<'p> {
+    policy: &'p Policy,
+    answers: HashMap<PageFacts, (f64, &'p str)>,
+}
+
+impl<'p> Scales<'p> {
+    pub fn new(policy: &'p Policy) -> Self {
+        Self { policy, answers: HashMap::new() }
+    }
+
+    /// The weight, and the id of the rule that gave it.
+    pub fn weigh(&mut self, document: &Document) -> Result<(f64, &'p str)> {
+        let folder = document.path.rsplit_once('/').map(|(folder, _)| folder);
+        let page = PageFacts {
+            kind: document.kind,
+            folder: folder.unwrap_or_default().to_owned(),
+            status: document.status.clone(),
+        };
+        if let Some(answer) = self.answers.get(&page) {
+            return Ok(*answer);
+        }
+        let decided = self.policy.decide(folder.unwrap_or("."), Weigh { page: page.clone() })?;
+        Ok(*self.answers.entry(page).or_insert((decided.outcome.weight, &decided.rule.id)))
+    }
+}
+
+/// What is asked about the pages of each folder, for `policy explain` and `policy diff`.
+pub fn survey(context: &Context, policy: Policy) -> Result<Vec<Asked>> {
+    let documents = super::with_index(&Brain::read(context)?, super::visible)?;
+    policy.start_recording();
+    let mut scales = Scales::new(&policy);
+    for document in &documents {
+        scales.weigh(document)?;
+    }
+    Ok(policy.take_asked())
+}

@@ -1,0 +1,148 @@
+//! What was typed, as terms. Only double quotes mean anything: everything else is text.
+
+use crate::error::{Error, Result};
+use crate::index;
+use crate::text::terms::{Cutter, Shape};
+use crate::text::words;
+
+const MAX_CHARS: usize = 2000;
+/// Terms past this many are dropped, as when a whole prompt is the query.
+const MAX_TERMS: usize = 64;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Needle {
+    pub text: String,
+    /// A lone character of an unspaced script also starts pairs.
+    is_prefix: bool,
+}
+
+impl Needle {
+    pub fn matches(&self, term: &str) -> bool {
+        if self.is_prefix { term.starts_with(&self.text) } else { term == self.text }
+    }
+
+    pub fn expression(&self) -> String {
+        format!("\"{}\"{}", self.text, if self.is_prefix { "*" } else { "" })
+    }
+}
+
+/// A word with punctuation in it, or in capitals, which counts most where it stands as typed.
+#[derive(Debug)]
+pub struct Literal {
+    pub text: String,
+    pub is_case_sensitive: bool,
+    pub expression: String,
+}
+
+#[derive(Debug, Default)]
+pub struct Query {
+    /// Each once, in the order typed.
+    pub needles: Vec<Needle>,
+    pub literals: Vec<Literal>,
+    /// The expressions of the phrases in quotes, which a page must hold.
+    required: Vec<String>,
+    /// Of what was typed, in bytes.
+    pub length: usize,
+}
+
+impl Query {
+    pub fn parse(typed: &str, stop_words: &[String], cutter: &mut Cutter) -> Result<Self> {
+        if typed.trim().is_empty() || typed.chars().count() > MAX_CHARS {
+            return Err(Error::invalid(format!("a query has from 1 to {MAX_CHARS} characters")));
+        }
+        let required = quoted(typed).filter_map(|text| phrase(text, cutter)).collect();
+        let mut query = Self {
+            required,
+            length: words::fold(bare(typed.trim())).len().max(1),
+            ..Self::default()
+        };
+        let (mut stopped, mut follows_pair) = (Vec::new(), false);
+        let has_lower_case = typed.contains(char::is_lowercase) || !typed.trim().contains(' ');
+        cutter.cut(typed, |term| {
+            let word = &typed[term.span];
+            let is_stop = stop_words.iter().any(|stop| words::same(word, stop));
+            let capitals = index::capitals(word).filter(|_| is_stop && has_lower_case);
+            let list =
+                if is_stop && capitals.is_none() { &mut stopped } else { &mut query.needles };
+            let needle =
+                Needle { text: term.text.to_owned(), is_prefix: term.shape == Shape::Tail };
+            let is_covered = follows_pair && needle.is_prefix;
+            if !is_covered && !list.contains(&needle) && list.len() < MAX_TERMS {
+                list.push(needle);
+                query.literals.extend(capitals.map(|term| Literal {
+                    text: word.to_owned(),
+                    is_case_sensitive: true,
+                    expression: format!("\"{term}\""),
+                }));
+            }
+            follows_pair = term.shape == Shape::Pair;
+        });
+        if query.needles.is_empty() {
+            query.needles = stopped;
+        }
+        let compounds = typed.split_whitespace().filter_map(compound).take(MAX_TERMS);
+        query.literals.extend(compounds.filter_map(|word| {
+            Some(Literal {
+                text: words::fold(word),
+                is_case_sensitive: false,
+                expression: phrase(word, cutter)?,
+            })
+        }));
+        Ok(query)
+    }
+
+    /// For the index: the pages with any of its terms. `None` if nothing in the query is a term.
+    pub fn expression(&self) -> Option<String> {
+        let literals = self.literals.iter().map(|literal| literal.expression.clone());
+        let any = Vec::from_iter(self.needles.iter().map(Needle::expression).chain(literals));
+        (!any.is_empty()).then(|| any.join(" OR "))
+    }
+
+    /// Those of `expression` that hold every quoted phrase. `None` if nothing is quoted.
+    pub fn narrowed(&self, expression: &str) -> Option<String> {
+        (!self.required.is_empty())
+            .then(|| format!("({expression}) AND {}", self.required.join(" AND ")))
+    }
+}
+
+/// The FTS5 phrase that matches the words of `text` in a row. Terms hold no quote.
+pub fn phrase(text: &str, cutter: &mut Cutter) -> Option<String> {
+    let mut terms = Vec::new();
+    cutter.cut(text, |term| {
+        terms.push(
+            Needle { text: term.text.to_owned(), is_prefix: term.shape == Shape::Tail }
+                .expression(),
+        );
+    });
+    (!terms.is_empty()).then(|| terms.join(" + "))
+}
+
+/// A quote opens a phrase only before a word and closes one only after it, so `27"inch` is text.
+fn quoted(typed: &str) -> impl Iterator<Item = &str> {
+    let mut open = None;
+    typed.match_indices(['"', '“', '”']).filter_map(move |(at, quote)| {
+        let (before, after) = (&typed[..at], &typed[at + quote.len()..]);
+        match open {
+            None if !before.ends_with(char::is_alphanumeric) => open = Some(at + quote.len()),
+            Some(start) if !after.starts_with(char::is_alphanumeric) => {
+                return open.take().map(|_| &typed[start..at]);
+            }
+            _ => {}
+        }
+        None
+    })
+}
+
+/// Without the punctuation of the sentence around it.
+fn bare(text: &str) -> &str {
+    text.trim_start_matches(['"', '“', '\'', '('])
+        .trim_end_matches(|c| "\"”'),.;:!?。？".contains(c))
+}
+
+/// The bare word, if it still has punctuation or is of an unspaced script.
+fn compound(word: &str) -> Option<&str> {
+    let word = bare(word);
+    let is_telling =
+        |c: char| crate::text::terms::is_unspaced(c) || !(c.is_alphanumeric() || "'’".contains(c));
+    word.contains(is_telling).then_some(word)
+}

@@ -1,0 +1,209 @@
+//! The full score of one page: BM25 over all of it and over its best passage, and what its names,
+//! headings, phrases and literal words add.
+
+use std::ops::Range;
+
+use super::policy::Params;
+use super::query::Query;
+use crate::error::Result;
+use crate::index::Index;
+use crate::text::structure::Structure;
+use crate::text::terms::Cutter;
+use crate::text::{markdown, words};
+use crate::vault::page::Page;
+
+/// A list or a table is cut into paragraphs of about this many terms.
+const PARAGRAPH_TERMS: usize = 60;
+/// The length of two paragraphs that is neither long nor short.
+const PASSAGE_TERMS: f64 = 60.0;
+/// How many terms may stand between two words of a phrase, since stop words are not asked for.
+const PHRASE_GAP: usize = 2;
+
+pub struct Scorer<'a> {
+    query: &'a Query,
+    params: &'a Params,
+    /// How rare each of the query's needles is, and each of its literals.
+    needles: Vec<f64>,
+    literals: Vec<f64>,
+    mean_length: f64,
+}
+
+#[derive(Debug)]
+pub struct Score {
+    pub parts: [(&'static str, f64); 6],
+    /// The words to centre a snippet on, unless only a name matched.
+    pub focus: Option<Range<usize>>,
+}
+
+/// One place where a needle stands.
+struct Hit {
+    needle: usize,
+    /// How many terms are before it.
+    position: usize,
+    span: Range<usize>,
+}
+
+#[derive(Default)]
+struct Paragraph {
+    length: usize,
+    /// Its part of the page's hits.
+    hits: Range<usize>,
+}
+
+impl<'a> Scorer<'a> {
+    pub fn new(query: &'a Query, params: &'a Params, index: &Index) -> Result<Self> {
+        let summary = index.summary()?;
+        let rarity = |expression: &str| {
+            let holders = f64::from(index.count(expression)?);
+            Ok(((f64::from(summary.pages) + 1.0) / (holders + 0.5)).ln())
+        };
+        Ok(Self {
+            query,
+            params,
+            needles: query
+                .needles
+                .iter()
+                .map(|needle| rarity(&needle.expression()))
+                .collect::<Result<_>>()?,
+            literals: query
+                .literals
+                .iter()
+                .map(|literal| rarity(&literal.expression))
+                .collect::<Result<_>>()?,
+            mean_length: summary.mean_length.max(1.0),
+        })
+    }
+
+    pub fn score(&self, page: &Page, structure: &Structure, cutter: &mut Cutter) -> Score {
+        let params = self.params;
+        let (hits, paragraphs) = self.read(&page.text, cutter);
+        let length = paragraphs.iter().map(|paragraph| paragraph.length).sum::<usize>();
+        let passages = paragraphs.windows(paragraphs.len().clamp(1, 2)).map(|pair| {
+            let hits = &hits[pair[0].hits.start..pair[pair.len() - 1].hits.end];
+            let length = pair.iter().map(|paragraph| paragraph.length).sum::<usize>();
+            (self.bm25(hits, length as f64 / PASSAGE_TERMS), hits)
+        });
+        let (passage, passage_hits) =
+            passages.rev().max_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or_default();
+        let names = page.names();
+        let (literal, literal_span) = self.literal(&page.text, &names);
+        let mut best_of = |labels: &[String]| {
+            labels.iter().map(|label| self.label(label, cutter)).fold(0.0, f64::max)
+        };
+        Score {
+            parts: [
+                ("text", self.bm25(&hits, length as f64 / self.mean_length)),
+                ("passage", params.passage_weight * passage),
+                ("name", params.name_weight * best_of(&names)),
+                ("heading", params.heading_weight * best_of(&page.signposts(structure))),
+                ("phrase", params.phrase_weight * self.phrases(&hits)),
+                ("literal", params.literal_weight * literal),
+            ],
+            focus: literal_span.or_else(|| self.densest(passage_hits)),
+        }
+    }
+
+    fn read(&self, text: &str, cutter: &mut Cutter) -> (Vec<Hit>, Vec<Paragraph>) {
+        let (mut hits, mut paragraphs, mut position) = (Vec::new(), Vec::new(), 0);
+        let mut open = Paragraph::default();
+        for line in markdown::lines(text) {
+            cutter.cut(line.text, |term| {
+                let span = line.span.start + term.span.start..line.span.start + term.span.end;
+                hits.extend(self.needle_of(term.text).map(|needle| Hit { needle, position, span }));
+                (position, open.length, open.hits.end) =
+                    (position + 1, open.length + 1, hits.len());
+            });
+            let is_last = line.span.end == text.len();
+            if open.length > 0
+                && (is_last || line.text.trim().is_empty() || open.length >= PARAGRAPH_TERMS)
+            {
+                paragraphs.push(std::mem::replace(
+                    &mut open,
+                    Paragraph { length: 0, hits: hits.len()..hits.len() },
+                ));
+            }
+        }
+        (hits, paragraphs)
+    }
+
+    fn needle_of(&self, term: &str) -> Option<usize> {
+        self.query.needles.iter().position(|needle| needle.matches(term))
+    }
+
+    /// `length` is against the usual length.
+    fn bm25(&self, hits: &[Hit], length: f64) -> f64 {
+        let Params { saturation, length_penalty, .. } = *self.params;
+        let damping = saturation * (1.0 - length_penalty + length_penalty * length);
+        let of_needle = |(needle, rarity): (usize, &f64)| {
+            let count = hits.iter().filter(|hit| hit.needle == needle).count() as f64;
+            if count == 0.0 { 0.0 } else { rarity * count * (saturation + 1.0) / (count + damping) }
+        };
+        self.needles.iter().enumerate().map(of_needle).sum()
+    }
+
+    /// A name or a heading counts by the needles in it, and more the less else it says.
+    fn label(&self, label: &str, cutter: &mut Cutter) -> f64 {
+        let (mut found, mut length) = (Vec::new(), 0_u32);
+        cutter.cut(label, |term| {
+            length += 1;
+            found.extend(self.needle_of(term.text).filter(|needle| !found.contains(needle)));
+        });
+        let share = found.len() as f64 / f64::from(length.max(1));
+        found.iter().map(|&needle| self.needles[needle]).sum::<f64>() * (0.5 + share)
+    }
+
+    /// Each pair of neighbours in the query that are neighbours in the page.
+    fn phrases(&self, hits: &[Hit]) -> f64 {
+        let is_pair = |first: usize, pair: &[Hit]| {
+            (pair[0].needle, pair[1].needle) == (first, first + 1)
+                && pair[1].position - pair[0].position <= PHRASE_GAP + 1
+        };
+        let pairs = self.needles.windows(2).enumerate();
+        let found = pairs.filter(|(first, _)| hits.windows(2).any(|pair| is_pair(*first, pair)));
+        found.map(|(_, rarities)| rarities[0].min(rarities[1]) * 2.0).sum()
+    }
+
+    /// A literal that is the whole query outweighs the rest of a score, so that its page comes
+    /// first. In a longer query it counts for much less.
+    fn literal(&self, text: &str, names: &[String]) -> (f64, Option<Range<usize>>) {
+        if self.literals.is_empty() {
+            return (0.0, None);
+        }
+        // Folding more than ASCII would move the offsets.
+        let (lower, folded) =
+            (text.to_ascii_lowercase(), words::fold(&format!("{text}\n{}", names.join("\n"))));
+        let (mut sum, mut first) = (0.0, None);
+        for (literal, rarity) in self.query.literals.iter().zip(&self.literals) {
+            let [placed, anywhere] =
+                if literal.is_case_sensitive { [text; 2] } else { [lower.as_str(), &folded] };
+            if words::occurrences(anywhere, &literal.text).next().is_some() {
+                let share = literal.text.len() as f64 / self.query.length as f64;
+                sum += rarity + share.powi(4) * self.ceiling();
+                first = first.or(words::occurrences(placed, &literal.text).next());
+            }
+        }
+        (sum, first)
+    }
+
+    /// The most that a page can score without a literal.
+    fn ceiling(&self) -> f64 {
+        let Params {
+            saturation, passage_weight, name_weight, heading_weight, phrase_weight, ..
+        } = *self.params;
+        let per_needle = (saturation + 1.0) * (1.0 + passage_weight)
+            + 1.5 * (name_weight + heading_weight)
+            + 2.0 * phrase_weight;
+        per_needle * self.needles.iter().sum::<f64>()
+    }
+
+    /// The run of hits that fits a snippet and holds the most of the query.
+    fn densest(&self, hits: &[Hit]) -> Option<Range<usize>> {
+        let runs = (0..hits.len()).map(|first| {
+            let reach = hits[first].span.start + self.params.snippet_chars / 2;
+            &hits[first..first + 1 + hits[first + 1..].partition_point(|hit| hit.span.end <= reach)]
+        });
+        let (_, run) =
+            runs.map(|run| (self.bm25(run, 0.0), run)).rev().max_by(|a, b| a.0.total_cmp(&b.0))?;
+        Some(run[0].span.start..run[run.len() - 1].span.end)
+    }
+}

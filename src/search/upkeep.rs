@@ -1,0 +1,89 @@
+//! Building the index ahead of a search, and saying how it stands.
+
+use std::path::PathBuf;
+use std::time::Instant;
+
+use serde::Serialize;
+
+use crate::brain::Brain;
+use crate::context::Context;
+use crate::error::Result;
+use crate::index::{self, Changes, Index, Start};
+use crate::time::Timestamp;
+use crate::vault::{Damage, Vault};
+
+#[derive(Debug, Serialize)]
+pub struct Run {
+    pub stats: Stats,
+    /// The notes that could not be read in full.
+    pub errors: Vec<Damage>,
+    pub duration_ms: u128,
+    pub db_path: PathBuf,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Stats {
+    #[serde(flatten)]
+    pub changes: Changes,
+    /// The files that can be found, and those that are private or unreadable.
+    pub documents: u32,
+    pub withheld: usize,
+    pub chunks_total: u32,
+}
+
+pub fn index(context: &Context, start: Start) -> Result<Run> {
+    let (brain, started) = (Brain::read(context)?, Instant::now());
+    Index::read(context, &brain.vault, &brain.settings, start, |index| {
+        let (documents, chunks_total) = index.size()?;
+        Ok(Run {
+            stats: Stats {
+                changes: index.changes.clone(),
+                documents,
+                withheld: index.withheld()?.len(),
+                chunks_total,
+            },
+            errors: index.damage()?,
+            duration_ms: started.elapsed().as_millis(),
+            db_path: index::path(&brain.vault),
+        })
+    })
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Status {
+    pub index_path: PathBuf,
+    pub exists: bool,
+    /// Absent if the index is missing, damaged or of another schema.
+    pub schema_version: Option<i64>,
+    pub bytes: u64,
+    pub documents: u32,
+    pub chunks: u32,
+    pub last_indexed_at: Option<Timestamp>,
+    pub errors: Vec<Damage>,
+}
+
+/// It looks, and indexes nothing.
+pub fn status(context: &Context) -> Result<Status> {
+    let vault = Vault::open(context)?;
+    let inside = Index::peek(&vault, |index| {
+        let (documents, chunks) = index.size()?;
+        let (schema_version, last_indexed_at) =
+            (Some(index::SCHEMA_VERSION), index.summary()?.indexed_at);
+        Ok(Status {
+            schema_version,
+            documents,
+            chunks,
+            last_indexed_at,
+            errors: index.damage()?,
+            ..Status::default()
+        })
+    });
+    let index_path = index::path(&vault);
+    let bytes = index_path.metadata().map(|metadata| metadata.len()).ok();
+    Ok(Status {
+        index_path,
+        exists: bytes.is_some(),
+        bytes: bytes.unwrap_or(0),
+        ..inside.unwrap_or_default()
+    })
+}

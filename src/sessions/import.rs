@@ -1,0 +1,289 @@
+//! Importing transcripts: their turns for session grep, and the feedback in them as signals.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::transcript::{Entry, Format, Said, Transcript};
+use super::turn::{self, Turn};
+use crate::brain::capture::Capture;
+use crate::brain::{Brain, feedback};
+use crate::change::Plan;
+use crate::context::{Context, Project, files};
+use crate::error::{Code, Error, Result};
+use crate::text::{self, line, sha256};
+use crate::time::Timestamp;
+use crate::vault::continuity::Record;
+use crate::vault::log::{Event, Kind};
+use crate::vault::marker;
+use crate::vault::signal::FoundIn;
+
+const MAX_TRANSCRIPT_BYTES: usize = 256 * 1024 * 1024;
+/// A longer turn is mostly a pasted file, and is cut.
+const MAX_TURN_CHARS: usize = 20_000;
+const MAX_ID_CHARS: usize = 200;
+
+#[derive(Debug, Default)]
+pub struct Request {
+    /// A transcript, or a folder of them.
+    pub path: PathBuf,
+    pub format: Option<Format>,
+    pub since: Option<Timestamp>,
+    pub dry_run: bool,
+    pub agent: Option<String>,
+    /// Date each signal by its turn, not by the import.
+    pub preserve_event_time: bool,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Response {
+    pub dry_run: bool,
+    pub files: Vec<Imported>,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Imported {
+    pub file: PathBuf,
+    pub format: Format,
+    pub session_id: String,
+    pub project: String,
+    #[serde(flatten)]
+    pub counts: Counts,
+    pub errors: Vec<String>,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Counts {
+    pub turns_scanned: usize,
+    pub turns_imported: usize,
+    pub signals_created: usize,
+    pub signals_deduped: usize,
+    pub tool_replays: usize,
+    pub malformed: usize,
+}
+
+struct Import<'a> {
+    request: &'a Request,
+    brain: &'a Brain<'a>,
+    capture: Capture<'a>,
+    /// The turns that the vault has, whatever session they came in by: a resumed one repeats some.
+    known: HashSet<String>,
+    records: Vec<Record<Turn>>,
+}
+
+pub fn import(context: &Context, request: &Request) -> Result<Response> {
+    let mut response = Response { dry_run: request.dry_run, ..Response::default() };
+    // Before the lock is taken, since a folder of them may take a while.
+    let transcripts =
+        read_all(&context.resolve(&request.path), request.format, &mut response.warnings)?;
+    let brain = Brain::open(context, request.dry_run)?.as_agent(request.agent.as_deref())?;
+    let known = brain
+        .vault
+        .continuity::<Turn>()?
+        .iter()
+        .map(|(_, record)| identity(&record.payload))
+        .collect();
+    let mut import = Import {
+        request,
+        brain: &brain,
+        capture: Capture::new(&brain)?,
+        known,
+        records: Vec::new(),
+    };
+    for (file, format, transcript) in transcripts {
+        response.files.push(import.transcript(file, format, &transcript)?);
+    }
+    if !request.dry_run && !import.records.is_empty() {
+        let mut plan = Plan::default();
+        brain.vault.plan_continuity(&mut plan, &brain.device, &import.records)?;
+        let fruitful = response.files.iter().filter(|file| file.counts.turns_imported > 0);
+        import.capture.commit(plan, fruitful.map(|file| file.event(&brain)))?;
+    }
+    Ok(response)
+}
+
+fn read_all(
+    path: &Path,
+    format: Option<Format>,
+    warnings: &mut Vec<String>,
+) -> Result<Vec<(PathBuf, Format, Transcript)>> {
+    if !path.is_dir() {
+        return Ok(vec![read(path, format)?]);
+    }
+    let mut found = Vec::new();
+    for file in files::walk(path, &|_| true)?
+        .iter()
+        .filter(|file| file.extension().is_some_and(|extension| extension == "jsonl"))
+    {
+        match read(file, format) {
+            Ok(transcript) => found.push(transcript),
+            Err(error) => warnings.push(error.message),
+        }
+    }
+    let none =
+        || Error::new(Code::NotFound, format!("there is no transcript under {}", path.display()));
+    Some(found).filter(|found| !found.is_empty()).ok_or_else(none)
+}
+
+fn read(path: &Path, format: Option<Format>) -> Result<(PathBuf, Format, Transcript)> {
+    let error = |code, what: &str| Error::new(code, format!("{} {what}", path.display()));
+    if path.metadata().is_ok_and(|metadata| metadata.len() > MAX_TRANSCRIPT_BYTES as u64) {
+        return Err(error(
+            Code::InvalidInput,
+            &format!("is larger than {} MiB", MAX_TRANSCRIPT_BYTES >> 20),
+        ));
+    }
+    let bytes = files::read(path, MAX_TRANSCRIPT_BYTES)?
+        .ok_or_else(|| error(Code::NotFound, "does not exist"))?;
+    let text = text::decode_lossy(&bytes);
+    let found = Format::of(&text)
+        .filter(|found| format.is_none_or(|format| format == *found))
+        .ok_or_else(|| {
+            let wanted = format.map_or("claude or codex".to_owned(), |format| format.to_string());
+            error(Code::Usage, &format!("is not a transcript in the {wanted} format"))
+                .help("give a .jsonl file or a folder from ~/.claude/projects or ~/.codex/sessions")
+        })?;
+    Ok((path.to_owned(), found, found.read(&text)))
+}
+
+impl Import<'_> {
+    fn transcript(
+        &mut self,
+        file: PathBuf,
+        format: Format,
+        transcript: &Transcript,
+    ) -> Result<Imported> {
+        let named = file.file_stem().unwrap_or_default().to_string_lossy();
+        let folder = transcript.cwd.as_deref().or(file.parent()).unwrap_or(&file);
+        let mut imported = Imported {
+            session_id: line::shorten(
+                &line::single(transcript.session_id.as_deref().unwrap_or(&named)),
+                MAX_ID_CHARS,
+            ),
+            project: Project::of(folder, &self.brain.context.dirs.home).id,
+            counts: Counts { malformed: transcript.bad_lines.len(), ..Counts::default() },
+            errors: transcript
+                .bad_lines
+                .iter()
+                .map(|line| format!("line {line}: not JSON"))
+                .collect(),
+            file,
+            format,
+        };
+        let mut at = Timestamp::from_unix(0);
+        for entry in &transcript.entries {
+            at = entry.at.unwrap_or(at);
+            if self.request.since.is_none_or(|since| at >= since) {
+                self.entry(entry, at, &mut imported)?;
+            }
+        }
+        Ok(imported)
+    }
+
+    fn entry(&mut self, entry: &Entry, at: Timestamp, imported: &mut Imported) -> Result<()> {
+        let (role, text) = match &entry.said {
+            Said::User(text) => ("user", turn::cleaned(text)),
+            Said::Assistant(text) => ("assistant", turn::cleaned(text)),
+            Said::Feedback { arguments, .. } => (
+                "tool",
+                turn::cleaned(&format!(
+                    "brain_feedback: {}",
+                    arguments["principle"].as_str().unwrap_or_default()
+                )),
+            ),
+        };
+        let turn = Turn {
+            session_id: imported.session_id.clone(),
+            turn_id: format!("line-{}", entry.line),
+            timestamp: at,
+            role: role.to_owned(),
+            text: line::shorten(&text, MAX_TURN_CHARS),
+            project: Some(imported.project.clone()),
+        };
+        let is_new = self.known.insert(identity(&turn));
+        imported.counts.turns_scanned += 1;
+        imported.counts.turns_imported += usize::from(is_new);
+        self.records.extend(is_new.then(|| Record::new(self.brain.now, turn, Vec::new(), "")));
+
+        for feedback in feedback_in(&entry.said, &text) {
+            imported.counts.tool_replays +=
+                usize::from(is_new && matches!(entry.said, Said::Feedback { .. }));
+            // A signal that the user has deleted since its turn came in must not come back.
+            match feedback.and_then(|feedback| Ok(is_new && self.record(feedback, at, imported)?)) {
+                Ok(true) => imported.counts.signals_created += 1,
+                Ok(false) => imported.counts.signals_deduped += 1,
+                Err(error) if error.code == Code::InvalidInput => {
+                    imported.counts.malformed += 1;
+                    imported.errors.push(format!(
+                        "line {}: {}",
+                        entry.line,
+                        text::redact(&error.message)
+                    ));
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether it made a signal. Nothing that is replayed makes a rule at once.
+    fn record(
+        &mut self,
+        mut feedback: feedback::Request,
+        at: Timestamp,
+        imported: &Imported,
+    ) -> Result<bool> {
+        feedback.agent = self
+            .request
+            .agent
+            .clone()
+            .or(feedback.agent)
+            .or_else(|| Some(imported.format.to_string()));
+        feedback.event_time = self.request.preserve_event_time.then_some(at);
+        let found_in = FoundIn::Session(imported.session_id.clone());
+        Ok(self.capture.record(&feedback, found_in, Some(imported.project.clone()))?.is_new)
+    }
+}
+
+/// A call, or the markers in the user's own words. `text` has lost its private regions.
+fn feedback_in(said: &Said, text: &str) -> Vec<Result<feedback::Request>> {
+    match said {
+        Said::User(_) => {
+            let markers = marker::find(text).into_iter();
+            markers
+                .map(|found| {
+                    found
+                        .map(|marker| (&marker).into())
+                        .map_err(|flaw| Error::invalid(flaw.message))
+                })
+                .collect()
+        }
+        Said::Assistant(_) => Vec::new(),
+        Said::Feedback { arguments, .. } => {
+            let given =
+                arguments.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
+            let given =
+                Value::Object(given.map(|(key, value)| (key.clone(), value.clone())).collect());
+            vec![serde_json::from_value(given).map_err(|cause| Error::invalid(cause.to_string()))]
+        }
+    }
+}
+
+fn identity(turn: &Turn) -> String {
+    sha256(format!("{} {} {}", turn.timestamp, turn.role, turn.text))
+}
+
+impl Imported {
+    fn event(&self, brain: &Brain<'_>) -> Event {
+        brain.event(Kind::ImportSession, Some(&self.project), |event| {
+            event
+                .with("session_id", self.session_id.as_str())
+                .with("format", self.format.to_string())
+                .with("turns_scanned", self.counts.turns_scanned)
+                .with("signals_created", self.counts.signals_created)
+        })
+    }
+}

@@ -1,0 +1,179 @@
+//! A receipt for each context that a session was given: which rules, and never their text.
+//!
+//! A hook must not wait for the vault's lock or for the disk, so receipts stay in this device's
+//! state folder, and one that cannot be written stops nothing.
+
+use std::cmp::Reverse;
+use std::fs::{self, OpenOptions};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use crate::brain::Brain;
+use crate::brain::session::{self, SessionContext};
+use crate::change::random_hex;
+use crate::context::{Context, VaultDirs, files};
+use crate::cursor::{Rest, Walk};
+use crate::error::{Code, Error, Result};
+use crate::text::{line, sha256};
+use crate::time::{self, Deadline, Timestamp};
+use crate::vault::continuity::{self, Dated, Payload, Record};
+use crate::vault::stream::Place;
+
+const MONTHS_KEPT: usize = 3;
+const MAX_ID_CHARS: usize = 200;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Trigger {
+    // The session hook.
+    SessionInject,
+    // brain_context.
+    ContextPack,
+    // The TypeScript o2b's.
+    PreCompress,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Receipt {
+    pub host: String,
+    pub trigger: Trigger,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub session_id: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub project: Option<String>,
+    pub item_count: usize,
+    pub final_text_hash: String,
+    pub final_text_chars: usize,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub items: Vec<Item>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Item {
+    pub id: String,
+}
+
+impl Payload for Receipt {
+    const KIND: &'static str = "context_receipt";
+}
+
+/// The session's context, once its receipt is kept.
+pub fn inject(
+    context: &Context,
+    trigger: Trigger,
+    session_id: Option<&str>,
+) -> Result<SessionContext> {
+    let given = session::session_context(context)?;
+    let short = |name: &str| line::shorten(&line::single(name), MAX_ID_CHARS);
+    let receipt = Receipt {
+        host: short(context.agent_name()),
+        trigger,
+        session_id: session_id.map(short),
+        project: given.project.clone(),
+        item_count: given.shown.len(),
+        final_text_hash: sha256(&given.content),
+        final_text_chars: given.content.chars().count(),
+        items: given.shown.iter().map(|id| Item { id: id.clone() }).collect(),
+    };
+    let record = Record::new(context.now(), receipt, Vec::new(), &random_hex::<8>()?);
+    let _ = keep(&folder(&context.vault()?), &record);
+    Ok(given)
+}
+
+fn folder(vault: &VaultDirs) -> PathBuf {
+    vault.state.join("context-receipts")
+}
+
+fn keep(folder: &Path, record: &Record<Receipt>) -> io::Result<()> {
+    let path = folder.join(format!("{}.jsonl", record.month()));
+    if !path.exists() {
+        files::create_private_folder(folder)?;
+        let months = files::list(folder).unwrap_or_default().files;
+        months
+            .iter()
+            .rev()
+            .skip(MONTHS_KEPT - 1)
+            .try_for_each(|name| fs::remove_file(folder.join(name)))?;
+    }
+    // One write, so that sessions that start together do not mix their rows.
+    OpenOptions::new()
+        .create(true)
+        .append(true)
+        .open(path)?
+        .write_all(format!("{}\n", json!(record)).as_bytes())
+}
+
+/// This device's, and those that the TypeScript o2b left in the vault.
+pub fn visible(brain: &Brain<'_>) -> Result<Vec<(Place, Record<Receipt>)>> {
+    let mut rows = continuity::read::<Receipt>(&folder(&brain.vault.dirs))?;
+    rows.extend(brain.vault.continuity()?);
+    rows.retain(|(_, record)| brain.sees(record.payload.project.as_deref()));
+    Ok(rows)
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Request {
+    List(Filter),
+    /// One receipt, with its rules.
+    Show(Named),
+}
+
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Filter {
+    trigger: Option<Trigger>,
+    host: Option<String>,
+    session_id: Option<String>,
+    since: Option<Timestamp>,
+    until: Option<Deadline>,
+    limit: Option<usize>,
+    cursor: Option<String>,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Named {
+    id: String,
+}
+
+#[derive(Debug, Serialize)]
+#[serde(untagged)]
+pub enum Response {
+    Listed {
+        receipts: Vec<Dated<Receipt>>,
+        #[serde(flatten)]
+        rest: Rest,
+    },
+    One(Dated<Receipt>),
+}
+
+pub fn receipts(context: &Context, request: &Request) -> Result<Response> {
+    let mut rows = visible(&Brain::read(context)?)?.into_iter();
+    let filter = match request {
+        Request::List(filter) => filter,
+        Request::Show(Named { id }) => {
+            let found = rows
+                .find(|(_, record)| record.id == *id)
+                .map(|(_, record)| Response::One(record.into()));
+            return found
+                .ok_or_else(|| Error::new(Code::NotFound, "there is no receipt with that id"));
+        }
+    };
+    let wanted = rows.filter(|(_, Record { created_at, payload, .. })| {
+        filter.trigger.is_none_or(|trigger| trigger == payload.trigger)
+            && filter.host.as_ref().is_none_or(|host| *host == payload.host)
+            && (filter.session_id.is_none() || filter.session_id == payload.session_id)
+            && time::is_within(*created_at, filter.since, filter.until)
+    });
+    let keyed = wanted.map(|(place, mut record)| {
+        record.payload.items.clear();
+        (Reverse((record.created_at, place, record.id.clone())), record.into())
+    });
+    let (receipts, rest) = Walk::of("context receipts", filter, 100)?.page(keyed.collect());
+    Ok(Response::Listed { receipts, rest })
+}

@@ -1,0 +1,160 @@
+//! Reading a host's transcript: who said what, and which feedback calls were made.
+//!
+//! Hosts put much into a "user" message that the user never typed. Only what they did type is
+//! kept, and no tool result is.
+
+mod claude;
+mod codex;
+
+use std::path::PathBuf;
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::time::Timestamp;
+
+/// How hosts word the result of a call that the user did not let through.
+static DENIED: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new("(?i)user (rejected|cancell?ed|denied|doesn't want)|(rejected|denied|aborted) by|permission.{0,80}denied|haven't granted")
+        .expect("a tested pattern")
+});
+
+/// The opening of an element such as `<system-reminder>`, at the start of a line.
+static WRAPPER: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?m)^[ \t]*<([a-z]+(?:[-_][a-z]+)+)[^>\n]*>").expect("a tested pattern")
+});
+
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    Serialize,
+    strum::Display,
+    strum::EnumString,
+    strum::VariantNames,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Format {
+    Claude,
+    Codex,
+}
+
+#[derive(Debug, Default)]
+pub struct Transcript {
+    pub session_id: Option<String>,
+    /// The folder that the session started in.
+    pub cwd: Option<PathBuf>,
+    pub entries: Vec<Entry>,
+    /// The lines that are not JSON, as the last of a running session may be.
+    pub bad_lines: Vec<usize>,
+    /// Whether another agent, not the user, wrote its prompts.
+    is_delegated: bool,
+}
+
+#[derive(Debug)]
+pub struct Entry {
+    pub line: usize,
+    pub at: Option<Timestamp>,
+    pub said: Said,
+}
+
+#[derive(Debug)]
+pub enum Said {
+    User(String),
+    Assistant(String),
+    Feedback { call_id: String, arguments: Value },
+}
+
+/// One line of a transcript.
+struct Row {
+    line: usize,
+    value: Value,
+}
+
+impl Format {
+    pub fn of(text: &str) -> Option<Self> {
+        let mut rows = text.lines().filter_map(|row| serde_json::from_str::<Value>(row).ok());
+        rows.find_map(|row| match row["type"].as_str()? {
+            "session_meta" | "response_item" => Some(Self::Codex),
+            "user" | "assistant" if row["message"].is_object() => Some(Self::Claude),
+            _ => None,
+        })
+    }
+
+    pub fn read(self, text: &str) -> Transcript {
+        let mut transcript = Transcript::default();
+        for (line, row) in (1..).zip(text.lines()).filter(|(_, row)| !row.trim().is_empty()) {
+            match (serde_json::from_str(row), self) {
+                (Ok(value), Self::Claude) => claude::add(&mut transcript, &Row { line, value }),
+                (Ok(value), Self::Codex) => codex::add(&mut transcript, &Row { line, value }),
+                (Err(_), _) => transcript.bad_lines.push(line),
+            }
+        }
+        transcript
+    }
+}
+
+impl Transcript {
+    fn identify(&mut self, session_id: &Value, cwd: &Value) {
+        self.session_id = self.session_id.take().or(session_id.as_str().map(str::to_owned));
+        self.cwd = self.cwd.take().or(cwd.as_str().map(PathBuf::from));
+    }
+
+    fn push(&mut self, row: &Row, said: Said) {
+        let at = row.value["timestamp"].as_str().and_then(|at| at.parse().ok());
+        self.entries.push(Entry { line: row.line, at, said });
+    }
+
+    fn say(&mut self, row: &Row, role: &Value, parts: Vec<&str>) {
+        let (text, said): (_, fn(String) -> Said) = match role.as_str() {
+            Some("user") if !self.is_delegated => {
+                (Vec::from_iter(parts.into_iter().map(unwrapped)).join("\n\n"), Said::User)
+            }
+            Some("assistant") => (parts.join("\n\n"), Said::Assistant),
+            _ => return,
+        };
+        if !text.trim().is_empty() {
+            self.push(row, said(text.trim().to_owned()));
+        }
+    }
+
+    fn call(&mut self, row: &Row, name: &Value, call_id: &Value, arguments: Value) {
+        let tool = name.as_str().and_then(|name| name.rsplit("__").next()?.rsplit('.').next());
+        if tool == Some("brain_feedback") {
+            self.push(
+                row,
+                Said::Feedback {
+                    call_id: call_id.as_str().unwrap_or_default().to_owned(),
+                    arguments,
+                },
+            );
+        }
+    }
+
+    /// Replaying a call that the user refused would overrule them.
+    fn answer(&mut self, call_id: &Value, result: &Value) {
+        let is_call = |entry: &Entry| matches!(&entry.said, Said::Feedback { call_id: id, .. } if call_id == id);
+        if let Some(index) = self.entries.iter().rposition(is_call) {
+            let result = result.to_string();
+            if !result.contains("signal_id") && DENIED.is_match(&result) {
+                self.entries.remove(index);
+            }
+        }
+    }
+}
+
+/// `text` without the elements that a host has wrapped its own additions in.
+fn unwrapped(mut text: &str) -> String {
+    let mut kept = String::new();
+    while let Some(opening) = WRAPPER.captures(text) {
+        let (start, closing) = (opening.get_match().start(), format!("</{}>", &opening[1]));
+        kept.push_str(&text[..start]);
+        text = text[start..].split_once(&closing).map_or("", |(_, rest)| rest);
+    }
+    format!("{kept}{text}")
+}

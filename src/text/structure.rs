@@ -1,0 +1,77 @@
+//! The headings, tags and links of a Markdown note, and the runs of plain prose between them.
+
+use std::ops::Range;
+
+use percent_encoding::percent_decode_str;
+use pulldown_cmark::{Event, LinkType, Options, Parser, Tag, TagEnd};
+
+use super::frontmatter;
+
+/// Spans are offsets into the whole note, frontmatter included.
+#[derive(Debug, Default)]
+pub struct Structure {
+    pub headings: Vec<Range<usize>>,
+    pub tags: Vec<String>,
+    pub links: Vec<Link>,
+    /// Text that is neither code nor part of a link.
+    pub prose: Vec<Range<usize>>,
+}
+
+#[derive(Debug)]
+pub struct Link {
+    /// Without its anchor and its label.
+    pub target: String,
+    pub offset: usize,
+}
+
+impl Structure {
+    pub fn of(note: &str) -> Self {
+        let (head, body) = frontmatter::split(note);
+        let mut found = Self::default();
+        let mut is_prose = true;
+        let options =
+            Options::ENABLE_WIKILINKS | Options::ENABLE_TABLES | Options::ENABLE_FOOTNOTES;
+        for (event, span) in Parser::new_ext(body, options).into_offset_iter() {
+            let span = head.len() + span.start..head.len() + span.end;
+            match event {
+                Event::Start(Tag::Heading { .. }) => found.headings.push(span),
+                Event::Start(
+                    Tag::Link { link_type, dest_url, .. } | Tag::Image { link_type, dest_url, .. },
+                ) => {
+                    is_prose = false;
+                    let target = target(link_type, &dest_url);
+                    found.links.extend(target.map(|target| Link { target, offset: span.start }));
+                }
+                Event::Start(Tag::CodeBlock(_)) => is_prose = false,
+                Event::End(TagEnd::Link | TagEnd::Image | TagEnd::CodeBlock) => is_prose = true,
+                Event::Text(_) if is_prose => match found.prose.last_mut() {
+                    Some(last) if last.end == span.start => last.end = span.end,
+                    _ => found.prose.push(span),
+                },
+                _ => {}
+            }
+        }
+        found.tags = found.prose.iter().flat_map(|span| tags(&note[span.clone()])).collect();
+        found
+    }
+}
+
+/// The note that a link names, if it is not a URL or a place in the same note.
+fn target(kind: LinkType, destination: &str) -> Option<String> {
+    let path = destination.split('#').next()?;
+    let path = match kind {
+        // In a table, the bar before a label is escaped.
+        LinkType::WikiLink { .. } => path.trim_end_matches('\\').into(),
+        LinkType::Email => return None,
+        _ if path.contains(':') => return None,
+        _ => percent_decode_str(path).decode_utf8_lossy(),
+    };
+    Some(path.trim().to_owned()).filter(|path| !path.is_empty())
+}
+
+fn tags(prose: &str) -> impl Iterator<Item = String> {
+    let words = prose.split_whitespace().filter_map(|word| word.strip_prefix('#'));
+    let names = words
+        .filter_map(|word| word.split(|c: char| !c.is_alphanumeric() && !"_-/".contains(c)).next());
+    names.filter(|name| name.contains(char::is_alphabetic)).map(str::to_owned)
+}

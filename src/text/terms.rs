@@ -1,0 +1,157 @@
+//! Cutting text into the terms by which it is searched.
+//!
+//! A word becomes its stem, without case or accents. A script that is written without spaces
+//! becomes overlapping pairs of characters, so it needs no dictionary.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use rust_stemmers::{Algorithm, Stemmer};
+use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::char::is_combining_mark;
+
+/// Anything longer is a hash or an embedded image, and is known by its start.
+const MAX_WORD_BYTES: usize = 64;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Shape {
+    Word,
+    /// Two neighbours in an unspaced script.
+    Pair,
+    /// The last character of such a run, which starts no pair.
+    Tail,
+}
+
+#[derive(Debug)]
+pub struct Term<'a> {
+    pub text: &'a str,
+    pub span: Range<usize>,
+    pub shape: Shape,
+}
+
+/// Remembers each word's stem, since most words have been seen before.
+#[derive(Debug, Default)]
+pub struct Cutter {
+    stems: HashMap<Box<str>, Box<str>>,
+}
+
+impl Cutter {
+    pub fn cut(&mut self, text: &str, mut visit: impl FnMut(Term<'_>)) {
+        let mut start = 0;
+        while let Some(first) = text[start..].chars().next() {
+            let run = |belongs: fn(char) -> bool| {
+                text[start..].find(|c| !belongs(c)).map_or(text.len(), |length| start + length)
+            };
+            let end = if is_unspaced(first) && first.is_alphanumeric() {
+                let end = run(|c| (is_unspaced(c) && c.is_alphanumeric()) || is_combining_mark(c));
+                pairs(text, start..end, &mut visit);
+                end
+            } else if first.is_alphanumeric() {
+                let end = with_signs(text, run(is_in_word));
+                visit(Term {
+                    text: self.stem(&text[start..end]),
+                    span: start..end,
+                    shape: Shape::Word,
+                });
+                end
+            } else {
+                let span = start..start + first.len_utf8();
+                if is_pictograph(first) {
+                    visit(Term {
+                        text: &text[span.clone()],
+                        span: span.clone(),
+                        shape: Shape::Word,
+                    });
+                }
+                span.end
+            };
+            start = end;
+        }
+    }
+
+    fn stem(&mut self, word: &str) -> &str {
+        let word = &word[..word.floor_char_boundary(MAX_WORD_BYTES)];
+        if !self.stems.contains_key(word) {
+            self.stems.insert(word.into(), stem(word).into());
+        }
+        &self.stems[word]
+    }
+}
+
+fn is_in_word(c: char) -> bool {
+    c.is_ascii_alphanumeric()
+        || (!c.is_ascii() && (c.is_alphanumeric() || is_combining_mark(c)) && !is_unspaced(c))
+}
+
+/// Thai, Lao, Burmese, Khmer, Chinese and Japanese; and Korean, whose words take particles.
+pub fn is_unspaced(c: char) -> bool {
+    matches!(c,
+        '\u{e00}'..='\u{eff}' | '\u{1000}'..='\u{109f}' | '\u{1100}'..='\u{11ff}' | '\u{1780}'..='\u{17ff}'
+        | '\u{3005}'..='\u{9fff}' | '\u{ac00}'..='\u{d7ff}' | '\u{f900}'..='\u{faff}'
+        | '\u{ff66}'..='\u{ffdc}' | '\u{20000}'..='\u{3ffff}')
+}
+
+fn is_pictograph(c: char) -> bool {
+    matches!(c, '\u{2190}'..='\u{23ff}' | '\u{25a0}'..='\u{2bff}' | '\u{1f000}'..='\u{1faff}')
+}
+
+/// `C++` and `C#` are words of their own. The `#` of `Note#Heading` is not part of one.
+fn with_signs(text: &str, end: usize) -> usize {
+    let is_last = |after: &str| !after.starts_with(|c: char| c.is_alphabetic() || "#^".contains(c));
+    let signs =
+        ["++", "#"].into_iter().find(|signs| text[end..].strip_prefix(signs).is_some_and(is_last));
+    end + signs.map_or(0, str::len)
+}
+
+fn pairs(text: &str, run: Range<usize>, visit: &mut impl FnMut(Term<'_>)) {
+    // A mark, or the rest of a decomposed Korean syllable, belongs to the character before it.
+    let joins =
+        |c| is_combining_mark(c) || matches!(c, '\u{1160}'..='\u{11ff}' | '\u{ff9e}'..='\u{ff9f}');
+    let characters = text[run.clone()].char_indices().filter(|&(at, c)| at == 0 || !joins(c));
+    let bounds: Vec<_> = characters.map(|(at, _)| run.start + at).chain([run.end]).collect();
+    let mut term = String::new();
+    for (index, &start) in bounds[..bounds.len() - 1].iter().enumerate() {
+        let (end, shape) =
+            bounds.get(index + 2).map_or((run.end, Shape::Tail), |&end| (end, Shape::Pair));
+        term.clear();
+        term.extend(text[start..end].nfkc());
+        visit(Term { text: &term, span: start..end, shape });
+    }
+}
+
+fn stem(word: &str) -> String {
+    let plain = if word.is_ascii() { word.to_ascii_lowercase() } else { unaccented(word) };
+    let algorithm = match plain.chars().next() {
+        Some('a'..='z') => Algorithm::English,
+        Some('\u{370}'..='\u{3ff}') => Algorithm::Greek,
+        Some('\u{400}'..='\u{4ff}') => Algorithm::Russian,
+        Some('\u{600}'..='\u{6ff}') => Algorithm::Arabic,
+        _ => return plain,
+    };
+    let stem = Stemmer::create(algorithm).stem(super::irregular::base(&plain));
+    if stem.is_empty() { plain } else { stem.into_owned() }
+}
+
+/// Drops the marks that people leave out when they type, and keeps those that spell a vowel.
+fn unaccented(word: &str) -> String {
+    let mut plain = String::new();
+    for c in word.nfkd().flat_map(char::to_lowercase) {
+        match c {
+            '\u{306}' if plain.ends_with('и') => plain.push(c),
+            '\u{300}'..='\u{36f}' | '\u{591}'..='\u{5c7}' | '\u{64b}'..='\u{65f}' => {}
+            '\u{640}' | '\u{670}' | '\u{fe00}'..='\u{fe0f}' | ' ' => {}
+            'ß' => plain.push_str("ss"),
+            'æ' => plain.push_str("ae"),
+            'œ' => plain.push_str("oe"),
+            'ø' => plain.push('o'),
+            'ł' => plain.push('l'),
+            'đ' => plain.push('d'),
+            'ı' => plain.push('i'),
+            'ς' => plain.push('σ'),
+            'ی' => plain.push('ي'),
+            'ک' => plain.push('ك'),
+            _ => plain.push(c),
+        }
+    }
+    plain.nfc().collect()
+}

@@ -1,0 +1,218 @@
+//! The `tools` policy: which MCP tools an agent is offered, what answers for those that are gone,
+//! and which notes it may write.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use strum::VariantArray;
+
+use crate::context::Context;
+use crate::error::{Code, Error, Result};
+use crate::policy::{
+    Act, Decision, DecisionSpec, Effect, ParamsSpec, Policy, Row, Spec, TableSpec,
+};
+use crate::text::{line, words};
+
+pub static SPEC: Spec = Spec {
+    name: "tools",
+    about: "Which MCP tools an agent is offered, and which notes it may write.",
+    built_in: &[("tools.toml", include_str!("../policies/tools.toml"))],
+    params: ParamsSpec::of::<Params>(),
+    settings: &[],
+    tables: &[TableSpec::of::<Profile>(), TableSpec::of::<Removed>()],
+    decisions: &[DecisionSpec::of::<NoteWrite>()],
+};
+
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    strum::IntoStaticStr,
+    strum::EnumString,
+    strum::VariantArray,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum ToolName {
+    BrainFeedback,
+    BrainApplyEvidence,
+    BrainNote,
+    BrainContext,
+    BrainPinnedContext,
+    BrainQuery,
+    BrainDream,
+    BrainSearch,
+    BrainSearchExpand,
+    BrainFileContext,
+    BrainBacklinks,
+    BrainUnlinkedMentions,
+    SecondBrainQuery,
+    BrainCreateNote,
+    BrainUpdateNote,
+    BrainAppendNote,
+    BrainWrites,
+    BrainWriteSession,
+    BrainScaffoldStub,
+    BrainBrief,
+    BrainAnalytics,
+    SchemaInspect,
+    BrainEventTrace,
+    BrainAgentQuery,
+    BrainAgentDiff,
+    BrainTruth,
+    BrainDecision,
+    BrainSessionGrep,
+    BrainSessionExpand,
+    BrainContextReceipts,
+    BrainGenerationReports,
+    BrainMaintenance,
+    PolicyExplain,
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Params {
+    /// The profile of a server that is given none by its flags, the environment or `config.yaml`.
+    pub profile: String,
+    /// How many of its latest note writes a device can undo.
+    #[schemars(range(min = 1, max = 10000))]
+    pub undoable_note_writes: usize,
+    /// How long a write session stays open.
+    #[schemars(range(min = 1, max = 365))]
+    pub write_session_days: u32,
+    /// How many texts it takes before it fails, unless it is opened with `retry_cap`.
+    #[schemars(range(min = 1, max = 20))]
+    pub write_session_attempts: u32,
+}
+
+/// A set of tools. Its id is what `--tool-profile` takes.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Profile {
+    /// The name that the server gives itself.
+    pub server_name: Option<String>,
+    /// Without this, all of them.
+    pub tools: Option<Vec<ToolName>>,
+}
+
+impl Row for Profile {
+    const TABLE: &'static str = "profiles";
+}
+
+/// A tool that is gone, by its name. It is not listed, and a call is told what to use instead.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Removed {
+    /// The tool that replaces it.
+    pub tool: ToolName,
+    /// The `view` to give that tool.
+    pub view: Option<String>,
+}
+
+impl Row for Removed {
+    const TABLE: &'static str = "removed";
+}
+
+/// Whether a note may be written. Whatever this says, no write reaches `Brain/`, a dot-folder, an
+/// ignored path, a private page, or anything outside the vault.
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct NoteWrite {
+    pub note: NoteFacts,
+    pub agent: String,
+}
+
+impl Decision for NoteWrite {
+    const NAME: &'static str = "note_write";
+    const NOUN: &'static str = "note";
+    type Outcome = Act<Permission>;
+
+    fn effect(outcome: Self::Outcome) -> Effect {
+        match outcome.action {
+            Permission::Allow => Effect::Nothing,
+            Permission::Refuse => Effect::event("be closed to agents"),
+        }
+    }
+}
+
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct NoteFacts {
+    /// Relative to the vault, in lower case.
+    pub path: String,
+    /// The last part of that.
+    pub name: String,
+    pub exists: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Permission {
+    Allow,
+    Refuse,
+}
+
+/// Only the machine may set this policy, so the server needs no vault to say what it offers.
+pub fn load(context: &Context) -> Result<Policy> {
+    Ok(context.overrides(None)?.load(&SPEC)?)
+}
+
+/// What one server offers.
+#[derive(Debug)]
+pub struct Offer {
+    pub profile: String,
+    pub server_name: Option<String>,
+    pub tools: Vec<ToolName>,
+    pub removed: Vec<(String, Removed)>,
+}
+
+impl Offer {
+    /// `flag` is the profile that the server was started with, if any.
+    pub fn of(context: &Context, flag: Option<&str>) -> Result<Self> {
+        let policy = load(context)?;
+        let named =
+            flag.or(context.setting("mcp_tool_profile", "OPEN_SECOND_BRAIN_MCP_TOOL_PROFILE"));
+        let profile = named.map_or_else(|| policy.params::<Params>().profile, str::to_owned);
+        let mut rows = policy.rows::<Profile>();
+        let Some(found) = rows.iter().position(|(id, _)| words::same(id, &profile)) else {
+            let error = Error::new(
+                Code::Usage,
+                format!("there is no tool profile `{}`", line::single(&profile)),
+            );
+            return Err(
+                error.help(words::suggest(&profile, rows.iter().map(|(id, _)| id.as_str())))
+            );
+        };
+        let (profile, Profile { server_name, tools }) = rows.swap_remove(found);
+        let tools = tools.unwrap_or_else(|| ToolName::VARIANTS.to_vec());
+        Ok(Self { profile, server_name, tools, removed: policy.rows() })
+    }
+
+    /// The tool called `name`, or why it cannot be called.
+    pub fn find(&self, name: &str) -> Result<ToolName> {
+        let (known, shown) = (name.parse().ok(), line::shorten(&line::single(name), 80));
+        if let Some(tool) = known.filter(|tool| self.tools.contains(tool)) {
+            return Ok(tool);
+        }
+        if let Some((_, Removed { tool, view })) =
+            self.removed.iter().find(|(removed, _)| removed == name)
+        {
+            let view =
+                view.as_ref().map(|view| format!(" with view: \"{view}\"")).unwrap_or_default();
+            let error = Error::invalid(format!("{shown} was removed"));
+            return Err(error.help(format!("call {}{view}", <&str>::from(tool))));
+        }
+        let help = match known {
+            Some(_) => format!(
+                "it is not in the `{}` profile; the user can start `o2b mcp --tool-profile full`",
+                self.profile
+            ),
+            None => words::suggest(name, self.tools.iter().map(<&str>::from)),
+        };
+        Err(Error::new(Code::NotFound, format!("there is no tool `{shown}`")).help(help))
+    }
+}

@@ -1,0 +1,289 @@
+//! A Markdown file as an agent may see it: without secrets, private text, or what belongs to
+//! another project. Every line keeps its number.
+
+use std::collections::BTreeSet;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::{Vault, layout, preference, scope};
+use crate::context::files;
+use crate::text::structure::Structure;
+use crate::text::{self, Flaw, frontmatter, line, words};
+use crate::time::Timestamp;
+
+pub const MAX_NOTE_BYTES: usize = 8 * 1024 * 1024;
+/// The keys of a rule or a signal that say something. The others are bookkeeping.
+const TELLING_KEYS: [&str; 3] = ["topic", "principle", "scope"];
+const DATE_KEYS: [&str; 3] = ["date", "created_at", "created"];
+
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    Default,
+    PartialEq,
+    Eq,
+    Hash,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    strum::Display,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Kind {
+    /// Anything outside `Brain/`.
+    #[default]
+    Note,
+    Preference,
+    Retired,
+    Signal,
+    /// One day of the log.
+    Log,
+    /// Anything else under `Brain/`, such as a decision.
+    Record,
+}
+
+impl Kind {
+    pub fn of(path: &str) -> Self {
+        let folders = [
+            (layout::PREFERENCES, Self::Preference),
+            (layout::RETIRED, Self::Retired),
+            (layout::INBOX, Self::Signal),
+            (layout::LOG, Self::Log),
+            (layout::BRAIN, Self::Record),
+        ];
+        let is_under =
+            |folder| path.strip_prefix(folder).is_some_and(|rest: &str| rest.starts_with('/'));
+        folders
+            .into_iter()
+            .find(|(folder, _)| is_under(*folder))
+            .map_or(Self::Note, |(_, kind)| kind)
+    }
+
+    fn states_a_rule(self) -> bool {
+        matches!(self, Self::Preference | Self::Retired | Self::Signal)
+    }
+}
+
+#[derive(Debug)]
+pub struct Page {
+    pub path: String,
+    pub kind: Kind,
+    pub project: Option<String>,
+    pub text: String,
+    pub properties: Map<String, Value>,
+}
+
+/// What one file holds.
+#[derive(Debug, Default)]
+pub struct Reading {
+    /// One page; none if the file is private or too large; one for each project in a log.
+    pub pages: Vec<Page>,
+    pub flaw: Option<Flaw>,
+}
+
+impl Vault {
+    /// The page as it is now, if the file still has one for `project`.
+    pub fn page(&self, path: &str, project: Option<&str>) -> Option<Page> {
+        let bytes = files::read(&self.path(path), MAX_NOTE_BYTES).ok()??;
+        Reading::of(path, &bytes).pages.into_iter().find(|page| page.project.as_deref() == project)
+    }
+}
+
+impl Reading {
+    pub fn of(path: &str, bytes: &[u8]) -> Self {
+        let (text, flaw) = match files::decode(bytes, MAX_NOTE_BYTES) {
+            Ok(text) => (text, None),
+            Err(flaw) if bytes.len() > MAX_NOTE_BYTES => return Self::unreadable(flaw),
+            // Its ASCII words are still worth finding.
+            Err(flaw) => (text::decode_lossy(bytes), Some(flaw)),
+        };
+        // So are those of UTF-16 without a byte order mark.
+        let nul = text
+            .find('\0')
+            .map(|at| Flaw::at(&text, at, "a NUL character; save the file as UTF-8"));
+        let (text, flaw) = if nul.is_some() { (text.replace('\0', ""), nul) } else { (text, flaw) };
+        let text =
+            if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text };
+        if is_private(&text) {
+            return Self::default();
+        }
+        let (kind, shown) = (Kind::of(path), text::redact_keeping_lines(&text));
+        let keys = frontmatter::keys(&shown);
+        let broken = keys.is_err().then(|| frontmatter::keys(&text).err()).flatten();
+        let flaw = flaw.or(broken).or_else(|| open_region(&text));
+        let properties = keys.unwrap_or_else(|_| loose_keys(frontmatter::split(&shown).0));
+        let page = |project: Option<&str>, text| Page {
+            path: path.to_owned(),
+            kind,
+            project: project.map(str::to_owned),
+            text,
+            properties: properties.clone(),
+        };
+        let project = properties.get(layout::PROJECT_KEY).and_then(Value::as_str);
+        let pages = match kind {
+            Kind::Log => by_project(&shown).map(|(project, text)| page(project, text)).collect(),
+            _ if kind.states_a_rule() => vec![page(project, without_bookkeeping(&shown))],
+            _ => vec![page(project, shown)],
+        };
+        Self { pages, flaw }
+    }
+
+    pub fn unreadable(flaw: Flaw) -> Self {
+        Self { pages: Vec::new(), flaw: Some(flaw) }
+    }
+}
+
+impl Page {
+    pub fn title(&self) -> String {
+        let key = if self.kind.states_a_rule() { "principle" } else { "title" };
+        let title = self.values(key).next().filter(|title| !title.trim().is_empty());
+        line::single(title.as_deref().unwrap_or(name_of(&self.path)))
+    }
+
+    /// Its other names.
+    pub fn aliases(&self) -> Vec<String> {
+        let topic = self.values("topic").filter(|_| self.kind.states_a_rule());
+        self.values("aliases").chain(self.values("alias")).chain(topic).collect()
+    }
+
+    /// What it is called: its file name, its title and its aliases.
+    pub fn names(&self) -> Vec<String> {
+        let file = (!self.kind.states_a_rule()).then(|| name_of(&self.path).to_owned());
+        let mut names: Vec<_> =
+            file.into_iter().chain([self.title()]).chain(self.aliases()).collect();
+        names.dedup();
+        names
+    }
+
+    /// Those in its properties and those in its text, without `#`.
+    pub fn tags(&self, structure: &Structure) -> Vec<String> {
+        let listed = self.values("tags").chain(self.values("tag"));
+        let split = listed.flat_map(|tags| {
+            Vec::from_iter(
+                tags.split([',', ' ', '#']).filter(|tag| !tag.is_empty()).map(str::to_owned),
+            )
+        });
+        BTreeSet::from_iter(split.chain(structure.tags.iter().cloned())).into_iter().collect()
+    }
+
+    /// What says what it is about without being its name: headings, tags and folders.
+    pub fn signposts(&self, structure: &Structure) -> Vec<String> {
+        if self.kind != Kind::Note {
+            return Vec::new();
+        }
+        let headings = structure.headings.iter().map(|span| self.text[span.clone()].to_owned());
+        let folders = self.path.rsplit_once('/').map(|(folders, _)| folders.to_owned());
+        headings.chain(self.tags(structure)).chain(folders).collect()
+    }
+
+    /// What a property holds, be it one value or a list.
+    pub fn values<'p>(&'p self, key: &'p str) -> impl Iterator<Item = String> {
+        values_of(&self.properties, key)
+    }
+
+    /// The day that its properties or its name give.
+    pub fn date(&self) -> Option<Timestamp> {
+        let named = name_of(&self.path).get(.."2026-01-01".len()).map(str::to_owned);
+        let mut dates = DATE_KEYS.iter().flat_map(|key| self.values(key)).chain(named);
+        dates.find_map(|date| date.trim_matches(['[', ']']).parse().ok())
+    }
+}
+
+/// The scalars under `key`, in any letter case, as text.
+pub fn values_of<'p>(
+    properties: &'p Map<String, Value>,
+    key: &'p str,
+) -> impl Iterator<Item = String> {
+    let named = properties.iter().filter(move |(name, _)| words::same(name, key));
+    named.flat_map(|(_, value)| scalars(value))
+}
+
+pub fn scalars(value: &Value) -> Vec<String> {
+    match value {
+        Value::Null | Value::Object(_) => Vec::new(),
+        Value::Array(items) => items.iter().flat_map(scalars).collect(),
+        Value::String(text) => vec![text.clone()],
+        other => vec![other.to_string()],
+    }
+}
+
+/// The name by which a note is linked.
+pub fn name_of(path: &str) -> &str {
+    scope::without_extension(path.rsplit('/').next().unwrap_or(path))
+}
+
+/// Whether the note says `visibility: private`. Broken frontmatter must not make it public.
+pub fn is_private(note: &str) -> bool {
+    let head = match frontmatter::split(note).0 {
+        "" if note.trim_start().starts_with("---") => note,
+        head => head,
+    };
+    let lower = head.to_ascii_lowercase();
+    let says_so = |keys: Map<_, _>| {
+        values_of(&keys, "visibility").any(|value| value.to_lowercase().contains("private"))
+    };
+    lower.contains("visibility")
+        && lower.contains("private")
+        && frontmatter::keys(head).ok().filter(|keys| !keys.is_empty()).is_none_or(says_so)
+}
+
+fn open_region(text: &str) -> Option<Flaw> {
+    let last = text::private_regions(text).pop()?;
+    let is_closed = text[last.clone()].to_ascii_lowercase().ends_with("</private>");
+    (!is_closed).then(|| {
+        Flaw::at(
+            text,
+            last.start,
+            "a private region is never closed, so the rest of the note is withheld",
+        )
+    })
+}
+
+/// What can be saved of frontmatter that is not YAML: its `key: value` lines, as text.
+fn loose_keys(head: &str) -> Map<String, Value> {
+    let entries = head
+        .lines()
+        .filter(|row| !row.starts_with([' ', '#']))
+        .filter_map(|row| row.split_once(": "));
+    entries
+        .map(|(key, value)| (key.to_owned(), value.trim().trim_matches(['"', '\'']).into()))
+        .collect()
+}
+
+fn keeping<'t>(rows: impl Iterator<Item = (&'t str, bool)>) -> String {
+    rows.flat_map(|(row, is_kept)| [if is_kept { row } else { "" }, "\n"]).collect()
+}
+
+/// A global rule lists evidence from every project.
+fn without_bookkeeping(record: &str) -> String {
+    let (head, body) = frontmatter::split(record);
+    let head = head.lines().scan(false, |is_telling, row| {
+        if !row.starts_with(' ') {
+            *is_telling = row == "---"
+                || row.split_once(':').is_some_and(|(key, _)| TELLING_KEYS.contains(&key));
+        }
+        Some((row, *is_telling))
+    });
+    keeping(head.chain(body.lines().map(|row| (row, !preference::is_generated_row(row)))))
+}
+
+/// The log as each project sees it alone, and its global events.
+fn by_project(log: &str) -> impl Iterator<Item = (Option<&str>, String)> {
+    let rows: Vec<_> = log.lines().collect();
+    let mut owners = Vec::new();
+    for event in rows.chunk_by(|_, next| !next.starts_with("## ")) {
+        let project = event.iter().find_map(|row| row.strip_prefix("- project: "));
+        let owner = event[0].starts_with("## ").then_some(project.map(str::trim));
+        owners.extend(std::iter::repeat_n(owner, event.len()));
+    }
+    BTreeSet::from_iter(owners.iter().flatten().copied()).into_iter().map(move |project| {
+        (
+            project,
+            keeping(rows.iter().zip(&owners).map(|(row, owner)| (*row, *owner == Some(project)))),
+        )
+    })
+}
