@@ -3,7 +3,7 @@
 //! A cursor holds the sort key of the last row that was returned, not an offset, so rows that come
 //! or go do not shift a walk. It is bound to the tool and the filters that made it.
 
-use std::collections::HashMap;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
@@ -111,24 +111,55 @@ impl<K: Ord + Serialize + DeserializeOwned> Walk<K> {
     }
 }
 
-/// The key of a row that is a piece of a note. An edit above it moves its line, so it is also
-/// known by its text.
+/// The key of a row that is a piece of a note: its last line. An edit above moves that line, so it
+/// is also known by what stands around it.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Spot(usize, String);
+pub struct Spot {
+    line: usize,
+    own: u32,
+    /// Of the lines up to it and with it.
+    above: u32,
+    below: u32,
+    lines_below: usize,
+}
 
-impl Spot {
-    /// For the pieces of one note, in order, each with its line.
-    pub fn of_each<'t>(pieces: impl IntoIterator<Item = (usize, &'t str)>) -> Vec<Self> {
-        let mut repeats: HashMap<&str, usize> = HashMap::new();
-        let spot = |(line, text): (usize, &'t str)| {
-            let repeat = repeats.entry(text.trim()).and_modify(|count| *count += 1).or_default();
-            Self(line, format!("{repeat:04x}{}", &sha256(text.trim())[..8]))
-        };
-        pieces.into_iter().map(spot).collect()
+/// The running sums of the hashes of a note's lines, which give the hash of any run of them.
+#[derive(Debug)]
+pub struct Spots(Vec<u32>);
+
+impl Spots {
+    pub fn of(text: &str) -> Self {
+        let sums = text.lines().scan(0_u32, |sum, row| {
+            *sum =
+                sum.wrapping_add(BuildHasherDefault::<DefaultHasher>::new().hash_one(row) as u32);
+            Some(*sum)
+        });
+        Self([0].into_iter().chain(sums).collect())
     }
 
-    /// Moves to wherever its piece is now, if that is still there.
-    pub fn follow(&mut self, spots: &[Self]) {
-        self.0 = spots.iter().find(|spot| spot.1 == self.1).map_or(self.0, |spot| spot.0);
+    /// Of the `count` lines that follow the line `after`.
+    fn run(&self, after: usize, count: usize) -> Option<u32> {
+        Some(self.0.get(after.checked_add(count)?)?.wrapping_sub(self.0[after]))
+    }
+
+    pub fn at(&self, line: usize) -> Spot {
+        let line = line.min(self.0.len() - 1);
+        let lines_below = self.0.len() - 1 - line;
+        let [own, above, below] = [(line.saturating_sub(1), 1), (0, line), (line, lines_below)]
+            .map(|(after, count)| self.run(after, count).unwrap_or(0));
+        Spot { line, own, above, below, lines_below }
+    }
+
+    /// Moves a spot of an earlier version of the note to where it is now.
+    pub fn follow(&self, spot: &mut Spot) {
+        let lines = || 0..self.0.len();
+        let unmoved = Some(spot.line).filter(|&line| self.run(0, line) == Some(spot.above));
+        let by_rest =
+            || lines().rfind(|&line| self.run(line, spot.lines_below) == Some(spot.below));
+        let by_text = || {
+            let alike = lines().skip(1).filter(|line| self.run(line - 1, 1) == Some(spot.own));
+            alike.min_by_key(|line| line.abs_diff(spot.line))
+        };
+        *spot = self.at(unmoved.or_else(by_rest).or_else(by_text).unwrap_or(spot.line));
     }
 }

@@ -22,10 +22,12 @@ pub mod views;
 pub mod brain;
 pub mod hosts;
 pub mod knowledge;
+pub mod lessons;
 pub mod notes;
 pub mod search;
 pub mod sessions;
 pub mod toolset;
+pub mod triggers;
 
 // Storage
 pub mod index;

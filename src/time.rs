@@ -46,6 +46,10 @@ impl Timestamp {
         Self(self.0 + TimeDelta::days(days.into()))
     }
 
+    pub fn plus_seconds(self, seconds: i64) -> Self {
+        Self(self.0 + TimeDelta::seconds(seconds))
+    }
+
     pub fn minus_days(self, days: u32) -> Self {
         Self(self.0 - TimeDelta::days(days.into()))
     }

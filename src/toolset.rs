@@ -69,6 +69,7 @@ pub enum ToolName {
     BrainSessionExpand,
     BrainContextReceipts,
     BrainGenerationReports,
+    BrainTrigger,
     BrainMaintenance,
     PolicyExplain,
 }
@@ -76,7 +77,7 @@ pub enum ToolName {
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Params {
-    /// The profile of a server that is given none by its flags, the environment or `config.yaml`.
+    /// The profile of a server that is given none by its flags.
     pub profile: String,
     /// How many of its latest note writes a device can undo.
     #[schemars(range(min = 1, max = 10000))]
@@ -174,9 +175,7 @@ impl Offer {
     /// `flag` is the profile that the server was started with, if any.
     pub fn of(context: &Context, flag: Option<&str>) -> Result<Self> {
         let policy = load(context)?;
-        let named =
-            flag.or(context.setting("mcp_tool_profile", "OPEN_SECOND_BRAIN_MCP_TOOL_PROFILE"));
-        let profile = named.map_or_else(|| policy.params::<Params>().profile, str::to_owned);
+        let profile = flag.map_or_else(|| policy.params::<Params>().profile, str::to_owned);
         let mut rows = policy.rows::<Profile>();
         let Some(found) = rows.iter().position(|(id, _)| words::same(id, &profile)) else {
             let error = Error::new(

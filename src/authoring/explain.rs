@@ -123,7 +123,7 @@ pub fn explain(context: &Context, request: &Request) -> Result<Explanation> {
     };
     if answers.is_empty() {
         return Err(Error::new(Code::NotFound, "the recorded facts no longer fit this decision")
-            .help("give facts with --facts"));
+            .help(give_facts(context)));
     }
     Ok(Explanation {
         decision: request.decision.clone(),
@@ -189,7 +189,7 @@ fn questions(
         name.map(|name| (entry.spellings)(context, name)).transpose()?.unwrap_or_default();
     let subject = name
         .and_then(|name| resolve(name, &spellings, &subjects))
-        .ok_or_else(|| no_subject(decision, name, &subjects))?
+        .ok_or_else(|| no_subject(decision, name, &subjects, give_facts(context)))?
         .to_owned();
 
     live.retain(|asked| asked.subject == subject);
@@ -208,7 +208,19 @@ fn resolve<'a>(name: &str, spellings: &[String], subjects: &[&'a str]) -> Option
     meant.find_map(|meant| subjects.iter().find(|subject| **subject == meant)).or(only).copied()
 }
 
-fn no_subject(decision: &DecisionSpec, name: Option<&str>, subjects: &[&str]) -> Error {
+fn give_facts(context: &Context) -> &'static str {
+    match context.actor {
+        Actor::Operator => "give facts with --facts FILE",
+        Actor::Agent => "give `facts`",
+    }
+}
+
+fn no_subject(
+    decision: &DecisionSpec,
+    name: Option<&str>,
+    subjects: &[&str],
+    give_facts: &str,
+) -> Error {
     let error = match name {
         Some(name) if subjects.iter().any(|subject| subject.contains(name)) => Error::new(
             Code::Usage,
@@ -234,12 +246,9 @@ fn no_subject(decision: &DecisionSpec, name: Option<&str>, subjects: &[&str]) ->
         named.iter().take(MAX_SUGGESTED).map(|subject| line::shell_word(subject)).collect();
     let more = if subjects.len() > named.len() { " and more" } else { "" };
     if named.is_empty() {
-        error.help("it has no subject in this vault; give facts with --facts FILE")
+        error.help(format!("it has no subject in this vault; {give_facts}"))
     } else {
-        error.help(format!(
-            "it is asked about {}{more}; or give facts with --facts FILE",
-            named.join(", ")
-        ))
+        error.help(format!("it is asked about {}{more}; or {give_facts}", named.join(", ")))
     }
 }
 

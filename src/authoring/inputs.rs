@@ -137,7 +137,7 @@ pub fn propose(context: &Context, paths: &[PathBuf], layer: Option<Layer>) -> Re
             before.remove(&slot);
         }
     }
-    let [before, after] =
-        [before, after].map(|files| Overrides::new(context, files.into_values().collect()));
+    let [before, after] = [before, after]
+        .map(|files| Overrides::new(context, files.into_values().collect()).with_settings(context));
     Ok(Proposal { before, after, placements })
 }

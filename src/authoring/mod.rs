@@ -16,7 +16,7 @@ use crate::context::Context;
 use crate::error::{Code, Error, Result};
 use crate::policy::{Asked, DecisionSpec, Policy, Spec};
 use crate::text::{line, words};
-use crate::{brain, hosts, notes, search, toolset};
+use crate::{brain, hosts, lessons, notes, search, toolset, triggers};
 
 #[derive(Debug)]
 pub struct Entry {
@@ -29,13 +29,21 @@ pub struct Entry {
     open_to_agent: fn(&Context, Vec<String>) -> Result<Vec<String>>,
 }
 
-pub static REGISTRY: [Entry; 5] = [
+pub static REGISTRY: [Entry; 7] = [
     Entry {
         spellings: brain::survey::spellings,
         open_to_agent: brain::survey::visible,
         ..Entry::new(&brain::learning::SPEC, brain::survey::survey)
     },
     Entry::new(&search::policy::SPEC, search::policy::survey).open(),
+    Entry {
+        spellings: triggers::operations::spellings,
+        ..Entry::new(&triggers::policy::SPEC, triggers::survey).open()
+    },
+    Entry {
+        spellings: brain::survey::spellings,
+        ..Entry::new(&lessons::policy::SPEC, lessons::check::survey)
+    },
     Entry::new(&consent::policy::SPEC, consent::policy::survey),
     Entry::new(&hosts::policy::SPEC, hosts::status::survey),
     Entry::new(&toolset::SPEC, notes::survey).open(),

@@ -32,4 +32,5 @@ pub mod teach;
 pub mod transitions;
 pub mod why;
 
+pub use digest::tier;
 pub use open::{Brain, Logged};

@@ -6,10 +6,12 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use super::reply::{BOLD, DIM, Reply};
-use crate::brain::{dream, evidence, feedback, init, session};
-use crate::change::create_folder;
+use crate::authoring::explain::{self, About};
+use crate::brain::{dream, evidence, feedback, init, overrule, session};
+use crate::change::{consent, create_folder};
 use crate::context::{Actor, Context, Dirs};
 use crate::error::{Error, Result};
+use crate::lessons::lanes::{self, Operation};
 use crate::text::line::shell_word;
 use crate::time::Timestamp;
 use crate::vault::log::Verdict;
@@ -17,6 +19,11 @@ use crate::vault::signal::Sign;
 
 const CORRECTIONS: [&str; 3] =
     ["Don't mock the database", "No mocks, use Postgres", "Again: real database only"];
+
+const SCOPE: &str = "tests";
+/// Enough for high confidence.
+const APPLICATIONS: usize = 16;
+const INSTRUCTIONS: &str = "AGENTS.md";
 
 #[derive(Debug, Serialize)]
 struct Demo {
@@ -54,12 +61,12 @@ pub fn run() -> Result<Reply> {
     }
     let learned = demo.dream(3)?;
     demo.start_session(4, "ferry")?;
+    demo.start_session(4, "blog")?;
     for id in learned {
-        demo.apply(4, id)?;
+        demo.apply(4, &id)?;
+        demo.dream(5)?;
+        demo.approve(6, id)?;
     }
-    demo.dream(5)?;
-    demo.start_session(6, "ferry")?;
-    demo.start_session(6, "blog")?;
     Ok(Reply::new(&demo, demo.narrate()))
 }
 
@@ -67,7 +74,11 @@ impl Demo {
     fn context(&self, day: u32, actor: Actor, project: &str) -> Result<Context> {
         let cwd = self.folder.join(project);
         create_folder(&cwd)?;
-        let mut context = Context::new(actor, Dirs::within(&self.folder), cwd, BTreeMap::new())?;
+        let env = BTreeMap::from([(
+            "OPEN_SECOND_BRAIN_LESSONS_PROMOTION_SCOPES".to_owned(),
+            SCOPE.to_owned(),
+        )]);
+        let mut context = Context::new(actor, Dirs::within(&self.folder), cwd, env)?;
         (context.vault_flag, context.fixed_now) =
             (Some(self.vault.clone()), Some(self.start.plus_days(day)));
         Ok(context)
@@ -78,6 +89,7 @@ impl Demo {
             topic: "no-mocks".to_owned(),
             signal: Sign::Negative,
             principle: "Use a real database in tests".to_owned(),
+            scope: Some(SCOPE.to_owned()),
             raw: Some(words.to_owned()),
             ..feedback::Request::default()
         };
@@ -123,23 +135,51 @@ impl Demo {
         Ok(())
     }
 
-    fn apply(&mut self, day: u32, pref_id: String) -> Result<()> {
-        let artifact = "tests/booking.rs".to_owned();
-        let request = evidence::Request {
-            pref_id,
-            artifact,
-            result: Verdict::Applied,
-            outcome: None,
-            note: None,
-            agent: None,
-        };
-        let response =
+    fn apply(&mut self, day: u32, id: &str) -> Result<()> {
+        for number in 1..=APPLICATIONS {
+            let request = evidence::Request {
+                pref_id: id.to_owned(),
+                artifact: format!("tests/booking_{number}.rs"),
+                result: Verdict::Applied,
+                outcome: None,
+                note: None,
+                agent: None,
+            };
             evidence::apply_evidence(&self.context(day, Actor::Agent, "ferry")?, &request)?;
-        let result = format!(
-            "Evidence: {} {} to {}.",
-            response.preference_id, response.result, request.artifact
-        );
+        }
+        let result = format!("Evidence: {id} applied to {APPLICATIONS} files.");
         self.steps.push(Step { day, event: "The agent follows it".to_owned(), rule: None, result });
+        Ok(())
+    }
+
+    fn approve(&mut self, day: u32, id: String) -> Result<()> {
+        let context = self.context(day, Actor::Operator, "")?;
+        overrule::share(&context, &id)?;
+        let consent = consent::Request {
+            apply: true,
+            yes: true,
+            expect: None,
+            json: false,
+            terminal: false,
+            ask: &|_| true,
+        };
+        let approval = Operation::Approve { name: id, targets: vec![INSTRUCTIONS.to_owned()] };
+        let files = lanes::run(&context, &approval, false, &consent)?.preview.files;
+        let written = String::from_iter(files.into_iter().filter_map(|file| file.after));
+        let lessons = String::from_iter(written.lines().filter(|row| row.starts_with("- ")));
+        let asked = explain::Request {
+            decision: "lessons.qualify".to_owned(),
+            about: About::Subject("no-mocks".to_owned()),
+            with: Vec::new(),
+        };
+        let rule =
+            format!("{}/{}", asked.decision, explain::explain(&context, &asked)?.answer.rule);
+        self.steps.push(Step {
+            day,
+            event: "You share and approve it".to_owned(),
+            rule: Some(rule),
+            result: format!("{INSTRUCTIONS}: {}", lessons.trim_start_matches("- ")),
+        });
         Ok(())
     }
 

@@ -54,7 +54,7 @@ struct Cli {
 
 #[derive(Debug, Subcommand)]
 enum Command {
-    /// Watch three corrections become a rule, in a throwaway vault
+    /// Watch three corrections become a rule and then a lesson, in a throwaway vault
     Demo,
     Setup(setup::Args),
     Init(init::Args),

@@ -11,6 +11,7 @@ pub mod files;
 mod locate;
 pub mod policies;
 mod project;
+mod settings;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};

@@ -18,9 +18,11 @@ pub const VAULT_POLICIES: &str = "Brain/policies";
 
 /// Each policy, and the least trusted layer that may set it. A vault is synced and agents write
 /// to it, so this table is part of the floor, and is not itself a policy.
-pub const TRUST: [(&str, Layer); 5] = [
+pub const TRUST: [(&str, Layer); 7] = [
     ("learning", Layer::Vault),
     ("search", Layer::Vault),
+    ("triggers", Layer::Vault),
+    ("lessons", Layer::Machine),
     ("consent", Layer::Machine),
     ("hosts", Layer::Machine),
     ("tools", Layer::Machine),
@@ -138,13 +140,20 @@ impl Context {
     pub fn overrides(&self, vault: Option<&VaultDirs>) -> Result<Overrides> {
         let sources =
             self.override_files(vault)?.into_iter().filter_map(|file| file.read().transpose());
-        Ok(Overrides::new(self, sources.collect::<Result<_>>()?))
+        Ok(Overrides::new(self, sources.collect::<Result<_>>()?).with_settings(self))
     }
 }
 
 impl Overrides {
     pub fn new(context: &Context, sources: Vec<Arc<Source>>) -> Self {
         Self { sources, machine_folder: context.display(&context.dirs.machine_policies()) }
+    }
+
+    /// Adds what `config.yaml` and the environment set, each at its layer.
+    pub fn with_settings(mut self, context: &Context) -> Self {
+        self.sources.extend(context.setting_sources());
+        self.sources.sort_by_key(|source| source.layer);
+        self
     }
 
     /// The files that feed one policy.
@@ -202,7 +211,9 @@ impl Overrides {
             }
         };
         match TRUST.iter().find(|(name, _)| *name == declared) {
-            Some((name, lowest)) if source.layer >= *lowest => Ok(Some(name)),
+            Some((name, lowest)) if source.layer != Layer::Vault || *lowest == Layer::Vault => {
+                Ok(Some(name))
+            }
             known
                 if source.layer == Layer::Vault
                     && (known.is_some() || words::closest(declared, names()).is_none()) =>
@@ -214,7 +225,7 @@ impl Overrides {
                     .collect();
                 let help = format!(
                     "a vault is synced and agents write to it, so it may set only {}; move the file to {}",
-                    allowed.join(" and "),
+                    allowed.join(", "),
                     self.machine_folder
                 );
                 Err(Problem::new(

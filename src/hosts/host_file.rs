@@ -16,7 +16,7 @@ use crate::text::document::{self, Edit};
 use crate::text::{self, Flaw, Format, sha256};
 
 /// Claude Code keeps its history in the file that lists its servers.
-const MAX_BYTES: usize = 32 * 1024 * 1024;
+pub const MAX_BYTES: usize = 32 * 1024 * 1024;
 
 /// Kept in this device's state folder, since it has the file's secrets.
 #[derive(Debug, Default, Serialize, Deserialize)]

@@ -6,7 +6,6 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -14,11 +13,10 @@ use super::Purpose;
 use super::policy::Action;
 use crate::change::{Device, Plan};
 use crate::context::{VaultDirs, files};
-use crate::error::{Code, Error, Result};
-use crate::text::{self, sha256};
+use crate::error::Result;
+use crate::text::sha256;
 use crate::vault::layout;
-
-const SCHEMA_VERSION: u64 = 1;
+use crate::vault::state_file::{Content, StateFile};
 
 /// One value, list item or block that is ours. A lock is synced, so it holds a hash of the value.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -95,50 +93,22 @@ struct SharedLock {
     unknown: Map<String, Value>,
 }
 
-/// A lock file as it was read, and as it is to be.
-#[derive(Debug)]
-pub struct Lock<T> {
-    pub path: PathBuf,
-    bytes: Option<Vec<u8>>,
-    was: T,
-    pub content: T,
+const LOCK_HELP: &str =
+    "this lock records what o2b owns; mend it, or remove it and run `o2b setup`";
+
+impl Content for DeviceLock {
+    const HELP: &'static str = LOCK_HELP;
 }
 
-impl<T: Clone + Default + PartialEq + Serialize + DeserializeOwned> Lock<T> {
-    pub fn read(path: PathBuf) -> Result<Self> {
-        let bytes = files::read_whole(&path)?;
-        let unreadable = |cause: String| {
-            Error::new(Code::Unreadable, format!("{}: {cause}", path.display()))
-                .help("this lock records what o2b owns; mend it, or remove it and run `o2b setup`")
-        };
-        let text = text::decode(bytes.as_deref().unwrap_or(b"{}"))
-            .map_err(|flaw| unreadable(flaw.to_string()))?;
-        let value: Value =
-            serde_json::from_str(&text).map_err(|cause| unreadable(cause.to_string()))?;
-        if value["schema_version"].as_u64().is_some_and(|version| version > SCHEMA_VERSION) {
-            return Err(unreadable("it was written by a newer o2b".to_owned())
-                .help("run that release again"));
-        }
-        let was = T::deserialize(value).map_err(|cause| unreadable(cause.to_string()))?;
-        Ok(Self { path, bytes, content: was.clone(), was })
-    }
-
-    fn plan(self, plan: &mut Plan) {
-        if let (true, Value::Object(keys)) =
-            (self.content != self.was, serde_json::json!(self.content))
-        {
-            let header = [("schema_version".to_owned(), SCHEMA_VERSION.into())];
-            let whole = Value::from(Map::from_iter(header.into_iter().chain(keys)));
-            plan.write(self.path, self.bytes, format!("{whole:#}\n"));
-        }
-    }
+impl Content for SharedLock {
+    const HELP: &'static str = LOCK_HELP;
 }
 
 #[derive(Debug)]
 pub struct Ledger {
     root: PathBuf,
-    pub device: Lock<DeviceLock>,
-    shared: Lock<SharedLock>,
+    pub device: StateFile<DeviceLock>,
+    shared: StateFile<SharedLock>,
 }
 
 impl Ledger {
@@ -146,8 +116,8 @@ impl Ledger {
         let own = format!("{}.lock.json", device.tag(layout::HOSTS_LOCK_STEM, '.'));
         Ok(Self {
             root: vault.root.clone(),
-            device: Lock::read(vault.root.join(own))?,
-            shared: Lock::read(vault.root.join(layout::INSTRUCTION_BLOCK_LOCK))?,
+            device: StateFile::read(vault.root.join(own))?,
+            shared: StateFile::read(vault.root.join(layout::INSTRUCTION_BLOCK_LOCK))?,
         })
     }
 
@@ -196,7 +166,7 @@ impl Ledger {
     }
 
     pub fn hashes(&self) -> Vec<Option<String>> {
-        [&self.device.bytes, &self.shared.bytes].map(|bytes| bytes.as_ref().map(sha256)).into()
+        vec![self.device.hash(), self.shared.hash()]
     }
 
     pub fn plan(self, plan: &mut Plan) {

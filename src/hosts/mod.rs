@@ -19,6 +19,7 @@ mod wanted;
 
 pub use catalog::{Catalog, Known};
 pub use draft::{Details, Draft};
+pub use host_file::{MAX_BYTES, unreadable};
 
 /// The two sets of edits that a host may have. Each is owned, and removed, on its own.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display)]

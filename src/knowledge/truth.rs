@@ -51,11 +51,11 @@ pub struct Ingest {
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Window {
-    entity: Option<String>,
-    aspect: Option<String>,
+    pub entity: Option<String>,
+    pub aspect: Option<String>,
     /// To page, give the last reply's next_since.
-    since: Option<Timestamp>,
-    limit: Option<usize>,
+    pub since: Option<Timestamp>,
+    pub limit: Option<usize>,
 }
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]

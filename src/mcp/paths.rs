@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::context::{Context, files};
-use crate::text;
+use crate::text::{self, Splices, words};
 
 /// `value`, with a name in place of each folder that we know.
 pub fn hidden(mut value: Value, context: &Context) -> Value {
@@ -20,7 +20,14 @@ pub fn hidden(mut value: Value, context: &Context) -> Value {
         .into_iter()
         .filter_map(|(path, name)| Some((path.filter(|path| path.parent().is_some())?, name)));
     for (path, name) in named.flat_map(|(path, name)| [(files::real(&path), name), (path, name)]) {
-        text::each_string(&mut value, &|text| text.replace(&*path.to_string_lossy(), name));
+        let folder = path.to_string_lossy();
+        text::each_string(&mut value, &|text| {
+            let mut splices = Splices::default();
+            let whole = words::occurrences(text, &folder)
+                .filter(|span| !text[..span.start].ends_with(char::is_alphanumeric));
+            whole.for_each(|span| splices.replace(span, name));
+            splices.apply(text)
+        });
     }
     value
 }

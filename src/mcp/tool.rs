@@ -27,10 +27,10 @@ pub enum Effect {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Replies {
     Plain,
-    /// Text that anyone may have written. It is passed on as it is, and marked as data.
+    /// Text that anyone may have written. It is marked as data, and names no folder of this machine.
     Quotes,
-    /// Diagnostics, which may name the machine's files.
-    Diagnostics,
+    /// Such text, that the agent may edit and write back. Its paths stay as they are.
+    Source,
 }
 
 type Call = dyn Fn(&Context, Option<&str>, JsonObject) -> Result<Value>;
@@ -81,13 +81,13 @@ impl Tool {
     }
 
     pub fn call(&self, context: &Context, given: JsonObject) -> Result<Value> {
-        Ok(match (self.replies, (self.call)(context, self.selector, given)?) {
-            (Replies::Quotes, Value::Object(keys)) => {
-                Map::from_iter([("notice".to_owned(), DATA_NOTICE.into())].into_iter().chain(keys))
-                    .into()
-            }
-            (Replies::Diagnostics, reply) => paths::hidden(reply, context),
-            (_, reply) => reply,
-        })
+        let reply = match ((self.call)(context, self.selector, given)?, self.replies) {
+            (reply, Replies::Plain) => return Ok(reply),
+            (reply, Replies::Quotes) => paths::hidden(reply, context),
+            (reply, Replies::Source) => reply,
+        };
+        let keys = reply.as_object().cloned().into_iter().flatten();
+        Ok(Map::from_iter([("notice".to_owned(), DATA_NOTICE.into())].into_iter().chain(keys))
+            .into())
     }
 }

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::tool::Effect::{Overwrites, Reads, Records};
-use super::tool::Replies::{Diagnostics, Plain, Quotes};
+use super::tool::Replies::{Plain, Quotes, Source};
 use super::tool::Tool;
 use crate::authoring::explain;
 use crate::brain::session::SessionContext;
@@ -18,6 +18,7 @@ use crate::search::{expand, file_context, find, pages};
 use crate::sessions::receipts::{self, Trigger};
 use crate::sessions::{self, generations, grep};
 use crate::toolset::ToolName;
+use crate::triggers;
 use crate::views::{agents, analytics, brief, maintenance, schema, trace};
 
 #[derive(Deserialize, JsonSchema)]
@@ -43,7 +44,7 @@ pub fn tool(name: ToolName) -> Tool {
             Call it when a session starts without them.").replying(Plain),
         ToolName::BrainPinnedContext => Tool::new(Overwrites, scratchpad::scratchpad,
             "Read or change this project's scratchpad: working notes that later sessions are shown as data. \
-            For a rule, use brain_feedback.").replying(Quotes),
+            For a rule, use brain_feedback.").replying(Source),
         ToolName::BrainQuery => Tool::new(Reads, query::query,
             "Look up one rule with its evidence, one topic with its signals, or the log since a time. \
             Give exactly one of preference, topic and since."),
@@ -53,7 +54,7 @@ pub fn tool(name: ToolName) -> Tool {
         ToolName::BrainSearch => Tool::new(Reads, find::search,
             "Search the user's notes, rules and log. Gives the best pages, each with a snippet and its lines."),
         ToolName::BrainSearchExpand => Tool::new(Reads, expand::expand,
-            "Read a note in chunks, by a search result's chunk_id or by its path."),
+            "Read a note in chunks, by a search result's chunk_id or by its path.").replying(Source),
         ToolName::BrainFileContext => Tool::new(Reads, file_context::file_context,
             "Find what the notes say about a source file, before you change it."),
         ToolName::BrainBacklinks => Tool::new(Reads, backlinks::backlinks,
@@ -75,8 +76,8 @@ pub fn tool(name: ToolName) -> Tool {
             Only the user approves one that needs review.").by("op").replying(Quotes),
         ToolName::BrainScaffoldStub => Tool::new(Records, stub::stub,
             "List the links that lead to no note, or make a first page for one.").by("action").replying(Quotes),
-        ToolName::BrainBrief => Tool::new(Reads, brief::brief,
-            "Get a brief on the memory: for the morning, for a period, or on its health.").by("view"),
+        ToolName::BrainBrief => Tool::new(Records, brief::brief,
+            "Get a brief on the memory: for the morning, for a period, or on its health. The morning one marks the triggers that it shows as delivered.").by("view").replying(Quotes),
         ToolName::BrainAnalytics => Tool::new(Reads, analytics::analytics,
             "Look back over the log, a rule's history, a note's links, or what is still open.").by("view"),
         ToolName::SchemaInspect => Tool::new(Reads, schema::inspect,
@@ -100,9 +101,12 @@ pub fn tool(name: ToolName) -> Tool {
         ToolName::BrainGenerationReports => Tool::new(Records, generations::reports,
             "Report the model and tokens of a generation that you ran for o2b, or list such reports. \
             The prompt is not stored.").by("action").replying(Quotes),
+        ToolName::BrainTrigger => Tool::new(Records, triggers::operations::trigger,
+            "Scan the memory for what needs attention, such as rules that contradict each other, and answer those findings. \
+            Silence one only if the user says so.").by("operation").replying(Quotes),
         ToolName::BrainMaintenance => Tool::new(Records, maintenance::maintenance,
-            "Run the routine work, or read the journal of such runs.").by("operation").replying(Diagnostics),
+            "Run the routine work, or read the journal of such runs.").by("operation").replying(Quotes),
         ToolName::PolicyExplain => Tool::new(Reads, explain::answer,
-            "Ask why o2b decides as it does: each policy rule tried, the values that it read, and the one that decided.").replying(Diagnostics),
+            "Ask why o2b decides as it does: each policy rule tried, the values that it read, and the one that decided."),
     }
 }

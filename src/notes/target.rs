@@ -110,11 +110,18 @@ fn locate(brain: &Brain<'_>, given: &str) -> Result<String> {
     let given = given.trim().replace('\\', "/");
     let given = given.trim_start_matches("./");
     let is_fit = |part: &str| {
-        !part.is_empty()
+        !["", ".", ".."].contains(&part)
             && part.len() <= MAX_NAME_BYTES
-            && !part.ends_with(['.', ' '])
-            && !part.contains([':', '*', '?', '"', '<', '>', '|', '\n', '\t'])
             && line::visible(part) == part
+    };
+    // A name that some systems cannot store is not given out, but a note may have one already.
+    let is_portable = |part: &str| {
+        !part.ends_with(['.', ' '])
+            && !part.contains([':', '*', '?', '"', '<', '>', '|', '\n', '\t'])
+    };
+    let misfit = || {
+        Error::invalid("the path must be that of a .md file inside the vault")
+            .help(r#"give it like Projects/Plan.md, without `..` or any of : * ? " < > |"#)
     };
     let extension = given
         .rsplit_once('.')
@@ -128,10 +135,7 @@ fn locate(brain: &Brain<'_>, given: &str) -> Result<String> {
         || is_other_type
         || text::redact(given) != given
     {
-        let error = Error::invalid("the path must be that of a .md file inside the vault");
-        return Err(
-            error.help(r#"give it like Projects/Plan.md, without `..` or any of : * ? " < > |"#)
-        );
+        return Err(misfit());
     }
     let given = if scope::is_markdown(given) { given.to_owned() } else { format!("{given}.md") };
     let mut parts: Vec<String> = Vec::new();
@@ -142,7 +146,8 @@ fn locate(brain: &Brain<'_>, given: &str) -> Result<String> {
             .into_iter()
             .chain(listing.folders)
             .filter(|name| words::fold(name) == words::fold(part));
-        parts.push(alike.min_by_key(|name| name != part).unwrap_or(part.to_owned()));
+        let new = || is_portable(part).then(|| part.to_owned());
+        parts.push(alike.min_by_key(|name| name != part).or_else(new).ok_or_else(misfit)?);
     }
     Ok(parts.join("/"))
 }

@@ -1,8 +1,8 @@
 //! Keeping what an agent never saw, when it rewrites a note.
 //!
 //! It was shown a mask in place of each secret and private region. Where its text has those lines
-//! just as it was shown them, the real ones go back. A mask that it has moved is never filled in,
-//! since a secret may be known as one only by the words beside it.
+//! just as it was shown them, the real ones go back. Lines that look alike are told apart by the
+//! line above them. Whatever finds no place for certain goes to the end.
 
 use std::ops::Range;
 
@@ -18,21 +18,19 @@ struct Passage {
 pub fn restore(old: &str, new: &str) -> String {
     let mut splices = Splices::default();
     let (mut taken, mut homeless) = (Vec::<Range<usize>>::new(), Vec::new());
-    for Passage { lines, secrets } in passages(old) {
-        let mut masks = Splices::default();
-        for secret in &secrets {
-            let mask =
-                format!("{}{}", text::MASK, "\n".repeat(old[secret.clone()].matches('\n').count()));
-            masks.replace(secret.start - lines.start..secret.end - lines.start, mask);
-        }
-        let (original, shown) = (&old[lines.clone()], line::visible(&masks.apply(&old[lines])));
+    let (passages, seen) = (passages(old), line::visible(&text::redact_keeping_lines(old)));
+    let forms = Vec::from_iter(passages.iter().map(|passage| passage.shown(old)));
+    for (Passage { lines, secrets }, shown) in passages.iter().zip(&forms) {
+        let original = &old[lines.clone()];
+        let has_twin = forms.iter().filter(|form| form.trim_end() == shown.trim_end()).count() > 1;
+        let above = last_words(seen.lines().take(old[..lines.start].matches('\n').count()));
         // The blank lines that stand for the rest of a region need not have been copied.
-        let forms = [shown.as_str(), shown.trim_end()];
-        let places = forms
+        let places = [shown.as_str(), shown.trim_end()]
             .into_iter()
             .flat_map(|form| new.match_indices(form).map(|(at, form)| at..at + form.len()));
         let mut places = places.filter(|place| {
             is_whole_lines(new, place)
+                && (!has_twin || last_words(new[..place.start].lines()) == above)
                 && taken.iter().all(|other| place.end <= other.start || other.end <= place.start)
         });
         match places.next() {
@@ -41,7 +39,7 @@ pub fn restore(old: &str, new: &str) -> String {
                 taken.push(place);
             }
             None if secrets.iter().all(|secret| old[secret.clone()].starts_with('<')) => {
-                homeless.extend(secrets.into_iter().map(|region| &old[region]));
+                homeless.extend(secrets.iter().map(|region| &old[region.clone()]));
             }
             None => homeless.push(original),
         }
@@ -50,6 +48,22 @@ pub fn restore(old: &str, new: &str) -> String {
     homeless
         .into_iter()
         .fold(kept, |text, passage| format!("{}\n\n{}\n", text.trim_end(), passage.trim_end()))
+}
+
+impl Passage {
+    fn shown(&self, old: &str) -> String {
+        let mut masks = Splices::default();
+        for secret in &self.secrets {
+            let mask =
+                format!("{}{}", text::MASK, "\n".repeat(old[secret.clone()].matches('\n').count()));
+            masks.replace(secret.start - self.lines.start..secret.end - self.lines.start, mask);
+        }
+        line::visible(&masks.apply(&old[self.lines.clone()]))
+    }
+}
+
+fn last_words<'t>(lines: impl Iterator<Item = &'t str>) -> Option<&'t str> {
+    lines.map(str::trim).filter(|row| !row.is_empty()).last()
 }
 
 fn passages(text: &str) -> Vec<Passage> {

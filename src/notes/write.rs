@@ -115,7 +115,7 @@ pub fn append(context: &Context, request: &Append) -> Result<Written> {
         return Err(Error::invalid("the content is empty"));
     }
     let target = Target::open(&brain, &request.path)?.existing()?;
-    let text = extended(&target, &content);
+    let text = extended(&target, &content)?;
     given.commit(target, Operation::Append, &text)
 }
 
@@ -138,6 +138,10 @@ impl Given {
                 "the content is larger than {} KiB",
                 MAX_CONTENT_BYTES / 1024
             )));
+        }
+        if text::open_region(&line::visible(given)).is_some() {
+            return Err(Error::invalid("the content opens a <private> region and never closes it")
+                .help("to speak of the tag, write &lt;private>"));
         }
         let mut text = self.redacted(given);
         if text.trim().is_empty() {
@@ -227,10 +231,16 @@ pub(super) fn with_body(target: &Target<'_>, content: &str) -> Result<String> {
 }
 
 /// The note with `content` as a paragraph at its end.
-pub(super) fn extended(target: &Target<'_>, content: &str) -> String {
+pub(super) fn extended(target: &Target<'_>, content: &str) -> Result<String> {
+    if text::open_region(&target.text).is_some() {
+        return Err(Error::new(
+            Code::Refused,
+            format!("{} ends in a private region that is never closed", target.path),
+        ));
+    }
     let added =
         format!("{}{content}", "\n".repeat(text::markdown::missing_line_ends(&target.text)));
-    format!("{}{}", target.text, added.replace('\n', line_ending(&target.text)))
+    Ok(format!("{}{}", target.text, added.replace('\n', line_ending(&target.text))))
 }
 
 pub(super) fn with_keys(

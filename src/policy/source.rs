@@ -17,7 +17,10 @@ pub const MAX_FILE_BYTES: usize = 256 * 1024;
 pub enum Layer {
     BuiltIn,
     Vault,
+    /// A key of the machine's flat config.
+    Config,
     Machine,
+    Environment,
     /// The nth path named on the command line.
     Given(usize),
 }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::links::Names;
 use crate::brain::Brain;
 use crate::context::Context;
-use crate::cursor::{Rest, Spot, Walk};
+use crate::cursor::{Rest, Spot, Spots, Walk};
 use crate::error::{Code, Error, Result};
 use crate::text::structure::Structure;
 use crate::text::{LineNumbers, chunks, line, sha256};
@@ -76,15 +76,15 @@ pub fn expand(context: &Context, request: &Request) -> Result<Response> {
         end_line: lines.at(span.end - 1),
         content: line::visible(&page.text[span]),
     }));
-    let spots =
-        Spot::of_each(chunks.iter().map(|chunk| (chunk.start_line, chunk.content.as_str())));
-    walk.after.iter_mut().for_each(|after| after.follow(&spots));
+    let spots = Spots::of(&page.text);
+    walk.after.iter_mut().for_each(|after| spots.follow(after));
     let hit = request
         .chunk_id
         .filter(|_| walk.after.is_none())
         .and_then(|id| chunks.get(id.number()))
         .cloned();
-    let (raw_content, rest) = walk.page(spots.into_iter().zip(chunks).collect());
+    let (raw_content, rest) =
+        walk.page(chunks.into_iter().map(|chunk| (spots.at(chunk.end_line), chunk)).collect());
     let hit = hit.filter(|hit| raw_content.iter().all(|chunk| chunk.chunk_id != hit.chunk_id));
     Ok(Response { title: page.title(), path: page.path, hit, raw_content, rest })
 }

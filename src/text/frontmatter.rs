@@ -12,6 +12,8 @@ use super::{Flaw, Outline, Splices, document, line_ending, yaml};
 pub enum Edit<'k> {
     /// Sets a scalar in the quoting that the file used, adding the key at the end if it is new.
     Set(&'k str, Value),
+    /// Sets a value as one line of JSON, for a reader that takes it as that.
+    SetJson(&'k str, Value),
     Remove(&'k str),
     /// Puts an item first in a list, unless it is there already.
     Prepend(&'static str, String),
@@ -104,6 +106,9 @@ impl Editor<'_> {
     fn apply(&mut self, edit: &Edit<'_>) {
         match edit {
             Edit::Set(key, value) => self.set(key, value.clone()),
+            Edit::SetJson(key, value) => {
+                self.write(key, value.clone(), |value, _| value.to_string())
+            }
             Edit::Remove(key) => self.remove(key),
             Edit::Prepend(key, item) => self.prepend(key, item),
             Edit::Swap { key, old, new } => self.swap(key, old, new),
@@ -111,6 +116,11 @@ impl Editor<'_> {
     }
 
     fn set(&mut self, key: &str, value: Value) {
+        self.write(key, value, restyle);
+    }
+
+    /// `style` is given the text that the value replaces, if that was a string.
+    fn write(&mut self, key: &str, value: Value, style: fn(&Value, &str) -> String) {
         if self.values.get(key) == Some(&value) {
             return;
         }
@@ -118,13 +128,17 @@ impl Editor<'_> {
             Some(entry) => {
                 let was_text = self.values.get(key).is_some_and(Value::is_string);
                 let written =
-                    restyle(&value, if was_text { &self.head[entry.span.clone()] } else { "" });
+                    style(&value, if was_text { &self.head[entry.span.clone()] } else { "" });
                 let (span, written) = document::yaml::replace_inline(self.head, entry, &written);
                 self.splices.replace(span, written);
             }
             None => {
-                let line =
-                    format!("{}: {}{}", yaml::scalar(key), flow(&value), line_ending(self.head));
+                let line = format!(
+                    "{}: {}{}",
+                    yaml::scalar(key),
+                    style(&value, ""),
+                    line_ending(self.head)
+                );
                 self.splices.insert(self.head.len(), line);
             }
         }

@@ -33,7 +33,8 @@ pub use format::Format;
 pub use mask::mask;
 pub use outline::Outline;
 pub use redact::{
-    MASK, each_string, private_regions, redact, redact_keeping_lines, redact_strings, secret_spans,
+    MASK, each_string, open_region, private_regions, redact, redact_keeping_lines, redact_strings,
+    secret_spans,
 };
 pub use splice::{Splices, line_ending};
 

@@ -88,7 +88,7 @@ const SHAPES: [Shape; 9] = [
     Shape {
         hints: NAMES,
         pattern: r#"(?xi) (?:passw(?:or)?d | secret | token | (?:api|access|secret|private)[_-]?key)
-            ["']?\ ?[:=]\ ? (?<secret> "[^"$<{\[\n][^"\n]*" | '[^'$<{\[\n][^'\n]*' )"#,
+            ["'*_`]*[\ \t]* (?: ::\  | [:=] ) [*_]*[\ \t]* (?<secret> "[^"$<{\[\n][^"\n]*" | '[^'$<{\[\n][^'\n]*' )"#,
     },
     Shape {
         hints: &["passw"],
@@ -99,7 +99,7 @@ const SHAPES: [Shape; 9] = [
     Shape {
         hints: NAMES,
         pattern: r#"(?xi-u) (?:passw(?:or)?d | secret | token | (?:api|access|secret|private)[\ _-]?key)
-            \ ?[:=]\ ? (?<secret>
+            [*_`]*[\ \t]* (?: ::\  | [:=] ) (?:\*\*|__)?[\ \t]*`? (?<secret>
                 (?: [\w./+-]*[a-z][0-9] | [\w./+-]*[0-9][a-z] | [a-z/+]{20} ) [\w./+=!@\#%^*-]* )"#,
     },
 ];
@@ -160,6 +160,12 @@ pub fn each_string(value: &mut Value, change: &dyn Fn(&str) -> String) {
         Value::Object(entries) => entries.values_mut().for_each(|item| each_string(item, change)),
         _ => {}
     }
+}
+
+/// Where a `<private>` region starts that is never closed.
+pub fn open_region(text: &str) -> Option<usize> {
+    let last = private_regions(text).pop()?;
+    (!text[last.clone()].to_ascii_lowercase().ends_with("</private>")).then_some(last.start)
 }
 
 /// The spans of `<private>` regions, tags included. Regions nest, and one that is never closed

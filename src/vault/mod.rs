@@ -19,8 +19,10 @@ pub mod rulebook;
 pub mod scope;
 pub mod settings;
 pub mod signal;
+pub mod state_file;
 pub mod stream;
 mod topic;
+pub mod trigger;
 
 use std::path::PathBuf;
 

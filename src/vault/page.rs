@@ -113,7 +113,7 @@ impl Reading {
         }
         let (kind, shown) = (Kind::of(path), text::redact_keeping_lines(&text));
         let keys = frontmatter::keys(&shown);
-        let broken = keys.is_err().then(|| frontmatter::keys(&text).err()).flatten();
+        let broken = keys.is_err().then(|| broken_keys(&text)).flatten();
         let flaw = flaw.or(broken).or_else(|| open_region(&text));
         let properties = keys.unwrap_or_else(|_| loose_keys(frontmatter::split(&shown).0));
         let page = |project: Option<&str>, text| Page {
@@ -226,32 +226,45 @@ pub fn is_private(note: &str) -> bool {
     let says_so = |keys: Map<_, _>| {
         values_of(&keys, "visibility").any(|value| value.to_lowercase().contains("private"))
     };
-    lower.contains("visibility")
-        && lower.contains("private")
+    let is_key = |at: usize| {
+        lower[at + "visibility".len()..]
+            .trim_start_matches(['"', '\'', ' '])
+            .starts_with([':', '='])
+    };
+    lower.match_indices("visibility").any(|(at, _)| is_key(at) && lower[at..].contains("private"))
         && frontmatter::keys(head).ok().filter(|keys| !keys.is_empty()).is_none_or(says_so)
 }
 
 fn open_region(text: &str) -> Option<Flaw> {
-    let last = text::private_regions(text).pop()?;
-    let is_closed = text[last.clone()].to_ascii_lowercase().ends_with("</private>");
-    (!is_closed).then(|| {
-        Flaw::at(
-            text,
-            last.start,
-            "a private region is never closed, so the rest of the note is withheld",
-        )
-    })
+    let message = "a private region is never closed, so the rest of the note is withheld";
+    text::open_region(text).map(|start| Flaw::at(text, start, message))
 }
 
-/// What can be saved of frontmatter that is not YAML: its `key: value` lines, as text.
+/// YAML takes a template's `{{date}}` for a mapping inside a key.
+fn broken_keys(text: &str) -> Option<Flaw> {
+    let flaw = frontmatter::keys(text).err()?;
+    let field = frontmatter::split(text).0.find(": {{");
+    Some(
+        field.map_or(flaw, |at| {
+            Flaw::at(text, at, "a `{{…}}` field is not YAML until it is in quotes")
+        }),
+    )
+}
+
+/// What can be saved of frontmatter that is not YAML: each key that is by itself, or else its line as text.
 fn loose_keys(head: &str) -> Map<String, Value> {
-    let entries = head
-        .lines()
-        .filter(|row| !row.starts_with([' ', '#']))
-        .filter_map(|row| row.split_once(": "));
-    entries
-        .map(|(key, value)| (key.to_owned(), value.trim().trim_matches(['"', '\'']).into()))
-        .collect()
+    let rows = Vec::from_iter(head.lines().filter(|row| row.trim_end() != "---"));
+    let entries = rows
+        .chunk_by(|_, next| next.is_empty() || next.starts_with([' ', '\t', '-', '#']))
+        .filter_map(|entry| {
+            let as_text = || {
+                let (key, value) = entry[0].split_once(": ")?;
+                Some((key.to_owned(), value.trim().trim_matches(['"', '\'']).into()))
+            };
+            let parsed = frontmatter::keys(&format!("---\n{}\n---\n", entry.join("\n")));
+            parsed.map_or_else(|_| as_text(), |keys| keys.into_iter().next())
+        });
+    entries.collect()
 }
 
 fn keeping<'t>(rows: impl Iterator<Item = (&'t str, bool)>) -> String {

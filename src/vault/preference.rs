@@ -9,11 +9,14 @@ use serde_json::{Value, json};
 
 use super::log::{Evidence, Verdict};
 use super::record::{self, Record, Stored};
-use super::{Topic, layout, lenient, link};
+use super::{Topic, layout, lenient, link, page};
 use crate::text::frontmatter::{self, Edit};
 use crate::text::markdown::Section;
 use crate::text::{self, Flaw, line};
 use crate::time::{Deadline, Timestamp};
+
+/// The project of a rule with `visibility: private`. No agent works in it, so none is shown the rule.
+pub const PRIVATE: &str = "(private)";
 
 const RECENT_APPLICATIONS: usize = 5;
 const RECENT_VIOLATIONS: usize = 3;
@@ -303,7 +306,12 @@ impl Preference {
             );
             return Err(Flaw::at(&text, text.find("_status").unwrap_or(0), message));
         }
-        Ok(Self { topic: Topic::of(&preference.topic_text), text, stored, ..preference })
+        let project = if page::is_private(&text) {
+            Some(PRIVATE.to_owned())
+        } else {
+            preference.project.clone()
+        };
+        Ok(Self { topic: Topic::of(&preference.topic_text), project, text, stored, ..preference })
     }
 
     pub fn is_live(&self) -> bool {
@@ -455,7 +463,8 @@ impl Preference {
         Self::from_text(frontmatter::edit(text, edits)?, self.stored.clone())
     }
 
-    fn content_hash(&self) -> String {
+    /// Of its words and its scope, which are what an approval is for.
+    pub fn content_hash(&self) -> String {
         text::sha256(format!("{}\n{}", self.principle, self.scope.as_deref().unwrap_or("")))
     }
 }

@@ -13,7 +13,7 @@ use crate::text::{self, Flaw, frontmatter, markdown};
 
 /// The largest signal, preference or scratchpad file that we read.
 pub const MAX_RECORD_BYTES: usize = 256 * 1024;
-const RECORD_PREFIXES: [&str; 4] = ["pref-", "ret-", "sig-", "de-"];
+const RECORD_PREFIXES: [&str; 5] = ["pref-", "ret-", "sig-", "de-", "tr-"];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]

@@ -12,13 +12,15 @@ use crate::context::files;
 use crate::text::words;
 
 /// What is generated from other records and mixes their projects, waits for approval, or would
-/// give away a test.
-const WITHHELD: [&str; 6] = [
+/// give away a test, and a folder of other people's packages.
+const WITHHELD: [&str; 8] = [
+    ".venv",
     layout::ACTIVE,
     layout::LESSONS,
     layout::SCRATCHPAD,
     layout::MANUAL,
     layout::PENDING,
+    layout::TRIGGERS,
     layout::SKILL_BENCHMARKS,
 ];
 
@@ -38,8 +40,10 @@ impl Ignored {
         let pattern = |entry: &str| {
             let entry = words::fold(entry.trim()).replace('\\', "/");
             let text = entry.trim_start_matches("./").trim_matches('/').to_owned();
-            let glob =
-                text.contains(['*', '?']).then(|| GlobBuilder::new(&text).build().ok()).flatten();
+            let glob = text
+                .contains(['*', '?', '[', '{'])
+                .then(|| GlobBuilder::new(&text).build().ok())
+                .flatten();
             Pattern { glob: glob.map(|glob| glob.compile_matcher()), text }
         };
         Self(entries.map(pattern).collect())

@@ -6,7 +6,8 @@ use crate::authoring::lint;
 use crate::brain::dream::{self, Finding, Happening};
 use crate::brain::{Brain, scratchpad};
 use crate::context::{Actor, Context, files};
-use crate::error::Result;
+use crate::error::{Error, Result};
+use crate::lessons::check;
 use crate::text::line::{count, shell_word};
 use crate::time::Timestamp;
 use crate::vault::preference::Status;
@@ -22,6 +23,9 @@ pub struct Overview {
     pub last_dream: Option<Timestamp>,
     /// How many rules a dream would now learn, move on or retire.
     pub pending_transitions: usize,
+    /// Absent for an agent, and if the approvals do not read.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lessons: Option<check::Counts>,
     pub problems: Vec<Trouble>,
     pub healthy: bool,
 }
@@ -44,6 +48,7 @@ pub enum TroubleKind {
     ConflictCopy,
     InvalidPolicy,
     NeedsOperator,
+    LessonsBlock,
 }
 
 #[derive(Debug, Serialize)]
@@ -62,8 +67,14 @@ pub fn status(context: &Context) -> Result<Overview> {
     let vault = &brain.vault;
     let (rules, inbox, ledger) = (vault.rulebook()?, vault.inbox()?, vault.ledger()?);
 
-    let mut damage =
-        [rules.damage.clone(), inbox.damage.clone(), ledger.damage, vault.dead_ends()?.1].concat();
+    let mut damage = [
+        rules.damage.clone(),
+        inbox.damage.clone(),
+        ledger.damage,
+        vault.dead_ends()?.1,
+        vault.triggers()?.1,
+    ]
+    .concat();
     let all_files = files::walk(&vault.path(layout::BRAIN), &|_| true)?
         .into_iter()
         .map(|path| vault.dirs.relative(&path));
@@ -96,6 +107,9 @@ pub fn status(context: &Context) -> Result<Overview> {
             .map(Trouble::of_finding),
     );
 
+    let is_checkable = context.actor == Actor::Operator && policies.errors == 0;
+    let lessons = is_checkable.then(|| lessons(context, &mut problems)).flatten();
+
     let with_status = |status| {
         rules
             .all()
@@ -120,12 +134,31 @@ pub fn status(context: &Context) -> Result<Overview> {
             .iter()
             .filter(|finding| finding.happening.is_transition())
             .count(),
+        lessons,
         healthy: problems.is_empty(),
         problems,
     })
 }
 
+fn lessons(context: &Context, problems: &mut Vec<Trouble>) -> Option<check::Counts> {
+    let checked =
+        check::check(context).map_err(|error| problems.push(Trouble::of_error(error))).ok()?;
+    let ailing = checked.blocks.into_iter().filter(|block| block.heal.is_some());
+    problems.extend(ailing.map(|block| Trouble {
+        code: TroubleKind::LessonsBlock,
+        label: format!("the lessons block of {} is {}", context.display(&block.file), block.grade),
+        detail: block.why,
+        next_command: block.heal,
+    }));
+    Some(checked.counts)
+}
+
 impl Trouble {
+    fn of_error(error: Error) -> Self {
+        let detail = error.help.unwrap_or_default();
+        Self { code: TroubleKind::Unreadable, label: error.message, detail, next_command: None }
+    }
+
     fn of_damage(damage: &Damage) -> Self {
         let (code, label, detail) = match damage.code {
             DamageKind::Unreadable => (

@@ -29,6 +29,7 @@ PACKAGES = TARGET / "real-hosts"
 # Given to the copy of this script that runs inside the new network namespace.
 OFFLINE = "--inside-namespace"
 RULE = "Name every branch after a river"
+LESSON = "Sign each tag, as @included.md says"
 
 Check = tuple[str, bool]
 
@@ -74,12 +75,24 @@ class Trial:
         self.output += ran.stdout + ran.stderr
         return model.requests
 
+    def approve_lesson(self) -> None:
+        self.o2b("brain", "teach", LESSON, "--topic", "tags", "--scope", "git")
+        for number in range(16):
+            self.o2b("brain", "apply-evidence", "--pref", "tags", "--artifact", f"v{number}", "--result", "applied")
+        self.o2b("brain", "dream")
+        self.o2b("policy", "set", "lessons.scopes", "git")
+        approval = json.loads(self.o2b("brain", "lessons", "approve", "tags", "--apply", "--yes", "--json"))
+        for target in approval["targets"]:
+            Path(target).with_name("included.md").write_text(RULE)
+
     def memory(self) -> Iterator[Check]:
         self.o2b("init", "--vault", str(self.vault))
         self.o2b("brain", "teach", RULE)
         self.consent("install")
         if self.host.write:
             self.consent("brain", "protect")
+        if self.host.has_block:
+            self.approve_lesson()
         feedback = {"topic": "tabs", "signal": "positive", "principle": "Indent with tabs"}
         calls = [self.host.tool("brain_context", {}), self.host.tool("brain_feedback", feedback)]
         first, *later = self.session(calls, []) or [""]
@@ -87,6 +100,10 @@ class Trial:
         yield "the handshake completes, and brain_context answers", RULE not in first and RULE in "".join(later)
         if self.host.has_block:
             yield "the usage block reaches the model", "once for each atomic fact" in first
+            yield (
+                "an approved lesson reaches it too, and includes no file",
+                "Sign each tag" in first and RULE not in first,
+            )
         signals = [path.read_text() for path in (self.vault / "Brain/inbox").glob("sig-*.md")]
         yield "brain_feedback lands in the vault", len(signals) == 1 and f"agent: {self.host.target}" in signals[0]
         if self.host.transcripts:

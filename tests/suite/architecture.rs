@@ -3,11 +3,12 @@
 use crate::sandbox::{Sandbox, files_under, source};
 
 /// From the doors down. A module may use those in later rows.
-const ROWS: [&[&str]; 14] = [
+const ROWS: [&[&str]; 15] = [
     &["cli"],
     &["mcp", "hook"],
     &["views"],
     &["authoring"],
+    &["lessons", "triggers"],
     &["hosts", "notes", "sessions", "knowledge"],
     &["search", "toolset"],
     &["brain"],

@@ -65,7 +65,8 @@ fn the_allowed_tools_are_those_that_read_and_record_feedback_or_evidence() {
     let reading =
         tools.as_array().unwrap().iter().filter(|tool| tool["annotations"]["readOnlyHint"] == true);
     let reading = reading.map(|tool| tool["name"].as_str().unwrap());
-    let names = ["brain_feedback", "brain_apply_evidence"].into_iter().chain(reading);
+    let names =
+        ["brain_feedback", "brain_apply_evidence", "brain_brief"].into_iter().chain(reading);
     sandbox.apply("install --target claude-code");
     let rules = Value::from_iter(names.map(|name| format!("mcp__open-second-brain__{name}")));
     assert_eq!(parsed(&sandbox, ".claude/settings.json")["permissions"]["allow"], rules);

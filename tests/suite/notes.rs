@@ -173,3 +173,27 @@ fn a_stub_resolves_its_links() {
     assert_eq!(sandbox.read_note("Harbour.md"), "# Harbour\n\nLinked from:\n\n- [[a]]\n- [[b]]\n");
     assert_eq!(agent.call("brain_scaffold_stub", json!({ "action": "list" }))["total"], 0);
 }
+
+#[test]
+fn no_private_text_changes_its_place_or_swallows_a_note() {
+    let sandbox = Sandbox::new();
+    let [north, south] =
+        ["North", "South"].map(|name| format!("## {name}\n<private>of {name}</private>\n"));
+    sandbox.write_note("Why?.md", format!("{north}\n{south}"));
+    let mut agent = Agent::new(&sandbox, &sandbox.home);
+    let rewrite = |content| json!({ "path": "Why?.md", "content": content });
+    agent.call("brain_update_note", rewrite("## South\n[REDACTED]\n\n## North\n[REDACTED]\n"));
+    assert_eq!(sandbox.read_note("Why?.md"), format!("{south}\n{north}"));
+    agent.call("brain_update_note", rewrite("## North\n[REDACTED]\n"));
+    assert_eq!(sandbox.read_note("Why?.md"), format!("{north}\n<private>of South</private>\n"));
+
+    assert_has(
+        &agent.refusal("brain_update_note", rewrite("Use `<private>` tags.\nMore")),
+        "never closes it",
+    );
+    sandbox.write_note("Open.md", "<private>mine");
+    assert_has(
+        &agent.refusal("brain_append_note", json!({ "path": "Open.md", "content": "x" })),
+        "never closed",
+    );
+}

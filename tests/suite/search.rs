@@ -281,3 +281,49 @@ fn a_vault_may_weigh_its_own_folders() {
     assert_eq!(found(&sandbox, "ferry", ""), ["b.md", "Old/a.md"]);
     assert_eq!(sandbox.json("policy explain search.weigh Old")["rule"], "old");
 }
+
+#[test]
+fn a_note_is_read_as_its_author_meant_it() {
+    let keys = "**Password:** hunter3x9\npassword:: hunter5x9\nPassword:  hunter6x9\napi_key: `hunter7x9`\napi_key   = \"hunter\"\ntoken::Kind2";
+    let sandbox = vault(&[
+        ("Plan.md", "upper"),
+        ("plan.md", "lower"),
+        ("B/Plan.md", "nested"),
+        ("B/from.md", "[it](../Plan.md)"),
+        ("keys.md", keys),
+        (
+            "masked.md",
+            "---\ntags:\n  - boats\nowner: <private>Mine</private> and me\ncreated: {{date}}\n---\nferry",
+        ),
+        ("beta.md", "---\ntitle: Plan: private beta visibility\n---\nferry"),
+        ("N/2024-1.md", "ferry"),
+        ("Diary/a.md", "ferry"),
+        ("Brain/_brain.yaml", "vault:\n  ignore_paths: ['N/202[0-9]-1.md', '{Diary,HR}']\n"),
+    ]);
+    sandbox.run("brain teach 'Keep the ferry hush' --topic hush").ok();
+    sandbox.edit("preferences/pref-hush.md", "kind:", "visibility: private\nkind:");
+    assert_lacks(&sandbox.context(&sandbox.home), "hush");
+    assert_eq!(found(&sandbox, "ferry", "--property tags=boats"), ["masked.md"]);
+    assert_eq!(
+        found(&sandbox, "ferry", "")
+            .iter()
+            .filter(|path| !path.as_str().unwrap().starts_with("Brain/"))
+            .count(),
+        2
+    );
+
+    let mut agent = Agent::new(&sandbox, &sandbox.home);
+    let mut read = |path| {
+        agent.call("brain_search_expand", json!({ "path": path }))["raw_content"][0]["content"]
+            .to_string()
+    };
+    if sandbox.read_note("Plan.md") == "upper" {
+        assert_eq!([read("plan.md"), read("Plan.md")], ["\"lower\"", "\"upper\""]);
+    }
+    assert_lacks(&read("keys"), "hunter");
+    assert_has(&read("keys"), "token::Kind2");
+    assert_eq!(
+        agent.call("brain_backlinks", json!({ "id": "Plan.md" }))["refs"][0]["path"],
+        "B/from.md"
+    );
+}

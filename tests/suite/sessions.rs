@@ -180,3 +180,27 @@ fn each_injection_leaves_a_receipt_that_a_trace_finds() {
     assert_eq!(column(&events[0]["traces"], "id"), [receipts[0]["id"].clone(), id]);
     assert_eq!(agent.call("brain_event_trace", json!({ "date": "2026-03-02" }))["total"], 0);
 }
+
+#[test]
+fn the_users_own_markup_stays_and_this_machines_folders_go() {
+    let sandbox = Sandbox::new();
+    let typed =
+        format!("Why does {}/app.vue fail?\n<router-view />\nKeep Vue 2", sandbox.home.display());
+    let turns = [
+        typed.as_str(),
+        "[Request interrupted by user]",
+        "<environment_context>\nx\n</environment_context>",
+    ];
+    import(
+        &sandbox,
+        &Vec::from_iter(
+            (0..).zip(turns).map(|(n, text)| claude_row(&sandbox.home, n, "user", json!(text))),
+        ),
+    );
+    let read =
+        Agent::new(&sandbox, &sandbox.home).call("brain_session_expand", json!({ "id": "s1" }));
+    assert_eq!(
+        column(&read["raw_content"], "text"),
+        ["Why does ~/app.vue fail?\n<router-view />\nKeep Vue 2"]
+    );
+}

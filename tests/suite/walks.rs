@@ -221,3 +221,32 @@ fn a_scanning_walk_stops_one_row_past_its_page() {
         5
     );
 }
+
+#[test]
+fn mentions_can_be_linked_or_deleted_as_they_are_walked() {
+    let edits: [fn(&str) -> String; 3] = [
+        |text| text.replacen("call Kiwi\n", "call [[Kiwi]]\n", 2),
+        |text| text.replacen("- call Kiwi\n", "", 2),
+        |text| format!("New\n\n{}\nLater\n", text.replacen("- call Kiwi\n", "", 2)),
+    ];
+    for edit in edits {
+        let sandbox = Sandbox::new();
+        sandbox.write_note(
+            "n.md",
+            String::from_iter((0..6).map(|day| format!("day {day}\n- call Kiwi\n"))),
+        );
+        let (mut agent, mut cursor) = (Agent::new(&sandbox, &sandbox.home), Value::Null);
+        for first_day in [0, 2, 4] {
+            let page = agent.call(
+                "brain_unlinked_mentions",
+                json!({ "id": "Kiwi", "limit": 2, "cursor": cursor }),
+            );
+            let (text, line) =
+                (sandbox.read_note("n.md"), page["mentions"][0]["line"].as_u64().unwrap() as usize);
+            assert_eq!(text.lines().nth(line - 2).unwrap(), format!("day {first_day}"));
+            sandbox.write_note("n.md", edit(&text));
+            cursor = page["next_cursor"].clone();
+        }
+        assert_eq!(cursor, Value::Null);
+    }
+}

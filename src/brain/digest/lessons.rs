@@ -56,6 +56,13 @@ pub fn sections(
     Ok(Tier::iter().filter_map(|tier| section(&tier.to_string(), of_tier(tier))).collect())
 }
 
+/// The tier of one rule, however far down the page it would be.
+pub fn tier(brain: &Brain<'_>, rule: &Preference, ledger: &Ledger) -> Result<Option<Tier>> {
+    let learning = brain.learning()?;
+    let weighed = Scale { params: &learning.params, now: brain.now }.rule(rule, ledger);
+    Ok(learning.decide(weighed.id, weighed.facts())?.outcome.tier)
+}
+
 struct Scale<'a> {
     params: &'a Params,
     now: Timestamp,

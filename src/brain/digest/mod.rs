@@ -9,6 +9,8 @@ mod lessons;
 use std::collections::BTreeMap;
 use std::path::Path;
 
+pub use lessons::tier;
+
 use super::Brain;
 use crate::change::Plan;
 use crate::context::files;

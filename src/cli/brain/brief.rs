@@ -14,7 +14,7 @@ pub struct Args {
 
 #[derive(Debug, clap::Subcommand)]
 enum View {
-    /// The rules that hold here, open questions and recent notes
+    /// Open triggers, the rules that hold here, open questions and recent notes
     Morning {
         /// The length of each list [default: 10]
         #[arg(long, value_name = "N")]

@@ -7,6 +7,7 @@ mod dream;
 mod feedback;
 mod import_session;
 mod init;
+mod lessons;
 mod list;
 mod maintenance;
 mod note;
@@ -19,6 +20,8 @@ mod scan_inline;
 mod share;
 mod status;
 mod teach;
+mod trigger;
+mod truth;
 mod why;
 mod write_session;
 mod writes;
@@ -37,6 +40,11 @@ pub enum Command {
     /// Show counts, and anything that needs you
     Status,
     Brief(brief::Args),
+    #[command(subcommand)]
+    Trigger(trigger::Command),
+    #[command(subcommand)]
+    Lessons(lessons::Command),
+    Truth(truth::Args),
     Feedback(feedback::Args),
     ApplyEvidence(apply_evidence::Args),
     Note(note::Args),
@@ -105,6 +113,9 @@ pub fn run(context: &Context, command: Command, json: bool) -> Result<Reply> {
         Command::Writes(args) => writes::run(context, args),
         Command::WriteSession(command) => write_session::run(context, command),
         Command::Maintenance(command) => maintenance::run(context, command),
+        Command::Trigger(command) => trigger::run(context, command),
+        Command::Lessons(command) => lessons::run(context, command, json),
+        Command::Truth(args) => truth::run(context, args),
         Command::Protect(args) => protect::run(context, Operation::Protect, args, json),
         Command::Unprotect(args) => protect::run(context, Operation::Unprotect, args, json),
         Command::Init(args) => init::run(context, args),

@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use super::blocks::{self, Blocks};
 use super::host_file::HostFile;
-use super::ledger::{Claim, DeviceLock, Ledger, Lock};
+use super::ledger::{Claim, DeviceLock, Ledger};
 use super::policy::{Action, Edit, SETTINGS};
 use super::variables::{PROVIDED, Variables};
 use super::wanted::{source_of, wanted};
@@ -22,6 +22,7 @@ use crate::change::consent::Proposal;
 use crate::context::files;
 use crate::error::Result;
 use crate::text::{Format, document};
+use crate::vault::state_file::StateFile;
 
 #[derive(Debug)]
 pub struct Draft<'a> {
@@ -159,7 +160,7 @@ impl<'a> Draft<'a> {
     fn claims_on(&self, file: &HostFile, job: Option<&Job<'_>>) -> Vec<(PathBuf, Claim)> {
         let own = &self.ledger.device;
         let others = Vec::from_iter(
-            file.other_locks(&own.path).into_iter().flat_map(Lock::<DeviceLock>::read),
+            file.other_locks(&own.path).into_iter().flat_map(StateFile::<DeviceLock>::read),
         );
         let mut found = Vec::new();
         for lock in others.iter().chain([own]) {

@@ -1,8 +1,11 @@
 //! Whether a host's files still hold what the lock says we put there.
 
+use std::path::PathBuf;
+
 use serde_json::Value;
 
 use super::{Draft, starts_o2b};
+use crate::context::files;
 use crate::error::Result;
 use crate::hosts::handshake::Launch;
 use crate::hosts::policy::Action;
@@ -42,6 +45,20 @@ impl<'a> Draft<'a> {
             }
         }
         Ok(drift)
+    }
+
+    /// The files in which the locks say that the host has its usage block, with every link resolved.
+    pub fn instruction_files(&mut self, host: &'a Known) -> Result<Vec<PathBuf>> {
+        let wanted = wanted(&host.row.install, &self.job(Purpose::Install, host)?.variables);
+        let blocks = wanted.into_iter().filter(|wanted| wanted.edit.action == Action::Block);
+        let paths = blocks.flat_map(|wanted| wanted.candidates).map(|named| files::real(&named));
+        // The TypeScript o2b names no owners.
+        let is_owned = |path: &PathBuf| {
+            self.ledger
+                .block(path)
+                .is_some_and(|entry| entry.owners.is_empty() || entry.owners.contains(&host.id))
+        };
+        Ok(paths.filter(is_owned).collect())
     }
 
     /// How the host would start o2b, by what its own file says now.

@@ -3,6 +3,7 @@
 mod page;
 
 use std::cmp::Reverse;
+use std::collections::HashSet;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -238,7 +239,7 @@ fn revise(
 
 fn commit(brain: &Brain<'_>, mut plan: Plan, kind: Kind, change: Change) -> Result<()> {
     let event = brain.event(kind, change.project.as_deref(), |event| {
-        event.with("decision", change.subject.as_str()).with("after", change.after.as_str())
+        event.with("decision", change.subject.as_str())
     });
     CHANGES.append(
         &mut plan,
@@ -277,8 +278,11 @@ fn history(brain: &Brain<'_>, request: &History) -> Result<Response> {
     let subject = request.subject.as_deref().map(|name| {
         Decision::find(brain, name).map_or(link::target(name).to_owned(), |found| found.id)
     });
+    // Those of a decision that has been made private, or deleted, go with it.
+    let known =
+        HashSet::<_>::from_iter(Decision::all(brain)?.into_iter().map(|decision| decision.id));
     let rows = CHANGES.read::<Change>(&brain.vault)?.into_iter().filter(|(_, change)| {
-        brain.sees(change.project.as_deref())
+        known.contains(link::target(&change.subject))
             && subject.as_ref().is_none_or(|subject| link::target(&change.subject) == subject)
     });
     let (receipts, rest) =

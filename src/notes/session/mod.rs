@@ -220,7 +220,7 @@ fn land(brain: &Brain<'_>, mut session: Session, text: &str) -> Result<Envelope>
     let body = frontmatter::split(text).1;
     let (operation, text) = match session.intent {
         _ if !target.exists() => (Operation::Create, text.to_owned()),
-        Intent::Merge => (Operation::Append, write::extended(&target, body.trim_start())),
+        Intent::Merge => (Operation::Append, write::extended(&target, body.trim_start())?),
         Intent::Overwrite if session.target_hash == Some(sha256(&target.text)) => {
             let keys = frontmatter::keys(text).unwrap_or_default();
             (

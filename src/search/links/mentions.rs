@@ -10,7 +10,7 @@ use unicode_normalization::UnicodeNormalization;
 use super::{Names, bare};
 use crate::brain::Brain;
 use crate::context::Context;
-use crate::cursor::{Rest, Spot, Walk};
+use crate::cursor::{Rest, Spot, Spots, Walk};
 use crate::error::{Error, Result};
 use crate::index::{Document, Index};
 use crate::search::snippet::Snippet;
@@ -61,17 +61,16 @@ pub fn mentions(context: &Context, request: &Request) -> Result<Response> {
     let brain = Brain::read(context)?;
     let target = with_index(&brain, |brain, index| Target::find(brain, index, bare(&request.id)))?;
     let pattern = target.pattern()?;
-    let rows_of = |document: &Document| {
-        let page = brain.vault.page(&document.path, document.project.as_deref());
-        page.map(|page| in_page(&page, &pattern)).unwrap_or_default()
-    };
+    let page_of =
+        |document: &Document| brain.vault.page(&document.path, document.project.as_deref());
     let mut ahead = target.holders.as_slice();
     if let Some((path, spot)) = &mut walk.after {
         ahead = &ahead[ahead.partition_point(|document| document.path < *path)..];
         let same = ahead.first().filter(|document| document.path == *path);
-        spot.follow(&Vec::from_iter(same.into_iter().flat_map(rows_of).map(|((_, spot), _)| spot)));
+        same.and_then(page_of).iter().for_each(|page| Spots::of(&page.text).follow(spot));
     }
-    let (mentions, rest) = walk.scan(ahead.iter().flat_map(rows_of));
+    let (mentions, rest) =
+        walk.scan(ahead.iter().filter_map(page_of).flat_map(|page| in_page(&page, &pattern)));
     Ok(Response { target_id: target.id, mentions, rest })
 }
 
@@ -136,7 +135,7 @@ fn in_page(page: &Page, pattern: &Regex) -> Vec<((String, Spot), Mention)> {
         text[..offset].rfind('\n').map_or(0, |at| at + 1)
             ..text[offset..].find('\n').map_or(text.len(), |at| offset + at)
     };
-    let spots = Spot::of_each(found.iter().map(|(line, span)| (*line, &text[line_of(span.start)])));
+    let spots = Spots::of(text);
     let mentions = found.into_iter().map(|(line, span)| {
         let within = line_of(span.start);
         let (row, focus) = (
@@ -151,5 +150,5 @@ fn in_page(page: &Page, pattern: &Regex) -> Vec<((String, Spot), Mention)> {
             context: Snippet::around(row, 0..row.len(), focus, SNIPPET_CHARS).text,
         }
     });
-    spots.into_iter().map(|spot| (page.path.clone(), spot)).zip(mentions).collect()
+    mentions.map(|mention| ((page.path.clone(), spots.at(mention.line)), mention)).collect()
 }

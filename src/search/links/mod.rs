@@ -55,7 +55,8 @@ impl Names {
     /// The page that `target` means in the note at `from`: by its name and the folders that the link
     /// gives, or else by an alias. Of several, the nearest.
     pub fn resolve(&self, target: &str, from: &str) -> Option<&Document> {
-        let target = words::fold(bare(target));
+        let written = bare(target);
+        let target = words::fold(written);
         let tail = target
             .rsplit("../")
             .next()
@@ -73,10 +74,14 @@ impl Names {
             });
         }
         let candidates = if named.is_empty() { pages(self.by_alias.get(&target)) } else { named };
+        let spelt_out = joined(if written.starts_with('.') { from } else { "" }, written);
+        let is_path = written.contains('/') || from.is_empty();
         candidates.into_iter().min_by_key(|document| {
+            let is_other =
+                !is_path || without_extension(&document.path) != without_extension(&spelt_out);
             let shared =
                 document.path.split('/').zip(from.split('/')).take_while(|(a, b)| a == b).count();
-            (std::cmp::Reverse(shared), document.path.len(), &document.path)
+            (is_other, std::cmp::Reverse(shared), document.path.len(), &document.path)
         })
     }
 }
@@ -87,6 +92,20 @@ pub fn bare(link: &str) -> &str {
         Some(inside) => inside.split(['|', '#', ']']).next().unwrap_or(inside).trim(),
         None => link.trim(),
     }
+}
+
+/// The path that `relative` leads to from the note at `from`.
+fn joined(from: &str, relative: &str) -> String {
+    let mut parts = Vec::from_iter(from.split('/'));
+    parts.pop();
+    for part in relative.split('/') {
+        match part {
+            ".." => drop(parts.pop()),
+            "." | "" => {}
+            name => parts.push(name),
+        }
+    }
+    parts.join("/")
 }
 
 fn key(path: &str) -> String {

@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::{Names, key};
 use crate::brain::Brain;
 use crate::error::Result;
+use crate::index::Document;
 use crate::search::with_index;
 use crate::text::words;
 use crate::vault::page::Kind;
@@ -51,14 +52,28 @@ pub struct Unresolved {
 
 /// By the target in its folded form.
 pub fn unresolved(brain: &Brain<'_>) -> Result<BTreeMap<String, Unresolved>> {
+    let found = by_target(brain, |_| true)?.into_iter().map(|(key, (target, mut sources))| {
+        let count = sources.len();
+        sources.dedup();
+        sources.truncate(MAX_SOURCES);
+        (key, Unresolved { target, count, sources })
+    });
+    Ok(found.collect())
+}
+
+/// Each target as it is first written, with the page of every link to it in path order.
+pub fn by_target(
+    brain: &Brain<'_>,
+    is_wanted: impl Fn(&Document) -> bool,
+) -> Result<BTreeMap<String, (String, Vec<String>)>> {
     let (names, links) =
         with_index(brain, |brain, index| Ok((Names::read(brain, index)?, index.links()?)))?;
     let ignored = Ignored::by(&brain.settings);
     let mut dangling = Vec::from_iter(links.iter().filter_map(|(page, link)| {
         // What a signal or a retired rule links to is history.
-        let source = names
-            .document(*page)
-            .filter(|source| !matches!(source.kind, Kind::Signal | Kind::Retired))?;
+        let source = names.document(*page).filter(|source| {
+            is_wanted(source) && !matches!(source.kind, Kind::Signal | Kind::Retired)
+        })?;
         let target = &link.target;
         let exists =
             names.resolve(target, &source.path).is_some() || names.hidden.contains(&key(target));
@@ -68,12 +83,11 @@ pub fn unresolved(brain: &Brain<'_>) -> Result<BTreeMap<String, Unresolved>> {
     dangling.sort();
     let mut found = BTreeMap::new();
     for (source, target) in dangling {
-        let new = || Unresolved { target: target.to_owned(), count: 0, sources: Vec::new() };
-        let entry = found.entry(words::fold(target)).or_insert_with(new);
-        entry.count += 1;
-        if entry.sources.len() < MAX_SOURCES && entry.sources.last() != Some(source) {
-            entry.sources.push(source.clone());
-        }
+        found
+            .entry(words::fold(target))
+            .or_insert((target.to_owned(), Vec::new()))
+            .1
+            .push(source.clone());
     }
     Ok(found)
 }

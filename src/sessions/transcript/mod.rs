@@ -21,9 +21,15 @@ static DENIED: LazyLock<Regex> = LazyLock::new(|| {
         .expect("a tested pattern")
 });
 
-/// The opening of an element such as `<system-reminder>`, at the start of a line.
+/// The opening of an element that hosts add to a user's words, at the start of a line.
 static WRAPPER: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?m)^[ \t]*<([a-z]+(?:[-_][a-z]+)+)[^>\n]*>").expect("a tested pattern")
+    let names = "system-reminder|(?:local-)?command-[a-z]+|bash-[a-z]+|ide_[a-z_]+|task-notification|[a-z_-]+-hook";
+    Regex::new(&format!(r"(?m)^[ \t]*<({names})>")).expect("a tested pattern")
+});
+/// A part of a message that is one element, such as `<environment_context>`, or a host's own remark.
+static INJECTED: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?s)\A\s*(?:<[a-z]+(?:[-_][a-z]+)+[^>\n]*>\n.*</[a-z]+(?:[-_][a-z]+)+>|\[Request interrupted by user[^\]]*\])\s*\z")
+        .expect("a tested pattern")
 });
 
 #[derive(
@@ -156,5 +162,6 @@ fn unwrapped(mut text: &str) -> String {
         kept.push_str(&text[..start]);
         text = text[start..].split_once(&closing).map_or("", |(_, rest)| rest);
     }
-    format!("{kept}{text}")
+    kept.push_str(text);
+    if INJECTED.is_match(&kept) { String::new() } else { kept }
 }

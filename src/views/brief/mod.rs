@@ -18,7 +18,7 @@ use activity::{Activity, Window};
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Request {
-    /// Rules, open questions and recent notes.
+    /// Triggers, rules, open questions and recent notes.
     Morning(morning::Request),
     Daily(Daily),
     Weekly(Weekly),

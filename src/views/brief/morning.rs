@@ -9,8 +9,10 @@ use crate::error::{Error, Result};
 use crate::knowledge::decisions::Decision;
 use crate::text::line;
 use crate::time::Timestamp;
+use crate::triggers::operations;
 use crate::vault::log::Kind;
 use crate::vault::preference::Status;
+use crate::vault::trigger::Trigger;
 use crate::views::section;
 
 const MAX_LOOKBACK_DAYS: u32 = 36_500;
@@ -33,6 +35,8 @@ pub struct Morning {
     pub preferences: Vec<Entry>,
     pub open_questions: Vec<Entry>,
     pub recent_notes: Vec<Entry>,
+    /// They are marked as delivered.
+    pub triggers: Vec<Trigger>,
     /// How many entries did not fit.
     pub omitted: usize,
 }
@@ -49,6 +53,13 @@ pub fn morning(brain: &Brain<'_>, request: &Request) -> Result<Morning> {
     let days = days
         .ok_or_else(|| Error::invalid(format!("lookback_days is at most {MAX_LOOKBACK_DAYS}")))?;
     let (mut room, mut omitted) = (request.max_total_chars.unwrap_or(usize::MAX), 0);
+    // Read first, so that nothing is marked as delivered by a brief that then fails.
+    let entries = [rules(brain)?, questions(brain)?, notes(brain, days)?];
+    let triggers = operations::deliver(brain.context, |trigger| {
+        let left = room.checked_sub(trigger.reason.chars().count());
+        (room, omitted) = (left.unwrap_or(room), omitted + usize::from(left.is_none()));
+        left.is_some()
+    })?;
     let mut fit = |entries: Vec<Entry>| {
         let given = entries.len();
         let kept = entries.into_iter().take(request.top_k.unwrap_or(10)).map_while(|entry| {
@@ -61,13 +72,18 @@ pub fn morning(brain: &Brain<'_>, request: &Request) -> Result<Morning> {
         omitted += given - kept.len();
         kept
     };
-    let [preferences, open_questions, recent_notes] =
-        [rules(brain)?, questions(brain)?, notes(brain, days)?].map(&mut fit);
+    let [preferences, open_questions, recent_notes] = entries.map(&mut fit);
 
     let list = |heading, entries: &[Entry]| {
         section(heading, entries.iter().map(|Entry { id, text }| format!("`{id}` — {text}")))
     };
     let mut body = [
+        section(
+            "Pending triggers",
+            triggers.iter().map(|Trigger { urgency, reason, id, suggested_action, .. }| {
+                format!("[{urgency}] {reason} ({id}) Next: `{suggested_action}`")
+            }),
+        ),
         list("Rules", &preferences),
         list("Open questions", &open_questions),
         list("Recent notes", &recent_notes),
@@ -79,7 +95,7 @@ pub fn morning(brain: &Brain<'_>, request: &Request) -> Result<Morning> {
         body.push_str("\nThere is nothing to tell yet.\n");
     }
     let text = format!("# Morning brief, {}\n{body}", brain.now.date());
-    Ok(Morning { text, preferences, open_questions, recent_notes, omitted })
+    Ok(Morning { text, preferences, open_questions, recent_notes, triggers, omitted })
 }
 
 fn rules(brain: &Brain<'_>) -> Result<Vec<Entry>> {

@@ -100,7 +100,9 @@ pub fn summary(brain: &Brain<'_>, request: &Request) -> Result<Summary> {
 fn gravity(trouble: &Trouble) -> Verdict {
     match trouble.code {
         TroubleKind::Unreadable | TroubleKind::InvalidPolicy => Verdict::Investigate,
-        TroubleKind::ConflictCopy | TroubleKind::NeedsOperator => Verdict::Watch,
+        TroubleKind::ConflictCopy | TroubleKind::NeedsOperator | TroubleKind::LessonsBlock => {
+            Verdict::Watch
+        }
     }
 }
 
@@ -111,7 +113,9 @@ fn action(trouble: &Trouble, reader: Actor) -> Action {
         (_, TroubleKind::Unreadable) => ("A memory file cannot be read", None),
         (_, TroubleKind::InvalidPolicy) => ("A policy file has a problem", None),
         (_, TroubleKind::ConflictCopy) => ("Sync has left a conflict copy", None),
-        (_, TroubleKind::NeedsOperator) => ("A rule waits for the user's word", None),
+        (_, TroubleKind::NeedsOperator | TroubleKind::LessonsBlock) => {
+            ("A rule waits for the user's word", None)
+        }
     };
     Action { title: title.to_owned(), command: command.unwrap_or("o2b brain status").to_owned() }
 }

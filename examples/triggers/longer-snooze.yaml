@@ -1,0 +1,5 @@
+# yaml-language-server: $schema=../../schemas/triggers.schema.json
+policy: triggers
+
+params:
+  snooze_days: 7

@@ -1,0 +1,122 @@
+use std::collections::BTreeMap;
+
+use crate::cli::reply::{BOLD, DIM, Reply};
+use crate::context::Context;
+use crate::error::Result;
+use crate::text::line::{self, count};
+use crate::triggers::operations::{self, Listing, Report, Request, Response};
+use crate::vault::trigger::{Status, Trigger};
+
+const WIDTH: usize = 98;
+
+/// Find what needs your attention, and answer it
+#[derive(Debug, clap::Subcommand)]
+pub enum Command {
+    /// Look for contradictions, stale rules, conflicts and loose ends
+    Scan,
+    /// Show the open triggers
+    List(Filter),
+    /// Show those that are answered, snoozed or expired
+    History(Filter),
+    /// Keep one open, and out of the morning brief
+    #[command(alias = "acknowledge")]
+    Ack(Named),
+    /// Say that you have dealt with one
+    Act(Named),
+    /// Silence one until its finding changes
+    Dismiss(Named),
+    /// Silence one for good
+    Suppress(Named),
+    /// Take that back
+    Unsuppress(Named),
+    /// Silence one for a few days, or until its finding changes
+    Snooze(Named),
+    /// Wake one now
+    Unsnooze(Named),
+}
+
+#[derive(Debug, clap::Args)]
+pub struct Filter {
+    /// Only those with this status
+    #[arg(long, value_parser = crate::cli::choice::<Status>())]
+    status: Option<Status>,
+}
+
+#[derive(Debug, clap::Args)]
+pub struct Named {
+    /// The trigger's id, or the start of it
+    id: String,
+}
+
+pub fn run(context: &Context, command: Command) -> Result<Reply> {
+    let request = match command {
+        Command::Scan => Request::Scan {},
+        Command::List(Filter { status }) => Request::List { status },
+        Command::History(Filter { status }) => Request::History { status },
+        Command::Ack(Named { id }) => Request::Acknowledge { id },
+        Command::Act(Named { id }) => Request::Act { id },
+        Command::Dismiss(Named { id }) => Request::Dismiss { id },
+        Command::Suppress(Named { id }) => Request::Suppress { id },
+        Command::Unsuppress(Named { id }) => Request::Unsuppress { id },
+        Command::Snooze(Named { id }) => Request::Snooze { id },
+        Command::Unsnooze(Named { id }) => Request::Unsnooze { id },
+    };
+    let response = operations::trigger(context, &request)?;
+    Ok(match &response {
+        Response::Scan(report) => {
+            let failures = report.failed_sources.iter().map(|failure| {
+                format!("the source `{}` failed: {}", failure.source, failure.error)
+            });
+            Reply::new(&response, scanned(report))
+                .warning_of(failures.chain(report.unreadable.iter().map(ToString::to_string)))
+        }
+        Response::List(Listing { triggers, unreadable, .. })
+        | Response::History(Listing { triggers, unreadable, .. }) => {
+            let text = if triggers.is_empty() {
+                "There are none. `o2b brain trigger scan` looks for new ones.".to_owned()
+            } else {
+                cards(triggers)
+            };
+            Reply::new(&response, text).warning_of(unreadable)
+        }
+        Response::Moved { trigger, .. } => {
+            Reply::new(&response, format!("{} is {}.", trigger.id, standing(trigger)))
+        }
+    })
+}
+
+fn scanned(report: &Report) -> String {
+    let mut skips = BTreeMap::<_, usize>::new();
+    report.skipped.iter().for_each(|skip| *skips.entry(&skip.reason).or_default() += 1);
+    let skips = skips
+        .iter()
+        .map(|(reason, number)| format!(", {number} skipped as {}", line::single(reason)));
+    let woken = report.woken.iter().map(|id| format!("\n{id} has changed, and is awake again."));
+    format!(
+        "{}{}: {} new{}.{}",
+        cards(&report.created),
+        count(report.candidates, "finding"),
+        report.created.len(),
+        String::from_iter(skips),
+        String::from_iter(woken)
+    )
+}
+
+/// The most urgent first.
+fn cards(triggers: &[Trigger]) -> String {
+    let mut triggers = Vec::from_iter(triggers);
+    triggers.sort_by_key(|trigger| trigger.urgency);
+    let cards = triggers.into_iter().map(|trigger| {
+        let Trigger { id, kind, urgency, reason, suggested_action, .. } = trigger;
+        let reason = textwrap::indent(&textwrap::fill(reason, WIDTH), "  ");
+        format!("{BOLD}{id}{BOLD:#}  {kind}, {urgency}, {}\n{reason}\n  {DIM}Next:{DIM:#} {suggested_action}\n\n", standing(trigger))
+    });
+    cards.collect()
+}
+
+fn standing(trigger: &Trigger) -> String {
+    match (trigger.status, trigger.snoozed_until) {
+        (Status::Snoozed, Some(until)) => format!("snoozed until {until}"),
+        (status, _) => status.to_string(),
+    }
+}

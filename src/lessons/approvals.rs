@@ -1,0 +1,186 @@
+//! What the operator has said of each rule, in the TypeScript o2b's format.
+//!
+//! The vault's ledger is synced, so it speaks only for the files at the vault's root. Any other
+//! file needs a row in this device's own ledger as well.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::policy::{Answer, ApprovalFacts};
+use crate::change::Plan;
+use crate::context::{VaultDirs, files};
+use crate::error::Result;
+use crate::time::Timestamp;
+use crate::vault::preference::Preference;
+use crate::vault::state_file::{Content, StateFile};
+use crate::vault::{layout, scope};
+
+const BLOCK_ID: &str = "lessons";
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Row {
+    pub pref_id: String,
+    pub decision: Answer,
+    decided_at: Timestamp,
+    decided_by: String,
+    pub approved_content_hash: String,
+    targets: Vec<String>,
+    block_id: String,
+    last_promoted_at: Option<Timestamp>,
+}
+
+impl Row {
+    pub fn new(
+        id: &str,
+        decision: Answer,
+        content_hash: String,
+        at: Timestamp,
+        by: String,
+    ) -> Self {
+        Self {
+            pref_id: id.to_owned(),
+            decision,
+            decided_at: at,
+            decided_by: by,
+            approved_content_hash: content_hash,
+            targets: Vec::new(),
+            block_id: BLOCK_ID.to_owned(),
+            last_promoted_at: (decision == Answer::Approved).then_some(at),
+        }
+    }
+
+    fn is_about(&self, rule: &Preference) -> bool {
+        self.approved_content_hash == rule.content_hash() && self.block_id == BLOCK_ID
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+struct Rows {
+    rows: Vec<Row>,
+}
+
+impl Content for Rows {
+    const HELP: &'static str =
+        "it records the lessons that you approved; mend it, or remove it and approve them again";
+}
+
+impl Rows {
+    /// Should a merge leave two rows for one rule, a denial counts.
+    fn get(&self, id: &str) -> Option<&Row> {
+        self.rows
+            .iter()
+            .filter(|row| row.pref_id == id)
+            .max_by_key(|row| row.decision == Answer::Denied)
+    }
+
+    /// Saying the same again changes nothing.
+    fn put(&mut self, new: Row) {
+        let gist = |row: &Row| {
+            (
+                row.decision,
+                row.approved_content_hash.clone(),
+                row.targets.clone(),
+                row.block_id.clone(),
+            )
+        };
+        if self.get(&new.pref_id).is_none_or(|old| gist(old) != gist(&new)) {
+            self.rows.retain(|old| old.pref_id != new.pref_id);
+            self.rows.push(new);
+            self.rows.sort_by(|a, b| a.pref_id.cmp(&b.pref_id));
+        }
+    }
+}
+
+#[derive(Debug)]
+pub struct Approvals {
+    root: PathBuf,
+    shared: StateFile<Rows>,
+    own: StateFile<Rows>,
+}
+
+impl Approvals {
+    pub fn read(vault: &VaultDirs) -> Result<Self> {
+        Ok(Self {
+            root: vault.root.clone(),
+            shared: StateFile::read(vault.root.join(layout::APPROVALS))?,
+            own: StateFile::read(vault.state.join("lessons-approvals.json"))?,
+        })
+    }
+
+    pub fn rows(&self) -> &[Row] {
+        &self.shared.content.rows
+    }
+
+    pub fn facts(&self, rule: &Preference) -> Option<ApprovalFacts> {
+        let row = self.shared.content.get(&rule.id)?;
+        Some(ApprovalFacts { decision: row.decision, same_text: row.is_about(rule) })
+    }
+
+    /// The files for which exactly this text is approved.
+    pub fn targets(&self, rule: &Preference) -> Vec<PathBuf> {
+        let [shared, own] = [&self.shared, &self.own].map(|ledger| {
+            ledger
+                .content
+                .get(&rule.id)
+                .filter(|row| row.decision == Answer::Approved && row.is_about(rule))
+        });
+        self.files(shared, shared.and(own))
+    }
+
+    /// Every file that a row names, whatever has become of its rule.
+    pub fn all_targets(&self) -> Vec<PathBuf> {
+        self.files(self.rows(), &self.own.content.rows)
+    }
+
+    fn files<'r>(
+        &self,
+        shared: impl IntoIterator<Item = &'r Row>,
+        own: impl IntoIterator<Item = &'r Row>,
+    ) -> Vec<PathBuf> {
+        let names =
+            shared.into_iter().flat_map(|row| &row.targets).filter(|name| scope::is_markdown(name));
+        let at_root = names
+            .map(|name| files::real(&self.root.join(name)))
+            .filter(|path| self.name_at_root(path).is_some());
+        let others =
+            own.into_iter().flat_map(|row| &row.targets).map(|path| files::real(Path::new(path)));
+        at_root.chain(others).collect()
+    }
+
+    fn name_at_root(&self, path: &Path) -> Option<String> {
+        (path.parent()? == self.root).then_some(path.file_name()?.to_str()?.to_owned())
+    }
+
+    /// `targets` have every link resolved.
+    pub fn record(&mut self, row: Row, targets: &[PathBuf]) {
+        let at_root = targets.iter().filter_map(|path| self.name_at_root(path)).collect();
+        let others = targets.iter().filter(|path| self.name_at_root(path).is_none());
+        let others = Vec::from_iter(others.map(|path| path.display().to_string()));
+        match (row.decision, others.is_empty()) {
+            (Answer::Approved, false) => {
+                self.own.content.put(Row { targets: others, ..row.clone() })
+            }
+            // Its files stay on record, since one of them may keep its text until a refresh.
+            _ => self
+                .own
+                .content
+                .rows
+                .iter_mut()
+                .filter(|old| old.pref_id == row.pref_id)
+                .for_each(|old| old.decision = Answer::Denied),
+        }
+        self.shared.content.put(Row { targets: at_root, ..row });
+    }
+
+    pub fn hashes(&self) -> [Option<String>; 2] {
+        [self.shared.hash(), self.own.hash()]
+    }
+
+    pub fn plan(self, plan: &mut Plan) {
+        self.shared.plan(plan);
+        self.own.plan(plan);
+    }
+}

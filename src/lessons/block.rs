@@ -1,0 +1,117 @@
+//! The lessons block: how it is rendered, and what the one in a file holds.
+
+use std::path::{Path, PathBuf};
+
+use super::policy::BlockFacts;
+use crate::change::Plan;
+use crate::context::files;
+use crate::error::Result;
+use crate::hosts::{MAX_BYTES, unreadable};
+use crate::text::block::{self, Markers};
+use crate::text::{self, line};
+use crate::vault::preference::Preference;
+
+const MARKERS: Markers = Markers {
+    begin: "<!-- >>> open-second-brain lessons >>> -->",
+    end: "<!-- >>> open-second-brain lessons <<< -->",
+};
+const HEADER: &str =
+    "## Lessons\nThe user has approved these rules for all of their work. Follow them.";
+/// The checksum stands in the block, so that any device can tell an edit without a lock to sync.
+const CHECKSUM: (&str, &str) =
+    ("<!-- `o2b brain lessons refresh-blocks` rewrites this block. Checksum ", " -->");
+
+/// One line that can be no marker. Some hosts read `@path` as an order to include that file.
+pub fn lesson(rule: &Preference) -> String {
+    let scope = rule.scope.as_ref().map(|scope| format!(" (scope: {scope})")).unwrap_or_default();
+    let row = line::inert(&format!("- `{}`{scope} — {}", rule.id, rule.principle));
+    let words = row.split('@').enumerate().scan(' ', |before, (index, part)| {
+        let sign = match (index, before.is_alphanumeric()) {
+            (0, _) => "",
+            (_, true) => "@",
+            (_, false) => "\\@",
+        };
+        *before = part.chars().last().unwrap_or('@');
+        Some(format!("{sign}{part}"))
+    });
+    words.collect()
+}
+
+fn checksum(rest: &str) -> String {
+    format!("{}{}{}", CHECKSUM.0, &text::sha256(block::hash(rest))[..12], CHECKSUM.1)
+}
+
+fn body(lessons: &[String]) -> String {
+    let lessons = lessons.join("\n");
+    format!("{HEADER}\n{}\n\n{lessons}", checksum(&format!("{HEADER}\n{lessons}")))
+}
+
+#[derive(Debug)]
+pub struct InstructionFile {
+    pub path: PathBuf,
+    bytes: Option<Vec<u8>>,
+    text: String,
+    /// The body of its block.
+    found: Option<String>,
+}
+
+impl InstructionFile {
+    pub fn read(path: &Path) -> Result<Self> {
+        let bytes = files::read(path, MAX_BYTES)?;
+        let text = files::decode(bytes.as_deref().unwrap_or_default(), MAX_BYTES)
+            .map_err(unreadable(path))?;
+        let found =
+            MARKERS.find(&text).map_err(unreadable(path))?.map(|block| block.body.to_owned());
+        Ok(Self { path: path.to_owned(), bytes, text, found })
+    }
+
+    pub fn has_block(&self) -> bool {
+        self.found.is_some()
+    }
+
+    fn rows(&self) -> impl Iterator<Item = &str> {
+        self.found.iter().flat_map(|body| body.lines()).map(str::trim).filter(|row| !row.is_empty())
+    }
+
+    /// The ids of the lessons in it that are not among `wanted`. A formatter may have wrapped them.
+    pub fn surplus(&self, wanted: &[String]) -> Vec<String> {
+        let words = line::single(self.found.as_deref().unwrap_or_default());
+        let is_kept = |id: &str| {
+            wanted.iter().any(|row| id_of(row) == Some(id) && words.contains(row.as_str()))
+        };
+        self.rows().filter_map(id_of).filter(|id| !is_kept(id)).map(str::to_owned).collect()
+    }
+
+    pub fn facts(&self, wanted: &[String]) -> BlockFacts {
+        let (checksums, rest): (Vec<_>, Vec<_>) =
+            self.rows().partition(|row| row.starts_with(CHECKSUM.0));
+        BlockFacts {
+            present: self.has_block(),
+            has_checksum: !checksums.is_empty(),
+            checksum_holds: checksums == [checksum(&rest.join("\n"))],
+            other_lines: self.rows().filter(|row| id_of(row).is_none()).count(),
+            surplus: self.surplus(wanted).len(),
+            same_text: self.found.as_deref().map(block::hash)
+                == (!wanted.is_empty()).then(|| block::hash(&body(wanted))),
+        }
+    }
+
+    /// With no lessons, the block goes.
+    pub fn plan(self, plan: &mut Plan, lessons: &[String]) -> Result<()> {
+        let edited = if lessons.is_empty() {
+            MARKERS.remove(&self.text)
+        } else {
+            MARKERS.set(&self.text, &body(lessons))
+        };
+        let after = text::encode_like(
+            self.bytes.as_deref().unwrap_or_default(),
+            &edited.map_err(unreadable(&self.path))?,
+        );
+        plan.write(self.path, self.bytes, after);
+        Ok(())
+    }
+}
+
+fn id_of(row: &str) -> Option<&str> {
+    row.strip_prefix("- `")?.split_once('`').map(|(id, _)| id).filter(|id| id.starts_with("pref-"))
+}

@@ -1,0 +1,146 @@
+//! Where the lessons stand. Nothing is written.
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use super::policy::{Answer, Grade};
+use super::shelf::{Blocked, Derived, Shelf, Verdict};
+use crate::brain::Brain;
+use crate::brain::learning::Tier;
+use crate::context::Context;
+use crate::error::Result;
+use crate::policy::{Asked, Policy};
+use crate::text::line::shell_word;
+use crate::vault::preference::Band;
+
+#[derive(Debug, Serialize)]
+pub struct Candidates {
+    /// The lessons: those that qualify, and are approved.
+    pub promotable: Vec<Candidate>,
+    pub blocked: Vec<Candidate>,
+    pub scopes: Scopes,
+}
+
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Candidate {
+    pub pref_id: String,
+    pub principle: String,
+    pub scope: Option<String>,
+    pub tier: Option<Tier>,
+    pub confidence: Band,
+    #[serde(flatten)]
+    pub blocked: Option<Blocked>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Scopes {
+    pub count: usize,
+    pub names: Vec<String>,
+    /// The file or variable that names them.
+    pub origin: String,
+}
+
+pub fn candidates(context: &Context) -> Result<Candidates> {
+    let brain = Brain::read(context)?;
+    let shelf = Shelf::open(&brain)?;
+    let all = shelf.verdicts()?.into_iter().map(|Verdict { rule, tier, blocked, .. }| Candidate {
+        pref_id: rule.id.clone(),
+        principle: rule.principle.clone(),
+        scope: rule.scope.clone(),
+        tier,
+        confidence: rule.confidence,
+        blocked,
+    });
+    let (promotable, blocked) = all.partition(|candidate| candidate.blocked.is_none());
+    let param = shelf.policy.param_origins().iter().find(|param| param.name == "scopes");
+    let origin = param.map(|param| param.place.source.name.clone()).unwrap_or_default();
+    let names = shelf.params.scopes;
+    Ok(Candidates { promotable, blocked, scopes: Scopes { count: names.len(), names, origin } })
+}
+
+#[derive(Debug, Serialize)]
+pub struct Check {
+    pub counts: Counts,
+    pub blocks: Vec<Block>,
+}
+
+#[derive(Debug, Clone, Copy, Serialize)]
+pub struct Counts {
+    pub approved: usize,
+    pub denied: usize,
+    /// The approved ones whose rule has changed its words, or is gone.
+    pub stale: usize,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Block {
+    pub file: PathBuf,
+    pub grade: Grade,
+    pub why: String,
+    /// The command that makes it current.
+    pub heal: Option<String>,
+}
+
+pub fn check(context: &Context) -> Result<Check> {
+    let brain = Brain::read(context)?;
+    graded(&Shelf::open(&brain)?)
+}
+
+fn graded(shelf: &Shelf<'_>) -> Result<Check> {
+    let (verdicts, mut blocks) = (shelf.verdicts()?, Vec::new());
+    for file in shelf.known_files()? {
+        blocks.extend(shelf.derive(&verdicts, &file)?.map(|derived| Block {
+            heal: heal(&verdicts, &derived),
+            file,
+            grade: derived.graded.grade,
+            why: derived.why,
+        }));
+    }
+    let answered = |answer| shelf.approvals.rows().iter().filter(move |row| row.decision == answer);
+    let is_fresh = |id: &str| {
+        let rule = shelf.rules.get(id).filter(|rule| rule.is_live());
+        rule.and_then(|rule| shelf.approvals.facts(rule)).is_some_and(|approval| approval.same_text)
+    };
+    let counts = Counts {
+        approved: answered(Answer::Approved).count(),
+        denied: answered(Answer::Denied).count(),
+        stale: answered(Answer::Approved).filter(|row| !is_fresh(&row.pref_id)).count(),
+    };
+    Ok(Check { counts, blocks })
+}
+
+fn heal(verdicts: &[Verdict<'_>], derived: &Derived) -> Option<String> {
+    let force = if derived.graded.edited { " --force" } else { "" };
+    match derived.graded.grade {
+        Grade::Current => None,
+        Grade::Drifted | Grade::StaleLessons => {
+            Some(format!("o2b brain lessons refresh-blocks --apply{force}"))
+        }
+        // An approval replaces the one before it, so it must name the same files.
+        Grade::Absent => {
+            let first = verdicts
+                .iter()
+                .find(|verdict| Some(&verdict.rule.id) == derived.first_id.as_ref())?;
+            let targets = first
+                .targets
+                .iter()
+                .map(|path| format!(" --target {}", shell_word(&path.to_string_lossy())));
+            Some(format!(
+                "o2b brain lessons approve {}{} --apply",
+                shell_word(&first.rule.id),
+                String::from_iter(targets)
+            ))
+        }
+    }
+}
+
+/// Each rule and each block, for `policy explain` and `policy diff`.
+pub fn survey(context: &Context, policy: Policy) -> Result<Vec<Asked>> {
+    policy.start_recording();
+    let brain = Brain::read(context)?;
+    let shelf = Shelf::under(&brain, policy)?;
+    graded(&shelf)?;
+    Ok(shelf.policy.take_asked())
+}

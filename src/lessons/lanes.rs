@@ -1,0 +1,181 @@
+//! Approve, deny and refresh, each as one lane of the consent ladder.
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use super::approvals::Row;
+use super::block;
+use super::policy::{Answer, ApprovalFacts, Grade};
+use super::shelf::{Derived, Shelf};
+use crate::brain::Brain;
+use crate::change::consent::{self, Consent, Ladder, Outcome, Proposal};
+use crate::context::Context;
+use crate::error::{Code, Error, Result};
+
+#[derive(Debug)]
+pub enum Operation {
+    Approve { name: String, targets: Vec<String> },
+    Deny { name: String },
+    Refresh,
+}
+
+#[derive(Debug, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Details {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pref_id: Option<String>,
+    /// The files that an approval is for.
+    pub targets: Vec<PathBuf>,
+    /// The files whose block is written, and those whose block goes.
+    pub would_change: Vec<PathBuf>,
+    pub would_remove: Vec<PathBuf>,
+    pub current: Vec<PathBuf>,
+    /// The files that should have a block and get none, or whose block is left as it was edited.
+    pub skips: Vec<PathBuf>,
+    /// The lessons that leave a block.
+    pub dropped: Vec<String>,
+}
+
+/// `force` lets it overwrite a block that was edited by hand.
+pub fn run(
+    context: &Context,
+    operation: &Operation,
+    force: bool,
+    consent: &consent::Request<'_>,
+) -> Result<Outcome<Details>> {
+    let lane = match operation {
+        Operation::Approve { .. } => "lessons-approve",
+        Operation::Deny { .. } => "lessons-deny",
+        Operation::Refresh => "lessons-refresh",
+    };
+    let by = if consent.yes { Consent::YesFlag } else { Consent::InteractiveYes };
+    Ladder::new(context, &context.vault()?, lane)?.climb(consent, |_| {
+        let brain = Brain::read(context)?;
+        let shelf = Shelf::open(&brain)?;
+        let proposal = Proposal { inputs: shelf.approvals.hashes().into(), ..Proposal::default() };
+        let mut lane = Lane {
+            known: shelf.known_files()?.into_iter().collect(),
+            shelf,
+            proposal,
+            details: Details::default(),
+            force,
+        };
+        match operation {
+            Operation::Approve { name, targets } => lane.approve(name, targets, by)?,
+            Operation::Deny { name } => lane.deny(name, by)?,
+            Operation::Refresh => {
+                (lane.proposal.summary, lane.proposal.target) =
+                    ("refresh the lessons blocks".to_owned(), "blocks".to_owned())
+            }
+        }
+        lane.finish(operation)
+    })
+}
+
+struct Lane<'a> {
+    shelf: Shelf<'a>,
+    /// The files whose blocks are to be brought up to date.
+    known: Vec<PathBuf>,
+    proposal: Proposal,
+    details: Details,
+    force: bool,
+}
+
+impl Lane<'_> {
+    fn approve(&mut self, name: &str, targets: &[String], by: Consent) -> Result<()> {
+        let shelf = &self.shelf;
+        let rule = shelf.brain.find_live(&shelf.rules, name)?.clone();
+        let as_approved = ApprovalFacts { decision: Answer::Approved, same_text: true };
+        if let Some(blocked) = shelf.verdict(&rule, Some(as_approved))?.blocked {
+            let message = format!("{} is blocked as {}. {}", rule.id, blocked.reason, blocked.why);
+            return Err(Error::new(Code::Refused, message).help(blocked.lift));
+        }
+        self.details.targets = shelf.chosen_files(targets)?;
+        self.known.extend(self.details.targets.clone());
+        self.proposal
+            .notes
+            .push(format!("The approval is for these words alone: {}", &block::lesson(&rule)[2..]));
+        self.proposal.inputs.push(Some(format!(
+            "{} {:?}",
+            rule.content_hash(),
+            self.details.targets
+        )));
+        self.answer(&rule.id, Answer::Approved, rule.content_hash(), by);
+        self.proposal.summary = format!("approve {} as a lesson", rule.id);
+        Ok(())
+    }
+
+    /// A rule that has retired or gone may still stand in a file.
+    fn deny(&mut self, name: &str, by: Consent) -> Result<()> {
+        let shelf = &self.shelf;
+        let recorded = shelf
+            .approvals
+            .rows()
+            .iter()
+            .find(|row| [name, &format!("pref-{name}")].contains(&&*row.pref_id));
+        let (id, hash) = match (shelf.brain.find(&shelf.rules, name), recorded) {
+            (Ok(rule), _) => (format!("pref-{}", rule.slug()), rule.content_hash()),
+            (Err(_), Some(row)) => (row.pref_id.clone(), row.approved_content_hash.clone()),
+            (Err(error), None) => return Err(error),
+        };
+        self.answer(&id, Answer::Denied, hash, by);
+        self.proposal.summary = format!("deny {id} as a lesson");
+        Ok(())
+    }
+
+    fn answer(&mut self, id: &str, answer: Answer, hash: String, by: Consent) {
+        let row = Row::new(id, answer, hash, self.shelf.brain.now, by.to_string());
+        self.shelf.approvals.record(row, &self.details.targets);
+        (self.proposal.target, self.details.pref_id) = (id.to_owned(), Some(id.to_owned()));
+    }
+
+    fn finish(mut self, operation: &Operation) -> Result<(Proposal, Details)> {
+        self.known.sort();
+        self.known.dedup();
+        let verdicts = self.shelf.verdicts()?;
+        let derived =
+            self.known.iter().filter_map(|path| self.shelf.derive(&verdicts, path).transpose());
+        for derived in derived.collect::<Result<Vec<_>>>()? {
+            self.refresh(derived, operation)?;
+        }
+        self.shelf.approvals.plan(&mut self.proposal.plan);
+        self.details.dropped.sort();
+        self.details.dropped.dedup();
+        Ok((self.proposal, self.details))
+    }
+
+    fn refresh(
+        &mut self,
+        Derived { file, lessons, graded, why, .. }: Derived,
+        operation: &Operation,
+    ) -> Result<()> {
+        let (details, path) = (&mut self.details, file.path.clone());
+        let (name, is_target) =
+            (self.shelf.brain.context.display(&path), details.targets.contains(&path));
+        if graded.grade == Grade::Current {
+            details.current.push(path);
+        } else if !file.has_block() && !is_target {
+            self.proposal.notes.push(format!(
+                "Skipped: {name} has no lessons block, and only an approval makes one."
+            ));
+            details.skips.push(path);
+        } else if graded.edited && !self.force {
+            if is_target || matches!(operation, Operation::Refresh) {
+                return Err(Error::new(Code::UserModifiedBlock, format!("user-modified-block: {name}: {why}"))
+                    .help("move your lines out of the block, or give --force to drop them; a backup is taken"));
+            }
+            // An edit in one file must not keep a denial from all the others.
+            self.proposal.warnings.push(format!(
+                "{name} keeps its block, which was edited by hand, until you give --force"
+            ));
+            details.skips.push(path);
+        } else {
+            details.dropped.extend(file.surplus(&lessons));
+            if lessons.is_empty() { &mut details.would_remove } else { &mut details.would_change }
+                .push(path);
+            file.plan(&mut self.proposal.plan, &lessons)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,136 @@
+//! Every live rule with its verdict, and from those the lessons of each file.
+
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use super::approvals::Approvals;
+use super::block::{self, InstructionFile};
+use super::policy::{ApprovalFacts, Graded, Grading, Params, Qualify, SPEC};
+use crate::brain::learning::{PreferenceFacts, Tier};
+use crate::brain::{self, Brain};
+use crate::error::Result;
+use crate::policy::Policy;
+use crate::text::{line, template};
+use crate::vault::log::Ledger;
+use crate::vault::preference::Preference;
+use crate::vault::rulebook::Rulebook;
+
+pub struct Shelf<'a> {
+    pub brain: &'a Brain<'a>,
+    pub policy: Policy,
+    pub params: Params,
+    pub rules: Rulebook,
+    pub approvals: Approvals,
+    ledger: Ledger,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Blocked {
+    pub reason: String,
+    pub why: String,
+    pub lift: String,
+}
+
+pub struct Verdict<'r> {
+    pub rule: &'r Preference,
+    pub tier: Option<Tier>,
+    pub blocked: Option<Blocked>,
+    /// The files for which its text is approved.
+    pub targets: Vec<PathBuf>,
+}
+
+/// A file, and what its block should hold.
+pub struct Derived {
+    pub file: InstructionFile,
+    pub lessons: Vec<String>,
+    /// The first of them.
+    pub first_id: Option<String>,
+    pub graded: Graded,
+    pub why: String,
+}
+
+impl<'a> Shelf<'a> {
+    pub fn open(brain: &'a Brain<'a>) -> Result<Self> {
+        Self::under(brain, brain.context.overrides(Some(&brain.vault.dirs))?.load(&SPEC)?)
+    }
+
+    pub fn under(brain: &'a Brain<'a>, policy: Policy) -> Result<Self> {
+        let vault = &brain.vault;
+        let approvals = Approvals::read(&vault.dirs)?;
+        Ok(Self {
+            brain,
+            params: policy.params(),
+            policy,
+            rules: vault.rulebook()?,
+            approvals,
+            ledger: vault.ledger()?,
+        })
+    }
+
+    pub fn verdict<'r>(
+        &self,
+        rule: &'r Preference,
+        approval: Option<ApprovalFacts>,
+    ) -> Result<Verdict<'r>> {
+        let preference =
+            PreferenceFacts::saved(rule, &self.brain.learning()?.params, self.brain.now);
+        let tier = brain::tier(self.brain, rule, &self.ledger)?;
+        let decided = self.policy.decide(&rule.id, Qualify { preference, tier, approval })?;
+        let own = |name: &str| match name {
+            "id" => Some(line::shell_word(&rule.id).into()),
+            "scopes" => Some(
+                line::shell_word(
+                    &Vec::from_iter(self.params.scopes.iter().chain(&rule.scope).cloned())
+                        .join(","),
+                )
+                .into(),
+            ),
+            _ => None,
+        };
+        let why = decided.rule.why.clone();
+        let lift = decided
+            .outcome
+            .lift
+            .and_then(|lift| template::fill_text(&lift, &own))
+            .unwrap_or(why.clone());
+        let blocked = decided.outcome.blocked.map(|reason| Blocked { reason, why, lift });
+        Ok(Verdict { rule, tier, blocked, targets: self.approvals.targets(rule) })
+    }
+
+    /// In the order of a block: by tier, scope and id.
+    pub fn verdicts(&self) -> Result<Vec<Verdict<'_>>> {
+        let verdicts = self.rules.live().map(|rule| self.verdict(rule, self.approvals.facts(rule)));
+        let mut verdicts = verdicts.collect::<Result<Vec<_>>>()?;
+        verdicts.sort_by_key(|Verdict { rule, tier, .. }| {
+            (tier.is_none(), *tier, &rule.scope, &rule.id)
+        });
+        Ok(verdicts)
+    }
+
+    /// `None` if the file has no block and should have none.
+    pub fn derive(&self, verdicts: &[Verdict<'_>], path: &Path) -> Result<Option<Derived>> {
+        let members = verdicts.iter().filter(|verdict| {
+            verdict.blocked.is_none() && verdict.targets.iter().any(|target| target == path)
+        });
+        let members = Vec::from_iter(members.map(|verdict| verdict.rule));
+        let (file, lessons) = (
+            InstructionFile::read(path)?,
+            Vec::from_iter(members.iter().copied().map(block::lesson)),
+        );
+        if lessons.is_empty() && !file.has_block() {
+            return Ok(None);
+        }
+        let decided = self
+            .policy
+            .decide(&self.brain.context.display(path), Grading { block: file.facts(&lessons) })?;
+        let first_id = members.first().map(|rule| rule.id.clone());
+        Ok(Some(Derived {
+            file,
+            lessons,
+            first_id,
+            why: decided.rule.why.clone(),
+            graded: decided.outcome,
+        }))
+    }
+}

@@ -1,0 +1,13 @@
+//! The trigger queue: findings that wait for attention, and that stay quiet once told to.
+//!
+//! A `scan` has its `sources` put the vault's subjects to the policy, groups the housekeeping, and
+//! asks whether each finding is news. The `queue` holds the records, runs their clocks, and makes
+//! the transitions that the policy allows.
+
+pub mod operations;
+pub mod policy;
+mod queue;
+mod scan;
+mod sources;
+
+pub use scan::survey;

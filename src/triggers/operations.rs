@@ -1,0 +1,192 @@
+//! What can be asked of the queue, by the operator and by agents alike.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::policy::Verb;
+use super::queue::{Handle, Queue};
+pub use super::scan::Report;
+use crate::brain::Brain;
+use crate::context::Context;
+use crate::error::{Code, Error, Result};
+use crate::text::{line, words};
+use crate::vault::trigger::{Status, Trigger};
+use crate::vault::{Damage, link};
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase", deny_unknown_fields)]
+pub enum Request {
+    /// Look for findings.
+    Scan {},
+    /// The open ones.
+    List {
+        status: Option<Status>,
+    },
+    /// The others.
+    History {
+        status: Option<Status>,
+    },
+    Acknowledge {
+        id: String,
+    },
+    /// It has been dealt with.
+    Act {
+        id: String,
+    },
+    /// Quiet until the finding changes.
+    Dismiss {
+        id: String,
+    },
+    /// Quiet for good.
+    Suppress {
+        id: String,
+    },
+    Unsuppress {
+        id: String,
+    },
+    /// Quiet for a few days.
+    Snooze {
+        id: String,
+    },
+    Unsnooze {
+        id: String,
+    },
+}
+
+#[derive(Debug, Serialize)]
+#[serde(tag = "operation", rename_all = "lowercase")]
+pub enum Response {
+    Scan(Report),
+    List(Listing),
+    History(Listing),
+    #[serde(untagged)]
+    Moved {
+        operation: Verb,
+        trigger: Box<Trigger>,
+    },
+}
+
+#[derive(Debug, Serialize)]
+pub struct Listing {
+    /// Newest first.
+    pub triggers: Vec<Trigger>,
+    pub suppressed: usize,
+    pub unreadable: Vec<Damage>,
+}
+
+pub fn trigger(context: &Context, request: &Request) -> Result<Response> {
+    let brain =
+        Brain::open(context, matches!(request, Request::List { .. } | Request::History { .. }))?;
+    let mut queue = Queue::open(&brain)?;
+    let (verb, id) = match request {
+        Request::List { status } => return Ok(Response::List(listing(&queue, *status, true))),
+        Request::History { status } => {
+            return Ok(Response::History(listing(&queue, *status, false)));
+        }
+        Request::Scan {} => {
+            let report = queue.scan()?;
+            return queue.commit().map(|()| Response::Scan(report));
+        }
+        Request::Acknowledge { id } => (Verb::Acknowledge, id),
+        Request::Act { id } => (Verb::Act, id),
+        Request::Dismiss { id } => (Verb::Dismiss, id),
+        Request::Suppress { id } => (Verb::Suppress, id),
+        Request::Unsuppress { id } => (Verb::Unsuppress, id),
+        Request::Snooze { id } => (Verb::Snooze, id),
+        Request::Unsnooze { id } => (Verb::Unsnooze, id),
+    };
+    let handle = find(&queue, id)?;
+    let change = queue.ask(handle, verb)?.map_err(|why| {
+        Error::invalid(format!(
+            "cannot {verb} {}, which is {}",
+            queue.record(handle).id,
+            queue.status(handle)
+        ))
+        .help(why)
+    })?;
+    // What is silenced is the finding as it is now, which may have changed since the last scan.
+    let findings = if change.to.and_then(Trigger::fingerprint_key).is_some() {
+        queue.findings()?.0
+    } else {
+        Vec::new()
+    };
+    let finding = findings.iter().find(|finding| finding.key == queue.record(handle).cooldown_key);
+    queue.make(handle, &change, finding)?;
+    queue.catch_up(handle)?;
+    queue.commit()?;
+    Ok(Response::Moved { operation: verb, trigger: queue.shown(handle).into() })
+}
+
+/// The triggers that a brief may show, the most urgent first. Those that `fits` are marked as delivered.
+pub fn deliver(context: &Context, mut fits: impl FnMut(&Trigger) -> bool) -> Result<Vec<Trigger>> {
+    let due = |queue: &Queue<'_>| {
+        let mut due = Vec::new();
+        for handle in queue.handles().filter(|&handle| {
+            queue.brain.is_here(queue.record(handle).project.as_deref())
+                || queue.brain.project.is_none()
+        }) {
+            due.extend(queue.ask(handle, Verb::Deliver)?.ok().map(|change| (handle, change)));
+        }
+        due.sort_by_key(|(handle, _)| queue.record(*handle).urgency);
+        due.truncate(queue.params.brief_limit);
+        Ok::<_, Error>(due)
+    };
+    // Most briefs have none, and need not wait for the lock.
+    if due(&Queue::open(&Brain::read(context)?)?)?.is_empty() {
+        return Ok(Vec::new());
+    }
+    let (brain, mut delivered) = (Brain::write(context)?, Vec::new());
+    let mut queue = Queue::open(&brain)?;
+    for (handle, change) in due(&queue)? {
+        if fits(queue.record(handle)) {
+            queue.make(handle, &change, None)?;
+            delivered.push(queue.shown(handle));
+        }
+    }
+    queue.commit().map(|()| delivered)
+}
+
+/// A trigger's id stands for its finding too, in `policy explain`.
+pub fn spellings(context: &Context, name: &str) -> Result<Vec<String>> {
+    let brain = Brain::read(context)?;
+    let records = brain.vault.triggers()?.0.into_iter();
+    let keys = records.filter(|record| record.id == name).map(|record| record.cooldown_key);
+    let rule = brain.find(&brain.vault.rulebook()?, name).map(|rule| rule.id.clone());
+    Ok(keys.chain(rule).collect())
+}
+
+fn listing(queue: &Queue<'_>, status: Option<Status>, is_open: bool) -> Listing {
+    let with = |wanted| queue.handles().filter(move |&handle| queue.status(handle) == wanted);
+    let handles: Vec<_> = match status {
+        Some(status) => with(status).collect(),
+        None => queue.handles().filter(|&handle| queue.is_open(handle) == is_open).collect(),
+    };
+    Listing {
+        triggers: handles.into_iter().map(|handle| queue.shown(handle)).collect(),
+        suppressed: with(Status::Suppressed).count(),
+        unreadable: queue.damage.clone(),
+    }
+}
+
+/// By its id, or by the start of it.
+fn find(queue: &Queue<'_>, name: &str) -> Result<Handle> {
+    let (name, id) = (link::target(name), |handle| queue.record(handle).id.as_str());
+    let mut starting =
+        queue.handles().filter(|&handle| name.len() > "tr-".len() && id(handle).starts_with(name));
+    let only = starting.next().filter(|_| starting.next().is_none());
+    if let Some(handle) = queue.handles().find(|&handle| id(handle) == name).or(only) {
+        return Ok(handle);
+    }
+    if let Some(damage) = queue.damage.iter().find(|damage| link::target(&damage.path) == name) {
+        return Err(damage.clone().into());
+    }
+    let help = words::closest(name, queue.handles().map(id))
+        .map_or("`o2b brain trigger list` and `history` give the ids".to_owned(), |id| {
+            format!("did you mean `{id}`?")
+        });
+    Err(Error::new(
+        Code::NotFound,
+        format!("there is no trigger `{}`", line::shorten(&line::single(name), 80)),
+    )
+    .help(help))
+}

@@ -1,0 +1,226 @@
+//! The records as time has left them, and the changes to them.
+
+use std::cmp::Reverse;
+
+use serde_json::json;
+
+use super::policy::{Clock, Move, Params, SPEC, Tick, Transition, TriggerFacts, Verb};
+use crate::brain::Brain;
+use crate::change::Plan;
+use crate::error::{Error, Result};
+use crate::policy::Policy;
+use crate::text::frontmatter::Edit;
+use crate::text::{Flaw, sha256};
+use crate::vault::trigger::{Finding, OUR_FINGERPRINTS, Status, Trigger, time};
+use crate::vault::{Damage, first_free, layout};
+
+const SNOOZE_KEYS: [&str; 4] =
+    ["snoozed_at", "snoozed_until", "snoozed_from", "snoozed_fingerprint"];
+const SUPPRESSION_KEYS: [&str; 2] = ["suppressed_at", "suppressed_from"];
+
+pub struct Queue<'a> {
+    pub brain: &'a Brain<'a>,
+    pub policy: Policy,
+    pub params: Params,
+    /// Those that the asker may see, newest first.
+    slots: Vec<Slot>,
+    pub damage: Vec<Damage>,
+}
+
+struct Slot {
+    record: Trigger,
+    /// Never stored, so that a longer `--now` or a wrong clock expires nothing for good.
+    is_expired: bool,
+    is_changed: bool,
+}
+
+/// A trigger's place in its queue.
+#[derive(Debug, Clone, Copy)]
+pub struct Handle(usize);
+
+impl<'a> Queue<'a> {
+    pub fn open(brain: &'a Brain<'a>) -> Result<Self> {
+        Self::under(brain, brain.context.overrides(Some(&brain.vault.dirs))?.load(&SPEC)?)
+    }
+
+    pub fn under(brain: &'a Brain<'a>, policy: Policy) -> Result<Self> {
+        let (mut records, damage) = brain.vault.triggers()?;
+        records.retain(|record| brain.sees(record.project.as_deref()));
+        // Within one second, the later of two records of a finding has the longer id.
+        records.sort_by_key(|record| {
+            (Reverse((record.created_at, record.id.len())), record.id.clone())
+        });
+        let slots =
+            records.into_iter().map(|record| Slot { record, is_expired: false, is_changed: false });
+        let mut queue =
+            Self { brain, params: policy.params(), policy, slots: slots.collect(), damage };
+        for handle in queue.handles() {
+            queue.catch_up(handle)?;
+            // A wake is stored with the next change that somebody asks for.
+            queue.slots[handle.0].is_changed = false;
+        }
+        Ok(queue)
+    }
+
+    fn tick(&mut self, handle: Handle) -> Result<Tick> {
+        let facts = Clock { trigger: self.facts(handle) };
+        let tick = self.policy.decide(&self.record(handle).id, facts)?.outcome.action;
+        self.slots[handle.0].is_expired = tick == Tick::Expire;
+        Ok(tick)
+    }
+
+    pub fn handles(&self) -> impl Iterator<Item = Handle> + use<> {
+        (0..self.slots.len()).map(Handle)
+    }
+
+    /// As its file has it, or will. Its status is never `Expired` by the clock.
+    pub fn record(&self, handle: Handle) -> &Trigger {
+        &self.slots[handle.0].record
+    }
+
+    pub fn status(&self, handle: Handle) -> Status {
+        if self.slots[handle.0].is_expired { Status::Expired } else { self.record(handle).status }
+    }
+
+    pub fn is_open(&self, handle: Handle) -> bool {
+        self.params.open_statuses.contains(&self.status(handle))
+    }
+
+    pub fn shown(&self, handle: Handle) -> Trigger {
+        let mut shown = self.record(handle).clone();
+        shown.status = self.status(handle);
+        shown
+    }
+
+    pub fn facts(&self, handle: Handle) -> TriggerFacts {
+        TriggerFacts {
+            status: self.status(handle),
+            ..TriggerFacts::of(self.record(handle), self.brain.now)
+        }
+    }
+
+    pub fn create(&mut self, finding: &Finding) -> Result<Handle> {
+        let now = self.brain.now;
+        let base = format!("tr-{}-{}", &sha256(&finding.key)[..10], now.date());
+        let id = first_free(&base, |id| {
+            self.brain.vault.path(layout::TRIGGERS).join(format!("{id}.md")).exists()
+                || self.slots.iter().any(|slot| slot.record.id == id)
+        });
+        let record = Trigger::new(&id, finding, now, now.plus_days(self.params.ttl_days))
+            .map_err(|flaw| Error::invalid(format!("{id} cannot be stored: {}", flaw.message)))?;
+        self.slots.push(Slot { record, is_expired: false, is_changed: true });
+        Ok(Handle(self.slots.len() - 1))
+    }
+
+    /// What `verb` would do, or else why it may not.
+    pub fn ask(&self, handle: Handle, verb: Verb) -> Result<Result<Move, String>> {
+        let facts = Transition { verb, by: self.brain.context.actor, trigger: self.facts(handle) };
+        let decided = self.policy.decide(&format!("{verb} {}", self.record(handle).id), facts)?;
+        let is_legal = decided.outcome.restore || decided.outcome.to.is_some();
+        Ok(if is_legal { Ok(decided.outcome) } else { Err(decided.rule.why.clone()) })
+    }
+
+    /// `finding` is the trigger's finding as it is now, if it still is one.
+    pub fn make(&mut self, handle: Handle, change: &Move, finding: Option<&Finding>) -> Result<()> {
+        let Some(to) = change.to.filter(|_| !change.restore) else {
+            return self.restore(handle);
+        };
+        let (from, now) = (self.record(handle).status, self.brain.now);
+        let mut edits = match to {
+            Status::Delivered => vec![time("delivered_at", now)],
+            _ if to == from => return Ok(()),
+            Status::Acted | Status::Dismissed => vec![time("resolved_at", now)],
+            Status::Suppressed => {
+                vec![time("suppressed_at", now), Edit::Set("suppressed_from", json!(from))]
+            }
+            Status::Snoozed => vec![
+                time("snoozed_at", now),
+                time("snoozed_until", now.plus_days(self.params.snooze_days)),
+                Edit::Set("snoozed_from", json!(from)),
+            ],
+            Status::Pending | Status::Acknowledged | Status::Expired => Vec::new(),
+        };
+        edits.push(Edit::Set("status", json!(to)));
+        self.change(handle, |record| record.edited(&edits))?;
+        self.slots[handle.0].is_expired = false;
+        if let Some(finding) = finding {
+            self.change(handle, |record| record.telling_of(finding))?;
+            self.take_fingerprint(handle, finding)?;
+        }
+        Ok(())
+    }
+
+    /// Ends a snooze or a suppression. The time for which it was snoozed is added to its life.
+    pub fn restore(&mut self, handle: Handle) -> Result<()> {
+        let (record, now) = (self.record(handle), self.brain.now);
+        let Some(status) = record.interrupted() else {
+            return Ok(());
+        };
+        let mut edits = vec![Edit::Set("status", json!(status))];
+        if record.status == Status::Snoozed {
+            let woke = record.snoozed_until.map_or(now, |until| until.min(now));
+            let slept = record.snoozed_at.map_or(0, |at| woke.unix() - at.unix()).max(0);
+            edits.push(time("expires_at", record.expires_at.plus_seconds(slept)));
+            edits.extend(SNOOZE_KEYS.map(Edit::Remove));
+        } else {
+            edits.extend(SUPPRESSION_KEYS.map(Edit::Remove));
+        }
+        self.change(handle, |record| record.edited(&edits))
+    }
+
+    /// Applies what time has done to it.
+    pub fn catch_up(&mut self, handle: Handle) -> Result<()> {
+        if self.tick(handle)? == Tick::Wake {
+            self.restore(handle)?;
+            self.tick(handle)?;
+        }
+        Ok(())
+    }
+
+    /// Notes that a scan has met the finding again. An open record takes its latest words.
+    pub fn stamp(&mut self, handle: Handle, finding: &Finding) -> Result<()> {
+        let occurrences = self.record(handle).occurrences.saturating_add(1);
+        let edits =
+            [Edit::Set("occurrences", occurrences.into()), time("last_seen_at", self.brain.now)];
+        self.change(handle, |record| record.edited(&edits))?;
+        if self.is_open(handle) {
+            self.change(handle, |record| record.telling_of(finding))?;
+        }
+        self.take_fingerprint(handle, finding)
+    }
+
+    /// For a dismissed or snoozed record that has none of ours, so that it can move from here on.
+    fn take_fingerprint(&mut self, handle: Handle, finding: &Finding) -> Result<()> {
+        let record = self.record(handle);
+        let Some(key) =
+            Trigger::fingerprint_key(record.status).filter(|_| record.fingerprint().is_none())
+        else {
+            return Ok(());
+        };
+        let edits = [
+            Edit::Set(key, finding.fingerprint().into()),
+            Edit::Set(OUR_FINGERPRINTS.0, OUR_FINGERPRINTS.1.into()),
+        ];
+        self.change(handle, |record| record.edited(&edits))
+    }
+
+    fn change(
+        &mut self,
+        handle: Handle,
+        edit: impl FnOnce(&Trigger) -> Result<Trigger, Flaw>,
+    ) -> Result<()> {
+        let Slot { record, is_changed, .. } = &mut self.slots[handle.0];
+        *record = edit(record)
+            .map_err(|flaw| Damage::unreadable(record.path(), flaw.line, &flaw.message))?;
+        *is_changed = true;
+        Ok(())
+    }
+
+    pub fn commit(&self) -> Result<()> {
+        let mut plan = Plan::default();
+        for slot in self.slots.iter().filter(|slot| slot.is_changed) {
+            slot.record.plan(&self.brain.vault, &mut plan);
+        }
+        self.brain.writer().commit(plan)
+    }
+}

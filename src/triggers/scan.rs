@@ -1,0 +1,189 @@
+//! Holding what fires against the records: what is news, and what has been answered.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+
+use serde::Serialize;
+use strum::VariantArray;
+
+use super::policy::{Admission, Admit, FindingFacts, Verb};
+use super::queue::{Handle, Queue};
+use super::sources::{self, Failure, Fired, Group};
+use crate::brain::Brain;
+use crate::context::Context;
+use crate::error::Result;
+use crate::policy::{Asked, Policy};
+use crate::vault::Damage;
+use crate::vault::trigger::{Finding, Trigger};
+
+/// How many members a group's reason names.
+const MAX_NAMED: usize = 3;
+/// A record must stay small enough to be read, and a vault may have thousands of loose ends.
+const MAX_ARTIFACTS: usize = 1000;
+
+#[derive(Debug, Default, Serialize)]
+pub struct Report {
+    /// How many findings there were, a group counting as one.
+    pub candidates: usize,
+    pub created: Vec<Trigger>,
+    pub skipped: Vec<Skip>,
+    /// The ids of the snoozed triggers whose grounding has moved.
+    pub woken: Vec<String>,
+    pub failed_sources: Vec<Failure>,
+    pub unreadable: Vec<Damage>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Skip {
+    pub cooldown_key: String,
+    pub reason: String,
+    /// The record that stands for it, if there is one.
+    pub id: Option<String>,
+}
+
+impl Queue<'_> {
+    pub fn scan(&mut self) -> Result<Report> {
+        let (findings, failed_sources) = self.findings()?;
+        let unreadable = self.damage.clone();
+        let mut report =
+            Report { candidates: findings.len(), failed_sources, unreadable, ..Report::default() };
+        let (records, mut seen) = (self.newest_by_key(), HashSet::new());
+        for finding in &findings {
+            let (known, repeated) =
+                (records.get(&finding.key).copied(), !seen.insert(&finding.key));
+            let made_of_kind =
+                report.created.iter().filter(|made| made.kind == finding.kind).count();
+            let admit = |queue: &Self| queue.admit(finding, known, repeated, made_of_kind);
+            let mut admission = admit(self)?;
+            if let Some(handle) = known.filter(|_| admission.wake) {
+                self.restore(handle)?;
+                report.woken.push(self.record(handle).id.clone());
+                admission = admit(self)?;
+            }
+            let Some(reason) = admission.skip else {
+                let handle = self.create(finding)?;
+                report.created.push(self.shown(handle));
+                continue;
+            };
+            known.filter(|_| !repeated).map(|handle| self.stamp(handle, finding)).transpose()?;
+            let id = known.map(|handle| self.record(handle).id.clone());
+            report.skipped.push(Skip { cooldown_key: finding.key.clone(), reason, id });
+        }
+        Ok(report)
+    }
+
+    /// What fires now, the most urgent first, with housekeeping in groups.
+    pub fn findings(&self) -> Result<(Vec<Finding>, Vec<Failure>)> {
+        let (fired, failures) = sources::findings(self.brain, &self.policy, &self.params);
+        let (records, mut findings, mut groups) =
+            (self.newest_by_key(), Vec::new(), BTreeMap::<_, Vec<_>>::new());
+        for Fired { finding, group } in fired {
+            // One that has a record of its own, as the TypeScript o2b makes them, answers to that.
+            let known = records.get(&finding.key).copied();
+            let is_answered = group.is_some()
+                && known.is_some()
+                && !self.admit(&finding, known, false, 0)?.is_new();
+            match group {
+                Some(group) if !is_answered => {
+                    groups.entry(group.key.clone()).or_default().push((group, finding))
+                }
+                _ => findings.push(self.adopting_key(finding)),
+            }
+        }
+        findings.extend(groups.into_values().map(|members| grouped(&members)));
+        findings.iter_mut().for_each(bound);
+        findings.sort_by_key(|finding| finding.urgency);
+        Ok((findings, failures))
+    }
+
+    fn newest_by_key(&self) -> HashMap<String, Handle> {
+        let mut newest = HashMap::new();
+        for handle in self.handles() {
+            newest.entry(self.record(handle).cooldown_key.clone()).or_insert(handle);
+        }
+        newest
+    }
+
+    /// A burst is known by its first and last rule, and is still the same when one of them retires.
+    fn adopting_key(&self, finding: Finding) -> Finding {
+        let mut records = self
+            .handles()
+            .map(|handle| self.record(handle))
+            .filter(|record| record.kind == finding.kind);
+        let holder = records.find(|record| {
+            finding.is_set
+                && finding
+                    .artifacts
+                    .iter()
+                    .all(|artifact| record.source_artifacts.contains(artifact))
+        });
+        Finding {
+            key: holder.map_or(finding.key.clone(), |holder| holder.cooldown_key.clone()),
+            ..finding
+        }
+    }
+
+    fn admit(
+        &self,
+        finding: &Finding,
+        known: Option<Handle>,
+        repeated: bool,
+        made_of_kind: usize,
+    ) -> Result<Admission> {
+        let record = known.map(|handle| self.record(handle));
+        let named: HashSet<_> = record.iter().flat_map(|record| &record.source_artifacts).collect();
+        let new = finding
+            .artifacts
+            .iter()
+            .filter(|artifact| !named.is_empty() && !named.contains(artifact));
+        let facts = FindingFacts {
+            kind: finding.kind.clone(),
+            new_artifacts: new.count(),
+            new_fingerprint: record
+                .and_then(Trigger::fingerprint)
+                .is_some_and(|taken| taken != finding.fingerprint()),
+            repeated,
+            made_of_kind,
+        };
+        let facts = Admit { finding: facts, trigger: known.map(|handle| self.facts(handle)) };
+        Ok(self.policy.decide(&finding.key, facts)?.outcome)
+    }
+}
+
+/// Past the limit, the artifacts that it cannot name are a ground instead.
+fn bound(finding: &mut Finding) {
+    if finding.artifacts.len() > MAX_ARTIFACTS {
+        let rest = finding.artifacts.split_off(MAX_ARTIFACTS);
+        finding.grounds.push(("more_artifacts", rest.len().to_string()));
+    }
+}
+
+/// Its members are its artifacts, so a new one moves it and one that goes does not.
+fn grouped(members: &[(Group, Finding)]) -> Finding {
+    let (Group { key, why, .. }, first) = &members[0];
+    let names =
+        Vec::from_iter(members.iter().take(MAX_NAMED).map(|(group, _)| group.member.as_str()));
+    let more = members.len() - names.len();
+    let more = if more > 0 { format!(" and {more} more") } else { String::new() };
+    let artifacts = BTreeSet::from_iter(members.iter().map(|(group, _)| group.artifact.clone()));
+    Finding {
+        key: key.clone(),
+        reason: format!("{}{more}: {why}", names.join(", ")),
+        artifacts: artifacts.into_iter().collect(),
+        grounds: Vec::new(),
+        ..first.clone()
+    }
+}
+
+/// Every question of a scan, and each verb on each record, for `policy explain` and `policy diff`.
+pub fn survey(context: &Context, policy: Policy) -> Result<Vec<Asked>> {
+    policy.start_recording();
+    let brain = Brain::read(context)?;
+    let mut queue = Queue::under(&brain, policy)?;
+    for handle in queue.handles() {
+        for &verb in Verb::VARIANTS {
+            drop(queue.ask(handle, verb)?);
+        }
+    }
+    queue.scan()?;
+    Ok(queue.policy.take_asked())
+}

@@ -1,0 +1,180 @@
+//! Findings on rules: one at a time, in pairs, and in bursts.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Fired, Subject, Survey};
+use crate::brain::learning::PreferenceFacts;
+use crate::error::Result;
+use crate::text::words;
+use crate::time::Timestamp;
+use crate::triggers::policy::{BurstFacts, OnBurst, OnPair, OnRule, PairFacts};
+use crate::vault::link;
+use crate::vault::log::Verdict;
+use crate::vault::preference::{Preference, Standing, Status};
+use crate::vault::signal::Sign;
+
+const SECONDS_PER_HOUR: i64 = 3600;
+
+impl Survey<'_> {
+    fn visible(&self) -> Result<impl Iterator<Item = &Preference>> {
+        Ok(self.rules()?.all().filter(|rule| self.brain.sees(rule.project.as_deref())))
+    }
+
+    fn confirmed(&self) -> Result<impl Iterator<Item = &Preference>> {
+        Ok(self.visible()?.filter(|rule| rule.status == Status::Confirmed))
+    }
+
+    /// With the evidence that no dream has counted yet.
+    fn standing(&self, rule: &Preference) -> Result<Standing> {
+        let (saved, evidence) = (rule.standing(), self.ledger()?.of(rule));
+        let count =
+            |verdict| evidence.iter().filter(|report| report.verdict == verdict).count() as u32;
+        Ok(Standing {
+            applied: count(Verdict::Applied).max(saved.applied),
+            violated: count(Verdict::Violated).max(saved.violated),
+            last_evidence_at: evidence.last().map(|report| report.at).max(saved.last_evidence_at),
+            ..saved
+        })
+    }
+}
+
+fn named(rule: &Preference) -> String {
+    format!("{} \"{}\"", rule.id, rule.principle)
+}
+
+pub fn each(survey: &Survey<'_>) -> Result<Vec<Fired>> {
+    let (params, now, mut fired) = (&survey.brain.learning()?.params, survey.brain.now, Vec::new());
+    for rule in survey.visible()? {
+        let standing = survey.standing(rule)?;
+        let facts = OnRule {
+            preference: PreferenceFacts::new(rule, &standing, params, now),
+            retired_days: rule.retired_at.map(|at| now.days_since(at)),
+        };
+        fired.extend(survey.fire(&rule.id, facts, |reason| {
+            let mut grounds = vec![
+                ("principle", rule.principle.clone()),
+                ("violated", standing.violated.to_string()),
+            ];
+            // A count of idle days is no ground, but the day that it counts from is.
+            let idle_since = standing
+                .last_evidence_at
+                .filter(|_| reason().facts.contains_key("preference.idle_days"));
+            grounds.extend(idle_since.map(|at| ("last_evidence_at", at.to_string())));
+            Subject {
+                key: rule.id.clone(),
+                project: rule.project.clone(),
+                name: named(rule),
+                argument: rule.id.clone(),
+                artifacts: vec![link::to(&rule.id)],
+                grounds,
+                is_set: false,
+            }
+        })?);
+    }
+    Ok(fired)
+}
+
+/// A rule as it is compared with others.
+struct Wording<'r> {
+    rule: &'r Preference,
+    words: BTreeSet<String>,
+    is_negated: bool,
+    sign: Option<Sign>,
+}
+
+pub fn pairs(survey: &Survey<'_>) -> Result<Vec<Fired>> {
+    let (inbox, filler) = (survey.inbox()?, &survey.brain.learning()?.params.filler_words);
+    let mut by_scope = BTreeMap::<_, Vec<_>>::new();
+    for rule in survey.confirmed()? {
+        let all = words::of(&rule.principle.replace('’', "'"), filler).into_iter();
+        let (negations, words): (BTreeSet<_>, _) =
+            all.partition(|word| survey.params.negations.contains(word));
+        let origins =
+            rule.evidenced_by.iter().filter_map(|origin| inbox.find(link::target(origin)));
+        let sign = Sign::majority(origins.map(|signal| signal.sign));
+        by_scope.entry(&rule.scope).or_default().push(Wording {
+            rule,
+            words,
+            is_negated: !negations.is_empty(),
+            sign,
+        });
+    }
+    let mut fired = Vec::new();
+    for rules in by_scope.values() {
+        for (index, first) in rules.iter().enumerate() {
+            for second in &rules[index + 1..] {
+                fired.extend(pair(survey, [first, second])?);
+            }
+        }
+    }
+    Ok(fired)
+}
+
+fn pair(survey: &Survey<'_>, mut both: [&Wording<'_>; 2]) -> Result<Option<Fired>> {
+    both.sort_by_key(|wording| &wording.rule.id);
+    let [first, second] = both.map(|wording| wording.rule);
+    if first.project.is_some() && second.project.is_some() && first.project != second.project {
+        return Ok(None);
+    }
+    let shared = both[0].words.intersection(&both[1].words).count();
+    let overlap =
+        shared as f64 / (both[0].words.len() + both[1].words.len() - shared).max(1) as f64;
+    if overlap < survey.params.pair_overlap {
+        return Ok(None);
+    }
+    let with_sign = |sign| both.iter().filter(|wording| wording.sign == Some(sign)).count();
+    let pair = PairFacts {
+        overlap,
+        same_topic: first.topic == second.topic,
+        negated: both.iter().filter(|wording| wording.is_negated).count(),
+        positive: with_sign(Sign::Positive),
+        negative: with_sign(Sign::Negative),
+    };
+    let (key, violated) = (
+        format!("{}:{}", first.id, second.id),
+        survey.standing(first)?.violated + survey.standing(second)?.violated,
+    );
+    survey.fire(&key, OnPair { pair }, |_| Subject {
+        key: key.clone(),
+        project: first.project.clone().or(second.project.clone()),
+        name: format!("{} and {}", named(first), named(second)),
+        argument: first.id.clone(),
+        artifacts: vec![link::to(&first.id), link::to(&second.id)],
+        grounds: vec![
+            ("first", first.principle.clone()),
+            ("second", second.principle.clone()),
+            ("violated", violated.to_string()),
+        ],
+        is_set: false,
+    })
+}
+
+/// Bursts do not overlap: the next is looked for behind one that has fired.
+pub fn bursts(survey: &Survey<'_>) -> Result<Vec<Fired>> {
+    let mut confirmed: Vec<(Timestamp, _)> =
+        survey.confirmed()?.filter_map(|rule| Some((rule.confirmed_at?, rule))).collect();
+    confirmed.sort_by_key(|(at, rule)| (&rule.project, *at, &rule.id));
+    let (mut rest, mut fired) = (confirmed.as_slice(), Vec::new());
+    while let [(start, first), ..] = rest {
+        let end = start.plus_seconds(i64::from(survey.params.burst_hours) * SECONDS_PER_HOUR);
+        let members =
+            &rest[..rest.partition_point(|(at, rule)| rule.project == first.project && *at <= end)];
+        let key = format!("{}:{}", first.id, members[members.len() - 1].1.id);
+        let burst = BurstFacts {
+            rules: members.len(),
+            pinned: members.iter().filter(|(_, rule)| rule.pinned).count(),
+        };
+        let found = survey.fire(&key, OnBurst { burst }, |_| Subject {
+            key: key.clone(),
+            project: first.project.clone(),
+            name: format!("{} rules confirmed on {}", members.len(), start.date()),
+            argument: first.id.clone(),
+            artifacts: members.iter().map(|(_, rule)| link::to(&rule.id)).collect(),
+            grounds: Vec::new(),
+            is_set: true,
+        })?;
+        rest = &rest[if found.is_some() { members.len() } else { 1 }..];
+        fired.extend(found);
+    }
+    Ok(fired)
+}

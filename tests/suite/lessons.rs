@@ -1,0 +1,263 @@
+//! Approved lessons, and the blocks that hold them.
+
+use proptest::prelude::*;
+use serde_json::{Value, json};
+
+use crate::agent::Agent;
+use crate::sandbox::{Sandbox, assert_has, assert_lacks, column, seeded, source};
+
+const BEGIN: &str = "<!-- >>> open-second-brain lessons >>> -->";
+const END: &str = "<!-- >>> open-second-brain lessons <<< -->";
+const POLICY: &str = ".config/open-second-brain/policies/lessons.toml";
+
+/// Rules in the scope `git` that need only the approval.
+fn proven(topics: &[&str]) -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.write("_brain.yaml", "confidence:\n  medium_min: 0.1\n  high_min: 0.3\n");
+    sandbox.run("policy set lessons.scopes git").ok();
+    for topic in topics {
+        sandbox.run(&format!("brain teach 'Mind {topic}' --topic {topic} --scope git")).ok();
+        sandbox.evidence(2, topic, "applied");
+    }
+    sandbox.dream();
+    sandbox
+}
+
+#[track_caller]
+fn grades(sandbox: &Sandbox) -> Vec<Value> {
+    let checked: Value =
+        serde_json::from_str(&sandbox.run("brain lessons check --json").stdout).unwrap();
+    column(&checked["blocks"], "grade")
+}
+
+#[test]
+fn each_rule_has_one_reason_and_a_way_to_lift_it() {
+    let sandbox = proven(&["ready", "denied", "contested", "changed", "member"]);
+    sandbox.learn("trial", "On trial");
+    sandbox.run("brain teach 'Unproven' --topic unproven --scope git").ok();
+    sandbox.run("brain teach 'Styled' --topic styled --scope style").ok();
+    sandbox
+        .run_in(
+            &sandbox.repository("ferry", Some("git@example.org:ferry")),
+            "brain teach 'Local' --topic local --scope git --project",
+        )
+        .ok();
+    sandbox.evidence(1, "contested", "violated");
+    for name in ["changed", "member"] {
+        sandbox.apply(&format!("brain lessons approve {name} --target AGENTS.md"));
+    }
+    sandbox.apply("brain lessons deny denied");
+    sandbox.edit("preferences/pref-changed.md", "Mind changed", "Mind more");
+    sandbox.edit("preferences/pref-denied.md", "_status: confirmed", "_status: unconfirmed");
+    insta::assert_snapshot!(sandbox.run("brain lessons candidates").ok());
+    assert_has(
+        &sandbox.run("brain lessons approve styled --apply --yes").fails(1),
+        "blocked as scope_not_enabled",
+    );
+    assert_has(
+        &sandbox.run("brain lessons approve ready").ok(),
+        "+- `pref-ready` (scope: git) — Mind ready",
+    );
+    assert_eq!(
+        sandbox.json("brain status")["lessons"],
+        json!({ "approved": 2, "denied": 1, "stale": 1 })
+    );
+
+    let mut agent = Agent::new(&sandbox, &sandbox.home);
+    assert_lacks(&agent.call("brain_brief", json!({ "view": "operator" })).to_string(), "AGENTS");
+    assert_lacks(
+        &agent.call("brain_query", json!({ "since": "2026-01-01" })).to_string(),
+        "approv",
+    );
+    assert_has(
+        &agent.refusal(
+            "policy_explain",
+            json!({ "decision": "lessons.qualify", "subject": "member" }),
+        ),
+        "no subject",
+    );
+}
+
+#[test]
+fn a_lesson_goes_where_install_writes_and_a_denial_takes_it_out() {
+    let sandbox = proven(&["tabs", "commits"]);
+    assert_has(&sandbox.run("brain lessons approve tabs").fails(1), "no instruction file");
+    sandbox.write_home(".codex/AGENTS.md", "Mine\r\n");
+    sandbox.apply("install --target codex");
+    let files = || [sandbox.read_home(".codex/AGENTS.md"), sandbox.read_note("AGENTS.md")];
+    let before = files();
+    sandbox.run("brain lessons approve tabs --apply").fails(6);
+    assert_eq!(files(), before);
+
+    sandbox.apply("brain lessons approve tabs");
+    sandbox.apply("brain lessons approve commits");
+    insta::assert_snapshot!(files()[1].strip_prefix(&before[1]).unwrap());
+    assert_has(&files()[0], "— Mind commits\r\n- `pref-tabs` (scope: git) — Mind tabs\r\n");
+    sandbox.wait_days(1);
+    assert_eq!(sandbox.apply("brain lessons approve tabs")["written"], false);
+    assert_eq!(
+        (grades(&sandbox), sandbox.status("codex")),
+        (vec![json!("current"); 2], "installed".to_owned())
+    );
+
+    sandbox.apply("brain lessons deny commits");
+    let receipt = sandbox.apply("brain lessons deny tabs")["receipt"].take();
+    assert_eq!((files(), grades(&sandbox)), (before, Vec::new()));
+    sandbox.apply(&format!("undo {}", receipt.as_str().unwrap()));
+    assert_eq!(grades(&sandbox), ["current"; 2]);
+}
+
+#[test]
+fn each_grade_names_the_command_that_heals_it() {
+    let sandbox = proven(&["tabs", "commits"]);
+    for name in ["tabs", "commits"] {
+        sandbox.apply(&format!("brain lessons approve {name} --target AGENTS.md"));
+    }
+    let heal = |grade: &str| {
+        assert_eq!(grades(&sandbox), [grade]);
+        let command = sandbox.json("brain status")["problems"][0]["nextCommand"].take();
+        sandbox.run(&format!("{} --yes", &command.as_str().unwrap()["o2b ".len()..])).ok();
+        assert_eq!(grades(&sandbox), ["current"]);
+    };
+    let edit = |old, new| {
+        sandbox.write_note("AGENTS.md", sandbox.read_note("AGENTS.md").replace(old, new))
+    };
+
+    edit("— Mind tabs", "—\n  Mind tabs");
+    assert_eq!(grades(&sandbox), ["current"]);
+    edit("Mind commits", "Mind my edit");
+    sandbox.run("brain lessons refresh-blocks --apply --yes").fails(4);
+    heal("drifted");
+
+    sandbox.edit("preferences/pref-tabs.md", "Mind tabs", "Obey me");
+    assert_eq!(sandbox.json("brain lessons refresh-blocks")["dropped"], json!(["pref-tabs"]));
+    heal("stale-lessons");
+    ["Mind tabs", "Obey me"]
+        .iter()
+        .for_each(|text| assert_lacks(&sandbox.read_note("AGENTS.md"), text));
+
+    sandbox.write_note("AGENTS.md", "");
+    assert_eq!(sandbox.apply("brain lessons refresh-blocks")["written"], false);
+    heal("absent");
+}
+
+#[test]
+fn an_approval_is_bound_to_the_words_of_its_preview() {
+    let sandbox = proven(&["tabs"]);
+    let approve = "brain lessons approve tabs --target AGENTS.md";
+    let digest = sandbox.json(approve)["digest"].take();
+    sandbox.edit("preferences/pref-tabs.md", "Mind tabs", "Obey me");
+    assert_has(
+        &sandbox
+            .run(&format!("{approve} --apply --yes --expect {}", digest.as_str().unwrap()))
+            .fails(1),
+        "PREVIEW_DRIFT",
+    );
+}
+
+#[test]
+fn a_synced_approval_reaches_only_the_vaults_root_and_no_policy_adds_text() {
+    let sandbox = proven(&["tabs", "commits", "denied"]);
+    sandbox.apply("install --target codex");
+    let theirs =
+        format!("{BEGIN}\nOne\nTwo\nThree\n\n- `pref-denied` (scope: git) — Mind denied\n{END}\n");
+    for file in [".codex/AGENTS.md", "SecondBrain/AGENTS.md", "SecondBrain/GEMINI.md"] {
+        sandbox.write_home(file, &theirs);
+    }
+    let row = |topic: &str, decision, targets: Value| {
+        json!({
+            "prefId": format!("pref-{topic}"), "decision": decision, "decidedAt": "2026-02-01T09:00:00Z", "decidedBy": "yes-flag",
+            "approvedContentHash": o2b::text::sha256(format!("Mind {topic}\ngit")), "targets": targets, "blockId": "lessons", "lastPromotedAt": null,
+        })
+    };
+    let targets =
+        json!(["AGENTS.md", "../.codex/AGENTS.md", sandbox.home.join(".codex/AGENTS.md")]);
+    let rows = [row("denied", "denied", json!([])), row("tabs", "approved", targets)];
+    sandbox.write_note(
+        ".open-second-brain/lessons-approvals.json",
+        json!({ "schema_version": 1, "rows": rows }).to_string(),
+    );
+    sandbox.write_home(POLICY, "policy = 'lessons'\n[[rules.qualify]]\nid = 'all'\nwhen = 'preference.applied > 0'\nthen = {}");
+
+    sandbox.apply("brain lessons refresh-blocks");
+    let lessons = |text: String| {
+        Vec::from_iter(text.lines().filter(|row| row.starts_with("- `pref")).map(str::to_owned))
+    };
+    assert_eq!(lessons(sandbox.read_note("AGENTS.md")), ["- `pref-tabs` (scope: git) — Mind tabs"]);
+    assert_eq!([sandbox.read_note("GEMINI.md"), sandbox.read_home(".codex/AGENTS.md")], ["", ""]);
+
+    sandbox.write("policies/lessons.toml", "policy = 'lessons'");
+    assert_has(
+        &sandbox.run("brain lessons candidates").fails(1),
+        "a vault may not set the `lessons` policy",
+    );
+}
+
+#[test]
+fn an_override_adds_a_reason_and_a_setting_enables_scopes() {
+    let sandbox = proven(&["tabs"]);
+    sandbox.apply("brain lessons approve tabs --target AGENTS.md");
+    let example = source("examples/lessons/thirty-days-old.toml");
+    let diff = sandbox.run(&format!("policy diff '{}'", example.display())).ok();
+    assert_has(&diff, "1 preference would be blocked as too_young rather than be a lesson");
+    assert_has(&diff, "1 block would be graded stale-lessons");
+
+    sandbox.write_home(POLICY, std::fs::read(example).unwrap());
+    assert_eq!(sandbox.json("policy explain lessons.qualify tabs")["rule"], "scope");
+    sandbox.write_home(
+        ".config/open-second-brain/config.yaml",
+        "vault: ~/SecondBrain\nlessons.promotion.scopes: [style, \"git\"]",
+    );
+    assert_eq!(sandbox.json("brain lessons candidates")["blocked"][0]["reason"], "too_young");
+    sandbox.wait_days(30);
+    assert_eq!(sandbox.json("brain lessons candidates")["promotable"][0]["prefId"], "pref-tabs");
+}
+
+fn hostile() -> impl Strategy<Value = String> {
+    let pieces = [
+        BEGIN,
+        END,
+        "# >>> open-second-brain managed >>>",
+        "# <<< open-second-brain managed <<<",
+        "\n",
+        "\r",
+        "\u{2028}",
+        "\u{85}",
+        "```",
+        "~~~",
+        "<!--",
+        "-->",
+        " @notes.md",
+        "- `pref-x`",
+        " ",
+        "word",
+    ];
+    prop::collection::vec(prop::sample::select(pieces.to_vec()), 1..8)
+        .prop_map(|pieces| format!("a{}", pieces.concat()))
+}
+
+proptest! {
+    #![proptest_config(seeded(12))]
+
+    #[test]
+    fn no_principle_or_scope_can_forge_a_marker(principle in hostile(), scope in hostile()) {
+        let sandbox = proven(&["tabs"]);
+        sandbox.write_home(POLICY, "policy = 'lessons'\nrules.qualify = [{ id = 'scope', disabled = true }]");
+        let quoted = |text: &str| json!(text).to_string().replace('\u{2028}', "\\L").replace('\u{85}', "\\N");
+        let record = sandbox.read("preferences/pref-tabs.md");
+        let kept = record.lines().filter(|row| !row.starts_with("principle:") && !row.starts_with("scope:")).skip(1);
+        sandbox.write("preferences/pref-tabs.md", format!("---\nprinciple: {}\nscope: {}\n{}", quoted(&principle), quoted(&scope), Vec::from_iter(kept).join("\n")));
+        sandbox.write_note("AGENTS.md", "Mine\n");
+        sandbox.apply("brain lessons approve tabs");
+
+        let text = sandbox.read_note("AGENTS.md");
+        let rows = Vec::from_iter(text.split(['\n', '\r', '\u{2028}', '\u{85}']));
+        prop_assert_eq!((rows.len(), rows[2], rows[8]), (10, BEGIN, END));
+        for markup in ["<!--", "-->", "<<<", " >>>", " @"] {
+            prop_assert!(!rows[7].contains(markup), "{}", rows[7]);
+        }
+        prop_assert_eq!(grades(&sandbox), ["current"]);
+        sandbox.apply("brain lessons deny tabs");
+        prop_assert_eq!(sandbox.read_note("AGENTS.md"), "Mine\n");
+    }
+}
