@@ -16,10 +16,13 @@ pub mod mcp;
 
 // Across features
 pub mod authoring;
+pub mod doctor;
+pub mod upkeep;
 pub mod views;
 
 // Features
 pub mod brain;
+pub mod guard;
 pub mod hosts;
 pub mod knowledge;
 pub mod lessons;

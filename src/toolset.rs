@@ -71,6 +71,7 @@ pub enum ToolName {
     BrainGenerationReports,
     BrainTrigger,
     BrainMaintenance,
+    BrainDoctor,
     PolicyExplain,
 }
 
@@ -112,6 +113,14 @@ pub struct Removed {
     pub tool: ToolName,
     /// The `view` to give that tool.
     pub view: Option<String>,
+}
+
+impl Removed {
+    /// The call that replaces it.
+    pub fn call(&self) -> String {
+        let view = self.view.as_ref().map(|view| format!(" with view: \"{view}\""));
+        format!("{}{}", <&str>::from(self.tool), view.unwrap_or_default())
+    }
 }
 
 impl Row for Removed {
@@ -197,13 +206,9 @@ impl Offer {
         if let Some(tool) = known.filter(|tool| self.tools.contains(tool)) {
             return Ok(tool);
         }
-        if let Some((_, Removed { tool, view })) =
-            self.removed.iter().find(|(removed, _)| removed == name)
-        {
-            let view =
-                view.as_ref().map(|view| format!(" with view: \"{view}\"")).unwrap_or_default();
-            let error = Error::invalid(format!("{shown} was removed"));
-            return Err(error.help(format!("call {}{view}", <&str>::from(tool))));
+        if let Some((_, removed)) = self.removed.iter().find(|(removed, _)| removed == name) {
+            return Err(Error::invalid(format!("{shown} was removed"))
+                .help(format!("call {}", removed.call())));
         }
         let help = match known {
             Some(_) => format!(

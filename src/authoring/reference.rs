@@ -43,9 +43,7 @@ fn policy(policy: &Policy) -> String {
         [
             format!("`{}`", param.name),
             format!("`{}`", line::shorten(&Format::Toml.inline(&param.value), MAX_DEFAULT_CHARS)),
-            setting
-                .map(|setting| format!("`{}.{}`", setting.block, setting.key))
-                .unwrap_or_default(),
+            setting.map(|setting| format!("`{}`", setting.name())).unwrap_or_default(),
             meaning(&described["properties"][&param.name]),
         ]
     });

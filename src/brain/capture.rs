@@ -9,12 +9,15 @@ use crate::error::Result;
 use crate::vault::log::Event;
 use crate::vault::signal::{self, FoundIn, NewSignal};
 
+/// The hash of what a signal says, and its project.
+type Said = (String, Option<String>);
+
 pub struct Capture<'a> {
     draft: Draft<'a>,
     /// The id of each signal that was found in a text, by what it says.
-    found: HashMap<String, String>,
+    found: HashMap<Said, String>,
     /// And of each that was given live, which its transcript will repeat.
-    live: HashMap<String, String>,
+    live: HashMap<Said, String>,
 }
 
 #[derive(Debug)]
@@ -36,8 +39,8 @@ impl<'a> Capture<'a> {
                 )
             };
             match &known.dedup_hash {
-                Some(hash) => found.insert(hash.clone(), known.id.clone()),
-                None => live.insert(said(), known.id.clone()),
+                Some(hash) => found.insert((hash.clone(), known.project.clone()), known.id.clone()),
+                None => live.insert((said(), known.project.clone()), known.id.clone()),
             };
         }
         Ok(Self { draft, found, live })
@@ -52,14 +55,16 @@ impl<'a> Capture<'a> {
     ) -> Result<Captured> {
         let brain = self.draft.brain;
         let new = NewSignal { project, found_in: Some(found_in), ..feedback.signal(brain)? };
-        let hash = new.dedup_hash();
-        let known =
-            self.found.get(&hash).or(self.live.get(&hash).filter(|_| new.session().is_some()));
+        let said = (new.dedup_hash(), new.project.clone());
+        // One project's signal does not stand for another's, but a global one stands for all.
+        let known = [&said, &(said.0.clone(), None)].into_iter().find_map(|said| {
+            self.found.get(said).or(self.live.get(said).filter(|_| new.session().is_some()))
+        });
         if let Some(id) = known {
             return Ok(Captured { signal_id: id.clone(), is_new: false });
         }
         let signal = self.draft.record_signal(&new, &brain.device.tag(new.topic.as_str(), '-'))?;
-        self.found.insert(hash, signal.id.clone());
+        self.found.insert(said, signal.id.clone());
         Ok(Captured { signal_id: signal.id, is_new: true })
     }
 

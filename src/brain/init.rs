@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::input::Field;
-use super::learning;
+use super::{learning, manual};
 use crate::change::consent::Groundwork;
 use crate::change::{self, Device, Plan, Writer, random_hex};
 use crate::context::config::Config;
@@ -19,15 +19,17 @@ use crate::vault::settings::{DEFAULT_IGNORED, SCHEMA_VERSION};
 
 /// In the home folder and in plain sight: it is the user's own notes, to open and to sync.
 const DEFAULT_VAULT: &str = "SecondBrain";
-const FOLDERS: [&str; 5] =
+pub(super) const FOLDERS: [&str; 5] =
     [layout::PROCESSED, layout::PREFERENCES, layout::RETIRED, layout::LOG, layout::POLICIES];
-const MANUAL: &str = include_str!("manual.md");
 const GIT_ATTRIBUTES: &str = "\
 # Two devices may both change these. Keeping the lines of both is right, or is put right by the next dream.
 /active.md merge=union
 /lessons.md merge=union
 /pinned.md merge=union
 ";
+/// What keeps two devices from conflicting when the vault is in git.
+pub(super) const GIT_FILES: [(&str, &str); 2] =
+    [(layout::GIT_ATTRIBUTES, GIT_ATTRIBUTES), (layout::STATE_GIT_IGNORE, "write.lock\n")];
 /// The blocks of settings that a new `_brain.yaml` spells out.
 const WRITTEN_BLOCKS: [&str; 4] = ["dream", "retire", "confidence", "snapshots"];
 
@@ -152,14 +154,14 @@ fn brain_plan(
             settings(Field::AGENT.optional(request.primary_agent.as_deref())?)?,
             request.force,
         ),
-        (layout::MANUAL, MANUAL.to_owned(), request.force),
-        (layout::GIT_ATTRIBUTES, GIT_ATTRIBUTES.to_owned(), false),
-        (layout::STATE_GIT_IGNORE, "write.lock\n".to_owned(), false),
+        (layout::MANUAL, manual::fresh(), request.force),
         (layout::VAULT_ID, format!("{identity:#}\n"), false),
     ];
     let mut plan = Plan::default();
     let mut response = Response { vault: vault.root.clone(), ..Response::default() };
-    for (name, text, may_overwrite) in wanted {
+    for (name, text, may_overwrite) in
+        wanted.into_iter().chain(GIT_FILES.map(|(name, text)| (name, text.to_owned(), false)))
+    {
         let path = response.vault.join(name);
         let found = files::read_whole(&path)?;
         match &found {
@@ -177,24 +179,27 @@ fn brain_plan(
     Ok((plan, response))
 }
 
-/// A new `_brain.yaml`, with the values of the built-in policy.
-fn settings(primary_agent: Option<String>) -> Result<String> {
+/// The settings that a `_brain.yaml` spells out, each with the value of the built-in policy.
+pub(super) fn written_settings() -> Result<Vec<(&'static [&'static str], Value)>> {
     let params: Value = Overrides::default().load(&learning::SPEC)?.params();
+    let written =
+        learning::SPEC.settings.iter().filter(|setting| WRITTEN_BLOCKS.contains(&setting.path[0]));
+    // 0 is how a param says "off", which this file says by leaving the key out.
+    Ok(written
+        .map(|setting| (setting.path, params[setting.param].clone()))
+        .filter(|(_, value)| *value != 0)
+        .collect())
+}
+
+fn settings(primary_agent: Option<String>) -> Result<String> {
     let primary_agent = primary_agent.map_or("null".to_owned(), |name| yaml::scalar(&name));
     let mut text = format!(
         "# Most of these set params of the learning policy. A file in Brain/policies/ wins over them.\n\
          schema_version: {SCHEMA_VERSION}\n\nprimary_agent: {primary_agent}\n"
     );
-    for block in WRITTEN_BLOCKS {
-        text.push_str(&format!("\n{block}:\n"));
-        // 0 is how a param says "off", which this file says by leaving the key out.
-        for setting in learning::SPEC
-            .settings
-            .iter()
-            .filter(|setting| setting.block == block && params[setting.param] != 0)
-        {
-            text.push_str(&format!("  {}: {}\n", setting.key, params[setting.param]));
-        }
+    for block in written_settings()?.chunk_by(|a, b| a.0[0] == b.0[0]) {
+        text.push_str(&format!("\n{}:\n", block[0].0[0]));
+        text.extend(block.iter().map(|(path, value)| format!("  {}: {value}\n", path[1])));
     }
     text.push_str("\nvault:\n  ignore_paths:\n");
     text.extend(DEFAULT_IGNORED.map(|path| format!("    - {path}\n")));

@@ -44,9 +44,22 @@ impl<'a> Brain<'a> {
 
     /// Opens the Brain and holds its lock until this value is dropped.
     pub fn write(context: &'a Context) -> Result<Self> {
-        let (vault, writer) = Vault::lock(context)?;
-        let device = Device::ensure(context, &writer)?;
-        Self::new(context, vault, device, Some(writer))
+        Self::holding(context, Writer::open(context, &context.vault()?)?)
+    }
+
+    /// Like [`Self::write`], for one who must not wait.
+    pub fn write_unless_busy(context: &'a Context) -> Result<Option<Self>> {
+        let writer = Writer::unless_busy(context, &context.vault()?)?;
+        writer.map(|writer| Self::holding(context, writer)).transpose()
+    }
+
+    fn holding(context: &'a Context, writer: Writer<'a>) -> Result<Self> {
+        let (vault, device) =
+            (Vault { dirs: writer.vault().clone() }, Device::ensure(context, &writer)?);
+        let brain = Self::new(context, vault, device, Some(writer))?;
+        // What cannot be recorded now stays for the next writer, and is no reason to stop this one.
+        let _ = super::prompt::record_waiting(&brain);
+        Ok(brain)
     }
 
     pub fn open(context: &'a Context, dry_run: bool) -> Result<Self> {
@@ -86,7 +99,7 @@ impl<'a> Brain<'a> {
         let overrides = self.context.overrides(Some(&self.vault.dirs))?;
         let policy = overrides.load(&learning::SPEC)?;
         if self.writer.is_some() {
-            overrides.remember_valid(&learning::SPEC, &self.vault.dirs);
+            overrides.remember_valid(&learning::SPEC, &self.vault.dirs.state);
         }
         Ok(self.learning.get_or_init(|| Learning::new(policy)))
     }

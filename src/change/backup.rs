@@ -5,12 +5,14 @@
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use super::disk;
-use crate::context::files;
+use super::receipt::{Details, Receipt, Written};
+use super::{Device, disk};
+use crate::context::{Context, VaultDirs, files};
 use crate::error::{Error, Result};
 use crate::time::Timestamp;
 
 const FOLDER: &str = ".o2b-backups";
+const MAX_BYTES: usize = 64 * 1024 * 1024;
 const MAX_PER_SECOND: usize = 128;
 
 fn folder_of(file: &Path) -> PathBuf {
@@ -18,7 +20,7 @@ fn folder_of(file: &Path) -> PathBuf {
 }
 
 /// Copies `bytes`, the content of `file`, to a name that did not exist. Returns it.
-pub fn take(file: &Path, bytes: &[u8], at: Timestamp) -> Result<PathBuf> {
+pub(super) fn take(file: &Path, bytes: &[u8], at: Timestamp) -> Result<PathBuf> {
     let stamp = at.format("%Y-%m-%d-%H%M%S");
     let names =
         (1..=MAX_PER_SECOND).map(|n| if n == 1 { stamp.clone() } else { format!("{stamp}-{n}") });
@@ -45,7 +47,7 @@ fn create(path: &Path, bytes: &[u8]) -> io::Result<bool> {
 }
 
 /// Removes all but the newest `keep` copies of `file`.
-pub fn prune(file: &Path, keep: usize) -> Result<()> {
+pub(super) fn prune(file: &Path, keep: usize) -> Result<()> {
     let folder = folder_of(file);
     let copies = files::oldest_first(&folder)?;
     copies
@@ -54,4 +56,42 @@ pub fn prune(file: &Path, keep: usize) -> Result<()> {
         .skip(keep)
         .map(|name| folder.join(name))
         .try_for_each(|path| disk::remove_if_present(&path).map_err(Error::io("remove", &path)))
+}
+
+/// Backs up a file that an agent's own tool is about to change, and keeps the newest `keep` copies.
+/// A file that is not there has nothing to lose, and without a vault there is no receipt.
+pub fn ahead_of_agent(
+    context: &Context,
+    vault: Option<&VaultDirs>,
+    file: &Path,
+    tool: &str,
+    keep: usize,
+) -> Result<()> {
+    let Some(bytes) = files::read(file, MAX_BYTES)? else { return Ok(()) };
+    if bytes.len() > MAX_BYTES {
+        return Err(Error::invalid(format!(
+            "{} is larger than {} MiB",
+            file.display(),
+            MAX_BYTES >> 20
+        )));
+    }
+    let timestamp = context.now();
+    let written = Written::backed_up(file, Some(&bytes), None, timestamp)?;
+    if let Some(vault) = vault {
+        let device = Device::known(context)?.unwrap_or_default();
+        let details = Details {
+            device: device.id().to_owned(),
+            pid: std::process::id(),
+            summary: format!("back up ahead of {tool}"),
+            files: vec![written],
+            ..Details::default()
+        };
+        let (actor, action) = (context.agent_name().to_owned(), "host-settings-backup".to_owned());
+        let target = file.display().to_string();
+        // One append needs no lock, and a hook must not wait for one.
+        Receipt { timestamp, actor, action, target, ok: true, details }.append(vault, &device)?;
+    }
+    // The copy is safe, so a failure to tidy up is no reason to stop the agent.
+    let _ = prune(file, keep);
+    Ok(())
 }

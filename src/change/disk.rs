@@ -78,3 +78,10 @@ pub fn remove_if_present(path: &Path) -> io::Result<()> {
         other => other,
     }
 }
+
+pub fn symlink(target: &Path, link: &Path) -> io::Result<()> {
+    #[cfg(unix)]
+    return std::os::unix::fs::symlink(target, link);
+    #[cfg(windows)]
+    return std::os::windows::fs::symlink_file(target, link);
+}

@@ -15,7 +15,7 @@
 //! A plan that touches a host's files reaches the writer only through [`consent`].
 
 mod apply;
-mod backup;
+pub mod backup;
 pub mod consent;
 mod device;
 mod disk;
@@ -30,4 +30,4 @@ mod writer;
 pub use device::{Device, random_hex};
 pub use plan::Plan;
 pub use step::{Bytes, Step};
-pub use writer::{Writer, create_folder, settle};
+pub use writer::{Writer, create_folder, point_link, settle};

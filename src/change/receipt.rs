@@ -1,15 +1,16 @@
 //! The audit trail: one JSON line for each consented write, appended before the write itself.
 
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::undo::{self, Shelf};
-use super::{Device, disk, journal};
+use super::{Device, backup, disk, journal};
 use crate::context::{Context, VaultDirs, files};
 use crate::error::{Error, Result};
+use crate::text::sha256;
 use crate::time::Timestamp;
 
 const FOLDER: &str = ".open-second-brain/hook-audit";
@@ -51,6 +52,24 @@ pub struct Written {
     pub backup: Option<PathBuf>,
 }
 
+impl Written {
+    /// Backs the file up, if it is there before.
+    pub(super) fn backed_up(
+        path: &Path,
+        before: Option<&[u8]>,
+        after: Option<&[u8]>,
+        at: Timestamp,
+    ) -> Result<Self> {
+        let hash = |bytes| format!("sha256:{}", sha256(bytes));
+        Ok(Self {
+            path: path.to_owned(),
+            before_hash: before.map(hash),
+            after_hash: after.map(hash),
+            backup: before.map(|bytes| backup::take(path, bytes, at)).transpose()?,
+        })
+    }
+}
+
 impl Receipt {
     /// Appends the receipt of a write that is about to begin. Its retraction is laid ready first,
     /// for [`conclude`] to append if the write never lands. The caller holds the vault's lock.
@@ -62,7 +81,7 @@ impl Receipt {
         self.append(vault, device).inspect_err(|_| drop(disk::remove_if_present(&path)))
     }
 
-    fn append(&self, vault: &VaultDirs, device: &Device) -> Result<()> {
+    pub(super) fn append(&self, vault: &VaultDirs, device: &Device) -> Result<()> {
         let week = device.tag(&self.timestamp.format("%G-W%V"), '.');
         let path = vault.root.join(FOLDER).join(format!("{week}.jsonl"));
         let is_torn = files::read_whole(&path)?

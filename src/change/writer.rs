@@ -7,7 +7,7 @@ use super::fault::Faults;
 use super::journal::{self, Entry};
 use super::step::Progress;
 use super::undo::Shelf;
-use super::{Plan, apply, disk};
+use super::{Plan, apply, disk, random_hex};
 use crate::context::{Context, VaultDirs};
 use crate::error::{Error, Result};
 
@@ -27,10 +27,7 @@ pub struct Writer<'a> {
 /// is left to its writer, so this never waits.
 pub fn settle(context: &Context, vault: &VaultDirs) -> Result<()> {
     if journal::pending_path(vault).exists() {
-        let lock = open_lock(vault)?;
-        if lock.try_lock().is_ok() {
-            Writer::holding(context, vault, lock)?;
-        }
+        Writer::unless_busy(context, vault)?;
     }
     Ok(())
 }
@@ -39,6 +36,13 @@ pub fn settle(context: &Context, vault: &VaultDirs) -> Result<()> {
 /// folder before it can have a lock.
 pub fn create_folder(path: &Path) -> Result<()> {
     fs::create_dir_all(path).map_err(Error::io("create", path))
+}
+
+/// Makes `path` a symbolic link to `target`, in one step. A link holds nothing to back up.
+pub fn point_link(path: &Path, target: &Path) -> Result<()> {
+    let staged = path.with_file_name(format!(".o2b-{}.tmp", random_hex::<8>()?));
+    let linked = disk::ensure_folder(path).and_then(|_| disk::symlink(target, &staged));
+    linked.and_then(|()| fs::rename(&staged, path)).map_err(Error::io("link", path))
 }
 
 fn open_lock(vault: &VaultDirs) -> Result<File> {
@@ -53,6 +57,12 @@ impl<'a> Writer<'a> {
         let lock = open_lock(vault)?;
         lock.lock().map_err(Error::io("lock", &vault.root))?;
         Self::holding(context, vault, lock)
+    }
+
+    /// Like [`Self::open`], for one who must not wait.
+    pub fn unless_busy(context: &'a Context, vault: &VaultDirs) -> Result<Option<Self>> {
+        let lock = open_lock(vault)?;
+        lock.try_lock().ok().map(|()| Self::holding(context, vault, lock)).transpose()
     }
 
     /// For this machine's own configuration, when there is no vault whose lock would cover it.

@@ -123,7 +123,7 @@ impl Demo {
 
     fn start_session(&mut self, day: u32, project: &str) -> Result<()> {
         let context = self.context(day, Actor::Agent, project)?;
-        let content = session::session_context(&context)?.content;
+        let content = session::session_context(&context, None)?.content;
         let rule = session::reasons(&context)?.first().map(ToString::to_string);
         let result = content.lines().last().unwrap_or_default().to_owned();
         self.steps.push(Step {

@@ -3,6 +3,7 @@ use super::reply::Reply;
 use super::table::Table;
 use crate::context::Context;
 use crate::error::{Code, Error, Result};
+use crate::hosts::Purpose;
 use crate::hosts::operations::{self, Operation, Request, Response};
 use crate::hosts::status::{self, HostStatus, State};
 use crate::text::Format;
@@ -12,7 +13,7 @@ const EXIT_UNREACHABLE: u8 = 5;
 
 /// Connect an agent host to the vault, or list the hosts
 ///
-/// With --target it registers the MCP server, allows the tools that read and record, and writes
+/// With --target it registers the MCP server and the hooks, allows the tools that read and record, and writes
 /// the usage block into the host's instruction files.
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -109,11 +110,8 @@ fn cell(state: State) -> String {
 }
 
 fn remedies(host: &HostStatus) -> impl Iterator<Item = String> {
-    let is_off = |state| matches!(state, State::Unmanaged | State::Outdated | State::Drifted);
-    let commands = [
-        ("install", is_off(host.status) || host.reachable == Some(false)),
-        ("brain protect", host.protection.is_some_and(is_off)),
-    ];
-    let needed = commands.into_iter().filter(|(_, is_needed)| *is_needed);
-    needed.map(|(command, _)| format!("run `o2b {command} --target {} --apply`", host.target))
+    let unmanaged = (host.status == State::Unmanaged && host.reachable != Some(false))
+        .then_some(Purpose::Install);
+    let needed = unmanaged.into_iter().chain(host.ailing().map(|(purpose, _)| purpose));
+    needed.map(|purpose| format!("run `{} --target {} --apply`", purpose.command(), host.target))
 }

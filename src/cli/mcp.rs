@@ -3,6 +3,7 @@ use crate::context::Context;
 use crate::error::Result;
 use crate::mcp::Server;
 use crate::toolset::Offer;
+use crate::upkeep;
 
 /// Serve the memory to an agent, as an MCP server on stdio
 #[derive(Debug, clap::Args)]
@@ -14,6 +15,7 @@ pub struct Args {
 
 pub fn run(context: &Context, args: &Args) -> Result<Reply> {
     let offer = Offer::of(context, args.tool_profile.as_deref())?.into();
+    upkeep::start(context);
     Server { vault: context.vault_flag.clone(), now: context.fixed_now, offer }.serve_stdio()?;
     Ok(Reply::silent())
 }

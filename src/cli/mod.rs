@@ -6,8 +6,10 @@
 mod brain;
 mod consent;
 mod demo;
+mod doctor;
 mod init;
 mod install;
+mod install_cli;
 mod mcp;
 mod paging;
 mod policy;
@@ -21,7 +23,7 @@ mod undo;
 mod uninstall;
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::str::FromStr;
 
@@ -32,6 +34,7 @@ use strum::VariantNames;
 use crate::context::{Actor, Context};
 use crate::error::{Code, Error, Result};
 use crate::hook;
+use crate::hosts::links::Name;
 use crate::time::Timestamp;
 use reply::Reply;
 
@@ -60,6 +63,8 @@ enum Command {
     Init(init::Args),
     Install(install::Args),
     Uninstall(uninstall::Args),
+    InstallCli(install_cli::Args),
+    Doctor(doctor::Args),
     /// List what has been written to hosts' files, and on whose consent
     Receipts,
     Undo(undo::Args),
@@ -74,13 +79,27 @@ enum Command {
     /// Answer a hook of an agent host; always exits 0
     #[command(disable_help_flag = true)]
     Hook {
-        /// The hook's name, active-inject, and its options
+        /// The hook's name and its options; `o2b hook --help` lists them
         #[arg(allow_hyphen_values = true)]
         arguments: Vec<OsString>,
     },
 }
 
+/// The command line as `o2b` would have it, whichever of its names the program was called by.
+fn spelt_out(arguments: &[OsString]) -> Vec<OsString> {
+    let name = arguments
+        .first()
+        .and_then(|program| Path::new(program).file_stem()?.to_str()?.parse().ok());
+    let words: &[&str] = match name {
+        Some(Name::O2bHook) => &["o2b", "hook"],
+        Some(Name::VaultLog) => &["o2b", "brain", "note"],
+        Some(Name::O2b) | None => &["o2b"],
+    };
+    words.iter().map(OsString::from).chain(arguments.iter().skip(1).cloned()).collect()
+}
+
 pub fn run(arguments: &[OsString]) -> ExitCode {
+    let arguments = &spelt_out(arguments);
     // A hook must not exit 2 over a flag, as the parser below would.
     if arguments.get(1).is_some_and(|word| word == "hook") {
         hook::run(&arguments[1..]);
@@ -118,6 +137,8 @@ fn dispatch(cli: Cli) -> Result<Reply> {
         Command::Setup(args) => setup::run(&context()?, args, cli.json),
         Command::Install(args) => install::run(&context()?, args, cli.json),
         Command::Uninstall(args) => uninstall::run(&context()?, args, cli.json),
+        Command::InstallCli(args) => install_cli::run(&context()?, &args),
+        Command::Doctor(args) => doctor::run(&context()?, &args, cli.json),
         Command::Receipts => receipts::run(&context()?),
         Command::Undo(args) => undo::run(&context()?, &args, cli.json),
         Command::Brain(command) => brain::run(&context()?, command, cli.json),

@@ -55,6 +55,11 @@ impl Dirs {
         self.config_file.with_file_name("profiles.json")
     }
 
+    /// Where `install-cli` puts its links.
+    pub fn links(&self) -> PathBuf {
+        self.home.join(".local/bin")
+    }
+
     pub fn machine_policies(&self) -> PathBuf {
         self.config_file.with_file_name("policies")
     }

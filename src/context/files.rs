@@ -2,7 +2,8 @@
 
 use std::fs::{self, File};
 use std::io::{ErrorKind, Read, Write};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
+use std::time::SystemTime;
 
 use crate::error::{Error, Result};
 use crate::text::{self, Flaw};
@@ -92,6 +93,24 @@ pub fn real(path: &Path) -> PathBuf {
     }
 }
 
+/// `path` with each `.` and `..` worked out, and no link followed.
+pub fn lexical(path: &Path) -> PathBuf {
+    let mut plain = PathBuf::new();
+    for part in path.components() {
+        match part {
+            Component::ParentDir => drop(plain.pop()),
+            _ => plain.push(part),
+        }
+    }
+    plain
+}
+
+/// The size and time of a file, which change whenever it does.
+pub fn stamp(path: &Path) -> Option<(u64, SystemTime)> {
+    let metadata = path.metadata().ok()?;
+    Some((metadata.len(), metadata.modified().ok()?))
+}
+
 /// Every file under `folder`, and in the folders below it that `enters` admits. Links to folders
 /// are not followed.
 pub fn walk(folder: &Path, enters: &dyn Fn(&Path) -> bool) -> Result<Vec<PathBuf>> {
@@ -108,6 +127,13 @@ pub fn is_conflict_copy(name: &str) -> bool {
     name.contains(".sync-conflict-")
         || name.contains("conflicted copy")
         || name.contains("(Conflicted copy")
+}
+
+/// The file that a conflict copy is a copy of.
+pub fn original_of(copy: &Path) -> Option<PathBuf> {
+    let name = copy.file_name()?.to_str()?;
+    let end = name.find(".sync-conflict-").or(name.rfind(" ("))?;
+    Some(copy.with_file_name(format!("{}.{}", &name[..end], copy.extension()?.to_str()?)))
 }
 
 /// Makes a folder that only its owner can enter.

@@ -115,11 +115,17 @@ impl Context {
             .filter(|path| path.is_file())
     }
 
-    /// The running o2b. Its name on the PATH is preferred, since a package manager's link outlives
-    /// the versioned folder that it points into.
+    /// The running o2b. A name on the PATH, or our own link, is preferred, since it outlives the
+    /// versioned folder that it points into.
     pub fn own_program(&self) -> PathBuf {
-        let mut named = self.programs("o2b");
-        named.find(|path| files::real(path) == self.program).unwrap_or_else(|| self.program.clone())
+        let mut names = self.programs("o2b").chain([self.dirs.links().join("o2b")]);
+        let link = names.find(|path| *path != self.program && files::real(path) == self.program);
+        link.unwrap_or_else(|| self.program.clone())
+    }
+
+    /// The file of the running o2b, with every link resolved.
+    pub fn program(&self) -> &Path {
+        &self.program
     }
 
     /// A path as typed, made absolute. A leading `~` is the home folder.

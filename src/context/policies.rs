@@ -18,13 +18,14 @@ pub const VAULT_POLICIES: &str = "Brain/policies";
 
 /// Each policy, and the least trusted layer that may set it. A vault is synced and agents write
 /// to it, so this table is part of the floor, and is not itself a policy.
-pub const TRUST: [(&str, Layer); 7] = [
+pub const TRUST: [(&str, Layer); 8] = [
     ("learning", Layer::Vault),
     ("search", Layer::Vault),
     ("triggers", Layer::Vault),
     ("lessons", Layer::Machine),
     ("consent", Layer::Machine),
     ("hosts", Layer::Machine),
+    ("guard", Layer::Machine),
     ("tools", Layer::Machine),
 ];
 
@@ -51,6 +52,10 @@ pub struct Candidate {
 }
 
 impl Candidate {
+    fn in_vault(vault: &VaultDirs, path: PathBuf, role: Role) -> Self {
+        Self { name: vault.relative(&path), path, layer: Layer::Vault, role }
+    }
+
     pub fn read(self) -> Result<Option<Arc<Source>>> {
         let format = Format::of(&self.path).unwrap_or(Format::Toml);
         let bytes = files::read(&self.path, MAX_FILE_BYTES)?;
@@ -112,12 +117,7 @@ impl Context {
     pub fn override_files(&self, vault: Option<&VaultDirs>) -> Result<Vec<Candidate>> {
         let mut candidates = Vec::new();
         if let Some(vault) = vault {
-            let in_vault = |path: PathBuf, role| Candidate {
-                name: vault.relative(&path),
-                path,
-                layer: Layer::Vault,
-                role,
-            };
+            let in_vault = |path, role| Candidate::in_vault(vault, path, role);
             candidates.push(in_vault(vault.root.join(VAULT_SETTINGS), Role::Settings));
             candidates.extend(
                 files_in(&vault.root.join(VAULT_POLICIES))?
@@ -153,6 +153,17 @@ impl Overrides {
     pub fn with_settings(mut self, context: &Context) -> Self {
         self.sources.extend(context.setting_sources());
         self.sources.sort_by_key(|source| source.layer);
+        self
+    }
+
+    /// Adds `_brain.yaml` alone, so that nothing else in the vault can get in the way of a guard.
+    pub fn with_vault_settings(mut self, vault: Option<&VaultDirs>) -> Self {
+        let settings = vault.and_then(|vault| {
+            Candidate::in_vault(vault, vault.root.join(VAULT_SETTINGS), Role::Settings)
+                .read()
+                .ok()?
+        });
+        self.sources.splice(0..0, settings);
         self
     }
 
@@ -258,9 +269,9 @@ impl Overrides {
     }
 
     /// Keeps a copy of the files of `spec`, which have just loaded, for [`Self::load_or_fall_back`].
-    pub fn remember_valid(&self, spec: &Spec, vault: &VaultDirs) {
+    pub fn remember_valid(&self, spec: &Spec, state: &Path) {
         for source in self.of(spec) {
-            let path = last_valid_path(vault, &source);
+            let path = last_valid_path(state, &source);
             if fs::read(&path).is_ok_and(|kept| kept == source.text.as_bytes()) {
                 continue;
             }
@@ -274,14 +285,14 @@ impl Overrides {
     pub fn load_or_fall_back(
         mut self,
         spec: &'static Spec,
-        vault: &VaultDirs,
+        state: &Path,
     ) -> (Policy, Vec<Problem>) {
         let mut broken: Vec<Problem> = Vec::new();
         loop {
             let problems = match self.load(spec) {
                 Ok(policy) => {
                     if broken.is_empty() {
-                        self.remember_valid(spec, vault);
+                        self.remember_valid(spec, state);
                     }
                     return (policy, broken);
                 }
@@ -296,7 +307,7 @@ impl Overrides {
                 index.expect("the built-in files are tested, so an error is in an override");
             let source = self.sources.remove(index);
             if broken.iter().all(|known| known.file.name != source.name) {
-                if let Ok(bytes) = fs::read(last_valid_path(vault, &source)) {
+                if let Ok(bytes) = fs::read(last_valid_path(state, &source)) {
                     self.sources.insert(
                         index,
                         Source::new(
@@ -314,6 +325,6 @@ impl Overrides {
     }
 }
 
-fn last_valid_path(vault: &VaultDirs, source: &Source) -> PathBuf {
-    vault.state.join("last-valid").join(&sha256(&source.name)[..16])
+fn last_valid_path(state: &Path, source: &Source) -> PathBuf {
+    state.join("last-valid").join(&sha256(&source.name)[..16])
 }

@@ -6,10 +6,10 @@ use serde_json::Value;
 
 use super::Context;
 use crate::policy::{Layer, Role, Source};
-use crate::text::Format;
+use crate::text::{Format, words};
 
 struct Setting {
-    key: Option<&'static str>,
+    key: &'static str,
     variable: &'static str,
     policy: &'static str,
     param: &'static str,
@@ -17,29 +17,47 @@ struct Setting {
     read: fn(&str) -> Value,
 }
 
-const SETTINGS: [Setting; 3] = [
+const SETTINGS: [Setting; 5] = [
     Setting {
-        key: Some("trigger_cooldown_days"),
+        key: "host_settings_backup",
+        variable: "OPEN_SECOND_BRAIN_HOST_SETTINGS_BACKUP",
+        policy: "guard",
+        param: "host_settings_backup",
+        read: flag,
+    },
+    Setting {
+        key: "recall_inject_enabled",
+        variable: "OPEN_SECOND_BRAIN_RECALL_INJECT_ENABLED",
+        policy: "hosts",
+        param: "recall_inject",
+        read: flag,
+    },
+    Setting {
+        key: "trigger_cooldown_days",
         variable: "OPEN_SECOND_BRAIN_TRIGGER_COOLDOWN_DAYS",
         policy: "triggers",
         param: "cooldown_days",
         read: |text| text.parse::<i64>().map_or(text.into(), Value::from),
     },
     Setting {
-        key: Some("lessons.promotion.scopes"),
+        key: "lessons.promotion.scopes",
         variable: "OPEN_SECOND_BRAIN_LESSONS_PROMOTION_SCOPES",
         policy: "lessons",
         param: "scopes",
         read: list,
     },
     Setting {
-        key: Some("mcp_tool_profile"),
+        key: "mcp_tool_profile",
         variable: "OPEN_SECOND_BRAIN_MCP_TOOL_PROFILE",
         policy: "tools",
         param: "profile",
         read: |text| text.into(),
     },
 ];
+
+fn flag(text: &str) -> Value {
+    words::flag(text).map_or(text.into(), Value::from)
+}
 
 fn list(text: &str) -> Value {
     let items = text.split(',').map(|item| item.trim_matches([' ', '[', ']', '"', '\'']));
@@ -51,8 +69,7 @@ impl Context {
     pub(super) fn setting_sources(&self) -> Vec<Arc<Source>> {
         let mut sources = Vec::new();
         for Setting { key, variable, policy, param, read } in SETTINGS {
-            let config =
-                key.and_then(|key| Some((format!("config.yaml's {key}"), self.config.get(key)?)));
+            let config = self.config.get(key).map(|text| (format!("config.yaml's {key}"), text));
             let environment = self
                 .env(variable)
                 .filter(|text| !text.is_empty())

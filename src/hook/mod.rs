@@ -1,36 +1,37 @@
 //! The door for an agent host's hooks: JSON on stdin, JSON on stdout.
 //!
+//! An `Exchange` reads the payload and words the reply in the host's dialect, so that each hook in
+//! `answers` is written once for all hosts.
+//!
 //! A hook that fails or dawdles holds up the agent, and some hosts read a non-zero exit as a
 //! denial. So whatever happens here, including a bad flag or a panic, [`run`] returns promptly
 //! and the process exits 0.
 
+mod answers;
+mod exchange;
+mod payload;
+
 use std::ffi::OsString;
-use std::io::{self, BufReader, IsTerminal, Read, Write};
+use std::io::{self, Write};
+use std::panic;
 use std::path::PathBuf;
-use std::sync::mpsc;
-use std::time::Duration;
-use std::{panic, thread};
 
 use clap::{Parser, ValueEnum};
-use serde::Deserialize;
-use serde_json::json;
 
 use crate::context::{Actor, Context};
-use crate::error::{Code, Result};
-use crate::sessions::receipts::{self, Trigger};
-use crate::text::line;
+use crate::error::Result;
 use crate::time::Timestamp;
-
-const SESSION_START: &str = "SessionStart";
-/// How long a host has to send its payload, and how large that may be.
-const PAYLOAD_WAIT: Duration = Duration::from_millis(500);
-const MAX_PAYLOAD_BYTES: u64 = 64 * 1024 * 1024;
+use crate::upkeep;
+use exchange::{Exchange, Moment};
 
 /// Answer a hook of an agent host. Always exits 0
 #[derive(Debug, Parser)]
-#[command(name = "o2b hook", bin_name = "o2b hook")]
+#[command(name = "o2b hook", bin_name = "o2b hook", version)]
 struct Args {
     hook: Hook,
+    /// The host that calls [default: claude-code]
+    #[arg(long, value_name = "HOST")]
+    host: Option<String>,
     /// The vault to use
     #[arg(long, value_name = "DIR")]
     vault: Option<PathBuf>,
@@ -39,72 +40,56 @@ struct Args {
     now: Option<Timestamp>,
 }
 
-#[derive(Debug, Clone, Copy, ValueEnum)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
 enum Hook {
-    /// At SessionStart: the rules that hold in the agent's project
+    /// At the start of a session, and after compaction: the rules that hold in its project
     ActiveInject,
-}
-
-#[derive(Debug, Default, Deserialize)]
-struct Payload {
-    cwd: Option<PathBuf>,
-    hook_event_name: Option<String>,
-    session_id: Option<String>,
+    /// At a prompt: record its `@osb feedback` markers
+    SessionCapture,
+    /// At a prompt, if switched on: the notes that bear on it
+    RecallInject,
+    /// Before a tool call: allow it, back up its files or deny it, by the guard policy
+    PretoolHostBackup,
+    /// Before a tool call: deny a write to the Brain
+    PretoolProtect,
+    /// After the first write of a session: a reminder to record evidence
+    PostWriteReminder,
+    /// What a session's start leaves running: upgrade the vault, dream if that is due, and index
+    Upkeep,
 }
 
 /// `arguments` start with the word `hook`.
 pub fn run(arguments: &[OsString]) {
     // The default panic handler has said what happened by the time this returns.
     let _ = panic::catch_unwind(|| match Args::try_parse_from(arguments) {
-        Ok(args) => answer(args),
+        Ok(args) => drop(answer(&args).map_err(|error| writeln!(io::stderr(), "o2b: {error}"))),
         Err(usage) => drop(usage.print()),
     });
 }
 
-fn answer(args: Args) {
-    let payload = read_payload();
-    if payload.hook_event_name.as_deref().is_some_and(|event| event != SESSION_START) {
-        return;
+fn answer(args: &Args) -> Result<()> {
+    let (moment, answer): (_, answers::Answer) = match args.hook {
+        Hook::Upkeep => return upkeep::run(&context(args)?),
+        Hook::ActiveInject => (Moment::SessionStart, answers::active_inject),
+        Hook::SessionCapture => (Moment::Prompt, answers::session_capture),
+        Hook::RecallInject => (Moment::Prompt, answers::recall_inject),
+        Hook::PretoolHostBackup => (Moment::BeforeTool, answers::guard),
+        Hook::PretoolProtect => (Moment::BeforeTool, answers::protect),
+        Hook::PostWriteReminder => (Moment::AfterTool, answers::post_write_reminder),
+    };
+    // First of all, since a host that is still writing would take a closed pipe for a failure.
+    let payload = payload::read();
+    if let Some(exchange) = Exchange::open(context(args)?, args, moment, payload)?
+        && let Some(text) = answer(&exchange)?
+    {
+        exchange.reply(&text);
     }
-    let context = match args.hook {
-        Hook::ActiveInject => active_inject(args, payload),
-    };
-    let context = match context {
-        Ok(context) => context,
-        Err(error) if error.code == Code::NoVault => {
-            return drop(writeln!(io::stderr(), "o2b: {error}"));
-        }
-        Err(error) => format!(
-            "Tell the user once: o2b could not load their rules: {}",
-            line::inert(&error.message)
-        ),
-    };
-    let reply = json!({ "hookSpecificOutput": { "hookEventName": SESSION_START, "additionalContext": context } });
-    let _ = writeln!(io::stdout(), "{reply}");
+    Ok(())
 }
 
-fn active_inject(args: Args, payload: Payload) -> Result<String> {
+fn context(args: &Args) -> Result<Context> {
     let mut context = Context::of_process(Actor::Agent)?;
-    context.vault_flag = args.vault.map(|vault| context.resolve(&vault));
+    context.vault_flag = args.vault.as_ref().map(|vault| context.resolve(vault));
     context.fixed_now = args.now;
-    context.cwd = payload.cwd.map_or(context.cwd.clone(), |cwd| context.resolve(&cwd));
-    Ok(receipts::inject(&context, Trigger::SessionInject, payload.session_id.as_deref())?.content)
-}
-
-/// The host's payload. One that is missing, late or not JSON is an empty one.
-fn read_payload() -> Payload {
-    if io::stdin().is_terminal() {
-        return Payload::default();
-    }
-    let (sender, receiver) = mpsc::channel();
-    thread::spawn(move || {
-        let mut input = BufReader::new(io::stdin().take(MAX_PAYLOAD_BYTES));
-        let payload = Payload::deserialize(&mut serde_json::Deserializer::from_reader(&mut input));
-        if payload.is_err() {
-            // A host that is still writing would take a closed pipe for a failure.
-            let _ = io::copy(&mut input, &mut io::sink());
-        }
-        sender.send(payload.unwrap_or_default())
-    });
-    receiver.recv_timeout(PAYLOAD_WAIT).unwrap_or_default()
+    Ok(context)
 }

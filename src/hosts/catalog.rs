@@ -58,6 +58,28 @@ impl<'a> Catalog<'a> {
         })
     }
 
+    /// Relative to the vault.
+    pub fn skill_folders(&self) -> impl Iterator<Item = &str> {
+        self.params.skill_folders.iter().map(String::as_str)
+    }
+
+    /// A host's files would go on naming this o2b after an update has deleted it.
+    pub(super) fn refuse_rotating_program(&self) -> Result<()> {
+        let program = self.context.own_program();
+        let rotating = regex_lite::Regex::new(&self.params.rotating_folder);
+        if !rotating.is_ok_and(|rotating| rotating.is_match(&program.to_string_lossy())) {
+            return Ok(());
+        }
+        let error = Error::new(
+            Code::Refused,
+            format!("this o2b is {}, which an update will delete", self.context.display(&program)),
+        );
+        Err(error.help(format!(
+            "first give it a name that stays: `{} install-cli`",
+            line::shell_word(&program.to_string_lossy())
+        )))
+    }
+
     /// Whether the host is found, and what its row has to say if its program is not.
     pub fn detect<'h>(&self, host: &'h Known) -> Result<(bool, Option<&'h str>)> {
         let variables = Variables::new(self, host);

@@ -46,6 +46,8 @@ impl Launch {
             .env_clear()
             .envs(passed)
             .envs(&self.env)
+            // A check writes nothing.
+            .env("OPEN_SECOND_BRAIN_BACKGROUND_UPKEEP", "off")
             .current_dir(&context.cwd)
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())

@@ -11,8 +11,10 @@ mod draft;
 mod handshake;
 mod host_file;
 mod ledger;
+pub mod links;
 pub mod operations;
 pub mod policy;
+pub mod readiness;
 pub mod status;
 mod variables;
 mod wanted;
@@ -27,4 +29,14 @@ pub use host_file::{MAX_BYTES, unreadable};
 pub enum Purpose {
     Install,
     Protect,
+}
+
+impl Purpose {
+    /// The command that writes these edits.
+    pub fn command(self) -> &'static str {
+        match self {
+            Self::Install => "o2b install",
+            Self::Protect => "o2b brain protect",
+        }
+    }
 }

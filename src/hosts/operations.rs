@@ -68,9 +68,9 @@ pub fn run(
 
 fn no_protection(catalog: &Catalog<'_>, host: &Known) -> Error {
     let able = catalog.hosts.iter().filter(|host| !host.row.protect.is_empty());
-    Error::new(Code::Usage, format!("the hosts policy has no deny rules for {}", host.row.name))
+    Error::new(Code::Usage, format!("the hosts policy has no protection for {}", host.row.name))
         .help(format!(
-            "it has them for {}",
+            "it has some for {}",
             Vec::from_iter(able.map(|host| host.id.as_str())).join(", ")
         ))
 }

@@ -38,6 +38,19 @@ pub struct HostStatus {
     pub notes: Vec<String>,
 }
 
+impl HostStatus {
+    /// The sets of our own edits that need writing again.
+    pub fn ailing(&self) -> impl Iterator<Item = (Purpose, State)> {
+        let states = [(Purpose::Install, self.status)]
+            .into_iter()
+            .chain(self.protection.map(|state| (Purpose::Protect, state)));
+        states.filter(|(purpose, state)| {
+            matches!(state, State::Outdated | State::Drifted)
+                || (*purpose == Purpose::Install && self.reachable == Some(false))
+        })
+    }
+}
+
 #[derive(Debug, Serialize)]
 pub struct Report {
     pub hosts: Vec<HostStatus>,
@@ -128,5 +141,7 @@ pub fn survey(context: &Context, policy: Policy) -> Result<Vec<Asked>> {
         // A refusal is an answer too, and has been recorded.
         let _ = Draft::new(&catalog, &device, false)?.claim(Purpose::Install, host);
     }
+    super::readiness::audit(&catalog)?;
+    super::links::plan(context, &catalog.policy, &context.dirs.links(), true)?;
     Ok(catalog.policy.take_asked())
 }

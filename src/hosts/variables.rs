@@ -7,6 +7,7 @@ use serde_json::{Map, Value, json};
 use super::policy::SETTINGS;
 use super::{Catalog, Known};
 use crate::context::files;
+use crate::text::line::shell_word;
 use crate::text::template;
 use crate::vault::layout;
 
@@ -14,13 +15,15 @@ use crate::vault::layout;
 pub const EACH: &str = "each";
 
 /// The variables that every row has. docs/hosts.md says what each holds.
-pub const PROVIDED: [&str; 14] = [
+pub const PROVIDED: [&str; 16] = [
     "server",
     "agent",
     "command",
     "args",
     "argv",
     "env",
+    "hook",
+    "hook_options",
     "tools",
     "vault",
     "benchmarks",
@@ -125,6 +128,24 @@ impl<'a> Variables<'a> {
                 let agent = ("VAULT_AGENT_NAME".to_owned(), self.lookup("agent", depth + 1)?);
                 Map::from_iter([agent].into_iter().chain(forwarded)).into()
             }
+            "hook" => {
+                let env = self.lookup("env", depth + 1)?;
+                let assignments = env.as_object()?.iter().filter_map(|(name, value)| {
+                    Some(format!("{name}={} ", shell_word(value.as_str()?)))
+                });
+                format!(
+                    "{}{} hook",
+                    String::from_iter(assignments),
+                    shell_word(&text(&context.own_program()))
+                )
+                .into()
+            }
+            "hook_options" => format!(
+                "--host {} --vault {}",
+                shell_word(&self.host.id),
+                shell_word(&text(&vault.root))
+            )
+            .into(),
             "tools" => json!(params.allowed_tools),
             "vault" => text(&vault.root).into(),
             "benchmarks" => {

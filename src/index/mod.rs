@@ -43,6 +43,13 @@ pub fn path(vault: &Vault) -> PathBuf {
     vault.dirs.cache.join("index/search.sqlite")
 }
 
+/// The schema that the file's header names. Reading that takes no lock.
+pub fn schema_on_disk(vault: &Vault) -> Option<i64> {
+    const USER_VERSION: std::ops::Range<usize> = 60..64;
+    let header = files::read(&path(vault), USER_VERSION.end).ok()??;
+    Some(i32::from_be_bytes(header.get(USER_VERSION)?.try_into().ok()?).into())
+}
+
 impl Index {
     /// Answers `question` from an index that is up to date.
     pub fn read<T>(
@@ -68,6 +75,10 @@ impl Index {
             Err(error) if error.code == Code::IndexDamaged => attempt(Start::FromNothing),
             answer => answer,
         }
+    }
+
+    pub fn is_sound(&self) -> Result<bool> {
+        Ok(self.db.query_one("PRAGMA quick_check(1)", [], |row| row.get::<_, String>(0))? == "ok")
     }
 
     /// Answers from the index as it stands. `None` if there is none that this release can read.

@@ -10,6 +10,7 @@ use crate::authoring::explain;
 use crate::brain::session::SessionContext;
 use crate::brain::{dream, evidence, feedback, note, query, scratchpad};
 use crate::context::Context;
+use crate::doctor;
 use crate::error::Result;
 use crate::knowledge::{decisions, truth};
 use crate::notes::{session, stub, write, writes};
@@ -26,7 +27,7 @@ use crate::views::{agents, analytics, brief, maintenance, schema, trace};
 struct NoArguments {}
 
 fn context_pack(context: &Context, _: &NoArguments) -> Result<SessionContext> {
-    receipts::inject(context, Trigger::ContextPack, None)
+    receipts::inject(context, Trigger::ContextPack, None, None)
 }
 
 pub fn tool(name: ToolName) -> Tool {
@@ -106,6 +107,8 @@ pub fn tool(name: ToolName) -> Tool {
             Silence one only if the user says so.").by("operation").replying(Quotes),
         ToolName::BrainMaintenance => Tool::new(Records, maintenance::maintenance,
             "Run the routine work, or read the journal of such runs.").by("operation").replying(Quotes),
+        ToolName::BrainDoctor => Tool::new(Reads, doctor::doctor,
+            "Check the memory, its policies and the hosts' files. Each finding has the command that the user runs to heal it."),
         ToolName::PolicyExplain => Tool::new(Reads, explain::answer,
             "Ask why o2b decides as it does: each policy rule tried, the values that it read, and the one that decided."),
     }

@@ -80,10 +80,13 @@ impl Policy {
     /// The rows of one table with their ids, in the order in which they were first named.
     pub fn rows<R: Row>(&self) -> Vec<(String, R)> {
         let entries = self.merged.rows.iter().filter(|entry| entry.table.name == R::TABLE);
-        let typed = |entry: &TableEntry| {
-            R::deserialize(entry.value()).expect("the loader read each row as this type")
-        };
-        entries.map(|entry| (entry.id.clone(), typed(entry))).collect()
+        entries.map(|entry| (entry.id.clone(), entry.typed())).collect()
+    }
+
+    pub fn row<R: Row>(&self, id: &str) -> Option<R> {
+        let entry =
+            self.merged.rows.iter().find(|entry| entry.table.name == R::TABLE && entry.id == id);
+        entry.map(TableEntry::typed)
     }
 
     /// The rows of every table, with where each field was last set.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::expression::{Compiled, Expression};
-use super::{DecisionSpec, Place, Problem, ProblemCode, Source, Spec};
+use super::{DecisionSpec, Place, Problem, ProblemCode, Setting, Source, Spec};
 use crate::text::words;
 
 /// One rule of a decision.
@@ -108,18 +108,25 @@ pub(super) fn tests(spec: &Spec, source: &Arc<Source>, content: &Value) -> Vec<T
 
 /// The params that the documented keys of a settings file set.
 pub(super) fn settings(spec: &Spec, source: &Arc<Source>, content: &Value) -> Vec<Param> {
-    let set = spec.settings.iter().filter(|setting| !content[setting.block][setting.key].is_null());
-    set.map(|setting| {
-        let value = &content[setting.block][setting.key];
-        // These files predate the schema, and a quoted number has always been a number in them.
-        let number = value.as_str().and_then(|text| text.trim().parse().ok()).map(Value::Number);
-        Param {
+    let given = spec.settings.iter().filter_map(|setting| {
+        let value = setting.path.iter().try_fold(content, |table, key| table.get(key))?;
+        (!value.is_null()).then(|| Param {
             name: setting.param.to_owned(),
-            value: number.unwrap_or_else(|| value.clone()),
-            place: source.root().join(setting.block).join(setting.key),
-        }
-    })
-    .collect()
+            value: value.clone(),
+            place: setting.path.iter().fold(source.root(), |place, key| place.join(key)),
+        })
+    });
+    given.collect()
+}
+
+/// Settings predate the schema. In them `"3"` has always been a number, and `1` may be a flag.
+pub(super) fn read_like(default: &Value, value: Value) -> Value {
+    let text = value.as_str().map_or_else(|| value.to_string(), |text| text.trim().to_owned());
+    let read = match default {
+        Value::Bool(_) => words::flag(&text).map(Value::Bool),
+        _ => text.parse().ok().map(Value::Number),
+    };
+    read.unwrap_or(value)
 }
 
 /// Keys that we do not know are left alone, but one that is a slip away from a setting was
@@ -129,30 +136,23 @@ pub(super) fn misspelt_settings(
     source: &Arc<Source>,
     content: &Value,
 ) -> Vec<Problem> {
-    let mut problems = Vec::new();
-    for (block, keys) in content.as_object().into_iter().flatten() {
-        for key in keys.as_object().into_iter().flat_map(|keys| keys.keys()) {
-            let written = format!("{block}.{key}");
-            let meant =
-                spec.settings.iter().map(|setting| format!("{}.{}", setting.block, setting.key));
-            let meant =
-                meant.min_by_key(|meant| strsim::osa_distance(meant, &words::fold(&written)));
-            if let Some(meant) = meant.filter(|meant| {
-                *meant != written && strsim::osa_distance(meant, &words::fold(&written)) <= 2
-            }) {
-                let place = source.root().join(block).join(key);
-                let message = format!("`{written}` is not a setting, and has no effect");
-                let problem = Problem::new(
-                    ProblemCode::MisspeltSetting,
-                    &place,
-                    message,
-                    format!("did you mean `{meant}`?"),
-                );
-                problems.push(problem.spanning(place.key_span()));
-            }
-        }
-    }
-    problems
+    let places = content.as_object().into_iter().flatten().flat_map(|(block, keys)| {
+        let place = source.root().join(block);
+        let inner = keys.as_object().into_iter().flat_map(|keys| keys.keys());
+        Vec::from_iter(inner.map(|key| place.join(key))).into_iter().chain([place])
+    });
+    let misspelt = places.filter_map(|place| {
+        let written = place.path.join(".");
+        let slips = |meant: &String| strsim::osa_distance(meant, &words::fold(&written));
+        let meant = spec.settings.iter().map(Setting::name).min_by_key(slips)?;
+        (meant != written && slips(&meant) <= 2).then(|| {
+            let message = format!("`{written}` is not a setting, and has no effect");
+            let help = format!("did you mean `{meant}`?");
+            Problem::new(ProblemCode::MisspeltSetting, &place, message, help)
+                .spanning(place.key_span())
+        })
+    });
+    misspelt.collect()
 }
 
 pub(super) fn rules(spec: &Spec, source: &Arc<Source>, content: &Value) -> Vec<RuleEntry> {

@@ -89,7 +89,10 @@ impl Loader {
         if self.scrutiny == Scrutiny::Everything {
             self.problems.extend(file::misspelt_settings(self.spec, source, content));
         }
-        for param in file::settings(self.spec, source, content) {
+        for mut param in file::settings(self.spec, source, content) {
+            if let Some(known) = self.merged.param(&param.name) {
+                param.value = file::read_like(&known.value, param.value);
+            }
             // Most settings repeat the default, which needs no validation.
             if self.merged.param(&param.name).is_none_or(|known| known.value != param.value) {
                 let schema = schema::for_params(self.spec)["properties"][&param.name].take();

@@ -77,12 +77,18 @@ impl Spec {
     }
 }
 
-/// A key of a settings file, `block.key`, that sets a param.
+/// A key of a settings file that sets a param.
 #[derive(Debug)]
 pub struct Setting {
-    pub block: &'static str,
-    pub key: &'static str,
+    /// The keys that lead to it.
+    pub path: &'static [&'static str],
     pub param: &'static str,
+}
+
+impl Setting {
+    pub fn name(&self) -> String {
+        self.path.join(".")
+    }
 }
 
 /// A value that has been through its Rust type: missing facts are filled in, and a float

@@ -76,6 +76,10 @@ impl Entry {
             .into()
     }
 
+    pub(super) fn typed<R: Row>(&self) -> R {
+        R::deserialize(self.value()).expect("the loader read each row as this type")
+    }
+
     /// What only the whole row can show: a missing field, or one that does not fit the others.
     pub(super) fn check(&self) -> Vec<Problem> {
         let faults = match (self.table.faults)(&self.value()) {

@@ -12,6 +12,7 @@ pub mod links;
 pub mod pages;
 pub mod policy;
 mod query;
+pub mod recall;
 mod score;
 pub mod snippet;
 pub mod upkeep;

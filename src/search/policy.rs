@@ -19,7 +19,7 @@ pub static SPEC: Spec = Spec {
     params: ParamsSpec::of::<Params>(),
     settings: &[],
     tables: &[],
-    decisions: &[DecisionSpec::of::<Weigh>()],
+    decisions: &[DecisionSpec::of::<Weigh>(), DecisionSpec::of::<Recall>()],
 };
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
@@ -54,6 +54,9 @@ pub struct Params {
     pub snippet_chars: usize,
     /// brain_file_context skips a file that is smaller than this.
     pub file_context_min_bytes: u64,
+    /// How many notes the recall-inject hook shows with a prompt.
+    #[schemars(range(min = 1, max = 10))]
+    pub recall_notes: usize,
     /// Words that are dropped from a query that has others.
     pub stop_words: Vec<String>,
 }
@@ -91,6 +94,40 @@ pub struct Weight {
     /// At 0 the page is left out of searches.
     #[schemars(range(min = 0, max = 100))]
     pub weight: f64,
+}
+
+/// Whether the recall-inject hook shows a page that matches the prompt.
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Recall {
+    pub hit: HitFacts,
+    /// How many words the prompt has, without stop words.
+    pub prompt_words: usize,
+}
+
+impl Decision for Recall {
+    const NAME: &'static str = "recall";
+    const NOUN: &'static str = "page";
+    type Outcome = Shown;
+
+    fn effect(outcome: Shown) -> Effect {
+        Effect::State(if outcome.show { "be shown" } else { "be left out" }.to_owned())
+    }
+}
+
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct HitFacts {
+    pub path: String,
+    pub kind: Kind,
+    /// How many of the prompt's words its title and snippet hold.
+    pub words: usize,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Shown {
+    pub show: bool,
 }
 
 pub(super) fn load(brain: &Brain<'_>) -> Result<Policy> {

@@ -5,7 +5,7 @@ use crate::index;
 use crate::text::terms::{Cutter, Shape};
 use crate::text::words;
 
-const MAX_CHARS: usize = 2000;
+pub const MAX_CHARS: usize = 2000;
 /// Terms past this many are dropped, as when a whole prompt is the query.
 const MAX_TERMS: usize = 64;
 

@@ -5,6 +5,7 @@ pub mod expand;
 pub mod generations;
 pub mod grep;
 pub mod import;
+pub mod once;
 pub mod receipts;
 pub mod transcript;
 mod turn;

@@ -66,8 +66,9 @@ pub fn inject(
     context: &Context,
     trigger: Trigger,
     session_id: Option<&str>,
+    most_chars: Option<usize>,
 ) -> Result<SessionContext> {
-    let given = session::session_context(context)?;
+    let given = session::session_context(context, most_chars)?;
     let short = |name: &str| line::shorten(&line::single(name), MAX_ID_CHARS);
     let receipt = Receipt {
         host: short(context.agent_name()),

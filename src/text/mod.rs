@@ -18,6 +18,7 @@ mod mask;
 pub mod merge;
 mod outline;
 pub mod parsed;
+pub mod patch;
 mod redact;
 mod splice;
 pub mod structure;

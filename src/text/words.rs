@@ -79,3 +79,12 @@ pub fn suggest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -
         None => format!("use one of: {}", candidates.join(", ")),
     }
 }
+
+/// A switch, in any of the ways that people write one.
+pub fn flag(text: &str) -> Option<bool> {
+    match fold(text).as_str() {
+        "true" | "1" | "yes" | "on" => Some(true),
+        "false" | "0" | "no" | "off" => Some(false),
+        _ => None,
+    }
+}

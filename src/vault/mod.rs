@@ -29,7 +29,7 @@ use std::path::PathBuf;
 pub use record::{Damage, DamageKind, MAX_RECORD_BYTES, first_free, refuse_merge_conflict};
 pub use topic::Topic;
 
-use crate::change::{self, Writer};
+use crate::change;
 use crate::context::{Context, VaultDirs};
 use crate::error::Result;
 
@@ -44,13 +44,6 @@ impl Vault {
         let dirs = context.vault()?;
         change::settle(context, &dirs)?;
         Ok(Self { dirs })
-    }
-
-    /// Opens the vault once it is this process's turn to write.
-    pub fn lock(context: &Context) -> Result<(Self, Writer<'_>)> {
-        let dirs = context.vault()?;
-        let writer = Writer::open(context, &dirs)?;
-        Ok((Self { dirs }, writer))
     }
 
     pub fn path(&self, relative: &str) -> PathBuf {

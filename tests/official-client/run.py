@@ -66,6 +66,7 @@ CALLS: list[tuple[str, dict[str, Any], str]] = [
     ),
     ("brain_trigger", {"operation": "scan"}, "knowledge_gap"),
     ("brain_maintenance", {"operation": "run"}, "reindex"),
+    ("brain_doctor", {"repair": True}, "trust_verdict"),
     ("policy_explain", {"decision": "learning.inject", "subject": "tabs"}, "pinned"),
 ]
 

@@ -3,13 +3,14 @@
 use crate::sandbox::{Sandbox, files_under, source};
 
 /// From the doors down. A module may use those in later rows.
-const ROWS: [&[&str]; 15] = [
+const ROWS: [&[&str]; 16] = [
     &["cli"],
     &["mcp", "hook"],
     &["views"],
-    &["authoring"],
+    &["doctor"],
+    &["authoring", "upkeep"],
     &["lessons", "triggers"],
-    &["hosts", "notes", "sessions", "knowledge"],
+    &["guard", "hosts", "notes", "sessions", "knowledge"],
     &["search", "toolset"],
     &["brain"],
     &["index"],

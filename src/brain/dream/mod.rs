@@ -8,6 +8,7 @@ mod report;
 mod review;
 mod share;
 pub(super) mod signals;
+pub mod unasked;
 
 use std::collections::HashSet;
 
@@ -77,8 +78,9 @@ pub fn dream(context: &Context, request: &Request) -> Result<Report> {
 /// What a dream would find now. Nothing is written.
 pub fn preview(brain: &Brain<'_>) -> Result<Report> {
     let pass = Pass::run(brain)?;
+    let is_due = pass.is_due()?;
     let is_changed = !pass.draft.plan_records(Plan::default()).is_empty();
-    Ok(Report::new(pass, is_changed))
+    Ok(Report { is_due, ..Report::new(pass, is_changed) })
 }
 
 impl<'a> Pass<'a> {
@@ -101,7 +103,9 @@ impl<'a> Pass<'a> {
     fn finish(mut self, dry_run: bool) -> Result<Report> {
         let brain = self.draft.brain;
         let mut plan = self.draft.plan_records(Plan::default());
-        let is_changed = !plan.is_empty();
+        // The log must show that the operator has dreamed, since that ends the pause after a rollback.
+        let ends_pause = self.ledger.is_held && brain.context.actor == Actor::Operator && !dry_run;
+        let is_changed = !plan.is_empty() || ends_pause;
         if is_changed {
             report::events(brain, &self.findings)
                 .into_iter()

@@ -155,6 +155,9 @@ pub struct Report {
     pub decisions: Vec<Finding>,
     pub warnings: Vec<String>,
     pub log_path: Option<String>,
+    /// Whether the start of a session would run it.
+    #[serde(skip)]
+    pub is_due: bool,
     /// What a dry run would have committed.
     #[serde(skip)]
     pub plan: Option<(Plan, VaultDirs)>,
@@ -204,6 +207,7 @@ impl Report {
             decisions,
             warnings,
             log_path: None,
+            is_due: false,
             plan: None,
         }
     }

@@ -100,8 +100,11 @@ impl Pass<'_> {
         // Decay never stops, so without this a dream a second after another could find work to do.
         let saved = rule.standing();
         let rest_days = f64::from(learning.params.decay_rest_minutes) / MINUTES_PER_DAY;
-        let is_resting =
-            self.ledger.last_dream.is_some_and(|at| now.days_since(at).abs() < rest_days);
+        let is_resting = self
+            .ledger
+            .last_dream
+            .as_ref()
+            .is_some_and(|last| now.days_since(last.at).abs() < rest_days);
         if is_resting
             && saved.last_evidence_at == tally.last_at
             && (saved.confidence - value).abs() < 1.5 * confidence::STEP

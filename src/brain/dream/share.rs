@@ -6,12 +6,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{Finding, Happening, Pass};
 use crate::brain::learning::{Share, ShareAction, SharedRule};
 use crate::error::Result;
-use crate::vault::preference::{Preference, RetiredReason, Status};
+use crate::vault::preference::{PRIVATE, Preference, RetiredReason, Status};
 
 impl Pass<'_> {
     pub(super) fn share_across_projects(&mut self) -> Result<()> {
+        let is_of_project =
+            |rule: &Preference| rule.project.as_ref().is_some_and(|id| id != PRIVATE);
         let mut by_topic: BTreeMap<_, Vec<Preference>> = BTreeMap::new();
-        for rule in self.draft.rules.live().filter(|rule| rule.project.is_some()) {
+        for rule in self.draft.rules.live().filter(|rule| is_of_project(rule)) {
             by_topic.entry(rule.topic.clone()).or_default().push(rule.clone());
         }
         for mut rules in by_topic.into_values() {

@@ -164,3 +164,48 @@ pub enum DreamAction {
     /// It is only a dry run.
     Preview,
 }
+
+/// Whether the start of a session or of the MCP server runs a dream on this device.
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Unasked {
+    /// How many rules a dream would now learn, move on or retire.
+    pub transitions: usize,
+    /// Something was rolled back, and the operator has not dreamed since.
+    pub rolled_back: bool,
+    /// The `primary_agent` of `_brain.yaml`.
+    pub primary_agent: Option<String>,
+    /// The session's agent, and the one that this machine's config names.
+    pub agents: Vec<String>,
+    /// The last dream of any device that changed something.
+    pub last_dream: Option<LastDream>,
+}
+
+impl Decision for Unasked {
+    const NAME: &'static str = "unasked";
+    const NOUN: &'static str = "device";
+    type Outcome = Act<UnaskedAction>;
+
+    fn effect(outcome: Self::Outcome) -> Effect {
+        match outcome.action {
+            UnaskedAction::Dream => Effect::event("dream at the start of the next session"),
+            UnaskedAction::Wait => Effect::Nothing,
+        }
+    }
+}
+
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct LastDream {
+    pub age_hours: f64,
+    pub agent: String,
+    /// Whether it ran on this device.
+    pub here: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum UnaskedAction {
+    Dream,
+    Wait,
+}

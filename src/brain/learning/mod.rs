@@ -34,6 +34,7 @@ pub static SPEC: Spec = Spec {
         DecisionSpec::of::<Lesson>(),
         DecisionSpec::of::<Inject>(),
         DecisionSpec::of::<Dream>(),
+        DecisionSpec::of::<Unasked>(),
     ],
 };
 

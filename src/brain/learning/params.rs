@@ -102,6 +102,14 @@ pub struct Params {
     /// How many days a new rule is shown with the command that rejects it.
     #[schemars(range(max = 36500))]
     pub announce_days: u32,
+    /// Whether the start of a session or of the MCP server may run a dream.
+    pub dream_unasked: bool,
+    /// After this many hours such a dream runs even if it would move no rule on.
+    #[schemars(range(min = 1, max = 8760))]
+    pub dream_every_hours: u32,
+    /// After this many hours without a dream, any device may run one.
+    #[schemars(range(min = 1, max = 8760))]
+    pub takeover_hours: u32,
     /// How many dreams can be rolled back.
     #[schemars(range(min = 1, max = 1000))]
     pub retention_count: usize,
@@ -113,28 +121,28 @@ pub struct Params {
     pub claim_collision_days: u32,
 }
 
-const fn setting(block: &'static str, key: &'static str) -> Setting {
-    Setting { block, key, param: key }
+const fn setting(path: &'static [&'static str; 2]) -> Setting {
+    Setting { path, param: path[1] }
 }
 
 pub(super) const SETTINGS: [Setting; 19] = [
-    setting("dream", "candidate_threshold"),
-    setting("dream", "unconfirmed_window_days"),
-    setting("dream", "contradiction_window_days"),
-    setting("retire", "stale_evidence_days"),
-    setting("retire", "confirmed_evidence_min_threshold"),
-    setting("confidence", "low_max_applied"),
-    setting("confidence", "medium_min"),
-    setting("confidence", "high_min"),
-    setting("snapshots", "retention_count"),
-    setting("active", "most_applied_window_days"),
-    setting("active", "most_applied_limit"),
-    setting("active", "inject_budget_chars"),
-    setting("lessons", "half_life_days"),
-    setting("lessons", "corroboration_min"),
-    Setting { block: "lessons", key: "limit", param: "lessons_limit" },
-    setting("guardrails", "promotion_min_signals"),
-    setting("guardrails", "promotion_min_distinct_agents"),
-    setting("guardrails", "promotion_min_age_days"),
-    setting("temporal", "stale_signal_days"),
+    setting(&["dream", "candidate_threshold"]),
+    setting(&["dream", "unconfirmed_window_days"]),
+    setting(&["dream", "contradiction_window_days"]),
+    setting(&["retire", "stale_evidence_days"]),
+    setting(&["retire", "confirmed_evidence_min_threshold"]),
+    setting(&["confidence", "low_max_applied"]),
+    setting(&["confidence", "medium_min"]),
+    setting(&["confidence", "high_min"]),
+    setting(&["snapshots", "retention_count"]),
+    setting(&["active", "most_applied_window_days"]),
+    setting(&["active", "most_applied_limit"]),
+    setting(&["active", "inject_budget_chars"]),
+    setting(&["lessons", "half_life_days"]),
+    setting(&["lessons", "corroboration_min"]),
+    Setting { path: &["lessons", "limit"], param: "lessons_limit" },
+    setting(&["guardrails", "promotion_min_signals"]),
+    setting(&["guardrails", "promotion_min_distinct_agents"]),
+    setting(&["guardrails", "promotion_min_age_days"]),
+    setting(&["temporal", "stale_signal_days"]),
 ];

@@ -32,7 +32,12 @@ struct Entry {
 
 impl Cache {
     /// Looks at the files now, before they are read, so that a change in between is a later miss.
-    pub fn of(context: &Context, vault: &Vault, project: Option<&Project>) -> Result<Self> {
+    pub fn of(
+        context: &Context,
+        vault: &Vault,
+        project: Option<&Project>,
+        most_chars: Option<usize>,
+    ) -> Result<Self> {
         let mut hasher = DefaultHasher::new();
         (env!("CARGO_PKG_VERSION"), learning::SPEC.built_in).hash(&mut hasher);
         let mut add = |name: &dyn AsRef<std::ffi::OsStr>,
@@ -61,7 +66,11 @@ impl Cache {
             project.map_or(String::new(), |project| format!("{} {}", project.id, project.local_id)),
         );
         Ok(Self {
-            path: vault.dirs.cache.join("context").join(&key[..16]),
+            path: vault.dirs.cache.join("context").join(format!(
+                "{}-{}",
+                &key[..16],
+                most_chars.unwrap_or(0)
+            )),
             fingerprint: hasher.finish(),
         })
     }

@@ -24,6 +24,7 @@ use crate::vault::preference::{Preference, Status};
 use crate::vault::rulebook::Rulebook;
 use crate::vault::{DamageKind, Vault};
 use cache::Cache;
+pub use page::for_the_user;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct SessionContext {
@@ -59,17 +60,18 @@ struct Shown<'a> {
     replaces: Option<&'a Preference>,
 }
 
-pub fn session_context(context: &Context) -> Result<SessionContext> {
+/// `most_chars` is what the host can take, if it has a limit.
+pub fn session_context(context: &Context, most_chars: Option<usize>) -> Result<SessionContext> {
     let vault = Vault::open(context)?;
     let (project, now) = (context.project(&vault.dirs), context.now());
-    let cache = Cache::of(context, &vault, project.as_ref())?;
+    let cache = Cache::of(context, &vault, project.as_ref(), most_chars)?;
     if let Some(cached) = cache.get(now) {
         return Ok(cached);
     }
 
     let rules = vault.rulebook()?;
     let (policy, mut broken) =
-        context.overrides(Some(&vault.dirs))?.load_or_fall_back(&learning::SPEC, &vault.dirs);
+        context.overrides(Some(&vault.dirs))?.load_or_fall_back(&learning::SPEC, &vault.dirs.state);
     let mut learning = Learning::new(policy);
     let shown = match choose(&learning, &rules, project.as_ref(), now) {
         Ok(shown) => shown,
@@ -80,12 +82,9 @@ pub fn session_context(context: &Context) -> Result<SessionContext> {
         }
     };
 
-    let mut notices = Vec::from_iter(broken.first().map(|problem| {
-        format!(
-            "A policy file is broken and its edits are not in force: {}. Run `o2b policy lint`.",
-            line::shorten(&problem.summary(), 200)
-        )
-    }));
+    let budget = &mut learning.params.inject_budget_chars;
+    *budget = most_chars.map_or(*budget, |most| most.min(*budget));
+    let mut notices = Vec::from_iter(broken.first().map(broken_policy_notice));
     let pinned = Scratchpad::read(&vault, project.as_ref());
     let unreadable =
         rules.damage.iter().filter(|damage| damage.code == DamageKind::Unreadable).count()
@@ -116,6 +115,13 @@ pub fn session_context(context: &Context) -> Result<SessionContext> {
     };
     let expiries = rules.live().filter_map(|rule| Some(rule.expiration_date?.0));
     Ok(cache.put(session, expiries))
+}
+
+pub fn broken_policy_notice(problem: &Problem) -> String {
+    format!(
+        "A policy file is broken and its edits are not in force: {}. Run `o2b policy lint`.",
+        line::shorten(&problem.summary(), 200)
+    )
 }
 
 /// Why each live rule is shown or hidden here.

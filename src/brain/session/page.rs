@@ -37,6 +37,11 @@ fn length(text: &str) -> usize {
     text.chars().count()
 }
 
+/// A paragraph that has the agent pass `notice` on.
+pub fn for_the_user(notice: &str) -> String {
+    format!("\nTell the user once: {}\n", line::inert(notice))
+}
+
 /// The context, and the ids of the rules that fit. `shown` is best first.
 pub fn render(
     shown: &[Shown<'_>],
@@ -49,8 +54,7 @@ pub fn render(
             .inject_budget_chars
             .saturating_sub(length(OPENING) + length(RULES) + length(&omission(shown.len()))),
     );
-    let notices =
-        notices.iter().map(|notice| format!("\nTell the user once: {}\n", line::inert(notice)));
+    let notices = notices.iter().map(|notice| for_the_user(notice));
     let notices: String = notices.filter(|notice| budget.spend(notice)).collect();
 
     let quoted = quote(&format!("{}\n\n{}", pad.content, pad.shared));

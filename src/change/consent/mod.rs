@@ -20,12 +20,11 @@ pub use proposal::{FileChange, Groundwork, Preview, Proposal};
 
 use super::receipt::{self, Details, Receipt, Written};
 use super::undo::Shelf;
-use super::{Bytes, Device, Plan, Writer, backup, create_folder, random_hex};
+use super::{Device, Plan, Writer, backup, create_folder, random_hex};
 use crate::context::config::Config;
 use crate::context::{Context, VaultDirs, decisions};
 use crate::error::{Code, Error, Result};
 use crate::policy::Policy;
-use crate::text::sha256;
 use policy::{Lane, LaneFacts, Params, PlanFacts, RequestFacts, Rung};
 
 /// How a command was run, and the way to ask the person who ran it.
@@ -197,16 +196,10 @@ impl<'a> Ladder<'a> {
     }
 
     fn back_up(&self, proposal: &Proposal) -> Result<Vec<Written>> {
-        let hash = |bytes: &Bytes| format!("sha256:{}", sha256(&**bytes));
         let written = proposal.shown(self.context, self.vault).into_iter().map(|step| {
             let (before, after) = step.contents().unwrap_or_default();
-            let backup = before.map(|bytes| backup::take(step.path(), bytes, self.context.now()));
-            Ok(Written {
-                path: step.path().to_owned(),
-                before_hash: before.map(hash),
-                after_hash: after.map(hash),
-                backup: backup.transpose()?,
-            })
+            let [before, after] = [before, after].map(|bytes| bytes.map(|bytes| &**bytes));
+            Written::backed_up(step.path(), before, after, self.context.now())
         });
         written.collect()
     }

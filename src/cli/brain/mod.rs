@@ -22,10 +22,12 @@ mod status;
 mod teach;
 mod trigger;
 mod truth;
+mod upgrade;
 mod why;
 mod write_session;
 mod writes;
 
+use super::doctor;
 use super::reply::Reply;
 use crate::context::Context;
 use crate::error::Result;
@@ -71,6 +73,8 @@ pub enum Command {
     /// Remove the rules that protect wrote
     Unprotect(protect::Args),
     Init(init::Args),
+    Upgrade(upgrade::Args),
+    Doctor(doctor::Args),
 }
 
 // The rule that a verb acts on. A doc comment here would become the help of those verbs.
@@ -118,6 +122,8 @@ pub fn run(context: &Context, command: Command, json: bool) -> Result<Reply> {
         Command::Truth(args) => truth::run(context, args),
         Command::Protect(args) => protect::run(context, Operation::Protect, args, json),
         Command::Unprotect(args) => protect::run(context, Operation::Unprotect, args, json),
+        Command::Upgrade(args) => upgrade::run(context, &args),
+        Command::Doctor(args) => doctor::run(context, &args, json),
         Command::Init(args) => init::run(context, args),
     }
 }

@@ -9,7 +9,7 @@ pub struct Args {
     /// What happened or was decided
     text: String,
     /// The name to record
-    #[arg(long)]
+    #[arg(long, alias = "as")]
     agent: Option<String>,
 }
 

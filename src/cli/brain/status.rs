@@ -1,3 +1,4 @@
+use crate::cli::doctor;
 use crate::cli::reply::{BOLD, Reply};
 use crate::cli::table::Table;
 use crate::context::Context;
@@ -23,17 +24,6 @@ pub fn run(context: &Context) -> Result<Reply> {
             line::count(overview.problems.len(), "problem")
         ));
     }
-    for problem in &overview.problems {
-        let command = problem
-            .next_command
-            .as_ref()
-            .map(|command| format!(" (see `{command}`)"))
-            .unwrap_or_default();
-        text.push_str(&format!(
-            "- {}\n  {}{command}\n",
-            line::single(&problem.label),
-            line::single(&problem.detail)
-        ));
-    }
+    text.extend(overview.problems.iter().map(doctor::entry));
     Ok(Reply::new(&overview, text))
 }

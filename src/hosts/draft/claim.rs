@@ -19,6 +19,7 @@ use crate::text::{self, Format};
 impl<'a> Draft<'a> {
     /// Makes the files hold the host's edits, and no longer those that it has ceased to have.
     pub fn claim(&mut self, purpose: Purpose, host: &'a Known) -> Result<()> {
+        self.catalog.refuse_rotating_program()?;
         self.clear_legacy(purpose, host)?;
         let job = self.job(purpose, host)?;
         refuse_unset(host, purpose, &job.variables)?;

@@ -1,4 +1,4 @@
-//! Whether a host is on this machine, and whether a block in a file is ours to change.
+//! Whether a host is on this machine and gets the usage block, and what is ours to change.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -80,4 +80,122 @@ pub enum BlockAction {
     Write,
     /// Stop the whole plan as `user-modified-block`.
     Refuse,
+}
+
+/// How `o2b doctor` grades an instruction file.
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Readiness {
+    pub file: InstructionFile,
+}
+
+impl Decision for Readiness {
+    const NAME: &'static str = "readiness";
+    const NOUN: &'static str = "file";
+    type Outcome = Graded;
+
+    fn effect(outcome: Graded) -> Effect {
+        Effect::State(format!("be graded {}", outcome.grade))
+    }
+}
+
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct InstructionFile {
+    pub path: String,
+    pub state: FileState,
+    /// The words of its usage block. Empty without one.
+    pub block: String,
+    /// The files with a usage block that a host stops reading once this one exists, and that this one does not import.
+    pub hides: Vec<String>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum FileState {
+    #[default]
+    Absent,
+    Unreadable,
+    /// Its markers are repeated, unpaired or reversed.
+    Malformed,
+    NoBlock,
+    Block,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Graded {
+    pub grade: Grade,
+}
+
+/// The gravest first.
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    strum::Display,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Grade {
+    Fail,
+    Unknown,
+    Pass,
+    Skipped,
+}
+
+/// Whether one of the names `o2b`, `o2b-hook` and `vault-log` is pointed at the running o2b.
+/// Whatever this says, a real file is never replaced.
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Link {
+    pub link: LinkFacts,
+    /// `o2b install-cli` asks, and not the start of a session.
+    pub asked: bool,
+}
+
+impl Decision for Link {
+    const NAME: &'static str = "link";
+    const NOUN: &'static str = "link";
+    type Outcome = Act<LinkAction>;
+
+    fn effect(outcome: Self::Outcome) -> Effect {
+        match outcome.action {
+            LinkAction::Point => Effect::event("be pointed at this o2b"),
+            LinkAction::Leave => Effect::Nothing,
+        }
+    }
+}
+
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct LinkFacts {
+    pub state: LinkState,
+    /// Where it points, in full.
+    pub target: String,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum LinkState {
+    #[default]
+    Missing,
+    /// It leads to nothing.
+    Dangling,
+    /// It leads to another program.
+    Elsewhere,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum LinkAction {
+    Point,
+    Leave,
 }

@@ -37,6 +37,8 @@ pub struct Host {
     pub without_program: Option<String>,
     /// The profile of the `tools` policy that its server is started with. Without one, the default.
     pub profile: Option<String>,
+    /// The row of `tables.dialects` that its hooks speak.
+    pub dialect: Option<String>,
     /// Its own variables. Each takes the first of its choices whose variables are all set.
     #[serde(default)]
     pub variables: BTreeMap<String, Vec<String>>,

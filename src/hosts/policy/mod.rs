@@ -1,12 +1,14 @@
-//! The `hosts` policy as types: its params, its rows, and its two decisions.
+//! The `hosts` policy as types: its params, its rows, and its decisions.
 
 mod decisions;
+mod dialect;
 mod host;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use decisions::*;
+pub use dialect::{Dialect, Pointer};
 pub use host::{Action, Edit, Host, SETTINGS};
 
 use crate::policy::{DecisionSpec, ParamsSpec, Spec, TableSpec};
@@ -22,9 +24,10 @@ macro_rules! built_in {
 
 pub static SPEC: Spec = Spec {
     name: "hosts",
-    about: "Which agent hosts there are, and what install and protect write into their files.",
+    about: "Which agent hosts there are, what install and protect write into their files, and how their hooks speak.",
     built_in: built_in!(
         "common",
+        "hooks",
         "claude-code",
         "codex",
         "gemini-cli",
@@ -34,8 +37,13 @@ pub static SPEC: Spec = Spec {
     ),
     params: ParamsSpec::of::<Params>(),
     settings: &[],
-    tables: &[TableSpec::of::<Host>()],
-    decisions: &[DecisionSpec::of::<Detect>(), DecisionSpec::of::<Block>()],
+    tables: &[TableSpec::of::<Host>(), TableSpec::of::<Dialect>()],
+    decisions: &[
+        DecisionSpec::of::<Detect>(),
+        DecisionSpec::of::<Block>(),
+        DecisionSpec::of::<Readiness>(),
+        DecisionSpec::of::<Link>(),
+    ],
 };
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
@@ -54,4 +62,17 @@ pub struct Params {
     pub handshake_seconds: u64,
     /// The body of the usage block.
     pub usage: String,
+    /// A regular expression for a folder that an update deletes. No host's file may name one.
+    pub rotating_folder: String,
+    /// The folders of a vault that hosts load skills from.
+    pub skill_folders: Vec<String>,
+    /// The host that a hook takes its caller for, without `--host`.
+    pub hook_host: String,
+    /// What an agent is told after its first write of a session. If empty, nothing.
+    pub reminder: String,
+    /// Whether each prompt is answered with the notes that match it.
+    pub recall_inject: bool,
+    /// How long that search may take.
+    #[schemars(range(min = 1, max = 9000))]
+    pub recall_milliseconds: u64,
 }

@@ -1,6 +1,5 @@
 //! One event, and its row in the JSONL file.
 
-use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::de::{MapAccess, Visitor};
@@ -8,7 +7,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Value, json};
 
 use crate::context::Actor;
-use crate::text::{redact_strings, sha256};
+use crate::text::redact_strings;
 use crate::time::Timestamp;
 use crate::vault::stream::Place;
 use crate::vault::{layout, link};
@@ -38,6 +37,7 @@ pub enum Kind {
     ScanInline,
     SignalSuppressed,
     Unpin,
+    Upgrade,
 }
 
 /// How records say which door they came through.
@@ -134,16 +134,10 @@ impl Event {
         self
     }
 
-    /// The JSONL row that follows a row with hash `prev`, and its own hash: that of the compact
-    /// JSON of its other keys, sorted at each level.
+    /// The JSONL row that follows a row with hash `prev`, and its own hash.
     pub(super) fn chained(&self, prev: Option<&str>) -> (String, String) {
-        let sorted: BTreeMap<_, _> =
-            self.payload.0.iter().map(|(key, value)| (key, value)).collect();
-        let hash = sha256(
-            json!({ "kind": self.kind, "payload": sorted, "prev": prev, "ts": self.ts })
-                .to_string(),
-        );
-        let row = json!({ "ts": self.ts, "kind": self.kind, "payload": self.payload, "prev": prev, "h": hash });
+        let mut row = json!(self);
+        let hash = super::chain::link(&mut row, prev);
         (row.to_string(), hash)
     }
 }

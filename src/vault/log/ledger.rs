@@ -72,13 +72,22 @@ pub struct Evidence {
     link: Option<String>,
 }
 
+#[derive(Debug, Clone)]
+pub struct Dreamt {
+    pub at: Timestamp,
+    pub agent: String,
+    pub device: String,
+}
+
 #[derive(Debug, Default)]
 pub struct Ledger {
     /// By slug, oldest first.
     evidence: HashMap<String, Vec<Evidence>>,
     pub run_ids: HashSet<String>,
     pub rolled_back: HashSet<String>,
-    pub last_dream: Option<Timestamp>,
+    pub last_dream: Option<Dreamt>,
+    /// Whether something was rolled back, and the operator has not dreamed since.
+    pub is_held: bool,
     pub damage: Vec<Damage>,
 }
 
@@ -135,9 +144,15 @@ impl Ledger {
             }
             (Some(Kind::Dream), _) => {
                 self.run_ids.extend(run_id());
-                self.last_dream = Some(event.ts);
+                let agent = event.get("agent").unwrap_or_default().to_owned();
+                self.last_dream =
+                    Some(Dreamt { at: event.ts, agent, device: event.place.0.to_string() });
+                self.is_held &= event.get("origin_channel") == Some(origin_channel(Actor::Agent));
             }
-            (Some(Kind::Rollback), _) => self.rolled_back.extend(run_id()),
+            (Some(Kind::Rollback), _) => {
+                self.rolled_back.extend(run_id());
+                self.is_held = true;
+            }
             _ => {}
         }
     }

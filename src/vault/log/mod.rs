@@ -4,6 +4,7 @@
 //! the [`Ledger`]; the rest are history.
 
 mod append;
+pub mod chain;
 mod event;
 mod ledger;
 mod read;

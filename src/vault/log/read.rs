@@ -14,7 +14,7 @@ use crate::vault::stream::Place;
 use crate::vault::{Damage, Vault, layout};
 
 /// The largest log file, one day of one device, that we read.
-const MAX_SHARD_BYTES: usize = 64 * 1024 * 1024;
+pub(super) const MAX_SHARD_BYTES: usize = 64 * 1024 * 1024;
 
 impl Vault {
     /// Hands over each event of these days, by time, then device, then line. Only one day is in
@@ -100,7 +100,7 @@ impl Vault {
 }
 
 /// The day and device of `2026-06-15.a1b2c3d4.jsonl`. Older vaults have no device part.
-fn shard_of(name: &str) -> Option<(NaiveDate, &str)> {
+pub(super) fn shard_of(name: &str) -> Option<(NaiveDate, &str)> {
     let stem = name.strip_suffix(".jsonl").or(name.strip_suffix(".md"))?;
     let (date, device) = stem.split_once('.').unwrap_or((stem, ""));
     (device.is_empty() || Device::is_shard(device)).then_some((date.parse().ok()?, device))

@@ -5,11 +5,12 @@ use serde::{Deserialize, Serialize};
 
 use crate::brain::Brain;
 use crate::context::Actor;
+use crate::doctor::{Finding, Severity, Verdict};
 use crate::error::Result;
 use crate::text::line::count;
 use crate::time::Timestamp;
 use crate::views::section;
-use crate::views::status::{self, Counts, Trouble, TroubleKind};
+use crate::views::status::{self, Counts};
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -18,17 +19,6 @@ pub struct Request {
     pub include_dream: Option<bool>,
     /// How many; 5 by default.
     pub top_actions: Option<usize>,
-}
-
-/// The gravest of the problems.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
-pub enum Verdict {
-    /// Something is not being read or obeyed.
-    Investigate,
-    Watch,
-    Clean,
 }
 
 #[derive(Debug, Serialize)]
@@ -62,10 +52,10 @@ pub struct Action {
 
 pub fn summary(brain: &Brain<'_>, request: &Request) -> Result<Summary> {
     let mut overview = status::status(brain.context)?;
-    overview.problems.sort_by_key(gravity);
+    overview.problems.sort_by_key(|finding| finding.severity);
     let problems = &overview.problems;
-    let trust_verdict = problems.first().map_or(Verdict::Clean, gravity);
-    let errors = problems.iter().filter(|found| gravity(found) == Verdict::Investigate).count();
+    let trust_verdict = Verdict::of(problems);
+    let errors = problems.iter().filter(|found| found.severity == Severity::Error).count();
     let dream_summary = request.include_dream.unwrap_or(true).then_some(Dream {
         last_dream: overview.last_dream,
         pending_transitions: overview.pending_transitions,
@@ -97,25 +87,7 @@ pub fn summary(brain: &Brain<'_>, request: &Request) -> Result<Summary> {
     })
 }
 
-fn gravity(trouble: &Trouble) -> Verdict {
-    match trouble.code {
-        TroubleKind::Unreadable | TroubleKind::InvalidPolicy => Verdict::Investigate,
-        TroubleKind::ConflictCopy | TroubleKind::NeedsOperator | TroubleKind::LessonsBlock => {
-            Verdict::Watch
-        }
-    }
-}
-
-/// A problem may name and quote a file of any project, so an agent hears only of its kind.
-fn action(trouble: &Trouble, reader: Actor) -> Action {
-    let (title, command) = match (reader, trouble.code) {
-        (Actor::Operator, _) => (trouble.label.as_str(), trouble.next_command.as_deref()),
-        (_, TroubleKind::Unreadable) => ("A memory file cannot be read", None),
-        (_, TroubleKind::InvalidPolicy) => ("A policy file has a problem", None),
-        (_, TroubleKind::ConflictCopy) => ("Sync has left a conflict copy", None),
-        (_, TroubleKind::NeedsOperator | TroubleKind::LessonsBlock) => {
-            ("A rule waits for the user's word", None)
-        }
-    };
-    Action { title: title.to_owned(), command: command.unwrap_or("o2b brain status").to_owned() }
+fn action(finding: &Finding, reader: Actor) -> Action {
+    let told = if reader == Actor::Agent { finding.clone().for_agent() } else { finding.clone() };
+    Action { title: told.message, command: told.command }
 }

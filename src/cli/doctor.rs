@@ -1,0 +1,76 @@
+use super::consent::{self, Flags};
+use super::reply::{DIM, ERROR, Reply, WARNING};
+use super::table::Table;
+use crate::context::Context;
+use crate::doctor::{self, Finding, Readiness, Request, Severity, repair};
+use crate::error::{Code, Error, Result};
+use crate::hosts::policy::Grade;
+use crate::text::line::{self, count};
+
+const EXIT_STRICT: u8 = 2;
+const EXIT_UNKNOWN: u8 = 6;
+
+/// Check the vault, the policies and the hosts, and name the command that heals each fault
+///
+/// It exits 1 if it finds an error.
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// Exit 2 on a warning
+    #[arg(long)]
+    strict: bool,
+    /// Also grade each instruction file and start each host's server; exits 6 if a file cannot be graded
+    #[arg(long)]
+    readiness: bool,
+    /// Plan the repairs that need no judgment
+    #[arg(long, conflicts_with_all = ["strict", "readiness"])]
+    repair: bool,
+    #[command(flatten)]
+    consent: Flags,
+}
+
+pub fn run(context: &Context, args: &Args, json: bool) -> Result<Reply> {
+    if args.repair {
+        return Ok(consent::reply(context, &repair::repair(context, &args.consent.request(json))?));
+    }
+    if args.consent.is_given() {
+        return Err(Error::new(Code::Usage, "only a repair can be applied").help("add --repair"));
+    }
+    let report = doctor::doctor(
+        context,
+        &Request { strict: args.strict, readiness: args.readiness, ..Request::default() },
+    )?;
+    let (errors, warnings) = (report.errors.len(), report.warnings.len());
+    let mut text =
+        report.readiness.as_ref().map(|readiness| grades(context, readiness)).unwrap_or_default();
+    text.extend(report.errors.iter().chain(&report.warnings).map(entry));
+    text.push_str(&match errors + warnings {
+        0 => "All is well.".to_owned(),
+        _ => format!("\n{} and {}.", count(errors, "error"), count(warnings, "warning")),
+    });
+    let exit = match &report.readiness {
+        _ if errors > 0 => 1,
+        Some(readiness) if readiness.grade == Grade::Unknown => EXIT_UNKNOWN,
+        _ if !report.ok => EXIT_STRICT,
+        _ => 0,
+    };
+    Ok(Reply::new(&report, text).exiting(exit))
+}
+
+pub fn entry(finding: &Finding) -> String {
+    let Finding { severity, code, message, help, command, .. } = finding;
+    let style = if *severity == Severity::Error { ERROR } else { WARNING };
+    let help = if help.is_empty() { String::new() } else { format!("  {}\n", line::single(help)) };
+    format!(
+        "{style}{severity}{style:#} {DIM}[{code}]{DIM:#} {}\n{help}  run: {}\n",
+        line::single(message),
+        line::visible(command).replace('\n', " ")
+    )
+}
+
+fn grades(context: &Context, readiness: &Readiness) -> String {
+    let mut table = Table::with_header(&["INSTRUCTION FILE", "GRADE", "FINDING"]);
+    for audit in &readiness.files {
+        table.row([&context.display(&audit.file), &audit.grade.to_string(), &audit.finding]);
+    }
+    format!("{}\n", table.render())
+}

@@ -1,0 +1,146 @@
+//! The checks of the Brain itself.
+
+use super::finding::edit;
+use super::{Ailment, Finding, Severity, repair};
+use crate::authoring::lint;
+use crate::brain::dream::{self, Happening};
+use crate::brain::{Brain, scratchpad};
+use crate::context::{Actor, files};
+use crate::error::Result;
+use crate::lessons::check;
+use crate::text::line::shell_word;
+use crate::vault::{Damage, DamageKind, Vault, layout};
+
+/// The findings that `brain status` shows too, and what was learned on the way.
+#[derive(Debug)]
+pub struct Examined {
+    pub findings: Vec<Finding>,
+    /// How many rules a dream would now learn, move on or retire.
+    pub transitions: usize,
+    pub lessons: Option<check::Counts>,
+}
+
+pub fn examine(brain: &Brain<'_>) -> Result<Examined> {
+    let (context, vault) = (brain.context, &brain.vault);
+    let mut findings = Vec::from_iter(damage(vault)?.iter().map(|damage| of_damage(vault, damage)));
+    findings.extend(scratchpad::check(vault).err().map(|error| {
+        let finding =
+            Finding::of_error(Ailment::Unreadable, error, edit(&vault.path(layout::SCRATCHPAD)));
+        finding.at(layout::SCRATCHPAD).help("mend it; until then no session is shown it")
+    }));
+
+    let policies = lint::check(&context.overrides(Some(&vault.dirs))?);
+    findings.extend(policies.problems.iter().map(|problem| {
+        let severity = if problem.is_error() { Severity::Error } else { Severity::Warning };
+        Finding::new(severity, Ailment::InvalidPolicy, problem.summary(), "o2b policy lint")
+            .at(&problem.file.name)
+            .help(&problem.help)
+    }));
+    if policies.errors > 0 {
+        return Ok(Examined { findings, transitions: 0, lessons: None });
+    }
+
+    let decisions = dream::preview(brain)?.decisions;
+    let waiting = decisions.iter().filter(|decided| decided.happening == Happening::NeedsOperator);
+    findings.extend(waiting.map(awaiting_operator));
+    let lessons =
+        (context.actor == Actor::Operator).then(|| lessons(brain, &mut findings)).flatten();
+    let transitions = decisions.iter().filter(|decided| decided.happening.is_transition()).count();
+    Ok(Examined { findings, transitions, lessons })
+}
+
+fn damage(vault: &Vault) -> Result<Vec<Damage>> {
+    let copies = conflict_copies(vault)?.into_iter().map(Damage::conflict_copy).collect();
+    let mut damage = [
+        vault.rulebook()?.damage,
+        vault.inbox()?.damage.clone(),
+        vault.ledger()?.damage,
+        vault.dead_ends()?.1,
+        vault.triggers()?.1,
+        copies,
+    ]
+    .concat();
+    damage.sort_by(|a, b| (&a.path, a.line).cmp(&(&b.path, b.line)));
+    damage.dedup();
+    Ok(damage)
+}
+
+pub(super) fn conflict_copies(vault: &Vault) -> Result<Vec<String>> {
+    let mut names = Vec::new();
+    for folder in [layout::BRAIN, layout::STATE] {
+        names.extend(
+            files::walk(&vault.path(folder), &|_| true)?
+                .iter()
+                .map(|path| vault.dirs.relative(path)),
+        );
+    }
+    names.retain(|name| files::is_conflict_copy(name));
+    Ok(names)
+}
+
+fn of_damage(vault: &Vault, damage: &Damage) -> Finding {
+    let path = vault.path(&damage.path);
+    let finding = match damage.code {
+        DamageKind::Unreadable => {
+            Finding::new(Severity::Error, Ailment::Unreadable, damage.to_string(), edit(&path))
+                .help("mend it; until then it is skipped and left alone")
+        }
+        DamageKind::ConflictCopy => {
+            let (help, command) = if repair::is_redundant(&path) {
+                ("it holds nothing that the original lacks", repair::COMMAND.to_owned())
+            } else {
+                (
+                    "copy what you need from it into the original, then delete it",
+                    format!("rm {}", shell_word(&path.to_string_lossy())),
+                )
+            };
+            Finding::new(
+                Severity::Warning,
+                Ailment::ConflictCopy,
+                format!("{}: {}", damage.path, damage.message),
+                command,
+            )
+            .help(help)
+        }
+    };
+    finding.at(&damage.path)
+}
+
+fn awaiting_operator(decided: &dream::Finding) -> Finding {
+    let (id, why) =
+        (shell_word(&decided.subject), decided.reason.as_ref().map_or("", |reason| &reason.why));
+    let message =
+        format!("agents have reported against {}, and it waits for you. {why}", decided.subject);
+    Finding::new(Severity::Warning, Ailment::NeedsOperator, message, format!("o2b brain why {id}"))
+        .help(format!(
+            "keep it with `o2b brain pin {id}`, or drop it with `o2b brain reject {id} --yes`"
+        ))
+}
+
+fn lessons(brain: &Brain<'_>, findings: &mut Vec<Finding>) -> Option<check::Counts> {
+    let context = brain.context;
+    let unreadable = |error| {
+        Finding::of_error(Ailment::Unreadable, error, edit(&brain.vault.path(layout::APPROVALS)))
+    };
+    let checked = check::check(context).map_err(|error| findings.push(unreadable(error))).ok()?;
+    findings.extend(checked.blocks.into_iter().filter_map(|block| {
+        let file = context.display(&block.file);
+        let message = format!("the lessons block of {file} is {}", block.grade);
+        Some(
+            Finding::new(Severity::Warning, Ailment::LessonsBlock, message, block.heal?)
+                .at(file)
+                .help(block.why),
+        )
+    }));
+    Some(checked.counts)
+}
+
+pub(super) fn log_chain(brain: &Brain<'_>) -> Result<Vec<Finding>> {
+    let findings = brain.vault.chain_breaks()?.into_iter().map(|found| {
+        let message = format!("{}:{}: the hash chain breaks here", found.path, found.line);
+        let place = if repair::may_relink(brain, &found) { "" } else { ", on that device or tomorrow" };
+        let help = format!("a row was changed, removed or added by another program; if you expect that, chain the file anew{place}");
+        Finding::new(Severity::Warning, Ailment::LogChain, message, repair::COMMAND).at(found.path).help(help)
+    });
+    Ok(findings.collect())
+}

@@ -1,0 +1,155 @@
+//! Finding what is wrong, and repairing what needs no judgment.
+//!
+//! Each check in `memory` and `machine` yields [`Finding`]s and writes nothing. One that cannot be
+//! made is itself a finding, and does not stop the rest. `repair` is a lane of the consent ladder.
+
+mod finding;
+mod machine;
+pub mod memory;
+mod removed_tools;
+pub mod repair;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub use finding::{Ailment, Finding, Severity};
+
+use crate::brain::Brain;
+use crate::context::{Actor, Context};
+use crate::error::{Code, Error, Result};
+use crate::hosts::Catalog;
+use crate::hosts::policy::Grade;
+use crate::hosts::readiness::{self, Audit};
+use crate::vault::layout;
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Request {
+    /// Count a warning as a failure.
+    pub strict: bool,
+    /// Also list what a repair would do. Only the user can apply one.
+    pub repair: bool,
+    /// Refused.
+    pub apply: bool,
+    /// Grade each instruction file, and start each host's server.
+    #[serde(skip)]
+    pub readiness: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Verdict {
+    Investigate,
+    Watch,
+    Clean,
+}
+
+impl Verdict {
+    pub fn of(findings: &[Finding]) -> Self {
+        match findings.iter().map(|finding| finding.severity).min() {
+            Some(Severity::Error) => Self::Investigate,
+            Some(Severity::Warning) => Self::Watch,
+            None => Self::Clean,
+        }
+    }
+}
+
+#[derive(Debug, Serialize)]
+pub struct Report {
+    pub ok: bool,
+    pub trust_verdict: Verdict,
+    pub errors: Vec<Finding>,
+    pub warnings: Vec<Finding>,
+    /// Each finding's command, once.
+    pub suggested_actions: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub readiness: Option<Readiness>,
+    /// What `o2b brain doctor --repair --apply` would do.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub repairs: Option<Vec<String>>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Readiness {
+    pub probe: &'static str,
+    /// The gravest of the files' grades.
+    pub grade: Grade,
+    pub files: Vec<Audit>,
+}
+
+pub fn doctor(context: &Context, request: &Request) -> Result<Report> {
+    if request.apply {
+        let error = Error::invalid("an agent can preview a repair, and never apply one");
+        return Err(error.help("the user runs `o2b brain doctor --repair --apply`"));
+    }
+    let (mut findings, mut audits) = (machine::links(context), Vec::new());
+    match Brain::read(context) {
+        Ok(brain) => findings.extend(examine(&brain, request, &mut audits)),
+        Err(error) => findings.push(unusable(context, error)),
+    }
+    if context.actor == Actor::Agent {
+        findings = findings.into_iter().map(Finding::for_agent).collect();
+    }
+    findings.sort_by_key(|finding| finding.severity);
+    findings.dedup();
+
+    let mut suggested_actions = Vec::new();
+    for finding in &findings {
+        if !suggested_actions.contains(&finding.command) {
+            suggested_actions.push(finding.command.clone());
+        }
+    }
+    let trust_verdict = Verdict::of(&findings);
+    let (errors, warnings): (Vec<_>, Vec<_>) =
+        findings.into_iter().partition(|finding| finding.severity == Severity::Error);
+    let grade = audits.iter().map(|audit| audit.grade).min().unwrap_or(Grade::Skipped);
+    Ok(Report {
+        ok: errors.is_empty() && (warnings.is_empty() || !request.strict),
+        trust_verdict,
+        errors,
+        warnings,
+        suggested_actions,
+        readiness: request.readiness.then_some(Readiness {
+            probe: "writeback_contract",
+            grade,
+            files: audits,
+        }),
+        repairs: request.repair.then(|| repair::outline(context)).transpose()?,
+    })
+}
+
+fn examine(brain: &Brain<'_>, request: &Request, audits: &mut Vec<Audit>) -> Vec<Finding> {
+    let context = brain.context;
+    let mut hosts = || {
+        let catalog = Catalog::load(context, brain.vault.dirs.clone())?;
+        *audits = readiness::audit(&catalog)?;
+        Ok([machine::hosts(context, request.readiness)?, machine::usage_blocks(context, audits)]
+            .concat())
+    };
+    let checks = [
+        memory::examine(brain).map(|examined| examined.findings),
+        memory::log_chain(brain),
+        Ok(machine::derived(brain)),
+        hosts(),
+        removed_tools::find(brain),
+    ];
+    let findings = checks.into_iter().flat_map(|check| match check {
+        Ok(findings) => findings,
+        // The first check has reported it, at its line.
+        Err(error) if error.code == Code::InvalidPolicy => Vec::new(),
+        Err(error) => vec![Finding::of_error(Ailment::Unreadable, error, "o2b brain status")],
+    });
+    findings.collect()
+}
+
+fn unusable(context: &Context, error: Error) -> Finding {
+    let command = match (error.code, context.vault()) {
+        (Code::NoVault, _) => "o2b setup".to_owned(),
+        (Code::Unreadable | Code::UnsupportedVault, Ok(vault)) => {
+            finding::edit(&vault.root.join(layout::SETTINGS))
+        }
+        _ => finding::edit(&context.dirs.config_file),
+    };
+    Finding::of_error(Ailment::Config, error, command)
+}

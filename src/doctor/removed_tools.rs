@@ -1,0 +1,75 @@
+//! Names of removed tools in what agents read and obey.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use super::finding::edit;
+use super::{Ailment, Finding, Severity};
+use crate::brain::{Brain, is_digest};
+use crate::context::{Actor, files};
+use crate::error::Result;
+use crate::hosts::{Catalog, readiness};
+use crate::text::{self, markdown};
+use crate::toolset::{self, Removed};
+use crate::vault::layout;
+use crate::vault::page::MAX_NOTE_BYTES;
+
+/// What was said or done in the past, which no agent obeys and nobody should edit.
+const HISTORY: [&str; 6] = [
+    layout::LOG,
+    layout::INBOX,
+    layout::RETIRED,
+    layout::TRIGGERS,
+    layout::SKILL_BENCHMARKS,
+    "Brain/skill-proposals",
+];
+
+pub fn find(brain: &Brain<'_>) -> Result<Vec<Finding>> {
+    let removed = toolset::load(brain.context)?.rows::<Removed>();
+    let mut findings = Vec::new();
+    for path in surfaces(brain)? {
+        // Whatever else is wrong with the file is for another check to say.
+        let bytes = files::read(&path, MAX_NOTE_BYTES).ok().flatten().unwrap_or_default();
+        let (text, file) = (text::decode_lossy(&bytes), brain.vault.dirs.relative(&path));
+        for (name, replacement) in removed.iter().filter(|(name, _)| text.contains(name)) {
+            let Some(index) = markdown::lines(&text).position(|line| names(line.text, name)) else {
+                continue;
+            };
+            let advice = format!("`{name}` was removed; use {}", replacement.call());
+            let finding = |message, command| {
+                Finding::new(Severity::Warning, Ailment::RemovedToolReference, message, command)
+            };
+            // A file of the Brain may be another project's.
+            findings.push(
+                if brain.context.actor == Actor::Agent && file.starts_with(layout::BRAIN) {
+                    finding(advice, "o2b doctor".to_owned())
+                } else {
+                    finding(format!("{file}:{}: {advice}", index + 1), edit(&path)).at(&file)
+                },
+            );
+        }
+    }
+    Ok(findings)
+}
+
+fn surfaces(brain: &Brain<'_>) -> Result<BTreeSet<PathBuf>> {
+    let vault = &brain.vault;
+    let catalog = Catalog::load(brain.context, vault.dirs.clone())?;
+    let mut paths =
+        BTreeSet::from_iter(readiness::audit(&catalog)?.into_iter().map(|audit| audit.file));
+    let is_current = |folder: &Path| !HISTORY.iter().any(|past| folder == vault.path(past));
+    for folder in std::iter::once(layout::BRAIN).chain(catalog.skill_folders()) {
+        paths.extend(files::walk(&vault.path(folder), &is_current)?);
+    }
+    paths.retain(|path| {
+        path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("md"))
+            && !is_digest(path)
+    });
+    Ok(paths)
+}
+
+/// `mcp__server__brain_digest` names the tool, and `brain_digest_v2` does not.
+fn names(line: &str, tool: &str) -> bool {
+    let mut words = line.split(|c: char| !c.is_alphanumeric() && c != '_');
+    words.any(|word| word.rsplit("__").next() == Some(tool))
+}

@@ -1,0 +1,93 @@
+//! The `doctor-repair` lane: the repairs that lose nothing and need no judgment.
+
+use std::path::Path;
+
+use super::memory;
+use crate::brain::{Brain, is_digest};
+use crate::change::consent::{self, Ladder, Outcome, Proposal};
+use crate::change::{Device, Step};
+use crate::context::{Context, files};
+use crate::error::Result;
+use crate::hosts::{Catalog, Draft, status};
+use crate::text::line::count;
+use crate::vault::log::chain::Break;
+
+pub const COMMAND: &str = "o2b brain doctor --repair --apply";
+
+#[derive(Debug, serde::Serialize)]
+pub struct Details {
+    pub repairs: Vec<String>,
+}
+
+pub fn repair(context: &Context, consent: &consent::Request<'_>) -> Result<Outcome<Details>> {
+    let vault = context.vault()?;
+    Ladder::new(context, &vault, "doctor-repair")?.climb(consent, |device| derive(context, device))
+}
+
+/// What a repair would do, in words that name no file.
+pub(super) fn outline(context: &Context) -> Result<Vec<String>> {
+    Ok(derive(context, &Device::known_or_new(context)?)?.1.repairs)
+}
+
+fn derive(context: &Context, device: &Device) -> Result<(Proposal, Details)> {
+    let brain = Brain::read(context)?;
+    let (vault, mut repairs) = (&brain.vault, Vec::new());
+    let mut proposal = hosts(&brain, device, &mut repairs)?;
+
+    let mut copies =
+        Vec::from_iter(memory::conflict_copies(vault)?.iter().map(|name| vault.path(name)));
+    copies.retain(|path| is_redundant(path));
+    repairs.extend((!copies.is_empty()).then(|| {
+        format!("Remove {} that sync left behind.", count(copies.len(), "redundant file"))
+    }));
+    for path in copies {
+        let before = files::read_whole(&path)?.unwrap_or_default().into();
+        proposal.plan.push(Step::Remove { path, before });
+    }
+
+    let mut breaks = vault.chain_breaks()?;
+    breaks.retain(|found| may_relink(&brain, found));
+    repairs.extend((!breaks.is_empty()).then(|| {
+        format!("Chain {} anew, with no event changed.", count(breaks.len(), "log file"))
+    }));
+    for Break { path, found, mended, .. } in breaks {
+        proposal.plan.write(vault.path(&path), Some(found), mended);
+    }
+    proposal.notes.extend(repairs.iter().cloned());
+    Ok((proposal, Details { repairs }))
+}
+
+/// Writes our own edits again. A host that would refuse, as over a block that was edited by hand, is passed over.
+fn hosts(brain: &Brain<'_>, device: &Device, repairs: &mut Vec<String>) -> Result<Proposal> {
+    let catalog = Catalog::load(brain.context, brain.vault.dirs.clone())?;
+    let mut draft = Draft::new(&catalog, device, false)?;
+    for status in status::status(brain.context, None, false)?.hosts {
+        let host = catalog.find(&status.target)?;
+        for (purpose, _) in status.ailing() {
+            match Draft::new(&catalog, device, false)?.claim(purpose, host) {
+                Ok(()) => {
+                    draft.claim(purpose, host)?;
+                    repairs.push(format!(
+                        "Write again what `{}` wrote for {}.",
+                        purpose.command(),
+                        status.name
+                    ));
+                }
+                Err(error) => draft.note(format!("Skipped {}: {}", status.name, error.message)),
+            }
+        }
+    }
+    Ok(draft.finish("repair what the doctor found".to_owned(), "vault".to_owned()).0)
+}
+
+/// Whether a conflict copy is the same as its original, or is of a page that each dream rewrites.
+pub(super) fn is_redundant(copy: &Path) -> bool {
+    let bytes = |path: &Path| files::read_whole(path).ok().flatten();
+    let original = files::original_of(copy).filter(|original| original.is_file());
+    original.is_some_and(|original| is_digest(&original) || bytes(&original) == bytes(copy))
+}
+
+/// Another device may still be adding to its file of today.
+pub(super) fn may_relink(brain: &Brain<'_>, found: &Break) -> bool {
+    found.device == brain.device.id() || found.date < brain.now.date()
+}

@@ -1,0 +1,115 @@
+//! What each hook has to say, if anything.
+
+use std::sync::mpsc;
+use std::thread;
+use std::time::Duration;
+
+use super::exchange::Exchange;
+use crate::brain::prompt;
+use crate::brain::session::{broken_policy_notice, for_the_user};
+use crate::error::{Code, Result};
+use crate::guard::{self, Guard, Verdict};
+use crate::hosts::links;
+use crate::search::recall;
+use crate::sessions::once;
+use crate::sessions::receipts::{self, Trigger};
+use crate::text::line;
+use crate::upkeep;
+
+pub type Answer = fn(&Exchange<'_>) -> Result<Option<String>>;
+
+pub fn active_inject(exchange: &Exchange<'_>) -> Result<Option<String>> {
+    let context = &exchange.context;
+    // `o2b doctor` tells of a link that stays broken.
+    let _ = links::heal(context, &exchange.hosts);
+    if !exchange.is_first() {
+        return Ok(None);
+    }
+    // The session's own context tells of `_brain.yaml`, and of a file that stops every policy.
+    let (_, broken) = exchange.load(&guard::policy::SPEC);
+    let broken = broken
+        .iter()
+        .chain(&exchange.broken)
+        .next()
+        .map(|problem| for_the_user(&broken_policy_notice(problem)));
+    let notice = broken.unwrap_or_default();
+    let room =
+        exchange.dialect.context_chars.map(|most| most.saturating_sub(notice.chars().count()));
+    let rules = match receipts::inject(context, Trigger::SessionInject, exchange.session(), room) {
+        Ok(session) => session.content,
+        Err(error) if error.code == Code::NoVault && notice.is_empty() => return Err(error),
+        Err(error) => for_the_user(&format!("o2b could not load their rules: {}", error.message)),
+    };
+    upkeep::start(context);
+    Ok(Some(if rules.contains(&notice) { rules } else { format!("{rules}{notice}") }))
+}
+
+pub fn session_capture(exchange: &Exchange<'_>) -> Result<Option<String>> {
+    let Some(prompt) =
+        exchange.prompt().filter(|prompt| prompt.contains("osb") && exchange.is_first())
+    else {
+        return Ok(None);
+    };
+    let session = line::shorten(&line::single(exchange.session().unwrap_or("prompt")), 200);
+    let outcomes = prompt::capture(&exchange.context, prompt, &session)
+        .unwrap_or_else(|error| vec![Err(error.message)]);
+    let said = outcomes.iter().map(|outcome| match outcome {
+        Ok(topic) => format!(
+            "o2b has recorded the marker on `{topic}`, so do not call brain_feedback for it.\n"
+        ),
+        Err(cause) => for_the_user(&format!("o2b did not record their @osb marker: {cause}")),
+    });
+    Ok(Some(String::from_iter(said)).filter(|said| !said.is_empty()))
+}
+
+pub fn recall_inject(exchange: &Exchange<'_>) -> Result<Option<String>> {
+    let Some(prompt) =
+        exchange.prompt().filter(|_| exchange.params.recall_inject && exchange.is_first())
+    else {
+        return Ok(None);
+    };
+    let (context, prompt, (sender, found)) =
+        (exchange.context.clone(), prompt.to_owned(), mpsc::channel());
+    // A search that is too slow ends with the process. The index keeps what it has finished.
+    thread::spawn(move || sender.send(recall::recall(&context, &prompt)));
+    found
+        .recv_timeout(Duration::from_millis(exchange.params.recall_milliseconds))
+        .unwrap_or(Ok(None))
+}
+
+fn guard_of<'a>(exchange: &'a Exchange<'_>) -> Guard<'a> {
+    Guard {
+        context: &exchange.context,
+        vault: exchange.vault.as_ref(),
+        policy: exchange.load(&guard::policy::SPEC).0,
+    }
+}
+
+pub fn guard(exchange: &Exchange<'_>) -> Result<Option<String>> {
+    let Some(call) = exchange.call() else { return Ok(None) };
+    let guard = guard_of(exchange);
+    Ok(match guard.judge(&call)? {
+        Verdict::Deny(why) => Some(why),
+        Verdict::Proceed(files) if !files.is_empty() && exchange.is_first() => {
+            guard.back_up(&call, &files)
+        }
+        Verdict::Proceed(_) => None,
+    })
+}
+
+pub fn protect(exchange: &Exchange<'_>) -> Result<Option<String>> {
+    let writing = exchange.call().filter(|call| !call.paths.is_empty());
+    writing.map_or(Ok(None), |call| guard_of(exchange).protect(&call))
+}
+
+pub fn post_write_reminder(exchange: &Exchange<'_>) -> Result<Option<String>> {
+    let reminder = &exchange.params.reminder;
+    let has_written = exchange.call().is_some_and(|call| !call.paths.is_empty());
+    let is_due = has_written
+        && exchange.vault.is_some()
+        && !reminder.is_empty()
+        && exchange
+            .session()
+            .is_none_or(|session| once::first_reminder(&exchange.context, session));
+    Ok(is_due.then(|| reminder.clone()))
+}

@@ -1,0 +1,155 @@
+//! One call of a hook: the payload as its host's dialect has it, and the reply in the same.
+
+use std::io::{self, Write};
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use super::Args;
+use crate::context::policies::Overrides;
+use crate::context::{Context, VaultDirs};
+use crate::error::{Code, Error, Result};
+use crate::guard::Call;
+use crate::hosts::policy::{self, Dialect, Host, Params, Pointer};
+use crate::policy::{Policy, Problem, Spec};
+use crate::sessions::once;
+use crate::text::{patch, template};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Moment {
+    SessionStart,
+    Prompt,
+    BeforeTool,
+    AfterTool,
+}
+
+pub struct Exchange<'a> {
+    /// In the folder that the agent works in.
+    pub context: Context,
+    pub vault: Option<VaultDirs>,
+    pub hosts: Policy,
+    pub params: Params,
+    /// What is wrong with the overrides of `hosts`.
+    pub broken: Vec<Problem>,
+    pub dialect: Dialect,
+    overrides: Overrides,
+    args: &'a Args,
+    moment: Moment,
+    payload: Value,
+}
+
+impl<'a> Exchange<'a> {
+    /// `None` if the host calls at another moment than the hook is for.
+    pub fn open(
+        mut context: Context,
+        args: &'a Args,
+        moment: Moment,
+        payload: Value,
+    ) -> Result<Option<Self>> {
+        let overrides = context.overrides(None)?;
+        let (hosts, broken) =
+            overrides.clone().load_or_fall_back(&policy::SPEC, &context.dirs.state);
+        let params: Params = hosts.params();
+        let host = args.host.as_ref().unwrap_or(&params.hook_host);
+        let dialect = hosts.row::<Host>(host).and_then(|host| hosts.row::<Dialect>(&host.dialect?));
+        let dialect = dialect.ok_or_else(|| {
+            Error::new(Code::Usage, format!("the hosts policy has no hook dialect for `{host}`"))
+        })?;
+        if let Some(cwd) = texts(&payload, &dialect.fields.cwd).next() {
+            context.cwd = context.resolve(Path::new(cwd));
+        }
+        let vault = context.vault().ok();
+        let exchange = Self {
+            context,
+            vault,
+            hosts,
+            params,
+            broken,
+            dialect,
+            overrides,
+            args,
+            moment,
+            payload,
+        };
+        let named = exchange.text(&exchange.dialect.fields.event);
+        Ok(named.is_none_or(|named| named == exchange.event()).then_some(exchange))
+    }
+
+    fn event(&self) -> &str {
+        let events = &self.dialect.events;
+        match self.moment {
+            Moment::SessionStart => &events.session_start,
+            Moment::Prompt => &events.prompt,
+            Moment::BeforeTool => &events.before_tool,
+            Moment::AfterTool => &events.after_tool,
+        }
+    }
+
+    fn text(&self, pointers: &[Pointer]) -> Option<&str> {
+        texts(&self.payload, pointers).next()
+    }
+
+    pub fn session(&self) -> Option<&str> {
+        self.text(&self.dialect.fields.session)
+    }
+
+    pub fn prompt(&self) -> Option<&str> {
+        self.text(&self.dialect.fields.prompt)
+    }
+
+    pub fn call(&self) -> Option<Call<'_>> {
+        let Dialect { fields, writing_tools, patch_tools, shell_tools, .. } = &self.dialect;
+        let tool = self.text(&fields.tool)?;
+        let of = |tools: &[String], pointers| {
+            let is_among = tools.iter().any(|name| name == tool);
+            texts(&self.payload, if is_among { pointers } else { &[] })
+        };
+        Some(Call {
+            host: self.args.host.as_ref().unwrap_or(&self.params.hook_host),
+            tool,
+            paths: of(writing_tools, &fields.paths)
+                .chain(of(patch_tools, &fields.patch).flat_map(patch::paths))
+                .collect(),
+            command: of(shell_tools, &fields.command).next().unwrap_or_default(),
+        })
+    }
+
+    /// A policy of the machine, whatever state its files are in, and what is wrong with them.
+    pub fn load(&self, spec: &'static Spec) -> (Policy, Vec<Problem>) {
+        let overrides = self.overrides.clone().with_vault_settings(self.vault.as_ref());
+        let state = self.vault.as_ref().map_or(&self.context.dirs.state, |vault| &vault.state);
+        overrides.load_or_fall_back(spec, state)
+    }
+
+    /// False if another registration of this hook, such as the plugin's, has answered this very call.
+    pub fn is_first(&self) -> bool {
+        let Args { hook, host, vault, .. } = self.args;
+        let registration =
+            format!("{host:?} {vault:?} {:?}", self.context.env("O2B_LAUNCHED_FROM"));
+        let occasion = || format!("{hook:?} {}", self.payload);
+        self.session().is_none_or(|session| {
+            once::first_of_twins(&self.context, session, &occasion(), &registration)
+        })
+    }
+
+    /// Before a tool call `text` is the reason to deny it, and otherwise context for the model.
+    pub fn reply(&self, text: &str) {
+        let shape = match self.moment {
+            Moment::BeforeTool => &self.dialect.deny,
+            Moment::Prompt if self.dialect.deaf_at_prompt => return,
+            _ => &self.dialect.context,
+        };
+        let lookup = |name: &str| Some(if name == "event" { self.event() } else { text }.into());
+        if let Some(reply) = template::fill(&json!(shape), &lookup) {
+            // A host that has stopped listening needs no answer.
+            let _ = writeln!(io::stdout(), "{reply}");
+        }
+    }
+}
+
+fn texts<'p>(payload: &'p Value, pointers: &[Pointer]) -> impl Iterator<Item = &'p str> {
+    pointers
+        .iter()
+        .filter_map(|Pointer(pointer)| payload.pointer(pointer)?.as_str())
+        .filter(|text| !text.is_empty())
+}

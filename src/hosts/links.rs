@@ -1,0 +1,99 @@
+//! The names by which o2b is called from the PATH, as links to the running program.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use super::policy::{self, Link, LinkAction, LinkFacts, LinkState};
+use crate::change;
+use crate::context::{Context, files};
+use crate::error::Result;
+use crate::policy::Policy;
+
+/// The program behaves by the name that it is called by.
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, strum::Display, strum::EnumString, strum::VariantArray,
+)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Name {
+    #[strum(to_string = "o2b")]
+    O2b,
+    /// `o2b hook`.
+    #[strum(to_string = "o2b-hook")]
+    O2bHook,
+    /// `o2b brain note`.
+    VaultLog,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Change {
+    Created,
+    Repointed,
+    Current,
+    Left,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Outcome {
+    pub path: PathBuf,
+    pub change: Change,
+    pub why: String,
+}
+
+/// `o2b install-cli`.
+pub fn install(context: &Context, folder: &Path) -> Result<Vec<Outcome>> {
+    let policy = context.overrides(None)?.load(&policy::SPEC)?;
+    carry_out(context, plan(context, &policy, folder, true)?)
+}
+
+/// At the start of a session, when an update may have deleted what the links lead to.
+pub fn heal(context: &Context, policy: &Policy) -> Result<Vec<Outcome>> {
+    carry_out(context, plan(context, policy, &context.dirs.links(), false)?)
+}
+
+fn carry_out(context: &Context, outcomes: Vec<Outcome>) -> Result<Vec<Outcome>> {
+    let mut due =
+        outcomes.iter().filter(|link| matches!(link.change, Change::Created | Change::Repointed));
+    due.try_for_each(|link| change::point_link(&link.path, context.program()))?;
+    Ok(outcomes)
+}
+
+/// What would become of each name in `folder`.
+pub fn plan(
+    context: &Context,
+    policy: &Policy,
+    folder: &Path,
+    asked: bool,
+) -> Result<Vec<Outcome>> {
+    let names = <Name as strum::VariantArray>::VARIANTS.iter();
+    let outcomes = names.map(|name| {
+        let path = folder.join(name.to_string());
+        let (change, why) = match fs::read_link(&path) {
+            _ if path.exists() && files::real(&path) == context.program() => {
+                (Change::Current, "It leads to this o2b.".to_owned())
+            }
+            Err(_) if path.exists() => {
+                (Change::Left, "It is a real file, and not a link.".to_owned())
+            }
+            Err(_) => decide(policy, &path, LinkFacts::default(), asked)?,
+            Ok(target) => {
+                let state = if path.exists() { LinkState::Elsewhere } else { LinkState::Dangling };
+                let target = files::lexical(&folder.join(target)).display().to_string();
+                decide(policy, &path, LinkFacts { state, target }, asked)?
+            }
+        };
+        Ok(Outcome { path, change, why })
+    });
+    outcomes.collect()
+}
+
+fn decide(policy: &Policy, path: &Path, link: LinkFacts, asked: bool) -> Result<(Change, String)> {
+    let pointed =
+        if link.state == LinkState::Missing { Change::Created } else { Change::Repointed };
+    let decided = policy.decide(&path.display().to_string(), Link { link, asked })?;
+    let change = if decided.outcome.action == LinkAction::Point { pointed } else { Change::Left };
+    Ok((change, decided.rule.why.clone()))
+}

@@ -1,0 +1,91 @@
+//! How a host words what it sends to a hook, and what it takes for an answer.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::policy::{Fault, Row};
+use crate::text::{template, words};
+
+/// The variables of a reply.
+const VARIABLES: [&str; 2] = ["event", "text"];
+
+/// The payloads and replies of one or more hosts' hooks. A host's row names it as its `dialect`.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Dialect {
+    /// What the host calls each moment. A hook that is called at another says nothing.
+    pub events: Events,
+    /// Where in the payload each thing is, as JSON pointers.
+    pub fields: Fields,
+    /// The tools that write the file at `fields.paths`.
+    pub writing_tools: Vec<String>,
+    /// The tools that apply the patch at `fields.patch`.
+    #[serde(default)]
+    pub patch_tools: Vec<String>,
+    /// The tools that run the line at `fields.command`.
+    pub shell_tools: Vec<String>,
+    /// The reply that shows `${text}` to the model. `${event}` is the moment's name.
+    pub context: BTreeMap<String, Value>,
+    /// The reply that denies a call, with `${text}` as the reason.
+    pub deny: BTreeMap<String, Value>,
+    /// The most characters of context that arrive whole.
+    #[schemars(range(min = 1000))]
+    pub context_chars: Option<usize>,
+    /// The host takes no context in reply to a prompt.
+    #[serde(default)]
+    pub deaf_at_prompt: bool,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Events {
+    pub session_start: String,
+    pub prompt: String,
+    pub before_tool: String,
+    pub after_tool: String,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Fields {
+    #[serde(default)]
+    pub event: Vec<Pointer>,
+    pub session: Vec<Pointer>,
+    pub cwd: Vec<Pointer>,
+    pub prompt: Vec<Pointer>,
+    pub tool: Vec<Pointer>,
+    pub paths: Vec<Pointer>,
+    #[serde(default)]
+    pub patch: Vec<Pointer>,
+    pub command: Vec<Pointer>,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+pub struct Pointer(#[schemars(regex(pattern = "^/"))] pub String);
+
+impl Row for Dialect {
+    const TABLE: &'static str = "dialects";
+
+    fn faults(&self) -> Vec<Fault> {
+        let replies = [("context", &self.context), ("deny", &self.deny)];
+        let faults = replies.into_iter().filter_map(|(field, reply)| {
+            let reply = json!(reply).to_string();
+            let names = template::names(&reply).unwrap_or_default();
+            let (message, help) = match names.iter().find(|name| !VARIABLES.contains(name)) {
+                Some(name) => {
+                    (format!("there is no variable `{name}` here"), words::suggest(name, VARIABLES))
+                }
+                None if names.contains(&"text") => return None,
+                None => (
+                    "this reply tells the agent nothing".to_owned(),
+                    "put `${text}` in it".to_owned(),
+                ),
+            };
+            Some(Fault { path: vec![field.to_owned()], message, help })
+        });
+        faults.collect()
+    }
+}

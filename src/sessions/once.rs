@@ -1,0 +1,87 @@
+//! What hooks have done in each live session, so that they do not do it twice.
+//!
+//! It is kept in the cache, one small file for each session. If that cannot be used, a thing is
+//! said twice rather than not at all.
+
+use std::collections::BTreeMap;
+use std::fs::{self, OpenOptions};
+use std::io::{self, Read, Seek, Write};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::context::{Context, files};
+use crate::error::Result;
+use crate::text::sha256;
+
+/// A host calls each registration of a hook within this many seconds of the others.
+const TWIN_SECONDS: i64 = 30;
+const KEPT: Duration = Duration::from_secs(14 * 24 * 60 * 60);
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+struct Done {
+    reminded: bool,
+    /// For each recent occasion, the registration that answered it and when.
+    answered: BTreeMap<String, (String, i64)>,
+}
+
+fn folder(context: &Context) -> PathBuf {
+    context.dirs.cache.join("sessions")
+}
+
+/// Whether this session has yet to be reminded. Asking counts as doing it.
+pub fn first_reminder(context: &Context, session: &str) -> bool {
+    update(context, session, |done| !std::mem::replace(&mut done.reminded, true)).unwrap_or(true)
+}
+
+/// Whether `registration` is the one to answer. With both a plugin and an install, a host calls
+/// each hook twice on one `occasion`, and the first to get here does.
+pub fn first_of_twins(
+    context: &Context,
+    session: &str,
+    occasion: &str,
+    registration: &str,
+) -> bool {
+    let now = context.now().unix();
+    let claim = |done: &mut Done| {
+        done.answered.retain(|_, (_, at)| (now - *at).abs() < TWIN_SECONDS);
+        let (first, at) =
+            done.answered.entry(sha256(occasion)).or_insert_with(|| (sha256(registration), now));
+        *at = now;
+        *first == sha256(registration)
+    };
+    update(context, session, claim).unwrap_or(true)
+}
+
+fn update(
+    context: &Context,
+    session: &str,
+    change: impl FnOnce(&mut Done) -> bool,
+) -> io::Result<bool> {
+    files::create_private_folder(&folder(context))?;
+    let path = folder(context).join(&sha256(session)[..32]);
+    let mut file =
+        OpenOptions::new().read(true).write(true).create(true).truncate(false).open(path)?;
+    file.lock()?;
+    let mut bytes = Vec::new();
+    file.read_to_end(&mut bytes)?;
+    let mut done = serde_json::from_slice(&bytes).unwrap_or_default();
+    let answer = change(&mut done);
+    let bytes = serde_json::to_vec(&done)?;
+    file.rewind()?;
+    file.write_all(&bytes)?;
+    file.set_len(bytes.len() as u64)?;
+    Ok(answer)
+}
+
+pub fn forget_old(context: &Context) -> Result<()> {
+    let paths =
+        files::list(&folder(context))?.files.into_iter().map(|name| folder(context).join(name));
+    let is_old = |path: &PathBuf| {
+        files::stamp(path).is_some_and(|(_, at)| at.elapsed().is_ok_and(|age| age > KEPT))
+    };
+    // Another vault's upkeep may have got there first.
+    paths.filter(is_old).for_each(|path| drop(fs::remove_file(path)));
+    Ok(())
+}
