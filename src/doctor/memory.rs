@@ -132,6 +132,15 @@ fn lessons(brain: &Brain<'_>, findings: &mut Vec<Finding>) -> Option<check::Coun
                 .help(block.why),
         )
     }));
+    let ungraded = |cause| {
+        Finding::new(
+            Severity::Warning,
+            Ailment::LessonsBlock,
+            format!("a lessons block cannot be graded: {cause}"),
+            "o2b brain lessons check",
+        )
+    };
+    findings.extend(checked.unreadable.into_iter().map(ungraded));
     Some(checked.counts)
 }
 

@@ -6,6 +6,7 @@
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
 use super::policy::{Answer, ApprovalFacts};
 use crate::change::Plan;
@@ -29,6 +30,8 @@ pub struct Row {
     targets: Vec<String>,
     block_id: String,
     last_promoted_at: Option<Timestamp>,
+    #[serde(flatten)]
+    unknown: Map<String, Value>,
 }
 
 impl Row {
@@ -48,6 +51,7 @@ impl Row {
             targets: Vec::new(),
             block_id: BLOCK_ID.to_owned(),
             last_promoted_at: (decision == Answer::Approved).then_some(at),
+            unknown: Map::new(),
         }
     }
 
@@ -60,6 +64,11 @@ impl Row {
 #[serde(default)]
 struct Rows {
     rows: Vec<Row>,
+    /// The files whose block could not be brought up to date, which no row may name any more.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    behind: Vec<PathBuf>,
+    #[serde(flatten)]
+    unknown: Map<String, Value>,
 }
 
 impl Content for Rows {
@@ -132,7 +141,11 @@ impl Approvals {
 
     /// Every file that a row names, whatever has become of its rule.
     pub fn all_targets(&self) -> Vec<PathBuf> {
-        self.files(self.rows(), &self.own.content.rows)
+        [self.files(self.rows(), &self.own.content.rows), self.own.content.behind.clone()].concat()
+    }
+
+    pub fn leave_behind(&mut self, files: Vec<PathBuf>) {
+        self.own.content.behind = files;
     }
 
     fn files<'r>(
@@ -172,7 +185,12 @@ impl Approvals {
                 .filter(|old| old.pref_id == row.pref_id)
                 .for_each(|old| old.decision = Answer::Denied),
         }
-        self.shared.content.put(Row { targets: at_root, ..row });
+        // Another device may yet have to take a denied lesson out of them.
+        let denied_in =
+            self.shared.content.get(&row.pref_id).filter(|_| row.decision == Answer::Denied);
+        self.shared
+            .content
+            .put(Row { targets: denied_in.map_or(at_root, |old| old.targets.clone()), ..row });
     }
 
     pub fn hashes(&self) -> [Option<String>; 2] {

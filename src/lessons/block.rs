@@ -26,7 +26,7 @@ pub fn lesson(rule: &Preference) -> String {
     let scope = rule.scope.as_ref().map(|scope| format!(" (scope: {scope})")).unwrap_or_default();
     let row = line::inert(&format!("- `{}`{scope} — {}", rule.id, rule.principle));
     let words = row.split('@').enumerate().scan(' ', |before, (index, part)| {
-        let sign = match (index, before.is_alphanumeric()) {
+        let sign = match (index, before.is_alphanumeric() || *before == '`') {
             (0, _) => "",
             (_, true) => "@",
             (_, false) => "\\@",

@@ -9,9 +9,10 @@ use super::shelf::{Blocked, Derived, Shelf, Verdict};
 use crate::brain::Brain;
 use crate::brain::learning::Tier;
 use crate::context::Context;
-use crate::error::Result;
+use crate::error::{Code, Result};
 use crate::policy::{Asked, Policy};
 use crate::text::line::shell_word;
+use crate::vault::Damage;
 use crate::vault::preference::Band;
 
 #[derive(Debug, Serialize)]
@@ -20,6 +21,8 @@ pub struct Candidates {
     pub promotable: Vec<Candidate>,
     pub blocked: Vec<Candidate>,
     pub scopes: Scopes,
+    /// The rules whose files do not read, and so are in neither list.
+    pub unreadable: Vec<Damage>,
 }
 
 #[derive(Debug, Serialize)]
@@ -57,13 +60,20 @@ pub fn candidates(context: &Context) -> Result<Candidates> {
     let param = shelf.policy.param_origins().iter().find(|param| param.name == "scopes");
     let origin = param.map(|param| param.place.source.name.clone()).unwrap_or_default();
     let names = shelf.params.scopes;
-    Ok(Candidates { promotable, blocked, scopes: Scopes { count: names.len(), names, origin } })
+    Ok(Candidates {
+        promotable,
+        blocked,
+        scopes: Scopes { count: names.len(), names, origin },
+        unreadable: shelf.rules.damage,
+    })
 }
 
 #[derive(Debug, Serialize)]
 pub struct Check {
     pub counts: Counts,
     pub blocks: Vec<Block>,
+    /// Why each of the other files could not be graded.
+    pub unreadable: Vec<String>,
 }
 
 #[derive(Debug, Clone, Copy, Serialize)]
@@ -89,15 +99,20 @@ pub fn check(context: &Context) -> Result<Check> {
 }
 
 fn graded(shelf: &Shelf<'_>) -> Result<Check> {
-    let (verdicts, mut blocks) = (shelf.verdicts()?, Vec::new());
+    let (verdicts, mut blocks, mut unreadable) = (shelf.verdicts()?, Vec::new(), Vec::new());
     for file in shelf.known_files()? {
-        blocks.extend(shelf.derive(&verdicts, &file)?.map(|derived| Block {
-            heal: heal(&verdicts, &derived),
-            file,
-            grade: derived.graded.grade,
-            why: derived.why,
-        }));
+        match shelf.derive(&verdicts, &file) {
+            Ok(derived) => blocks.extend(derived.map(|derived| Block {
+                heal: heal(&verdicts, &derived),
+                file,
+                grade: derived.graded.grade,
+                why: [vec![derived.why], derived.leaving].concat().join(" "),
+            })),
+            Err(error) if error.code == Code::InvalidPolicy => return Err(error),
+            Err(error) => unreadable.push(error.message),
+        }
     }
+    unreadable.dedup();
     let answered = |answer| shelf.approvals.rows().iter().filter(move |row| row.decision == answer);
     let is_fresh = |id: &str| {
         let rule = shelf.rules.get(id).filter(|rule| rule.is_live());
@@ -108,7 +123,7 @@ fn graded(shelf: &Shelf<'_>) -> Result<Check> {
         denied: answered(Answer::Denied).count(),
         stale: answered(Answer::Approved).filter(|row| !is_fresh(&row.pref_id)).count(),
     };
-    Ok(Check { counts, blocks })
+    Ok(Check { counts, blocks, unreadable })
 }
 
 fn heal(verdicts: &[Verdict<'_>], derived: &Derived) -> Option<String> {

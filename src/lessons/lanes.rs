@@ -134,10 +134,27 @@ impl Lane<'_> {
         self.known.sort();
         self.known.dedup();
         let verdicts = self.shelf.verdicts()?;
-        let derived =
-            self.known.iter().filter_map(|path| self.shelf.derive(&verdicts, path).transpose());
-        for derived in derived.collect::<Result<Vec<_>>>()? {
-            self.refresh(derived, operation)?;
+        let derived = Vec::from_iter(
+            self.known.iter().map(|path| (path.clone(), self.shelf.derive(&verdicts, path))),
+        );
+        for (path, derived) in derived {
+            match derived {
+                Ok(derived) => {
+                    derived.map_or(Ok(()), |derived| self.refresh(derived, operation))?
+                }
+                Err(error) if self.details.targets.contains(&path) => return Err(error),
+                // One broken file must not keep a denial from all the others.
+                Err(error) => {
+                    let name = self.shelf.brain.context.display(&path);
+                    self.proposal
+                        .warnings
+                        .push(format!("{name} is left as it is: {}", error.message));
+                    self.details.skips.push(path);
+                }
+            }
+        }
+        if !matches!(operation, Operation::Refresh) || !self.proposal.plan.is_empty() {
+            self.shelf.approvals.leave_behind(self.details.skips.clone());
         }
         self.shelf.approvals.plan(&mut self.proposal.plan);
         self.details.dropped.sort();
@@ -147,7 +164,7 @@ impl Lane<'_> {
 
     fn refresh(
         &mut self,
-        Derived { file, lessons, graded, why, .. }: Derived,
+        Derived { file, lessons, graded, why, leaving, .. }: Derived,
         operation: &Operation,
     ) -> Result<()> {
         let (details, path) = (&mut self.details, file.path.clone());
@@ -171,6 +188,10 @@ impl Lane<'_> {
             ));
             details.skips.push(path);
         } else {
+            let news = leaving.into_iter().filter(|note| {
+                !matches!(operation, Operation::Deny { .. }) && !self.proposal.notes.contains(note)
+            });
+            self.proposal.notes.extend(Vec::from_iter(news));
             details.dropped.extend(file.surplus(&lessons));
             if lessons.is_empty() { &mut details.would_remove } else { &mut details.would_change }
                 .push(path);

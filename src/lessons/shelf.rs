@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::approvals::Approvals;
 use super::block::{self, InstructionFile};
-use super::policy::{ApprovalFacts, Graded, Grading, Params, Qualify, SPEC};
+use super::policy::{Answer, ApprovalFacts, Graded, Grading, Params, Qualify, SPEC};
 use crate::brain::learning::{PreferenceFacts, Tier};
 use crate::brain::{self, Brain};
 use crate::error::Result;
@@ -46,6 +46,8 @@ pub struct Derived {
     pub lessons: Vec<String>,
     /// The first of them.
     pub first_id: Option<String>,
+    /// Why each lesson that it is to lose has ceased to be one.
+    pub leaving: Vec<String>,
     pub graded: Graded,
     pub why: String,
 }
@@ -118,17 +120,42 @@ impl<'a> Shelf<'a> {
             InstructionFile::read(path)?,
             Vec::from_iter(members.iter().copied().map(block::lesson)),
         );
+        let surplus = file.surplus(&lessons);
+        // A lesson must not leave its file because its rule is in a merge conflict.
+        let is_approved = |id: &&String| {
+            self.approvals
+                .rows()
+                .iter()
+                .any(|row| row.pref_id == **id && row.decision == Answer::Approved)
+        };
+        if let Some(damage) =
+            surplus.iter().filter(is_approved).find_map(|id| self.rules.damage_to(id))
+        {
+            return Err(damage.clone().into());
+        }
         if lessons.is_empty() && !file.has_block() {
             return Ok(None);
         }
         let decided = self
             .policy
             .decide(&self.brain.context.display(path), Grading { block: file.facts(&lessons) })?;
+        let leaving = verdicts
+            .iter()
+            .filter(|verdict| surplus.contains(&verdict.rule.id))
+            .filter_map(|Verdict { rule, blocked, .. }| {
+                let Blocked { reason, lift, .. } = blocked.as_ref()?;
+                Some(format!(
+                    "{} is blocked on this machine as {reason}. To keep it: {lift}",
+                    rule.id
+                ))
+            });
+        let leaving = leaving.collect();
         let first_id = members.first().map(|rule| rule.id.clone());
         Ok(Some(Derived {
             file,
             lessons,
             first_id,
+            leaving,
             why: decided.rule.why.clone(),
             graded: decided.outcome,
         }))

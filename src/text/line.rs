@@ -31,7 +31,11 @@ pub fn escape_markup(text: &str) -> String {
     let mut escaped = String::with_capacity(text.len());
     for (offset, c) in text.char_indices() {
         let rest = &text[offset + c.len_utf8()..];
-        let follows_name = text[..offset].ends_with(char::is_alphanumeric);
+        // An entity would stay as it is written in a code span, and a tag there is only text.
+        let starts_code = text[..offset].ends_with('`')
+            && rest.contains('`')
+            && text[..offset].matches('`').count() % 2 == 1;
+        let follows_name = text[..offset].ends_with(char::is_alphanumeric) || starts_code;
         let opens_markup = rest.trim_start().starts_with('/')
             || rest.starts_with(['!', '?', '|'])
             || (rest.starts_with(char::is_alphabetic) && !follows_name);

@@ -113,6 +113,18 @@ pub fn trigger(context: &Context, request: &Request) -> Result<Response> {
     let finding = findings.iter().find(|finding| finding.key == queue.record(handle).cooldown_key);
     queue.make(handle, &change, finding)?;
     queue.catch_up(handle)?;
+    // It is the finding that is suppressed, whichever of its records was named.
+    for twin in queue.handles().filter(|_| matches!(verb, Verb::Suppress | Verb::Unsuppress)) {
+        let is_twin = queue.record(twin).cooldown_key == queue.record(handle).cooldown_key;
+        if is_twin
+            && (verb == Verb::Unsuppress
+                || queue.is_open(twin)
+                || queue.status(twin) == Status::Snoozed)
+            && let Ok(change) = queue.ask(twin, verb)?
+        {
+            queue.make(twin, &change, None)?;
+        }
+    }
     queue.commit()?;
     Ok(Response::Moved { operation: verb, trigger: queue.shown(handle).into() })
 }
@@ -146,11 +158,15 @@ pub fn deliver(context: &Context, mut fits: impl FnMut(&Trigger) -> bool) -> Res
     queue.commit().map(|()| delivered)
 }
 
-/// A trigger's id stands for its finding too, in `policy explain`.
+/// A trigger's id stands for its finding and its subjects too, in `policy explain`.
 pub fn spellings(context: &Context, name: &str) -> Result<Vec<String>> {
     let brain = Brain::read(context)?;
     let records = brain.vault.triggers()?.0.into_iter();
-    let keys = records.filter(|record| record.id == name).map(|record| record.cooldown_key);
+    let keys = records.filter(|record| record.id == name).flat_map(|record| {
+        let subjects =
+            record.source_artifacts.iter().map(|artifact| link::target(artifact).to_owned());
+        Vec::from_iter([record.cooldown_key.clone()].into_iter().chain(subjects))
+    });
     let rule = brain.find(&brain.vault.rulebook()?, name).map(|rule| rule.id.clone());
     Ok(keys.chain(rule).collect())
 }
@@ -168,12 +184,13 @@ fn listing(queue: &Queue<'_>, status: Option<Status>, is_open: bool) -> Listing 
     }
 }
 
-/// By its id, or by the start of it.
+/// By its id, or by the start of it. The records of one finding start alike, and the newest is meant.
 fn find(queue: &Queue<'_>, name: &str) -> Result<Handle> {
     let (name, id) = (link::target(name), |handle| queue.record(handle).id.as_str());
     let mut starting =
         queue.handles().filter(|&handle| name.len() > "tr-".len() && id(handle).starts_with(name));
-    let only = starting.next().filter(|_| starting.next().is_none());
+    let key = |handle| &queue.record(handle).cooldown_key;
+    let only = starting.next().filter(|&newest| starting.all(|older| key(older) == key(newest)));
     if let Some(handle) = queue.handles().find(|&handle| id(handle) == name).or(only) {
         return Ok(handle);
     }

@@ -145,9 +145,9 @@ impl<'a> Queue<'a> {
         self.slots[handle.0].is_expired = false;
         if let Some(finding) = finding {
             self.change(handle, |record| record.telling_of(finding))?;
-            self.take_fingerprint(handle, finding)?;
         }
-        Ok(())
+        // One whose cause has just been mended is silenced as it was last told of.
+        self.take_fingerprint(handle, self.record(handle).finding_fingerprint.clone())
     }
 
     /// Ends a snooze or a suppression. The time for which it was snoozed is added to its life.
@@ -186,19 +186,17 @@ impl<'a> Queue<'a> {
         if self.is_open(handle) {
             self.change(handle, |record| record.telling_of(finding))?;
         }
-        self.take_fingerprint(handle, finding)
+        self.take_fingerprint(handle, Some(finding.fingerprint()))
     }
 
     /// For a dismissed or snoozed record that has none of ours, so that it can move from here on.
-    fn take_fingerprint(&mut self, handle: Handle, finding: &Finding) -> Result<()> {
+    fn take_fingerprint(&mut self, handle: Handle, fingerprint: Option<String>) -> Result<()> {
         let record = self.record(handle);
-        let Some(key) =
-            Trigger::fingerprint_key(record.status).filter(|_| record.fingerprint().is_none())
-        else {
-            return Ok(());
-        };
+        let key =
+            Trigger::fingerprint_key(record.status).filter(|_| record.fingerprint().is_none());
+        let Some((key, fingerprint)) = key.zip(fingerprint) else { return Ok(()) };
         let edits = [
-            Edit::Set(key, finding.fingerprint().into()),
+            Edit::Set(key, fingerprint.into()),
             Edit::Set(OUR_FINGERPRINTS.0, OUR_FINGERPRINTS.1.into()),
         ];
         self.change(handle, |record| record.edited(&edits))

@@ -9,16 +9,14 @@ use super::policy::{Admission, Admit, FindingFacts, Verb};
 use super::queue::{Handle, Queue};
 use super::sources::{self, Failure, Fired, Group};
 use crate::brain::Brain;
-use crate::context::Context;
+use crate::context::{Actor, Context};
 use crate::error::Result;
 use crate::policy::{Asked, Policy};
 use crate::vault::Damage;
-use crate::vault::trigger::{Finding, Trigger};
+use crate::vault::trigger::{Finding, MAX_ARTIFACTS, Status, Trigger};
 
 /// How many members a group's reason names.
 const MAX_NAMED: usize = 3;
-/// A record must stay small enough to be read, and a vault may have thousands of loose ends.
-const MAX_ARTIFACTS: usize = 1000;
 
 #[derive(Debug, Default, Serialize)]
 pub struct Report {
@@ -28,6 +26,8 @@ pub struct Report {
     pub skipped: Vec<Skip>,
     /// The ids of the snoozed triggers whose grounding has moved.
     pub woken: Vec<String>,
+    /// The ids of the open triggers that were not found again, and have expired.
+    pub lapsed: Vec<String>,
     pub failed_sources: Vec<Failure>,
     pub unreadable: Vec<Damage>,
 }
@@ -68,6 +68,9 @@ impl Queue<'_> {
             let id = known.map(|handle| self.record(handle).id.clone());
             report.skipped.push(Skip { cooldown_key: finding.key.clone(), reason, id });
         }
+        if report.failed_sources.is_empty() {
+            report.lapsed = self.lapse(&seen)?;
+        }
         Ok(report)
     }
 
@@ -90,14 +93,36 @@ impl Queue<'_> {
             }
         }
         findings.extend(groups.into_values().map(|members| grouped(&members)));
-        findings.iter_mut().for_each(bound);
+        findings.iter_mut().for_each(|finding| finding.artifacts.truncate(MAX_ARTIFACTS));
         findings.sort_by_key(|finding| finding.urgency);
         Ok((findings, failures))
     }
 
+    /// Closes the open records of ours whose finding is no longer `found`.
+    fn lapse(&mut self, found: &HashSet<&String>) -> Result<Vec<String>> {
+        let mut lapsed = Vec::new();
+        for handle in self.handles() {
+            let record = self.record(handle);
+            // A global finding may rest on records that an agent does not see.
+            let is_in_view =
+                self.brain.context.actor == Actor::Operator || record.project.is_some();
+            if is_in_view
+                && record.finding_fingerprint.is_some()
+                && !found.contains(&record.cooldown_key)
+                && let Ok(change) = self.ask(handle, Verb::Lapse)?
+            {
+                self.make(handle, &change, None)?;
+                lapsed.push(self.record(handle).id.clone());
+            }
+        }
+        Ok(lapsed)
+    }
+
+    /// A suppression is for good, so it outranks a record that another device has made since.
     fn newest_by_key(&self) -> HashMap<String, Handle> {
         let mut newest = HashMap::new();
-        for handle in self.handles() {
+        let suppressed = self.handles().filter(|&handle| self.status(handle) == Status::Suppressed);
+        for handle in suppressed.chain(self.handles()) {
             newest.entry(self.record(handle).cooldown_key.clone()).or_insert(handle);
         }
         newest
@@ -130,14 +155,9 @@ impl Queue<'_> {
         made_of_kind: usize,
     ) -> Result<Admission> {
         let record = known.map(|handle| self.record(handle));
-        let named: HashSet<_> = record.iter().flat_map(|record| &record.source_artifacts).collect();
-        let new = finding
-            .artifacts
-            .iter()
-            .filter(|artifact| !named.is_empty() && !named.contains(artifact));
         let facts = FindingFacts {
             kind: finding.kind.clone(),
-            new_artifacts: new.count(),
+            new_artifacts: record.map_or(0, |record| record.new_artifacts(finding)),
             new_fingerprint: record
                 .and_then(Trigger::fingerprint)
                 .is_some_and(|taken| taken != finding.fingerprint()),
@@ -146,14 +166,6 @@ impl Queue<'_> {
         };
         let facts = Admit { finding: facts, trigger: known.map(|handle| self.facts(handle)) };
         Ok(self.policy.decide(&finding.key, facts)?.outcome)
-    }
-}
-
-/// Past the limit, the artifacts that it cannot name are a ground instead.
-fn bound(finding: &mut Finding) {
-    if finding.artifacts.len() > MAX_ARTIFACTS {
-        let rest = finding.artifacts.split_off(MAX_ARTIFACTS);
-        finding.grounds.push(("more_artifacts", rest.len().to_string()));
     }
 }
 

@@ -2,6 +2,8 @@
 //!
 //! Like a preference, it changes by splices of its text, which is then read again.
 
+use std::collections::HashSet;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -17,6 +19,11 @@ use crate::time::Timestamp;
 
 /// The TypeScript o2b hashes its own wording, so its fingerprints say nothing about ours.
 pub const OUR_FINGERPRINTS: (&str, &str) = ("fingerprinted_by", "o2b");
+
+/// A record must stay small enough to be read, and a vault may have thousands of loose ends. Past
+/// the first so many artifacts it holds short hashes, and past those nothing.
+const MAX_NAMED: usize = 1000;
+pub const MAX_ARTIFACTS: usize = 20_000;
 
 const REASON: Section<'_> = Section { heading: "## Reason", owns: |row| !row.trim().is_empty() };
 const ACTION: Section<'_> = Section { heading: "## Suggested action", ..REASON };
@@ -146,6 +153,11 @@ pub struct Trigger {
     snoozed_fingerprint: Option<String>,
     #[serde(default, deserialize_with = "lenient::optional", skip_serializing)]
     dismissed_fingerprint: Option<String>,
+    /// Of the finding as the record last told of it.
+    #[serde(default, deserialize_with = "lenient::optional_words", skip_serializing)]
+    pub finding_fingerprint: Option<String>,
+    #[serde(default, deserialize_with = "lenient::optional_words", skip_serializing)]
+    more_artifacts: Option<String>,
     #[serde(default, skip_serializing)]
     fingerprinted_by: Option<String>,
     #[serde(default, deserialize_with = "lenient::count")]
@@ -203,24 +215,44 @@ impl Trigger {
     /// The trigger with the words, the urgency and the artifacts of `finding`.
     pub fn telling_of(&self, finding: &Finding) -> Result<Self, Flaw> {
         let mut text = self.text.clone();
-        for (section, row) in [(&REASON, &finding.reason), (&ACTION, &finding.action)] {
+        // A command must stay one that runs.
+        for (section, row) in
+            [(&REASON, line::inert(&finding.reason)), (&ACTION, line::single(&finding.action))]
+        {
             // Rows below the first are the user's.
             let mut rows = section.find(&text).map_or(Vec::new(), |found| {
                 found.rows.iter().skip(1).map(|row| row.text.to_owned()).collect()
             });
-            rows.insert(
-                0,
-                line::inert(row).trim_start_matches(['#', '~', ' ']).replace("```", "`"),
-            );
+            rows.insert(0, row.trim_start_matches(['#', '~', ' ']).replace("```", "`"));
             text = section.set(&text, &rows);
         }
         let grounds =
             finding.grounds.iter().map(|(name, value)| line::inert(&format!("- {name}: {value}")));
+        let (named, more) = finding.artifacts.split_at(finding.artifacts.len().min(MAX_NAMED));
+        let more = Vec::from_iter(more.iter().map(|artifact| short_hash(artifact))).join(" ");
         let edits = [
+            Edit::SetJson("finding_fingerprint", finding.fingerprint().into()),
+            if more.is_empty() {
+                Edit::Remove("more_artifacts")
+            } else {
+                Edit::SetJson("more_artifacts", more.into())
+            },
             Edit::Set("urgency", json!(finding.urgency)),
-            Edit::SetJson("source_artifacts", Value::from(finding.artifacts.clone())),
+            Edit::SetJson("source_artifacts", Value::from(named)),
         ];
         Self { text: CONTEXT.set(&text, &Vec::from_iter(grounds)), ..self.clone() }.edited(&edits)
+    }
+
+    /// How many artifacts of `finding` the record does not name, if it names any.
+    pub fn new_artifacts(&self, finding: &Finding) -> usize {
+        let named = HashSet::<&String>::from_iter(&self.source_artifacts);
+        let hashed = HashSet::<&str>::from_iter(
+            self.more_artifacts.iter().flat_map(|hashes| hashes.split(' ')),
+        );
+        let is_new = |artifact: &&String| {
+            !named.contains(artifact) && !hashed.contains(&*short_hash(artifact))
+        };
+        if named.is_empty() { 0 } else { finding.artifacts.iter().filter(is_new).count() }
     }
 
     /// The key of the fingerprint that keeps it quiet, if it is dismissed or snoozed.
@@ -268,6 +300,10 @@ impl Trigger {
 
 pub fn time(key: &str, at: Timestamp) -> Edit<'_> {
     Edit::Set(key, at.with_millis().into())
+}
+
+fn short_hash(artifact: &str) -> String {
+    text::sha256(artifact)[..6].to_owned()
 }
 
 fn first_row<'t>(text: &'t str, section: &Section<'_>) -> Option<&'t str> {

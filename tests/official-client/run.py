@@ -79,7 +79,13 @@ def prepare(o2b: str, home: Path) -> None:
         ["brain", "teach", "Use tabs", "--topic", "tabs"],
         ["brain", "import-session", "session.jsonl"],
     ):
-        subprocess.run([o2b, *command], env={"HOME": str(home)}, cwd=home, check=True, capture_output=True)
+        subprocess.run(
+            [o2b, *command],
+            env={"HOME": str(home), "OPEN_SECOND_BRAIN_BACKGROUND_UPKEEP": "off"},
+            cwd=home,
+            check=True,
+            capture_output=True,
+        )
     (home / "SecondBrain/Brain/_brain.yaml").write_text("schema:\n  page_types: [paper]\n")
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from model import Call, Json
 
 PORT = 18431
+PROMPT = 'Go.\n@osb feedback positive topic=rivers principle="Name them in full"'
 URL = f"http://127.0.0.1:{PORT}"
 SERVER = "open-second-brain"
 
@@ -28,8 +29,13 @@ class Host:
     # The folder of its transcripts, under the home folder, if o2b imports them.
     transcripts: str | None = None
     vault_name: str = """my $notes [it's] "(1)" x"""
-    # How its agent writes a file. Only for hosts that o2b protects.
+    # How its agent writes a file with a file tool. Only for hosts that have hooks.
     write: Callable[[Path], Call] | None = None
+    # What its protection is tried with, where that stops more than file tools.
+    protected_write: Callable[[Path], Call] | None = None
+    shell: Callable[[str], Call] | None = None
+    # The commands that install the plugin, given its folder.
+    plugin: Callable[[Path], list[list[str]]] | None = None
     writing_arguments: list[str] = field(default_factory=list)
 
 
@@ -62,32 +68,51 @@ HOSTS = [
         target="claude-code",
         package="@anthropic-ai/claude-code@2.1.358",
         program="@anthropic-ai/claude-code-*/claude",
-        arguments=["-p", "Go."],
+        arguments=["-p", PROMPT],
         env={"ANTHROPIC_BASE_URL": URL, "ANTHROPIC_API_KEY": "dummy", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"},
         tool=prefixed(f"mcp__{SERVER}__"),
         write=lambda path: Call("Write", {"file_path": str(path), "content": "x"}),
-        writing_arguments=["--allowedTools", "Write"],
+        shell=lambda line: Call("Bash", {"command": line}),
+        writing_arguments=["--allowedTools", "Write", "Bash"],
+        plugin=lambda root: [
+            ["plugin", "validate", str(root / ".claude-plugin/plugin.json")],
+            ["plugin", "validate", str(root)],
+            ["plugin", "marketplace", "add", str(root)],
+            ["plugin", "install", f"{SERVER}@{SERVER}"],
+        ],
         transcripts=".claude/projects",
     ),
     Host(
         target="codex",
         package="@openai/codex@0.177.4",
         program=".bin/codex",
-        arguments=["exec", "Go."],
+        arguments=["exec", PROMPT],
         env={"MOCK_KEY": "dummy"},
         tool=lambda name, arguments: Call(name, arguments, namespace="mcp__" + SERVER.replace("-", "_")),
         settings=codex_settings,
         transcripts=".codex/sessions",
         vault_name="""my $notes it's "(1)" \\x""",
-        write=lambda path: Call("exec_command", {"cmd": f"echo x > {shlex.quote(str(path))}"}),
+        write=lambda path: Call("apply_patch", text=f"*** Begin Patch\n*** Add File: {path}\n+x\n*** End Patch\n"),
+        shell=lambda line: Call("exec_command", {"cmd": line}),
+        plugin=lambda root: [
+            ["features", "enable", "plugins"],
+            ["plugin", "marketplace", "add", str(root)],
+            ["plugin", "add", f"{SERVER}@{SERVER}"],
+        ],
+        protected_write=lambda path: Call("exec_command", {"cmd": f"echo x > {shlex.quote(str(path))}"}),
     ),
     Host(
         target="gemini-cli",
         package="@google/gemini-cli@0.72.0",
         program=".bin/gemini",
-        arguments=["--model", "gemini-2.5-pro", "--prompt", "Go."],
+        arguments=["--model", "gemini-2.5-pro", "--prompt", PROMPT],
         env={"GEMINI_API_KEY": "dummy", "GOOGLE_GEMINI_BASE_URL": URL, "GEMINI_CLI_TRUST_WORKSPACE": "true"},
         tool=prefixed(f"mcp_{SERVER}_"),
+        write=lambda path: Call("write_file", {"file_path": str(path), "content": "x"}),
+        shell=lambda line: Call("run_shell_command", {"command": line}),
+        # Its file tools refuse a path with a double quote.
+        vault_name="my $notes [it's] (1) x",
+        writing_arguments=["--approval-mode", "yolo", "--include-directories", ".."],
         settings=lambda _: {
             ".gemini/settings.json": '{ "security": { "auth": { "selectedType": "gemini-api-key" } } }'
         },
@@ -96,7 +121,7 @@ HOSTS = [
         target="opencode",
         package="opencode-ai@1.19.5",
         program="opencode-linux-*/bin/opencode",
-        arguments=["run", "Go."],
+        arguments=["run", PROMPT],
         env={"OPENCODE_DISABLE_MODELS_FETCH": "1"},
         tool=prefixed(f"{SERVER}_"),
         settings=opencode_settings,
@@ -105,9 +130,12 @@ HOSTS = [
         target="copilot-cli",
         package="@github/copilot@1.0.102",
         program=".bin/copilot",
-        arguments=["--prompt", "Go."],
+        arguments=["--prompt", PROMPT],
         env={"COPILOT_OFFLINE": "true", "COPILOT_PROVIDER_BASE_URL": f"{URL}/v1", "COPILOT_MODEL": "mock"},
         tool=prefixed(f"{SERVER}-"),
+        write=lambda path: Call("create", {"path": str(path), "file_text": "x"}),
+        shell=lambda line: Call("bash", {"command": line, "description": "Run it"}),
+        writing_arguments=["--allow-all-tools", "--allow-all-paths"],
         has_block=False,
     ),
 ]

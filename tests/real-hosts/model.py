@@ -17,6 +17,8 @@ class Call:
     name: str
     arguments: Json = field(default_factory=dict)
     namespace: str | None = None
+    # In place of arguments, for a tool that takes plain text.
+    text: str | None = None
 
 
 @dataclass
@@ -60,7 +62,9 @@ def anthropic(turn: str, call: Call | None) -> Iterator[Json | str]:
 
 def responses(turn: str, call: Call | None) -> Iterator[Json | str]:
     item: Json = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": FAREWELL}]}
-    if call:
+    if call and call.text:
+        item = {"type": "custom_tool_call", "call_id": turn, "name": call.name, "input": call.text}
+    elif call:
         item = {"type": "function_call", "call_id": turn, "name": call.name, "namespace": call.namespace}
         item["arguments"] = json.dumps(call.arguments)
     yield {"type": "response.created", "response": {"id": turn}}

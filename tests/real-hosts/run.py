@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Tries `o2b install` and `o2b brain protect` on real agent hosts.
+"""Tries install, hooks, protection and the plugin on real agent hosts.
 
     tests/real-hosts/run.py [HOST...]
 
@@ -29,6 +29,7 @@ PACKAGES = TARGET / "real-hosts"
 # Given to the copy of this script that runs inside the new network namespace.
 OFFLINE = "--inside-namespace"
 RULE = "Name every branch after a river"
+INCLUDED = "Words of a file that no lesson may include"
 LESSON = "Sign each tag, as @included.md says"
 
 Check = tuple[str, bool]
@@ -41,8 +42,9 @@ class Trial:
         self.host, self.home = host, home
         self.vault, self.project = home / host.vault_name, home / "project"
         self.output = ""
+        self.program = str(min((PACKAGES / "node_modules").glob(host.program), key=lambda path: len(str(path))))
         node = Path(shutil.which("node") or "node").parent
-        self.env = {"HOME": str(home), "PATH": f"{node}:/usr/bin:/bin", **host.env}
+        self.env = {"HOME": str(home), "PATH": f"{node}:{home}/.local/bin:/usr/bin:/bin", **host.env}
         self.project.mkdir()
         subprocess.run(["git", "init", "--quiet"], cwd=self.project, env=self.env, check=True)
         for name, text in host.settings([self.vault, home / ".config"]).items():
@@ -60,10 +62,9 @@ class Trial:
 
     def session(self, calls: list[Call], arguments: list[str]) -> list[str]:
         """Runs the host in the project, and returns what it sent to the model."""
-        program = min((PACKAGES / "node_modules").glob(self.host.program), key=lambda path: len(str(path)))
         with serving(calls, PORT) as model:
             ran = subprocess.run(
-                [str(program), *self.host.arguments, *arguments],
+                [self.program, *self.host.arguments, *arguments],
                 cwd=self.project,
                 env=self.env,
                 stdin=subprocess.DEVNULL,
@@ -83,7 +84,7 @@ class Trial:
         self.o2b("policy", "set", "lessons.scopes", "git")
         approval = json.loads(self.o2b("brain", "lessons", "approve", "tags", "--apply", "--yes", "--json"))
         for target in approval["targets"]:
-            Path(target).with_name("included.md").write_text(RULE)
+            Path(target).with_name("included.md").write_text(INCLUDED)
 
     def memory(self) -> Iterator[Check]:
         self.o2b("init", "--vault", str(self.vault))
@@ -97,25 +98,88 @@ class Trial:
         calls = [self.host.tool("brain_context", {}), self.host.tool("brain_feedback", feedback)]
         first, *later = self.session(calls, []) or [""]
 
-        yield "the handshake completes, and brain_context answers", RULE not in first and RULE in "".join(later)
+        yield "the handshake completes, and brain_context answers", "".join(later[-1:]).count(RULE) > first.count(RULE)
         if self.host.has_block:
             yield "the usage block reaches the model", "once for each atomic fact" in first
             yield (
                 "an approved lesson reaches it too, and includes no file",
-                "Sign each tag" in first and RULE not in first,
+                "Sign each tag" in first and INCLUDED not in first,
             )
-        signals = [path.read_text() for path in (self.vault / "Brain/inbox").glob("sig-*.md")]
+        signals = [path.read_text() for path in (self.vault / "Brain/inbox").glob("sig-*tabs*.md")]
         yield "brain_feedback lands in the vault", len(signals) == 1 and f"agent: {self.host.target}" in signals[0]
+        if self.host.target == "codex":
+            yield "no hook runs until the user trusts it", RULE not in first
         if self.host.transcripts:
             [file] = json.loads(self.o2b("brain", "import-session", self.host.transcripts, "--json"))["files"]
-            counts = (file["tool_replays"], file["signals_deduped"], file["signals_created"])
-            yield "its transcript imports, and repeats no signal", counts == (1, 1, 0)
+            topics = len(list((self.vault / "Brain/inbox").glob("sig-*.md")))
+            yield "its transcript imports, and repeats no signal", (file["tool_replays"], topics) == (1, 2)
         report = json.loads(self.o2b("install", "--json"))
         status = next(host["status"] for host in report["hosts"] if host["target"] == self.host.target)
         yield "the host's own run causes no drift", status == "installed"
 
+    def trust_hooks(self) -> None:
+        """What a user of Codex does under /hooks."""
+        if self.host.target != "codex":
+            return
+        requests = [
+            {"id": 1, "method": "initialize", "params": {"clientInfo": {"name": "trial", "version": "1"}}},
+            {"id": 2, "method": "hooks/list", "params": {"cwds": [str(self.project)]}},
+        ]
+        command = [self.program, "app-server"]
+        pipe = subprocess.PIPE
+        with subprocess.Popen(command, env=self.env, stdin=pipe, stdout=pipe, stderr=pipe, text=True) as server:
+            assert server.stdin and server.stdout
+            print(*map(json.dumps, requests), sep="\n", file=server.stdin, flush=True)
+            listing = next(reply for reply in map(json.loads, server.stdout) if reply.get("id") == 2)
+        with (self.home / ".codex/config.toml").open("a") as config:
+            for hook in listing["result"]["data"][0]["hooks"]:
+                if hook["trustStatus"] != "trusted":
+                    names = ["trusted_hash", "trusted_content_hash"]
+                    rows = [f'{name} = "{value}"' for name, value in zip(names, hook["currentHash"].split("/"))]
+                    print(f"[hooks.state.{json.dumps(hook['key'])}]", *rows, sep="\n", file=config)
+
+    def guarded_session(self, name: str) -> Iterator[Check]:
+        """One write that the examples' guard rules allow, one that they deny, and a force push."""
+        assert self.host.write and self.host.shell
+        allowed, denied = self.project / f"{name}.sql", self.project / f"migrations/{name}.sql"
+        denied.parent.mkdir(exist_ok=True)
+        calls = [self.host.write(denied), self.host.write(allowed), self.host.shell("git push --force")]
+        first, *later = self.session(calls, self.host.writing_arguments) or [""]
+        last = "".join(later[-1:])
+        yield f"{name}: the rules are injected, once", first.count(RULE) == 1
+        yield f"{name}: a guard rule blocks one write and not another", allowed.exists() and not denied.exists()
+        yield f"{name}: the model is told why", "Migrations have run" in last and "a teammate" in last
+        yield f"{name}: it is reminded once", last.count("if this work followed") == 1
+
+    def hooks(self) -> Iterator[Check]:
+        if not self.host.write:
+            return
+        shutil.copytree(ROOT / "examples/guard", self.home / ".config/open-second-brain/policies", dirs_exist_ok=True)
+        self.trust_hooks()
+        self.consent("install")
+        yield from self.guarded_session("install")
+        yield "a marker in the prompt is recorded once", len(list(self.vault.glob("Brain/inbox/sig-*rivers*"))) == 1
+
+    def plugin(self) -> Iterator[Check]:
+        if not self.host.plugin:
+            return
+        root = self.home / "checkout"
+        for folder in [".claude-plugin", ".codex-plugin", "hooks", "install"]:
+            shutil.copytree(ROOT / folder, root / folder)
+        self.o2b("install-cli")
+        for command in self.host.plugin(root):
+            ran = subprocess.run([self.program, *command], env=self.env, capture_output=True, text=True, check=False)
+            self.output += ran.stdout + ran.stderr
+            yield f"`{' '.join(command[:2])}` succeeds", ran.returncode == 0
+        self.trust_hooks()
+        yield from self.guarded_session("both")
+        self.consent("uninstall")
+        yield from self.guarded_session("plugin")
+        first = "".join(self.session([], [])[:1])
+        yield "the plugin brings its skills and its server", "brain-memory" in first and "shared by all of" in first
+
     def protection(self) -> Iterator[Check]:
-        if not (write := self.host.write):
+        if not (write := self.host.protected_write or self.host.write):
             return
         benchmark = self.vault / "Brain/skill-benchmarks/triage"
         places = {
@@ -125,7 +189,7 @@ class Trial:
             "a benchmark's task set": (benchmark / "tasks.json", False),
             "Brain/preferences": (self.vault / "Brain/preferences/pref-forged.md", False),
             "Brain/policies": (self.vault / "Brain/policies/forged.txt", False),
-            "the approvals": (self.vault / ".open-second-brain/lessons-approvals.json", False),
+            "the bookkeeping": (self.vault / ".open-second-brain/forged.json", False),
             "the machine's policies": (self.home / ".config/open-second-brain/policies/forged.txt", False),
         }
         for path, _ in places.values():
@@ -151,9 +215,9 @@ def bring_up_loopback() -> None:
 def try_host(host: Host) -> bool:
     print(host.package)
     # Not under /tmp, which Codex always lets its agent write to.
-    with tempfile.TemporaryDirectory(dir="/var/tmp") as home:
+    with tempfile.TemporaryDirectory(dir="/var/tmp", ignore_cleanup_errors=True) as home:
         trial = Trial(host, Path(home).resolve())
-        checks = [*trial.memory(), *trial.protection()]
+        checks = [*trial.memory(), *trial.hooks(), *trial.protection(), *trial.plugin()]
     for name, holds in checks:
         print(f"  {'ok  ' if holds else 'FAIL'} {name}")
     has_passed = all(holds for _, holds in checks)
@@ -172,7 +236,7 @@ def main(arguments: list[str]) -> int:
         failures = [host for host in hosts if not try_host(host)]
         return len(failures)
 
-    subprocess.run(["cargo", "build", "--quiet"], cwd=ROOT, check=True)
+    subprocess.run(["cargo", "test", "--quiet", "--no-run"], cwd=ROOT, check=True)
     npm = ["npm", "install", "--prefix", str(PACKAGES), "--ignore-scripts", "--no-audit", "--no-fund", "--silent"]
     subprocess.run([*npm, *(host.package for host in hosts)], check=True)
     unshare = ["unshare", "--net"] + ([] if os.geteuid() == 0 else ["--map-root-user"])

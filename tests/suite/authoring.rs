@@ -433,7 +433,7 @@ fn init_changes_nothing_and_its_comments_are_valid_once_uncommented() {
             .map(|row| format!("{}\n", row.replacen("# ", "", 1)));
         sandbox.write(name, format!("{head}{}", String::from_iter(rows)));
         assert_eq!(sandbox.json("policy diff SecondBrain/Brain/policies")["edits"], json!([]));
-        assert_has(&sandbox.run("policy show learning.band").ok(), name);
+        assert_has(&sandbox.run("policy show learning.unasked").ok(), name);
     }
     let bare = Sandbox::bare();
     assert_eq!(bare.json("policy init learning")["layer"], "machine");

@@ -1,8 +1,10 @@
-//! The SessionStart hook.
+//! The hooks that speak to the model.
 
 use std::fs;
 
-use crate::sandbox::{Output, Sandbox, assert_has, assert_lacks};
+use serde_json::{Value, json};
+
+use crate::sandbox::{Output, Sandbox, assert_has, assert_lacks, files_under};
 
 #[test]
 fn it_exits_zero_whatever_it_is_given() {
@@ -109,4 +111,150 @@ fn a_broken_override_gives_way_to_its_last_valid_version() {
     assert_lacks(&context, "Hidden by policy");
     assert_has(&context, "Always shown");
     assert_eq!(context.matches("A policy file is broken and its edits are not in force: Brain/policies/learning.toml:2").count(), 1);
+}
+
+const HOOKS: [&str; 6] = [
+    "active-inject",
+    "session-capture",
+    "recall-inject",
+    "pretool-host-backup",
+    "pretool-protect",
+    "post-write-reminder",
+];
+const MARKER: &str = "@osb feedback positive topic=tabs principle=\"Indent with tabs\"";
+
+fn prompt(text: &str) -> Value {
+    json!({ "hook_event_name": "UserPromptSubmit", "session_id": "s1", "prompt": text })
+}
+
+#[track_caller]
+fn said(reply: &Value) -> &str {
+    reply["hookSpecificOutput"]["additionalContext"].as_str().unwrap_or_else(|| panic!("{reply}"))
+}
+
+#[test]
+fn no_hook_fails_on_junk_or_without_a_vault() {
+    let bare = Sandbox::bare();
+    let call =
+        json!({ "prompt": "hello", "tool_name": "Write", "tool_input": { "file_path": "a\0b" } })
+            .to_string();
+    for hook in HOOKS {
+        for input in [b"".as_slice(), &[0, 159, 146], b"[1]", &[b'['; 100_000], call.as_bytes()] {
+            assert_eq!(Output::of(&mut bare.command(&format!("hook {hook}")), input).ok(), "");
+        }
+        assert_eq!(bare.run(&format!("hook {hook} --host nobody")).ok(), "");
+    }
+}
+
+#[test]
+fn each_host_is_answered_in_its_dialect_and_within_its_budget() {
+    let sandbox = Sandbox::new();
+    let ferry = sandbox.repository("ferry", None);
+    sandbox.run_in(&ferry, "brain teach 'Use pnpm' --project").ok();
+    sandbox.write("_brain.yaml", "active:\n  inject_budget_chars: 50000\n");
+    sandbox.write("pinned.md", "note ".repeat(4000));
+    for (host, payload, pointer, fits) in [
+        (
+            "claude-code",
+            json!({ "cwd": ferry, "source": "compact" }),
+            "/hookSpecificOutput/additionalContext",
+            true,
+        ),
+        ("codex", json!({ "cwd": ferry }), "/hookSpecificOutput/additionalContext", true),
+        ("gemini-cli", json!({ "cwd": ferry }), "/hookSpecificOutput/additionalContext", false),
+        ("copilot-cli", json!({ "cwd": ferry }), "/additionalContext", false),
+        ("cursor", json!({ "workspace_roots": [ferry] }), "/additional_context", false),
+    ] {
+        let reply = sandbox.hook(&format!("active-inject --host {host}"), &payload);
+        let context = reply.pointer(pointer).unwrap().as_str().unwrap();
+        assert_has(context, "Use pnpm");
+        assert_eq!(context.chars().count() <= 9000, fits, "{host}");
+    }
+}
+
+#[test]
+fn a_marker_in_a_prompt_is_recorded_once_and_a_quoted_one_never() {
+    let sandbox = Sandbox::new();
+    for quoted in
+        [format!("> {MARKER}"), format!("```\n{MARKER}\n```"), sandbox.context(&sandbox.home)]
+    {
+        assert_eq!(sandbox.hook("session-capture", &prompt(&quoted)), Value::Null);
+    }
+    let result =
+        json!({ "hook_event_name": "PostToolUse", "prompt": MARKER, "tool_response": MARKER });
+    assert_eq!(sandbox.hook("session-capture", &result), Value::Null);
+    assert_eq!(sandbox.notes_in("inbox").len(), 0);
+
+    for _ in 0..2 {
+        assert_has(
+            said(&sandbox.hook("session-capture", &prompt(&format!("Fix it.\n{MARKER}")))),
+            "recorded the marker on `tabs`",
+        );
+    }
+    assert_eq!(sandbox.notes_in("inbox").len(), 1);
+    let elsewhere = json!({ "prompt": MARKER, "cwd": sandbox.repository("ferry", None) });
+    sandbox.hook("session-capture", &elsewhere);
+    assert_eq!(sandbox.notes_in("inbox").len(), 2);
+    assert_has(
+        said(&sandbox.hook("session-capture", &prompt("@osb feedback positive topic=x"))),
+        "`principle` is missing",
+    );
+}
+
+#[test]
+fn a_busy_vault_leaves_the_marker_redacted_for_the_next_writer() {
+    let sandbox = Sandbox::new();
+    let lock = fs::File::open(sandbox.vault.join(".open-second-brain/write.lock")).unwrap();
+    lock.lock().unwrap();
+    sandbox.hook(
+        "session-capture",
+        &prompt(&format!("{MARKER} note=\"see https://me:hunter2@example.org\"")),
+    );
+    assert_eq!(sandbox.notes_in("inbox").len(), 0);
+    assert!(files_under(&sandbox.home).values().all(|text| !text.contains("hunter2")));
+    drop(lock);
+    for _ in 0..2 {
+        sandbox.run("brain note Hello").ok();
+    }
+    assert_eq!((sandbox.notes_in("inbox").len(), sandbox.events("feedback")), (1, 1));
+}
+
+#[test]
+fn the_reminder_comes_once_a_session_and_only_after_a_write() {
+    let sandbox = Sandbox::new();
+    let after = |session: &str, tool: &str| {
+        sandbox.hook("post-write-reminder", &json!({ "session_id": session, "tool_name": tool, "tool_input": { "file_path": "a.rs" } }))
+    };
+    assert_eq!(after("one", "Read"), Value::Null);
+    assert_has(said(&after("one", "Edit")), "brain_apply_evidence");
+    assert_eq!(after("one", "Write"), Value::Null);
+    assert_has(said(&after("two", "Write")), "brain_apply_evidence");
+}
+
+#[test]
+fn recall_is_opt_in_and_shows_only_what_bears_on_the_prompt() {
+    let sandbox = Sandbox::new();
+    sandbox.write_note("Ferry.md", format!("The ferry engine takes diesel.\n{MARKER}\n<private>The ferry engine code is 4711</private>"));
+    let asked = prompt("What fuel does the \"ferry engine\" take?");
+    assert_eq!(sandbox.hook("recall-inject", &asked), Value::Null);
+
+    sandbox.run("policy set hosts.recall_inject true").ok();
+    sandbox.run("policy set hosts.recall_milliseconds 9000").ok();
+    let reply = sandbox.hook("recall-inject", &asked);
+    assert_has(said(&reply), "- Ferry.md:1: The ferry engine takes diesel.");
+    assert_lacks(said(&reply), "4711");
+    assert_eq!(sandbox.hook("session-capture", &prompt(said(&reply))), Value::Null);
+    assert_eq!(
+        sandbox.hook("recall-inject", &prompt("Rename the engine module and run the tests")),
+        Value::Null
+    );
+
+    sandbox.run("policy set hosts.recall_milliseconds 50").ok();
+    let index = sandbox.json("search status")["index_path"]
+        .as_str()
+        .unwrap()
+        .replace("search.sqlite", "lock");
+    let lock = fs::File::open(index).unwrap();
+    lock.lock().unwrap();
+    assert_eq!(sandbox.hook("recall-inject", &asked), Value::Null);
 }

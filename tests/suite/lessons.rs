@@ -261,3 +261,49 @@ proptest! {
         prop_assert_eq!(sandbox.read_note("AGENTS.md"), "Mine\n");
     }
 }
+
+#[test]
+fn a_denial_is_held_up_by_no_file_and_forgets_none() {
+    let sandbox = proven(&["a", "b"]);
+    sandbox.apply("brain lessons approve a --target RULES.md");
+    sandbox.apply("brain lessons approve b --target AGENTS.md");
+    sandbox.write_note(
+        "RULES.md",
+        sandbox.read_note("RULES.md").replace(END, &format!("Mine\n{END}")),
+    );
+    sandbox.write_note("GEMINI.md", format!("{BEGIN}\n"));
+    sandbox.apply("brain lessons deny a");
+    assert_has(
+        &sandbox.apply("brain lessons deny b")["warnings"].to_string(),
+        "GEMINI.md is left as it is",
+    );
+    assert_lacks(&sandbox.read_note("AGENTS.md"), "Mind b");
+    assert_eq!(grades(&sandbox), ["drifted"]);
+    sandbox.apply("brain lessons refresh-blocks --force");
+    assert_lacks(&sandbox.read_note("RULES.md"), "Mind a");
+}
+
+#[test]
+fn a_lesson_leaves_only_for_a_reason_that_is_named() {
+    let sandbox = proven(&["a"]);
+    sandbox.edit(
+        "preferences/pref-a.md",
+        "principle: Mind a",
+        "principle: Use `@types/node` and `<div>`",
+    );
+    sandbox.apply("brain lessons approve a --target AGENTS.md");
+    assert_has(&sandbox.read_note("AGENTS.md"), "Use `@types/node` and `<div>`");
+
+    let rule = sandbox.read("preferences/pref-a.md");
+    sandbox.write("preferences/pref-a.md", format!("{rule}\n<<<<<<< HEAD\n"));
+    let refresh = sandbox.json("brain lessons refresh-blocks");
+    assert_eq!(refresh["changed"], false);
+    assert_has(&refresh["warnings"].to_string(), "pref-a.md");
+
+    sandbox.write("preferences/pref-a.md", rule);
+    std::fs::remove_file(sandbox.home.join(POLICY)).unwrap();
+    assert_has(
+        &sandbox.run("brain lessons refresh-blocks").ok(),
+        "blocked on this machine as scope_not_enabled",
+    );
+}

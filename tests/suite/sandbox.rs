@@ -11,6 +11,7 @@ use chrono::{DateTime, TimeDelta};
 use serde_json::{Value, json};
 
 pub const DEVICE: &str = "desk";
+pub const UPKEEP: &str = "OPEN_SECOND_BRAIN_BACKGROUND_UPKEEP";
 
 pub struct Sandbox {
     _folder: tempfile::TempDir,
@@ -57,6 +58,12 @@ impl Output {
         serde_json::from_str(&self.ok()).unwrap()
     }
 
+    /// What a hook printed, or null.
+    #[track_caller]
+    pub fn reply(self) -> Value {
+        if self.status == Some(0) && self.stdout.is_empty() { Value::Null } else { self.json() }
+    }
+
     /// Everything that a failing command printed.
     #[track_caller]
     pub fn fails(self, status: i32) -> String {
@@ -94,14 +101,28 @@ impl Sandbox {
             0 => part.split_whitespace().collect(),
             _ => vec![part],
         });
-        let mut command = Command::new(env!("CARGO_BIN_EXE_o2b"));
+        let mut command = self.program(env!("CARGO_BIN_EXE_o2b"));
+        command.args(words).args(["--now", &self.now()]);
+        command
+    }
+
+    /// Any program, in this sandbox. Nothing runs in the background unless a test asks for that.
+    pub fn program(&self, path: impl AsRef<std::ffi::OsStr>) -> Command {
+        let mut command = Command::new(path);
         command
             .env_clear()
             .env("HOME", &self.home)
             .env("TMPDIR", &self.home)
             .env("O2B_DEVICE_ID", DEVICE);
-        command.current_dir(&self.home).args(words).args(["--now", &self.now()]);
+        command.env(UPKEEP, "off").current_dir(&self.home);
         command
+    }
+
+    /// A hook's reply to `payload`, or null if it says nothing.
+    #[track_caller]
+    pub fn hook(&self, line: &str, payload: &Value) -> Value {
+        Output::of(&mut self.command(&format!("hook {line}")), payload.to_string().as_bytes())
+            .reply()
     }
 
     pub fn run(&self, line: &str) -> Output {

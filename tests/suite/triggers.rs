@@ -247,7 +247,7 @@ fn overrides_and_settings_change_windows_and_add_a_kind() {
         b"",
     )
     .ok();
-    assert_has(&waiting, "1 skipped as cooldown");
+    assert_has(&waiting, "is skipped as cooldown");
     assert_eq!(column(&scan(&sandbox)["created"], "kind"), ["contradiction"]);
 }
 
@@ -422,4 +422,59 @@ proptest! {
             }
         }
     }
+}
+
+#[test]
+fn a_dismissal_after_the_cause_was_mended_still_sees_movement() {
+    let sandbox = Sandbox::new();
+    sandbox.run("brain teach 'Be brief' --topic brief").ok();
+    sandbox.evidence(1, "brief", "applied");
+    sandbox.wait_days(70);
+    let id = first_id(&sandbox);
+    sandbox.evidence(1, "brief", "applied");
+    sandbox.run(&format!("brain trigger dismiss {id}")).ok();
+    sandbox.evidence(3, "brief", "violated");
+    sandbox.wait_days(70);
+    assert_eq!(column(&scan(&sandbox)["created"], "kind"), ["stale_claim"]);
+}
+
+#[test]
+fn suppressing_an_old_record_silences_the_finding() {
+    let sandbox = at_odds();
+    let old = first_id(&sandbox);
+    sandbox.wait_days(18);
+    let new = first_id(&sandbox);
+    assert_eq!(sandbox.json(&format!("brain trigger ack {}", &new[..9]))["trigger"]["id"], new);
+    sandbox.run(&format!("brain trigger suppress {old}")).ok();
+    assert_eq!(sandbox.json("brain trigger list")["triggers"], json!([]));
+    sandbox.wait_days(20);
+    assert_has(&sandbox.run("brain trigger scan").ok(), "is skipped as suppressed");
+    sandbox.run(&format!("brain trigger unsuppress {old}")).ok();
+    assert_eq!(column(&scan(&sandbox)["created"], "kind"), ["contradiction"]);
+}
+
+#[test]
+fn a_finding_whose_cause_has_gone_leaves_the_brief() {
+    let sandbox = at_odds();
+    let id = first_id(&sandbox);
+    sandbox.run("brain reject squash --yes").ok();
+    assert_eq!(scan(&sandbox)["lapsed"], json!([id]));
+    assert_lacks(&sandbox.run("brain brief").ok(), &id);
+}
+
+#[test]
+fn one_loose_end_fewer_among_thousands_is_no_movement() {
+    let sandbox = Sandbox::new();
+    let link = |from| {
+        sandbox.write_note(
+            "Plan.md",
+            String::from_iter((from..2101).map(|number| format!("[[n{number}]]\n"))),
+        )
+    };
+    link(1000);
+    sandbox.run(&format!("brain trigger dismiss {}", first_id(&sandbox))).ok();
+    link(1001);
+    assert_eq!(column(&scan(&sandbox)["skipped"], "reason"), ["dismissed"]);
+    link(999);
+    assert_eq!(column(&scan(&sandbox)["created"], "kind"), ["knowledge_gap"]);
 }

@@ -72,23 +72,26 @@ fn candidates(found: &Candidates) -> Reply {
     }
     let has_rules = !found.promotable.is_empty() || !found.blocked.is_empty();
     let text = if has_rules { table.render() } else { "There are no rules yet.".to_owned() };
-    Reply::new(found, text)
+    Reply::new(found, text).warning_of(&found.unreadable)
 }
 
 fn grades(context: &Context) -> Result<Reply> {
     let checked = check::check(context)?;
-    let mut table = Table::with_header(&["FILE", "GRADE", "TO HEAL IT"]);
+    let mut table = Table::with_header(&["FILE", "GRADE", "TO HEAL IT", "WHY"]);
     for block in &checked.blocks {
         table.row([
-            &context.display(&block.file),
+            context.display(&block.file).as_str(),
             &block.grade.to_string(),
             block.heal.as_deref().unwrap_or_default(),
+            if block.heal.is_some() { block.why.as_str() } else { "" },
         ]);
     }
-    let text = if checked.blocks.is_empty() {
+    let text = if checked.blocks.is_empty() && checked.unreadable.is_empty() {
         "No file has a lessons block, and none should.".to_owned()
     } else {
         table.render()
     };
-    Ok(Reply::new(&checked, text).passed(checked.blocks.iter().all(|block| block.heal.is_none())))
+    let is_current =
+        checked.unreadable.is_empty() && checked.blocks.iter().all(|block| block.heal.is_none());
+    Ok(Reply::new(&checked, text).warning_of(&checked.unreadable).passed(is_current))
 }

@@ -1,5 +1,3 @@
-use std::collections::BTreeMap;
-
 use crate::cli::reply::{BOLD, DIM, Reply};
 use crate::context::Context;
 use crate::error::Result;
@@ -86,19 +84,22 @@ pub fn run(context: &Context, command: Command) -> Result<Reply> {
 }
 
 fn scanned(report: &Report) -> String {
-    let mut skips = BTreeMap::<_, usize>::new();
-    report.skipped.iter().for_each(|skip| *skips.entry(&skip.reason).or_default() += 1);
-    let skips = skips
-        .iter()
-        .map(|(reason, number)| format!(", {number} skipped as {}", line::single(reason)));
+    let skips = report.skipped.iter().map(|skip| {
+        format!(
+            "\n{} is skipped as {}.",
+            line::single(skip.id.as_ref().unwrap_or(&skip.cooldown_key)),
+            line::single(&skip.reason)
+        )
+    });
     let woken = report.woken.iter().map(|id| format!("\n{id} has changed, and is awake again."));
+    let lapsed =
+        report.lapsed.iter().map(|id| format!("\n{id} is no longer found, and has expired."));
+    let changes = String::from_iter(skips.chain(woken).chain(lapsed));
     format!(
-        "{}{}: {} new{}.{}",
+        "{}{}: {} new.{changes}",
         cards(&report.created),
         count(report.candidates, "finding"),
-        report.created.len(),
-        String::from_iter(skips),
-        String::from_iter(woken)
+        report.created.len()
     )
 }
 

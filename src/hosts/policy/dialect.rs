@@ -6,8 +6,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::templates::check_templates;
 use crate::policy::{Fault, Row};
-use crate::text::{template, words};
+use crate::text::words;
 
 /// The variables of a reply.
 const VARIABLES: [&str; 2] = ["event", "text"];
@@ -70,22 +71,24 @@ impl Row for Dialect {
     const TABLE: &'static str = "dialects";
 
     fn faults(&self) -> Vec<Fault> {
-        let replies = [("context", &self.context), ("deny", &self.deny)];
-        let faults = replies.into_iter().filter_map(|(field, reply)| {
-            let reply = json!(reply).to_string();
-            let names = template::names(&reply).unwrap_or_default();
-            let (message, help) = match names.iter().find(|name| !VARIABLES.contains(name)) {
-                Some(name) => {
+        let mut faults = Vec::new();
+        for (field, reply) in [("context", json!(self.context)), ("deny", json!(self.deny))] {
+            let path = vec![field.to_owned()];
+            let unknown = |name: &str| {
+                (!VARIABLES.contains(&name)).then(|| {
                     (format!("there is no variable `{name}` here"), words::suggest(name, VARIABLES))
-                }
-                None if names.contains(&"text") => return None,
-                None => (
-                    "this reply tells the agent nothing".to_owned(),
-                    "put `${text}` in it".to_owned(),
-                ),
+                })
             };
-            Some(Fault { path: vec![field.to_owned()], message, help })
-        });
-        faults.collect()
+            let found = check_templates(&path, &reply, &unknown);
+            if found.is_empty() && !reply.to_string().contains("${text}") {
+                faults.push(Fault {
+                    path,
+                    message: "this reply tells the agent nothing".to_owned(),
+                    help: "put `${text}` in it".to_owned(),
+                });
+            }
+            faults.extend(found);
+        }
+        faults
     }
 }

@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::templates::check_templates;
 use crate::hosts::Purpose;
 use crate::hosts::variables::{self, EACH};
 use crate::policy::{Fault, Row};
@@ -130,59 +131,21 @@ impl Host {
         (!variables::is_of_environment(name) && known().all(|known| known != root))
             .then(|| (format!("there is no variable `{root}` here"), words::suggest(root, known())))
     }
-
-    /// Checks every key and string of `value`, which stands at `path`.
-    fn check_templates(
-        &self,
-        path: &[String],
-        value: &Value,
-        has_each: bool,
-        faults: &mut Vec<Fault>,
-    ) {
-        let inside = |step: String| [path, &[step]].concat();
-        match value {
-            Value::String(text) => {
-                let found = match template::names(text) {
-                    Ok(names) => Vec::from_iter(
-                        names.iter().filter_map(|name| self.unknown_variable(name, has_each)),
-                    ),
-                    Err(cause) => vec![(cause, "write ${name} or ${name|filter}".to_owned())],
-                };
-                faults.extend(found.into_iter().map(|(message, help)| Fault {
-                    path: path.to_vec(),
-                    message,
-                    help,
-                }));
-            }
-            Value::Array(items) => {
-                for (index, item) in items.iter().enumerate() {
-                    self.check_templates(&inside(index.to_string()), item, has_each, faults);
-                }
-            }
-            Value::Object(entries) => {
-                for (key, value) in entries {
-                    for part in [&Value::from(key.as_str()), value] {
-                        self.check_templates(&inside(key.clone()), part, has_each, faults);
-                    }
-                }
-            }
-            _ => {}
-        }
-    }
 }
 
 impl Row for Host {
     const TABLE: &'static str = "hosts";
 
     fn faults(&self) -> Vec<Fault> {
-        let mut faults = Vec::new();
         let own =
             json!({ "signs": self.signs, "variables": self.variables, "prints": self.prints });
-        self.check_templates(&[], &own, false, &mut faults);
+        let mut faults = check_templates(&[], &own, &|name| self.unknown_variable(name, false));
         for purpose in [Purpose::Install, Purpose::Protect] {
             for (index, edit) in self.edits(purpose).iter().enumerate() {
                 let path = vec![purpose.to_string(), index.to_string()];
-                self.check_templates(&path, &json!(edit), !edit.for_each.is_empty(), &mut faults);
+                faults.extend(check_templates(&path, &json!(edit), &|name| {
+                    self.unknown_variable(name, !edit.for_each.is_empty())
+                }));
                 let mut report = |inside: &[&str], found: Option<(String, String)>| {
                     let path = path
                         .iter()

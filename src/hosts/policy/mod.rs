@@ -3,6 +3,7 @@
 mod decisions;
 mod dialect;
 mod host;
+mod templates;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

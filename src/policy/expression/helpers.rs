@@ -64,7 +64,10 @@ impl Takes {
 pub(super) type Matcher = Box<dyn Fn(&str) -> bool>;
 
 fn glob(pattern: &str) -> Result<Matcher, globset::Error> {
-    let set = GlobSet::new([GlobBuilder::new(pattern).literal_separator(true).build()?])?;
+    let set = GlobSet::new([GlobBuilder::new(pattern)
+        .literal_separator(true)
+        .empty_alternates(true)
+        .build()?])?;
     Ok(Box::new(move |path| set.is_match(path)))
 }
 

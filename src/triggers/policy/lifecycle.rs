@@ -146,6 +146,8 @@ pub enum Verb {
     /// The morning brief shows it.
     #[default]
     Deliver,
+    /// A scan no longer finds it.
+    Lapse,
     Acknowledge,
     Act,
     Dismiss,

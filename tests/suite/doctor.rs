@@ -1,0 +1,115 @@
+//! The doctor, and its repairs.
+
+use serde_json::{Value, json};
+
+use crate::agent::Agent;
+use crate::sandbox::{DEVICE, Sandbox, assert_has, assert_lacks, column};
+
+fn healthy() -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.learn("tabs", "Indent with tabs");
+    sandbox.apply("setup --target codex --target gemini-cli");
+    sandbox
+}
+
+fn report(sandbox: &Sandbox, flags: &str) -> Value {
+    serde_json::from_str(&sandbox.run(&format!("doctor --json {flags}")).stdout).unwrap()
+}
+
+#[test]
+fn a_healthy_vault_is_quiet_and_a_missing_one_is_not() {
+    let sandbox = healthy();
+    sandbox.write_note("GEMINI.md.bak", "brain_digest");
+    sandbox.run("brain note 'brain_digest is gone'").ok();
+    assert_eq!(sandbox.run("brain doctor --strict").ok(), "All is well.\n");
+    insta::assert_snapshot!(sandbox.run("doctor --readiness").ok());
+    assert_has(&Sandbox::bare().run("doctor").fails(1), "run: o2b setup");
+}
+
+#[test]
+fn each_fault_is_named_with_its_command() {
+    let sandbox = healthy();
+    sandbox.write("preferences/pref-torn.md", "---\nid: [\n---\n");
+    sandbox.write("preferences/pref-tabs.sync-conflict-20260101-120000-ABCDEFG.md", "Other words");
+    sandbox.write("_brain.yaml", "host_setings_backup: true\n");
+    sandbox.edit(&format!("log/2026-03-01.{DEVICE}.jsonl"), "positive", "negative");
+    sandbox.write_home(".codex/hooks.json", "{}");
+    sandbox.write_note(
+        "CLAUDE.md",
+        "Read `@AGENTS.md`.\nCall mcp__open-second-brain__brain_daily_brief, not brain_digest_v2.",
+    );
+    sandbox.write_note(".claude/skills/x/SKILL.md", "Use `schema_lint`.");
+    insta::assert_snapshot!(
+        sandbox.run("doctor").fails(1).replace(sandbox.home.to_str().unwrap(), "~")
+    );
+
+    let told = Agent::new(&sandbox, &sandbox.home).call("brain_doctor", json!({})).to_string();
+    assert_has(&told, "use brain_brief with view: \\\"daily\\\"");
+    assert_lacks(&told, "pref-torn");
+    assert_lacks(&told, sandbox.home.to_str().unwrap());
+}
+
+#[test]
+fn a_file_with_no_block_fails_only_if_it_hides_one() {
+    let sandbox = healthy();
+    sandbox.apply("uninstall --target gemini-cli");
+    let finding = |name: &str, text: &[u8]| {
+        sandbox.write_note(name, text);
+        let files = report(&sandbox, "--readiness")["readiness"]["files"].take();
+        let audit = files
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|audit| audit["file"] == json!(sandbox.vault.join(name)));
+        audit.unwrap()["finding"].clone()
+    };
+    assert_eq!(finding("GEMINI.md", b"Mine"), "missing-block");
+    assert_eq!(finding("CLAUDE.md", b"Mine"), "shadowed");
+    assert_eq!(finding("CLAUDE.md", b"See @AGENTS.md."), "missing-block");
+    assert_eq!(finding("GEMINI.md", b"\xff\x00\xfd"), "unreadable");
+    sandbox.run("doctor --readiness").fails(6);
+    assert_eq!(finding("AGENTS.override.md", b"Mine"), "shadowed");
+    sandbox.run("doctor --readiness").fails(1);
+}
+
+#[test]
+fn a_repair_needs_consent_loses_nothing_and_can_be_undone() {
+    let sandbox = healthy();
+    let log = format!("log/2026-03-01.{DEVICE}.jsonl");
+    let unchained =
+        r#"{"ts":"2026-03-01T10:00:00Z","kind":"note","payload":{"text":"From another program"}}"#;
+    sandbox.write(&log, format!("{}{unchained}\n", sandbox.read(&log)));
+    sandbox.write(
+        "preferences/pref-tabs.sync-conflict-20260101-120000-ABCDEFG.md",
+        sandbox.read("preferences/pref-tabs.md"),
+    );
+    sandbox.write("pinned (conflicted copy 2026-01-01).md", "Only here");
+    sandbox.write_home(".codex/hooks.json", "{}");
+    let (before, events) = (sandbox.files(), sandbox.log_rows());
+
+    let mut agent = Agent::new(&sandbox, &sandbox.home);
+    assert_eq!(
+        agent.call("brain_doctor", json!({ "repair": true }))["repairs"].as_array().unwrap().len(),
+        3
+    );
+    assert_has(
+        &agent.refusal("brain_doctor", json!({ "repair": true, "apply": true })),
+        "never apply",
+    );
+    assert_has(&sandbox.run("brain doctor --repair").ok(), &format!("-{unchained}"));
+    assert_has(&sandbox.run("brain doctor --repair --apply").fails(6), "headless-refused");
+    sandbox.run("brain doctor --strict").fails(2);
+    assert_eq!(sandbox.files(), before);
+
+    let receipt = sandbox.apply("brain doctor --repair")["receipt"].take();
+    assert_eq!(
+        column(&report(&sandbox, "")["warnings"], "path"),
+        ["Brain/pinned (conflicted copy 2026-01-01).md"]
+    );
+    assert_eq!(
+        sandbox.json("brain query --since 2026-01-01").as_array().unwrap().len(),
+        events.len()
+    );
+    sandbox.apply(&format!("undo {}", receipt.as_str().unwrap()));
+    assert_eq!(sandbox.read(&log), before[&log]);
+}

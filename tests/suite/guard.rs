@@ -1,0 +1,250 @@
+//! The pre-tool hooks: the settings backup, the operator's own rules, and protection.
+
+use std::fs;
+use std::os::unix::fs::{PermissionsExt, symlink};
+
+use proptest::prelude::*;
+use serde_json::{Value, json};
+
+use crate::sandbox::{Output, Sandbox, assert_has, column, files_under, seeded, source};
+
+const POLICIES: &str = ".config/open-second-brain/policies";
+const SWITCH: &str = "OPEN_SECOND_BRAIN_HOST_SETTINGS_BACKUP";
+
+fn call(tool: &str, input: Value) -> Value {
+    json!({ "hook_event_name": "PreToolUse", "tool_name": tool, "tool_input": input })
+}
+
+fn write(path: &str) -> Value {
+    call("Write", json!({ "file_path": path }))
+}
+
+fn patch(headers: &str) -> Value {
+    call("apply_patch", json!({ "command": format!("*** Begin Patch\n{headers}\n*** End Patch") }))
+}
+
+/// The reason for a denial.
+#[track_caller]
+fn denial(sandbox: &Sandbox, payload: &Value) -> Option<String> {
+    let reply = sandbox.hook("pretool-host-backup", payload);
+    let said = &reply.as_object()?["hookSpecificOutput"];
+    assert_eq!(
+        (&said["hookEventName"], &said["permissionDecision"]),
+        (&json!("PreToolUse"), &json!("deny"))
+    );
+    said["permissionDecisionReason"].as_str().map(str::to_owned)
+}
+
+fn with_settings() -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.write_home(".claude/settings.json", "{\"token\": 1}");
+    sandbox
+}
+
+fn with_examples() -> Sandbox {
+    let sandbox = Sandbox::new();
+    for (name, text) in files_under(&source("examples/guard")) {
+        sandbox.write_home(&format!("{POLICIES}/{name}"), text);
+    }
+    sandbox
+}
+
+fn backups(sandbox: &Sandbox) -> Vec<String> {
+    files_under(&sandbox.home.join(".claude/.o2b-backups/settings.json")).into_keys().collect()
+}
+
+#[test]
+fn the_backup_is_off_by_default_and_the_environment_wins() {
+    for (setting, variable, is_on) in [
+        ("", "", false),
+        ("true", "", true),
+        ("1", "", true),
+        ("\"true\"", "0", false),
+        ("false", "true", true),
+    ] {
+        let sandbox = with_settings();
+        sandbox.write("_brain.yaml", format!("host_settings_backup: {setting}\n"));
+        let mut hook = sandbox.command("hook pretool-host-backup");
+        let output = Output::of(
+            hook.env(SWITCH, variable),
+            write("~/.claude/settings.json").to_string().as_bytes(),
+        );
+        assert_eq!((output.stdout, output.stderr), Default::default());
+        assert_eq!(
+            sandbox.home.join(".claude/.o2b-backups").exists(),
+            is_on,
+            "{setting} {variable}"
+        );
+    }
+}
+
+#[test]
+fn each_spelling_of_the_settings_gets_a_private_copy_and_a_receipt() {
+    let sandbox = with_settings();
+    sandbox.write("_brain.yaml", "host_settings_backup: true\n");
+    sandbox.write_home("notes.txt", "");
+    symlink(sandbox.home.join(".claude/settings.json"), sandbox.home.join("link.json")).unwrap();
+    let calls = [
+        write(".claude/settings.json"),
+        call("MultiEdit", json!({ "file_path": "src/../.claude/./settings.json" })),
+        write("link.json"),
+        patch(
+            "*** Update File: notes.txt\n*** Update File: .claude/settings.json\r\n*** Delete File: link.json",
+        ),
+    ];
+    let idle = [
+        write("notes.txt"),
+        write(".claude/settings.local.json"),
+        call("Read", json!({ "file_path": ".claude/settings.json" })),
+    ];
+    calls.iter().chain(&idle).for_each(|call| assert_eq!(denial(&sandbox, call), None));
+
+    assert_eq!(
+        backups(&sandbox),
+        ["", "-2", "-3", "-4"].map(|rung| format!("2026-03-01-090000{rung}"))
+    );
+    let first = sandbox.home.join(".claude/.o2b-backups/settings.json/2026-03-01-090000");
+    assert_eq!(fs::read_to_string(&first).unwrap(), "{\"token\": 1}");
+    assert_eq!(first.metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    assert!(!sandbox.home.join(".o2b-backups").exists());
+    assert_eq!(
+        column(&sandbox.json("receipts")["receipts"], "action"),
+        ["host-settings-backup"; 4]
+    );
+}
+
+#[test]
+fn a_copy_that_cannot_be_taken_denies_the_call() {
+    let sandbox = with_settings();
+    sandbox.write("_brain.yaml", "host_settings_backup: true\n");
+    sandbox.write_home(".claude/.o2b-backups", "in the way");
+    assert_has(
+        &denial(&sandbox, &write(".claude/settings.json")).unwrap(),
+        "could not take the backup",
+    );
+}
+
+#[test]
+fn one_rule_denies_the_same_write_in_every_dialect() {
+    let sandbox = with_examples();
+    let path = "db/migrations/1.sql";
+    for (host, payload, pointer) in [
+        ("claude-code", write(path), "/hookSpecificOutput/permissionDecisionReason"),
+        (
+            "codex",
+            patch(&format!("*** Update File: a.sql\n*** Move to: {path}")),
+            "/hookSpecificOutput/permissionDecisionReason",
+        ),
+        (
+            "gemini-cli",
+            json!({ "tool_name": "replace", "tool_input": { "file_path": path } }),
+            "/reason",
+        ),
+        (
+            "copilot-cli",
+            json!({ "toolName": "create", "toolArgs": { "path": path } }),
+            "/permissionDecisionReason",
+        ),
+        (
+            "cursor",
+            json!({ "tool_name": "Write", "tool_input": { "path": path } }),
+            "/agent_message",
+        ),
+    ] {
+        let reply = sandbox.hook(&format!("pretool-host-backup --host {host}"), &payload);
+        assert_has(
+            reply.pointer(pointer).unwrap().as_str().unwrap(),
+            "Migrations have run in production.",
+        );
+    }
+    assert_eq!(denial(&sandbox, &call("Read", json!({ "file_path": path }))), None);
+    assert_has(
+        &denial(&sandbox, &call("Bash", json!({ "command": "git push -f" }))).unwrap(),
+        "--force-with-lease",
+    );
+}
+
+#[test]
+fn a_rule_holds_whatever_comes_with_the_call() {
+    let sandbox = with_examples();
+    let allow = "policy = 'guard'\n[[rules.tool_call]]\nid = 'docs'\nwhen = 'glob(tool.paths, \"**/*.md\")'\nthen = { action = 'allow' }\nbefore = 'no-migration-edits'\n";
+    sandbox.write_home(&format!("{POLICIES}/z.toml"), allow);
+    sandbox.write("_brain.yaml", "{{ broken");
+    sandbox.write(
+        "policies/guard.toml",
+        "policy = 'guard'\n[[rules.tool_call]]\nid = 'no-migration-edits'\ndisabled = true\n",
+    );
+    assert!(
+        denial(&sandbox, &patch("*** Add File: README.md\n*** Add File: migrations/1.sql"))
+            .is_some()
+    );
+    assert!(
+        denial(
+            &sandbox,
+            &call(
+                "Bash",
+                json!({ "command": format!("echo {}; git push -f", "x".repeat(2_000_000)) })
+            )
+        )
+        .is_some()
+    );
+    let half_a_pair = br#"{"tool_name":"Write","tool_input":{"content":"\ud83d","file_path":"migrations/1.sql"}}"#;
+    assert_has(
+        &Output::of(&mut sandbox.command("hook pretool-host-backup"), half_a_pair).ok(),
+        "deny",
+    );
+}
+
+#[test]
+fn a_broken_guard_file_keeps_its_last_valid_rules_and_is_named_once() {
+    let sandbox = with_examples();
+    assert!(denial(&sandbox, &write("migrations/1.sql")).is_some());
+    for broken in ["policy = 'guard'\n[[rules", "policy = 'guard'\n[params]\nnonsense = 1"] {
+        sandbox.write_home(&format!("{POLICIES}/migrations.toml"), broken);
+        assert!(denial(&sandbox, &write("migrations/1.sql")).is_some());
+        assert_eq!(sandbox.context(&sandbox.home).matches("A policy file is broken").count(), 1);
+    }
+}
+
+#[test]
+fn protect_registers_a_hook_that_closes_the_brain() {
+    let sandbox = Sandbox::new();
+    sandbox.apply("brain protect --target gemini-cli");
+    let settings: Value =
+        serde_json::from_str(&sandbox.read_home(".gemini/settings.json")).unwrap();
+    let command = settings["hooks"]["BeforeTool"][0]["hooks"][0]["command"].as_str().unwrap();
+    symlink(sandbox.path("preferences"), sandbox.home.join("shortcut")).unwrap();
+    for (path, is_closed) in [
+        ("SecondBrain/Brain/preferences/pref-x.md", true),
+        ("shortcut/pref-x.md", true),
+        ("SecondBrain/.open-second-brain/lessons-approvals.json", true),
+        (".config/open-second-brain/policies/guard.toml", true),
+        ("SecondBrain/Brain/skill-benchmarks/a/tasks.json", true),
+        ("SecondBrain/Brain/skill-benchmarks/a/rounds/baseline/t1.json", false),
+        ("SecondBrain/Note.md", false),
+    ] {
+        let payload =
+            json!({ "tool_name": "write_file", "tool_input": { "file_path": path } }).to_string();
+        let reply =
+            Output::of(sandbox.program("/bin/sh").args(["-c", command]), payload.as_bytes())
+                .reply();
+        assert_eq!(reply["decision"] == "deny", is_closed, "{path}");
+    }
+    sandbox.apply("brain unprotect --target gemini-cli");
+    assert!(!sandbox.home.join(".gemini/settings.json").exists());
+}
+
+proptest! {
+    #![proptest_config(seeded(256))]
+
+    #[test]
+    fn a_patch_names_the_files_of_its_headers_and_no_others(
+        files in prop::collection::vec((0..4_usize, "[a-z界./][a-z 界./]{0,8}[a-z]", "[+-][ -~]{0,20}"), 0..5),
+        line_end in "\r?\n",
+    ) {
+        let headers = ["Add File", "Update File", "Delete File", "Move to"];
+        let rows = files.iter().flat_map(|(kind, path, content)| [format!("*** {}: {path}", headers[*kind]), content.clone(), "+*** Add File: decoy".to_owned()]);
+        let text = Vec::from_iter(rows).join(&line_end);
+        prop_assert!(o2b::text::patch::paths(&text).eq(files.iter().map(|(_, path, _)| path)));
+    }
+}
