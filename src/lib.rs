@@ -29,6 +29,7 @@ pub mod lessons;
 pub mod notes;
 pub mod search;
 pub mod sessions;
+pub mod skills;
 pub mod toolset;
 pub mod triggers;
 
@@ -48,4 +49,5 @@ pub mod policy;
 
 pub mod time;
 
+pub mod platform;
 pub mod text;

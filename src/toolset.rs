@@ -71,6 +71,10 @@ pub enum ToolName {
     BrainGenerationReports,
     BrainTrigger,
     BrainMaintenance,
+    BrainSkillProposals,
+    BrainSkillRewriteStatus,
+    ListSkills,
+    GetSkill,
     BrainDoctor,
     PolicyExplain,
 }

@@ -22,7 +22,7 @@ use crate::index::{self, Start};
 use crate::text::words;
 use crate::time::Timestamp;
 use crate::vault::{Vault, layout};
-use crate::{search, sessions};
+use crate::{platform, search, sessions};
 
 /// This device's last run. It is in the cache, since losing it costs only another run.
 #[derive(Debug, Serialize, Deserialize)]
@@ -40,12 +40,16 @@ pub fn last_run(vault: &VaultDirs) -> Option<LastRun> {
     serde_json::from_slice(&fs::read(record_path(vault)).ok()?).ok()
 }
 
+/// `None` if the setting is not a switch.
+pub fn is_on(context: &Context) -> Option<bool> {
+    context
+        .setting("background_upkeep", "OPEN_SECOND_BRAIN_BACKGROUND_UPKEEP")
+        .map_or(Some(true), words::flag)
+}
+
 /// It never fails and never waits. Whatever it misses, the next start makes up for.
 pub fn start(context: &Context) {
-    let switch = context.setting("background_upkeep", "OPEN_SECOND_BRAIN_BACKGROUND_UPKEEP");
-    let (true, Ok(dirs)) = (switch.and_then(words::flag).unwrap_or(true), context.vault()) else {
-        return;
-    };
+    let (true, Ok(dirs)) = (is_on(context).unwrap_or(true), context.vault()) else { return };
     let vault = Vault { dirs };
     if last_run(&vault.dirs).is_some_and(|last| last.fingerprint == fingerprint(context, &vault)) {
         return;
@@ -55,9 +59,7 @@ pub fn start(context: &Context) {
     command.args(context.fixed_now.iter().flat_map(|now| ["--now".to_owned(), now.to_string()]));
     // A host waits for a hook's pipes to close, and may end its whole process group.
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
-    #[cfg(unix)]
-    std::os::unix::process::CommandExt::process_group(&mut command, 0);
-    if let Ok(mut child) = command.spawn() {
+    if let Ok(mut child) = platform::own_group(&mut command).spawn() {
         std::thread::spawn(move || child.wait());
     }
 }
@@ -108,8 +110,12 @@ pub fn run(context: &Context) -> Result<()> {
 
 /// Not after a rollback, which may have been of this very upgrade.
 fn bring_current(context: &Context, vault: &Vault) -> Result<()> {
-    if upgrade::upgrade(context, false)?.pending == 0 || !vault.ledger()?.is_held {
-        upgrade::upgrade(context, true)?;
+    if upgrade::upgrade(context, false)?.pending > 0 && vault.ledger()?.is_held {
+        return Ok(());
     }
-    Ok(())
+    upgrade::upgrade(context, true)?
+        .errors
+        .into_iter()
+        .next()
+        .map_or(Ok(()), |damage| Err(damage.into()))
 }

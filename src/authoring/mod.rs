@@ -16,7 +16,7 @@ use crate::context::Context;
 use crate::error::{Code, Error, Result};
 use crate::policy::{Asked, DecisionSpec, Policy, Spec};
 use crate::text::{line, words};
-use crate::{brain, guard, hosts, lessons, notes, search, toolset, triggers};
+use crate::{brain, guard, hosts, lessons, notes, search, skills, toolset, triggers};
 
 #[derive(Debug)]
 pub struct Entry {
@@ -29,7 +29,7 @@ pub struct Entry {
     open_to_agent: fn(&Context, Vec<String>) -> Result<Vec<String>>,
 }
 
-pub static REGISTRY: [Entry; 8] = [
+pub static REGISTRY: [Entry; 9] = [
     Entry {
         spellings: brain::survey::spellings,
         open_to_agent: brain::survey::visible,
@@ -47,6 +47,7 @@ pub static REGISTRY: [Entry; 8] = [
     Entry::new(&consent::policy::SPEC, consent::policy::survey),
     Entry::new(&hosts::policy::SPEC, hosts::status::survey),
     Entry::new(&guard::policy::SPEC, guard::survey),
+    Entry::new(&skills::policy::SPEC, skills::score::survey),
     Entry::new(&toolset::SPEC, notes::survey).open(),
 ];
 

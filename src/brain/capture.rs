@@ -9,8 +9,8 @@ use crate::error::Result;
 use crate::vault::log::Event;
 use crate::vault::signal::{self, FoundIn, NewSignal};
 
-/// The hash of what a signal says, and its project.
-type Said = (String, Option<String>);
+/// The hash of what a signal says, its project and, where that counts, its session.
+type Said = (String, Option<String>, Option<String>);
 
 pub struct Capture<'a> {
     draft: Draft<'a>,
@@ -18,6 +18,8 @@ pub struct Capture<'a> {
     found: HashMap<Said, String>,
     /// And of each that was given live, which its transcript will repeat.
     live: HashMap<Said, String>,
+    /// Whether the same words in another session are a new signal.
+    per_session: bool,
 }
 
 #[derive(Debug)]
@@ -27,7 +29,17 @@ pub struct Captured {
 }
 
 impl<'a> Capture<'a> {
+    /// For notes and transcripts, which may be copied and read again. A resumed session repeats its turns under a new id.
     pub fn new(brain: &'a Brain<'a>) -> Result<Self> {
+        Self::open(brain, false)
+    }
+
+    /// For prompts as they are typed: to say a thing again in a later session is to insist on it.
+    pub fn of_prompts(brain: &'a Brain<'a>) -> Result<Self> {
+        Self::open(brain, true)
+    }
+
+    fn open(brain: &'a Brain<'a>, per_session: bool) -> Result<Self> {
         let (draft, mut found, mut live) = (Draft::new(brain)?, HashMap::new(), HashMap::new());
         for known in draft.inbox.waiting().chain(draft.inbox.shelved()?) {
             let said = || {
@@ -38,12 +50,15 @@ impl<'a> Capture<'a> {
                     known.scope.as_deref(),
                 )
             };
+            let key = |hash| {
+                (hash, known.project.clone(), known.session_ref.clone().filter(|_| per_session))
+            };
             match &known.dedup_hash {
-                Some(hash) => found.insert((hash.clone(), known.project.clone()), known.id.clone()),
-                None => live.insert((said(), known.project.clone()), known.id.clone()),
+                Some(hash) => found.insert(key(hash.clone()), known.id.clone()),
+                None => live.insert(key(said()), known.id.clone()),
             };
         }
-        Ok(Self { draft, found, live })
+        Ok(Self { draft, found, live, per_session })
     }
 
     /// Fails with `InvalidInput` if the feedback breaks a rule or a limit.
@@ -55,9 +70,13 @@ impl<'a> Capture<'a> {
     ) -> Result<Captured> {
         let brain = self.draft.brain;
         let new = NewSignal { project, found_in: Some(found_in), ..feedback.signal(brain)? };
-        let said = (new.dedup_hash(), new.project.clone());
+        let said = (
+            new.dedup_hash(),
+            new.project.clone(),
+            new.session().filter(|_| self.per_session).map(str::to_owned),
+        );
         // One project's signal does not stand for another's, but a global one stands for all.
-        let known = [&said, &(said.0.clone(), None)].into_iter().find_map(|said| {
+        let known = [&said, &(said.0.clone(), None, said.2.clone())].into_iter().find_map(|said| {
             self.found.get(said).or(self.live.get(said).filter(|_| new.session().is_some()))
         });
         if let Some(id) = known {

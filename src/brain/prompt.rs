@@ -75,7 +75,7 @@ pub(super) fn record_waiting(brain: &Brain<'_>) -> Result<()> {
     if names.is_empty() {
         return Ok(());
     }
-    let (mut capture, mut removals) = (Capture::new(brain)?, Plan::default());
+    let (mut capture, mut removals) = (Capture::of_prompts(brain)?, Plan::default());
     for path in names.iter().map(|name| folder(brain).join(name)) {
         let bytes = files::read_whole(&path)?.unwrap_or_default();
         if let Ok(Waiting { feedback, session, project }) = serde_json::from_slice(&bytes)

@@ -1,4 +1,4 @@
-//! The file system calls behind a commit, and the only part of it that differs by platform.
+//! The file system calls behind a commit.
 
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, Write};
@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 use std::thread;
 
 use crate::error::Result;
+use crate::platform;
+pub use crate::platform::sync_folder;
 
 /// Syncs wait on the disk, not the processor, and the disk merges those that arrive together.
 const SYNC_THREADS: usize = 8;
@@ -44,9 +46,8 @@ pub fn write_synced(path: &Path, bytes: &[u8], like: Option<&Path>) -> io::Resul
     let permissions = like.map(|like| fs::metadata(like).map(|metadata| metadata.permissions()));
     let mut options = OpenOptions::new();
     options.write(true).create_new(true);
-    #[cfg(unix)]
     if !matches!(permissions, Some(Err(_))) {
-        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+        platform::private_file(&mut options);
     }
     let mut file = options.open(path)?;
     if let Some(Ok(permissions)) = permissions {
@@ -61,15 +62,7 @@ pub fn open_to_append(path: &Path) -> io::Result<File> {
 }
 
 pub fn open_private_to_append(path: &Path) -> io::Result<File> {
-    let mut options = OpenOptions::new();
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    options.append(true).create(true).open(path)
-}
-
-/// Makes the renames and removals in `folder` durable. Windows does so as they happen.
-pub fn sync_folder(folder: &Path) -> io::Result<()> {
-    if cfg!(unix) { File::open(folder)?.sync_all() } else { Ok(()) }
+    platform::private_file(&mut OpenOptions::new()).append(true).create(true).open(path)
 }
 
 pub fn remove_if_present(path: &Path) -> io::Result<()> {
@@ -77,11 +70,4 @@ pub fn remove_if_present(path: &Path) -> io::Result<()> {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
         other => other,
     }
-}
-
-pub fn symlink(target: &Path, link: &Path) -> io::Result<()> {
-    #[cfg(unix)]
-    return std::os::unix::fs::symlink(target, link);
-    #[cfg(windows)]
-    return std::os::windows::fs::symlink_file(target, link);
 }

@@ -30,4 +30,4 @@ mod writer;
 pub use device::{Device, random_hex};
 pub use plan::Plan;
 pub use step::{Bytes, Step};
-pub use writer::{Writer, create_folder, point_link, settle};
+pub use writer::{Writer, create_folder, has_unfinished, point_link, settle};

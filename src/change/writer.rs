@@ -10,6 +10,7 @@ use super::undo::Shelf;
 use super::{Plan, apply, disk, random_hex};
 use crate::context::{Context, VaultDirs};
 use crate::error::{Error, Result};
+use crate::platform;
 
 /// The file is empty and stays in place. The lock on it is the operating system's, so it ends
 /// with its process and cannot go stale.
@@ -26,10 +27,14 @@ pub struct Writer<'a> {
 /// For readers: completes a commit that a crash interrupted. A commit that is merely under way
 /// is left to its writer, so this never waits.
 pub fn settle(context: &Context, vault: &VaultDirs) -> Result<()> {
-    if journal::pending_path(vault).exists() {
+    if has_unfinished(vault) {
         Writer::unless_busy(context, vault)?;
     }
     Ok(())
+}
+
+pub fn has_unfinished(vault: &VaultDirs) -> bool {
+    journal::pending_path(vault).exists()
 }
 
 /// Creates an empty folder. There is nothing in that to journal, and a new vault needs its
@@ -41,7 +46,7 @@ pub fn create_folder(path: &Path) -> Result<()> {
 /// Makes `path` a symbolic link to `target`, in one step. A link holds nothing to back up.
 pub fn point_link(path: &Path, target: &Path) -> Result<()> {
     let staged = path.with_file_name(format!(".o2b-{}.tmp", random_hex::<8>()?));
-    let linked = disk::ensure_folder(path).and_then(|_| disk::symlink(target, &staged));
+    let linked = disk::ensure_folder(path).and_then(|_| platform::symlink(target, &staged));
     linked.and_then(|()| fs::rename(&staged, path)).map_err(Error::io("link", path))
 }
 

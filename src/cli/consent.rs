@@ -30,6 +30,11 @@ pub struct Flags {
 }
 
 impl Flags {
+    /// For a verb that is itself the wish to write.
+    pub fn applying(self) -> Self {
+        Self { apply: true, ..self }
+    }
+
     pub fn is_given(&self) -> bool {
         self.apply || self.yes || self.expect.is_some()
     }
@@ -61,7 +66,7 @@ fn ask(preview: &Preview) -> bool {
     asked.is_ok() && ["y", "yes"].contains(&answer.trim().to_lowercase().as_str())
 }
 
-fn plan(preview: &Preview) -> String {
+pub fn plan(preview: &Preview) -> String {
     let warnings = preview
         .warnings
         .iter()

@@ -62,6 +62,11 @@ impl Reply {
         Self { warnings: warnings.into_iter().map(|warning| warning.to_string()).collect(), ..self }
     }
 
+    /// The same reply in other words for people.
+    pub fn worded(self, text: String) -> Self {
+        Self { text, ..self }
+    }
+
     /// A check that ran and found fault exits 1.
     pub fn passed(self, is_success: bool) -> Self {
         self.exiting(u8::from(!is_success))

@@ -6,6 +6,7 @@ use std::path::{Component, Path, PathBuf};
 use std::time::SystemTime;
 
 use crate::error::{Error, Result};
+use crate::platform;
 use crate::text::{self, Flaw};
 
 fn is_absent(error: &std::io::Error) -> bool {
@@ -138,10 +139,7 @@ pub fn original_of(copy: &Path) -> Option<PathBuf> {
 
 /// Makes a folder that only its owner can enter.
 pub fn create_private_folder(path: &Path) -> std::io::Result<()> {
-    let mut builder = fs::DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(path)
+    platform::private_folder(&mut fs::DirBuilder::new()).recursive(true).create(path)
 }
 
 /// Replaces one of this device's own files in a single step, readable by its owner alone.

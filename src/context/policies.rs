@@ -18,7 +18,7 @@ pub const VAULT_POLICIES: &str = "Brain/policies";
 
 /// Each policy, and the least trusted layer that may set it. A vault is synced and agents write
 /// to it, so this table is part of the floor, and is not itself a policy.
-pub const TRUST: [(&str, Layer); 8] = [
+pub const TRUST: [(&str, Layer); 9] = [
     ("learning", Layer::Vault),
     ("search", Layer::Vault),
     ("triggers", Layer::Vault),
@@ -26,6 +26,7 @@ pub const TRUST: [(&str, Layer); 8] = [
     ("consent", Layer::Machine),
     ("hosts", Layer::Machine),
     ("guard", Layer::Machine),
+    ("skills", Layer::Machine),
     ("tools", Layer::Machine),
 ];
 
@@ -59,6 +60,15 @@ impl Candidate {
     pub fn read(self) -> Result<Option<Arc<Source>>> {
         let format = Format::of(&self.path).unwrap_or(Format::Toml);
         let bytes = files::read(&self.path, MAX_FILE_BYTES)?;
+        if bytes.is_none() && self.path.is_symlink() {
+            return Ok(Some(Source::absent(
+                self.name,
+                self.layer,
+                self.role,
+                format,
+                "this link leads to nothing, so its policies are not in force",
+            )));
+        }
         Ok(bytes.map(|bytes| Source::new(self.name, self.layer, self.role, format, &bytes)))
     }
 }
@@ -69,16 +79,24 @@ pub fn format_of(path: &Path) -> Option<Format> {
 }
 
 /// The TOML and YAML files under `folder` in path order, without conflict copies. A link directly
-/// in it is followed, since that is how a team's checkout gets there.
+/// in it is followed, since that is how a team's checkout gets there. One that leads nowhere is
+/// listed too, so that it is reported.
 pub fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
     let mut paths = files::walk(folder, &|_| true)?;
     let entries = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
-    for link in entries.filter(|path| path.is_symlink() && path.is_dir()) {
-        paths.extend(files::walk(&link, &|_| true)?);
+    let is_visible = |path: &PathBuf| {
+        path.file_name().is_some_and(|name| !name.as_encoded_bytes().starts_with(b"."))
+    };
+    let (links, dangling): (Vec<_>, Vec<_>) = entries
+        .filter(|path| path.is_symlink() && is_visible(path))
+        .partition(|path| path.exists());
+    for link in links.iter().filter(|path| path.is_dir()) {
+        paths.extend(files::walk(link, &|_| true)?);
     }
     paths.retain(|path| {
         format_of(path).is_some() && !files::is_conflict_copy(&path.to_string_lossy())
     });
+    paths.extend(dangling);
     paths.sort();
     Ok(paths)
 }

@@ -25,7 +25,7 @@ pub fn hosts(context: &Context, handshake: bool) -> Result<Vec<Finding>> {
             let command = format!("{} --target {} --apply", purpose.command(), host.target);
             findings.push(
                 Finding::new(severity, Ailment::HostDrift, message, command)
-                    .help(host.notes.join("; ")),
+                    .help(host.notes[usize::from(host.has_detect_note)..].join("; ")),
             );
         }
     }
@@ -57,6 +57,14 @@ pub fn usage_blocks(context: &Context, audits: &[Audit]) -> Vec<Finding> {
         )
     });
     findings.collect()
+}
+
+pub fn switches(context: &Context) -> Vec<Finding> {
+    let message = "background_upkeep is neither on nor off, and is taken as on";
+    let finding = || {
+        Finding::new(Severity::Warning, Ailment::Config, message, edit(&context.dirs.config_file))
+    };
+    Vec::from_iter(upkeep::is_on(context).is_none().then(finding))
 }
 
 pub fn links(context: &Context) -> Vec<Finding> {

@@ -2,7 +2,7 @@
 
 use super::finding::edit;
 use super::{Ailment, Finding, Severity, repair};
-use crate::authoring::lint;
+use crate::authoring::{lint, test};
 use crate::brain::dream::{self, Happening};
 use crate::brain::{Brain, scratchpad};
 use crate::context::{Actor, files};
@@ -53,7 +53,7 @@ fn damage(vault: &Vault) -> Result<Vec<Damage>> {
     let copies = conflict_copies(vault)?.into_iter().map(Damage::conflict_copy).collect();
     let mut damage = [
         vault.rulebook()?.damage,
-        vault.inbox()?.damage.clone(),
+        vault.inbox()?.damage,
         vault.ledger()?.damage,
         vault.dead_ends()?.1,
         vault.triggers()?.1,
@@ -142,6 +142,22 @@ fn lessons(brain: &Brain<'_>, findings: &mut Vec<Finding>) -> Option<check::Coun
     };
     findings.extend(checked.unreadable.into_iter().map(ungraded));
     Some(checked.counts)
+}
+
+/// A test that fails shows that one override has got in the way of another.
+pub(super) fn policy_tests(brain: &Brain<'_>) -> Result<Vec<Finding>> {
+    let failures = test::test(brain.context, &[])?.failures.into_iter();
+    Ok(failures
+        .map(|failure| {
+            Finding::new(
+                Severity::Error,
+                Ailment::InvalidPolicy,
+                failure.summary(),
+                "o2b policy test",
+            )
+            .at(&failure.file.name)
+        })
+        .collect())
 }
 
 pub(super) fn log_chain(brain: &Brain<'_>) -> Result<Vec<Finding>> {

@@ -83,7 +83,8 @@ pub fn doctor(context: &Context, request: &Request) -> Result<Report> {
         let error = Error::invalid("an agent can preview a repair, and never apply one");
         return Err(error.help("the user runs `o2b brain doctor --repair --apply`"));
     }
-    let (mut findings, mut audits) = (machine::links(context), Vec::new());
+    let (mut findings, mut audits) =
+        ([machine::switches(context), machine::links(context)].concat(), Vec::new());
     match Brain::read(context) {
         Ok(brain) => findings.extend(examine(&brain, request, &mut audits)),
         Err(error) => findings.push(unusable(context, error)),
@@ -129,6 +130,7 @@ fn examine(brain: &Brain<'_>, request: &Request, audits: &mut Vec<Audit>) -> Vec
     };
     let checks = [
         memory::examine(brain).map(|examined| examined.findings),
+        memory::policy_tests(brain),
         memory::log_chain(brain),
         Ok(machine::derived(brain)),
         hosts(),
@@ -145,10 +147,13 @@ fn examine(brain: &Brain<'_>, request: &Request, audits: &mut Vec<Audit>) -> Vec
 
 fn unusable(context: &Context, error: Error) -> Finding {
     let command = match (error.code, context.vault()) {
-        (Code::NoVault, _) => "o2b setup".to_owned(),
-        (Code::Unreadable | Code::UnsupportedVault, Ok(vault)) => {
-            finding::edit(&vault.root.join(layout::SETTINGS))
+        (Code::NoVault, _) => {
+            return Finding::new(Severity::Error, Ailment::Config, error.message, "o2b setup");
         }
+        (Code::UnsupportedVault, Ok(_)) => {
+            "cargo install --locked --force --path <a newer checkout>".to_owned()
+        }
+        (Code::Unreadable, Ok(vault)) => finding::edit(&vault.root.join(layout::SETTINGS)),
         _ => finding::edit(&context.dirs.config_file),
     };
     Finding::of_error(Ailment::Config, error, command)

@@ -21,7 +21,7 @@ const HISTORY: [&str; 6] = [
     layout::RETIRED,
     layout::TRIGGERS,
     layout::SKILL_BENCHMARKS,
-    "Brain/skill-proposals",
+    layout::PROPOSALS,
 ];
 
 pub fn find(brain: &Brain<'_>) -> Result<Vec<Finding>> {
@@ -58,8 +58,13 @@ fn surfaces(brain: &Brain<'_>) -> Result<BTreeSet<PathBuf>> {
     let mut paths =
         BTreeSet::from_iter(readiness::audit(&catalog)?.into_iter().map(|audit| audit.file));
     let is_current = |folder: &Path| !HISTORY.iter().any(|past| folder == vault.path(past));
-    for folder in std::iter::once(layout::BRAIN).chain(catalog.skill_folders()) {
-        paths.extend(files::walk(&vault.path(folder), &is_current)?);
+    // A skill is often a link to its folder.
+    let skills = catalog
+        .skill_folders()
+        .chain([layout::SKILLS])
+        .flat_map(|folder| std::fs::read_dir(vault.path(folder)).into_iter().flatten().flatten());
+    for folder in skills.map(|skill| skill.path()).chain([vault.path(layout::BRAIN)]) {
+        paths.extend(files::walk(&folder, &is_current)?);
     }
     paths.retain(|path| {
         path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("md"))

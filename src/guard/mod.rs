@@ -20,7 +20,7 @@ pub struct Call<'a> {
     pub host: &'a str,
     pub tool: &'a str,
     /// The files that it would write, as the agent named them.
-    pub paths: Vec<&'a str>,
+    pub paths: Vec<String>,
     pub command: &'a str,
 }
 

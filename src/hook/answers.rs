@@ -37,8 +37,13 @@ pub fn active_inject(exchange: &Exchange<'_>) -> Result<Option<String>> {
         exchange.dialect.context_chars.map(|most| most.saturating_sub(notice.chars().count()));
     let rules = match receipts::inject(context, Trigger::SessionInject, exchange.session(), room) {
         Ok(session) => session.content,
-        Err(error) if error.code == Code::NoVault && notice.is_empty() => return Err(error),
-        Err(error) => for_the_user(&format!("o2b could not load their rules: {}", error.message)),
+        Err(error) if error.code == Code::NoVault && !exchange.expects_vault() => {
+            return Err(error);
+        }
+        Err(error) => for_the_user(&format!(
+            "o2b could not load their rules: {}. `o2b doctor` says what to do.",
+            error.message
+        )),
     };
     upkeep::start(context);
     Ok(Some(if rules.contains(&notice) { rules } else { format!("{rules}{notice}") }))

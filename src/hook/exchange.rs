@@ -15,6 +15,9 @@ use crate::policy::{Policy, Problem, Spec};
 use crate::sessions::once;
 use crate::text::{patch, template};
 
+/// Set by the plugin's hooks.
+const LAUNCHED_FROM: &str = "O2B_LAUNCHED_FROM";
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Moment {
     SessionStart,
@@ -104,14 +107,21 @@ impl<'a> Exchange<'a> {
             let is_among = tools.iter().any(|name| name == tool);
             texts(&self.payload, if is_among { pointers } else { &[] })
         };
+        let command = of(shell_tools, &fields.command).next().unwrap_or_default();
+        let named = of(writing_tools, &fields.paths)
+            .chain(of(patch_tools, &fields.patch).flat_map(patch::paths));
+        let paths = named.map(str::to_owned).chain(patch::paths_in_command(command)).collect();
         Some(Call {
             host: self.args.host.as_ref().unwrap_or(&self.params.hook_host),
             tool,
-            paths: of(writing_tools, &fields.paths)
-                .chain(of(patch_tools, &fields.patch).flat_map(patch::paths))
-                .collect(),
-            command: of(shell_tools, &fields.command).next().unwrap_or_default(),
+            paths,
+            command,
         })
+    }
+
+    /// Whether o2b was installed for a vault or as a plugin, so that the user expects there to be one.
+    pub fn expects_vault(&self) -> bool {
+        self.args.vault.is_some() || self.context.env(LAUNCHED_FROM).is_some()
     }
 
     /// A policy of the machine, whatever state its files are in, and what is wrong with them.
@@ -124,8 +134,7 @@ impl<'a> Exchange<'a> {
     /// False if another registration of this hook, such as the plugin's, has answered this very call.
     pub fn is_first(&self) -> bool {
         let Args { hook, host, vault, .. } = self.args;
-        let registration =
-            format!("{host:?} {vault:?} {:?}", self.context.env("O2B_LAUNCHED_FROM"));
+        let registration = format!("{host:?} {vault:?} {:?}", self.context.env(LAUNCHED_FROM));
         let occasion = || format!("{hook:?} {}", self.payload);
         self.session().is_none_or(|session| {
             once::first_of_twins(&self.context, session, &occasion(), &registration)

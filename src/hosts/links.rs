@@ -81,8 +81,16 @@ pub fn plan(
             Err(_) => decide(policy, &path, LinkFacts::default(), asked)?,
             Ok(target) => {
                 let state = if path.exists() { LinkState::Elsewhere } else { LinkState::Dangling };
-                let target = files::lexical(&folder.join(target)).display().to_string();
-                decide(policy, &path, LinkFacts { state, target }, asked)?
+                let target = files::lexical(&folder.join(target));
+                let newer = version_in(&target)
+                    .zip(version_in(context.program()))
+                    .is_some_and(|(theirs, ours)| theirs > ours);
+                decide(
+                    policy,
+                    &path,
+                    LinkFacts { state, target: target.display().to_string(), newer },
+                    asked,
+                )?
             }
         };
         Ok(Outcome { path, change, why })
@@ -96,4 +104,11 @@ fn decide(policy: &Policy, path: &Path, link: LinkFacts, asked: bool) -> Result<
     let decided = policy.decide(&path.display().to_string(), Link { link, asked })?;
     let change = if decided.outcome.action == LinkAction::Point { pointed } else { Change::Left };
     Ok((change, decided.rule.why.clone()))
+}
+
+/// The numbers of the last folder that is named like `1.2.3`.
+fn version_in(path: &Path) -> Option<Vec<u64>> {
+    let mut names =
+        path.iter().rev().filter_map(|name| name.to_str()).filter(|name| name.contains('.'));
+    names.find_map(|name| name.split('.').map(|number| number.parse().ok()).collect())
 }

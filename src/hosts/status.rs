@@ -36,6 +36,9 @@ pub struct HostStatus {
     /// Absent unless a handshake was tried.
     pub reachable: Option<bool>,
     pub notes: Vec<String>,
+    /// Whether the first note is only about how the host was found.
+    #[serde(skip)]
+    pub has_detect_note: bool,
 }
 
 impl HostStatus {
@@ -97,6 +100,7 @@ fn of_host(
         protection,
         reachable,
         notes,
+        has_detect_note: note.is_some(),
     })
 }
 

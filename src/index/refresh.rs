@@ -13,6 +13,7 @@ use serde::Serialize;
 use super::entry::Entry;
 use crate::context::{Context, files};
 use crate::error::Result;
+use crate::platform;
 use crate::text::Flaw;
 use crate::text::terms::Cutter;
 use crate::time::Timestamp;
@@ -183,16 +184,8 @@ fn forget(db: &Connection, path: &str) -> Result<()> {
     Ok(())
 }
 
-/// A sync tool may put back a file's size and time, but not the time of its inode.
 fn stamp(path: &str, metadata: &Metadata) -> i64 {
-    #[cfg(unix)]
-    let inode = {
-        use std::os::unix::fs::MetadataExt;
-        (metadata.ctime(), metadata.ctime_nsec())
-    };
-    #[cfg(not(unix))]
-    let inode = metadata.created().ok();
-    hash((path, metadata.len(), metadata.modified().ok(), inode))
+    hash((path, metadata.len(), metadata.modified().ok(), platform::identity(metadata)))
 }
 
 /// It may differ between releases of Rust, which costs one run of indexing.

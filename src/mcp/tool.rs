@@ -31,6 +31,8 @@ pub enum Replies {
     Quotes,
     /// Such text, that the agent may edit and write back. Its paths stay as they are.
     Source,
+    /// Text that the agent is meant to follow. It names no folder of this machine.
+    Guidance,
 }
 
 type Call = dyn Fn(&Context, Option<&str>, JsonObject) -> Result<Value>;
@@ -83,6 +85,7 @@ impl Tool {
     pub fn call(&self, context: &Context, given: JsonObject) -> Result<Value> {
         let reply = match ((self.call)(context, self.selector, given)?, self.replies) {
             (reply, Replies::Plain) => return Ok(reply),
+            (reply, Replies::Guidance) => return Ok(paths::hidden(reply, context)),
             (reply, Replies::Quotes) => paths::hidden(reply, context),
             (reply, Replies::Source) => reply,
         };

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::tool::Effect::{Overwrites, Reads, Records};
-use super::tool::Replies::{Plain, Quotes, Source};
+use super::tool::Replies::{Guidance, Plain, Quotes, Source};
 use super::tool::Tool;
 use crate::authoring::explain;
 use crate::brain::session::SessionContext;
@@ -18,6 +18,7 @@ use crate::search::links::{backlinks, mentions};
 use crate::search::{expand, file_context, find, pages};
 use crate::sessions::receipts::{self, Trigger};
 use crate::sessions::{self, generations, grep};
+use crate::skills::{self, library};
 use crate::toolset::ToolName;
 use crate::triggers;
 use crate::views::{agents, analytics, brief, maintenance, schema, trace};
@@ -107,6 +108,14 @@ pub fn tool(name: ToolName) -> Tool {
             Silence one only if the user says so.").by("operation").replying(Quotes),
         ToolName::BrainMaintenance => Tool::new(Records, maintenance::maintenance,
             "Run the routine work, or read the journal of such runs.").by("operation").replying(Quotes),
+        ToolName::BrainSkillProposals => Tool::new(Records, skills::queue::answer,
+            "See the skill rewrites that wait for the user. Reject one only if they say so.").by("operation").replying(Quotes),
+        ToolName::BrainSkillRewriteStatus => Tool::new(Reads, skills::status::status,
+            "See a skill's frozen benchmark, its latest verdicts and its pending rewrite."),
+        ToolName::ListSkills => Tool::new(Reads, |context, NoArguments {}| library::list(context),
+            "List the skills: the user's own, and those that come with o2b.").replying(Guidance),
+        ToolName::GetSkill => Tool::new(Reads, library::get,
+            "Read a skill, or a file in its folder.").replying(Guidance),
         ToolName::BrainDoctor => Tool::new(Reads, doctor::doctor,
             "Check the memory, its policies and the hosts' files. Each finding has the command that the user runs to heal it."),
         ToolName::PolicyExplain => Tool::new(Reads, explain::answer,

@@ -67,6 +67,20 @@ impl Source {
         Arc::new(Self { name, layer, role, format, text, content, outline: OnceLock::new() })
     }
 
+    /// A file that should be there, and is not.
+    pub fn absent(name: String, layer: Layer, role: Role, format: Format, why: &str) -> Arc<Self> {
+        let content = Err(Flaw::whole(why));
+        Arc::new(Self {
+            name,
+            layer,
+            role,
+            format,
+            text: String::new(),
+            content,
+            outline: OnceLock::new(),
+        })
+    }
+
     /// The policy that the file says it belongs to, even if the rest of it does not parse.
     pub fn declared_policy(&self) -> Option<&str> {
         match &self.content {

@@ -33,6 +33,13 @@ pub fn fences(text: &str) -> Vec<Fence> {
     fences
 }
 
+/// `text` in a fence that nothing in it can close.
+pub fn fenced(text: &str) -> String {
+    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest.max(2) + 1);
+    format!("{fence}\n{text}\n{fence}")
+}
+
 /// One line: its text without the line ending, and its span with it.
 #[derive(Debug, Clone)]
 pub struct Line<'a> {

@@ -86,6 +86,8 @@ pub struct Signal {
         skip_serializing_if = "Option::is_none"
     )]
     pub dedup_hash: Option<String>,
+    #[serde(default, deserialize_with = "lenient::optional_words", skip_serializing)]
+    pub session_ref: Option<String>,
     #[serde(
         default,
         deserialize_with = "lenient::optional",

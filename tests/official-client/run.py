@@ -66,6 +66,10 @@ CALLS: list[tuple[str, dict[str, Any], str]] = [
     ),
     ("brain_trigger", {"operation": "scan"}, "knowledge_gap"),
     ("brain_maintenance", {"operation": "run"}, "reindex"),
+    ("brain_skill_proposals", {"operation": "list"}, "proposals"),
+    ("brain_skill_rewrite_status", {"skill_name": "triage"}, "heldout_looks"),
+    ("list_skills", {}, "brain-memory"),
+    ("get_skill", {"name": "brain-memory"}, "brain_feedback"),
     ("brain_doctor", {"repair": True}, "trust_verdict"),
     ("policy_explain", {"decision": "learning.inject", "subject": "tabs"}, "pinned"),
 ]

@@ -10,7 +10,7 @@ const ROWS: [&[&str]; 16] = [
     &["doctor"],
     &["authoring", "upkeep"],
     &["lessons", "triggers"],
-    &["guard", "hosts", "notes", "sessions", "knowledge"],
+    &["guard", "hosts", "notes", "sessions", "skills", "knowledge"],
     &["search", "toolset"],
     &["brain"],
     &["index"],
@@ -19,7 +19,7 @@ const ROWS: [&[&str]; 16] = [
     &["context", "cursor"],
     &["error"],
     &["policy", "time"],
-    &["text"],
+    &["text", "platform"],
 ];
 
 #[test]

@@ -113,3 +113,30 @@ fn a_repair_needs_consent_loses_nothing_and_can_be_undone() {
     sandbox.apply(&format!("undo {}", receipt.as_str().unwrap()));
     assert_eq!(sandbox.read(&log), before[&log]);
 }
+
+#[test]
+fn whatever_silently_stops_a_guard_or_the_upkeep_is_found() {
+    let sandbox = Sandbox::new();
+    sandbox.apply("install --target claude-code");
+    let policies = ".config/open-second-brain/policies";
+    sandbox.write_home(
+        &format!("{policies}/a.toml"),
+        std::fs::read(crate::sandbox::source("examples/guard/migrations.toml")).unwrap(),
+    );
+    sandbox.write_home(&format!("{policies}/b.toml"), "policy = 'guard'\n[[rules.tool_call]]\nid = 'sql'\nwhen = 'glob(tool.paths, \"**/*.sql\")'\nthen = { action = 'backup' }\nwhy = 'x'");
+    sandbox.write_home(
+        ".claude/settings.json",
+        sandbox.read_home(".claude/settings.json").replacen('{', "{\"disableAllHooks\": true,", 1),
+    );
+    sandbox.edit("_BRAIN.md", "<!-- <<< o2b manual <<< -->", "");
+    sandbox.run("hook upkeep").ok();
+    let told = sandbox.run("doctor").fails(1);
+    ["run: o2b policy test", "`disableAllHooks`", "has no end marker"]
+        .iter()
+        .for_each(|finding| assert_has(&told, finding));
+
+    std::os::unix::fs::symlink("moved-away", sandbox.home.join(policies).join("team")).unwrap();
+    assert_has(&sandbox.run("doctor").fails(1), "this link leads to nothing");
+    assert_has(&sandbox.context(&sandbox.home), "this link leads to nothing");
+    assert_has(&sandbox.run("hook active-inject --vault gone").ok(), "could not load their rules");
+}

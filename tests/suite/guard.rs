@@ -188,6 +188,14 @@ fn a_rule_holds_whatever_comes_with_the_call() {
         )
         .is_some()
     );
+    let heredoc = |lead: &str, path: &str| {
+        call(
+            "Bash",
+            json!({ "command": format!("{lead} <<EOF\n*** Begin Patch\n*** Update File: {path}\n*** End Patch\nEOF") }),
+        )
+    };
+    assert!(denial(&sandbox, &heredoc("cd db/migrations && apply_patch", "1.sql")).is_some());
+    assert_eq!(denial(&sandbox, &heredoc("cat > doc.md", "migrations/1.sql")), None);
     let half_a_pair = br#"{"tool_name":"Write","tool_input":{"content":"\ud83d","file_path":"migrations/1.sql"}}"#;
     assert_has(
         &Output::of(&mut sandbox.command("hook pretool-host-backup"), half_a_pair).ok(),

@@ -194,7 +194,8 @@ fn a_marker_in_a_prompt_is_recorded_once_and_a_quoted_one_never() {
     assert_eq!(sandbox.notes_in("inbox").len(), 1);
     let elsewhere = json!({ "prompt": MARKER, "cwd": sandbox.repository("ferry", None) });
     sandbox.hook("session-capture", &elsewhere);
-    assert_eq!(sandbox.notes_in("inbox").len(), 2);
+    sandbox.hook("session-capture", &json!({ "prompt": MARKER, "session_id": "s2" }));
+    assert_eq!(sandbox.notes_in("inbox").len(), 3);
     assert_has(
         said(&sandbox.hook("session-capture", &prompt("@osb feedback positive topic=x"))),
         "`principle` is missing",

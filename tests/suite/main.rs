@@ -30,6 +30,7 @@ mod records;
 mod rollback;
 mod search;
 mod sessions;
+mod skills;
 mod toolset;
 mod triggers;
 mod updates;

@@ -119,8 +119,11 @@ fn a_rotated_cache_heals_at_the_next_start_and_a_lost_binary_blocks_nothing() {
     shell(&sandbox, "vault-log 'Shipped it'", None, "");
     assert_eq!(sandbox.events("note"), 1);
 
-    // A downgrade, while the later version is still there.
+    // A downgrade moves the links once the later version has gone, and not before.
     let older = staged(&sandbox, &format!("{CACHE}/0.1.0"));
+    start(&sandbox, Some(&older), "c");
+    assert_eq!(fs::read_link(link(&sandbox, "o2b")).unwrap(), new.join("bin/o2b"));
+    fs::remove_dir_all(&new).unwrap();
     start(&sandbox, Some(&older), "c");
     assert_eq!(fs::read_link(link(&sandbox, "o2b")).unwrap(), older.join("bin/o2b"));
 
@@ -218,4 +221,24 @@ fn the_manifests_are_of_this_release_and_both_hosts_get_the_same_hooks() {
     let [claude, codex] = ["hooks/hooks.json", "hooks/codex.json"]
         .map(|name| fs::read_to_string(source(name)).unwrap());
     assert_eq!(codex.replace(" --host codex", ""), claude);
+}
+
+#[test]
+fn a_hook_of_ours_is_rewritten_in_its_place_and_goes_even_if_edited() {
+    let sandbox = Sandbox::new();
+    sandbox.apply("install --target codex");
+    let path = sandbox.home.join(".codex/hooks.json");
+    let mine = json!({ "hooks": [{ "type": "command", "command": "my hook" }] });
+    let mut expected = read_json(&path);
+    expected["hooks"]["PreToolUse"].as_array_mut().unwrap().push(mine.clone());
+    let edit = || {
+        fs::write(&path, format!("{expected:#}").replace("\"timeout\": 10", "\"timeout\": 30"))
+            .unwrap()
+    };
+    edit();
+    sandbox.apply("doctor --repair");
+    assert_eq!(read_json(&path), expected);
+    edit();
+    sandbox.apply("uninstall --target codex");
+    assert_eq!(read_json(&path), json!({ "hooks": { "PreToolUse": [mine] } }));
 }

@@ -117,7 +117,7 @@ impl<'a> Ladder<'a> {
             request: RequestFacts { apply, yes, expect: request.expect.is_some(), json, terminal },
             plan: PlanFacts {
                 paths: preview.files.iter().map(|file| file.path.display().to_string()).collect(),
-                writes: proposal.plan.steps().len() + proposal.groundwork.len(),
+                writes: proposal.writes(),
             },
         };
         self.policy.start_recording();
@@ -163,7 +163,8 @@ impl<'a> Ladder<'a> {
             .map_err(untouched)?;
 
         let id = receipt.details.id;
-        let landed = writer.commit_on(Shelf::Receipts, &id, groundwork, proposal.plan);
+        let plan = proposal.plan.steps().iter().chain(proposal.records.steps()).cloned().collect();
+        let landed = writer.commit_on(Shelf::Receipts, &id, groundwork, plan);
         let concluded = receipt::conclude(vault, &self.device);
         landed.map_err(
             |error| if error.code == Code::Drift { drift(&error.message) } else { error },

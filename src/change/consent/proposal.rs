@@ -17,6 +17,8 @@ pub struct Proposal {
     /// What it is done to, for the receipt.
     pub target: String,
     pub plan: Plan,
+    /// Our own records of the change. They land and are undone with the plan, and are not shown.
+    pub records: Plan,
     pub groundwork: Groundwork,
     /// The hashes of the manifests that the plan was derived from.
     pub inputs: Vec<Option<String>>,
@@ -36,16 +38,6 @@ pub struct Groundwork {
     pub plan: Plan,
     /// Keys of the machine's `config.yaml`.
     pub settings: Vec<(&'static str, String)>,
-}
-
-impl Groundwork {
-    pub fn len(&self) -> usize {
-        self.plan.steps().len() + self.settings.len()
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.len() == 0
-    }
 }
 
 /// A proposal with its secrets masked.
@@ -77,6 +69,13 @@ pub(super) fn is_bookkeeping(context: &Context, vault: &VaultDirs, path: &Path) 
 }
 
 impl Proposal {
+    pub(super) fn writes(&self) -> usize {
+        self.plan.steps().len()
+            + self.records.steps().len()
+            + self.groundwork.plan.steps().len()
+            + self.groundwork.settings.len()
+    }
+
     /// The steps on the user's own files.
     pub(super) fn shown(&self, context: &Context, vault: &VaultDirs) -> Vec<&Step> {
         self.plan
@@ -109,7 +108,7 @@ impl Proposal {
         Preview {
             summary: self.summary.clone(),
             target: self.target.clone(),
-            changed: !self.plan.is_empty() || !self.groundwork.is_empty(),
+            changed: self.writes() > 0,
             digest: self.digest(context, vault),
             files: self.shown(context, vault).into_iter().map(change).collect(),
             notes: self.notes.clone(),

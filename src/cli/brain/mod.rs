@@ -18,6 +18,8 @@ mod reject;
 mod rollback;
 mod scan_inline;
 mod share;
+mod skill_proposals;
+mod skill_rewrite;
 mod status;
 mod teach;
 mod trigger;
@@ -46,6 +48,8 @@ pub enum Command {
     Trigger(trigger::Command),
     #[command(subcommand)]
     Lessons(lessons::Command),
+    #[command(subcommand)]
+    SkillProposals(skill_proposals::Command),
     Truth(truth::Args),
     Feedback(feedback::Args),
     ApplyEvidence(apply_evidence::Args),
@@ -119,6 +123,7 @@ pub fn run(context: &Context, command: Command, json: bool) -> Result<Reply> {
         Command::Maintenance(command) => maintenance::run(context, command),
         Command::Trigger(command) => trigger::run(context, command),
         Command::Lessons(command) => lessons::run(context, command, json),
+        Command::SkillProposals(command) => skill_proposals::run(context, command, json),
         Command::Truth(args) => truth::run(context, args),
         Command::Protect(args) => protect::run(context, Operation::Protect, args, json),
         Command::Unprotect(args) => protect::run(context, Operation::Unprotect, args, json),

@@ -5,10 +5,10 @@ use crate::context::Context;
 use crate::error::Result;
 use crate::text::line::{self, count};
 
-/// Take back one dream, and keep whatever was recorded since
+/// Take back one dream or upgrade, and keep whatever was recorded since
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// The dream's id; by default the latest
+    /// Its id; by default the latest
     run: Option<String>,
     /// List the dreams that this device can roll back
     #[arg(long, conflicts_with_all = ["run", "dry_run", "force_rollback"])]

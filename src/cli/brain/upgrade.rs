@@ -30,6 +30,9 @@ pub fn run(context: &Context, args: &Args) -> Result<Reply> {
         Some(run_id) => {
             format!("{diff}\nUpgraded {files}. To take it back: o2b brain rollback {run_id}")
         }
+        None if response.pending == 0 && !response.errors.is_empty() => {
+            "Mend that, and run it again.".to_owned()
+        }
         None if response.pending == 0 => "There is nothing to add.".to_owned(),
         None => format!("{diff}\nThis would upgrade {files}. Nothing was written: add --apply."),
     };

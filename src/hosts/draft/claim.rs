@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use super::{Draft, Job, starts_o2b, strings};
+use super::{Draft, Job, hook_of, starts_o2b, strings};
 use crate::context::files;
 use crate::error::{Error, Result};
 use crate::hosts::blocks::{Report, USAGE};
@@ -101,6 +101,15 @@ impl<'a> Draft<'a> {
         if edit.plain_json {
             self.warn_of_comments(job.host, file);
         }
+        if !edit.switched_off_by.is_empty()
+            && document::get(&self.files[file].document()?, &edit.switched_off_by)
+                == Some(&Value::Bool(true))
+        {
+            let (switch, host) = (edit.switched_off_by.join("."), &job.host.row.name);
+            self.proposal
+                .warnings
+                .push(format!("`{switch}` in {} keeps {host} from using our entries", claim.file));
+        }
         Ok(is_owned.then_some(claim))
     }
 
@@ -116,6 +125,17 @@ impl<'a> Draft<'a> {
         let was_ours = holders.any(|(_, other)| other.same_slot(claim))
             || job.claims.iter().any(|old| old.file == claim.file && old.same_slot(claim));
         let file = &mut self.files[file];
+        // In its place, since Codex knows the user's own hooks by their positions.
+        let (document, hook) = (file.document()?, hook_of(value));
+        let items = document::items(&document, key);
+        if let Some(old) = items
+            .iter()
+            .find(|item| hook.is_some() && hook_of(item) == hook)
+            .filter(|_| !items.contains(value))
+        {
+            file.edit(key, Edit::Swap { old, new: value })?;
+            file.edit_twin(key, Edit::Pull(old))?;
+        }
         file.edit(
             key,
             if claim.action == Action::Add { Edit::Push(value) } else { Edit::Set(value) },

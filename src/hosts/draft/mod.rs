@@ -210,3 +210,14 @@ fn starts_o2b(entry: &Value, vault: Option<&Path>) -> bool {
     starts_it
         && vault.zip(named).is_none_or(|(vault, named)| files::real(Path::new(named)) == vault)
 }
+
+/// The hook and host that an entry calls o2b for. By this an entry of ours is known, whatever has
+/// become of its path, vault or timeout.
+fn hook_of(entry: &Value) -> Option<String> {
+    let mut texts = Vec::new();
+    strings(entry, &mut texts);
+    let call = |command: &String| {
+        Some(command.split_once(" --vault ")?.0.rsplit_once(" hook ")?.1.to_owned())
+    };
+    texts.iter().filter_map(call).find(|call| call.contains(" --host "))
+}

@@ -1,6 +1,6 @@
 //! Taking out of a host's files exactly what is ours.
 
-use super::{Draft, Job, starts_o2b};
+use super::{Draft, Job, hook_of, starts_o2b, strings};
 use crate::error::Result;
 use crate::hosts::blocks::Report;
 use crate::hosts::ledger::Claim;
@@ -27,6 +27,9 @@ impl<'a> Draft<'a> {
                     former: None,
                 };
                 let file = self.open_for(edit, &named)?;
+                if edit.action == Action::Add {
+                    self.release_edited_hook(file, &key, &value)?;
+                }
                 let file = &self.files[file];
                 let is_implied = match edit.action {
                     Action::Server => true,
@@ -86,6 +89,31 @@ impl<'a> Draft<'a> {
             }
         }
         Ok(kept)
+    }
+
+    /// A hook that runs our very command is ours, though the user has changed its timeout.
+    fn release_edited_hook(
+        &mut self,
+        file: usize,
+        key: &[String],
+        ours: &serde_json::Value,
+    ) -> Result<()> {
+        let commands = |entry| {
+            let mut texts = Vec::new();
+            strings(entry, &mut texts);
+            texts.retain(|text| text.contains(' '));
+            texts
+        };
+        let (file, is_hook) = (&mut self.files[file], hook_of(ours).is_some());
+        let document = file.document()?;
+        for item in document::items(&document, key)
+            .iter()
+            .filter(|item| is_hook && *item != ours && commands(item) == commands(ours))
+        {
+            file.edit(key, Edit::Pull(item))?;
+            file.edit_twin(key, Edit::Pull(item))?;
+        }
+        Ok(())
     }
 
     /// Puts the user's former value back. One that they have set since stays.

@@ -180,6 +180,8 @@ pub struct LinkFacts {
     pub state: LinkState,
     /// Where it points, in full.
     pub target: String,
+    /// Whether the version in that path is later than the one in the running program's.
+    pub newer: bool,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

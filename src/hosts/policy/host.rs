@@ -86,6 +86,9 @@ pub struct Edit {
     /// The host reads this file only as plain JSON, so a comment in it earns a warning.
     #[serde(default)]
     pub plain_json: bool,
+    /// The keys of a flag in the same file that makes the host ignore this edit. If it is set, the plan warns.
+    #[serde(default)]
+    pub switched_off_by: Vec<String>,
     /// A regular expression for what the host would misread, or expand, in this key or value. A path
     /// that it matches is refused.
     pub cannot_hold: Option<String>,

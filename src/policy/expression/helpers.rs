@@ -208,8 +208,16 @@ fn equal(held: &Dynamic, item: &Dynamic) -> bool {
 
 fn has_words(line: &str, wanted: &str) -> bool {
     line.split([';', '&', '|', '\n', '(', ')', '`']).any(|command| {
-        let words = || command.split_whitespace().map(|word| word.trim_matches(['"', '\'']));
-        wanted.split_whitespace().all(|wanted| words().any(|word| word == wanted))
+        let words = || {
+            command
+                .split(|c: char| c.is_whitespace() || "<>".contains(c))
+                .map(|word| word.trim_matches(['"', '\'']))
+        };
+        let is_program =
+            |word: &str, name| word.starts_with('/') && word.rsplit('/').next() == Some(name);
+        wanted
+            .split_whitespace()
+            .all(|wanted| words().any(|word| word == wanted || is_program(word, wanted)))
     })
 }
 

@@ -28,6 +28,9 @@ pub(super) fn splice(text: &str, path: &[String], splice: Splice<'_>) -> Option<
             list.append(input(item));
         }
         (Splice::RemoveItem(index), _) => list()?.elements().into_iter().nth(index)?.remove(),
+        (Splice::SetItem(index, item), _) => {
+            drop(list()?.elements().into_iter().nth(index)?.as_object()?.replace_with(input(item)))
+        }
         (Splice::Remove, _) => property?.remove(),
     }
     Some(surrogates::restore(text, root.to_string()))

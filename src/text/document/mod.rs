@@ -8,6 +8,7 @@ mod merge;
 mod toml;
 pub(super) mod yaml;
 
+use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 pub use merge::{Merged, merge};
@@ -25,6 +26,8 @@ pub enum Edit<'a> {
     Push(&'a Value),
     /// Takes an item out of a list, and removes the list if this leaves it empty.
     Pull(&'a Value),
+    /// Replaces an item of a list. In JSON the new one keeps its place.
+    Swap { old: &'a Value, new: &'a Value },
 }
 
 /// What a format is asked to do. The tables that lead to the path's last key may be missing
@@ -35,6 +38,8 @@ enum Splice<'a> {
     Remove,
     Append(&'a Value),
     RemoveItem(usize),
+    /// For JSON alone.
+    SetItem(usize, &'a Value),
 }
 
 /// The document's value. A file with nothing in it is an empty table.
@@ -44,6 +49,20 @@ pub fn read(format: Format, text: &str) -> Result<Value, Flaw> {
         table @ Value::Object(_) => Ok(table),
         _ => Err(Flaw::whole("the file holds a list or a single value, where keys are expected")),
     }
+}
+
+/// A flaw at the value that `path` leads to.
+pub fn flaw_at(format: Format, text: &str, path: &[String], message: impl Into<String>) -> Flaw {
+    Flaw::at(text, format.outline(text).nearest(path).span.start, message.into())
+}
+
+/// The document as a `T`. A value that does not fit is a flaw at its place.
+pub fn typed<T: DeserializeOwned>(format: Format, text: &str) -> Result<T, Flaw> {
+    serde_path_to_error::deserialize(read(format, text)?).map_err(|error| {
+        let steps =
+            error.path().iter().map(|step| step.to_string().trim_matches(['[', ']']).to_owned());
+        flaw_at(format, text, &Vec::from_iter(steps), error.inner().to_string())
+    })
 }
 
 pub fn get<'v>(document: &'v Value, path: &[String]) -> Option<&'v Value> {
@@ -63,13 +82,26 @@ fn holds(document: &Value, path: &[String], item: &Value) -> bool {
 /// An edit that has nothing to do returns the text as it is.
 pub fn edit(format: Format, text: &str, path: &[String], edit: Edit<'_>) -> Result<String, Flaw> {
     let mut document = read(format, text)?;
-    let at = |path: &[String], message: String| {
-        Flaw::at(text, format.outline(text).nearest(path).span.start, message)
-    };
+    let at = |path: &[String], message: String| flaw_at(format, text, path, message);
     let found = get(&document, path).cloned();
     let as_list;
     let (path, splice) = match (edit, &found) {
         (Edit::Set(value), found) if found.as_ref() != Some(value) => (path, Splice::Set(value)),
+        (Edit::Swap { old, new }, found) => match found
+            .as_ref()
+            .and_then(Value::as_array)
+            .and_then(|items| items.iter().position(|item| item == old))
+        {
+            Some(index) if format == Format::Json => (path, Splice::SetItem(index, new)),
+            _ => {
+                return self::edit(
+                    format,
+                    &self::edit(format, text, path, Edit::Pull(old))?,
+                    path,
+                    Edit::Push(new),
+                );
+            }
+        },
         (Edit::Remove, Some(_)) => (emptied(&document, path), Splice::Remove),
         (Edit::Push(item), Some(Value::Array(_))) if !holds(&document, path, item) => {
             (path, Splice::Append(item))
@@ -139,6 +171,7 @@ fn foresee(document: &mut Value, path: &[String], splice: Splice<'_>) -> Result<
     match (splice, place) {
         (Splice::Append(item), Value::Array(items)) => items.push(item.clone()),
         (Splice::RemoveItem(index), Value::Array(items)) => drop(items.remove(index)),
+        (Splice::SetItem(index, item), Value::Array(items)) => items[index] = item.clone(),
         (Splice::Set(value), place) => *place = value.clone(),
         _ => {}
     }

@@ -54,6 +54,7 @@ fn apply(
         (Some(Item::ArrayOfTables(list)), Splice::RemoveItem(index)) => drop(list.remove(index)),
         (Some(list), Splice::Append(value)) => list.as_array_mut()?.push(inline(value)?),
         (Some(list), Splice::RemoveItem(index)) => drop(list.as_array_mut()?.remove(index)),
+        (_, Splice::SetItem(..)) => return None,
         (_, Splice::Remove) => drop(table.remove(key)),
         (None, _) => return None,
     }

@@ -30,6 +30,7 @@ pub(super) fn splice(original: &str, path: &[String], splice: Splice<'_>) -> Opt
         }
         (Splice::Remove, _) => source.remove(parent, index?),
         (Splice::Append(item), list) => source.append(list?, item),
+        (Splice::SetItem(..), _) => return None,
         (Splice::RemoveItem(index), list) => source.remove(list?, index),
     };
     text.replace_range(span, &written);

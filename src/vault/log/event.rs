@@ -12,7 +12,7 @@ use crate::time::Timestamp;
 use crate::vault::stream::Place;
 use crate::vault::{layout, link};
 
-/// The kinds that we write or act on. The TypeScript o2b knows each of them.
+/// The kinds that we write or act on.
 #[derive(
     Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr, strum::EnumString, strum::VariantArray,
 )]
@@ -36,6 +36,10 @@ pub enum Kind {
     Rollback,
     ScanInline,
     SignalSuppressed,
+    SkillAccepted,
+    SkillFrozen,
+    SkillRejected,
+    SkillScored,
     Unpin,
     Upgrade,
 }

@@ -1,0 +1,147 @@
+//! The `skill-accept` lane: putting exactly the scored text in the incumbent's place.
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::Name;
+use super::benchmark::Benchmark;
+use super::proposal::{self, Proposal, REWRITE, Status};
+use super::records::{Grade, Verdict};
+use super::texts::Incumbent;
+use crate::brain::Brain;
+use crate::brain::input::Field;
+use crate::change::Device;
+use crate::change::consent::{self, Ladder, Outcome};
+use crate::context::{Context, files};
+use crate::error::{Code, Error, Result};
+use crate::text::line::count;
+use crate::text::sha256;
+use crate::vault::layout;
+use crate::vault::log::Kind;
+
+#[derive(Debug)]
+pub struct Request {
+    pub slug: String,
+    pub note: Option<String>,
+    pub skills_root: Option<PathBuf>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Details {
+    pub slug: String,
+    /// The held-out checks that this skill's tasks have ever had.
+    pub heldout_looks: usize,
+    /// Where the incumbent's bytes are kept for good.
+    pub prior_content_path: String,
+}
+
+pub fn accept(
+    context: &Context,
+    request: &Request,
+    consent: &consent::Request<'_>,
+) -> Result<Outcome<Details>> {
+    Ladder::new(context, &context.vault()?, "skill-accept")?
+        .climb(consent, |device| derive(&Brain::read(context)?, device, request))
+}
+
+fn derive(
+    brain: &Brain<'_>,
+    device: &Device,
+    request: &Request,
+) -> Result<(consent::Proposal, Details)> {
+    let staged = proposal::find(brain, &request.slug)?;
+    staged.refuse_answered(brain.context.actor)?;
+    let skill =
+        staged.skill_name.as_ref().filter(|_| staged.pattern_kind == REWRITE).ok_or_else(|| {
+            Error::new(
+                Code::Refused,
+                format!(
+                    "{} is not a scored rewrite, which is the one kind that o2b accepts",
+                    staged.slug
+                ),
+            )
+        })?;
+    let skill = Name::parse(skill)?;
+    let benchmark = Benchmark::verified(brain, &skill)?;
+    let incumbent = Incumbent::read(brain, &skill, request.skills_root.as_deref())?;
+    let candidate = staged.candidate().unwrap_or_default();
+    let grade = contract(&staged, &benchmark, &incumbent, &candidate).map_err(|why| {
+        Error::new(Code::Refused, why).help("nothing was written; put that back, or reject the proposal and score the candidate again")
+    })?;
+
+    let heldout_looks = benchmark.history.looks_ever();
+    let mut proposal = consent::Proposal {
+        summary: format!("rewrite the skill {skill}"),
+        target: staged.slug.clone(),
+        inputs: vec![Some(staged.hash()), Some(benchmark.receipt.hash())],
+        notes: vec![
+            grade.evidence(),
+            format!(
+                "These tasks have had {} in all. The transcripts are the agent's own report.",
+                count(heldout_looks, "held-out check")
+            ),
+        ],
+        ..consent::Proposal::default()
+    };
+    proposal.plan.write(
+        incumbent.path.clone(),
+        Some(incumbent.bytes.clone()),
+        incumbent.replaced_by(&candidate),
+    );
+
+    let (records, prior_content_path) = (
+        &mut proposal.records,
+        format!("{}/accepted/{}.prior.txt", layout::PROPOSALS, staged.slug),
+    );
+    let prior = brain.vault.path(&prior_content_path);
+    records.write(prior.clone(), files::read_whole(&prior)?, incumbent.bytes);
+    staged.plan_review(
+        brain,
+        records,
+        Status::Accepted,
+        Field::REASON.optional(request.note.as_deref())?,
+    )?;
+    let event = brain.event(Kind::SkillAccepted, None, |event| {
+        event.with("skill", skill.to_string()).with("proposal", staged.slug.as_str())
+    });
+    brain.vault.plan_events(records, device, &[event])?;
+    Ok((proposal, Details { slug: staged.slug, heldout_looks, prior_content_path }))
+}
+
+/// The verdict that promoted exactly this text, over exactly this incumbent, on the live receipt.
+/// Anyone can write a proposal's file, so it is held against the record.
+fn contract<'b>(
+    staged: &Proposal,
+    benchmark: &'b Benchmark,
+    incumbent: &Incumbent,
+    candidate: &str,
+) -> Result<&'b Grade, &'static str> {
+    let (spec_hash, hash) = (benchmark.receipt.hash(), sha256(candidate));
+    if staged.spec_hash.as_ref() != Some(&spec_hash) {
+        return Err("receipt-mismatch: the tasks have been frozen again since this was scored");
+    }
+    if staged.candidate_sha256.as_ref() != Some(&hash) {
+        return Err("contract-mismatch: the proposal's text is not the one that was scored");
+    }
+    let is_rate = |stated: &Option<Value>, rate| {
+        stated.as_ref().and_then(Value::as_f64) == Some(proposal::score(rate))
+    };
+    let mut grades = benchmark.history.grades.iter().rev().map(|record| &record.payload);
+    let grade = grades.find(|grade| {
+        grade.verdict == Verdict::Promote
+            && grade.spec_hash == spec_hash
+            && grade.candidate_sha256 == hash
+    });
+    let grade = grade.filter(|grade| {
+        is_rate(&staged.baseline_score, grade.baseline_rate)
+            && is_rate(&staged.candidate_score, grade.candidate_rate)
+    });
+    let grade = grade
+        .ok_or("contract-mismatch: no recorded verdict promoted this text with these scores")?;
+    if grade.incumbent_sha256 != incumbent.file_hash() {
+        return Err("incumbent-changed: the skill has been edited since it was scored against");
+    }
+    Ok(grade)
+}

@@ -1,0 +1,136 @@
+//! The skills that an agent can read: the bundled ones, and over them the user's own.
+
+use std::collections::BTreeMap;
+use std::path::{Component, Path, PathBuf};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::brain::Brain;
+use crate::context::{Context, files};
+use crate::error::{Code, Error, Result};
+use crate::text::{self, frontmatter, line, words};
+use crate::vault::layout;
+use crate::vault::page::is_private;
+
+pub(super) const FILE: &str = "SKILL.md";
+
+macro_rules! bundled {
+    ($($name:literal),*) => { [$(($name, include_str!(concat!("../../install/skills/", $name, "/SKILL.md")))),*] };
+}
+const BUNDLED: [(&str, &str); 3] = bundled!("brain-memory", "brain-notes", "skill-rewrite");
+
+/// The folder of the user's skills. A relative `skills_dir` is in the vault.
+pub(super) fn root(brain: &Brain<'_>, named: Option<&Path>) -> PathBuf {
+    let context = brain.context;
+    match (named, context.setting("skills_dir", "OPEN_SECOND_BRAIN_SKILLS_DIR")) {
+        (Some(named), _) => context.resolve(named),
+        (None, Some(folder)) if folder.starts_with('~') => context.resolve(Path::new(folder)),
+        (None, folder) => brain.vault.path(folder.unwrap_or(layout::SKILLS)),
+    }
+}
+
+#[derive(Debug, Serialize)]
+pub struct Skill {
+    pub name: String,
+    pub description: String,
+    /// Absent for a bundled skill.
+    pub path: Option<String>,
+    #[serde(skip)]
+    text: String,
+}
+
+impl Skill {
+    fn new(name: &str, path: Option<String>, text: &str) -> Self {
+        let text = text::redact(text);
+        let keys = frontmatter::keys(&text).unwrap_or_default();
+        let description =
+            keys.get("description").and_then(|words| words.as_str()).unwrap_or_default();
+        Self {
+            name: name.to_owned(),
+            description: line::shorten(&line::single(description), 1024),
+            path,
+            text,
+        }
+    }
+}
+
+/// The text of a file in a skill's folder, unless it is private, is not text, or lies outside.
+fn shown(brain: &Brain<'_>, folder: &Path, file: &str) -> Option<String> {
+    let path = files::real(&folder.join(file));
+    // Backups are in a dot-folder, and benchmarks are for no agent to read, wherever a link leads.
+    let is_plain = |part: Component<'_>| !part.as_os_str().as_encoded_bytes().starts_with(b".");
+    let is_own = file == FILE
+        || path
+            .strip_prefix(files::real(folder))
+            .is_ok_and(|inside| inside.components().all(is_plain));
+    let is_closed = [layout::SKILL_BENCHMARKS, layout::STATE]
+        .iter()
+        .any(|closed| path.starts_with(brain.vault.path(closed)));
+    let bytes = (is_own && !is_closed).then(|| files::read(&path, super::MAX_BYTES).ok()?)??;
+    files::decode(&bytes, super::MAX_BYTES).ok().filter(|text| !is_private(text))
+}
+
+fn all(brain: &Brain<'_>) -> BTreeMap<String, Skill> {
+    let root = root(brain, None);
+    let names = std::fs::read_dir(&root)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter_map(|entry| entry.file_name().into_string().ok());
+    let own = names.filter(|name| !name.starts_with('.')).filter_map(|name| {
+        let path = brain.vault.dirs.relative(&root.join(&name).join(FILE));
+        Some(Skill::new(&name, Some(path), &shown(brain, &root.join(&name), FILE)?))
+    });
+    let bundled = BUNDLED.into_iter().map(|(name, text)| Skill::new(name, None, text));
+    bundled.chain(own).map(|skill| (skill.name.clone(), skill)).collect()
+}
+
+#[derive(Debug, Serialize)]
+pub struct Listing {
+    pub count: usize,
+    pub skills: Vec<Skill>,
+}
+
+pub fn list(context: &Context) -> Result<Listing> {
+    let skills = Vec::from_iter(all(&Brain::read(context)?).into_values());
+    Ok(Listing { count: skills.len(), skills })
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Request {
+    pub name: String,
+    /// Another file in the skill's folder.
+    pub file_path: Option<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Content {
+    #[serde(flatten)]
+    pub skill: Skill,
+    pub content: String,
+}
+
+pub fn get(context: &Context, request: &Request) -> Result<Content> {
+    let brain = Brain::read(context)?;
+    let mut skills = all(&brain);
+    let Some(skill) = skills.remove(&request.name) else {
+        let name = line::shorten(&line::single(&request.name), 80);
+        return Err(Error::new(Code::NotFound, format!("there is no skill `{name}`"))
+            .help(words::suggest(&name, skills.keys().map(String::as_str))));
+    };
+    let content = match request.file_path.as_deref().filter(|file| *file != FILE) {
+        None => skill.text.clone(),
+        Some(file) => {
+            let text = skill
+                .path
+                .as_ref()
+                .and_then(|_| shown(&brain, &root(&brain, None).join(&skill.name), file));
+            text::redact(&text.ok_or_else(|| {
+                Error::new(Code::NotFound, "the skill's folder has no such text file")
+            })?)
+        }
+    };
+    Ok(Content { skill, content })
+}

@@ -1,0 +1,85 @@
+//! Skills, and the lane by which one is rewritten only under evidence.
+//!
+//! The operator writes `tasks` and `freeze`s them into a `benchmark`. The calling agent runs the
+//! `envelopes` for two `texts`, the incumbent and a candidate, and hands in `transcripts`. `score`
+//! grades those and asks the policy for a verdict. A winner becomes a `proposal`, which the operator
+//! answers in the `queue`, or may `accept`. Nothing here calls a model.
+
+pub mod accept;
+mod benchmark;
+pub mod envelopes;
+pub mod freeze;
+mod judge;
+pub mod library;
+pub mod policy;
+pub mod proposal;
+pub mod queue;
+mod records;
+pub mod score;
+pub mod status;
+pub mod tasks;
+mod texts;
+mod transcripts;
+
+use std::path::Path;
+
+use crate::context::{Context, files};
+use crate::error::{Code, Error, Result};
+use crate::text::{self, Flaw, line};
+
+/// The largest skill, task set or transcript.
+const MAX_BYTES: usize = 1024 * 1024;
+
+/// A skill's name, which is also that of its folders.
+#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize)]
+#[serde(transparent)]
+pub struct Name(String);
+
+impl Name {
+    pub fn parse(name: &str) -> Result<Self> {
+        let is_word = |word: &str| {
+            !word.is_empty() && word.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit())
+        };
+        if name.len() <= 64 && name.split('-').all(is_word) {
+            return Ok(Self(name.to_owned()));
+        }
+        let error = Error::invalid(format!(
+            "`{}` is not a skill's name",
+            line::shorten(&line::single(name), 80)
+        ));
+        Err(error.help("a name is at most 64 lower-case letters, digits and single hyphens"))
+    }
+}
+
+impl std::fmt::Display for Name {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str(&self.0)
+    }
+}
+
+/// Reads a file through `parse`. `None` if there is no such file.
+fn read<T>(
+    context: &Context,
+    path: &Path,
+    parse: impl FnOnce(&str) -> Result<T, Flaw>,
+) -> Result<Option<T>> {
+    files::read(path, MAX_BYTES)?.map(|bytes| self::parse(context, path, &bytes, parse)).transpose()
+}
+
+fn parse<T>(
+    context: &Context,
+    path: &Path,
+    bytes: &[u8],
+    parse: impl FnOnce(&str) -> Result<T, Flaw>,
+) -> Result<T> {
+    files::decode(bytes, MAX_BYTES).and_then(|text| parse(&text)).map_err(
+        |Flaw { line, column, message, .. }| {
+            let message = line::shorten(&line::single(&text::redact(&message)), 400);
+            Error::new(
+                Code::Unreadable,
+                format!("{}:{line}:{column}: {message}", context.display(path)),
+            )
+            .help("nothing was written; mend the file")
+        },
+    )
+}

@@ -1,0 +1,157 @@
+//! What the continuity log holds of a skill's lane: each freeze, and each verdict.
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::Name;
+use super::policy::ArmFacts;
+use crate::brain::Brain;
+use crate::change::{Device, Plan, random_hex};
+use crate::error::Result;
+use crate::vault::continuity::{Payload, Record};
+use crate::vault::layout;
+use crate::vault::log::Kind;
+use crate::vault::stream::Stream;
+
+const METRIC: Stream<'_> = Stream { folder: layout::METRICS, base: "skill_rewrite_eval" };
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Freeze {
+    pub skill: String,
+    pub spec_hash: String,
+    pub seed: u64,
+}
+
+impl Payload for Freeze {
+    const KIND: &'static str = "skill_rewrite_freeze";
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Verdict {
+    #[default]
+    NotEnoughEvidence,
+    Hold,
+    /// A dev win, which waits for its held-out transcripts. It is never recorded.
+    HeldoutPending,
+    Promote,
+}
+
+/// Of the held-out arm it has only the aggregate.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Grade {
+    pub skill: String,
+    pub spec_hash: String,
+    pub tasks_hash: String,
+    pub metric: String,
+    pub verdict: Verdict,
+    pub baseline_rate: f64,
+    pub candidate_rate: f64,
+    pub dev_tasks: usize,
+    pub baseline: ArmFacts,
+    pub candidate: ArmFacts,
+    /// Present if the held-out check ran.
+    pub heldout: Option<ArmFacts>,
+    pub candidate_sha256: String,
+    /// Of the whole file that the candidate was scored against.
+    pub incumbent_sha256: String,
+    /// The TypeScript o2b's rows, which show that it took a look.
+    #[serde(skip_serializing)]
+    pub held_out: Option<Vec<serde_json::Value>>,
+}
+
+impl Payload for Grade {
+    const KIND: &'static str = "skill_rewrite_eval_grade";
+}
+
+impl Grade {
+    fn is_look(&self) -> bool {
+        self.heldout.is_some() || self.held_out.as_ref().is_some_and(|rows| !rows.is_empty())
+    }
+
+    /// The counts behind the verdict, as a sentence.
+    pub fn evidence(&self) -> String {
+        let Self { dev_tasks, baseline, candidate, .. } = self;
+        let heldout = self
+            .heldout
+            .map(|arm| format!(" Of {} held-out tasks it passed {}.", arm.covered, arm.passed));
+        format!(
+            "Of {dev_tasks} dev tasks the incumbent passed {} and the candidate {}.{}",
+            baseline.passed,
+            candidate.passed,
+            heldout.unwrap_or_default()
+        )
+    }
+
+    /// Plans its record, its metric and its event, and returns the record's id.
+    pub fn plan(&self, brain: &Brain<'_>, plan: &mut Plan) -> Result<String> {
+        let record = Record::new(brain.now, self.clone(), Vec::new(), &random_hex::<8>()?);
+        brain.vault.plan_continuity(plan, &brain.device, std::slice::from_ref(&record))?;
+        let metric = json!({ "schema": "o2b.metrics.v1", "surface": METRIC.base, "run_at": brain.now, "payload": self });
+        METRIC.append(plan, &brain.vault, &brain.device, [metric])?;
+        let event = brain.event(Kind::SkillScored, None, |event| {
+            event
+                .with("skill", self.skill.as_str())
+                .with("verdict", self.verdict.to_string())
+                .with("evidence", self.evidence())
+        });
+        brain.vault.plan_events(plan, &brain.device, &[event])?;
+        Ok(record.id)
+    }
+}
+
+impl Freeze {
+    pub fn plan(self, brain: &Brain<'_>, device: &Device, plan: &mut Plan) -> Result<()> {
+        let event = brain.event(Kind::SkillFrozen, None, |event| {
+            event.with("skill", self.skill.as_str()).with("spec_hash", self.spec_hash.as_str())
+        });
+        brain.vault.plan_continuity(
+            plan,
+            device,
+            &[Record::new(brain.now, self, Vec::new(), device.id())],
+        )?;
+        brain.vault.plan_events(plan, device, &[event])
+    }
+}
+
+/// Of one skill, from every device, oldest first.
+#[derive(Debug)]
+pub struct History {
+    pub freezes: Vec<Freeze>,
+    pub grades: Vec<Record<Grade>>,
+}
+
+impl History {
+    pub fn read(brain: &Brain<'_>, skill: &Name) -> Result<Self> {
+        let freezes =
+            brain.vault.continuity::<Freeze>()?.into_iter().map(|(_, record)| record.payload);
+        let mut grades = Vec::from_iter(
+            brain.vault.continuity::<Grade>()?.into_iter().map(|(_, record)| record),
+        );
+        grades.retain(|record| record.payload.skill == skill.0);
+        grades.sort_by_key(|record| record.created_at);
+        Ok(Self { freezes: freezes.filter(|freeze| freeze.skill == skill.0).collect(), grades })
+    }
+
+    fn looks(&self) -> impl Iterator<Item = &Grade> {
+        self.grades.iter().map(|record| &record.payload).filter(|grade| grade.is_look())
+    }
+
+    /// Under every freeze, however the tasks were edited in between.
+    pub fn looks_ever(&self) -> usize {
+        self.looks().count()
+    }
+
+    pub fn looks_at(&self, spec_hash: &str) -> usize {
+        self.looks().filter(|grade| grade.spec_hash == spec_hash).count()
+    }
+
+    /// A receipt that was written by hand, as for the TypeScript o2b, counts only while it is the
+    /// skill's first. Otherwise a new seed would buy a new look.
+    pub fn vouches_for(&self, spec_hash: &str) -> bool {
+        self.freezes.iter().any(|freeze| freeze.spec_hash == spec_hash)
+            || (self.freezes.is_empty() && self.looks_at(spec_hash) == self.looks_ever())
+    }
+}

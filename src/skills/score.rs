@@ -1,0 +1,247 @@
+//! Grading a trial's arms, and what follows from the policy's verdict.
+
+use serde::Serialize;
+
+use super::Name;
+use super::benchmark::Receipt;
+use super::envelopes::{Envelope, Request, Trial};
+use super::judge;
+pub use super::judge::Judgment;
+use super::policy::{self, Dev, DevVerdict, FinalVerdict, Frozen, HeldOut, Params};
+use super::proposal::{self, Proposal, Status};
+pub use super::records::Verdict;
+use super::records::{Grade, History};
+use super::transcripts::{self, Arm, Graded};
+use crate::brain::Brain;
+use crate::change::Plan;
+use crate::context::{Context, files};
+use crate::error::{Code, Error, Result};
+use crate::policy::{Asked, Policy};
+use crate::text::sha256;
+use crate::vault::layout;
+
+#[derive(Debug, Serialize)]
+pub struct Scored {
+    #[serde(flatten)]
+    pub grade: Grade,
+    /// The policy rule's reason.
+    pub why: String,
+    pub evidence: String,
+    pub dev: Vec<DevRow>,
+    /// What is left to do after a dev win.
+    pub heldout_envelopes: Vec<Envelope>,
+    pub staged: Option<Staged>,
+    pub grade_record_id: Option<String>,
+    pub judge: Judgment,
+    pub warnings: Vec<String>,
+}
+
+/// For each arm, the checks that the task failed. Absent if it has no transcript there.
+#[derive(Debug, Serialize)]
+pub struct DevRow {
+    pub task_id: String,
+    pub baseline: Option<Vec<&'static str>>,
+    pub candidate: Option<Vec<&'static str>>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Staged {
+    pub id: String,
+    pub slug: String,
+}
+
+pub fn score(context: &Context, request: &Request) -> Result<Scored> {
+    let policy = policy::load(context)?;
+    let params: Params = policy.params();
+    // Under the lock, so that two runs cannot both take the one look.
+    let brain = Brain::write(context)?;
+    let trial = Trial::open(&brain, request)?;
+    trial.refuse_rejected()?;
+    let mut scored = trial.dev(&policy, &params)?;
+    if scored.grade.verdict == Verdict::HeldoutPending {
+        trial.held_out(&policy, &mut scored)?;
+    }
+    scored.evidence = scored.grade.evidence();
+    if scored.grade.verdict == Verdict::HeldoutPending {
+        return Ok(scored);
+    }
+
+    let mut plan = Plan::default();
+    if scored.grade.verdict == Verdict::Promote {
+        let slug =
+            proposal::stage(&brain, &mut plan, &scored.grade, &trial.incumbent, &trial.candidate)?;
+        scored.staged = Some(Staged { id: format!("prop-{slug}"), slug });
+    }
+    scored.grade_record_id = Some(scored.grade.plan(&brain, &mut plan)?);
+    brain.writer().commit(plan)?;
+    drop(brain);
+    // Only once the verdict is on disk, so that it cannot move it.
+    scored.judge = judge::ask(context, &scored.grade, params.judge_seconds);
+    Ok(scored)
+}
+
+impl Trial<'_> {
+    fn grade(&self, arm: Arm) -> Result<Graded> {
+        transcripts::grade(
+            self.brain.context,
+            &self.benchmark,
+            &self.rounds,
+            arm,
+            &sha256(self.text_of(arm)),
+        )
+    }
+
+    fn refuse_rejected(&self) -> Result<()> {
+        let is_this = |proposal: &Proposal| {
+            proposal.status == Status::Rejected
+                && !proposal.was_reviewed_by_agent()
+                && proposal.candidate_sha256 == Some(sha256(&self.candidate))
+                && proposal.skill_name.as_ref() == Some(&self.benchmark.skill.0)
+        };
+        proposal::all(self.brain)?.0.into_iter().find(is_this).map_or(Ok(()), |rejected| {
+            Err(Error::new(
+                Code::Refused,
+                format!("this very candidate was rejected, as {}", rejected.slug),
+            )
+            .help("write another"))
+        })
+    }
+
+    fn dev(&self, policy: &Policy, params: &Params) -> Result<Scored> {
+        let (skill, receipt) = (&self.benchmark.skill, self.benchmark.receipt.summary());
+        let (baseline, candidate, tasks) =
+            (self.grade(Arm::Baseline)?, self.grade(Arm::Candidate)?, receipt.dev_task_ids.len());
+        let looks = self.benchmark.history.looks_at(&receipt.spec_hash);
+        let facts = Dev {
+            skill: skill.to_string(),
+            tasks,
+            baseline: baseline.facts(),
+            candidate: candidate.facts(),
+            frozen: frozen(&self.benchmark.receipt, looks),
+        };
+        let decided = policy.decide(&skill.0, facts)?;
+        let (why, rate) =
+            (decided.rule.why.clone(), |arm: &Graded| arm.facts().passed as f64 / tasks as f64);
+        let verdict = match decided.outcome.verdict {
+            DevVerdict::NotEnoughEvidence => Verdict::NotEnoughEvidence,
+            DevVerdict::Hold => Verdict::Hold,
+            DevVerdict::Win => Verdict::HeldoutPending,
+            DevVerdict::Spent => {
+                let help = format!(
+                    "the user can add tasks, and run `o2b brain skill-proposals rewrite-freeze {skill} --apply`"
+                );
+                return Err(Error::new(Code::Refused, format!("heldout-spent: {why}")).help(help));
+            }
+        };
+        let row = |id: &String| DevRow {
+            task_id: id.clone(),
+            baseline: baseline.0.get(id).cloned(),
+            candidate: candidate.0.get(id).cloned(),
+        };
+        let all_tasks = tasks + receipt.heldout_task_count;
+        Ok(Scored {
+            why,
+            evidence: String::new(),
+            dev: receipt.dev_task_ids.iter().map(row).collect(),
+            heldout_envelopes: Vec::new(),
+            staged: None,
+            grade_record_id: None,
+            judge: Judgment::Skipped,
+            warnings: Vec::from_iter(
+                (all_tasks < params.few_tasks).then(|| {
+                    format!("only {all_tasks} tasks stand behind this, so it may be chance")
+                }),
+            ),
+            grade: Grade {
+                skill: skill.to_string(),
+                spec_hash: receipt.spec_hash,
+                tasks_hash: receipt.tasks_hash,
+                metric: "tasks_passed_rate".to_owned(),
+                verdict,
+                baseline_rate: rate(&baseline),
+                candidate_rate: rate(&candidate),
+                dev_tasks: tasks,
+                baseline: baseline.facts(),
+                candidate: candidate.facts(),
+                candidate_sha256: sha256(&self.candidate),
+                incumbent_sha256: self.incumbent.file_hash(),
+                ..Grade::default()
+            },
+        })
+    }
+
+    /// A part of the arm is refused before anything of its result shows.
+    fn held_out(&self, policy: &Policy, scored: &mut Scored) -> Result<()> {
+        let (arm, tasks) =
+            (self.grade(Arm::Heldout)?.facts(), self.benchmark.tasks_of(Arm::Heldout).len());
+        if arm.covered == 0 {
+            scored.heldout_envelopes = self.envelopes(Arm::Heldout);
+            return Ok(());
+        }
+        if arm.covered < tasks {
+            let error = Error::new(
+                Code::Refused,
+                format!(
+                    "heldout-incomplete: {} of {tasks} held-out tasks have a transcript",
+                    arm.covered
+                ),
+            );
+            return Err(
+                error.help("nothing was written, and the look is not spent; hand in the rest")
+            );
+        }
+        let decided = policy.decide(
+            &scored.grade.skill,
+            HeldOut { skill: scored.grade.skill.clone(), tasks, passed: arm.passed },
+        )?;
+        scored.grade.verdict = if decided.outcome.verdict == FinalVerdict::Promote {
+            Verdict::Promote
+        } else {
+            Verdict::Hold
+        };
+        (scored.grade.heldout, scored.why) = (Some(arm), decided.rule.why.clone());
+        Ok(())
+    }
+}
+
+fn frozen(receipt: &Receipt, looks: usize) -> Frozen {
+    Frozen { required_margin: receipt.required_margin, min_dev_tasks: receipt.min_dev_tasks, looks }
+}
+
+/// Each frozen skill's latest verdict, asked again, for `policy explain` and `policy diff`.
+pub fn survey(context: &Context, policy: Policy) -> Result<Vec<Asked>> {
+    let brain = Brain::read(context)?;
+    policy.start_recording();
+    for skill in files::list(&brain.vault.path(layout::SKILL_BENCHMARKS))?
+        .folders
+        .iter()
+        .flat_map(|name| Name::parse(name))
+    {
+        let history = History::read(&brain, &skill)?;
+        let Some((receipt, grade)) =
+            Receipt::read(&brain, &skill)?.zip(history.grades.last().map(|record| &record.payload))
+        else {
+            continue;
+        };
+        let earlier_looks =
+            history.looks_at(&grade.spec_hash) - usize::from(grade.heldout.is_some());
+        let Grade { dev_tasks, baseline, candidate, .. } = *grade;
+        policy.decide(
+            &skill.0,
+            Dev {
+                skill: skill.to_string(),
+                tasks: dev_tasks,
+                baseline,
+                candidate,
+                frozen: frozen(&receipt, earlier_looks),
+            },
+        )?;
+        if let Some(arm) = grade.heldout {
+            policy.decide(
+                &skill.0,
+                HeldOut { skill: skill.to_string(), tasks: arm.covered, passed: arm.passed },
+            )?;
+        }
+    }
+    Ok(policy.take_asked())
+}

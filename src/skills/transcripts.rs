@@ -1,0 +1,114 @@
+//! What an agent hands in for each task, and the grading of one arm.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::benchmark::Benchmark;
+use super::policy::ArmFacts;
+use crate::context::{Context, files};
+use crate::error::Result;
+use crate::text::{Flaw, Format, document};
+
+/// Keys by which an agent would grade itself.
+const SELF_REPORTS: [&str; 4] = ["success", "passed", "succeeded", "ok"];
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Arm {
+    Baseline,
+    Candidate,
+    Heldout,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Transcript {
+    task_id: String,
+    candidate_sha256: Option<String>,
+    #[serde(default)]
+    pub steps: Vec<String>,
+    #[serde(default)]
+    pub tools_used: Vec<String>,
+    #[serde(default)]
+    pub artifacts: Vec<String>,
+    #[serde(default)]
+    pub output: Map<String, Value>,
+}
+
+/// For each task that has a transcript, the checks that it fails.
+#[derive(Debug)]
+pub struct Graded(pub BTreeMap<String, Vec<&'static str>>);
+
+impl Graded {
+    pub fn facts(&self) -> ArmFacts {
+        ArmFacts {
+            covered: self.0.len(),
+            passed: self.0.values().filter(|failed| failed.is_empty()).count(),
+        }
+    }
+}
+
+/// Grades the transcripts in the arm's folder under `rounds`. Each must be bound to `hash`.
+pub fn grade(
+    context: &Context,
+    benchmark: &Benchmark,
+    rounds: &Path,
+    arm: Arm,
+    hash: &str,
+) -> Result<Graded> {
+    let (folder, tasks, mut graded) =
+        (rounds.join(arm.to_string()), benchmark.tasks_of(arm), BTreeMap::new());
+    let names = files::list(&folder)?.files.into_iter().filter(|name| {
+        Format::of(Path::new(name)) == Some(Format::Json) && !files::is_conflict_copy(name)
+    });
+    for name in names {
+        super::read(context, &folder.join(name), |text| {
+            let transcript = parse(text, arm, hash)?;
+            let id = &transcript.task_id;
+            // It does not say whether another arm has the id, which would give the held-out ones away.
+            let task = tasks.iter().find(|task| task.id == *id).ok_or_else(|| {
+                at(text, "task_id", format!("unknown-task: `{id}` is not a task of the {arm} arm"))
+            })?;
+            match graded.insert(id.clone(), task.failed_checks(&transcript)) {
+                Some(_) => Err(at(
+                    text,
+                    "task_id",
+                    format!("duplicate-task: another transcript of the {arm} arm is for `{id}`"),
+                )),
+                None => Ok(()),
+            }
+        })?;
+    }
+    Ok(Graded(graded))
+}
+
+fn parse(text: &str, arm: Arm, hash: &str) -> Result<Transcript, Flaw> {
+    let keys = document::read(Format::Json, text)?;
+    if let Some(key) = SELF_REPORTS.into_iter().find(|key| keys.get(key).is_some()) {
+        return Err(at(
+            text,
+            key,
+            format!(
+                "self-reported-success: `{key}` is refused; report what was done, and o2b grades it"
+            ),
+        ));
+    }
+    let transcript: Transcript = document::typed(Format::Json, text)?;
+    let message = match &transcript.candidate_sha256 {
+        Some(bound) if bound.trim().eq_ignore_ascii_case(hash) => return Ok(transcript),
+        Some(_) => format!(
+            "stale-binding: candidate_sha256 is not that of the text which the {arm} arm tests now; run the task again"
+        ),
+        None => "missing-binding: there is no candidate_sha256; copy it from the task's envelope"
+            .to_owned(),
+    };
+    Err(at(text, "candidate_sha256", message))
+}
+
+fn at(text: &str, key: &str, message: String) -> Flaw {
+    document::flaw_at(Format::Json, text, &[key.to_owned()], message)
+}
