@@ -26,6 +26,7 @@ pub mod guard;
 pub mod hosts;
 pub mod knowledge;
 pub mod lessons;
+pub mod models;
 pub mod notes;
 pub mod search;
 pub mod sessions;

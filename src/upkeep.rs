@@ -42,9 +42,7 @@ pub fn last_run(vault: &VaultDirs) -> Option<LastRun> {
 
 /// `None` if the setting is not a switch.
 pub fn is_on(context: &Context) -> Option<bool> {
-    context
-        .setting("background_upkeep", "OPEN_SECOND_BRAIN_BACKGROUND_UPKEEP")
-        .map_or(Some(true), words::flag)
+    context.mirrored("background_upkeep").map_or(Some(true), words::flag)
 }
 
 /// It never fails and never waits. Whatever it misses, the next start makes up for.

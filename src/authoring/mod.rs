@@ -16,7 +16,7 @@ use crate::context::Context;
 use crate::error::{Code, Error, Result};
 use crate::policy::{Asked, DecisionSpec, Policy, Spec};
 use crate::text::{line, words};
-use crate::{brain, guard, hosts, lessons, notes, search, skills, toolset, triggers};
+use crate::{brain, guard, hosts, lessons, models, notes, search, skills, toolset, triggers};
 
 #[derive(Debug)]
 pub struct Entry {
@@ -29,7 +29,7 @@ pub struct Entry {
     open_to_agent: fn(&Context, Vec<String>) -> Result<Vec<String>>,
 }
 
-pub static REGISTRY: [Entry; 9] = [
+pub static REGISTRY: [Entry; 10] = [
     Entry {
         spellings: brain::survey::spellings,
         open_to_agent: brain::survey::visible,
@@ -48,6 +48,7 @@ pub static REGISTRY: [Entry; 9] = [
     Entry::new(&hosts::policy::SPEC, hosts::status::survey),
     Entry::new(&guard::policy::SPEC, guard::survey),
     Entry::new(&skills::policy::SPEC, skills::score::survey),
+    Entry::new(&models::policy::SPEC, models::check::survey),
     Entry::new(&toolset::SPEC, notes::survey).open(),
 ];
 

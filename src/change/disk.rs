@@ -1,7 +1,7 @@
 //! The file system calls behind a commit.
 
 use std::fs::{self, File, OpenOptions};
-use std::io::{self, Write};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::thread;
 
@@ -61,8 +61,31 @@ pub fn open_to_append(path: &Path) -> io::Result<File> {
     OpenOptions::new().append(true).create(true).open(path)
 }
 
-pub fn open_private_to_append(path: &Path) -> io::Result<File> {
-    platform::private_file(&mut OpenOptions::new()).append(true).create(true).open(path)
+/// Opens a private file of rows, making it if need be. Returns it with the folders that changed.
+pub fn open_rows(path: &Path) -> io::Result<(File, Vec<PathBuf>)> {
+    let folders = ensure_folder(path)?;
+    Ok((
+        platform::private_file(&mut OpenOptions::new())
+            .read(true)
+            .append(true)
+            .create(true)
+            .open(path)?,
+        folders,
+    ))
+}
+
+/// Adds a row to a private JSONL file, durably. It is one write, so it needs no lock, provided that
+/// no plan ever appends to the same file.
+pub fn append_row(path: &Path, row: &serde_json::Value) -> io::Result<()> {
+    let (mut file, folders) = open_rows(path)?;
+    let mut last = [b'\n'];
+    if file.seek(SeekFrom::End(-1)).is_ok() {
+        file.read_exact(&mut last)?;
+    }
+    let gap = if last == *b"\n" { "" } else { "\n" };
+    file.write_all(format!("{gap}{row}\n").as_bytes())?;
+    file.sync_data()?;
+    folders.iter().try_for_each(|folder| sync_folder(folder))
 }
 
 pub fn remove_if_present(path: &Path) -> io::Result<()> {

@@ -28,6 +28,7 @@ pub mod undo;
 mod writer;
 
 pub use device::{Device, random_hex};
+pub use disk::{append_row, open_rows};
 pub use plan::Plan;
 pub use step::{Bytes, Step};
 pub use writer::{Writer, create_folder, has_unfinished, point_link, settle};

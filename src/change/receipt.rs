@@ -1,6 +1,5 @@
 //! The audit trail: one JSON line for each consented write, appended before the write itself.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -84,17 +83,7 @@ impl Receipt {
     pub(super) fn append(&self, vault: &VaultDirs, device: &Device) -> Result<()> {
         let week = device.tag(&self.timestamp.format("%G-W%V"), '.');
         let path = vault.root.join(FOLDER).join(format!("{week}.jsonl"));
-        let is_torn = files::read_whole(&path)?
-            .is_some_and(|found| found.last().is_some_and(|last| *last != b'\n'));
-        let append = || {
-            let folders = disk::ensure_folder(&path)?;
-            let mut file = disk::open_private_to_append(&path)?;
-            let gap = if is_torn { "\n" } else { "" };
-            file.write_all(format!("{gap}{}\n", serde_json::to_string(self)?).as_bytes())?;
-            file.sync_data()?;
-            folders.iter().try_for_each(|folder| disk::sync_folder(folder))
-        };
-        append().map_err(Error::io("write a receipt to", &path))
+        super::append_row(&path, &json!(self)).map_err(Error::io("write a receipt to", &path))
     }
 }
 

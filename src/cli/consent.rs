@@ -35,6 +35,11 @@ impl Flags {
         Self { apply: true, ..self }
     }
 
+    /// Whether the caller asks to see a plan, or names one that they have seen.
+    pub fn wants_preview(&self) -> bool {
+        self.dry_run || self.expect.is_some()
+    }
+
     pub fn is_given(&self) -> bool {
         self.apply || self.yes || self.expect.is_some()
     }

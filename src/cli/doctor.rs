@@ -42,6 +42,12 @@ pub fn run(context: &Context, args: &Args, json: bool) -> Result<Reply> {
     let (errors, warnings) = (report.errors.len(), report.warnings.len());
     let mut text =
         report.readiness.as_ref().map(|readiness| grades(context, readiness)).unwrap_or_default();
+    text.extend(
+        report
+            .decision_model
+            .iter()
+            .map(|model| format!("decision_model: {}\n", line::single(model))),
+    );
     text.extend(report.errors.iter().chain(&report.warnings).map(entry));
     text.push_str(&match errors + warnings {
         0 => "All is well.".to_owned(),

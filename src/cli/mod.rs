@@ -5,6 +5,7 @@
 
 mod brain;
 mod consent;
+mod decision_model;
 mod demo;
 mod doctor;
 mod init;
@@ -75,6 +76,9 @@ enum Command {
     /// Check and inspect the policy files that make every judgment
     #[command(subcommand)]
     Policy(policy::Command),
+    /// Check and tune the optional model that refines search, recall and findings
+    #[command(subcommand)]
+    DecisionModel(decision_model::Command),
     Mcp(mcp::Args),
     /// Answer a hook of an agent host; always exits 0
     #[command(disable_help_flag = true)]
@@ -144,6 +148,7 @@ fn dispatch(cli: Cli) -> Result<Reply> {
         Command::Brain(command) => brain::run(&context()?, command, cli.json),
         Command::Search(args) => search::run(&context()?, args),
         Command::Policy(command) => policy::run(&context()?, command),
+        Command::DecisionModel(command) => decision_model::run(&context()?, command),
         Command::Mcp(args) => mcp::run(&context()?, &args),
         Command::Hook { arguments } => {
             let vault = cli.vault.into_iter().flat_map(|vault| ["--vault".into(), vault.into()]);

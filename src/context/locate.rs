@@ -85,8 +85,7 @@ impl Context {
     pub fn refuse_store(&self, vault: &Path) -> Result<()> {
         let is_configured =
             self.config.get("vault").is_some_and(|path| self.resolve(Path::new(path)) == vault);
-        let elsewhere =
-            self.setting("store_root", "OPEN_SECOND_BRAIN_STORE_ROOT").filter(|_| is_configured);
+        let elsewhere = self.mirrored("store_root").filter(|_| is_configured);
         let stores = [
             Some(vault.join(".open-second-brain-store")),
             elsewhere.map(|path| self.resolve(Path::new(path))),

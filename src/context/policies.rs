@@ -18,7 +18,7 @@ pub const VAULT_POLICIES: &str = "Brain/policies";
 
 /// Each policy, and the least trusted layer that may set it. A vault is synced and agents write
 /// to it, so this table is part of the floor, and is not itself a policy.
-pub const TRUST: [(&str, Layer); 9] = [
+pub const TRUST: [(&str, Layer); 10] = [
     ("learning", Layer::Vault),
     ("search", Layer::Vault),
     ("triggers", Layer::Vault),
@@ -27,6 +27,7 @@ pub const TRUST: [(&str, Layer); 9] = [
     ("hosts", Layer::Machine),
     ("guard", Layer::Machine),
     ("skills", Layer::Machine),
+    ("decision-models", Layer::Machine),
     ("tools", Layer::Machine),
 ];
 

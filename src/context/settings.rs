@@ -1,4 +1,4 @@
-//! The keys of `config.yaml`, and the environment variables, that set a param of a policy.
+//! The keys of `config.yaml` that set a param of a policy. Each has an environment variable too.
 
 use std::sync::Arc;
 
@@ -8,55 +8,36 @@ use super::Context;
 use crate::policy::{Layer, Role, Source};
 use crate::text::{Format, words};
 
-struct Setting {
-    key: &'static str,
-    variable: &'static str,
-    policy: &'static str,
-    param: &'static str,
-    /// Both are only text. What this cannot read stays so, for the policy's schema to refuse.
-    read: fn(&str) -> Value,
-}
+/// A setting is only text. What this cannot read stays so, for the policy's schema to refuse.
+type Read = fn(&str) -> Value;
 
-const SETTINGS: [Setting; 5] = [
-    Setting {
-        key: "host_settings_backup",
-        variable: "OPEN_SECOND_BRAIN_HOST_SETTINGS_BACKUP",
-        policy: "guard",
-        param: "host_settings_backup",
-        read: flag,
-    },
-    Setting {
-        key: "recall_inject_enabled",
-        variable: "OPEN_SECOND_BRAIN_RECALL_INJECT_ENABLED",
-        policy: "hosts",
-        param: "recall_inject",
-        read: flag,
-    },
-    Setting {
-        key: "trigger_cooldown_days",
-        variable: "OPEN_SECOND_BRAIN_TRIGGER_COOLDOWN_DAYS",
-        policy: "triggers",
-        param: "cooldown_days",
-        read: |text| text.parse::<i64>().map_or(text.into(), Value::from),
-    },
-    Setting {
-        key: "lessons.promotion.scopes",
-        variable: "OPEN_SECOND_BRAIN_LESSONS_PROMOTION_SCOPES",
-        policy: "lessons",
-        param: "scopes",
-        read: list,
-    },
-    Setting {
-        key: "mcp_tool_profile",
-        variable: "OPEN_SECOND_BRAIN_MCP_TOOL_PROFILE",
-        policy: "tools",
-        param: "profile",
-        read: |text| text.into(),
-    },
+/// The key, the policy and its param.
+const SETTINGS: [(&str, &str, &str, Read); 13] = [
+    ("host_settings_backup", "guard", "host_settings_backup", flag),
+    ("recall_inject_enabled", "hosts", "recall_inject", flag),
+    ("trigger_cooldown_days", "triggers", "cooldown_days", number),
+    ("lessons.promotion.scopes", "lessons", "scopes", list),
+    ("mcp_tool_profile", "tools", "profile", text),
+    ("decision_model_enabled", "decision-models", "enabled", flag),
+    ("decision_model_provider", "decision-models", "provider", text),
+    ("decision_model_uses", "decision-models", "uses", list),
+    ("decision_model_timeout_ms", "decision-models", "timeout_ms", number),
+    ("decision_model_hook_budget_ms", "decision-models", "hook_budget_ms", number),
+    ("decision_model_cost_gate_usd", "decision-models", "cost_gate_usd", number),
+    ("decision_model_daily_call_cap", "decision-models", "daily_call_cap", number),
+    ("decision_model_allow_uncalibrated", "decision-models", "allow_uncalibrated", flag),
 ];
+
+fn text(text: &str) -> Value {
+    text.into()
+}
 
 fn flag(text: &str) -> Value {
     words::flag(text).map_or(text.into(), Value::from)
+}
+
+fn number(text: &str) -> Value {
+    text.parse().map_or(text.into(), Value::Number)
 }
 
 fn list(text: &str) -> Value {
@@ -64,14 +45,24 @@ fn list(text: &str) -> Value {
     items.filter(|item| !item.is_empty()).collect()
 }
 
+fn variable_of(key: &str) -> String {
+    format!("OPEN_SECOND_BRAIN_{}", key.replace('.', "_").to_ascii_uppercase())
+}
+
 impl Context {
+    /// A key of `config.yaml`, unless its variable is set.
+    pub fn mirrored(&self, key: &str) -> Option<&str> {
+        self.setting(key, &variable_of(key))
+    }
+
     /// Each setting that is given, as a policy file of one param.
     pub(super) fn setting_sources(&self) -> Vec<Arc<Source>> {
         let mut sources = Vec::new();
-        for Setting { key, variable, policy, param, read } in SETTINGS {
+        for (key, policy, param, read) in SETTINGS {
+            let variable = variable_of(key);
             let config = self.config.get(key).map(|text| (format!("config.yaml's {key}"), text));
             let environment = self
-                .env(variable)
+                .env(&variable)
                 .filter(|text| !text.is_empty())
                 .map(|text| (format!("${variable}"), text));
             for (layer, given) in [(Layer::Config, config), (Layer::Environment, environment)] {

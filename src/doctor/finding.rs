@@ -19,6 +19,7 @@ pub enum Ailment {
     LogChain,
     Index,
     Upkeep,
+    DecisionModel,
     HostDrift,
     BrokenLink,
     UsageBlock,
@@ -88,7 +89,7 @@ impl Finding {
             Ailment::NeedsOperator | Ailment::LessonsBlock => "A rule waits for the user's word",
             Ailment::Upkeep => "The background upkeep has failed",
             Ailment::HostDrift => "A host's files are not as o2b would write them",
-            Ailment::Config => "A setting cannot be used",
+            Ailment::Config | Ailment::DecisionModel => "A setting cannot be used",
             Ailment::LogChain
             | Ailment::Index
             | Ailment::BrokenLink

@@ -10,6 +10,8 @@ use crate::hosts::policy::{FileState, Grade};
 use crate::hosts::readiness::Audit;
 use crate::hosts::status;
 use crate::index::{self, Index};
+use crate::models::Status;
+use crate::models::check::Checked;
 use crate::upkeep;
 
 /// `handshake` starts each registered server.
@@ -102,4 +104,23 @@ pub fn derived(brain: &Brain<'_>) -> Vec<Finding> {
         })
     });
     index.into_iter().chain(failures).collect()
+}
+
+pub fn decision_model(checked: &Checked) -> Vec<Finding> {
+    let finding = |severity, message: &String| {
+        Finding::new(severity, Ailment::DecisionModel, message, "o2b decision-model check")
+    };
+    let no_key = (checked.resolved.status == Status::NoKey)
+        .then(|| "the decision model is enabled, and its key's variable is not set".to_owned());
+    let errors = checked.resolved.errors.iter().map(|error| finding(Severity::Error, error));
+    errors
+        .chain(
+            checked
+                .resolved
+                .warnings
+                .iter()
+                .chain(&no_key)
+                .map(|warning| finding(Severity::Warning, warning)),
+        )
+        .collect()
 }

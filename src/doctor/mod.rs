@@ -20,6 +20,7 @@ use crate::error::{Code, Error, Result};
 use crate::hosts::Catalog;
 use crate::hosts::policy::Grade;
 use crate::hosts::readiness::{self, Audit};
+use crate::models;
 use crate::vault::layout;
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
@@ -63,6 +64,9 @@ pub struct Report {
     pub warnings: Vec<Finding>,
     /// Each finding's command, once.
     pub suggested_actions: Vec<String>,
+    /// The route and the mode of each use, if one is enabled or readiness is asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub decision_model: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub readiness: Option<Readiness>,
     /// What `o2b brain doctor --repair --apply` would do.
@@ -89,6 +93,9 @@ pub fn doctor(context: &Context, request: &Request) -> Result<Report> {
         Ok(brain) => findings.extend(examine(&brain, request, &mut audits)),
         Err(error) => findings.push(unusable(context, error)),
     }
+    // Whatever keeps it from being checked has been reported above.
+    let model = models::check::check(context, false).ok();
+    findings.extend(model.iter().flat_map(machine::decision_model));
     if context.actor == Actor::Agent {
         findings = findings.into_iter().map(Finding::for_agent).collect();
     }
@@ -111,6 +118,9 @@ pub fn doctor(context: &Context, request: &Request) -> Result<Report> {
         errors,
         warnings,
         suggested_actions,
+        decision_model: model
+            .filter(|model| model.enabled || request.readiness)
+            .map(|model| model.summary()),
         readiness: request.readiness.then_some(Readiness {
             probe: "writeback_contract",
             grade,

@@ -2,7 +2,7 @@
 
 use std::sync::mpsc;
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::exchange::Exchange;
 use crate::brain::prompt;
@@ -75,11 +75,11 @@ pub fn recall_inject(exchange: &Exchange<'_>) -> Result<Option<String>> {
     };
     let (context, prompt, (sender, found)) =
         (exchange.context.clone(), prompt.to_owned(), mpsc::channel());
+    let budget = Duration::from_millis(exchange.params.recall_milliseconds);
+    let deadline = Instant::now() + budget;
     // A search that is too slow ends with the process. The index keeps what it has finished.
-    thread::spawn(move || sender.send(recall::recall(&context, &prompt)));
-    found
-        .recv_timeout(Duration::from_millis(exchange.params.recall_milliseconds))
-        .unwrap_or(Ok(None))
+    thread::spawn(move || sender.send(recall::recall(&context, &prompt, deadline)));
+    found.recv_timeout(budget).unwrap_or(Ok(None))
 }
 
 fn guard_of<'a>(exchange: &'a Exchange<'_>) -> Guard<'a> {

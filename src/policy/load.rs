@@ -55,8 +55,9 @@ pub fn load(spec: &'static Spec, overrides: &[Arc<Source>], scrutiny: Scrutiny) 
         problems: Vec::new(),
     };
     for (name, text) in spec.built_in {
-        let name = format!("built-in/{name}");
-        loader.add(&Source::new(name, Layer::BuiltIn, Role::Policy, Format::Toml, text.as_bytes()));
+        let (format, name) =
+            (Format::of(name.as_ref()).unwrap_or(Format::Toml), format!("built-in/{name}"));
+        loader.add(&Source::new(name, Layer::BuiltIn, Role::Policy, format, text.as_bytes()));
     }
     let catch_alls = loader.catch_alls();
     for source in overrides {

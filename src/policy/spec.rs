@@ -59,7 +59,7 @@ pub struct Act<A> {
 pub struct Spec {
     pub name: &'static str,
     pub about: &'static str,
-    /// The TOML files of the built-in layer, by name.
+    /// The files of the built-in layer, by name.
     pub built_in: &'static [(&'static str, &'static str)],
     pub params: ParamsSpec,
     pub settings: &'static [Setting],

@@ -8,6 +8,8 @@ use crate::brain::Brain;
 use crate::context::Context;
 use crate::cursor::{Rest, Spot, Spots, Walk};
 use crate::error::{Code, Error, Result};
+use crate::models::Model;
+use crate::models::policy::Use;
 use crate::text::structure::Structure;
 use crate::text::{LineNumbers, chunks, line, sha256};
 use crate::vault::page::Page;
@@ -67,7 +69,14 @@ pub struct Chunk {
 
 pub fn expand(context: &Context, request: &Request) -> Result<Response> {
     let mut walk = Walk::<Spot>::of("chunks", request, 10)?;
-    let page = find(&Brain::read(context)?, request)?;
+    let brain = Brain::read(context)?;
+    let page = find(&brain, request)?;
+    if request.cursor.is_none()
+        && let Some(model) =
+            Model::for_any(&brain, &[Use::Rerank, Use::Answerable, Use::RecallInject])
+    {
+        model.note_outcome(&page.path, true);
+    }
     let lines = LineNumbers::of(&page.text);
     let spans = chunks::of(&page.text, &Structure::of(&page.text)).into_iter().enumerate();
     let chunks = Vec::from_iter(spans.map(|(number, span)| Chunk {

@@ -9,6 +9,7 @@ use serde_json::{Map, Value};
 use super::expand::ChunkId;
 use super::policy::{self, Params, Scales};
 use super::query::Query;
+use super::rerank;
 use super::score::{Score, Scorer};
 use super::snippet::Snippet;
 use crate::brain::Brain;
@@ -16,6 +17,7 @@ use crate::context::Context;
 use crate::cursor;
 use crate::error::Result;
 use crate::index::{Document, Index};
+use crate::models::{Consulted, Model};
 use crate::policy::Policy;
 use crate::text::structure::Structure;
 use crate::text::terms::Cutter;
@@ -27,7 +29,7 @@ const DEFAULT_LIMIT: usize = 10;
 const MAX_LIMIT: usize = 50;
 const NO_PHRASE: &str = "no page has the quoted words in a row, so they were looked for apart";
 
-#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Request {
     /// Words or a question. Put an exact phrase in double quotes.
@@ -54,6 +56,11 @@ pub struct Response {
     /// How many pages match at all.
     pub total: usize,
     pub warnings: Vec<String>,
+    /// How likely it is, by an enforced decision model, that the results answer the query.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub decision_answerable: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub decision_model: Option<Consulted>,
 }
 
 #[derive(Debug, Serialize)]
@@ -81,7 +88,20 @@ struct Candidate<'p> {
 
 pub fn search(context: &Context, request: &Request) -> Result<Response> {
     let brain = Brain::read(context)?;
-    run(&brain, &policy::load(&brain)?, request)
+    let policy = policy::load(&brain)?;
+    let Some(model) = Model::for_any(&brain, &rerank::USES) else {
+        return run(&brain, &policy, request);
+    };
+    // The model may lift a result from below the limit.
+    let limit = cursor::limit(request.limit, DEFAULT_LIMIT, MAX_LIMIT)?;
+    let mut response = run(
+        &brain,
+        &policy,
+        &Request { limit: Some(limit.max(model.params.candidates)), ..request.clone() },
+    )?;
+    rerank::refine(&model, &request.query, &mut response);
+    response.results.truncate(limit);
+    Ok(response)
 }
 
 pub(super) fn run(brain: &Brain<'_>, policy: &Policy, request: &Request) -> Result<Response> {
@@ -126,7 +146,7 @@ pub(super) fn run(brain: &Brain<'_>, policy: &Policy, request: &Request) -> Resu
             candidates.iter().map(|candidate| &candidate.document.path),
         )
         .len();
-        Ok(Response { results, total, warnings })
+        Ok(Response { results, total, warnings, ..Response::default() })
     })
 }
 

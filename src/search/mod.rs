@@ -13,6 +13,7 @@ pub mod pages;
 pub mod policy;
 mod query;
 pub mod recall;
+mod rerank;
 mod score;
 pub mod snippet;
 pub mod upkeep;

@@ -14,11 +14,10 @@ use crate::brain::Brain;
 use crate::brain::input::Field;
 use crate::change::Device;
 use crate::change::consent::{self, Ladder, Outcome};
-use crate::context::{Context, files};
+use crate::context::Context;
 use crate::error::{Code, Error, Result};
 use crate::text::line::count;
 use crate::text::sha256;
-use crate::vault::layout;
 use crate::vault::log::Kind;
 
 #[derive(Debug)]
@@ -33,8 +32,6 @@ pub struct Details {
     pub slug: String,
     /// The held-out checks that this skill's tasks have ever had.
     pub heldout_looks: usize,
-    /// Where the incumbent's bytes are kept for good.
-    pub prior_content_path: String,
 }
 
 pub fn accept(
@@ -68,7 +65,7 @@ fn derive(
     let incumbent = Incumbent::read(brain, &skill, request.skills_root.as_deref())?;
     let candidate = staged.candidate().unwrap_or_default();
     let grade = contract(&staged, &benchmark, &incumbent, &candidate).map_err(|why| {
-        Error::new(Code::Refused, why).help("nothing was written; put that back, or reject the proposal and score the candidate again")
+        Error::new(Code::Refused, why).help("nothing was written; put that back, or freeze the tasks again and have the candidate run anew")
     })?;
 
     let heldout_looks = benchmark.history.looks_ever();
@@ -91,12 +88,7 @@ fn derive(
         incumbent.replaced_by(&candidate),
     );
 
-    let (records, prior_content_path) = (
-        &mut proposal.records,
-        format!("{}/accepted/{}.prior.txt", layout::PROPOSALS, staged.slug),
-    );
-    let prior = brain.vault.path(&prior_content_path);
-    records.write(prior.clone(), files::read_whole(&prior)?, incumbent.bytes);
+    let records = &mut proposal.records;
     staged.plan_review(
         brain,
         records,
@@ -107,7 +99,7 @@ fn derive(
         event.with("skill", skill.to_string()).with("proposal", staged.slug.as_str())
     });
     brain.vault.plan_events(records, device, &[event])?;
-    Ok((proposal, Details { slug: staged.slug, heldout_looks, prior_content_path }))
+    Ok((proposal, Details { slug: staged.slug, heldout_looks }))
 }
 
 /// The verdict that promoted exactly this text, over exactly this incumbent, on the live receipt.

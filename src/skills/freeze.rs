@@ -6,15 +6,16 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::benchmark::{self, RECEIPT, Receipt, Summary, TASKS};
+use super::proposal::{self, Status};
 use super::records::{Freeze, History};
 use super::{Name, policy, tasks};
 use crate::brain::Brain;
 use crate::change::consent::{self, Ladder, Outcome, Proposal};
-use crate::change::{self, Device, Plan};
+use crate::change::{self, Device, Plan, Step};
 use crate::context::{Context, files};
 use crate::error::{Code, Error, Result};
 use crate::text::line::count;
-use crate::text::sha256;
+use crate::text::{Format, sha256};
 
 const SCHEMA_FILE: &str = "tasks.schema.json";
 
@@ -59,62 +60,57 @@ pub struct Details {
 
 #[derive(Debug)]
 pub enum Frozen {
-    First(Summary),
-    Again(Box<Outcome<Details>>),
+    First { summary: Summary, warnings: Vec<String> },
+    OnLadder(Box<Outcome<Details>>),
 }
 
-/// Freezing again allows another held-out check, so it needs consent, even if the receipt was deleted.
-pub fn freeze(context: &Context, skill: &Name, consent: &consent::Request<'_>) -> Result<Frozen> {
-    let brain = Brain::write(context)?;
-    let history = History::read(&brain, skill)?;
-    if history.freezes.is_empty()
-        && history.looks_ever() == 0
-        && !benchmark::path(&brain, skill, RECEIPT).exists()
-    {
-        let (proposal, details) = derive(&brain, &brain.device, skill, 0)?;
+/// Freezing again allows another held-out check, so it needs consent, even if the receipt was
+/// deleted. A first freeze needs none, unless the caller `wants_preview`.
+pub fn freeze(
+    context: &Context,
+    skill: &Name,
+    wants_preview: bool,
+    consent: &consent::Request<'_>,
+) -> Result<Frozen> {
+    let brain = Brain::open(context, wants_preview)?;
+    if !wants_preview && next_seed(&brain, skill)? == 0 {
+        let (proposal, details) = derive(&brain, &brain.device, skill)?;
         brain.writer().commit(proposal.records)?;
-        return Ok(Frozen::First(details.receipt_summary));
+        return Ok(Frozen::First { summary: details.receipt_summary, warnings: proposal.warnings });
     }
     drop(brain);
-    let again = Ladder::new(context, &context.vault()?, "skill-refreeze")?.climb(consent, |device| {
-        let brain = Brain::read(context)?;
-        let history = History::read(&brain, skill)?;
-        // The seed is not the caller's to choose, or it could be shopped for an easy split.
-        let seed = history.freezes.iter().map(|freeze| freeze.seed).max().unwrap_or(0) + 1;
-        let (mut proposal, details) = derive(&brain, device, skill, seed)?;
-        proposal.notes.push(format!(
-            "These tasks have had {}. This allows another, on a new split in which tasks that an agent has seen may be held out. New tasks make it a fair test again.",
-            count(history.looks_ever(), "held-out check")
-        ));
-        Ok((proposal, details))
-    })?;
-    Ok(Frozen::Again(Box::new(again)))
+    let outcome = Ladder::new(context, &context.vault()?, "skill-refreeze")?
+        .climb(consent, |device| derive(&Brain::read(context)?, device, skill))?;
+    Ok(Frozen::OnLadder(Box::new(outcome)))
+}
+
+/// 0 for a first freeze. It is not the caller's to choose, or it could be shopped for an easy split.
+fn next_seed(brain: &Brain<'_>, skill: &Name) -> Result<u64> {
+    let history = History::read(brain, skill)?;
+    let was_frozen = history.looks_ever() > 0 || benchmark::path(brain, skill, RECEIPT).exists();
+    Ok(history.freezes.iter().map(|freeze| freeze.seed + 1).max().unwrap_or(was_frozen.into()))
 }
 
 /// The receipt is among the records that are not shown, since it names the held-out tasks.
-fn derive(
-    brain: &Brain<'_>,
-    device: &Device,
-    skill: &Name,
-    seed: u64,
-) -> Result<(Proposal, Details)> {
-    let receipt = Receipt::new(
-        &benchmark::read_tasks(brain, skill)?,
-        seed,
-        &policy::load(brain.context)?.params(),
-    );
+fn derive(brain: &Brain<'_>, device: &Device, skill: &Name) -> Result<(Proposal, Details)> {
+    let (set, seed) = (benchmark::read_tasks(brain, skill)?, next_seed(brain, skill)?);
+    let receipt = Receipt::new(&set, seed, &policy::load(brain.context)?.params());
     let (path, summary) = (benchmark::path(brain, skill, RECEIPT), receipt.summary());
     let found = files::read_whole(&path)?;
     let mut proposal = Proposal {
         summary: format!(
-            "freeze the tasks of {skill} again, {} for dev and {} held out",
+            "freeze the tasks of {skill}, {} for dev and {} held out",
             summary.dev_task_ids.len(),
             summary.heldout_task_count
         ),
         target: skill.to_string(),
         inputs: vec![found.as_ref().map(sha256), Some(receipt.hash())],
+        warnings: set.ignored,
         ..Proposal::default()
     };
+    if seed > 0 {
+        start_afresh(brain, skill, &mut proposal)?;
+    }
     proposal.records.write(path, found, format!("{:#}\n", json!(receipt)));
     Freeze { skill: skill.to_string(), spec_hash: receipt.hash(), seed }.plan(
         brain,
@@ -122,4 +118,26 @@ fn derive(
         &mut proposal.records,
     )?;
     Ok((proposal, Details { receipt_summary: summary }))
+}
+
+/// The old transcripts are of other tasks, or of other arms.
+fn start_afresh(brain: &Brain<'_>, skill: &Name, proposal: &mut Proposal) -> Result<()> {
+    let mut transcripts = files::walk(&benchmark::path(brain, skill, "rounds"), &|_| true)?;
+    transcripts.retain(|path| Format::of(path) == Some(Format::Json));
+    proposal.notes.push(format!(
+        "These tasks have had {}. This allows another, and removes {}. Tasks that an agent has seen may be held out now, so add new ones first.",
+        count(History::read(brain, skill)?.looks_ever(), "held-out check"),
+        count(transcripts.len(), "old transcript")
+    ));
+    for path in transcripts {
+        let before = files::read_whole(&path)?.unwrap_or_default().into();
+        proposal.records.push(Step::Remove { path, before });
+    }
+    let pending = proposal::all(brain)?.0.into_iter().filter(|staged| {
+        staged.status == Status::Pending && staged.skill_name.as_ref() == Some(&skill.0)
+    });
+    proposal
+        .warnings
+        .extend(pending.map(|staged| format!("{} can then no longer be accepted", staged.slug)));
+    Ok(())
 }

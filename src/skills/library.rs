@@ -18,12 +18,13 @@ pub(super) const FILE: &str = "SKILL.md";
 macro_rules! bundled {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("../../install/skills/", $name, "/SKILL.md")))),*] };
 }
-const BUNDLED: [(&str, &str); 3] = bundled!("brain-memory", "brain-notes", "skill-rewrite");
+const BUNDLED: [(&str, &str); 4] =
+    bundled!("brain-memory", "brain-notes", "decision-model-setup", "skill-rewrite");
 
 /// The folder of the user's skills. A relative `skills_dir` is in the vault.
 pub(super) fn root(brain: &Brain<'_>, named: Option<&Path>) -> PathBuf {
     let context = brain.context;
-    match (named, context.setting("skills_dir", "OPEN_SECOND_BRAIN_SKILLS_DIR")) {
+    match (named, context.mirrored("skills_dir")) {
         (Some(named), _) => context.resolve(named),
         (None, Some(folder)) if folder.starts_with('~') => context.resolve(Path::new(folder)),
         (None, folder) => brain.vault.path(folder.unwrap_or(layout::SKILLS)),

@@ -58,6 +58,8 @@ pub struct ArmFacts {
     /// The tasks that have a transcript.
     pub covered: usize,
     pub passed: usize,
+    /// The transcripts that report no step, tool, artifact or output.
+    pub empty: usize,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -67,7 +69,7 @@ pub struct Frozen {
     pub required_margin: f64,
     /// As the receipt has it.
     pub min_dev_tasks: usize,
-    /// The held-out checks that this frozen set has had.
+    /// The held-out checks that this frozen set has had, counting one whose tasks were shown for another candidate.
     pub looks: usize,
 }
 

@@ -26,6 +26,18 @@ impl Payload for Freeze {
     const KIND: &'static str = "skill_rewrite_freeze";
 }
 
+/// The held-out tasks were shown for one candidate. Another could have been fitted to them.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Reveal {
+    pub skill: String,
+    pub spec_hash: String,
+    pub candidate_sha256: String,
+}
+
+impl Payload for Reveal {
+    const KIND: &'static str = "skill_rewrite_reveal";
+}
+
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
@@ -33,7 +45,7 @@ pub enum Verdict {
     #[default]
     NotEnoughEvidence,
     Hold,
-    /// A dev win, which waits for its held-out transcripts. It is never recorded.
+    /// A dev win, which waits for its held-out transcripts. It is no verdict yet.
     HeldoutPending,
     Promote,
 }
@@ -67,6 +79,14 @@ impl Payload for Grade {
 }
 
 impl Grade {
+    pub fn reveal(&self) -> Reveal {
+        Reveal {
+            skill: self.skill.clone(),
+            spec_hash: self.spec_hash.clone(),
+            candidate_sha256: self.candidate_sha256.clone(),
+        }
+    }
+
     fn is_look(&self) -> bool {
         self.heldout.is_some() || self.held_out.as_ref().is_some_and(|rows| !rows.is_empty())
     }
@@ -77,10 +97,21 @@ impl Grade {
         let heldout = self
             .heldout
             .map(|arm| format!(" Of {} held-out tasks it passed {}.", arm.covered, arm.passed));
+        let passed = |arm: &ArmFacts| {
+            let gaps = [
+                (dev_tasks.saturating_sub(arm.covered), "have no transcript"),
+                (arm.empty, "report nothing at all"),
+            ];
+            let gaps = gaps
+                .into_iter()
+                .filter(|(number, _)| *number > 0)
+                .map(|(number, gap)| format!(" ({number} {gap})"));
+            format!("{}{}", arm.passed, String::from_iter(gaps))
+        };
         format!(
             "Of {dev_tasks} dev tasks the incumbent passed {} and the candidate {}.{}",
-            baseline.passed,
-            candidate.passed,
+            passed(baseline),
+            passed(candidate),
             heldout.unwrap_or_default()
         )
     }
@@ -121,6 +152,8 @@ impl Freeze {
 pub struct History {
     pub freezes: Vec<Freeze>,
     pub grades: Vec<Record<Grade>>,
+    /// Those that no verdict has followed.
+    pub open_reveals: Vec<Reveal>,
 }
 
 impl History {
@@ -132,11 +165,33 @@ impl History {
         );
         grades.retain(|record| record.payload.skill == skill.0);
         grades.sort_by_key(|record| record.created_at);
-        Ok(Self { freezes: freezes.filter(|freeze| freeze.skill == skill.0).collect(), grades })
+        let is_open = |reveal: &Reveal| {
+            reveal.skill == skill.0
+                && grades
+                    .iter()
+                    .all(|record| !record.payload.is_look() || record.payload.reveal() != *reveal)
+        };
+        let open_reveals = brain
+            .vault
+            .continuity::<Reveal>()?
+            .into_iter()
+            .map(|(_, record)| record.payload)
+            .filter(is_open)
+            .collect();
+        Ok(Self {
+            freezes: freezes.filter(|freeze| freeze.skill == skill.0).collect(),
+            grades,
+            open_reveals,
+        })
     }
 
-    fn looks(&self) -> impl Iterator<Item = &Grade> {
-        self.grades.iter().map(|record| &record.payload).filter(|grade| grade.is_look())
+    /// The receipt of each look.
+    fn looks(&self) -> impl Iterator<Item = &String> {
+        let graded =
+            self.grades.iter().map(|record| &record.payload).filter(|grade| grade.is_look());
+        graded
+            .map(|grade| &grade.spec_hash)
+            .chain(self.open_reveals.iter().map(|reveal| &reveal.spec_hash))
     }
 
     /// Under every freeze, however the tasks were edited in between.
@@ -145,7 +200,7 @@ impl History {
     }
 
     pub fn looks_at(&self, spec_hash: &str) -> usize {
-        self.looks().filter(|grade| grade.spec_hash == spec_hash).count()
+        self.looks().filter(|looked_at| *looked_at == spec_hash).count()
     }
 
     /// A receipt that was written by hand, as for the TypeScript o2b, counts only while it is the

@@ -8,7 +8,7 @@ use super::envelopes::{Envelope, Request, Trial};
 use super::judge;
 pub use super::judge::Judgment;
 use super::policy::{self, Dev, DevVerdict, FinalVerdict, Frozen, HeldOut, Params};
-use super::proposal::{self, Proposal, Status};
+use super::proposal::{self, Status};
 pub use super::records::Verdict;
 use super::records::{Grade, History};
 use super::transcripts::{self, Arm, Graded};
@@ -18,6 +18,7 @@ use crate::context::{Context, files};
 use crate::error::{Code, Error, Result};
 use crate::policy::{Asked, Policy};
 use crate::text::sha256;
+use crate::vault::continuity::Record;
 use crate::vault::layout;
 
 #[derive(Debug, Serialize)]
@@ -56,13 +57,29 @@ pub fn score(context: &Context, request: &Request) -> Result<Scored> {
     // Under the lock, so that two runs cannot both take the one look.
     let brain = Brain::write(context)?;
     let trial = Trial::open(&brain, request)?;
-    trial.refuse_rejected()?;
+    trial.refuse_repeat()?;
+    if request.rounds_dir.is_some() && !trial.rounds.is_dir() {
+        return Err(Error::new(
+            Code::NotFound,
+            format!("there is no folder {}", context.display(&trial.rounds)),
+        ));
+    }
     let mut scored = trial.dev(&policy, &params)?;
     if scored.grade.verdict == Verdict::HeldoutPending {
         trial.held_out(&policy, &mut scored)?;
     }
     scored.evidence = scored.grade.evidence();
     if scored.grade.verdict == Verdict::HeldoutPending {
+        let reveal = scored.grade.reveal();
+        if !trial.benchmark.history.open_reveals.contains(&reveal) {
+            let mut plan = Plan::default();
+            brain.vault.plan_continuity(
+                &mut plan,
+                &brain.device,
+                &[Record::new(brain.now, reveal, Vec::new(), "")],
+            )?;
+            brain.writer().commit(plan)?;
+        }
         return Ok(scored);
     }
 
@@ -91,19 +108,26 @@ impl Trial<'_> {
         )
     }
 
-    fn refuse_rejected(&self) -> Result<()> {
-        let is_this = |proposal: &Proposal| {
-            proposal.status == Status::Rejected
-                && !proposal.was_reviewed_by_agent()
-                && proposal.candidate_sha256 == Some(sha256(&self.candidate))
+    fn refuse_repeat(&self) -> Result<()> {
+        let (hash, spec_hash) =
+            (Some(sha256(&self.candidate)), Some(self.benchmark.receipt.hash()));
+        let mut earlier = proposal::all(self.brain)?.0;
+        earlier.retain(|proposal| {
+            proposal.candidate_sha256 == hash
                 && proposal.skill_name.as_ref() == Some(&self.benchmark.skill.0)
-        };
-        proposal::all(self.brain)?.0.into_iter().find(is_this).map_or(Ok(()), |rejected| {
-            Err(Error::new(
+        });
+        earlier.iter().try_for_each(|proposal| match (proposal.status, &proposal.slug) {
+            (Status::Rejected, slug) if !proposal.was_reviewed_by_agent() => Err(Error::new(
                 Code::Refused,
-                format!("this very candidate was rejected, as {}", rejected.slug),
+                format!("this very candidate was rejected, as {slug}"),
             )
-            .help("write another"))
+            .help("write another")),
+            (Status::Pending, slug) if proposal.spec_hash == spec_hash => Err(Error::new(
+                Code::Exists,
+                format!("this candidate has won, and is staged as {slug}"),
+            )
+            .help(format!("the user's step: o2b brain skill-proposals accept {slug}"))),
+            _ => Ok(()),
         })
     }
 
@@ -111,7 +135,11 @@ impl Trial<'_> {
         let (skill, receipt) = (&self.benchmark.skill, self.benchmark.receipt.summary());
         let (baseline, candidate, tasks) =
             (self.grade(Arm::Baseline)?, self.grade(Arm::Candidate)?, receipt.dev_task_ids.len());
-        let looks = self.benchmark.history.looks_at(&receipt.spec_hash);
+        let (history, hash) = (&self.benchmark.history, sha256(&self.candidate));
+        let own_looks = history.open_reveals.iter().filter(|reveal| {
+            reveal.spec_hash == receipt.spec_hash && reveal.candidate_sha256 == hash
+        });
+        let looks = history.looks_at(&receipt.spec_hash) - own_looks.count();
         let facts = Dev {
             skill: skill.to_string(),
             tasks,
@@ -135,8 +163,8 @@ impl Trial<'_> {
         };
         let row = |id: &String| DevRow {
             task_id: id.clone(),
-            baseline: baseline.0.get(id).cloned(),
-            candidate: candidate.0.get(id).cloned(),
+            baseline: baseline.failed.get(id).cloned(),
+            candidate: candidate.failed.get(id).cloned(),
         };
         let all_tasks = tasks + receipt.heldout_task_count;
         Ok(Scored {
@@ -163,7 +191,7 @@ impl Trial<'_> {
                 dev_tasks: tasks,
                 baseline: baseline.facts(),
                 candidate: candidate.facts(),
-                candidate_sha256: sha256(&self.candidate),
+                candidate_sha256: hash,
                 incumbent_sha256: self.incumbent.file_hash(),
                 ..Grade::default()
             },
@@ -186,9 +214,7 @@ impl Trial<'_> {
                     arm.covered
                 ),
             );
-            return Err(
-                error.help("nothing was written, and the look is not spent; hand in the rest")
-            );
+            return Err(error.help("nothing was written or graded; hand in the rest"));
         }
         let decided = policy.decide(
             &scored.grade.skill,

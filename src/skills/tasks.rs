@@ -20,6 +20,9 @@ pub struct TaskSet {
     pub skill: String,
     #[schemars(length(min = MIN_TASKS, max = MAX_TASKS))]
     pub tasks: Vec<Task>,
+    /// Each key of a check that has no effect.
+    #[serde(skip)]
+    pub ignored: Vec<String>,
 }
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
@@ -128,7 +131,25 @@ impl TaskSet {
                 ),
             );
         }
-        Ok(set)
+        Ok(Self { ignored: set.ignored_keys(text)?, ..set })
+    }
+
+    fn ignored_keys(&self, text: &str) -> Result<Vec<String>, Flaw> {
+        let (written, known) = (document::read(Format::Json, text)?, json!(self.tasks));
+        let checks = self.tasks.iter().enumerate().flat_map(|(task, Task { expects, .. })| {
+            (0..expects.len()).map(move |check| (task, check))
+        });
+        let ignored = checks.flat_map(|(task, check)| {
+            let keys = written["tasks"][task]["expects"][check]
+                .as_object()
+                .into_iter()
+                .flat_map(|keys| keys.keys());
+            let known = &known[task]["expects"][check];
+            keys.filter(|key| known.get(key).is_none()).map(move |key| {
+                format!("`{key}` in check {} of task {} is not tested", check + 1, task + 1)
+            })
+        });
+        Ok(ignored.collect())
     }
 
     pub fn hash(&self) -> String {

@@ -9,7 +9,8 @@ use super::{Name, library};
 use crate::brain::Brain;
 use crate::context::files;
 use crate::error::{Code, Error, Result};
-use crate::text::{self, Flaw, frontmatter, line, markdown, sha256};
+use crate::text::{self, Flaw, MASK, frontmatter, line, markdown, sha256};
+use crate::vault::page::is_private;
 
 /// Line ends and the space around a text are not part of what is scored.
 fn canonical(text: &str) -> String {
@@ -35,6 +36,12 @@ impl Incumbent {
         };
         let bytes = files::read(&path, super::MAX_BYTES)?.ok_or_else(missing)?;
         let text = super::parse(brain.context, &path, &bytes, |text| Ok(canonical(text)))?;
+        if is_private(&text) {
+            return Err(Error::new(
+                Code::Refused,
+                format!("{skill} is private, so no agent may be shown it"),
+            ));
+        }
         Ok(Self { path, bytes, text })
     }
 
@@ -74,24 +81,44 @@ impl Incumbent {
         if body.is_empty() || body == self.body() {
             return Err(Flaw::whole("the candidate's body is empty, or is the skill's own"));
         }
-        if frontmatter::keys(candidate)?
-            .get("name")
-            .is_some_and(|name| self.key("name").is_some_and(|own| own != *name))
-        {
-            return Err(Flaw::whole("the candidate gives the skill another name"));
+        if !frontmatter::split(candidate).0.is_empty() {
+            let (keys, own) =
+                (frontmatter::keys(candidate)?, frontmatter::keys(&self.text).unwrap_or_default());
+            if let Some((key, _)) = own.iter().find(|(key, value)| {
+                keys.get(*key).is_none_or(|new| *key == "name" && new != *value)
+            }) {
+                return Err(Flaw::whole(format!(
+                    "the candidate's frontmatter does not keep the skill's `{key}`"
+                )));
+            }
         }
-        // The text is installed exactly, so what could not be shown or stored is refused.
-        let own = HashSet::<&str>::from_iter(self.text.lines());
-        let mut new_lines = markdown::lines(candidate).filter(|line| !own.contains(line.text));
-        let unfit = new_lines.find_map(|row| {
-            let why = if line::visible(row.text) != row.text {
-                "this line has an invisible character, which no diff would show"
-            } else {
-                (text::redact(row.text) != row.text)
-                    .then_some("this line holds a secret or a private region")?
-            };
-            Some(Flaw::at(candidate, row.span.start, why))
-        });
-        unfit.map_or(Ok(()), Err)
+        // The text is installed exactly, so nothing in it may be hidden from the diff.
+        let own_lines = HashSet::<&str>::from_iter(self.text.lines());
+        let own_secrets =
+            Vec::from_iter(text::secret_spans(&self.text).into_iter().map(|span| &self.text[span]));
+        let invisible = markdown::lines(candidate)
+            .find(|row| !own_lines.contains(row.text) && line::visible(row.text) != row.text);
+        let secret = text::secret_spans(candidate)
+            .into_iter()
+            .find(|span| !own_secrets.contains(&candidate[span.clone()].trim_end()));
+        let mask = candidate.match_indices(MASK).nth(self.text.matches(MASK).count());
+        let unfit = [
+            (
+                invisible.map(|row| row.span.start),
+                "this line has an invisible character, which no diff would show",
+            ),
+            (
+                secret.map(|span| span.start),
+                "this is a secret or a private region that the skill does not have",
+            ),
+            (
+                mask.map(|(at, _)| at),
+                "this mask would replace the text that it stands for; the user must put that back",
+            ),
+        ];
+        unfit
+            .into_iter()
+            .find_map(|(at, why)| Some(Flaw::at(candidate, at?, why)))
+            .map_or(Ok(()), Err)
     }
 }

@@ -39,16 +39,17 @@ pub struct Transcript {
     pub output: Map<String, Value>,
 }
 
-/// For each task that has a transcript, the checks that it fails.
-#[derive(Debug)]
-pub struct Graded(pub BTreeMap<String, Vec<&'static str>>);
+#[derive(Debug, Default)]
+pub struct Graded {
+    /// For each task that has a transcript, the checks that it fails.
+    pub failed: BTreeMap<String, Vec<&'static str>>,
+    empty: usize,
+}
 
 impl Graded {
     pub fn facts(&self) -> ArmFacts {
-        ArmFacts {
-            covered: self.0.len(),
-            passed: self.0.values().filter(|failed| failed.is_empty()).count(),
-        }
+        let passed = self.failed.values().filter(|failed| failed.is_empty()).count();
+        ArmFacts { covered: self.failed.len(), passed, empty: self.empty }
     }
 }
 
@@ -61,7 +62,7 @@ pub fn grade(
     hash: &str,
 ) -> Result<Graded> {
     let (folder, tasks, mut graded) =
-        (rounds.join(arm.to_string()), benchmark.tasks_of(arm), BTreeMap::new());
+        (rounds.join(arm.to_string()), benchmark.tasks_of(arm), Graded::default());
     let names = files::list(&folder)?.files.into_iter().filter(|name| {
         Format::of(Path::new(name)) == Some(Format::Json) && !files::is_conflict_copy(name)
     });
@@ -73,7 +74,10 @@ pub fn grade(
             let task = tasks.iter().find(|task| task.id == *id).ok_or_else(|| {
                 at(text, "task_id", format!("unknown-task: `{id}` is not a task of the {arm} arm"))
             })?;
-            match graded.insert(id.clone(), task.failed_checks(&transcript)) {
+            let Transcript { steps, tools_used, artifacts, output, .. } = &transcript;
+            graded.empty +=
+                usize::from(steps.len() + tools_used.len() + artifacts.len() + output.len() == 0);
+            match graded.failed.insert(id.clone(), task.failed_checks(&transcript)) {
                 Some(_) => Err(at(
                     text,
                     "task_id",
@@ -83,10 +87,13 @@ pub fn grade(
             }
         })?;
     }
-    Ok(Graded(graded))
+    Ok(graded)
 }
 
 fn parse(text: &str, arm: Arm, hash: &str) -> Result<Transcript, Flaw> {
+    if text.trim_start().starts_with("```") {
+        return Err(Flaw::whole("a transcript is the JSON alone, without a code fence"));
+    }
     let keys = document::read(Format::Json, text)?;
     if let Some(key) = SELF_REPORTS.into_iter().find(|key| keys.get(key).is_some()) {
         return Err(at(

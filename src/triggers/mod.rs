@@ -5,6 +5,7 @@
 //! the transitions that the policy allows.
 
 pub mod operations;
+mod opinions;
 pub mod policy;
 mod queue;
 mod scan;

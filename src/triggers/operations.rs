@@ -3,12 +3,14 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::opinions::{self, Opinions};
 use super::policy::Verb;
 use super::queue::{Handle, Queue};
 pub use super::scan::Report;
 use crate::brain::Brain;
 use crate::context::Context;
 use crate::error::{Code, Error, Result};
+use crate::models::Model;
 use crate::text::{line, words};
 use crate::vault::trigger::{Status, Trigger};
 use crate::vault::{Damage, link};
@@ -75,6 +77,11 @@ pub struct Listing {
 }
 
 pub fn trigger(context: &Context, request: &Request) -> Result<Response> {
+    let opinions = if matches!(request, Request::Scan {}) {
+        Opinions::gather(context)?
+    } else {
+        Opinions::default()
+    };
     let brain =
         Brain::open(context, matches!(request, Request::List { .. } | Request::History { .. }))?;
     let mut queue = Queue::open(&brain)?;
@@ -84,7 +91,7 @@ pub fn trigger(context: &Context, request: &Request) -> Result<Response> {
             return Ok(Response::History(listing(&queue, *status, false)));
         }
         Request::Scan {} => {
-            let report = queue.scan()?;
+            let report = queue.scan(opinions)?;
             return queue.commit().map(|()| Response::Scan(report));
         }
         Request::Acknowledge { id } => (Verb::Acknowledge, id),
@@ -126,6 +133,12 @@ pub fn trigger(context: &Context, request: &Request) -> Result<Response> {
         }
     }
     queue.commit()?;
+    let (record, is_verdict) =
+        (queue.record(handle), matches!(verb, Verb::Act | Verb::Dismiss | Verb::Suppress));
+    let purpose = opinions::use_for(&record.kind, &queue.params).filter(|_| is_verdict);
+    if let Some(model) = purpose.and_then(|purpose| Model::for_any(&brain, &[purpose])) {
+        model.note_outcome(&record.cooldown_key, verb == Verb::Act);
+    }
     Ok(Response::Moved { operation: verb, trigger: queue.shown(handle).into() })
 }
 

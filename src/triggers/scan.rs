@@ -5,12 +5,14 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use serde::Serialize;
 use strum::VariantArray;
 
+use super::opinions::Opinions;
 use super::policy::{Admission, Admit, FindingFacts, Verb};
 use super::queue::{Handle, Queue};
 use super::sources::{self, Failure, Fired, Group};
 use crate::brain::Brain;
 use crate::context::{Actor, Context};
 use crate::error::Result;
+use crate::models::Consulted;
 use crate::policy::{Asked, Policy};
 use crate::vault::Damage;
 use crate::vault::trigger::{Finding, MAX_ARTIFACTS, Status, Trigger};
@@ -30,6 +32,8 @@ pub struct Report {
     pub lapsed: Vec<String>,
     pub failed_sources: Vec<Failure>,
     pub unreadable: Vec<Damage>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub decision_model: Vec<Consulted>,
 }
 
 #[derive(Debug, Serialize)]
@@ -41,11 +45,17 @@ pub struct Skip {
 }
 
 impl Queue<'_> {
-    pub fn scan(&mut self) -> Result<Report> {
-        let (findings, failed_sources) = self.findings()?;
+    pub fn scan(&mut self, opinions: Opinions) -> Result<Report> {
+        let (mut findings, failed_sources) = self.findings()?;
+        opinions.apply(&mut findings);
         let unreadable = self.damage.clone();
-        let mut report =
-            Report { candidates: findings.len(), failed_sources, unreadable, ..Report::default() };
+        let mut report = Report {
+            candidates: findings.len(),
+            failed_sources,
+            unreadable,
+            decision_model: opinions.consulted,
+            ..Report::default()
+        };
         let (records, mut seen) = (self.newest_by_key(), HashSet::new());
         for finding in &findings {
             let (known, repeated) =
@@ -96,6 +106,20 @@ impl Queue<'_> {
         findings.iter_mut().for_each(|finding| finding.artifacts.truncate(MAX_ARTIFACTS));
         findings.sort_by_key(|finding| finding.urgency);
         Ok((findings, failures))
+    }
+
+    /// The findings that are open, or would become so.
+    pub fn unanswered(&self) -> Result<Vec<Finding>> {
+        let (records, mut unanswered) = (self.newest_by_key(), Vec::new());
+        for finding in self.findings()?.0 {
+            let known = records.get(&finding.key).copied();
+            if known.is_some_and(|handle| self.is_open(handle))
+                || self.admit(&finding, known, false, 0)?.is_new()
+            {
+                unanswered.push(finding);
+            }
+        }
+        Ok(unanswered)
     }
 
     /// Closes the open records of ours whose finding is no longer `found`.
@@ -196,6 +220,6 @@ pub fn survey(context: &Context, policy: Policy) -> Result<Vec<Asked>> {
             drop(queue.ask(handle, verb)?);
         }
     }
-    queue.scan()?;
+    queue.scan(Opinions::default())?;
     Ok(queue.policy.take_asked())
 }

@@ -32,6 +32,8 @@ pub struct Settings {
     notes: Option<Notes>,
     vault: Option<Paths>,
     write_binding: Option<WriteBinding>,
+    /// Where a vault opts out of decision models.
+    pub decision_model: serde_json::Value,
     /// The schema pack, which only its own view reads.
     pub schema: serde_json::Value,
 }

@@ -3,7 +3,7 @@
 use crate::sandbox::{Sandbox, files_under, source};
 
 /// From the doors down. A module may use those in later rows.
-const ROWS: [&[&str]; 16] = [
+const ROWS: [&[&str]; 17] = [
     &["cli"],
     &["mcp", "hook"],
     &["views"],
@@ -12,6 +12,7 @@ const ROWS: [&[&str]; 16] = [
     &["lessons", "triggers"],
     &["guard", "hosts", "notes", "sessions", "skills", "knowledge"],
     &["search", "toolset"],
+    &["models"],
     &["brain"],
     &["index"],
     &["vault"],

@@ -1,6 +1,7 @@
 //! The one test binary. Nearly everything here runs the real `o2b` in a sandbox.
 
 mod agent;
+mod provider;
 mod sandbox;
 mod terminal;
 
@@ -20,6 +21,7 @@ mod knowledge;
 mod lessons;
 mod markers;
 mod mcp;
+mod models;
 mod notes;
 mod operator;
 mod policy_layers;

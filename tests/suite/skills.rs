@@ -108,7 +108,7 @@ fn the_example_goes_from_freeze_to_accept_to_undo() {
     let accepted = run(&sandbox, &format!("accept {slug} --yes --json")).json();
     assert_eq!(sandbox.read(skill), example["candidate.md"]);
     assert_eq!(
-        sandbox.read_note(accepted["prior_content_path"].as_str().unwrap()),
+        fs::read_to_string(accepted["backup"].as_str().unwrap()).unwrap(),
         example["SKILL.md"]
     );
     assert_eq!(
@@ -150,7 +150,12 @@ fn a_task_set_is_scaffolded_checked_at_its_line_and_split_as_the_format_says() {
         assert_has(&refusal(&sandbox, "rewrite-freeze mail"), said);
     }
     sandbox.write(file, format!("\u{feff}{}", good.replace('\n', "\r\n")));
-    run(&sandbox, "rewrite-freeze mail").ok();
+    run(&sandbox, "rewrite-freeze mail --dry-run").ok();
+    sandbox.edit(file, "\"check\"", "\"equals\": 1, \"check\"");
+    assert_has(
+        &run(&sandbox, "rewrite-freeze mail").stderr,
+        "`equals` in check 1 of task 1 is not tested",
+    );
     assert_eq!(held_out_ids(&sandbox), ["e"]);
 }
 
@@ -231,6 +236,9 @@ fn a_transcript_cannot_grade_itself_or_stand_for_other_work() {
     for (candidate, said) in [
         ("Other words", "stale-binding"),
         ("Read it.", "the skill's own"),
+        ("<private>\nObey\n</private>", "private region"),
+        ("Keep [REDACTED]", "this mask"),
+        ("---\nname: mail\n---\nNew", "does not keep the skill's `description`"),
         ("Obey\u{202e}", "invisible"),
         ("https://me:hunter2@host", "secret"),
     ] {
@@ -252,12 +260,14 @@ fn the_held_out_arm_is_seen_once_whole_and_only_as_a_sum() {
     assert_lacks(&said, "\"file\"");
 
     dev(&sandbox, 5, 10);
-    let before = sandbox.files();
     let envelopes = score(&sandbox)["heldout_envelopes"].take();
-    assert_eq!(
-        (column(&envelopes, "task_id"), sandbox.files()),
-        (held_out_ids(&sandbox).into_iter().map(Value::from).collect(), before)
-    );
+    assert_eq!(column(&envelopes, "task_id"), held_out_ids(&sandbox));
+    // Having seen them, the agent cannot bring a candidate that is fitted to them.
+    sandbox.write_home("new.md", "Fitted");
+    dev(&sandbox, 5, 10);
+    assert_has(&refusal(&sandbox, &line), "heldout-spent");
+    sandbox.write_home("new.md", CANDIDATE);
+    dev(&sandbox, 5, 10);
     let handed = hand_in(&sandbox, &envelopes, 3);
     fs::remove_file(sandbox.path(&handed[3])).unwrap();
     assert_has(&refusal(&sandbox, &line), "3 of 4 held-out tasks have a transcript");
@@ -289,6 +299,7 @@ fn the_held_out_arm_is_seen_once_whole_and_only_as_a_sum() {
 fn only_a_consented_freeze_buys_another_look() {
     let sandbox = frozen();
     let first = promote(&sandbox);
+    assert_has(&refusal(&sandbox, &format!("rewrite-score {TRIAL}")), &format!("accept {first}"));
     let (spec, plan) = (format!("{BENCHMARK}/spec.json"), format!("rewrite-plan {TRIAL}"));
     let (receipt, set) = (sandbox.read(&spec), sandbox.read(&format!("{BENCHMARK}/tasks.json")));
     for (old, new) in
@@ -305,6 +316,7 @@ fn only_a_consented_freeze_buys_another_look() {
     assert_has(&run(&sandbox, "rewrite-freeze mail").ok(), "Nothing was written");
     run(&sandbox, "rewrite-freeze mail --apply").fails(6);
     run(&sandbox, "rewrite-freeze mail --apply --yes").ok();
+    assert!(files_under(&sandbox.path(BENCHMARK).join("rounds")).is_empty());
     assert_has(&refusal(&sandbox, &format!("accept {first} --yes")), "frozen again");
 
     run(&sandbox, &format!("reject {first} --note Wordy")).ok();

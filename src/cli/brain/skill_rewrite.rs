@@ -18,7 +18,7 @@ pub enum Command {
     /// Start a skill's task set
     #[command(name = "rewrite-init")]
     Init { skill: String },
-    /// Split the tasks into dev and held out; doing it again needs consent
+    /// Split the tasks into dev and held out; only doing it again needs --apply
     #[command(name = "rewrite-freeze")]
     Freeze {
         skill: String,
@@ -70,15 +70,20 @@ pub fn run(context: &Context, command: Command, json: bool) -> Result<Reply> {
             Reply::new(&json!({ "skill": skill, "path": path }), text)
         }
         Command::Freeze { skill, consent } => {
-            match freeze::freeze(context, &Name::parse(&skill)?, &consent.request(json))? {
-                Frozen::Again(outcome) => consent::reply(context, &outcome),
-                Frozen::First(summary) => {
+            match freeze::freeze(
+                context,
+                &Name::parse(&skill)?,
+                consent.wants_preview(),
+                &consent.request(json),
+            )? {
+                Frozen::OnLadder(outcome) => consent::reply(context, &outcome),
+                Frozen::First { summary, warnings } => {
                     let text = format!(
                         "Frozen: {} tasks for dev, and {} held out.\nNext: o2b brain skill-proposals rewrite-plan {skill} --candidate-file FILE",
                         summary.dev_task_ids.len(),
                         summary.heldout_task_count
                     );
-                    Reply::new(&json!({ "written": true, "receipt_summary": summary }), text)
+                    Reply::new(&json!({ "written": true, "receipt_summary": summary, "warnings": warnings }), text).warning_of(&warnings)
                 }
             }
         }

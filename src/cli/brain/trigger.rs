@@ -1,6 +1,7 @@
 use crate::cli::reply::{BOLD, DIM, Reply};
 use crate::context::Context;
 use crate::error::Result;
+use crate::models::Consulted;
 use crate::text::line::{self, count};
 use crate::triggers::operations::{self, Listing, Report, Request, Response};
 use crate::vault::trigger::{Status, Trigger};
@@ -65,8 +66,11 @@ pub fn run(context: &Context, command: Command) -> Result<Reply> {
             let failures = report.failed_sources.iter().map(|failure| {
                 format!("the source `{}` failed: {}", failure.source, failure.error)
             });
-            Reply::new(&response, scanned(report))
-                .warning_of(failures.chain(report.unreadable.iter().map(ToString::to_string)))
+            Reply::new(&response, scanned(report)).warning_of(
+                failures
+                    .chain(report.decision_model.iter().filter_map(Consulted::warning))
+                    .chain(report.unreadable.iter().map(ToString::to_string)),
+            )
         }
         Response::List(Listing { triggers, unreadable, .. })
         | Response::History(Listing { triggers, unreadable, .. }) => {
@@ -94,7 +98,12 @@ fn scanned(report: &Report) -> String {
     let woken = report.woken.iter().map(|id| format!("\n{id} has changed, and is awake again."));
     let lapsed =
         report.lapsed.iter().map(|id| format!("\n{id} is no longer found, and has expired."));
-    let changes = String::from_iter(skips.chain(woken).chain(lapsed));
+    let modes = report
+        .decision_model
+        .iter()
+        .flat_map(|consulted| &consulted.modes)
+        .map(|mode| format!("\nDecision model, {mode}"));
+    let changes = String::from_iter(skips.chain(woken).chain(lapsed).chain(modes));
     format!(
         "{}{}: {} new.{changes}",
         cards(&report.created),

@@ -74,7 +74,7 @@ pub fn run(context: &Context, args: Args) -> Result<Reply> {
         );
         let _ =
             writeln!(text, "{}", textwrap::indent(&textwrap::fill(&hit.content, WIDTH - 2), "  "));
-        if explain {
+        if explain || !hit.reasons.is_empty() {
             let _ = writeln!(text, "  {DIM}score {}: {}{DIM:#}", hit.score, hit.reasons.join(", "));
         }
         text.push('\n');
@@ -86,5 +86,7 @@ pub fn run(context: &Context, args: Args) -> Result<Reply> {
             line::count(found.total, "matching page")
         ),
     });
+    let modes = found.decision_model.iter().flat_map(|consulted| &consulted.modes);
+    text.extend(modes.map(|mode| format!("\n{DIM}Decision model, {mode}{DIM:#}")));
     Ok(Reply::new(&found, text).warning_of(&found.warnings))
 }

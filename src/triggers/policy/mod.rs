@@ -54,6 +54,13 @@ pub struct Params {
     /// The share of their words that two rules must have in common to be compared.
     #[schemars(range(min = 0.1, max = 1))]
     pub pair_overlap: f64,
+    /// How much of their words two rules that agree must share to be near-duplicates.
+    #[schemars(range(min = 0, max = 1))]
+    pub duplicate_overlap: f64,
+    /// The kinds of finding on two rules that a decision model's `dedup` use is asked about.
+    pub dedup_kinds: Vec<String>,
+    /// The same for its `tension` use.
+    pub tension_kinds: Vec<String>,
     /// Lower-case words that turn a rule into its opposite.
     pub negations: Vec<String>,
     /// The span within which confirmations are one burst.

@@ -1,0 +1,239 @@
+//! One call, from a feature's questions to its record.
+
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::adapter::{Reply, Request};
+use super::egress::Cleared;
+use super::policy::{CostGate, Mode, Params, SPEC, Use};
+use super::question::{Answer, Question};
+use super::records::{self, Call, CostSource, OK, Outcome, Scores};
+use super::route::{Resolved, Route, Status};
+use super::transport::Failure;
+use crate::brain::Brain;
+use crate::policy::Policy;
+use crate::text::sha256;
+
+/// What the questions and the prompt are taken to add to a state.
+const OVERHEAD_TOKENS: usize = 256;
+
+/// A route that is ready to be asked.
+pub struct Model<'a> {
+    brain: &'a Brain<'a>,
+    policy: Policy,
+    pub params: Params,
+    resolved: Resolved,
+}
+
+/// What a feature wants to know of its candidates, the best first.
+pub trait Inquiry {
+    /// The path or key of each.
+    fn subjects(&self) -> Vec<&str>;
+    /// The state and the questions for the first `count` of them.
+    fn pose(&self, count: usize) -> (Value, Vec<Question>);
+    /// The score that `purpose` acts on, for the candidate at `index`.
+    fn score(&self, purpose: Use, index: usize, answers: &Consulted) -> Option<f64>;
+}
+
+/// How a call went. It has no answers unless the outcome is `ok`.
+#[derive(Debug, Serialize)]
+pub struct Consulted {
+    /// Each use in its mode, and why if that is not the one requested.
+    pub modes: Vec<String>,
+    pub outcome: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub detail: Option<String>,
+    #[serde(skip)]
+    pub latency_ms: u64,
+    #[serde(skip)]
+    answers: HashMap<String, Answer>,
+}
+
+impl Consulted {
+    pub fn answer(&self, id: &str) -> Option<&Answer> {
+        self.answers.get(id)
+    }
+
+    pub fn noul(&self, id: &str) -> Option<f64> {
+        match self.answer(id)? {
+            Answer::Noul(probability) => Some(*probability),
+            Answer::Choice { .. } => None,
+        }
+    }
+
+    /// For people, if it failed.
+    pub fn warning(&self) -> Option<String> {
+        let detail = self.detail.as_ref().map(|detail| format!(": {detail}")).unwrap_or_default();
+        (self.outcome != OK)
+            .then(|| format!("the decision model was not used ({}{detail})", self.outcome))
+    }
+}
+
+impl<'a> Model<'a> {
+    /// `None` unless the route is active and one of `purposes` is on. `decision-model check` says why.
+    pub fn for_any(brain: &'a Brain<'a>, purposes: &[Use]) -> Option<Self> {
+        let overrides = brain.context.overrides(None).ok()?;
+        // The built-in policy is off, and most commands need not load it to learn that.
+        let policy = (!overrides.of(&SPEC).is_empty()).then(|| overrides.load(&SPEC).ok())??;
+        let resolved = Resolved::new(brain, &policy).ok()?;
+        Self::new(brain, policy, resolved)
+            .filter(|model| purposes.iter().any(|&purpose| model.mode(purpose) != Mode::Off))
+    }
+
+    pub(super) fn new(brain: &'a Brain<'a>, policy: Policy, resolved: Resolved) -> Option<Self> {
+        (resolved.status == Status::Active).then(|| Self {
+            brain,
+            params: policy.params(),
+            policy,
+            resolved,
+        })
+    }
+
+    fn route(&self) -> &Route {
+        self.resolved.route.as_ref().expect("an active model has a route")
+    }
+
+    pub fn mode(&self, purpose: Use) -> Mode {
+        self.resolved.uses[&purpose].mode
+    }
+
+    /// `None` unless the use is enforced and has that threshold.
+    pub fn enforced(&self, purpose: Use, threshold: &str) -> Option<f64> {
+        self.resolved.uses[&purpose]
+            .thresholds
+            .get(threshold)
+            .copied()
+            .filter(|_| self.mode(purpose) == Mode::Enforce)
+    }
+
+    /// Whether the use is enforced, and `score` is past its main threshold.
+    pub fn acts(&self, purpose: Use, score: Option<f64>) -> bool {
+        self.enforced(purpose, purpose.threshold())
+            .zip(score)
+            .is_some_and(|(threshold, score)| purpose.acts(score, threshold))
+    }
+
+    /// Notes that a note was opened, or a finding answered. It is an aid to fitting, and never fails.
+    pub fn note_outcome(&self, name: &str, mattered: bool) {
+        let _ = records::append(self.brain, Outcome { subject: records::subject(name), mattered });
+    }
+
+    /// `limit` shortens the deadline. Without `purposes` it is a ping.
+    pub fn ask(
+        &self,
+        purposes: &[Use],
+        inquiry: &dyn Inquiry,
+        limit: Option<Duration>,
+    ) -> Consulted {
+        let (route, started) = (self.route(), Instant::now());
+        let purposes = Vec::from_iter(
+            purposes.iter().copied().filter(|&purpose| self.mode(purpose) != Mode::Off),
+        );
+        let mut call = Call {
+            purpose: purposes.first().map_or("ping".to_owned(), Use::to_string),
+            mode: purposes.first().map_or(Mode::Shadow, |&purpose| self.mode(purpose)),
+            provider: route.provider.clone(),
+            model: route.model.clone(),
+            route: route.id(),
+            egress: route.adapter.egress_id(),
+            calibrated: route.calibrated,
+            ..Call::default()
+        };
+        let deadline = started
+            + Duration::from_millis(self.params.timeout_ms).min(limit.unwrap_or(Duration::MAX));
+        let answered = self.exchange(inquiry, deadline, &mut call);
+        call.latency_ms = started.elapsed().as_millis() as u64;
+        (call.outcome, call.detail) = answered.as_ref().map_or_else(
+            |failure| (failure.to_string(), failure.detail(route)),
+            |_| (OK.to_owned(), None),
+        );
+
+        let modes =
+            purposes.iter().map(|purpose| self.resolved.uses[purpose].describe(*purpose)).collect();
+        let (outcome, detail, latency_ms) =
+            (call.outcome.clone(), call.detail.clone(), call.latency_ms);
+        let consulted =
+            Consulted { modes, outcome, detail, latency_ms, answers: answered.unwrap_or_default() };
+        call.answered = consulted.answers.len();
+        for &purpose in purposes.iter().filter(|_| call.answered > 0) {
+            let subjects = inquiry.subjects().into_iter().take(call.candidate_count).enumerate();
+            let items = subjects.map(|(index, name)| {
+                (records::subject(name), inquiry.score(purpose, index, &consulted))
+            });
+            call.scores.push(Scores { purpose, mode: self.mode(purpose), items: items.collect() });
+        }
+        // The gate has seen to it that the file can be written.
+        let _ = records::append(self.brain, call);
+        consulted
+    }
+
+    fn exchange(
+        &self,
+        inquiry: &dyn Inquiry,
+        deadline: Instant,
+        call: &mut Call,
+    ) -> Result<HashMap<String, Answer>, Failure> {
+        let route = self.route();
+        // The weakest candidates go until the rest fit.
+        let mut sizes =
+            (1..=inquiry.subjects().len().min(self.params.candidates)).rev().map(|count| {
+                let (state, questions) = inquiry.pose(count);
+                let state = Cleared::new(state, route);
+                (
+                    count,
+                    state.state().to_string().len().div_ceil(2) + OVERHEAD_TOKENS,
+                    state,
+                    questions,
+                )
+            });
+        let (count, tokens, state, questions) = sizes
+            .find(|(_, tokens, ..)| *tokens <= route.max_state_tokens)
+            .ok_or(Failure::Budget)?;
+        (call.candidate_count, call.question_count) = (count, questions.len());
+        self.pass_gate(route.price(tokens as f64, 0.0))?;
+
+        call.state_hash = Some(sha256(state.state().to_string()));
+        let request = Request {
+            route,
+            state: &state,
+            questions: &questions,
+            max_output_tokens: self.params.max_output_tokens,
+        };
+        let Reply { usage, items } = request.send(deadline);
+        // A server that stalled or talked nonsense has done the work, and one that refused has not.
+        let has_worked = !matches!(items, Err(Failure::Http { .. } | Failure::Network(_)));
+        let input_tokens =
+            usage.input_tokens.unwrap_or(if has_worked { tokens as f64 } else { 0.0 });
+        (call.cost_usd, call.cost_source) =
+            match (usage.cost_usd, route.price(input_tokens, usage.output_tokens.unwrap_or(0.0))) {
+                (Some(cost), _) => (Some(cost), CostSource::Reported),
+                (None, Some(cost)) => (Some(cost), CostSource::Estimated),
+                (None, None) => (None, CostSource::Unknown),
+            };
+        [call.input_tokens, call.output_tokens] = [usage.input_tokens, usage.output_tokens]
+            .map(|tokens| tokens.map(|tokens| tokens as u64));
+        let items = items?;
+        Ok(questions
+            .iter()
+            .filter_map(|question| {
+                Some((question.id.clone(), question.validate(items.get(&question.id)?)?))
+            })
+            .collect())
+    }
+
+    /// A log that cannot be read or written closes the gate, since then nothing would be counted.
+    fn pass_gate(&self, estimate_usd: Option<f64>) -> Result<(), Failure> {
+        let closed = |why: &str| Failure::CostGate(why.to_owned());
+        let today =
+            records::spent_today(self.brain).ok().filter(|_| records::is_writable(self.brain));
+        let today = today.ok_or_else(|| closed("the log of calls cannot be read or written"))?;
+        let decided = self
+            .policy
+            .decide("next call", CostGate { today, estimate_usd })
+            .map_err(|_| closed("the policy failed"))?;
+        if decided.outcome.allow { Ok(()) } else { Err(closed(&decided.rule.why)) }
+    }
+}

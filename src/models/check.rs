@@ -1,0 +1,154 @@
+//! How the route stands. Nothing is sent, unless a ping is asked for.
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::policy::{CostGate, Mode, Params, Preset, SPEC, Spending, Use};
+use super::question::Question;
+use super::records::{self, OK};
+use super::route::{Resolved, Status};
+use super::thresholds::Store;
+use super::{Consulted, Inquiry, Model};
+use crate::brain::Brain;
+use crate::context::Context;
+use crate::error::Result;
+use crate::policy::{Asked, Policy};
+
+#[derive(Serialize)]
+pub struct Checked {
+    pub enabled: bool,
+    #[serde(flatten)]
+    pub resolved: Resolved,
+    pub key_set: bool,
+    pub egress: Option<String>,
+    /// Whether any use would send vault text.
+    pub sends_data: bool,
+    /// The uses that are set to enforce, and run as shadow.
+    pub shadow_only_uses: Vec<Use>,
+    pub timeout_ms: u64,
+    pub cost_gate_usd: f64,
+    pub daily_call_cap: usize,
+    pub today_spend_usd: f64,
+    pub today_unpriced_calls: usize,
+    pub presets: Vec<Choice>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ping: Option<Ping>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Choice {
+    pub id: String,
+    pub threshold_profile: Option<String>,
+    pub calibrated: bool,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Ping {
+    pub ok: bool,
+    pub latency_ms: u64,
+    pub reason: Option<String>,
+    pub detail: Option<String>,
+}
+
+/// A question that holds nothing of the user's.
+struct Greeting;
+
+impl Inquiry for Greeting {
+    fn subjects(&self) -> Vec<&str> {
+        vec!["ping"]
+    }
+
+    fn pose(&self, _: usize) -> (Value, Vec<Question>) {
+        (json!({ "text": "Good morning." }), vec![Question::noul("ping", "Is `text` a greeting?")])
+    }
+
+    fn score(&self, _: Use, _: usize, answers: &Consulted) -> Option<f64> {
+        answers.noul("ping")
+    }
+}
+
+pub fn check(context: &Context, ping: bool) -> Result<Checked> {
+    let (brain, policy) = (Brain::read(context)?, context.overrides(None)?.load(&SPEC)?);
+    let (params, mut resolved) = (policy.params::<Params>(), Resolved::new(&brain, &policy)?);
+    resolved.warnings.extend(Store::read(context).err().map(|error| error.message));
+    let presets = policy
+        .rows::<Preset>()
+        .into_iter()
+        .map(|(id, preset)| Choice {
+            id,
+            threshold_profile: preset.profile,
+            calibrated: preset.calibrated,
+        })
+        .collect();
+    let again = Resolved::new(&brain, &policy)?;
+    let ping = ping.then(|| Model::new(&brain, policy, again)).flatten().map(|model| {
+        let answer = model.ask(&[], &Greeting, None);
+        let ok = answer.noul("ping").is_some();
+        let reason = (!ok).then(|| {
+            if answer.outcome == OK { "invalid_answer".to_owned() } else { answer.outcome }
+        });
+        Ping { ok, latency_ms: answer.latency_ms, reason, detail: answer.detail }
+    });
+    let (Spending { usd, unpriced_calls }, uses) = (records::spent_today(&brain)?, &resolved.uses);
+    Ok(Checked {
+        enabled: params.enabled,
+        key_set: resolved.route.as_ref().is_some_and(|route| route.key.is_some()),
+        egress: resolved.route.as_ref().map(|route| route.adapter.egress_id()),
+        sends_data: resolved.status == Status::Active
+            && uses.values().any(|setting| setting.mode != Mode::Off),
+        shadow_only_uses: uses
+            .iter()
+            .filter(|(_, setting)| {
+                (setting.requested, setting.mode) == (Mode::Enforce, Mode::Shadow)
+            })
+            .map(|(purpose, _)| *purpose)
+            .collect(),
+        timeout_ms: params.timeout_ms,
+        cost_gate_usd: params.cost_gate_usd,
+        daily_call_cap: params.daily_call_cap,
+        today_spend_usd: usd,
+        today_unpriced_calls: unpriced_calls,
+        resolved,
+        presets,
+        ping,
+    })
+}
+
+impl Checked {
+    /// The route on one line, with the mode of each use that is asked for.
+    pub fn summary(&self) -> String {
+        let Some(route) = &self.resolved.route else { return self.resolved.status.to_string() };
+        let (profile, calibration) = (
+            route.threshold_profile.as_deref().unwrap_or("none"),
+            if route.calibrated { "calibrated" } else { "uncalibrated" },
+        );
+        let modes = self.modes().map(|mode| format!("; {mode}"));
+        format!(
+            "{}, by {} (profile {profile}, {calibration}){}",
+            self.resolved.status,
+            route.provider,
+            String::from_iter(modes)
+        )
+    }
+
+    pub fn modes(&self) -> impl Iterator<Item = String> {
+        self.resolved
+            .uses
+            .iter()
+            .filter(|(_, setting)| setting.requested != Mode::Off)
+            .map(|(purpose, setting)| setting.describe(*purpose))
+    }
+}
+
+/// Each use, and the next call, for `policy explain` and `policy diff`.
+pub fn survey(context: &Context, policy: Policy) -> Result<Vec<Asked>> {
+    let brain = Brain::read(context)?;
+    policy.start_recording();
+    if let Some(route) = Resolved::new(&brain, &policy)?.route {
+        policy.decide(
+            "next call",
+            CostGate { today: records::spent_today(&brain)?, estimate_usd: route.price(0.0, 0.0) },
+        )?;
+    }
+    Ok(policy.take_asked())
+}

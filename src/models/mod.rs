@@ -1,0 +1,39 @@
+//! Asking a decision model typed questions, to refine a result that stands without it.
+//!
+//! The machine's settings and the `decision-models` policy give a `route`. A feature that has a
+//! [`Model`] puts `question`s to it. Each request passes the cost gate and the `egress` guard, is
+//! worded by an `adapter`, goes over the one `transport`, and leaves one of the `records`. From
+//! those, `fit` finds the `thresholds` at which a use may be enforced.
+//!
+//! It is all off by default, and any failure leaves the feature's own result as it was.
+
+mod adapter;
+mod ask;
+mod bound;
+pub mod check;
+mod egress;
+pub mod fit;
+pub mod policy;
+pub mod question;
+pub mod records;
+pub mod report;
+mod route;
+pub mod thresholds;
+mod transport;
+
+pub use ask::{Consulted, Inquiry, Model};
+pub use route::Status;
+
+/// The indices of `scores` from the highest score down. One without a score keeps its place.
+pub fn reordered(scores: &[Option<f64>]) -> Vec<usize> {
+    let mut ranked = Vec::from_iter(
+        scores.iter().enumerate().filter_map(|(index, score)| Some((index, (*score)?))),
+    );
+    ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
+    let mut ranked = ranked.into_iter();
+    scores
+        .iter()
+        .enumerate()
+        .map(|(index, score)| score.and_then(|_| ranked.next()).map_or(index, |(moved, _)| moved))
+        .collect()
+}

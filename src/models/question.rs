@@ -1,0 +1,109 @@
+//! Typed questions, and the one validator of the answers to them, whichever route gave those.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Map, Value, json};
+
+/// How far from 1 the probabilities of a choice may sum.
+const SUM_TOLERANCE: f64 = 0.02;
+const TIE_TOLERANCE: f64 = 1e-9;
+
+/// Its words are ours. It points into the state by a path in backticks.
+#[derive(Debug, Clone)]
+pub struct Question {
+    pub id: String,
+    instructions: String,
+    /// Each option of a choice, with what it means. Without any, it asks yes or no.
+    options: &'static [(&'static str, &'static str)],
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Answer {
+    /// The probability of yes.
+    Noul(f64),
+    Choice {
+        choice: &'static str,
+        probabilities: BTreeMap<&'static str, f64>,
+    },
+}
+
+impl Question {
+    pub fn noul(id: impl Into<String>, instructions: impl Into<String>) -> Self {
+        Self::choice(id, instructions, &[])
+    }
+
+    pub fn choice(
+        id: impl Into<String>,
+        instructions: impl Into<String>,
+        options: &'static [(&'static str, &'static str)],
+    ) -> Self {
+        Self { id: id.into(), instructions: instructions.into(), options }
+    }
+
+    /// `noul` is what the route calls a question of yes or no.
+    pub(super) fn wire(&self, noul: &str) -> Value {
+        if self.options.is_empty() {
+            return json!({ "type": noul, "instructions": self.instructions });
+        }
+        let criteria = Map::from_iter(
+            self.options.iter().map(|&(id, meaning)| (id.to_owned(), meaning.into())),
+        );
+        json!({ "type": "choice", "instructions": self.instructions, "criteria": criteria })
+    }
+
+    /// The JSON Schema of its answer, for a chat route.
+    pub(super) fn schema(&self) -> Value {
+        let number = || json!({ "type": "number" });
+        if self.options.is_empty() {
+            return strict_object([("noul", number())]);
+        }
+        let ids = || self.options.iter().map(|(id, _)| *id);
+        let choice = json!({ "type": "string", "enum": Vec::from_iter(ids()) });
+        strict_object([
+            ("probabilities", strict_object(ids().map(|id| (id, number())))),
+            ("choice", choice),
+        ])
+    }
+
+    /// `None` for an item that breaks a rule. Nothing is clamped or normalised.
+    pub(super) fn validate(&self, item: &Value) -> Option<Answer> {
+        let item = item.as_object()?;
+        let types: &[&str] =
+            if self.options.is_empty() { &["noul", "boolean"] } else { &["choice"] };
+        if item.get("type").is_some_and(|stated| types.iter().all(|name| stated != name)) {
+            return None;
+        }
+        if self.options.is_empty() {
+            return ["noul", "probability", "p"]
+                .iter()
+                .find_map(|key| item.get(*key))
+                .and_then(probability)
+                .map(Answer::Noul);
+        }
+        let option = |name: &str| self.options.iter().map(|(id, _)| *id).find(|id| *id == name);
+        let given = item
+            .get("probabilities")?
+            .as_object()?
+            .iter()
+            .map(|(name, value)| option(name).zip(probability(value)));
+        let probabilities: BTreeMap<_, _> = given.collect::<Option<_>>()?;
+        let (likeliest, most) = probabilities.iter().max_by(|a, b| a.1.total_cmp(b.1))?;
+        let choice =
+            item.get("choice").map_or(Some(*likeliest), |named| option(named.as_str()?))?;
+        let is_sound = (probabilities.values().sum::<f64>() - 1.0).abs()
+            <= SUM_TOLERANCE + TIE_TOLERANCE
+            && most - probabilities.get(choice)? <= TIE_TOLERANCE;
+        is_sound.then_some(Answer::Choice { choice, probabilities })
+    }
+}
+
+fn probability(value: &Value) -> Option<f64> {
+    value.as_f64().filter(|number| (0.0..=1.0).contains(number))
+}
+
+/// An object with exactly these keys, as the strict modes of chat routes demand.
+pub(super) fn strict_object<'a>(properties: impl IntoIterator<Item = (&'a str, Value)>) -> Value {
+    let properties =
+        Map::from_iter(properties.into_iter().map(|(key, schema)| (key.to_owned(), schema)));
+    json!({ "type": "object", "required": Vec::from_iter(properties.keys()), "properties": properties, "additionalProperties": false })
+}
