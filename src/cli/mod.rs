@@ -3,7 +3,9 @@
 //! Each verb has one file, with its arguments and a function that calls one operation and words
 //! the response. The doc comments on the arguments are the help.
 
+mod agenda;
 mod brain;
+mod completions;
 mod consent;
 mod decision_model;
 mod demo;
@@ -11,12 +13,14 @@ mod doctor;
 mod init;
 mod install;
 mod install_cli;
+mod man;
 mod mcp;
 mod paging;
 mod policy;
 mod progress;
 mod receipts;
 mod reply;
+mod report;
 mod search;
 mod setup;
 mod table;
@@ -29,7 +33,7 @@ use std::process::ExitCode;
 use std::str::FromStr;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use strum::VariantNames;
 
 use crate::context::{Actor, Context};
@@ -40,11 +44,13 @@ use crate::time::Timestamp;
 use reply::Reply;
 
 /// One memory for all of your coding agents, kept as Markdown in your own vault
+///
+/// With no command, it shows where things stand and what needs you.
 #[derive(Debug, Parser)]
 #[command(name = "o2b", version, after_help = "New here? Try `o2b demo`, then `o2b setup`.")]
 struct Cli {
     #[command(subcommand)]
-    command: Command,
+    command: Option<Command>,
     /// The vault to use, in place of the configured one
     #[arg(long, global = true, value_name = "DIR", help_heading = "Global options")]
     vault: Option<PathBuf>,
@@ -66,6 +72,7 @@ enum Command {
     Uninstall(uninstall::Args),
     InstallCli(install_cli::Args),
     Doctor(doctor::Args),
+    Report(report::Args),
     /// List what has been written to hosts' files, and on whose consent
     Receipts,
     Undo(undo::Args),
@@ -79,6 +86,8 @@ enum Command {
     /// Check and tune the optional model that refines search, recall and findings
     #[command(subcommand)]
     DecisionModel(decision_model::Command),
+    Completions(completions::Args),
+    Man(man::Args),
     Mcp(mcp::Args),
     /// Answer a hook of an agent host; always exits 0
     #[command(disable_help_flag = true)]
@@ -87,6 +96,11 @@ enum Command {
         #[arg(allow_hyphen_values = true)]
         arguments: Vec<OsString>,
     },
+}
+
+/// Every command, with the arguments that `hook` parses for itself.
+pub fn definition() -> clap::Command {
+    Cli::command().mut_subcommand("hook", |_| hook::Args::command().name("hook"))
 }
 
 /// The command line as `o2b` would have it, whichever of its names the program was called by.
@@ -112,7 +126,7 @@ pub fn run(arguments: &[OsString]) -> ExitCode {
     match Cli::try_parse_from(arguments) {
         Ok(cli) => {
             let json = cli.json
-                || matches!(&cli.command, Command::Policy(command) if command.wants_json());
+                || matches!(&cli.command, Some(Command::Policy(command)) if command.wants_json());
             reply::deliver(dispatch(cli), json)
         }
         Err(usage) if usage.use_stderr() && arguments.iter().any(|word| word == "--json") => {
@@ -135,7 +149,8 @@ fn dispatch(cli: Cli) -> Result<Reply> {
         context.progress = progress::show;
         Ok(context)
     };
-    match cli.command {
+    let Some(command) = cli.command else { return agenda::run(&context()?) };
+    match command {
         Command::Demo => demo::run(),
         Command::Init(args) => init::run(&context()?, args),
         Command::Setup(args) => setup::run(&context()?, args, cli.json),
@@ -143,6 +158,9 @@ fn dispatch(cli: Cli) -> Result<Reply> {
         Command::Uninstall(args) => uninstall::run(&context()?, args, cli.json),
         Command::InstallCli(args) => install_cli::run(&context()?, &args),
         Command::Doctor(args) => doctor::run(&context()?, &args, cli.json),
+        Command::Report(args) => report::run(&context()?, &args),
+        Command::Completions(args) => Ok(completions::run(&args)),
+        Command::Man(args) => man::run(&args),
         Command::Receipts => receipts::run(&context()?),
         Command::Undo(args) => undo::run(&context()?, &args, cli.json),
         Command::Brain(command) => brain::run(&context()?, command, cli.json),

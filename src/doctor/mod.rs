@@ -4,7 +4,7 @@
 //! made is itself a finding, and does not stop the rest. `repair` is a lane of the consent ladder.
 
 mod finding;
-mod machine;
+pub mod machine;
 pub mod memory;
 mod removed_tools;
 pub mod repair;

@@ -27,7 +27,7 @@ use exchange::{Exchange, Moment};
 /// Answer a hook of an agent host. Always exits 0
 #[derive(Debug, Parser)]
 #[command(name = "o2b hook", bin_name = "o2b hook", version)]
-struct Args {
+pub struct Args {
     hook: Hook,
     /// The host that calls [default: claude-code]
     #[arg(long, value_name = "HOST")]

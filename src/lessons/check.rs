@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use super::policy::{Answer, Grade};
+use super::policy::{Answer, ApprovalFacts, Grade};
 use super::shelf::{Blocked, Derived, Shelf, Verdict};
 use crate::brain::Brain;
 use crate::brain::learning::Tier;
@@ -66,6 +66,21 @@ pub fn candidates(context: &Context) -> Result<Candidates> {
         scopes: Scopes { count: names.len(), names, origin },
         unreadable: shelf.rules.damage,
     })
+}
+
+/// The ids of the rules that an approval would make lessons, other than those that were denied.
+pub fn awaiting_approval(brain: &Brain<'_>) -> Result<Vec<String>> {
+    let (shelf, mut ids) = (Shelf::open(brain)?, Vec::new());
+    for Verdict { rule, blocked, .. } in shelf.verdicts()? {
+        let is_denied =
+            shelf.approvals.facts(rule).is_some_and(|said| said.decision == Answer::Denied);
+        let approval = ApprovalFacts { decision: Answer::Approved, same_text: true };
+        if blocked.is_some() && !is_denied && shelf.verdict(rule, Some(approval))?.blocked.is_none()
+        {
+            ids.push(rule.id.clone());
+        }
+    }
+    Ok(ids)
 }
 
 #[derive(Debug, Serialize)]

@@ -46,6 +46,10 @@ pub enum Response {
     Recovered { recovered: bool },
 }
 
+pub fn pending(brain: &Brain<'_>) -> Result<usize> {
+    Ok(proposal::all(brain)?.0.iter().filter(|proposal| proposal.status == Status::Pending).count())
+}
+
 pub fn answer(context: &Context, request: &Request) -> Result<Response> {
     Ok(match request {
         Request::List { status } => {

@@ -142,6 +142,13 @@ pub fn trigger(context: &Context, request: &Request) -> Result<Response> {
     Ok(Response::Moved { operation: verb, trigger: queue.shown(handle).into() })
 }
 
+/// The open triggers, the most urgent first.
+pub fn open(context: &Context) -> Result<Vec<Trigger>> {
+    let mut triggers = listing(&Queue::open(&Brain::read(context)?)?, None, true).triggers;
+    triggers.sort_by_key(|trigger| trigger.urgency);
+    Ok(triggers)
+}
+
 /// The triggers that a brief may show, the most urgent first. Those that `fits` are marked as delivered.
 pub fn deliver(context: &Context, mut fits: impl FnMut(&Trigger) -> bool) -> Result<Vec<Trigger>> {
     let due = |queue: &Queue<'_>| {

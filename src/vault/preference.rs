@@ -318,6 +318,15 @@ impl Preference {
         self.status != Status::Retired
     }
 
+    pub fn status_in_words(&self) -> String {
+        let status = match (self.status, &self.retired_reason) {
+            (Status::Unconfirmed, _) => "on trial".to_owned(),
+            (Status::Retired, Some(reason)) => return format!("retired: {reason}"),
+            (status, _) => status.to_string(),
+        };
+        if self.pinned { format!("{status}, pinned") } else { status }
+    }
+
     pub fn is_expired(&self, now: Timestamp) -> bool {
         self.expiration_date.is_some_and(|deadline| deadline.0 < now)
     }
@@ -490,7 +499,6 @@ fn evidence_row(event: &Evidence) -> String {
     line::inert(&text::redact(&row))
 }
 
-/// A bullet with a dash, a full timestamp and then an agent in parentheses, or nothing.
 /// Whether a row of a rule's body is one that a dream writes from other records.
 pub(super) fn is_generated_row(row: &str) -> bool {
     [ORIGIN, APPLICATIONS, VIOLATIONS]
@@ -498,6 +506,7 @@ pub(super) fn is_generated_row(row: &str) -> bool {
         .any(|section| row == section.heading || (section.owns)(row))
 }
 
+/// A bullet with a dash, a full timestamp and then an agent in parentheses, or nothing.
 fn is_evidence_row(row: &str) -> bool {
     let is_time = |part: &str| {
         let (time, rest) = part.split_once(' ').unwrap_or((part, "("));

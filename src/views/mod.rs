@@ -2,11 +2,13 @@
 //!
 //! Each view is computed from the vault when it is asked for, and holds only what its reader may see.
 
+pub mod agenda;
 pub mod agents;
 pub mod analytics;
 pub mod brief;
 mod changes;
 pub mod maintenance;
+pub mod report;
 pub mod schema;
 pub mod setup;
 pub mod status;

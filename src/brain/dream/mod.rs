@@ -8,6 +8,7 @@ mod report;
 mod review;
 mod share;
 pub(super) mod signals;
+pub mod trajectory;
 pub mod unasked;
 
 use std::collections::HashSet;

@@ -3,7 +3,6 @@ use crate::cli::reply::Reply;
 use crate::cli::table::Table;
 use crate::context::Context;
 use crate::error::Result;
-use crate::vault::preference::{Preference, Status};
 
 /// Show what has been learned, as a table
 #[derive(Debug, clap::Args)]
@@ -32,7 +31,7 @@ pub fn run(context: &Context, args: &Args) -> Result<Reply> {
         let (applied, violated) = (rule.applied_count.to_string(), rule.violated_count.to_string());
         rules.row([
             &rule.id,
-            &status(rule),
+            &rule.status_in_words(),
             &confidence,
             &applied,
             &violated,
@@ -58,13 +57,4 @@ pub fn run(context: &Context, args: &Args) -> Result<Reply> {
         text = format!("{text}\n{}", waiting.render());
     }
     Ok(Reply::new(&response, text).warning_of(&response.problems))
-}
-
-pub fn status(rule: &Preference) -> String {
-    let status = match (rule.status, &rule.retired_reason) {
-        (Status::Unconfirmed, _) => "on trial".to_owned(),
-        (Status::Retired, Some(reason)) => return format!("retired: {reason}"),
-        (status, _) => status.to_string(),
-    };
-    if rule.pinned { format!("{status}, pinned") } else { status }
 }

@@ -20,7 +20,7 @@ mod scan_inline;
 mod share;
 mod skill_proposals;
 mod skill_rewrite;
-mod status;
+pub mod status;
 mod teach;
 mod trigger;
 mod truth;

@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use super::{list, place};
+use super::place;
 use crate::brain::query::{self, LoggedEvent, Request, Response};
 use crate::cli::reply::Reply;
 use crate::cli::table::Table;
@@ -56,7 +56,7 @@ fn headline(rule: &Preference) -> String {
     format!(
         "{} ({}, {}): {}",
         rule.id,
-        list::status(rule),
+        rule.status_in_words(),
         place(rule.project.as_deref()),
         rule.principle
     )

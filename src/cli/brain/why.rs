@@ -1,6 +1,6 @@
 use std::mem::take;
 
-use super::{list, place};
+use super::place;
 use crate::brain::transitions::Transition;
 use crate::brain::why::{self, Story};
 use crate::cli::reply::{BOLD, Reply};
@@ -42,7 +42,7 @@ pub fn run(context: &Context, name: &str) -> Result<Reply> {
         "{BOLD}{}{BOLD:#}: {}\n{}, {}; applied {}, violated {}; confidence {:.2} ({}){}\n\n{}",
         rule.id,
         rule.principle,
-        list::status(rule),
+        rule.status_in_words(),
         place(rule.project.as_deref()),
         rule.applied_count,
         rule.violated_count,

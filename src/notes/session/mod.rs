@@ -134,6 +134,10 @@ pub fn session(context: &Context, request: &Request) -> Result<Response> {
     Ok(Response::One(envelope))
 }
 
+pub fn awaiting_review(brain: &Brain<'_>) -> Result<usize> {
+    Ok(Session::all(brain)?.iter().filter(|session| session.status == Status::NeedsReview).count())
+}
+
 /// Writes the text that waits for review. There is no way to this over MCP.
 pub fn approve(context: &Context, id: &str) -> Result<Envelope> {
     let brain = Brain::write(context)?;

@@ -7,8 +7,8 @@ use crate::brain::Brain;
 use crate::context::Actor;
 use crate::doctor::{Finding, Severity, Verdict};
 use crate::error::Result;
-use crate::text::line::count;
 use crate::time::Timestamp;
+use crate::views::agenda::Action;
 use crate::views::section;
 use crate::views::status::{self, Counts};
 
@@ -44,12 +44,6 @@ pub struct Dream {
     pub pending_transitions: usize,
 }
 
-#[derive(Debug, PartialEq, Serialize)]
-pub struct Action {
-    pub title: String,
-    pub command: String,
-}
-
 pub fn summary(brain: &Brain<'_>, request: &Request) -> Result<Summary> {
     let mut overview = status::status(brain.context)?;
     overview.problems.sort_by_key(|finding| finding.severity);
@@ -61,11 +55,7 @@ pub fn summary(brain: &Brain<'_>, request: &Request) -> Result<Summary> {
         pending_transitions: overview.pending_transitions,
     });
 
-    let due =
-        dream_summary.iter().filter(|dream| dream.pending_transitions > 0).map(|dream| Action {
-            title: format!("A dream would make {}", count(dream.pending_transitions, "change")),
-            command: "o2b brain dream".to_owned(),
-        });
+    let due = dream_summary.as_ref().and_then(|dream| Action::of_dream(dream.pending_transitions));
     let actions = problems.iter().map(|found| action(found, brain.context.actor));
     let mut top_actions = Vec::from_iter(actions.chain(due));
     top_actions.dedup();
@@ -88,6 +78,5 @@ pub fn summary(brain: &Brain<'_>, request: &Request) -> Result<Summary> {
 }
 
 fn action(finding: &Finding, reader: Actor) -> Action {
-    let told = if reader == Actor::Agent { finding.clone().for_agent() } else { finding.clone() };
-    Action { title: told.message, command: told.command }
+    if reader == Actor::Agent { finding.clone().for_agent() } else { finding.clone() }.into()
 }

@@ -1,0 +1,103 @@
+//! Everything that waits for the operator, across features, each with its next command.
+
+use serde::Serialize;
+
+use super::status::{self, Overview};
+use crate::brain::Brain;
+use crate::context::Context;
+use crate::doctor::{Ailment, Finding, Severity, machine};
+use crate::error::Result;
+use crate::hosts::status::{self as hosts, State};
+use crate::lessons::check;
+use crate::text::line::{count, shell_word};
+use crate::triggers::operations as triggers;
+use crate::{notes, skills};
+
+#[derive(Debug, Serialize)]
+pub struct Agenda {
+    #[serde(flatten)]
+    pub overview: Overview,
+    /// The hosts that start o2b.
+    pub hosts: Vec<String>,
+    /// Faults first, then what waits for a word.
+    pub to_do: Vec<Action>,
+}
+
+#[derive(Debug, PartialEq, Serialize)]
+pub struct Action {
+    pub title: String,
+    pub command: String,
+}
+
+impl Action {
+    pub fn new(title: impl Into<String>, command: impl Into<String>) -> Self {
+        Self { title: title.into(), command: command.into() }
+    }
+
+    pub(super) fn of_dream(transitions: usize) -> Option<Self> {
+        let title = format!("A dream would make {}", count(transitions, "change"));
+        (transitions > 0).then(|| Self::new(title, "o2b brain dream"))
+    }
+}
+
+impl From<Finding> for Action {
+    fn from(finding: Finding) -> Self {
+        Self::new(finding.message, finding.command)
+    }
+}
+
+pub fn agenda(context: &Context) -> Result<Agenda> {
+    let overview = status::status(context)?;
+    let mut findings = overview.problems.clone();
+    let (mut hosts, mut waiting) = (Vec::new(), Vec::new());
+    // A broken policy file stops every other feature, and is the one thing to do.
+    if !findings
+        .iter()
+        .any(|found| found.code == Ailment::InvalidPolicy && found.severity == Severity::Error)
+    {
+        findings.extend(machine::hosts(context, false)?);
+        let known = hosts::status(context, None, false)?.hosts.into_iter();
+        hosts.extend(known.filter(|host| host.status != State::NotInstalled).map(|host| host.name));
+        waiting.extend(
+            hosts.is_empty().then(|| Action::new("No agent host is connected", "o2b setup")),
+        );
+        waiting.extend(awaiting_a_word(context, &overview)?);
+    }
+    findings.sort_by_key(|finding| finding.severity);
+    Ok(Agenda {
+        overview,
+        hosts,
+        to_do: findings.into_iter().map(Action::from).chain(waiting).collect(),
+    })
+}
+
+fn awaiting_a_word(context: &Context, overview: &Overview) -> Result<Vec<Action>> {
+    let brain = Brain::read(context)?;
+    let lessons = overview.lessons.map(|_| check::awaiting_approval(&brain)).transpose()?;
+    let lessons = lessons.into_iter().flatten().map(|id| {
+        Action::new(
+            format!("{id} can become a lesson"),
+            format!("o2b brain lessons approve {} --apply", shell_word(&id)),
+        )
+    });
+    let queues = [
+        (triggers::open(context)?.len(), "open trigger", "o2b brain trigger list"),
+        (
+            skills::queue::pending(&brain)?,
+            "pending skill proposal",
+            "o2b brain skill-proposals list",
+        ),
+        (
+            notes::session::awaiting_review(&brain)?,
+            "unreviewed note",
+            "o2b brain write-session list",
+        ),
+    ];
+    let queues = queues.into_iter().filter(|(length, ..)| *length > 0);
+    let queues = queues.map(|(length, noun, command)| Action::new(count(length, noun), command));
+    Ok(Action::of_dream(overview.pending_transitions)
+        .into_iter()
+        .chain(lessons)
+        .chain(queues)
+        .collect())
+}

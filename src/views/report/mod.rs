@@ -1,0 +1,125 @@
+//! The whole memory on one HTML page, for the operator.
+//!
+//! [`Report`] gathers what other operations answer, `page` lays it out and `chart` draws its lines.
+
+mod chart;
+mod page;
+
+use std::cmp::Reverse;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use super::agenda::{self, Agenda};
+use crate::brain::dream::trajectory::{self, Point};
+use crate::brain::{Brain, list};
+use crate::change::receipt;
+use crate::context::{Context, files};
+use crate::error::{Code, Error, Result};
+use crate::lessons::check::{self, Candidates};
+use crate::notes::writes;
+use crate::text;
+use crate::time::Timestamp;
+use crate::triggers::operations as triggers;
+use crate::vault::preference::Preference;
+use crate::vault::trigger::Trigger;
+
+const RECENT_WRITES: usize = 20;
+/// How far into a file the mark of a report stands.
+const HEAD_BYTES: usize = 1024;
+
+struct Report {
+    at: Timestamp,
+    vault: String,
+    agenda: Agenda,
+    rules: Vec<Rule>,
+    lessons: Candidates,
+    triggers: Vec<Trigger>,
+    writes: Vec<Write>,
+}
+
+struct Rule {
+    preference: Preference,
+    trajectory: Vec<Point>,
+}
+
+/// To a host's files or to a note.
+struct Write {
+    at: Timestamp,
+    id: String,
+    by: String,
+    what: String,
+    files: Vec<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Response {
+    pub path: PathBuf,
+}
+
+/// The page holds every project's rules. So it is private, and unless `output` names a place it goes
+/// where neither sync nor git would take it along.
+pub fn report(context: &Context, output: Option<&Path>) -> Result<Response> {
+    let brain = Brain::read(context)?;
+    let path = output
+        .map_or_else(|| brain.vault.dirs.cache.join("report.html"), |path| context.resolve(path));
+    let head = text::decode_lossy(&files::read(&path, HEAD_BYTES)?.unwrap_or_default());
+    if !head.is_empty() && !head.contains(page::GENERATOR) {
+        let error =
+            Error::new(Code::Exists, format!("{} exists, and is not a report", path.display()));
+        return Err(error.help("name another file with --output"));
+    }
+    let html = page::render(&Report::of(&brain)?).into_string();
+    files::replace_private(&files::real(&path), html.as_bytes())
+        .map_err(Error::io("write", &path))?;
+    Ok(Response { path })
+}
+
+impl Report {
+    fn of(brain: &Brain<'_>) -> Result<Self> {
+        let (context, ledger) = (brain.context, brain.vault.ledger()?);
+        let listed = list::list(context, &list::Request { include_retired: true, here: false })?;
+        let rules = listed.preferences.into_iter().map(|preference| {
+            Ok(Rule { trajectory: trajectory::of(brain, &preference, &ledger)?, preference })
+        });
+        Ok(Self {
+            at: brain.now,
+            vault: context.display(&brain.vault.dirs.root),
+            agenda: agenda::agenda(context)?,
+            rules: rules.collect::<Result<_>>()?,
+            lessons: check::candidates(context)?,
+            triggers: triggers::open(context)?,
+            writes: recent_writes(brain)?,
+        })
+    }
+}
+
+fn recent_writes(brain: &Brain<'_>) -> Result<Vec<Write>> {
+    let context = brain.context;
+    let to_hosts = receipt::list(context, &brain.vault.dirs)?.into_iter().map(|listed| Write {
+        at: listed.receipt.timestamp,
+        id: listed.id,
+        by: listed.receipt.actor,
+        what: format!("{} {} ({})", listed.receipt.action, listed.receipt.target, listed.state),
+        files: listed
+            .receipt
+            .details
+            .files
+            .iter()
+            .map(|file| context.display(&file.path))
+            .collect(),
+    });
+    let to_notes =
+        writes::writes(context, &writes::Request::List(writes::Filter::default()))?.writes;
+    let to_notes = to_notes.into_iter().map(|write| Write {
+        at: write.ts,
+        id: write.id,
+        by: write.agent,
+        what: format!("{} a note", write.op),
+        files: vec![write.path],
+    });
+    let mut writes = Vec::from_iter(to_hosts.chain(to_notes));
+    writes.sort_by_key(|write| Reverse(write.at));
+    writes.truncate(RECENT_WRITES);
+    Ok(writes)
+}

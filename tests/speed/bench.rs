@@ -1,0 +1,110 @@
+//! The benchmark: `cargo bench -- --help`. docs/performance.md has its method and its figures.
+
+mod decision;
+mod installation;
+mod measure;
+mod workload;
+
+use std::path::PathBuf;
+
+use clap::Parser;
+
+use installation::Installation;
+use measure::Figure;
+
+type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+const LARGE: usize = 10;
+
+/// Time whole runs of o2b, at a heavy user's size and at ten times it
+#[derive(Debug, Parser)]
+struct Args {
+    /// The `o2b` of the TypeScript Open Second Brain, with its `o2b-hook` beside it
+    #[arg(long, value_name = "PROGRAM")]
+    peer: Option<PathBuf>,
+    /// A folder of notes to index and search, in place of generated ones. It is copied
+    #[arg(long, value_name = "DIR")]
+    vault: Option<PathBuf>,
+    /// A program that is given a Rego file and a JSON input, and prints the microseconds that
+    /// one evaluation of `data.lessons.blocked` takes
+    #[arg(long, value_name = "PROGRAM")]
+    regorus: Option<PathBuf>,
+    /// Only the rows whose name holds this
+    #[arg(long, value_name = "TEXT", default_value = "")]
+    only: String,
+    /// Cargo passes this.
+    #[arg(long, hide = true)]
+    bench: bool,
+}
+
+struct Row {
+    name: &'static str,
+    /// How many times faster than the peer we mean to be.
+    target: Option<f64>,
+    measure: fn(&Installation) -> Result<Figure>,
+}
+
+const fn row(name: &'static str, target: f64, measure: fn(&Installation) -> Result<Figure>) -> Row {
+    Row { name, target: Some(target), measure }
+}
+
+/// In this order, since each row finds the vault as the one before has left it.
+const OF_A_BRAIN: [Row; 6] = [
+    row("`brain dream`", 250.0, Installation::dream),
+    row("SessionStart hook", 20.0, Installation::session_start),
+    Row {
+        name: "SessionStart after an edit",
+        target: None,
+        measure: Installation::start_after_edit,
+    },
+    row("PreToolUse hook", 10.0, Installation::before_tool),
+    row("`o2b mcp`, to `tools/list`", 25.0, Installation::list_tools),
+    row("`brain feedback`", 20.0, Installation::feedback),
+];
+const OF_NOTES: [Row; 2] =
+    [row("Full index", 15.0, Installation::index), row("`search`", 5.0, Installation::search)];
+
+fn main() -> Result<()> {
+    let args = Args::parse();
+    println!("| Work | o2b | Peer | Ratio | Target | o2b at {LARGE}× | Growth |");
+    println!("|---|---|---|---|---|---|---|");
+    compare(&args, &OF_A_BRAIN, workload::year_of_use)?;
+    compare(&args, &OF_NOTES, |vault, scale| workload::notes(vault, args.vault.as_deref(), scale))?;
+    if decision::NAME.contains(&args.only) {
+        let (ours, peer) = decision::microseconds(args.regorus.as_deref())?;
+        let peer =
+            peer.map_or(" |".to_owned(), |peer| format!("{peer:.1} µs | {:.1}×", peer / ours));
+        println!("| {} | {ours:.1} µs | {peer} | 1× | | |", decision::NAME);
+    }
+    Ok(())
+}
+
+/// The peer is left out at the large size, where one of its dreams would take hours.
+fn compare(
+    args: &Args,
+    rows: &[Row],
+    fill: impl Fn(&std::path::Path, usize) -> Result<()>,
+) -> Result<()> {
+    let rows = Vec::from_iter(rows.iter().filter(|row| row.name.contains(&args.only)));
+    if rows.is_empty() {
+        return Ok(());
+    }
+    let [usual, large] = [Installation::ours()?, Installation::ours()?];
+    let peer = args.peer.as_deref().map(Installation::peer).transpose()?;
+    fill(&usual.vault, 1)?;
+    fill(&large.vault, LARGE)?;
+    peer.iter().try_for_each(|peer| fill(&peer.vault, 1))?;
+
+    for Row { name, target, measure } in rows {
+        let (usual, large) = (measure(&usual)?, measure(&large)?);
+        let peer = peer.as_ref().map(measure).transpose()?;
+        let peer =
+            peer.map_or(" |".to_owned(), |peer| format!("{peer} | {:.1}×", peer.against(&usual)));
+        let target = target.map(|target| format!("{target}×")).unwrap_or_default();
+        println!(
+            "| {name} | {usual} | {peer} | {target} | {large} | {:.1}× |",
+            large.against(&usual)
+        );
+    }
+    Ok(())
+}

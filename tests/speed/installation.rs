@@ -1,0 +1,188 @@
+//! One program in a home of its own, and the work that is timed there.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use serde_json::json;
+
+use crate::measure::{Figure, Job};
+use crate::{Result, workload};
+
+const QUERY: &str = "how do I publish my notes as a website";
+const HANDSHAKE: &str = concat!(
+    r#"{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"bench","version":"1"}}}"#,
+    "\n",
+    r#"{"jsonrpc":"2.0","method":"notifications/initialized"}"#,
+    "\n",
+    r#"{"jsonrpc":"2.0","id":2,"method":"tools/list"}"#,
+    "\n",
+);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Maker {
+    Ours,
+    Peer,
+}
+
+pub struct Installation {
+    maker: Maker,
+    program: PathBuf,
+    home: tempfile::TempDir,
+    pub vault: PathBuf,
+}
+
+impl Installation {
+    /// With the example guard rules in force.
+    pub fn ours() -> Result<Self> {
+        let ours = Self::new(Maker::Ours, env!("CARGO_BIN_EXE_o2b").into())?;
+        let examples = Path::new(env!("CARGO_MANIFEST_DIR")).join("examples/guard");
+        workload::copy(&examples, &ours.home.path().join(".config/open-second-brain/policies"))?;
+        Ok(ours)
+    }
+
+    pub fn peer(program: &Path) -> Result<Self> {
+        Self::new(Maker::Peer, std::path::absolute(program)?)
+    }
+
+    fn new(maker: Maker, program: PathBuf) -> Result<Self> {
+        // Not the system's temporary folder, which may be in memory, where a sync costs nothing.
+        let home = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?;
+        let new = Self { maker, program, vault: home.path().join("vault"), home };
+        fs::create_dir(&new.vault)?;
+        for verb in ["init", "brain init"] {
+            let mut job = new.job(verb);
+            job.words.extend(["--vault".to_owned(), new.vault.display().to_string()]);
+            new.run(&job)?;
+        }
+        Ok(new)
+    }
+
+    fn command(&self, program: &str) -> Command {
+        let mut command = Command::new(program);
+        command.env_clear().env("HOME", self.home.path()).current_dir(self.home.path());
+        command.envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
+        command
+    }
+
+    fn job(&self, line: &str) -> Job<'static> {
+        let (program, line) = match (self.maker, line.strip_prefix("hook ")) {
+            (Maker::Peer, Some(hook)) => (self.program.with_file_name("o2b-hook"), hook),
+            _ => (self.program.clone(), line),
+        };
+        let words =
+            [program.display().to_string()].into_iter().chain(line.split(' ').map(str::to_owned));
+        Job { words: words.collect(), ..Job::default() }
+    }
+
+    fn run(&self, job: &Job<'_>) -> Result<()> {
+        let mut command = self.command(&job.words[0]);
+        command.args(&job.words[1..]);
+        job.run(command).map(drop)
+    }
+
+    fn measure(&self, job: &Job<'_>, prepare: impl Fn() -> Result<()>) -> Result<Figure> {
+        // Or the first sync that is timed would wait for the files of the set-up.
+        Command::new("sync").status()?;
+        Figure::of(job, |program| self.command(program), prepare)
+    }
+
+    /// Does what a first start would leave running in the background, so that none does.
+    fn settle(&self) -> Result<()> {
+        let rounds = if self.maker == Maker::Ours { 2 } else { 0 };
+        (0..rounds).try_for_each(|_| self.run(&self.job("hook upkeep")))
+    }
+
+    /// Each run is the first dream over the whole year, and rewrites every rule.
+    pub fn dream(&self) -> Result<Figure> {
+        let (brain, undreamt) = (self.vault.join("Brain"), self.home.path().join("undreamt"));
+        workload::copy(&brain, &undreamt)?;
+        self.measure(&Job { proof: "new-0", ..self.job("brain dream --json") }, || {
+            fs::remove_dir_all(&brain)?;
+            workload::copy(&undreamt, &brain)?;
+            Ok(Command::new("sync").status().map(drop)?)
+        })
+    }
+
+    pub fn session_start(&self) -> Result<Figure> {
+        self.start_after(|| Ok(()))
+    }
+
+    pub fn start_after_edit(&self) -> Result<Figure> {
+        let rule = self.vault.join("Brain/preferences/pref-rule-0.md");
+        self.start_after(|| Ok(fs::write(&rule, fs::read_to_string(&rule)? + "\n")?))
+    }
+
+    fn start_after(&self, prepare: impl Fn() -> Result<()>) -> Result<Figure> {
+        self.settle()?;
+        let payload = json!({ "hook_event_name": "SessionStart", "source": "startup", "session_id": "s1", "cwd": self.home.path() });
+        self.measure(
+            &Job {
+                input: &payload.to_string(),
+                proof: "pref-rule-",
+                ..self.job("hook active-inject")
+            },
+            prepare,
+        )
+    }
+
+    /// An edit that every guard rule is tried on. The peer has no guard, and its hook is switched off.
+    pub fn before_tool(&self) -> Result<Figure> {
+        let hook = if self.maker == Maker::Ours {
+            "hook pretool-host-backup"
+        } else {
+            "hook pretool-orient"
+        };
+        let edit_of = |file: &str| {
+            let input = json!({ "file_path": self.home.path().join(file) });
+            json!({ "hook_event_name": "PreToolUse", "session_id": "s1", "tool_name": "Edit", "tool_input": input }).to_string()
+        };
+        if self.maker == Maker::Ours {
+            self.run(&Job {
+                input: &edit_of("migrations/1.sql"),
+                proof: "deny",
+                ..self.job(hook)
+            })?;
+        }
+        self.measure(&Job { input: &edit_of("src/lib.rs"), ..self.job(hook) }, || Ok(()))
+    }
+
+    pub fn list_tools(&self) -> Result<Figure> {
+        self.settle()?;
+        self.measure(
+            &Job { input: HANDSHAKE, proof: "inputSchema", is_server: true, ..self.job("mcp") },
+            || Ok(()),
+        )
+    }
+
+    /// Each run's signal is removed again, so that the inbox keeps its size.
+    pub fn feedback(&self) -> Result<Figure> {
+        let line =
+            "brain feedback --topic timed --signal positive --principle Measure --agent desk";
+        self.measure(&Job { proof: "sig-", ..self.job(line) }, || {
+            let inbox = workload::files(&self.vault.join("Brain/inbox"))?.into_iter();
+            Ok(inbox
+                .filter(|path| path.to_string_lossy().contains("-timed"))
+                .try_for_each(fs::remove_file)?)
+        })
+    }
+
+    pub fn index(&self) -> Result<Figure> {
+        let databases = || -> Result<Vec<PathBuf>> {
+            let files = workload::files(self.home.path())?.into_iter();
+            Ok(files.filter(|path| path.to_string_lossy().contains(".sqlite")).collect())
+        };
+        let figure = self.measure(&self.job("search index"), || {
+            Ok(databases()?.into_iter().try_for_each(fs::remove_file)?)
+        })?;
+        let sizes = databases()?.into_iter().map(|path| Ok(path.metadata()?.len()));
+        Ok(figure.with_disk(sizes.sum::<Result<_>>()?))
+    }
+
+    pub fn search(&self) -> Result<Figure> {
+        let mut job = Job { proof: ".md", ..self.job("search query") };
+        job.words.push(QUERY.to_owned());
+        self.run(&self.job("search index"))?;
+        self.measure(&job, || Ok(()))
+    }
+}
