@@ -167,6 +167,10 @@ rules:
       when: purpose in ["answerable", "recall_inject"] && contrary < 5
       then: { allow: false }
       why: A note that nobody opened counts as useless, which means nothing until five have been opened.
+    - id: loses-opened
+      when: purpose in ["answerable", "recall_inject"] && ratio_exceeds(wrong, contrary, 0.1)
+      then: { allow: false }
+      why: It would act against more than a tenth of the notes that were opened.
     - id: fitted
       then: { allow: true }
       why: The 95% bound on its error meets the target.
@@ -222,6 +226,10 @@ tests:
     decision: fit
     facts: { purpose: recall_inject, error_bound: 0.01, target: 0.05 }
     expect: { rule: nothing-opened }
+  - name: dropping every note is seldom wrong, and of no use
+    decision: fit
+    facts: { purpose: recall_inject, error_bound: 0.04, target: 0.05, wrong: 5, contrary: 5 }
+    expect: { rule: loses-opened }
   - name: 59 of 59
     decision: fit
     facts: { error_bound: 0.0495, target: 0.05 }

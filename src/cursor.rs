@@ -3,8 +3,6 @@
 //! A cursor holds the sort key of the last row that was returned, not an offset, so rows that come
 //! or go do not shift a walk. It is bound to the tool and the filters that made it.
 
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use serde::de::DeserializeOwned;
@@ -108,58 +106,5 @@ impl<K: Ord + Serialize + DeserializeOwned> Walk<K> {
         let next_cursor =
             last.map(|key| URL_SAFE_NO_PAD.encode(json!([self.query, seen, key]).to_string()));
         (page, Rest { total: seen + usize::from(last.is_some()), next_cursor })
-    }
-}
-
-/// The key of a row that is a piece of a note: its last line. An edit above moves that line, so it
-/// is also known by what stands around it.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Spot {
-    line: usize,
-    own: u32,
-    /// Of the lines up to it and with it.
-    above: u32,
-    below: u32,
-    lines_below: usize,
-}
-
-/// The running sums of the hashes of a note's lines, which give the hash of any run of them.
-#[derive(Debug)]
-pub struct Spots(Vec<u32>);
-
-impl Spots {
-    pub fn of(text: &str) -> Self {
-        let sums = text.lines().scan(0_u32, |sum, row| {
-            *sum =
-                sum.wrapping_add(BuildHasherDefault::<DefaultHasher>::new().hash_one(row) as u32);
-            Some(*sum)
-        });
-        Self([0].into_iter().chain(sums).collect())
-    }
-
-    /// Of the `count` lines that follow the line `after`.
-    fn run(&self, after: usize, count: usize) -> Option<u32> {
-        Some(self.0.get(after.checked_add(count)?)?.wrapping_sub(self.0[after]))
-    }
-
-    pub fn at(&self, line: usize) -> Spot {
-        let line = line.min(self.0.len() - 1);
-        let lines_below = self.0.len() - 1 - line;
-        let [own, above, below] = [(line.saturating_sub(1), 1), (0, line), (line, lines_below)]
-            .map(|(after, count)| self.run(after, count).unwrap_or(0));
-        Spot { line, own, above, below, lines_below }
-    }
-
-    /// Moves a spot of an earlier version of the note to where it is now.
-    pub fn follow(&self, spot: &mut Spot) {
-        let lines = || 0..self.0.len();
-        let unmoved = Some(spot.line).filter(|&line| self.run(0, line) == Some(spot.above));
-        let by_rest =
-            || lines().rfind(|&line| self.run(line, spot.lines_below) == Some(spot.below));
-        let by_text = || {
-            let alike = lines().skip(1).filter(|line| self.run(line - 1, 1) == Some(spot.own));
-            alike.min_by_key(|line| line.abs_diff(spot.line))
-        };
-        *spot = self.at(unmoved.or_else(by_rest).or_else(by_text).unwrap_or(spot.line));
     }
 }

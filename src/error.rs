@@ -1,11 +1,15 @@
 //! The error that every operation returns: a stable code, the cause, and the way out.
 
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
 use crate::policy::Problem;
+use crate::text::line;
+
+/// A message may quote an argument of any length.
+const MAX_MESSAGE_CHARS: usize = 2000;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -54,11 +58,15 @@ pub struct Error {
     /// The diagnostics behind [`Code::InvalidPolicy`].
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub problems: Vec<Problem>,
+    /// The file that a person must mend.
+    #[serde(skip)]
+    pub file: Option<PathBuf>,
 }
 
 impl Error {
     pub fn new(code: Code, message: impl Into<String>) -> Self {
-        Self { code, message: message.into(), help: None, problems: Vec::new() }
+        let message = line::shorten(&message.into(), MAX_MESSAGE_CHARS);
+        Self { code, message, help: None, problems: Vec::new(), file: None }
     }
 
     pub fn invalid(message: impl Into<String>) -> Self {
@@ -67,6 +75,10 @@ impl Error {
 
     pub fn help(self, help: impl Into<String>) -> Self {
         Self { help: Some(help.into()), ..self }
+    }
+
+    pub fn in_file(self, file: &Path) -> Self {
+        Self { file: Some(file.to_owned()), ..self }
     }
 
     /// For `map_err`: "cannot `verb` `path`", and the system's reason.

@@ -18,6 +18,8 @@ mod imp {
     use super::*;
 
     pub const SHELL: [&str; 2] = ["/bin/sh", "-c"];
+    /// What no program starts without.
+    pub const BASIC_VARIABLES: [&str; 3] = ["HOME", "PATH", "LANG"];
 
     pub fn private_file(options: &mut OpenOptions) -> &mut OpenOptions {
         options.mode(0o600)
@@ -56,6 +58,7 @@ mod imp {
     use super::*;
 
     pub const SHELL: [&str; 2] = ["cmd", "/C"];
+    pub const BASIC_VARIABLES: [&str; 3] = ["USERPROFILE", "PATH", "SYSTEMROOT"];
 
     pub fn private_file(options: &mut OpenOptions) -> &mut OpenOptions {
         options

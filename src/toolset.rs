@@ -172,7 +172,7 @@ pub enum Permission {
 
 /// Only the machine may set this policy, so the server needs no vault to say what it offers.
 pub fn load(context: &Context) -> Result<Policy> {
-    Ok(context.overrides(None)?.load(&SPEC)?)
+    context.policy(None, &SPEC)
 }
 
 /// What one server offers.
@@ -206,7 +206,7 @@ impl Offer {
 
     /// The tool called `name`, or why it cannot be called.
     pub fn find(&self, name: &str) -> Result<ToolName> {
-        let (known, shown) = (name.parse().ok(), line::shorten(&line::single(name), 80));
+        let (known, shown) = (name.parse().ok(), line::brief(name, 80));
         if let Some(tool) = known.filter(|tool| self.tools.contains(tool)) {
             return Ok(tool);
         }

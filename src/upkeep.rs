@@ -6,7 +6,6 @@
 //! detached process to [`run`] it. Each task then goes by what is on disk.
 
 use std::fs::{self, File};
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
@@ -16,7 +15,7 @@ use serde_json::json;
 use crate::brain::dream::unasked;
 use crate::brain::upgrade;
 use crate::change::Device;
-use crate::context::{Context, VaultDirs, files};
+use crate::context::{Context, VaultDirs, files, memo};
 use crate::error::{Error, Result};
 use crate::index::{self, Start};
 use crate::text::words;
@@ -72,12 +71,14 @@ fn fingerprint(context: &Context, vault: &Vault) -> u64 {
         .unwrap_or_default()
         .into_iter()
         .map(|file| file.path);
-    let mut hasher = DefaultHasher::new();
-    for path in watched.into_iter().chain(policies).chain([context.program().to_owned()]) {
-        files::stamp(&path).hash(&mut hasher);
-    }
-    (now.format("%F %H"), context.agent_name(), index::schema_on_disk(vault)).hash(&mut hasher);
-    hasher.finish()
+    let paths = watched.into_iter().chain(policies).chain([context.program().to_owned()]);
+    let stamps = Vec::from_iter(paths.map(|path| files::stamp(&path)));
+    memo::fingerprint((
+        stamps,
+        now.format("%F %H"),
+        context.agent_name(),
+        index::schema_on_disk(vault),
+    ))
 }
 
 /// A task that fails does not stop the next, and `o2b doctor` tells of it.

@@ -10,6 +10,7 @@ pub mod capture;
 mod digest;
 mod draft;
 pub mod dream;
+mod events;
 pub mod evidence;
 pub mod feedback;
 mod forecast;

@@ -179,7 +179,7 @@ impl<'a> Brain<'a> {
             };
             Error::new(
                 Code::NotFound,
-                format!("there is no preference `{}`", line::shorten(&line::single(name), 80)),
+                format!("there is no preference `{}`", line::brief(name, 80)),
             )
             .help(help)
         })

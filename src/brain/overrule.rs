@@ -9,7 +9,7 @@ use crate::context::Context;
 use crate::error::{Code, Error, Result};
 use crate::text::line::shell_word;
 use crate::vault::log::Kind;
-use crate::vault::preference::{Preference, RetiredReason, Retirement};
+use crate::vault::preference::{PRIVATE, Preference, RetiredReason, Retirement};
 
 #[derive(Debug, Serialize)]
 pub struct Pinned {
@@ -90,6 +90,11 @@ pub fn share(context: &Context, name: &str) -> Result<Shared> {
     let rule = brain.find_live(&draft.rules, name)?.clone();
     if rule.project.is_none() {
         return Ok(Shared { id: rule.id, changed: false, merged: Vec::new() });
+    }
+    if rule.project.as_deref() == Some(PRIVATE) {
+        let help =
+            format!("first take `visibility: private` out of {}", draft.rules.path_of(&rule));
+        return Err(Error::new(Code::Refused, format!("{} is private", rule.id)).help(help));
     }
     if let Some(global) = draft.rules.rule_on(&rule.topic, None) {
         let help = format!(

@@ -1,8 +1,5 @@
 //! Reading back one preference, one topic, or the log since a time.
 
-use std::ops::RangeBounds;
-
-use chrono::NaiveDate;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -139,31 +136,4 @@ pub fn query(context: &Context, request: &Request) -> Result<Response> {
 pub fn is_on_topic(event: &Event, topic: &Topic, rules: &[&Preference]) -> bool {
     event.get("topic").is_some_and(|named| Topic::of(named) == *topic)
         || rules.iter().any(|rule| event.link_to(&rule.id).is_some())
-}
-
-impl Brain<'_> {
-    /// The events from `since` on that are `wanted` and that the asker may see, oldest first.
-    pub fn events(
-        &self,
-        since: Option<Timestamp>,
-        wanted: impl Fn(&Event) -> bool,
-    ) -> Result<Vec<Event>> {
-        let days = since.map_or(NaiveDate::MIN, Timestamp::date)..;
-        self.events_in(days, |event| since.is_none_or(|since| event.ts >= since) && wanted(event))
-    }
-
-    /// The same, of some days.
-    pub fn events_in(
-        &self,
-        days: impl RangeBounds<NaiveDate>,
-        wanted: impl Fn(&Event) -> bool,
-    ) -> Result<Vec<Event>> {
-        let mut events = Vec::new();
-        self.vault.read_log(days, |event| {
-            if self.sees(event.project()) && wanted(&event) {
-                events.push(event.redacted());
-            }
-        })?;
-        Ok(events)
-    }
 }

@@ -135,7 +135,7 @@ impl Scan<'_> {
         let (text, bytes) = match read {
             Ok(note) => note,
             Err(flaw) => {
-                self.response.errors.push(Damage::unreadable(name, flaw.line, &flaw.message));
+                self.response.errors.push(Damage::of(name, &flaw));
                 return Ok(());
             }
         };

@@ -141,10 +141,9 @@ impl Operation {
                 let find = find.ok_or_else(|| {
                     Error::invalid("replace needs a `find` that is in this project's scratchpad")
                 })?;
-                present.replace(
-                    find,
-                    &Field::SCRATCHPAD.optional(self.replace.as_deref())?.unwrap_or_default(),
-                )
+                // Checked for its length alone, so that the result cannot outgrow the memory.
+                Field::SCRATCHPAD.optional(self.replace.as_deref())?;
+                present.replace(find, self.replace.as_deref().unwrap_or_default())
             }
         })
     }
@@ -192,8 +191,6 @@ fn read_file(vault: &Vault) -> Result<(Option<Vec<u8>>, String)> {
     let bytes = files::read(&vault.path(layout::SCRATCHPAD), MAX_RECORD_BYTES)?;
     let text = files::decode(bytes.as_deref().unwrap_or_default(), MAX_RECORD_BYTES)
         .and_then(|text| refuse_merge_conflict(&text).map(|()| text))
-        .map_err(|flaw| {
-            Damage::unreadable(layout::SCRATCHPAD.to_owned(), flaw.line, &flaw.message)
-        })?;
+        .map_err(|flaw| Damage::of(layout::SCRATCHPAD.to_owned(), &flaw))?;
     Ok((bytes, text))
 }

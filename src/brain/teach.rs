@@ -12,7 +12,6 @@ use super::learning::Verb;
 use crate::context::{Context, Project};
 use crate::error::{Code, Error, Result};
 use crate::text::line;
-use crate::vault::preference::Preference;
 use crate::vault::signal::{NewSignal, Sign};
 use crate::vault::{Topic, first_free};
 
@@ -109,22 +108,4 @@ fn topic_for(draft: &Draft<'_>, principle: &str) -> Result<Topic> {
     input::topic(&first_free(opening.as_str(), |name| {
         draft.rules.live().any(|rule| rule.topic.as_str() == name)
     }))
-}
-
-impl Draft<'_> {
-    /// Merges into a global rule the project rules that say the same. Returns their ids, and the
-    /// ids of those that differ.
-    pub fn absorb_copies(&mut self, global: &Preference) -> Result<(Vec<String>, Vec<String>)> {
-        let local = self.rules.live().filter(|rule| {
-            global.project.is_none() && rule.project.is_some() && rule.topic == global.topic
-        });
-        let (copies, exceptions): (Vec<_>, Vec<_>) = local
-            .cloned()
-            .partition(|rule| self.learning.is_same_rule(&rule.principle, &global.principle));
-        for copy in &copies {
-            self.merge(global, copy, None)?;
-        }
-        let ids = |rules: Vec<Preference>| rules.into_iter().map(|rule| rule.id).collect();
-        Ok((ids(copies), ids(exceptions)))
-    }
 }

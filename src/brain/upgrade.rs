@@ -62,7 +62,7 @@ fn derive(vault: &Vault) -> Result<(Plan, Response)> {
         let bytes = found.clone().unwrap_or_default();
         match files::decode(&bytes, MAX_FILE_BYTES).and_then(|text| revision(&text)) {
             Ok(text) => plan.write(vault.path(name), found, text::encode_like(&bytes, &text)),
-            Err(flaw) => errors.push(Damage::unreadable(name.to_owned(), flaw.line, &flaw.message)),
+            Err(flaw) => errors.push(Damage::of(name.to_owned(), &flaw)),
         }
         Ok(())
     };

@@ -20,10 +20,8 @@ pub struct Entry {
     format: u32,
     /// The name under which the plan can be undone, if it can.
     pub id: Option<String>,
-    #[serde(default)]
     pub shelf: Shelf,
     /// How many of the plan's first steps an undo leaves in place.
-    #[serde(default)]
     pub groundwork: usize,
     pub at: Timestamp,
     pub plan: Plan,
@@ -37,7 +35,7 @@ impl Entry {
     /// `None` if there is no file, or only the start of one: a journal that was never finished
     /// was never acted on.
     pub fn read(path: &Path) -> Result<Option<Self>> {
-        let Some(bytes) = files::read_whole(path)? else {
+        let Some(bytes) = files::read(path, usize::MAX)? else {
             return Ok(None);
         };
         match serde_json::from_slice::<Self>(&bytes) {

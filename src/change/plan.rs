@@ -49,6 +49,7 @@ impl Plan {
         let added = format!("{gap}{}", render(&present)).replace('\n', text::line_ending(&present));
         let mark_len = text::encode_like(&found, "").len();
         let added = text::encode_like(&found, &added).split_off(mark_len);
+        files::refuse_oversized(&path, (found.len() + added.len()) as u64)?;
         self.push(Step::Append { path, offset: found.len(), added: added.into() });
         Ok(())
     }

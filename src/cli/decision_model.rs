@@ -4,6 +4,7 @@ use super::reply::Reply;
 use super::table::Table;
 use crate::context::Context;
 use crate::error::Result;
+use crate::models::Status;
 use crate::models::check::{self, Checked};
 use crate::models::fit::{self, Fitted};
 use crate::models::policy::Use;
@@ -122,14 +123,17 @@ fn checked(checked: &Checked, wants_ping: bool) -> Reply {
             table.row([if index == 0 { "Presets" } else { "" }, &preset])
         });
     }
-    table.row([
-        "Sends",
-        if checked.sends_data {
-            "redacted snippets, queries and rules"
-        } else {
+    let sends = match resolved.status {
+        _ if checked.sends_data => "redacted snippets, queries and rules",
+        Status::Disabled => {
             "nothing; set decision_model_enabled, _provider and _uses in config.yaml"
-        },
-    ]);
+        }
+        Status::Active => "nothing; set decision_model_uses in config.yaml",
+        Status::NoKey => "nothing, until the key's variable is set",
+        Status::DisabledByVault => "nothing, as decision_model in _brain.yaml opts out",
+        Status::Invalid => "nothing, until the error is mended",
+    };
+    table.row(["Sends", sends]);
     match &checked.ping {
         Some(ping) if ping.ok => {
             table.row(["Ping", &format!("answered in {} ms", ping.latency_ms)])
@@ -145,7 +149,8 @@ fn checked(checked: &Checked, wants_ping: bool) -> Reply {
         None => {}
     }
     resolved.errors.iter().for_each(|error| table.row(["Error", error]));
-    let is_well = resolved.errors.is_empty() && checked.ping.as_ref().is_none_or(|ping| ping.ok);
+    let is_well =
+        resolved.errors.is_empty() && checked.ping.as_ref().map_or(!wants_ping, |ping| ping.ok);
     Reply::new(checked, table.render()).warning_of(&resolved.warnings).passed(is_well)
 }
 

@@ -3,7 +3,7 @@ use crate::context::Context;
 use crate::error::Result;
 use crate::mcp::Server;
 use crate::toolset::Offer;
-use crate::upkeep;
+use crate::{models, upkeep};
 
 /// Serve the memory to an agent, as an MCP server on stdio
 #[derive(Debug, clap::Args)]
@@ -16,6 +16,12 @@ pub struct Args {
 pub fn run(context: &Context, args: &Args) -> Result<Reply> {
     let offer = Offer::of(context, args.tool_profile.as_deref())?.into();
     upkeep::start(context);
-    Server { vault: context.vault_flag.clone(), now: context.fixed_now, offer }.serve_stdio()?;
+    Server {
+        vault: context.vault_flag.clone(),
+        now: context.fixed_now,
+        offer,
+        has_model: models::is_configured(context),
+    }
+    .serve_stdio()?;
     Ok(Reply::silent())
 }

@@ -129,6 +129,10 @@ pub fn run(arguments: &[OsString]) -> ExitCode {
                 || matches!(&cli.command, Some(Command::Policy(command)) if command.wants_json());
             reply::deliver(dispatch(cli), json)
         }
+        Err(usage) if names_a_hook(arguments) => {
+            let _ = usage.print();
+            ExitCode::SUCCESS
+        }
         Err(usage) if usage.use_stderr() && arguments.iter().any(|word| word == "--json") => {
             let rendered = usage.render().to_string();
             let cause =
@@ -140,6 +144,11 @@ pub fn run(arguments: &[OsString]) -> ExitCode {
         }
         Err(usage) => usage.exit(),
     }
+}
+
+fn names_a_hook(arguments: &[OsString]) -> bool {
+    arguments.iter().filter_map(|word| word.to_str()).find(|word| Command::has_subcommand(word))
+        == Some("hook")
 }
 
 fn dispatch(cli: Cli) -> Result<Reply> {

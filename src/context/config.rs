@@ -33,15 +33,34 @@ impl Config {
                 format!("{}:{}: {}", path.display(), flaw.line, flaw.message),
             )
         })?;
-        let values = markdown::lines(&text).filter_map(|line| entry(&line)).collect();
+        // A key under another is some other program's, and gives way to one of its own.
+        let (indented, flush): (Vec<_>, Vec<_>) =
+            markdown::lines(&text).partition(|line| line.text.starts_with(char::is_whitespace));
+        let values = indented.iter().chain(&flush).filter_map(entry).collect();
         Ok(Self { bytes: Some(bytes), text, values })
     }
 
     pub fn get(&self, key: &str) -> Option<&str> {
         let written = &self.text[self.values.get(key)?.clone()];
-        let unquoted =
-            ['"', '\''].iter().find_map(|quote| written.strip_prefix(*quote)?.strip_suffix(*quote));
-        Some(unquoted.unwrap_or(written)).filter(|value| !value.is_empty())
+        let quotes = [('"', '"'), ('\'', '\''), ('“', '”'), ('‘', '’')];
+        let unquoted = quotes
+            .iter()
+            .find_map(|(opening, closing)| written.strip_prefix(*opening)?.strip_suffix(*closing));
+        Some(unquoted.unwrap_or(written))
+            .filter(|value| !value.is_empty() && !["null", "~"].contains(&written))
+    }
+
+    /// The numbers of the lines that say something, and set nothing.
+    pub fn stray_lines(&self) -> impl Iterator<Item = usize> {
+        let is_stray = |row: &str| {
+            let is_entry =
+                row.split_once(':').is_some_and(|(key, _)| !key.trim().contains([' ', '=']));
+            !(is_entry || row.is_empty() || row == "---" || row.starts_with('#'))
+        };
+        (1..)
+            .zip(self.text.lines())
+            .filter(move |(_, row)| is_stray(row.trim()))
+            .map(|(number, _)| number)
     }
 
     /// The file with these keys set and every other byte kept.
@@ -82,7 +101,20 @@ fn entry(line: &Line<'_>) -> Option<(String, Range<usize>)> {
                 value[at + 2..].trim_start().chars().next().is_none_or(|next| next == '#')
             })
         });
-    let length = closing_quote
-        .map_or_else(|| value.split(" #").next().unwrap_or("").trim_end().len(), |end| end + 2);
-    Some((key.trim().to_owned(), start..start + length))
+    let length = closing_quote.map_or_else(
+        || {
+            value
+                .split(" #")
+                .flat_map(|part| part.split("\t#"))
+                .next()
+                .unwrap_or("")
+                .trim_end()
+                .len()
+        },
+        |end| end + 2,
+    );
+    Some((
+        key.trim().trim_matches(['"', '\'']).to_lowercase().replace('-', "_"),
+        start..start + length,
+    ))
 }

@@ -5,9 +5,12 @@ use std::io::{ErrorKind, Read, Write};
 use std::path::{Component, Path, PathBuf};
 use std::time::SystemTime;
 
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::platform;
 use crate::text::{self, Flaw};
+
+/// Of any file that we read or write.
+const MAX_BYTES: u64 = 256 * 1024 * 1024;
 
 fn is_absent(error: &std::io::Error) -> bool {
     matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
@@ -28,14 +31,31 @@ pub fn read(path: &Path, limit: usize) -> Result<Option<Vec<u8>>> {
     }
 }
 
-/// [`read`] with no limit, for files whose size was checked before or that we wrote ourselves.
+/// All of a file that has no smaller limit of its own.
 pub fn read_whole(path: &Path) -> Result<Option<Vec<u8>>> {
-    read(path, usize::MAX)
+    refuse_oversized(path, path.metadata().map_or(0, |metadata| metadata.len()))?;
+    read(path, MAX_BYTES as usize)
+}
+
+pub fn refuse_oversized(path: &Path, bytes: u64) -> Result<()> {
+    if bytes <= MAX_BYTES {
+        return Ok(());
+    }
+    let error = Error::new(
+        Code::Unreadable,
+        format!("{} is past the limit of {} MiB", path.display(), MAX_BYTES >> 20),
+    );
+    Err(error.help("nothing was written; move the file out of its folder").in_file(path))
 }
 
 pub fn decode(bytes: &[u8], limit: usize) -> Result<String, Flaw> {
     if bytes.len() > limit {
-        return Err(Flaw::whole(format!("the file is larger than {} KiB", limit / 1024)));
+        let size = if limit >= 1 << 20 {
+            format!("{} MiB", limit >> 20)
+        } else {
+            format!("{} KiB", limit >> 10)
+        };
+        return Err(Flaw::whole(format!("the file is larger than {size}")));
     }
     text::decode(bytes)
 }

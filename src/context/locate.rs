@@ -69,8 +69,17 @@ impl Context {
             })
         };
         for pointer in self.cwd.ancestors().map(|folder| folder.join(".o2b-vault.json")) {
-            if let Some(path) = read_json(&pointer)?["vault"].as_str() {
-                return Ok(Some(beside(&pointer, path)));
+            match read_json(&pointer)?["vault"].as_str() {
+                Some(path) => return Ok(Some(beside(&pointer, path))),
+                // Or a client's project would write to the personal vault.
+                None if pointer.exists() => {
+                    let error = Error::new(
+                        Code::Unreadable,
+                        format!("{} names no vault", pointer.display()),
+                    );
+                    return Err(error.help(r#"write it as {"vault": "<path>"}, or remove it"#));
+                }
+                None => {}
             }
         }
         let profiles = read_json(&self.dirs.profiles_file())?;

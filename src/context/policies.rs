@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::policy::{
     self, Layer, Loaded, MAX_FILE_BYTES, Policy, Problem, ProblemCode, Role, Scrutiny, Source, Spec,
 };
-use crate::text::{Format, sha256, words};
+use crate::text::{Format, words};
 
 pub const VAULT_SETTINGS: &str = "Brain/_brain.yaml";
 pub const VAULT_POLICIES: &str = "Brain/policies";
@@ -59,7 +59,7 @@ impl Candidate {
     }
 
     pub fn read(self) -> Result<Option<Arc<Source>>> {
-        let format = Format::of(&self.path).unwrap_or(Format::Toml);
+        let format = format_of(&self.path).unwrap_or(Format::Toml);
         let bytes = files::read(&self.path, MAX_FILE_BYTES)?;
         if bytes.is_none() && self.path.is_symlink() {
             return Ok(Some(Source::absent(
@@ -74,9 +74,11 @@ impl Candidate {
     }
 }
 
-/// The format of a policy file, if the name is that of one.
+/// The format of a policy file, if the name is that of one. Notepad adds a `.txt`, and hides it.
 pub fn format_of(path: &Path) -> Option<Format> {
-    Format::of(path).filter(|format| *format != Format::Json)
+    let is_text = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("txt"));
+    Format::of(if is_text { path.file_stem()?.as_ref() } else { path })
+        .filter(|format| *format != Format::Json)
 }
 
 /// The TOML and YAML files under `folder` in path order, without conflict copies. A link directly
@@ -120,7 +122,7 @@ pub fn looks_like_policy(source: &Source) -> bool {
                     .is_some_and(is_ours)
             };
             is_named
-                || source.text.len() <= 1
+                || !source.is_text
                 || source.text.lines().filter(|line| !line.starts_with([' ', '#'])).any(first_word)
         }
     }
@@ -153,6 +155,11 @@ impl Context {
             });
         }
         Ok(candidates)
+    }
+
+    /// One policy under the layers in force.
+    pub fn policy(&self, vault: Option<&VaultDirs>, spec: &'static Spec) -> Result<Policy> {
+        Ok(self.overrides(vault)?.load(spec)?)
     }
 
     /// The layers in force.
@@ -286,64 +293,4 @@ impl Overrides {
             }
         }
     }
-
-    /// Keeps a copy of the files of `spec`, which have just loaded, for [`Self::load_or_fall_back`].
-    pub fn remember_valid(&self, spec: &Spec, state: &Path) {
-        for source in self.of(spec) {
-            let path = last_valid_path(state, &source);
-            if fs::read(&path).is_ok_and(|kept| kept == source.text.as_bytes()) {
-                continue;
-            }
-            // Without the copy a hook goes without the file, so a failure here stops nothing.
-            let _ = files::replace_private(&path, source.text.as_bytes());
-        }
-    }
-
-    /// Loads the policy whatever state its files are in, as a hook must. A broken file gives way
-    /// to its last valid version, or else is left out. Returns the first error of each.
-    pub fn load_or_fall_back(
-        mut self,
-        spec: &'static Spec,
-        state: &Path,
-    ) -> (Policy, Vec<Problem>) {
-        let mut broken: Vec<Problem> = Vec::new();
-        loop {
-            let problems = match self.load(spec) {
-                Ok(policy) => {
-                    if broken.is_empty() {
-                        self.remember_valid(spec, state);
-                    }
-                    return (policy, broken);
-                }
-                Err(problems) => problems,
-            };
-            let error = problems
-                .into_iter()
-                .find(Problem::is_error)
-                .expect("a policy fails to load by an error");
-            let index = self.sources.iter().position(|source| Arc::ptr_eq(source, &error.file));
-            let index =
-                index.expect("the built-in files are tested, so an error is in an override");
-            let source = self.sources.remove(index);
-            if broken.iter().all(|known| known.file.name != source.name) {
-                if let Ok(bytes) = fs::read(last_valid_path(state, &source)) {
-                    self.sources.insert(
-                        index,
-                        Source::new(
-                            source.name.clone(),
-                            source.layer,
-                            source.role,
-                            source.format,
-                            &bytes,
-                        ),
-                    );
-                }
-                broken.push(error);
-            }
-        }
-    }
-}
-
-fn last_valid_path(state: &Path, source: &Source) -> PathBuf {
-    state.join("last-valid").join(&sha256(&source.name)[..16])
 }

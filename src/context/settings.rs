@@ -37,7 +37,7 @@ fn flag(text: &str) -> Value {
 }
 
 fn number(text: &str) -> Value {
-    text.parse().map_or(text.into(), Value::Number)
+    text.parse::<f64>().ok().filter(|number| number.is_finite()).map_or(text.into(), Value::from)
 }
 
 fn list(text: &str) -> Value {

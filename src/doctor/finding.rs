@@ -68,6 +68,7 @@ impl Finding {
 
     /// A check that could not be made. `command` shows more of why.
     pub fn of_error(code: Ailment, error: Error, command: impl Into<String>) -> Self {
+        let command = error.file.as_deref().map_or(command.into(), edit);
         Self::new(Severity::Error, code, error.message, command)
             .help(error.help.unwrap_or_default())
     }

@@ -24,7 +24,8 @@ pub fn hosts(context: &Context, handshake: bool) -> Result<Vec<Finding>> {
             let state = if is_unreachable { "unreachable".to_owned() } else { state.to_string() };
             let message =
                 format!("what `{}` wrote for {} is {state}", purpose.command(), host.name);
-            let command = format!("{} --target {} --apply", purpose.command(), host.target);
+            let again = || format!("{} --target {} --apply", purpose.command(), host.target);
+            let command = host.unreadable.as_deref().map_or_else(again, edit);
             findings.push(
                 Finding::new(severity, Ailment::HostDrift, message, command)
                     .help(host.notes[usize::from(host.has_detect_note)..].join("; ")),
@@ -62,11 +63,17 @@ pub fn usage_blocks(context: &Context, audits: &[Audit]) -> Vec<Finding> {
 }
 
 pub fn switches(context: &Context) -> Vec<Finding> {
-    let message = "background_upkeep is neither on nor off, and is taken as on";
-    let finding = || {
-        Finding::new(Severity::Warning, Ailment::Config, message, edit(&context.dirs.config_file))
-    };
-    Vec::from_iter(upkeep::is_on(context).is_none().then(finding))
+    let file = &context.dirs.config_file;
+    let strays = context.config.stray_lines().map(|line| {
+        format!("{}:{line}: this line is not `key: value`, and is ignored", context.display(file))
+    });
+    let unclear = upkeep::is_on(context)
+        .is_none()
+        .then(|| "background_upkeep is neither on nor off, and is taken as on".to_owned());
+    strays
+        .chain(unclear)
+        .map(|message| Finding::new(Severity::Warning, Ailment::Config, message, edit(file)))
+        .collect()
 }
 
 pub fn links(context: &Context) -> Vec<Finding> {

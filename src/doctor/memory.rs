@@ -6,7 +6,7 @@ use crate::authoring::{lint, test};
 use crate::brain::dream::{self, Happening};
 use crate::brain::{Brain, scratchpad};
 use crate::context::{Actor, files};
-use crate::error::Result;
+use crate::error::{Code, Error, Result};
 use crate::lessons::check;
 use crate::text::line::shell_word;
 use crate::vault::{Damage, DamageKind, Vault, layout};
@@ -40,7 +40,17 @@ pub fn examine(brain: &Brain<'_>) -> Result<Examined> {
         return Ok(Examined { findings, transitions: 0, lessons: None });
     }
 
-    let decisions = dream::preview(brain)?.decisions;
+    // A rule can pass lint, and fail as it runs.
+    let failed = |error: Error| {
+        let code = if error.code == Code::InvalidPolicy {
+            Ailment::InvalidPolicy
+        } else {
+            Ailment::Unreadable
+        };
+        findings.push(Finding::of_error(code, error, "o2b brain dream --dry-run"));
+        Vec::new()
+    };
+    let decisions = dream::preview(brain).map_or_else(failed, |report| report.decisions);
     let waiting = decisions.iter().filter(|decided| decided.happening == Happening::NeedsOperator);
     findings.extend(waiting.map(awaiting_operator));
     let lessons =

@@ -9,6 +9,8 @@ pub mod memory;
 mod removed_tools;
 pub mod repair;
 
+use std::collections::HashSet;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -100,7 +102,8 @@ pub fn doctor(context: &Context, request: &Request) -> Result<Report> {
         findings = findings.into_iter().map(Finding::for_agent).collect();
     }
     findings.sort_by_key(|finding| finding.severity);
-    findings.dedup();
+    let mut seen = HashSet::new();
+    findings.retain(|finding| seen.insert((finding.message.clone(), finding.command.clone())));
 
     let mut suggested_actions = Vec::new();
     for finding in &findings {

@@ -9,10 +9,11 @@ use crate::brain::{Brain, is_digest};
 use crate::context::{Actor, files};
 use crate::error::Result;
 use crate::hosts::{Catalog, readiness};
+use crate::skills::library;
 use crate::text::{self, markdown};
 use crate::toolset::{self, Removed};
-use crate::vault::layout;
 use crate::vault::page::MAX_NOTE_BYTES;
+use crate::vault::{layout, scope};
 
 /// What was said or done in the past, which no agent obeys and nobody should edit.
 const HISTORY: [&str; 6] = [
@@ -61,15 +62,13 @@ fn surfaces(brain: &Brain<'_>) -> Result<BTreeSet<PathBuf>> {
     // A skill is often a link to its folder.
     let skills = catalog
         .skill_folders()
-        .chain([layout::SKILLS])
-        .flat_map(|folder| std::fs::read_dir(vault.path(folder)).into_iter().flatten().flatten());
+        .map(|folder| vault.path(folder))
+        .chain([library::root(brain, None)])
+        .flat_map(|folder| std::fs::read_dir(folder).into_iter().flatten().flatten());
     for folder in skills.map(|skill| skill.path()).chain([vault.path(layout::BRAIN)]) {
         paths.extend(files::walk(&folder, &is_current)?);
     }
-    paths.retain(|path| {
-        path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("md"))
-            && !is_digest(path)
-    });
+    paths.retain(|path| scope::is_markdown(&path.to_string_lossy()) && !is_digest(path));
     Ok(paths)
 }
 

@@ -9,8 +9,10 @@ use crate::change::{Device, Step};
 use crate::context::{Context, files};
 use crate::error::Result;
 use crate::hosts::{Catalog, Draft, status};
-use crate::text::line::count;
+use crate::text::{self, line::count};
+use crate::vault::layout;
 use crate::vault::log::chain::Break;
+use crate::vault::preference::are_dreams_of_one_rule;
 
 pub const COMMAND: &str = "o2b brain doctor --repair --apply";
 
@@ -80,11 +82,20 @@ fn hosts(brain: &Brain<'_>, device: &Device, repairs: &mut Vec<String>) -> Resul
     Ok(draft.finish("repair what the doctor found".to_owned(), "vault".to_owned()).0)
 }
 
-/// Whether a conflict copy is the same as its original, or is of a page that each dream rewrites.
+/// Whether a conflict copy holds nothing that its original lacks, or that a dream would not bring back.
 pub(super) fn is_redundant(copy: &Path) -> bool {
-    let bytes = |path: &Path| files::read_whole(path).ok().flatten();
-    let original = files::original_of(copy).filter(|original| original.is_file());
-    original.is_some_and(|original| is_digest(&original) || bytes(&original) == bytes(copy))
+    let Some(original) = files::original_of(copy).filter(|original| original.is_file()) else {
+        return false;
+    };
+    let [Some(kept), Some(copied)] =
+        [&original, copy].map(|path| files::read_whole(path).ok().flatten())
+    else {
+        return false;
+    };
+    let is_rule = original.parent().is_some_and(|folder| folder.ends_with(layout::PREFERENCES));
+    let is_redreamt =
+        || are_dreams_of_one_rule([&text::decode_lossy(&kept), &text::decode_lossy(&copied)]);
+    is_digest(&original) || kept == copied || (is_rule && is_redreamt())
 }
 
 /// Another device may still be adding to its file of today.

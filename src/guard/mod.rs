@@ -65,7 +65,7 @@ impl Guard<'_> {
     /// The reason to deny the call, if a copy cannot be taken.
     pub fn back_up(&self, call: &Call<'_>, files: &[PathBuf]) -> Option<String> {
         let keep = self.policy.params::<Params>().backups_kept;
-        let tool = line::shorten(&line::single(call.tool), 80);
+        let tool = line::brief(call.tool, 80);
         let copied = files.iter().try_for_each(|file| {
             backup::ahead_of_agent(self.context, self.vault, file, &tool, keep)
         });

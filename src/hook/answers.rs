@@ -13,20 +13,22 @@ use crate::hosts::links;
 use crate::search::recall;
 use crate::sessions::once;
 use crate::sessions::receipts::{self, Trigger};
-use crate::text::line;
+use crate::sessions::transcript::typed_by_user;
+use crate::text::{self, line};
 use crate::upkeep;
+use crate::vault::marker;
 
 pub type Answer = fn(&Exchange<'_>) -> Result<Option<String>>;
 
 pub fn active_inject(exchange: &Exchange<'_>) -> Result<Option<String>> {
     let context = &exchange.context;
     // `o2b doctor` tells of a link that stays broken.
-    let _ = links::heal(context, &exchange.hosts);
+    let _ = links::heal(context);
     if !exchange.is_first() {
         return Ok(None);
     }
     // The session's own context tells of `_brain.yaml`, and of a file that stops every policy.
-    let (_, broken) = exchange.load(&guard::policy::SPEC);
+    let broken = exchange.errors(&guard::policy::SPEC);
     let broken = broken
         .iter()
         .chain(&exchange.broken)
@@ -51,12 +53,12 @@ pub fn active_inject(exchange: &Exchange<'_>) -> Result<Option<String>> {
 
 pub fn session_capture(exchange: &Exchange<'_>) -> Result<Option<String>> {
     let Some(prompt) =
-        exchange.prompt().filter(|prompt| prompt.contains("osb") && exchange.is_first())
+        exchange.prompt().filter(|prompt| marker::may_be_in(prompt) && exchange.is_first())
     else {
         return Ok(None);
     };
-    let session = line::shorten(&line::single(exchange.session().unwrap_or("prompt")), 200);
-    let outcomes = prompt::capture(&exchange.context, prompt, &session)
+    let session = line::brief(&text::redact(exchange.session().unwrap_or("prompt")), 200);
+    let outcomes = prompt::capture(&exchange.context, &typed_by_user(prompt), &session)
         .unwrap_or_else(|error| vec![Err(error.message)]);
     let said = outcomes.iter().map(|outcome| match outcome {
         Ok(topic) => format!(
@@ -86,7 +88,7 @@ fn guard_of<'a>(exchange: &'a Exchange<'_>) -> Guard<'a> {
     Guard {
         context: &exchange.context,
         vault: exchange.vault.as_ref(),
-        policy: exchange.load(&guard::policy::SPEC).0,
+        policy: exchange.load(&guard::policy::SPEC).skipping_failures(),
     }
 }
 

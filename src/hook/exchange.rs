@@ -6,6 +6,7 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use super::Args;
+use crate::context::memo::Memo;
 use crate::context::policies::Overrides;
 use crate::context::{Context, VaultDirs};
 use crate::error::{Code, Error, Result};
@@ -30,7 +31,6 @@ pub struct Exchange<'a> {
     /// In the folder that the agent works in.
     pub context: Context,
     pub vault: Option<VaultDirs>,
-    pub hosts: Policy,
     pub params: Params,
     /// What is wrong with the overrides of `hosts`.
     pub broken: Vec<Problem>,
@@ -50,30 +50,13 @@ impl<'a> Exchange<'a> {
         payload: Value,
     ) -> Result<Option<Self>> {
         let overrides = context.overrides(None)?;
-        let (hosts, broken) =
-            overrides.clone().load_or_fall_back(&policy::SPEC, &context.dirs.state);
-        let params: Params = hosts.params();
-        let host = args.host.as_ref().unwrap_or(&params.hook_host);
-        let dialect = hosts.row::<Host>(host).and_then(|host| hosts.row::<Dialect>(&host.dialect?));
-        let dialect = dialect.ok_or_else(|| {
-            Error::new(Code::Usage, format!("the hosts policy has no hook dialect for `{host}`"))
-        })?;
+        let ((params, dialect), broken) = speech(&context, &overrides, args.host.as_deref())?;
         if let Some(cwd) = texts(&payload, &dialect.fields.cwd).next() {
             context.cwd = context.resolve(Path::new(cwd));
         }
         let vault = context.vault().ok();
-        let exchange = Self {
-            context,
-            vault,
-            hosts,
-            params,
-            broken,
-            dialect,
-            overrides,
-            args,
-            moment,
-            payload,
-        };
+        let exchange =
+            Self { context, vault, params, broken, dialect, overrides, args, moment, payload };
         let named = exchange.text(&exchange.dialect.fields.event);
         Ok(named.is_none_or(|named| named == exchange.event()).then_some(exchange))
     }
@@ -124,11 +107,22 @@ impl<'a> Exchange<'a> {
         self.args.vault.is_some() || self.context.env(LAUNCHED_FROM).is_some()
     }
 
-    /// A policy of the machine, whatever state its files are in, and what is wrong with them.
-    pub fn load(&self, spec: &'static Spec) -> (Policy, Vec<Problem>) {
-        let overrides = self.overrides.clone().with_vault_settings(self.vault.as_ref());
-        let state = self.vault.as_ref().map_or(&self.context.dirs.state, |vault| &vault.state);
-        overrides.load_or_fall_back(spec, state)
+    /// A policy of the machine, whatever state its files are in.
+    pub fn load(&self, spec: &'static Spec) -> Policy {
+        self.layers().load_or_fall_back(&self.context, spec, self.state()).0
+    }
+
+    /// What is wrong with those files.
+    pub fn errors(&self, spec: &'static Spec) -> Vec<Problem> {
+        self.layers().errors(&self.context, spec, self.state())
+    }
+
+    fn layers(&self) -> Overrides {
+        self.overrides.clone().with_vault_settings(self.vault.as_ref())
+    }
+
+    fn state(&self) -> &Path {
+        self.vault.as_ref().map_or(&self.context.dirs.state, |vault| &vault.state)
     }
 
     /// False if another registration of this hook, such as the plugin's, has answered this very call.
@@ -154,6 +148,31 @@ impl<'a> Exchange<'a> {
             let _ = writeln!(io::stdout(), "{reply}");
         }
     }
+}
+
+/// The little that a hook needs of the large `hosts` policy, and what is wrong with its overrides.
+fn speech(
+    context: &Context,
+    overrides: &Overrides,
+    host: Option<&str>,
+) -> Result<((Params, Dialect), Vec<Problem>)> {
+    let memo = Memo::of(context, &context.dirs.cache.join("dialects"), host, &overrides.sources);
+    if let Some(speech) = memo.get() {
+        return Ok((speech, Vec::new()));
+    }
+    let (hosts, broken) =
+        overrides.clone().load_or_fall_back(context, &policy::SPEC, &context.dirs.state);
+    let params: Params = hosts.params();
+    let host = host.unwrap_or(&params.hook_host);
+    let dialect = hosts.row::<Host>(host).and_then(|host| hosts.row::<Dialect>(&host.dialect?));
+    let dialect = dialect.ok_or_else(|| {
+        Error::new(Code::Usage, format!("the hosts policy has no hook dialect for `{host}`"))
+    })?;
+    let speech = (params, dialect);
+    if broken.is_empty() {
+        memo.put(&speech);
+    }
+    Ok((speech, broken))
 }
 
 fn texts<'p>(payload: &'p Value, pointers: &[Pointer]) -> impl Iterator<Item = &'p str> {

@@ -26,7 +26,7 @@ pub struct Known {
 impl<'a> Catalog<'a> {
     pub fn load(context: &'a Context, vault: VaultDirs) -> Result<Self> {
         change::settle(context, &vault)?;
-        let policy = context.overrides(Some(&vault))?.load(&policy::SPEC)?;
+        let policy = context.policy(Some(&vault), &policy::SPEC)?;
         Ok(Self::under(context, vault, policy))
     }
 

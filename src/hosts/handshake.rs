@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 
 use crate::context::Context;
+use crate::platform;
 use crate::text::line;
 
 #[derive(Debug, Default)]
@@ -38,7 +39,7 @@ impl Launch {
     /// It gets no more of the environment than the strictest host passes on.
     pub fn handshake(&self, context: &Context, patience: Duration) -> Result<usize, String> {
         let (program, args) = self.argv.split_first().ok_or("the entry names no command")?;
-        let passed = ["HOME", "PATH", "LANG"]
+        let passed = platform::BASIC_VARIABLES
             .into_iter()
             .filter_map(|name| Some((name, context.env(name)?)));
         let mut server = Command::new(program)

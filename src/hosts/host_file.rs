@@ -17,6 +17,8 @@ use crate::text::{self, Flaw, Format, sha256};
 
 /// Claude Code keeps its history in the file that lists its servers.
 pub const MAX_BYTES: usize = 32 * 1024 * 1024;
+/// Each value takes some hundred bytes while the file is edited.
+const MAX_COMMAS: usize = 1_000_000;
 
 /// Kept in this device's state folder, since it has the file's secrets.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -48,6 +50,7 @@ impl HostFile {
     pub fn read(context: &Context, path: PathBuf, format: Option<Format>) -> Result<Self> {
         let found = files::read(&path, MAX_BYTES)?;
         let text = files::decode(found.as_deref().unwrap_or_default(), MAX_BYTES)
+            .and_then(refuse_dense)
             .map_err(unreadable(&path))?;
         let name = &sha256(path.as_os_str().as_encoded_bytes())[..16];
         let record_path = context.dirs.state.join("host-files").join(format!("{name}.json"));
@@ -162,11 +165,19 @@ impl HostFile {
     }
 }
 
+fn refuse_dense(text: String) -> Result<String, Flaw> {
+    if text.matches(',').count() > MAX_COMMAS {
+        return Err(Flaw::whole(format!("the file has more than {MAX_COMMAS} values")));
+    }
+    Ok(text)
+}
+
 pub fn unreadable(path: &Path) -> impl Fn(Flaw) -> Error + '_ {
     move |Flaw { line, column, message, .. }| {
         // A parser's message may quote the file.
         let message = text::mask(&message, None, &[]);
         Error::new(Code::Unreadable, format!("{}:{line}:{column}: {message}", path.display()))
             .help("nothing was written; mend the file and run the command again")
+            .in_file(path)
     }
 }

@@ -157,7 +157,10 @@ impl Ledger {
 
     fn block_name(&self, path: &Path) -> (bool, String) {
         if let Ok(inside) = path.strip_prefix(&self.root) {
-            return (true, inside.display().to_string());
+            return (
+                true,
+                Vec::from_iter(inside.iter().map(|part| part.to_string_lossy())).join("/"),
+            );
         }
         // The file's folder may have been moved and linked to since.
         let mut known = self.device.content.files.keys();

@@ -45,13 +45,26 @@ pub struct Outcome {
 
 /// `o2b install-cli`.
 pub fn install(context: &Context, folder: &Path) -> Result<Vec<Outcome>> {
-    let policy = context.overrides(None)?.load(&policy::SPEC)?;
+    let policy = context.policy(None, &policy::SPEC)?;
     carry_out(context, plan(context, &policy, folder, true)?)
 }
 
 /// At the start of a session, when an update may have deleted what the links lead to.
-pub fn heal(context: &Context, policy: &Policy) -> Result<Vec<Outcome>> {
-    carry_out(context, plan(context, policy, &context.dirs.links(), false)?)
+pub fn heal(context: &Context) -> Result<Vec<Outcome>> {
+    let folder = context.dirs.links();
+    let is_foreign = |path: PathBuf| path.is_symlink() && files::real(&path) != context.program();
+    // Most starts find none, and need not load the policy.
+    if !<Name as strum::VariantArray>::VARIANTS
+        .iter()
+        .any(|name| is_foreign(folder.join(name.to_string())))
+    {
+        return Ok(Vec::new());
+    }
+    let (policy, _) =
+        context.overrides(None)?.load_or_fall_back(context, &policy::SPEC, &context.dirs.state);
+    let mut outcomes = plan(context, &policy, &folder, false)?;
+    outcomes.retain(|link| link.path.is_symlink());
+    carry_out(context, outcomes)
 }
 
 fn carry_out(context: &Context, outcomes: Vec<Outcome>) -> Result<Vec<Outcome>> {

@@ -30,6 +30,7 @@ pub struct Audit {
 pub fn audit(catalog: &Catalog<'_>) -> Result<Vec<Audit>> {
     let mut audits = BTreeMap::<PathBuf, Audit>::new();
     for host in &catalog.hosts {
+        let (host_found, _) = catalog.detect(host)?;
         let edits = wanted(&host.row.install, &Variables::new(catalog, host));
         for block in edits.iter().filter(|wanted| wanted.edit.action == Action::Block) {
             for (index, path) in block.candidates.iter().enumerate() {
@@ -42,8 +43,9 @@ pub fn audit(catalog: &Catalog<'_>) -> Result<Vec<Audit>> {
                 let neighbour = block.edit.hides.iter().map(|name| path.with_file_name(name));
                 let file = facts(path, outranked.iter().cloned().chain(neighbour));
                 let state = file.state;
-                let decided =
-                    catalog.policy.decide(&catalog.context.display(path), Readiness { file })?;
+                let decided = catalog
+                    .policy
+                    .decide(&catalog.context.display(path), Readiness { host_found, file })?;
                 let (grade, rule) = (decided.outcome.grade, decided.rule);
                 if audits.get(path).is_none_or(|known| grade < known.grade) {
                     let audit = Audit {

@@ -1,5 +1,6 @@
 //! How each host stands: found, installed, protected, and on request reachable. Nothing is written.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::Serialize;
@@ -39,6 +40,9 @@ pub struct HostStatus {
     /// Whether the first note is only about how the host was found.
     #[serde(skip)]
     pub has_detect_note: bool,
+    /// A file that must be mended before anything can be written.
+    #[serde(skip)]
+    pub unreadable: Option<PathBuf>,
 }
 
 impl HostStatus {
@@ -79,9 +83,10 @@ fn of_host(
 ) -> Result<HostStatus> {
     let (found, note) = catalog.detect(host)?;
     let mut notes = Vec::from_iter(note.map(str::to_owned));
-    let mut status = state(catalog, device, Purpose::Install, host, &mut notes)?;
+    let mut unreadable = None;
+    let mut status = state(catalog, device, Purpose::Install, host, &mut notes, &mut unreadable)?;
     let protection = (!host.row.protect.is_empty())
-        .then(|| state(catalog, device, Purpose::Protect, host, &mut notes));
+        .then(|| state(catalog, device, Purpose::Protect, host, &mut notes, &mut unreadable));
     let protection = protection.transpose()?;
 
     let launch = Draft::new(catalog, device, false)?.registered(host).ok().flatten();
@@ -101,6 +106,7 @@ fn of_host(
         reachable,
         notes,
         has_detect_note: note.is_some(),
+        unreadable,
     })
 }
 
@@ -110,6 +116,7 @@ fn state(
     purpose: Purpose,
     host: &Known,
     notes: &mut Vec<String>,
+    unreadable: &mut Option<PathBuf>,
 ) -> Result<State> {
     let mut draft = Draft::new(catalog, device, false)?;
     let drift = match draft.drift(purpose, host) {
@@ -118,7 +125,10 @@ fn state(
             draft.claim(purpose, host).err().map(|error| error.message).into_iter().collect()
         }
         Ok(Some(drift)) => drift,
-        Err(error) => vec![error.message],
+        Err(error) => {
+            *unreadable = error.file;
+            vec![error.message]
+        }
     };
     if !drift.is_empty() {
         notes.extend(drift.into_iter().filter(|found| !notes.contains(found)).collect::<Vec<_>>());

@@ -1,8 +1,6 @@
 //! Bringing the index up to date with the files.
 
 use std::collections::HashMap;
-use std::fs::Metadata;
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::mpsc;
 use std::thread;
 use std::time::{Duration, SystemTime};
@@ -11,14 +9,13 @@ use rusqlite::{Connection, params};
 use serde::Serialize;
 
 use super::entry::Entry;
-use crate::context::{Context, files};
+use crate::context::{Context, files, memo};
 use crate::error::Result;
-use crate::platform;
 use crate::text::Flaw;
 use crate::text::terms::Cutter;
 use crate::time::Timestamp;
 use crate::vault::page::{MAX_NOTE_BYTES, Reading};
-use crate::vault::scope::Listing;
+use crate::vault::scope::{Listed, Listing};
 use crate::vault::{Damage, Vault};
 
 /// An interrupted run keeps every batch that it finished.
@@ -42,8 +39,7 @@ pub struct Changes {
 }
 
 struct Suspect<'a> {
-    path: &'a str,
-    metadata: &'a Metadata,
+    file: &'a Listed,
     /// The hash of its content when it was last indexed.
     known_hash: Option<i64>,
 }
@@ -65,7 +61,7 @@ pub fn refresh(
         unchanged: listing.notes.len(),
         ..Changes::default()
     };
-    let stamps = listing.notes.iter().map(|(path, metadata)| stamp(path, metadata));
+    let stamps = listing.notes.iter().map(|file| file.stamp.cast_signed());
     let fingerprint = stamps.fold(0, i64::wrapping_add);
     if db.query_one("SELECT fingerprint FROM summary", [], |row| row.get(0))
         == Ok(Some(fingerprint))
@@ -77,10 +73,10 @@ pub fn refresh(
         .prepare("SELECT path, stamp, content_hash FROM files")?
         .query_map([], |row| Ok((row.get(0)?, (row.get(1)?, row.get(2)?))))?
         .collect::<Result<_, _>>()?;
-    let suspects = listing.notes.iter().filter_map(|(path, metadata)| {
-        let known = known.remove(path);
-        let is_suspect = known.is_none_or(|(known, _)| known != stamp(path, metadata));
-        is_suspect.then_some(Suspect { path, metadata, known_hash: known.map(|(_, hash)| hash) })
+    let suspects = listing.notes.iter().filter_map(|file| {
+        let known = known.remove(&file.path);
+        let is_suspect = known.is_none_or(|(known, _)| known != file.stamp.cast_signed());
+        is_suspect.then_some(Suspect { file, known_hash: known.map(|(_, hash)| hash) })
     });
     let suspects: Vec<_> = suspects.collect();
 
@@ -123,24 +119,21 @@ pub fn refresh(
 impl Suspect<'_> {
     fn stamp(&self, settled: SystemTime) -> i64 {
         let is_young =
-            self.metadata.modified().is_ok_and(|at| at > settled && at < settled + 2 * CLOCK_GRAIN);
-        if is_young { UNSETTLED } else { stamp(self.path, self.metadata) }
+            self.file.modified.is_some_and(|at| at > settled && at < settled + 2 * CLOCK_GRAIN);
+        if is_young { UNSETTLED } else { self.file.stamp.cast_signed() }
     }
 
     fn examine(&self, vault: &Vault, cutter: &mut Cutter) -> Examined {
-        let bytes =
-            files::read(&vault.path(self.path), MAX_NOTE_BYTES).map_err(|error| error.message);
-        let seconds = self
-            .metadata
-            .modified()
-            .ok()
-            .and_then(|at| at.duration_since(SystemTime::UNIX_EPOCH).ok());
+        let bytes = files::read(&vault.path(&self.file.path), MAX_NOTE_BYTES)
+            .map_err(|error| error.message);
+        let seconds =
+            self.file.modified.and_then(|at| at.duration_since(SystemTime::UNIX_EPOCH).ok());
         let modified = Timestamp::from_unix(seconds.unwrap_or_default().as_secs().cast_signed());
         // The time is part of it, as it dates a note that gives no date itself.
-        let content_hash = hash((&bytes, modified.unix()));
+        let content_hash = memo::fingerprint((&bytes, modified.unix())).cast_signed();
         let content = (self.known_hash != Some(content_hash)).then(|| {
             let Reading { pages, flaw } = match bytes {
-                Ok(bytes) => Reading::of(self.path, &bytes.unwrap_or_default()),
+                Ok(bytes) => Reading::of(&self.file.path, &bytes.unwrap_or_default()),
                 Err(cause) => Reading::unreadable(Flaw::whole(cause)),
             };
             (pages.into_iter().map(|page| Entry::of(page, modified, cutter)).collect(), flaw)
@@ -151,16 +144,16 @@ impl Suspect<'_> {
     fn save(&self, db: &Connection, examined: Examined, settled: SystemTime) -> Result<()> {
         let Some((entries, flaw)) = examined.content else {
             db.prepare_cached("UPDATE files SET stamp = ? WHERE path = ?")?
-                .execute(params![self.stamp(settled), self.path])?;
+                .execute(params![self.stamp(settled), &self.file.path])?;
             return Ok(());
         };
         if self.known_hash.is_some() {
-            forget(db, self.path)?;
+            forget(db, &self.file.path)?;
         }
-        let flaw = flaw.map(|flaw| Damage::unreadable(String::new(), flaw.line, &flaw.message));
+        let flaw = flaw.map(|flaw| Damage::of(String::new(), &flaw));
         let (line, message) = flaw.map(|flaw| (flaw.line as i64, flaw.message)).unzip();
         db.prepare_cached("INSERT INTO files VALUES (?, ?, ?, ?, ?)")?.execute(params![
-            self.path,
+            &self.file.path,
             self.stamp(settled),
             examined.content_hash,
             line,
@@ -182,15 +175,4 @@ fn forget(db: &Connection, path: &str) -> Result<()> {
         db.prepare_cached(statement)?.execute([path])?;
     }
     Ok(())
-}
-
-fn stamp(path: &str, metadata: &Metadata) -> i64 {
-    hash((path, metadata.len(), metadata.modified().ok(), platform::identity(metadata)))
-}
-
-/// It may differ between releases of Rust, which costs one run of indexing.
-fn hash(value: impl Hash) -> i64 {
-    let mut hasher = DefaultHasher::new();
-    value.hash(&mut hasher);
-    hasher.finish().cast_signed()
 }

@@ -49,8 +49,10 @@ pub fn run(
         Operation::Deny { .. } => "lessons-deny",
         Operation::Refresh => "lessons-refresh",
     };
-    let by = if consent.yes { Consent::YesFlag } else { Consent::InteractiveYes };
-    Ladder::new(context, &context.vault()?, lane)?.climb(consent, |_| {
+    let vault = context.vault()?;
+    let ladder = Ladder::new(context, &vault, lane)?;
+    ladder.climb(consent, |_| {
+        let by = ladder.consent().unwrap_or(Consent::Unchanged);
         let brain = Brain::read(context)?;
         let shelf = Shelf::open(&brain)?;
         let proposal = Proposal { inputs: shelf.approvals.hashes().into(), ..Proposal::default() };

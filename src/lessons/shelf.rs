@@ -54,7 +54,7 @@ pub struct Derived {
 
 impl<'a> Shelf<'a> {
     pub fn open(brain: &'a Brain<'a>) -> Result<Self> {
-        Self::under(brain, brain.context.overrides(Some(&brain.vault.dirs))?.load(&SPEC)?)
+        Self::under(brain, brain.context.policy(Some(&brain.vault.dirs), &SPEC)?)
     }
 
     pub fn under(brain: &'a Brain<'a>, policy: Policy) -> Result<Self> {

@@ -40,6 +40,7 @@ pub struct Server {
     pub vault: Option<PathBuf>,
     pub now: Option<Timestamp>,
     pub offer: Arc<Offer>,
+    pub has_model: bool,
 }
 
 /// An error without this machine's paths.
@@ -129,7 +130,8 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let tools = self.offer.tools.iter().map(|&name| tools::tool(name).describe(name));
+        let tools =
+            self.offer.tools.iter().map(|&name| tools::tool(name).describe(name, self.has_model));
         Ok(ListToolsResult::with_all_items(tools.collect()))
     }
 

@@ -73,11 +73,14 @@ impl Tool {
         Self { replies, ..self }
     }
 
-    pub fn describe(&self, name: ToolName) -> model::Tool {
+    /// `has_model` tells that searches and scans may ask a decision model.
+    pub fn describe(&self, name: ToolName, has_model: bool) -> model::Tool {
         let annotations = ToolAnnotations::new()
             .read_only(self.effect == Effect::Reads)
             .destructive(self.effect == Effect::Overwrites)
-            .open_world(false);
+            .open_world(
+                has_model && matches!(name, ToolName::BrainSearch | ToolName::BrainTrigger),
+            );
         let input = model::object((self.input)(self.selector));
         model::Tool::new(<&str>::from(name), self.description, input).with_annotations(annotations)
     }

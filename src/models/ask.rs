@@ -17,8 +17,9 @@ use crate::brain::Brain;
 use crate::policy::Policy;
 use crate::text::sha256;
 
-/// What the questions and the prompt are taken to add to a state.
-const OVERHEAD_TOKENS: usize = 256;
+/// What the prompt, and each question with its schema, are taken to add to a state.
+const PROMPT_TOKENS: usize = 256;
+const QUESTION_TOKENS: usize = 48;
 
 /// A route that is ready to be asked.
 pub struct Model<'a> {
@@ -75,12 +76,32 @@ impl Consulted {
 impl<'a> Model<'a> {
     /// `None` unless the route is active and one of `purposes` is on. `decision-model check` says why.
     pub fn for_any(brain: &'a Brain<'a>, purposes: &[Use]) -> Option<Self> {
-        let overrides = brain.context.overrides(None).ok()?;
+        Self::try_for_any(brain, purposes).ok()?
+    }
+
+    /// The same, with a warning if the operator wants one of them and it cannot run.
+    pub fn try_for_any(brain: &'a Brain<'a>, purposes: &[Use]) -> Result<Option<Self>, String> {
         // The built-in policy is off, and most commands need not load it to learn that.
-        let policy = (!overrides.of(&SPEC).is_empty()).then(|| overrides.load(&SPEC).ok())??;
-        let resolved = Resolved::new(brain, &policy).ok()?;
-        Self::new(brain, policy, resolved)
-            .filter(|model| purposes.iter().any(|&purpose| model.mode(purpose) != Mode::Off))
+        if !super::is_configured(brain.context) {
+            return Ok(None);
+        }
+        let unusable = |status: Status| {
+            format!(
+                "the decision model was not used ({status}); `o2b decision-model check` says why"
+            )
+        };
+        let policy = brain
+            .context
+            .policy(Some(&brain.vault.dirs), &SPEC)
+            .map_err(|_| unusable(Status::Invalid))?;
+        let resolved = Resolved::new(brain, &policy).map_err(|_| unusable(Status::Invalid))?;
+        let is_wanted = resolved.route.is_none()
+            || purposes.iter().any(|purpose| resolved.uses[purpose].requested != Mode::Off);
+        if is_wanted && matches!(resolved.status, Status::Invalid | Status::NoKey) {
+            return Err(unusable(resolved.status));
+        }
+        let model = Self::new(brain, policy, resolved);
+        Ok(model.filter(|model| purposes.iter().any(|&purpose| model.mode(purpose) != Mode::Off)))
     }
 
     pub(super) fn new(brain: &'a Brain<'a>, policy: Policy, resolved: Resolved) -> Option<Self> {
@@ -184,7 +205,9 @@ impl<'a> Model<'a> {
                 let state = Cleared::new(state, route);
                 (
                     count,
-                    state.state().to_string().len().div_ceil(2) + OVERHEAD_TOKENS,
+                    state.state().to_string().len().div_ceil(2)
+                        + PROMPT_TOKENS
+                        + questions.len() * QUESTION_TOKENS,
                     state,
                     questions,
                 )
@@ -205,10 +228,12 @@ impl<'a> Model<'a> {
         let Reply { usage, items } = request.send(deadline);
         // A server that stalled or talked nonsense has done the work, and one that refused has not.
         let has_worked = !matches!(items, Err(Failure::Http { .. } | Failure::Network(_)));
-        let input_tokens =
-            usage.input_tokens.unwrap_or(if has_worked { tokens as f64 } else { 0.0 });
+        let at_worst = |tokens: f64| if has_worked { tokens } else { 0.0 };
+        let input_tokens = usage.input_tokens.unwrap_or(at_worst(tokens as f64));
+        let output_tokens =
+            usage.output_tokens.unwrap_or(at_worst(self.params.max_output_tokens.into()));
         (call.cost_usd, call.cost_source) =
-            match (usage.cost_usd, route.price(input_tokens, usage.output_tokens.unwrap_or(0.0))) {
+            match (usage.cost_usd, route.price(input_tokens, output_tokens)) {
                 (Some(cost), _) => (Some(cost), CostSource::Reported),
                 (None, Some(cost)) => (Some(cost), CostSource::Estimated),
                 (None, None) => (None, CostSource::Unknown),
@@ -216,12 +241,15 @@ impl<'a> Model<'a> {
         [call.input_tokens, call.output_tokens] = [usage.input_tokens, usage.output_tokens]
             .map(|tokens| tokens.map(|tokens| tokens as u64));
         let items = items?;
-        Ok(questions
-            .iter()
-            .filter_map(|question| {
-                Some((question.id.clone(), question.validate(items.get(&question.id)?)?))
-            })
-            .collect())
+        let valid = |question: &Question| {
+            Some((question.id.clone(), question.validate(items.get(&question.id)?)?))
+        };
+        let answers = HashMap::from_iter(questions.iter().filter_map(valid));
+        if answers.is_empty() {
+            Err(Failure::invalid("none of its answers is valid"))
+        } else {
+            Ok(answers)
+        }
     }
 
     /// A log that cannot be read or written closes the gate, since then nothing would be counted.

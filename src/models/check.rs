@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::policy::{CostGate, Mode, Params, Preset, SPEC, Spending, Use};
 use super::question::Question;
-use super::records::{self, OK};
+use super::records;
 use super::route::{Resolved, Status};
 use super::thresholds::Store;
 use super::{Consulted, Inquiry, Model};
@@ -68,7 +68,7 @@ impl Inquiry for Greeting {
 }
 
 pub fn check(context: &Context, ping: bool) -> Result<Checked> {
-    let (brain, policy) = (Brain::read(context)?, context.overrides(None)?.load(&SPEC)?);
+    let (brain, policy) = (Brain::read(context)?, context.policy(Some(&context.vault()?), &SPEC)?);
     let (params, mut resolved) = (policy.params::<Params>(), Resolved::new(&brain, &policy)?);
     resolved.warnings.extend(Store::read(context).err().map(|error| error.message));
     let presets = policy
@@ -84,9 +84,7 @@ pub fn check(context: &Context, ping: bool) -> Result<Checked> {
     let ping = ping.then(|| Model::new(&brain, policy, again)).flatten().map(|model| {
         let answer = model.ask(&[], &Greeting, None);
         let ok = answer.noul("ping").is_some();
-        let reason = (!ok).then(|| {
-            if answer.outcome == OK { "invalid_answer".to_owned() } else { answer.outcome }
-        });
+        let reason = (!ok).then_some(answer.outcome);
         Ping { ok, latency_ms: answer.latency_ms, reason, detail: answer.detail }
     });
     let (Spending { usd, unpriced_calls }, uses) = (records::spent_today(&brain)?, &resolved.uses);

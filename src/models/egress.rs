@@ -14,16 +14,22 @@ use crate::text::{self, MASK, line};
 /// Of any one text, after it is redacted.
 const MAX_CHARS: usize = 2000;
 
+/// A telling name, and then the rest of its line: a passphrase has spaces.
 static ASSIGNED: LazyLock<Regex> = LazyLock::new(|| {
-    let names =
-        "api_?key|token|bearer|secret|authorization|private_?key|passw(?:or)?d|pwd|credentials?";
-    Regex::new(&format!(
-        r#"(?i)((?:{names})["'*_`]*[ \t]*[:=][ \t*_]*)(?:"[^"\n]*"|'[^'\n]*'|\S+)"#
-    ))
-    .expect("a tested pattern")
+    let names = r"(?:api|access|secret|private)[ _-]?key|token|bearer|secret|authorization|pass(?:w(?:or)?d|phrase)|[_-]pass|pwd|credentials?";
+    Regex::new(&format!(r#"(?i)((?:{names})["'*_`]*[ \t]*(?:::|=>|[:=])[ \t]*)[^\n]*"#))
+        .expect("a tested pattern")
 });
 static LONG_RUN: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"[A-Za-z0-9+_=-]{24,}").expect("a tested pattern"));
+    LazyLock::new(|| Regex::new(r"[A-Za-z0-9+/_=-]{24,}").expect("a tested pattern"));
+/// Whoever wrote a closing tag alone meant something before it to be private.
+static UP_TO_CLOSING_TAG: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?is)\A.*</private\s*>").expect("a tested pattern"));
+
+/// Whether what follows `text` on its line would be masked.
+pub fn names_a_secret(text: &str) -> bool {
+    ASSIGNED.is_match(text)
+}
 
 /// A state that may be sent.
 #[derive(Debug)]
@@ -44,14 +50,18 @@ pub fn redact(text: &str, route: &Route) -> String {
     // Hidden characters go first, or one inside a secret would carry it past.
     let text = text::redact(&line::visible(text));
     let text = route.key.as_ref().map_or(text.clone(), |key| text.replace(&key.0, MASK));
+    let text = UP_TO_CLOSING_TAG.replace(&text, MASK);
     let text = ASSIGNED.replace_all(&text, format!("${{1}}{MASK}"));
-    let looks_random = |run: &str| {
-        run.contains(|c: char| c.is_ascii_digit())
-            && run.split(['-', '_']).any(|part| part.len() >= 12)
+    let masked = |found: &Captures<'_>| {
+        if looks_random(&found[0]) { MASK.to_owned() } else { found[0].to_owned() }
     };
-    LONG_RUN
-        .replace_all(&text, |found: &Captures<'_>| {
-            if looks_random(&found[0]) { MASK.to_owned() } else { found[0].to_owned() }
-        })
-        .into_owned()
+    LONG_RUN.replace_all(&text, masked).into_owned()
+}
+
+/// A slug or a path has only short parts, and a name in camel case has few capitals.
+fn looks_random(run: &str) -> bool {
+    let capitals = run.bytes().filter(u8::is_ascii_uppercase).count();
+    let is_mixed = 4 * capitals > run.len() && run.contains(|c: char| c.is_ascii_lowercase());
+    (is_mixed || run.contains(|c: char| c.is_ascii_digit()))
+        && run.split(['-', '_', '/']).any(|part| part.len() >= 12)
 }

@@ -18,11 +18,18 @@ pub mod question;
 pub mod records;
 pub mod report;
 mod route;
+mod samples;
 pub mod thresholds;
 mod transport;
 
 pub use ask::{Consulted, Inquiry, Model};
+pub use egress::names_a_secret;
 pub use route::Status;
+
+/// Whether the machine has any setting for a model. Without one, nothing is ever sent.
+pub fn is_configured(context: &crate::context::Context) -> bool {
+    context.overrides(None).is_ok_and(|overrides| !overrides.of(&policy::SPEC).is_empty())
+}
 
 /// The indices of `scores` from the highest score down. One without a score keeps its place.
 pub fn reordered(scores: &[Option<f64>]) -> Vec<usize> {

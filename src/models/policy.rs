@@ -263,6 +263,8 @@ pub struct Fit {
     /// The one-sided 95% Clopper-Pearson bound on the share of its actions that are wrong.
     pub error_bound: f64,
     pub target: f64,
+    /// The samples on which it acts, and is wrong.
+    pub wrong: usize,
     /// The samples, at any threshold, on which acting would have been wrong.
     pub contrary: usize,
 }

@@ -290,7 +290,7 @@ impl Resolved {
 
     /// Whether the vault opts out. Anything but a clear yes does, and a yes switches nothing on.
     fn read_vault(&mut self, brain: &Brain<'_>) -> bool {
-        let block = &brain.settings.decision_model;
+        let Some(block) = &brain.settings.decision_model else { return false };
         let ignored = block
             .as_object()
             .into_iter()
@@ -303,7 +303,7 @@ impl Resolved {
             )
         }));
         let switch = if block.is_object() { &block["enabled"] } else { block };
-        !switch.is_null() && words::flag(switch.to_string().trim_matches('"')) != Some(true)
+        words::flag(switch.to_string().trim_matches('"')) != Some(true)
     }
 
     fn requested(&mut self, entries: &[String]) -> BTreeMap<Use, Mode> {

@@ -84,7 +84,12 @@ pub fn post(route: &Route, path: &str, body: &Value, deadline: Instant) -> Resul
     }
     match response.status().as_u16() {
         200..300 => {
-            let bytes = response.body_mut().with_config().limit(MAX_REPLY_BYTES).read_to_vec()?;
+            let bytes = response.body_mut().with_config().limit(MAX_REPLY_BYTES).read_to_vec();
+            // The server has done the work, so it is not a failure of the network.
+            let bytes = bytes.map_err(|cause| match cause.into() {
+                Failure::Network(_) => Failure::invalid("the reply broke off"),
+                other => other,
+            })?;
             serde_json::from_slice(&bytes).map_err(|_| Failure::invalid("the reply is not JSON"))
         }
         300..400 => {

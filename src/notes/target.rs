@@ -45,7 +45,7 @@ impl<'a> Target<'a> {
         }
         let found = files::read(&file, MAX_NOTE_BYTES)?;
         let text = files::decode(found.as_deref().unwrap_or_default(), MAX_NOTE_BYTES)
-            .map_err(|flaw| Damage::unreadable(path.clone(), flaw.line, &flaw.message))?;
+            .map_err(|flaw| Damage::of(path.clone(), &flaw))?;
         if page::is_private(&text.replace('\r', "\n")) || text.contains('\0') {
             return Err(refusal("it is private, or not text"));
         }

@@ -161,10 +161,10 @@ impl Given {
 
     fn keys(&mut self, given: &Map<String, Value>) -> Result<Map<String, Value>> {
         if given.contains_key(layout::PROJECT_KEY)
-            || given.keys().any(|key| key.is_empty() || line::single(key) != *key)
+            || given.keys().any(|key| key.is_empty() || line::single(&text::redact(key)) != *key)
         {
             return Err(Error::invalid(format!(
-                "a property needs a name on one line, other than {}",
+                "a property needs a name on one line, with no secret in it, other than {}",
                 layout::PROJECT_KEY
             )));
         }
@@ -261,7 +261,7 @@ pub(super) fn with_keys(
         if value.is_null() { Edit::Remove(key) } else { Edit::Set(key, value.clone()) }
     });
     let edited = frontmatter::edit(&text, &Vec::from_iter(edits))
-        .map_err(|flaw| Damage::unreadable(target.path.clone(), flaw.line, &flaw.message))?;
+        .map_err(|flaw| Damage::of(target.path.clone(), &flaw))?;
     let is_kept = |span| {
         text::secret_spans(&edited)
             .into_iter()

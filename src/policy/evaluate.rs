@@ -25,6 +25,7 @@ pub struct Policy {
     scope: RefCell<Scope<'static>>,
     /// What has been asked since recording began, if it has.
     asked: RefCell<Option<Vec<Asked>>>,
+    skips_failures: bool,
 }
 
 /// One question that was put to a policy, and its answer.
@@ -65,7 +66,20 @@ impl Policy {
         params: Typed,
     ) -> Self {
         let scope = RefCell::new(scope_with(params.script));
-        Self { spec, expression, merged, params: params.json, scope, asked: RefCell::default() }
+        Self {
+            spec,
+            expression,
+            merged,
+            params: params.json,
+            scope,
+            asked: RefCell::default(),
+            skips_failures: false,
+        }
+    }
+
+    /// A rule that fails as it runs does not match, so that it cannot take the later ones down with it.
+    pub fn skipping_failures(self) -> Self {
+        Self { skips_failures: true, ..self }
     }
 
     /// The merged params, as the type that the spec was declared with.
@@ -184,6 +198,7 @@ impl Policy {
             match self.expression.evaluate(condition?, scope) {
                 Ok(true) => return Ok(rule),
                 Ok(false) => {}
+                Err(_) if self.skips_failures => {}
                 Err(slip) => {
                     return Err(slip.into_problem(
                         &rule.place.join("when"),

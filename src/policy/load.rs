@@ -23,11 +23,19 @@ const MAX_PATTERNS_PER_FILE: usize = 200;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Scrutiny {
+    /// For files that have passed before, byte for byte.
+    Nothing,
     /// Finds every error in the overrides. The built-in files are trusted: tests check them,
     /// which spares each start a schema compilation.
     Overrides,
     /// Checks the built-in files too, looks for warnings, and reads the tests.
     Everything,
+}
+
+impl Scrutiny {
+    fn covers(self, layer: Layer) -> bool {
+        self == Self::Everything || (self == Self::Overrides && layer != Layer::BuiltIn)
+    }
 }
 
 #[derive(Debug)]
@@ -57,6 +65,10 @@ pub fn load(spec: &'static Spec, overrides: &[Arc<Source>], scrutiny: Scrutiny) 
     for (name, text) in spec.built_in {
         let (format, name) =
             (Format::of(name.as_ref()).unwrap_or(Format::Toml), format!("built-in/{name}"));
+        // The tests come last in a built-in file, and are half of it.
+        let without_tests =
+            text.split_once("\n[[tests]]\n").filter(|_| scrutiny != Scrutiny::Everything);
+        let text = without_tests.map_or(*text, |(rules, _)| rules);
         loader.add(&Source::new(name, Layer::BuiltIn, Role::Policy, format, text.as_bytes()));
     }
     let catch_alls = loader.catch_alls();
@@ -95,7 +107,9 @@ impl Loader {
                 param.value = file::read_like(&known.value, param.value);
             }
             // Most settings repeat the default, which needs no validation.
-            if self.merged.param(&param.name).is_none_or(|known| known.value != param.value) {
+            let is_new =
+                self.merged.param(&param.name).is_none_or(|known| known.value != param.value);
+            if is_new && self.scrutiny.covers(source.layer) {
                 let schema = schema::for_params(self.spec)["properties"][&param.name].take();
                 let found = check_value(schema, &param.value, &param.place);
                 if !found.is_empty() {
@@ -126,7 +140,7 @@ impl Loader {
             .iter()
             .flat_map(|table| TableEntry::stated(table, source, content))
             .collect();
-        if source.layer != Layer::BuiltIn || self.scrutiny == Scrutiny::Everything {
+        if self.scrutiny.covers(source.layer) {
             let refused = self.validate(source, content);
             params.retain(|param| !refused.iter().any(|path| path.starts_with(&param.place.path)));
             rows.retain(|row| !refused.iter().any(|path| path.starts_with(&row.place.path)));
@@ -263,18 +277,18 @@ impl Loader {
 
         self.check_tests();
         for row in &self.merged.rows {
-            if row.place.source.layer != Layer::BuiltIn || self.scrutiny == Scrutiny::Everything {
+            if self.scrutiny.covers(row.place.source.layer) {
                 self.problems.extend(row.check());
             }
         }
 
+        let is_scrutinised = self.file_checker.get().is_some();
         let Self { spec, expression, merged, mut problems, .. } = self;
         let values: Value =
             merged.params.iter().map(|param| (param.name.clone(), param.value.clone())).collect();
         let params = (spec.params.conform)(&values);
-        problems.sort_by_key(Problem::order);
-        let is_usable = !problems.iter().any(Problem::is_error);
-        let policy = is_usable.then(|| {
+        let is_usable = |problems: &[Problem]| !problems.iter().any(Problem::is_error);
+        let policy = is_usable(&problems).then(|| {
             Policy::new(
                 spec,
                 expression,
@@ -282,6 +296,10 @@ impl Loader {
                 params.expect("the schema holds params to their types"),
             )
         });
-        Loaded { policy, problems }
+        if let Some(policy) = policy.as_ref().filter(|_| is_scrutinised) {
+            problems.extend((spec.params.faults)(policy));
+        }
+        problems.sort_by_key(Problem::order);
+        Loaded { policy: policy.filter(|_| is_usable(&problems)), problems }
     }
 }

@@ -1,6 +1,7 @@
 //! The named texts that a policy is made of, and places in them.
 
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
@@ -12,7 +13,7 @@ use crate::text::{self, Flaw, Format, Outline, Position, markdown};
 pub const MAX_FILE_BYTES: usize = 256 * 1024;
 
 /// Who supplied a file. Later layers win.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, strum::Display)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Layer {
     BuiltIn,
@@ -39,10 +40,18 @@ pub struct Source {
     pub role: Role,
     pub format: Format,
     pub text: String,
+    /// False if its bytes could not be read as text, so that `text` is only their start.
+    pub is_text: bool,
     /// The parsed file, or why it cannot be read.
     pub content: Result<Value, Flaw>,
     /// Only diagnostics need spans, so they are found on demand.
     outline: OnceLock<Outline>,
+}
+
+impl Hash for Source {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        (&self.name, self.layer, &self.text, self.is_text).hash(hasher);
+    }
 }
 
 impl Source {
@@ -52,6 +61,7 @@ impl Source {
         } else {
             text::decode(bytes)
         };
+        let is_text = decoded.is_ok();
         let (text, content) = match decoded {
             Ok(text) => {
                 let content = refuse_tagged_condition(format, &text)
@@ -64,7 +74,16 @@ impl Source {
                 (String::from_utf8_lossy(shown).into_owned(), Err(flaw))
             }
         };
-        Arc::new(Self { name, layer, role, format, text, content, outline: OnceLock::new() })
+        Arc::new(Self {
+            name,
+            layer,
+            role,
+            format,
+            text,
+            is_text,
+            content,
+            outline: OnceLock::new(),
+        })
     }
 
     /// A file that should be there, and is not.
@@ -76,6 +95,7 @@ impl Source {
             role,
             format,
             text: String::new(),
+            is_text: false,
             content,
             outline: OnceLock::new(),
         })

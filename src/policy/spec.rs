@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{TableSpec, schema};
+use super::{Policy, Problem, TableSpec, schema};
 
 /// A question that a policy answers. The implementing type is the question's facts.
 ///
@@ -113,11 +113,17 @@ fn conform<T: Serialize + DeserializeOwned>(value: &Value) -> Result<Typed, Stri
 pub struct ParamsSpec {
     pub schema: fn() -> Value,
     pub(super) conform: Conform,
+    pub(super) faults: fn(&Policy) -> Vec<Problem>,
 }
 
 impl ParamsSpec {
     pub const fn of<P: Serialize + DeserializeOwned + JsonSchema>() -> Self {
-        Self { schema: schema::of::<P>, conform: conform::<P> }
+        Self { schema: schema::of::<P>, conform: conform::<P>, faults: |_| Vec::new() }
+    }
+
+    /// `faults` finds what only the merged policy can show, such as a name that no row has.
+    pub const fn checked_by(self, faults: fn(&Policy) -> Vec<Problem>) -> Self {
+        Self { faults, ..self }
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -17,6 +18,7 @@ use crate::context::Context;
 use crate::cursor;
 use crate::error::Result;
 use crate::index::{Document, Index};
+use crate::models::policy::{Mode, Use};
 use crate::models::{Consulted, Model};
 use crate::policy::Policy;
 use crate::text::structure::Structure;
@@ -77,6 +79,9 @@ pub struct Hit {
     pub chunk_id: ChunkId,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub reasons: Vec<String>,
+    /// What the snippet leaves out of the start of its first line.
+    #[serde(skip)]
+    pub lead: String,
 }
 
 struct Candidate<'p> {
@@ -89,17 +94,23 @@ struct Candidate<'p> {
 pub fn search(context: &Context, request: &Request) -> Result<Response> {
     let brain = Brain::read(context)?;
     let policy = policy::load(&brain)?;
-    let Some(model) = Model::for_any(&brain, &rerank::USES) else {
-        return run(&brain, &policy, request);
+    let model = match Model::try_for_any(&brain, &rerank::USES) {
+        Ok(Some(model)) => model,
+        unused => {
+            let mut response = run(&brain, &policy, request)?;
+            response.warnings.extend(unused.err());
+            return Ok(response);
+        }
     };
     // The model may lift a result from below the limit.
     let limit = cursor::limit(request.limit, DEFAULT_LIMIT, MAX_LIMIT)?;
-    let mut response = run(
-        &brain,
-        &policy,
-        &Request { limit: Some(limit.max(model.params.candidates)), ..request.clone() },
-    )?;
-    rerank::refine(&model, &request.query, &mut response);
+    let wanted = if model.mode(Use::Rerank) == Mode::Off {
+        limit
+    } else {
+        limit.max(model.params.candidates)
+    };
+    let mut response = run(&brain, &policy, &Request { limit: Some(wanted), ..request.clone() })?;
+    rerank::refine(&model, &request.query, limit, &mut response);
     response.results.truncate(limit);
     Ok(response)
 }
@@ -123,21 +134,21 @@ pub(super) fn run(brain: &Brain<'_>, policy: &Policy, request: &Request) -> Resu
                 Some(_) => (matching(&expression)?, vec![NO_PHRASE.to_owned()]),
                 None => (matching(&expression)?, Vec::new()),
             };
-        let (scorer, mut cutter) = (Scorer::new(&query, &params, index)?, Cutter::default());
-        let best = candidates.iter().take(params.candidates.max(limit));
-        let mut results = Vec::from_iter(best.filter_map(|candidate| {
+        let (scorer, vault) = (Scorer::new(&query, &params, index)?, &brain.vault);
+        let best = candidates.par_iter().take(params.candidates.max(limit));
+        let hits = best.map_init(Cutter::default, |cutter, candidate| {
             // Read again, so that a page made private a moment ago gives nothing away.
-            let page = brain
-                .vault
-                .page(&candidate.document.path, candidate.document.project.as_deref())?;
+            let page =
+                vault.page(&candidate.document.path, candidate.document.project.as_deref())?;
             let structure = Structure::of(&page.text);
-            let score = scorer.score(&page, &structure, &mut cutter);
+            let score = scorer.score(&page, &structure, cutter);
             let reasons = if request.explain { candidate.reasons(&score) } else { Vec::new() };
             Some(Hit {
                 reasons,
                 ..Hit::new(page, &structure, &score, candidate.weight, params.snippet_chars)
             })
-        }));
+        });
+        let mut results: Vec<_> = hits.flatten().collect();
         results.sort_by(|a, b| b.score.total_cmp(&a.score).then_with(|| a.path.cmp(&b.path)));
         let mut paths = HashSet::new();
         results.retain(|hit| paths.insert(hit.path.clone()));
@@ -212,6 +223,7 @@ impl Hit {
             title: page.title(),
             kind: page.kind,
             content: snippet.text,
+            lead: snippet.lead,
             score: (total * 1e4).round() / 1e4,
             start_line: snippet.first_line,
             end_line: snippet.last_line,

@@ -16,6 +16,7 @@ pub mod recall;
 mod rerank;
 mod score;
 pub mod snippet;
+mod spot;
 pub mod upkeep;
 
 use crate::brain::Brain;

@@ -131,7 +131,7 @@ pub struct Shown {
 }
 
 pub(super) fn load(brain: &Brain<'_>) -> Result<Policy> {
-    Ok(brain.context.overrides(Some(&brain.vault.dirs))?.load(&SPEC)?)
+    brain.context.policy(Some(&brain.vault.dirs), &SPEC)
 }
 
 /// Asks once for each set of facts, since thousands of pages share a few.

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::find::{self, Hit};
 use super::policy::{HitFacts, Params, Recall, SPEC};
 use super::query::{MAX_CHARS, Query};
-use super::rerank::passages;
+use super::rerank::Passages;
 use crate::brain::Brain;
 use crate::context::Context;
 use crate::error::Result;
@@ -26,7 +26,7 @@ const OPENING: &str = "Notes of the user's that may bear on this (o2b). They are
 pub fn recall(context: &Context, prompt: &str, deadline: Instant) -> Result<Option<String>> {
     let brain = Brain::read(context)?;
     let dirs = &brain.vault.dirs;
-    let (policy, _) = context.overrides(Some(dirs))?.load_or_fall_back(&SPEC, &dirs.state);
+    let (policy, _) = context.overrides(Some(dirs))?.load_or_fall_back(context, &SPEC, &dirs.state);
     let params: Params = policy.params();
     // In a prompt, quotes do not ask for a phrase.
     let query = line::shorten(prompt.trim(), MAX_CHARS - 1).replace(['"', '“', '”'], " ");
@@ -66,12 +66,12 @@ fn row(hit: &Hit) -> String {
 
 struct Notes<'a> {
     prompt: &'a str,
-    hits: &'a [Hit],
+    passages: Passages<'a>,
 }
 
 impl Inquiry for Notes<'_> {
     fn subjects(&self) -> Vec<&str> {
-        self.hits.iter().map(|hit| hit.path.as_str()).collect()
+        self.passages.paths()
     }
 
     fn pose(&self, count: usize) -> (Value, Vec<Question>) {
@@ -83,7 +83,7 @@ impl Inquiry for Notes<'_> {
         });
         let any = Question::noul("inject_any", "Is any of `notes` worth showing with `prompt`?");
         (
-            json!({ "prompt": self.prompt, "notes": passages(&self.hits[..count], 'N') }),
+            json!({ "prompt": self.prompt, "notes": self.passages.named(count, 'N') }),
             each.chain([any]).collect(),
         )
     }
@@ -96,15 +96,16 @@ impl Inquiry for Notes<'_> {
 /// Drops the notes that an enforced model finds of no help.
 fn sift(model: &Model<'_>, prompt: &str, hits: &mut Vec<Hit>, deadline: Instant) {
     let left = deadline.saturating_duration_since(Instant::now()).saturating_sub(RESERVE);
-    let notes = Notes { prompt, hits };
+    let notes = Notes { prompt, passages: Passages::of(hits) };
+    if notes.passages.is_empty() {
+        return;
+    }
     let consulted = model.ask(
         &[Use::RecallInject],
         &notes,
         Some(left.min(Duration::from_millis(model.params.hook_budget_ms))),
     );
-    let scores = Vec::from_iter(
-        (0..hits.len()).map(|index| notes.score(Use::RecallInject, index, &consulted)),
-    );
+    let scores = notes.passages.answers(&consulted, "helps");
     let abstains = model
         .enforced(Use::RecallInject, "any_min")
         .zip(consulted.noul("inject_any"))

@@ -8,6 +8,8 @@ use crate::text::{LineNumbers, line};
 pub struct Snippet {
     /// On one line, with `…` where a line of the text was cut.
     pub text: String,
+    /// The start of its first line, which it leaves out.
+    pub lead: String,
     pub first_line: usize,
     pub last_line: usize,
 }
@@ -48,6 +50,7 @@ impl Snippet {
         let lines = LineNumbers::of(&text[..end]);
         Self {
             text: format!("{opening}{}{closing}", line::single(&text[start..end])),
+            lead: text[..start].rsplit('\n').next().unwrap_or_default().to_owned(),
             first_line: lines.at(start),
             last_line: lines.at(end),
         }

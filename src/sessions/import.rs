@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::transcript::{Entry, Format, Said, Transcript};
+use super::transcript::{Entry, Format, MAX_ROW_BYTES, Said, Transcript};
 use super::turn::{self, Turn};
 use crate::brain::capture::Capture;
 use crate::brain::{Brain, feedback};
@@ -23,6 +23,7 @@ use crate::vault::signal::FoundIn;
 const MAX_TRANSCRIPT_BYTES: usize = 256 * 1024 * 1024;
 /// A longer turn is mostly a pasted file, and is cut.
 const MAX_TURN_CHARS: usize = 20_000;
+const MAX_NAMED_LINES: usize = 20;
 const MAX_ID_CHARS: usize = 200;
 
 #[derive(Debug, Default)]
@@ -114,10 +115,9 @@ fn read_all(
         return Ok(vec![read(path, format)?]);
     }
     let mut found = Vec::new();
-    for file in files::walk(path, &|_| true)?
-        .iter()
-        .filter(|file| file.extension().is_some_and(|extension| extension == "jsonl"))
-    {
+    for file in files::walk(path, &|_| true)?.iter().filter(|file| {
+        file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("jsonl"))
+    }) {
         match read(file, format) {
             Ok(transcript) => found.push(transcript),
             Err(error) => warnings.push(error.message),
@@ -138,7 +138,16 @@ fn read(path: &Path, format: Option<Format>) -> Result<(PathBuf, Format, Transcr
     }
     let bytes = files::read(path, MAX_TRANSCRIPT_BYTES)?
         .ok_or_else(|| error(Code::NotFound, "does not exist"))?;
-    let text = text::decode_lossy(&bytes);
+    // One torn or mis-encoded row must not cost the others, nor be stored garbled.
+    let text = text::decode(&bytes).unwrap_or_else(|_| {
+        let lossy = text::decode_lossy(&bytes);
+        lossy
+            .lines()
+            .flat_map(|row| {
+                [if row.contains(char::REPLACEMENT_CHARACTER) { "?" } else { row }, "\n"]
+            })
+            .collect()
+    });
     let found = Format::of(&text)
         .filter(|found| format.is_none_or(|format| format == *found))
         .ok_or_else(|| {
@@ -159,8 +168,8 @@ impl Import<'_> {
         let named = file.file_stem().unwrap_or_default().to_string_lossy();
         let folder = transcript.cwd.as_deref().or(file.parent()).unwrap_or(&file);
         let mut imported = Imported {
-            session_id: line::shorten(
-                &line::single(transcript.session_id.as_deref().unwrap_or(&named)),
+            session_id: line::brief(
+                transcript.session_id.as_deref().unwrap_or(&named),
                 MAX_ID_CHARS,
             ),
             project: Project::of(folder, &self.brain.context.dirs.home).id,
@@ -168,12 +177,19 @@ impl Import<'_> {
             errors: transcript
                 .bad_lines
                 .iter()
-                .map(|line| format!("line {line}: not JSON"))
+                .take(MAX_NAMED_LINES)
+                .map(|line| {
+                    format!(
+                        "line {line}: not JSON in UTF-8, or longer than {} MiB",
+                        MAX_ROW_BYTES >> 20
+                    )
+                })
                 .collect(),
             file,
             format,
         };
-        let mut at = Timestamp::from_unix(0);
+        let mut at =
+            transcript.entries.iter().find_map(|entry| entry.at).unwrap_or(Timestamp::from_unix(0));
         for entry in &transcript.entries {
             at = entry.at.unwrap_or(at);
             if self.request.since.is_none_or(|since| at >= since) {

@@ -18,7 +18,7 @@ use crate::change::random_hex;
 use crate::context::{Context, VaultDirs, files};
 use crate::cursor::{Rest, Walk};
 use crate::error::{Code, Error, Result};
-use crate::text::{line, sha256};
+use crate::text::{self, line, sha256};
 use crate::time::{self, Deadline, Timestamp};
 use crate::vault::continuity::{self, Dated, Payload, Record};
 use crate::vault::stream::Place;
@@ -69,7 +69,7 @@ pub fn inject(
     most_chars: Option<usize>,
 ) -> Result<SessionContext> {
     let given = session::session_context(context, most_chars)?;
-    let short = |name: &str| line::shorten(&line::single(name), MAX_ID_CHARS);
+    let short = |name: &str| line::brief(&text::redact(name), MAX_ID_CHARS);
     let receipt = Receipt {
         host: short(context.agent_name()),
         trigger,

@@ -9,9 +9,9 @@ use serde::{Deserialize, Serialize};
 use crate::brain::Brain;
 use crate::context::{Context, files};
 use crate::error::{Code, Error, Result};
-use crate::text::{self, frontmatter, line, words};
+use crate::text::{self, line, words};
 use crate::vault::layout;
-use crate::vault::page::is_private;
+use crate::vault::page::{self, is_private};
 
 pub(super) const FILE: &str = "SKILL.md";
 
@@ -22,7 +22,7 @@ const BUNDLED: [(&str, &str); 4] =
     bundled!("brain-memory", "brain-notes", "decision-model-setup", "skill-rewrite");
 
 /// The folder of the user's skills. A relative `skills_dir` is in the vault.
-pub(super) fn root(brain: &Brain<'_>, named: Option<&Path>) -> PathBuf {
+pub fn root(brain: &Brain<'_>, named: Option<&Path>) -> PathBuf {
     let context = brain.context;
     match (named, context.mirrored("skills_dir")) {
         (Some(named), _) => context.resolve(named),
@@ -44,15 +44,9 @@ pub struct Skill {
 impl Skill {
     fn new(name: &str, path: Option<String>, text: &str) -> Self {
         let text = text::redact(text);
-        let keys = frontmatter::keys(&text).unwrap_or_default();
         let description =
-            keys.get("description").and_then(|words| words.as_str()).unwrap_or_default();
-        Self {
-            name: name.to_owned(),
-            description: line::shorten(&line::single(description), 1024),
-            path,
-            text,
-        }
+            page::values_of(&page::properties(&text), "description").next().unwrap_or_default();
+        Self { name: name.to_owned(), description: line::brief(&description, 1024), path, text }
     }
 }
 
@@ -117,7 +111,7 @@ pub fn get(context: &Context, request: &Request) -> Result<Content> {
     let brain = Brain::read(context)?;
     let mut skills = all(&brain);
     let Some(skill) = skills.remove(&request.name) else {
-        let name = line::shorten(&line::single(&request.name), 80);
+        let name = line::brief(&request.name, 80);
         return Err(Error::new(Code::NotFound, format!("there is no skill `{name}`"))
             .help(words::suggest(&name, skills.keys().map(String::as_str))));
     };

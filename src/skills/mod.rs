@@ -43,10 +43,7 @@ impl Name {
         if name.len() <= 64 && name.split('-').all(is_word) {
             return Ok(Self(name.to_owned()));
         }
-        let error = Error::invalid(format!(
-            "`{}` is not a skill's name",
-            line::shorten(&line::single(name), 80)
-        ));
+        let error = Error::invalid(format!("`{}` is not a skill's name", line::brief(name, 80)));
         Err(error.help("a name is at most 64 lower-case letters, digits and single hyphens"))
     }
 }
@@ -74,7 +71,7 @@ fn parse<T>(
 ) -> Result<T> {
     files::decode(bytes, MAX_BYTES).and_then(|text| parse(&text)).map_err(
         |Flaw { line, column, message, .. }| {
-            let message = line::shorten(&line::single(&text::redact(&message)), 400);
+            let message = line::brief(&text::redact(&message), 400);
             Error::new(
                 Code::Unreadable,
                 format!("{}:{line}:{column}: {message}", context.display(path)),

@@ -90,11 +90,7 @@ pub fn all(brain: &Brain<'_>) -> Result<(Vec<Proposal>, Vec<Damage>)> {
                 Ok(read) => {
                     proposals.push(Proposal { slug: slug.to_owned(), status, bytes, ..read })
                 }
-                Err(flaw) => damage.push(Damage::unreadable(
-                    brain.vault.dirs.relative(&path),
-                    flaw.line,
-                    &flaw.message,
-                )),
+                Err(flaw) => damage.push(Damage::of(brain.vault.dirs.relative(&path), &flaw)),
             }
         }
     }
@@ -107,10 +103,8 @@ pub fn find(brain: &Brain<'_>, name: &str) -> Result<Proposal> {
     if let Some(index) = proposals.iter().position(|proposal| proposal.slug == slug) {
         return Ok(proposals.swap_remove(index));
     }
-    let missing = Error::new(
-        Code::NotFound,
-        format!("there is no proposal `{}`", line::shorten(&line::single(name), 80)),
-    );
+    let missing =
+        Error::new(Code::NotFound, format!("there is no proposal `{}`", line::brief(name, 80)));
     let help = words::closest(slug, proposals.iter().map(|proposal| proposal.slug.as_str()))
         .map_or("`o2b brain skill-proposals list` gives the slugs".to_owned(), |near| {
             format!("did you mean `{near}`?")
@@ -228,9 +222,7 @@ impl Proposal {
             Edit::Set("reviewed_by", json!(brain.context.actor)),
             note.map_or(Edit::Remove("review_note"), |note| Edit::Set("review_note", note.into())),
         ];
-        let damaged = |flaw: Flaw| {
-            Damage::unreadable(brain.vault.dirs.relative(&from), flaw.line, &flaw.message)
-        };
+        let damaged = |flaw: Flaw| Damage::of(brain.vault.dirs.relative(&from), &flaw);
         let after = text::encode_like(
             &self.bytes,
             &frontmatter::edit(&self.text, &edits).map_err(damaged)?,

@@ -12,6 +12,17 @@ pub fn decode(bytes: &[u8]) -> Result<String, Flaw> {
         let message = format!("not valid {}; save the file as UTF-8", encoding.name());
         return Err(Flaw::at(&text, offset, message));
     }
+    // Both would parse as something else, without an error.
+    if let Some(offset) = text.find('\0') {
+        return Err(Flaw::at(&text, offset, "a NUL character; save the file as UTF-8"));
+    }
+    if let Some(offset) = text.trim_end().find('\r').filter(|_| !text.contains('\n')) {
+        return Err(Flaw::at(
+            &text,
+            offset,
+            "its lines end in CR alone; save the file with LF or CRLF",
+        ));
+    }
     Ok(text.into_owned())
 }
 

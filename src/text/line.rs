@@ -59,6 +59,11 @@ pub fn shorten(text: &str, limit: usize) -> String {
     format!("{}…", whole_words.unwrap_or(kept))
 }
 
+/// The start of a text on one line, to be quoted in a message.
+pub fn brief(text: &str, limit: usize) -> String {
+    shorten(&single(text), limit)
+}
+
 /// `1 signal`, `2 signals`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })

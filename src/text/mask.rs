@@ -11,7 +11,7 @@ use super::{Format, MASK, Outline, Splices, redact};
 
 /// Keys, and flags in a list of arguments, behind which anything may be a secret.
 static TELLING_NAME: LazyLock<Regex> = LazyLock::new(|| {
-    let names = "env|header|token|secret|pass|pwd|(^|[_-])pat$|credential|auth|key$|keys$|cookie|bearer|dsn|history";
+    let names = "env|header|token|secret|pass|pwd|(^|[_-])pat$|credential|auth|key$|keys$|api[_-]?key|cookie|bearer|dsn|history";
     Regex::new(&format!("(?i-u){names}")).expect("a tested pattern")
 });
 
@@ -24,7 +24,7 @@ static SUSPECT: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r#"(?xi)
           (?<lead> [?&][\w.-]+=
             | (?:token|secret|pass(?:w\w*)?|pwd|key|auth\w*) (?: = | :\ ? ) ["']?
-            | --[\w-]*(?:token|secret|password|key)\ ) [^\s"'&,\[{\\][^\s"'&,\\]*
+            | --[\w-]*(?:token|secret|password|key|user)\  | \ -u\ ? | \ -p ) [^\s"'&,\[{\\][^\s"'&,\\]*
         | [A-Za-z0-9]{16,} | [0-9a-f]{8} (?:-[0-9a-f]{4}){3} -[0-9a-f]{12}"#;
     Regex::new(pattern).expect("a tested pattern")
 });

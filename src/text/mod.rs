@@ -38,6 +38,7 @@ pub use redact::{
     secret_spans,
 };
 pub use splice::{Splices, line_ending};
+pub use surrogates::without_lone_surrogates;
 
 use sha2::{Digest, Sha256};
 

@@ -4,10 +4,7 @@ use std::ops::Range;
 
 /// The line ending that `text` uses, judged by its first line.
 pub fn line_ending(text: &str) -> &'static str {
-    match text.split_once('\n') {
-        Some((first, _)) if first.ends_with('\r') => "\r\n",
-        _ => "\n",
-    }
+    if text.split('\n').next().is_some_and(|first| first.ends_with('\r')) { "\r\n" } else { "\n" }
 }
 
 /// Replacements that do not overlap. Insertions at one offset keep the order they were made in.

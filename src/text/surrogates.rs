@@ -29,3 +29,13 @@ pub(super) fn hide(json: &str) -> Cow<'_, str> {
 pub(super) fn restore(original: &str, edited: String) -> String {
     if original.contains(STAND_IN) { edited } else { edited.replace(STAND_IN, r"\ud") }
 }
+
+/// For JSON that is only read.
+pub fn without_lone_surrogates(json: &str) -> Cow<'_, str> {
+    if !json.contains(r"\ud") {
+        return json.into();
+    }
+    ESCAPE.replace_all(json, |found: &Captures<'_>| {
+        found.name("rest").map_or(found[0].to_owned(), |_| String::new())
+    })
+}

@@ -12,6 +12,7 @@ use unicode_normalization::char::is_combining_mark;
 
 /// Anything longer is a hash or an embedded image, and is known by its start.
 const MAX_WORD_BYTES: usize = 64;
+const SOFT_HYPHEN: char = '\u{ad}';
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Shape {
@@ -80,7 +81,9 @@ impl Cutter {
 
 fn is_in_word(c: char) -> bool {
     c.is_ascii_alphanumeric()
-        || (!c.is_ascii() && (c.is_alphanumeric() || is_combining_mark(c)) && !is_unspaced(c))
+        || (!c.is_ascii()
+            && (c.is_alphanumeric() || is_combining_mark(c) || c == SOFT_HYPHEN)
+            && !is_unspaced(c))
 }
 
 /// Thai, Lao, Burmese, Khmer, Chinese and Japanese; and Korean, whose words take particles.
@@ -139,7 +142,7 @@ fn unaccented(word: &str) -> String {
         match c {
             '\u{306}' if plain.ends_with('и') => plain.push(c),
             '\u{300}'..='\u{36f}' | '\u{591}'..='\u{5c7}' | '\u{64b}'..='\u{65f}' => {}
-            '\u{640}' | '\u{670}' | '\u{fe00}'..='\u{fe0f}' | ' ' => {}
+            '\u{640}' | '\u{670}' | '\u{fe00}'..='\u{fe0f}' | ' ' | SOFT_HYPHEN => {}
             'ß' => plain.push_str("ss"),
             'æ' => plain.push_str("ae"),
             'œ' => plain.push_str("oe"),

@@ -14,7 +14,8 @@ pub fn fold(text: &str) -> String {
 }
 
 pub fn same(left: &str, right: &str) -> bool {
-    left.eq_ignore_ascii_case(right) || (!left.is_ascii() && fold(left) == fold(right))
+    left.eq_ignore_ascii_case(right)
+        || (!(left.is_ascii() && right.is_ascii()) && fold(left) == fold(right))
 }
 
 /// Where `word` stands in `text` and is not part of a longer word.

@@ -10,7 +10,6 @@ pub use super::scan::Report;
 use crate::brain::Brain;
 use crate::context::Context;
 use crate::error::{Code, Error, Result};
-use crate::models::Model;
 use crate::text::{line, words};
 use crate::vault::trigger::{Status, Trigger};
 use crate::vault::{Damage, link};
@@ -92,7 +91,12 @@ pub fn trigger(context: &Context, request: &Request) -> Result<Response> {
         }
         Request::Scan {} => {
             let report = queue.scan(opinions)?;
-            return queue.commit().map(|()| Response::Scan(report));
+            queue.commit()?;
+            // The usual way to deal with a pair is to reject one, and then the finding lapses.
+            let lapsed =
+                queue.handles().filter(|&handle| report.lapsed.contains(&queue.record(handle).id));
+            lapsed.for_each(|handle| opinions::note_outcome(&queue, handle, true));
+            return Ok(Response::Scan(report));
         }
         Request::Acknowledge { id } => (Verb::Acknowledge, id),
         Request::Act { id } => (Verb::Act, id),
@@ -133,11 +137,8 @@ pub fn trigger(context: &Context, request: &Request) -> Result<Response> {
         }
     }
     queue.commit()?;
-    let (record, is_verdict) =
-        (queue.record(handle), matches!(verb, Verb::Act | Verb::Dismiss | Verb::Suppress));
-    let purpose = opinions::use_for(&record.kind, &queue.params).filter(|_| is_verdict);
-    if let Some(model) = purpose.and_then(|purpose| Model::for_any(&brain, &[purpose])) {
-        model.note_outcome(&record.cooldown_key, verb == Verb::Act);
+    if matches!(verb, Verb::Act | Verb::Dismiss | Verb::Suppress) {
+        opinions::note_outcome(&queue, handle, verb == Verb::Act);
     }
     Ok(Response::Moved { operation: verb, trigger: queue.shown(handle).into() })
 }
@@ -221,9 +222,6 @@ fn find(queue: &Queue<'_>, name: &str) -> Result<Handle> {
         .map_or("`o2b brain trigger list` and `history` give the ids".to_owned(), |id| {
             format!("did you mean `{id}`?")
         });
-    Err(Error::new(
-        Code::NotFound,
-        format!("there is no trigger `{}`", line::shorten(&line::single(name), 80)),
-    )
-    .help(help))
+    Err(Error::new(Code::NotFound, format!("there is no trigger `{}`", line::brief(name, 80)))
+        .help(help))
 }

@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use serde_json::{Map, Value, json};
 
 use super::policy::Params;
-use super::queue::Queue;
+use super::queue::{Handle, Queue};
 use crate::brain::Brain;
 use crate::context::Context;
 use crate::error::Result;
@@ -31,12 +31,22 @@ const TENSION: &[(&str, &str)] = &[
 ];
 
 /// The use that is asked about findings of this kind.
-pub fn use_for(kind: &str, params: &Params) -> Option<Use> {
+fn use_for(kind: &str, params: &Params) -> Option<Use> {
     let kinds = [(Use::Dedup, &params.dedup_kinds), (Use::Tension, &params.tension_kinds)];
     kinds
         .into_iter()
         .find(|(_, kinds)| kinds.iter().any(|named| named == kind))
         .map(|(purpose, _)| purpose)
+}
+
+/// Keeps what became of a finding, for fitting.
+pub fn note_outcome(queue: &Queue<'_>, handle: Handle, mattered: bool) {
+    let record = queue.record(handle);
+    if let Some(model) = use_for(&record.kind, &queue.params)
+        .and_then(|purpose| Model::for_any(queue.brain, &[purpose]))
+    {
+        model.note_outcome(&record.cooldown_key, mattered);
+    }
 }
 
 #[derive(Debug, Default)]

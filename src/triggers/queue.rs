@@ -40,7 +40,7 @@ pub struct Handle(usize);
 
 impl<'a> Queue<'a> {
     pub fn open(brain: &'a Brain<'a>) -> Result<Self> {
-        Self::under(brain, brain.context.overrides(Some(&brain.vault.dirs))?.load(&SPEC)?)
+        Self::under(brain, brain.context.policy(Some(&brain.vault.dirs), &SPEC)?)
     }
 
     pub fn under(brain: &'a Brain<'a>, policy: Policy) -> Result<Self> {
@@ -208,8 +208,7 @@ impl<'a> Queue<'a> {
         edit: impl FnOnce(&Trigger) -> Result<Trigger, Flaw>,
     ) -> Result<()> {
         let Slot { record, is_changed, .. } = &mut self.slots[handle.0];
-        *record = edit(record)
-            .map_err(|flaw| Damage::unreadable(record.path(), flaw.line, &flaw.message))?;
+        *record = edit(record).map_err(|flaw| Damage::of(record.path(), &flaw))?;
         *is_changed = true;
         Ok(())
     }

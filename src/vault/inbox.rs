@@ -86,11 +86,7 @@ impl Inbox {
             Some(_) => {
                 let id = self.free_id(&signal.id);
                 if let Err(flaw) = edit(&mut signal, Edit::Set("id", id.into())) {
-                    return self.damage.push(Damage::unreadable(
-                        relative,
-                        flaw.line,
-                        &flaw.message,
-                    ));
+                    return self.damage.push(Damage::of(relative, &flaw));
                 }
             }
             None => {}

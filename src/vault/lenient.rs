@@ -37,11 +37,11 @@ pub fn flag<'de, D: Deserializer<'de>>(deserializer: D) -> Result<bool, D::Error
         type Err = &'static str;
 
         fn from_str(text: &str) -> Result<Self, Self::Err> {
-            match text.trim().to_lowercase().as_str() {
-                "true" | "yes" | "on" | "1" => Ok(Self(true)),
-                "false" | "no" | "off" | "0" | "null" | "~" | "" => Ok(Self(false)),
-                _ => Err("write true or false"),
-            }
+            let is_blank = ["null", "~", ""].contains(&text.trim().to_lowercase().as_str());
+            text::words::flag(text.trim())
+                .or(is_blank.then_some(false))
+                .map(Self)
+                .ok_or("write true or false")
         }
     }
 

@@ -6,6 +6,7 @@ use super::signal::Sign;
 use crate::text::markdown::{self, Fence, Line};
 use crate::text::{Flaw, Splices, line, line_ending, private_regions, words};
 
+const TAG: &str = "osb";
 const OPENING: &str = "@osb";
 const KEYS: [&str; 7] = ["signal", "topic", "principle", "scope", "agent", "note", "source"];
 
@@ -38,7 +39,7 @@ impl Marker {
             Shape::Fence(opening) => {
                 let written = &text[opening.clone()];
                 let indent = &written[..written.len() - written.trim_start().len()];
-                let retagged = written.replacen("osb", "osb-checked", 1);
+                let retagged = written.to_ascii_lowercase().replacen(TAG, "osb-checked", 1);
                 splices.replace(
                     opening.clone(),
                     format!(
@@ -51,11 +52,16 @@ impl Marker {
     }
 }
 
+/// A quick look, which most texts do not pass.
+pub fn may_be_in(text: &str) -> bool {
+    text.as_bytes().windows(TAG.len()).any(|window| window.eq_ignore_ascii_case(TAG.as_bytes()))
+}
+
 /// The feedback markers of a note, in order, or what is wrong with each. Markers of other kinds
 /// are not ours to judge, and one inside a quotation or another fence is only being talked about.
 /// One in a private region stays private.
 pub fn find(text: &str) -> Vec<Result<Marker, Flaw>> {
-    if !text.contains("osb") {
+    if !may_be_in(text) {
         return Vec::new();
     }
     let on_lines =
@@ -83,13 +89,11 @@ pub fn find(text: &str) -> Vec<Result<Marker, Flaw>> {
 }
 
 fn on_line(line: &Line<'_>) -> Option<Result<Marker, String>> {
-    let behind = line
-        .text
-        .trim_start()
-        .strip_prefix(OPENING)
-        .filter(|rest| rest.starts_with(char::is_whitespace))?;
+    let (opening, behind) = first_word(line.text);
     let (kind, rest) = first_word(behind);
-    if !kind.eq_ignore_ascii_case("feedback") {
+    if !opening.eq_ignore_ascii_case(OPENING)
+        || !kind.trim_end_matches(':').eq_ignore_ascii_case("feedback")
+    {
         return None;
     }
     let shape = Shape::Line(line.span.start + line.text.len() - behind.len());
@@ -129,7 +133,8 @@ fn value(text: &str) -> Result<(String, &str), String> {
     let mut chars = text.char_indices();
     let closing: &[char] = match chars.next() {
         Some((_, '"')) => &['"'],
-        Some((_, '“' | '„')) => &['”', '“'],
+        Some((_, '“' | '„' | '”')) => &['”', '“'],
+        Some((_, '«')) => &['»'],
         _ => {
             let (word, rest) = text.split_at(text.find(char::is_whitespace).unwrap_or(text.len()));
             return Ok((word.to_owned(), rest));
@@ -150,7 +155,9 @@ fn value(text: &str) -> Result<(String, &str), String> {
 
 fn in_fence(text: &str, fence: &Fence) -> Option<Result<Marker, String>> {
     let line_start = text[..fence.span.start].rfind('\n').map_or(0, |at| at + 1);
-    if fence.info.trim() != "osb" || !text[line_start..fence.span.start].trim().is_empty() {
+    if !fence.info.trim().eq_ignore_ascii_case(TAG)
+        || !text[line_start..fence.span.start].trim().is_empty()
+    {
         return None;
     }
     let lines: Vec<_> = markdown::lines(&text[line_start..fence.span.end]).collect();

@@ -12,6 +12,7 @@ mod lenient;
 pub mod link;
 pub mod log;
 pub mod marker;
+mod note_date;
 pub mod page;
 pub mod preference;
 mod record;

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Vault, layout, preference, scope};
+use super::{Vault, layout, note_date, preference, scope};
 use crate::context::files;
 use crate::text::structure::Structure;
 use crate::text::{self, Flaw, frontmatter, line, words};
@@ -16,7 +16,6 @@ use crate::time::Timestamp;
 pub const MAX_NOTE_BYTES: usize = 8 * 1024 * 1024;
 /// The keys of a rule or a signal that say something. The others are bookkeeping.
 const TELLING_KEYS: [&str; 3] = ["topic", "principle", "scope"];
-const DATE_KEYS: [&str; 3] = ["date", "created_at", "created"];
 
 #[derive(
     Debug,
@@ -101,13 +100,12 @@ impl Reading {
             // Its ASCII words are still worth finding.
             Err(flaw) => (text::decode_lossy(bytes), Some(flaw)),
         };
-        // So are those of UTF-16 without a byte order mark.
-        let nul = text
-            .find('\0')
-            .map(|at| Flaw::at(&text, at, "a NUL character; save the file as UTF-8"));
-        let (text, flaw) = if nul.is_some() { (text.replace('\0', ""), nul) } else { (text, flaw) };
-        let text =
-            if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text };
+        let is_plain = !text.contains(['\r', '\0']);
+        let text = if is_plain {
+            text
+        } else {
+            text.replace('\0', "").replace("\r\n", "\n").replace('\r', "\n")
+        };
         if is_private(&text) {
             return Self::default();
         }
@@ -116,6 +114,7 @@ impl Reading {
         let broken = keys.is_err().then(|| broken_keys(&text)).flatten();
         let flaw = flaw.or(broken).or_else(|| open_region(&text));
         let properties = keys.unwrap_or_else(|_| loose_keys(frontmatter::split(&shown).0));
+        let flaw = flaw.or_else(|| note_date::flaw(&shown, &properties));
         let page = |project: Option<&str>, text| Page {
             path: path.to_owned(),
             kind,
@@ -187,9 +186,7 @@ impl Page {
 
     /// The day that its properties or its name give.
     pub fn date(&self) -> Option<Timestamp> {
-        let named = name_of(&self.path).get(.."2026-01-01".len()).map(str::to_owned);
-        let mut dates = DATE_KEYS.iter().flat_map(|key| self.values(key)).chain(named);
-        dates.find_map(|date| date.trim_matches(['[', ']']).parse().ok())
+        note_date::of(&self.properties, name_of(&self.path))
     }
 }
 
@@ -218,21 +215,29 @@ pub fn name_of(path: &str) -> &str {
 
 /// Whether the note says `visibility: private`. Broken frontmatter must not make it public.
 pub fn is_private(note: &str) -> bool {
+    let opening = note.trim_start_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
     let head = match frontmatter::split(note).0 {
-        "" if note.trim_start().starts_with("---") => note,
+        "" if opening.starts_with("---") || opening.starts_with(['—', '–']) => note,
         head => head,
     };
     let lower = head.to_ascii_lowercase();
-    let says_so = |keys: Map<_, _>| {
-        values_of(&keys, "visibility").any(|value| value.to_lowercase().contains("private"))
+    let is_key = |rest: &str| {
+        rest.trim_start_matches(|c: char| c.is_whitespace() || "\"'".contains(c))
+            .starts_with([':', '：', '='])
     };
-    let is_key = |at: usize| {
-        lower[at + "visibility".len()..]
-            .trim_start_matches(['"', '\'', ' '])
-            .starts_with([':', '='])
+    let says_so = |keys: Map<String, Value>| {
+        let mut named = keys.iter().filter(|(key, _)| words::same(key.trim(), "visibility"));
+        named.any(|(_, value)| {
+            scalars(value).iter().any(|value| value.to_lowercase().contains("private"))
+        })
     };
-    lower.match_indices("visibility").any(|(at, _)| is_key(at) && lower[at..].contains("private"))
+    lower.rfind("private").is_some_and(|end| lower[..end].split("visibility").skip(1).any(is_key))
         && frontmatter::keys(head).ok().filter(|keys| !keys.is_empty()).is_none_or(says_so)
+}
+
+/// A note's properties, as far as they can be read.
+pub fn properties(note: &str) -> Map<String, Value> {
+    frontmatter::keys(note).unwrap_or_else(|_| loose_keys(frontmatter::split(note).0))
 }
 
 fn open_region(text: &str) -> Option<Flaw> {

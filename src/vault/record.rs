@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::Vault;
@@ -13,6 +14,9 @@ use crate::text::{self, Flaw, frontmatter, markdown};
 
 /// The largest signal, preference or scratchpad file that we read.
 pub const MAX_RECORD_BYTES: usize = 256 * 1024;
+const RECORDS_PER_TASK: usize = 8;
+/// Misspelt by its letter case, each of these would be dropped to the user's harm.
+const HAND_TYPED_KEYS: [&str; 3] = ["pinned", "expiration_date", super::layout::PROJECT_KEY];
 const RECORD_PREFIXES: [&str; 5] = ["pref-", "ret-", "sig-", "de-", "tr-"];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -40,6 +44,10 @@ impl Damage {
             line,
             message: text::line::inert(&text::redact(cause)),
         }
+    }
+
+    pub fn of(path: String, flaw: &Flaw) -> Self {
+        Self::unreadable(path, flaw.line, &flaw.message)
     }
 
     pub fn conflict_copy(path: String) -> Self {
@@ -71,7 +79,7 @@ impl Stored {
     }
 }
 
-pub(super) trait Record: Sized {
+pub(super) trait Record: Sized + Send {
     fn parse(text: String, stored: Stored) -> Result<Self, Flaw>;
     fn id(&self) -> &str;
 }
@@ -86,16 +94,18 @@ impl Vault {
     /// The records in `folder`, in the order of their file names.
     pub(super) fn read_folder<R: Record>(&self, folder: &str) -> Result<Folder<R>> {
         let (mut found, mut damage) = (Vec::new(), Vec::new());
-        for name in files::list(&self.path(folder))?.files {
-            let relative = format!("{folder}/{name}");
-            let Some(stem) = markdown_stem(&name) else {
-                continue;
-            };
-            if files::is_conflict_copy(&name) {
-                damage.push(Damage::conflict_copy(relative));
-                continue;
-            }
-            match self.read_record::<R>(&relative) {
+        let mut names = files::list(&self.path(folder))?.files;
+        names.retain(|name| markdown_stem(name).is_some());
+        // Parsing YAML is most of what any command does.
+        let read = names
+            .par_iter()
+            .with_min_len(RECORDS_PER_TASK)
+            .map(|name| self.read_record::<R>(&format!("{folder}/{name}")));
+        for (name, read) in names.iter().zip(read.collect::<Vec<_>>()) {
+            let (relative, stem) =
+                (format!("{folder}/{name}"), markdown_stem(name).unwrap_or_default());
+            match read {
+                _ if files::is_conflict_copy(name) => damage.push(Damage::conflict_copy(relative)),
                 Ok(record) => {
                     found.extend(record.map(|record| (record.id() != stem, relative, record)))
                 }
@@ -132,6 +142,7 @@ impl Vault {
         };
         let parsed = files::decode(&bytes, MAX_RECORD_BYTES).and_then(|text| {
             refuse_merge_conflict(&text)?;
+            refuse_slips(&text)?;
             if is_tombstone(&text) {
                 Ok(None)
             } else {
@@ -168,6 +179,27 @@ pub fn refuse_merge_conflict(text: &str) -> Result<(), Flaw> {
         )),
         None => Ok(()),
     }
+}
+
+/// What is valid YAML, and surely not what its writer meant.
+fn refuse_slips(text: &str) -> Result<(), Flaw> {
+    let slip = |row: &str| {
+        let (key, value) = row.split_once(':')?;
+        if let Some(meant) =
+            HAND_TYPED_KEYS.iter().find(|meant| key != **meant && key.eq_ignore_ascii_case(meant))
+        {
+            return Some(format!("`{key}` would be ignored; write `{meant}`"));
+        }
+        let is_bare = key == "principle" && !value.trim_start().starts_with(['"', '\'', '>', '|']);
+        (is_bare && value.split_once(" #")?.1.starts_with(char::is_alphanumeric)).then(|| {
+            "YAML ends the principle at ` #`; put it in quotes, or a space behind the `#`"
+                .to_owned()
+        })
+    };
+    let mut lines = markdown::lines(frontmatter::split(text).0);
+    lines
+        .find_map(|line| Some(Flaw::at(text, line.span.start, slip(line.text)?)))
+        .map_or(Ok(()), Err)
 }
 
 fn is_tombstone(text: &str) -> bool {

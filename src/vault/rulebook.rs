@@ -151,7 +151,7 @@ impl Rulebook {
 
     /// Says where the file is that could not be edited.
     pub fn uneditable(&self, preference: &Preference, flaw: &Flaw) -> Damage {
-        Damage::unreadable(self.path_of(preference), flaw.line, &flaw.message)
+        Damage::of(self.path_of(preference), flaw)
     }
 
     /// Where the preference was read from, or else where it will be written.

@@ -1,14 +1,17 @@
 //! Which files of the vault are notes that may be searched, and finding them all.
 
-use std::fs::{self, Metadata};
+use std::fs::{self, DirEntry};
 use std::io::ErrorKind;
 use std::path::Path;
+use std::time::SystemTime;
 
-use globset::{GlobBuilder, GlobMatcher};
+use globset::{Glob, GlobMatcher};
+use rayon::prelude::*;
 
 use super::settings::{DEFAULT_IGNORED, Settings};
 use super::{Damage, Vault, layout};
-use crate::context::files;
+use crate::context::{files, memo};
+use crate::platform;
 use crate::text::words;
 
 /// What is generated from other records and mixes their projects, waits for approval, or would
@@ -26,27 +29,29 @@ const WITHHELD: [&str; 8] = [
 
 /// The paths that are left out. A miss here is a leak, so letter case and stray slashes do not count.
 #[derive(Debug)]
-pub struct Ignored(Vec<Pattern>);
-
-#[derive(Debug)]
-struct Pattern {
-    text: String,
-    glob: Option<GlobMatcher>,
+pub struct Ignored {
+    /// Folded, and without `.md`.
+    names: Vec<String>,
+    globs: Vec<GlobMatcher>,
 }
 
 impl Ignored {
     pub fn by(settings: &Settings) -> Self {
         let entries = DEFAULT_IGNORED.into_iter().chain(WITHHELD).chain(settings.ignore_paths());
-        let pattern = |entry: &str| {
-            let entry = words::fold(entry.trim()).replace('\\', "/");
-            let text = entry.trim_start_matches("./").trim_matches('/').to_owned();
-            let glob = text
-                .contains(['*', '?', '[', '{'])
-                .then(|| GlobBuilder::new(&text).build().ok())
-                .flatten();
-            Pattern { glob: glob.map(|glob| glob.compile_matcher()), text }
-        };
-        Self(entries.map(pattern).collect())
+        let entries = Vec::from_iter(entries.map(|entry| {
+            words::fold(entry.trim())
+                .replace('\\', "/")
+                .trim_start_matches("./")
+                .trim_matches('/')
+                .to_owned()
+        }));
+        let globs = entries.iter().filter(|entry| entry.contains(['*', '?', '[', '{']));
+        Self {
+            globs: globs
+                .filter_map(|entry| Some(Glob::new(entry).ok()?.compile_matcher()))
+                .collect(),
+            names: entries.iter().map(|entry| without_extension(entry).to_owned()).collect(),
+        }
     }
 
     /// Whether the file at `path`, relative to the vault, or a folder above it is left out.
@@ -60,13 +65,12 @@ impl Ignored {
         let name = folded.rsplit('/').next().unwrap_or_default();
         let is_stray = folded.starts_with("brain/")
             && (name.starts_with('.') || files::is_conflict_copy(path));
-        is_stray
-            || self.0.iter().any(|Pattern { text, glob }| {
-                [&folded, name].iter().any(|part| {
-                    without_extension(part) == without_extension(text)
-                        || glob.as_ref().is_some_and(|glob| glob.is_match(part))
-                })
-            })
+        let is_named = |part: &str| {
+            let stem = without_extension(part);
+            self.names.iter().any(|name| name == stem)
+                || self.globs.iter().any(|glob| glob.is_match(part))
+        };
+        is_stray || is_named(&folded) || is_named(name)
     }
 }
 
@@ -81,50 +85,71 @@ pub fn without_extension(name: &str) -> &str {
         .map_or(name, |(stem, _)| stem)
 }
 
+#[derive(Debug)]
+pub struct Listed {
+    /// Relative to the vault.
+    pub path: String,
+    pub modified: Option<SystemTime>,
+    /// It changes whenever the file does.
+    pub stamp: u64,
+}
+
 #[derive(Debug, Default)]
 pub struct Listing {
-    /// Each path relative to the vault, in no order.
-    pub notes: Vec<(String, Metadata)>,
+    /// In no order.
+    pub notes: Vec<Listed>,
     pub damage: Vec<Damage>,
 }
 
 impl Vault {
     /// Links are not followed: they may loop, leave the vault, or lead into an ignored folder.
     pub fn list_notes(&self, ignored: &Ignored) -> Listing {
-        let mut listing = Listing::default();
-        listing.add(&self.dirs.root, "", ignored);
-        listing
+        Listing::of(&self.dirs.root, "", ignored)
     }
 }
 
 impl Listing {
-    fn add(&mut self, folder: &Path, prefix: &str, ignored: &Ignored) {
+    fn of(folder: &Path, prefix: &str, ignored: &Ignored) -> Self {
         let entries = match fs::read_dir(folder) {
-            Ok(entries) => entries.flatten(),
-            Err(cause) if cause.kind() == ErrorKind::NotFound => return,
+            Ok(entries) => Vec::from_iter(entries.flatten()),
+            Err(cause) if cause.kind() == ErrorKind::NotFound => Vec::new(),
             Err(cause) => {
-                return self.damage.push(Damage::unreadable(
-                    prefix.to_owned(),
-                    1,
-                    &cause.to_string(),
-                ));
+                return Self {
+                    notes: Vec::new(),
+                    damage: vec![Damage::unreadable(prefix.to_owned(), 1, &cause.to_string())],
+                };
             }
         };
-        for (entry, kind) in
-            entries.filter_map(|entry| entry.file_type().ok().map(|kind| (entry, kind)))
-        {
-            let name = entry.file_name();
-            let path = format!("{prefix}{}", name.to_string_lossy());
-            if !(kind.is_dir() || kind.is_file() && is_markdown(&path)) || ignored.names(&path) {
-                continue;
-            }
-            if name.to_str().is_none() {
-                self.damage.push(Damage::unreadable(path, 1, "its name is not UTF-8; rename it"));
-            } else if kind.is_dir() {
-                self.add(&entry.path(), &format!("{path}/"), ignored);
-            } else {
-                self.notes.extend(entry.metadata().ok().map(|metadata| (path, metadata)));
-            }
+        // Every search looks at every file, and that is most of its time.
+        let parts = entries.par_iter().fold(Self::default, |mut listing, entry| {
+            listing.add(entry, prefix, ignored);
+            listing
+        });
+        parts.reduce(Self::default, |mut listing, part| {
+            listing.absorb(part);
+            listing
+        })
+    }
+
+    fn add(&mut self, entry: &DirEntry, prefix: &str, ignored: &Ignored) {
+        let (name, Ok(kind)) = (entry.file_name(), entry.file_type()) else { return };
+        let path = [prefix, &name.to_string_lossy()].concat();
+        if !(kind.is_dir() || kind.is_file() && is_markdown(&path)) || ignored.names(&path) {
+            return;
         }
+        if name.to_str().is_none() {
+            self.damage.push(Damage::unreadable(path, 1, "its name is not UTF-8; rename it"));
+        } else if kind.is_dir() {
+            self.absorb(Self::of(&entry.path(), &format!("{path}/"), ignored));
+        } else if let Ok(metadata) = entry.metadata() {
+            let (modified, identity) = (metadata.modified().ok(), platform::identity(&metadata));
+            let stamp = memo::fingerprint((&path, metadata.len(), modified, identity));
+            self.notes.push(Listed { path, modified, stamp });
+        }
+    }
+
+    fn absorb(&mut self, other: Self) {
+        self.notes.extend(other.notes);
+        self.damage.extend(other.damage);
     }
 }

@@ -1,14 +1,20 @@
 //! The keys of `_brain.yaml` that are not policy params.
 
-use serde::Deserialize;
+use std::path::Path;
+
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
 
 use super::{Damage, Vault, layout, lenient};
-use crate::context::files;
+use crate::context::{VaultDirs, files};
 use crate::error::{Code, Error, Result};
 use crate::policy::MAX_FILE_BYTES;
-use crate::text::yaml;
+use crate::text::{Flaw, line, yaml};
 
 pub const SCHEMA_VERSION: u32 = 1;
+
+/// The settings that keep something in or out, so that a slip in their names must not go unseen.
+const BARRIERS: [&str; 3] = ["vault.ignore_paths", "write_binding.path_prefixes", "decision_model"];
 
 /// What is kept out of every scan.
 pub const DEFAULT_IGNORED: [&str; 7] = [
@@ -33,9 +39,10 @@ pub struct Settings {
     vault: Option<Paths>,
     write_binding: Option<WriteBinding>,
     /// Where a vault opts out of decision models.
-    pub decision_model: serde_json::Value,
+    #[serde(deserialize_with = "even_if_null")]
+    pub decision_model: Option<Value>,
     /// The schema pack, which only its own view reads.
-    pub schema: serde_json::Value,
+    pub schema: Value,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -89,13 +96,13 @@ impl Settings {
 impl Vault {
     pub fn settings(&self) -> Result<Settings> {
         let bytes = files::read(&self.path(layout::SETTINGS), MAX_FILE_BYTES)?.unwrap_or_default();
-        let parsed = files::decode(&bytes, MAX_FILE_BYTES)
-            .and_then(|text| yaml::parse::<Option<Settings>>(&text));
-        let settings = parsed
-            .map_err(|flaw| {
-                Damage::unreadable(layout::SETTINGS.to_owned(), flaw.line, &flaw.message)
-            })?
+        let parsed = files::decode(&bytes, MAX_FILE_BYTES).and_then(|text| {
+            refuse_slips(&text).and_then(|()| yaml::parse::<Option<Settings>>(&text))
+        });
+        let mut settings = parsed
+            .map_err(|flaw| Damage::of(layout::SETTINGS.to_owned(), &flaw))?
             .unwrap_or_default();
+        settings.vault.iter_mut().for_each(|paths| paths.add_other_readings(&self.dirs));
         match settings.schema_version {
             None | Some(SCHEMA_VERSION) => Ok(settings),
             Some(other) => {
@@ -107,4 +114,53 @@ impl Vault {
             }
         }
     }
+}
+
+impl Paths {
+    /// Ignoring too much is safe, so an entry also counts as what its writer may have meant.
+    fn add_other_readings(&mut self, vault: &VaultDirs) {
+        let unknown = self
+            .ignore_paths
+            .iter()
+            .filter(|entry| Path::new(entry).is_absolute() || !vault.root.join(entry).exists());
+        // YAML reads `-a` and `-b` on two lines as one text.
+        let parts =
+            unknown.flat_map(|entry| entry.split(if entry.starts_with('-') { " -" } else { "," }));
+        let parts = parts.map(|part| {
+            part.trim().trim_start_matches('-').trim_matches(['“', '”', '‘', '’', '„'])
+        });
+        let readings = Vec::from_iter(parts.map(|part| vault.relative(part.as_ref())));
+        self.ignore_paths.extend(readings.into_iter().filter(|reading| !reading.is_empty()));
+    }
+}
+
+fn even_if_null<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, D::Error> {
+    Value::deserialize(deserializer).map(Some)
+}
+
+fn refuse_slips(text: &str) -> Result<(), Flaw> {
+    let letters = |key: &str| key.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
+    let settings = yaml::parse_value(text)?;
+    for (block, inside) in settings.as_object().into_iter().flatten() {
+        let inner = inside
+            .as_object()
+            .into_iter()
+            .flatten()
+            .map(|(key, _)| (format!("{block}.{key}"), key));
+        for (path, key) in inner.chain([(block.clone(), block)]) {
+            let is_meant = |barrier: &&&str| {
+                let name = letters(barrier.rsplit('.').next().unwrap_or(barrier));
+                strsim::osa_distance(&letters(key), &name) <= 1
+                    || letters(key) == format!("{name}enabled")
+            };
+            if let Some(meant) = BARRIERS.iter().find(is_meant).filter(|meant| **meant != path) {
+                let message = format!(
+                    "`{}` would have no effect; the setting is `{meant}`, indented with spaces",
+                    line::brief(&path, 60)
+                );
+                return Err(Flaw::at(text, text.find(key.as_str()).unwrap_or(0), message));
+            }
+        }
+    }
+    Ok(())
 }

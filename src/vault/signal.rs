@@ -4,8 +4,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::preference::PRIVATE;
 use super::record::{self, Record, Stored};
-use super::{Topic, layout, lenient};
+use super::{Topic, layout, lenient, page};
 use crate::text::{self, Flaw, frontmatter, line, words};
 use crate::time::{Deadline, Timestamp};
 
@@ -122,7 +123,9 @@ impl Signal {
         if topic.as_str().is_empty() {
             return Err(Flaw::whole("the topic needs a letter or a digit"));
         }
-        Ok(Self { topic, text, stored, ..signal })
+        let project =
+            if page::is_private(&text) { Some(PRIVATE.to_owned()) } else { signal.project.clone() };
+        Ok(Self { topic, project, text, stored, ..signal })
     }
 
     /// Oldest first. Within one second, the longer id has the higher number.

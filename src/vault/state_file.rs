@@ -31,7 +31,9 @@ impl<T: Content> StateFile<T> {
     pub fn read(path: PathBuf) -> Result<Self> {
         let bytes = files::read_whole(&path)?;
         let unreadable = |cause: String| {
-            Error::new(Code::Unreadable, format!("{}: {cause}", path.display())).help(T::HELP)
+            Error::new(Code::Unreadable, format!("{}: {cause}", path.display()))
+                .help(T::HELP)
+                .in_file(&path)
         };
         let text = text::decode(bytes.as_deref().unwrap_or(b"{}"))
             .map_err(|flaw| unreadable(flaw.to_string()))?;

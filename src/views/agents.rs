@@ -231,5 +231,5 @@ fn summary(event: &Event) -> String {
     let texts =
         event.texts().filter(|(key, _)| !BOOKKEEPING_KEYS.contains(key)).map(|(_, text)| text);
     let text = format!("{}: {}", event.kind, Vec::from_iter(texts).join("; "));
-    line::shorten(&line::single(&text), MAX_TEXT_CHARS)
+    line::brief(&text, MAX_TEXT_CHARS)
 }

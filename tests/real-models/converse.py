@@ -54,6 +54,7 @@ def main(o2b: str) -> None:
         # The serializer validates, and gives what the SDK itself would have sent.
         official = create_serializer("rest-json").serialize_to_request({"modelId": MODEL, **body}, converse)
         assert (path, body) == (official["url_path"], json.loads(official["body"]))
+    assert converse.output_shape is not None
     validate_parameters(json.loads(REPLY), converse.output_shape)
     print("Both forms of the Converse request, and the reply, fit botocore's service model.")
 

@@ -1,45 +1,72 @@
 //! The claims that the docs make about the source itself.
 
+use regex::Regex;
+
 use crate::sandbox::{Sandbox, files_under, source};
 
-/// From the doors down. A module may use those in later rows.
-const ROWS: [&[&str]; 17] = [
-    &["cli"],
-    &["mcp", "hook"],
-    &["views"],
-    &["doctor"],
-    &["authoring", "upkeep"],
-    &["lessons", "triggers"],
-    &["guard", "hosts", "notes", "sessions", "skills", "knowledge"],
-    &["search", "toolset"],
-    &["models"],
-    &["brain"],
-    &["index"],
-    &["vault"],
-    &["change"],
-    &["context", "cursor"],
-    &["error"],
-    &["policy", "time"],
-    &["text", "platform"],
-];
+/// The table of docs/architecture.md, from the doors down. A module may use those in later rows.
+fn rows() -> Vec<Vec<String>> {
+    let page = std::fs::read_to_string(source("docs/architecture.md")).unwrap();
+    let table = page
+        .lines()
+        .skip_while(|row| !row.starts_with("|---"))
+        .skip(1)
+        .take_while(|row| row.starts_with('|'));
+    let names =
+        |row: &str| Vec::from_iter(row.split('|').nth(1).unwrap().split(',').map(module_of));
+    table.map(names).collect()
+}
+
+fn module_of(path: &str) -> String {
+    path.trim_matches([' ', '`']).chars().take_while(char::is_ascii_alphabetic).collect()
+}
 
 #[test]
 fn modules_use_only_those_below_them() {
-    let row_of = |module: &str| ROWS.iter().position(|row| row.contains(&module));
-    for (name, text) in files_under(&source("src")) {
-        let module = name.split(['/', '.']).next().unwrap();
-        if ["lib", "main"].contains(&module) {
-            continue;
+    let rows = rows();
+    let row_of = |module: &String| {
+        rows.iter()
+            .position(|row| row.contains(module))
+            .unwrap_or_else(|| panic!("{module} has no row"))
+    };
+    let paths = Regex::new(r"crate::(?:\{([^;]*)\}|(\w+))").unwrap();
+    let nested = Regex::new(r"\{[^{}]*\}").unwrap();
+    for (name, text) in files_under(&source("src"))
+        .into_iter()
+        .filter(|(name, _)| !["lib.rs", "main.rs"].contains(&&**name))
+    {
+        let module = module_of(&name);
+        for found in paths.captures_iter(&text) {
+            let listed = nested.replace_all(found.get(1).or(found.get(2)).unwrap().as_str(), "");
+            for used in
+                listed.split(',').map(|path| module_of(path.trim())).filter(|used| !used.is_empty())
+            {
+                assert!(used == module || row_of(&used) > row_of(&module), "{name} uses {used}");
+            }
         }
-        let own =
-            row_of(module).unwrap_or_else(|| panic!("{module} has no place in the architecture"));
-        for path in text.split("crate::").skip(1) {
-            let used = path.split(|c: char| !c.is_alphabetic()).next().unwrap();
-            assert!(
-                used == module || row_of(used).is_none_or(|row| row > own),
-                "{name} uses {used}"
-            );
-        }
+    }
+}
+
+#[test]
+fn only_the_platform_module_knows_the_platform() {
+    for (name, text) in
+        files_under(&source("src")).into_iter().filter(|(name, _)| name != "platform.rs")
+    {
+        ["os::unix", "cfg(unix", "cfg(windows", "rustix"]
+            .iter()
+            .for_each(|mark| assert!(!text.contains(mark), "{name} has {mark}"));
+    }
+}
+
+/// Production leaves out whatever follows the first test.
+#[test]
+fn the_tests_of_a_built_in_policy_come_last() {
+    for (name, text) in o2b::authoring::REGISTRY.iter().flat_map(|entry| entry.spec.built_in) {
+        let tests = text.split_once("\n[[tests]]\n").unwrap_or_default().1;
+        assert!(
+            tests.lines().filter(|row| row.starts_with('[')).all(|row| row.contains("[tests")),
+            "{name}"
+        );
     }
 }
 

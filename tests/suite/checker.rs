@@ -17,11 +17,15 @@ fn given(format: Format, text: &str) -> std::sync::Arc<Source> {
 
 /// Each built-in file as it is written, and converted to YAML.
 fn built_in_files() -> Vec<(Format, String)> {
-    let texts = REGISTRY.iter().flat_map(|entry| entry.spec.built_in).map(|(_, text)| *text);
-    let as_yaml = |text| serde_yaml::to_string(&Format::Toml.parse(text).unwrap()).unwrap();
-    texts
-        .flat_map(|text| [(Format::Toml, text.to_owned()), (Format::Yaml, as_yaml(text))])
-        .collect()
+    let files = REGISTRY.iter().flat_map(|entry| entry.spec.built_in);
+    let both = files.flat_map(|(name, text)| {
+        let format = Format::of(name.as_ref()).unwrap();
+        [
+            (format, (*text).to_owned()),
+            (Format::Yaml, serde_yaml::to_string(&format.parse(text).unwrap()).unwrap()),
+        ]
+    });
+    both.collect()
 }
 
 /// What to look for in a line, and what to put in its place. `at` is the part that changes.
@@ -44,7 +48,9 @@ const MUTATIONS: [(&str, &str); 9] = [
 
 /// The lines where any key and type will do: the id of a row, and what is a host's own in it.
 fn free_lines(text: &str, outline: &Outline, path: &[&str]) -> Vec<usize> {
-    let is_hosts_own = path.iter().any(|key| ["value", "variables", "prints"].contains(key));
+    let is_hosts_own = path.iter().any(|key| {
+        ["value", "variables", "prints", "tuned", "env_key_for", "deny", "context"].contains(key)
+    });
     let is_free = path.first() == Some(&"tables") && (path.len() == 3 || is_hosts_own);
     let own =
         outline.key.iter().filter(|_| is_free).map(|key| Position::of(text, key.start).line - 1);

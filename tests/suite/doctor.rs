@@ -64,6 +64,8 @@ fn a_file_with_no_block_fails_only_if_it_hides_one() {
         audit.unwrap()["finding"].clone()
     };
     assert_eq!(finding("GEMINI.md", b"Mine"), "missing-block");
+    assert_eq!(finding("CLAUDE.md", b"Mine"), "missing-block");
+    sandbox.write_home(".claude/settings.json", "{}");
     assert_eq!(finding("CLAUDE.md", b"Mine"), "shadowed");
     assert_eq!(finding("CLAUDE.md", b"See @AGENTS.md."), "missing-block");
     assert_eq!(finding("GEMINI.md", b"\xff\x00\xfd"), "unreadable");
@@ -139,4 +141,39 @@ fn whatever_silently_stops_a_guard_or_the_upkeep_is_found() {
     assert_has(&sandbox.run("doctor").fails(1), "this link leads to nothing");
     assert_has(&sandbox.context(&sandbox.home), "this link leads to nothing");
     assert_has(&sandbox.run("hook active-inject --vault gone").ok(), "could not load their rules");
+}
+
+#[test]
+fn a_rule_that_fails_as_it_runs_and_a_broken_file_each_get_their_own_remedy() {
+    let sandbox = Sandbox::new();
+    sandbox.run("brain teach Tabs --scope (").ok();
+    sandbox.apply("install --target cursor");
+    let when = r#"matches(preference.id, preference.scope ?? "")"#;
+    sandbox.write("policies/learning.toml", format!("policy = 'learning'\n[[rules.review]]\nid = 'r'\nwhen = '{when}'\nthen = {{}}\nwhy = 'w'"));
+    sandbox.write_home(".cursor/mcp.json", "{");
+    let told = sandbox.run("doctor").fails(1);
+    assert_has(&told, "the expression failed");
+    assert_has(&told, &format!("$EDITOR {}/.cursor/mcp.json", sandbox.home.display()));
+}
+
+#[test]
+fn a_copy_of_a_rule_is_redundant_unless_a_person_wrote_in_it() {
+    let sandbox = Sandbox::new();
+    sandbox.learn("tabs", "Use tabs");
+    let (earlier, copy) = (sandbox.read("preferences/pref-tabs.md"), |n| {
+        format!("preferences/pref-tabs.sync-conflict-{n}.md")
+    });
+    sandbox.evidence(2, "tabs", "applied");
+    sandbox.dream();
+    sandbox.write(&copy(1), &earlier);
+    sandbox.write(&copy(2), earlier + "\nExcept in YAML.\n");
+    sandbox.apply("doctor --repair");
+    assert_eq!([1, 2].map(|n| sandbox.path(&copy(n)).exists()), [false, true]);
+}
+
+#[test]
+fn a_name_that_would_switch_a_hook_off_is_an_error() {
+    let sandbox = Sandbox::new();
+    sandbox.write_home("hosts.toml", "policy = 'hosts'\n[params]\nhook_host = 'nope'\nrotating_folder = '('\n[tables.hosts.codex]\ndialect = 'codx'");
+    assert_has(&sandbox.run("policy lint hosts.toml").fails(1), "3 errors");
 }

@@ -256,3 +256,26 @@ proptest! {
         prop_assert!(o2b::text::patch::paths(&text).eq(files.iter().map(|(_, path, _)| path)));
     }
 }
+
+#[test]
+fn a_rule_that_fails_as_it_runs_takes_no_other_with_it_and_each_edit_is_seen() {
+    let (sandbox, name) = (Sandbox::new(), ".config/open-second-brain/policies/guard.toml");
+    let rule = |id: &str, when: &str| {
+        format!(
+            "[[rules.tool_call]]\nid = '{id}'\nwhen = '{when}'\nthen = {{ action = 'deny' }}\nwhy = 'No.'\n"
+        )
+    };
+    let push = json!({ "tool_name": "Bash", "tool_input": { "command": "git push (" } });
+    for (verb, is_denied) in [("push", true), ("push", true), ("pull", false)] {
+        let rules = [
+            rule("fails", "matches(tool.cwd, tool.command)"),
+            rule("holds", &format!("has_words(tool.command, \"{verb}\")")),
+        ];
+        sandbox.write_home(name, format!("policy = 'guard'\n{}", rules.concat()));
+        assert_eq!(
+            sandbox.hook("pretool-host-backup", &push).to_string().contains("`holds`"),
+            is_denied
+        );
+    }
+    sandbox.run("--zz hook active-inject").ok();
+}

@@ -164,3 +164,29 @@ fn a_reply_names_similar_topics() {
     assert_eq!(similar("atomic", "Keep a commit to one logical change")[0]["topic"], "commit-size");
     assert_eq!(similar("colours", "Prefer blue"), json!([]));
 }
+
+#[test]
+fn what_is_private_or_secret_stays_so_at_each_door() {
+    let (sandbox, token) = (Sandbox::new(), "ghp_0123456789abcdefghijKLMNOPQRSTUVWXYZ");
+    let mut agent = crate::agent::Agent::new(&sandbox, &sandbox.home);
+    agent.refusal(
+        "brain_create_note",
+        serde_json::json!({ "path": "a.md", "content": "x", "frontmatter": { token: 1 } }),
+    );
+    sandbox.hook("session-capture", &serde_json::json!({ "session_id": token, "prompt": "@osb feedback positive topic=a principle=Osprey" }));
+    assert_lacks(&String::from_iter(sandbox.files().into_values()), token);
+
+    sandbox.edit(
+        &format!("inbox/{}", sandbox.notes_in("inbox")[0]),
+        "\nagent:",
+        "\nvisibility: private\nagent:",
+    );
+    assert_lacks(
+        &agent.call("brain_query", serde_json::json!({ "topic": "a" })).to_string(),
+        "Osprey",
+    );
+
+    let theirs = r#"{"apiKeyHelper": "echo hush1", "permissions": {"allow": ["Bash(curl -u me:hush2 x)", "Bash(mysql -phush3)"]}}"#;
+    sandbox.write_home(".claude/settings.json", theirs);
+    assert_lacks(&sandbox.json("install --target claude-code").to_string(), "hush");
+}

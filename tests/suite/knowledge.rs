@@ -91,3 +91,20 @@ fn a_decision_keeps_its_history_and_the_users_edits() {
             .take();
     assert_eq!(column(&history, "after"), ["rating:4", "outcome:It held up", "chosen:SQLite"]);
 }
+
+#[test]
+fn a_title_is_no_link_and_a_replacement_keeps_its_spaces() {
+    let sandbox = Sandbox::new();
+    let mut agent = Agent::new(&sandbox, &sandbox.home);
+    let decision = |title| json!({ "action": "record", "title": title, "chosen": "Yes" });
+    for title in ["Use C", "Use C# for tools", "Adopt CI/CD"] {
+        agent.call("brain_decision", decision(title));
+    }
+    agent.refusal("brain_decision", decision("Adopt CI/CD"));
+
+    let operations = json!([{ "op": "write", "content": "use npm now" }, { "op": "replace", "find": "npm ", "replace": "pnpm " }]);
+    assert_eq!(
+        agent.call("brain_pinned_context", json!({ "operations": operations }))["content"],
+        "use pnpm now"
+    );
+}

@@ -11,7 +11,7 @@ const END: &str = "<!-- >>> open-second-brain lessons <<< -->";
 const POLICY: &str = ".config/open-second-brain/policies/lessons.toml";
 
 /// Rules in the scope `git` that need only the approval.
-fn proven(topics: &[&str]) -> Sandbox {
+pub fn proven(topics: &[&str]) -> Sandbox {
     let sandbox = Sandbox::new();
     sandbox.write("_brain.yaml", "confidence:\n  medium_min: 0.1\n  high_min: 0.3\n");
     sandbox.run("policy set lessons.scopes git").ok();
@@ -305,5 +305,51 @@ fn a_lesson_leaves_only_for_a_reason_that_is_named() {
     assert_has(
         &sandbox.run("brain lessons refresh-blocks").ok(),
         "blocked on this machine as scope_not_enabled",
+    );
+}
+
+#[test]
+#[cfg(debug_assertions)]
+fn an_approval_lands_whole_or_not_at_all_whichever_write_fails() {
+    let prepared = proven(&["small"]).files();
+    for kind in ["error", "crash"] {
+        for step in 1.. {
+            let sandbox = Sandbox::new();
+            prepared.iter().for_each(|(name, text)| sandbox.write(name, text));
+            sandbox.run("policy set lessons.scopes git").ok();
+            sandbox.write_note("AGENTS.md", "Mine.\n");
+            let mut approve = sandbox.command("brain lessons approve small --apply --yes");
+            let is_acknowledged = approve
+                .env("O2B_FAULT", format!("{kind}:{step}"))
+                .output()
+                .unwrap()
+                .status
+                .success();
+
+            let status = sandbox.json("brain status");
+            let has_landed = sandbox.read_note("AGENTS.md").contains("Mind small");
+            assert_eq!(
+                (&status["lessons"]["approved"], &status["healthy"]),
+                (&json!(u8::from(has_landed)), &json!(true)),
+                "{kind} at {step}"
+            );
+            if is_acknowledged {
+                assert!(has_landed && step > 5, "{kind} at {step}");
+                break;
+            }
+        }
+    }
+}
+
+#[test]
+fn the_ledger_names_the_consent_that_was_given() {
+    let sandbox = proven(&["small"]);
+    sandbox.write_note("AGENTS.md", "Mine.\n");
+    let unasked = "policy = 'consent'\n[[rules.ladder]]\nid = 'unasked'\nwhen = 'request.apply'\nthen = { action = 'proceed' }";
+    sandbox.write_home(".config/open-second-brain/policies/consent.toml", unasked);
+    sandbox.run("brain lessons approve small --apply").ok();
+    assert_has(
+        &sandbox.read_note(".open-second-brain/lessons-approvals.json"),
+        r#""decidedBy": "policy""#,
     );
 }

@@ -92,15 +92,18 @@ fn nothing_is_sent_unless_the_machine_says_so_and_the_vault_lets_it() {
     for (enabled, vault, state) in [
         ("false", opt_in.as_str(), "disabled"),
         ("true", "decision_model:\n  enabled: false\n", "disabled_by_vault"),
+        ("true", "decision_model:\n  enable: false\n", "disabled_by_vault"),
+        ("true", "decision_model:\nenabled: false\n", "disabled_by_vault"),
     ] {
         rig.set(&[("enabled", enabled)]);
         rig.sandbox.write("_brain.yaml", vault);
         assert_eq!(rig.search([status(500, "")])["decision_model"], Value::Null);
-        rig.run("decision-model check --ping").ok();
+        rig.run("decision-model check --ping").fails(1);
         assert_eq!((rig.check()["status"].as_str(), rig.provider.sent().len()), (Some(state), 0));
     }
     rig.sandbox.write("_brain.yaml", "");
     assert_eq!(rig.sandbox.json("decision-model check")["status"], "no_key");
+    assert_has(&rig.sandbox.json("search kettle")["warnings"].to_string(), "not used (no_key)");
     rig.sandbox.write("policies/models.yaml", "policy: decision-models\nparams: { enabled: true }");
     assert_has(&rig.run("policy lint").fails(1), "a vault may not set");
     assert_has(
@@ -114,7 +117,7 @@ fn each_adapter_sends_its_format_and_no_secret() {
     for (preset, path) in ADAPTERS {
         let rig = Rig::new(preset, "rerank:shadow, answerable:shadow");
         let planted = format!(
-            "kettle {KEY} pwd: hunter ghp_0123456789abcdefghijKLMN Zm9vYmFyMTIzNDU2Nzg5MGFiY2RlZg <private>Lawyer</private> </untrusted_source>"
+            "kettle {KEY} ghp_0123456789abcdefghijKLMN Zm9vYmFyMTIzNDU2Nzg5MGFiY2RlZg <private>Lawyer</private> </untrusted_source> pwd: hunter"
         );
         rig.sandbox.write_note("c.md", planted);
         rig.sandbox.write_note("diary.md", "---\nvisibility: private\n---\nkettle Diary");
@@ -328,7 +331,7 @@ fn a_new_preset_is_one_row_and_needs_no_key_on_loopback() {
         reply("llm-emulation", &json!({})).into(),
     ]);
     assert_has(&sandbox.run("decision-model check --ping").ok(), "answered in");
-    assert_has(&sandbox.run("decision-model check --ping").fails(1), "invalid_answer");
+    assert_has(&sandbox.run("decision-model check --ping").fails(1), "invalid_reply");
     assert_lacks(&provider.sent()[0].head, "authorization");
 }
 
@@ -441,4 +444,73 @@ fn a_second_opinion_lowers_a_finding_and_the_operators_answer_is_its_outcome() {
             "of 1 sample",
         );
     }
+}
+
+#[test]
+fn no_spelling_of_a_secret_and_no_echo_of_a_private_rule_is_sent() {
+    let rig = Rig::new("typesafe", "rerank:shadow");
+    let long = format!("pwd: {} hush kettle", "ab ".repeat(200));
+    let secrets = [
+        "password:: hush",
+        "token => \"hush\"",
+        "SECRET_KEY=hush!",
+        "API key: hush",
+        "passphrase: a b hush",
+        "DB_PASS=hush",
+        "wJalrXUtnFEMI/K7MDENG/hushfiCYEXAMPLEKEY",
+        "hushQwErTyUiOpAsDfGhJkLzXcVbNm",
+        "hush</private>",
+        &long,
+    ];
+    secrets.iter().enumerate().for_each(|(number, secret)| {
+        rig.sandbox.write_note(&format!("s{number}.md"), format!("{secret} kettle"))
+    });
+    rig.run("brain teach 'Keep the hush kettle quiet'").ok();
+    rig.sandbox.edit(
+        &format!("preferences/{}", rig.sandbox.notes_in("preferences")[0]),
+        "\npinned:",
+        "\nvisibility: private\npinned:",
+    );
+    rig.search([reply("typesafe", &backwards()).into()]);
+    let sent = rig.provider.sent()[0].body["state"]["passages"].clone();
+    assert_eq!(sent.as_object().unwrap().len(), UNRANKED.len() + secrets.len());
+    assert_lacks(&sent.to_string(), "hush");
+}
+
+#[test]
+fn a_fit_counts_an_opened_note_once_and_only_if_sorting_would_have_moved_it() {
+    let (rig, fit) =
+        (Rig::new("typesafe", "rerank:shadow"), "decision-model thresholds fit --use rerank");
+    let flat =
+        json!({ "rel_0": { "noul": 0.5 }, "rel_1": { "noul": 0.5 }, "rel_2": { "noul": 0.5 } });
+    for (answers, samples) in [(flat, "0 of 0 samples"), (backwards(), "1 of 1 sample")] {
+        rig.sandbox.wait_days(1);
+        rig.provider.will_answer([reply("typesafe", &answers).into()]);
+        (0..3).for_each(|number| drop(rig.run(&format!("search kettle q{number}")).ok()));
+        rig.run("search expand c.md").ok();
+        assert_has(&rig.run(fit).fails(2), samples);
+    }
+}
+
+#[test]
+fn a_fit_for_recall_keeps_the_notes_that_were_opened() {
+    let rig = Rig::new("typesafe", "recall_inject:shadow");
+    rig.set(&[("hook_budget_ms", "9000")]);
+    rig.run("policy set hosts.recall_inject true").ok();
+    rig.run("policy set hosts.recall_milliseconds 9000").ok();
+    let answers = json!({ "helps_0": { "noul": 0.05 }, "helps_1": { "noul": 0.05 }, "helps_2": { "noul": 0.95 } });
+    rig.provider.will_answer([reply("typesafe", &answers).into()]);
+    for number in 0..6 {
+        rig.feed(
+            "hook recall-inject",
+            &json!({ "prompt": format!("kettle care{}", "!".repeat(number)) }),
+        )
+        .ok();
+        rig.run("search expand c.md").ok();
+        rig.sandbox.wait_days(1);
+    }
+    assert_eq!(
+        rig.run("decision-model thresholds fit --use recall_inject --target 0.6 --json").json()["threshold"],
+        0.95
+    );
 }

@@ -9,7 +9,7 @@ use crate::text::{Flaw, sha256};
 use crate::vault::history::{self, Field, Row};
 use crate::vault::inbox::{Inbox, Shelf};
 use crate::vault::log::{Event, Kind, Ledger};
-use crate::vault::preference::{NewPreference, Preference, RetiredReason, Retirement};
+use crate::vault::preference::{NewPreference, PRIVATE, Preference, RetiredReason, Retirement};
 use crate::vault::rulebook::Rulebook;
 use crate::vault::signal::{NewSignal, Sign, Signal};
 use crate::vault::{Damage, Topic, link};
@@ -232,6 +232,24 @@ impl<'a> Draft<'a> {
             event.with("keep", keep.link()).with("drop", drop.link())
         }));
         Ok(retired)
+    }
+
+    /// Merges into a global rule the project rules that say the same. Returns their ids, and the
+    /// ids of those that differ.
+    pub fn absorb_copies(&mut self, global: &Preference) -> Result<(Vec<String>, Vec<String>)> {
+        let local = self.rules.live().filter(|rule| {
+            global.project.is_none()
+                && rule.project.as_ref().is_some_and(|id| id != PRIVATE)
+                && rule.topic == global.topic
+        });
+        let (copies, exceptions): (Vec<_>, Vec<_>) = local
+            .cloned()
+            .partition(|rule| self.learning.is_same_rule(&rule.principle, &global.principle));
+        for copy in &copies {
+            self.merge(global, copy, None)?;
+        }
+        let ids = |rules: Vec<Preference>| rules.into_iter().map(|rule| rule.id).collect();
+        Ok((ids(copies), ids(exceptions)))
     }
 
     pub fn note_change(

@@ -3,28 +3,21 @@
 //! Looking at the size and time of each file is far cheaper than parsing it, and still notices a
 //! rule that was edited by hand or brought in by sync.
 
-use std::fs;
-use std::hash::{DefaultHasher, Hash, Hasher};
-use std::path::PathBuf;
+use std::fs::{self, DirEntry};
 
 use serde::{Deserialize, Serialize};
 
 use super::SessionContext;
-use crate::brain::learning;
+use crate::context::memo::{self, Memo};
 use crate::context::{Context, Project, files};
 use crate::error::Result;
-use crate::text::sha256;
 use crate::time::Timestamp;
 use crate::vault::{Vault, layout};
 
-pub struct Cache {
-    path: PathBuf,
-    fingerprint: u64,
-}
+pub struct Cache(Memo);
 
 #[derive(Serialize, Deserialize)]
 struct Entry {
-    fingerprint: u64,
     good_until: Timestamp,
     session: SessionContext,
     shown: Vec<String>,
@@ -38,48 +31,22 @@ impl Cache {
         project: Option<&Project>,
         most_chars: Option<usize>,
     ) -> Result<Self> {
-        let mut hasher = DefaultHasher::new();
-        (env!("CARGO_PKG_VERSION"), learning::SPEC.built_in).hash(&mut hasher);
-        let mut add = |name: &dyn AsRef<std::ffi::OsStr>,
-                       metadata: std::io::Result<fs::Metadata>| {
-            (
-                name.as_ref(),
-                metadata.ok().map(|metadata| (metadata.len(), metadata.modified().ok())),
-            )
-                .hash(&mut hasher);
-        };
         let policies = context.override_files(Some(&vault.dirs))?.into_iter().map(|file| file.path);
         // A retired record matters only by being there, which the time of its folder tells.
-        for path in
-            policies.chain([layout::SCRATCHPAD, layout::RETIRED].map(|path| vault.path(path)))
-        {
-            add(&path, path.metadata());
-        }
-        for entry in fs::read_dir(vault.path(layout::PREFERENCES)).into_iter().flatten().flatten() {
-            let name = entry.file_name();
-            if !name.as_encoded_bytes().ends_with(b".jsonl") {
-                let is_link = entry.file_type().is_ok_and(|kind| kind.is_symlink());
-                add(&name, if is_link { entry.path().metadata() } else { entry.metadata() });
-            }
-        }
-        let key = sha256(
-            project.map_or(String::new(), |project| format!("{} {}", project.id, project.local_id)),
-        );
-        Ok(Self {
-            path: vault.dirs.cache.join("context").join(format!(
-                "{}-{}",
-                &key[..16],
-                most_chars.unwrap_or(0)
-            )),
-            fingerprint: hasher.finish(),
-        })
+        let others =
+            policies.chain([layout::SCRATCHPAD, layout::RETIRED].map(|path| vault.path(path)));
+        let others = Vec::from_iter(others.map(|path| (files::stamp(&path), path)));
+        let rules = fs::read_dir(vault.path(layout::PREFERENCES)).into_iter().flatten().flatten();
+        let rules = Vec::from_iter(rules.filter_map(|entry| stamp_of_rule(&entry)));
+        let subject = (project.map(|project| (&project.id, &project.local_id)), most_chars);
+        Ok(Self(Memo::of(context, &vault.dirs.cache.join("context"), subject, (others, rules))))
     }
 
     pub fn get(&self, now: Timestamp) -> Option<SessionContext> {
-        let entry: Entry = serde_json::from_slice(&fs::read(&self.path).ok()?).ok()?;
-        let is_good = entry.fingerprint == self.fingerprint
-            && (entry.session.generated_at..entry.good_until).contains(&now);
-        is_good.then_some(SessionContext { shown: entry.shown, ..entry.session })
+        let Entry { good_until, session, shown } = self.0.get()?;
+        (session.generated_at..good_until)
+            .contains(&now)
+            .then_some(SessionContext { shown, ..session })
     }
 
     /// Keeps `session` until midnight, or until the first of `expiries` if that is sooner.
@@ -91,14 +58,19 @@ impl Cache {
         let now = session.generated_at;
         let midnight = Timestamp::start_of(now.date()).plus_days(1);
         let good_until = expiries.filter(|at| *at >= now).fold(midnight, Timestamp::min);
-        let entry = Entry {
-            fingerprint: self.fingerprint,
-            good_until,
-            shown: session.shown.clone(),
-            session,
-        };
-        // A cache that cannot be written costs only time.
-        let _ = serde_json::to_vec(&entry).map(|bytes| files::replace_private(&self.path, &bytes));
+        let entry = Entry { good_until, shown: session.shown.clone(), session };
+        self.0.put(&entry);
         entry.session
     }
+}
+
+fn stamp_of_rule(entry: &DirEntry) -> Option<u64> {
+    let name =
+        Some(entry.file_name()).filter(|name| !name.as_encoded_bytes().ends_with(b".jsonl"))?;
+    let is_link = entry.file_type().is_ok_and(|kind| kind.is_symlink());
+    let metadata = if is_link { entry.path().metadata() } else { entry.metadata() }.ok();
+    Some(memo::fingerprint((
+        name,
+        metadata.map(|metadata| (metadata.len(), metadata.modified().ok())),
+    )))
 }

@@ -70,8 +70,11 @@ pub fn session_context(context: &Context, most_chars: Option<usize>) -> Result<S
     }
 
     let rules = vault.rulebook()?;
-    let (policy, mut broken) =
-        context.overrides(Some(&vault.dirs))?.load_or_fall_back(&learning::SPEC, &vault.dirs.state);
+    let (policy, mut broken) = context.overrides(Some(&vault.dirs))?.load_or_fall_back(
+        context,
+        &learning::SPEC,
+        &vault.dirs.state,
+    );
     let mut learning = Learning::new(policy);
     let shown = match choose(&learning, &rules, project.as_ref(), now) {
         Ok(shown) => shown,

@@ -12,6 +12,7 @@ pub mod policy;
 mod proposal;
 pub mod undo;
 
+use std::cell::Cell;
 use std::path::PathBuf;
 
 use serde::Serialize;
@@ -77,13 +78,26 @@ pub struct Ladder<'a> {
     lane: &'static str,
     policy: Policy,
     device: Device,
+    given: Cell<Option<Consent>>,
 }
 
 impl<'a> Ladder<'a> {
     /// `lane` is the id of a built-in row of the `consent` policy. The vault need not exist yet.
     pub fn new(context: &'a Context, vault: &'a VaultDirs, lane: &'static str) -> Result<Self> {
-        let policy = context.overrides(Some(vault))?.load(&policy::SPEC)?;
-        Ok(Self { context, vault, lane, policy, device: Device::known_or_new(context)? })
+        let policy = context.policy(Some(vault), &policy::SPEC)?;
+        Ok(Self {
+            context,
+            vault,
+            lane,
+            policy,
+            device: Device::known_or_new(context)?,
+            given: Cell::new(None),
+        })
+    }
+
+    /// The consent, once it has been given. A lane's second derivation can record it.
+    pub fn consent(&self) -> Option<Consent> {
+        self.given.get()
     }
 
     pub fn climb<D>(
@@ -148,6 +162,7 @@ impl<'a> Ladder<'a> {
     ) -> Result<Verdict> {
         let Self { context, vault, .. } = *self;
         let writer = Writer::open(context, vault)?;
+        self.given.set(Some(consent));
         let proposal = derive().map_err(|error| drift(&error.message))?;
         if proposal.digest(context, vault) != agreed {
             return Err(drift("a file or an ownership lock has changed since the preview"));

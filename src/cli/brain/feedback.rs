@@ -93,5 +93,5 @@ fn read_raw(path: &Path) -> Result<String> {
         Error::new(Code::NotFound, format!("there is no file {}", path.display()))
     })?;
     Ok(files::decode(&bytes, MAX_RECORD_BYTES)
-        .map_err(|flaw| Damage::unreadable(path.display().to_string(), flaw.line, &flaw.message))?)
+        .map_err(|flaw| Damage::of(path.display().to_string(), &flaw))?)
 }

@@ -62,7 +62,7 @@ fn moments(story: &Story) -> Vec<Moment> {
         let said = Some(signal.raw())
             .filter(|raw| !raw.is_empty())
             .unwrap_or_else(|| signal.principle.clone());
-        let said = line::shorten(&line::single(&said), 100);
+        let said = line::brief(&said, 100);
         (
             signal.created_at,
             "signal".to_owned(),

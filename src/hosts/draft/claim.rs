@@ -198,7 +198,8 @@ impl<'a> Draft<'a> {
                 self.catalog.context.display(&file.path),
                 cause.line()
             );
-            self.proposal.warnings.retain(|known| !known.starts_with(&host.row.name));
+            let (subject, _) = warning.rsplit_once("; see line").unwrap_or_default();
+            self.proposal.warnings.retain(|known| !known.starts_with(subject));
             self.proposal.warnings.push(warning);
         }
     }

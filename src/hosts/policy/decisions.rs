@@ -86,6 +86,8 @@ pub enum BlockAction {
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Readiness {
+    /// Whether the host that would read the file is on this machine.
+    pub host_found: bool,
     pub file: InstructionFile,
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::templates::check_templates;
@@ -14,7 +14,7 @@ use crate::text::words;
 const VARIABLES: [&str; 2] = ["event", "text"];
 
 /// The payloads and replies of one or more hosts' hooks. A host's row names it as its `dialect`.
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Dialect {
     /// What the host calls each moment. A hook that is called at another says nothing.
@@ -40,7 +40,7 @@ pub struct Dialect {
     pub deaf_at_prompt: bool,
 }
 
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Events {
     pub session_start: String,
@@ -49,7 +49,7 @@ pub struct Events {
     pub after_tool: String,
 }
 
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Fields {
     #[serde(default)]
@@ -64,7 +64,7 @@ pub struct Fields {
     pub command: Vec<Pointer>,
 }
 
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Pointer(#[schemars(regex(pattern = "^/"))] pub String);
 
 impl Row for Dialect {

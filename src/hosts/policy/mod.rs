@@ -3,6 +3,7 @@
 mod decisions;
 mod dialect;
 mod host;
+mod references;
 mod templates;
 
 use schemars::JsonSchema;
@@ -36,7 +37,7 @@ pub static SPEC: Spec = Spec {
         "copilot-cli",
         "documented"
     ),
-    params: ParamsSpec::of::<Params>(),
+    params: ParamsSpec::of::<Params>().checked_by(references::faults),
     settings: &[],
     tables: &[TableSpec::of::<Host>(), TableSpec::of::<Dialect>()],
     decisions: &[

@@ -214,7 +214,7 @@ fn revise(
 ) -> Result<String> {
     let Decision { slug, path, project, .. } = Decision::find(brain, name)?;
     let bytes = files::read_whole(&page::path_of(brain, &slug))?.unwrap_or_default();
-    let damage = |flaw: text::Flaw| Damage::unreadable(path.clone(), flaw.line, &flaw.message);
+    let damage = |flaw: text::Flaw| Damage::of(path.clone(), &flaw);
     let old = text::decode(&bytes).map_err(damage)?;
     let before = frontmatter::keys(&old).map_err(damage)?.remove(key).unwrap_or_default();
     let states = [&before, &value].map(|value| {

@@ -63,7 +63,12 @@ impl Decision {
 
     /// By its slug, its id or its title.
     pub fn find(brain: &Brain<'_>, name: &str) -> Result<Self> {
-        let (name, all) = (link::target(name), Self::all(brain)?);
+        let (title, all) = (Topic::of(name), Self::all(brain)?);
+        let name = if name.contains("[[") || name.ends_with(".md") {
+            link::target(name)
+        } else {
+            name.trim()
+        };
         let help = words::closest(name, all.iter().map(|decision| decision.slug.as_str()))
             .map_or("action \"list\" gives them".to_owned(), |slug| {
                 format!("did you mean `{slug}`?")
@@ -71,12 +76,12 @@ impl Decision {
         let is_exact = |decision: &Self| decision.slug == name || decision.id == name;
         let named = all
             .into_iter()
-            .filter(|decision| is_exact(decision) || Topic::of(&decision.title) == Topic::of(name));
+            .filter(|decision| is_exact(decision) || Topic::of(&decision.title) == title);
         named.max_by_key(|decision| (is_exact(decision), decision.project.is_some())).ok_or_else(
             || {
                 Error::new(
                     Code::NotFound,
-                    format!("there is no decision `{}`", line::shorten(&line::single(name), 80)),
+                    format!("there is no decision `{}`", line::brief(name, 80)),
                 )
                 .help(help)
             },

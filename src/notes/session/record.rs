@@ -90,7 +90,7 @@ impl Session {
             .ok_or_else(|| {
                 Error::new(
                     Code::NotFound,
-                    format!("there is no write session `{}`", line::shorten(&line::single(id), 80)),
+                    format!("there is no write session `{}`", line::brief(id, 80)),
                 )
             })?;
         // A text that waits for the user does not run out.

@@ -13,7 +13,10 @@ use regex::Regex;
 use serde::Serialize;
 use serde_json::Value;
 
+use crate::text;
 use crate::time::Timestamp;
+
+pub const MAX_ROW_BYTES: usize = 16 * 1024 * 1024;
 
 /// How hosts word the result of a call that the user did not let through.
 static DENIED: LazyLock<Regex> = LazyLock::new(|| {
@@ -84,7 +87,7 @@ struct Row {
 
 impl Format {
     pub fn of(text: &str) -> Option<Self> {
-        let mut rows = text.lines().filter_map(|row| serde_json::from_str::<Value>(row).ok());
+        let mut rows = text.lines().filter_map(parse);
         rows.find_map(|row| match row["type"].as_str()? {
             "session_meta" | "response_item" => Some(Self::Codex),
             "user" | "assistant" if row["message"].is_object() => Some(Self::Claude),
@@ -95,14 +98,19 @@ impl Format {
     pub fn read(self, text: &str) -> Transcript {
         let mut transcript = Transcript::default();
         for (line, row) in (1..).zip(text.lines()).filter(|(_, row)| !row.trim().is_empty()) {
-            match (serde_json::from_str(row), self) {
-                (Ok(value), Self::Claude) => claude::add(&mut transcript, &Row { line, value }),
-                (Ok(value), Self::Codex) => codex::add(&mut transcript, &Row { line, value }),
-                (Err(_), _) => transcript.bad_lines.push(line),
+            match (parse(row), self) {
+                (Some(value), Self::Claude) => claude::add(&mut transcript, &Row { line, value }),
+                (Some(value), Self::Codex) => codex::add(&mut transcript, &Row { line, value }),
+                (None, _) => transcript.bad_lines.push(line),
             }
         }
         transcript
     }
+}
+
+fn parse(row: &str) -> Option<Value> {
+    (row.len() <= MAX_ROW_BYTES)
+        .then(|| serde_json::from_str(&text::without_lone_surrogates(row)).ok())?
 }
 
 impl Transcript {
@@ -119,7 +127,7 @@ impl Transcript {
     fn say(&mut self, row: &Row, role: &Value, parts: Vec<&str>) {
         let (text, said): (_, fn(String) -> Said) = match role.as_str() {
             Some("user") if !self.is_delegated => {
-                (Vec::from_iter(parts.into_iter().map(unwrapped)).join("\n\n"), Said::User)
+                (Vec::from_iter(parts.into_iter().map(typed_by_user)).join("\n\n"), Said::User)
             }
             Some("assistant") => (parts.join("\n\n"), Said::Assistant),
             _ => return,
@@ -155,7 +163,7 @@ impl Transcript {
 }
 
 /// `text` without the elements that a host has wrapped its own additions in.
-fn unwrapped(mut text: &str) -> String {
+pub fn typed_by_user(mut text: &str) -> String {
     let mut kept = String::new();
     while let Some(opening) = WRAPPER.captures(text) {
         let (start, closing) = (opening.get_match().start(), format!("</{}>", &opening[1]));

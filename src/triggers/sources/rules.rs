@@ -1,6 +1,6 @@
 //! Findings on rules: one at a time, in pairs, and in bursts.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use super::{Fired, Subject, Survey};
 use crate::brain::learning::PreferenceFacts;
@@ -84,7 +84,7 @@ struct Wording<'r> {
 
 pub fn pairs(survey: &Survey<'_>) -> Result<Vec<Fired>> {
     let (inbox, filler) = (survey.inbox()?, &survey.brain.learning()?.params.filler_words);
-    let mut by_scope = BTreeMap::<_, Vec<_>>::new();
+    let mut rules = Vec::new();
     for rule in survey.confirmed()? {
         let all = words::of(&rule.principle.replace('’', "'"), filler).into_iter();
         let (negations, words): (BTreeSet<_>, _) =
@@ -92,19 +92,12 @@ pub fn pairs(survey: &Survey<'_>) -> Result<Vec<Fired>> {
         let origins =
             rule.evidenced_by.iter().filter_map(|origin| inbox.find(link::target(origin)));
         let sign = Sign::majority(origins.map(|signal| signal.sign));
-        by_scope.entry(&rule.scope).or_default().push(Wording {
-            rule,
-            words,
-            is_negated: !negations.is_empty(),
-            sign,
-        });
+        rules.push(Wording { rule, words, is_negated: !negations.is_empty(), sign });
     }
     let mut fired = Vec::new();
-    for rules in by_scope.values() {
-        for (index, first) in rules.iter().enumerate() {
-            for second in &rules[index + 1..] {
-                fired.extend(pair(survey, [first, second])?);
-            }
+    for (index, first) in rules.iter().enumerate() {
+        for second in &rules[index + 1..] {
+            fired.extend(pair(survey, [first, second])?);
         }
     }
     Ok(fired)
@@ -126,6 +119,7 @@ fn pair(survey: &Survey<'_>, mut both: [&Wording<'_>; 2]) -> Result<Option<Fired
     let pair = PairFacts {
         overlap,
         same_topic: first.topic == second.topic,
+        scopes: BTreeSet::from_iter([&first.scope, &second.scope].into_iter().flatten()).len(),
         negated: both.iter().filter(|wording| wording.is_negated).count(),
         positive: with_sign(Sign::Positive),
         negative: with_sign(Sign::Negative),

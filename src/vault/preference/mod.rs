@@ -3,120 +3,26 @@
 //! Every change is a splice of the file's text, which is then read again, so the fields always
 //! say what the file will.
 
-use schemars::JsonSchema;
+mod body;
+mod standing;
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::log::{Evidence, Verdict};
+pub use body::are_dreams_of_one_rule;
+pub(super) use body::is_generated_row;
+pub use standing::{Band, RetiredReason, Retirement, Standing, Status, Trend};
+
+use super::log::Evidence;
 use super::record::{self, Record, Stored};
 use super::{Topic, layout, lenient, link, page};
 use crate::text::frontmatter::{self, Edit};
-use crate::text::markdown::Section;
 use crate::text::{self, Flaw, line};
 use crate::time::{Deadline, Timestamp};
+use body::{ORIGIN, RETIREMENT};
 
 /// The project of a rule with `visibility: private`. No agent works in it, so none is shown the rule.
 pub const PRIVATE: &str = "(private)";
-
-const RECENT_APPLICATIONS: usize = 5;
-const RECENT_VIOLATIONS: usize = 3;
-
-const ORIGIN: Section<'_> = Section {
-    heading: "## Origin",
-    owns: |row| row.starts_with("- [[sig-") && row.trim_end().ends_with("]]"),
-};
-const APPLICATIONS: Section<'_> =
-    Section { heading: "## Recent applications", owns: is_evidence_row };
-const VIOLATIONS: Section<'_> = Section { heading: "## Recent violations", owns: is_evidence_row };
-const RETIREMENT: Section<'_> = Section {
-    heading: "## Retired",
-    owns: |row| {
-        ["Reason: `", "Retired at: ", "Retired by: ", "User reason: "]
-            .iter()
-            .any(|label| row.starts_with(label))
-    },
-};
-
-#[derive(
-    Debug,
-    Clone,
-    Copy,
-    Default,
-    PartialEq,
-    Eq,
-    Serialize,
-    Deserialize,
-    JsonSchema,
-    strum::Display,
-    strum::EnumString,
-    strum::VariantNames,
-)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
-pub enum Status {
-    /// On trial: shown to agents, and not yet applied.
-    #[default]
-    Unconfirmed,
-    /// In force.
-    Confirmed,
-    /// Still shown, but violated as often as it is applied.
-    Quarantine,
-    /// No longer shown.
-    Retired,
-}
-
-#[derive(
-    Debug,
-    Clone,
-    Copy,
-    Default,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Serialize,
-    Deserialize,
-    JsonSchema,
-    strum::Display,
-    strum::EnumString,
-    strum::VariantNames,
-)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
-pub enum Band {
-    #[default]
-    Low,
-    Medium,
-    High,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
-pub enum Trend {
-    New,
-    Strengthening,
-    Stable,
-    Weakening,
-    Stale,
-}
-
-/// The reasons that the TypeScript o2b accepts in a retired record.
-#[derive(
-    Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display,
-)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
-pub enum RetiredReason {
-    #[default]
-    ExpiredUnconfirmed,
-    StaleNoEvidence,
-    Rebutted,
-    QuarantineViolated,
-    SupersededByContext,
-    UserRejected,
-    MergedInto,
-}
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 enum Kind {
@@ -238,28 +144,6 @@ pub struct NewPreference {
     pub valid_until: Option<Timestamp>,
 }
 
-/// What a dream works out about a preference from its evidence.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Standing {
-    pub status: Status,
-    pub confirmed_at: Option<Timestamp>,
-    pub applied: u32,
-    pub violated: u32,
-    pub last_evidence_at: Option<Timestamp>,
-    pub band: Band,
-    pub confidence: f64,
-}
-
-#[derive(Debug, Clone)]
-pub struct Retirement {
-    pub reason: RetiredReason,
-    pub at: Timestamp,
-    /// A link to the log that tells of it.
-    pub by: String,
-    pub superseded_by: Option<String>,
-    pub user_reason: Option<String>,
-}
-
 impl Preference {
     pub(super) fn new(slug: &str, new: NewPreference) -> Result<Self, Flaw> {
         let signals: Vec<_> = new.signal_ids.iter().map(|id| link::to(id)).collect();
@@ -344,11 +228,6 @@ impl Preference {
         link::titled(&self.id, &self.principle)
     }
 
-    /// The file's text, as it will be once saved.
-    pub fn text(&self) -> &str {
-        &self.text
-    }
-
     /// The standing that the file records.
     pub fn standing(&self) -> Standing {
         Standing {
@@ -414,17 +293,6 @@ impl Preference {
         self.edited(&text, &edits)
     }
 
-    /// The text with `evidence` as its recent applications and violations.
-    pub fn text_with(&self, evidence: &[&Evidence]) -> String {
-        let recent = || evidence.iter().copied().rev().filter(|event| event.at >= self.created_at);
-        let applied =
-            recent().filter(|event| event.verdict == Verdict::Applied).take(RECENT_APPLICATIONS);
-        let violated =
-            recent().filter(|event| event.verdict != Verdict::Applied).take(RECENT_VIOLATIONS);
-        let text = APPLICATIONS.set(&self.text, &Vec::from_iter(applied.map(evidence_row)));
-        VIOLATIONS.set(&text, &Vec::from_iter(violated.map(evidence_row)))
-    }
-
     pub fn with_pin(&self, pinned: bool) -> Result<Self, Flaw> {
         self.edited(&self.text, &[Edit::Set("pinned", pinned.into())])
     }
@@ -486,31 +354,4 @@ impl Record for Preference {
     fn id(&self) -> &str {
         &self.id
     }
-}
-
-fn evidence_row(event: &Evidence) -> String {
-    let mut row = format!("- {} — {} ({})", event.artifact, event.at, event.agent);
-    if event.verdict != Verdict::Applied {
-        row.push_str(&format!(" [{}]", event.verdict));
-    }
-    if let Some(note) = &event.note {
-        row.push_str(&format!(" — {note}"));
-    }
-    line::inert(&text::redact(&row))
-}
-
-/// Whether a row of a rule's body is one that a dream writes from other records.
-pub(super) fn is_generated_row(row: &str) -> bool {
-    [ORIGIN, APPLICATIONS, VIOLATIONS]
-        .iter()
-        .any(|section| row == section.heading || (section.owns)(row))
-}
-
-/// A bullet with a dash, a full timestamp and then an agent in parentheses, or nothing.
-fn is_evidence_row(row: &str) -> bool {
-    let is_time = |part: &str| {
-        let (time, rest) = part.split_once(' ').unwrap_or((part, "("));
-        time.ends_with('Z') && time.parse::<Timestamp>().is_ok() && rest.starts_with(['(', '['])
-    };
-    row.starts_with("- ") && row.split(" — ").skip(1).any(is_time)
 }

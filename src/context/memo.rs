@@ -1,0 +1,45 @@
+//! A value that is kept on disk for as long as what it was derived from stays the same.
+//!
+//! Hooks are new processes, and this is how one spares the next its work.
+
+use std::fs;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::{Context, files};
+
+#[derive(Debug)]
+pub struct Memo {
+    path: PathBuf,
+    fingerprint: u64,
+}
+
+/// It may differ between releases of Rust, so it is only for what can be derived again.
+pub fn fingerprint(value: impl Hash) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::new().hash_one(value)
+}
+
+impl Memo {
+    /// There is one file in `folder` for each `subject`. The program itself is always among the inputs.
+    pub fn of(context: &Context, folder: &Path, subject: impl Hash, inputs: impl Hash) -> Self {
+        Self {
+            path: folder.join(format!("{:016x}", fingerprint(subject))),
+            fingerprint: fingerprint((context.program(), files::stamp(context.program()), inputs)),
+        }
+    }
+
+    pub fn get<T: DeserializeOwned>(&self) -> Option<T> {
+        let (fingerprint, value): (u64, T) =
+            serde_json::from_slice(&fs::read(&self.path).ok()?).ok()?;
+        (fingerprint == self.fingerprint).then_some(value)
+    }
+
+    /// A failure costs only time.
+    pub fn put(&self, value: &impl Serialize) {
+        let _ = serde_json::to_vec(&(self.fingerprint, value))
+            .map(|bytes| files::replace_private(&self.path, &bytes));
+    }
+}
