@@ -5,6 +5,7 @@ use std::hash::Hash;
 use std::io;
 use std::path::Path;
 use std::process::{Child, Command};
+use std::time::Duration;
 
 pub use imp::*;
 
@@ -13,6 +14,8 @@ mod imp {
     use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
     use std::os::unix::process::CommandExt;
 
+    use rustix::event::{PollFd, PollFlags, Timespec, poll};
+    use rustix::io::retry_on_intr;
     use rustix::process::{Pid, Signal, kill_process_group};
 
     use super::*;
@@ -46,6 +49,13 @@ mod imp {
     /// The command gets a process group of its own, so that it and its children end together, and not with ours.
     pub fn own_group(command: &mut Command) -> &mut Command {
         command.process_group(0)
+    }
+
+    /// Whether a read of stdin would return within `patience`.
+    pub fn stdin_is_ready(patience: Duration) -> bool {
+        let (stdin, patience) = (io::stdin(), Timespec::try_from(patience).ok());
+        retry_on_intr(|| poll(&mut [PollFd::new(&stdin, PollFlags::IN)], patience.as_ref()))
+            != Ok(0)
     }
 
     pub fn kill_group(child: &mut Child) -> io::Result<()> {
@@ -82,6 +92,11 @@ mod imp {
 
     pub fn own_group(command: &mut Command) -> &mut Command {
         command
+    }
+
+    /// The host's own timeout has to do.
+    pub fn stdin_is_ready(_: Duration) -> bool {
+        true
     }
 
     pub fn kill_group(child: &mut Child) -> io::Result<()> {

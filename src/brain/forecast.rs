@@ -3,6 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use rayon::prelude::*;
 use serde::Serialize;
 
 use super::draft::Draft;
@@ -178,7 +179,7 @@ impl Draft<'_> {
         let mut topics: BTreeMap<&Topic, SimilarTopic> = BTreeMap::new();
         let entry = |topic: &Topic, principle: &str| SimilarTopic {
             topic: topic.clone(),
-            principle: line::inert(principle),
+            principle: principle.to_owned(),
             preference_id: None,
             waiting_signals: 0,
         };
@@ -209,10 +210,13 @@ impl Draft<'_> {
                 .max(f64::from(is_slip))
         };
         let mut similar: Vec<_> =
-            topics.into_values().map(|other| (likeness(&other), other)).collect();
+            topics.into_par_iter().map(|(_, other)| (likeness(&other), other)).collect();
         similar.retain(|(likeness, _)| *likeness >= params.similar_topic_overlap);
         similar.sort_by(|(a, _), (b, _)| b.total_cmp(a));
-        similar.into_iter().take(MAX_SIMILAR_TOPICS).map(|(_, other)| other).collect()
+        let closest = similar.into_iter().take(MAX_SIMILAR_TOPICS);
+        closest
+            .map(|(_, other)| SimilarTopic { principle: line::inert(&other.principle), ..other })
+            .collect()
     }
 }
 

@@ -1,12 +1,11 @@
 //! Reading what a host sends, without ever waiting long for it.
 
 use std::io::{self, BufRead, IsTerminal, Read};
-use std::sync::mpsc;
-use std::thread;
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
+use crate::platform;
 use crate::text::{self, Format};
 
 /// How long a host may be silent, and how long it may take in all.
@@ -19,21 +18,15 @@ pub fn read() -> Value {
     if io::stdin().is_terminal() {
         return Value::Null;
     }
-    let (sender, chunks) = mpsc::channel();
-    thread::spawn(move || {
-        let mut input = io::stdin().lock().take(MAX_BYTES);
-        while let Ok(chunk @ [_, ..]) = input.fill_buf() {
-            let chunk = chunk.to_vec();
-            input.consume(chunk.len());
-            // Nobody is listening once the time is up.
-            let _ = sender.send(chunk);
-        }
-    });
-    let (started, mut bytes) = (Instant::now(), Vec::new());
-    while let Ok(chunk) = chunks.recv_timeout(PAUSE)
-        && started.elapsed() < PATIENCE
+    let (mut input, started, mut bytes) =
+        (io::stdin().lock().take(MAX_BYTES), Instant::now(), Vec::new());
+    while started.elapsed() < PATIENCE
+        && platform::stdin_is_ready(PAUSE)
+        && let Ok(chunk @ [_, ..]) = input.fill_buf()
     {
+        let length = chunk.len();
         bytes.extend(chunk);
+        input.consume(length);
     }
     Format::Json.parse(&text::decode_lossy(&bytes)).unwrap_or_default()
 }

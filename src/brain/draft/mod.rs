@@ -29,11 +29,13 @@ pub struct Draft<'a> {
 
 impl<'a> Draft<'a> {
     pub fn new(brain: &'a Brain<'a>) -> Result<Self> {
+        let vault = &brain.vault;
+        let (rules, inbox) = rayon::join(|| vault.rulebook(), || vault.inbox());
         let mut draft = Self {
             brain,
             learning: brain.learning()?,
-            rules: brain.vault.rulebook()?,
-            inbox: brain.vault.inbox()?,
+            rules: rules?,
+            inbox: inbox?,
             run_id: None,
             events: Vec::new(),
             history: history::BySlug::new(),

@@ -179,13 +179,23 @@ pub(super) fn register(engine: &mut Engine) {
 fn pattern_matcher(kind: Takes) -> impl Fn(Dynamic, &str) -> Outcome<bool> {
     let compiled = RefCell::new(HashMap::<String, Matcher>::new());
     move |subjects, pattern| {
-        let mut compiled = compiled.borrow_mut();
+        let (mut compiled, subjects) = (compiled.borrow_mut(), texts(subjects));
+        // Compiling a glob takes a sixth of a hook's time, and most paths are far from matching.
+        if kind == Takes::Glob && !subjects.iter().any(|path| path.contains(plain_part(pattern))) {
+            return Ok(false);
+        }
         if !compiled.contains_key(pattern) {
             let regex = kind.compile(pattern).expect("a kind of pattern")?;
             compiled.insert(pattern.to_owned(), regex);
         }
-        Ok(texts(subjects).iter().any(|subject| compiled[pattern](subject)))
+        Ok(subjects.iter().any(|subject| compiled[pattern](subject)))
     }
+}
+
+/// A piece of the glob that every path which matches it holds.
+fn plain_part(glob: &str) -> &str {
+    let before_choices = glob.split(['{', '[', '\\']).next().unwrap_or_default();
+    before_choices.split(['*', '?', '/']).max_by_key(|part| part.len()).unwrap_or_default()
 }
 
 /// A string, or the strings of a list.
