@@ -122,7 +122,7 @@ pub fn groundwork(context: &Context, vault: &VaultDirs) -> Result<Groundwork> {
 pub fn init_brain(context: &Context, request: &BrainRequest) -> Result<Response> {
     let no_vault = || {
         Error::new(Code::NoVault, "no vault is set up")
-            .help("run `o2b init`, or name one with --vault")
+            .help("run `o2b setup`, which makes one, or name one with --vault")
     };
     let writer = open(context, &context.named_vault()?.ok_or_else(no_vault)?)?;
     let (plan, response) = brain_plan(context, writer.vault(), request)?;

@@ -166,6 +166,7 @@ impl<'a> Brain<'a> {
             let visible = rules.live().filter(|rule| self.sees(rule.project.as_deref()));
             let near = |rule: &&Preference| {
                 words::closest(link::slug(name), [rule.slug(), rule.topic.as_str()]).is_some()
+                    || rule.topic.words().any(|word| word == topic.as_str())
             };
             let near: Vec<_> = visible
                 .filter(near)

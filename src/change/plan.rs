@@ -81,9 +81,8 @@ fn step_diff(step: &Step, vault: &VaultDirs) -> String {
     let name = |side: &str, path: &Path, exists: bool| {
         if exists { format!("{side}/{}", vault.relative(path)) } else { "/dev/null".to_owned() }
     };
-    let shown = |bytes: Option<&Bytes>| {
-        bytes.and_then(|bytes| text::decode(bytes).ok()).unwrap_or_default()
-    };
+    let shown =
+        |bytes: Option<&Bytes>| bytes.map(|bytes| text::decode_lossy(bytes)).unwrap_or_default();
     let (old_name, new_name) = (
         name("a", step.path(), before.is_some() || step.is_append()),
         name("b", step.path(), after.is_some()),

@@ -3,6 +3,8 @@ use clap_complete::Shell;
 use super::reply::Reply;
 
 /// Print the completion script for a shell
+///
+/// For bash, add `source <(o2b completions bash)` to ~/.bashrc.
 #[derive(Debug, clap::Args)]
 pub struct Args {
     shell: Shell,

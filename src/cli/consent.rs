@@ -15,7 +15,7 @@ use crate::text::line::{self, count};
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Consent")]
 pub struct Flags {
-    /// Write the plan, after asking; without this it is only shown
+    /// Write the plan, after asking
     #[arg(long)]
     apply: bool,
     /// With --apply: do not ask
@@ -60,8 +60,15 @@ impl Flags {
 /// Anything but a clear yes is a no.
 fn ask(preview: &Preview) -> bool {
     let mut answer = String::new();
+    // The diff may have scrolled off the screen.
+    let files = String::from_iter(
+        preview
+            .files
+            .iter()
+            .map(|file| format!("  {}\n", line::single(&file.path.to_string_lossy()))),
+    );
     let question = format!(
-        "{}This will {}{}.\nProceed? [y/N] ",
+        "{}This will {}{}.\n{files}Proceed? [y/N] ",
         plan(preview),
         preview.summary,
         extent(preview)

@@ -33,6 +33,7 @@ use std::process::ExitCode;
 use std::str::FromStr;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::error::{ContextKind, ContextValue};
 use clap::{CommandFactory, Parser, Subcommand};
 use strum::VariantNames;
 
@@ -142,8 +143,20 @@ pub fn run(arguments: &[OsString]) -> ExitCode {
                 true,
             )
         }
-        Err(usage) => usage.exit(),
+        Err(usage) => with_brain_suggested(usage).exit(),
     }
+}
+
+/// `o2b teach` is a likely slip for `o2b brain teach`.
+fn with_brain_suggested(mut usage: clap::Error) -> clap::Error {
+    let typed = usage.get(ContextKind::InvalidSubcommand).map(ToString::to_string);
+    if let Some(verb) = typed.filter(|verb| brain::Command::has_subcommand(verb)) {
+        usage.insert(
+            ContextKind::SuggestedSubcommand,
+            ContextValue::String(format!("o2b brain {verb}")),
+        );
+    }
+    usage
 }
 
 fn names_a_hook(arguments: &[OsString]) -> bool {

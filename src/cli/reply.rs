@@ -67,6 +67,10 @@ impl Reply {
         Self { text, ..self }
     }
 
+    pub fn followed_by(self, line: &str) -> Self {
+        Self { text: format!("{}\n{line}", self.text), ..self }
+    }
+
     /// A check that ran and found fault exits 1.
     pub fn passed(self, is_success: bool) -> Self {
         self.exiting(u8::from(!is_success))

@@ -1,5 +1,6 @@
 use super::consent::{self, Flags};
 use super::reply::Reply;
+use crate::change::consent::Verdict;
 use crate::context::Context;
 use crate::error::Result;
 use crate::views::setup::{self, Request};
@@ -25,5 +26,12 @@ pub struct Args {
 
 pub fn run(context: &Context, args: Args, json: bool) -> Result<Reply> {
     let request = Request { targets: args.target, protect: !args.no_protect, force: args.force };
-    Ok(consent::reply(context, &setup::setup(context, &request, &args.consent.request(json))?))
+    let outcome = setup::setup(context, &request, &args.consent.request(json))?;
+    let next = "Next, state a rule with `o2b brain teach \"<rule>\"`, and start a new session of your agent.";
+    let reply = consent::reply(context, &outcome);
+    Ok(if matches!(outcome.verdict, Verdict::Written { .. }) {
+        reply.followed_by(next)
+    } else {
+        reply
+    })
 }

@@ -6,6 +6,7 @@ use crate::error::Result;
 
 /// Reverse one receipt or one agent's write of a note, and keep what has changed since
 #[derive(Debug, clap::Args)]
+#[command(arg_required_else_help = true)]
 pub struct Args {
     /// An id from `o2b receipts` or `o2b brain writes`
     receipt: String,

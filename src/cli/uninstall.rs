@@ -10,8 +10,9 @@ use crate::text::Format;
 ///
 /// The vault stays, and so does protection: `o2b brain unprotect` removes that.
 #[derive(Debug, clap::Args)]
+#[command(arg_required_else_help = true)]
 pub struct Args {
-    /// The host, such as claude-code
+    /// The host, such as claude-code; `o2b install` shows which have it
     #[arg(long, value_name = "HOST")]
     target: String,
     /// Remove a usage block that was edited by hand

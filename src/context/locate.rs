@@ -33,7 +33,7 @@ impl Context {
     pub fn vault(&self) -> Result<VaultDirs> {
         let Some(path) = self.named_vault()? else {
             return Err(Error::new(Code::NoVault, "no vault is set up")
-                .help("run `o2b init`, or name one with --vault"));
+                .help("run `o2b setup`, which makes one, or name one with --vault"));
         };
         self.refuse_store(&path)?;
         if !path.join("Brain").is_dir() {
@@ -77,7 +77,9 @@ impl Context {
                         Code::Unreadable,
                         format!("{} names no vault", pointer.display()),
                     );
-                    return Err(error.help(r#"write it as {"vault": "<path>"}, or remove it"#));
+                    return Err(error
+                        .help(r#"write it as {"vault": "<path>"}, or remove it"#)
+                        .in_file(&pointer));
                 }
                 None => {}
             }
@@ -124,6 +126,7 @@ fn read_json(path: &Path) -> Result<Value> {
         |cause| {
             Error::new(Code::Unreadable, format!("{}: {cause}", path.display()))
                 .help("mend or remove the file")
+                .in_file(path)
         },
     )
 }

@@ -74,11 +74,9 @@ impl Candidate {
     }
 }
 
-/// The format of a policy file, if the name is that of one. Notepad adds a `.txt`, and hides it.
+/// The format of a policy file, if the name is that of one.
 pub fn format_of(path: &Path) -> Option<Format> {
-    let is_text = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("txt"));
-    Format::of(if is_text { path.file_stem()?.as_ref() } else { path })
-        .filter(|format| *format != Format::Json)
+    Format::of(path).filter(|format| *format != Format::Json)
 }
 
 /// The TOML and YAML files under `folder` in path order, without conflict copies. A link directly

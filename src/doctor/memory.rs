@@ -5,7 +5,7 @@ use super::{Ailment, Finding, Severity, repair};
 use crate::authoring::{lint, test};
 use crate::brain::dream::{self, Happening};
 use crate::brain::{Brain, scratchpad};
-use crate::context::{Actor, files};
+use crate::context::{Actor, files, policies};
 use crate::error::{Code, Error, Result};
 use crate::lessons::check;
 use crate::text::line::shell_word;
@@ -36,6 +36,7 @@ pub fn examine(brain: &Brain<'_>) -> Result<Examined> {
             .at(&problem.file.name)
             .help(&problem.help)
     }));
+    findings.extend(saved_as_text(brain)?);
     if policies.errors > 0 {
         return Ok(Examined { findings, transitions: 0, lessons: None });
     }
@@ -57,6 +58,35 @@ pub fn examine(brain: &Brain<'_>) -> Result<Examined> {
         (context.actor == Actor::Operator).then(|| lessons(brain, &mut findings)).flatten();
     let transitions = decisions.iter().filter(|decided| decided.happening.is_transition()).count();
     Ok(Examined { findings, transitions, lessons })
+}
+
+/// Notepad adds a `.txt` to a file's name, and hides it.
+fn saved_as_text(brain: &Brain<'_>) -> Result<Vec<Finding>> {
+    let folders = [brain.context.dirs.machine_policies(), brain.vault.path(layout::POLICIES)];
+    let paths = folders
+        .iter()
+        .map(|folder| files::walk(folder, &|_| true))
+        .collect::<Result<Vec<_>>>()?
+        .concat();
+    let findings = paths
+        .iter()
+        .filter(|path| path.extension().is_some_and(|extension| extension == "txt"))
+        .filter_map(|path| {
+            let meant = Some(path.with_extension(""))
+                .filter(|meant| policies::format_of(meant).is_some())?;
+            let [from, to] = [path, &meant].map(|path| shell_word(&path.to_string_lossy()));
+            let message = format!(
+                "{} is not in force, since its name ends in .txt",
+                brain.context.display(path)
+            );
+            Some(Finding::new(
+                Severity::Warning,
+                Ailment::InvalidPolicy,
+                message,
+                format!("mv -i {from} {to}"),
+            ))
+        });
+    Ok(findings.collect())
 }
 
 fn damage(vault: &Vault) -> Result<Vec<Damage>> {

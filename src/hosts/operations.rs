@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::ledger::Ledger;
 use super::variables::Variables;
 use super::{Catalog, Details, Draft, Known, Purpose};
 use crate::change::consent::{self, Ladder, Outcome};
@@ -36,11 +37,7 @@ pub fn run(
     request: &Request,
     consent: &consent::Request<'_>,
 ) -> Result<Response> {
-    let vault = context.vault().map_err(|error| match error.code {
-        Code::NoVault => error.help("run `o2b setup`, which makes one, or name one with --vault"),
-        _ => error,
-    })?;
-    let catalog = Catalog::load(context, vault)?;
+    let catalog = Catalog::load(context, context.vault()?)?;
     let host = catalog.find(&request.target)?;
     let (lane, purpose, is_adding, summary) = match request.operation {
         Operation::Install => ("install", Purpose::Install, true, "install o2b for"),
@@ -61,6 +58,16 @@ pub fn run(
     let outcome = Ladder::new(context, &catalog.vault, lane)?.climb(consent, |device| {
         let mut draft = Draft::new(&catalog, device, request.force)?;
         if is_adding { draft.claim(purpose, host) } else { draft.release(purpose, host) }?;
+        let is_left_protected = || {
+            Ledger::read(&catalog.vault, device)
+                .map(|locks| !locks.claims(Purpose::Protect, &host.id).is_empty())
+        };
+        if matches!(request.operation, Operation::Uninstall) && is_left_protected()? {
+            draft.note(format!(
+                "Protection stays. To remove that too: o2b brain unprotect --target {} --apply",
+                host.id
+            ));
+        }
         Ok(draft.finish(format!("{summary} {}", host.row.name), host.id.clone()))
     })?;
     Ok(Response::Planned(Box::new(outcome)))

@@ -8,6 +8,7 @@ use crate::models::question::Question;
 use crate::models::{self, Consulted, Inquiry, Model};
 use crate::text::MASK;
 use crate::vault::page::Kind;
+use crate::vault::preference::PRIVATE;
 
 pub const USES: [Use; 2] = [Use::Rerank, Use::Answerable];
 const INJECTION: &str = "injection_flag_min";
@@ -30,10 +31,9 @@ pub(super) struct Passages<'a> {
 
 impl<'a> Passages<'a> {
     pub fn of(hits: &'a [Hit]) -> Self {
-        let sent = hits
-            .iter()
-            .enumerate()
-            .filter(|(_, hit)| !matches!(hit.kind, Kind::Signal | Kind::Log));
+        let sent = hits.iter().enumerate().filter(|(_, hit)| {
+            !matches!(hit.kind, Kind::Signal | Kind::Log) && hit.project.as_deref() != Some(PRIVATE)
+        });
         Self { all: hits.len(), sent: sent.collect() }
     }
 

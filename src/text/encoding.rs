@@ -14,7 +14,11 @@ pub fn decode(bytes: &[u8]) -> Result<String, Flaw> {
     }
     // Both would parse as something else, without an error.
     if let Some(offset) = text.find('\0') {
-        return Err(Flaw::at(&text, offset, "a NUL character; save the file as UTF-8"));
+        return Err(Flaw::at(
+            &text,
+            offset,
+            "a NUL character; delete it, or if the file is UTF-16, save the file as UTF-8",
+        ));
     }
     if let Some(offset) = text.trim_end().find('\r').filter(|_| !text.contains('\n')) {
         return Err(Flaw::at(

@@ -28,10 +28,12 @@ pub fn of(properties: &Map<String, Value>, name: &str) -> Option<Timestamp> {
     stated(properties).find_map(|written| parse(&written)).or_else(|| leading_day(name))
 }
 
-/// A date that cannot be read would put the note into the wrong searches. A template's is no date yet.
+/// A date that cannot be read would put the note into the wrong searches. A template's is no date yet,
+/// and a year or a month is none.
 pub fn flaw(text: &str, properties: &Map<String, Value>) -> Option<Flaw> {
-    let written =
-        stated(properties).find(|written| written.starts_with(|c: char| c.is_ascii_digit()))?;
+    let written = stated(properties).find(|written| {
+        written.starts_with(|c: char| c.is_ascii_digit()) && written.len() > "2026-06".len()
+    })?;
     stated(properties).all(|written| parse(&written).is_none()).then(|| {
         let message = format!(
             "the date `{}` is not clear, and is ignored; write it like 2026-06-15",
@@ -53,8 +55,12 @@ fn parse(written: &str) -> Option<Timestamp> {
 fn leading_day(text: &str) -> Option<Timestamp> {
     let mut days =
         SPELLINGS.iter().filter_map(|spelling| NaiveDate::parse_and_remainder(text, spelling).ok());
-    // Or `202611` would be the first of January.
-    let is_whole = |rest: &str| text.len() - rest.len() >= "20260615".len();
+    // A number that merely starts like a date is none, unless the rest of it is a time of day.
+    let is_whole = |rest: &str| {
+        let more_digits = rest.bytes().take_while(u8::is_ascii_digit).count();
+        text.len() - rest.len() >= "20260615".len()
+            && [0, "0930".len(), "093000".len()].contains(&more_digits)
+    };
     days.find(|(day, rest)| YEARS.contains(&day.year()) && is_whole(rest))
         .map(|(day, _)| Timestamp::start_of(day))
 }

@@ -216,8 +216,10 @@ pub fn name_of(path: &str) -> &str {
 /// Whether the note says `visibility: private`. Broken frontmatter must not make it public.
 pub fn is_private(note: &str) -> bool {
     let opening = note.trim_start_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
+    // An editor may have turned the three hyphens into a dash.
+    let is_rule = |row: &str| row.trim().chars().all(|c| "-–—".contains(c));
     let head = match frontmatter::split(note).0 {
-        "" if opening.starts_with("---") || opening.starts_with(['—', '–']) => note,
+        "" if opening.starts_with("---") || opening.lines().next().is_some_and(is_rule) => note,
         head => head,
     };
     let lower = head.to_ascii_lowercase();

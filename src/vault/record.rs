@@ -192,7 +192,7 @@ fn refuse_slips(text: &str) -> Result<(), Flaw> {
         }
         let is_bare = key == "principle" && !value.trim_start().starts_with(['"', '\'', '>', '|']);
         (is_bare && value.split_once(" #")?.1.starts_with(char::is_alphanumeric)).then(|| {
-            "YAML ends the principle at ` #`; put it in quotes, or a space behind the `#`"
+            "YAML ends the principle at ` #`; put it in quotes, or start the comment with `# `"
                 .to_owned()
         })
     };

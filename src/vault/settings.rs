@@ -149,13 +149,17 @@ fn refuse_slips(text: &str) -> Result<(), Flaw> {
             .map(|(key, _)| (format!("{block}.{key}"), key));
         for (path, key) in inner.chain([(block.clone(), block)]) {
             let is_meant = |barrier: &&&str| {
-                let name = letters(barrier.rsplit('.').next().unwrap_or(barrier));
-                strsim::osa_distance(&letters(key), &name) <= 1
-                    || letters(key) == format!("{name}enabled")
+                let (parent, name) = barrier.split_once('.').unwrap_or(("", barrier));
+                let is_near = |typed: &str, meant: &str| {
+                    strsim::osa_distance(&letters(typed), &letters(meant)) <= 1
+                };
+                // Under any other block it is some other program's key.
+                (key == block || is_near(block, parent))
+                    && (is_near(key, name) || is_near(key, &format!("{name}_enabled")))
             };
             if let Some(meant) = BARRIERS.iter().find(is_meant).filter(|meant| **meant != path) {
                 let message = format!(
-                    "`{}` would have no effect; the setting is `{meant}`, indented with spaces",
+                    "`{}` would have no effect; the setting is `{meant}`",
                     line::brief(&path, 60)
                 );
                 return Err(Flaw::at(text, text.find(key.as_str()).unwrap_or(0), message));

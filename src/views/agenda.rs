@@ -56,10 +56,23 @@ pub fn agenda(context: &Context) -> Result<Agenda> {
         .any(|found| found.code == Ailment::InvalidPolicy && found.severity == Severity::Error)
     {
         findings.extend(machine::hosts(context, false)?);
-        let known = hosts::status(context, None, false)?.hosts.into_iter();
-        hosts.extend(known.filter(|host| host.status != State::NotInstalled).map(|host| host.name));
+        let known = hosts::status(context, None, false)?.hosts;
+        let setup = if known.iter().any(|host| host.found) {
+            "o2b setup"
+        } else {
+            "o2b setup --target <host>"
+        };
+        hosts.extend(
+            known
+                .into_iter()
+                .filter(|host| host.status != State::NotInstalled)
+                .map(|host| host.name),
+        );
+        waiting.extend(hosts.is_empty().then(|| Action::new("No agent host is connected", setup)));
+        let is_empty =
+            overview.counts.preferences + overview.counts.retired + overview.counts.inbox == 0;
         waiting.extend(
-            hosts.is_empty().then(|| Action::new("No agent host is connected", "o2b setup")),
+            is_empty.then(|| Action::new("There is no rule yet", "o2b brain teach \"<rule>\"")),
         );
         waiting.extend(awaiting_a_word(context, &overview)?);
     }

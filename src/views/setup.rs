@@ -29,8 +29,8 @@ pub fn setup(
     Ladder::new(context, vault, "setup")?.climb(consent, |device| {
         let groundwork = init::groundwork(context, vault)?;
         let mut draft = Draft::new(&catalog, device, request.force)?;
-        let is_new = if groundwork.plan.is_empty() { "" } else { ", and is new" };
-        draft.note(format!("The Brain is in {}{is_new}.", context.display(&vault.root)));
+        let verb = if groundwork.plan.is_empty() { "is" } else { "goes" };
+        draft.note(format!("The Brain {verb} in {}.", context.display(&vault.root)));
         if !groundwork.settings.is_empty() {
             let config = context.display(&context.dirs.config_file);
             draft.note(format!("{config} names it as this machine's vault."));

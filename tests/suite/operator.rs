@@ -27,7 +27,7 @@ fn the_demo_fits_a_screen_and_stays_in_its_folder() {
 #[test]
 fn init_keeps_what_is_there_and_can_be_repeated() {
     let sandbox = Sandbox::bare();
-    assert_has(&sandbox.run("brain list").fails(1), "run `o2b init`");
+    assert_has(&sandbox.run("brain list").fails(1), "run `o2b setup`");
     let config = ".config/open-second-brain/config.yaml";
     sandbox.write_home(config, "# mine\r\ntimezone: Europe/Oslo  # home\r\nagent_name: old");
     sandbox.write_home("My Notes/idea.md", "An idea");

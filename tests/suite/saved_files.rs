@@ -26,6 +26,8 @@ fn a_slip_in_the_vaults_settings_never_opens_what_they_close() {
         sandbox.write("_brain.yaml", format!("vault:\n  ignore_paths:{entries}\n"));
         assert!(found(&sandbox, "kettle").is_empty(), "{entries}");
     }
+    sandbox.write("_brain.yaml", "theirs:\n  ignore_paths: [Privé]");
+    assert_eq!(found(&sandbox, "kettle").len(), 1);
     for (settings, meant) in [
         ("Vault:\n  ignore_paths: [Privé]", "vault.ignore_paths"),
         ("vault:\n  ignore-paths: [Privé]", "vault.ignore_paths"),
@@ -51,7 +53,7 @@ fn a_private_note_stays_private_however_that_is_typed() {
     heads.iter().enumerate().for_each(|(number, head)| {
         sandbox.write_note(&format!("{number}.md"), format!("{head}\n---\nkettle"))
     });
-    sandbox.write_note("open.md", "ket\u{ad}tle");
+    sandbox.write_note("open.md", "— Said at tea\nvisibility: of private keys, and a ket\u{ad}tle");
     assert_eq!(found(&sandbox, "kettle"), ["open.md"]);
 }
 
@@ -72,6 +74,7 @@ fn a_notes_date_is_read_if_it_is_clear_and_reported_if_not() {
         sandbox.write_note(&format!("n{number}.md"), format!("---\ndate: {date}\n---\nkettle"))
     });
     sandbox.write_note("202503041030 Tea.md", "kettle");
+    sandbox.write_note("2025030499887 Order.md", "kettle");
     assert_eq!(found(&sandbox, "kettle --since 2025-03-04 --until 2025-03-04").len(), dates.len());
     assert_has(&sandbox.run("search index").stderr, "n7.md:2: the date `04.03.2025` is not clear");
 }
@@ -82,7 +85,7 @@ fn a_guard_file_holds_or_is_reported() {
         Sandbox::new(),
         std::fs::read_to_string(source("examples/guard/no-force-push.yaml")).unwrap(),
     );
-    let name = format!("{POLICIES}/push.yaml.txt");
+    let name = format!("{POLICIES}/push.yaml");
     let push = json!({ "tool_name": "Bash", "tool_input": { "command": "git push --force" } });
     for (saved, cause) in
         [(unmarked_utf16(&rule), "NUL"), (rule.replace('\n', "\r").into(), "CR alone")]
@@ -90,7 +93,9 @@ fn a_guard_file_holds_or_is_reported() {
         sandbox.write_home(&name, saved);
         assert_has(&sandbox.run("policy lint").fails(1), cause);
     }
+    sandbox.write_home(&format!("{name}.txt"), &rule);
     sandbox.write_home(&name, rule);
+    assert_has(&sandbox.run("doctor").ok(), "push.yaml.txt is not in force");
     assert_has(&sandbox.hook("pretool-host-backup", &push).to_string(), "deny");
 }
 

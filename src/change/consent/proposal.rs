@@ -117,7 +117,7 @@ impl Proposal {
     }
 
     fn masked(&self, path: &Path, bytes: &Bytes) -> String {
-        let text = text::decode(bytes).unwrap_or_default();
+        let text = text::decode_lossy(bytes);
         text::mask(&text, format_of(path, &text), &self.harmless)
     }
 }

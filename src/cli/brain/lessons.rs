@@ -10,6 +10,7 @@ use crate::lessons::lanes::{self, Operation};
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {
     /// Show which rules are lessons, and for each other rule the one thing in its way
+    #[command(visible_alias = "list")]
     Candidates,
     /// Approve a rule's present words, and write them into the instruction files
     Approve {

@@ -48,7 +48,9 @@ pub fn run(context: &Context, args: &Args) -> Result<Reply> {
         ]);
     }
 
-    let mut text = if response.preferences.is_empty() {
+    let mut text = if response.preferences.is_empty() && !response.problems.is_empty() {
+        "No rule can be read.\n".to_owned()
+    } else if response.preferences.is_empty() {
         "No rules yet. State one with `o2b brain teach \"<rule>\"`.\n".to_owned()
     } else {
         rules.render()

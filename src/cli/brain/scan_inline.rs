@@ -9,7 +9,7 @@ use crate::text::line::count;
 /// Record the `@osb feedback` markers in your notes, and tick them off
 ///
 /// A marker starts its line:
-/// @osb feedback negative topic=no-mocks principle="Do not mock the database"
+/// `@osb feedback negative topic=no-mocks principle="Do not mock the database"`
 #[derive(Debug, clap::Args)]
 #[command(verbatim_doc_comment)]
 pub struct Args {

@@ -6,8 +6,21 @@ use crate::text::{self, frontmatter, line};
 use crate::time::Timestamp;
 use crate::vault::log::{Evidence, Verdict};
 
-/// Beside those with an underscore, these depend on when a dream ran.
-const TIMED_KEYS: [&str; 3] = ["created_at:", "unconfirmed_until:", "freshness_trend:"];
+/// What a dream counts, or takes from the time at which it runs.
+const DREAMT_KEYS: [&str; 12] = [
+    "created_at",
+    "unconfirmed_until",
+    "freshness_trend",
+    "_confirmed_at",
+    "_evidenced_by",
+    "_applied_count",
+    "_violated_count",
+    "_last_evidence_at",
+    "_confidence",
+    "_confidence_value",
+    "_revision",
+    "_content_hash",
+];
 const RECENT_APPLICATIONS: usize = 5;
 const RECENT_VIOLATIONS: usize = 3;
 
@@ -71,14 +84,24 @@ fn is_evidence_row(row: &str) -> bool {
 /// devices have each dreamed.
 pub fn are_dreams_of_one_rule(texts: [&str; 2]) -> bool {
     let [left, right] = texts.map(|text| {
-        let (head, body) = frontmatter::split(text);
-        let is_worked_out =
-            |row: &str| row.starts_with('_') || TIMED_KEYS.iter().any(|key| row.starts_with(key));
-        let rows = head
-            .lines()
-            .filter(|row| !is_worked_out(row))
-            .chain(body.lines().filter(|row| !is_generated_row(row)));
-        Vec::from_iter(rows.filter(|row| !row.trim().is_empty()))
+        let rule: Preference = frontmatter::read(text).ok()?;
+        let trial = rule.unconfirmed_until.map(|until| until.unix() - rule.created_at.unix());
+        // Evidence confirms a rule again, but any other status may be somebody's word.
+        let is_dreamt = |row: &str| {
+            ["_status: unconfirmed", "_status: confirmed"].contains(&row)
+                || row
+                    .split_once(':')
+                    .is_some_and(|(key, _)| DREAMT_KEYS.contains(&key) && !row.contains(" #"))
+        };
+        let own = [ORIGIN, APPLICATIONS, VIOLATIONS]
+            .iter()
+            .fold(text.to_owned(), |text, section| section.set(&text, &[]));
+        Some((
+            trial,
+            Vec::from_iter(
+                own.lines().filter(|row| !row.is_empty() && !is_dreamt(row)).map(str::to_owned),
+            ),
+        ))
     });
-    left == right
+    left.is_some() && left == right
 }

@@ -63,6 +63,7 @@ pub fn report(context: &Context, output: Option<&Path>) -> Result<Response> {
     let brain = Brain::read(context)?;
     let path = output
         .map_or_else(|| brain.vault.dirs.cache.join("report.html"), |path| context.resolve(path));
+    let path = if path.is_dir() { path.join("o2b-report.html") } else { path };
     let head = text::decode_lossy(&files::read(&path, HEAD_BYTES)?.unwrap_or_default());
     if !head.is_empty() && !head.contains(page::GENERATOR) {
         let error =

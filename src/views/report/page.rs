@@ -79,8 +79,8 @@ fn totals(report: &Report) -> Markup {
         (counts.unconfirmed, "on trial"),
         (counts.quarantine, "in quarantine"),
         (counts.retired, "retired"),
-        (counts.inbox, "signals waiting"),
-        (report.lessons.promotable.len(), "lessons"),
+        (counts.inbox, "waiting as signals"),
+        (report.lessons.promotable.len(), "approved as lessons"),
     ];
     html! { ul.totals { @for (total, label) in totals { li { b { (total) } (label) } } } }
 }
