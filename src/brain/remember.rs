@@ -79,11 +79,7 @@ impl Draft<'_> {
                 (rule, None)
             }
             other => {
-                // A rule that has proved itself outlasts a mere trial, and returns if that fails.
-                let is_outranked = |old: &&Preference| {
-                    action != RememberAction::Trial || old.status == Status::Unconfirmed
-                };
-                if let Some(old) = other.as_ref().filter(is_outranked) {
+                if let Some(old) = other.as_ref().filter(|_| action != RememberAction::Trial) {
                     self.retire(
                         old,
                         &self.retirement(RetiredReason::Rebutted),
@@ -101,7 +97,7 @@ impl Draft<'_> {
                 )
             }
         };
-        if action != RememberAction::Trial {
+        if matches!(action, RememberAction::Confirm | RememberAction::Pin) {
             rule = self.confirm(&rule, reason)?;
         }
         if action == RememberAction::Pin {

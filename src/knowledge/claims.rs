@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use crate::brain::Brain;
+use crate::brain::learning::{Collide, Contest};
 use crate::error::Result;
 use crate::text::{self, words};
 use crate::time::Timestamp;
@@ -53,7 +54,7 @@ pub struct Slot {
     pub current: Claim,
     /// The latest claim of each other value, newest first.
     pub history: Vec<Claim>,
-    /// Whether another source gave another value not long before.
+    /// What `learning.contest` makes of those.
     pub contested: bool,
 }
 
@@ -80,29 +81,37 @@ pub fn read(brain: &Brain<'_>) -> Result<Vec<Claim>> {
 }
 
 /// `claims` are oldest first.
-pub fn slots(claims: &[Claim], conflict_days: u32) -> Vec<Slot> {
+pub fn slots(brain: &Brain<'_>, claims: &[Claim]) -> Result<Vec<Slot>> {
+    let learning = brain.learning()?;
     let groups =
         grouped(claims.iter().rev(), |claim| (&claim.entity, &claim.aspect, &claim.project));
     let slot = |mut versions: Vec<&Claim>| {
         let mut values = BTreeSet::new();
         versions.retain(|claim| values.insert(words::fold(&claim.value)));
         let (current, history) = (versions[0], &versions[1..]);
-        let contests = |old: &&Claim| {
-            old.source != current.source && current.ts <= old.ts.plus_days(conflict_days)
-        };
-        Slot {
+        let mut contested = false;
+        for old in history {
+            let (same_source, same_agent) =
+                (old.source == current.source, old.agent == current.agent);
+            let facts =
+                Contest { same_source, same_agent, days_apart: current.ts.days_since(old.ts) };
+            contested |= learning.decide(&current.entity, facts)?.outcome.holds;
+        }
+        Ok(Slot {
             entity: current.entity.clone(),
             aspect: current.aspect.clone(),
-            contested: history.iter().any(contests),
+            contested,
             current: current.clone(),
             history: history.iter().copied().cloned().collect(),
-        }
+        })
     };
     groups.map(slot).collect()
 }
 
-/// Among the claims from `since` on, which are oldest first.
-pub fn collisions(claims: &[Claim], since: Timestamp) -> Vec<Collision> {
+/// Among the recent ones of `claims`, which are oldest first.
+pub fn collisions(brain: &Brain<'_>, claims: &[Claim]) -> Result<Vec<Collision>> {
+    let learning = brain.learning()?;
+    let since = brain.now.minus_days(learning.params.claim_collision_days);
     let groups = grouped(claims.iter().filter(|claim| claim.ts >= since), |claim| {
         (&claim.entity, &claim.project)
     });
@@ -120,7 +129,12 @@ pub fn collisions(claims: &[Claim], since: Timestamp) -> Vec<Collision> {
             detected_at: last.ts,
         }
     });
-    found.filter(|found| found.agents.len() > 1 && found.sources.len() > 1).collect()
+    let mut collisions = Vec::new();
+    for found in found {
+        let facts = Collide { agents: found.agents.len(), sources: found.sources.len() };
+        collisions.extend(learning.decide(&found.entity, facts)?.outcome.holds.then_some(found));
+    }
+    Ok(collisions)
 }
 
 /// No group is empty.

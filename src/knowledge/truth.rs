@@ -79,29 +79,33 @@ pub enum Response {
 
 pub fn truth(context: &Context, request: &Request) -> Result<Response> {
     let brain = Brain::open(context, !matches!(request, Request::Ingest(_)))?;
-    let (claims, params) = (claims::read(&brain)?, &brain.learning()?.params);
-    let (conflict_days, lately) =
-        (params.claim_conflict_days, brain.now.minus_days(params.claim_collision_days));
-    let slots = |claims: Vec<Claim>| claims::slots(&claims, conflict_days);
+    let claims = claims::read(&brain)?;
     Ok(match request {
         Request::Ingest(request) => {
-            let claim = ingest(&brain.as_agent(request.agent.as_deref())?, request)?;
+            let brain = brain.as_agent(request.agent.as_deref())?;
+            // A broken policy stops it before it writes.
+            brain.learning()?;
+            let claim = ingest(&brain, request)?;
             let rivals = claims.into_iter().filter(|old| {
                 (&old.entity, &old.aspect, &old.project)
                     == (&claim.entity, &claim.aspect, &claim.project)
             });
             Response::Ingested {
-                contested: slots(rivals.chain([claim.clone()]).collect())[0].contested,
+                contested: claims::slots(&brain, &Vec::from_iter(rivals.chain([claim.clone()])))?
+                    [0]
+                .contested,
                 claim,
             }
         }
         Request::Slots(window) => {
-            let (slots, next_since) =
-                window.page(slots(window.about(claims)), |slot| slot.current.ts)?;
+            let (slots, next_since) = window
+                .page(claims::slots(&brain, &window.about(claims))?, |slot| slot.current.ts)?;
             Response::Slots { slots, next_since }
         }
         Request::Conflicts(window) => {
-            let contested = slots(window.about(claims)).into_iter().filter(|slot| slot.contested);
+            let contested = claims::slots(&brain, &window.about(claims))?
+                .into_iter()
+                .filter(|slot| slot.contested);
             let (conflicts, next_since) =
                 window.page(contested.collect(), |slot| slot.current.ts)?;
             Response::Conflicts { conflicts, next_since }
@@ -112,12 +116,12 @@ pub fn truth(context: &Context, request: &Request) -> Result<Response> {
         }
         Request::Collisions(window) => {
             let (collisions, next_since) = window
-                .page(claims::collisions(&window.about(claims), lately), |found| {
+                .page(claims::collisions(&brain, &window.about(claims))?, |found| {
                     found.detected_at
                 })?;
             Response::Collisions { collisions, next_since }
         }
-        Request::Aggregate(request) => aggregate(slots(claims), request)?,
+        Request::Aggregate(request) => aggregate(claims::slots(&brain, &claims)?, request)?,
     })
 }
 

@@ -5,7 +5,8 @@ mod installation;
 mod measure;
 mod workload;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use clap::Parser;
 
@@ -15,6 +16,10 @@ use measure::Figure;
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 const LARGE: usize = 10;
+/// The programs take turns, so that a noisy moment hits them alike.
+const ROUNDS: usize = 7;
+/// A program that has had this long sits out the remaining rounds of a row.
+const PATIENCE: Duration = Duration::from_secs(40);
 
 /// Time whole runs of o2b, at a heavy user's size and at ten times it
 #[derive(Debug, Parser)]
@@ -79,12 +84,8 @@ fn main() -> Result<()> {
     Ok(())
 }
 
-/// The peer is left out at the large size, where one of its dreams would take hours.
-fn compare(
-    args: &Args,
-    rows: &[Row],
-    fill: impl Fn(&std::path::Path, usize) -> Result<()>,
-) -> Result<()> {
+/// The peer is left out at the large size: one of its dreams takes a minute at the usual one.
+fn compare(args: &Args, rows: &[Row], fill: impl Fn(&Path, usize) -> Result<()>) -> Result<()> {
     let rows = Vec::from_iter(rows.iter().filter(|row| row.name.contains(&args.only)));
     if rows.is_empty() {
         return Ok(());
@@ -96,8 +97,10 @@ fn compare(
     peer.iter().try_for_each(|peer| fill(&peer.vault, 1))?;
 
     for Row { name, target, measure } in rows {
-        let (usual, large) = (measure(&usual)?, measure(&large)?);
-        let peer = peer.as_ref().map(measure).transpose()?;
+        let mut figures =
+            in_turns([&usual, &large].into_iter().chain(&peer), *measure)?.into_iter();
+        let (usual, large) = figures.next().zip(figures.next()).ok_or("no figures")?;
+        let peer = figures.next();
         let peer =
             peer.map_or(" |".to_owned(), |peer| format!("{peer} | {:.1}×", peer.against(&usual)));
         let target = target.map(|target| format!("{target}×")).unwrap_or_default();
@@ -107,4 +110,21 @@ fn compare(
         );
     }
     Ok(())
+}
+
+fn in_turns<'a>(
+    programs: impl Iterator<Item = &'a Installation>,
+    measure: fn(&Installation) -> Result<Figure>,
+) -> Result<Vec<Figure>> {
+    let mut tallies = Vec::from_iter(programs.map(|program| (program, Duration::ZERO, Vec::new())));
+    for _ in 0..ROUNDS {
+        for (program, spent, figures) in
+            tallies.iter_mut().filter(|(_, spent, _)| *spent < PATIENCE)
+        {
+            let started = Instant::now();
+            figures.push(measure(program)?);
+            *spent += started.elapsed();
+        }
+    }
+    Ok(tallies.into_iter().filter_map(|(.., figures)| Figure::middle_of(figures)).collect())
 }

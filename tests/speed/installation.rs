@@ -89,14 +89,17 @@ impl Installation {
 
     /// Does what a first start would leave running in the background, so that none does.
     fn settle(&self) -> Result<()> {
-        let rounds = if self.maker == Maker::Ours { 2 } else { 0 };
-        (0..rounds).try_for_each(|_| self.run(&self.job("hook upkeep")))
+        let lines: &[&str] =
+            if self.maker == Maker::Ours { &["hook upkeep"; 2] } else { &["search index"] };
+        lines.iter().try_for_each(|line| self.run(&self.job(line)))
     }
 
     /// Each run is the first dream over the whole year, and rewrites every rule.
     pub fn dream(&self) -> Result<Figure> {
         let (brain, undreamt) = (self.vault.join("Brain"), self.home.path().join("undreamt"));
-        workload::copy(&brain, &undreamt)?;
+        if !undreamt.exists() {
+            workload::copy(&brain, &undreamt)?;
+        }
         self.measure(&Job { proof: "new-0", ..self.job("brain dream --json") }, || {
             fs::remove_dir_all(&brain)?;
             workload::copy(&undreamt, &brain)?;

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use crate::Result;
 
 /// Runs are repeated until this much time has gone into them, or there are `MOST_RUNS`.
-const BUDGET: Duration = Duration::from_secs(6);
+const BUDGET: Duration = Duration::from_secs(1);
 const MOST_RUNS: usize = 200;
 
 /// One run of a program, and how to tell that it did the work.
@@ -57,6 +57,12 @@ impl Figure {
             peak_kibibytes: last_number(report.path())?,
             bytes_on_disk: None,
         })
+    }
+
+    pub fn middle_of(mut figures: Vec<Self>) -> Option<Self> {
+        figures.sort_by_key(|figure| figure.median);
+        let middle = figures.len() / 2;
+        figures.into_iter().nth(middle)
     }
 
     pub fn with_disk(self, bytes: u64) -> Self {

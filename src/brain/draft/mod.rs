@@ -103,6 +103,7 @@ impl<'a> Draft<'a> {
     pub fn known_rule(&self, rule: &Preference, sign: Sign, principle: &str) -> KnownRule {
         KnownRule {
             id: rule.id.clone(),
+            status: rule.status,
             sign,
             project: rule.project.clone(),
             pinned: rule.pinned,

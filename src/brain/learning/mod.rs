@@ -1,10 +1,12 @@
 //! The `learning` policy as types: its params, and the facts and outcome of each decision.
 
+mod claims;
 mod delivery;
 mod params;
 mod signals;
 mod standing;
 
+pub use claims::*;
 pub use delivery::*;
 pub use params::Params;
 pub use signals::*;
@@ -35,6 +37,8 @@ pub static SPEC: Spec = Spec {
         DecisionSpec::of::<Inject>(),
         DecisionSpec::of::<Dream>(),
         DecisionSpec::of::<Unasked>(),
+        DecisionSpec::of::<Contest>(),
+        DecisionSpec::of::<Collide>(),
     ],
 };
 

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::PreferenceFacts;
 use crate::context::Actor;
 use crate::policy::{Act, Decision, Effect};
+use crate::vault::preference::Status;
 use crate::vault::signal::Sign;
 
 /// What a dream does with one waiting signal.
@@ -51,6 +52,7 @@ pub struct SignalFacts {
 #[serde(default, deny_unknown_fields)]
 pub struct KnownRule {
     pub id: String,
+    pub status: Status,
     /// The sign of most of the signals that made it.
     pub sign: Sign,
     /// Absent for a global rule.
@@ -201,7 +203,7 @@ impl Decision for Remember {
 
     fn effect(outcome: Self::Outcome) -> Effect {
         match outcome.action {
-            RememberAction::Trial => Effect::event("put a rule on trial"),
+            RememberAction::Trial | RememberAction::Replace => Effect::event("put a rule on trial"),
             RememberAction::Confirm => Effect::event("confirm a rule"),
             RememberAction::Pin => Effect::event("pin a rule"),
             RememberAction::Decline => Effect::event("be declined"),
@@ -234,6 +236,8 @@ pub enum Verb {
 pub enum RememberAction {
     /// The rule goes on trial now. Its project's rule on the topic retires once this one is confirmed.
     Trial,
+    /// It goes on trial now, and that rule retires at once.
+    Replace,
     /// It is confirmed now, and that rule retires.
     Confirm,
     /// Likewise, and it is pinned.

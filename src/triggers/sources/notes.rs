@@ -11,9 +11,9 @@ use crate::vault::{layout, link};
 
 pub fn claims(survey: &Survey<'_>) -> Result<Vec<Fired>> {
     let (brain, mut fired) = (survey.brain, Vec::new());
-    let (all, params) = (claims::read(brain)?, &brain.learning()?.params);
-    let slots = claims::slots(&all, params.claim_conflict_days);
-    for found in claims::collisions(&all, brain.now.minus_days(params.claim_collision_days)) {
+    let all = claims::read(brain)?;
+    let slots = claims::slots(brain, &all)?;
+    for found in claims::collisions(brain, &all)? {
         let contested = slots.iter().filter(|slot| {
             slot.contested && slot.entity == found.entity && slot.current.project == found.project
         });
