@@ -21,6 +21,7 @@ pub mod upkeep;
 pub mod views;
 
 // Features
+pub mod ailment;
 pub mod brain;
 pub mod guard;
 pub mod hosts;

@@ -47,7 +47,7 @@ pub fn is_on(context: &Context) -> Option<bool> {
 /// It never fails and never waits. Whatever it misses, the next start makes up for.
 pub fn start(context: &Context) {
     let (true, Ok(dirs)) = (is_on(context).unwrap_or(true), context.vault()) else { return };
-    let vault = Vault { dirs };
+    let vault = Vault::at(dirs);
     if last_run(&vault.dirs).is_some_and(|last| last.fingerprint == fingerprint(context, &vault)) {
         return;
     }

@@ -148,8 +148,7 @@ fn on_facts(policy: &Policy, decision: &DecisionSpec, source: &Arc<Source>) -> R
         code: Code::InvalidInput,
         ..Error::from(problems).help("`o2b policy reference` lists each decision's facts")
     };
-    let facts =
-        source.content.as_ref().map_err(|flaw| misfit(vec![Problem::unreadable(source, flaw)]))?;
+    let facts = source.content().map_err(|flaw| misfit(vec![Problem::unreadable(source, flaw)]))?;
     let problems = policy::check_value((decision.facts_schema)(), facts, &source.root());
     if !facts.is_null() && !problems.is_empty() {
         return Err(misfit(problems));

@@ -1,6 +1,7 @@
 //! Every problem in a set of policy files, found by the loader that production uses.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use serde::Serialize;
 
@@ -8,7 +9,8 @@ use super::{Entry, REGISTRY, inputs};
 use crate::context::Context;
 use crate::context::policies::Overrides;
 use crate::error::Result;
-use crate::policy::{self, Problem, Scrutiny};
+use crate::policy::{self, Problem, Role, Scrutiny, Source};
+use crate::vault::settings::Settings;
 
 #[derive(Debug, Serialize)]
 pub struct Report {
@@ -29,6 +31,7 @@ pub fn check(overrides: &Overrides) -> Report {
     for Entry { spec, .. } in &REGISTRY {
         problems.extend(policy::load(spec, &overrides.of(spec), Scrutiny::Everything).problems);
     }
+    problems.extend(overrides.sources.iter().filter_map(unusable_settings));
     // A settings file feeds every policy, so each of them reports what is wrong with it.
     problems.sort_by_key(Problem::order);
     problems.dedup_by(|a, b| {
@@ -41,4 +44,11 @@ pub fn check(overrides: &Overrides) -> Report {
         warnings: problems.len() - errors,
         problems,
     }
+}
+
+/// `_brain.yaml` also has keys that set no param, and a fault in those stops commands just the same.
+fn unusable_settings(source: &Arc<Source>) -> Option<Problem> {
+    let is_settings = source.role == Role::Settings && source.content().is_ok();
+    let flaw = is_settings.then(|| Settings::parse(&source.text).err())??;
+    Some(Problem::unreadable(source, &flaw))
 }

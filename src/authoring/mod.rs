@@ -16,7 +16,9 @@ use crate::context::Context;
 use crate::error::{Code, Error, Result};
 use crate::policy::{Asked, DecisionSpec, Policy, Spec};
 use crate::text::{line, words};
-use crate::{brain, guard, hosts, lessons, models, notes, search, skills, toolset, triggers};
+use crate::{
+    ailment, brain, guard, hosts, lessons, models, notes, search, skills, toolset, triggers,
+};
 
 #[derive(Debug)]
 pub struct Entry {
@@ -29,7 +31,7 @@ pub struct Entry {
     open_to_agent: fn(&Context, Vec<String>) -> Result<Vec<String>>,
 }
 
-pub static REGISTRY: [Entry; 10] = [
+pub static REGISTRY: [Entry; 11] = [
     Entry {
         spellings: brain::survey::spellings,
         open_to_agent: brain::survey::visible,
@@ -50,6 +52,8 @@ pub static REGISTRY: [Entry; 10] = [
     Entry::new(&skills::policy::SPEC, skills::score::survey),
     Entry::new(&models::policy::SPEC, models::check::survey),
     Entry::new(&toolset::SPEC, notes::survey).open(),
+    // The doctor runs lint, so its findings come from the record of its decisions.
+    Entry::new(&ailment::SPEC, |_, _| Ok(Vec::new())),
 ];
 
 impl Entry {

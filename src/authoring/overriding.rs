@@ -61,14 +61,13 @@ pub fn set(context: &Context, name: &str, typed: &str, layer: Option<Layer>) -> 
 
     let in_reach =
         || site.files.iter().filter(|(file, _)| layer.is_none_or(|layer| file.layer == layer));
-    let sets_it = |source: &Source| {
-        source.content.as_ref().is_ok_and(|content| !content["params"][param].is_null())
-    };
+    let sets_it =
+        |source: &Source| source.content().is_ok_and(|content| !content["params"][param].is_null());
     let existing =
         in_reach().rfind(|(_, source)| sets_it(source)).or_else(|| site.own_file(default_layer));
     let (file, text, mut plan) = match existing {
         Some((file, source)) => {
-            source.content.as_ref().map_err(|flaw| Problem::unreadable(source, flaw))?;
+            source.content().map_err(|flaw| Problem::unreadable(source, flaw))?;
             (file.clone(), source.text.clone(), Plan::default())
         }
         None => site.new_file(default_layer, Format::Toml)?,

@@ -83,7 +83,7 @@ pub fn init(context: &Context, request: &Request) -> Result<Response> {
     ];
     let entries: Vec<_> =
         entries.into_iter().filter_map(|(key, value)| Some((key, value?))).collect();
-    plan.write(context.dirs.config_file.clone(), config.bytes.clone(), config.with(&entries)?);
+    plan.rewrite(&config.file, &config.with(&entries)?);
     writer.commit(plan)?;
     response.config = Some(context.dirs.config_file.clone());
     Ok(response)

@@ -55,7 +55,7 @@ impl<'a> Brain<'a> {
 
     fn holding(context: &'a Context, writer: Writer<'a>) -> Result<Self> {
         let (vault, device) =
-            (Vault { dirs: writer.vault().clone() }, Device::ensure(context, &writer)?);
+            (Vault::at(writer.vault().clone()), Device::ensure(context, &writer)?);
         let brain = Self::new(context, vault, device, Some(writer))?;
         // What cannot be recorded now stays for the next writer, and is no reason to stop this one.
         let _ = super::prompt::record_waiting(&brain);

@@ -98,8 +98,8 @@ pub fn query(context: &Context, request: &Request) -> Result<Response> {
                         && is_in_time(created_at)
                         && is_current
                 };
-            let all_signals = inbox.shelved()?.iter().chain(inbox.waiting());
-            let mut signals: Vec<_> = all_signals
+            let mut signals: Vec<_> = brain
+                .signals(&inbox)?
                 .filter(|it| is_wanted(&it.topic, &it.project, it.created_at, it.expiration_date))
                 .cloned()
                 .collect();

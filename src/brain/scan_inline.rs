@@ -8,9 +8,9 @@ use serde::Serialize;
 use super::capture::{Capture, Captured};
 use super::{Brain, feedback};
 use crate::change::Plan;
-use crate::context::{Context, files};
+use crate::context::{Context, TextFile, files};
 use crate::error::{Code, Error, Result};
-use crate::text::{self, Splices};
+use crate::text::{Flaw, Splices};
 use crate::vault::log::Kind;
 use crate::vault::marker::{self, Marker};
 use crate::vault::page::{MAX_NOTE_BYTES, is_private};
@@ -127,12 +127,8 @@ fn notes(
 impl Scan<'_> {
     fn note(&mut self, path: &Path) -> Result<()> {
         let name = self.brain.vault.dirs.relative(path);
-        let read =
-            files::read(path, MAX_NOTE_BYTES).map_err(|error| text::Flaw::whole(error.message));
-        let read = read.and_then(|bytes| {
-            Ok((files::decode(bytes.as_deref().unwrap_or_default(), MAX_NOTE_BYTES)?, bytes))
-        });
-        let (text, bytes) = match read {
+        let read = TextFile::read(path, MAX_NOTE_BYTES);
+        let note = match read.unwrap_or_else(|error| Err(Flaw::whole(error.message))) {
             Ok(note) => note,
             Err(flaw) => {
                 self.response.errors.push(Damage::of(name, &flaw));
@@ -140,8 +136,8 @@ impl Scan<'_> {
             }
         };
         self.response.scanned += 1;
-        let markers = marker::find(&text);
-        if markers.is_empty() || is_private(&text) {
+        let markers = marker::find(&note.text);
+        if markers.is_empty() || is_private(&note.text) {
             return Ok(());
         }
 
@@ -154,15 +150,14 @@ impl Scan<'_> {
                     marker,
                 ))
             }) {
-                Ok((signal_id, marker)) => marker.tick(&text, &signal_id, &mut ticks),
+                Ok((signal_id, marker)) => marker.tick(&note.text, &signal_id, &mut ticks),
                 Err((line, cause)) => {
                     self.response.malformed += 1;
                     self.response.errors.push(Damage::unreadable(name.clone(), line, &cause));
                 }
             }
         }
-        let ticked = text::encode_like(bytes.as_deref().unwrap_or_default(), &ticks.apply(&text));
-        self.notes.write(path.to_owned(), bytes, ticked);
+        self.notes.rewrite(&note, &ticks.apply(&note.text));
         self.response.files_with_markers.push(name);
         Ok(())
     }

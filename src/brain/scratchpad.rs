@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::Brain;
 use super::input::Field;
 use crate::change::Plan;
-use crate::context::{Context, Project, files};
+use crate::context::{Context, Project, TextFile};
 use crate::error::{Code, Error, Result};
 use crate::text::markdown::Section;
 use crate::text::{self, line};
@@ -84,8 +84,8 @@ pub fn scratchpad(context: &Context, request: &Request) -> Result<Scratchpad> {
     };
     let is_read_only = operations.iter().all(|operation| operation.op == Verb::Read);
     let brain = Brain::open(context, is_read_only)?;
-    let (bytes, text) = read_file(&brain.vault)?;
-    let mut pad = Scratchpad::within(&text, brain.project.as_ref());
+    let file = read_file(&brain.vault)?;
+    let mut pad = Scratchpad::within(&file.text, brain.project.as_ref());
     let Some(project) = brain.project.as_ref().filter(|_| !is_read_only) else {
         return Ok(pad);
     };
@@ -97,7 +97,7 @@ pub fn scratchpad(context: &Context, request: &Request) -> Result<Scratchpad> {
     }
     let rows: Vec<_> =
         pad.content.lines().map(|row| format!("> {row}").trim_end().to_owned()).collect();
-    let mut updated = text;
+    let mut updated = file.text.clone();
     if project.local_id != project.id {
         updated = in_section(&project.local_id, |section| section.set(&updated, &[]));
     }
@@ -111,8 +111,7 @@ pub fn scratchpad(context: &Context, request: &Request) -> Result<Scratchpad> {
         )
         .help("close the fence"));
     }
-    let updated = text::encode_like(bytes.as_deref().unwrap_or_default(), &updated);
-    if updated.len() > MAX_RECORD_BYTES {
+    if file.encode(&updated).len() > MAX_RECORD_BYTES {
         return Err(Error::invalid(format!(
             "{} would grow past {} KiB",
             layout::SCRATCHPAD,
@@ -120,7 +119,7 @@ pub fn scratchpad(context: &Context, request: &Request) -> Result<Scratchpad> {
         )));
     }
     let mut plan = Plan::default();
-    plan.write(brain.vault.path(layout::SCRATCHPAD), bytes, updated);
+    plan.rewrite(&file, &updated);
     brain.writer().commit(plan)?;
     Ok(pad)
 }
@@ -151,7 +150,7 @@ impl Operation {
 
 impl Scratchpad {
     pub(super) fn read(vault: &Vault, project: Option<&Project>) -> Result<Self> {
-        Ok(Self::within(&read_file(vault)?.1, project))
+        Ok(Self::within(&read_file(vault)?.text, project))
     }
 
     fn within(text: &str, project: Option<&Project>) -> Self {
@@ -187,10 +186,8 @@ pub fn check(vault: &Vault) -> Result<()> {
     read_file(vault).map(drop)
 }
 
-fn read_file(vault: &Vault) -> Result<(Option<Vec<u8>>, String)> {
-    let bytes = files::read(&vault.path(layout::SCRATCHPAD), MAX_RECORD_BYTES)?;
-    let text = files::decode(bytes.as_deref().unwrap_or_default(), MAX_RECORD_BYTES)
-        .and_then(|text| refuse_merge_conflict(&text).map(|()| text))
-        .map_err(|flaw| Damage::of(layout::SCRATCHPAD.to_owned(), &flaw))?;
-    Ok((bytes, text))
+fn read_file(vault: &Vault) -> Result<TextFile> {
+    let file = TextFile::read(&vault.path(layout::SCRATCHPAD), MAX_RECORD_BYTES)?
+        .and_then(|file| refuse_merge_conflict(&file.text).map(|()| file));
+    Ok(file.map_err(|flaw| Damage::of(layout::SCRATCHPAD.to_owned(), &flaw))?)
 }

@@ -7,11 +7,11 @@ use serde_json::Value;
 use super::{Brain, init, manual};
 use crate::change::undo::Shelf;
 use crate::change::{self, Plan, undo};
-use crate::context::{Context, files};
+use crate::context::{Context, TextFile};
 use crate::error::Result;
 use crate::policy::MAX_FILE_BYTES;
 use crate::text::document::{self, Edit};
-use crate::text::{self, Flaw, Format};
+use crate::text::{Flaw, Format};
 use crate::vault::log::Kind;
 use crate::vault::settings::SCHEMA_VERSION;
 use crate::vault::{Damage, Vault, first_free, layout};
@@ -58,10 +58,9 @@ fn derive(vault: &Vault) -> Result<(Plan, Response)> {
     let (mut plan, mut errors) = (Plan::default(), Vec::new());
     let settings = init::written_settings()?;
     let mut revise = |name: &str, revision: &dyn Fn(&str) -> Result<String, Flaw>| -> Result<()> {
-        let found = files::read(&vault.path(name), MAX_FILE_BYTES)?;
-        let bytes = found.clone().unwrap_or_default();
-        match files::decode(&bytes, MAX_FILE_BYTES).and_then(|text| revision(&text)) {
-            Ok(text) => plan.write(vault.path(name), found, text::encode_like(&bytes, &text)),
+        let file = TextFile::read(&vault.path(name), MAX_FILE_BYTES)?;
+        match file.and_then(|file| Ok((revision(&file.text)?, file))) {
+            Ok((revised, file)) => plan.rewrite(&file, &revised),
             Err(flaw) => errors.push(Damage::of(name.to_owned(), &flaw)),
         }
         Ok(())

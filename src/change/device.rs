@@ -40,11 +40,7 @@ impl Device {
         }
         let id = random_hex::<4>()?;
         let mut plan = Plan::default();
-        plan.write(
-            context.dirs.config_file.clone(),
-            config.bytes.clone(),
-            config.with(&[("device_id", &id)])?,
-        );
+        plan.rewrite(&config.file, &config.with(&[("device_id", &id)])?);
         writer.commit(plan)?;
         Ok(Self(id))
     }

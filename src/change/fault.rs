@@ -1,7 +1,8 @@
 //! Failing on purpose, so that tests can stop a real commit at each of its steps.
 //!
 //! In a debug build, `O2B_FAULT=crash:7` ends the process before its seventh write, as `kill -9`
-//! would, and `O2B_FAULT=error:7` makes that write fail. A release build ignores the variable.
+//! would, `error:7` makes that write fail, and `panic:7` panics there. A release build ignores the
+//! variable.
 
 use std::io;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -13,6 +14,7 @@ use crate::context::Context;
 enum Kind {
     Crash,
     Error,
+    Panic,
 }
 
 #[derive(Debug, Default)]
@@ -37,6 +39,7 @@ impl Faults {
         match self.planned.filter(|(_, at)| *at == number) {
             Some((Kind::Crash, _)) => std::process::exit(137),
             Some((Kind::Error, _)) => Err(io::ErrorKind::StorageFull.into()),
+            Some((Kind::Panic, _)) => panic!("O2B_FAULT asks for it"),
             None => write(),
         }
     }

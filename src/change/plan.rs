@@ -6,9 +6,9 @@ use serde::{Deserialize, Serialize};
 use similar::TextDiff;
 
 use super::{Bytes, Step};
-use crate::context::{VaultDirs, files};
+use crate::context::{TextFile, VaultDirs, files};
 use crate::error::Result;
-use crate::text::{self};
+use crate::text;
 
 /// Steps on distinct files, each stating what it expects to find.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -38,6 +38,11 @@ impl Plan {
             Some(before) if before != after => self.push(Step::Replace { path, before, after }),
             Some(_) => {}
         }
+    }
+
+    /// Makes `file` hold `text`, in the encoding that it was found in.
+    pub fn rewrite(&mut self, file: &TextFile, text: &str) {
+        self.write(file.path.clone(), file.bytes.clone(), file.encode(text));
     }
 
     /// Adds the lines that `render` makes from the file's present text, on a line of their own.

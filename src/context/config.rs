@@ -7,41 +7,36 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::Path;
 
-use super::files;
+use super::TextFile;
 use crate::error::{Code, Error, Result};
 use crate::policy::MAX_FILE_BYTES;
 use crate::text::markdown::{self, Line};
-use crate::text::{self, Splices, line_ending};
+use crate::text::{Splices, line_ending};
 
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone)]
 pub struct Config {
-    /// The file as read, if there is one.
-    pub bytes: Option<Vec<u8>>,
-    text: String,
+    pub file: TextFile,
     /// Each value with its quotes, as a span of the text.
     values: BTreeMap<String, Range<usize>>,
 }
 
 impl Config {
     pub fn read(path: &Path) -> Result<Self> {
-        let Some(bytes) = files::read(path, MAX_FILE_BYTES)? else {
-            return Ok(Self::default());
-        };
-        let text = files::decode(&bytes, MAX_FILE_BYTES).map_err(|flaw| {
+        let file = TextFile::read(path, MAX_FILE_BYTES)?.map_err(|flaw| {
             Error::new(
                 Code::Unreadable,
                 format!("{}:{}: {}", path.display(), flaw.line, flaw.message),
             )
         })?;
         // A key under another is some other program's, and gives way to one of its own.
-        let (indented, flush): (Vec<_>, Vec<_>) =
-            markdown::lines(&text).partition(|line| line.text.starts_with(char::is_whitespace));
+        let (indented, flush): (Vec<_>, Vec<_>) = markdown::lines(&file.text)
+            .partition(|line| line.text.starts_with(char::is_whitespace));
         let values = indented.iter().chain(&flush).filter_map(entry).collect();
-        Ok(Self { bytes: Some(bytes), text, values })
+        Ok(Self { file, values })
     }
 
     pub fn get(&self, key: &str) -> Option<&str> {
-        let written = &self.text[self.values.get(key)?.clone()];
+        let written = &self.file.text[self.values.get(key)?.clone()];
         let quotes = [('"', '"'), ('\'', '\''), ('“', '”'), ('‘', '’')];
         let unquoted = quotes
             .iter()
@@ -58,16 +53,16 @@ impl Config {
             !(is_entry || row.is_empty() || row == "---" || row.starts_with('#'))
         };
         (1..)
-            .zip(self.text.lines())
+            .zip(self.file.text.lines())
             .filter(move |(_, row)| is_stray(row.trim()))
             .map(|(number, _)| number)
     }
 
-    /// The file with these keys set and every other byte kept.
-    pub fn with(&self, entries: &[(&str, &str)]) -> Result<Vec<u8>> {
-        let newline = line_ending(&self.text);
+    /// The text with these keys set and every other byte kept.
+    pub fn with(&self, entries: &[(&str, &str)]) -> Result<String> {
+        let newline = line_ending(&self.file.text);
         let mut splices = Splices::default();
-        let mut unfinished_line = !self.text.is_empty() && !self.text.ends_with('\n');
+        let mut unfinished_line = !self.file.text.is_empty() && !self.file.text.ends_with('\n');
         for (key, value) in entries.iter().filter(|(key, value)| self.get(key) != Some(value)) {
             let row = format!("{key}: \"{value}\"");
             let reads_back = markdown::lines(&row).next().and_then(|line| entry(&line));
@@ -80,11 +75,12 @@ impl Config {
                 Some(span) => splices.replace(span.clone(), format!("\"{value}\"")),
                 None => {
                     let gap = if std::mem::take(&mut unfinished_line) { newline } else { "" };
-                    splices.insert(self.text.len(), format!("{gap}{key}: \"{value}\"{newline}"));
+                    splices
+                        .insert(self.file.text.len(), format!("{gap}{key}: \"{value}\"{newline}"));
                 }
             }
         }
-        Ok(text::encode_like(self.bytes.as_deref().unwrap_or_default(), &splices.apply(&self.text)))
+        Ok(splices.apply(&self.file.text))
     }
 }
 

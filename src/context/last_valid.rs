@@ -4,6 +4,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use serde::de::IgnoredAny;
+use serde_json::Value;
+
 use super::memo::Memo;
 use super::policies::Overrides;
 use super::{Context, files};
@@ -11,6 +14,9 @@ use crate::policy::{self, Policy, Problem, Scrutiny, Source, Spec};
 use crate::text::sha256;
 
 const FOLDER: &str = "last-valid";
+
+/// The files of one policy as they parse, each with its place among all the overrides.
+type Contents = Vec<(usize, Value)>;
 
 impl Overrides {
     /// Keeps a copy of the files of `spec`, which have just loaded, for [`Self::load_or_fall_back`].
@@ -32,18 +38,29 @@ impl Overrides {
         spec: &'static Spec,
         state: &Path,
     ) -> (Policy, Vec<Problem>) {
-        // Checking the files takes longer than all the rest of a hook, so it is done once for each edit.
+        // Parsing and checking the files takes longer than all the rest of a hook, so it is done
+        // once for each edit.
         let passed = self.memo(context, spec, state);
-        let unchecked = passed
-            .get()
-            .and_then(|()| policy::load(spec, &self.of(spec), Scrutiny::Nothing).policy);
+        let unchecked = passed.get().and_then(|contents: Contents| {
+            let recalled = contents.into_iter().map(|(index, content)| {
+                let source = self.sources.get(index)?;
+                source.recall(content);
+                Some(Arc::clone(source))
+            });
+            policy::load(spec, &recalled.collect::<Option<Vec<_>>>()?, Scrutiny::Nothing).policy
+        });
         unchecked.map_or_else(|| self.check(spec, state, &passed), |policy| (policy, Vec::new()))
     }
 
     /// Those errors alone.
     pub fn errors(self, context: &Context, spec: &'static Spec, state: &Path) -> Vec<Problem> {
         let passed = self.memo(context, spec, state);
-        passed.get().map_or_else(|| self.check(spec, state, &passed).1, |()| Vec::new())
+        passed.get().map_or_else(|| self.check(spec, state, &passed).1, |IgnoredAny| Vec::new())
+    }
+
+    fn contents(&self, spec: &Spec) -> Contents {
+        let own = self.sources.iter().enumerate().filter(|(_, source)| self.feeds(source, spec));
+        own.filter_map(|(index, source)| Some((index, source.content().ok()?.clone()))).collect()
     }
 
     fn memo(&self, context: &Context, spec: &Spec, state: &Path) -> Memo {
@@ -57,7 +74,7 @@ impl Overrides {
                 Ok(policy) => {
                     if broken.is_empty() && !self.sources.is_empty() {
                         self.remember_valid(spec, state);
-                        passed.put(&());
+                        passed.put(&self.contents(spec));
                     }
                     return (policy, broken);
                 }

@@ -14,6 +14,7 @@ pub mod memo;
 pub mod policies;
 mod project;
 mod settings;
+mod text_file;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -24,6 +25,7 @@ use serde::{Deserialize, Serialize};
 pub use dirs::Dirs;
 pub use locate::VaultDirs;
 pub use project::Project;
+pub use text_file::TextFile;
 
 use crate::error::{Error, Result};
 use crate::time::Timestamp;

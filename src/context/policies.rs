@@ -18,7 +18,7 @@ pub const VAULT_POLICIES: &str = "Brain/policies";
 
 /// Each policy, and the least trusted layer that may set it. A vault is synced and agents write
 /// to it, so this table is part of the floor, and is not itself a policy.
-pub const TRUST: [(&str, Layer); 10] = [
+pub const TRUST: [(&str, Layer); 11] = [
     ("learning", Layer::Vault),
     ("search", Layer::Vault),
     ("triggers", Layer::Vault),
@@ -29,6 +29,7 @@ pub const TRUST: [(&str, Layer); 10] = [
     ("skills", Layer::Machine),
     ("decision-models", Layer::Machine),
     ("tools", Layer::Machine),
+    ("doctor", Layer::Machine),
 ];
 
 /// The least trusted layer that may set the policy `name`.
@@ -110,9 +111,9 @@ pub fn looks_like_policy(source: &Source) -> bool {
     let is_named = TRUST
         .iter()
         .any(|(name, _)| Path::new(&source.name).file_prefix().is_some_and(|stem| stem == *name));
-    match source.content.as_ref().map(Value::as_object) {
+    match source.content().map(Value::as_object) {
         Ok(Some(keys)) => keys.keys().any(|key| is_named || is_ours(key)),
-        Ok(None) => is_named && source.content != Ok(Value::Null),
+        Ok(None) => is_named && source.content() != Ok(&Value::Null),
         Err(_) => {
             let first_word = |line: &str| {
                 line.split(|c: char| !c.is_alphabetic())
@@ -193,11 +194,14 @@ impl Overrides {
 
     /// The files that feed one policy.
     pub fn of(&self, spec: &Spec) -> Vec<Arc<Source>> {
-        let belongs = |source: &&Arc<Source>| match source.role {
+        self.sources.iter().filter(|source| self.feeds(source, spec)).cloned().collect()
+    }
+
+    pub(super) fn feeds(&self, source: &Arc<Source>, spec: &Spec) -> bool {
+        match source.role {
             Role::Settings => !spec.settings.is_empty(),
             Role::Policy => self.owner(source).is_ok_and(|owner| owner == Some(spec.name)),
-        };
-        self.sources.iter().filter(belongs).cloned().collect()
+        }
     }
 
     /// Files that belong to no policy, or stand in a layer that may not set theirs. Each is an
@@ -216,7 +220,7 @@ impl Overrides {
         let place = source.root().join("policy");
         let file_stem =
             source.name.rsplit(['/', '\\']).next().and_then(|name| name.split('.').next());
-        let declared = match (source.declared_policy(), &source.content) {
+        let declared = match (source.declared_policy(), source.content()) {
             (Some(declared), _) => declared,
             (None, Err(flaw)) => {
                 let named = names().find(|name| file_stem == Some(name));

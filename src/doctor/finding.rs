@@ -1,40 +1,12 @@
-//! One thing that is wrong, and what heals it.
-
-use std::path::Path;
+//! A symptom that the `doctor` policy has weighed.
 
 use serde::Serialize;
 
-use crate::error::Error;
-use crate::text::line::shell_word;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::Display)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
-pub enum Ailment {
-    Config,
-    InvalidPolicy,
-    Unreadable,
-    ConflictCopy,
-    NeedsOperator,
-    LogChain,
-    Index,
-    Upkeep,
-    DecisionModel,
-    HostDrift,
-    BrokenLink,
-    UsageBlock,
-    LessonsBlock,
-    RemovedToolReference,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
-pub enum Severity {
-    /// Something is not being read or obeyed.
-    Error,
-    Warning,
-}
+use super::symptom::Symptom;
+use crate::ailment::{Ailment, FindingFacts, SPEC, Severity, Weigh};
+use crate::context::policies::Overrides;
+use crate::context::{Actor, Context, decisions};
+use crate::error::Result;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Finding {
@@ -49,38 +21,32 @@ pub struct Finding {
     pub command: String,
 }
 
-impl Finding {
-    pub fn new(
-        severity: Severity,
-        code: Ailment,
-        message: impl Into<String>,
-        command: impl Into<String>,
-    ) -> Self {
-        Self {
+/// The symptoms that are worth reporting. The doctor must work whatever is broken, so an override
+/// that does not load is left out. It is among the symptoms.
+pub fn weigh(context: &Context, symptoms: Vec<Symptom>) -> Result<Vec<Finding>> {
+    let policy = context.policy(None, &SPEC).or_else(|_| Overrides::default().load(&SPEC))?;
+    let (policy, mut findings) = (policy.skipping_failures(), Vec::new());
+    policy.start_recording();
+    for Symptom { facts, help, command } in symptoms {
+        let subject = facts.path.clone().unwrap_or(facts.code.to_string());
+        let weight = policy.decide(&subject, Weigh { finding: facts.clone() })?.outcome;
+        let FindingFacts { code, path, message, .. } = facts;
+        findings.extend(weight.severity.map(|severity| Finding {
             severity,
             code,
-            path: None,
-            message: message.into(),
-            help: String::new(),
-            command: command.into(),
-        }
+            path,
+            message,
+            help,
+            command,
+        }));
     }
-
-    /// A check that could not be made. `command` shows more of why.
-    pub fn of_error(code: Ailment, error: Error, command: impl Into<String>) -> Self {
-        let command = error.file.as_deref().map_or(command.into(), edit);
-        Self::new(Severity::Error, code, error.message, command)
-            .help(error.help.unwrap_or_default())
+    if let (Actor::Operator, Ok(vault)) = (context.actor, context.vault()) {
+        decisions::keep(&vault, &SPEC, context.now(), policy.take_asked());
     }
+    Ok(findings)
+}
 
-    pub fn at(self, path: impl Into<String>) -> Self {
-        Self { path: Some(path.into()), ..self }
-    }
-
-    pub fn help(self, help: impl Into<String>) -> Self {
-        Self { help: help.into(), ..self }
-    }
-
+impl Finding {
     /// A finding may name and quote a file of any project, so of most an agent hears only the kind.
     pub fn for_agent(self) -> Self {
         let kind = match self.code {
@@ -97,11 +63,12 @@ impl Finding {
             | Ailment::UsageBlock
             | Ailment::RemovedToolReference => return self,
         };
-        Self::new(self.severity, self.code, kind, "o2b doctor")
+        Self {
+            path: None,
+            message: kind.to_owned(),
+            help: String::new(),
+            command: "o2b doctor".to_owned(),
+            ..self
+        }
     }
-}
-
-/// The command for what only a person can mend.
-pub fn edit(path: &Path) -> String {
-    format!("$EDITOR {}", shell_word(&path.to_string_lossy()))
 }

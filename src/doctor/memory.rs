@@ -1,7 +1,8 @@
 //! The checks of the Brain itself.
 
-use super::finding::edit;
-use super::{Ailment, Finding, Severity, repair};
+use super::repair;
+use super::symptom::{Symptom, edit};
+use crate::ailment::{Ailment, Condition};
 use crate::authoring::{lint, test};
 use crate::brain::dream::{self, Happening};
 use crate::brain::{Brain, scratchpad};
@@ -11,10 +12,10 @@ use crate::lessons::check;
 use crate::text::line::shell_word;
 use crate::vault::{Damage, DamageKind, Vault, layout};
 
-/// The findings that `brain status` shows too, and what was learned on the way.
+/// The symptoms that `brain status` shows too, and what was learned on the way.
 #[derive(Debug)]
 pub struct Examined {
-    pub findings: Vec<Finding>,
+    pub symptoms: Vec<Symptom>,
     /// How many rules a dream would now learn, move on or retire.
     pub transitions: usize,
     pub lessons: Option<check::Counts>,
@@ -22,23 +23,23 @@ pub struct Examined {
 
 pub fn examine(brain: &Brain<'_>) -> Result<Examined> {
     let (context, vault) = (brain.context, &brain.vault);
-    let mut findings = Vec::from_iter(damage(vault)?.iter().map(|damage| of_damage(vault, damage)));
-    findings.extend(scratchpad::check(vault).err().map(|error| {
-        let finding =
-            Finding::of_error(Ailment::Unreadable, error, edit(&vault.path(layout::SCRATCHPAD)));
-        finding.at(layout::SCRATCHPAD).help("mend it; until then no session is shown it")
+    let mut symptoms = Vec::from_iter(damage(vault)?.iter().map(|damage| of_damage(vault, damage)));
+    symptoms.extend(scratchpad::check(vault).err().map(|error| {
+        let symptom =
+            Symptom::of_error(Ailment::Unreadable, error, edit(&vault.path(layout::SCRATCHPAD)));
+        symptom.at(layout::SCRATCHPAD).help("mend it; until then no session is shown it")
     }));
 
     let policies = lint::check(&context.overrides(Some(&vault.dirs))?);
-    findings.extend(policies.problems.iter().map(|problem| {
-        let severity = if problem.is_error() { Severity::Error } else { Severity::Warning };
-        Finding::new(severity, Ailment::InvalidPolicy, problem.summary(), "o2b policy lint")
+    symptoms.extend(policies.problems.iter().map(|problem| {
+        Symptom::new(Ailment::InvalidPolicy, problem.summary(), "o2b policy lint")
+            .being(if problem.is_error() { Condition::Unusable } else { Condition::Amiss })
             .at(&problem.file.name)
             .help(&problem.help)
     }));
-    findings.extend(saved_as_text(brain)?);
+    symptoms.extend(saved_as_text(brain)?);
     if policies.errors > 0 {
-        return Ok(Examined { findings, transitions: 0, lessons: None });
+        return Ok(Examined { symptoms, transitions: 0, lessons: None });
     }
 
     // A rule can pass lint, and fail as it runs.
@@ -48,27 +49,27 @@ pub fn examine(brain: &Brain<'_>) -> Result<Examined> {
         } else {
             Ailment::Unreadable
         };
-        findings.push(Finding::of_error(code, error, "o2b brain dream --dry-run"));
+        symptoms.push(Symptom::of_error(code, error, "o2b brain dream --dry-run"));
         Vec::new()
     };
     let decisions = dream::preview(brain).map_or_else(failed, |report| report.decisions);
     let waiting = decisions.iter().filter(|decided| decided.happening == Happening::NeedsOperator);
-    findings.extend(waiting.map(awaiting_operator));
+    symptoms.extend(waiting.map(awaiting_operator));
     let lessons =
-        (context.actor == Actor::Operator).then(|| lessons(brain, &mut findings)).flatten();
+        (context.actor == Actor::Operator).then(|| lessons(brain, &mut symptoms)).flatten();
     let transitions = decisions.iter().filter(|decided| decided.happening.is_transition()).count();
-    Ok(Examined { findings, transitions, lessons })
+    Ok(Examined { symptoms, transitions, lessons })
 }
 
 /// Notepad adds a `.txt` to a file's name, and hides it.
-fn saved_as_text(brain: &Brain<'_>) -> Result<Vec<Finding>> {
+fn saved_as_text(brain: &Brain<'_>) -> Result<Vec<Symptom>> {
     let folders = [brain.context.dirs.machine_policies(), brain.vault.path(layout::POLICIES)];
     let paths = folders
         .iter()
         .map(|folder| files::walk(folder, &|_| true))
         .collect::<Result<Vec<_>>>()?
         .concat();
-    let findings = paths
+    let symptoms = paths
         .iter()
         .filter(|path| path.extension().is_some_and(|extension| extension == "txt"))
         .filter_map(|path| {
@@ -79,14 +80,9 @@ fn saved_as_text(brain: &Brain<'_>) -> Result<Vec<Finding>> {
                 "{} is not in force, since its name ends in .txt",
                 brain.context.display(path)
             );
-            Some(Finding::new(
-                Severity::Warning,
-                Ailment::InvalidPolicy,
-                message,
-                format!("mv -i {from} {to}"),
-            ))
+            Some(Symptom::new(Ailment::InvalidPolicy, message, format!("mv -i {from} {to}")))
         });
-    Ok(findings.collect())
+    Ok(symptoms.collect())
 }
 
 fn damage(vault: &Vault) -> Result<Vec<Damage>> {
@@ -118,11 +114,12 @@ pub(super) fn conflict_copies(vault: &Vault) -> Result<Vec<String>> {
     Ok(names)
 }
 
-fn of_damage(vault: &Vault, damage: &Damage) -> Finding {
+fn of_damage(vault: &Vault, damage: &Damage) -> Symptom {
     let path = vault.path(&damage.path);
-    let finding = match damage.code {
+    let symptom = match damage.code {
         DamageKind::Unreadable => {
-            Finding::new(Severity::Error, Ailment::Unreadable, damage.to_string(), edit(&path))
+            Symptom::new(Ailment::Unreadable, damage.to_string(), edit(&path))
+                .being(Condition::Unusable)
                 .help("mend it; until then it is skipped and left alone")
         }
         DamageKind::ConflictCopy => {
@@ -134,8 +131,7 @@ fn of_damage(vault: &Vault, damage: &Damage) -> Finding {
                     format!("rm {}", shell_word(&path.to_string_lossy())),
                 )
             };
-            Finding::new(
-                Severity::Warning,
+            Symptom::new(
                 Ailment::ConflictCopy,
                 format!("{}: {}", damage.path, damage.message),
                 command,
@@ -143,69 +139,59 @@ fn of_damage(vault: &Vault, damage: &Damage) -> Finding {
             .help(help)
         }
     };
-    finding.at(&damage.path)
+    symptom.at(&damage.path)
 }
 
-fn awaiting_operator(decided: &dream::Finding) -> Finding {
+fn awaiting_operator(decided: &dream::Finding) -> Symptom {
     let (id, why) =
         (shell_word(&decided.subject), decided.reason.as_ref().map_or("", |reason| &reason.why));
     let message =
         format!("agents have reported against {}, and it waits for you. {why}", decided.subject);
-    Finding::new(Severity::Warning, Ailment::NeedsOperator, message, format!("o2b brain why {id}"))
-        .help(format!(
-            "keep it with `o2b brain pin {id}`, or drop it with `o2b brain reject {id} --yes`"
-        ))
+    Symptom::new(Ailment::NeedsOperator, message, format!("o2b brain why {id}")).help(format!(
+        "keep it with `o2b brain pin {id}`, or drop it with `o2b brain reject {id} --yes`"
+    ))
 }
 
-fn lessons(brain: &Brain<'_>, findings: &mut Vec<Finding>) -> Option<check::Counts> {
+fn lessons(brain: &Brain<'_>, symptoms: &mut Vec<Symptom>) -> Option<check::Counts> {
     let context = brain.context;
     let unreadable = |error| {
-        Finding::of_error(Ailment::Unreadable, error, edit(&brain.vault.path(layout::APPROVALS)))
+        Symptom::of_error(Ailment::Unreadable, error, edit(&brain.vault.path(layout::APPROVALS)))
     };
-    let checked = check::check(context).map_err(|error| findings.push(unreadable(error))).ok()?;
-    findings.extend(checked.blocks.into_iter().filter_map(|block| {
+    let checked = check::check(context).map_err(|error| symptoms.push(unreadable(error))).ok()?;
+    symptoms.extend(checked.blocks.into_iter().filter_map(|block| {
         let file = context.display(&block.file);
         let message = format!("the lessons block of {file} is {}", block.grade);
-        Some(
-            Finding::new(Severity::Warning, Ailment::LessonsBlock, message, block.heal?)
-                .at(file)
-                .help(block.why),
-        )
+        Some(Symptom::new(Ailment::LessonsBlock, message, block.heal?).at(file).help(block.why))
     }));
     let ungraded = |cause| {
-        Finding::new(
-            Severity::Warning,
+        Symptom::new(
             Ailment::LessonsBlock,
             format!("a lessons block cannot be graded: {cause}"),
             "o2b brain lessons check",
         )
     };
-    findings.extend(checked.unreadable.into_iter().map(ungraded));
+    symptoms.extend(checked.unreadable.into_iter().map(ungraded));
     Some(checked.counts)
 }
 
 /// A test that fails shows that one override has got in the way of another.
-pub(super) fn policy_tests(brain: &Brain<'_>) -> Result<Vec<Finding>> {
+pub(super) fn policy_tests(brain: &Brain<'_>) -> Result<Vec<Symptom>> {
     let failures = test::test(brain.context, &[])?.failures.into_iter();
     Ok(failures
         .map(|failure| {
-            Finding::new(
-                Severity::Error,
-                Ailment::InvalidPolicy,
-                failure.summary(),
-                "o2b policy test",
-            )
-            .at(&failure.file.name)
+            Symptom::new(Ailment::InvalidPolicy, failure.summary(), "o2b policy test")
+                .being(Condition::Failing)
+                .at(&failure.file.name)
         })
         .collect())
 }
 
-pub(super) fn log_chain(brain: &Brain<'_>) -> Result<Vec<Finding>> {
-    let findings = brain.vault.chain_breaks()?.into_iter().map(|found| {
+pub(super) fn log_chain(brain: &Brain<'_>) -> Result<Vec<Symptom>> {
+    let symptoms = brain.vault.chain_breaks()?.into_iter().map(|found| {
         let message = format!("{}:{}: the hash chain breaks here", found.path, found.line);
         let place = if repair::may_relink(brain, &found) { "" } else { ", on that device or tomorrow" };
         let help = format!("a row was changed, removed or added by another program; if you expect that, chain the file anew{place}");
-        Finding::new(Severity::Warning, Ailment::LogChain, message, repair::COMMAND).at(found.path).help(help)
+        Symptom::new(Ailment::LogChain, message, repair::COMMAND).at(found.path).help(help)
     });
-    Ok(findings.collect())
+    Ok(symptoms.collect())
 }

@@ -1,21 +1,25 @@
 //! Finding what is wrong, and repairing what needs no judgment.
 //!
-//! Each check in `memory` and `machine` yields [`Finding`]s and writes nothing. One that cannot be
-//! made is itself a finding, and does not stop the rest. `repair` is a lane of the consent ladder.
+//! Each check in `memory` and `machine` yields symptoms and writes nothing. One that cannot be made
+//! is itself a symptom, and does not stop the rest. The `doctor` policy then [`weigh`]s each into a
+//! [`Finding`]. `repair` is a lane of the consent ladder.
 
 mod finding;
 pub mod machine;
 pub mod memory;
 mod removed_tools;
 pub mod repair;
+mod symptom;
 
 use std::collections::HashSet;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use finding::{Ailment, Finding, Severity};
+pub use finding::{Finding, weigh};
+use symptom::Symptom;
 
+use crate::ailment::{Ailment, Severity};
 use crate::brain::Brain;
 use crate::context::{Actor, Context};
 use crate::error::{Code, Error, Result};
@@ -89,15 +93,16 @@ pub fn doctor(context: &Context, request: &Request) -> Result<Report> {
         let error = Error::invalid("an agent can preview a repair, and never apply one");
         return Err(error.help("the user runs `o2b brain doctor --repair --apply`"));
     }
-    let (mut findings, mut audits) =
+    let (mut symptoms, mut audits) =
         ([machine::switches(context), machine::links(context)].concat(), Vec::new());
     match Brain::read(context) {
-        Ok(brain) => findings.extend(examine(&brain, request, &mut audits)),
-        Err(error) => findings.push(unusable(context, error)),
+        Ok(brain) => symptoms.extend(examine(&brain, request, &mut audits)),
+        Err(error) => symptoms.push(unusable(context, error)),
     }
     // Whatever keeps it from being checked has been reported above.
     let model = models::check::check(context, false).ok();
-    findings.extend(model.iter().flat_map(machine::decision_model));
+    symptoms.extend(model.iter().flat_map(machine::decision_model));
+    let mut findings = weigh(context, symptoms)?;
     if context.actor == Actor::Agent {
         findings = findings.into_iter().map(Finding::for_agent).collect();
     }
@@ -133,7 +138,7 @@ pub fn doctor(context: &Context, request: &Request) -> Result<Report> {
     })
 }
 
-fn examine(brain: &Brain<'_>, request: &Request, audits: &mut Vec<Audit>) -> Vec<Finding> {
+fn examine(brain: &Brain<'_>, request: &Request, audits: &mut Vec<Audit>) -> Vec<Symptom> {
     let context = brain.context;
     let mut hosts = || {
         let catalog = Catalog::load(context, brain.vault.dirs.clone())?;
@@ -142,32 +147,32 @@ fn examine(brain: &Brain<'_>, request: &Request, audits: &mut Vec<Audit>) -> Vec
             .concat())
     };
     let checks = [
-        memory::examine(brain).map(|examined| examined.findings),
+        memory::examine(brain).map(|examined| examined.symptoms),
         memory::policy_tests(brain),
         memory::log_chain(brain),
         Ok(machine::derived(brain)),
         hosts(),
         removed_tools::find(brain),
     ];
-    let findings = checks.into_iter().flat_map(|check| match check {
-        Ok(findings) => findings,
+    let symptoms = checks.into_iter().flat_map(|check| match check {
+        Ok(symptoms) => symptoms,
         // The first check has reported it, at its line.
         Err(error) if error.code == Code::InvalidPolicy => Vec::new(),
-        Err(error) => vec![Finding::of_error(Ailment::Unreadable, error, "o2b brain status")],
+        Err(error) => vec![Symptom::of_error(Ailment::Unreadable, error, "o2b brain status")],
     });
-    findings.collect()
+    symptoms.collect()
 }
 
-fn unusable(context: &Context, error: Error) -> Finding {
+fn unusable(context: &Context, error: Error) -> Symptom {
     let command = match (error.code, context.vault()) {
         (Code::NoVault, _) => {
-            return Finding::new(Severity::Error, Ailment::Config, error.message, "o2b setup");
+            return Symptom::of_error(Ailment::Config, Error { help: None, ..error }, "o2b setup");
         }
         (Code::UnsupportedVault, Ok(_)) => {
             "cargo install --locked --force --path <a newer checkout>".to_owned()
         }
-        (Code::Unreadable, Ok(vault)) => finding::edit(&vault.root.join(layout::SETTINGS)),
-        _ => finding::edit(&context.dirs.config_file),
+        (Code::Unreadable, Ok(vault)) => symptom::edit(&vault.root.join(layout::SETTINGS)),
+        _ => symptom::edit(&context.dirs.config_file),
     };
-    Finding::of_error(Ailment::Config, error, command)
+    Symptom::of_error(Ailment::Config, error, command)
 }

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::finding::edit;
-use super::{Ailment, Finding, Severity};
+use super::symptom::{Symptom, edit};
+use crate::ailment::Ailment;
 use crate::brain::{Brain, is_digest};
 use crate::context::{Actor, files};
 use crate::error::Result;
@@ -25,9 +25,9 @@ const HISTORY: [&str; 6] = [
     layout::PROPOSALS,
 ];
 
-pub fn find(brain: &Brain<'_>) -> Result<Vec<Finding>> {
+pub fn find(brain: &Brain<'_>) -> Result<Vec<Symptom>> {
     let removed = toolset::load(brain.context)?.rows::<Removed>();
-    let mut findings = Vec::new();
+    let mut symptoms = Vec::new();
     for path in surfaces(brain)? {
         // Whatever else is wrong with the file is for another check to say.
         let bytes = files::read(&path, MAX_NOTE_BYTES).ok().flatten().unwrap_or_default();
@@ -37,20 +37,19 @@ pub fn find(brain: &Brain<'_>) -> Result<Vec<Finding>> {
                 continue;
             };
             let advice = format!("`{name}` was removed; use {}", replacement.call());
-            let finding = |message, command| {
-                Finding::new(Severity::Warning, Ailment::RemovedToolReference, message, command)
-            };
+            let symptom =
+                |message, command| Symptom::new(Ailment::RemovedToolReference, message, command);
             // A file of the Brain may be another project's.
-            findings.push(
+            symptoms.push(
                 if brain.context.actor == Actor::Agent && file.starts_with(layout::BRAIN) {
-                    finding(advice, "o2b doctor".to_owned())
+                    symptom(advice, "o2b doctor".to_owned())
                 } else {
-                    finding(format!("{file}:{}: {advice}", index + 1), edit(&path)).at(&file)
+                    symptom(format!("{file}:{}: {advice}", index + 1), edit(&path)).at(&file)
                 },
             );
         }
     }
-    Ok(findings)
+    Ok(symptoms)
 }
 
 fn surfaces(brain: &Brain<'_>) -> Result<BTreeSet<PathBuf>> {

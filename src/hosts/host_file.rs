@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::change::{Plan, Step};
-use crate::context::{Context, files};
+use crate::context::{Context, TextFile, files};
 use crate::error::{Code, Error, Result};
 use crate::text::document::{self, Edit};
 use crate::text::{self, Flaw, Format, sha256};
@@ -39,7 +39,7 @@ pub struct HostFile {
     pub path: PathBuf,
     /// `None` for Markdown.
     pub format: Option<Format>,
-    found: Option<Vec<u8>>,
+    found: TextFile,
     pub text: String,
     record: Record,
     record_path: PathBuf,
@@ -48,19 +48,18 @@ pub struct HostFile {
 
 impl HostFile {
     pub fn read(context: &Context, path: PathBuf, format: Option<Format>) -> Result<Self> {
-        let found = files::read(&path, MAX_BYTES)?;
-        let text = files::decode(found.as_deref().unwrap_or_default(), MAX_BYTES)
-            .and_then(refuse_dense)
-            .map_err(unreadable(&path))?;
+        let found =
+            TextFile::read(&path, MAX_BYTES)?.and_then(refuse_dense).map_err(unreadable(&path))?;
+        let text = found.text.clone();
         let name = &sha256(path.as_os_str().as_encoded_bytes())[..16];
         let record_path = context.dirs.state.join("host-files").join(format!("{name}.json"));
         let record_found = files::read_whole(&record_path)?;
         let kept = record_found
             .as_ref()
-            .filter(|_| found.is_some())
+            .filter(|_| found.exists())
             .and_then(|bytes| serde_json::from_slice(bytes).ok());
         let mut record = kept.unwrap_or_else(|| Record {
-            created: found.is_none(),
+            created: !found.exists(),
             written: text.clone(),
             twin: text.clone(),
             locks: BTreeSet::new(),
@@ -74,7 +73,7 @@ impl HostFile {
     }
 
     pub fn exists(&self) -> bool {
-        self.found.is_some() || !self.text.is_empty()
+        self.found.exists() || !self.text.is_empty()
     }
 
     pub fn document(&self) -> Result<Value> {
@@ -142,15 +141,12 @@ impl HostFile {
         }
         let is_blank =
             matches!(String::from_iter(self.text.split_whitespace()).as_str(), "" | "{}");
-        match self.found.clone() {
+        match self.found.bytes.clone() {
             None if self.text.is_empty() => {}
             Some(before) if !is_claimed && self.record.created && is_blank => {
                 plan.push(Step::Remove { path: self.path.clone(), before: before.into() });
             }
-            found => {
-                let after = text::encode_like(found.as_deref().unwrap_or_default(), &self.text);
-                plan.write(self.path.clone(), found, after);
-            }
+            _ => plan.rewrite(&self.found, &self.text),
         }
     }
 
@@ -165,11 +161,11 @@ impl HostFile {
     }
 }
 
-fn refuse_dense(text: String) -> Result<String, Flaw> {
-    if text.matches(',').count() > MAX_COMMAS {
+fn refuse_dense(file: TextFile) -> Result<TextFile, Flaw> {
+    if file.text.matches(',').count() > MAX_COMMAS {
         return Err(Flaw::whole(format!("the file has more than {MAX_COMMAS} values")));
     }
-    Ok(text)
+    Ok(file)
 }
 
 pub fn unreadable(path: &Path) -> impl Fn(Flaw) -> Error + '_ {

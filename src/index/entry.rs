@@ -71,7 +71,7 @@ impl Entry {
                 self.date.unix(),
                 self.length as i64,
                 self.chunks as i64,
-                matches!(page.kind, Kind::Signal | Kind::Log)
+                page.kind.is_echo()
             ])?;
         db.prepare_cached("INSERT INTO details VALUES (?, ?, ?, ?)")?.execute(params![
             id,

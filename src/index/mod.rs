@@ -24,7 +24,7 @@ use crate::vault::scope::Ignored;
 use crate::vault::settings::Settings;
 
 /// Raise it with any change to the tables, to how text is cut, or to what a page holds.
-pub const SCHEMA_VERSION: i64 = 1;
+pub const SCHEMA_VERSION: i64 = 2;
 
 #[derive(Debug)]
 pub struct Index {

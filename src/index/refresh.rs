@@ -14,7 +14,7 @@ use crate::error::Result;
 use crate::text::Flaw;
 use crate::text::terms::Cutter;
 use crate::time::Timestamp;
-use crate::vault::page::{MAX_NOTE_BYTES, Reading};
+use crate::vault::page::{Kind, MAX_NOTE_BYTES, Reading};
 use crate::vault::scope::{Listed, Listing};
 use crate::vault::{Damage, Vault};
 
@@ -40,6 +40,8 @@ pub struct Changes {
 
 struct Suspect<'a> {
     file: &'a Listed,
+    /// Of what else its pages depend on.
+    salt: u64,
     /// The hash of its content when it was last indexed.
     known_hash: Option<i64>,
 }
@@ -73,10 +75,13 @@ pub fn refresh(
         .prepare("SELECT path, stamp, content_hash FROM files")?
         .query_map([], |row| Ok((row.get(0)?, (row.get(1)?, row.get(2)?))))?
         .collect::<Result<_, _>>()?;
+    // A rule that becomes private, or public again, changes the signals and logs that repeat it.
+    let echoes = memo::fingerprint(vault.echoes());
     let suspects = listing.notes.iter().filter_map(|file| {
         let known = known.remove(&file.path);
-        let is_suspect = known.is_none_or(|(known, _)| known != file.stamp.cast_signed());
-        is_suspect.then_some(Suspect { file, known_hash: known.map(|(_, hash)| hash) })
+        let salt = if Kind::of(&file.path).is_echo() { echoes } else { 0 };
+        let suspect = Suspect { file, salt, known_hash: known.map(|(_, hash)| hash) };
+        known.is_none_or(|(stamp, _)| stamp != suspect.settled_stamp()).then_some(suspect)
     });
     let suspects: Vec<_> = suspects.collect();
 
@@ -120,7 +125,11 @@ impl Suspect<'_> {
     fn stamp(&self, settled: SystemTime) -> i64 {
         let is_young =
             self.file.modified.is_some_and(|at| at > settled && at < settled + 2 * CLOCK_GRAIN);
-        if is_young { UNSETTLED } else { self.file.stamp.cast_signed() }
+        if is_young { UNSETTLED } else { self.settled_stamp() }
+    }
+
+    fn settled_stamp(&self) -> i64 {
+        (self.file.stamp ^ self.salt).cast_signed()
     }
 
     fn examine(&self, vault: &Vault, cutter: &mut Cutter) -> Examined {
@@ -130,10 +139,10 @@ impl Suspect<'_> {
             self.file.modified.and_then(|at| at.duration_since(SystemTime::UNIX_EPOCH).ok());
         let modified = Timestamp::from_unix(seconds.unwrap_or_default().as_secs().cast_signed());
         // The time is part of it, as it dates a note that gives no date itself.
-        let content_hash = memo::fingerprint((&bytes, modified.unix())).cast_signed();
+        let content_hash = memo::fingerprint((&bytes, modified.unix(), self.salt)).cast_signed();
         let content = (self.known_hash != Some(content_hash)).then(|| {
             let Reading { pages, flaw } = match bytes {
-                Ok(bytes) => Reading::of(&self.file.path, &bytes.unwrap_or_default()),
+                Ok(bytes) => vault.reading(&self.file.path, &bytes.unwrap_or_default()),
                 Err(cause) => Reading::unreadable(Flaw::whole(cause)),
             };
             (pages.into_iter().map(|page| Entry::of(page, modified, cutter)).collect(), flaw)

@@ -1,10 +1,10 @@
 //! The lessons block: how it is rendered, and what the one in a file holds.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::policy::BlockFacts;
 use crate::change::Plan;
-use crate::context::files;
+use crate::context::TextFile;
 use crate::error::Result;
 use crate::hosts::{MAX_BYTES, unreadable};
 use crate::text::block::{self, Markers};
@@ -48,21 +48,20 @@ fn body(lessons: &[String]) -> String {
 
 #[derive(Debug)]
 pub struct InstructionFile {
-    pub path: PathBuf,
-    bytes: Option<Vec<u8>>,
-    text: String,
+    file: TextFile,
     /// The body of its block.
     found: Option<String>,
 }
 
 impl InstructionFile {
     pub fn read(path: &Path) -> Result<Self> {
-        let bytes = files::read(path, MAX_BYTES)?;
-        let text = files::decode(bytes.as_deref().unwrap_or_default(), MAX_BYTES)
-            .map_err(unreadable(path))?;
-        let found =
-            MARKERS.find(&text).map_err(unreadable(path))?.map(|block| block.body.to_owned());
-        Ok(Self { path: path.to_owned(), bytes, text, found })
+        let file = TextFile::read(path, MAX_BYTES)?.map_err(unreadable(path))?;
+        let block = MARKERS.find(&file.text).map_err(unreadable(path))?;
+        Ok(Self { found: block.map(|block| block.body.to_owned()), file })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.file.path
     }
 
     pub fn has_block(&self) -> bool {
@@ -99,15 +98,11 @@ impl InstructionFile {
     /// With no lessons, the block goes.
     pub fn plan(self, plan: &mut Plan, lessons: &[String]) -> Result<()> {
         let edited = if lessons.is_empty() {
-            MARKERS.remove(&self.text)
+            MARKERS.remove(&self.file.text)
         } else {
-            MARKERS.set(&self.text, &body(lessons))
+            MARKERS.set(&self.file.text, &body(lessons))
         };
-        let after = text::encode_like(
-            self.bytes.as_deref().unwrap_or_default(),
-            &edited.map_err(unreadable(&self.path))?,
-        );
-        plan.write(self.path, self.bytes, after);
+        plan.rewrite(&self.file, &edited.map_err(unreadable(self.path()))?);
         Ok(())
     }
 }

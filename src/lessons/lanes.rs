@@ -12,6 +12,9 @@ use crate::brain::Brain;
 use crate::change::consent::{self, Consent, Ladder, Outcome, Proposal};
 use crate::context::Context;
 use crate::error::{Code, Error, Result};
+use crate::vault::link;
+use crate::vault::log::{Event, Kind};
+use crate::vault::preference::PRIVATE;
 
 #[derive(Debug)]
 pub enum Operation {
@@ -51,7 +54,7 @@ pub fn run(
     };
     let vault = context.vault()?;
     let ladder = Ladder::new(context, &vault, lane)?;
-    ladder.climb(consent, |_| {
+    ladder.climb(consent, |device| {
         let by = ladder.consent().unwrap_or(Consent::Unchanged);
         let brain = Brain::read(context)?;
         let shelf = Shelf::open(&brain)?;
@@ -71,8 +74,34 @@ pub fn run(
                     ("refresh the lessons blocks".to_owned(), "blocks".to_owned())
             }
         }
-        lane.finish(operation)
+        let (mut proposal, details) = lane.finish(operation)?;
+        if !proposal.plan.is_empty() {
+            let events = events(&brain, operation, &details);
+            brain.vault.plan_events(&mut proposal.records, device, &events)?;
+        }
+        Ok((proposal, details))
     })
+}
+
+/// They are private, since no agent is to learn what was approved or denied.
+fn events(brain: &Brain<'_>, operation: &Operation, details: &Details) -> Vec<Event> {
+    let answer = match operation {
+        Operation::Approve { .. } => Some(Kind::LessonsApproved),
+        Operation::Deny { .. } => Some(Kind::LessonsDenied),
+        Operation::Refresh => None,
+    };
+    let answered = answer.map(|kind| {
+        let preference = details.pref_id.as_deref().map(link::to);
+        brain.event(kind, Some(PRIVATE), |event| event.with("preference", preference))
+    });
+    let written = details.would_change.iter().chain(&details.would_remove);
+    let files = Vec::from_iter(written.map(|path| brain.context.display(path)));
+    let promoted = (!files.is_empty()).then(|| {
+        brain.event(Kind::LessonsPromoted, Some(PRIVATE), |event| {
+            event.with("files", files).with("dropped", details.dropped.clone())
+        })
+    });
+    answered.into_iter().chain(promoted).collect()
 }
 
 struct Lane<'a> {
@@ -169,7 +198,7 @@ impl Lane<'_> {
         Derived { file, lessons, graded, why, leaving, .. }: Derived,
         operation: &Operation,
     ) -> Result<()> {
-        let (details, path) = (&mut self.details, file.path.clone());
+        let (details, path) = (&mut self.details, file.path().to_owned());
         let (name, is_target) =
             (self.shelf.brain.context.display(&path), details.targets.contains(&path));
         if graded.grade == Grade::Current {

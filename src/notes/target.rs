@@ -1,12 +1,10 @@
 //! A note that may be written: inside the vault, and nothing that agents obey or must not see.
 
-use std::path::PathBuf;
-
 use super::writes::{self, Operation, Write};
 use crate::brain::Brain;
 use crate::change::undo::Shelf;
 use crate::change::{Plan, random_hex};
-use crate::context::{Context, files};
+use crate::context::{Context, TextFile, files};
 use crate::error::{Code, Error, Result};
 use crate::policy::{Asked, Policy};
 use crate::search;
@@ -24,10 +22,7 @@ pub struct Target<'a> {
     pub params: toolset::Params,
     /// Relative to the vault, spelt as it is on disk.
     pub path: String,
-    file: PathBuf,
-    found: Option<Vec<u8>>,
-    /// Empty if there is no such note yet.
-    pub text: String,
+    file: TextFile,
 }
 
 impl<'a> Target<'a> {
@@ -43,17 +38,21 @@ impl<'a> Target<'a> {
         if decided.outcome.action == Permission::Refuse {
             return Err(refusal(&decided.rule.why));
         }
-        let found = files::read(&file, MAX_NOTE_BYTES)?;
-        let text = files::decode(found.as_deref().unwrap_or_default(), MAX_NOTE_BYTES)
+        let file = TextFile::read(&file, MAX_NOTE_BYTES)?
             .map_err(|flaw| Damage::of(path.clone(), &flaw))?;
-        if page::is_private(&text.replace('\r', "\n")) || text.contains('\0') {
-            return Err(refusal("it is private, or not text"));
+        if page::is_private(&file.text.replace('\r', "\n")) {
+            return Err(refusal("it is private"));
         }
-        Ok(Self { brain, params: policy.params(), path, file, found, text })
+        Ok(Self { brain, params: policy.params(), path, file })
     }
 
     pub fn exists(&self) -> bool {
-        self.found.is_some()
+        self.file.exists()
+    }
+
+    /// Empty if there is no such note yet.
+    pub fn text(&self) -> &str {
+        &self.file.text
     }
 
     pub fn existing(self) -> Result<Self> {
@@ -68,8 +67,8 @@ impl<'a> Target<'a> {
         text: &str,
         mut plan: Plan,
     ) -> Result<Option<String>> {
-        let Self { brain, path, found, .. } = self;
-        let after = text::encode_like(found.as_deref().unwrap_or_default(), text);
+        let Self { brain, path, file, .. } = self;
+        let after = file.encode(text);
         if after.len() > MAX_NOTE_BYTES {
             return Err(Error::invalid(format!(
                 "{path} would be larger than {} KiB",
@@ -79,7 +78,7 @@ impl<'a> Target<'a> {
         if page::is_private(text) {
             return Err(Error::new(Code::Refused, "only the user makes a note private"));
         }
-        if found.as_ref() == Some(&after) {
+        if file.bytes.as_ref() == Some(&after) {
             return brain.writer().commit(plan).map(|()| None);
         }
         let id = format!("note-{}-{}", brain.now.format("%Y%m%d"), random_hex::<4>()?);
@@ -91,13 +90,13 @@ impl<'a> Target<'a> {
             agent: brain.agent.clone(),
             device: brain.device.id().to_owned(),
             project: brain.project_id().map(str::to_owned),
-            bytes_before: found.as_ref().map(Vec::len),
+            bytes_before: file.bytes.as_ref().map(Vec::len),
             bytes_after: after.len(),
             hash_after: sha256(&after),
         };
         writes::STREAM.append(&mut plan, &brain.vault, &brain.device, [write])?;
         let mut note = Plan::default();
-        note.write(self.file, found, after);
+        note.write(file.path, file.bytes, after);
         brain.writer().commit_on(Shelf::Notes, &id, plan, note)?;
         brain.writer().prune(Shelf::Notes, self.params.undoable_note_writes)?;
         Ok(Some(id))

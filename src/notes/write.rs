@@ -87,7 +87,7 @@ pub fn create(context: &Context, request: &Create) -> Result<Written> {
     let (content, keys) = (given.text(&request.content)?, given.keys(&request.frontmatter)?);
     let target = Target::open(&brain, &request.path)?;
     let text = match (target.exists(), request.if_exists) {
-        (true, IfExists::Skip) => target.text.clone(),
+        (true, IfExists::Skip) => target.text().to_owned(),
         (true, IfExists::Refuse) => return Err(exists(&target)),
         (false, _) => with_keys(&target, &content, &keys)?,
     };
@@ -102,7 +102,7 @@ pub fn update(context: &Context, request: &Update) -> Result<Written> {
     let target = Target::open(&brain, &request.path)?.existing()?;
     let text = match &request.content {
         Some(content) => with_body(&target, &given.text(content)?)?,
-        None => target.text.clone(),
+        None => target.text().to_owned(),
     };
     let text = with_keys(&target, &text, &given.keys(&request.frontmatter)?)?;
     given.commit(target, Operation::Update, &text)
@@ -201,7 +201,7 @@ impl Given {
 /// The note with `content` below its properties, and whatever it withheld still there.
 pub(super) fn with_body(target: &Target<'_>, content: &str) -> Result<String> {
     let ((head, old), (given_head, new)) =
-        (frontmatter::split(&target.text), frontmatter::split(content));
+        (frontmatter::split(target.text()), frontmatter::split(content));
     let is_copy = || line::visible(&text::redact_keeping_lines(head)).trim() == given_head.trim();
     let new = match frontmatter::keys(content) {
         _ if head.is_empty() => content,
@@ -215,7 +215,7 @@ pub(super) fn with_body(target: &Target<'_>, content: &str) -> Result<String> {
     if text::secret_spans(head).last().is_some_and(|span| span.end == head.len()) {
         return Err(Error::new(Code::Refused, format!("the text of {} is private", target.path)));
     }
-    let newline = line_ending(&target.text);
+    let newline = line_ending(target.text());
     let gap = if !head.is_empty()
         && (old.starts_with(newline) || !head.ends_with('\n'))
         && !new.starts_with('\n')
@@ -232,15 +232,15 @@ pub(super) fn with_body(target: &Target<'_>, content: &str) -> Result<String> {
 
 /// The note with `content` as a paragraph at its end.
 pub(super) fn extended(target: &Target<'_>, content: &str) -> Result<String> {
-    if text::open_region(&target.text).is_some() {
+    if text::open_region(target.text()).is_some() {
         return Err(Error::new(
             Code::Refused,
             format!("{} ends in a private region that is never closed", target.path),
         ));
     }
     let added =
-        format!("{}{content}", "\n".repeat(text::markdown::missing_line_ends(&target.text)));
-    Ok(format!("{}{}", target.text, added.replace('\n', line_ending(&target.text))))
+        format!("{}{content}", "\n".repeat(text::markdown::missing_line_ends(target.text())));
+    Ok(format!("{}{}", target.text(), added.replace('\n', line_ending(target.text()))))
 }
 
 pub(super) fn with_keys(

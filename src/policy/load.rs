@@ -91,7 +91,7 @@ struct Loader {
 
 impl Loader {
     fn add(&mut self, source: &Arc<Source>) {
-        match (&source.content, source.role) {
+        match (source.content(), source.role) {
             (Err(flaw), _) => self.problems.push(Problem::unreadable(source, flaw)),
             (Ok(content), Role::Settings) => self.add_settings(source, content),
             (Ok(content), Role::Policy) => self.add_policy(source, content),

@@ -42,8 +42,8 @@ pub struct Source {
     pub text: String,
     /// False if its bytes could not be read as text, so that `text` is only their start.
     pub is_text: bool,
-    /// The parsed file, or why it cannot be read.
-    pub content: Result<Value, Flaw>,
+    /// Parsed on demand: most hooks need only to know that the text has not changed.
+    content: OnceLock<Result<Value, Flaw>>,
     /// Only diagnostics need spans, so they are found on demand.
     outline: OnceLock<Outline>,
 }
@@ -63,15 +63,10 @@ impl Source {
         };
         let is_text = decoded.is_ok();
         let (text, content) = match decoded {
-            Ok(text) => {
-                let content = refuse_tagged_condition(format, &text)
-                    .and_then(|()| format.parse(&text))
-                    .map(normalised);
-                (text, content)
-            }
+            Ok(text) => (text, OnceLock::new()),
             Err(flaw) => {
                 let shown = &bytes[..bytes.len().min(flaw.offset + 1)];
-                (String::from_utf8_lossy(shown).into_owned(), Err(flaw))
+                (String::from_utf8_lossy(shown).into_owned(), Err(flaw).into())
             }
         };
         Arc::new(Self {
@@ -88,7 +83,7 @@ impl Source {
 
     /// A file that should be there, and is not.
     pub fn absent(name: String, layer: Layer, role: Role, format: Format, why: &str) -> Arc<Self> {
-        let content = Err(Flaw::whole(why));
+        let content = Err(Flaw::whole(why)).into();
         Arc::new(Self {
             name,
             layer,
@@ -101,9 +96,23 @@ impl Source {
         })
     }
 
+    /// The parsed file, or why it cannot be read.
+    pub fn content(&self) -> Result<&Value, &Flaw> {
+        let parse = || {
+            refuse_tagged_condition(self.format, &self.text)?;
+            self.format.parse(&self.text).map(normalised)
+        };
+        self.content.get_or_init(parse).as_ref()
+    }
+
+    /// Spares it the parsing. `content` is what [`Self::content`] once gave for this very text.
+    pub fn recall(&self, content: Value) {
+        self.content.get_or_init(|| Ok(content));
+    }
+
     /// The policy that the file says it belongs to, even if the rest of it does not parse.
     pub fn declared_policy(&self) -> Option<&str> {
-        match &self.content {
+        match self.content() {
             Ok(content) => content.get("policy")?.as_str(),
             Err(_) => self.text.lines().find_map(|line| {
                 let value = line.strip_prefix("policy")?.trim_start().strip_prefix(['=', ':'])?;

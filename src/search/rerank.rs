@@ -7,7 +7,6 @@ use crate::models::policy::{Mode, Use};
 use crate::models::question::Question;
 use crate::models::{self, Consulted, Inquiry, Model};
 use crate::text::MASK;
-use crate::vault::page::Kind;
 use crate::vault::preference::PRIVATE;
 
 pub const USES: [Use; 2] = [Use::Rerank, Use::Answerable];
@@ -21,8 +20,7 @@ struct Results<'a> {
     shown: usize,
 }
 
-/// The hits that may be sent. Signals and logs may not: they repeat a rule's words, even if that
-/// rule has been made private.
+/// The hits that may be sent. Signals and logs may not: they hold what was said word for word.
 pub(super) struct Passages<'a> {
     all: usize,
     /// Each with its place among all the hits.
@@ -31,9 +29,10 @@ pub(super) struct Passages<'a> {
 
 impl<'a> Passages<'a> {
     pub fn of(hits: &'a [Hit]) -> Self {
-        let sent = hits.iter().enumerate().filter(|(_, hit)| {
-            !matches!(hit.kind, Kind::Signal | Kind::Log) && hit.project.as_deref() != Some(PRIVATE)
-        });
+        let sent = hits
+            .iter()
+            .enumerate()
+            .filter(|(_, hit)| !hit.kind.is_echo() && hit.project.as_deref() != Some(PRIVATE));
         Self { all: hits.len(), sent: sent.collect() }
     }
 

@@ -20,10 +20,10 @@ use crate::cursor::{Rest, Walk};
 use crate::error::{Code, Error, Result};
 use crate::text::{self, line, sha256};
 use crate::time::{self, Deadline, Timestamp};
+use crate::toolset;
 use crate::vault::continuity::{self, Dated, Payload, Record};
 use crate::vault::stream::Place;
 
-const MONTHS_KEPT: usize = 3;
 const MAX_ID_CHARS: usize = 200;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -81,7 +81,7 @@ pub fn inject(
         items: given.shown.iter().map(|id| Item { id: id.clone() }).collect(),
     };
     let record = Record::new(context.now(), receipt, Vec::new(), &random_hex::<8>()?);
-    let _ = keep(&folder(&context.vault()?), &record);
+    let _ = keep(context, &folder(&context.vault()?), &record);
     Ok(given)
 }
 
@@ -89,15 +89,18 @@ fn folder(vault: &VaultDirs) -> PathBuf {
     vault.state.join("context-receipts")
 }
 
-fn keep(folder: &Path, record: &Record<Receipt>) -> io::Result<()> {
+fn keep(context: &Context, folder: &Path, record: &Record<Receipt>) -> io::Result<()> {
     let path = folder.join(format!("{}.jsonl", record.month()));
     if !path.exists() {
         files::create_private_folder(folder)?;
+        // While the policy is broken, nothing is deleted.
+        let kept = toolset::load(context)
+            .map_or(usize::MAX, |policy| policy.params::<toolset::Params>().context_receipt_months);
         let months = files::list(folder).unwrap_or_default().files;
         months
             .iter()
             .rev()
-            .skip(MONTHS_KEPT - 1)
+            .skip(kept - 1)
             .try_for_each(|name| fs::remove_file(folder.join(name)))?;
     }
     // One write, so that sessions that start together do not mix their rows.

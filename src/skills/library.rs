@@ -10,10 +10,10 @@ use crate::brain::Brain;
 use crate::context::{Context, files};
 use crate::error::{Code, Error, Result};
 use crate::text::{self, line, words};
-use crate::vault::layout;
 use crate::vault::page::{self, is_private};
+use crate::vault::{Damage, layout};
 
-pub(super) const FILE: &str = "SKILL.md";
+const FILE: &str = "SKILL.md";
 
 macro_rules! bundled {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("../../install/skills/", $name, "/SKILL.md")))),*] };
@@ -50,12 +50,19 @@ impl Skill {
     }
 }
 
-/// The text of a file in a skill's folder, unless it is private, is not text, or lies outside.
-fn shown(brain: &Brain<'_>, folder: &Path, file: &str) -> Option<String> {
+/// The name of the main file in a skill's folder. A Mac or Windows finds it in any letter case.
+pub(super) fn main_file(folder: &Path) -> String {
+    let names = files::list(folder).unwrap_or_default().files;
+    names.into_iter().find(|name| name.eq_ignore_ascii_case(FILE)).unwrap_or(FILE.to_owned())
+}
+
+/// The text of a file in a skill's folder, or why it has none. `None` if the file is missing,
+/// private, or lies outside.
+fn shown(brain: &Brain<'_>, folder: &Path, file: &str) -> Option<Result<String, Damage>> {
     let path = files::real(&folder.join(file));
     // Backups are in a dot-folder, and benchmarks are for no agent to read, wherever a link leads.
     let is_plain = |part: Component<'_>| !part.as_os_str().as_encoded_bytes().starts_with(b".");
-    let is_own = file == FILE
+    let is_own = file.eq_ignore_ascii_case(FILE)
         || path
             .strip_prefix(files::real(folder))
             .is_ok_and(|inside| inside.components().all(is_plain));
@@ -63,10 +70,12 @@ fn shown(brain: &Brain<'_>, folder: &Path, file: &str) -> Option<String> {
         .iter()
         .any(|closed| path.starts_with(brain.vault.path(closed)));
     let bytes = (is_own && !is_closed).then(|| files::read(&path, super::MAX_BYTES).ok()?)??;
-    files::decode(&bytes, super::MAX_BYTES).ok().filter(|text| !is_private(text))
+    let damage = |flaw| Damage::of(brain.vault.dirs.relative(&folder.join(file)), &flaw);
+    (!is_private(&text::decode_lossy(&bytes)))
+        .then(|| files::decode(&bytes, super::MAX_BYTES).map_err(damage))
 }
 
-fn all(brain: &Brain<'_>) -> BTreeMap<String, Skill> {
+fn all(brain: &Brain<'_>) -> BTreeMap<String, Result<Skill, Damage>> {
     let root = root(brain, None);
     let names = std::fs::read_dir(&root)
         .into_iter()
@@ -74,22 +83,33 @@ fn all(brain: &Brain<'_>) -> BTreeMap<String, Skill> {
         .flatten()
         .filter_map(|entry| entry.file_name().into_string().ok());
     let own = names.filter(|name| !name.starts_with('.')).filter_map(|name| {
-        let path = brain.vault.dirs.relative(&root.join(&name).join(FILE));
-        Some(Skill::new(&name, Some(path), &shown(brain, &root.join(&name), FILE)?))
+        let folder = root.join(&name);
+        let file = main_file(&folder);
+        let path = brain.vault.dirs.relative(&folder.join(&file));
+        let skill = shown(brain, &folder, &file)?.map(|text| Skill::new(&name, Some(path), &text));
+        Some((name, skill))
     });
-    let bundled = BUNDLED.into_iter().map(|(name, text)| Skill::new(name, None, text));
-    bundled.chain(own).map(|skill| (skill.name.clone(), skill)).collect()
+    let bundled = BUNDLED.map(|(name, text)| (name.to_owned(), Ok(Skill::new(name, None, text))));
+    bundled.into_iter().chain(own).collect()
 }
 
 #[derive(Debug, Serialize)]
 pub struct Listing {
     pub count: usize,
     pub skills: Vec<Skill>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unreadable: Vec<Damage>,
 }
 
 pub fn list(context: &Context) -> Result<Listing> {
-    let skills = Vec::from_iter(all(&Brain::read(context)?).into_values());
-    Ok(Listing { count: skills.len(), skills })
+    let (mut skills, mut unreadable) = (Vec::new(), Vec::new());
+    for skill in all(&Brain::read(context)?).into_values() {
+        match skill {
+            Ok(skill) => skills.push(skill),
+            Err(damage) => unreadable.push(damage),
+        }
+    }
+    Ok(Listing { count: skills.len(), skills, unreadable })
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -110,7 +130,7 @@ pub struct Content {
 pub fn get(context: &Context, request: &Request) -> Result<Content> {
     let brain = Brain::read(context)?;
     let mut skills = all(&brain);
-    let Some(skill) = skills.remove(&request.name) else {
+    let Some(skill) = skills.remove(&request.name).transpose()? else {
         let name = line::brief(&request.name, 80);
         return Err(Error::new(Code::NotFound, format!("there is no skill `{name}`"))
             .help(words::suggest(&name, skills.keys().map(String::as_str))));
@@ -122,7 +142,7 @@ pub fn get(context: &Context, request: &Request) -> Result<Content> {
                 .path
                 .as_ref()
                 .and_then(|_| shown(&brain, &root(&brain, None).join(&skill.name), file));
-            text::redact(&text.ok_or_else(|| {
+            text::redact(&text.transpose()?.ok_or_else(|| {
                 Error::new(Code::NotFound, "the skill's folder has no such text file")
             })?)
         }

@@ -26,7 +26,8 @@ pub struct Incumbent {
 
 impl Incumbent {
     pub fn read(brain: &Brain<'_>, skill: &Name, root: Option<&Path>) -> Result<Self> {
-        let path = files::real(&library::root(brain, root).join(&skill.0).join(library::FILE));
+        let folder = library::root(brain, root).join(&skill.0);
+        let path = files::real(&folder.join(library::main_file(&folder)));
         let missing = || {
             Error::new(
                 Code::NotFound,

@@ -33,6 +33,18 @@ pub fn fences(text: &str) -> Vec<Fence> {
     fences
 }
 
+/// The block quotes and the indented code of `text`, in order. Either may hold a line that does not
+/// look it: one right under a quotation belongs to it, even without a `>`.
+pub fn quotations(text: &str) -> Vec<Range<usize>> {
+    let events = Parser::new(text).into_offset_iter();
+    let quoted = events.filter(|(event, _)| {
+        matches!(event, Event::Start(Tag::BlockQuote(_) | Tag::CodeBlock(CodeBlockKind::Indented)))
+    });
+    let mut spans = Vec::from_iter(quoted.map(|(_, span)| span));
+    spans.dedup_by(|inner, outer| inner.start < outer.end);
+    spans
+}
+
 /// `text` in a fence that nothing in it can close.
 pub fn fenced(text: &str) -> String {
     let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);

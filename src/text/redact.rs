@@ -127,7 +127,11 @@ fn masked(text: &str, line_ends: impl Fn(&str) -> usize) -> String {
 pub fn secret_spans(text: &str) -> Vec<Range<usize>> {
     static COMPILED: [OnceLock<Regex>; SHAPES.len()] = [const { OnceLock::new() }; SHAPES.len()];
 
-    let (mut spans, lower) = (private_regions(text), text.to_ascii_lowercase());
+    let mut spans = private_regions(text);
+    if is_plain_prose(text) {
+        return spans;
+    }
+    let lower = text.to_ascii_lowercase();
     for (shape, compiled) in SHAPES.iter().zip(&COMPILED) {
         if shape.hints.iter().any(|hint| lower.contains(hint)) {
             let regex =
@@ -145,6 +149,15 @@ pub fn secret_spans(text: &str) -> Vec<Range<usize>> {
         overlaps
     });
     spans
+}
+
+/// Most values are a few short words. Every shape has a `:`, an `=` or the dashes of a PEM key, or
+/// else is a longer word than this.
+fn is_plain_prose(text: &str) -> bool {
+    const LONGEST_WORD: usize = "xoxb-0123456789".len() - 1;
+    let is_plain =
+        |word: &[u8]| word.len() <= LONGEST_WORD && !word.iter().any(|byte| b":=".contains(byte));
+    text.as_bytes().split(|byte| *byte == b' ').all(is_plain) && !text.contains("-----")
 }
 
 /// Redacts every string inside `value`.

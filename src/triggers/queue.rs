@@ -11,6 +11,7 @@ use crate::error::{Error, Result};
 use crate::policy::Policy;
 use crate::text::frontmatter::Edit;
 use crate::text::{Flaw, sha256};
+use crate::vault::echoes::Echoes;
 use crate::vault::trigger::{Finding, OUR_FINGERPRINTS, Status, Trigger, time};
 use crate::vault::{Damage, first_free, layout};
 
@@ -45,7 +46,12 @@ impl<'a> Queue<'a> {
 
     pub fn under(brain: &'a Brain<'a>, policy: Policy) -> Result<Self> {
         let (mut records, damage) = brain.vault.triggers()?;
-        records.retain(|record| brain.sees(record.project.as_deref()));
+        records.retain(|record| {
+            let names_one = |echoes: &Echoes| {
+                record.source_artifacts.iter().any(|link| echoes.is_linked_in(link))
+            };
+            brain.sees(record.project.as_deref()) && !brain.withholds(names_one)
+        });
         // Within one second, the later of two records of a finding has the longer id.
         records.sort_by_key(|record| {
             (Reverse((record.created_at, record.id.len())), record.id.clone())

@@ -1,5 +1,6 @@
 //! `@osb feedback` markers in the user's notes: finding them, and ticking them off.
 
+use std::cell::LazyCell;
 use std::ops::Range;
 
 use super::signal::Sign;
@@ -9,6 +10,8 @@ use crate::text::{Flaw, Splices, line, line_ending, private_regions, words};
 const TAG: &str = "osb";
 const OPENING: &str = "@osb";
 const KEYS: [&str; 7] = ["signal", "topic", "principle", "scope", "agent", "note", "source"];
+const QUOTED: &str = "Markdown reads this marker as part of a quotation or of indented code; \
+    if it is meant, put it unindented behind a blank line";
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Marker {
@@ -64,8 +67,15 @@ pub fn find(text: &str) -> Vec<Result<Marker, Flaw>> {
     if !may_be_in(text) {
         return Vec::new();
     }
-    let on_lines =
-        markdown::prose_lines(text).filter_map(|line| Some((line.span.start, on_line(&line)?)));
+    let quotations = LazyCell::new(|| markdown::quotations(text));
+    let is_quoted = |line: &Line<'_>| {
+        let next = quotations.partition_point(|span| span.end <= line.span.start);
+        quotations.get(next).is_some_and(|span| span.start < line.span.end)
+    };
+    let on_lines = markdown::prose_lines(text).filter_map(|line| {
+        let marker = on_line(&line)?;
+        Some((line.span.start, if is_quoted(&line) { Err(QUOTED.to_owned()) } else { marker }))
+    });
     let fences = markdown::fences(text);
     let in_fences =
         fences.iter().filter_map(|fence| Some((fence.span.start, in_fence(text, fence)?)));

@@ -5,6 +5,7 @@
 
 pub mod continuity;
 pub mod dead_end;
+pub mod echoes;
 pub mod history;
 pub mod inbox;
 pub mod layout;
@@ -26,6 +27,7 @@ mod topic;
 pub mod trigger;
 
 use std::path::PathBuf;
+use std::sync::OnceLock;
 
 pub use record::{Damage, DamageKind, MAX_RECORD_BYTES, first_free, refuse_merge_conflict};
 pub use topic::Topic;
@@ -37,6 +39,7 @@ use crate::error::Result;
 #[derive(Debug, Clone)]
 pub struct Vault {
     pub dirs: VaultDirs,
+    echoes: OnceLock<echoes::Echoes>,
 }
 
 impl Vault {
@@ -44,7 +47,12 @@ impl Vault {
     pub fn open(context: &Context) -> Result<Self> {
         let dirs = context.vault()?;
         change::settle(context, &dirs)?;
-        Ok(Self { dirs })
+        Ok(Self::at(dirs))
+    }
+
+    /// For one who has settled it already, or reads no record.
+    pub fn at(dirs: VaultDirs) -> Self {
+        Self { dirs, echoes: OnceLock::new() }
     }
 
     pub fn path(&self, relative: &str) -> PathBuf {

@@ -7,7 +7,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Vault, layout, note_date, preference, scope};
+use super::echoes::Echoes;
+use super::{Topic, Vault, layout, note_date, preference, scope};
 use crate::context::files;
 use crate::text::structure::Structure;
 use crate::text::{self, Flaw, frontmatter, line, words};
@@ -62,6 +63,11 @@ impl Kind {
             .map_or(Self::Note, |(_, kind)| kind)
     }
 
+    /// Whether it repeats the words of rules.
+    pub fn is_echo(self) -> bool {
+        matches!(self, Self::Signal | Self::Log)
+    }
+
     fn states_a_rule(self) -> bool {
         matches!(self, Self::Preference | Self::Retired | Self::Signal)
     }
@@ -88,7 +94,17 @@ impl Vault {
     /// The page as it is now, if the file still has one for `project`.
     pub fn page(&self, path: &str, project: Option<&str>) -> Option<Page> {
         let bytes = files::read(&self.path(path), MAX_NOTE_BYTES).ok()??;
-        Reading::of(path, &bytes).pages.into_iter().find(|page| page.project.as_deref() == project)
+        let mut pages = self.reading(path, &bytes).pages.into_iter();
+        pages.find(|page| page.project.as_deref() == project)
+    }
+
+    /// What the file holds, less what repeats a private rule.
+    pub fn reading(&self, path: &str, bytes: &[u8]) -> Reading {
+        let mut reading = Reading::of(path, bytes);
+        if Kind::of(path).is_echo() && !self.echoes().is_empty() {
+            reading.pages.retain_mut(|page| page.strike(self.echoes()));
+        }
+        reading
     }
 }
 
@@ -137,6 +153,22 @@ impl Reading {
 }
 
 impl Page {
+    /// Takes `echoes` out of a signal or a log. Returns whether anything is left.
+    fn strike(&mut self, echoes: &Echoes) -> bool {
+        if self.kind == Kind::Signal {
+            let is_waiting =
+                self.path.rsplit_once('/').is_some_and(|(folder, _)| folder == layout::INBOX);
+            return is_waiting
+                || !self.values("topic").any(|topic| echoes.has_topic(&Topic::of(&topic)));
+        }
+        let rows = Vec::from_iter(self.text.lines());
+        self.text = keeping(events(&rows).flat_map(|event| {
+            let is_kept = !event.iter().any(|row| echoes.has_row(row));
+            event.iter().map(move |row| (*row, is_kept))
+        }));
+        !self.text.trim().is_empty()
+    }
+
     pub fn title(&self) -> String {
         let key = if self.kind.states_a_rule() { "principle" } else { "title" };
         let title = self.values(key).next().filter(|title| !title.trim().is_empty());
@@ -291,11 +323,16 @@ fn without_bookkeeping(record: &str) -> String {
     keeping(head.chain(body.lines().map(|row| (row, !preference::is_generated_row(row)))))
 }
 
+/// The rows of a Markdown log, by event. Its title comes first.
+fn events<'r, 't>(rows: &'r [&'t str]) -> impl Iterator<Item = &'r [&'t str]> {
+    rows.chunk_by(|_, next| !next.starts_with("## "))
+}
+
 /// The log as each project sees it alone, and its global events.
 fn by_project(log: &str) -> impl Iterator<Item = (Option<&str>, String)> {
     let rows: Vec<_> = log.lines().collect();
     let mut owners = Vec::new();
-    for event in rows.chunk_by(|_, next| !next.starts_with("## ")) {
+    for event in events(&rows) {
         let project = event.iter().find_map(|row| row.strip_prefix("- project: "));
         let owner = event[0].starts_with("## ").then_some(project.map(str::trim));
         owners.extend(std::iter::repeat_n(owner, event.len()));

@@ -6,7 +6,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 use super::{Damage, Vault, layout, lenient};
-use crate::context::{VaultDirs, files};
+use crate::context::{TextFile, VaultDirs};
 use crate::error::{Code, Error, Result};
 use crate::policy::MAX_FILE_BYTES;
 use crate::text::{Flaw, line, yaml};
@@ -15,6 +15,9 @@ pub const SCHEMA_VERSION: u32 = 1;
 
 /// The settings that keep something in or out, so that a slip in their names must not go unseen.
 const BARRIERS: [&str; 3] = ["vault.ignore_paths", "write_binding.path_prefixes", "decision_model"];
+
+/// What habit and Notepad make of the file's name.
+const MISNAMED: [&str; 2] = ["Brain/_brain.yml", "Brain/_brain.yaml.txt"];
 
 /// What is kept out of every scan.
 pub const DEFAULT_IGNORED: [&str; 7] = [
@@ -74,6 +77,11 @@ struct WriteBinding {
 }
 
 impl Settings {
+    pub fn parse(text: &str) -> Result<Self, Flaw> {
+        refuse_slips(text)?;
+        Ok(yaml::parse::<Option<Self>>(text)?.unwrap_or_default())
+    }
+
     pub fn default_scope(&self) -> Option<&str> {
         self.feedback.as_ref()?.default_scope.as_deref()
     }
@@ -95,13 +103,11 @@ impl Settings {
 
 impl Vault {
     pub fn settings(&self) -> Result<Settings> {
-        let bytes = files::read(&self.path(layout::SETTINGS), MAX_FILE_BYTES)?.unwrap_or_default();
-        let parsed = files::decode(&bytes, MAX_FILE_BYTES).and_then(|text| {
-            refuse_slips(&text).and_then(|()| yaml::parse::<Option<Settings>>(&text))
-        });
-        let mut settings = parsed
-            .map_err(|flaw| Damage::of(layout::SETTINGS.to_owned(), &flaw))?
-            .unwrap_or_default();
+        self.refuse_misnamed_settings()?;
+        let file = TextFile::read(&self.path(layout::SETTINGS), MAX_FILE_BYTES)?;
+        let mut settings = file
+            .and_then(|file| Settings::parse(&file.text))
+            .map_err(|flaw| Damage::of(layout::SETTINGS.to_owned(), &flaw))?;
         settings.vault.iter_mut().for_each(|paths| paths.add_other_readings(&self.dirs));
         match settings.schema_version {
             None | Some(SCHEMA_VERSION) => Ok(settings),
@@ -113,6 +119,16 @@ impl Vault {
                 Err(Error::new(Code::UnsupportedVault, message).help("update o2b"))
             }
         }
+    }
+
+    /// Whoever wrote it may believe that it keeps a folder from their agents.
+    fn refuse_misnamed_settings(&self) -> Result<()> {
+        MISNAMED.into_iter().find(|name| self.path(name).exists()).map_or(Ok(()), |name| {
+            let error = Error::new(Code::Unreadable, format!("{name} would have no effect"));
+            Err(error
+                .help(format!("move its settings into {}, and delete it", layout::SETTINGS))
+                .in_file(&self.path(name)))
+        })
     }
 }
 

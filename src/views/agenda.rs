@@ -3,9 +3,10 @@
 use serde::Serialize;
 
 use super::status::{self, Overview};
+use crate::ailment::{Ailment, Severity};
 use crate::brain::Brain;
 use crate::context::Context;
-use crate::doctor::{Ailment, Finding, Severity, machine};
+use crate::doctor::{self, Finding, machine};
 use crate::error::Result;
 use crate::hosts::status::{self as hosts, State};
 use crate::lessons::check;
@@ -55,7 +56,7 @@ pub fn agenda(context: &Context) -> Result<Agenda> {
         .iter()
         .any(|found| found.code == Ailment::InvalidPolicy && found.severity == Severity::Error)
     {
-        findings.extend(machine::hosts(context, false)?);
+        findings.extend(doctor::weigh(context, machine::hosts(context, false)?)?);
         let known = hosts::status(context, None, false)?.hosts;
         let setup = if known.iter().any(|host| host.found) {
             "o2b setup"

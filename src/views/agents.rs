@@ -189,10 +189,7 @@ impl Query {
 
 fn all(brain: &Brain<'_>) -> Result<Vec<Contribution>> {
     let (inbox, rules) = (brain.vault.inbox()?, brain.vault.rulebook()?);
-    let signals = inbox
-        .waiting()
-        .chain(inbox.shelved()?)
-        .filter(|signal| brain.sees(signal.project.as_deref()));
+    let signals = brain.signals(&inbox)?;
     let signals: HashMap<_, _> = signals.map(|signal| (signal.id.as_str(), signal)).collect();
     let of_signals = signals.values().map(|signal| Contribution {
         kind: Kind::Signal,

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use crate::brain::Brain;
 use crate::context::{Actor, Context};
-use crate::doctor::{Finding, memory};
+use crate::doctor::{self, Finding, memory};
 use crate::error::Result;
 use crate::lessons::check;
 use crate::text::line::count;
@@ -53,7 +53,8 @@ pub fn status(context: &Context) -> Result<Overview> {
     let vault = &brain.vault;
     let (rules, inbox, ledger) = (vault.rulebook()?, vault.inbox()?, vault.ledger()?);
 
-    let memory::Examined { findings: problems, transitions, lessons } = memory::examine(&brain)?;
+    let memory::Examined { symptoms, transitions, lessons } = memory::examine(&brain)?;
+    let problems = doctor::weigh(context, symptoms)?;
     let with_status = |status| {
         rules
             .all()

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::agent::Agent;
-use crate::sandbox::{DEVICE, Sandbox, assert_has, assert_lacks, column};
+use crate::sandbox::{DEVICE, Sandbox, assert_has, assert_lacks, column, source};
 
 fn healthy() -> Sandbox {
     let sandbox = Sandbox::new();
@@ -178,4 +178,25 @@ fn a_name_that_would_switch_a_hook_off_is_an_error() {
     let sandbox = Sandbox::new();
     sandbox.write_home("hosts.toml", "policy = 'hosts'\n[params]\nhook_host = 'nope'\nrotating_folder = '('\n[tables.hosts.codex]\ndialect = 'codx'");
     assert_has(&sandbox.run("policy lint hosts.toml").fails(1), "3 errors");
+}
+
+#[test]
+fn the_policy_says_how_grave_a_finding_is_and_a_broken_one_hides_nothing() {
+    let sandbox = Sandbox::new();
+    sandbox.write("inbox/sig-a.sync-conflict-20260101-120000-ABCDEFG.md", "");
+    assert_has(&sandbox.run("doctor").ok(), "0 errors and 1 warning");
+    let stricter = source("examples/doctor/conflicts-are-errors.toml");
+    assert_has(&sandbox.run(&format!("policy diff {}", stricter.display())).ok(), "be an error");
+
+    let file = ".config/open-second-brain/policies/doctor.toml";
+    sandbox.write_home(file, std::fs::read(stricter).unwrap());
+    assert_has(&sandbox.run("doctor").fails(1), "1 error and 0 warnings");
+    sandbox.write_home(file, "policy = 'doctor'\nparams.ignored = ['conflict-copy']");
+    assert_eq!(sandbox.run("doctor --strict").ok(), "All is well.\n");
+    assert_eq!(sandbox.json("brain status")["healthy"], true);
+    sandbox
+        .write_home(file, "policy = 'doctor'\nparams.ignored = ['conflict-copy', 'invalid-polcy']");
+    let broken = report(&sandbox, "");
+    assert_eq!(column(&broken["errors"], "code"), ["invalid-policy"]);
+    assert_eq!(column(&broken["warnings"], "code"), ["conflict-copy"]);
 }

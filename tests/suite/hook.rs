@@ -259,3 +259,15 @@ fn recall_is_opt_in_and_shows_only_what_bears_on_the_prompt() {
     lock.lock().unwrap();
     assert_eq!(sandbox.hook("recall-inject", &asked), Value::Null);
 }
+
+#[test]
+fn a_panic_in_the_middle_of_a_write_exits_zero_and_loses_nothing() {
+    let sandbox = Sandbox::new();
+    let mut hook = sandbox.command("hook session-capture");
+    let output =
+        Output::of(hook.env("O2B_FAULT", "panic:3"), prompt(MARKER).to_string().as_bytes());
+    assert_has(&output.stderr, "panicked");
+    assert_eq!(output.ok(), "");
+    sandbox.run("brain note Hello").ok();
+    assert_eq!((sandbox.notes_in("inbox").len(), sandbox.events("feedback")), (1, 1));
+}

@@ -63,7 +63,20 @@ fn each_rule_has_one_reason_and_a_way_to_lift_it() {
         json!({ "approved": 2, "denied": 1, "stale": 1 })
     );
 
+    let logged =
+        ["approved", "denied", "promoted"].map(|kind| sandbox.events(&format!("lessons-{kind}")));
+    assert_eq!(logged, [2, 1, 2]);
     let mut agent = Agent::new(&sandbox, &sandbox.home);
+    assert_eq!(
+        agent
+            .call(
+                "brain_search",
+                json!({ "query": "denied approved promoted", "path_prefix": "Brain/log" })
+            )
+            .to_string()
+            .find("lessons-"),
+        None
+    );
     assert_lacks(&agent.call("brain_brief", json!({ "view": "operator" })).to_string(), "AGENTS");
     assert_lacks(
         &agent.call("brain_query", json!({ "since": "2026-01-01" })).to_string(),

@@ -28,6 +28,7 @@ mod models;
 mod notes;
 mod operator;
 mod policy_layers;
+mod private_rules;
 mod projects;
 mod properties;
 mod protect;

@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::json;
 
-use crate::sandbox::{Sandbox, assert_has};
+use crate::sandbox::{Sandbox, assert_has, column};
 
 const NOTE: &str = r#"# Review
 @osb feedback negative topic=no-mocks principle="Do not \"mock\" the db" scope=testing
@@ -76,4 +76,18 @@ fn a_note_keeps_its_line_ends_and_a_scan_stays_in_the_vault() {
         &sandbox.run("brain scan-inline --path ..").fails(2),
         "not a folder or note of the vault",
     );
+}
+
+#[test]
+fn a_marker_that_markdown_takes_for_quoted_is_reported_and_not_recorded() {
+    let sandbox = Sandbox::new();
+    let marker = |topic| format!("@osb feedback positive topic={topic} principle=Mind");
+    let [lazy, code, behind, listed] = ["lazy", "code", "behind", "listed"].map(marker);
+    let note =
+        format!("> They wrote:\n{lazy}\n\n    {code}\n\n{behind}\n\n- An item\n\n    {listed}\n");
+    sandbox.write_note("a.md", note);
+    let scan = sandbox.json("brain scan-inline --path a.md");
+    assert_eq!(column(&scan["errors"], "line"), [2, 4]);
+    assert_has(&scan["errors"][0].to_string(), "put it unindented behind a blank line");
+    assert_eq!(column(&sandbox.json("brain list")["waiting"], "topic"), ["behind", "listed"]);
 }

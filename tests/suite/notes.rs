@@ -197,3 +197,24 @@ fn no_private_text_changes_its_place_or_swallows_a_note() {
         "never closed",
     );
 }
+
+#[test]
+fn the_policy_says_where_a_write_session_goes() {
+    let sandbox = Sandbox::new();
+    let example =
+        std::fs::read(crate::sandbox::source("examples/tools/review-handbook.toml")).unwrap();
+    sandbox.write_home(".config/open-second-brain/policies/tools.toml", example);
+    let mut agent = Agent::new(&sandbox, &sandbox.home);
+    let mut submit = |target, text| {
+        let open = json!({ "op": "open", "target": target, "retry_cap": 1 });
+        let id = agent.call("brain_write_session", open)["session_id"].take();
+        let submit = json!({ "op": "submit", "session_id": id, "text": text });
+        let reply = agent.call("brain_write_session", submit.clone());
+        agent.refusal("brain_write_session", submit);
+        json!([reply["status"], reply["fail_reason"]])
+    };
+    assert_eq!(submit("Handbook/Leave.md", "Ask first"), json!(["needs-review", null]));
+    assert_eq!(submit("Leave.md", "Ask first"), json!(["done", null]));
+    assert_eq!(submit("Empty.md", "---\na: b\n---\n"), json!(["failed", "retry-cap"]));
+    assert!(!sandbox.vault.join("Handbook").exists());
+}

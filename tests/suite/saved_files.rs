@@ -36,8 +36,16 @@ fn a_slip_in_the_vaults_settings_never_opens_what_they_close() {
         ("decision_model_enabled: false", "decision_model"),
     ] {
         sandbox.write("_brain.yaml", settings);
-        assert_has(&sandbox.run("search kettle").fails(1), &format!("the setting is `{meant}`"));
+        let remedy = format!("the setting is `{meant}`");
+        assert_has(&sandbox.run("search kettle").fails(1), &remedy);
+        assert_has(&sandbox.run("policy lint --json").fails(1), &remedy);
+        assert_has(&sandbox.context(&sandbox.home), &remedy);
     }
+    sandbox.write("_brain.yaml", "");
+    assert!(!sandbox.context(&sandbox.home).contains("no effect"));
+    sandbox.write("_brain.yml", "vault:\n  ignore_paths: [Privé]");
+    assert_has(&sandbox.run("search kettle").fails(1), "move its settings into Brain/_brain.yaml");
+    assert_has(&sandbox.context(&sandbox.home), "_brain.yml would have no effect");
 }
 
 #[test]
@@ -144,10 +152,15 @@ fn markers_and_skills_may_be_typed_loosely() {
     assert_eq!(column(&sandbox.json("brain list")["waiting"], "topic"), ["a"]);
 
     sandbox.write("skills/mail/SKILL.md", "---\nDescription: Use when: mail comes\n---\nRead it.");
-    assert_has(
-        &Agent::new(&sandbox, &sandbox.home).call("list_skills", json!({})).to_string(),
-        "Use when: mail comes",
-    );
+    sandbox.write("skills/lower/skill.md", "Spelt small.");
+    sandbox.write("skills/latin/SKILL.md", b"Caf\xe9");
+    sandbox.write("skills/hidden/SKILL.md", b"---\nvisibility: private\n---\nCaf\xe9");
+    let mut agent = Agent::new(&sandbox, &sandbox.home);
+    let listed = agent.call("list_skills", json!({}));
+    assert_has(&listed.to_string(), "Use when: mail comes");
+    assert_eq!(column(&listed["unreadable"], "path"), ["Brain/skills/latin/SKILL.md"]);
+    assert_has(&agent.call("get_skill", json!({ "name": "lower" })).to_string(), "Spelt small.");
+    assert_has(&agent.refusal("get_skill", json!({ "name": "latin" })), "save the file as UTF-8");
 }
 
 #[test]

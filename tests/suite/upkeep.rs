@@ -49,6 +49,7 @@ fn one_device_dreams_until_it_has_been_away_for_three_days() {
     let sandbox = Sandbox::new();
     assert!(!dreams(&sandbox, "desk", "codex"));
     with_news(&sandbox, "a");
+    assert!(!dreams(&sandbox, "laptop", "codex"));
     assert!(dreams(&sandbox, "desk", "codex"));
     with_news(&sandbox, "b");
     sandbox.wait_days(2);
@@ -159,7 +160,7 @@ fn after_a_downgrade_the_index_is_rebuilt_and_a_newer_vault_is_left_alone() {
     fs::write(&path, index).unwrap();
     assert_has(&sandbox.run("doctor").ok(), "o2b search reindex");
     dreams(&sandbox, "desk", "codex");
-    assert_eq!(sandbox.json("search status")["schema_version"], 1);
+    assert_eq!(sandbox.json("search status")["schema_version"], o2b::index::SCHEMA_VERSION);
 
     with_news(&sandbox, "a");
     sandbox.write("_brain.yaml", "schema_version: 2\n");

@@ -29,11 +29,16 @@ pub struct Draft<'a> {
 
 impl<'a> Draft<'a> {
     pub fn new(brain: &'a Brain<'a>) -> Result<Self> {
-        let vault = &brain.vault;
-        let (rules, inbox) = rayon::join(|| vault.rulebook(), || vault.inbox());
+        // A policy stays on the thread that loads it, and other threads read the records meanwhile.
+        let (vault, mut records) = (&brain.vault, None);
+        let learning = rayon::in_place_scope(|scope| {
+            scope.spawn(|_| records = Some(rayon::join(|| vault.rulebook(), || vault.inbox())));
+            brain.learning()
+        });
+        let (rules, inbox) = records.expect("a scope waits for its task");
         let mut draft = Self {
             brain,
-            learning: brain.learning()?,
+            learning: learning?,
             rules: rules?,
             inbox: inbox?,
             run_id: None,

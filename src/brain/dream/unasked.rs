@@ -2,7 +2,7 @@
 
 use super::Pass;
 use crate::brain::Brain;
-use crate::brain::learning::{LastDream, Unasked, UnaskedAction};
+use crate::brain::learning::{FirstDevice, LastDream, Unasked, UnaskedAction};
 use crate::context::Context;
 use crate::error::Result;
 
@@ -35,6 +35,10 @@ impl Pass<'_> {
                 age_hours: brain.now.days_since(last.at) * 24.0,
                 agent: last.agent.clone(),
                 here: last.device == brain.device.id(),
+            }),
+            first_device: self.ledger.founder.as_ref().map(|founder| FirstDevice {
+                idle_hours: brain.now.days_since(founder.last_seen) * 24.0,
+                here: founder.device == brain.device.id(),
             }),
         };
         Ok(self.draft.learning.decide("this device", facts)?.outcome.action == UnaskedAction::Dream)

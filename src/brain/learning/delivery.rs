@@ -179,6 +179,8 @@ pub struct Unasked {
     pub agents: Vec<String>,
     /// The last dream of any device that changed something.
     pub last_dream: Option<LastDream>,
+    /// The device that wrote the first event of the log.
+    pub first_device: Option<FirstDevice>,
 }
 
 impl Decision for Unasked {
@@ -200,6 +202,15 @@ pub struct LastDream {
     pub age_hours: f64,
     pub agent: String,
     /// Whether it ran on this device.
+    pub here: bool,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct FirstDevice {
+    /// Since its latest event.
+    pub idle_hours: f64,
+    /// Whether it is this one.
     pub here: bool,
 }
 

@@ -32,9 +32,9 @@ impl Cache {
         most_chars: Option<usize>,
     ) -> Result<Self> {
         let policies = context.override_files(Some(&vault.dirs))?.into_iter().map(|file| file.path);
-        // A retired record matters only by being there, which the time of its folder tells.
-        let others =
-            policies.chain([layout::SCRATCHPAD, layout::RETIRED].map(|path| vault.path(path)));
+        // A retired record or a misnamed file matters only by being there, which its folder's time tells.
+        let others = [layout::SCRATCHPAD, layout::RETIRED, layout::BRAIN];
+        let others = policies.chain(others.map(|path| vault.path(path)));
         let others = Vec::from_iter(others.map(|path| (files::stamp(&path), path)));
         let rules = fs::read_dir(vault.path(layout::PREFERENCES)).into_iter().flatten().flatten();
         let rules = Vec::from_iter(rules.filter_map(|entry| stamp_of_rule(&entry)));

@@ -88,6 +88,12 @@ pub fn session_context(context: &Context, most_chars: Option<usize>) -> Result<S
     let budget = &mut learning.params.inject_budget_chars;
     *budget = most_chars.map_or(*budget, |most| most.min(*budget));
     let mut notices = Vec::from_iter(broken.first().map(broken_policy_notice));
+    notices.extend(vault.settings().err().filter(|_| broken.is_empty()).map(|error| {
+        format!(
+            "The memory tools will fail: {}. Run `o2b doctor`.",
+            line::shorten(&error.message, 200)
+        )
+    }));
     let pinned = Scratchpad::read(&vault, project.as_ref());
     let unreadable =
         rules.damage.iter().filter(|damage| damage.code == DamageKind::Unreadable).count()

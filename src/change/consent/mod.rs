@@ -13,7 +13,6 @@ mod proposal;
 pub mod undo;
 
 use std::cell::Cell;
-use std::path::PathBuf;
 
 use serde::Serialize;
 
@@ -197,7 +196,6 @@ impl<'a> Ladder<'a> {
 
     /// The lane's groundwork, and this device's id if it is new.
     fn groundwork(&self, groundwork: &Groundwork) -> Result<Plan> {
-        let path: PathBuf = self.context.dirs.config_file.clone();
         let mut settings: Vec<_> =
             groundwork.settings.iter().map(|(key, value)| (*key, value.as_str())).collect();
         if Device::known(self.context)?.is_none() {
@@ -205,8 +203,8 @@ impl<'a> Ladder<'a> {
         }
         let mut plan = groundwork.plan.clone();
         if !settings.is_empty() {
-            let config = Config::read(&path)?;
-            plan.write(path, config.bytes.clone(), config.with(&settings)?);
+            let config = Config::read(&self.context.dirs.config_file)?;
+            plan.rewrite(&config.file, &config.with(&settings)?);
         }
         Ok(plan)
     }

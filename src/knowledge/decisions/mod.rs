@@ -12,13 +12,14 @@ use serde_json::Value;
 use crate::brain::Brain;
 use crate::brain::input::Field;
 use crate::change::Plan;
-use crate::context::{Context, files};
+use crate::context::{Context, TextFile};
 use crate::cursor::{Paging, Rest, Walk};
 use crate::error::{Code, Error, Result};
 use crate::text::frontmatter::{self, Edit};
 use crate::text::{self, sha256};
 use crate::time::Timestamp;
 use crate::vault::log::Kind;
+use crate::vault::page::MAX_NOTE_BYTES;
 use crate::vault::stream::Stream;
 use crate::vault::{Damage, Topic, first_free, layout, link};
 pub use page::Decision;
@@ -213,24 +214,19 @@ fn revise(
     rationale: Option<String>,
 ) -> Result<String> {
     let Decision { slug, path, project, .. } = Decision::find(brain, name)?;
-    let bytes = files::read_whole(&page::path_of(brain, &slug))?.unwrap_or_default();
     let damage = |flaw: text::Flaw| Damage::of(path.clone(), &flaw);
-    let old = text::decode(&bytes).map_err(damage)?;
-    let before = frontmatter::keys(&old).map_err(damage)?.remove(key).unwrap_or_default();
+    let file = TextFile::read(&page::path_of(brain, &slug), MAX_NOTE_BYTES)?.map_err(damage)?;
+    let before = frontmatter::keys(&file.text).map_err(damage)?.remove(key).unwrap_or_default();
     let states = [&before, &value].map(|value| {
         text::redact(&format!("{key}:{}", crate::vault::page::scalars(value).concat()))
     });
     let edits = [Edit::Set(key, value)]
         .into_iter()
         .chain(rationale.clone().map(|why| Edit::Set("rationale", why.into())));
-    let new = frontmatter::edit(&old, &Vec::from_iter(edits)).map_err(damage)?;
-    if new != old {
+    let new = frontmatter::edit(&file.text, &Vec::from_iter(edits)).map_err(damage)?;
+    if new != file.text {
         let mut plan = Plan::default();
-        plan.write(
-            page::path_of(brain, &slug),
-            Some(bytes.clone()),
-            text::encode_like(&bytes, &new),
-        );
+        plan.rewrite(&file, &new);
         let change = Change::new(brain, &slug, project.as_deref(), states);
         commit(brain, plan, kind, Change { rationale: rationale.unwrap_or_default(), ..change })?;
     }

@@ -18,9 +18,12 @@ use crate::change::random_hex;
 use crate::context::Context;
 use crate::cursor::{self, Paging, Rest, Walk};
 use crate::error::{Code, Error, Result};
-use crate::text::{frontmatter, sha256};
+use crate::text::{frontmatter, sha256, words};
 use crate::time::Timestamp;
-use record::{Intent, Objection, Session, Status};
+use crate::toolset::{
+    self, SessionFacts, SessionStatus as Status, SessionStep, SessionVerb as Verb,
+};
+use record::{Intent, Objection, Session};
 
 const MAX_ATTEMPTS: usize = 20;
 
@@ -114,10 +117,7 @@ pub fn session(context: &Context, request: &Request) -> Result<Response> {
         Request::Status(named) => Session::find(&Brain::read(context)?, &named.session_id)?.into(),
         Request::Abandon(named) => {
             let brain = Brain::write(context)?;
-            let mut session = Session::find(&brain, &named.session_id)?;
-            expect(&session, session.awaits_text() || session.status == Status::NeedsReview)?;
-            session.fail("abandoned");
-            save(&brain, session)?
+            advance(&brain, Session::find(&brain, &named.session_id)?, Verb::Abandon, None)?
         }
         Request::List(list) => {
             let walk = Walk::of("write sessions", list, 100)?;
@@ -141,10 +141,9 @@ pub fn awaiting_review(brain: &Brain<'_>) -> Result<usize> {
 /// Writes the text that waits for review. There is no way to this over MCP.
 pub fn approve(context: &Context, id: &str) -> Result<Envelope> {
     let brain = Brain::write(context)?;
-    let mut session = Session::find(&brain, id)?;
-    expect(&session, session.status == Status::NeedsReview)?;
-    let (brain, text) = (brain.as_agent(Some(&session.agent))?, session.pending_artifact.take());
-    land(&brain, session, &Given::default().text(&text.unwrap_or_default())?)
+    let session = Session::find(&brain, id)?;
+    let text = session.pending_artifact.as_deref().map(|text| Given::default().text(text));
+    advance(&brain.as_agent(Some(&session.agent))?, session, Verb::Approve, text.transpose()?)
 }
 
 fn open(brain: &Brain<'_>, request: &Open) -> Result<Envelope> {
@@ -172,7 +171,7 @@ fn open(brain: &Brain<'_>, request: &Open) -> Result<Envelope> {
         expires_at: brain.now.plus_days(target.params.write_session_days),
         attempts: 0,
         retry_cap: retry_cap as u32,
-        target_hash: Some(sha256(&target.text)),
+        target_hash: Some(sha256(target.text())),
         intent: request.intent,
         require_review: request.require_review,
         prompt: prompt
@@ -190,17 +189,39 @@ fn open(brain: &Brain<'_>, request: &Open) -> Result<Envelope> {
 
 fn submit(brain: &Brain<'_>, request: &Submit) -> Result<Envelope> {
     let mut session = Session::find(brain, &request.session_id)?;
-    expect(&session, session.awaits_text())?;
     let text = Given::default().text(&request.text)?;
     session.attempts += 1;
     session.last_errors = Vec::from_iter(objection(&session, &text));
-    match (session.last_errors.is_empty(), session.require_review) {
-        (true, false) => return land(brain, session, &text),
-        (true, true) => {
-            (session.status, session.pending_artifact) = (Status::NeedsReview, Some(text))
+    advance(brain, session, Verb::Submit, Some(text))
+}
+
+/// Takes the session where the policy says. `text` is the one that `verb` is about.
+fn advance(
+    brain: &Brain<'_>,
+    mut session: Session,
+    verb: Verb,
+    text: Option<String>,
+) -> Result<Envelope> {
+    let Session { status, attempts, retry_cap, require_review, .. } = session;
+    let (path, agent) = (words::fold(&session.target_path), session.agent.clone());
+    let step = SessionStep {
+        verb,
+        session: SessionFacts { status, path, agent, attempts, retry_cap, require_review },
+        objections: session.last_errors.len(),
+    };
+    let policy = toolset::load(brain.context)?;
+    let decided = policy.decide(&session.id, step)?;
+    match (decided.outcome.to, text) {
+        (Some(Status::Done), Some(text)) => return land(brain, session, &text),
+        (None | Some(Status::Done), _) => {
+            let message = format!("the status of {} is {status}. {}", session.id, decided.rule.why);
+            return Err(Error::new(Code::Refused, message));
         }
-        (false, _) if session.attempts >= session.retry_cap => session.fail("retry-cap"),
-        (false, _) => session.status = Status::NeedsCorrection,
+        (Some(Status::Failed), _) => session.fail(&decided.rule.id),
+        (Some(to), text) => {
+            (session.status, session.pending_artifact) =
+                (to, text.filter(|_| to == Status::NeedsReview))
+        }
     }
     save(brain, session)
 }
@@ -225,7 +246,7 @@ fn land(brain: &Brain<'_>, mut session: Session, text: &str) -> Result<Envelope>
     let (operation, text) = match session.intent {
         _ if !target.exists() => (Operation::Create, text.to_owned()),
         Intent::Merge => (Operation::Append, write::extended(&target, body.trim_start())?),
-        Intent::Overwrite if session.target_hash == Some(sha256(&target.text)) => {
+        Intent::Overwrite if session.target_hash == Some(sha256(target.text())) => {
             let keys = frontmatter::keys(text).unwrap_or_default();
             (
                 Operation::Update,
@@ -237,7 +258,7 @@ fn land(brain: &Brain<'_>, mut session: Session, text: &str) -> Result<Envelope>
             return save(brain, session);
         }
     };
-    session.status = Status::Done;
+    (session.status, session.pending_artifact) = (Status::Done, None);
     let write_id = target.commit(operation, &text, session.saved(brain))?;
     Ok(Envelope { write_id, ..session.into() })
 }
@@ -245,12 +266,6 @@ fn land(brain: &Brain<'_>, mut session: Session, text: &str) -> Result<Envelope>
 fn save(brain: &Brain<'_>, mut session: Session) -> Result<Envelope> {
     brain.writer().commit(session.saved(brain))?;
     Ok(session.into())
-}
-
-fn expect(session: &Session, is_legal: bool) -> Result<()> {
-    let error =
-        || Error::new(Code::Refused, format!("the status of {} is {}", session.id, session.status));
-    is_legal.then_some(()).ok_or_else(error)
 }
 
 impl From<Session> for Envelope {

@@ -12,19 +12,9 @@ use crate::context::files;
 use crate::error::{Code, Error, Result};
 use crate::text::{self, line};
 use crate::time::Timestamp;
+use crate::toolset::SessionStatus as Status;
 use crate::vault::layout;
 use crate::vault::page::MAX_NOTE_BYTES;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
-pub enum Status {
-    NeedsLlmStep,
-    NeedsCorrection,
-    NeedsReview,
-    Done,
-    Failed,
-}
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]

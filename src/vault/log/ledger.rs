@@ -79,6 +79,13 @@ pub struct Dreamt {
     pub device: String,
 }
 
+/// The device that wrote the log's first event.
+#[derive(Debug, Clone)]
+pub struct Founder {
+    pub device: String,
+    pub last_seen: Timestamp,
+}
+
 #[derive(Debug, Default)]
 pub struct Ledger {
     /// By slug, oldest first.
@@ -86,6 +93,7 @@ pub struct Ledger {
     pub run_ids: HashSet<String>,
     pub rolled_back: HashSet<String>,
     pub last_dream: Option<Dreamt>,
+    pub founder: Option<Founder>,
     /// Whether something was rolled back, and the operator has not dreamed since.
     pub is_held: bool,
     pub damage: Vec<Damage>,
@@ -121,6 +129,13 @@ fn slug_at<'a>(event: &'a Event, key: &str) -> Option<&'a str> {
 
 impl Ledger {
     fn enter(&mut self, event: &Event) {
+        let device = &*event.place.0;
+        let founder = self
+            .founder
+            .get_or_insert_with(|| Founder { device: device.to_owned(), last_seen: event.ts });
+        if founder.device == device {
+            founder.last_seen = event.ts;
+        }
         let run_id = || event.get("run_id").map(str::to_owned);
         match (event.known_kind(), slug_at(event, "preference")) {
             (Some(Kind::ApplyEvidence), Some(slug)) => {
@@ -145,8 +160,7 @@ impl Ledger {
             (Some(Kind::Dream), _) => {
                 self.run_ids.extend(run_id());
                 let agent = event.get("agent").unwrap_or_default().to_owned();
-                self.last_dream =
-                    Some(Dreamt { at: event.ts, agent, device: event.place.0.to_string() });
+                self.last_dream = Some(Dreamt { at: event.ts, agent, device: device.to_owned() });
                 self.is_held &= event.get("origin_channel") == Some(origin_channel(Actor::Agent));
             }
             (Some(Kind::Rollback), _) => {

@@ -172,9 +172,8 @@ fn pages_under(brain: &Brain<'_>, folders: &[&str]) -> Result<Vec<Page>> {
 
 fn recurring(brain: &Brain<'_>) -> Result<Vec<String>> {
     let (inbox, mut counts) = (brain.vault.inbox()?, BTreeMap::<_, u32>::new());
-    for signal in inbox.waiting().chain(inbox.shelved()?) {
-        *counts.entry(&signal.topic).or_default() +=
-            u32::from(brain.sees(signal.project.as_deref()));
+    for signal in brain.signals(&inbox)? {
+        *counts.entry(&signal.topic).or_default() += 1;
     }
     let threshold = brain.learning()?.params.candidate_threshold;
     let mut topics = Vec::from_iter(counts.into_iter().filter(|(_, count)| *count >= threshold));

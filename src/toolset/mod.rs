@@ -1,25 +1,27 @@
 //! The `tools` policy: which MCP tools an agent is offered, what answers for those that are gone,
 //! and which notes it may write.
 
+mod writing;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::VariantArray;
 
+pub use writing::*;
+
 use crate::context::Context;
 use crate::error::{Code, Error, Result};
-use crate::policy::{
-    Act, Decision, DecisionSpec, Effect, ParamsSpec, Policy, Row, Spec, TableSpec,
-};
+use crate::policy::{DecisionSpec, ParamsSpec, Policy, Row, Spec, TableSpec};
 use crate::text::{line, words};
 
 pub static SPEC: Spec = Spec {
     name: "tools",
     about: "Which MCP tools an agent is offered, and which notes it may write.",
-    built_in: &[("tools.toml", include_str!("../policies/tools.toml"))],
+    built_in: &[("tools.toml", include_str!("../../policies/tools.toml"))],
     params: ParamsSpec::of::<Params>(),
     settings: &[],
     tables: &[TableSpec::of::<Profile>(), TableSpec::of::<Removed>()],
-    decisions: &[DecisionSpec::of::<NoteWrite>()],
+    decisions: &[DecisionSpec::of::<NoteWrite>(), DecisionSpec::of::<SessionStep>()],
 };
 
 #[derive(
@@ -93,6 +95,9 @@ pub struct Params {
     /// How many texts it takes before it fails, unless it is opened with `retry_cap`.
     #[schemars(range(min = 1, max = 20))]
     pub write_session_attempts: u32,
+    /// For how many calendar months a device keeps the receipts of its sessions' contexts.
+    #[schemars(range(min = 1, max = 1200))]
+    pub context_receipt_months: usize,
 }
 
 /// A set of tools. Its id is what `--tool-profile` takes.
@@ -129,45 +134,6 @@ impl Removed {
 
 impl Row for Removed {
     const TABLE: &'static str = "removed";
-}
-
-/// Whether a note may be written. Whatever this says, no write reaches `Brain/`, a dot-folder, an
-/// ignored path, a private page, or anything outside the vault.
-#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct NoteWrite {
-    pub note: NoteFacts,
-    pub agent: String,
-}
-
-impl Decision for NoteWrite {
-    const NAME: &'static str = "note_write";
-    const NOUN: &'static str = "note";
-    type Outcome = Act<Permission>;
-
-    fn effect(outcome: Self::Outcome) -> Effect {
-        match outcome.action {
-            Permission::Allow => Effect::Nothing,
-            Permission::Refuse => Effect::event("be closed to agents"),
-        }
-    }
-}
-
-#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct NoteFacts {
-    /// Relative to the vault, in lower case.
-    pub path: String,
-    /// The last part of that.
-    pub name: String,
-    pub exists: bool,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Permission {
-    Allow,
-    Refuse,
 }
 
 /// Only the machine may set this policy, so the server needs no vault to say what it offers.
