@@ -1,7 +1,7 @@
 //! The search index: one SQLite file for each device and vault, derived from the notes.
 //!
-//! [`Index::read`] lists the vault, indexes what has changed, and only then answers, so no answer
-//! is stale. The file is disposable: one that is missing, of another schema or damaged is built
+//! [`Index::read`] lists the vault, and gives an answer only from an index that matches the list, so
+//! none is stale. The file is disposable: one that is missing, of another schema or damaged is built
 //! anew. Processes take turns by an OS lock, so that busy is never mistaken for damaged.
 
 mod entry;
@@ -20,7 +20,7 @@ pub use refresh::Changes;
 use crate::context::{Context, files};
 use crate::error::{Code, Error, Result};
 use crate::vault::Vault;
-use crate::vault::scope::Ignored;
+use crate::vault::scope::{Ignored, Listing};
 use crate::vault::settings::Settings;
 
 /// Raise it with any change to the tables, to how text is cut, or to what a page holds.
@@ -51,15 +51,36 @@ pub fn schema_on_disk(vault: &Vault) -> Option<i64> {
 }
 
 impl Index {
-    /// Answers `question` from an index that is up to date.
+    /// Answers `question` from an index that is up to date. Most often nothing has changed, so it is
+    /// asked while the vault is being listed, and asked again if the list shows a change.
     pub fn read<T>(
         context: &Context,
         vault: &Vault,
         settings: &Settings,
+        question: impl Fn(&Self) -> Result<T>,
+    ) -> Result<T> {
+        let (ignored, mut listing) = (Ignored::by(settings), Listing::default());
+        let early = rayon::in_place_scope(|scope| {
+            scope.spawn(|_| listing = vault.list_notes(&ignored));
+            Self::peek(vault, |index| {
+                let known = refresh::fingerprint_of_index(&index.db);
+                known.map(|known| Ok((known, question(index)?))).transpose()
+            })
+        });
+        match early.flatten() {
+            Some((known, answer)) if known == refresh::fingerprint(&listing) => Ok(answer),
+            _ => Self::update(context, vault, &listing, Start::FromWhatIsThere, question),
+        }
+    }
+
+    /// Indexes what has changed in `listing`, and then answers `question`.
+    pub fn update<T>(
+        context: &Context,
+        vault: &Vault,
+        listing: &Listing,
         start: Start,
         question: impl Fn(&Self) -> Result<T>,
     ) -> Result<T> {
-        let listing = vault.list_notes(&Ignored::by(settings));
         // In a sandbox the cache may be closed to us. The answer is the same, only slower.
         let turn = take_turn(vault).ok();
         let attempt = |start| {
@@ -68,7 +89,7 @@ impl Index {
             } else {
                 with_schema(Connection::open_in_memory()?)?
             };
-            let changes = refresh::refresh(context, vault, &db, &listing)?;
+            let changes = refresh::refresh(context, vault, &db, listing)?;
             question(&Self { db, changes })
         };
         match attempt(start) {

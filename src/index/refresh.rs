@@ -52,6 +52,15 @@ struct Examined {
     content: Option<(Vec<Entry>, Option<Flaw>)>,
 }
 
+pub fn fingerprint(listing: &Listing) -> i64 {
+    listing.notes.iter().map(|file| file.stamp.cast_signed()).fold(0, i64::wrapping_add)
+}
+
+/// That of the listing which the index matches, unless some file is to be read again.
+pub fn fingerprint_of_index(db: &Connection) -> Option<i64> {
+    db.query_one("SELECT fingerprint FROM summary", [], |row| row.get(0)).ok()?
+}
+
 pub fn refresh(
     context: &Context,
     vault: &Vault,
@@ -63,11 +72,8 @@ pub fn refresh(
         unchanged: listing.notes.len(),
         ..Changes::default()
     };
-    let stamps = listing.notes.iter().map(|file| file.stamp.cast_signed());
-    let fingerprint = stamps.fold(0, i64::wrapping_add);
-    if db.query_one("SELECT fingerprint FROM summary", [], |row| row.get(0))
-        == Ok(Some(fingerprint))
-    {
+    let fingerprint = fingerprint(listing);
+    if fingerprint_of_index(db) == Some(fingerprint) {
         return Ok(changes);
     }
 

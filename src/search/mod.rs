@@ -21,16 +21,14 @@ pub mod upkeep;
 
 use crate::brain::Brain;
 use crate::error::Result;
-use crate::index::{Document, Index, Start};
+use crate::index::{Document, Index};
 
-/// Answers `question` from the index, once that is up to date.
+/// Answers `question` from the index, once that is up to date. It may be asked twice.
 pub fn with_index<T>(
     brain: &Brain<'_>,
     question: impl Fn(&Brain<'_>, &Index) -> Result<T>,
 ) -> Result<T> {
-    Index::read(brain.context, &brain.vault, &brain.settings, Start::FromWhatIsThere, |index| {
-        question(brain, index)
-    })
+    Index::read(brain.context, &brain.vault, &brain.settings, |index| question(brain, index))
 }
 
 /// Every page that the asker may see, in path order.

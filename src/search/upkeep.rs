@@ -10,6 +10,7 @@ use crate::context::Context;
 use crate::error::Result;
 use crate::index::{self, Changes, Index, Start};
 use crate::time::Timestamp;
+use crate::vault::scope::Ignored;
 use crate::vault::{Damage, Vault};
 
 #[derive(Debug, Serialize)]
@@ -33,7 +34,8 @@ pub struct Stats {
 
 pub fn index(context: &Context, start: Start) -> Result<Run> {
     let (brain, started) = (Brain::read(context)?, Instant::now());
-    Index::read(context, &brain.vault, &brain.settings, start, |index| {
+    let listing = brain.vault.list_notes(&Ignored::by(&brain.settings));
+    Index::update(context, &brain.vault, &listing, start, |index| {
         let (documents, chunks_total) = index.size()?;
         Ok(Run {
             stats: Stats {

@@ -166,6 +166,16 @@ fn flaw(text: &str, error: &serde_yaml::Error) -> Flaw {
     let Some(at) = error.location() else {
         return Flaw::whole(message);
     };
+    if let Some(first @ ('@' | '`' | '%')) =
+        text.get(at.index()..).and_then(|rest| rest.chars().next())
+        && message.contains("cannot start any token")
+    {
+        return Flaw::at(
+            text,
+            at.index(),
+            format!("a value that starts with {first} must be in quotes"),
+        );
+    }
     let place = format!(" at line {} column {}", at.line(), at.column());
     let message = message.replacen(&place, "", 1);
     // The parser puts the path of the value first, which deep nesting makes unreadable.

@@ -178,3 +178,14 @@ fn a_transcript_loses_only_its_unreadable_rows() {
     assert_has(&imported["errors"].to_string(), "line 2: not JSON in UTF-8");
     assert_lacks(&String::from_iter(sandbox.files().into_values()), "\u{fffd}");
 }
+
+#[test]
+fn a_handle_without_quotes_is_named() {
+    let sandbox = Sandbox::new();
+    sandbox.write_note("a.md", "---\naliases:\n- @harbour\n---\nkettle");
+    assert_has(
+        &sandbox.run("search index").stderr,
+        "a.md:3: a value that starts with @ must be in quotes",
+    );
+    assert_eq!(found(&sandbox, "kettle"), ["a.md"]);
+}

@@ -327,3 +327,24 @@ fn a_note_is_read_as_its_author_meant_it() {
         "B/from.md"
     );
 }
+
+#[test]
+fn an_index_that_had_settled_gives_no_stale_answer() {
+    let sandbox = vault(&[]);
+    let write = |name: &str, text: &str| {
+        sandbox.write_note(name, text);
+        // A young file is read again anyway, so only an old one lets the index answer early.
+        for path in crate::sandbox::files_under(&sandbox.vault).into_keys() {
+            let file = fs::File::open(sandbox.vault.join(path)).unwrap();
+            file.set_modified(std::time::UNIX_EPOCH + std::time::Duration::from_secs(1 << 30))
+                .unwrap();
+        }
+    };
+    write("a.md", "kettle");
+    assert_eq!(found(&sandbox, "kettle", ""), ["a.md"]);
+    assert_eq!(found(&sandbox, "kettle", ""), ["a.md"]);
+    write("a.md", "teapot");
+    assert_eq!(found(&sandbox, "teapot", ""), ["a.md"]);
+    write("b.md", "kettle");
+    assert_eq!(found(&sandbox, "kettle", ""), ["b.md"]);
+}
