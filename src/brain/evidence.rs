@@ -41,7 +41,7 @@ pub fn apply_evidence(context: &Context, request: &Request) -> Result<Response> 
         Field::NOTE.optional(request.note.as_deref())?,
     );
     let brain = Brain::write(context)?.as_agent(request.agent.as_deref())?;
-    let rules = brain.vault.rulebook()?;
+    let rules = brain.vault.lazy_rulebook(context)?;
     let rule = brain.find_live(&rules, &request.pref_id)?;
     if let Some(project) = rule
         .project

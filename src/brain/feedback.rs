@@ -73,7 +73,7 @@ pub fn feedback(context: &Context, request: &Request) -> Result<Response> {
     let brain = Brain::write(context)?.as_agent(request.agent.as_deref())?;
     let new = request.signal(&brain)?;
     let slug = request.slug.as_deref().map_or(Ok(new.topic.clone()), input::topic)?;
-    let mut draft = Draft::new(&brain)?;
+    let mut draft = Draft::of_few_rules(&brain)?;
 
     // The key is part of the id, so that finding it again takes no reading of files.
     let key = request.idempotency_key.as_ref().map(|key| {

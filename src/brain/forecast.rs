@@ -183,7 +183,11 @@ impl Draft<'_> {
             preference_id: None,
             waiting_signals: 0,
         };
-        for rule in self.rules.live().filter(|rule| is_elsewhere(&rule.topic, &rule.project)) {
+        for rule in self
+            .rules
+            .headlines()
+            .filter(|rule| rule.is_live && is_elsewhere(&rule.topic, &rule.project))
+        {
             topics.insert(
                 &rule.topic,
                 SimilarTopic {

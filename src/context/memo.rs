@@ -10,6 +10,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::{Context, files};
+use crate::platform;
 
 #[derive(Debug)]
 pub struct Memo {
@@ -20,6 +21,24 @@ pub struct Memo {
 /// It may differ between releases of Rust, so it is only for what can be derived again.
 pub fn fingerprint(value: impl Hash) -> u64 {
     BuildHasherDefault::<DefaultHasher>::new().hash_one(value)
+}
+
+/// What changes with any Markdown file in `folder`, be it by hand or by sync. Looking at the size and
+/// time of each is far cheaper than parsing it.
+pub fn fingerprint_of_notes(folder: &Path) -> u64 {
+    let stamps = fs::read_dir(folder).into_iter().flatten().flatten().filter_map(|entry| {
+        let name = entry.file_name();
+        Path::new(&name).extension().filter(|extension| extension.eq_ignore_ascii_case("md"))?;
+        let is_link = entry.file_type().is_ok_and(|kind| kind.is_symlink());
+        let metadata = if is_link { entry.path().metadata() } else { entry.metadata() }.ok()?;
+        Some(fingerprint((
+            name,
+            metadata.len(),
+            metadata.modified().ok(),
+            platform::identity(&metadata),
+        )))
+    });
+    stamps.fold(0, u64::wrapping_add)
 }
 
 impl Memo {

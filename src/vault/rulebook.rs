@@ -1,12 +1,16 @@
 //! Every preference of a vault, live and retired, with the changes planned for them.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::sync::OnceLock;
+
+use serde::{Deserialize, Serialize};
 
 use super::preference::{NewPreference, Preference};
 use super::record::{self, MAX_RECORD_BYTES, first_free};
 use super::{Damage, DamageKind, Topic, Vault, layout, link};
 use crate::change::{Plan, Step};
-use crate::context::files;
+use crate::context::memo::{self, Memo};
+use crate::context::{Context, files};
 use crate::error::{Code, Error, Result};
 use crate::text::{self, Flaw, words};
 
@@ -14,7 +18,7 @@ use crate::text::{self, Flaw, words};
 pub struct Rulebook {
     vault: Vault,
     /// By slug, which a preference keeps when it retires.
-    preferences: BTreeMap<String, Preference>,
+    preferences: BTreeMap<String, Slot>,
     by_topic: HashMap<Topic, BTreeSet<String>>,
     /// Folded slugs of all files, readable or not. Some file systems ignore letter case.
     taken: HashSet<String>,
@@ -23,16 +27,45 @@ pub struct Rulebook {
     pub damage: Vec<Damage>,
 }
 
+/// What is known of a preference without reading its file.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Headline {
+    pub id: String,
+    pub topic: Topic,
+    pub principle: String,
+    pub project: Option<String>,
+    pub is_live: bool,
+    path: String,
+}
+
+#[derive(Debug)]
+struct Slot {
+    headline: Headline,
+    /// `None` if the file went, or broke, before it was read.
+    preference: OnceLock<Option<Preference>>,
+}
+
 impl Vault {
+    /// The same rulebook, for one who needs few of its rules. As long as no file has changed, each
+    /// is read only when it is asked for.
+    pub fn lazy_rulebook(&self, context: &Context) -> Result<Rulebook> {
+        let folders = [layout::RETIRED, layout::PREFERENCES];
+        let files = folders.map(|folder| memo::fingerprint_of_notes(&self.path(folder)));
+        let memo = Memo::of(context, &self.dirs.cache.join("headlines"), (), files);
+        if let Some((headlines, taken)) = memo.get::<(Vec<Headline>, _)>() {
+            let mut book = Rulebook { taken, ..Rulebook::empty(self) };
+            headlines.into_iter().for_each(|headline| book.insert(headline, OnceLock::new()));
+            return Ok(book);
+        }
+        let book = self.rulebook()?;
+        if book.damage.is_empty() {
+            memo.put(&(Vec::from_iter(book.headlines()), &book.taken));
+        }
+        Ok(book)
+    }
+
     pub fn rulebook(&self) -> Result<Rulebook> {
-        let mut book = Rulebook {
-            vault: self.clone(),
-            preferences: BTreeMap::new(),
-            by_topic: HashMap::new(),
-            taken: HashSet::new(),
-            in_doubt: BTreeMap::new(),
-            damage: Vec::new(),
-        };
+        let mut book = Rulebook::empty(self);
         // Retired records come first: if sync brings a live file back, the retirement stands.
         for folder in [layout::RETIRED, layout::PREFERENCES] {
             let found = self.read_folder::<Preference>(folder)?;
@@ -51,6 +84,27 @@ impl Vault {
 }
 
 impl Rulebook {
+    fn empty(vault: &Vault) -> Self {
+        Self {
+            vault: vault.clone(),
+            preferences: BTreeMap::new(),
+            by_topic: HashMap::new(),
+            taken: HashSet::new(),
+            in_doubt: BTreeMap::new(),
+            damage: Vec::new(),
+        }
+    }
+
+    fn insert(&mut self, headline: Headline, preference: OnceLock<Option<Preference>>) {
+        let slug = link::slug(&headline.id).to_owned();
+        self.by_topic.entry(headline.topic.clone()).or_default().insert(slug.clone());
+        self.preferences.insert(slug, Slot { headline, preference });
+    }
+
+    fn read<'a>(&self, slot: &'a Slot) -> Option<&'a Preference> {
+        slot.preference.get_or_init(|| self.vault.read_record(&slot.headline.path).ok()?).as_ref()
+    }
+
     fn note(&mut self, damage: Damage) {
         if damage.code == DamageKind::Unreadable {
             let bytes = files::read(&self.vault.path(&damage.path), MAX_RECORD_BYTES)
@@ -77,7 +131,17 @@ impl Rulebook {
 
     /// In the order of their slugs.
     pub fn all(&self) -> impl Iterator<Item = &Preference> {
-        self.preferences.values()
+        self.preferences.values().filter_map(|slot| self.read(slot))
+    }
+
+    pub fn headlines(&self) -> impl Iterator<Item = &Headline> {
+        self.preferences.values().map(|slot| &slot.headline)
+    }
+
+    /// Live or retired, and in any project.
+    pub fn on<'a>(&'a self, topic: &Topic) -> impl Iterator<Item = &'a Preference> + use<'a> {
+        let slugs = self.by_topic.get(topic).into_iter().flatten();
+        slugs.filter_map(|slug| self.read(&self.preferences[slug]))
     }
 
     pub fn live(&self) -> impl Iterator<Item = &Preference> {
@@ -87,7 +151,7 @@ impl Rulebook {
     /// By id or link, with either prefix or none.
     pub fn get(&self, name: &str) -> Option<&Preference> {
         let id = link::target(name);
-        self.preferences.get(link::slug(id)).or_else(|| self.preferences.get(id))
+        self.read(self.preferences.get(link::slug(id)).or_else(|| self.preferences.get(id))?)
     }
 
     /// The live rule on `topic` that belongs to exactly this project, or with `None` to all.
@@ -109,9 +173,7 @@ impl Rulebook {
         topic: &Topic,
         project: Option<&str>,
     ) -> impl Iterator<Item = &'a Preference> {
-        let on_topic =
-            self.by_topic.get(topic).into_iter().flatten().map(|slug| &self.preferences[slug]);
-        on_topic.filter(move |rule| rule.is_live() && rule.project.as_deref() == project)
+        self.on(topic).filter(move |rule| rule.is_live() && rule.project.as_deref() == project)
     }
 
     /// The unreadable file that keeps us from knowing where `topic` stands in `project`.
@@ -142,11 +204,16 @@ impl Rulebook {
     /// Takes a changed preference in place of its earlier self.
     pub fn put(&mut self, preference: Preference) {
         self.taken.insert(words::fold(preference.slug()));
-        self.by_topic
-            .entry(preference.topic.clone())
-            .or_default()
-            .insert(preference.slug().to_owned());
-        self.preferences.insert(preference.slug().to_owned(), preference);
+        let Preference { id, topic, principle, project, .. } = &preference;
+        let headline = Headline {
+            id: id.clone(),
+            topic: topic.clone(),
+            principle: principle.clone(),
+            project: project.clone(),
+            is_live: preference.is_live(),
+            path: self.path_of(&preference),
+        };
+        self.insert(headline, Some(preference).into());
     }
 
     /// Says where the file is that could not be edited.
@@ -169,7 +236,8 @@ impl Rulebook {
                 text::encode_like(&stored.bytes, &preference.text) == stored.bytes
             })
         };
-        self.all().filter(move |preference| !is_saved(preference))
+        let read = self.preferences.values().filter_map(|slot| slot.preference.get()?.as_ref());
+        read.filter(move |preference| !is_saved(preference))
     }
 
     pub fn plan(&self, plan: &mut Plan) {

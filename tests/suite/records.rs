@@ -233,3 +233,23 @@ fn a_vault_that_moved_to_the_store_is_refused_by_name() {
     assert_has(&sandbox.run("brain note hello").fails(1), "2.0 store");
     assert_has(&sandbox.run("init").fails(1), "2.0 store");
 }
+
+#[test]
+fn feedback_and_evidence_see_an_edit_by_hand_at_once() {
+    let sandbox = Sandbox::new();
+    sandbox.run("brain teach 'Indent with tabs' --topic tabs").ok();
+    let similar =
+        |principle| sandbox.feedback(2, "other", "positive", principle)["similar_topics"].take();
+    assert_eq!(similar("Indent with tabs")[0]["preference_id"], "pref-tabs");
+    sandbox.edit("preferences/pref-tabs.md", "Indent with tabs", "Squash each fork");
+    assert_eq!(similar("Squash each fork")[0]["principle"], "Squash each fork");
+    sandbox.evidence(2, "tabs", "applied");
+
+    // A rule that is made with the others unread must not drop them from the digest.
+    sandbox
+        .run("brain feedback --topic tags --signal positive --principle Sign --force-confirmed")
+        .ok();
+    assert_has(&sandbox.read("active.md"), "Squash each fork");
+    sandbox.edit("preferences/pref-tabs.md", "kind:", "<<<<<<< HEAD\nkind:");
+    assert_has(&sandbox.feedback(2, "tabs", "positive", "Tabs").to_string(), "is unreadable");
+}

@@ -12,7 +12,7 @@ use crate::vault::log::{Event, Kind, Ledger};
 use crate::vault::preference::{NewPreference, PRIVATE, Preference, RetiredReason, Retirement};
 use crate::vault::rulebook::Rulebook;
 use crate::vault::signal::{NewSignal, Sign, Signal};
-use crate::vault::{Damage, Topic, link};
+use crate::vault::{Damage, Topic, Vault, link};
 
 mod validity;
 
@@ -29,10 +29,23 @@ pub struct Draft<'a> {
 
 impl<'a> Draft<'a> {
     pub fn new(brain: &'a Brain<'a>) -> Result<Self> {
+        Self::reading(brain, Vault::rulebook)
+    }
+
+    /// Quicker for an operation that looks at few of the rules.
+    pub fn of_few_rules(brain: &'a Brain<'a>) -> Result<Self> {
+        let context = brain.context;
+        Self::reading(brain, |vault| vault.lazy_rulebook(context))
+    }
+
+    fn reading(
+        brain: &'a Brain<'a>,
+        rulebook: impl FnOnce(&Vault) -> Result<Rulebook> + Send,
+    ) -> Result<Self> {
         // A policy stays on the thread that loads it, and other threads read the records meanwhile.
         let (vault, mut records) = (&brain.vault, None);
         let learning = rayon::in_place_scope(|scope| {
-            scope.spawn(|_| records = Some(rayon::join(|| vault.rulebook(), || vault.inbox())));
+            scope.spawn(|_| records = Some(rayon::join(|| rulebook(vault), || vault.inbox())));
             brain.learning()
         });
         let (rules, inbox) = records.expect("a scope waits for its task");
@@ -57,9 +70,11 @@ impl<'a> Draft<'a> {
     /// A record whose file cannot be edited stays behind.
     pub fn rename_project(&mut self, old: &str, new: &str) {
         self.inbox.rename_project(old, new);
-        let left_behind = self.rules.all().filter(|rule| rule.project.as_deref() == Some(old));
-        let renamed: Vec<_> =
-            left_behind.filter_map(|rule| rule.in_project(Some(new)).ok()).collect();
+        let left_behind =
+            self.rules.headlines().filter(|rule| rule.project.as_deref() == Some(old));
+        let renamed: Vec<_> = left_behind
+            .filter_map(|rule| self.rules.get(&rule.id)?.in_project(Some(new)).ok())
+            .collect();
         renamed.into_iter().for_each(|rule| self.rules.put(rule));
     }
 
@@ -118,9 +133,10 @@ impl<'a> Draft<'a> {
 
     /// The rules on `topic` that the operator rejected, globally or in `project`.
     pub fn rejected(&self, topic: &Topic, project: Option<&str>) -> Vec<&Preference> {
-        let rejected = self.rules.all().filter(|rule| {
-            rule.user_rejected_reason.is_some() && !rule.is_live() && rule.topic == *topic
-        });
+        let rejected = self
+            .rules
+            .on(topic)
+            .filter(|rule| rule.user_rejected_reason.is_some() && !rule.is_live());
         rejected
             .filter(|rule| rule.project.is_none() || rule.project.as_deref() == project)
             .collect()
@@ -146,9 +162,10 @@ impl<'a> Draft<'a> {
         reason: Reason,
     ) -> Result<Preference> {
         let now = self.brain.now;
-        let earlier = self.rules.all().filter(|rule| {
-            !rule.is_live() && rule.topic == wording.topic && rule.project == wording.project
-        });
+        let earlier = self
+            .rules
+            .on(&wording.topic)
+            .filter(|rule| !rule.is_live() && rule.project == wording.project);
         let (valid_from, valid_until) = validity::of(wording, now);
         let topic =
             rebuts.map_or_else(|| Topic::slug(&wording.topic_text), |rule| rule.topic_text.clone());

@@ -1,9 +1,4 @@
 //! The last context of each project, good until a file behind it changes or the day ends.
-//!
-//! Looking at the size and time of each file is far cheaper than parsing it, and still notices a
-//! rule that was edited by hand or brought in by sync.
-
-use std::fs::{self, DirEntry};
 
 use serde::{Deserialize, Serialize};
 
@@ -36,8 +31,7 @@ impl Cache {
         let others = [layout::SCRATCHPAD, layout::RETIRED, layout::BRAIN];
         let others = policies.chain(others.map(|path| vault.path(path)));
         let others = Vec::from_iter(others.map(|path| (files::stamp(&path), path)));
-        let rules = fs::read_dir(vault.path(layout::PREFERENCES)).into_iter().flatten().flatten();
-        let rules = Vec::from_iter(rules.filter_map(|entry| stamp_of_rule(&entry)));
+        let rules = memo::fingerprint_of_notes(&vault.path(layout::PREFERENCES));
         let subject = (project.map(|project| (&project.id, &project.local_id)), most_chars);
         Ok(Self(Memo::of(context, &vault.dirs.cache.join("context"), subject, (others, rules))))
     }
@@ -62,15 +56,4 @@ impl Cache {
         self.0.put(&entry);
         entry.session
     }
-}
-
-fn stamp_of_rule(entry: &DirEntry) -> Option<u64> {
-    let name =
-        Some(entry.file_name()).filter(|name| !name.as_encoded_bytes().ends_with(b".jsonl"))?;
-    let is_link = entry.file_type().is_ok_and(|kind| kind.is_symlink());
-    let metadata = if is_link { entry.path().metadata() } else { entry.metadata() }.ok();
-    Some(memo::fingerprint((
-        name,
-        metadata.map(|metadata| (metadata.len(), metadata.modified().ok())),
-    )))
 }
