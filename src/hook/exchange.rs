@@ -11,7 +11,7 @@ use crate::context::policies::Overrides;
 use crate::context::{Context, VaultDirs};
 use crate::error::{Code, Error, Result};
 use crate::guard::Call;
-use crate::hosts::policy::{self, Dialect, Host, Params, Pointer};
+use crate::hosts::policy::{self, Dialect, Fields, Host, Params, Pointer};
 use crate::policy::{Policy, Problem, Spec};
 use crate::sessions::once;
 use crate::text::{patch, template};
@@ -57,8 +57,15 @@ impl<'a> Exchange<'a> {
         let vault = context.vault().ok();
         let exchange =
             Self { context, vault, params, broken, dialect, overrides, args, moment, payload };
-        let named = exchange.text(&exchange.dialect.fields.event);
-        Ok(named.is_none_or(|named| named == exchange.event()).then_some(exchange))
+        Ok(exchange.is_its_moment().then_some(exchange))
+    }
+
+    fn is_its_moment(&self) -> bool {
+        let Fields { event, first_prompt, .. } = &self.dialect.fields;
+        let mut flags = first_prompt.iter().filter_map(|Pointer(flag)| self.payload.pointer(flag));
+        let is_later_prompt =
+            self.moment == Moment::SessionStart && flags.any(|flag| flag == false);
+        self.text(event).is_none_or(|named| named == self.event()) && !is_later_prompt
     }
 
     fn event(&self) -> &str {

@@ -2,15 +2,18 @@
 
 use std::path::PathBuf;
 
-const HEADERS: [&str; 4] =
-    ["*** Add File:", "*** Update File:", "*** Delete File:", "*** Move to:"];
-
-/// Each path as it is written. An indented header counts, since the tool reads it as one.
+/// Each path as it is written. A header counts however it is spaced, since some tool reads it so.
 pub fn paths(text: &str) -> impl Iterator<Item = &str> {
-    let named = text.lines().filter_map(|line| {
-        HEADERS.iter().find_map(|header| line.trim_start().strip_prefix(header))
-    });
-    named.map(str::trim).filter(|path| !path.is_empty())
+    text.lines().filter_map(named_in).flatten().map(str::trim).filter(|path| !path.is_empty())
+}
+
+fn named_in(line: &str) -> Option<[&str; 2]> {
+    let (header, named) = line.trim_start().strip_prefix("***")?.split_once(':')?;
+    match Vec::from_iter(header.split_whitespace())[..] {
+        ["Add" | "Update" | "Delete", "File"] | ["Move", "to"] => Some([named, ""]),
+        ["Move", "File"] => named.split_once("->").map(Into::into),
+        _ => None,
+    }
 }
 
 /// The paths of a patch that a shell line gives to `apply_patch`, behind any `cd` that leads up to it.

@@ -4,6 +4,7 @@ import json
 import shlex
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from enum import Enum
 from pathlib import Path
 
 from model import Call, Json
@@ -14,18 +15,28 @@ URL = f"http://127.0.0.1:{PORT}"
 SERVER = "open-second-brain"
 
 
+class Registry(Enum):
+    """Each has the folder that its packages are installed into."""
+
+    NPM = "node_modules"
+    PYPI = "python"
+
+
 @dataclass
 class Host:
     target: str
     package: str
-    # The program, as a pattern under node_modules. The packages' install scripts are not run.
+    # The program, as a pattern under its registry's folder. npm's install scripts are not run.
     program: str
     arguments: list[str]
     env: dict[str, str]
     tool: Callable[[str, Json], Call]
     # Its settings before o2b comes, by path under the home folder, given the folders to open to it.
     settings: Callable[[list[Path]], dict[str, str]] = lambda _: {}
+    registry: Registry = Registry.NPM
     has_block: bool = True
+    # Whether it takes context after a tool call.
+    is_reminded: bool = True
     # The folder of its transcripts, under the home folder, if o2b imports them.
     transcripts: str | None = None
     vault_name: str = """my $notes [it's] "(1)" x"""
@@ -61,6 +72,11 @@ def opencode_settings(_opened: list[Path]) -> dict[str, str]:
     # It asks about every tool, so ours run only if install has allowed them.
     config = {"model": "mock/mock", "provider": {"mock": provider}, "permission": {"*": "ask"}}
     return {".config/opencode/opencode.json": json.dumps(config, indent=2)}
+
+
+def hermes_settings(_opened: list[Path]) -> dict[str, str]:
+    model = f"model:\n  provider: custom\n  default: mock\n  base_url: {URL}/v1\n  api_key: dummy\n"
+    return {".hermes/config.yaml": model + "  context_length: 200000\n"}
 
 
 HOSTS = [
@@ -137,5 +153,20 @@ HOSTS = [
         shell=lambda line: Call("bash", {"command": line, "description": "Run it"}),
         writing_arguments=["--allow-all-tools", "--allow-all-paths"],
         has_block=False,
+    ),
+    Host(
+        target="hermes",
+        package="hermes-agent[mcp]==0.19.0",
+        registry=Registry.PYPI,
+        program="bin/hermes",
+        arguments=["chat", "--quiet", "--accept-hooks", "--query", PROMPT],
+        env={},
+        tool=prefixed(f"mcp__{SERVER.replace('-', '_')}__"),
+        settings=hermes_settings,
+        # It refuses to write a .json file that does not parse.
+        write=lambda path: Call("write_file", {"path": str(path), "content": "{}"}),
+        shell=lambda line: Call("terminal", {"command": line}),
+        has_block=False,
+        is_reminded=False,
     ),
 ]

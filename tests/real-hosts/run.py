@@ -3,7 +3,7 @@
 
     tests/real-hosts/run.py [HOST...]
 
-It builds o2b and fetches the pinned hosts from npm into target/. Each host then runs with no
+It builds o2b and fetches the pinned hosts from npm and PyPI into target/. Each host then runs with no
 network, an empty environment, a scratch home, a dummy key and a mock model. It needs Linux, cargo,
 Python 3.11, Node.js 20, npm, git and unshare.
 """
@@ -20,7 +20,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from hosts import HOSTS, PORT, Host
+from hosts import HOSTS, PORT, Host, Registry
 from model import Call, serving
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -42,7 +42,7 @@ class Trial:
         self.host, self.home = host, home
         self.vault, self.project = home / host.vault_name, home / "project"
         self.output = ""
-        self.program = str(min((PACKAGES / "node_modules").glob(host.program), key=lambda path: len(str(path))))
+        self.program = str(min((PACKAGES / host.registry.value).glob(host.program), key=lambda path: len(str(path))))
         node = Path(shutil.which("node") or "node").parent
         self.env = {"HOME": str(home), "PATH": f"{node}:{home}/.local/bin:/usr/bin:/bin", **host.env}
         self.project.mkdir()
@@ -138,18 +138,24 @@ class Trial:
                     rows = [f'{name} = "{value}"' for name, value in zip(names, hook["currentHash"].split("/"))]
                     print(f"[hooks.state.{json.dumps(hook['key'])}]", *rows, sep="\n", file=config)
 
+    def markers(self) -> int:
+        return len(list(self.vault.glob("Brain/inbox/sig-*rivers*")))
+
     def guarded_session(self, name: str) -> Iterator[Check]:
         """One write that the examples' guard rules allow, one that they deny, and a force push."""
         assert self.host.write and self.host.shell
         allowed, denied = self.project / f"{name}.sql", self.project / f"migrations/{name}.sql"
         denied.parent.mkdir(exist_ok=True)
         calls = [self.host.write(denied), self.host.write(allowed), self.host.shell("git push --force")]
+        markers = self.markers()
         first, *later = self.session(calls, self.host.writing_arguments) or [""]
         last = "".join(later[-1:])
         yield f"{name}: the rules are injected, once", first.count(RULE) == 1
+        yield f"{name}: a marker in the prompt is recorded, once", self.markers() == markers + 1
         yield f"{name}: a guard rule blocks one write and not another", allowed.exists() and not denied.exists()
         yield f"{name}: the model is told why", "Migrations have run" in last and "a teammate" in last
-        yield f"{name}: it is reminded once", last.count("if this work followed") == 1
+        if self.host.is_reminded:
+            yield f"{name}: it is reminded once", last.count("if this work followed") == 1
 
     def hooks(self) -> Iterator[Check]:
         if not self.host.write:
@@ -158,7 +164,6 @@ class Trial:
         self.trust_hooks()
         self.consent("install")
         yield from self.guarded_session("install")
-        yield "a marker in the prompt is recorded once", len(list(self.vault.glob("Brain/inbox/sig-*rivers*"))) == 1
 
     def plugin(self) -> Iterator[Check]:
         if not self.host.plugin:
@@ -226,6 +231,27 @@ def try_host(host: Host) -> bool:
     return has_passed
 
 
+def fetch(hosts: list[Host]) -> None:
+    python = PACKAGES / Registry.PYPI.value
+    subprocess.run([sys.executable, "-m", "venv", str(python)], check=True)
+    installers = {
+        Registry.NPM: [
+            "npm",
+            "install",
+            "--prefix",
+            str(PACKAGES),
+            "--ignore-scripts",
+            "--no-audit",
+            "--no-fund",
+            "--silent",
+        ],
+        Registry.PYPI: [str(python / "bin/pip"), "install", "--quiet", "--disable-pip-version-check"],
+    }
+    for registry, installer in installers.items():
+        if packages := [host.package for host in hosts if host.registry == registry]:
+            subprocess.run([*installer, *packages], check=True)
+
+
 def main(arguments: list[str]) -> int:
     names = [name for name in arguments if name != OFFLINE]
     hosts = [host for host in HOSTS if not names or host.target in names]
@@ -237,8 +263,7 @@ def main(arguments: list[str]) -> int:
         return len(failures)
 
     subprocess.run(["cargo", "test", "--quiet", "--no-run"], cwd=ROOT, check=True)
-    npm = ["npm", "install", "--prefix", str(PACKAGES), "--ignore-scripts", "--no-audit", "--no-fund", "--silent"]
-    subprocess.run([*npm, *(host.package for host in hosts)], check=True)
+    fetch(hosts)
     unshare = ["unshare", "--net"] + ([] if os.geteuid() == 0 else ["--map-root-user"])
     return subprocess.run([*unshare, sys.executable, "-B", "-u", __file__, OFFLINE, *names], check=False).returncode
 

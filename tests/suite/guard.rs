@@ -136,6 +136,11 @@ fn one_rule_denies_the_same_write_in_every_dialect() {
             "/hookSpecificOutput/permissionDecisionReason",
         ),
         (
+            "hermes",
+            json!({ "tool_name": "patch", "tool_input": { "patch": format!("***Move  File: a.sql -> {path}") } }),
+            "/reason",
+        ),
+        (
             "gemini-cli",
             json!({ "tool_name": "replace", "tool_input": { "file_path": path } }),
             "/reason",

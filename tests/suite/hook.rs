@@ -164,12 +164,15 @@ fn each_host_is_answered_in_its_dialect_and_within_its_budget() {
         ("gemini-cli", json!({ "cwd": ferry }), "/hookSpecificOutput/additionalContext", false),
         ("copilot-cli", json!({ "cwd": ferry }), "/additionalContext", false),
         ("cursor", json!({ "workspace_roots": [ferry] }), "/additional_context", false),
+        ("hermes", json!({ "cwd": ferry, "extra": { "is_first_turn": true } }), "/context", true),
     ] {
         let reply = sandbox.hook(&format!("active-inject --host {host}"), &payload);
         let context = reply.pointer(pointer).unwrap().as_str().unwrap();
         assert_has(context, "Use pnpm");
         assert_eq!(context.chars().count() <= 9000, fits, "{host}");
     }
+    let later = json!({ "cwd": ferry, "extra": { "is_first_turn": false } });
+    assert_eq!(sandbox.hook("active-inject --host hermes", &later), Value::Null);
 }
 
 #[test]

@@ -147,7 +147,9 @@ fn round_trip(sandbox: &Sandbox, targets: &[&str], paths: &[PathBuf]) {
     assert_eq!(sandbox.apply(&setup)["consent"], "unchanged");
     for target in targets {
         sandbox.apply(&format!("uninstall --target {target}"));
-        if ["claude-code", "codex", "gemini-cli", "copilot-cli", "cursor"].contains(target) {
+        if ["claude-code", "codex", "gemini-cli", "copilot-cli", "hermes", "cursor"]
+            .contains(target)
+        {
             sandbox.apply(&format!("brain unprotect --target {target}"));
         }
     }

@@ -55,6 +55,9 @@ pub struct Fields {
     #[serde(default)]
     pub event: Vec<Pointer>,
     pub session: Vec<Pointer>,
+    /// For a host whose `session_start` comes with every prompt: a flag that is true for the first.
+    #[serde(default)]
+    pub first_prompt: Vec<Pointer>,
     pub cwd: Vec<Pointer>,
     pub prompt: Vec<Pointer>,
     pub tool: Vec<Pointer>,

@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use decisions::*;
-pub use dialect::{Dialect, Pointer};
+pub use dialect::{Dialect, Fields, Pointer};
 pub use host::{Action, Edit, Host, SETTINGS};
 
 use crate::policy::{DecisionSpec, ParamsSpec, Spec, TableSpec};
@@ -35,6 +35,7 @@ pub static SPEC: Spec = Spec {
         "gemini-cli",
         "opencode",
         "copilot-cli",
+        "hermes",
         "documented"
     ),
     params: ParamsSpec::of::<Params>().checked_by(references::faults),

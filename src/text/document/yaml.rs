@@ -148,14 +148,17 @@ fn start(entry: &Outline) -> usize {
 
 /// What follows the colon of a key that stands at `indent`.
 fn block(value: &Value, indent: &str) -> String {
-    let Some(entries) = value.as_object().filter(|entries| !entries.is_empty()) else {
-        return format!(" {}", flow(value));
-    };
     let indent = format!("{indent}  ");
-    entries
-        .iter()
-        .map(|(key, value)| format!("\n{indent}{}:{}", yaml::scalar(key), block(value, &indent)))
-        .collect()
+    let entry = |(key, value): (&String, _)| {
+        format!("\n{indent}{}:{}", yaml::scalar(key), block(value, &indent))
+    };
+    match value {
+        Value::Object(entries) if !entries.is_empty() => entries.iter().map(entry).collect(),
+        Value::Array(items) if items.iter().any(Value::is_object) => {
+            items.iter().map(|item| format!("\n{indent}- {}", flow(item))).collect()
+        }
+        _ => format!(" {}", flow(value)),
+    }
 }
 
 /// Strings are always quoted, since the hosts' YAML 1.1 parsers read a bare `no` as false.
