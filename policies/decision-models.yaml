@@ -9,6 +9,7 @@ params:
   provider: ""
   uses: []
   allow_uncalibrated: false
+  floating_versions: ["latest"]
   timeout_ms: 3000
   hook_budget_ms: 700
   cost_gate_usd: 0.5

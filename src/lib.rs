@@ -21,8 +21,8 @@ pub mod upkeep;
 pub mod views;
 
 // Features
-pub mod ailment;
 pub mod brain;
+pub mod doctor_policy;
 pub mod guard;
 pub mod hosts;
 pub mod knowledge;

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::lint;
-use crate::context::policies::{self, Candidate, Overrides, VAULT_POLICIES, VAULT_SETTINGS};
+use crate::context::policies::{self, Overrides};
+use crate::context::policy_files::{self, Candidate, VAULT_POLICIES, VAULT_SETTINGS};
 use crate::context::{Context, VaultDirs};
 use crate::error::{Code, Error, Result};
 use crate::policy::{Layer, Role, Source};
@@ -39,9 +40,9 @@ fn given(context: &Context, paths: &[PathBuf]) -> Result<Vec<Given>> {
     for (index, typed) in paths.iter().enumerate() {
         let named = context.resolve(typed);
         let files = if named.is_dir() {
-            policies::files_in(&named)?
+            policy_files::files_in(&named)?
         } else {
-            Vec::from_iter(policies::format_of(&named).map(|_| named.clone()))
+            Vec::from_iter(policy_files::format_of(&named).map(|_| named.clone()))
         };
         let mut found = Vec::new();
         for path in files {

@@ -10,6 +10,7 @@ use crate::context::Context;
 use crate::context::policies::Overrides;
 use crate::error::Result;
 use crate::policy::{self, Problem, Role, Scrutiny, Source};
+use crate::vault::Vault;
 use crate::vault::settings::Settings;
 
 #[derive(Debug, Serialize)]
@@ -23,6 +24,9 @@ pub struct Report {
 
 /// Checks the files at `paths` laid over the built-in ones, or without any the layers in force.
 pub fn lint(context: &Context, paths: &[PathBuf]) -> Result<Report> {
+    if let (true, Ok(dirs)) = (paths.is_empty(), context.vault()) {
+        Vault::at(dirs).refuse_misnamed_settings()?;
+    }
     Ok(check(&inputs::gather(context, paths)?))
 }
 

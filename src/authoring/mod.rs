@@ -17,7 +17,7 @@ use crate::error::{Code, Error, Result};
 use crate::policy::{Asked, DecisionSpec, Policy, Spec};
 use crate::text::{line, words};
 use crate::{
-    ailment, brain, guard, hosts, lessons, models, notes, search, skills, toolset, triggers,
+    brain, doctor_policy, guard, hosts, lessons, models, notes, search, skills, toolset, triggers,
 };
 
 #[derive(Debug)]
@@ -53,7 +53,7 @@ pub static REGISTRY: [Entry; 11] = [
     Entry::new(&models::policy::SPEC, models::check::survey),
     Entry::new(&toolset::SPEC, notes::survey).open(),
     // The doctor runs lint, so its findings come from the record of its decisions.
-    Entry::new(&ailment::SPEC, |_, _| Ok(Vec::new())),
+    Entry::new(&doctor_policy::SPEC, |_, _| Ok(Vec::new())),
 ];
 
 impl Entry {

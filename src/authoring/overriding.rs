@@ -8,7 +8,8 @@ use serde_json::Value;
 
 use super::{inputs, template};
 use crate::change::{Plan, Writer};
-use crate::context::policies::{Candidate, Overrides, lowest_layer};
+use crate::context::policies::{Overrides, lowest_layer};
+use crate::context::policy_files::Candidate;
 use crate::context::{Context, VaultDirs, files};
 use crate::error::{Code, Error, Result};
 use crate::policy::{self, Layer, Problem, Role, Source, Spec, schema};
@@ -73,6 +74,7 @@ pub fn set(context: &Context, name: &str, typed: &str, layer: Option<Layer>) -> 
         None => site.new_file(default_layer, Format::Toml)?,
     };
     let format = Format::of(&file.path).unwrap_or(Format::Toml);
+    let text = template::with_param_in_force(&text, format, param).unwrap_or(text);
     let edited =
         document::edit(format, &text, &["params".to_owned(), param.to_owned()], Edit::Set(&value))
             .map_err(|flaw| {

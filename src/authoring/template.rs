@@ -1,7 +1,7 @@
 //! A new override file: it changes nothing, and shows in comments what it could change.
 
 use crate::policy::{Policy, schema};
-use crate::text::Format;
+use crate::text::{Format, markdown};
 
 const COMMENT_WIDTH: usize = 96;
 
@@ -44,6 +44,17 @@ pub fn render(policy: &Policy, format: Format) -> String {
     );
     text.extend(example_rule(policy, format).lines().map(|row| format!("# {row}\n")));
     text
+}
+
+/// `text` with its comment on `param` made the real line, so that the key does not come to stand twice.
+pub fn with_param_in_force(text: &str, format: Format, param: &str) -> Option<String> {
+    let comment = format!("# {param}{}", format.separator());
+    let line = markdown::lines(text).find(|line| line.text.trim_start().starts_with(&comment))?;
+    let (before, rest) = text.split_at(line.span.start);
+    // A line without a description above it is the user's own.
+    before.lines().next_back().filter(|row| row.trim_start().starts_with("## "))?;
+    let edited = format!("{before}{}", rest.replacen("# ", "", 1));
+    format.parse(&edited).ok()?["params"].get(param).map(|_| edited)
 }
 
 /// The rule with the shortest condition that reads a param, or else with the shortest.

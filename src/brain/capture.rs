@@ -51,7 +51,7 @@ impl<'a> Capture<'a> {
                 )
             };
             let key = |hash| {
-                (hash, known.project.clone(), known.session_ref.clone().filter(|_| per_session))
+                (hash, known.home.clone(), known.session_ref.clone().filter(|_| per_session))
             };
             match &known.dedup_hash {
                 Some(hash) => found.insert(key(hash.clone()), known.id.clone()),

@@ -32,25 +32,24 @@ impl Brain<'_> {
     ) -> Result<Vec<Event>> {
         let mut events = Vec::new();
         self.vault.read_log(days, |event| {
-            if self.sees(event.project())
-                && wanted(&event)
-                && !self.withholds(|echoes| echoes.has_event(&event))
-            {
-                events.push(event.redacted());
-            }
+            let shown = match self.withheld() {
+                Some(echoes) => echoes.struck_from(event),
+                None => Some(event),
+            };
+            let shown = shown.filter(|event| self.sees(event.project()) && wanted(event));
+            events.extend(shown.map(Event::redacted));
         })?;
         Ok(events)
     }
 
     /// The signals that the asker may see, waiting or not.
     pub fn signals<'i>(&self, inbox: &'i Inbox) -> Result<impl Iterator<Item = &'i Signal>> {
-        let is_open = |signal: &&Signal| !self.withholds(|echoes| echoes.has_topic(&signal.topic));
-        let all = inbox.waiting().chain(inbox.shelved()?.iter().filter(is_open));
+        let all = inbox.waiting().chain(inbox.shelved()?);
         Ok(all.filter(|signal| self.sees(signal.project.as_deref())))
     }
 
-    /// Whether something is kept from the asker, because it repeats a private rule.
-    pub fn withholds(&self, is_echo: impl FnOnce(&Echoes) -> bool) -> bool {
-        !self.sees(Some(PRIVATE)) && is_echo(self.vault.echoes())
+    /// What is kept from the asker because it repeats a private rule, if anything is.
+    pub fn withheld(&self) -> Option<&Echoes> {
+        (!self.sees(Some(PRIVATE))).then(|| self.vault.echoes()).filter(|echoes| !echoes.is_empty())
     }
 }

@@ -60,7 +60,10 @@ pub fn preference(context: &Context, name: &str) -> Result<String> {
     let rule = brain.find(&rules, name)?;
     let mut evidence = ledger.of(rule);
     evidence.retain(|event| brain.sees(event.project.as_deref()));
-    Ok(line::escape_markup(&text::redact(&rule.text_with(&evidence))))
+    let record = rule.text_with(&evidence);
+    let is_open = |row: &&str| brain.withheld().is_none_or(|echoes| !echoes.is_linked_in(row));
+    let shown = String::from_iter(record.split_inclusive('\n').filter(is_open));
+    Ok(line::escape_markup(&text::redact(&shown)))
 }
 
 pub fn topic(context: &Context, topic: &str) -> Result<String> {

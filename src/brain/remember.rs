@@ -69,14 +69,15 @@ impl Draft<'_> {
         }
 
         let own = known.filter(|rule| rule.project == signal.project);
-        let is_restated = |rule: &Preference| {
-            self.learning.is_same_rule(&rule.principle, &signal.principle)
-                && (signal.scope.is_none() || signal.scope == rule.scope)
-        };
+        let is_restated =
+            |rule: &Preference| self.learning.is_same_rule(&rule.principle, &signal.principle);
+        let is_confirmed = matches!(action, RememberAction::Confirm | RememberAction::Pin);
         let (mut rule, replaced) = match own {
             Some(rule) if is_restated(&rule) => {
                 self.inbox.shelve(&signal.id, Shelf::Processed);
-                (rule, None)
+                let scope =
+                    signal.scope.as_deref().filter(|_| is_confirmed && signal.scope != rule.scope);
+                (scope.map_or(Ok(rule.clone()), |scope| self.rescope(&rule, scope))?, None)
             }
             other => {
                 if let Some(old) = other.as_ref().filter(|_| action != RememberAction::Trial) {
@@ -97,7 +98,7 @@ impl Draft<'_> {
                 )
             }
         };
-        if matches!(action, RememberAction::Confirm | RememberAction::Pin) {
+        if is_confirmed {
             rule = self.confirm(&rule, reason)?;
         }
         if action == RememberAction::Pin {
@@ -107,6 +108,13 @@ impl Draft<'_> {
             event.with("preference", rule.link()).with("status", rule.status.to_string())
         }));
         Ok(Ok(Remembered { rule, replaced }))
+    }
+
+    /// The rule keeps its evidence, since its words are the same.
+    fn rescope(&mut self, rule: &Preference, scope: &str) -> Result<Preference> {
+        let moved = self.accept(rule, rule.in_scope(scope))?;
+        self.note_change(&moved, Field::Scope, rule.scope.clone(), moved.scope.clone(), None);
+        Ok(moved)
     }
 
     fn confirm(&mut self, rule: &Preference, reason: Reason) -> Result<Preference> {

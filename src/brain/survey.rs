@@ -5,11 +5,11 @@ use std::collections::{BTreeSet, HashSet};
 
 use super::digest::Digest;
 use super::dream::Happening;
-use super::learning::Review;
+use super::learning::{Rebut, RebutAction, Review};
 use super::{Brain, dream, session};
 use crate::context::{Context, Project};
 use crate::error::Result;
-use crate::policy::{Asked, Decision, Policy};
+use crate::policy::{Asked, Policy};
 use crate::vault::{Topic, link};
 
 pub fn survey(context: &Context, policy: Policy) -> Result<Vec<Asked>> {
@@ -50,10 +50,10 @@ pub fn survey(context: &Context, policy: Policy) -> Result<Vec<Asked>> {
     let (retired, changed) =
         (moved(|happening| happening == Happening::Retired), moved(Happening::is_transition));
     for asked in &mut asked {
-        let (slug, is_review) = (link::slug(&asked.subject), asked.decision == Review::NAME);
-        let retires =
-            asked.outcome["action"] == "rebut" || (is_review && !asked.outcome["retire"].is_null());
-        let moves = is_review && !asked.outcome["status"].is_null();
+        let (slug, review) = (link::slug(&asked.subject), asked.outcome_of::<Review>());
+        let rebuts = asked.outcome_of::<Rebut>().is_some_and(|it| it.action == RebutAction::Rebut);
+        let retires = rebuts || review.as_ref().is_some_and(|it| it.retire.is_some());
+        let moves = review.is_some_and(|it| it.status.is_some());
         asked.is_overruled =
             (retires && !retired.contains(slug)) || (moves && !changed.contains(slug));
     }
@@ -74,15 +74,18 @@ pub fn spellings(context: &Context, name: &str) -> Result<Vec<String>> {
 pub fn visible(context: &Context, mut subjects: Vec<String>) -> Result<Vec<String>> {
     let brain = Brain::read(context)?;
     let (rules, inbox) = (brain.vault.rulebook()?, brain.vault.inbox()?);
+    let is_open = |topic: &str, project: Option<&str>| {
+        brain.withheld().is_none_or(|echoes| !echoes.has_topic(topic, project))
+    };
     subjects.retain(|subject| match subject.split_once(" in ") {
-        Some((_, project)) => brain.sees(Some(project)),
+        Some((topic, project)) => brain.sees(Some(project)) && is_open(topic, Some(project)),
         None if subject.starts_with("sig-") => {
             inbox.find(subject).is_some_and(|signal| brain.sees(signal.project.as_deref()))
         }
         None if link::slug(subject) != subject => {
             rules.get(subject).is_some_and(|rule| brain.sees(rule.project.as_deref()))
         }
-        None => true,
+        None => is_open(subject, None),
     });
     Ok(subjects)
 }

@@ -1,9 +1,9 @@
 use super::consent::{self, Flags};
 use super::reply::{DIM, ERROR, Reply, WARNING};
 use super::table::Table;
-use crate::ailment::Severity;
 use crate::context::Context;
 use crate::doctor::{self, Finding, Readiness, Request, repair};
+use crate::doctor_policy::Severity;
 use crate::error::{Code, Error, Result};
 use crate::hosts::policy::Grade;
 use crate::text::line::{self, count};

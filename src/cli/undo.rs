@@ -1,8 +1,8 @@
 use super::consent::{self, Flags};
 use super::reply::Reply;
-use crate::change::consent::undo;
 use crate::context::Context;
 use crate::error::Result;
+use crate::views::undo;
 
 /// Reverse one receipt or one agent's write of a note, and keep what has changed since
 #[derive(Debug, clap::Args)]

@@ -4,6 +4,7 @@ use super::reply::Reply;
 use crate::context::Context;
 use crate::error::Result;
 use crate::hosts::operations::{Operation, Request};
+use crate::lessons::check;
 use crate::text::Format;
 
 /// Remove from a host's files what install put there
@@ -25,5 +26,9 @@ pub struct Args {
 pub fn run(context: &Context, args: Args, json: bool) -> Result<Reply> {
     let request =
         Request { operation: Operation::Uninstall, target: args.target, force: args.force };
-    install::apply(context, &request, &args.consent, json, Format::Json)
+    let reply = install::apply(context, &request, &args.consent, json, Format::Json)?;
+    Ok(match check::lessons_stay(context) {
+        Some(notice) => reply.followed_by(&notice),
+        None => reply,
+    })
 }

@@ -31,7 +31,7 @@ fn read(path: &Path) -> String {
     std::fs::read_to_string(path).unwrap_or_default()
 }
 
-/// The caller holds the vault's lock.
+/// Without the vault's lock, one of two that are kept at the same moment may be lost.
 pub fn keep(vault: &VaultDirs, spec: &Spec, at: Timestamp, mut asked: Vec<Asked>) {
     asked.sort_by(|a, b| a.decision.cmp(&b.decision));
     for of_decision in asked.chunk_by(|a, b| a.decision == b.decision) {

@@ -12,6 +12,7 @@ mod last_valid;
 mod locate;
 pub mod memo;
 pub mod policies;
+pub mod policy_files;
 mod project;
 mod settings;
 mod text_file;
@@ -30,6 +31,8 @@ pub use text_file::TextFile;
 use crate::error::{Error, Result};
 use crate::time::Timestamp;
 use config::Config;
+
+pub const UNNAMED_AGENT: &str = "agent";
 
 /// Who is asking.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -106,7 +109,7 @@ impl Context {
 
     /// The name that records carry when a request gives none.
     pub fn agent_name(&self) -> &str {
-        self.setting("agent_name", "VAULT_AGENT_NAME").unwrap_or("agent")
+        self.setting("agent_name", "VAULT_AGENT_NAME").unwrap_or(UNNAMED_AGENT)
     }
 
     /// The files of this name in the folders of the PATH, in its order.

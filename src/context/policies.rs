@@ -1,20 +1,17 @@
-//! Reading the policy files of each layer, and deciding whose word counts for which policy.
+//! The overrides in force, and whose word counts for which policy.
 
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{Context, VaultDirs, files};
+use super::policy_files::{Candidate, VAULT_SETTINGS};
+use super::{Context, VaultDirs};
 use crate::error::Result;
 use crate::policy::{
-    self, Layer, Loaded, MAX_FILE_BYTES, Policy, Problem, ProblemCode, Role, Scrutiny, Source, Spec,
+    self, Layer, Loaded, Policy, Problem, ProblemCode, Role, Scrutiny, Source, Spec,
 };
 use crate::text::{Format, words};
-
-pub const VAULT_SETTINGS: &str = "Brain/_brain.yaml";
-pub const VAULT_POLICIES: &str = "Brain/policies";
 
 /// Each policy, and the least trusted layer that may set it. A vault is synced and agents write
 /// to it, so this table is part of the floor, and is not itself a policy.
@@ -45,64 +42,6 @@ pub struct Overrides {
     machine_folder: String,
 }
 
-/// A file that may hold overrides.
-#[derive(Debug, Clone)]
-pub struct Candidate {
-    pub path: PathBuf,
-    pub name: String,
-    pub layer: Layer,
-    pub role: Role,
-}
-
-impl Candidate {
-    fn in_vault(vault: &VaultDirs, path: PathBuf, role: Role) -> Self {
-        Self { name: vault.relative(&path), path, layer: Layer::Vault, role }
-    }
-
-    pub fn read(self) -> Result<Option<Arc<Source>>> {
-        let format = format_of(&self.path).unwrap_or(Format::Toml);
-        let bytes = files::read(&self.path, MAX_FILE_BYTES)?;
-        if bytes.is_none() && self.path.is_symlink() {
-            return Ok(Some(Source::absent(
-                self.name,
-                self.layer,
-                self.role,
-                format,
-                "this link leads to nothing, so its policies are not in force",
-            )));
-        }
-        Ok(bytes.map(|bytes| Source::new(self.name, self.layer, self.role, format, &bytes)))
-    }
-}
-
-/// The format of a policy file, if the name is that of one.
-pub fn format_of(path: &Path) -> Option<Format> {
-    Format::of(path).filter(|format| *format != Format::Json)
-}
-
-/// The TOML and YAML files under `folder` in path order, without conflict copies. A link directly
-/// in it is followed, since that is how a team's checkout gets there. One that leads nowhere is
-/// listed too, so that it is reported.
-pub fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
-    let mut paths = files::walk(folder, &|_| true)?;
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
-    let is_visible = |path: &PathBuf| {
-        path.file_name().is_some_and(|name| !name.as_encoded_bytes().starts_with(b"."))
-    };
-    let (links, dangling): (Vec<_>, Vec<_>) = entries
-        .filter(|path| path.is_symlink() && is_visible(path))
-        .partition(|path| path.exists());
-    for link in links.iter().filter(|path| path.is_dir()) {
-        paths.extend(files::walk(link, &|_| true)?);
-    }
-    paths.retain(|path| {
-        format_of(path).is_some() && !files::is_conflict_copy(&path.to_string_lossy())
-    });
-    paths.extend(dangling);
-    paths.sort();
-    Ok(paths)
-}
-
 /// A folder of policies may hold other TOML and YAML too. Anything that may be a policy with a
 /// slip in it counts as one.
 pub fn looks_like_policy(source: &Source) -> bool {
@@ -128,34 +67,6 @@ pub fn looks_like_policy(source: &Source) -> bool {
 }
 
 impl Context {
-    /// The folder of a layer's files; the machine's if there is no vault.
-    pub fn policy_folder(&self, layer: Layer, vault: Option<&VaultDirs>) -> PathBuf {
-        let vault = vault.filter(|_| layer == Layer::Vault);
-        vault.map_or_else(|| self.dirs.machine_policies(), |vault| vault.root.join(VAULT_POLICIES))
-    }
-
-    pub fn override_files(&self, vault: Option<&VaultDirs>) -> Result<Vec<Candidate>> {
-        let mut candidates = Vec::new();
-        if let Some(vault) = vault {
-            let in_vault = |path, role| Candidate::in_vault(vault, path, role);
-            candidates.push(in_vault(vault.root.join(VAULT_SETTINGS), Role::Settings));
-            candidates.extend(
-                files_in(&vault.root.join(VAULT_POLICIES))?
-                    .into_iter()
-                    .map(|path| in_vault(path, Role::Policy)),
-            );
-        }
-        for path in files_in(&self.dirs.machine_policies())? {
-            candidates.push(Candidate {
-                name: self.display(&path),
-                path,
-                layer: Layer::Machine,
-                role: Role::Policy,
-            });
-        }
-        Ok(candidates)
-    }
-
     /// One policy under the layers in force.
     pub fn policy(&self, vault: Option<&VaultDirs>, spec: &'static Spec) -> Result<Policy> {
         Ok(self.overrides(vault)?.load(spec)?)

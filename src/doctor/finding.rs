@@ -3,10 +3,11 @@
 use serde::Serialize;
 
 use super::symptom::Symptom;
-use crate::ailment::{Ailment, FindingFacts, SPEC, Severity, Weigh};
+use crate::context::Context;
 use crate::context::policies::Overrides;
-use crate::context::{Actor, Context, decisions};
+use crate::doctor_policy::{Ailment, FindingFacts, SPEC, Severity, Weigh};
 use crate::error::Result;
+use crate::policy::Policy;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Finding {
@@ -21,12 +22,20 @@ pub struct Finding {
     pub command: String,
 }
 
-/// The symptoms that are worth reporting. The doctor must work whatever is broken, so an override
-/// that does not load is left out. It is among the symptoms.
-pub fn weigh(context: &Context, symptoms: Vec<Symptom>) -> Result<Vec<Finding>> {
+/// The doctor must work whatever is broken, so an override that does not load is left out. It is
+/// among the symptoms.
+pub(super) fn load_policy(context: &Context) -> Result<Policy> {
     let policy = context.policy(None, &SPEC).or_else(|_| Overrides::default().load(&SPEC))?;
-    let (policy, mut findings) = (policy.skipping_failures(), Vec::new());
-    policy.start_recording();
+    Ok(policy.skipping_failures())
+}
+
+/// The symptoms that are worth reporting.
+pub fn weigh(context: &Context, symptoms: Vec<Symptom>) -> Result<Vec<Finding>> {
+    weigh_by(&load_policy(context)?, symptoms)
+}
+
+pub(super) fn weigh_by(policy: &Policy, symptoms: Vec<Symptom>) -> Result<Vec<Finding>> {
+    let mut findings = Vec::new();
     for Symptom { facts, help, command } in symptoms {
         let subject = facts.path.clone().unwrap_or(facts.code.to_string());
         let weight = policy.decide(&subject, Weigh { finding: facts.clone() })?.outcome;
@@ -39,9 +48,6 @@ pub fn weigh(context: &Context, symptoms: Vec<Symptom>) -> Result<Vec<Finding>> 
             help,
             command,
         }));
-    }
-    if let (Actor::Operator, Ok(vault)) = (context.actor, context.vault()) {
-        decisions::keep(&vault, &SPEC, context.now(), policy.take_asked());
     }
     Ok(findings)
 }

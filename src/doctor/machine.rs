@@ -1,9 +1,9 @@
 //! The checks of what this machine has around the Brain: hosts, links and derived files.
 
 use super::symptom::{Symptom, edit};
-use crate::ailment::{Ailment, Condition};
 use crate::brain::Brain;
 use crate::context::Context;
+use crate::doctor_policy::{Ailment, Condition};
 use crate::error::Result;
 use crate::hosts::links::Name;
 use crate::hosts::policy::{FileState, Grade};
@@ -29,7 +29,7 @@ pub fn hosts(context: &Context, handshake: bool) -> Result<Vec<Symptom>> {
             symptoms.push(
                 Symptom::new(Ailment::HostDrift, message, command)
                     .being(condition)
-                    .help(host.notes[usize::from(host.has_detect_note)..].join("; ")),
+                    .help(host.faults.join("; ")),
             );
         }
     }

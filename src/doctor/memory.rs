@@ -2,13 +2,14 @@
 
 use super::repair;
 use super::symptom::{Symptom, edit};
-use crate::ailment::{Ailment, Condition};
 use crate::authoring::{lint, test};
 use crate::brain::dream::{self, Happening};
 use crate::brain::{Brain, scratchpad};
-use crate::context::{Actor, files, policies};
+use crate::context::{Actor, files, policy_files};
+use crate::doctor_policy::{Ailment, Condition};
 use crate::error::{Code, Error, Result};
 use crate::lessons::check;
+use crate::skills::library;
 use crate::text::line::shell_word;
 use crate::vault::{Damage, DamageKind, Vault, layout};
 
@@ -19,6 +20,7 @@ pub struct Examined {
     /// How many rules a dream would now learn, move on or retire.
     pub transitions: usize,
     pub lessons: Option<check::Counts>,
+    pub policies_work: bool,
 }
 
 pub fn examine(brain: &Brain<'_>) -> Result<Examined> {
@@ -39,16 +41,14 @@ pub fn examine(brain: &Brain<'_>) -> Result<Examined> {
     }));
     symptoms.extend(saved_as_text(brain)?);
     if policies.errors > 0 {
-        return Ok(Examined { symptoms, transitions: 0, lessons: None });
+        return Ok(Examined { symptoms, transitions: 0, lessons: None, policies_work: false });
     }
 
     // A rule can pass lint, and fail as it runs.
+    let mut policies_work = true;
     let failed = |error: Error| {
-        let code = if error.code == Code::InvalidPolicy {
-            Ailment::InvalidPolicy
-        } else {
-            Ailment::Unreadable
-        };
+        policies_work = error.code != Code::InvalidPolicy;
+        let code = if policies_work { Ailment::Unreadable } else { Ailment::InvalidPolicy };
         symptoms.push(Symptom::of_error(code, error, "o2b brain dream --dry-run"));
         Vec::new()
     };
@@ -58,7 +58,7 @@ pub fn examine(brain: &Brain<'_>) -> Result<Examined> {
     let lessons =
         (context.actor == Actor::Operator).then(|| lessons(brain, &mut symptoms)).flatten();
     let transitions = decisions.iter().filter(|decided| decided.happening.is_transition()).count();
-    Ok(Examined { symptoms, transitions, lessons })
+    Ok(Examined { symptoms, transitions, lessons, policies_work })
 }
 
 /// Notepad adds a `.txt` to a file's name, and hides it.
@@ -74,7 +74,7 @@ fn saved_as_text(brain: &Brain<'_>) -> Result<Vec<Symptom>> {
         .filter(|path| path.extension().is_some_and(|extension| extension == "txt"))
         .filter_map(|path| {
             let meant = Some(path.with_extension(""))
-                .filter(|meant| policies::format_of(meant).is_some())?;
+                .filter(|meant| policy_files::format_of(meant).is_some())?;
             let [from, to] = [path, &meant].map(|path| shell_word(&path.to_string_lossy()));
             let message = format!(
                 "{} is not in force, since its name ends in .txt",
@@ -194,4 +194,9 @@ pub(super) fn log_chain(brain: &Brain<'_>) -> Result<Vec<Symptom>> {
         Symptom::new(Ailment::LogChain, message, repair::COMMAND).at(found.path).help(help)
     });
     Ok(symptoms.collect())
+}
+
+pub(super) fn skills(brain: &Brain<'_>) -> Result<Vec<Symptom>> {
+    let unreadable = library::list(brain.context)?.unreadable;
+    Ok(unreadable.iter().map(|damage| of_damage(&brain.vault, damage)).collect())
 }

@@ -19,9 +19,9 @@ use serde::{Deserialize, Serialize};
 pub use finding::{Finding, weigh};
 use symptom::Symptom;
 
-use crate::ailment::{Ailment, Severity};
 use crate::brain::Brain;
-use crate::context::{Actor, Context};
+use crate::context::{Actor, Context, decisions};
+use crate::doctor_policy::{Ailment, Severity};
 use crate::error::{Code, Error, Result};
 use crate::hosts::Catalog;
 use crate::hosts::policy::Grade;
@@ -102,7 +102,12 @@ pub fn doctor(context: &Context, request: &Request) -> Result<Report> {
     // Whatever keeps it from being checked has been reported above.
     let model = models::check::check(context, false).ok();
     symptoms.extend(model.iter().flat_map(machine::decision_model));
-    let mut findings = weigh(context, symptoms)?;
+    let policy = finding::load_policy(context)?;
+    policy.start_recording();
+    let mut findings = finding::weigh_by(&policy, symptoms)?;
+    if let (Actor::Operator, Ok(vault)) = (context.actor, context.vault()) {
+        decisions::keep(&vault, policy.spec, context.now(), policy.take_asked());
+    }
     if context.actor == Actor::Agent {
         findings = findings.into_iter().map(Finding::for_agent).collect();
     }
@@ -150,6 +155,7 @@ fn examine(brain: &Brain<'_>, request: &Request, audits: &mut Vec<Audit>) -> Vec
         memory::examine(brain).map(|examined| examined.symptoms),
         memory::policy_tests(brain),
         memory::log_chain(brain),
+        memory::skills(brain),
         Ok(machine::derived(brain)),
         hosts(),
         removed_tools::find(brain),

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::symptom::{Symptom, edit};
-use crate::ailment::Ailment;
 use crate::brain::{Brain, is_digest};
 use crate::context::{Actor, files};
+use crate::doctor_policy::Ailment;
 use crate::error::Result;
 use crate::hosts::{Catalog, readiness};
 use crate::skills::library;

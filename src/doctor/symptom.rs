@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::ailment::{Ailment, Condition, FindingFacts};
+use crate::doctor_policy::{Ailment, Condition, FindingFacts};
 use crate::error::Error;
 use crate::text::line::shell_word;
 

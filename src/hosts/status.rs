@@ -37,9 +37,9 @@ pub struct HostStatus {
     /// Absent unless a handshake was tried.
     pub reachable: Option<bool>,
     pub notes: Vec<String>,
-    /// Whether the first note is only about how the host was found.
+    /// The notes that say what is wrong, and not how the host was found.
     #[serde(skip)]
-    pub has_detect_note: bool,
+    pub faults: Vec<String>,
     /// A file that must be mended before anything can be written.
     #[serde(skip)]
     pub unreadable: Option<PathBuf>,
@@ -82,7 +82,7 @@ fn of_host(
     check: bool,
 ) -> Result<HostStatus> {
     let (found, note) = catalog.detect(host)?;
-    let mut notes = Vec::from_iter(note.map(str::to_owned));
+    let mut notes = Vec::new();
     let mut unreadable = None;
     let mut status = state(catalog, device, Purpose::Install, host, &mut notes, &mut unreadable)?;
     let protection = (!host.row.protect.is_empty())
@@ -104,8 +104,8 @@ fn of_host(
         status,
         protection,
         reachable,
-        notes,
-        has_detect_note: note.is_some(),
+        notes: note.map(str::to_owned).into_iter().chain(notes.clone()).collect(),
+        faults: notes,
         unreadable,
     })
 }

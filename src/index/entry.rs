@@ -9,7 +9,8 @@ use crate::text::structure::Structure;
 use crate::text::terms::Cutter;
 use crate::text::{LineNumbers, chunks, frontmatter};
 use crate::time::Timestamp;
-use crate::vault::page::{self, Kind, Page};
+use crate::vault::page::{Kind, Page};
+use crate::vault::properties;
 
 #[derive(Debug)]
 pub struct Entry {
@@ -96,7 +97,7 @@ fn links(page: &Page, structure: Structure) -> Vec<Link> {
             let mut rows = (1..).zip(frontmatter::split(&page.text).0.lines());
             rows.find(|(_, row)| row.starts_with(key)).map_or(1, |(line, _)| line)
         };
-        let texts = page::scalars(value).into_iter().filter(|text| text.contains("[["));
+        let texts = properties::scalars(value).into_iter().filter(|text| text.contains("[["));
         let found = texts.flat_map(|text| Structure::of(&text).links);
         links.extend(found.map(|link| Link {
             target: link.target,

@@ -53,7 +53,11 @@ struct Examined {
 }
 
 pub fn fingerprint(listing: &Listing) -> i64 {
-    listing.notes.iter().map(|file| file.stamp.cast_signed()).fold(0, i64::wrapping_add)
+    listing
+        .notes
+        .iter()
+        .map(|file| file.stamp.cast_signed())
+        .fold(listing.rules.cast_signed(), i64::wrapping_add)
 }
 
 /// That of the listing which the index matches, unless some file is to be read again.
@@ -81,11 +85,11 @@ pub fn refresh(
         .prepare("SELECT path, stamp, content_hash FROM files")?
         .query_map([], |row| Ok((row.get(0)?, (row.get(1)?, row.get(2)?))))?
         .collect::<Result<_, _>>()?;
-    // A rule that becomes private, or public again, changes the signals and logs that repeat it.
+    // A rule that becomes private, or public again, changes the pages that repeat it.
     let echoes = memo::fingerprint(vault.echoes());
     let suspects = listing.notes.iter().filter_map(|file| {
         let known = known.remove(&file.path);
-        let salt = if Kind::of(&file.path).is_echo() { echoes } else { 0 };
+        let salt = if Kind::of(&file.path).tells_of_rules() { echoes } else { 0 };
         let suspect = Suspect { file, salt, known_hash: known.map(|(_, hash)| hash) };
         known.is_none_or(|(stamp, _)| stamp != suspect.settled_stamp()).then_some(suspect)
     });

@@ -113,6 +113,13 @@ pub fn check(context: &Context) -> Result<Check> {
     graded(&Shelf::open(&brain)?)
 }
 
+/// For one who is taking o2b out of a host, if any file has a lessons block.
+pub fn lessons_stay(context: &Context) -> Option<String> {
+    let has_block = check(context).ok()?.blocks.iter().any(|block| block.grade != Grade::Absent);
+    has_block
+        .then(|| "Lessons stay. To take one out: o2b brain lessons deny <rule> --apply".to_owned())
+}
+
 fn graded(shelf: &Shelf<'_>) -> Result<Check> {
     let (verdicts, mut blocks, mut unreadable) = (shelf.verdicts()?, Vec::new(), Vec::new());
     for file in shelf.known_files()? {

@@ -72,8 +72,8 @@ impl Decision for Qualify {
 pub struct Qualification {
     /// The name of the reason. Without one, it is a lesson.
     pub blocked: Option<String>,
-    /// The command or condition that would lift it, in which `${id}` is the rule's and `${scopes}` are the enabled ones and its own. Without one, the rule's `why`.
-    #[schemars(regex(pattern = r"^([^$]|\$[^{]|\$\{(id|scopes)\})*$"))]
+    /// The command or condition that would lift it, in which `${id}` is the rule's, `${scopes}` are the enabled ones and its own, and `${confidence}` is what it has of the high band's. Without one, the rule's `why`.
+    #[schemars(regex(pattern = r"^([^$]|\$[^{]|\$\{(id|scopes|confidence)\})*$"))]
     pub lift: Option<String>,
 }
 

@@ -75,12 +75,15 @@ impl<'a> Shelf<'a> {
         rule: &'r Preference,
         approval: Option<ApprovalFacts>,
     ) -> Result<Verdict<'r>> {
-        let preference =
-            PreferenceFacts::saved(rule, &self.brain.learning()?.params, self.brain.now);
+        let learning = &self.brain.learning()?.params;
+        let preference = PreferenceFacts::saved(rule, learning, self.brain.now);
         let tier = brain::tier(self.brain, rule, &self.ledger)?;
         let decided = self.policy.decide(&rule.id, Qualify { preference, tier, approval })?;
         let own = |name: &str| match name {
             "id" => Some(line::shell_word(&rule.id).into()),
+            "confidence" => Some(
+                format!("{:.2} of {:.2}", rule.standing().confidence, learning.high_min).into(),
+            ),
             "scopes" => Some(
                 line::shell_word(
                     &Vec::from_iter(self.params.scopes.iter().chain(&rule.scope).cloned())

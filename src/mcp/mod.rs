@@ -21,12 +21,14 @@ use rmcp::model::{
 use rmcp::service::{RequestContext, ServerInitializeError};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use serde_json::{Value, json};
+use tokio::io::BufReader;
 
 use crate::context::{Actor, Context};
 use crate::error::{Code, Error, Result};
 use crate::time::Timestamp;
 use crate::toolset::Offer;
 
+const READ_BYTES: usize = 64 * 1024;
 const INSTRUCTIONS: &str = "The user's memory, shared by all of their coding agents. \
     Unless this session began with the user's rules, call brain_context for them, and follow them. \
     When the user corrects you or states a preference, call brain_feedback in the same turn. \
@@ -60,7 +62,9 @@ impl Server {
             .build()
             .map_err(|cause| failed(&cause))?;
         let served = runtime.block_on(async {
-            match self.serve(rmcp::transport::stdio()).await {
+            // Each read of stdin is a trip to another thread, which a long line must not take often.
+            let input = BufReader::with_capacity(READ_BYTES, tokio::io::stdin());
+            match self.serve((input, tokio::io::stdout())).await {
                 Ok(service) => service.waiting().await.map(drop).map_err(|cause| failed(&cause)),
                 Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
                 Err(cause) => Err(failed(&cause)),

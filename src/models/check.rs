@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::policy::{CostGate, Mode, Params, Preset, SPEC, Spending, Use};
 use super::question::Question;
 use super::records;
-use super::route::{Resolved, Status};
+use super::resolved::{Resolved, Status};
 use super::thresholds::Store;
 use super::{Consulted, Inquiry, Model};
 use crate::brain::Brain;

@@ -5,7 +5,7 @@ use serde_json::{Map, json};
 
 use super::bound;
 use super::policy::{Fit, Params, SPEC, Use};
-use super::route::Resolved;
+use super::resolved::Resolved;
 use super::samples::{self, Sample};
 use super::thresholds::{self, Change, Source};
 use crate::brain::Brain;

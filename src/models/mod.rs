@@ -17,6 +17,7 @@ pub mod policy;
 pub mod question;
 pub mod records;
 pub mod report;
+mod resolved;
 mod route;
 mod samples;
 pub mod thresholds;
@@ -24,7 +25,7 @@ mod transport;
 
 pub use ask::{Consulted, Inquiry, Model};
 pub use egress::names_a_secret;
-pub use route::Status;
+pub use resolved::Status;
 
 /// Whether the machine has any setting for a model. Without one, nothing is ever sent.
 pub fn is_configured(context: &crate::context::Context) -> bool {

@@ -32,6 +32,8 @@ pub struct Params {
     pub uses: Vec<String>,
     /// Whether a route whose probabilities are generated text may be enforced, once it is fitted.
     pub allow_uncalibrated: bool,
+    /// The endings by which a model id names no fixed version. Such an id is refused.
+    pub floating_versions: Vec<String>,
     /// The one deadline of a call, with its retry.
     #[schemars(range(min = 1, max = 600_000))]
     pub timeout_ms: u64,

@@ -1,35 +1,19 @@
-//! Where requests go and in which mode each use runs, as this machine's settings have it.
+//! Where requests go, and with which key, as this machine's settings have it.
 //!
 //! The endpoint and the key's variable are read here and are no params, so that a secret which was
 //! pasted into one is never shown by a diagnostic.
 
-use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::str::FromStr;
 
 use serde::Serialize;
-use strum::{VariantArray, VariantNames};
 use ureq::http::Uri;
 
-use super::policy::{Adapter, EffectiveMode, Mode, Params, Preset, Profile, Tuning, Use};
-use super::thresholds::Store;
-use crate::brain::Brain;
+use super::policy::{Adapter, Params, Preset, Profile};
 use crate::context::Context;
 use crate::error::Result;
 use crate::policy::Policy;
-use crate::text::{self, line, sha256, words};
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, strum::Display)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum Status {
-    #[default]
-    Disabled,
-    Invalid,
-    NoKey,
-    DisabledByVault,
-    Active,
-}
+use crate::text::{self, sha256, words};
 
 /// It has no `Debug`, `Display` or `Serialize`, so that it cannot be printed by accident.
 pub struct Key(pub(super) String);
@@ -53,36 +37,6 @@ pub struct Route {
     pub licence_note: Option<String>,
 }
 
-#[derive(Debug, Clone, Default, Serialize)]
-pub struct Setting {
-    pub requested: Mode,
-    pub mode: Mode,
-    pub why: String,
-    pub thresholds: BTreeMap<String, f64>,
-}
-
-impl Setting {
-    /// The mode, wherever it is shown, with the reason if it is not the one requested.
-    pub fn describe(&self, purpose: Use) -> String {
-        let Self { requested, mode, why, .. } = self;
-        if mode == requested {
-            format!("{purpose}: {mode}")
-        } else {
-            format!("{purpose}: {mode}, not {requested}. {why}")
-        }
-    }
-}
-
-#[derive(Default, Serialize)]
-pub struct Resolved {
-    pub status: Status,
-    #[serde(flatten)]
-    pub route: Option<Route>,
-    pub uses: BTreeMap<Use, Setting>,
-    pub errors: Vec<String>,
-    pub warnings: Vec<String>,
-}
-
 fn setting<'c>(context: &'c Context, suffix: &str) -> Option<&'c str> {
     context.mirrored(&format!("decision_model_{suffix}")).map(str::trim)
 }
@@ -102,7 +56,7 @@ fn amount<T: FromStr + PartialOrd + Default + Into<f64> + Copy>(
 }
 
 impl Route {
-    fn new(context: &Context, policy: &Policy, provider: &str) -> Result<Self, String> {
+    pub(super) fn new(context: &Context, policy: &Policy, provider: &str) -> Result<Self, String> {
         let preset: Preset = policy.row(provider).ok_or_else(|| {
             let known = policy.rows::<Preset>();
             format!(
@@ -118,7 +72,8 @@ impl Route {
         let base_url = required("base_url", preset.base_url)?.trim_end_matches('/').to_owned();
         let (host, is_secure) = endpoint(context, &base_url)?;
         let model = required("id", preset.model)?;
-        if model.to_lowercase().rsplit(['-', '/', ':', '@', '_']).next() == Some("latest")
+        let ending = model.rsplit(['-', '/', ':', '@', '_']).next().unwrap_or_default();
+        if policy.params::<Params>().floating_versions.iter().any(|word| words::same(word, ending))
             || [".", ".."].contains(&&*model)
         {
             return Err(
@@ -212,122 +167,5 @@ fn key(context: &Context, name: &str) -> Result<Option<Key>, String> {
             Err(format!("{name} must hold the key itself, with no space in it"))
         }
         key => Ok(key.map(|key| Key(key.to_owned()))),
-    }
-}
-
-impl Resolved {
-    pub fn new(brain: &Brain<'_>, policy: &Policy) -> Result<Self> {
-        let (params, mut resolved) = (policy.params::<Params>(), Self::default());
-        let is_opted_out = resolved.read_vault(brain);
-        if !params.enabled {
-            return Ok(resolved);
-        }
-        let route = match Route::new(brain.context, policy, &params.provider) {
-            Ok(route) => route,
-            Err(error) => {
-                return Ok(Self { status: Status::Invalid, errors: vec![error], ..resolved });
-            }
-        };
-        let (requested, store) =
-            (resolved.requested(&params.uses), Store::read_or_empty(brain.context));
-        let profile: Profile =
-            route.threshold_profile.as_ref().and_then(|id| policy.row(id)).unwrap_or_default();
-        for &purpose in <Use as VariantArray>::VARIANTS {
-            let (tuned, stored) = (
-                profile.tuned.get(&purpose.to_string()),
-                store.entry(brain, &route.model, purpose),
-            );
-            let tuned_by = stored
-                .filter(|entry| entry.values.contains_key(purpose.threshold()))
-                .map(|entry| entry.tuning_for(&route))
-                .or(tuned.map(|_| Tuning::Profile));
-            let requested = requested.get(&purpose).copied().unwrap_or_default();
-            let facts = EffectiveMode {
-                purpose,
-                requested,
-                provider: route.provider.clone(),
-                calibrated: route.calibrated,
-                tuned_by,
-            };
-            let decided = policy.decide(&purpose.to_string(), facts)?;
-            resolved.errors.extend(
-                decided
-                    .outcome
-                    .error
-                    .then(|| format!("{purpose}:{requested}: {}", decided.rule.why)),
-            );
-            let thresholds = tuned
-                .into_iter()
-                .chain(stored.map(|entry| &entry.values))
-                .flat_map(BTreeMap::clone)
-                .collect();
-            resolved.uses.insert(
-                purpose,
-                Setting {
-                    requested,
-                    mode: decided.outcome.mode.min(requested),
-                    why: decided.rule.why.clone(),
-                    thresholds,
-                },
-            );
-        }
-        // One use that is set wrongly does not take the others with it.
-        let obstacles = [
-            (
-                !resolved.errors.is_empty()
-                    && resolved.uses.values().all(|setting| setting.mode == Mode::Off),
-                Status::Invalid,
-            ),
-            (is_opted_out, Status::DisabledByVault),
-            (route.env_key.is_some() && route.key.is_none(), Status::NoKey),
-        ];
-        resolved.status = obstacles
-            .into_iter()
-            .find_map(|(applies, status)| applies.then_some(status))
-            .unwrap_or(Status::Active);
-        Ok(Self { route: Some(route), ..resolved })
-    }
-
-    /// Whether the vault opts out. Anything but a clear yes does, and a yes switches nothing on.
-    fn read_vault(&mut self, brain: &Brain<'_>) -> bool {
-        let Some(block) = &brain.settings.decision_model else { return false };
-        let ignored = block
-            .as_object()
-            .into_iter()
-            .flat_map(|keys| keys.keys())
-            .filter(|key| *key != "enabled");
-        self.warnings.extend(ignored.map(|key| {
-            format!(
-                "decision_model.{} in _brain.yaml is ignored: a vault can only opt out",
-                line::shorten(key, 40)
-            )
-        }));
-        let switch = if block.is_object() { &block["enabled"] } else { block };
-        words::flag(switch.to_string().trim_matches('"')) != Some(true)
-    }
-
-    fn requested(&mut self, entries: &[String]) -> BTreeMap<Use, Mode> {
-        let mut requested = BTreeMap::new();
-        for entry in entries {
-            let (name, mode) = entry.split_once(':').unwrap_or((entry, ""));
-            match (name.trim().replace('-', "_").parse(), mode.trim().parse()) {
-                (Err(_), _) => {
-                    let known = <Use as VariantNames>::VARIANTS.iter().copied();
-                    self.warnings.push(format!(
-                        "this o2b has no use `{}`; {}",
-                        line::shorten(&text::redact(name), 40),
-                        words::suggest(name, known)
-                    ));
-                }
-                (Ok(purpose), Ok(mode)) if !requested.contains_key(&purpose) => {
-                    requested.insert(purpose, mode);
-                }
-                (Ok(purpose), _) => {
-                    requested.insert(purpose, Mode::Off);
-                    self.errors.push(format!("name {purpose} once, as {purpose}:off, {purpose}:shadow or {purpose}:enforce"));
-                }
-            }
-        }
-        requested
     }
 }

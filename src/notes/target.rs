@@ -9,8 +9,9 @@ use crate::error::{Code, Error, Result};
 use crate::policy::{Asked, Policy};
 use crate::search;
 use crate::text::{self, line, sha256, words};
-use crate::toolset::{self, NoteFacts, NoteWrite, Permission};
-use crate::vault::page::{self, Kind, MAX_NOTE_BYTES};
+use crate::toolset::{self, NoteFacts, NoteWrite, Permission, Way};
+use crate::vault::page::{Kind, MAX_NOTE_BYTES};
+use crate::vault::properties;
 use crate::vault::scope::{self, Ignored};
 use crate::vault::{Damage, layout};
 
@@ -27,6 +28,14 @@ pub struct Target<'a> {
 
 impl<'a> Target<'a> {
     pub fn open(brain: &'a Brain<'a>, given: &str) -> Result<Self> {
+        Self::by(Way::Direct, brain, given)
+    }
+
+    pub fn of_session(brain: &'a Brain<'a>, given: &str) -> Result<Self> {
+        Self::by(Way::Session, brain, given)
+    }
+
+    fn by(way: Way, brain: &'a Brain<'a>, given: &str) -> Result<Self> {
         let path = locate(brain, given)?;
         let (file, policy) = (brain.vault.path(&path), toolset::load(brain.context)?);
         let refusal =
@@ -34,13 +43,14 @@ impl<'a> Target<'a> {
         if let Some(why) = closed(brain, &path) {
             return Err(refusal(&why));
         }
-        let decided = policy.decide(&path, facts(brain, &path, file.exists()))?;
+        let decided =
+            policy.decide(&path, NoteWrite { way, ..facts(brain, &path, file.exists()) })?;
         if decided.outcome.action == Permission::Refuse {
             return Err(refusal(&decided.rule.why));
         }
         let file = TextFile::read(&file, MAX_NOTE_BYTES)?
             .map_err(|flaw| Damage::of(path.clone(), &flaw))?;
-        if page::is_private(&file.text.replace('\r', "\n")) {
+        if properties::is_private(&file.text.replace('\r', "\n")) {
             return Err(refusal("it is private"));
         }
         Ok(Self { brain, params: policy.params(), path, file })
@@ -75,7 +85,7 @@ impl<'a> Target<'a> {
                 MAX_NOTE_BYTES / 1024
             )));
         }
-        if page::is_private(text) {
+        if properties::is_private(text) {
             return Err(Error::new(Code::Refused, "only the user makes a note private"));
         }
         if file.bytes.as_ref() == Some(&after) {
@@ -180,7 +190,11 @@ fn closed(brain: &Brain<'_>, path: &str) -> Option<String> {
 fn facts(brain: &Brain<'_>, path: &str, exists: bool) -> NoteWrite {
     let path = words::fold(path);
     let name = path.rsplit('/').next().unwrap_or_default().to_owned();
-    NoteWrite { note: NoteFacts { path, name, exists }, agent: brain.agent.clone() }
+    NoteWrite {
+        note: NoteFacts { path, name, exists },
+        agent: brain.agent.clone(),
+        way: Way::Direct,
+    }
 }
 
 /// Whether each note could be written, for `policy explain` and `policy diff`.

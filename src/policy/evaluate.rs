@@ -41,6 +41,13 @@ pub struct Asked {
     pub is_overruled: bool,
 }
 
+impl Asked {
+    /// `None` if it is a question of another decision.
+    pub fn outcome_of<D: Decision>(&self) -> Option<D::Outcome> {
+        D::Outcome::deserialize(&self.outcome).ok().filter(|_| self.decision == D::NAME)
+    }
+}
+
 /// An answer, with the rule that gave it.
 #[derive(Debug)]
 pub struct Decided<'a, D: Decision> {

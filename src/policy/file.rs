@@ -145,9 +145,13 @@ pub(super) fn misspelt_settings(
         let written = place.path.join(".");
         let slips = |meant: &String| strsim::osa_distance(meant, &words::fold(&written));
         let meant = spec.settings.iter().map(Setting::name).min_by_key(slips)?;
-        (meant != written && slips(&meant) <= 2).then(|| {
+        let is_flat = place.path.len() == 1 && meant.contains('.');
+        ((meant != written || is_flat) && slips(&meant) <= 2).then(|| {
             let message = format!("`{written}` is not a setting, and has no effect");
-            let help = format!("did you mean `{meant}`?");
+            let help = match meant.split_once('.').filter(|_| meant == written) {
+                Some((block, key)) => format!("write `{block}:`, and `{key}:` indented below it"),
+                None => format!("did you mean `{meant}`?"),
+            };
             Problem::new(ProblemCode::MisspeltSetting, &place, message, help)
                 .spanning(place.key_span())
         })

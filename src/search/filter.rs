@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::index::{Document, Index};
 use crate::text::words;
 use crate::time;
-use crate::vault::page;
+use crate::vault::properties;
 
 impl Request {
     pub(super) fn admits(&self, document: &Document, index: &Index) -> Result<bool> {
@@ -29,8 +29,9 @@ fn has_all(properties: &Map<String, Value>, wanted: &Map<String, Value>) -> bool
         |value: &str| words::fold(value.trim().trim_matches(['[', ']']).trim_start_matches('#'));
     wanted.iter().all(|(key, choices)| {
         let is_tag = ["tag", "tags"].iter().any(|name| words::same(key, name));
-        let choices: Vec<_> = page::scalars(choices).iter().map(|choice| plain(choice)).collect();
-        page::values_of(properties, if is_tag { "tags" } else { key }).any(|value| {
+        let choices: Vec<_> =
+            properties::scalars(choices).iter().map(|choice| plain(choice)).collect();
+        properties::values_of(properties, if is_tag { "tags" } else { key }).any(|value| {
             let value = plain(&value);
             let mut rests = choices.iter().filter_map(|choice| value.strip_prefix(choice.as_str()));
             rests.any(|rest| rest.is_empty() || (is_tag && rest.starts_with('/')))

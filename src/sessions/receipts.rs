@@ -116,6 +116,10 @@ pub fn visible(brain: &Brain<'_>) -> Result<Vec<(Place, Record<Receipt>)>> {
     let mut rows = continuity::read::<Receipt>(&folder(&brain.vault.dirs))?;
     rows.extend(brain.vault.continuity()?);
     rows.retain(|(_, record)| brain.sees(record.payload.project.as_deref()));
+    if let Some(echoes) = brain.withheld() {
+        rows.iter_mut()
+            .for_each(|(_, record)| record.payload.items.retain(|item| !echoes.has_id(&item.id)));
+    }
     Ok(rows)
 }
 

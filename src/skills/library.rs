@@ -10,7 +10,8 @@ use crate::brain::Brain;
 use crate::context::{Context, files};
 use crate::error::{Code, Error, Result};
 use crate::text::{self, line, words};
-use crate::vault::page::{self, is_private};
+use crate::vault::properties;
+use crate::vault::properties::is_private;
 use crate::vault::{Damage, layout};
 
 const FILE: &str = "SKILL.md";
@@ -45,7 +46,7 @@ impl Skill {
     fn new(name: &str, path: Option<String>, text: &str) -> Self {
         let text = text::redact(text);
         let description =
-            page::values_of(&page::properties(&text), "description").next().unwrap_or_default();
+            properties::values_of(&properties::of(&text), "description").next().unwrap_or_default();
         Self { name: name.to_owned(), description: line::brief(&description, 1024), path, text }
     }
 }

@@ -10,7 +10,7 @@ use crate::brain::Brain;
 use crate::context::files;
 use crate::error::{Code, Error, Result};
 use crate::text::{self, Flaw, MASK, frontmatter, line, markdown, sha256};
-use crate::vault::page::is_private;
+use crate::vault::properties::is_private;
 
 /// Line ends and the space around a text are not part of what is scored.
 fn canonical(text: &str) -> String {

@@ -12,6 +12,16 @@ use crate::policy::{Act, Decision, Effect};
 pub struct NoteWrite {
     pub note: NoteFacts,
     pub agent: String,
+    pub way: Way,
+}
+
+/// Whether the write is one call, or goes through a write session.
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Way {
+    #[default]
+    Direct,
+    Session,
 }
 
 impl Decision for NoteWrite {

@@ -50,7 +50,7 @@ impl<'a> Queue<'a> {
             let names_one = |echoes: &Echoes| {
                 record.source_artifacts.iter().any(|link| echoes.is_linked_in(link))
             };
-            brain.sees(record.project.as_deref()) && !brain.withholds(names_one)
+            brain.sees(record.project.as_deref()) && !brain.withheld().is_some_and(names_one)
         });
         // Within one second, the later of two records of a finding has the longer id.
         records.sort_by_key(|record| {

@@ -1,73 +1,137 @@
-//! What repeats the words of a private rule: the signals that made it, and the events that tell of it.
+//! What repeats the words of a private rule: its signals, its retired copies, and the links to it.
 //!
 //! They were written before the user marked the rule, and nobody should have to find and mark each.
 
 use std::collections::BTreeSet;
 
+use serde_json::{Map, Value};
+
 use super::log::Event;
-use super::page::{self, name_of};
-use super::{MAX_RECORD_BYTES, Topic, Vault, layout, link};
+use super::page::{self, Kind, Page, name_of};
+use super::{MAX_RECORD_BYTES, Topic, Vault, layout, link, properties};
 use crate::context::files;
-use crate::text;
+use crate::text::{self, words};
 
 /// The private rules, by what other records know them by.
 #[derive(Debug, Clone, Default, Hash)]
 pub struct Echoes {
-    slugs: BTreeSet<String>,
-    topics: BTreeSet<Topic>,
+    /// Their slugs, and the ids of the signals that made them.
+    names: BTreeSet<String>,
+    /// Each with the project that its rule was in.
+    topics: BTreeSet<(Topic, Option<String>)>,
+    wordings: BTreeSet<(Topic, Vec<String>)>,
 }
 
 impl Vault {
     /// A rule's file counts even if it is otherwise broken, so none is parsed as a rule.
     pub fn echoes(&self) -> &Echoes {
         self.echoes.get_or_init(|| {
+            let [live, retired] =
+                [layout::PREFERENCES, layout::RETIRED].map(|folder| self.texts_in(folder));
             let mut echoes = Echoes::default();
-            for folder in [layout::PREFERENCES, layout::RETIRED].map(|folder| self.path(folder)) {
-                let names = files::list(&folder).unwrap_or_default().files;
-                for name in names.iter().filter(|name| super::scope::is_markdown(name)) {
-                    let bytes = files::read(&folder.join(name), MAX_RECORD_BYTES).ok().flatten();
-                    echoes.note(name, &text::decode_lossy(&bytes.unwrap_or_default()));
+            for (name, rule) in
+                live.iter().chain(&retired).filter(|(_, rule)| properties::is_private(rule))
+            {
+                echoes.add(name, &properties::of(rule));
+            }
+            // When several projects learn one rule, all copies but one retire.
+            for (name, rule) in if echoes.is_empty() { &[][..] } else { &retired } {
+                let keys = properties::of(rule);
+                if echoes.has_keys(&keys) {
+                    echoes.add(name, &keys);
                 }
             }
             echoes
         })
     }
+
+    /// Each Markdown file's name and text.
+    fn texts_in(&self, folder: &str) -> Vec<(String, String)> {
+        let folder = self.path(folder);
+        let names = files::list(&folder).unwrap_or_default().files.into_iter();
+        let texts = names.filter(|name| super::scope::is_markdown(name)).filter_map(|name| {
+            let bytes = files::read(&folder.join(&name), MAX_RECORD_BYTES).ok()??;
+            Some((name, text::decode_lossy(&bytes)))
+        });
+        texts.collect()
+    }
 }
 
 impl Echoes {
-    fn note(&mut self, name: &str, rule: &str) {
-        if page::is_private(rule) {
-            let keys = page::properties(rule);
-            let ids = page::values_of(&keys, "id").chain([name_of(name).to_owned()]);
-            self.slugs.extend(ids.map(|id| link::slug(&id).to_owned()));
-            self.topics.extend(page::values_of(&keys, "topic").map(|topic| Topic::of(&topic)));
+    fn add(&mut self, name: &str, keys: &Map<String, Value>) {
+        let all = |key| properties::values_of(keys, key);
+        let ids = all("id").chain([name_of(name).to_owned()]).chain(all("_evidenced_by"));
+        self.names.extend(ids.map(|id| link::slug(link::target(&id)).to_owned()));
+        for topic in all("topic").map(|topic| Topic::of(&topic)) {
+            self.wordings.extend(all("principle").map(|words| wording(&topic, &words)));
+            self.topics.insert((topic, all(layout::PROJECT_KEY).next()));
         }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.slugs.is_empty()
+        self.names.is_empty()
     }
 
-    /// Of a signal, this matters once it has left the inbox. One that waits has made no rule.
-    pub fn has_topic(&self, topic: &Topic) -> bool {
-        self.topics.contains(topic)
+    pub fn has_id(&self, id: &str) -> bool {
+        self.names.contains(link::slug(id))
+    }
+
+    /// Whether a signal or a retired rule is behind a private rule, or says the same.
+    pub fn has_record(&self, id: &str, topic: &Topic, principle: &str) -> bool {
+        !self.is_empty() && (self.has_id(id) || self.wordings.contains(&wording(topic, principle)))
+    }
+
+    fn has_keys(&self, keys: &Map<String, Value>) -> bool {
+        let first = |key| properties::values_of(keys, key).next().unwrap_or_default();
+        self.has_record(&first("id"), &Topic::of(&first("topic")), &first("principle"))
+    }
+
+    /// A taught rule's topic is its first words.
+    pub fn has_topic(&self, topic: &str, project: Option<&str>) -> bool {
+        [None, project.map(str::to_owned)]
+            .into_iter()
+            .any(|home| self.topics.contains(&(Topic::of(topic), home)))
     }
 
     pub fn is_linked_in(&self, text: &str) -> bool {
-        link::targets_in(text).any(|target| self.slugs.contains(link::slug(target)))
+        link::targets_in(text).any(|target| self.has_id(target))
     }
 
-    pub fn has_event(&self, event: &Event) -> bool {
-        !self.is_empty() && event.texts().any(|(key, text)| self.has_entry(key, text))
+    /// A list loses its private items, and `None` is an event that is about nothing else.
+    pub fn struck_from(&self, mut event: Event) -> Option<Event> {
+        for items in event.payload.0.iter_mut().filter_map(|(_, value)| value.as_array_mut()) {
+            items.retain(|item| !item.as_str().is_some_and(|item| self.is_linked_in(item)));
+        }
+        let is_echo = event.texts().any(|(key, text)| self.has_entry(key, text, event.project()));
+        (!is_echo).then_some(event)
     }
 
-    /// The same of one row of an event, as the Markdown log has it.
-    pub(super) fn has_row(&self, row: &str) -> bool {
-        let entry = row.strip_prefix("- ").and_then(|entry| entry.split_once(": "));
-        entry.map_or_else(|| self.is_linked_in(row), |(key, text)| self.has_entry(key, text))
+    fn has_entry(&self, key: &str, text: &str, project: Option<&str>) -> bool {
+        self.is_linked_in(text) || (key == "topic" && self.has_topic(text, project))
     }
 
-    fn has_entry(&self, key: &str, text: &str) -> bool {
-        self.is_linked_in(text) || (key == "topic" && self.has_topic(&Topic::of(text)))
+    /// The same for a page of the Brain. Returns whether anything is left of it.
+    pub(super) fn strike(&self, page: &mut Page) -> bool {
+        if matches!(page.kind, Kind::Signal | Kind::Retired) && self.has_keys(&page.properties) {
+            return false;
+        }
+        let is_about_one = |row: &&str| {
+            let entry = row.strip_prefix("- ").and_then(|entry| entry.split_once(": "));
+            page.kind == Kind::Log
+                && entry
+                    .is_some_and(|(key, text)| self.has_entry(key, text, page.project.as_deref()))
+        };
+        let rows = Vec::from_iter(page.text.lines());
+        let text = page::keeping(page::events(&rows).flat_map(|event| {
+            let is_kept = !event.iter().any(is_about_one);
+            event.iter().map(move |row| (*row, is_kept && !self.is_linked_in(row)))
+        }));
+        page.text = text;
+        page.properties.retain(|_, value| !self.is_linked_in(&value.to_string()));
+        !page.text.trim().is_empty()
     }
+}
+
+fn wording(topic: &Topic, principle: &str) -> (Topic, Vec<String>) {
+    (topic.clone(), words::of(&text::redact(principle), &[]))
 }

@@ -91,7 +91,7 @@ impl Inbox {
             }
             None => {}
         }
-        self.signals.push(signal);
+        self.signals.push(signal.among(self.vault.echoes()));
     }
 
     /// The signals that still wait, oldest first.
@@ -107,7 +107,8 @@ impl Inbox {
         }
         let mut shelved = Vec::new();
         for shelf in Shelf::ALL {
-            shelved.extend(self.vault.read_folder::<Signal>(shelf.folder())?.records);
+            let signals = self.vault.read_folder::<Signal>(shelf.folder())?.records.into_iter();
+            shelved.extend(signals.map(|signal| signal.among(self.vault.echoes())));
         }
         Ok(self.shelved.get_or_init(|| shelved))
     }
@@ -115,7 +116,9 @@ impl Inbox {
     /// A signal by its id, waiting or not.
     pub fn find(&self, id: &str) -> Option<Signal> {
         let on_shelf = |shelf: Shelf| {
-            self.vault.read_record(&format!("{}/{id}.md", shelf.folder())).ok().flatten()
+            let signal: Signal =
+                self.vault.read_record(&format!("{}/{id}.md", shelf.folder())).ok()??;
+            Some(signal.among(self.vault.echoes()))
         };
         let waiting = self.signals.iter().find(|signal| signal.id == id);
         waiting.cloned().or_else(|| Shelf::ALL.into_iter().find_map(on_shelf))

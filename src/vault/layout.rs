@@ -1,6 +1,6 @@
 //! Where things are, relative to the vault.
 
-pub use crate::context::policies::{VAULT_POLICIES as POLICIES, VAULT_SETTINGS as SETTINGS};
+pub use crate::context::policy_files::{VAULT_POLICIES as POLICIES, VAULT_SETTINGS as SETTINGS};
 
 pub const BRAIN: &str = "Brain";
 pub const MANUAL: &str = "Brain/_BRAIN.md";

@@ -16,6 +16,7 @@ pub mod marker;
 mod note_date;
 pub mod page;
 pub mod preference;
+pub mod properties;
 mod record;
 pub mod rulebook;
 pub mod scope;

@@ -3,7 +3,7 @@
 use chrono::{Datelike, NaiveDate};
 use serde_json::{Map, Value};
 
-use super::page::values_of;
+use super::properties::values_of;
 use crate::text::{Flaw, line};
 use crate::time::Timestamp;
 

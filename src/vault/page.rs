@@ -7,11 +7,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::echoes::Echoes;
-use super::{Topic, Vault, layout, note_date, preference, scope};
+use super::properties::{is_private, loose_keys, values_of};
+use super::{Vault, layout, note_date, preference, scope};
 use crate::context::files;
 use crate::text::structure::Structure;
-use crate::text::{self, Flaw, frontmatter, line, words};
+use crate::text::{self, Flaw, frontmatter, line};
 use crate::time::Timestamp;
 
 pub const MAX_NOTE_BYTES: usize = 8 * 1024 * 1024;
@@ -68,6 +68,10 @@ impl Kind {
         matches!(self, Self::Signal | Self::Log)
     }
 
+    pub fn tells_of_rules(self) -> bool {
+        self.states_a_rule() || self == Self::Log
+    }
+
     fn states_a_rule(self) -> bool {
         matches!(self, Self::Preference | Self::Retired | Self::Signal)
     }
@@ -101,8 +105,8 @@ impl Vault {
     /// What the file holds, less what repeats a private rule.
     pub fn reading(&self, path: &str, bytes: &[u8]) -> Reading {
         let mut reading = Reading::of(path, bytes);
-        if Kind::of(path).is_echo() && !self.echoes().is_empty() {
-            reading.pages.retain_mut(|page| page.strike(self.echoes()));
+        if Kind::of(path).tells_of_rules() && !self.echoes().is_empty() {
+            reading.pages.retain_mut(|page| self.echoes().strike(page));
         }
         reading
     }
@@ -153,22 +157,6 @@ impl Reading {
 }
 
 impl Page {
-    /// Takes `echoes` out of a signal or a log. Returns whether anything is left.
-    fn strike(&mut self, echoes: &Echoes) -> bool {
-        if self.kind == Kind::Signal {
-            let is_waiting =
-                self.path.rsplit_once('/').is_some_and(|(folder, _)| folder == layout::INBOX);
-            return is_waiting
-                || !self.values("topic").any(|topic| echoes.has_topic(&Topic::of(&topic)));
-        }
-        let rows = Vec::from_iter(self.text.lines());
-        self.text = keeping(events(&rows).flat_map(|event| {
-            let is_kept = !event.iter().any(|row| echoes.has_row(row));
-            event.iter().map(move |row| (*row, is_kept))
-        }));
-        !self.text.trim().is_empty()
-    }
-
     pub fn title(&self) -> String {
         let key = if self.kind.states_a_rule() { "principle" } else { "title" };
         let title = self.values(key).next().filter(|title| !title.trim().is_empty());
@@ -222,56 +210,9 @@ impl Page {
     }
 }
 
-/// The scalars under `key`, in any letter case, as text.
-pub fn values_of<'p>(
-    properties: &'p Map<String, Value>,
-    key: &'p str,
-) -> impl Iterator<Item = String> {
-    let named = properties.iter().filter(move |(name, _)| words::same(name, key));
-    named.flat_map(|(_, value)| scalars(value))
-}
-
-pub fn scalars(value: &Value) -> Vec<String> {
-    match value {
-        Value::Null | Value::Object(_) => Vec::new(),
-        Value::Array(items) => items.iter().flat_map(scalars).collect(),
-        Value::String(text) => vec![text.clone()],
-        other => vec![other.to_string()],
-    }
-}
-
 /// The name by which a note is linked.
 pub fn name_of(path: &str) -> &str {
     scope::without_extension(path.rsplit('/').next().unwrap_or(path))
-}
-
-/// Whether the note says `visibility: private`. Broken frontmatter must not make it public.
-pub fn is_private(note: &str) -> bool {
-    let opening = note.trim_start_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
-    // An editor may have turned the three hyphens into a dash.
-    let is_rule = |row: &str| row.trim().chars().all(|c| "-–—".contains(c));
-    let head = match frontmatter::split(note).0 {
-        "" if opening.starts_with("---") || opening.lines().next().is_some_and(is_rule) => note,
-        head => head,
-    };
-    let lower = head.to_ascii_lowercase();
-    let is_key = |rest: &str| {
-        rest.trim_start_matches(|c: char| c.is_whitespace() || "\"'".contains(c))
-            .starts_with([':', '：', '='])
-    };
-    let says_so = |keys: Map<String, Value>| {
-        let mut named = keys.iter().filter(|(key, _)| words::same(key.trim(), "visibility"));
-        named.any(|(_, value)| {
-            scalars(value).iter().any(|value| value.to_lowercase().contains("private"))
-        })
-    };
-    lower.rfind("private").is_some_and(|end| lower[..end].split("visibility").skip(1).any(is_key))
-        && frontmatter::keys(head).ok().filter(|keys| !keys.is_empty()).is_none_or(says_so)
-}
-
-/// A note's properties, as far as they can be read.
-pub fn properties(note: &str) -> Map<String, Value> {
-    frontmatter::keys(note).unwrap_or_else(|_| loose_keys(frontmatter::split(note).0))
 }
 
 fn open_region(text: &str) -> Option<Flaw> {
@@ -290,23 +231,7 @@ fn broken_keys(text: &str) -> Option<Flaw> {
     )
 }
 
-/// What can be saved of frontmatter that is not YAML: each key that is by itself, or else its line as text.
-fn loose_keys(head: &str) -> Map<String, Value> {
-    let rows = Vec::from_iter(head.lines().filter(|row| row.trim_end() != "---"));
-    let entries = rows
-        .chunk_by(|_, next| next.is_empty() || next.starts_with([' ', '\t', '-', '#']))
-        .filter_map(|entry| {
-            let as_text = || {
-                let (key, value) = entry[0].split_once(": ")?;
-                Some((key.to_owned(), value.trim().trim_matches(['"', '\'']).into()))
-            };
-            let parsed = frontmatter::keys(&format!("---\n{}\n---\n", entry.join("\n")));
-            parsed.map_or_else(|_| as_text(), |keys| keys.into_iter().next())
-        });
-    entries.collect()
-}
-
-fn keeping<'t>(rows: impl Iterator<Item = (&'t str, bool)>) -> String {
+pub(super) fn keeping<'t>(rows: impl Iterator<Item = (&'t str, bool)>) -> String {
     rows.flat_map(|(row, is_kept)| [if is_kept { row } else { "" }, "\n"]).collect()
 }
 
@@ -324,7 +249,7 @@ fn without_bookkeeping(record: &str) -> String {
 }
 
 /// The rows of a Markdown log, by event. Its title comes first.
-fn events<'r, 't>(rows: &'r [&'t str]) -> impl Iterator<Item = &'r [&'t str]> {
+pub(super) fn events<'r, 't>(rows: &'r [&'t str]) -> impl Iterator<Item = &'r [&'t str]> {
     rows.chunk_by(|_, next| !next.starts_with("## "))
 }
 

@@ -216,8 +216,12 @@ fn is_tombstone(text: &str) -> bool {
 pub(super) fn tags(kind: &str, topic: &str, scope: Option<&str>) -> Vec<String> {
     let mut tags =
         vec!["brain".to_owned(), format!("brain/{kind}"), format!("brain/topic/{topic}")];
-    tags.extend(scope.map(|scope| format!("brain/scope/{}", super::Topic::slug(scope))));
+    tags.extend(scope.map(scope_tag));
     tags
+}
+
+pub(super) fn scope_tag(scope: &str) -> String {
+    format!("brain/scope/{}", super::Topic::slug(scope))
 }
 
 /// The first of `base`, `base-2`, `base-3` and so on that `is_taken` does not claim.

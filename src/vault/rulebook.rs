@@ -5,7 +5,8 @@ use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
 
-use super::preference::{NewPreference, Preference};
+use super::echoes::Echoes;
+use super::preference::{NewPreference, PRIVATE, Preference};
 use super::record::{self, MAX_RECORD_BYTES, first_free};
 use super::{Damage, DamageKind, Topic, Vault, layout, link};
 use crate::change::{Plan, Step};
@@ -46,19 +47,25 @@ struct Slot {
 }
 
 impl Vault {
+    pub(super) fn fingerprint_of_rules(&self) -> u64 {
+        let folders = [layout::RETIRED, layout::PREFERENCES];
+        memo::fingerprint(folders.map(|folder| memo::fingerprint_of_notes(&self.path(folder))))
+    }
+
     /// The same rulebook, for one who needs few of its rules. As long as no file has changed, each
     /// is read only when it is asked for.
     pub fn lazy_rulebook(&self, context: &Context) -> Result<Rulebook> {
-        let folders = [layout::RETIRED, layout::PREFERENCES];
-        let files = folders.map(|folder| memo::fingerprint_of_notes(&self.path(folder)));
-        let memo = Memo::of(context, &self.dirs.cache.join("headlines"), (), files);
+        let memo =
+            Memo::of(context, &self.dirs.cache.join("headlines"), (), self.fingerprint_of_rules());
         if let Some((headlines, taken)) = memo.get::<(Vec<Headline>, _)>() {
             let mut book = Rulebook { taken, ..Rulebook::empty(self) };
             headlines.into_iter().for_each(|headline| book.insert(headline, OnceLock::new()));
+            self.echoes.get_or_init(Echoes::default);
             return Ok(book);
         }
         let book = self.rulebook()?;
-        if book.damage.is_empty() {
+        // What is kept thus also says that there is no damage to report, and no echo to look for.
+        if book.damage.is_empty() && !book.has_private_rule() {
             memo.put(&(Vec::from_iter(book.headlines()), &book.taken));
         }
         Ok(book)
@@ -79,6 +86,10 @@ impl Vault {
                 }
             }
         }
+        if book.has_private_rule() {
+            let struck = Vec::from_iter(book.all().map(|rule| rule.without(self.echoes())));
+            struck.into_iter().for_each(|rule| book.put(rule));
+        }
         Ok(book)
     }
 }
@@ -93,6 +104,10 @@ impl Rulebook {
             in_doubt: BTreeMap::new(),
             damage: Vec::new(),
         }
+    }
+
+    fn has_private_rule(&self) -> bool {
+        self.headlines().any(|rule| rule.project.as_deref() == Some(PRIVATE))
     }
 
     fn insert(&mut self, headline: Headline, preference: OnceLock<Option<Preference>>) {

@@ -99,12 +99,14 @@ pub struct Listing {
     /// In no order.
     pub notes: Vec<Listed>,
     pub damage: Vec<Damage>,
+    /// It changes with any rule, even one whose file is a link and so is not listed.
+    pub rules: u64,
 }
 
 impl Vault {
     /// Links are not followed: they may loop, leave the vault, or lead into an ignored folder.
     pub fn list_notes(&self, ignored: &Ignored) -> Listing {
-        Listing::of(&self.dirs.root, "", ignored)
+        Listing { rules: self.fingerprint_of_rules(), ..Listing::of(&self.dirs.root, "", ignored) }
     }
 }
 
@@ -114,10 +116,8 @@ impl Listing {
             Ok(entries) => Vec::from_iter(entries.flatten()),
             Err(cause) if cause.kind() == ErrorKind::NotFound => Vec::new(),
             Err(cause) => {
-                return Self {
-                    notes: Vec::new(),
-                    damage: vec![Damage::unreadable(prefix.to_owned(), 1, &cause.to_string())],
-                };
+                let damage = vec![Damage::unreadable(prefix.to_owned(), 1, &cause.to_string())];
+                return Self { damage, ..Self::default() };
             }
         };
         // Every search looks at every file, and that is most of its time.

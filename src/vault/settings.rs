@@ -17,7 +17,7 @@ pub const SCHEMA_VERSION: u32 = 1;
 const BARRIERS: [&str; 3] = ["vault.ignore_paths", "write_binding.path_prefixes", "decision_model"];
 
 /// What habit and Notepad make of the file's name.
-const MISNAMED: [&str; 2] = ["Brain/_brain.yml", "Brain/_brain.yaml.txt"];
+const MISNAMED: [&str; 3] = ["Brain/_brain.yml", "Brain/_brain.yml.txt", "Brain/_brain.yaml.txt"];
 
 /// What is kept out of every scan.
 pub const DEFAULT_IGNORED: [&str; 7] = [
@@ -122,7 +122,7 @@ impl Vault {
     }
 
     /// Whoever wrote it may believe that it keeps a folder from their agents.
-    fn refuse_misnamed_settings(&self) -> Result<()> {
+    pub fn refuse_misnamed_settings(&self) -> Result<()> {
         MISNAMED.into_iter().find(|name| self.path(name).exists()).map_or(Ok(()), |name| {
             let error = Error::new(Code::Unreadable, format!("{name} would have no effect"));
             Err(error
@@ -163,6 +163,16 @@ fn refuse_slips(text: &str) -> Result<(), Flaw> {
             .into_iter()
             .flatten()
             .map(|(key, _)| (format!("{block}.{key}"), key));
+        let mut nested = BARRIERS.iter().filter_map(|barrier| barrier.split_once('.'));
+        if let Some((parent, name)) =
+            nested.find(|(parent, name)| letters(block) == letters(&format!("{parent}{name}")))
+        {
+            let message = format!(
+                "`{}` would have no effect; write `{parent}:`, and `{name}:` indented below it",
+                line::brief(block, 60)
+            );
+            return Err(Flaw::at(text, text.find(block.as_str()).unwrap_or(0), message));
+        }
         for (path, key) in inner.chain([(block.clone(), block)]) {
             let is_meant = |barrier: &&&str| {
                 let (parent, name) = barrier.split_once('.').unwrap_or(("", barrier));

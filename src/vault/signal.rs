@@ -4,9 +4,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::echoes::Echoes;
 use super::preference::PRIVATE;
+use super::properties;
 use super::record::{self, Record, Stored};
-use super::{Topic, layout, lenient, page};
+use super::{Topic, layout, lenient};
 use crate::text::{self, Flaw, frontmatter, line, words};
 use crate::time::{Deadline, Timestamp};
 
@@ -107,8 +109,13 @@ pub struct Signal {
         skip_serializing_if = "Option::is_none"
     )]
     pub expiration_date: Option<Deadline>,
+    #[serde(default, deserialize_with = "lenient::optional_words", skip_serializing)]
+    pub origin_channel: Option<String>,
     #[serde(skip)]
     pub topic: Topic,
+    /// The project that its file names, even if it is private.
+    #[serde(skip)]
+    pub home: Option<String>,
     #[serde(skip)]
     pub(super) text: String,
     /// `None` until the signal has been written.
@@ -123,9 +130,20 @@ impl Signal {
         if topic.as_str().is_empty() {
             return Err(Flaw::whole("the topic needs a letter or a digit"));
         }
-        let project =
-            if page::is_private(&text) { Some(PRIVATE.to_owned()) } else { signal.project.clone() };
-        Ok(Self { topic, project, text, stored, ..signal })
+        let project = if properties::is_private(&text) {
+            Some(PRIVATE.to_owned())
+        } else {
+            signal.project.clone()
+        };
+        Ok(Self { topic, project, home: signal.project.clone(), text, stored, ..signal })
+    }
+
+    /// One that repeats a private rule is private: no agent sees it, and it makes no open rule.
+    pub(super) fn among(mut self, echoes: &Echoes) -> Self {
+        if echoes.has_record(&self.id, &self.topic, &self.principle) {
+            self.project = Some(PRIVATE.to_owned());
+        }
+        self
     }
 
     /// Oldest first. Within one second, the longer id has the higher number.

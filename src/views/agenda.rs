@@ -3,7 +3,6 @@
 use serde::Serialize;
 
 use super::status::{self, Overview};
-use crate::ailment::{Ailment, Severity};
 use crate::brain::Brain;
 use crate::context::Context;
 use crate::doctor::{self, Finding, machine};
@@ -52,10 +51,7 @@ pub fn agenda(context: &Context) -> Result<Agenda> {
     let mut findings = overview.problems.clone();
     let (mut hosts, mut waiting) = (Vec::new(), Vec::new());
     // A broken policy file stops every other feature, and is the one thing to do.
-    if !findings
-        .iter()
-        .any(|found| found.code == Ailment::InvalidPolicy && found.severity == Severity::Error)
-    {
+    if overview.policies_work {
         findings.extend(doctor::weigh(context, machine::hosts(context, false)?)?);
         let known = hosts::status(context, None, false)?.hosts;
         let setup = if known.iter().any(|host| host.found) {

@@ -13,6 +13,7 @@ pub mod schema;
 pub mod setup;
 pub mod status;
 pub mod trace;
+pub mod undo;
 
 use crate::text::line;
 

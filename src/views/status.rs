@@ -28,6 +28,8 @@ pub struct Overview {
     #[serde(serialize_with = "as_problems")]
     pub problems: Vec<Finding>,
     pub healthy: bool,
+    #[serde(skip)]
+    pub policies_work: bool,
 }
 
 #[derive(Debug, Serialize)]
@@ -53,7 +55,8 @@ pub fn status(context: &Context) -> Result<Overview> {
     let vault = &brain.vault;
     let (rules, inbox, ledger) = (vault.rulebook()?, vault.inbox()?, vault.ledger()?);
 
-    let memory::Examined { symptoms, transitions, lessons } = memory::examine(&brain)?;
+    let memory::Examined { symptoms, transitions, lessons, policies_work } =
+        memory::examine(&brain)?;
     let problems = doctor::weigh(context, symptoms)?;
     let with_status = |status| {
         rules
@@ -79,6 +82,7 @@ pub fn status(context: &Context) -> Result<Overview> {
         lessons,
         healthy: problems.is_empty(),
         problems,
+        policies_work,
     })
 }
 

@@ -18,7 +18,10 @@ fn rows() -> Vec<Vec<String>> {
 }
 
 fn module_of(path: &str) -> String {
-    path.trim_matches([' ', '`']).chars().take_while(char::is_ascii_alphabetic).collect()
+    path.trim_matches([' ', '`'])
+        .chars()
+        .take_while(|c| c.is_ascii_lowercase() || *c == '_')
+        .collect()
 }
 
 #[test]

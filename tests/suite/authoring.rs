@@ -619,3 +619,12 @@ fn lint_finds_the_column_behind_escapes_and_knows_common_slips() {
     let negated = "policy: learning\nrules:\n  review:\n    - id: a\n      when: !preference.pinned && true\n";
     assert_has(first("c.yaml", negated)["message"].as_str().unwrap(), "must be in quotes");
 }
+
+#[test]
+fn set_takes_the_place_of_the_templates_comment() {
+    let sandbox = Sandbox::new();
+    sandbox.run("policy set learning.candidate_threshold 2").ok();
+    let file = sandbox.read("policies/learning.toml");
+    let rows = file.lines().filter(|row| row.contains("candidate_threshold = "));
+    assert_eq!(Vec::from_iter(rows), ["candidate_threshold = 2"]);
+}

@@ -483,3 +483,13 @@ fn setup_follows_a_vault_that_has_moved() {
     assert_has(&sandbox.run("brain status").ok(), "Moved");
     assert_lacks(&sandbox.read_home(".claude.json"), "SecondBrain");
 }
+
+#[test]
+fn setup_with_another_vault_moves_the_operator_along_with_the_hosts() {
+    let sandbox = Sandbox::new();
+    sandbox.apply("setup --target codex");
+    let notes = sandbox.home.join("Notes");
+    sandbox.apply(&format!("setup --target codex --vault {}", notes.display()));
+    assert_eq!(sandbox.json("brain status")["vault"], json!(notes));
+    assert_eq!(sandbox.status("codex"), "installed");
+}

@@ -366,3 +366,31 @@ fn the_ledger_names_the_consent_that_was_given() {
         r#""decidedBy": "policy""#,
     );
 }
+
+#[test]
+fn undoing_setup_and_then_an_approval_says_what_stays_and_leaves_no_empty_file() {
+    let sandbox = proven(&["tags"]);
+    let receipt = |line| sandbox.apply(line)["receipt"].as_str().unwrap().to_owned();
+    let (setup, approval) =
+        (receipt("setup --target codex"), receipt("brain lessons approve tags"));
+    assert_has(&sandbox.run("uninstall --target codex").ok(), "Lessons stay");
+    assert_has(&sandbox.run(&format!("undo {setup} --apply --yes")).ok(), "Lessons stay");
+    assert_has(&sandbox.read_home(".codex/AGENTS.md"), "Mind tags");
+    sandbox.apply(&format!("undo {approval}"));
+    assert!(!sandbox.home.join(".codex/AGENTS.md").exists());
+    assert_eq!(sandbox.events("undo"), 1);
+}
+
+#[test]
+fn a_rule_that_is_taught_again_with_a_scope_keeps_its_evidence() {
+    let sandbox = Sandbox::new();
+    sandbox.run("brain teach 'Sign each tag' --topic tags").ok();
+    sandbox.evidence(2, "tags", "applied");
+    sandbox.run("brain teach 'Sign each tag' --scope git").ok();
+    sandbox.dream();
+    let rule = sandbox.preference("tags");
+    assert_eq!(
+        json!([rule["id"], rule["scope"], rule["applied_count"]]),
+        json!(["pref-tags", "git", 2])
+    );
+}

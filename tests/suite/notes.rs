@@ -216,5 +216,24 @@ fn the_policy_says_where_a_write_session_goes() {
     assert_eq!(submit("Handbook/Leave.md", "Ask first"), json!(["needs-review", null]));
     assert_eq!(submit("Leave.md", "Ask first"), json!(["done", null]));
     assert_eq!(submit("Empty.md", "---\na: b\n---\n"), json!(["failed", "retry-cap"]));
+    let direct = json!({ "path": "Handbook/Pay.md", "content": "Monthly" });
+    assert_has(&agent.refusal("brain_create_note", direct), "use brain_write_session");
     assert!(!sandbox.vault.join("Handbook").exists());
+
+    let sessions = sandbox.json("brain write-session list")["sessions"].take();
+    let waiting = sessions.as_array().unwrap().iter().find(|it| it["status"] == "needs-review");
+    let id = waiting.unwrap()["session_id"].as_str().unwrap();
+    assert_has(
+        &sandbox.run(&format!("policy explain tools.session_step {id}")).ok(),
+        "under-review",
+    );
+    let file = ".config/open-second-brain/policies/tools.toml";
+    sandbox.write_home(file, sandbox.read_home(file).replace("before = \"clean\"", ""));
+    assert_has(
+        &sandbox.run(&format!("brain write-session abandon {id}")).fails(1),
+        "rule `handbook`",
+    );
+    sandbox.write_home(file, "policy = 'tools'");
+    sandbox.run(&format!("brain write-session approve {id}")).ok();
+    assert_has(&sandbox.read_note("Handbook/Leave.md"), "Ask first");
 }

@@ -41,11 +41,19 @@ fn a_slip_in_the_vaults_settings_never_opens_what_they_close() {
         assert_has(&sandbox.run("policy lint --json").fails(1), &remedy);
         assert_has(&sandbox.context(&sandbox.home), &remedy);
     }
-    sandbox.write("_brain.yaml", "");
+    sandbox.write("_brain.yaml", "vault.ignore_paths: [Privé]");
+    assert_has(&sandbox.run("search kettle").fails(1), "`ignore_paths:` indented below it");
+    sandbox.write("_brain.yaml", "dream.candidate_threshold: 2");
+    assert_has(&sandbox.run("policy lint --json").ok(), "`candidate_threshold:` indented below it");
+    for slip in ["visibilty: private", "Visibility: privat"] {
+        sandbox.write_note("Privé/a.md", format!("---\n{slip}\n---\nkettle"));
+        assert!(found(&sandbox, "kettle").is_empty(), "{slip}");
+    }
     assert!(!sandbox.context(&sandbox.home).contains("no effect"));
     sandbox.write("_brain.yml", "vault:\n  ignore_paths: [Privé]");
     assert_has(&sandbox.run("search kettle").fails(1), "move its settings into Brain/_brain.yaml");
     assert_has(&sandbox.context(&sandbox.home), "_brain.yml would have no effect");
+    sandbox.run("policy lint").fails(1);
 }
 
 #[test]
@@ -161,6 +169,7 @@ fn markers_and_skills_may_be_typed_loosely() {
     assert_eq!(column(&listed["unreadable"], "path"), ["Brain/skills/latin/SKILL.md"]);
     assert_has(&agent.call("get_skill", json!({ "name": "lower" })).to_string(), "Spelt small.");
     assert_has(&agent.refusal("get_skill", json!({ "name": "latin" })), "save the file as UTF-8");
+    assert_has(&sandbox.run("doctor").fails(1), "Brain/skills/latin/SKILL.md");
 }
 
 #[test]

@@ -45,7 +45,7 @@ impl<'a> Draft<'a> {
         // A policy stays on the thread that loads it, and other threads read the records meanwhile.
         let (vault, mut records) = (&brain.vault, None);
         let learning = rayon::in_place_scope(|scope| {
-            scope.spawn(|_| records = Some(rayon::join(|| rulebook(vault), || vault.inbox())));
+            scope.spawn(|_| records = Some((rulebook(vault), vault.inbox())));
             brain.learning()
         });
         let (rules, inbox) = records.expect("a scope waits for its task");
@@ -138,7 +138,10 @@ impl<'a> Draft<'a> {
             .on(topic)
             .filter(|rule| rule.user_rejected_reason.is_some() && !rule.is_live());
         rejected
-            .filter(|rule| rule.project.is_none() || rule.project.as_deref() == project)
+            .filter(|rule| {
+                rule.home.is_none()
+                    || [rule.home.as_deref(), rule.project.as_deref()].contains(&project)
+            })
             .collect()
     }
 

@@ -20,7 +20,7 @@ use crate::error::Result;
 use crate::policy::{Decided, Problem, Reason};
 use crate::text::line;
 use crate::time::Timestamp;
-use crate::vault::preference::{Preference, Status};
+use crate::vault::preference::{PRIVATE, Preference, Status};
 use crate::vault::rulebook::Rulebook;
 use crate::vault::{DamageKind, Vault};
 use cache::Cache;
@@ -202,7 +202,7 @@ fn choose<'a>(
             .supersedes
             .iter()
             .filter_map(|link| rules.get(link))
-            .find(|old| old.is_live()),
+            .find(|old| old.is_live() && old.project.as_deref() != Some(PRIVATE)),
         overrides: rule.project.as_ref().and_then(|_| rules.rule_on(&rule.topic, None)),
     });
     let mut shown: Vec<_> = shown.collect();

@@ -4,8 +4,8 @@ use std::path::Path;
 
 use serde_json::Value;
 
+use super::Proposal;
 use super::proposal::{format_of, is_bookkeeping};
-use super::{Ladder, Outcome, Proposal, Request};
 use crate::change::receipt::{self, Listed, State};
 use crate::change::step::Progress;
 use crate::change::undo::{self, Reversal, Shelf, Undoable};
@@ -14,13 +14,8 @@ use crate::context::{Context, VaultDirs, files};
 use crate::error::{Code, Error, Result};
 use crate::text::{self, document, line, merge, sha256, words};
 
-pub fn undo(context: &Context, id: &str, request: &Request<'_>) -> Result<Outcome<()>> {
-    let vault = context.vault()?;
-    Ladder::new(context, &vault, "undo")?
-        .climb(request, |_| Ok((propose(context, &vault, id)?, ())))
-}
-
-fn propose(context: &Context, vault: &VaultDirs, id: &str) -> Result<Proposal> {
+/// What taking back `id` would write.
+pub fn propose(context: &Context, vault: &VaultDirs, id: &str) -> Result<Proposal> {
     let receipts = receipt::list(context, vault)?;
     if let Some(write) = undo::find(vault, Shelf::Notes, id)? {
         return of_note(vault, &write, &receipts);
@@ -43,6 +38,10 @@ fn propose(context: &Context, vault: &VaultDirs, id: &str) -> Result<Proposal> {
         ),
         target: id.to_owned(),
         undoes: Some(id.to_owned()),
+        harmless: vec![
+            context.own_program().display().to_string(),
+            vault.root.display().to_string(),
+        ],
         ..Proposal::default()
     };
     if matches!(state, State::Undone | State::Failed) {
@@ -115,8 +114,13 @@ fn reconcile(plan: &mut Plan, step: &Step, found: Option<Vec<u8>>, is_lock: bool
     let wanted =
         wanted.filter(|wanted| !(is_lock && wanted.is_empty())).or_else(|| emptied(&base))?;
     let merged = merged(path, &base, wanted, &now)?;
-    let after = text::encode_like(&found, &merged);
-    plan.write(path.to_owned(), Some(found), after);
+    if merged.trim().is_empty() {
+        // All that it held was ours, and an empty instruction file still hides its neighbour.
+        plan.push(Step::Remove { path: path.to_owned(), before: found.into() });
+    } else {
+        let after = text::encode_like(&found, &merged);
+        plan.write(path.to_owned(), Some(found), after);
+    }
     Some(())
 }
 

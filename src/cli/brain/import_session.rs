@@ -1,9 +1,12 @@
 use std::path::PathBuf;
 
+use strum::VariantNames;
+
 use crate::cli::reply::Reply;
 use crate::context::Context;
 use crate::error::Result;
 use crate::sessions::import::{self, Counts, Request};
+use crate::sessions::transcript::Format;
 use crate::text::line::count;
 use crate::time::Timestamp;
 
@@ -16,7 +19,7 @@ pub struct Args {
     /// A .jsonl transcript, or a folder such as ~/.claude/projects or ~/.codex/sessions
     path: PathBuf,
     /// Take only transcripts of this format
-    #[arg(long, default_value = "auto", value_parser = ["auto", "claude", "codex"])]
+    #[arg(long, default_value = "auto", value_parser = [&["auto"], Format::VARIANTS].concat())]
     format: String,
     /// Only turns from this time on
     #[arg(long, value_name = "TIME")]

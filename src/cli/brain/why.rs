@@ -5,12 +5,12 @@ use crate::brain::transitions::Transition;
 use crate::brain::why::{self, Story};
 use crate::cli::reply::{BOLD, Reply};
 use crate::cli::table::Table;
-use crate::context::Context;
+use crate::context::{Actor, Context, UNNAMED_AGENT};
 use crate::error::Result;
 use crate::policy::Reason;
 use crate::text::line;
 use crate::time::Timestamp;
-use crate::vault::log::Evidence;
+use crate::vault::log::{self, Evidence};
 
 /// How much evidence the text lists. `--json` has all of it.
 const RECENT_EVIDENCE: usize = 8;
@@ -63,10 +63,17 @@ fn moments(story: &Story) -> Vec<Moment> {
             .filter(|raw| !raw.is_empty())
             .unwrap_or_else(|| signal.principle.clone());
         let said = line::brief(&said, 100);
+        let is_typed =
+            signal.origin_channel.as_deref() == Some(log::origin_channel(Actor::Operator));
+        let teller = if is_typed && signal.agent == UNNAMED_AGENT {
+            "the command line"
+        } else {
+            &signal.agent
+        };
         (
             signal.created_at,
             "signal".to_owned(),
-            vec![format!("{} from {}: {said}", signal.sign, signal.agent)],
+            vec![format!("{} from {teller}: {said}", signal.sign)],
         )
     });
     let (earlier, recent) =
@@ -79,13 +86,18 @@ fn moments(story: &Story) -> Vec<Moment> {
         )
     });
 
+    // A rule that is taught goes on trial and is confirmed in one step.
+    let is_one_step = |a: &Transition, b: &Transition| {
+        (a.at, &a.run_id, &a.reason) == (b.at, &b.run_id, &b.reason) && a.reason.is_some()
+    };
+    let steps = Vec::from_iter(story.transitions.chunk_by(is_one_step).filter_map(<[_]>::last));
     // Within one second, a rule is made before it gathers evidence, and moves on after.
-    let (first, later) = story.transitions.split_at(story.transitions.len().min(1));
+    let (first, later) = steps.split_at(steps.len().min(1));
     let mut moments: Vec<_> = signals
-        .chain(first.iter().map(transition))
+        .chain(first.iter().copied().map(transition))
         .chain(summary)
         .chain(recent.iter().map(evidence))
-        .chain(later.iter().map(transition))
+        .chain(later.iter().copied().map(transition))
         .collect();
     moments.sort_by_key(|(at, ..)| *at);
     moments

@@ -20,6 +20,7 @@ use crate::text::{self, sha256};
 use crate::time::Timestamp;
 use crate::vault::log::Kind;
 use crate::vault::page::MAX_NOTE_BYTES;
+use crate::vault::properties;
 use crate::vault::stream::Stream;
 use crate::vault::{Damage, Topic, first_free, layout, link};
 pub use page::Decision;
@@ -217,9 +218,8 @@ fn revise(
     let damage = |flaw: text::Flaw| Damage::of(path.clone(), &flaw);
     let file = TextFile::read(&page::path_of(brain, &slug), MAX_NOTE_BYTES)?.map_err(damage)?;
     let before = frontmatter::keys(&file.text).map_err(damage)?.remove(key).unwrap_or_default();
-    let states = [&before, &value].map(|value| {
-        text::redact(&format!("{key}:{}", crate::vault::page::scalars(value).concat()))
-    });
+    let states = [&before, &value]
+        .map(|value| text::redact(&format!("{key}:{}", properties::scalars(value).concat())));
     let edits = [Edit::Set(key, value)]
         .into_iter()
         .chain(rationale.clone().map(|why| Edit::Set("rationale", why.into())));

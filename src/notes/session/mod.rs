@@ -15,7 +15,7 @@ use super::writes::Operation;
 use crate::brain::Brain;
 use crate::brain::input::Field;
 use crate::change::random_hex;
-use crate::context::Context;
+use crate::context::{Context, decisions};
 use crate::cursor::{self, Paging, Rest, Walk};
 use crate::error::{Code, Error, Result};
 use crate::text::{frontmatter, sha256, words};
@@ -147,7 +147,7 @@ pub fn approve(context: &Context, id: &str) -> Result<Envelope> {
 }
 
 fn open(brain: &Brain<'_>, request: &Open) -> Result<Envelope> {
-    let target = Target::open(brain, &request.target)?;
+    let target = Target::of_session(brain, &request.target)?;
     if target.exists() && request.intent == Intent::Create {
         return Err(
             write::exists(&target).help("give the intent overwrite or merge, or another target")
@@ -210,17 +210,27 @@ fn advance(
         objections: session.last_errors.len(),
     };
     let policy = toolset::load(brain.context)?;
+    policy.start_recording();
     let decided = policy.decide(&session.id, step)?;
-    match (decided.outcome.to, text) {
-        (Some(Status::Done), Some(text)) => return land(brain, session, &text),
-        (None | Some(Status::Done), _) => {
+    decisions::keep(&brain.vault.dirs, policy.spec, brain.now, policy.take_asked());
+    match (verb, decided.outcome.to, text) {
+        (_, None, _) => {
             let message = format!("the status of {} is {status}. {}", session.id, decided.rule.why);
             return Err(Error::new(Code::Refused, message));
         }
-        (Some(Status::Failed), _) => session.fail(&decided.rule.id),
-        (Some(to), text) => {
+        (_, Some(Status::Failed), _) => session.fail(&decided.rule.id),
+        (_, Some(Status::Done), Some(text)) => return land(brain, session, &text),
+        (Verb::Submit, Some(to), text) => {
             (session.status, session.pending_artifact) =
                 (to, text.filter(|_| to == Status::NeedsReview))
+        }
+        (Verb::Approve | Verb::Abandon, Some(to), _) => {
+            let message = format!(
+                "rule `{}` at {} answers this request with {to}, which it cannot lead to",
+                decided.rule.id, decided.rule.place
+            );
+            return Err(Error::new(Code::InvalidPolicy, message)
+                .help("add `verb == \"submit\"` to its condition"));
         }
     }
     save(brain, session)
@@ -241,7 +251,7 @@ fn objection(session: &Session, text: &str) -> Option<Objection> {
 }
 
 fn land(brain: &Brain<'_>, mut session: Session, text: &str) -> Result<Envelope> {
-    let target = Target::open(brain, &session.target_path)?;
+    let target = Target::of_session(brain, &session.target_path)?;
     let body = frontmatter::split(text).1;
     let (operation, text) = match session.intent {
         _ if !target.exists() => (Operation::Create, text.to_owned()),

@@ -72,11 +72,8 @@ pub fn signals(survey: &Survey<'_>) -> Result<Vec<Fired>> {
     let (brain, inbox, mut fired) = (survey.brain, survey.inbox()?, Vec::new());
     let origins = survey.rules()?.live().flat_map(|rule| &rule.evidenced_by);
     let cited: HashSet<_> = origins.map(|origin| link::target(origin)).collect();
-    // Whoever scans, agents will read the finding.
-    let shelved =
-        inbox.shelved()?.iter().filter(|signal| !brain.vault.echoes().has_topic(&signal.topic));
-    let all =
-        inbox.waiting().map(|signal| (signal, true)).chain(shelved.map(|signal| (signal, false)));
+    let shelved = inbox.shelved()?.iter().map(|signal| (signal, false));
+    let all = inbox.waiting().map(|signal| (signal, true)).chain(shelved);
     for (signal, waiting) in all.filter(|(signal, _)| brain.sees(signal.project.as_deref())) {
         let facts = SignalFacts {
             topic: signal.topic.to_string(),

@@ -43,6 +43,7 @@ pub enum Kind {
     SkillFrozen,
     SkillRejected,
     SkillScored,
+    Undo,
     Unpin,
     Upgrade,
 }

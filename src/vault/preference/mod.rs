@@ -13,12 +13,14 @@ pub use body::are_dreams_of_one_rule;
 pub(super) use body::is_generated_row;
 pub use standing::{Band, RetiredReason, Retirement, Standing, Status, Trend};
 
+use super::echoes::Echoes;
 use super::log::Evidence;
 use super::record::{self, Record, Stored};
-use super::{Topic, layout, lenient, link, page};
+use super::{Topic, layout, lenient, link};
 use crate::text::frontmatter::{self, Edit};
 use crate::text::{self, Flaw, line};
 use crate::time::{Deadline, Timestamp};
+use crate::vault::properties;
 use body::{ORIGIN, RETIREMENT};
 
 /// The project of a rule with `visibility: private`. No agent works in it, so none is shown the rule.
@@ -122,6 +124,9 @@ pub struct Preference {
     pub user_rejected_reason: Option<String>,
     #[serde(skip)]
     pub topic: Topic,
+    /// The project that its file names, even if it is private.
+    #[serde(skip)]
+    pub home: Option<String>,
     #[serde(skip)]
     pub(super) text: String,
     /// `None` until the preference has been written.
@@ -190,12 +195,27 @@ impl Preference {
             );
             return Err(Flaw::at(&text, text.find("_status").unwrap_or(0), message));
         }
-        let project = if page::is_private(&text) {
+        let project = if properties::is_private(&text) {
             Some(PRIVATE.to_owned())
         } else {
             preference.project.clone()
         };
-        Ok(Self { topic: Topic::of(&preference.topic_text), project, text, stored, ..preference })
+        let (topic, home) = (Topic::of(&preference.topic_text), preference.project.clone());
+        Ok(Self { topic, project, home, text, stored, ..preference })
+    }
+
+    /// As it is to be shown. A retired copy of a private rule is private, and a link to one has no title.
+    pub(super) fn without(&self, echoes: &Echoes) -> Self {
+        let mut shown = self.clone();
+        if !self.is_live() && echoes.has_id(&self.id) {
+            shown.project = Some(PRIVATE.to_owned());
+        }
+        for named in shown.supersedes.iter_mut().chain(&mut shown.superseded_by) {
+            if echoes.is_linked_in(named) {
+                *named = link::to(link::target(named));
+            }
+        }
+        shown
     }
 
     pub fn is_live(&self) -> bool {
@@ -295,6 +315,20 @@ impl Preference {
 
     pub fn with_pin(&self, pinned: bool) -> Result<Self, Flaw> {
         self.edited(&self.text, &[Edit::Set("pinned", pinned.into())])
+    }
+
+    /// The same rule for another kind of work, as its next revision.
+    pub fn in_scope(&self, scope: &str) -> Result<Self, Flaw> {
+        let hash = Self { scope: Some(scope.to_owned()), ..self.clone() }.content_hash();
+        let mut edits = vec![
+            Edit::Set("scope", scope.into()),
+            Edit::Prepend("tags", record::scope_tag(scope)),
+            Edit::Set("_revision", self.revision.saturating_add(1).into()),
+        ];
+        edits.extend(
+            (self.status == Status::Confirmed).then(|| Edit::Set("_content_hash", hash.into())),
+        );
+        self.edited(&self.text, &edits)
     }
 
     /// The preference in another project, or with `None` in all of them.

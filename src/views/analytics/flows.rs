@@ -40,7 +40,7 @@ enum Operation {
 enum Action {
     /// The skill proposals that wait for review.
     OpenProposals,
-    /// The topics with enough signals for a rule, the most corrected first.
+    /// The topics that have had `candidate_threshold` signals or more, the most corrected first.
     HighRecurrence,
     ActiveProcedures,
     /// The confirmed rules in the flow's `standing_queries` scopes.

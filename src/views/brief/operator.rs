@@ -3,10 +3,10 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::ailment::Severity;
 use crate::brain::Brain;
 use crate::context::Actor;
 use crate::doctor::{Finding, Verdict};
+use crate::doctor_policy::Severity;
 use crate::error::Result;
 use crate::time::Timestamp;
 use crate::views::agenda::Action;

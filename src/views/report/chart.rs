@@ -39,6 +39,8 @@ impl Axis {
     }
 
     pub fn chart(self, rules: &[&Rule]) -> Markup {
+        let has_days = self.from.plus_seconds(self.seconds) >= self.from.plus_days(DATE_LABELS);
+        let label = if has_days { "%F" } else { "%F %H:%M" };
         html! {
             svg.chart viewBox={ "-36 -10 " (WIDTH + 44.0) " " (HEIGHT + 36.0) } role="img" aria-label="Confidence over time" {
                 @for level in [0.0, 0.5, 1.0] {
@@ -49,7 +51,7 @@ impl Axis {
                 @for step in 0..=DATE_LABELS {
                     @let at = self.from.plus_seconds(self.seconds * i64::from(step) / i64::from(DATE_LABELS));
                     @let anchor = match step { 0 => "start", DATE_LABELS => "end", _ => "middle" };
-                    text x=(WIDTH * f64::from(step) / f64::from(DATE_LABELS)) y=(HEIGHT + 20.0) text-anchor=(anchor) { (at.date()) }
+                    text x=(WIDTH * f64::from(step) / f64::from(DATE_LABELS)) y=(HEIGHT + 20.0) text-anchor=(anchor) { (at.format(label)) }
                 }
                 @for (series, rule) in rules.iter().enumerate() {
                     polyline class={ "series-" (series) } points=(self.points(rule)) { title { (rule.preference.id) } }

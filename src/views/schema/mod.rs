@@ -13,7 +13,8 @@ use crate::context::Context;
 use crate::error::Result;
 use crate::search;
 use crate::vault::layout;
-use crate::vault::page::{self, Kind};
+use crate::vault::page::Kind;
+use crate::vault::properties;
 use graph::Graph;
 use pack::{Category, Pack};
 
@@ -126,7 +127,7 @@ impl Usage {
                     Kind::Note | Kind::Record | Kind::Log => Category::PageTypes,
                 };
                 let properties = index.details(&document)?.properties;
-                let types = page::values_of(&properties, "schema_type");
+                let types = properties::values_of(&properties, "schema_type");
                 uses.extend(types.map(|written| (category, written, document.path.clone())));
             }
             Ok(uses)

@@ -8,7 +8,7 @@ use strum::VariantArray;
 
 use crate::text::{self, line, words};
 use crate::vault::log;
-use crate::vault::page::scalars;
+use crate::vault::properties::scalars;
 
 /// The kinds of event that only the TypeScript o2b writes.
 const INHERITED_EVENTS: &str = "attribute-write authored-at-backfill capture-routing-hint chain-decay \
