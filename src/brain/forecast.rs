@@ -3,7 +3,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use rayon::prelude::*;
 use serde::Serialize;
 
 use super::draft::Draft;
@@ -214,7 +213,7 @@ impl Draft<'_> {
                 .max(f64::from(is_slip))
         };
         let mut similar: Vec<_> =
-            topics.into_par_iter().map(|(_, other)| (likeness(&other), other)).collect();
+            topics.into_values().map(|other| (likeness(&other), other)).collect();
         similar.retain(|(likeness, _)| *likeness >= params.similar_topic_overlap);
         similar.sort_by(|(a, _), (b, _)| b.total_cmp(a));
         let closest = similar.into_iter().take(MAX_SIMILAR_TOPICS);

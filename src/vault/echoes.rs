@@ -35,7 +35,8 @@ impl Vault {
                 echoes.add(name, &properties::of(rule));
             }
             // When several projects learn one rule, all copies but one retire.
-            for (name, rule) in if echoes.is_empty() { &[][..] } else { &retired } {
+            let may_have_copies = !echoes.is_empty();
+            for (name, rule) in retired.iter().filter(|_| may_have_copies) {
                 let keys = properties::of(rule);
                 if echoes.has_keys(&keys) {
                     echoes.add(name, &keys);
@@ -76,7 +77,7 @@ impl Echoes {
         self.names.contains(link::slug(id))
     }
 
-    /// Whether a signal or a retired rule is behind a private rule, or says the same.
+    /// Whether a record is behind a private rule, or says the same.
     pub fn has_record(&self, id: &str, topic: &Topic, principle: &str) -> bool {
         !self.is_empty() && (self.has_id(id) || self.wordings.contains(&wording(topic, principle)))
     }

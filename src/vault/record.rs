@@ -14,7 +14,8 @@ use crate::text::{self, Flaw, frontmatter, markdown};
 
 /// The largest signal, preference or scratchpad file that we read.
 pub const MAX_RECORD_BYTES: usize = 256 * 1024;
-const RECORDS_PER_TASK: usize = 8;
+/// Fewer are parsed in less time than it takes to start threads for them.
+const WORTH_THREADS: usize = 64;
 /// Misspelt by its letter case, each of these would be dropped to the user's harm.
 const HAND_TYPED_KEYS: [&str; 3] = ["pinned", "expiration_date", super::layout::PROJECT_KEY];
 const RECORD_PREFIXES: [&str; 5] = ["pref-", "ret-", "sig-", "de-", "tr-"];
@@ -96,12 +97,13 @@ impl Vault {
         let (mut found, mut damage) = (Vec::new(), Vec::new());
         let mut names = files::list(&self.path(folder))?.files;
         names.retain(|name| markdown_stem(name).is_some());
-        // Parsing YAML is most of what any command does.
-        let read = names
-            .par_iter()
-            .with_min_len(RECORDS_PER_TASK)
-            .map(|name| self.read_record::<R>(&format!("{folder}/{name}")));
-        for (name, read) in names.iter().zip(read.collect::<Vec<_>>()) {
+        let read = |name: &String| self.read_record::<R>(&format!("{folder}/{name}"));
+        let read: Vec<_> = if names.len() < WORTH_THREADS {
+            names.iter().map(read).collect()
+        } else {
+            names.par_iter().map(read).collect()
+        };
+        for (name, read) in names.iter().zip(read) {
             let (relative, stem) =
                 (format!("{folder}/{name}"), markdown_stem(name).unwrap_or_default());
             match read {

@@ -32,22 +32,30 @@ pub struct Installation {
     pub vault: PathBuf,
 }
 
+/// Not in the system's temporary folder, which may be in memory, where a sync costs nothing.
+fn new_home() -> Result<tempfile::TempDir> {
+    Ok(tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?)
+}
+
 impl Installation {
     /// With the example guard rules in force.
     pub fn ours() -> Result<Self> {
-        let ours = Self::new(Maker::Ours, env!("CARGO_BIN_EXE_o2b").into())?;
+        // A copy, as `cargo install` makes. The linker's own file is cached in small pages, and
+        // takes a fifth longer to start.
+        let home = new_home()?;
+        let program = home.path().join("o2b");
+        fs::copy(env!("CARGO_BIN_EXE_o2b"), &program)?;
+        let ours = Self::new(Maker::Ours, program, home)?;
         let examples = Path::new(env!("CARGO_MANIFEST_DIR")).join("examples/guard");
         workload::copy(&examples, &ours.home.path().join(".config/open-second-brain/policies"))?;
         Ok(ours)
     }
 
     pub fn peer(program: &Path) -> Result<Self> {
-        Self::new(Maker::Peer, std::path::absolute(program)?)
+        Self::new(Maker::Peer, std::path::absolute(program)?, new_home()?)
     }
 
-    fn new(maker: Maker, program: PathBuf) -> Result<Self> {
-        // Not the system's temporary folder, which may be in memory, where a sync costs nothing.
-        let home = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?;
+    fn new(maker: Maker, program: PathBuf, home: tempfile::TempDir) -> Result<Self> {
         let new = Self { maker, program, vault: home.path().join("vault"), home };
         fs::create_dir(&new.vault)?;
         for verb in ["init", "brain init"] {

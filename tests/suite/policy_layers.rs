@@ -98,3 +98,13 @@ fn rules_that_chase_each_other_leave_the_preference_alone() {
     assert_eq!(report["changed"], false);
     assert_has(&report["warnings"].to_string(), "round in a circle");
 }
+
+#[test]
+fn the_benchmarks_decision_has_seven_rules() {
+    let sandbox = Sandbox::new();
+    let file = std::fs::read(crate::sandbox::source("tests/speed/qualify.toml")).unwrap();
+    sandbox.write_home(".config/open-second-brain/policies/lessons.toml", file);
+    sandbox.write_home("facts.json", r#"{"preference": {"status": "confirmed", "scope": "git", "confidence": "high"}, "approval": {}}"#);
+    let explained = sandbox.json("policy explain lessons.qualify --facts facts.json");
+    assert_eq!(explained["tried"].as_array().map(Vec::len), Some(7), "{explained:#}");
+}

@@ -12,7 +12,7 @@ use crate::vault::log::{Event, Kind, Ledger};
 use crate::vault::preference::{NewPreference, PRIVATE, Preference, RetiredReason, Retirement};
 use crate::vault::rulebook::Rulebook;
 use crate::vault::signal::{NewSignal, Sign, Signal};
-use crate::vault::{Damage, Topic, Vault, link};
+use crate::vault::{Damage, Topic, link};
 
 mod validity;
 
@@ -29,31 +29,20 @@ pub struct Draft<'a> {
 
 impl<'a> Draft<'a> {
     pub fn new(brain: &'a Brain<'a>) -> Result<Self> {
-        Self::reading(brain, Vault::rulebook)
+        Self::with(brain, brain.vault.rulebook()?)
     }
 
     /// Quicker for an operation that looks at few of the rules.
     pub fn of_few_rules(brain: &'a Brain<'a>) -> Result<Self> {
-        let context = brain.context;
-        Self::reading(brain, |vault| vault.lazy_rulebook(context))
+        Self::with(brain, brain.vault.lazy_rulebook(brain.context)?)
     }
 
-    fn reading(
-        brain: &'a Brain<'a>,
-        rulebook: impl FnOnce(&Vault) -> Result<Rulebook> + Send,
-    ) -> Result<Self> {
-        // A policy stays on the thread that loads it, and other threads read the records meanwhile.
-        let (vault, mut records) = (&brain.vault, None);
-        let learning = rayon::in_place_scope(|scope| {
-            scope.spawn(|_| records = Some((rulebook(vault), vault.inbox())));
-            brain.learning()
-        });
-        let (rules, inbox) = records.expect("a scope waits for its task");
+    fn with(brain: &'a Brain<'a>, rules: Rulebook) -> Result<Self> {
         let mut draft = Self {
             brain,
-            learning: learning?,
-            rules: rules?,
-            inbox: inbox?,
+            learning: brain.learning()?,
+            rules,
+            inbox: brain.vault.inbox()?,
             run_id: None,
             events: Vec::new(),
             history: history::BySlug::new(),
