@@ -108,11 +108,13 @@ pub fn groundwork(context: &Context, vault: &VaultDirs) -> Result<Groundwork> {
         groundwork.folders = FOLDERS.map(|folder| vault.root.join(folder)).into();
         groundwork.plan = brain_plan(context, vault, &BrainRequest::default())?.0;
     }
-    // A vault that has been moved leaves its old path behind.
+    // The config follows `--vault`, or the operator would teach one vault while the hosts read
+    // another. It also follows a vault that has been moved, and has left its old path behind.
     let configured = context.config.get("vault").map(|path| context.resolve(Path::new(path)));
-    if configured
-        .is_none_or(|path| path.is_absolute() && !path.exists() && files::real(&path) != vault.root)
-    {
+    if configured.is_none_or(|path| {
+        let has_moved = path.is_absolute() && !path.exists();
+        (context.vault_flag.is_some() || has_moved) && files::real(&path) != vault.root
+    }) {
         groundwork.settings.push(("vault", vault.root.to_string_lossy().into_owned()));
     }
     Ok(groundwork)

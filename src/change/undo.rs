@@ -88,11 +88,6 @@ impl Writer<'_> {
 }
 
 impl Undoable {
-    /// Whether it added to a log, which no undo takes back.
-    pub fn has_appended(&self) -> bool {
-        self.plan.steps().iter().any(Step::is_append)
-    }
-
     /// Reverses each step on a file that `is_derived` does not claim. A later edit to other
     /// lines of a file is kept. One to the same lines is a conflict, and the plan then holds the
     /// step that would overwrite it.

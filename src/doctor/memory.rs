@@ -196,7 +196,7 @@ pub(super) fn log_chain(brain: &Brain<'_>) -> Result<Vec<Symptom>> {
     Ok(symptoms.collect())
 }
 
-pub(super) fn skills(brain: &Brain<'_>) -> Result<Vec<Symptom>> {
-    let unreadable = library::list(brain.context)?.unreadable;
-    Ok(unreadable.iter().map(|damage| of_damage(&brain.vault, damage)).collect())
+pub(super) fn skills(brain: &Brain<'_>) -> Vec<Symptom> {
+    let unreadable = library::listing(brain).unreadable;
+    unreadable.iter().map(|damage| of_damage(&brain.vault, damage)).collect()
 }

@@ -155,7 +155,7 @@ fn examine(brain: &Brain<'_>, request: &Request, audits: &mut Vec<Audit>) -> Vec
         memory::examine(brain).map(|examined| examined.symptoms),
         memory::policy_tests(brain),
         memory::log_chain(brain),
-        memory::skills(brain),
+        Ok(memory::skills(brain)),
         Ok(machine::derived(brain)),
         hosts(),
         removed_tools::find(brain),

@@ -10,8 +10,7 @@ use crate::brain::Brain;
 use crate::context::{Context, files};
 use crate::error::{Code, Error, Result};
 use crate::text::{self, line, words};
-use crate::vault::properties;
-use crate::vault::properties::is_private;
+use crate::vault::properties::{self, is_private};
 use crate::vault::{Damage, layout};
 
 const FILE: &str = "SKILL.md";
@@ -103,14 +102,18 @@ pub struct Listing {
 }
 
 pub fn list(context: &Context) -> Result<Listing> {
+    Ok(listing(&Brain::read(context)?))
+}
+
+pub fn listing(brain: &Brain<'_>) -> Listing {
     let (mut skills, mut unreadable) = (Vec::new(), Vec::new());
-    for skill in all(&Brain::read(context)?).into_values() {
+    for skill in all(brain).into_values() {
         match skill {
             Ok(skill) => skills.push(skill),
             Err(damage) => unreadable.push(damage),
         }
     }
-    Ok(Listing { count: skills.len(), skills, unreadable })
+    Listing { count: skills.len(), skills, unreadable }
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]

@@ -65,7 +65,7 @@ impl Vault {
         }
         let book = self.rulebook()?;
         // What is kept thus also says that there is no damage to report, and no echo to look for.
-        if book.damage.is_empty() && !book.has_private_rule() {
+        if book.damage.is_empty() && self.echoes().is_empty() {
             memo.put(&(Vec::from_iter(book.headlines()), &book.taken));
         }
         Ok(book)

@@ -6,9 +6,8 @@ use serde_json::Value;
 
 use super::echoes::Echoes;
 use super::preference::PRIVATE;
-use super::properties;
 use super::record::{self, Record, Stored};
-use super::{Topic, layout, lenient};
+use super::{Topic, layout, lenient, properties};
 use crate::text::{self, Flaw, frontmatter, line, words};
 use crate::time::{Deadline, Timestamp};
 

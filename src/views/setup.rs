@@ -1,10 +1,8 @@
 //! The newcomer's one command: a vault, every host that is found, and protection, as one plan.
 
-use std::path::Path;
-
 use crate::brain::init;
 use crate::change::consent::{self, Ladder, Outcome};
-use crate::context::{Context, files};
+use crate::context::Context;
 use crate::error::{Code, Error, Result};
 use crate::hosts::{Catalog, Details, Draft, Known, Purpose};
 
@@ -29,13 +27,7 @@ pub fn setup(
         if hosts.is_empty() { "set up o2b".to_owned() } else { format!("set up o2b for {names}") };
 
     Ladder::new(context, vault, "setup")?.climb(consent, |device| {
-        let mut groundwork = init::groundwork(context, vault)?;
-        // Or the operator would go on teaching one vault, while the hosts read another.
-        let configured =
-            context.config.get("vault").map(|path| files::real(&context.resolve(Path::new(path))));
-        if context.vault_flag.is_some() && configured.as_ref() != Some(&vault.root) {
-            groundwork.settings = vec![("vault", vault.root.to_string_lossy().into_owned())];
-        }
+        let groundwork = init::groundwork(context, vault)?;
         let mut draft = Draft::new(&catalog, device, request.force)?;
         let verb = if groundwork.plan.is_empty() { "is" } else { "goes" };
         draft.note(format!("The Brain {verb} in {}.", context.display(&vault.root)));

@@ -1,9 +1,8 @@
 //! Taking back a receipt or an agent's write of a note, with what that means for the log and the lessons.
 
 use crate::brain::Brain;
+use crate::change::Device;
 use crate::change::consent::{self, Ladder, Outcome, Proposal};
-use crate::change::undo::{self, Shelf};
-use crate::change::{Device, receipt};
 use crate::context::Context;
 use crate::error::Result;
 use crate::lessons::check;
@@ -13,16 +12,12 @@ use crate::vault::preference::PRIVATE;
 pub fn undo(context: &Context, id: &str, request: &consent::Request<'_>) -> Result<Outcome<()>> {
     let vault = context.vault()?;
     Ladder::new(context, &vault, "undo")?.climb(request, |device| {
-        let mut proposal = consent::undo::propose(context, &vault, id)?;
-        let kept = undo::find(&vault, Shelf::Receipts, id)?.filter(|_| !proposal.plan.is_empty());
-        let Some(kept) = kept else { return Ok((proposal, ())) };
-        if kept.has_appended() {
+        let (mut proposal, undone) = consent::undo::propose(context, &vault, id)?;
+        let Some(undone) = undone else { return Ok((proposal, ())) };
+        if undone.has_appended {
             add_event(context, device, id, &mut proposal)?;
         }
-        let is_install = |listed: &receipt::Listed| {
-            listed.id == id && ["setup", "install"].contains(&listed.receipt.action.as_str())
-        };
-        if receipt::list(context, &vault)?.iter().any(is_install) {
+        if ["setup", "install"].contains(&undone.action.as_str()) {
             proposal.notes.extend(check::lessons_stay(context));
         }
         Ok((proposal, ()))

@@ -142,7 +142,7 @@ fn the_config_and_the_pointer_are_read_as_meant_or_reported() {
 fn a_slip_in_a_rules_file_is_named() {
     for (typed, said) in [
         ("Pinned: true\nprinciple: Use tabs", "write `pinned`"),
-        ("principle: Use issue #12", "put it in quotes"),
+        ("principle: Use berth #12", "put it in quotes"),
     ] {
         let sandbox = Sandbox::new();
         sandbox.learn("tabs", "Use tabs");

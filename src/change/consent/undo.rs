@@ -14,11 +14,24 @@ use crate::context::{Context, VaultDirs, files};
 use crate::error::{Code, Error, Result};
 use crate::text::{self, document, line, merge, sha256, words};
 
+/// What is being taken back, if that is a receipt and there is anything to write.
+#[derive(Debug)]
+pub struct Undone {
+    /// Its lane.
+    pub action: String,
+    /// Whether it added to a log, which no undo takes back.
+    pub has_appended: bool,
+}
+
 /// What taking back `id` would write.
-pub fn propose(context: &Context, vault: &VaultDirs, id: &str) -> Result<Proposal> {
+pub fn propose(
+    context: &Context,
+    vault: &VaultDirs,
+    id: &str,
+) -> Result<(Proposal, Option<Undone>)> {
     let receipts = receipt::list(context, vault)?;
     if let Some(write) = undo::find(vault, Shelf::Notes, id)? {
-        return of_note(vault, &write, &receipts);
+        return Ok((of_note(vault, &write, &receipts)?, None));
     }
     let Some(Listed { state, receipt, .. }) = receipts.iter().find(|listed| listed.id == id) else {
         let closest = words::closest(id, receipts.iter().map(|listed| listed.id.as_str()));
@@ -46,7 +59,7 @@ pub fn propose(context: &Context, vault: &VaultDirs, id: &str) -> Result<Proposa
     };
     if matches!(state, State::Undone | State::Failed) {
         proposal.notes.push(format!("That receipt is marked {state}."));
-        return Ok(proposal);
+        return Ok((proposal, None));
     }
     let kept = undo::find(vault, Shelf::Receipts, id)?.ok_or_else(|| {
         Error::new(Code::Refused, format!("this device has no undo record of {id}")).help(
@@ -80,7 +93,11 @@ pub fn propose(context: &Context, vault: &VaultDirs, id: &str) -> Result<Proposa
             "undo the later receipts first, or use `o2b uninstall` or `o2b brain unprotect`",
         ));
     }
-    Ok(proposal)
+    let undone = (!proposal.plan.is_empty()).then(|| Undone {
+        action: receipt.action.clone(),
+        has_appended: kept.plan.steps().iter().any(Step::is_append),
+    });
+    Ok((proposal, undone))
 }
 
 fn of_note(vault: &VaultDirs, write: &Undoable, receipts: &[Listed]) -> Result<Proposal> {

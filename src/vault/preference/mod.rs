@@ -16,11 +16,10 @@ pub use standing::{Band, RetiredReason, Retirement, Standing, Status, Trend};
 use super::echoes::Echoes;
 use super::log::Evidence;
 use super::record::{self, Record, Stored};
-use super::{Topic, layout, lenient, link};
+use super::{Topic, layout, lenient, link, properties};
 use crate::text::frontmatter::{self, Edit};
 use crate::text::{self, Flaw, line};
 use crate::time::{Deadline, Timestamp};
-use crate::vault::properties;
 use body::{ORIGIN, RETIREMENT};
 
 /// The project of a rule with `visibility: private`. No agent works in it, so none is shown the rule.
