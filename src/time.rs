@@ -50,6 +50,13 @@ impl Timestamp {
         Self(self.0 + TimeDelta::seconds(seconds))
     }
 
+    /// This instant, or just behind `other` if that is within the same second. The clock tells
+    /// only seconds, and what is said later must sort later.
+    pub fn behind(self, other: Option<Self>) -> Self {
+        let tied = other.filter(|other| *other >= self && other.unix() == self.unix());
+        tied.map_or(self, |other| Self(other.0 + TimeDelta::milliseconds(1)))
+    }
+
     pub fn minus_days(self, days: u32) -> Self {
         Self(self.0 - TimeDelta::days(days.into()))
     }

@@ -12,7 +12,7 @@ use crate::context::policies::{Overrides, lowest_layer};
 use crate::context::policy_files::Candidate;
 use crate::context::{Context, VaultDirs, files};
 use crate::error::{Code, Error, Result};
-use crate::policy::{self, Layer, Problem, Role, Source, Spec, schema};
+use crate::policy::{self, Layer, Problem, ProblemCode, Role, Source, Spec, schema};
 use crate::text::document::{self, Edit};
 use crate::text::{self, Format, yaml};
 
@@ -51,6 +51,8 @@ pub struct Set {
     pub path: PathBuf,
     /// Where a later layer sets the param, so that this value is not the one in force.
     pub shadowed_by: Option<String>,
+    /// That no rule in force reads the param, if the rules that did have moved.
+    pub moved: Option<String>,
 }
 
 /// Sets `policy.param` in the override that sets it now, or else in the layer's own.
@@ -102,6 +104,11 @@ pub fn set(context: &Context, name: &str, typed: &str, layer: Option<Layer>) -> 
         .iter()
         .find(|set| set.name == param && set.place.source.name != file.name);
 
+    let problems = super::lint::check(&overrides).problems;
+    let moved = problems.iter().find(|problem| {
+        problem.code == ProblemCode::Moved && problem.message.contains(&format!("`{param}`"))
+    });
+
     let before = files::read_whole(&file.path)?.filter(|_| existing.is_some());
     let after = text::encode_like(before.as_deref().unwrap_or_default(), &edited);
     plan.write(file.path.clone(), before, after);
@@ -111,6 +118,7 @@ pub fn set(context: &Context, name: &str, typed: &str, layer: Option<Layer>) -> 
         value,
         path: file.path,
         shadowed_by: winner.map(|winner| winner.place.to_string()),
+        moved: moved.map(|problem| problem.message.clone()),
     })
 }
 

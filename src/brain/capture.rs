@@ -40,7 +40,8 @@ impl<'a> Capture<'a> {
     }
 
     fn open(brain: &'a Brain<'a>, per_session: bool) -> Result<Self> {
-        let (draft, mut found, mut live) = (Draft::new(brain)?, HashMap::new(), HashMap::new());
+        let (draft, mut found, mut live) =
+            (Draft::of_few_rules(brain)?, HashMap::new(), HashMap::new());
         for known in draft.inbox.waiting().chain(draft.inbox.shelved()?) {
             let said = || {
                 signal::dedup_hash(
@@ -83,13 +84,14 @@ impl<'a> Capture<'a> {
             return Ok(Captured { signal_id: id.clone(), is_new: false });
         }
         let signal = self.draft.record_signal(&new, &brain.device.tag(new.topic.as_str(), '-'))?;
+        self.draft.learn_from(&signal)?;
         self.found.insert(said, signal.id.clone());
         Ok(Captured { signal_id: signal.id, is_new: true })
     }
 
-    /// Commits the new signals together with `plan` and the events that tell of it.
+    /// Commits the new signals and their rules together with `plan` and the events that tell of it.
     pub fn commit(mut self, plan: Plan, events: impl IntoIterator<Item = Event>) -> Result<()> {
         events.into_iter().for_each(|event| self.draft.log(event));
-        self.draft.commit_with(plan)
+        self.draft.commit_records(plan)
     }
 }

@@ -42,7 +42,12 @@ pub fn apply_evidence(context: &Context, request: &Request) -> Result<Response> 
     );
     let brain = Brain::write(context)?.as_agent(request.agent.as_deref())?;
     let rules = brain.vault.lazy_rulebook(context)?;
-    let rule = brain.find_live(&rules, &request.pref_id)?;
+    // A session may know the rule by an id that has been merged into another since.
+    let named = brain.find(&rules, &request.pref_id)?;
+    let kept = rules
+        .survivor(&named.id)
+        .filter(|kept| kept.is_live() && brain.sees(kept.project.as_deref()));
+    let rule = kept.map_or_else(|| brain.find_live(&rules, &named.id), Ok)?;
     if let Some(project) = rule
         .project
         .as_deref()

@@ -1,31 +1,43 @@
-//! Recording that the user corrected or approved something.
+//! Recording that the user corrected or approved something, and telling what came of it.
+//!
+//! The request becomes a signal, the draft weighs it, and both land in one commit. The reply names
+//! similar rules, so that the caller can repeat the call with its judgment of them.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Brain;
-use super::draft::Draft;
-pub use super::forecast::{Forecast, SimilarTopic};
+use super::draft::{Draft, Filed, is_foreign, is_within_reach, take_back_command};
+use super::finding::Happening;
+use super::forecast::Forecast;
 use super::input::{self, Field};
-use super::learning::Verb;
-use crate::context::Context;
-use crate::error::{Error, Result};
-use crate::text::sha256;
+use super::similar::Similar;
+use crate::change::Plan;
+use crate::context::{Actor, Context, Door};
+use crate::error::{Code, Error, Result};
+use crate::text::{line, sha256};
 use crate::time::Timestamp;
 use crate::vault::Topic;
 use crate::vault::marker::Marker;
-use crate::vault::preference::Status;
-use crate::vault::signal::{NewSignal, Sign};
+use crate::vault::preference::{PRIVATE, Preference, Status};
+use crate::vault::signal::{NewSignal, Sign, Signal, Verb};
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Request {
-    /// A few words that name the subject, such as small-commits. Signals meet by topic, so reuse one.
+    /// A few words that name the subject, such as small-commits.
     pub topic: String,
-    /// Keep one sign for feedback that agrees. Use the other to oppose the topic's present rule.
+    /// Negative for a complaint, else positive. Either way the principle says what to do.
     pub signal: Sign,
     /// The rule as one instruction, such as "Keep each commit to one change".
     pub principle: String,
+    /// The id of a rule that makes the same point, in any words.
+    pub same_as: Option<String>,
+    /// The id of a rule that the user has just reversed.
+    pub replaces: Option<String>,
+    /// True if it is how the user works in any project, not a convention of this one.
+    #[serde(default)]
+    pub everywhere: bool,
     /// The kind of work that it concerns, such as testing.
     pub scope: Option<String>,
     /// Notes or files that it came from.
@@ -35,7 +47,7 @@ pub struct Request {
     pub agent: Option<String>,
     /// The user's own words.
     pub raw: Option<String>,
-    /// Only if the user said to remember this: puts the rule on trial now, in this project.
+    /// Only if the user said to remember this. It is then kept even if it is never used.
     #[serde(default)]
     pub force_confirmed: bool,
     /// When it was said, in ISO 8601, if not just now.
@@ -51,37 +63,59 @@ pub struct Request {
 pub struct Response {
     pub signal_id: String,
     pub signal_path: String,
+    /// That of the rule which it repeats, or else its own.
     pub topic: Topic,
     pub project: Option<String>,
     /// Whether the idempotency key had been used before.
     pub deduplicated: bool,
-    /// The rule that `force_confirmed` made.
+    /// The rule that it made, or repeats.
     #[serde(flatten)]
-    pub rule: Option<ForcedRule>,
-    #[serde(flatten)]
-    pub forecast: Forecast,
+    pub rule: Option<Rule>,
+    /// More signals like this one until they make a rule; null if no number would.
+    pub signals_needed: Option<usize>,
+    pub similar_topics: Vec<Similar>,
+    /// The policy rule that decided.
+    pub decided_by: Option<String>,
+    /// What came of it in words, with the next step.
+    pub next: String,
+    /// The same without what only an agent is asked to do.
+    #[serde(skip)]
+    pub announcement: String,
 }
 
 #[derive(Debug, Serialize)]
-pub struct ForcedRule {
+pub struct Rule {
     pub preference_id: String,
     pub preference_path: String,
     pub status: Status,
+    /// The rule that it now stands in place of.
+    pub replaced: Option<String>,
 }
 
 pub fn feedback(context: &Context, request: &Request) -> Result<Response> {
     let brain = Brain::write(context)?.as_agent(request.agent.as_deref())?;
-    let new = request.signal(&brain)?;
-    let slug = request.slug.as_deref().map_or(Ok(new.topic.clone()), input::topic)?;
     let mut draft = Draft::of_few_rules(&brain)?;
+    let new = NewSignal {
+        same_as: draft.named_rule(request.same_as.as_deref(), Relation::SameAs)?,
+        replaces: draft.named_rule(request.replaces.as_deref(), Relation::Replaces)?,
+        verb: request.force_confirmed.then_some(Verb::Feedback),
+        ..request.signal(&brain)?
+    };
+    if new.same_as.is_some() && new.same_as == new.replaces {
+        return Err(Error::invalid("feedback cannot both repeat and replace one rule"));
+    }
+    let slug = request.slug.as_deref().map_or(Ok(new.topic.clone()), input::topic)?;
 
-    // The key is part of the id, so that finding it again takes no reading of files.
+    // The key is part of the id, so that finding it again takes no reading of files. A call that
+    // adds a judgment is another call.
     let key = request.idempotency_key.as_ref().map(|key| {
-        format!("-k{}", &sha256(format!("{:?} {} {key}", new.project, new.topic))[..12])
+        let judgment: String =
+            new.same_as.iter().chain(&new.replaces).map(|id| format!(" {id}")).collect();
+        format!("-k{}", &sha256(format!("{:?} {} {key}{judgment}", new.project, new.topic))[..12])
     });
     let earlier = key.as_ref().map(|key| brain.vault.signal_ending_in(key)).transpose()?.flatten();
     if let Some((signal_id, signal_path)) = earlier {
-        let forecast = Forecast::settled("This feedback was recorded before.");
+        let next = "This feedback was recorded before.".to_owned();
         return Ok(Response {
             signal_id,
             signal_path,
@@ -89,49 +123,184 @@ pub fn feedback(context: &Context, request: &Request) -> Result<Response> {
             project: new.project,
             deduplicated: true,
             rule: None,
-            forecast,
+            signals_needed: None,
+            similar_topics: Vec::new(),
+            decided_by: None,
+            announcement: next.clone(),
+            next,
         });
     }
+    let slug = format!("{}{}", brain.device.tag(slug.as_str(), '-'), key.unwrap_or_default());
+    let response = draft.hear(&new, &slug)?;
+    draft.commit_records(Plan::default())?;
+    Ok(response)
+}
 
-    let signal = draft.record_signal(
-        &new,
-        &format!("{}{}", brain.device.tag(slug.as_str(), '-'), key.unwrap_or_default()),
-    )?;
-    // On a topic in doubt the signal just waits, and the forecast says why.
-    let is_forced = request.force_confirmed
-        && draft.rules.doubt_about(&signal.topic, signal.project.as_deref()).is_none();
-    let (rule, forecast) =
-        match is_forced.then(|| draft.remember(&signal, Verb::Feedback)).transpose()? {
-            Some(Ok(remembered)) => {
-                (Some(remembered.rule.clone()), Forecast::settled(remembered.announcement()))
-            }
-            Some(Err(declined)) => (
-                None,
-                draft.forecast(&signal)?.after(&format!("No rule was made. {}", declined.why)),
-            ),
-            None => (None, draft.forecast(&signal)?),
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Relation {
+    SameAs,
+    Replaces,
+}
+
+impl Draft<'_> {
+    /// The id of the rule that an argument names. Of another project's rules, feedback may only
+    /// repeat one that it could have been told of.
+    pub(super) fn named_rule(
+        &self,
+        name: Option<&str>,
+        relation: Relation,
+    ) -> Result<Option<String>> {
+        let Some(name) = name.map(str::trim).filter(|name| !name.is_empty()) else {
+            return Ok(None);
         };
-    let rule = rule.map(|rule| ForcedRule {
-        preference_path: draft.rules.path_of(&rule),
-        status: rule.status,
-        preference_id: rule.id,
-    });
-    let forecast = forecast.followed_by(input::masking_notice(&new.principle));
-    let signal_path = draft.inbox.path_of(&signal.id);
-    draft.commit()?;
-    Ok(Response {
-        signal_id: signal.id,
-        signal_path,
-        topic: new.topic,
-        project: new.project,
-        deduplicated: false,
-        rule,
-        forecast,
-    })
+        let project = self.brain.project_id();
+        let offered = self.rules.surviving_headline(name).filter(|rule| {
+            relation == Relation::SameAs
+                && is_foreign(rule.project.as_deref(), project)
+                && is_within_reach(rule, project)
+        });
+        if let Some(rule) = offered {
+            return Ok(Some(rule.id.clone()));
+        }
+        let rule = self.brain.find(&self.rules, name)?;
+        if let Some(home) = rule.home.as_deref().filter(|home| is_foreign(Some(home), project)) {
+            let error = Error::new(
+                Code::NotFound,
+                format!("{} belongs to {home}, and does not hold here", rule.id),
+            );
+            return Err(error.help("run the command in that project"));
+        }
+        Ok(Some(rule.id.clone()))
+    }
+
+    /// Records a signal under an id that starts with `slug`, weighs it, and says what came of it.
+    pub(super) fn hear(&mut self, new: &NewSignal, slug: &str) -> Result<Response> {
+        let signal = self.record_signal(new, slug)?;
+        self.learn_from(&signal)?;
+
+        let filed = self.filed.get(&signal.id);
+        let rule = filed.and_then(|filed| self.rules.survivor(filed.rule.as_deref()?));
+        let rule = rule.filter(|rule| self.brain.sees(rule.project.as_deref()));
+        let forecast = match (filed, rule) {
+            (Some(filed), Some(rule)) => Forecast {
+                signals_needed: Some(0),
+                ..Forecast::settled(self.announce(filed, rule, &signal), Some(filed.reason.clone()))
+            },
+            _ if !self.brain.sees(signal.project.as_deref()) => {
+                Forecast::settled("Recorded.", None)
+            }
+            (Some(filed), None) => Forecast::settled(
+                format!("No rule was made. {}", filed.reason.why),
+                Some(filed.reason.clone()),
+            ),
+            (None, _) => self.forecast(&signal)?,
+        };
+        let declined = self.declined.get(&signal.id).filter(|_| filed.is_none());
+        let lines = [
+            declined.map(|reason| format!("No rule was made. {}", reason.why)),
+            Some(forecast.words),
+            input::masking_notice(&new.principle),
+        ];
+        let announcement = lines.into_iter().flatten().collect::<Vec<_>>().join("\n");
+
+        let replaced = new.replaces.as_deref().and_then(|id| self.rules.survivor(id));
+        let known: Vec<_> = rule.iter().chain(&replaced).map(|rule| rule.id.as_str()).collect();
+        // Whoever has judged it the same as one rule has nothing more to do.
+        let is_judged =
+            new.same_as.is_some() && rule.is_some() || signal.project.as_deref() == Some(PRIVATE);
+        let similar_topics = if is_judged { Vec::new() } else { self.similar_to(&signal, &known) };
+        let question = (new.same_as.is_none() && !similar_topics.is_empty())
+            .then(|| question(self.brain.context, &signal, &similar_topics));
+        Ok(Response {
+            signal_path: self.inbox.path_of(&signal.id),
+            topic: rule.map_or(&new.topic, |rule| &rule.topic).clone(),
+            project: new.project.clone(),
+            deduplicated: false,
+            rule: rule.map(|rule| Rule {
+                preference_id: rule.id.clone(),
+                preference_path: self.rules.path_of(rule),
+                status: rule.status,
+                replaced: replaced
+                    .filter(|old| !self.is_challenging(rule, old))
+                    .map(Preference::live_id),
+            }),
+            signals_needed: forecast.signals_needed,
+            decided_by: forecast.reason.map(|reason| reason.to_string()),
+            next: question
+                .map_or(announcement.clone(), |question| format!("{announcement}\n{question}")),
+            similar_topics,
+            announcement,
+            signal_id: signal.id,
+        })
+    }
+
+    fn is_challenging(&self, rule: &Preference, old: &Preference) -> bool {
+        self.rules.challenged_by(rule).iter().any(|other| other.id == old.id)
+    }
+
+    /// What the signal has done to `rule`, and how the user takes that back.
+    fn announce(&self, filed: &Filed, rule: &Preference, signal: &Signal) -> String {
+        let id = &rule.id;
+        let (to_agree, to_take_back) = match signal.teller() {
+            Actor::Operator => ("To agree:", "To take it back:"),
+            Actor::Agent => {
+                ("Tell the user that to agree they run", "Tell the user, who can take it back with")
+            }
+        };
+        let replaced = signal.replaces.iter().find_map(|name| self.rules.survivor(name));
+        if let Some(old) = replaced.filter(|old| self.is_challenging(rule, old)) {
+            let pin = format!("o2b brain pin {}", line::shell_word(id));
+            return format!(
+                "{} stays in force, and {id} waits for the user to let it replace that rule. {to_agree} `{pin}`",
+                old.id
+            );
+        }
+        let place = rule
+            .project
+            .as_ref()
+            .map_or("everywhere".to_owned(), |project| format!("in {project}"));
+        let state = if rule.status == Status::Unconfirmed { "on trial" } else { "in force" };
+        let (news, take_back) = match (filed.happening, replaced) {
+            (_, Some(old)) if old.is_live() => (
+                format!("{id} is {state} {place}, as an exception to {}.", old.id),
+                rule.reject_command(),
+            ),
+            (_, Some(old)) => (
+                format!("{id} is {state} {place}, in place of {}.", old.live_id()),
+                format!("o2b brain restore {}", line::shell_word(&old.live_id())),
+            ),
+            (Happening::MadeGlobal, _) => (
+                format!("A second project has said it, so {id} now holds everywhere."),
+                format!("o2b brain unshare {}", line::shell_word(id)),
+            ),
+            (Happening::Restated, _) if signal.verb.is_none() => {
+                return format!("It repeats {id}, which is confirmed {place}.");
+            }
+            _ => (format!("{id} is {state} {place}."), take_back_command(&self.rules, rule)),
+        };
+        format!("{news} {to_take_back} `{take_back}`")
+    }
+}
+
+/// The one sentence that tells the caller what to do about similar rules.
+fn question(context: &Context, signal: &Signal, similar: &[Similar]) -> String {
+    if similar.iter().all(|other| other.preference_id.is_none()) {
+        return "If a similar topic is the same subject, use that topic from now on.".to_owned();
+    }
+    let [again, same_as, replaces] = match context.door {
+        Door::CommandLine => ["run this again", "--same-as", "--replaces"],
+        Door::Tools if signal.verb == Some(Verb::Prompt) => {
+            ["call brain_feedback in these words", "`same_as`", "`replaces`"]
+        }
+        Door::Tools => ["repeat this call", "`same_as`", "`replaces`"],
+    };
+    format!(
+        "If a similar rule makes the same point, {again} with its id as {same_as}, or if this reverses it, as {replaces}; otherwise do nothing."
+    )
 }
 
 impl Request {
-    /// The signal as it may be stored.
+    /// The signal as it may be stored, without what only a live call may ask for.
     pub(super) fn signal(&self, brain: &Brain<'_>) -> Result<NewSignal> {
         Ok(NewSignal {
             topic: input::topic(&self.topic)?,
@@ -147,6 +316,10 @@ impl Request {
             source: input::sources(&self.source)?,
             raw: Field::RAW.optional(self.raw.as_deref())?,
             found_in: None,
+            same_as: None,
+            replaces: None,
+            everywhere: self.everywhere,
+            verb: None,
         })
     }
 }

@@ -3,14 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::input::Field;
-use super::{learning, manual};
+use super::manual;
 use crate::change::consent::Groundwork;
 use crate::change::{self, Device, Plan, Writer, random_hex};
 use crate::context::config::Config;
-use crate::context::policies::Overrides;
 use crate::context::{Context, VaultDirs, files};
 use crate::error::{Code, Error, Result};
 use crate::text::yaml;
@@ -30,8 +29,6 @@ const GIT_ATTRIBUTES: &str = "\
 /// What keeps two devices from conflicting when the vault is in git.
 pub(super) const GIT_FILES: [(&str, &str); 2] =
     [(layout::GIT_ATTRIBUTES, GIT_ATTRIBUTES), (layout::STATE_GIT_IGNORE, "write.lock\n")];
-/// The blocks of settings that a new `_brain.yaml` spells out.
-const WRITTEN_BLOCKS: [&str; 4] = ["dream", "retire", "confidence", "snapshots"];
 
 #[derive(Debug, Default)]
 pub struct BrainRequest {
@@ -153,7 +150,7 @@ fn brain_plan(
     let wanted = [
         (
             layout::SETTINGS,
-            settings(Field::AGENT.optional(request.primary_agent.as_deref())?)?,
+            settings(Field::AGENT.optional(request.primary_agent.as_deref())?),
             request.force,
         ),
         (layout::MANUAL, manual::fresh(), request.force),
@@ -181,29 +178,13 @@ fn brain_plan(
     Ok((plan, response))
 }
 
-/// The settings that a `_brain.yaml` spells out, each with the value of the built-in policy.
-pub(super) fn written_settings() -> Result<Vec<(&'static [&'static str], Value)>> {
-    let params: Value = Overrides::default().load(&learning::SPEC)?.params();
-    let written =
-        learning::SPEC.settings.iter().filter(|setting| WRITTEN_BLOCKS.contains(&setting.path[0]));
-    // 0 is how a param says "off", which this file says by leaving the key out.
-    Ok(written
-        .map(|setting| (setting.path, params[setting.param].clone()))
-        .filter(|(_, value)| *value != 0)
-        .collect())
-}
-
-fn settings(primary_agent: Option<String>) -> Result<String> {
+/// It spells out no default of a policy, which would later pass for the user's choice.
+fn settings(primary_agent: Option<String>) -> String {
     let primary_agent = primary_agent.map_or("null".to_owned(), |name| yaml::scalar(&name));
-    let mut text = format!(
-        "# Most of these set params of the learning policy. A file in Brain/policies/ wins over them.\n\
-         schema_version: {SCHEMA_VERSION}\n\nprimary_agent: {primary_agent}\n"
-    );
-    for block in written_settings()?.chunk_by(|a, b| a.0[0] == b.0[0]) {
-        text.push_str(&format!("\n{}:\n", block[0].0[0]));
-        text.extend(block.iter().map(|(path, value)| format!("  {}: {value}\n", path[1])));
-    }
-    text.push_str("\nvault:\n  ignore_paths:\n");
-    text.extend(DEFAULT_IGNORED.map(|path| format!("    - {path}\n")));
-    Ok(text)
+    let ignored = DEFAULT_IGNORED.map(|path| format!("    - {path}\n")).concat();
+    format!(
+        "# This vault's settings. To change how rules are learned, run `o2b policy init learning`.\n\
+         schema_version: {SCHEMA_VERSION}\n\nprimary_agent: {primary_agent}\n\n\
+         vault:\n  ignore_paths:\n{ignored}"
+    )
 }

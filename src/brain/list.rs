@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::Brain;
-use crate::context::Context;
+use super::{Brain, session};
+use crate::context::{Actor, Context};
 use crate::error::Result;
 use crate::vault::preference::{Preference, Status};
 use crate::vault::{Damage, Topic};
@@ -25,7 +25,7 @@ pub struct Response {
     pub problems: Vec<Damage>,
 }
 
-/// The signals of one project on one topic that no dream has used yet.
+/// The signals of one project on one topic that have made no rule yet.
 #[derive(Debug, Serialize)]
 pub struct Waiting {
     pub topic: Topic,
@@ -35,20 +35,26 @@ pub struct Waiting {
 
 pub fn list(context: &Context, request: &Request) -> Result<Response> {
     let brain = Brain::read(context)?;
-    let (rules, inbox) = (brain.vault.rulebook()?, brain.vault.inbox()?);
-    let is_wanted = |project: &Option<String>| {
-        if request.here {
-            brain.is_here(project.as_deref())
-        } else {
-            brain.sees(project.as_deref())
-        }
-    };
+    let rules = brain.vault.rulebook()?;
+    if context.actor == Actor::Agent {
+        // What its session would start with, and no more.
+        let preferences = session::holding(&brain, &rules)?.into_iter().cloned().collect();
+        return Ok(Response { preferences, waiting: Vec::new(), problems: Vec::new() });
+    }
+    let inbox = brain.vault.inbox()?;
+    let is_wanted = |project: &Option<String>| !request.here || brain.is_here(project.as_deref());
 
     let listed = rules
         .all()
         .filter(|rule| (request.include_retired || rule.is_live()) && is_wanted(&rule.project));
     let mut preferences: Vec<_> = listed.cloned().collect();
-    let order = [Status::Confirmed, Status::Unconfirmed, Status::Quarantine, Status::Retired];
+    let order = [
+        Status::Confirmed,
+        Status::Unconfirmed,
+        Status::Quarantine,
+        Status::Resting,
+        Status::Retired,
+    ];
     preferences.sort_by_key(|rule| {
         (
             order.iter().position(|status| *status == rule.status),

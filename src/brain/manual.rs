@@ -7,7 +7,7 @@ const MARKERS: Markers =
     Markers { begin: "<!-- >>> o2b manual >>> -->", end: "<!-- <<< o2b manual <<< -->" };
 const TEXT: &str = include_str!("manual.md");
 /// Raise it with each change to the text. Devices with two releases then agree on the newer.
-const EDITION: u32 = 1;
+const EDITION: u32 = 2;
 
 fn body() -> String {
     format!("<!-- edition {EDITION} {} -->\n\n{TEXT}", block::hash(TEXT))

@@ -5,7 +5,7 @@ use std::cell::OnceCell;
 use super::input::Field;
 use super::learning::{self, Learning};
 use crate::change::{Device, Plan, Writer};
-use crate::context::{Actor, Context, Project, decisions};
+use crate::context::{Actor, Context, Door, Project, decisions};
 use crate::error::{Code, Error, Result};
 use crate::policy::Policy;
 use crate::text::{line, words};
@@ -134,7 +134,21 @@ impl<'a> Brain<'a> {
         self.context.actor == Actor::Operator || self.is_here(project)
     }
 
-    /// A preference by its id, or by its topic: the live rule that holds here, or the only one.
+    /// The live rules on `topic` that hold here: the project's own, or else the global ones.
+    pub fn holding_on<'r>(&self, rules: &'r Rulebook, topic: &Topic) -> Vec<&'r Preference> {
+        let mut holding: Vec<_> = rules
+            .on(topic)
+            .filter(|rule| rule.is_live() && self.is_here(rule.project.as_deref()))
+            .collect();
+        let has_own = holding.iter().any(|rule| rule.project.is_some());
+        let replaced: Vec<_> =
+            holding.iter().flat_map(|rule| rules.replaced_by(rule)).map(Preference::slug).collect();
+        holding
+            .retain(|rule| rule.project.is_some() == has_own && !replaced.contains(&rule.slug()));
+        holding
+    }
+
+    /// A preference by its id, or by its topic: the one live rule that holds here, or the only one.
     pub fn find<'r>(&self, rules: &'r Rulebook, name: &str) -> Result<&'r Preference> {
         let name = link::target(name);
         if let Some(damage) = rules
@@ -144,25 +158,27 @@ impl<'a> Brain<'a> {
             return Err(damage.clone().into());
         }
         let topic = Topic::of(link::slug(name));
-        let by_topic =
-            || rules.rule_on(&topic, self.project_id()).or_else(|| rules.rule_on(&topic, None));
-        let by_id = || rules.get(name).filter(|found| self.sees(found.project.as_deref()));
-        let the_only_one = || {
-            let on_topic = || {
-                rules.all().filter(|rule| rule.topic == topic && self.sees(rule.project.as_deref()))
-            };
-            let has_live = on_topic().any(Preference::is_live);
-            let mut candidates = on_topic().filter(|rule| rule.is_live() == has_live);
-            candidates.next().filter(|_| candidates.next().is_none())
-        };
+        let is_seen = |rule: &&Preference| self.sees(rule.project.as_deref());
+        let by_id = rules.get(name).filter(is_seen);
+        let mut on_topic = self.holding_on(rules, &topic);
         // Without a prefix it may be either, and the rule that holds here is the likelier.
-        let found = if link::slug(name) == name {
-            by_topic().or_else(by_id)
-        } else {
-            by_id().or_else(by_topic)
-        };
-        let found = found.or_else(the_only_one);
-        found.ok_or_else(|| {
+        let may_be_topic = link::slug(name) == name && on_topic.len() == 1;
+        if let Some(rule) = by_id.filter(|_| !may_be_topic) {
+            return Ok(rule);
+        }
+        if on_topic.is_empty() {
+            on_topic = rules.on(&topic).filter(is_seen).collect();
+            let has_live = on_topic.iter().any(|rule| rule.is_live());
+            on_topic.retain(|rule| rule.is_live() == has_live);
+        }
+        if on_topic.len() > 1 {
+            let ids: Vec<_> =
+                on_topic.iter().take(MAX_SUGGESTED).map(|rule| format!("`{}`", rule.id)).collect();
+            let error =
+                Error::new(Code::NotFound, format!("several rules have the topic `{topic}`"));
+            return Err(error.help(format!("name one by its id: {}", ids.join(" or "))));
+        }
+        on_topic.pop().ok_or_else(|| {
             let visible = rules.live().filter(|rule| self.sees(rule.project.as_deref()));
             let near = |rule: &&Preference| {
                 words::closest(link::slug(name), [rule.slug(), rule.topic.as_str()]).is_some()
@@ -173,10 +189,10 @@ impl<'a> Brain<'a> {
                 .take(MAX_SUGGESTED)
                 .map(|rule| format!("`{}`", rule.id))
                 .collect();
-            let help = match (near.first(), self.context.actor) {
+            let help = match (near.first(), self.context.door) {
                 (Some(_), _) => format!("did you mean {}?", near.join(" or ")),
-                (None, Actor::Operator) => "`o2b brain list` shows the rules".to_owned(),
-                (None, Actor::Agent) => "brain_context lists the rules that hold here".to_owned(),
+                (None, Door::CommandLine) => "`o2b brain list` shows the rules".to_owned(),
+                (None, Door::Tools) => "brain_context lists the rules that hold here".to_owned(),
             };
             Error::new(
                 Code::NotFound,
@@ -194,7 +210,8 @@ impl<'a> Brain<'a> {
         let reason = found.retired_reason.as_deref().unwrap_or("retired");
         let error =
             Error::new(Code::NotFound, format!("pref-{} has retired ({reason})", found.slug()));
-        Err(error.help(format!("`o2b brain why {}` tells its story", line::shell_word(&found.id))))
+        let help = format!("`o2b brain why {}` tells its story", line::shell_word(&found.id));
+        Err(if self.context.door == Door::CommandLine { error.help(help) } else { error })
     }
 
     /// An event of now, by this agent, in `project`. `fill` adds the keys of its kind.

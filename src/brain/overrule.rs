@@ -1,4 +1,4 @@
-//! The operator's say over one rule: pin it, unpin it, reject it, or make it global.
+//! The operator's say over one rule: pin it, unpin it or reject it.
 
 use serde::Serialize;
 
@@ -7,35 +7,57 @@ use super::draft::Draft;
 use super::input::Field;
 use crate::context::Context;
 use crate::error::{Code, Error, Result};
-use crate::text::line::shell_word;
 use crate::vault::log::Kind;
-use crate::vault::preference::{PRIVATE, Preference, RetiredReason, Retirement};
+use crate::vault::preference::{Preference, RetiredReason, Retirement, Standing, Status};
 
 #[derive(Debug, Serialize)]
 pub struct Pinned {
     pub id: String,
     pub changed: bool,
     pub pinned: bool,
+    /// The rules that it had waited to replace.
+    pub replaced: Vec<String>,
+    /// The rules that had waited to replace it.
+    pub rejected: Vec<String>,
 }
 
-/// Pinning a rule that is pinned already overrules any agent that has called it outdated.
+/// A pin is the operator's word for a rule. One that waits to replace another now does. Pinning a
+/// rule that is pinned already overrules the agents that have called it outdated or replaced.
 pub fn pin(context: &Context, name: &str, pinned: bool) -> Result<Pinned> {
     let brain = Brain::write(context)?;
     let mut draft = Draft::new(&brain)?;
-    let rule = brain.find_live(&draft.rules, name)?.clone();
-    let changed = rule.pinned != pinned
-        || (pinned && brain.vault.ledger()?.of(&rule).iter().any(|event| event.awaits_operator()));
+    let before = brain.find_live(&draft.rules, name)?.clone();
+    let (replaced, rejected) = if pinned { rivals_of(&draft, &before) } else { Default::default() };
+    let is_disputed =
+        pinned && brain.vault.ledger()?.of(&before).iter().any(|event| event.awaits_operator());
+    let changed = before.pinned != pinned || is_disputed || replaced.len() + rejected.len() > 0;
     if changed {
-        draft.accept(&rule, rule.with_pin(pinned))?;
-        let kind = if pinned { Kind::Pin } else { Kind::Unpin };
-        draft.log(
-            brain.event(kind, rule.project.as_deref(), |event| {
-                event.with("preference", rule.link())
-            }),
-        );
+        let mut rule = draft.accept(&before, before.with_pin(pinned))?;
+        let status = if rule.status == Status::Resting { Status::Unconfirmed } else { rule.status };
+        rule = draft.set_standing(&rule, Standing { status, ..rule.standing() }, None)?;
+        for old in &replaced {
+            rule = draft.replace(&rule, old, before.project.as_deref(), true)?;
+        }
+        for challenger in &rejected {
+            draft.reject(challenger, &format!("The operator kept {}", rule.id))?;
+        }
+        draft.log_about(&rule, if pinned { Kind::Pin } else { Kind::Unpin }, |event| event);
         draft.commit()?;
     }
-    Ok(Pinned { id: rule.id, changed, pinned })
+    let ids = |rules: Vec<Preference>| rules.into_iter().map(|rule| rule.id).collect();
+    Ok(Pinned { id: before.id, changed, pinned, replaced: ids(replaced), rejected: ids(rejected) })
+}
+
+/// The rules that `rule` waits to replace, and those that wait to replace it.
+fn rivals_of(draft: &Draft<'_>, rule: &Preference) -> (Vec<Preference>, Vec<Preference>) {
+    let rules = &draft.rules;
+    let challenges = |other: &&Preference| {
+        !other.pinned && rules.challenged_by(other).iter().any(|old| old.id == rule.id)
+    };
+    (
+        rules.challenged_by(rule).into_iter().cloned().collect(),
+        rules.live().filter(challenges).cloned().collect(),
+    )
 }
 
 #[derive(Debug)]
@@ -50,6 +72,8 @@ pub struct Rejected {
     pub id: String,
     pub reason: String,
     pub project: Option<String>,
+    /// The rules that it had replaced while it was on trial.
+    pub restored: Vec<String>,
 }
 
 pub fn reject(context: &Context, request: &Reject) -> Result<Rejected> {
@@ -60,64 +84,25 @@ pub fn reject(context: &Context, request: &Reject) -> Result<Rejected> {
     let mut draft = Draft::new(&brain)?;
     let rule = brain.find_live(&draft.rules, &request.id)?.clone();
     if rule.pinned && !request.even_if_pinned {
-        let help = format!("to reject it all the same, run `{}`", reject_command(&rule));
+        let help = format!("to reject it all the same, run `{}`", rule.reject_command());
         return Err(Error::new(Code::Refused, format!("{} is pinned", rule.id)).help(help));
     }
-    let retirement = Retirement {
-        user_reason: Some(reason.clone()),
-        ..draft.retirement(RetiredReason::UserRejected)
-    };
-    let retired = draft.retire(&rule, &retirement, None)?;
-    draft.log(brain.event(Kind::Reject, rule.project.as_deref(), |event| {
-        event.with("preference", retired.link()).with("reason", reason.as_str())
-    }));
+    let retired = draft.reject(&rule, &reason)?;
+    let mut replaced: Vec<_> = draft.rules.replaced_by(&rule).into_iter().cloned().collect();
+    replaced.retain(|old| rule.is_untried() && old.has_retired_as(RetiredReason::Rebutted));
+    let restored = replaced.iter().map(|old| Ok(draft.restore(old)?.id)).collect::<Result<_>>()?;
     draft.commit()?;
-    Ok(Rejected { id: retired.id, reason, project: rule.project })
+    Ok(Rejected { id: retired.id, reason, project: rule.project, restored })
 }
 
-#[derive(Debug, Serialize)]
-pub struct Shared {
-    pub id: String,
-    pub changed: bool,
-    /// Rules of other projects that said the same, and are now part of this one.
-    pub merged: Vec<String>,
-}
-
-/// Makes a project's rule hold everywhere.
-pub fn share(context: &Context, name: &str) -> Result<Shared> {
-    let brain = Brain::write(context)?;
-    let mut draft = Draft::new(&brain)?;
-    let rule = brain.find_live(&draft.rules, name)?.clone();
-    if rule.project.is_none() {
-        return Ok(Shared { id: rule.id, changed: false, merged: Vec::new() });
+impl Draft<'_> {
+    fn reject(&mut self, rule: &Preference, reason: &str) -> Result<Preference> {
+        let retirement = Retirement {
+            user_reason: Some(reason.to_owned()),
+            ..self.retirement(RetiredReason::UserRejected)
+        };
+        let retired = self.retire(rule, &retirement, None)?;
+        self.log_about(&retired, Kind::Reject, |event| event.with("reason", reason));
+        Ok(retired)
     }
-    if rule.project.as_deref() == Some(PRIVATE) {
-        let help =
-            format!("first take `visibility: private` out of {}", draft.rules.path_of(&rule));
-        return Err(Error::new(Code::Refused, format!("{} is private", rule.id)).help(help));
-    }
-    if let Some(global) = draft.rules.rule_on(&rule.topic, None) {
-        let help = format!(
-            "to replace it, run `o2b brain teach {} --topic {}`",
-            shell_word(&rule.principle),
-            rule.topic
-        );
-        return Err(Error::new(
-            Code::Refused,
-            format!("{} is the global rule on this topic", global.id),
-        )
-        .help(help));
-    }
-    let global = draft.make_global(&rule, None)?;
-    let (merged, _) = draft.absorb_copies(&global)?;
-    draft.log(brain.event(Kind::Promote, None, |event| {
-        event.with("preference", global.link()).with("to", "global")
-    }));
-    draft.commit()?;
-    Ok(Shared { id: global.id, changed: true, merged })
-}
-
-/// The command with which the operator rejects `rule`.
-pub(super) fn reject_command(rule: &Preference) -> String {
-    format!("o2b brain reject {}{}", shell_word(&rule.id), if rule.pinned { " --yes" } else { "" })
 }

@@ -1,19 +1,24 @@
-//! Taking back one dream. Whatever was recorded since stays, and the log keeps every event.
+//! Taking back one dream, upgrade or change to a rule. Whatever was recorded since stays, and the log keeps every event.
+
+use std::path::Path;
 
 use serde::Serialize;
 
+use super::draft::Draft;
 use super::{Brain, digest};
 use crate::change::Plan;
 use crate::change::undo::{self, Shelf, Undoable};
 use crate::context::Context;
 use crate::error::{Code, Error, Result};
-use crate::text::{line, words};
+use crate::text::{self, line, words};
 use crate::vault::Vault;
+use crate::vault::layout;
 use crate::vault::log::Kind;
+use crate::vault::preference::{Standing, Status, differ_only_in_counts};
 
 #[derive(Debug, Default)]
 pub struct Request {
-    /// Without one, the latest dream.
+    /// Without one, the latest.
     pub run_id: Option<String>,
     pub dry_run: bool,
     /// Overwrite later changes to the same lines.
@@ -31,7 +36,7 @@ pub struct Response {
     pub diff: Option<String>,
 }
 
-/// The dreams that this device can roll back, newest first.
+/// What this device can roll back, newest first.
 pub fn list(context: &Context) -> Result<Vec<Undoable>> {
     let vault = Vault::open(context)?;
     undo::ids(&vault.dirs, Shelf::Runs)?
@@ -45,7 +50,7 @@ pub fn rollback(context: &Context, request: &Request) -> Result<Response> {
     let brain = Brain::open(context, request.dry_run)?;
     let dirs = &brain.vault.dirs;
     let run = find(&brain, request.run_id.as_deref())?;
-    let undo::Reversal { plan, conflicts } = run.reversal(digest::is_digest)?;
+    let undo::Reversal { plan, conflicts } = run.reversal(digest::is_digest, is_only_recounted)?;
     let drift: Vec<_> = conflicts.iter().map(|path| dirs.relative(path)).collect();
     let diff = request.dry_run.then(|| plan.diff(dirs));
     let response = Response {
@@ -65,7 +70,7 @@ pub fn rollback(context: &Context, request: &Request) -> Result<Response> {
             response.drift.join(", ")
         );
         return Err(Error::new(Code::Drift, message).help(
-            "roll back later dreams first, or overwrite those changes with --force-rollback",
+            "roll back what came later first, or overwrite those changes with --force-rollback",
         ));
     }
 
@@ -81,22 +86,42 @@ pub fn rollback(context: &Context, request: &Request) -> Result<Response> {
     // The dream may have gone wrong through a policy that is broken by now, and that must not
     // stand in the way of undoing it. The next dream then writes the digests.
     if brain.learning().is_ok() {
-        let mut digests = Plan::default();
-        digest::plan(&mut digests, &brain, &brain.vault.rulebook()?, &brain.vault.ledger()?)?;
-        brain.writer().commit(digests)?;
+        catch_up(&brain)?;
     }
     Ok(response)
+}
+
+/// A rule that has been said again since differs only in counts, which the log still has.
+fn is_only_recounted(path: &Path, written: &[u8], found: &[u8]) -> bool {
+    path.parent().is_some_and(|folder| folder.ends_with(layout::PREFERENCES))
+        && differ_only_in_counts(&text::decode_lossy(written), &text::decode_lossy(found))
+}
+
+/// Puts such counts back, and writes the digests.
+fn catch_up(brain: &Brain<'_>) -> Result<()> {
+    let mut draft = Draft::new(brain)?;
+    let ledger = brain.vault.ledger()?;
+    for rule in draft.rules.live().cloned().collect::<Vec<_>>() {
+        let restated = ledger.restatements_of(&rule).count() as u32;
+        if restated > rule.restated_count {
+            let standing = Standing { status: Status::Confirmed, restated, ..rule.standing() };
+            draft.set_standing(&rule, standing, None)?;
+        }
+    }
+    let mut plan = draft.plan_records(Plan::default());
+    draft.plan_digests(&mut plan, &ledger)?;
+    draft.write(plan)
 }
 
 fn find(brain: &Brain<'_>, run_id: Option<&str>) -> Result<Undoable> {
     let kept = undo::ids(&brain.vault.dirs, Shelf::Runs)?;
     let Some(wanted) = run_id.or(kept.last().map(String::as_str)) else {
-        return Err(Error::new(Code::NotFound, "this device has no dream to roll back"));
+        return Err(Error::new(Code::NotFound, "this device has nothing to roll back"));
     };
     undo::find(&brain.vault.dirs, Shelf::Runs, wanted)?.ok_or_else(|| {
         let help = match words::closest(wanted, kept.iter().map(String::as_str)) {
             Some(id) => format!("the closest that it has is {id}; `o2b brain rollback --list` shows all"),
-            None => "a dream can be rolled back once, on the device that ran it; see `o2b brain rollback --list`".to_owned(),
+            None => "a change can be rolled back once, on the device that made it; see `o2b brain rollback --list`".to_owned(),
         };
         Error::new(Code::NotFound, format!("this device cannot roll back {}", line::single(wanted))).help(help)
     })

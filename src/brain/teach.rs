@@ -1,19 +1,20 @@
 //! The operator states a rule, and it is in force from the next session.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
 use super::Brain;
 use super::draft::Draft;
-use super::forecast::Forecast;
-use super::input::{self, Field};
-use super::learning::Verb;
+use super::feedback::{self, Relation};
+use super::finding::Happening;
+use super::input;
 use crate::context::{Context, Project};
 use crate::error::{Code, Error, Result};
-use crate::text::line;
-use crate::vault::signal::{NewSignal, Sign};
-use crate::vault::{Topic, first_free};
+use crate::text::{self, line};
+use crate::vault::preference::{Preference, RetiredReason};
+use crate::vault::signal::{NewSignal, Verb};
+use crate::vault::{Topic, first_free, link};
 
 /// How many of a rule's first words name its topic, when none is given.
 const TOPIC_WORDS: usize = 5;
@@ -21,7 +22,10 @@ const TOPIC_WORDS: usize = 5;
 #[derive(Debug, Default)]
 pub struct Request {
     pub rule: String,
+    /// The rule that holds on it here is replaced.
     pub topic: Option<String>,
+    /// The id of a rule to replace.
+    pub replaces: Option<String>,
     pub scope: Option<String>,
     /// A folder of the one project in which the rule is to hold.
     pub project: Option<PathBuf>,
@@ -36,7 +40,7 @@ pub struct Response {
     pub replaced: Option<String>,
     /// Rules of single projects that said the same, and are now part of this one.
     pub merged: Vec<String>,
-    /// Rules of single projects that say something else on the topic.
+    /// Rules of single projects that stand in its place there.
     pub exceptions: Vec<String>,
     pub next: String,
 }
@@ -44,47 +48,85 @@ pub struct Response {
 pub fn teach(context: &Context, request: &Request) -> Result<Response> {
     let principle = input::principle(&request.rule)?;
     let mut brain = Brain::write(context)?;
-    brain.project =
-        request.project.as_ref().map(|folder| project_at(context, folder)).transpose()?;
+    if let Some(folder) = &request.project {
+        brain.project = Some(project_at(context, folder)?);
+    }
     let mut draft = Draft::new(&brain)?;
 
-    let topic =
-        request.topic.as_deref().map_or_else(|| topic_for(&draft, &principle), input::topic)?;
-    let new = NewSignal {
-        created_at: brain.now,
-        sign: Sign::Positive,
-        agent: brain.agent.clone(),
-        scope: Field::SCOPE.optional(request.scope.as_deref())?,
-        project: brain.project_id().map(str::to_owned),
-        source: Vec::new(),
-        raw: None,
-        found_in: None,
-        topic,
-        principle,
+    let topic = request.topic.as_deref().map(input::topic).transpose()?;
+    let old = match (draft.named_rule(request.replaces.as_deref(), Relation::Replaces)?, &topic) {
+        (Some(id), _) => draft.rules.survivor(&id),
+        (None, Some(topic)) => holder_of(&draft, topic, &principle)?,
+        (None, None) => None,
     };
-    let signal = draft.record_signal(&new, &brain.device.tag(new.topic.as_str(), '-'))?;
-    let remembered = draft
-        .remember(&signal, Verb::Teach)?
-        .map_err(|reason| Error::new(Code::Refused, format!("{reason}: {}", reason.why)))?;
-    let (merged, exceptions) = draft.absorb_copies(&remembered.rule)?;
+    // It holds where the rule that it replaces did.
+    let project = match &request.project {
+        Some(_) => brain.project_id().map(str::to_owned),
+        None => old.and_then(|old| old.home.clone()),
+    };
+    let is_restated = |old: &Preference| {
+        old.home == project && draft.learning.is_same_rule(&old.principle, &principle)
+    };
+    let topic = topic.map_or_else(|| topic_for(&draft, &principle), Ok)?;
+    let feedback = feedback::Request {
+        topic: topic.to_string(),
+        principle: principle.clone(),
+        ..feedback::Request::default()
+    };
+    let new = NewSignal {
+        same_as: old.filter(|old| is_restated(old)).map(|old| old.id.clone()),
+        replaces: old.filter(|old| !is_restated(old)).map(|old| old.id.clone()),
+        scope: input::Field::SCOPE.optional(request.scope.as_deref())?,
+        verb: Some(Verb::Teach),
+        project,
+        ..feedback.signal(&brain)?
+    };
+    if let Some(damage) = draft.rules.doubt_about(&topic, new.project.as_deref()) {
+        return Err(damage.clone().into());
+    }
+    let heard = draft.hear(&new, &brain.device.tag(topic.as_str(), '-'))?;
+    if let Some(reason) = draft.declined.get(&heard.signal_id) {
+        return Err(Error::new(Code::Refused, format!("{reason}: {}", reason.why)));
+    }
+    let made = heard.rule.ok_or_else(|| Error::new(Code::Unreadable, draft.warnings.join("; ")))?;
 
+    let merged = draft.findings.iter().filter(|finding| {
+        finding.happening == Happening::Retired
+            && finding.note() == RetiredReason::MergedInto.to_string()
+    });
+    let exceptions = draft.rules.get(&made.preference_id).map(|rule| draft.all_exceptions_to(rule));
     let response = Response {
-        next: Forecast::settled(remembered.announcement())
-            .followed_by(input::masking_notice(&new.principle))
-            .next,
-        preference_path: draft.rules.path_of(&remembered.rule),
-        preference_id: remembered.rule.id,
-        topic: new.topic,
-        project: new.project,
-        replaced: remembered.replaced.map(|rule| rule.id),
-        merged,
-        exceptions,
+        preference_id: made.preference_id,
+        preference_path: made.preference_path,
+        topic: heard.topic,
+        project: heard.project,
+        replaced: made.replaced,
+        merged: merged.map(|finding| format!("pref-{}", link::slug(&finding.subject))).collect(),
+        exceptions: exceptions.into_iter().flatten().map(|rule| rule.id).collect(),
+        next: heard.announcement,
     };
     draft.commit()?;
     Ok(response)
 }
 
-fn project_at(context: &Context, folder: &std::path::Path) -> Result<Project> {
+/// The rule that holds on `topic` here. Of several, it is the one in these words.
+fn holder_of<'d>(
+    draft: &'d Draft<'_>,
+    topic: &Topic,
+    principle: &str,
+) -> Result<Option<&'d Preference>> {
+    let holding = draft.brain.holding_on(&draft.rules, topic);
+    let same = holding.iter().find(|rule| draft.learning.is_same_rule(&rule.principle, principle));
+    if same.is_some() || holding.len() < 2 {
+        return Ok(same.or(holding.first()).copied());
+    }
+    let ids: Vec<_> = holding.iter().map(|rule| rule.id.as_str()).collect();
+    let error =
+        Error::new(Code::Usage, format!("several rules hold on `{topic}`: {}", ids.join(", ")));
+    Err(error.help("name the one to replace with --replaces, or leave out --topic to add a rule"))
+}
+
+pub(super) fn project_at(context: &Context, folder: &Path) -> Result<Project> {
     let folder = context.resolve(folder);
     if !folder.is_dir() {
         let error = Error::new(Code::NotFound, format!("{} is not a folder", folder.display()));
@@ -95,17 +137,20 @@ fn project_at(context: &Context, folder: &std::path::Path) -> Result<Project> {
     Ok(Project::of(&folder, &context.dirs.home))
 }
 
-/// The topic of a rule that says the same, or else a new one from the first words. Two rules that
-/// merely start alike must not replace each other.
+/// The first words of a rule, as its topic.
+pub(super) fn opening_of(principle: &str) -> Topic {
+    Topic::opening_of(&line::single(&principle.replace(text::MASK, " ")), TOPIC_WORDS)
+}
+
+/// The topic of a rule that says the same, or else a new one. Two rules that merely start alike
+/// must not share one.
 fn topic_for(draft: &Draft<'_>, principle: &str) -> Result<Topic> {
     if let Some(same) =
         draft.rules.live().find(|rule| draft.learning.is_same_rule(&rule.principle, principle))
     {
         return Ok(same.topic.clone());
     }
-    let opening =
-        Topic::opening_of(&line::single(&principle.replace(crate::text::MASK, " ")), TOPIC_WORDS);
-    input::topic(&first_free(opening.as_str(), |name| {
+    input::topic(&first_free(opening_of(principle).as_str(), |name| {
         draft.rules.live().any(|rule| rule.topic.as_str() == name)
     }))
 }

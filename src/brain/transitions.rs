@@ -13,7 +13,7 @@ use crate::vault::preference::Preference;
 pub struct Transition {
     pub at: Timestamp,
     pub agent: Option<String>,
-    /// A status, `global`, `pinned` or `unpinned`.
+    /// A status, `global`, `local`, `pinned` or `unpinned`.
     pub to: String,
     /// Absent when the operator decided, or the TypeScript o2b.
     #[serde(flatten)]
@@ -42,7 +42,10 @@ pub fn of(rule: &Preference, history: Vec<Row>, rolled_back: &HashSet<String>) -
     let mut transitions = Vec::from_iter(rows.map(|row| Transition {
         at: row.ts,
         agent: Some(row.agent),
-        to: row.after.unwrap_or_else(|| "global".to_owned()),
+        to: match row.after {
+            Some(_) if row.field == Field::Project => "local".to_owned(),
+            after => after.unwrap_or_else(|| "global".to_owned()),
+        },
         reason: row.reason,
         rolled_back: row.run_id.as_ref().is_some_and(|run_id| rolled_back.contains(run_id)),
         run_id: row.run_id,

@@ -2,7 +2,6 @@
 //! interrupted run, a downgrade and a second device need nothing of their own. It only ever adds.
 
 use serde::Serialize;
-use serde_json::Value;
 
 use super::{Brain, init, manual};
 use crate::change::undo::Shelf;
@@ -56,7 +55,6 @@ pub fn upgrade(context: &Context, apply: bool) -> Result<Response> {
 
 fn derive(vault: &Vault) -> Result<(Plan, Response)> {
     let (mut plan, mut errors) = (Plan::default(), Vec::new());
-    let settings = init::written_settings()?;
     let mut revise = |name: &str, revision: &dyn Fn(&str) -> Result<String, Flaw>| -> Result<()> {
         let file = TextFile::read(&vault.path(name), MAX_FILE_BYTES)?;
         match file.and_then(|file| Ok((revision(&file.text)?, file))) {
@@ -65,7 +63,7 @@ fn derive(vault: &Vault) -> Result<(Plan, Response)> {
         }
         Ok(())
     };
-    revise(layout::SETTINGS, &|text| with_missing(text, &settings))?;
+    revise(layout::SETTINGS, &with_version)?;
     revise(layout::MANUAL, &manual::brought_current)?;
     for (name, text) in init::GIT_FILES.into_iter().filter(|(name, _)| !vault.path(name).exists()) {
         plan.write(vault.path(name), None, text.to_owned());
@@ -81,15 +79,10 @@ fn derive(vault: &Vault) -> Result<(Plan, Response)> {
     Ok((plan, response))
 }
 
-/// `text` with each key that it lacks, at the value that is in force without it.
-fn with_missing(text: &str, settings: &[(&[&str], Value)]) -> Result<String, Flaw> {
-    let present = document::read(Format::Yaml, text)?;
-    let version: (&[&str], Value) = (&["schema_version"], SCHEMA_VERSION.into());
-    let mut missing = std::iter::once(&version)
-        .chain(settings)
-        .filter(|(path, _)| path.iter().try_fold(&present, |table, key| table.get(key)).is_none());
-    missing.try_fold(text.to_owned(), |text, (path, value)| {
-        let path = Vec::from_iter(path.iter().map(|&key| key.to_owned()));
-        document::edit(Format::Yaml, &text, &path, Edit::Set(value))
-    })
+fn with_version(text: &str) -> Result<String, Flaw> {
+    let key = "schema_version";
+    if document::read(Format::Yaml, text)?.get(key).is_some() {
+        return Ok(text.to_owned());
+    }
+    document::edit(Format::Yaml, text, &[key.to_owned()], Edit::Set(&SCHEMA_VERSION.into()))
 }

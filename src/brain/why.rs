@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::Brain;
 use super::dream::{self, Finding};
 use super::transitions::{self, Transition};
-use crate::context::Context;
+use crate::context::{Actor, Context};
 use crate::error::Result;
 use crate::vault::link;
 use crate::vault::log::{Event, Evidence, Kind};
@@ -27,15 +27,21 @@ pub fn why(context: &Context, name: &str) -> Result<Story> {
     let preference = brain.find(&brain.vault.rulebook()?, name)?.clone();
     let (inbox, ledger) = (brain.vault.inbox()?, brain.vault.ledger()?);
 
-    let mut signals: Vec<_> = preference
-        .evidenced_by
-        .iter()
-        .filter_map(|origin| inbox.find(link::target(origin)))
-        .collect();
+    let origins = preference.evidenced_by.iter().map(|origin| link::target(origin));
+    let restatements = ledger.restatements_of(&preference).map(|said| said.signal_id.as_str());
+    let mut signals: Vec<_> = origins.chain(restatements).filter_map(|id| inbox.find(id)).collect();
+    signals.retain(|signal| brain.sees(signal.project.as_deref()));
     signals.sort_by(Signal::by_age);
 
     let history = brain.vault.histories()?.remove(preference.slug()).unwrap_or_default();
     let mut transitions = transitions::of(&preference, history, &ledger.rolled_back);
+    // The facts behind a change may name other projects.
+    if context.actor == Actor::Agent {
+        transitions
+            .iter_mut()
+            .filter_map(|step| step.reason.as_mut())
+            .for_each(|reason| reason.facts.clear());
+    }
     let is_pinning = |event: &Event| {
         matches!(event.known_kind(), Some(Kind::Pin | Kind::Unpin))
             && event.link_to(&preference.id).is_some()
@@ -48,6 +54,8 @@ pub fn why(context: &Context, name: &str) -> Result<Story> {
 
     let mut pending = dream::preview(&brain)?.decisions;
     pending.retain(|finding| link::slug(&finding.subject) == preference.slug());
-    let evidence = ledger.of(&preference).into_iter().map(Evidence::redacted).collect();
+    let evidence =
+        ledger.of(&preference).into_iter().filter(|report| brain.sees(report.project.as_deref()));
+    let evidence = evidence.map(Evidence::redacted).collect();
     Ok(Story { preference, signals, evidence, transitions, pending })
 }

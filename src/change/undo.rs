@@ -57,6 +57,8 @@ pub struct Reversal {
     pub conflicts: Vec<PathBuf>,
 }
 
+type IsHarmless = fn(&Path, &[u8], &[u8]) -> bool;
+
 /// The ids of the kept plans, oldest first.
 pub fn ids(vault: &VaultDirs, shelf: Shelf) -> Result<Vec<String>> {
     let names = files::oldest_first(&shelf.folder(vault))?;
@@ -90,15 +92,20 @@ impl Writer<'_> {
 impl Undoable {
     /// Reverses each step on a file that `is_derived` does not claim. A later edit to other
     /// lines of a file is kept. One to the same lines is a conflict, and the plan then holds the
-    /// step that would overwrite it.
-    pub fn reversal(&self, is_derived: impl Fn(&Path) -> bool) -> Result<Reversal> {
+    /// step that would overwrite it. `is_harmless` is given a file, what we wrote there and what it
+    /// holds now, and says whether that may be overwritten all the same.
+    pub fn reversal(
+        &self,
+        is_derived: impl Fn(&Path) -> bool,
+        is_harmless: IsHarmless,
+    ) -> Result<Reversal> {
         let mut reversal = Reversal::default();
         let steps = self.plan.steps().iter().filter(|step| !is_derived(step.path()));
         for step in steps.filter_map(Step::reversed) {
             match step.progress()? {
                 Progress::Pending => reversal.plan.push(step),
                 Progress::Done if !matches!(step, Step::Remove { .. }) => {}
-                Progress::Done | Progress::Diverged => reversal.reconcile(&step)?,
+                Progress::Done | Progress::Diverged => reversal.reconcile(&step, is_harmless)?,
             }
         }
         Ok(reversal)
@@ -106,7 +113,7 @@ impl Undoable {
 }
 
 impl Reversal {
-    fn reconcile(&mut self, step: &Step) -> Result<()> {
+    fn reconcile(&mut self, step: &Step, is_harmless: IsHarmless) -> Result<()> {
         let path = step.path().to_owned();
         let found = files::read_whole(&path)?;
         let merged = match (step, &found) {
@@ -119,7 +126,13 @@ impl Reversal {
             self.plan.write(path, found, merged);
             return Ok(());
         }
-        self.conflicts.push(path.clone());
+        let written = step.contents().and_then(|(written, _)| written);
+        if !written
+            .zip(found.as_ref())
+            .is_some_and(|(written, found)| is_harmless(&path, written, found))
+        {
+            self.conflicts.push(path.clone());
+        }
         match (step, found) {
             (Step::Create { after, .. } | Step::Replace { after, .. }, found @ Some(_)) => {
                 self.plan.write(path, found, after.clone())

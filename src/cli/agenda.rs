@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::brain::status;
 use super::reply::{BOLD, DIM, Reply};
-use crate::context::Context;
+use crate::context::{Actor, Context};
 use crate::error::Result;
 use crate::text::line;
 use crate::views::agenda::{self, Action};
@@ -19,6 +19,9 @@ const WELCOME: &str =
   o2b --help   list the commands";
 
 pub fn run(context: &Context) -> Result<Reply> {
+    if context.actor == Actor::Agent {
+        return status::run(context);
+    }
     if context.named_vault()?.is_none() {
         let setup = Action::new("No vault is set up", "o2b setup");
         return Ok(Reply::new(&json!({ "vault": null, "to_do": [setup] }), WELCOME));

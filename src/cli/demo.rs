@@ -7,23 +7,38 @@ use serde::Serialize;
 
 use super::reply::{BOLD, DIM, Reply};
 use crate::authoring::explain::{self, About};
-use crate::brain::{dream, evidence, feedback, init, overrule, session};
+use crate::brain::{amend, dream, evidence, feedback, init, overrule, session};
 use crate::change::{consent, create_folder};
 use crate::context::{Actor, Context, Dirs};
 use crate::error::{Error, Result};
+use crate::hosts::{Catalog, Known};
 use crate::lessons::lanes::{self, Operation};
 use crate::text::line::shell_word;
 use crate::time::Timestamp;
 use crate::vault::log::Verdict;
 use crate::vault::signal::Sign;
 
-const CORRECTIONS: [&str; 3] =
-    ["Don't mock the database", "No mocks, use Postgres", "Again: real database only"];
-
+const PROJECT: &str = "ferry";
 const SCOPE: &str = "tests";
-/// Enough for high confidence.
-const APPLICATIONS: usize = 16;
 const INSTRUCTIONS: &str = "AGENTS.md";
+
+/// What the user says, and the topic and principle that the agent records for it.
+struct Correction {
+    said: &'static str,
+    topic: &'static str,
+    principle: &'static str,
+}
+
+const FIRST: Correction = Correction {
+    said: "Don't mock the database",
+    topic: "no-mocks",
+    principle: "Test against a real Postgres",
+};
+const CHANGE_OF_MIND: Correction = Correction {
+    said: "Too slow, use SQLite",
+    topic: "sqlite",
+    principle: "Test against SQLite in memory",
+};
 
 #[derive(Debug, Serialize)]
 struct Demo {
@@ -53,20 +68,21 @@ pub fn run() -> Result<Reply> {
         vault: folder.join("vault"),
         folder,
         steps: Vec::new(),
-        start: Timestamp::now().minus_days(6),
+        start: Timestamp::now().minus_days(5),
     };
-    init::init(&demo.context(1, Actor::Operator, "")?, &init::Request::default())?;
-    for (day, words) in (1..).zip(CORRECTIONS) {
-        demo.correct(day, words)?;
-    }
-    let learned = demo.dream(3)?;
-    demo.start_session(4, "ferry")?;
-    demo.start_session(4, "blog")?;
-    for id in learned {
-        demo.apply(4, &id)?;
-        demo.dream(5)?;
-        demo.approve(6, id)?;
-    }
+    let operator = demo.context(1, Actor::Operator, "")?;
+    init::init(&operator, &init::Request::default())?;
+    let catalog = Catalog::load(&operator, operator.vault()?)?;
+    let mut hosts = catalog.hosts.iter().filter(|host| host.row.prints.is_none());
+    let (one, another) = hosts.next().zip(hosts.next()).expect("several hosts are built in");
+
+    let first = demo.correct(1, one, &FIRST, None)?;
+    demo.start_session(2, another, PROJECT)?;
+    demo.start_session(2, another, "blog")?;
+    let second = demo.correct(3, another, &CHANGE_OF_MIND, Some(first))?;
+    demo.start_session(4, one, PROJECT)?;
+    demo.apply(4, &second)?;
+    demo.approve(5, second)?;
     Ok(Reply::new(&demo, demo.narrate()))
 }
 
@@ -84,77 +100,67 @@ impl Demo {
         Ok(context)
     }
 
-    fn correct(&mut self, day: u32, words: &str) -> Result<()> {
+    /// Returns the id of the rule that it makes.
+    fn correct(
+        &mut self,
+        day: u32,
+        host: &Known,
+        correction: &Correction,
+        replaces: Option<String>,
+    ) -> Result<String> {
         let request = feedback::Request {
-            topic: "no-mocks".to_owned(),
+            topic: correction.topic.to_owned(),
             signal: Sign::Negative,
-            principle: "Use a real database in tests".to_owned(),
+            principle: correction.principle.to_owned(),
+            replaces,
             scope: Some(SCOPE.to_owned()),
-            raw: Some(words.to_owned()),
+            agent: Some(host.id.clone()),
+            raw: Some(correction.said.to_owned()),
             ..feedback::Request::default()
         };
-        let forecast =
-            feedback::feedback(&self.context(day, Actor::Agent, "ferry")?, &request)?.forecast;
+        let response = feedback::feedback(&self.context(day, Actor::Agent, PROJECT)?, &request)?;
         self.steps.push(Step {
             day,
-            event: format!("You: \"{words}\""),
-            rule: forecast.decided_by,
-            result: forecast.next,
+            event: format!("You, in {}: \"{}\"", host.row.name, correction.said),
+            rule: response.decided_by,
+            result: response.announcement,
         });
-        Ok(())
+        Ok(response.rule.map(|rule| rule.preference_id).unwrap_or_default())
     }
 
-    /// Returns the ids of the rules that it learned.
-    fn dream(&mut self, day: u32) -> Result<Vec<String>> {
-        let report =
-            dream::dream(&self.context(day, Actor::Operator, "")?, &dream::Request::default())?;
-        for finding in report.decisions {
-            let why = finding.reason.as_ref().map_or("", |reason| &reason.why);
-            let result = format!("{} {}. {why}", finding.subject, finding.happening);
-            self.steps.push(Step {
-                day,
-                event: "o2b dreams".to_owned(),
-                rule: finding.reason.map(|reason| reason.to_string()),
-                result,
-            });
-        }
-        Ok(report.new_unconfirmed)
-    }
-
-    fn start_session(&mut self, day: u32, project: &str) -> Result<()> {
+    fn start_session(&mut self, day: u32, host: &Known, project: &str) -> Result<()> {
         let context = self.context(day, Actor::Agent, project)?;
         let content = session::session_context(&context, None)?.content;
-        let rule = session::reasons(&context)?.first().map(ToString::to_string);
         let result = content.lines().last().unwrap_or_default().to_owned();
-        self.steps.push(Step {
-            day,
-            event: format!("A session starts in {project}"),
-            rule,
-            result,
-        });
+        let event = format!("{} starts a session in {project}", host.row.name);
+        self.steps.push(Step { day, event, rule: None, result });
         Ok(())
     }
 
     fn apply(&mut self, day: u32, id: &str) -> Result<()> {
-        for number in 1..=APPLICATIONS {
-            let request = evidence::Request {
-                pref_id: id.to_owned(),
-                artifact: format!("tests/booking_{number}.rs"),
-                result: Verdict::Applied,
-                outcome: None,
-                note: None,
-                agent: None,
-            };
-            evidence::apply_evidence(&self.context(day, Actor::Agent, "ferry")?, &request)?;
+        let request = evidence::Request {
+            pref_id: id.to_owned(),
+            artifact: "tests/booking.rs".to_owned(),
+            result: Verdict::Applied,
+            outcome: None,
+            note: None,
+            agent: None,
+        };
+        let context = self.context(day, Actor::Agent, PROJECT)?;
+        evidence::apply_evidence(&context, &request)?;
+        for finding in dream::dream(&context, &dream::Request::default())?.decisions {
+            let why = finding.reason.as_ref().map_or("", |reason| &reason.why);
+            let result = format!("{} is {}. {why}", finding.subject, finding.happening);
+            let rule = finding.reason.map(|reason| reason.to_string());
+            self.steps.push(Step { day, event: "The agent follows it".to_owned(), rule, result });
         }
-        let result = format!("Evidence: {id} applied to {APPLICATIONS} files.");
-        self.steps.push(Step { day, event: "The agent follows it".to_owned(), rule: None, result });
         Ok(())
     }
 
     fn approve(&mut self, day: u32, id: String) -> Result<()> {
         let context = self.context(day, Actor::Operator, "")?;
-        overrule::share(&context, &id)?;
+        overrule::pin(&context, &id, true)?;
+        amend::share(&context, &id)?;
         let consent = consent::Request {
             apply: true,
             yes: true,
@@ -163,20 +169,21 @@ impl Demo {
             terminal: false,
             ask: &|_| true,
         };
-        let approval = Operation::Approve { name: id, targets: vec![INSTRUCTIONS.to_owned()] };
+        let approval =
+            Operation::Approve { name: id.clone(), targets: vec![INSTRUCTIONS.to_owned()] };
         let files = lanes::run(&context, &approval, false, &consent)?.preview.files;
         let written = String::from_iter(files.into_iter().filter_map(|file| file.after));
         let lessons = String::from_iter(written.lines().filter(|row| row.starts_with("- ")));
         let asked = explain::Request {
             decision: "lessons.qualify".to_owned(),
-            about: About::Subject("no-mocks".to_owned()),
+            about: About::Subject(id),
             with: Vec::new(),
         };
         let rule =
             format!("{}/{}", asked.decision, explain::explain(&context, &asked)?.answer.rule);
         self.steps.push(Step {
             day,
-            event: "You share and approve it".to_owned(),
+            event: "You pin, share and approve it".to_owned(),
             rule: Some(rule),
             result: format!("{INSTRUCTIONS}: {}", lessons.trim_start_matches("- ")),
         });
@@ -186,15 +193,15 @@ impl Demo {
     fn narrate(&self) -> String {
         let steps = self.steps.iter().map(|Step { day, event, rule, result }| {
             let heading = match rule {
-                Some(rule) => format!("{BOLD}Day {day}  {event:<34}{BOLD:#}{DIM}{rule}{DIM:#}"),
+                Some(rule) => format!("{BOLD}Day {day}  {event:<48}{BOLD:#}{DIM}{rule}{DIM:#}"),
                 None => format!("{BOLD}Day {day}  {event}{BOLD:#}"),
             };
             format!("{heading}\n  {result}\n")
         });
         let vault = shell_word(&self.vault.to_string_lossy());
         format!(
-            "You correct an agent in the project ferry. Right: the policy rule that decides.\n{}\n\
-             Nothing outside {} was touched. For the whole story:\n  o2b brain why no-mocks --vault {vault}",
+            "You correct an agent in the project {PROJECT}. Right: the policy rule that decides.\n{}\n\
+             Nothing outside {} was touched. To look around:\n  o2b brain list --all --vault {vault}",
             String::from_iter(steps),
             self.folder.display(),
         )

@@ -1,10 +1,11 @@
-//! The door for operators: the command line.
+//! The command line: the operator's door, which an agent without the MCP tools may use too.
 //!
 //! Each verb has one file, with its arguments and a function that calls one operation and words
 //! the response. The doc comments on the arguments are the help.
 
 mod agenda;
 mod brain;
+mod caller;
 mod completions;
 mod consent;
 mod decision_model;
@@ -34,10 +35,10 @@ use std::str::FromStr;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::error::{ContextKind, ContextValue};
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
 use strum::VariantNames;
 
-use crate::context::{Actor, Context};
+use crate::context::{Actor, Context, Door};
 use crate::error::{Code, Error, Result};
 use crate::hook;
 use crate::hosts::links::Name;
@@ -61,11 +62,14 @@ struct Cli {
     /// Act as of this time, such as 2026-06-15T09:00:00Z
     #[arg(long, global = true, value_name = "TIME", help_heading = "Global options")]
     now: Option<Timestamp>,
+    /// Act with an agent's rank and sight, as in the shell of a known agent host
+    #[arg(long, global = true, help_heading = "Global options")]
+    as_agent: bool,
 }
 
 #[derive(Debug, Subcommand)]
 enum Command {
-    /// Watch three corrections become a rule and then a lesson, in a throwaway vault
+    /// Watch one correction hold in another host, and a change of mind, in a throwaway vault
     Demo,
     Setup(setup::Args),
     Init(init::Args),
@@ -124,11 +128,12 @@ pub fn run(arguments: &[OsString]) -> ExitCode {
         hook::run(&arguments[1..]);
         return ExitCode::SUCCESS;
     }
-    match Cli::try_parse_from(arguments) {
-        Ok(cli) => {
+    let parsed = Cli::command().try_get_matches_from(arguments);
+    match parsed.and_then(|matches| Ok((Cli::from_arg_matches(&matches)?, verbs(&matches)))) {
+        Ok((cli, verbs)) => {
             let json = cli.json
                 || matches!(&cli.command, Some(Command::Policy(command)) if command.wants_json());
-            reply::deliver(dispatch(cli), json)
+            reply::deliver(dispatch(cli, &verbs), json)
         }
         Err(usage) if names_a_hook(arguments) => {
             let _ = usage.print();
@@ -145,6 +150,12 @@ pub fn run(arguments: &[OsString]) -> ExitCode {
         }
         Err(usage) => with_brain_suggested(usage).exit(),
     }
+}
+
+/// The words that name the command, such as `brain list`.
+fn verbs(matches: &ArgMatches) -> String {
+    let nested = std::iter::successors(matches.subcommand(), |(_, inner)| inner.subcommand());
+    nested.map(|(verb, _)| verb).collect::<Vec<_>>().join(" ")
 }
 
 /// `o2b teach` is a likely slip for `o2b brain teach`.
@@ -164,11 +175,18 @@ fn names_a_hook(arguments: &[OsString]) -> bool {
         == Some("hook")
 }
 
-fn dispatch(cli: Cli) -> Result<Reply> {
-    let context = || -> Result<Context> {
+fn dispatch(cli: Cli, verbs: &str) -> Result<Reply> {
+    let of_process = || -> Result<Context> {
         let mut context = Context::of_process(Actor::Operator)?;
-        (context.vault_flag, context.fixed_now) = (cli.vault.clone(), cli.now);
+        context.vault_flag.clone_from(&cli.vault);
+        context.fixed_now = cli.now;
+        Ok(context)
+    };
+    let context = || -> Result<Context> {
+        let mut context = of_process()?;
+        context.door = Door::CommandLine;
         context.progress = progress::show;
+        caller::admit(&mut context, cli.as_agent, verbs)?;
         Ok(context)
     };
     let Some(command) = cli.command else { return agenda::run(&context()?) };
@@ -189,7 +207,7 @@ fn dispatch(cli: Cli) -> Result<Reply> {
         Command::Search(args) => search::run(&context()?, args),
         Command::Policy(command) => policy::run(&context()?, command),
         Command::DecisionModel(command) => decision_model::run(&context()?, command),
-        Command::Mcp(args) => mcp::run(&context()?, &args),
+        Command::Mcp(args) => mcp::run(&of_process()?, &args),
         Command::Hook { arguments } => {
             let vault = cli.vault.into_iter().flat_map(|vault| ["--vault".into(), vault.into()]);
             hook::run(&Vec::from_iter(

@@ -15,6 +15,8 @@ use crate::time::Timestamp;
 
 /// How many answers are kept for each decision.
 const MAX_KEPT: usize = 200;
+/// Adding to a file is far quicker than writing it anew, so older answers go only now and then.
+const TRIMMED_PAST_BYTES: u64 = 256 * 1024;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Recorded {
@@ -36,27 +38,31 @@ pub fn keep(vault: &VaultDirs, spec: &Spec, at: Timestamp, mut asked: Vec<Asked>
     asked.sort_by(|a, b| a.decision.cmp(&b.decision));
     for of_decision in asked.chunk_by(|a, b| a.decision == b.decision) {
         let path = path(vault, spec, &of_decision[0].decision);
-        let earlier = read(&path);
-        let added = of_decision.iter().rev().map(|asked| {
+        let rows = latest(of_decision).iter().map(|asked| {
             let mut row = json!(Recorded { at, asked: asked.clone() });
             text::redact_strings(&mut row);
             format!("{row}\n")
         });
-        let mut rows: Vec<_> = added
-            .chain(earlier.split_inclusive('\n').rev().map(str::to_owned))
-            .take(MAX_KEPT)
-            .collect();
-        rows.reverse();
-        let _ = files::replace_private(&path, rows.concat().as_bytes());
+        let _ = files::append_private(&path, &rows.collect::<String>());
+        if files::stamp(&path).is_some_and(|(bytes, _)| bytes > TRIMMED_PAST_BYTES) {
+            let text = read(&path);
+            let rows: Vec<_> = text.split_inclusive('\n').collect();
+            let _ = files::replace_private(&path, latest(&rows).concat().as_bytes());
+        }
     }
+}
+
+fn latest<T>(rows: &[T]) -> &[T] {
+    &rows[rows.len().saturating_sub(MAX_KEPT)..]
 }
 
 /// Oldest first within each decision.
 pub fn recent(vault: &VaultDirs, spec: &Spec) -> Vec<Recorded> {
-    let texts = spec.decision_names().map(|decision| read(&path(vault, spec, decision)));
-    texts
-        .flat_map(|text| {
-            Vec::from_iter(text.lines().filter_map(|row| serde_json::from_str(row).ok()))
-        })
-        .collect()
+    let mut recorded = Vec::new();
+    for decision in spec.decision_names() {
+        let text = read(&path(vault, spec, decision));
+        let rows: Vec<_> = text.lines().collect();
+        recorded.extend(latest(&rows).iter().filter_map(|row| serde_json::from_str(row).ok()));
+    }
+    recorded
 }

@@ -172,3 +172,15 @@ pub fn replace_private(path: &Path, bytes: &[u8]) -> std::io::Result<()> {
     staged.persist(path)?;
     Ok(())
 }
+
+/// Adds `rows` to one of this device's own files, which only its owner can read. It is one write,
+/// so processes that add at the same moment do not mix their rows.
+pub fn append_private(path: &Path, rows: &str) -> std::io::Result<()> {
+    create_private_folder(path.parent().unwrap_or(path))?;
+    let mut options = fs::OpenOptions::new();
+    platform::private_file(&mut options)
+        .create(true)
+        .append(true)
+        .open(path)?
+        .write_all(rows.as_bytes())
+}

@@ -2,6 +2,7 @@
 //!
 //! Hooks are new processes, and this is how one spares the next its work.
 
+use std::ffi::OsString;
 use std::fs;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::path::{Path, PathBuf};
@@ -23,22 +24,27 @@ pub fn fingerprint(value: impl Hash) -> u64 {
     BuildHasherDefault::<DefaultHasher>::new().hash_one(value)
 }
 
-/// What changes with any Markdown file in `folder`, be it by hand or by sync. Looking at the size and
-/// time of each is far cheaper than parsing it.
-pub fn fingerprint_of_notes(folder: &Path) -> u64 {
-    let stamps = fs::read_dir(folder).into_iter().flatten().flatten().filter_map(|entry| {
+/// The name of each Markdown file in `folder`, and a stamp that changes with the file, be it by hand
+/// or by sync. Looking at the size and time of each is far cheaper than parsing it.
+pub fn stamps_of_notes(folder: &Path) -> impl Iterator<Item = (OsString, u64)> + use<> {
+    fs::read_dir(folder).into_iter().flatten().flatten().filter_map(|entry| {
         let name = entry.file_name();
         Path::new(&name).extension().filter(|extension| extension.eq_ignore_ascii_case("md"))?;
         let is_link = entry.file_type().is_ok_and(|kind| kind.is_symlink());
         let metadata = if is_link { entry.path().metadata() } else { entry.metadata() }.ok()?;
-        Some(fingerprint((
-            name,
+        let stamp = fingerprint((
+            &name,
             metadata.len(),
             metadata.modified().ok(),
             platform::identity(&metadata),
-        )))
-    });
-    stamps.fold(0, u64::wrapping_add)
+        ));
+        Some((name, stamp))
+    })
+}
+
+/// What changes with any of those files.
+pub fn fingerprint_of_notes(folder: &Path) -> u64 {
+    stamps_of_notes(folder).map(|(_, stamp)| stamp).fold(0, u64::wrapping_add)
 }
 
 impl Memo {

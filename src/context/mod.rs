@@ -41,13 +41,23 @@ pub enum Actor {
     /// The person who owns the vault, at the command line.
     #[default]
     Operator,
-    /// An agent, over MCP or a hook. It has read text that nobody vouches for.
+    /// An agent, by any door. It has read text that nobody vouches for.
     Agent,
+}
+
+/// How the asker reaches us, and so whether a reply should name a command or a tool.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Door {
+    /// MCP, or a hook of a host that has the MCP tools.
+    #[default]
+    Tools,
+    CommandLine,
 }
 
 #[derive(Debug, Clone)]
 pub struct Context {
     pub actor: Actor,
+    pub door: Door,
     pub dirs: Dirs,
     pub cwd: PathBuf,
     /// The vault named by `--vault`.
@@ -83,6 +93,7 @@ impl Context {
             std::env::current_exe().map_or_else(|_| "o2b".into(), |path| files::real(&path));
         Ok(Self {
             actor,
+            door: Door::default(),
             dirs,
             cwd,
             vault_flag: None,

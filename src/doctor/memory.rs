@@ -53,8 +53,7 @@ pub fn examine(brain: &Brain<'_>) -> Result<Examined> {
         Vec::new()
     };
     let decisions = dream::preview(brain).map_or_else(failed, |report| report.decisions);
-    let waiting = decisions.iter().filter(|decided| decided.happening == Happening::NeedsOperator);
-    symptoms.extend(waiting.map(awaiting_operator));
+    symptoms.extend(decisions.iter().filter_map(awaiting_operator));
     let lessons =
         (context.actor == Actor::Operator).then(|| lessons(brain, &mut symptoms)).flatten();
     let transitions = decisions.iter().filter(|decided| decided.happening.is_transition()).count();
@@ -85,7 +84,7 @@ fn saved_as_text(brain: &Brain<'_>) -> Result<Vec<Symptom>> {
     Ok(symptoms.collect())
 }
 
-fn damage(vault: &Vault) -> Result<Vec<Damage>> {
+pub(super) fn damage(vault: &Vault) -> Result<Vec<Damage>> {
     let copies = conflict_copies(vault)?.into_iter().map(Damage::conflict_copy).collect();
     let mut damage = [
         vault.rulebook()?.damage,
@@ -101,7 +100,7 @@ fn damage(vault: &Vault) -> Result<Vec<Damage>> {
     Ok(damage)
 }
 
-pub(super) fn conflict_copies(vault: &Vault) -> Result<Vec<String>> {
+fn conflict_copies(vault: &Vault) -> Result<Vec<String>> {
     let mut names = Vec::new();
     for folder in [layout::BRAIN, layout::STATE] {
         names.extend(
@@ -123,12 +122,19 @@ fn of_damage(vault: &Vault, damage: &Damage) -> Symptom {
                 .help("mend it; until then it is skipped and left alone")
         }
         DamageKind::ConflictCopy => {
-            let (help, command) = if repair::is_redundant(&path) {
-                ("it holds nothing that the original lacks", repair::COMMAND.to_owned())
+            let (help, command) = if repair::is_redundant(vault, &path) {
+                ("all that it holds is kept elsewhere", repair::COMMAND.to_owned())
+            } else if let Some(original) = repair::original_of(vault, &path) {
+                let [original, copy] =
+                    [&original, &path].map(|path| shell_word(&path.to_string_lossy()));
+                (
+                    "it holds something that no other file does; copy that into the original",
+                    format!("diff {original} {copy}"),
+                )
             } else {
                 (
-                    "copy what you need from it into the original, then delete it",
-                    format!("rm {}", shell_word(&path.to_string_lossy())),
+                    "it holds something that no other file does; give it a name of its own",
+                    edit(&path),
                 )
             };
             Symptom::new(
@@ -142,14 +148,24 @@ fn of_damage(vault: &Vault, damage: &Damage) -> Symptom {
     symptom.at(&damage.path)
 }
 
-fn awaiting_operator(decided: &dream::Finding) -> Symptom {
-    let (id, why) =
-        (shell_word(&decided.subject), decided.reason.as_ref().map_or("", |reason| &reason.why));
-    let message =
-        format!("agents have reported against {}, and it waits for you. {why}", decided.subject);
-    Symptom::new(Ailment::NeedsOperator, message, format!("o2b brain why {id}")).help(format!(
-        "keep it with `o2b brain pin {id}`, or drop it with `o2b brain reject {id} --yes`"
-    ))
+fn awaiting_operator(decided: &dream::Finding) -> Option<Symptom> {
+    let subject = &decided.subject;
+    let id = shell_word(subject);
+    let why = decided.reason.as_ref().map_or("", |reason| &reason.why);
+    let (message, help) = match decided.happening {
+        Happening::NeedsOperator => (
+            format!("agents have reported against {subject}, and it waits for you. {why}"),
+            format!(
+                "keep it with `o2b brain pin {id}`, or drop it with `o2b brain reject {id} --yes`"
+            ),
+        ),
+        Happening::Challenging => (
+            format!("{subject} would replace {}, and waits for you. {why}", decided.note.as_ref()?),
+            format!("agree with `o2b brain pin {id}`, or refuse with `o2b brain reject {id}`"),
+        ),
+        _ => return None,
+    };
+    Some(Symptom::new(Ailment::NeedsOperator, message, format!("o2b brain why {id}")).help(help))
 }
 
 fn lessons(brain: &Brain<'_>, symptoms: &mut Vec<Symptom>) -> Option<check::Counts> {

@@ -1,6 +1,6 @@
 //! The `doctor-repair` lane: the repairs that lose nothing and need no judgment.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::memory;
 use crate::brain::{Brain, is_digest};
@@ -10,9 +10,8 @@ use crate::context::{Context, files};
 use crate::error::Result;
 use crate::hosts::{Catalog, Draft, status};
 use crate::text::{self, line::count};
-use crate::vault::layout;
 use crate::vault::log::chain::Break;
-use crate::vault::preference::are_dreams_of_one_rule;
+use crate::vault::{DamageKind, Vault, layout, link};
 
 pub const COMMAND: &str = "o2b brain doctor --repair --apply";
 
@@ -36,9 +35,10 @@ fn derive(context: &Context, device: &Device) -> Result<(Proposal, Details)> {
     let (vault, mut repairs) = (&brain.vault, Vec::new());
     let mut proposal = hosts(&brain, device, &mut repairs)?;
 
-    let mut copies =
-        Vec::from_iter(memory::conflict_copies(vault)?.iter().map(|name| vault.path(name)));
-    copies.retain(|path| is_redundant(path));
+    let damage = memory::damage(vault)?;
+    let copies = damage.iter().filter(|damage| damage.code == DamageKind::ConflictCopy);
+    let mut copies: Vec<_> = copies.map(|copy| vault.path(&copy.path)).collect();
+    copies.retain(|path| is_redundant(vault, path));
     repairs.extend((!copies.is_empty()).then(|| {
         format!("Remove {} that sync left behind.", count(copies.len(), "redundant file"))
     }));
@@ -82,20 +82,33 @@ fn hosts(brain: &Brain<'_>, device: &Device, repairs: &mut Vec<String>) -> Resul
     Ok(draft.finish("repair what the doctor found".to_owned(), "vault".to_owned()).0)
 }
 
-/// Whether a conflict copy holds nothing that its original lacks, or that a dream would not bring back.
-pub(super) fn is_redundant(copy: &Path) -> bool {
-    let Some(original) = files::original_of(copy).filter(|original| original.is_file()) else {
-        return false;
+/// The file that counts in place of `copy`. It may have retired, or left the inbox, on one device.
+pub(super) fn original_of(vault: &Vault, copy: &Path) -> Option<PathBuf> {
+    let named = files::original_of(copy).unwrap_or(copy.to_owned());
+    let name = named.file_name()?.to_str()?;
+    let moved = if is_rule(vault, copy) {
+        format!("{}/ret-{}", layout::RETIRED, link::slug(name))
+    } else {
+        format!("{}/{name}", layout::PROCESSED)
     };
-    let [Some(kept), Some(copied)] =
-        [&original, copy].map(|path| files::read_whole(path).ok().flatten())
-    else {
-        return false;
-    };
-    let is_rule = original.parent().is_some_and(|folder| folder.ends_with(layout::PREFERENCES));
-    let is_redreamt =
-        || are_dreams_of_one_rule([&text::decode_lossy(&kept), &text::decode_lossy(&copied)]);
-    is_digest(&original) || kept == copied || (is_rule && is_redreamt())
+    [vault.path(&moved), named].into_iter().find(|path| path != copy && path.is_file())
+}
+
+fn is_rule(vault: &Vault, path: &Path) -> bool {
+    [layout::PREFERENCES, layout::RETIRED].iter().any(|folder| path.starts_with(vault.path(folder)))
+}
+
+/// Whether all that a conflict copy holds is kept elsewhere, or is counted afresh by each dream.
+pub(super) fn is_redundant(vault: &Vault, copy: &Path) -> bool {
+    let read = |path: &Path| files::read_whole(path).ok().flatten();
+    let Some((original, copied)) = original_of(vault, copy).zip(read(copy)) else { return false };
+    if is_digest(&original) || read(&original).as_ref() == Some(&copied) {
+        return true;
+    }
+    // A rule that the conflict hid has been made again from its signal, under another id.
+    let copied = text::decode_lossy(&copied);
+    is_rule(vault, copy)
+        && vault.rulebook().is_ok_and(|rules| rules.all().any(|rule| rule.holds_all_of(&copied)))
 }
 
 /// Another device may still be adding to its file of today.

@@ -11,7 +11,11 @@ pub static SPEC: Spec = Spec {
     built_in: &[("guard.toml", include_str!("../../policies/guard.toml"))],
     params: ParamsSpec::of::<Params>(),
     // The one key that a vault may set here: it can only add a backup.
-    settings: &[Setting { path: &["host_settings_backup"], param: "host_settings_backup" }],
+    settings: &[Setting {
+        path: &["host_settings_backup"],
+        param: "host_settings_backup",
+        stock: None,
+    }],
     tables: &[],
     decisions: &[DecisionSpec::of::<ToolCall>(), DecisionSpec::of::<ProtectedWrite>()],
 };

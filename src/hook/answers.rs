@@ -4,23 +4,23 @@ use std::sync::mpsc;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::exchange::Exchange;
-use crate::brain::prompt;
+use super::exchange::{Exchange, Reply};
+use crate::brain::prompt::{self, Wish};
 use crate::brain::session::{broken_policy_notice, for_the_user};
 use crate::error::{Code, Result};
 use crate::guard::{self, Guard, Verdict};
 use crate::hosts::links;
 use crate::search::recall;
 use crate::sessions::once;
-use crate::sessions::receipts::{self, Trigger};
-use crate::sessions::transcript::typed_by_user;
+use crate::sessions::receipts::{self, Occasion};
+use crate::sessions::transcript::{opening_typed_by_user, typed_by_user};
 use crate::text::{self, line};
 use crate::upkeep;
 use crate::vault::marker;
 
-pub type Answer = fn(&Exchange<'_>) -> Result<Option<String>>;
+pub type Answer = fn(&Exchange<'_>) -> Result<Option<Reply>>;
 
-pub fn active_inject(exchange: &Exchange<'_>) -> Result<Option<String>> {
+pub fn active_inject(exchange: &Exchange<'_>) -> Result<Option<Reply>> {
     let context = &exchange.context;
     // `o2b doctor` tells of a link that stays broken.
     let _ = links::heal(context);
@@ -37,7 +37,11 @@ pub fn active_inject(exchange: &Exchange<'_>) -> Result<Option<String>> {
     let notice = broken.unwrap_or_default();
     let room =
         exchange.dialect.context_chars.map(|most| most.saturating_sub(notice.chars().count()));
-    let rules = match receipts::inject(context, Trigger::SessionInject, exchange.session(), room) {
+    let occasion = Occasion::SessionStart {
+        session_id: exchange.session(),
+        is_fresh: !exchange.tells(&exchange.dialect.continued),
+    };
+    let rules = match receipts::inject(context, occasion, room) {
         Ok(session) => session.content,
         Err(error) if error.code == Code::NoVault && !exchange.expects_vault() => {
             return Err(error);
@@ -48,28 +52,61 @@ pub fn active_inject(exchange: &Exchange<'_>) -> Result<Option<String>> {
         )),
     };
     upkeep::start(context);
-    Ok(Some(if rules.contains(&notice) { rules } else { format!("{rules}{notice}") }))
+    Ok(Some(if rules.contains(&notice) { rules } else { format!("{rules}{notice}") }.into()))
 }
 
-pub fn session_capture(exchange: &Exchange<'_>) -> Result<Option<String>> {
-    let Some(prompt) =
-        exchange.prompt().filter(|prompt| marker::may_be_in(prompt) && exchange.is_first())
-    else {
+pub fn session_capture(exchange: &Exchange<'_>) -> Result<Option<Reply>> {
+    let dialect = &exchange.dialect;
+    let prompt = exchange.prompt().unwrap_or_default();
+    let wish = Wish::at_start_of(opening_typed_by_user(prompt));
+    let may_hold_markers = marker::may_be_in(prompt);
+    if !(wish.is_some() || may_hold_markers)
+        || exchange.tells(&dialect.subagent)
+        || !exchange.is_first()
+    {
         return Ok(None);
-    };
+    }
     let session = line::brief(&text::redact(exchange.session().unwrap_or("prompt")), 200);
-    let outcomes = prompt::capture(&exchange.context, &typed_by_user(prompt), &session)
-        .unwrap_or_else(|error| vec![Err(error.message)]);
-    let said = outcomes.iter().map(|outcome| match outcome {
-        Ok(topic) => format!(
-            "o2b has recorded the marker on `{topic}`, so do not call brain_feedback for it.\n"
-        ),
-        Err(cause) => for_the_user(&format!("o2b did not record their @osb marker: {cause}")),
-    });
-    Ok(Some(String::from_iter(said)).filter(|said| !said.is_empty()))
+    let wish = wish.filter(|_| !exchange.tells(&dialect.headless));
+    let mut reply = wish.map(|wish| remembered(exchange, &wish, &session)).unwrap_or_default();
+    if may_hold_markers {
+        let outcomes = prompt::capture(&exchange.context, &typed_by_user(prompt), &session)
+            .unwrap_or_else(|error| vec![Err(error.message)]);
+        reply.text.extend(outcomes.iter().map(|outcome| match outcome {
+            Ok(topic) => {
+                format!("o2b has recorded the marker on `{topic}`, so do not record it again.\n")
+            }
+            Err(cause) => for_the_user(&format!("o2b did not record their @osb marker: {cause}")),
+        }));
+    }
+    Ok(Some(reply).filter(|reply| !reply.text.is_empty()))
 }
 
-pub fn recall_inject(exchange: &Exchange<'_>) -> Result<Option<String>> {
+fn remembered(exchange: &Exchange<'_>, wish: &Wish<'_>, session: &str) -> Reply {
+    let recorded = "o2b has recorded the first line of this prompt as a rule. Follow it, and do not record it again.";
+    let (text, notice) = match prompt::remember(&exchange.context, wish, session) {
+        Ok(Some(response)) if response.rule.is_some() => {
+            let similar = response.similar_topics.iter().filter_map(|other| {
+                Some(format!("- `{}` — {}\n", other.preference_id.as_ref()?, other.principle))
+            });
+            (
+                format!("{recorded} {}\n{}", response.next, similar.collect::<String>()),
+                response.announcement,
+            )
+        }
+        Ok(Some(response)) => (for_the_user(&response.announcement), response.announcement),
+        Ok(None) => {
+            (format!("{recorded}\n"), "Recorded. `o2b brain list` shows your rules.".to_owned())
+        }
+        Err(error) => {
+            let notice = format!("The first line was not recorded as a rule: {}.", error.message);
+            (for_the_user(&notice), notice)
+        }
+    };
+    Reply { text, notice: Some(format!("o2b: {}", line::single(&notice))) }
+}
+
+pub fn recall_inject(exchange: &Exchange<'_>) -> Result<Option<Reply>> {
     let Some(prompt) =
         exchange.prompt().filter(|_| exchange.params.recall_inject && exchange.is_first())
     else {
@@ -81,7 +118,7 @@ pub fn recall_inject(exchange: &Exchange<'_>) -> Result<Option<String>> {
     let deadline = Instant::now() + budget;
     // A search that is too slow ends with the process. The index keeps what it has finished.
     thread::spawn(move || sender.send(recall::recall(&context, &prompt, deadline)));
-    found.recv_timeout(budget).unwrap_or(Ok(None))
+    Ok(found.recv_timeout(budget).unwrap_or(Ok(None))?.map(Reply::from))
 }
 
 fn guard_of<'a>(exchange: &'a Exchange<'_>) -> Guard<'a> {
@@ -92,24 +129,25 @@ fn guard_of<'a>(exchange: &'a Exchange<'_>) -> Guard<'a> {
     }
 }
 
-pub fn guard(exchange: &Exchange<'_>) -> Result<Option<String>> {
+pub fn guard(exchange: &Exchange<'_>) -> Result<Option<Reply>> {
     let Some(call) = exchange.call() else { return Ok(None) };
     let guard = guard_of(exchange);
-    Ok(match guard.judge(&call)? {
+    let denial = match guard.judge(&call)? {
         Verdict::Deny(why) => Some(why),
         Verdict::Proceed(files) if !files.is_empty() && exchange.is_first() => {
             guard.back_up(&call, &files)
         }
         Verdict::Proceed(_) => None,
-    })
+    };
+    Ok(denial.map(Reply::from))
 }
 
-pub fn protect(exchange: &Exchange<'_>) -> Result<Option<String>> {
+pub fn protect(exchange: &Exchange<'_>) -> Result<Option<Reply>> {
     let writing = exchange.call().filter(|call| !call.paths.is_empty());
-    writing.map_or(Ok(None), |call| guard_of(exchange).protect(&call))
+    writing.map_or(Ok(None), |call| Ok(guard_of(exchange).protect(&call)?.map(Reply::from)))
 }
 
-pub fn post_write_reminder(exchange: &Exchange<'_>) -> Result<Option<String>> {
+pub fn post_write_reminder(exchange: &Exchange<'_>) -> Result<Option<Reply>> {
     let reminder = &exchange.params.reminder;
     let has_written = exchange.call().is_some_and(|call| !call.paths.is_empty());
     let is_due = has_written
@@ -118,5 +156,5 @@ pub fn post_write_reminder(exchange: &Exchange<'_>) -> Result<Option<String>> {
         && exchange
             .session()
             .is_none_or(|session| once::first_reminder(&exchange.context, session));
-    Ok(is_due.then(|| reminder.clone()))
+    Ok(is_due.then(|| reminder.clone().into()))
 }

@@ -1,6 +1,7 @@
 //! One call of a hook: the payload as its host's dialect has it, and the reply in the same.
 
-use std::io::{self, Write};
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::Path;
 
 use serde_json::{Value, json};
@@ -11,13 +12,30 @@ use crate::context::policies::Overrides;
 use crate::context::{Context, VaultDirs};
 use crate::error::{Code, Error, Result};
 use crate::guard::Call;
-use crate::hosts::policy::{self, Dialect, Fields, Host, Params, Pointer};
+use crate::hosts::policy::{self, Dialect, Fields, Host, Params, Pointer, Tell};
 use crate::policy::{Policy, Problem, Spec};
 use crate::sessions::once;
 use crate::text::{patch, template};
 
 /// Set by the plugin's hooks.
 const LAUNCHED_FROM: &str = "O2B_LAUNCHED_FROM";
+/// Of a transcript's first row, which may hold the host's whole system prompt.
+const MAX_HEADER_BYTES: u64 = 1024 * 1024;
+
+/// What a hook has to say.
+#[derive(Debug, Default)]
+pub struct Reply {
+    /// Before a tool call it is the reason to deny it, and otherwise context for the model.
+    pub text: String,
+    /// A line for the user, where the host can show one.
+    pub notice: Option<String>,
+}
+
+impl From<String> for Reply {
+    fn from(text: String) -> Self {
+        Self { text, notice: None }
+    }
+}
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Moment {
@@ -90,6 +108,30 @@ impl<'a> Exchange<'a> {
         self.text(&self.dialect.fields.prompt)
     }
 
+    /// Whether the host gives any of these signs.
+    pub fn tells(&self, signs: &[Tell]) -> bool {
+        signs.iter().any(|sign| {
+            let header =
+                sign.transcript.as_ref().and_then(|_| self.transcript_header()).unwrap_or_default();
+            let told = self
+                .text(sign.field.as_slice())
+                .or_else(|| self.context.env(sign.variable.as_ref()?))
+                .or_else(|| texts(&header, sign.transcript.as_slice()).next());
+            told.is_some_and(|text| {
+                sign.starts.is_empty()
+                    || sign.starts.iter().any(|start| text.trim_start().starts_with(start))
+            })
+        })
+    }
+
+    fn transcript_header(&self) -> Option<Value> {
+        let path = Some(Path::new(self.text(&self.dialect.fields.transcript)?))
+            .filter(|path| path.is_file())?;
+        let row =
+            BufReader::new(File::open(path).ok()?.take(MAX_HEADER_BYTES)).lines().next()?.ok()?;
+        serde_json::from_str(&row).ok()
+    }
+
     pub fn call(&self) -> Option<Call<'_>> {
         let Dialect { fields, writing_tools, patch_tools, shell_tools, .. } = &self.dialect;
         let tool = self.text(&fields.tool)?;
@@ -142,18 +184,29 @@ impl<'a> Exchange<'a> {
         })
     }
 
-    /// Before a tool call `text` is the reason to deny it, and otherwise context for the model.
-    pub fn reply(&self, text: &str) {
+    pub fn reply(&self, reply: &Reply) {
         let shape = match self.moment {
             Moment::BeforeTool => &self.dialect.deny,
             Moment::Prompt if self.dialect.deaf_at_prompt => return,
             _ => &self.dialect.context,
         };
-        let lookup = |name: &str| Some(if name == "event" { self.event() } else { text }.into());
-        if let Some(reply) = template::fill(&json!(shape), &lookup) {
-            // A host that has stopped listening needs no answer.
-            let _ = writeln!(io::stdout(), "{reply}");
+        let fill = |shape, text: &str| {
+            template::fill(&json!(shape), &|name| {
+                Some(if name == "event" { self.event() } else { text }.into())
+            })
+        };
+        let Some(mut answer) = fill(shape, &reply.text) else { return };
+        let notice = self.dialect.notice.as_ref().zip(reply.notice.as_ref());
+        let mut line_ahead = String::new();
+        match notice.and_then(|(shape, text)| fill(shape, text)) {
+            Some(notice) if self.dialect.notice_apart => line_ahead = format!("{notice}\n"),
+            Some(Value::Object(keys)) => {
+                keys.into_iter().for_each(|(key, value)| answer[key] = value)
+            }
+            _ => {}
         }
+        // A host that has stopped listening needs no answer.
+        let _ = writeln!(io::stdout(), "{line_ahead}{answer}");
     }
 }
 

@@ -44,7 +44,7 @@ pub struct Args {
 enum Hook {
     /// At the start of a session, and after compaction: the rules that hold in its project
     ActiveInject,
-    /// At a prompt: record its `@osb feedback` markers
+    /// At a prompt: record a first line that starts with `remember:`, and `@osb feedback` markers
     SessionCapture,
     /// At a prompt, if switched on: the notes that bear on it
     RecallInject,
@@ -80,9 +80,9 @@ fn answer(args: &Args) -> Result<()> {
     // First of all, since a host that is still writing would take a closed pipe for a failure.
     let payload = payload::read();
     if let Some(exchange) = Exchange::open(context(args)?, args, moment, payload)?
-        && let Some(text) = answer(&exchange)?
+        && let Some(reply) = answer(&exchange)?
     {
-        exchange.reply(&text);
+        exchange.reply(&reply);
     }
     Ok(())
 }

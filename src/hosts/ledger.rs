@@ -94,7 +94,7 @@ struct SharedLock {
 }
 
 const LOCK_HELP: &str =
-    "this lock records what o2b owns; mend it, or remove it and run `o2b setup`";
+    "this lock records what o2b owns; mend it, or move it aside and run `o2b setup`";
 
 impl Content for DeviceLock {
     const HELP: &'static str = LOCK_HELP;

@@ -72,8 +72,7 @@ struct Rows {
 }
 
 impl Content for Rows {
-    const HELP: &'static str =
-        "it records the lessons that you approved; mend it, or remove it and approve them again";
+    const HELP: &'static str = "it records the lessons that you approved; mend it, or move it aside and approve them again";
 }
 
 impl Rows {

@@ -19,7 +19,7 @@ pub static SPEC: Spec = Spec {
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Params {
-    /// The scopes whose rules may become lessons. With none, no rule does.
+    /// The scopes whose rules may become lessons. `unscoped` stands for the rules without one.
     pub scopes: Vec<String>,
     /// The instruction files at the vault's root. Those that exist are the targets until a host is installed.
     pub vault_files: Vec<String>,

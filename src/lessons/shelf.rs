@@ -84,13 +84,12 @@ impl<'a> Shelf<'a> {
             "confidence" => Some(
                 format!("{:.2} of {:.2}", rule.standing().confidence, learning.high_min).into(),
             ),
-            "scopes" => Some(
-                line::shell_word(
-                    &Vec::from_iter(self.params.scopes.iter().chain(&rule.scope).cloned())
-                        .join(","),
-                )
-                .into(),
-            ),
+            "scopes" => {
+                let enabled = self.params.scopes.iter().map(String::as_str);
+                let wanted: Vec<_> =
+                    enabled.chain([rule.scope.as_deref().unwrap_or("unscoped")]).collect();
+                Some(line::shell_word(&wanted.join(",")).into())
+            }
             _ => None,
         };
         let why = decided.rule.why.clone();

@@ -16,7 +16,7 @@ use crate::knowledge::{decisions, truth};
 use crate::notes::{session, stub, write, writes};
 use crate::search::links::{backlinks, mentions};
 use crate::search::{expand, file_context, find, pages};
-use crate::sessions::receipts::{self, Trigger};
+use crate::sessions::receipts::{self, Occasion};
 use crate::sessions::{self, generations, grep};
 use crate::skills::{self, library};
 use crate::toolset::ToolName;
@@ -28,17 +28,17 @@ use crate::views::{agents, analytics, brief, maintenance, schema, trace};
 struct NoArguments {}
 
 fn context_pack(context: &Context, _: &NoArguments) -> Result<SessionContext> {
-    receipts::inject(context, Trigger::ContextPack, None, None)
+    receipts::inject(context, Occasion::Asked, None)
 }
 
 pub fn tool(name: ToolName) -> Tool {
     match name {
         ToolName::BrainFeedback => Tool::new(Records, feedback::feedback,
             "Record that the user corrected you or stated how they want things done. Call it in the same turn, \
-            once for each point. Repeated feedback on a topic becomes a rule of this project."),
+            once for each point. It is a rule of this project from the next session."),
         ToolName::BrainApplyEvidence => Tool::new(Records, evidence::apply_evidence,
             "Record that a piece of your work followed a rule, broke it, or showed it to be outdated. \
-            This is what confirms a rule on trial and keeps others in force."),
+            Use confirms a rule on trial, and a broken rule is shown higher up."),
         ToolName::BrainNote => Tool::new(Records, note::note,
             "Add a line to today's log, for a decision or milestone that is not a rule."),
         ToolName::BrainContext => Tool::new(Reads, context_pack,
@@ -51,8 +51,7 @@ pub fn tool(name: ToolName) -> Tool {
             "Look up one rule with its evidence, one topic with its signals, or the log since a time. \
             Give exactly one of preference, topic and since."),
         ToolName::BrainDream => Tool::new(Records, dream::dream,
-            "Turn waiting feedback into rules, and confirm or retire rules by their evidence. \
-            Calling it again changes nothing, and the user can roll it back."),
+            "Count the evidence for each rule now. It runs by itself, so call it only if the user asks."),
         ToolName::BrainSearch => Tool::new(Reads, find::search,
             "Search the user's notes, rules and log. Gives the best pages, each with a snippet and its lines."),
         ToolName::BrainSearchExpand => Tool::new(Reads, expand::expand,

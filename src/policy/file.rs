@@ -4,9 +4,11 @@
 use std::cell::OnceCell;
 use std::sync::Arc;
 
+use serde::Deserialize;
 use serde_json::Value;
 
 use super::expression::{Compiled, Expression};
+use super::moved::Moved;
 use super::{DecisionSpec, Place, Problem, ProblemCode, Setting, Source, Spec};
 use crate::text::words;
 
@@ -18,6 +20,8 @@ pub struct Rule {
     pub then: Value,
     pub why: String,
     pub place: Place,
+    /// Set on an entry that only holds the place of a rule.
+    pub(super) moved: Option<Moved>,
     /// Compiled on first use: most commands try only a few of a policy's rules.
     compiled: OnceCell<Result<Compiled, Problem>>,
 }
@@ -110,7 +114,10 @@ pub(super) fn tests(spec: &Spec, source: &Arc<Source>, content: &Value) -> Vec<T
 pub(super) fn settings(spec: &Spec, source: &Arc<Source>, content: &Value) -> Vec<Param> {
     let given = spec.settings.iter().filter_map(|setting| {
         let value = setting.path.iter().try_fold(content, |table, key| table.get(key))?;
-        (!value.is_null()).then(|| Param {
+        let is_stock = setting.stock.is_some_and(|stock| {
+            read_like(&stock.into(), value.clone()).as_f64() == Some(stock.into())
+        });
+        (!value.is_null() && !is_stock).then(|| Param {
             name: setting.param.to_owned(),
             value: value.clone(),
             place: setting.path.iter().fold(source.root(), |place, key| place.join(key)),
@@ -176,6 +183,7 @@ pub(super) fn rules(spec: &Spec, source: &Arc<Source>, content: &Value) -> Vec<R
                     then: rule["then"].clone(),
                     why: text("why").unwrap_or_default(),
                     place: list.join(index),
+                    moved: rule.get("moved").and_then(|moved| Moved::deserialize(moved).ok()),
                     compiled: OnceCell::new(),
                 },
             });

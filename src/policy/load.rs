@@ -9,6 +9,7 @@ use serde_json::Value;
 use super::expression::{Expression, Type};
 use super::file::{self, Param, RuleEntry};
 use super::layering::Merged;
+use super::moved::{self, Departures};
 use super::validate::{Checker, check_value};
 use super::{Layer, Policy, Problem, ProblemCode, Role, Source, Spec, TableEntry, reach, schema};
 use crate::text::{Format, words};
@@ -72,9 +73,15 @@ pub fn load(spec: &'static Spec, overrides: &[Arc<Source>], scrutiny: Scrutiny) 
         loader.add(&Source::new(name, Layer::BuiltIn, Role::Policy, format, text.as_bytes()));
     }
     let catch_alls = loader.catch_alls();
+    let departures =
+        (scrutiny == Scrutiny::Everything).then(|| Departures::listed_in(&loader.merged));
     for source in overrides {
         loader.add(source);
     }
+    if let Some(departures) = departures {
+        loader.problems.extend(departures.mentions(spec, &loader.merged, overrides));
+    }
+    moved::drop_unfilled(&mut loader.merged);
     loader.finish(&catch_alls)
 }
 
@@ -106,10 +113,11 @@ impl Loader {
             if let Some(known) = self.merged.param(&param.name) {
                 param.value = file::read_like(&known.value, param.value);
             }
-            // Most settings repeat the default, which needs no validation.
-            let is_new =
-                self.merged.param(&param.name).is_none_or(|known| known.value != param.value);
-            if is_new && self.scrutiny.covers(source.layer) {
+            // A setting that repeats the default is no choice.
+            if self.merged.param(&param.name).is_some_and(|known| known.value == param.value) {
+                continue;
+            }
+            if self.scrutiny.covers(source.layer) {
                 let schema = schema::for_params(self.spec)["properties"][&param.name].take();
                 let found = check_value(schema, &param.value, &param.place);
                 if !found.is_empty() {
@@ -227,7 +235,10 @@ impl Loader {
                 let is_garbled = refused.iter().any(|path| path.starts_with(&rule.place.path));
                 if is_garbled {
                     self.garbled.insert(decision.name.to_owned());
-                } else if rule.why.is_empty() && !disabled && self.scrutiny == Scrutiny::Everything
+                } else if rule.why.is_empty()
+                    && !disabled
+                    && rule.moved.is_none()
+                    && self.scrutiny == Scrutiny::Everything
                 {
                     let message = format!("rule `{}` has no `why`", rule.id);
                     let help = "add a sentence: it is shown wherever the rule decides";

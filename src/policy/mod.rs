@@ -18,6 +18,7 @@ mod expression;
 mod file;
 mod layering;
 mod load;
+mod moved;
 mod problem;
 mod reach;
 pub mod schema;

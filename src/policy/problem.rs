@@ -84,6 +84,8 @@ pub enum ProblemCode {
     MissingWhy,
     /// A key of a settings file looks like a misspelt setting.
     MisspeltSetting,
+    /// The file names a built-in rule or param that has moved to a file which is not in force.
+    Moved,
     /// A test's facts lead to another rule or outcome than it expects.
     TestFailed,
     /// An expression failed while it ran.
@@ -105,7 +107,8 @@ impl ProblemCode {
             Self::DuplicateParam
             | Self::ShadowedRule
             | Self::MissingWhy
-            | Self::MisspeltSetting => Severity::Warning,
+            | Self::MisspeltSetting
+            | Self::Moved => Severity::Warning,
             _ => Severity::Error,
         }
     }

@@ -188,9 +188,14 @@ fn rule_list(decision: &DecisionSpec) -> Value {
                 "why": { "description": "The reason, shown wherever the rule decides.", "type": "string" },
                 "before": { "description": "The id of the rule to stand before. Without it, a new rule goes first.", "type": "string" },
                 "disabled": { "description": "Drops the rule of an earlier layer with this id.", "type": "boolean" },
+                "moved": {
+                    "description": "In a built-in file: holds the place of a rule that has gone to the file `to`, with its `params`.",
+                    "type": "object",
+                    "required": ["to"],
+                },
             },
             "if": { "required": ["disabled"], "properties": { "disabled": { "const": true } } },
-            "else": { "required": ["then"] },
+            "else": { "if": { "required": ["moved"] }, "else": { "required": ["then"] } },
         },
     })
 }

@@ -83,6 +83,8 @@ pub struct Setting {
     /// The keys that lead to it.
     pub path: &'static [&'static str],
     pub param: &'static str,
+    /// A value that programs have written into the file unasked, and that so counts as unset.
+    pub stock: Option<u32>,
 }
 
 impl Setting {

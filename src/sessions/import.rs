@@ -245,7 +245,7 @@ impl Import<'_> {
         Ok(())
     }
 
-    /// Whether it made a signal. Nothing that is replayed makes a rule at once.
+    /// Whether it made a signal. A replayed call neither forces a rule nor replaces one.
     fn record(
         &mut self,
         mut feedback: feedback::Request,

@@ -4,16 +4,15 @@
 //! state folder, and one that cannot be written stops nothing.
 
 use std::cmp::Reverse;
-use std::fs::{self, OpenOptions};
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::brain::Brain;
 use crate::brain::session::{self, SessionContext};
+use crate::brain::{Brain, trials};
 use crate::change::random_hex;
 use crate::context::{Context, VaultDirs, files};
 use crate::cursor::{Rest, Walk};
@@ -61,15 +60,40 @@ impl Payload for Receipt {
     const KIND: &'static str = "context_receipt";
 }
 
-/// The session's context, once its receipt is kept.
+/// Why an agent is given its rules.
+#[derive(Debug, Clone, Copy)]
+pub enum Occasion<'a> {
+    /// A start is not fresh if it continues a session, as after a resume or a compaction.
+    SessionStart {
+        session_id: Option<&'a str>,
+        is_fresh: bool,
+    },
+    Asked,
+}
+
+/// The session's context, once its receipt is kept and it has counted for the rules on trial.
 pub fn inject(
     context: &Context,
-    trigger: Trigger,
-    session_id: Option<&str>,
+    occasion: Occasion<'_>,
     most_chars: Option<usize>,
 ) -> Result<SessionContext> {
     let given = session::session_context(context, most_chars)?;
     let short = |name: &str| line::brief(&text::redact(name), MAX_ID_CHARS);
+    let vault = context.vault()?;
+    let nonce = random_hex::<8>()?;
+    let (trigger, session_id) = match occasion {
+        Occasion::SessionStart { session_id, is_fresh } => {
+            if is_fresh {
+                let session = session_id.map_or(nonce.clone(), short);
+                trials::note_start(&vault, context.now(), Some(session), &given.on_trial);
+            }
+            (Trigger::SessionInject, session_id)
+        }
+        Occasion::Asked => {
+            trials::note_start(&vault, context.now(), None, &given.on_trial);
+            (Trigger::ContextPack, None)
+        }
+    };
     let receipt = Receipt {
         host: short(context.agent_name()),
         trigger,
@@ -80,8 +104,8 @@ pub fn inject(
         final_text_chars: given.content.chars().count(),
         items: given.shown.iter().map(|id| Item { id: id.clone() }).collect(),
     };
-    let record = Record::new(context.now(), receipt, Vec::new(), &random_hex::<8>()?);
-    let _ = keep(context, &folder(&context.vault()?), &record);
+    let record = Record::new(context.now(), receipt, Vec::new(), &nonce);
+    let _ = keep(context, &folder(&vault), &record);
     Ok(given)
 }
 
@@ -92,7 +116,6 @@ fn folder(vault: &VaultDirs) -> PathBuf {
 fn keep(context: &Context, folder: &Path, record: &Record<Receipt>) -> io::Result<()> {
     let path = folder.join(format!("{}.jsonl", record.month()));
     if !path.exists() {
-        files::create_private_folder(folder)?;
         // While the policy is broken, nothing is deleted.
         let kept = toolset::load(context)
             .map_or(usize::MAX, |policy| policy.params::<toolset::Params>().context_receipt_months);
@@ -103,12 +126,7 @@ fn keep(context: &Context, folder: &Path, record: &Record<Receipt>) -> io::Resul
             .skip(kept - 1)
             .try_for_each(|name| fs::remove_file(folder.join(name)))?;
     }
-    // One write, so that sessions that start together do not mix their rows.
-    OpenOptions::new()
-        .create(true)
-        .append(true)
-        .open(path)?
-        .write_all(format!("{}\n", json!(record)).as_bytes())
+    files::append_private(&path, &format!("{}\n", json!(record)))
 }
 
 /// This device's, and those that the TypeScript o2b left in the vault.

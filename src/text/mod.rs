@@ -12,6 +12,7 @@ mod flaw;
 mod format;
 pub mod frontmatter;
 mod irregular;
+pub mod likeness;
 pub mod line;
 pub mod markdown;
 mod mask;

@@ -1,6 +1,5 @@
 //! Comparing names and sentences.
 
-use std::collections::BTreeSet;
 use std::ops::Range;
 
 use unicode_normalization::UnicodeNormalization;
@@ -38,15 +37,6 @@ pub fn of(sentence: &str, except: &[String]) -> Vec<String> {
         .map(|word| word.trim_matches(|c| ".,;:!?\"'`()“”‘’«»。、".contains(c)))
         .filter(|word| !word.is_empty() && !except.iter().any(|filler| filler == word))
         .map(str::to_owned)
-        .collect()
-}
-
-/// The words of a name or sentence in any order, cut short so that `mock` meets `mocking`.
-pub fn stems(text: &str, except: &[String]) -> BTreeSet<String> {
-    const STEM_CHARS: usize = 4;
-    of(&text.replace('-', " "), except)
-        .iter()
-        .map(|word| word.chars().take(STEM_CHARS).collect())
         .collect()
 }
 

@@ -10,13 +10,14 @@ use strum::VariantArray;
 pub use writing::*;
 
 use crate::context::Context;
+use crate::context::policies::Overrides;
 use crate::error::{Code, Error, Result};
 use crate::policy::{DecisionSpec, ParamsSpec, Policy, Row, Spec, TableSpec};
 use crate::text::{line, words};
 
 pub static SPEC: Spec = Spec {
     name: "tools",
-    about: "Which MCP tools an agent is offered, and which notes it may write.",
+    about: "Which MCP tools an agent is offered, which commands it may run, and which notes it may write.",
     built_in: &[("tools.toml", include_str!("../../policies/tools.toml"))],
     params: ParamsSpec::of::<Params>(),
     settings: &[],
@@ -86,6 +87,11 @@ pub enum ToolName {
 pub struct Params {
     /// The profile of a server that is given none by its flags.
     pub profile: String,
+    /// The environment variables that hosts set in their agents' shells. With any of them, a
+    /// command has an agent's rank and sight.
+    pub agent_variables: Vec<String>,
+    /// The commands that an agent may run, each by its first words. It can never give consent.
+    pub agent_commands: Vec<String>,
     /// How many of its latest note writes a device can undo.
     #[schemars(range(min = 1, max = 10000))]
     pub undoable_note_writes: usize,
@@ -139,6 +145,11 @@ impl Row for Removed {
 /// Only the machine may set this policy, so the server needs no vault to say what it offers.
 pub fn load(context: &Context) -> Result<Policy> {
     context.policy(None, &SPEC)
+}
+
+/// The params. A broken override must not make an agent the operator, so the built-in ones then hold.
+pub fn params_or_built_in(context: &Context) -> Result<Params> {
+    Ok(load(context).or_else(|_| Overrides::default().load(&SPEC))?.params())
 }
 
 /// What one server offers.

@@ -8,6 +8,7 @@ use serde_json::{Map, Value};
 
 use super::log::Event;
 use super::page::{self, Kind, Page, name_of};
+use super::preference::RetiredReason;
 use super::{MAX_RECORD_BYTES, Topic, Vault, layout, link, properties};
 use crate::context::files;
 use crate::text::{self, words};
@@ -19,7 +20,7 @@ pub struct Echoes {
     names: BTreeSet<String>,
     /// Each with the project that its rule was in.
     topics: BTreeSet<(Topic, Option<String>)>,
-    wordings: BTreeSet<(Topic, Vec<String>)>,
+    wordings: BTreeSet<Vec<String>>,
 }
 
 impl Vault {
@@ -34,7 +35,7 @@ impl Vault {
             {
                 echoes.add(name, &properties::of(rule));
             }
-            // When several projects learn one rule, all copies but one retire.
+            // Of rules that say the same, all but one retire.
             let may_have_copies = !echoes.is_empty();
             for (name, rule) in retired.iter().filter(|_| may_have_copies) {
                 let keys = properties::of(rule);
@@ -63,8 +64,8 @@ impl Echoes {
         let all = |key| properties::values_of(keys, key);
         let ids = all("id").chain([name_of(name).to_owned()]).chain(all("_evidenced_by"));
         self.names.extend(ids.map(|id| link::slug(link::target(&id)).to_owned()));
+        self.wordings.extend(all("principle").map(|words| wording(&words)));
         for topic in all("topic").map(|topic| Topic::of(&topic)) {
-            self.wordings.extend(all("principle").map(|words| wording(&topic, &words)));
             self.topics.insert((topic, all(layout::PROJECT_KEY).next()));
         }
     }
@@ -77,14 +78,20 @@ impl Echoes {
         self.names.contains(link::slug(id))
     }
 
-    /// Whether a record is behind a private rule, or says the same.
-    pub fn has_record(&self, id: &str, topic: &Topic, principle: &str) -> bool {
-        !self.is_empty() && (self.has_id(id) || self.wordings.contains(&wording(topic, principle)))
+    /// Whether a record is behind a private rule, or says the same. `same_as` are its links to the
+    /// rules that it was found to repeat.
+    pub fn has_record(&self, id: &str, principle: &str, same_as: &[String]) -> bool {
+        !self.is_empty()
+            && (self.has_id(id)
+                || self.wordings.contains(&wording(principle))
+                || same_as.iter().any(|rule| self.has_id(link::target(rule))))
     }
 
     fn has_keys(&self, keys: &Map<String, Value>) -> bool {
         let first = |key| properties::values_of(keys, key).next().unwrap_or_default();
-        self.has_record(&first("id"), &Topic::of(&first("topic")), &first("principle"))
+        let is_merged = first("retired_reason") == RetiredReason::MergedInto.to_string();
+        let same_as = first(if is_merged { "superseded_by" } else { "o2b_same_as" });
+        self.has_record(&first("id"), &first("principle"), &[same_as])
     }
 
     /// A taught rule's topic is its first words.
@@ -133,6 +140,6 @@ impl Echoes {
     }
 }
 
-fn wording(topic: &Topic, principle: &str) -> (Topic, Vec<String>) {
-    (topic.clone(), words::of(&text::redact(principle), &[]))
+fn wording(principle: &str) -> Vec<String> {
+    words::of(&text::redact(principle), &[])
 }

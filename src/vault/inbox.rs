@@ -1,4 +1,4 @@
-//! The signals that wait for a dream, with the additions and moves planned for them.
+//! The signals that have not become part of a rule yet, with the additions and moves planned for them.
 
 use std::cell::OnceCell;
 use std::collections::HashMap;
@@ -138,7 +138,8 @@ impl Inbox {
         let signal = Signal::from_text(new.render(&id, super::log::origin_channel(actor)), None)
             .map_err(|flaw| {
                 Error::invalid(format!("the signal cannot be stored: {}", flaw.message))
-            })?;
+            })?
+            .among(self.vault.echoes());
         self.signals.push(signal.clone());
         Ok(signal)
     }

@@ -86,6 +86,13 @@ pub fn links<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, 
     Value::deserialize(deserializer).map(flatten)
 }
 
+/// Such a list, for a key whose absence says something else than an empty one.
+pub fn given_links<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<Vec<String>>, D::Error> {
+    links(deserializer).map(Some)
+}
+
 /// Words that we will show or copy. Even when a person typed them into the file, they become one
 /// line without secrets.
 #[derive(Debug)]

@@ -6,6 +6,7 @@
 pub mod continuity;
 pub mod dead_end;
 pub mod echoes;
+pub mod headline;
 pub mod history;
 pub mod inbox;
 pub mod layout;

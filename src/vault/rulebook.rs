@@ -3,17 +3,19 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::OnceLock;
 
-use serde::{Deserialize, Serialize};
-
 use super::echoes::Echoes;
+use super::headline::Headline;
 use super::preference::{NewPreference, PRIVATE, Preference};
-use super::record::{self, MAX_RECORD_BYTES, first_free};
+use super::record::{self, MAX_RECORD_BYTES, Stored, first_free};
 use super::{Damage, DamageKind, Topic, Vault, layout, link};
 use crate::change::{Plan, Step};
-use crate::context::memo::{self, Memo};
-use crate::context::{Context, files};
+use crate::context::{Context, files, memo};
 use crate::error::{Code, Error, Result};
 use crate::text::{self, Flaw, words};
+use crate::time::Timestamp;
+
+/// How many merges are followed from one rule to the next.
+const MAX_MERGES: usize = 64;
 
 #[derive(Debug)]
 pub struct Rulebook {
@@ -26,17 +28,6 @@ pub struct Rulebook {
     /// The topics, and projects, that an unreadable file may hold a rule or a rejection for.
     in_doubt: BTreeMap<(Topic, Option<String>), Damage>,
     pub damage: Vec<Damage>,
-}
-
-/// What is known of a preference without reading its file.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Headline {
-    pub id: String,
-    pub topic: Topic,
-    pub principle: String,
-    pub project: Option<String>,
-    pub is_live: bool,
-    path: String,
 }
 
 #[derive(Debug)]
@@ -52,22 +43,18 @@ impl Vault {
         memo::fingerprint(folders.map(|folder| memo::fingerprint_of_notes(&self.path(folder))))
     }
 
-    /// The same rulebook, for one who needs few of its rules. As long as no file has changed, each
-    /// is read only when it is asked for.
+    /// The same rulebook, for one who needs few of its rules. Each is read when it is asked for.
     pub fn lazy_rulebook(&self, context: &Context) -> Result<Rulebook> {
-        let memo =
-            Memo::of(context, &self.dirs.cache.join("headlines"), (), self.fingerprint_of_rules());
-        if let Some((headlines, taken)) = memo.get::<(Vec<Headline>, _)>() {
-            let mut book = Rulebook { taken, ..Rulebook::empty(self) };
-            headlines.into_iter().for_each(|headline| book.insert(headline, OnceLock::new()));
-            self.echoes.get_or_init(Echoes::default);
-            return Ok(book);
+        let Some(files) = self.headlines(context) else { return self.rulebook() };
+        let mut book = Rulebook::empty(self);
+        for (stem, headline) in files {
+            let is_first = book.taken.insert(words::fold(link::slug(&stem)));
+            if let Some(headline) = headline.filter(|_| is_first) {
+                book.insert(headline, OnceLock::new());
+            }
         }
-        let book = self.rulebook()?;
-        // What is kept thus also says that there is no damage to report, and no echo to look for.
-        if book.damage.is_empty() && self.echoes().is_empty() {
-            memo.put(&(Vec::from_iter(book.headlines()), &book.taken));
-        }
+        // No file is private, or there would be no headlines.
+        self.echoes.get_or_init(Echoes::default);
         Ok(book)
     }
 
@@ -172,23 +159,56 @@ impl Rulebook {
     /// The live rule on `topic` that belongs to exactly this project, or with `None` to all.
     /// Should there be several, it is the newest.
     pub fn rule_on(&self, topic: &Topic, project: Option<&str>) -> Option<&Preference> {
-        self.live_on(topic, project).max_by_key(|rule| rule.seniority())
+        let live =
+            self.on(topic).filter(|rule| rule.is_live() && rule.project.as_deref() == project);
+        live.max_by_key(|rule| rule.seniority())
     }
 
-    /// The live rules that were made to take the place of `rule`, or of its successor.
-    pub fn successors(&self, rule: &Preference) -> Vec<&Preference> {
-        let rivals = self.live_on(&rule.topic, rule.project.as_deref());
-        rivals
-            .filter(|other| !other.supersedes.is_empty() && other.seniority() > rule.seniority())
-            .collect()
+    /// The rules that `rule` was made to stand in place of, whether or not they have retired.
+    pub fn replaced_by(&self, rule: &Preference) -> Vec<&Preference> {
+        if let Some(links) = &rule.replaces {
+            let named = links.iter().filter_map(|link| self.survivor(link));
+            return named.filter(|old| old.slug() != rule.slug()).collect();
+        }
+        let is_replaced = |old: &&Preference| match &old.project {
+            _ if old.pinned => false,
+            None => true,
+            own => {
+                *own == rule.project
+                    && !rule.supersedes.is_empty()
+                    && old.seniority() < rule.seniority()
+            }
+        };
+        let rivals = self.on(&rule.topic).filter(|old| old.is_live() && rule.project.is_some());
+        rivals.filter(is_replaced).collect()
     }
 
-    fn live_on<'a>(
-        &'a self,
-        topic: &Topic,
-        project: Option<&str>,
-    ) -> impl Iterator<Item = &'a Preference> {
-        self.on(topic).filter(move |rule| rule.is_live() && rule.project.as_deref() == project)
+    /// The live rules that `rule` waits to replace.
+    pub fn challenged_by(&self, rule: &Preference) -> Vec<&Preference> {
+        let named = rule.challenges.iter().filter_map(|link| self.survivor(link));
+        named.filter(|old| old.is_live() && old.slug() != rule.slug()).collect()
+    }
+
+    /// The rule of that name, or the one that it has been merged into.
+    pub fn survivor(&self, name: &str) -> Option<&Preference> {
+        self.read(self.preferences.get(link::slug(&self.surviving_headline(name)?.id))?)
+    }
+
+    pub fn surviving_headline(&self, name: &str) -> Option<&Headline> {
+        let headline = |slug: &str| self.preferences.get(slug).map(|slot| &slot.headline);
+        let chain = std::iter::successors(headline(link::slug(link::target(name))), |merged| {
+            headline(merged.merged_into.as_deref()?)
+        });
+        // Two devices may each have merged one of two rules into the other.
+        chain.take(MAX_MERGES).last()
+    }
+
+    /// When a rule was last stated, if that was in the same second as `at`.
+    pub fn stated_with(&self, at: Timestamp) -> Option<Timestamp> {
+        self.headlines()
+            .map(|rule| rule.stated_at)
+            .filter(|stated| stated.unix() == at.unix())
+            .max()
     }
 
     /// The unreadable file that keeps us from knowing where `topic` stands in `project`.
@@ -219,15 +239,7 @@ impl Rulebook {
     /// Takes a changed preference in place of its earlier self.
     pub fn put(&mut self, preference: Preference) {
         self.taken.insert(words::fold(preference.slug()));
-        let Preference { id, topic, principle, project, .. } = &preference;
-        let headline = Headline {
-            id: id.clone(),
-            topic: topic.clone(),
-            principle: principle.clone(),
-            project: project.clone(),
-            is_live: preference.is_live(),
-            path: self.path_of(&preference),
-        };
+        let headline = Headline::new(&preference, self.path_of(&preference));
         self.insert(headline, Some(preference).into());
     }
 
@@ -236,23 +248,20 @@ impl Rulebook {
         Damage::of(self.path_of(preference), flaw)
     }
 
-    /// Where the preference was read from, or else where it will be written.
+    /// Where the preference is, or will be once the plan has landed.
     pub fn path_of(&self, preference: &Preference) -> String {
-        preference
-            .stored
-            .as_ref()
-            .map_or_else(|| home(preference), |stored| self.vault.dirs.relative(&stored.path))
+        let stays = |stored: &&Stored| {
+            preference.is_live() != stored.path.starts_with(self.vault.path(layout::RETIRED))
+                || !has_changed(preference)
+        };
+        let stored = preference.stored.as_ref().filter(stays);
+        stored.map_or_else(|| home(preference), |stored| self.vault.dirs.relative(&stored.path))
     }
 
     /// The preferences that are new, or differ from their files.
     pub fn changed(&self) -> impl Iterator<Item = &Preference> {
-        let is_saved = |preference: &Preference| {
-            preference.stored.as_ref().is_some_and(|stored| {
-                text::encode_like(&stored.bytes, &preference.text) == stored.bytes
-            })
-        };
         let read = self.preferences.values().filter_map(|slot| slot.preference.get()?.as_ref());
-        read.filter(move |preference| !is_saved(preference))
+        read.filter(|preference| has_changed(preference))
     }
 
     pub fn plan(&self, plan: &mut Plan) {
@@ -262,7 +271,7 @@ impl Rulebook {
                 continue;
             };
             let bytes = text::encode_like(&stored.bytes, &preference.text);
-            if preference.is_live() || stored.path.starts_with(self.vault.path(layout::RETIRED)) {
+            if preference.is_live() != stored.path.starts_with(self.vault.path(layout::RETIRED)) {
                 plan.write(stored.path.clone(), Some(stored.bytes.clone()), bytes);
             } else {
                 plan.write(self.vault.path(&home(preference)), None, bytes);
@@ -273,6 +282,11 @@ impl Rulebook {
             }
         }
     }
+}
+
+fn has_changed(preference: &Preference) -> bool {
+    let stored = preference.stored.as_ref();
+    stored.is_none_or(|stored| text::encode_like(&stored.bytes, &preference.text) != stored.bytes)
 }
 
 fn home(preference: &Preference) -> String {

@@ -1,4 +1,4 @@
-//! A signal: one correction or approval, waiting to become part of a rule.
+//! A signal: one correction or approval, and what its teller made of it.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -7,7 +7,8 @@ use serde_json::Value;
 use super::echoes::Echoes;
 use super::preference::PRIVATE;
 use super::record::{self, Record, Stored};
-use super::{Topic, layout, lenient, properties};
+use super::{Topic, layout, lenient, link, properties};
+use crate::context::Actor;
 use crate::text::{self, Flaw, frontmatter, line, words};
 use crate::time::{Deadline, Timestamp};
 
@@ -49,6 +50,32 @@ impl Sign {
             .reduce(|a: i64, b| a + b)?;
         Some(if lead >= 0 { Self::Positive } else { Self::Negative })
     }
+}
+
+/// How a rule was asked for outright.
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    Default,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    strum::Display,
+    strum::EnumString,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Verb {
+    /// Feedback with `force_confirmed`.
+    #[default]
+    Feedback,
+    /// `o2b brain teach`.
+    Teach,
+    /// A prompt that starts with `remember:`.
+    Prompt,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -110,6 +137,36 @@ pub struct Signal {
     pub expiration_date: Option<Deadline>,
     #[serde(default, deserialize_with = "lenient::optional_words", skip_serializing)]
     pub origin_channel: Option<String>,
+    /// The rule that its teller took it to repeat.
+    #[serde(
+        default,
+        rename = "o2b_same_as",
+        deserialize_with = "lenient::links",
+        skip_serializing
+    )]
+    pub same_as: Vec<String>,
+    /// The rule that its teller took it to reverse.
+    #[serde(
+        default,
+        rename = "o2b_replaces",
+        deserialize_with = "lenient::links",
+        skip_serializing
+    )]
+    pub replaces: Vec<String>,
+    #[serde(
+        default,
+        rename = "o2b_everywhere",
+        deserialize_with = "lenient::flag",
+        skip_serializing
+    )]
+    pub everywhere: bool,
+    #[serde(
+        default,
+        rename = "o2b_verb",
+        deserialize_with = "lenient::optional",
+        skip_serializing
+    )]
+    pub verb: Option<Verb>,
     #[serde(skip)]
     pub topic: Topic,
     /// The project that its file names, even if it is private.
@@ -139,10 +196,17 @@ impl Signal {
 
     /// One that repeats a private rule is private: no agent sees it, and it makes no open rule.
     pub(super) fn among(mut self, echoes: &Echoes) -> Self {
-        if echoes.has_record(&self.id, &self.topic, &self.principle) {
+        if echoes.has_record(&self.id, &self.principle, &self.same_as) {
             self.project = Some(PRIVATE.to_owned());
         }
         self
+    }
+
+    /// Whose word it is. A prompt is the user's, whoever comes to record it.
+    pub fn teller(&self) -> Actor {
+        let is_typed =
+            self.origin_channel.as_deref() == Some(super::log::origin_channel(Actor::Operator));
+        if is_typed || self.verb == Some(Verb::Prompt) { Actor::Operator } else { Actor::Agent }
     }
 
     /// Oldest first. Within one second, the longer id has the higher number.
@@ -186,6 +250,11 @@ pub struct NewSignal {
     pub raw: Option<String>,
     /// Absent for feedback that is given live.
     pub found_in: Option<FoundIn>,
+    /// The ids of the rules that it repeats and reverses.
+    pub same_as: Option<String>,
+    pub replaces: Option<String>,
+    pub everywhere: bool,
+    pub verb: Option<Verb>,
 }
 
 /// A text that a signal was found in, and that may be read again.
@@ -215,7 +284,7 @@ impl NewSignal {
         let mut tags = record::tags("signal", self.topic.as_str(), self.scope.as_deref());
         let source_type = self.found_in.as_ref().map(<&str>::from);
         tags.extend(source_type.map(|kind| format!("brain/source/{kind}")));
-        let entries: [(&str, Value); 15] = [
+        let entries: [(&str, Value); 19] = [
             ("kind", "brain-signal".into()),
             ("id", id.into()),
             ("created_at", self.created_at.into()),
@@ -231,6 +300,10 @@ impl NewSignal {
             ("dedup_hash", source_type.map(|_| self.dedup_hash()).into()),
             ("session_ref", self.session().into()),
             ("origin_channel", origin_channel.into()),
+            ("o2b_same_as", self.same_as.as_deref().map(link::to).into()),
+            ("o2b_replaces", self.replaces.as_deref().map(link::to).into()),
+            ("o2b_everywhere", self.everywhere.then_some(true).into()),
+            ("o2b_verb", self.verb.map(|verb| verb.to_string()).into()),
         ];
         // A quoted conflict marker must not make the file look conflicted.
         let body = self

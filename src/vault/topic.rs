@@ -1,4 +1,4 @@
-//! The name under which signals about one thing meet.
+//! The few words that name the subject of a signal or a rule.
 
 use std::fmt;
 

@@ -23,7 +23,7 @@ pub struct Agenda {
     pub to_do: Vec<Action>,
 }
 
-#[derive(Debug, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Action {
     pub title: String,
     pub command: String,
@@ -91,6 +91,7 @@ fn awaiting_a_word(context: &Context, overview: &Overview) -> Result<Vec<Action>
         )
     });
     let queues = [
+        (overview.pairs.len(), "unjudged pair", "o2b brain status"),
         (triggers::open(context)?.len(), "open trigger", "o2b brain trigger list"),
         (
             skills::queue::pending(&brain)?,
@@ -107,6 +108,7 @@ fn awaiting_a_word(context: &Context, overview: &Overview) -> Result<Vec<Action>
     let queues = queues.map(|(length, noun, command)| Action::new(count(length, noun), command));
     Ok(Action::of_dream(overview.pending_transitions)
         .into_iter()
+        .chain(overview.hints.iter().cloned())
         .chain(lessons)
         .chain(queues)
         .collect())

@@ -3,7 +3,9 @@
 use serde::{Serialize, Serializer};
 use serde_json::json;
 
-use crate::brain::Brain;
+use super::agenda::Action;
+use crate::brain::similar::{self, Pair};
+use crate::brain::{Brain, restore};
 use crate::context::{Actor, Context};
 use crate::doctor::{self, Finding, memory};
 use crate::error::Result;
@@ -11,6 +13,7 @@ use crate::lessons::check;
 use crate::text::line::count;
 use crate::time::Timestamp;
 use crate::vault::preference::Status;
+use crate::vault::rulebook::Rulebook;
 
 #[derive(Debug, Serialize)]
 pub struct Overview {
@@ -28,6 +31,10 @@ pub struct Overview {
     #[serde(serialize_with = "as_problems")]
     pub problems: Vec<Finding>,
     pub healthy: bool,
+    /// Rules that may say the same, or be at odds. Both stand until somebody judges them.
+    pub pairs: Vec<Pair>,
+    /// What is no fault, but has the user repeat themselves. An agent gets none.
+    pub hints: Vec<Action>,
     #[serde(skip)]
     pub policies_work: bool,
 }
@@ -39,6 +46,7 @@ pub struct Counts {
     pub confirmed: usize,
     pub unconfirmed: usize,
     pub quarantine: usize,
+    pub resting: usize,
     pub retired: usize,
     pub inbox: usize,
 }
@@ -57,23 +65,29 @@ pub fn status(context: &Context) -> Result<Overview> {
 
     let memory::Examined { symptoms, transitions, lessons, policies_work } =
         memory::examine(&brain)?;
-    let problems = doctor::weigh(context, symptoms)?;
+    let mut problems = doctor::weigh(context, symptoms)?;
+    let is_operator = context.actor == Actor::Operator;
+    if !is_operator {
+        problems = problems.into_iter().map(Finding::for_agent).collect();
+    }
     let with_status = |status| {
         rules
             .all()
             .filter(|rule| rule.status == status && brain.sees(rule.project.as_deref()))
             .count()
     };
-    let [confirmed, unconfirmed, quarantine] =
-        [Status::Confirmed, Status::Unconfirmed, Status::Quarantine].map(with_status);
+    let [confirmed, unconfirmed, quarantine, resting] =
+        [Status::Confirmed, Status::Unconfirmed, Status::Quarantine, Status::Resting]
+            .map(with_status);
     Ok(Overview {
-        vault: (context.actor == Actor::Operator).then(|| vault.dirs.root.display().to_string()),
+        vault: is_operator.then(|| vault.dirs.root.display().to_string()),
         project: brain.project_id().map(str::to_owned),
         counts: Counts {
-            preferences: confirmed + unconfirmed + quarantine,
+            preferences: confirmed + unconfirmed + quarantine + resting,
             confirmed,
             unconfirmed,
             quarantine,
+            resting,
             retired: with_status(Status::Retired),
             inbox: inbox.waiting().filter(|signal| brain.sees(signal.project.as_deref())).count(),
         },
@@ -82,14 +96,41 @@ pub fn status(context: &Context) -> Result<Overview> {
         lessons,
         healthy: problems.is_empty(),
         problems,
+        pairs: if policies_work { similar::unjudged_pairs(&brain, &rules)? } else { Vec::new() },
+        hints: if policies_work && is_operator { hints(&brain, &rules)? } else { Vec::new() },
         policies_work,
     })
+}
+
+fn hints(brain: &Brain<'_>, rules: &Rulebook) -> Result<Vec<Action>> {
+    let learning = brain.learning()?;
+    let mut hints = Vec::new();
+    let threshold = learning.params.candidate_threshold;
+    if threshold > 1 {
+        let title = format!(
+            "candidate_threshold is {threshold}, which slows learning: you must say a thing {threshold} times"
+        );
+        hints.push(Action::new(title, "o2b policy set learning.candidate_threshold 1"));
+    }
+    let silenced = restore::silenced(learning, rules).len();
+    if silenced > 0 {
+        let title = format!("{} retired only because time passed", count(silenced, "rule"));
+        hints.push(Action::new(title, "o2b brain restore"));
+    }
+    Ok(hints)
 }
 
 impl Overview {
     /// The counts and the last dream, a line each.
     pub fn summary(&self) -> [(&'static str, String); 3] {
-        let Counts { confirmed, unconfirmed, quarantine, retired, inbox, .. } = self.counts;
+        let Counts { confirmed, unconfirmed, quarantine, resting, retired, inbox, .. } =
+            self.counts;
+        let mut rules = format!(
+            "{confirmed} confirmed, {unconfirmed} on trial, {resting} resting, {retired} retired"
+        );
+        if quarantine > 0 {
+            rules.push_str(&format!(", {quarantine} in quarantine"));
+        }
         let mut dream =
             self.last_dream.map_or("none yet".to_owned(), |at| at.format("%Y-%m-%d %H:%M UTC"));
         if self.pending_transitions > 0 {
@@ -98,15 +139,6 @@ impl Overview {
                 count(self.pending_transitions, "change")
             ));
         }
-        [
-            (
-                "Rules",
-                format!(
-                    "{confirmed} confirmed, {unconfirmed} on trial, {quarantine} in quarantine, {retired} retired"
-                ),
-            ),
-            ("Signals", format!("{inbox} waiting")),
-            ("Last dream", dream),
-        ]
+        [("Rules", rules), ("Signals", format!("{inbox} waiting")), ("Last dream", dream)]
     }
 }

@@ -32,12 +32,11 @@ pub fn sections(
     let no_rules = || is_global.then(|| "\n## Confirmed (0)\n".to_owned());
 
     let on_trial = with_status(Status::Unconfirmed).map(|rule| {
-        let until = rule
-            .unconfirmed_until
-            .map(|until| format!(" until {}", until.date()))
-            .unwrap_or_default();
-        full(rule, &format!("on trial{until}"))
+        let is_waiting = !rule.challenges.is_empty();
+        full(rule, if is_waiting { "not in force until the user agrees" } else { "on trial" })
     });
+    let resting =
+        with_status(Status::Resting).map(|rule| bullet(&rule.id, None, "not in force", None));
 
     let window = 0.0..=f64::from(params.most_applied_window_days);
     let uses = |rule| {
@@ -77,6 +76,7 @@ pub fn sections(
         section("On trial", on_trial),
         section(&format!("Most-applied ({}d)", params.most_applied_window_days), most_applied),
         section("Quarantine", quarantined),
+        section("Resting", resting),
         recently_retired(with_status(Status::Retired).collect(), params.recently_retired_limit),
     ];
     Ok(sections.into_iter().flatten().collect())

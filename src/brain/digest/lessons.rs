@@ -10,16 +10,18 @@ use crate::brain::learning::{Lesson, LessonFacts, Params, Tier};
 use crate::error::Result;
 use crate::time::Timestamp;
 use crate::vault::dead_end::DeadEnd;
-use crate::vault::link;
 use crate::vault::log::{Ledger, Verdict};
-use crate::vault::preference::{Preference, Status};
+use crate::vault::preference::Preference;
+use crate::vault::scope::without_extension;
 
 /// A rule or a dead end with its evidence weighed.
 struct Weighed<'a> {
     id: &'a str,
     text: &'a str,
     scope: Option<&'a str>,
-    status: Option<Status>,
+    /// Absent for a dead end.
+    rule: Option<&'a Preference>,
+    outdated: usize,
     positive: f64,
     negative: f64,
     corroboration: usize,
@@ -63,6 +65,18 @@ pub fn tier(brain: &Brain<'_>, rule: &Preference, ledger: &Ledger) -> Result<Opt
     Ok(learning.decide(weighed.id, weighed.facts())?.outcome.tier)
 }
 
+/// What tells one piece of work from another: its text, or the note that a wikilink leads to.
+fn identity(artifact: &str) -> &str {
+    let Some(link) = artifact.trim().strip_prefix("[[") else { return artifact.trim() };
+    let target = link.split(['|', ']']).next().unwrap_or(link);
+    // In `[[PR #100]]` the number is part of the name, and no heading.
+    let note = target
+        .split_once('#')
+        .map(|(note, _)| note)
+        .filter(|note| !note.is_empty() && !note.ends_with(' '));
+    without_extension(note.unwrap_or(target).trim())
+}
+
 struct Scale<'a> {
     params: &'a Params,
     now: Timestamp,
@@ -76,12 +90,14 @@ impl Scale<'_> {
     fn rule<'a>(&self, rule: &'a Preference, ledger: &Ledger) -> Weighed<'a> {
         let (mut positive, mut negative, mut last_at) = (0.0, 0.0, None);
         let mut artifacts = HashSet::new();
-        for event in ledger.of(rule).into_iter().filter(|event| event.at >= rule.created_at) {
+        let mut evidence = ledger.of(rule);
+        evidence.retain(|event| event.at >= rule.created_at);
+        for event in &evidence {
             let weight = self.weight(event.at);
             last_at = Some(event.at);
             if event.verdict == Verdict::Applied {
                 positive += weight.max(self.params.weight_floor);
-                artifacts.insert(link::target(&event.artifact));
+                artifacts.insert(identity(&event.artifact));
             } else if weight >= self.params.weight_floor {
                 // Lifted to the floor like an application, one violation would count for ever.
                 negative += weight;
@@ -93,7 +109,8 @@ impl Scale<'_> {
             id,
             text,
             scope,
-            status: Some(rule.status),
+            rule: Some(rule),
+            outdated: evidence.iter().filter(|event| event.verdict == Verdict::Outdated).count(),
             positive,
             negative,
             corroboration: artifacts.len(),
@@ -106,7 +123,8 @@ impl Scale<'_> {
             id: &dead_end.id,
             text: &dead_end.approach,
             scope: None,
-            status: None,
+            rule: None,
+            outdated: 0,
             positive: 0.0,
             negative: self.weight(dead_end.created_at).max(self.params.weight_floor),
             corroboration: 0,
@@ -117,15 +135,19 @@ impl Scale<'_> {
 
 impl Weighed<'_> {
     fn facts(&self) -> Lesson {
-        let Self { status, positive, negative, corroboration, .. } = *self;
+        let Self { rule, positive, negative, corroboration, outdated, .. } = *self;
         Lesson {
             lesson: LessonFacts {
                 id: self.id.to_owned(),
-                status,
+                status: rule.map(|rule| rule.status),
                 scope: self.scope.map(str::to_owned),
                 positive,
                 negative,
                 corroboration,
+                outdated,
+                restated: rule.map_or(0, |rule| rule.restated_count),
+                pinned: rule.is_some_and(|rule| rule.pinned),
+                own_words: rule.is_some_and(|rule| rule.own_words),
             },
         }
     }

@@ -6,7 +6,7 @@
 mod active;
 mod lessons;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
 pub use lessons::tier;
@@ -89,6 +89,18 @@ pub fn plan(plan: &mut Plan, brain: &Brain<'_>, rules: &Rulebook, ledger: &Ledge
         }
     }
     Ok(())
+}
+
+/// How many live rules `active.md` does not name.
+pub fn unlisted(brain: &Brain<'_>, rules: &Rulebook) -> Result<usize> {
+    let page = text::decode_lossy(
+        &files::read_whole(&brain.vault.path(layout::ACTIVE))?.unwrap_or_default(),
+    );
+    let listed: HashSet<_> = page.lines().filter_map(|row| row.split('`').nth(1)).collect();
+    Ok(rules
+        .live()
+        .filter(|rule| !rule.is_expired(brain.now) && !listed.contains(rule.id.as_str()))
+        .count())
 }
 
 pub fn is_digest(path: &Path) -> bool {

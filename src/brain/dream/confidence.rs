@@ -1,12 +1,10 @@
 //! The arithmetic of evidence. Its constants are params of the policy.
 
-use std::collections::BTreeSet;
-
-use crate::brain::learning::{HistoryFacts, Outcomes, Params, Period, RetirementFacts, Trending};
+use crate::brain::learning::{HistoryFacts, Outcomes, Params, Period, Trending};
 use crate::context::Actor;
 use crate::time::Timestamp;
 use crate::vault::log::{Evidence, Outcome, Verdict};
-use crate::vault::preference::{Preference, RetiredReason};
+use crate::vault::preference::Preference;
 
 /// Confidence is stored to four decimals.
 pub const STEP: f64 = 1e-4;
@@ -48,7 +46,8 @@ impl Tally {
         Outcomes { successes: self.successes, failures: self.failures }
     }
 
-    /// The Wilson lower bound on the share of applications, fading to 0 as the evidence ages.
+    /// The Wilson lower bound on the share of applications. If the policy says so, it fades to 0
+    /// as the evidence ages.
     pub fn confidence(&self, params: &Params, now: Timestamp) -> f64 {
         let n = f64::from(self.applied + self.violated);
         let Some(last_at) = self.last_at.filter(|_| n > 0.0) else {
@@ -57,7 +56,8 @@ impl Tally {
         let (p, z) = (f64::from(self.applied) / n, params.wilson_z);
         let margin = z * (p * (1.0 - p) / n + z * z / (4.0 * n * n)).sqrt();
         let bound = (p + z * z / (2.0 * n) - margin) / (1.0 + z * z / n);
-        let freshness = 1.0 - now.days_since(last_at) / f64::from(params.stale_evidence_days);
+        let idle_days = if params.confidence_fades { now.days_since(last_at) } else { 0.0 };
+        let freshness = 1.0 - idle_days / f64::from(params.stale_evidence_days);
         rounded(bound.max(0.0) * freshness.clamp(0.0, 1.0))
     }
 }
@@ -90,24 +90,5 @@ pub fn trend_facts(
         },
         recent: period(1.0),
         earlier: period(2.0),
-    }
-}
-
-/// Who is behind a proposal to retire a rule.
-pub fn retirement_facts(reason: RetiredReason, evidence: &[&Evidence]) -> RetirementFacts {
-    let grounds = match reason {
-        RetiredReason::SupersededByContext => Some(Verdict::Outdated),
-        RetiredReason::QuarantineViolated => Some(Verdict::Violated),
-        _ => None,
-    };
-    let reports =
-        |by| evidence.iter().filter(move |event| Some(event.verdict) == grounds && event.by == by);
-    RetirementFacts {
-        reason,
-        operator_reports: reports(Actor::Operator).count(),
-        reporting_projects: reports(Actor::Agent)
-            .map(|event| &event.project)
-            .collect::<BTreeSet<_>>()
-            .len(),
     }
 }

@@ -1,28 +1,28 @@
-//! The dream: signals become rules, evidence moves rules on, and the digests follow.
+//! The dream: waiting signals become rules, evidence moves rules on, and the digests follow.
 //!
 //! It reads the log once, works on a `Draft` in memory, and commits one plan that can be rolled
 //! back. Everything is counted afresh from the files, so a second dream has nothing to do.
 
 mod confidence;
+mod recover;
 mod report;
 mod review;
 mod share;
-pub(super) mod signals;
 pub mod trajectory;
 pub mod unasked;
-
-use std::collections::HashSet;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-pub use report::{Finding, Happening, Report};
+pub use report::Report;
+
+pub use super::finding::{Finding, Happening};
 
 use super::Brain;
 use super::draft::Draft;
 use super::learning::{self, DreamAction, DreamRequest};
+use super::trials::Trials;
 use crate::change::Plan;
-use crate::change::undo::Shelf;
 use crate::context::{Actor, Context};
 use crate::error::Result;
 use crate::time::Timestamp;
@@ -46,10 +46,7 @@ pub struct Request {
 struct Pass<'a> {
     draft: Draft<'a>,
     ledger: Ledger,
-    findings: Vec<Finding>,
-    warnings: Vec<String>,
-    /// Slugs of the rules whose files this dream leaves as they are.
-    untouched: HashSet<String>,
+    trials: Trials,
 }
 
 pub fn dream(context: &Context, request: &Request) -> Result<Report> {
@@ -91,12 +88,14 @@ impl<'a> Pass<'a> {
             ledger.run_ids.contains(id)
         }));
         let damage = draft.rules.damage.iter().chain(&draft.inbox.damage).chain(&ledger.damage);
-        let warnings = damage.map(ToString::to_string).collect();
+        draft.warnings = damage.map(ToString::to_string).collect();
 
-        let mut pass =
-            Self { draft, ledger, findings: Vec::new(), warnings, untouched: HashSet::new() };
-        pass.learn_from_signals()?;
+        let mut pass = Self { draft, ledger, trials: Trials::read(&brain.vault.dirs) };
+        pass.recover_hidden_rules()?;
+        pass.draft.take_in(pass.draft.inbox.waiting().cloned().collect())?;
         pass.share_across_projects()?;
+        pass.ledger.foresee(pass.draft.events());
+        pass.review_challenges()?;
         pass.review_rules()?;
         Ok(pass)
     }
@@ -108,28 +107,26 @@ impl<'a> Pass<'a> {
         let ends_pause = self.ledger.is_held && brain.context.actor == Actor::Operator && !dry_run;
         let is_changed = !plan.is_empty() || ends_pause;
         if is_changed {
-            report::events(brain, &self.findings)
+            report::events(brain, &self.draft.findings)
                 .into_iter()
                 .for_each(|event| self.draft.log(event));
             self.draft.plan_account(&mut plan)?;
         }
         self.draft.plan_digests(&mut plan, &self.ledger)?;
 
-        let mut report = Report { dry_run, ..Report::new(self, is_changed) };
-        match (dry_run, report.run_id.as_deref().filter(|_| is_changed)) {
+        if dry_run {
             // The plan holds the records of every project.
-            (true, _) => {
-                report.plan = (brain.context.actor == Actor::Operator)
-                    .then(|| (plan, brain.vault.dirs.clone()))
-            }
-            (false, Some(run_id)) => {
-                brain.writer().commit_as(run_id, plan)?;
-                brain.writer().prune(Shelf::Runs, brain.learning()?.params.retention_count)?;
-                brain.keep_decisions()?;
-                report.log_path = Some(brain.log_path());
-            }
-            (false, None) => brain.writer().commit(plan)?,
+            let plan =
+                (brain.context.actor == Actor::Operator).then(|| (plan, brain.vault.dirs.clone()));
+            return Ok(Report { plan, ..Report::new(self, is_changed) });
         }
-        Ok(report)
+        if is_changed {
+            self.draft.write(plan)?;
+        } else {
+            brain.writer().commit(plan)?;
+        }
+        self.trials.forget_ended(&self.draft.rules);
+        let log_path = is_changed.then(|| brain.log_path());
+        Ok(Report { dry_run, log_path, ..Report::new(self, is_changed) })
     }
 }

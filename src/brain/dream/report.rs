@@ -1,120 +1,17 @@
 //! What a dream found, as its reply and as log events.
 
 use std::collections::BTreeSet;
+use std::mem::take;
 
 use serde::Serialize;
 
 use super::Pass;
 use crate::brain::Brain;
+use crate::brain::finding::{Finding, Happening};
 use crate::change::Plan;
 use crate::context::{Actor, VaultDirs};
-use crate::policy::Reason;
 use crate::vault::link;
 use crate::vault::log::{Event, Kind};
-use crate::vault::preference::Preference;
-use crate::vault::signal::Signal;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
-pub enum Happening {
-    Learned,
-    MadeGlobal,
-    Confirmed,
-    /// Out of quarantine, or back on trial.
-    Restored,
-    Quarantined,
-    Retired,
-    /// A retirement that waits for the operator.
-    NeedsOperator,
-    /// A retirement that the policy prevented.
-    Kept,
-    /// A retirement that was held back, with the file left as it is.
-    Withheld,
-    ConfidenceFell,
-    Discounted,
-    Contradiction,
-    /// A topic that a guardrail holds back.
-    Held,
-    Suppressed,
-    Redundant,
-    Archived,
-    /// A signal that went into a rule, or against one.
-    Consumed,
-}
-
-impl Happening {
-    /// Whether a rule came, went, or changed its status or reach.
-    pub fn is_transition(self) -> bool {
-        matches!(
-            self,
-            Self::Learned
-                | Self::MadeGlobal
-                | Self::Confirmed
-                | Self::Restored
-                | Self::Quarantined
-                | Self::Retired
-        )
-    }
-}
-
-/// One thing that happened to a rule, a topic or a signal.
-#[derive(Debug, Clone, Serialize)]
-pub struct Finding {
-    #[serde(rename = "event")]
-    pub happening: Happening,
-    pub subject: String,
-    pub project: Option<String>,
-    pub principle: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub note: Option<String>,
-    #[serde(flatten)]
-    pub reason: Option<Reason>,
-}
-
-impl Finding {
-    pub(super) fn of_rule(happening: Happening, rule: &Preference) -> Self {
-        Self {
-            happening,
-            subject: rule.id.clone(),
-            project: rule.project.clone(),
-            principle: rule.principle.clone(),
-            note: None,
-            reason: None,
-        }
-    }
-
-    pub(super) fn of_signal(happening: Happening, signal: &Signal) -> Self {
-        Self {
-            happening,
-            subject: signal.id.clone(),
-            project: signal.project.clone(),
-            principle: signal.principle.clone(),
-            note: None,
-            reason: None,
-        }
-    }
-
-    pub(super) fn of_topic(happening: Happening, signal: &Signal) -> Self {
-        Self { subject: signal.topic.to_string(), ..Self::of_signal(happening, signal) }
-    }
-
-    pub(super) fn by(self, reason: Reason) -> Self {
-        Self { reason: Some(reason), ..self }
-    }
-
-    pub(super) fn noting(self, note: impl ToString) -> Self {
-        Self { note: Some(note.to_string()), ..self }
-    }
-
-    fn link(&self) -> String {
-        link::titled(&self.subject, &self.principle)
-    }
-
-    fn note(&self) -> &str {
-        self.note.as_deref().unwrap_or_default()
-    }
-}
 
 const PROCESSED: &[Happening] = &[Happening::Consumed, Happening::Redundant, Happening::Suppressed];
 
@@ -143,6 +40,7 @@ pub struct Report {
     pub new_unconfirmed: Vec<String>,
     pub confirmed: Vec<String>,
     pub made_global: Vec<String>,
+    pub rested: Vec<String>,
     pub retired: Vec<Retired>,
     pub gated_retires: Vec<String>,
     pub outcome_regressions: Vec<String>,
@@ -166,7 +64,9 @@ pub struct Report {
 impl Report {
     /// A dream works on every project, but tells an agent only of its own.
     pub(super) fn new(pass: Pass<'_>, changed: bool) -> Self {
-        let Pass { draft, mut findings, mut warnings, .. } = pass;
+        let mut draft = pass.draft;
+        let mut findings = take(&mut draft.findings);
+        let mut warnings = take(&mut draft.warnings);
         let brain = draft.brain;
         findings.retain(|finding| brain.sees(finding.project.as_deref()));
         if brain.context.actor == Actor::Agent && !warnings.is_empty() {
@@ -193,6 +93,7 @@ impl Report {
             new_unconfirmed: subjects(&[Happening::Learned]),
             confirmed: subjects(&[Happening::Confirmed]),
             made_global: subjects(&[Happening::MadeGlobal]),
+            rested: subjects(&[Happening::Rested]),
             retired: select(&findings, &[Happening::Retired], |finding| Retired {
                 id: finding.subject.clone(),
                 reason: finding.note().to_owned(),
@@ -240,6 +141,7 @@ pub(super) fn events(brain: &Brain<'_>, findings: &[Finding]) -> Vec<Event> {
                 .with("new_unconfirmed", list(&[Happening::Learned], Finding::link))
                 .with("confirmed", list(&[Happening::Confirmed], Finding::link))
                 .with("made_global", list(&[Happening::MadeGlobal], Finding::link))
+                .with("rested", list(&[Happening::Rested], Finding::link))
                 .with(
                     "retired",
                     list(&[Happening::Retired], |finding| {

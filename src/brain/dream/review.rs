@@ -1,16 +1,16 @@
 //! A dream's last step: what the evidence makes of each live rule.
 
 use std::cmp::Reverse;
+use std::collections::HashSet;
 
 use super::confidence::{self, Tally};
 use super::{Finding, Happening, MINUTES_PER_DAY, Pass};
+use crate::brain::draft::Heirs;
 use crate::brain::learning::{
-    Banding, ConfidenceFacts, Discount, EvidenceFacts, PreferenceFacts, Retire, RetireAction,
-    Review, Successors,
+    Discount, EvidenceFacts, PreferenceFacts, RetireAction, Review, TrialFacts,
 };
 use crate::error::Result;
 use crate::policy::Reason;
-use crate::vault::Damage;
 use crate::vault::history::Field;
 use crate::vault::preference::{Preference, RetiredReason, Standing, Status};
 
@@ -23,26 +23,44 @@ struct Course {
 }
 
 impl Pass<'_> {
-    pub(super) fn review_rules(&mut self) -> Result<()> {
-        let mut due: Vec<_> = self
-            .draft
-            .rules
-            .live()
-            .filter(|rule| !self.untouched.contains(rule.slug()))
-            .cloned()
-            .collect();
-        // Newest first, so that a rule meets its successor as this dream leaves it.
-        due.sort_by_key(|rule| Reverse(rule.seniority()));
-        due.iter().try_for_each(|rule| self.review(rule))
+    /// Asks again about each rule that waits to replace another, which may have lost its pin.
+    pub(super) fn review_challenges(&mut self) -> Result<()> {
+        let rules = &self.draft.rules;
+        let challenges = rules.live().flat_map(|rule| {
+            rules.challenged_by(rule).into_iter().map(|old| (rule.id.clone(), old.clone()))
+        });
+        for (id, old) in challenges.collect::<Vec<_>>() {
+            if let Some(rule) = self.draft.rules.get(&id).filter(|rule| rule.is_live()).cloned() {
+                let replaced = self.draft.replace(&rule, &old, rule.project.as_deref(), false);
+                self.draft.unless_damaged(replaced)?;
+            }
+        }
+        Ok(())
     }
 
-    fn review(&mut self, rule: &Preference) -> Result<()> {
+    pub(super) fn review_rules(&mut self) -> Result<()> {
+        let withheld =
+            self.draft.findings.iter().filter(|finding| finding.happening == Happening::Withheld);
+        let untouched: HashSet<_> = withheld.map(|finding| &finding.subject).collect();
+        let mut due: Vec<_> =
+            self.draft.rules.live().filter(|rule| !untouched.contains(&rule.id)).cloned().collect();
+        // Newest first, so that a rule meets its successor as this dream leaves it.
+        due.sort_by_key(|rule| Reverse(rule.seniority()));
+        let heirs = Heirs::among(&self.draft.rules, |heir, old| heir.project == old.project);
+        for rule in &due {
+            let reviewed = self.review(rule, &heirs);
+            self.draft.unless_damaged(reviewed)?;
+        }
+        Ok(())
+    }
+
+    fn review(&mut self, rule: &Preference, heirs: &Heirs) -> Result<()> {
         let tally = Tally::of(&self.ledger.of(rule));
         let standing = self.measure(rule, &tally)?;
         let Some(Course { standing, moves, retirement }) =
-            self.follow_policy(rule, &tally, standing)?
+            self.follow_policy(rule, &tally, heirs, standing)?
         else {
-            self.warnings.push(format!(
+            self.draft.warnings.push(format!(
                 "{} was left as it is: the review rules send its status round in a circle",
                 rule.id
             ));
@@ -50,21 +68,21 @@ impl Pass<'_> {
         };
         let action = retirement
             .as_ref()
-            .map(|(cause, _)| self.weigh_retirement(rule, *cause))
+            .map(|(cause, _)| self.draft.weigh_retirement(rule, *cause, &self.ledger.of(rule)))
             .transpose()?;
         if action == Some(RetireAction::Withhold) {
             return Ok(());
         }
-        let Some(revised) = self.revise(rule, &standing)? else {
-            return Ok(());
-        };
+        let revised = self.revise(rule, &standing)?;
 
         if standing.band < rule.confidence && action != Some(RetireAction::Retire) {
             let shift = format!(
                 "{} -> {} (applied: {}, violated: {})",
                 rule.confidence, standing.band, standing.applied, standing.violated
             );
-            self.findings.push(Finding::of_rule(Happening::ConfidenceFell, &revised).noting(shift));
+            self.draft
+                .findings
+                .push(Finding::of_rule(Happening::ConfidenceFell, &revised).noting(shift));
         }
         for (from, to, reason) in moves {
             self.draft.note_change(
@@ -75,14 +93,15 @@ impl Pass<'_> {
                 Some(reason.clone()),
             );
             let happening = match (from, to) {
-                (Status::Unconfirmed, Status::Confirmed) => Happening::Confirmed,
+                (Status::Unconfirmed | Status::Resting, Status::Confirmed) => Happening::Confirmed,
+                (_, Status::Resting) => Happening::Rested,
                 (_, Status::Quarantine) => Happening::Quarantined,
                 _ => Happening::Restored,
             };
-            self.findings.push(Finding::of_rule(happening, &revised).by(reason));
+            self.draft.findings.push(Finding::of_rule(happening, &revised).by(reason));
         }
         if let (Some(RetireAction::Retire), Some((cause, reason))) = (action, retirement) {
-            self.retire(&revised, cause, reason);
+            self.draft.retire(&revised, &self.draft.retirement(cause), Some(&reason))?;
         }
         Ok(())
     }
@@ -92,7 +111,9 @@ impl Pass<'_> {
         let (learning, now) = (self.draft.learning, self.draft.brain.now);
         let discount = learning.decide(&rule.id, Discount { outcomes: tally.outcomes() })?;
         if discount.outcome.factor < 1.0 {
-            self.findings.push(Finding::of_rule(Happening::Discounted, rule).by(discount.reason()));
+            self.draft
+                .findings
+                .push(Finding::of_rule(Happening::Discounted, rule).by(discount.reason()));
         }
         let mut value =
             confidence::rounded(tally.confidence(&learning.params, now) * discount.outcome.factor);
@@ -100,30 +121,26 @@ impl Pass<'_> {
         // Decay never stops, so without this a dream a second after another could find work to do.
         let saved = rule.standing();
         let rest_days = f64::from(learning.params.decay_rest_minutes) / MINUTES_PER_DAY;
-        let is_resting = self
+        let is_too_soon = self
             .ledger
             .last_dream
             .as_ref()
             .is_some_and(|last| now.days_since(last.at).abs() < rest_days);
-        if is_resting
+        if is_too_soon
             && saved.last_evidence_at == tally.last_at
             && (saved.confidence - value).abs() < 1.5 * confidence::STEP
         {
             value = saved.confidence;
         }
-        let (applied, violated) = (tally.applied, tally.violated);
-        let band = learning
-            .decide(&rule.id, Banding { confidence: ConfidenceFacts { value, applied, violated } })?
-            .outcome
-            .band;
-        Ok(Standing {
-            applied,
-            violated,
+        let standing = Standing {
+            applied: tally.applied,
+            violated: tally.violated,
+            restated: self.ledger.restatements_of(rule).count() as u32,
             last_evidence_at: tally.last_at,
-            band,
             confidence: value,
             ..saved
-        })
+        };
+        self.draft.rated(rule, standing)
     }
 
     /// Asks `review` until it changes nothing more. `None` if it comes back to an earlier status.
@@ -131,6 +148,7 @@ impl Pass<'_> {
         &self,
         rule: &Preference,
         tally: &Tally,
+        heirs: &Heirs,
         standing: Standing,
     ) -> Result<Option<Course>> {
         let (learning, now) = (self.draft.learning, self.draft.brain.now);
@@ -143,7 +161,11 @@ impl Pass<'_> {
                 &rule.id,
                 Review {
                     preference: PreferenceFacts::new(rule, &course.standing, &learning.params, now),
-                    successors: Successors::of(rule, &self.draft.rules),
+                    successors: heirs.successors(rule, &self.draft.rules),
+                    trial: TrialFacts {
+                        remembered: self.ledger.is_remembered(rule),
+                        ..self.trials.count(rule)
+                    },
                     evidence: EvidenceFacts {
                         new_applications: new_since(rule.applied_count, tally.applied),
                         new_violations: new_since(rule.violated_count, tally.violated),
@@ -173,8 +195,7 @@ impl Pass<'_> {
         }
     }
 
-    /// Saves the standing. `None` if the rule's file cannot take it.
-    fn revise(&mut self, rule: &Preference, standing: &Standing) -> Result<Option<Preference>> {
+    fn revise(&mut self, rule: &Preference, standing: &Standing) -> Result<Preference> {
         let (learning, evidence) = (self.draft.learning, self.ledger.of(rule));
         let mut trend = None;
         if rule.freshness_trend.is_some() || *standing != rule.standing() {
@@ -182,58 +203,6 @@ impl Pass<'_> {
                 confidence::trend_facts(rule, &evidence, &learning.params, self.draft.brain.now);
             trend = Some(learning.decide(&rule.id, facts)?.outcome.trend);
         }
-        let revised = self.draft.accept(rule, rule.revised(standing, trend, Some(&evidence)));
-        Ok(self.unless_damaged(revised))
-    }
-
-    /// Asks whether `rule` may retire, and reports it if not.
-    pub(super) fn weigh_retirement(
-        &mut self,
-        rule: &Preference,
-        cause: RetiredReason,
-    ) -> Result<RetireAction> {
-        let learning = self.draft.learning;
-        let verdict = learning.decide(
-            &rule.id,
-            Retire {
-                preference: PreferenceFacts::saved(rule, &learning.params, self.draft.brain.now),
-                retirement: confidence::retirement_facts(cause, &self.ledger.of(rule)),
-            },
-        )?;
-        let happening = match verdict.outcome.action {
-            RetireAction::Retire => return Ok(RetireAction::Retire),
-            RetireAction::Keep => Happening::Kept,
-            RetireAction::Ask => Happening::NeedsOperator,
-            RetireAction::Withhold => {
-                self.untouched.insert(rule.slug().to_owned());
-                Happening::Withheld
-            }
-        };
-        self.findings.push(Finding::of_rule(happening, rule).noting(cause).by(verdict.reason()));
-        Ok(verdict.outcome.action)
-    }
-
-    /// Returns whether the rule's file could take it.
-    pub(super) fn retire(
-        &mut self,
-        rule: &Preference,
-        cause: RetiredReason,
-        reason: Reason,
-    ) -> bool {
-        let retired = self.draft.retire(rule, &self.draft.retirement(cause), Some(reason.clone()));
-        let finding = self
-            .unless_damaged(retired)
-            .map(|retired| Finding::of_rule(Happening::Retired, &retired).noting(cause).by(reason));
-        let is_retired = finding.is_some();
-        self.findings.extend(finding);
-        is_retired
-    }
-
-    /// One file that cannot be edited must not stop the dream.
-    pub(super) fn unless_damaged(
-        &mut self,
-        edited: Result<Preference, Damage>,
-    ) -> Option<Preference> {
-        edited.map_err(|damage| self.warnings.push(damage.to_string())).ok()
+        Ok(self.draft.accept(rule, rule.revised(standing, trend, Some(&evidence)))?)
     }
 }

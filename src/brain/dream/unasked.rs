@@ -1,8 +1,8 @@
 //! The dream that nobody asked for, which runs if the policy says that it is due on this device.
 
 use super::Pass;
-use crate::brain::Brain;
 use crate::brain::learning::{FirstDevice, LastDream, Unasked, UnaskedAction};
+use crate::brain::{Brain, digest};
 use crate::context::Context;
 use crate::error::Result;
 
@@ -23,7 +23,9 @@ impl Pass<'_> {
         let brain = self.draft.brain;
         let agents = [Some(brain.agent.as_str()), brain.context.config.get("agent_name")];
         let facts = Unasked {
+            unlisted: digest::unlisted(brain, &self.draft.rules)?,
             transitions: self
+                .draft
                 .findings
                 .iter()
                 .filter(|finding| finding.happening.is_transition())

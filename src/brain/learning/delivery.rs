@@ -42,6 +42,11 @@ pub struct LessonFacts {
     pub negative: f64,
     /// Different artifacts that it was applied to.
     pub corroboration: usize,
+    /// Reports that it is outdated, which nobody has answered.
+    pub outdated: usize,
+    pub restated: u32,
+    pub pinned: bool,
+    pub own_words: bool,
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -93,6 +98,7 @@ impl Decision for Inject {
         Effect::State(match outcome.action {
             InjectAction::Show => format!("be shown to agents {rank}"),
             InjectAction::Announce => format!("be announced to agents {rank}"),
+            InjectAction::Name => "be named to agents by its id alone".to_owned(),
             InjectAction::Hide => "be hidden from agents".to_owned(),
         })
     }
@@ -105,13 +111,16 @@ pub struct SessionFacts {
     pub project: Option<String>,
     /// For a global rule, the rules of this project on the same topic.
     pub exceptions: usize,
+    /// The rules that it would replace, if the operator agreed.
+    pub challenged: usize,
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct InjectOutcome {
     pub action: InjectAction,
-    /// Lower ranks claim the budget first; then higher confidence does. Without one, it is last.
+    /// Lower ranks claim the budget first. Within one, the rule that was restated or violated more
+    /// often does, then that of higher confidence, then the later. Without a rank, it is last.
     #[schemars(range(max = 1000))]
     pub rank: Option<u32>,
 }
@@ -121,8 +130,10 @@ pub struct InjectOutcome {
 pub enum InjectAction {
     /// The rule is shown.
     Show,
-    /// It is shown with the command that rejects it.
+    /// It is shown with the command that takes it back.
     Announce,
+    /// Only its id is given, so that an agent can say that feedback repeats it.
+    Name,
     /// It is left out.
     Hide,
 }
@@ -171,6 +182,8 @@ pub enum DreamAction {
 pub struct Unasked {
     /// How many rules a dream would now learn, move on or retire.
     pub transitions: usize,
+    /// How many live rules `active.md` lacks.
+    pub unlisted: usize,
     /// Something was rolled back, and the operator has not dreamed since.
     pub rolled_back: bool,
     /// The `primary_agent` of `_brain.yaml`.

@@ -6,9 +6,13 @@ mod params;
 mod signals;
 mod standing;
 
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::rc::Rc;
+
 pub use claims::*;
 pub use delivery::*;
-pub use params::Params;
+pub use params::{Meeting, Params};
 pub use signals::*;
 pub use standing::*;
 
@@ -27,6 +31,7 @@ pub static SPEC: Spec = Spec {
         DecisionSpec::of::<Promote>(),
         DecisionSpec::of::<Rebut>(),
         DecisionSpec::of::<Remember>(),
+        DecisionSpec::of::<Replace>(),
         DecisionSpec::of::<Share>(),
         DecisionSpec::of::<Review>(),
         DecisionSpec::of::<Retire>(),
@@ -47,24 +52,41 @@ pub static SPEC: Spec = Spec {
 pub struct Learning {
     pub policy: Policy,
     pub params: Params,
+    /// The words of each principle that has been compared, since each meets many others.
+    wordings: RefCell<HashMap<String, Rc<[String]>>>,
 }
 
 impl Learning {
     pub fn new(policy: Policy) -> Self {
-        Self { params: policy.params(), policy }
+        Self { params: policy.params(), policy, wordings: RefCell::default() }
     }
 
     pub fn decide<D: Decision>(&self, subject: &str, facts: D) -> Result<Decided<'_, D>, Problem> {
         self.policy.decide(subject, facts)
     }
 
+    pub fn meets_by_topic(&self) -> bool {
+        self.params.signals_meet_by == Meeting::Topic
+    }
+
+    /// The words by which a principle is compared.
+    pub fn wording(&self, principle: &str) -> Rc<[String]> {
+        if let Some(known) = self.wordings.borrow().get(principle) {
+            return Rc::clone(known);
+        }
+        let wording: Rc<[String]> = words::of(principle, &self.params.filler_words).into();
+        self.wordings.borrow_mut().insert(principle.to_owned(), Rc::clone(&wording));
+        wording
+    }
+
     /// How much of two principles' wording is the same, from 0 to 1.
     pub fn overlap(&self, left: &str, right: &str) -> f64 {
-        let words = |principle| words::of(principle, &self.params.filler_words);
-        words::overlap(&words(left), &words(right))
+        words::overlap(&self.wording(left), &self.wording(right))
     }
 
     pub fn is_same_rule(&self, left: &str, right: &str) -> bool {
-        self.overlap(left, right) >= self.params.same_rule_overlap
+        let least = self.params.same_rule_overlap;
+        self.wording(left) == self.wording(right)
+            || (least < 1.0 && self.overlap(left, right) >= least)
     }
 }

@@ -9,16 +9,20 @@ use crate::policy::Setting;
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Params {
-    /// How many more signals must agree than disagree to make a rule, and how many overturn one.
+    /// What makes two signals one point.
+    pub signals_meet_by: Meeting,
+    /// Whether feedback is weighed as it is recorded. Otherwise it waits for a dream.
+    pub learn_at_once: bool,
+    /// How many signals make a rule. Where signals meet by topic, as many overturn one.
     #[schemars(range(min = 1, max = 1000))]
     pub candidate_threshold: u32,
-    /// How many days a signal counts for.
+    /// How many days a signal counts for, for such policy rules as `outside-window`.
     #[schemars(range(min = 1, max = 36500))]
     pub contradiction_window_days: u32,
-    /// The age at which a signal that no longer counts is archived.
+    /// The age at which such rules archive a signal that no longer counts.
     #[schemars(range(max = 36500))]
     pub stale_signal_days: u32,
-    /// Guardrail: the least lead in signals for a new rule.
+    /// Guardrail: the least number of signals for a new rule.
     #[schemars(range(max = 1000))]
     pub promotion_min_signals: u32,
     /// Guardrail: how many different agents must be behind a new rule.
@@ -33,25 +37,41 @@ pub struct Params {
     pub same_rule_overlap: f64,
     /// Lower-case words that are left out when wordings are compared.
     pub filler_words: Vec<String>,
-    /// How alike another topic must be, by name or wording, for a feedback reply to name it.
+    /// Lower-case words that make no two rules similar.
+    pub stop_words: Vec<String>,
+    /// How alike a rule must be, by the stems of its topic and text, for a feedback reply to name it.
     #[schemars(range(min = 0, max = 1))]
     pub similar_topic_overlap: f64,
+    /// How alike two rules in force must be to count as a pair that nobody has judged.
+    #[schemars(range(min = 0, max = 1))]
+    pub pair_overlap: f64,
     /// How many projects must learn a rule for it to become global.
     #[schemars(range(min = 1, max = 1000))]
     pub global_min_projects: u32,
-    /// How many days a new rule is on trial.
+    /// After this many fresh sessions, a rule on trial that nobody has used or restated rests.
+    #[schemars(range(min = 1, max = 1000))]
+    pub rest_sessions: u32,
+    /// On how many different days those sessions must have been.
+    #[schemars(range(max = 1000))]
+    pub rest_working_days: u32,
+    /// How many signals make a topic a recurring one, in the attention flows.
+    #[schemars(range(min = 1, max = 1000))]
+    pub recurring_signals: u32,
+    /// Whether confidence falls to 0 over `stale_evidence_days` without evidence.
+    pub confidence_fades: bool,
+    /// The days until a new rule's `unconfirmed_until`, and so until `trial_days_left` is 0.
     #[schemars(range(min = 1, max = 36500))]
     pub unconfirmed_window_days: u32,
-    /// The days without evidence in which confidence falls to 0, and after which a rule retires.
+    /// The days without evidence after which a rule is stale, for policy rules that go by the calendar.
     #[schemars(range(min = 1, max = 36500))]
     pub stale_evidence_days: u32,
-    /// The days without evidence after which a superseded rule that was never applied retires.
+    /// The same for a superseded rule that was never applied.
     #[schemars(range(max = 36500))]
     pub superseded_stale_days: u32,
     /// A confirmed rule with less evidence than this is not retired by a dream.
     #[schemars(range(max = 1_000_000))]
     pub confirmed_evidence_min_threshold: u32,
-    /// A rule with no more applications than this is never quarantined.
+    /// A policy rule that quarantines spares a rule with no more applications than this.
     #[schemars(range(max = 1_000_000))]
     pub low_max_applied: u32,
     /// The z-score of the Wilson lower bound behind confidence; 1.96 is 95%.
@@ -99,7 +119,7 @@ pub struct Params {
     /// The part of that budget which the scratchpad may claim ahead of the rules.
     #[schemars(range(min = 0, max = 1))]
     pub scratchpad_share: f64,
-    /// How many days a new rule is shown with the command that rejects it.
+    /// How many days a new rule is shown with the command that takes it back.
     #[schemars(range(max = 36500))]
     pub announce_days: u32,
     /// Whether the start of a session or of the MCP server may run a dream.
@@ -110,7 +130,7 @@ pub struct Params {
     /// After this many hours without a dream, any device may run one.
     #[schemars(range(min = 1, max = 8760))]
     pub takeover_hours: u32,
-    /// How many dreams can be rolled back.
+    /// How many dreams, and changes of yours to a rule, can be rolled back.
     #[schemars(range(min = 1, max = 1000))]
     pub retention_count: usize,
     /// A fact is contested if another source gave it another value within this many days.
@@ -121,12 +141,22 @@ pub struct Params {
     pub claim_collision_days: u32,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Meeting {
+    /// They have the same words, or somebody has judged them the same. A topic may have many rules.
+    Words,
+    /// They have the same topic. It has one rule in each project, which its signals back or oppose.
+    Topic,
+}
+
 const fn setting(path: &'static [&'static str; 2]) -> Setting {
-    Setting { path, param: path[1] }
+    Setting { path, param: path[1], stock: None }
 }
 
 pub(super) const SETTINGS: [Setting; 19] = [
-    setting(&["dream", "candidate_threshold"]),
+    // The TypeScript o2b's default, which stands in most files. Its others are ours too.
+    Setting { stock: Some(3), ..setting(&["dream", "candidate_threshold"]) },
     setting(&["dream", "unconfirmed_window_days"]),
     setting(&["dream", "contradiction_window_days"]),
     setting(&["retire", "stale_evidence_days"]),
@@ -140,7 +170,7 @@ pub(super) const SETTINGS: [Setting; 19] = [
     setting(&["active", "inject_budget_chars"]),
     setting(&["lessons", "half_life_days"]),
     setting(&["lessons", "corroboration_min"]),
-    Setting { path: &["lessons", "limit"], param: "lessons_limit" },
+    Setting { param: "lessons_limit", ..setting(&["lessons", "limit"]) },
     setting(&["guardrails", "promotion_min_signals"]),
     setting(&["guardrails", "promotion_min_distinct_agents"]),
     setting(&["guardrails", "promotion_min_age_days"]),

@@ -7,13 +7,15 @@ use super::PreferenceFacts;
 use crate::context::Actor;
 use crate::policy::{Act, Decision, Effect};
 use crate::vault::preference::Status;
-use crate::vault::signal::Sign;
+use crate::vault::signal::{Sign, Verb};
 
-/// What a dream does with one waiting signal.
+/// What becomes of one signal.
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Triage {
     pub signal: SignalFacts,
+    /// The rule that the signal names in `same_as`, or else one in its words.
+    pub same: Option<SameRule>,
     /// The live rule on the signal's topic: its project's own, or else the global one.
     pub rule: Option<KnownRule>,
     pub rejections: Rejections,
@@ -27,6 +29,7 @@ impl Decision for Triage {
     fn effect(outcome: Self::Outcome) -> Effect {
         match outcome.action {
             TriageAction::Count => Effect::event("count"),
+            TriageAction::Restate => Effect::event("confirm the rule that it repeats"),
             TriageAction::Wait => Effect::Nothing,
             TriageAction::Redundant => Effect::event("be filed as redundant"),
             TriageAction::Suppress => Effect::event("be suppressed"),
@@ -64,6 +67,18 @@ pub struct KnownRule {
 
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
+pub struct SameRule {
+    pub id: String,
+    /// Whether the signal names it, and does not merely have its words.
+    pub named: bool,
+    /// Whether the operator has rejected it. Otherwise it is live.
+    pub rejected: bool,
+    /// Absent for a global rule. It is another project's only if it is marked `everywhere`.
+    pub project: Option<String>,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
 pub struct Rejections {
     /// Rejected rules on this topic, global or of this project, that had no scope.
     pub whole_topic: usize,
@@ -74,8 +89,10 @@ pub struct Rejections {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum TriageAction {
-    /// It counts towards a new rule, or against its project's rule.
+    /// It counts towards a new rule. Where signals meet by topic, it may count against one.
     Count,
+    /// It confirms the `same` rule, and raises its rank. Without one, it counts.
+    Restate,
     /// It stays in the inbox and does not count.
     Wait,
     /// It is processed as agreeing with the rule.
@@ -86,7 +103,7 @@ pub enum TriageAction {
     Archive,
 }
 
-/// Whether the signals that count on a topic make a rule, where their project has none.
+/// Whether the signals that count make a rule: those in one wording, or else those on one topic.
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Promote {
@@ -117,7 +134,7 @@ pub struct TopicFacts {
     pub project: Option<String>,
     /// The scope that the rule would have.
     pub scope: Option<String>,
-    /// Global rules on the topic, to which this one would be an exception.
+    /// Global rules on the topic.
     pub global_rules: usize,
 }
 
@@ -147,7 +164,7 @@ pub enum PromoteAction {
     Hold,
 }
 
-/// Whether the signals that count against their project's rule overturn it.
+/// Whether the signals against their project's rule overturn it. It is asked only where signals meet by topic.
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Rebut {
@@ -186,11 +203,13 @@ pub enum RebutAction {
     Contradiction,
 }
 
-/// What becomes of a rule that is asked for outright, by `teach` or `force_confirmed`.
+/// What becomes of a rule that is asked for outright, by `teach`, `remember:` or `force_confirmed`.
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Remember {
     pub request: RememberRequest,
+    /// The rule that the request names in `same_as`, or else one in its words.
+    pub same: Option<SameRule>,
     /// The live rule on the topic: the project's own, or else the global one.
     pub rule: Option<KnownRule>,
     pub rejections: Rejections,
@@ -223,30 +242,64 @@ pub struct RememberRequest {
     pub project: Option<String>,
 }
 
-#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Verb {
-    #[default]
-    Feedback,
-    Teach,
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum RememberAction {
+    /// The rule goes on trial now, and never rests. One that is known already is confirmed.
+    Trial,
+    /// Likewise, in place of its project's rule on the topic.
+    Replace,
+    /// It is confirmed now, as the user's own words.
+    Confirm,
+    /// Likewise, and it is pinned.
+    Pin,
+    /// It is weighed as an ordinary signal.
+    Decline,
+}
+
+/// What becomes of a rule that another is said to replace.
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Replace {
+    pub preference: PreferenceFacts,
+    pub request: ReplaceRequest,
+}
+
+impl Decision for Replace {
+    const NAME: &'static str = "replace";
+    const NOUN: &'static str = "preference";
+    type Outcome = Act<ReplaceAction>;
+
+    fn effect(outcome: Self::Outcome) -> Effect {
+        Effect::event(match outcome.action {
+            ReplaceAction::Retire => "be replaced",
+            ReplaceAction::Except => "get an exception",
+            ReplaceAction::Ask => "wait for the operator to be replaced",
+        })
+    }
+}
+
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct ReplaceRequest {
+    /// Whether the operator asks for it outright: by `teach`, `pin` or `--force-confirmed`.
+    pub by_operator: bool,
+    /// Where it was said. Absent outside any project.
+    pub project: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-pub enum RememberAction {
-    /// The rule goes on trial now. Its project's rule on the topic retires once this one is confirmed.
-    Trial,
-    /// It goes on trial now, and that rule retires at once.
-    Replace,
-    /// It is confirmed now, and that rule retires.
-    Confirm,
-    /// Likewise, and it is pinned.
-    Pin,
-    /// Only an ordinary signal is recorded.
-    Decline,
+pub enum ReplaceAction {
+    /// It retires at once.
+    Retire,
+    /// It stays live, and is not shown where the new rule holds.
+    Except,
+    /// It stays in force, and the new rule waits for the operator.
+    Ask,
 }
 
-/// Whether a rule that one or more projects have learned in the same words holds everywhere.
+/// Whether a rule that one or more projects have learned holds everywhere.
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Share {
@@ -278,16 +331,20 @@ pub struct SharedRule {
     pub confirmed: usize,
     /// Those of them in which it is pinned.
     pub pinned: usize,
-    /// Live global rules on the topic.
+    /// Those of them in which it is marked `everywhere`.
+    pub everywhere: usize,
+    /// Whether one project has just said again what another marked `everywhere`.
+    pub seconded: bool,
+    /// Live global rules to which a copy is an exception.
     pub global_rules: usize,
-    /// Global rules on the topic that the operator rejected.
+    /// Global rules that say the same, and that the operator rejected.
     pub global_rejections: usize,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum ShareAction {
-    /// The best established copy becomes global, and unpinned others merge into it.
+    /// The seconding copy, or else the best established, becomes global. Unpinned others merge into it.
     Global,
     /// Each copy stays in its project.
     Local,

@@ -7,7 +7,6 @@ use super::Params;
 use crate::policy::{Act, Decision, Effect};
 use crate::time::Timestamp;
 use crate::vault::preference::{Band, Preference, RetiredReason, Standing, Status, Trend};
-use crate::vault::rulebook::Rulebook;
 
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -20,15 +19,19 @@ pub struct PreferenceFacts {
     pub project: Option<String>,
     pub pinned: bool,
     pub confidence: Band,
-    /// The Wilson bound of its evidence, decayed by its idle days; from 0 to 1.
+    /// From 0 to 1: the Wilson bound of its evidence, and in the high band at least `high_min`.
     pub confidence_value: f64,
     pub applied: u32,
     pub violated: u32,
+    /// How often it has been said again.
+    pub restated: u32,
+    /// Whether the user gave it outright: by `teach`, `edit`, `remember:` or `--force-confirmed`.
+    pub own_words: bool,
     /// Days since it was learned.
     pub age_days: f64,
     /// Days since its last evidence, or else since it was confirmed; 0 with neither.
     pub idle_days: f64,
-    /// Days until its trial ends; negative afterwards.
+    /// Days until its `unconfirmed_until`; negative afterwards.
     pub trial_days_left: f64,
     /// Days until its `expiration_date`, if it has one; negative afterwards.
     pub expires_in_days: Option<f64>,
@@ -57,6 +60,8 @@ impl PreferenceFacts {
             confidence_value: standing.confidence,
             applied: standing.applied,
             violated: standing.violated,
+            restated: standing.restated,
+            own_words: preference.own_words,
             age_days: now.days_since(preference.created_at),
             idle_days: standing
                 .last_evidence_at
@@ -81,6 +86,7 @@ impl PreferenceFacts {
 pub struct Review {
     pub preference: PreferenceFacts,
     pub evidence: EvidenceFacts,
+    pub trial: TrialFacts,
     pub successors: Successors,
 }
 
@@ -95,6 +101,7 @@ impl Decision for Review {
             (None, Some(LiveStatus::Unconfirmed)) => Effect::event("go back on trial"),
             (None, Some(LiveStatus::Confirmed)) => Effect::event("be confirmed"),
             (None, Some(LiveStatus::Quarantine)) => Effect::event("enter quarantine"),
+            (None, Some(LiveStatus::Resting)) => Effect::event("go to rest"),
             (None, None) => Effect::Nothing,
         }
     }
@@ -107,27 +114,30 @@ pub struct EvidenceFacts {
     pub new_applications: u32,
     /// Violations since then.
     pub new_violations: u32,
-    /// Reports from the command line that the rule is outdated.
+    /// The operator's reports that the rule is outdated.
     pub outdated: u32,
-    /// Such reports over MCP, unless the operator has pinned the rule since.
+    /// Such reports from agents, unless the rule has been pinned or said again since.
     pub outdated_by_agents: u32,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
+pub struct TrialFacts {
+    /// The fresh sessions on this device that were shown the rule while it was on trial.
+    pub sessions: usize,
+    /// The different days that they were on.
+    pub working_days: usize,
+    /// Whether the user asked to have it remembered, in their own words or through an agent.
+    pub remembered: bool,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
 pub struct Successors {
-    /// Newer rules of its project that were made to replace it, and are on trial.
+    /// Rules that hold here, were made to replace it, and are on trial.
     pub on_trial: usize,
     /// Those that have passed their trial.
     pub confirmed: usize,
-}
-
-impl Successors {
-    pub fn of(preference: &Preference, rules: &Rulebook) -> Self {
-        let successors = rules.successors(preference);
-        let on_trial = successors.iter().filter(|rule| rule.status == Status::Unconfirmed).count();
-        Self { on_trial, confirmed: successors.len() - on_trial }
-    }
 }
 
 /// With neither key, the rule stays as it is.
@@ -146,6 +156,7 @@ pub enum LiveStatus {
     Unconfirmed,
     Confirmed,
     Quarantine,
+    Resting,
 }
 
 impl From<LiveStatus> for Status {
@@ -154,6 +165,7 @@ impl From<LiveStatus> for Status {
             LiveStatus::Unconfirmed => Self::Unconfirmed,
             LiveStatus::Confirmed => Self::Confirmed,
             LiveStatus::Quarantine => Self::Quarantine,
+            LiveStatus::Resting => Self::Resting,
         }
     }
 }
@@ -267,6 +279,9 @@ pub struct ConfidenceFacts {
     pub value: f64,
     pub applied: u32,
     pub violated: u32,
+    pub restated: u32,
+    pub pinned: bool,
+    pub own_words: bool,
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]

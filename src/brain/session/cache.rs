@@ -16,6 +16,7 @@ struct Entry {
     good_until: Timestamp,
     session: SessionContext,
     shown: Vec<String>,
+    on_trial: Vec<String>,
 }
 
 impl Cache {
@@ -37,10 +38,12 @@ impl Cache {
     }
 
     pub fn get(&self, now: Timestamp) -> Option<SessionContext> {
-        let Entry { good_until, session, shown } = self.0.get()?;
-        (session.generated_at..good_until)
-            .contains(&now)
-            .then_some(SessionContext { shown, ..session })
+        let Entry { good_until, session, shown, on_trial } = self.0.get()?;
+        (session.generated_at..good_until).contains(&now).then_some(SessionContext {
+            shown,
+            on_trial,
+            ..session
+        })
     }
 
     /// Keeps `session` until midnight, or until the first of `expiries` if that is sooner.
@@ -52,7 +55,12 @@ impl Cache {
         let now = session.generated_at;
         let midnight = Timestamp::start_of(now.date()).plus_days(1);
         let good_until = expiries.filter(|at| *at >= now).fold(midnight, Timestamp::min);
-        let entry = Entry { good_until, shown: session.shown.clone(), session };
+        let entry = Entry {
+            good_until,
+            shown: session.shown.clone(),
+            on_trial: session.on_trial.clone(),
+            session,
+        };
         self.0.put(&entry);
         entry.session
     }

@@ -1,26 +1,27 @@
 //! The context that an agent's session starts with: the rules that hold in its project, best
 //! first, within a budget.
 //!
-//! This runs at every session start, so it never reads the log or takes the lock, it goes on
+//! This runs at every session start, so it never reads the log or waits for the lock, it goes on
 //! past broken files, and an unchanged vault is answered from a cache.
 
 mod cache;
 mod page;
 
+use std::cmp::Reverse;
+
 use serde::{Deserialize, Serialize};
 
-use super::Brain;
-use super::learning::{
-    self, Inject, InjectAction, Learning, PreferenceFacts, SessionFacts, Successors,
-};
+use super::draft::{Heirs, take_back_command};
+use super::learning::{self, Inject, InjectAction, Learning, PreferenceFacts, SessionFacts};
 use super::scratchpad::Scratchpad;
+use super::{Brain, prompt, similar};
 use crate::context::policies::Overrides;
 use crate::context::{Context, Project};
 use crate::error::Result;
-use crate::policy::{Decided, Problem, Reason};
+use crate::policy::{Decided, Problem};
 use crate::text::line;
 use crate::time::Timestamp;
-use crate::vault::preference::{PRIVATE, Preference, Status};
+use crate::vault::preference::{Preference, Status};
 use crate::vault::rulebook::Rulebook;
 use crate::vault::{DamageKind, Vault};
 use cache::Cache;
@@ -38,6 +39,9 @@ pub struct SessionContext {
     /// The ids of the rules in `content`.
     #[serde(skip)]
     pub shown: Vec<String>,
+    /// Those of them that are on trial.
+    #[serde(skip)]
+    pub on_trial: Vec<String>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -53,16 +57,24 @@ pub struct Counts {
 struct Shown<'a> {
     rule: &'a Preference,
     rank: u32,
-    is_announced: bool,
-    /// The global rule that it is an exception to.
-    overrides: Option<&'a Preference>,
-    /// The rule that returns if this one fails its trial.
-    replaces: Option<&'a Preference>,
+    /// For a rule that is announced: the command that takes it back.
+    take_back: Option<String>,
+    /// The rules that it stands in place of.
+    replaced: Vec<&'a Preference>,
+}
+
+/// What the policy gives a session.
+struct Choice<'a> {
+    /// Best first.
+    shown: Vec<Shown<'a>>,
+    /// The rules that it knows by their ids alone, latest first.
+    named: Vec<&'a Preference>,
 }
 
 /// `most_chars` is what the host can take, if it has a limit.
 pub fn session_context(context: &Context, most_chars: Option<usize>) -> Result<SessionContext> {
     let vault = Vault::open(context)?;
+    prompt::record_unless_busy(context, &vault.dirs);
     let (project, now) = (context.project(&vault.dirs), context.now());
     let cache = Cache::of(context, &vault, project.as_ref(), most_chars)?;
     if let Some(cached) = cache.get(now) {
@@ -76,8 +88,8 @@ pub fn session_context(context: &Context, most_chars: Option<usize>) -> Result<S
         &vault.dirs.state,
     );
     let mut learning = Learning::new(policy);
-    let shown = match choose(&learning, &rules, project.as_ref(), now) {
-        Ok(shown) => shown,
+    let Choice { shown, named } = match choose(&learning, &rules, project.as_ref(), now) {
+        Ok(choice) => choice,
         Err(problem) => {
             broken.push(problem);
             learning = Learning::new(Overrides::default().load(&learning::SPEC)?);
@@ -106,7 +118,7 @@ pub fn session_context(context: &Context, most_chars: Option<usize>) -> Result<S
     }));
     let pinned = pinned.unwrap_or_default();
 
-    let (content, fitting) = page::render(&shown, &pinned, &notices, &learning.params);
+    let (content, fitting) = page::render(&shown, &named, &pinned, &notices, &learning.params);
     let with_status = |status| shown.iter().filter(|shown| shown.rule.status == status).count();
     let session = SessionContext {
         present: !shown.is_empty() || !pinned.content.is_empty() || !pinned.shared.is_empty(),
@@ -120,7 +132,12 @@ pub fn session_context(context: &Context, most_chars: Option<usize>) -> Result<S
         generated_at: now,
         content,
         pinned,
-        shown: fitting,
+        on_trial: fitting
+            .iter()
+            .filter(|rule| rule.is_untried())
+            .map(|rule| rule.id.clone())
+            .collect(),
+        shown: fitting.iter().map(|rule| rule.id.clone()).collect(),
     };
     let expiries = rules.live().filter_map(|rule| Some(rule.expiration_date?.0));
     Ok(cache.put(session, expiries))
@@ -133,18 +150,10 @@ pub fn broken_policy_notice(problem: &Problem) -> String {
     )
 }
 
-/// Why each live rule is shown or hidden here.
-pub fn reasons(context: &Context) -> Result<Vec<Reason>> {
-    let brain = Brain::read(context)?;
-    let rules = brain.vault.rulebook()?;
-    let verdicts = weigh(brain.learning()?, &rules, brain.project.as_ref(), brain.now)?;
-    Ok(verdicts.iter().map(|(_, verdict)| verdict.reason()).collect())
-}
-
 /// The rules that a session here would be shown, best first and with no budget.
 pub fn holding<'r>(brain: &Brain<'_>, rules: &'r Rulebook) -> Result<Vec<&'r Preference>> {
-    let shown = choose(brain.learning()?, rules, brain.project.as_ref(), brain.now)?;
-    Ok(shown.into_iter().map(|shown| shown.rule).collect())
+    let choice = choose(brain.learning()?, rules, brain.project.as_ref(), brain.now)?;
+    Ok(choice.shown.into_iter().map(|shown| shown.rule).collect())
 }
 
 pub(super) fn weigh<'r, 'l>(
@@ -158,6 +167,9 @@ pub(super) fn weigh<'r, 'l>(
     };
     let local: Vec<_> =
         rules.live().filter(|rule| is_local(rule) && !rule.is_expired(now)).collect();
+    let heirs = Heirs::among(rules, |heir, _| {
+        (heir.project.is_none() || is_local(heir)) && !heir.is_expired(now)
+    });
     let project_id = project.map(|project| project.id.clone());
     let decide = |rule: &'r Preference| {
         let mut preference = PreferenceFacts::saved(rule, &learning.params, now);
@@ -175,8 +187,12 @@ pub(super) fn weigh<'r, 'l>(
                 &rule.id,
                 Inject {
                     preference,
-                    successors: Successors::of(rule, rules),
-                    session: SessionFacts { project: project_id.clone(), exceptions },
+                    successors: heirs.successors(rule, rules),
+                    session: SessionFacts {
+                        project: project_id.clone(),
+                        exceptions,
+                        challenged: rules.challenged_by(rule).len(),
+                    },
                 },
             )?,
         ))
@@ -184,34 +200,58 @@ pub(super) fn weigh<'r, 'l>(
     rules.live().map(decide).collect()
 }
 
-/// The rules to show, best first.
 fn choose<'a>(
     learning: &Learning,
     rules: &'a Rulebook,
     project: Option<&Project>,
     now: Timestamp,
-) -> Result<Vec<Shown<'a>>, Problem> {
-    let verdicts = weigh(learning, rules, project, now)?
-        .into_iter()
-        .filter(|(_, verdict)| verdict.outcome.action != InjectAction::Hide);
-    let shown = verdicts.map(|(rule, verdict)| Shown {
-        rule,
-        rank: verdict.outcome.rank.unwrap_or(u32::MAX),
-        is_announced: verdict.outcome.action == InjectAction::Announce,
-        replaces: rule
-            .supersedes
-            .iter()
-            .filter_map(|link| rules.get(link))
-            .find(|old| old.is_live() && old.project.as_deref() != Some(PRIVATE)),
-        overrides: rule.project.as_ref().and_then(|_| rules.rule_on(&rule.topic, None)),
-    });
-    let mut shown: Vec<_> = shown.collect();
+) -> Result<Choice<'a>, Problem> {
+    let holds_here = |rule: &Preference| {
+        rule.project.as_ref().is_none_or(|id| project.is_some_and(|project| project.is(id)))
+    };
+    let mut shown = Vec::new();
+    let mut named = Vec::new();
+    for (rule, verdict) in weigh(learning, rules, project, now)? {
+        match verdict.outcome.action {
+            InjectAction::Hide => {}
+            InjectAction::Name => named.push(rule),
+            action @ (InjectAction::Show | InjectAction::Announce) => shown.push(Shown {
+                rule,
+                rank: verdict.outcome.rank.unwrap_or(u32::MAX),
+                take_back: (action == InjectAction::Announce)
+                    .then(|| take_back_command(rules, rule)),
+                replaced: rules
+                    .replaced_by(rule)
+                    .into_iter()
+                    .filter(|old| holds_here(old))
+                    .collect(),
+            }),
+        }
+    }
+    named.sort_by_key(|rule| Reverse(rule.stated_at()));
+    Ok(Choice { shown: ranked(learning, shown), named })
+}
+
+/// Best first. Of two rules that may be at odds the later comes first, unless only the earlier is pinned.
+fn ranked<'a>(learning: &Learning, mut shown: Vec<Shown<'a>>) -> Vec<Shown<'a>> {
+    let insistence = |shown: &Shown<'_>| shown.rule.restated_count + shown.rule.violated_count;
+    let confidence = |shown: &Shown<'_>| shown.rule.standing().confidence;
+    let recency = |shown: &Shown<'_>| (shown.rule.stated_at(), shown.rule.seniority());
     shown.sort_by(|a, b| {
-        let confidence = |shown: &Shown<'_>| shown.rule.standing().confidence;
         a.rank
             .cmp(&b.rank)
+            .then(insistence(b).cmp(&insistence(a)))
             .then(confidence(b).total_cmp(&confidence(a)))
-            .then(b.rule.created_at.cmp(&a.rule.created_at))
+            .then(recency(b).cmp(&recency(a)))
     });
-    Ok(shown)
+    let rules: Vec<_> = shown.iter().map(|shown| shown.rule).collect();
+    let mut places: Vec<_> = (0..rules.len()).collect();
+    for (later, earlier) in similar::pairs_among(learning, &rules) {
+        if !rules[earlier].pinned {
+            places[later] = places[later].min(places[earlier]);
+        }
+    }
+    let mut placed: Vec<_> = places.into_iter().zip(shown).collect();
+    placed.sort_by_key(|(place, shown)| (*place, Reverse(recency(shown))));
+    placed.into_iter().map(|(_, shown)| shown).collect()
 }

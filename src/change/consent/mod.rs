@@ -22,7 +22,7 @@ use super::receipt::{self, Details, Receipt, Written};
 use super::undo::Shelf;
 use super::{Device, Plan, Writer, backup, create_folder, random_hex};
 use crate::context::config::Config;
-use crate::context::{Context, VaultDirs, decisions};
+use crate::context::{Actor, Context, VaultDirs, decisions};
 use crate::error::{Code, Error, Result};
 use crate::policy::Policy;
 use policy::{Lane, LaneFacts, Params, PlanFacts, RequestFacts, Rung};
@@ -83,6 +83,13 @@ pub struct Ladder<'a> {
 impl<'a> Ladder<'a> {
     /// `lane` is the id of a built-in row of the `consent` policy. The vault need not exist yet.
     pub fn new(context: &'a Context, vault: &'a VaultDirs, lane: &'static str) -> Result<Self> {
+        if context.actor == Actor::Agent {
+            let error = Error::new(
+                Code::Refused,
+                "this takes the user's consent, which an agent cannot give",
+            );
+            return Err(error.help("ask the user to run it in a terminal of their own"));
+        }
         let policy = context.policy(Some(vault), &policy::SPEC)?;
         Ok(Self {
             context,

@@ -111,7 +111,7 @@ fn of_note(vault: &VaultDirs, write: &Undoable, receipts: &[Listed]) -> Result<P
     if undos.any(|listed| matches!(listed.state, State::Undoable | State::Written)) {
         return Ok(Proposal { notes: vec!["That write has been undone.".to_owned()], ..proposal });
     }
-    let Reversal { plan, conflicts } = write.reversal(|_| false)?;
+    let Reversal { plan, conflicts } = write.reversal(|_| false, |_, _, _| false)?;
     if !conflicts.is_empty() {
         let message =
             format!("what {} wrote in {} has been changed since", write.id, proposal.target);

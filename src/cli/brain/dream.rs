@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::text::line::{self, count, shell_word};
 use crate::vault::link;
 
-/// Turn signals into rules, and confirm or retire rules by their evidence
+/// Weigh the evidence, let unused trial rules rest, and turn any waiting signals into rules
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// Show what would change, and write nothing

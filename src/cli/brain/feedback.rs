@@ -1,29 +1,39 @@
 use std::path::{Path, PathBuf};
 
-use super::place;
 use crate::brain::feedback::{self, Request};
 use crate::cli::choice;
 use crate::cli::reply::Reply;
+use crate::cli::table::Table;
 use crate::context::{Context, files};
 use crate::error::{Code, Error, Result};
 use crate::time::Timestamp;
 use crate::vault::signal::Sign;
 use crate::vault::{Damage, MAX_RECORD_BYTES};
 
-/// Record a correction or an approval as a signal
+/// Record a correction or an approval; it puts a rule on trial
 ///
-/// Inside a repository the signal belongs to that project; outside one it is global.
+/// Inside a repository the rule belongs to that project; outside one it is global. The reply names
+/// similar rules. If one makes the same point or the opposite, run it again with --same-as or --replaces.
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// A few words that name the subject; signals meet by topic
+    /// A few words that name the subject
     #[arg(long)]
     topic: String,
-    /// Keep one sign for feedback that agrees; use the other to oppose the topic's rule
+    /// Negative for a complaint, else positive; either way the principle says what to do
     #[arg(long, value_parser = choice::<Sign>(), ignore_case = true)]
     signal: Sign,
     /// The rule, as one instruction
     #[arg(long, allow_hyphen_values = true)]
     principle: String,
+    /// The id of a rule that makes the same point, in any words
+    #[arg(long, value_name = "ID")]
+    same_as: Option<String>,
+    /// The id of a rule that this one reverses
+    #[arg(long, value_name = "ID")]
+    replaces: Option<String>,
+    /// It is no convention of this project: let other projects be told of it as similar
+    #[arg(long)]
+    everywhere: bool,
     /// The kind of work that it concerns, such as testing
     #[arg(long)]
     scope: Option<String>,
@@ -45,46 +55,40 @@ pub struct Args {
     /// Stands for the topic in the signal's id
     #[arg(long)]
     slug: Option<String>,
-    /// Make it a confirmed rule at once
+    /// Make it a confirmed rule at once; an agent's goes on trial, and never rests
     #[arg(long)]
     force_confirmed: bool,
 }
 
 pub fn run(context: &Context, args: Args) -> Result<Reply> {
-    let Args {
-        topic,
-        signal,
-        principle,
-        scope,
-        source,
-        agent,
-        raw,
-        raw_file,
-        date,
-        slug,
-        force_confirmed,
-    } = args;
-    let raw = raw_file.map(|path| read_raw(&context.resolve(&path))).transpose()?.or(raw);
+    let raw = args.raw_file.map(|path| read_raw(&context.resolve(&path))).transpose()?;
     let request = Request {
-        topic,
-        signal,
-        principle,
-        scope,
-        source,
-        agent,
-        raw,
-        force_confirmed,
-        event_time: date,
+        topic: args.topic,
+        signal: args.signal,
+        principle: args.principle,
+        same_as: args.same_as,
+        replaces: args.replaces,
+        everywhere: args.everywhere,
+        scope: args.scope,
+        source: args.source,
+        agent: args.agent,
+        raw: raw.or(args.raw),
+        force_confirmed: args.force_confirmed,
+        event_time: args.date,
         idempotency_key: None,
-        slug,
+        slug: args.slug,
     };
     let response = feedback::feedback(context, &request)?;
-    let text = format!(
-        "Recorded {}, to count {}.\n{}",
-        response.signal_id,
-        place(response.project.as_deref()),
-        response.forecast.next
-    );
+    let mut text = format!("Recorded {}.\n{}\n", response.signal_id, response.next);
+    let mut similar = Table::with_header(&["SIMILAR", "RULE"]);
+    for other in &response.similar_topics {
+        let name = other.preference_id.as_deref().unwrap_or(other.topic.as_str());
+        let note = other.note.map(|note| format!("({note}) ")).unwrap_or_default();
+        similar.row([name, &format!("{note}{}", other.principle)]);
+    }
+    if !response.similar_topics.is_empty() {
+        text.push_str(&format!("\n{}", similar.render()));
+    }
     Ok(Reply::new(&response, text))
 }
 

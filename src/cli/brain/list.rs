@@ -1,7 +1,7 @@
 use crate::brain::list::{self, Request};
 use crate::cli::reply::Reply;
 use crate::cli::table::Table;
-use crate::context::Context;
+use crate::context::{Actor, Context};
 use crate::error::Result;
 
 /// Show what has been learned, as a table
@@ -51,7 +51,12 @@ pub fn run(context: &Context, args: &Args) -> Result<Reply> {
     let mut text = if response.preferences.is_empty() && !response.problems.is_empty() {
         "No rule can be read.\n".to_owned()
     } else if response.preferences.is_empty() {
-        "No rules yet. State one with `o2b brain teach \"<rule>\"`.\n".to_owned()
+        match context.actor {
+            Actor::Operator => {
+                "No rules yet. State one with `o2b brain teach \"<rule>\"`.\n".to_owned()
+            }
+            Actor::Agent => "There are no rules for this project yet.\n".to_owned(),
+        }
     } else {
         rules.render()
     };

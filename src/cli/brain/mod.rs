@@ -1,6 +1,7 @@
 //! `o2b brain`: the learning loop.
 
 mod adopt;
+mod amend;
 mod apply_evidence;
 mod brief;
 mod dream;
@@ -15,9 +16,9 @@ mod pin;
 mod protect;
 mod query;
 mod reject;
+mod restore;
 mod rollback;
 mod scan_inline;
-mod share;
 mod skill_proposals;
 mod skill_rewrite;
 pub mod status;
@@ -57,13 +58,17 @@ pub enum Command {
     Dream(dream::Args),
     Rollback(rollback::Args),
     Query(query::Args),
-    /// Keep a rule from retiring on its own
+    /// Give a rule your word: it never rests, and no agent can replace it without you
     Pin(Target),
-    /// Let a rule retire on its own again
+    /// Take a pin away
     Unpin(Target),
+    Edit(amend::EditArgs),
+    Merge(amend::MergeArgs),
     Reject(reject::Args),
+    Restore(restore::Args),
     /// Make one project's rule hold everywhere
     Share(Target),
+    Unshare(amend::UnshareArgs),
     Adopt(adopt::Args),
     ScanInline(scan_inline::Args),
     ImportSession(import_session::Args),
@@ -113,7 +118,11 @@ pub fn run(context: &Context, command: Command, json: bool) -> Result<Reply> {
         Command::Pin(target) => pin::run(context, &target.name(), true),
         Command::Unpin(target) => pin::run(context, &target.name(), false),
         Command::Reject(args) => reject::run(context, args),
-        Command::Share(target) => share::run(context, &target.name()),
+        Command::Edit(args) => amend::edit(context, args),
+        Command::Merge(args) => amend::merge(context, &args),
+        Command::Restore(args) => restore::run(context, args),
+        Command::Share(target) => amend::share(context, &target.name()),
+        Command::Unshare(args) => amend::unshare(context, args),
         Command::Adopt(args) => adopt::run(context, &args),
         Command::ScanInline(args) => scan_inline::run(context, args),
         Command::Brief(args) => brief::run(context, args),
@@ -135,4 +144,8 @@ pub fn run(context: &Context, command: Command, json: bool) -> Result<Reply> {
 
 fn place(project: Option<&str>) -> String {
     project.map_or("everywhere".to_owned(), |project| format!("in {project}"))
+}
+
+fn undo_line(run_id: &str) -> String {
+    format!("To take it back: o2b brain rollback {run_id}")
 }

@@ -4,7 +4,7 @@ use crate::cli::reply::Reply;
 use crate::context::Context;
 use crate::error::Result;
 
-/// Retire a rule, and keep its topic from being learned again
+/// Retire a rule, and keep it from being learned again
 #[derive(Debug, clap::Args)]
 pub struct Args {
     #[command(flatten)]
@@ -22,10 +22,13 @@ pub fn run(context: &Context, args: Args) -> Result<Reply> {
         context,
         &Reject { id: args.target.name(), reason: args.reason, even_if_pinned: args.yes },
     )?;
-    let text = format!(
-        "Rejected; it is kept as {}. Signals for it are now ignored {}.",
-        response.id,
-        place(response.project.as_deref())
+    let place = place(response.project.as_deref());
+    let mut lines = vec![format!(
+        "Rejected; it is kept as {}, and will not be learned again {place}.",
+        response.id
+    )];
+    lines.extend(
+        response.restored.iter().map(|id| format!("{id}, which it had replaced, is back.")),
     );
-    Ok(Reply::new(&response, text))
+    Ok(Reply::new(&response, lines.join("\n")))
 }

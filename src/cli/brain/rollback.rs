@@ -5,18 +5,18 @@ use crate::context::Context;
 use crate::error::Result;
 use crate::text::line::{self, count};
 
-/// Take back one dream or upgrade, and keep whatever was recorded since
+/// Take back one dream, upgrade or change to a rule, and keep whatever was recorded since
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// Its id; by default the latest
     run: Option<String>,
-    /// List the dreams that this device can roll back
+    /// List what this device can roll back
     #[arg(long, conflicts_with_all = ["run", "dry_run", "force_rollback"])]
     list: bool,
     /// Show the diff, and write nothing
     #[arg(long)]
     dry_run: bool,
-    /// Overwrite later changes to the lines that the dream wrote
+    /// Overwrite later changes to the lines that it wrote
     #[arg(long)]
     force_rollback: bool,
     /// Accepted for scripts written for the TypeScript o2b; there is no prompt
@@ -41,9 +41,8 @@ pub fn run(context: &Context, args: Args) -> Result<Reply> {
         ),
         None => format!("Rolled back {}: restored {files}.", response.run_id),
     };
-    Ok(Reply::new(&response, text).warning_of(
-        response.drift.iter().map(|path| format!("{path} has changed since that dream")),
-    ))
+    Ok(Reply::new(&response, text)
+        .warning_of(response.drift.iter().map(|path| format!("{path} has changed since"))))
 }
 
 fn list(context: &Context) -> Result<Reply> {
@@ -54,7 +53,7 @@ fn list(context: &Context) -> Result<Reply> {
     Ok(Reply::new(
         &runs,
         if runs.is_empty() {
-            "This device has no dream to roll back.".to_owned()
+            "This device has nothing to roll back.".to_owned()
         } else {
             table.render()
         },

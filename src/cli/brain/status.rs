@@ -1,11 +1,16 @@
+use crate::brain::similar::Pair;
 use crate::cli::doctor;
 use crate::cli::reply::{BOLD, Reply};
 use crate::cli::table::Table;
-use crate::context::Context;
+use crate::context::{Actor, Context};
 use crate::error::Result;
 use crate::lessons::check::Counts;
 use crate::text::line;
+use crate::views::agenda::Action;
 use crate::views::status::{self, Overview};
+
+/// The terminal gets no more than fit a screen.
+const MAX_PAIRS: usize = 5;
 
 pub fn run(context: &Context) -> Result<Reply> {
     let overview = status::status(context)?;
@@ -17,7 +22,35 @@ pub fn run(context: &Context) -> Result<Reply> {
         ));
     }
     text.extend(overview.problems.iter().map(doctor::entry));
+    text.push_str(&pairs(&overview.pairs, context.actor));
+    for Action { title, command } in &overview.hints {
+        text.push_str(&format!("\n{title}.\n  {BOLD}{command}{BOLD:#}\n"));
+    }
     Ok(Reply::new(&overview, text))
+}
+
+fn pairs(pairs: &[Pair], reader: Actor) -> String {
+    if pairs.is_empty() {
+        return String::new();
+    }
+    let heading = line::count(pairs.len(), "pair");
+    let mut text =
+        format!("\n{BOLD}{heading} of similar rules{BOLD:#}; both stand, the later first\n");
+    for pair in pairs.iter().take(MAX_PAIRS) {
+        let [later, earlier] = [&pair.later, &pair.earlier]
+            .map(|rule| format!("{}: {}", rule.preference_id, line::brief(&rule.principle, 80)));
+        text.push_str(&format!("- {later}\n  {earlier}\n"));
+    }
+    if pairs.len() > MAX_PAIRS {
+        text.push_str(&format!("And {} more, which --json lists.\n", pairs.len() - MAX_PAIRS));
+    }
+    if reader == Actor::Operator {
+        text.push_str(
+            "If two say the same: o2b brain merge <keep> <drop>. If one is wrong: o2b brain reject <id>.\n\
+             If both hold, leave them, or pin both to take them off this list.\n",
+        );
+    }
+    text
 }
 
 pub fn table(overview: &Overview) -> Table {

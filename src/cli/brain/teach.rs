@@ -7,7 +7,7 @@ use crate::error::{Code, Error, Result};
 
 /// State a rule; it is in force from the next session
 ///
-/// The rule is confirmed and pinned, so it stays until you reject or unpin it.
+/// The rule is confirmed and pinned, so no agent can replace it without you.
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// The rule, as one instruction
@@ -17,9 +17,12 @@ pub struct Args {
     #[arg(long, value_name = "DIR")]
     #[expect(clippy::option_option, reason = "clap's way to say that the value is optional")]
     project: Option<Option<String>>,
-    /// Its topic; it replaces the rule that the topic has. By default, its first words
+    /// Its topic; it replaces the rule that holds on that topic here. By default, its first words
     #[arg(long)]
     topic: Option<String>,
+    /// The id of a rule to replace
+    #[arg(long, value_name = "ID")]
+    replaces: Option<String>,
     /// The kind of work that it concerns, such as testing
     #[arg(long)]
     scope: Option<String>,
@@ -39,8 +42,10 @@ pub fn run(context: &Context, args: Args) -> Result<Reply> {
                 .help("run `o2b brain teach \"<rule>\" --project`"));
         }
     };
-    let response =
-        teach::teach(context, &Request { rule, topic: args.topic, scope: args.scope, project })?;
+    let response = teach::teach(
+        context,
+        &Request { rule, topic: args.topic, replaces: args.replaces, scope: args.scope, project },
+    )?;
     let mut lines = vec![response.next.clone()];
     lines.extend(
         response

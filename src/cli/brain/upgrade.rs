@@ -6,7 +6,7 @@ use crate::text::line::{self, count};
 
 const EXIT_PENDING: u8 = 2;
 
-/// Add what this release has to _brain.yaml and _BRAIN.md, as the start of a session does
+/// Bring _BRAIN.md up to date, as the start of a session does
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// Write it; without this it is only shown
@@ -28,7 +28,7 @@ pub fn run(context: &Context, args: &Args) -> Result<Reply> {
     let (diff, files) = (line::visible(&response.diff), count(response.pending, "file"));
     let text = match &response.run_id {
         Some(run_id) => {
-            format!("{diff}\nUpgraded {files}. To take it back: o2b brain rollback {run_id}")
+            format!("{diff}\nUpgraded {files}. {}", super::undo_line(run_id))
         }
         None if response.pending == 0 && !response.errors.is_empty() => {
             "Mend that, and run it again.".to_owned()

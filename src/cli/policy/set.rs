@@ -25,6 +25,8 @@ pub fn run(context: &Context, args: &Args) -> Result<Reply> {
         .shadowed_by
         .iter()
         .map(|place| format!("this has no effect here, since {place} sets it too"));
+    let moved =
+        set.moved.iter().map(|moved| format!("this has no effect by itself, since {moved}"));
     Ok(Reply::new(
         &set,
         format!(
@@ -34,5 +36,5 @@ pub fn run(context: &Context, args: &Args) -> Result<Reply> {
             context.display(&set.path)
         ),
     )
-    .warning_of(shadowed))
+    .warning_of(shadowed.chain(moved)))
 }

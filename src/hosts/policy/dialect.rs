@@ -32,6 +32,20 @@ pub struct Dialect {
     pub context: BTreeMap<String, Value>,
     /// The reply that denies a call, with `${text}` as the reason.
     pub deny: BTreeMap<String, Value>,
+    /// The keys of a reply that show `${text}` to the user, if the host can.
+    pub notice: Option<BTreeMap<String, Value>>,
+    /// Whether those keys are a line of their own, ahead of the reply.
+    #[serde(default)]
+    pub notice_apart: bool,
+    /// The signs that a session's start only continues one, as after a resume or a compaction.
+    #[serde(default)]
+    pub continued: Vec<Tell>,
+    /// The signs that another agent wrote the prompt.
+    #[serde(default)]
+    pub subagent: Vec<Tell>,
+    /// The signs that a program, and no person, is running the host.
+    #[serde(default)]
+    pub headless: Vec<Tell>,
     /// The most characters of context that arrive whole.
     #[schemars(range(min = 1000))]
     pub context_chars: Option<usize>,
@@ -60,11 +74,29 @@ pub struct Fields {
     pub first_prompt: Vec<Pointer>,
     pub cwd: Vec<Pointer>,
     pub prompt: Vec<Pointer>,
+    /// The path of the session's transcript.
+    #[serde(default)]
+    pub transcript: Vec<Pointer>,
     pub tool: Vec<Pointer>,
     pub paths: Vec<Pointer>,
     #[serde(default)]
     pub patch: Vec<Pointer>,
     pub command: Vec<Pointer>,
+}
+
+/// A text by which a host tells something. It holds if the text is there, and starts as given.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Tell {
+    /// Where it is in the payload.
+    pub field: Option<Pointer>,
+    /// Or the environment variable that holds it.
+    pub variable: Option<String>,
+    /// Or where it is in the first row of the transcript.
+    pub transcript: Option<Pointer>,
+    /// The texts of which it starts with one. Without any, it may be any text.
+    #[serde(default)]
+    pub starts: Vec<String>,
 }
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
@@ -75,7 +107,10 @@ impl Row for Dialect {
 
     fn faults(&self) -> Vec<Fault> {
         let mut faults = Vec::new();
-        for (field, reply) in [("context", json!(self.context)), ("deny", json!(self.deny))] {
+        let notice = self.notice.as_ref().map(|notice| ("notice", json!(notice)));
+        for (field, reply) in
+            [("context", json!(self.context)), ("deny", json!(self.deny))].into_iter().chain(notice)
+        {
             let path = vec![field.to_owned()];
             let unknown = |name: &str| {
                 (!VARIABLES.contains(&name)).then(|| {

@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use decisions::*;
-pub use dialect::{Dialect, Fields, Pointer};
+pub use dialect::{Dialect, Fields, Pointer, Tell};
 pub use host::{Action, Edit, Host, SETTINGS};
 
 use crate::policy::{DecisionSpec, ParamsSpec, Spec, TableSpec};

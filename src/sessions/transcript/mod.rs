@@ -173,3 +173,17 @@ pub fn typed_by_user(mut text: &str) -> String {
     kept.push_str(text);
     if INJECTED.is_match(&kept) { String::new() } else { kept }
 }
+
+/// `prompt` from where the user's own words start, behind what an editor has put in front. A file
+/// that is quoted there may imitate the end of that part, so the last such end counts.
+pub fn opening_typed_by_user(prompt: &str) -> &str {
+    let prompt = prompt.trim_start();
+    let behind = if prompt.starts_with("<ide_") {
+        prompt.rsplit_once("</ide_").and_then(|(_, rest)| rest.split_once('>'))
+    } else if prompt.starts_with("# Context from my IDE setup:") {
+        prompt.rsplit_once("## My request for Codex:")
+    } else {
+        return prompt;
+    };
+    behind.map_or("", |(_, typed)| typed)
+}

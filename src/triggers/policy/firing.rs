@@ -73,6 +73,8 @@ pub struct PairFacts {
     /// The share of their words that both have, negations aside; from 0 to 1.
     pub overlap: f64,
     pub same_topic: bool,
+    /// Whether one stands in place of the other.
+    pub replaces: bool,
     /// How many different scopes they name.
     pub scopes: usize,
     /// How many of the two hold one of the `negations`.

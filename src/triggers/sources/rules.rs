@@ -116,9 +116,13 @@ fn pair(survey: &Survey<'_>, mut both: [&Wording<'_>; 2]) -> Result<Option<Fired
         return Ok(None);
     }
     let with_sign = |sign| both.iter().filter(|wording| wording.sign == Some(sign)).count();
+    let rules = survey.rules()?;
+    let stands_in_for =
+        |rule, old: &Preference| rules.replaced_by(rule).iter().any(|other| other.id == old.id);
     let pair = PairFacts {
         overlap,
         same_topic: first.topic == second.topic,
+        replaces: stands_in_for(first, second) || stands_in_for(second, first),
         scopes: BTreeSet::from_iter([&first.scope, &second.scope].into_iter().flatten()).len(),
         negated: both.iter().filter(|wording| wording.is_negated).count(),
         positive: with_sign(Sign::Positive),

@@ -86,15 +86,38 @@ pub struct Founder {
     pub last_seen: Timestamp,
 }
 
+/// One time that a rule was said again.
+#[derive(Debug, Clone)]
+pub struct Restatement {
+    pub signal_id: String,
+    at: Timestamp,
+    /// As for [`Evidence`].
+    link: Option<String>,
+}
+
+/// The signal that a rule was made of, on one device.
+#[derive(Debug, Clone)]
+pub struct Origin {
+    pub signal_id: String,
+    pub slug: String,
+    pub device: String,
+}
+
 #[derive(Debug, Default)]
 pub struct Ledger {
     /// By slug, oldest first.
     evidence: HashMap<String, Vec<Evidence>>,
+    restatements: HashMap<String, Vec<Restatement>>,
+    /// The slugs of the rules that the user asked to have remembered.
+    remembered: HashSet<String>,
+    pub origins: Vec<Origin>,
+    /// The ids of the signals that were found to repeat a rule, live or rejected.
+    pub repeats: HashSet<String>,
     pub run_ids: HashSet<String>,
     pub rolled_back: HashSet<String>,
     pub last_dream: Option<Dreamt>,
     pub founder: Option<Founder>,
-    /// Whether something was rolled back, and the operator has not dreamed since.
+    /// Whether a dream or an upgrade was rolled back, and the operator has not dreamed since.
     pub is_held: bool,
     pub damage: Vec<Damage>,
 }
@@ -102,23 +125,26 @@ pub struct Ledger {
 impl Vault {
     pub fn ledger(&self) -> Result<Ledger> {
         let mut ledger = Ledger::default();
-        let mut merges = Vec::new();
-        ledger.damage = self.read_log(.., |event| match event.known_kind() {
-            Some(Kind::Merge) => merges.push(event),
-            _ => ledger.enter(&event),
-        })?;
-        let mut kept_as: HashMap<&str, &str> = HashMap::new();
-        for merge in &merges {
-            let is_undone = merge.get("run_id").is_some_and(|run| ledger.rolled_back.contains(run));
-            if let (Some(keep), Some(drop), false) =
-                (slug_at(merge, "keep"), slug_at(merge, "drop"), is_undone)
-            {
-                let keep = kept_as.get(keep).copied().unwrap_or(keep);
-                kept_as.values_mut().filter(|kept| **kept == drop).for_each(|kept| *kept = keep);
-                kept_as.insert(drop, keep);
-                ledger.merge(keep, drop);
+        // These count only if their run has not been rolled back, which a later event tells.
+        let mut revocable = Vec::new();
+        ledger.damage = self.read_log(.., |event| {
+            ledger.enter(&event);
+            let kinds = [
+                Kind::Merge,
+                Kind::Promote,
+                Kind::NotedRedundant,
+                Kind::SignalSuppressed,
+                Kind::ForceConfirmed,
+            ];
+            if event.known_kind().is_some_and(|kind| kinds.contains(&kind)) {
+                revocable.push(event);
             }
-        }
+        })?;
+        revocable.retain(|event| {
+            !event.get("run_id").is_some_and(|run| ledger.rolled_back.contains(run))
+        });
+        revocable.iter().for_each(|event| ledger.enter_revocable(event));
+        ledger.follow_merges(&revocable);
         Ok(ledger)
     }
 }
@@ -136,47 +162,110 @@ impl Ledger {
         if founder.device == device {
             founder.last_seen = event.ts;
         }
-        let run_id = || event.get("run_id").map(str::to_owned);
+        let run_id = event.get("run_id");
+        let is_by = |actor| event.get("origin_channel") == Some(origin_channel(actor));
         match (event.known_kind(), slug_at(event, "preference")) {
             (Some(Kind::ApplyEvidence), Some(slug)) => {
                 self.evidence.entry(slug.to_owned()).or_default().extend(Evidence::of(event))
             }
-            // Pinning a rule is the operator's answer to an agent that called it outdated.
-            (Some(Kind::Pin), Some(slug)) => {
-                self.evidence
-                    .entry(slug.to_owned())
-                    .or_default()
-                    .retain(|event| !event.awaits_operator());
+            // Stating a rule outright is the operator's answer to anyone who called it outdated.
+            (Some(Kind::ForceConfirmed), Some(slug)) if is_by(Actor::Operator) => {
+                self.overrule(slug, |report| report.verdict == Verdict::Outdated);
             }
-            // Stating a rule again is the operator's answer to anyone.
-            (Some(Kind::ForceConfirmed), Some(slug))
-                if event.get("origin_channel") == Some(origin_channel(Actor::Operator)) =>
-            {
-                self.evidence
-                    .entry(slug.to_owned())
-                    .or_default()
-                    .retain(|event| event.verdict != Verdict::Outdated);
+            // To pin it, or to say it again, answers an agent.
+            (Some(Kind::Pin), Some(slug)) => self.overrule(slug, Evidence::awaits_operator),
+            (Some(Kind::NotedRedundant), Some(slug)) if event.get("restated").is_some() => {
+                self.overrule(slug, Evidence::awaits_operator);
             }
             (Some(Kind::Dream), _) => {
-                self.run_ids.extend(run_id());
                 let agent = event.get("agent").unwrap_or_default().to_owned();
                 self.last_dream = Some(Dreamt { at: event.ts, agent, device: device.to_owned() });
-                self.is_held &= event.get("origin_channel") == Some(origin_channel(Actor::Agent));
+                self.is_held &= is_by(Actor::Agent);
             }
             (Some(Kind::Rollback), _) => {
-                self.rolled_back.extend(run_id());
-                self.is_held = true;
+                self.rolled_back.extend(run_id.map(str::to_owned));
+                // Only these would be done again unasked.
+                self.is_held |=
+                    run_id.is_none_or(|id| id.starts_with("dream") || id.starts_with("upgrade"));
+            }
+            _ => {}
+        }
+        self.run_ids.extend(run_id.map(str::to_owned));
+    }
+
+    fn overrule(&mut self, slug: &str, is_answered: impl Fn(&Evidence) -> bool) {
+        if let Some(reports) = self.evidence.get_mut(slug) {
+            reports.retain(|report| !is_answered(report));
+        }
+    }
+
+    fn enter_revocable(&mut self, event: &Event) {
+        let slug = slug_at(event, "preference").map(str::to_owned);
+        let signal_id = event.get("signal").map(|signal| link::target(signal).to_owned());
+        match (event.known_kind(), slug, signal_id) {
+            (Some(Kind::ForceConfirmed), Some(slug), _) => {
+                self.remembered.insert(slug);
+            }
+            (Some(Kind::Promote), Some(slug), Some(signal_id)) => {
+                self.origins.push(Origin { signal_id, slug, device: event.place.0.to_string() });
+            }
+            (Some(Kind::NotedRedundant | Kind::SignalSuppressed), slug, Some(signal_id)) => {
+                // Two devices may each have filed one waiting signal.
+                let is_news = self.repeats.insert(signal_id.clone());
+                if let Some(slug) = slug.filter(|_| is_news && event.get("restated").is_some()) {
+                    let link = event.get("preference").map(str::to_owned);
+                    self.restatements.entry(slug).or_default().push(Restatement {
+                        signal_id,
+                        at: event.ts,
+                        link,
+                    });
+                }
             }
             _ => {}
         }
     }
 
-    /// Moves the evidence of the slug `drop` to the slug `keep`.
+    /// A rule that has been restored since keeps its own evidence.
+    fn follow_merges(&mut self, events: &[Event]) {
+        let mut merges: Vec<(&str, &str)> = Vec::new();
+        for event in events {
+            if event.known_kind() == Some(Kind::Merge) {
+                merges.extend(slug_at(event, "keep").zip(slug_at(event, "drop")));
+            } else if event.get("from") == Some("retired") {
+                merges.retain(|(_, drop)| Some(*drop) != slug_at(event, "preference"));
+            }
+        }
+        let mut kept_as: HashMap<&str, &str> = HashMap::new();
+        for (keep, drop) in merges {
+            let keep = kept_as.get(keep).copied().unwrap_or(keep);
+            kept_as.values_mut().filter(|kept| **kept == drop).for_each(|kept| *kept = keep);
+            kept_as.insert(drop, keep);
+            self.merge(keep, drop);
+        }
+    }
+
+    /// Moves what is known of the slug `drop` to the slug `keep`.
     pub fn merge(&mut self, keep: &str, drop: &str) {
         let moved = self.evidence.remove(drop).unwrap_or_default();
         let kept = self.evidence.entry(keep.to_owned()).or_default();
         kept.extend(moved.into_iter().map(|event| Evidence { link: None, ..event }));
         kept.sort_by_key(|event| event.at);
+
+        let moved = self.restatements.remove(drop).unwrap_or_default();
+        let kept = self.restatements.entry(keep.to_owned()).or_default();
+        kept.extend(moved.into_iter().map(|said| Restatement { link: None, ..said }));
+        if self.remembered.contains(drop) {
+            self.remembered.insert(keep.to_owned());
+        }
+    }
+
+    /// Counts events that are about to be logged.
+    pub fn foresee(&mut self, events: &[Event]) {
+        for event in events {
+            self.enter(event);
+            self.enter_revocable(event);
+        }
+        self.follow_merges(events);
     }
 
     /// The evidence for `preference`, oldest first.
@@ -192,6 +281,20 @@ impl Ledger {
         };
         let all = self.evidence.get(preference.slug()).into_iter().flatten();
         all.filter(|event| !is_of_earlier_holder(event)).collect()
+    }
+
+    pub fn restatements_of<'a>(
+        &'a self,
+        rule: &'a Preference,
+    ) -> impl Iterator<Item = &'a Restatement> {
+        self.restatements.get(rule.slug()).into_iter().flatten().filter(|said| {
+            said.at >= rule.created_at
+                || said.link.as_ref().is_none_or(|named| *named == rule.link())
+        })
+    }
+
+    pub fn is_remembered(&self, rule: &Preference) -> bool {
+        self.remembered.contains(rule.slug())
     }
 }
 

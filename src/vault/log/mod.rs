@@ -1,6 +1,6 @@
 //! The event log: one JSONL file for each day and device, and a Markdown twin for people.
 //!
-//! The log only grows. Of its events, evidence and merges feed the state of preferences, through
+//! The log only grows. Of its events, evidence, restatements and merges feed the state of preferences, through
 //! the [`Ledger`]; the rest are history.
 
 mod append;
@@ -10,4 +10,4 @@ mod ledger;
 mod read;
 
 pub use event::{Event, Kind, Payload, origin_channel};
-pub use ledger::{Evidence, Ledger, Outcome, Verdict};
+pub use ledger::{Evidence, Ledger, Origin, Outcome, Verdict};

@@ -1,13 +1,18 @@
 //! The rows of a rule's body that are ours: its origin, its recent evidence and its retirement.
 
+use std::collections::HashSet;
+
 use super::Preference;
 use crate::text::markdown::Section;
-use crate::text::{self, frontmatter, line};
+use crate::text::{self, line};
 use crate::time::Timestamp;
 use crate::vault::log::{Evidence, Verdict};
 
-/// What a dream counts, or takes from the time at which it runs.
-const DREAMT_KEYS: [&str; 12] = [
+/// What is counted from the log, or taken from the clock.
+const COUNTED_KEYS: [&str; 15] = [
+    "o2b_restated",
+    "o2b_stated_at",
+    "o2b_resting",
     "created_at",
     "unconfirmed_until",
     "freshness_trend",
@@ -80,28 +85,29 @@ fn is_evidence_row(row: &str) -> bool {
     row.starts_with("- ") && row.split(" — ").skip(1).any(is_time)
 }
 
-/// Whether two versions of a rule's file differ only in what a dream works out, as they do when two
-/// devices have each dreamed.
-pub fn are_dreams_of_one_rule(texts: [&str; 2]) -> bool {
-    let [left, right] = texts.map(|text| {
-        let rule: Preference = frontmatter::read(text).ok()?;
-        let trial = rule.unconfirmed_until.map(|until| until.unix() - rule.created_at.unix());
-        // Evidence confirms a rule again, but any other status may be somebody's word.
-        let is_dreamt = |row: &str| {
-            ["_status: unconfirmed", "_status: confirmed"].contains(&row)
-                || row
-                    .split_once(':')
-                    .is_some_and(|(key, _)| DREAMT_KEYS.contains(&key) && !row.contains(" #"))
-        };
-        let own = [ORIGIN, APPLICATIONS, VIOLATIONS]
-            .iter()
-            .fold(text.to_owned(), |text, section| section.set(&text, &[]));
-        Some((
-            trial,
-            Vec::from_iter(
-                own.lines().filter(|row| !row.is_empty() && !is_dreamt(row)).map(str::to_owned),
-            ),
-        ))
-    });
-    left.is_some() && left == right
+/// Whether two versions of a rule's file differ only in what is counted from the log, as they do
+/// when two devices have each dreamed, or each heard the rule again.
+pub fn differ_only_in_counts(left: &str, right: &str) -> bool {
+    uncounted_rows(left) == uncounted_rows(right)
+}
+
+pub(super) fn holds_all_of(holder: &str, copy: &str) -> bool {
+    let rows = |text: &str| uncounted_rows(&text.replace("brain/retired", "brain/preference"));
+    let held: HashSet<_> = rows(holder).into_iter().collect();
+    let is_identity = |row: &str| row.starts_with("id: ") || row.starts_with("kind: ");
+    rows(copy).iter().all(|row| held.contains(row) || is_identity(row))
+}
+
+fn uncounted_rows(text: &str) -> Vec<String> {
+    // Evidence confirms a rule again, but any other status may be somebody's word.
+    let is_counted = |row: &str| {
+        let has_counted_key =
+            row.split_once(':').is_some_and(|(key, _)| COUNTED_KEYS.contains(&key));
+        ["_status: unconfirmed", "_status: confirmed"].contains(&row)
+            || (has_counted_key && !row.contains(" #"))
+    };
+    let own = [ORIGIN, APPLICATIONS, VIOLATIONS]
+        .iter()
+        .fold(text.to_owned(), |text, section| section.set(&text, &[]));
+    own.lines().filter(|row| !row.is_empty() && !is_counted(row)).map(str::to_owned).collect()
 }

@@ -1,26 +1,22 @@
 //! A preference, live or retired: one rule, and the file that holds it.
-//!
-//! Every change is a splice of the file's text, which is then read again, so the fields always
-//! say what the file will.
 
 mod body;
+mod edits;
 mod standing;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-pub use body::are_dreams_of_one_rule;
+pub use body::differ_only_in_counts;
 pub(super) use body::is_generated_row;
 pub use standing::{Band, RetiredReason, Retirement, Standing, Status, Trend};
 
 use super::echoes::Echoes;
-use super::log::Evidence;
 use super::record::{self, Record, Stored};
 use super::{Topic, layout, lenient, link, properties};
-use crate::text::frontmatter::{self, Edit};
-use crate::text::{self, Flaw, line};
+use crate::text::{self, Flaw, frontmatter, line};
 use crate::time::{Deadline, Timestamp};
-use body::{ORIGIN, RETIREMENT};
+use body::ORIGIN;
 
 /// The project of a rule with `visibility: private`. No agent works in it, so none is shown the rule.
 pub const PRIVATE: &str = "(private)";
@@ -121,6 +117,41 @@ pub struct Preference {
         skip_serializing_if = "Option::is_none"
     )]
     pub user_rejected_reason: Option<String>,
+    /// How often it has been said again.
+    #[serde(default, rename(deserialize = "o2b_restated"), deserialize_with = "lenient::count")]
+    pub restated_count: u32,
+    #[serde(
+        default,
+        rename = "o2b_stated_at",
+        deserialize_with = "lenient::optional",
+        skip_serializing
+    )]
+    stated_at: Option<Timestamp>,
+    /// Whether the user gave it outright, and not through an agent.
+    #[serde(default, rename(deserialize = "o2b_own_words"), deserialize_with = "lenient::flag")]
+    pub own_words: bool,
+    /// Whether its project's agent took it to hold in every project.
+    #[serde(default, rename(deserialize = "o2b_everywhere"), deserialize_with = "lenient::flag")]
+    pub everywhere: bool,
+    /// The rules that it stands in place of. Without the key, its topic says which they are.
+    #[serde(
+        default,
+        rename = "o2b_replaces",
+        deserialize_with = "lenient::given_links",
+        skip_serializing
+    )]
+    pub(super) replaces: Option<Vec<String>>,
+    /// The rules that it would replace, if the operator agreed.
+    #[serde(
+        default,
+        rename(deserialize = "o2b_challenges"),
+        deserialize_with = "lenient::links",
+        skip_serializing_if = "Vec::is_empty"
+    )]
+    pub challenges: Vec<String>,
+    /// The TypeScript o2b has no such status, so the file says it by a key of ours.
+    #[serde(default, rename = "o2b_resting", deserialize_with = "lenient::flag", skip_serializing)]
+    is_marked_resting: bool,
     #[serde(skip)]
     pub topic: Topic,
     /// The project that its file names, even if it is private.
@@ -146,6 +177,10 @@ pub struct NewPreference {
     pub supersedes: Option<String>,
     pub valid_from: Option<Timestamp>,
     pub valid_until: Option<Timestamp>,
+    pub stated_at: Timestamp,
+    pub everywhere: bool,
+    /// Whether it stands in place of the rules on its topic, and not only of those that it names.
+    pub claims_its_topic: bool,
 }
 
 impl Preference {
@@ -171,12 +206,15 @@ impl Preference {
             ("pinned", false.into()),
             ("_revision", 1.into()),
         ];
-        let when_set: [(&str, Value); 5] = [
+        let when_set: [(&str, Value); 8] = [
             ("scope", new.scope.into()),
             (layout::PROJECT_KEY, new.project.into()),
             ("supersedes", new.supersedes.into()),
             ("valid_from", new.valid_from.into()),
             ("valid_until", new.valid_until.into()),
+            ("o2b_stated_at", new.stated_at.into()),
+            ("o2b_everywhere", new.everywhere.then_some(true).into()),
+            ("o2b_replaces", (!new.claims_its_topic).then(|| json!([])).into()),
         ];
         let entries =
             always.into_iter().chain(when_set.into_iter().filter(|(_, value)| !value.is_null()));
@@ -199,8 +237,20 @@ impl Preference {
         } else {
             preference.project.clone()
         };
-        let (topic, home) = (Topic::of(&preference.topic_text), preference.project.clone());
-        Ok(Self { topic, project, home, text, stored, ..preference })
+        let status = match preference.status {
+            Status::Unconfirmed if preference.is_marked_resting => Status::Resting,
+            status => status,
+        };
+        let topic = Topic::of(&preference.topic_text);
+        Ok(Self {
+            status,
+            topic,
+            project,
+            home: preference.project.clone(),
+            text,
+            stored,
+            ..preference
+        })
     }
 
     /// As it is to be shown. A retired copy of a private rule is private, and a link to one has no title.
@@ -215,6 +265,11 @@ impl Preference {
             }
         }
         shown
+    }
+
+    /// Whether this rule, under whatever id and live or not, says all that the file `copy` does.
+    pub fn holds_all_of(&self, copy: &str) -> bool {
+        body::holds_all_of(&self.text, copy)
     }
 
     pub fn is_live(&self) -> bool {
@@ -232,6 +287,48 @@ impl Preference {
 
     pub fn is_expired(&self, now: Timestamp) -> bool {
         self.expiration_date.is_some_and(|deadline| deadline.0 < now)
+    }
+
+    /// Whether it is live, and nobody has confirmed or pinned it.
+    pub fn is_untried(&self) -> bool {
+        matches!(self.status, Status::Unconfirmed | Status::Resting) && !self.pinned
+    }
+
+    pub fn is_rejected(&self) -> bool {
+        !self.is_live() && self.user_rejected_reason.is_some()
+    }
+
+    pub fn has_retired_as(&self, reason: RetiredReason) -> bool {
+        !self.is_live() && self.retired_reason == Some(reason.to_string())
+    }
+
+    /// The slug of the rule that it has become part of.
+    pub fn merged_into(&self) -> Option<&str> {
+        let kept = self
+            .superseded_by
+            .first()
+            .filter(|_| self.has_retired_as(RetiredReason::MergedInto))?;
+        Some(link::slug(link::target(kept)))
+    }
+
+    /// When the user last said it.
+    pub fn stated_at(&self) -> Timestamp {
+        self.stated_at.unwrap_or(self.created_at)
+    }
+
+    pub fn cites(&self, signal_id: &str) -> bool {
+        self.evidenced_by.iter().any(|origin| link::target(origin) == signal_id)
+    }
+
+    /// The id that it has while it is live.
+    pub fn live_id(&self) -> String {
+        format!("pref-{}", self.slug())
+    }
+
+    /// The command with which the operator rejects it.
+    pub fn reject_command(&self) -> String {
+        let yes = if self.pinned { " --yes" } else { "" };
+        format!("o2b brain reject {}{yes}", line::shell_word(&self.id))
     }
 
     pub fn slug(&self) -> &str {
@@ -254,129 +351,21 @@ impl Preference {
             confirmed_at: self.confirmed_at,
             applied: self.applied_count,
             violated: self.violated_count,
+            restated: self.restated_count,
             last_evidence_at: self.last_evidence_at,
             band: self.confidence,
             confidence: self.confidence_value.unwrap_or(0.0),
         }
     }
 
-    /// The preference with a new standing, and trend and evidence if given, as its next revision. If the
-    /// file says all of that already, it is returned as it is.
-    pub fn revised(
-        &self,
-        standing: &Standing,
-        trend: Option<Trend>,
-        evidence: Option<&[&Evidence]>,
-    ) -> Result<Self, Flaw> {
-        let saved = self.standing();
-        let confidence =
-            if standing.confidence == 0.0 { json!(0) } else { json!(standing.confidence) };
-        let changes = [
-            (saved.status != standing.status, "_status", json!(standing.status)),
-            (
-                saved.confirmed_at != standing.confirmed_at,
-                "_confirmed_at",
-                json!(standing.confirmed_at),
-            ),
-            (saved.applied != standing.applied, "_applied_count", json!(standing.applied)),
-            (saved.violated != standing.violated, "_violated_count", json!(standing.violated)),
-            (
-                saved.last_evidence_at != standing.last_evidence_at,
-                "_last_evidence_at",
-                json!(standing.last_evidence_at),
-            ),
-            (saved.band != standing.band, "_confidence", json!(standing.band)),
-            (saved.confidence != standing.confidence, "_confidence_value", confidence),
-            (
-                trend.is_some_and(|trend| self.freshness_trend != Some(trend.to_string())),
-                "freshness_trend",
-                json!(trend),
-            ),
-        ];
-        let mut edits: Vec<_> = changes
-            .into_iter()
-            .filter(|(differs, ..)| *differs)
-            .map(|(_, key, value)| Edit::Set(key, value))
-            .collect();
-
-        let text = evidence.map_or_else(|| self.text.clone(), |evidence| self.text_with(evidence));
-        if edits.is_empty() && text == self.text {
-            return Ok(self.clone());
-        }
-
-        edits.push(Edit::Set("_revision", self.revision.saturating_add(1).into()));
-        edits.push(match standing.status {
-            Status::Confirmed => Edit::Set("_content_hash", self.content_hash().into()),
-            _ => Edit::Remove("_content_hash"),
-        });
-        self.edited(&text, &edits)
-    }
-
-    pub fn with_pin(&self, pinned: bool) -> Result<Self, Flaw> {
-        self.edited(&self.text, &[Edit::Set("pinned", pinned.into())])
-    }
-
-    /// The same rule for another kind of work, as its next revision.
-    pub fn in_scope(&self, scope: &str) -> Result<Self, Flaw> {
-        let hash = Self { scope: Some(scope.to_owned()), ..self.clone() }.content_hash();
-        let mut edits = vec![
-            Edit::Set("scope", scope.into()),
-            Edit::Prepend("tags", record::scope_tag(scope)),
-            Edit::Set("_revision", self.revision.saturating_add(1).into()),
-        ];
-        edits.extend(
-            (self.status == Status::Confirmed).then(|| Edit::Set("_content_hash", hash.into())),
-        );
-        self.edited(&self.text, &edits)
-    }
-
-    /// The preference in another project, or with `None` in all of them.
-    pub fn in_project(&self, project: Option<&str>) -> Result<Self, Flaw> {
-        let edit = project.map_or(Edit::Remove(layout::PROJECT_KEY), |project| {
-            Edit::Set(layout::PROJECT_KEY, project.into())
-        });
-        self.edited(&self.text, &[edit])
-    }
-
-    pub fn retired(&self, retirement: &Retirement) -> Result<Self, Flaw> {
-        let Retirement { reason, at, by, superseded_by, user_reason } = retirement;
-        let mut edits = vec![
-            Edit::Set("kind", "brain-retired".into()),
-            Edit::Set("id", format!("ret-{}", self.slug()).into()),
-            Edit::Set("_status", json!(Status::Retired)),
-            Edit::Remove("_confirmed_at"),
-            Edit::Remove("unconfirmed_until"),
-            Edit::Swap { key: "tags", old: "brain/preference", new: "brain/retired" },
-            Edit::Set("retired_at", at.with_millis().into()),
-            Edit::Set("retired_reason", json!(reason)),
-            Edit::Set("retired_by", by.as_str().into()),
-            // Links to the old id keep working in Obsidian.
-            Edit::Prepend("aliases", self.id.clone()),
-        ];
-        edits.extend(superseded_by.as_deref().map(|link| Edit::Set("superseded_by", link.into())));
-        edits.extend(
-            user_reason.as_deref().map(|reason| Edit::Set("user_rejected_reason", reason.into())),
-        );
-
-        let mut rows = vec![
-            format!("Reason: `{reason}`"),
-            format!("Retired at: {}", at.with_millis()),
-            format!("Retired by: {by}"),
-        ];
-        rows.extend(
-            user_reason.as_deref().map(|reason| format!("User reason: {}", line::inert(reason))),
-        );
-        self.edited(&RETIREMENT.set(&ORIGIN.set(&self.text, &[]), &rows), &edits)
-    }
-
-    fn edited(&self, text: &str, edits: &[Edit]) -> Result<Self, Flaw> {
-        Self::from_text(frontmatter::edit(text, edits)?, self.stored.clone())
-    }
-
     /// Of its words and its scope, which are what an approval is for.
     pub fn content_hash(&self) -> String {
-        text::sha256(format!("{}\n{}", self.principle, self.scope.as_deref().unwrap_or("")))
+        content_hash(&self.principle, self.scope.as_deref())
     }
+}
+
+fn content_hash(principle: &str, scope: Option<&str>) -> String {
+    text::sha256(format!("{principle}\n{}", scope.unwrap_or("")))
 }
 
 impl Record for Preference {

@@ -29,6 +29,8 @@ pub enum Status {
     Confirmed,
     /// Still shown, but violated as often as it is applied.
     Quarantine,
+    /// It went unused through its trial. It is not shown until it is said again.
+    Resting,
     /// No longer shown.
     Retired,
 }
@@ -93,6 +95,7 @@ pub struct Standing {
     pub confirmed_at: Option<Timestamp>,
     pub applied: u32,
     pub violated: u32,
+    pub restated: u32,
     pub last_evidence_at: Option<Timestamp>,
     pub band: Band,
     pub confidence: f64,

@@ -40,7 +40,7 @@ enum Operation {
 enum Action {
     /// The skill proposals that wait for review.
     OpenProposals,
-    /// The topics that have had `candidate_threshold` signals or more, the most corrected first.
+    /// The topics that have had `recurring_signals` signals or more, the most corrected first.
     HighRecurrence,
     ActiveProcedures,
     /// The confirmed rules in the flow's `standing_queries` scopes.
@@ -175,7 +175,7 @@ fn recurring(brain: &Brain<'_>) -> Result<Vec<String>> {
     for signal in brain.signals(&inbox)? {
         *counts.entry(&signal.topic).or_default() += 1;
     }
-    let threshold = brain.learning()?.params.candidate_threshold;
+    let threshold = brain.learning()?.params.recurring_signals;
     let mut topics = Vec::from_iter(counts.into_iter().filter(|(_, count)| *count >= threshold));
     topics.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
     Ok(topics.iter().map(|(topic, count)| format!("{topic} ({count})")).collect())

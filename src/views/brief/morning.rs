@@ -102,8 +102,8 @@ fn rules(brain: &Brain<'_>) -> Result<Vec<Entry>> {
     let rules = brain.vault.rulebook()?;
     let entries = session::holding(brain, &rules)?.into_iter().map(|rule| {
         let standing = match rule.status {
-            Status::Unconfirmed => " (on trial)",
-            Status::Quarantine => " (disputed)",
+            Status::Unconfirmed | Status::Resting => " (on trial)",
+            Status::Quarantine => " (often broken)",
             Status::Confirmed | Status::Retired => "",
         };
         Entry { id: rule.id.clone(), text: format!("{}{standing}", rule.principle) }
@@ -116,7 +116,10 @@ fn questions(brain: &Brain<'_>) -> Result<Vec<Entry>> {
     let unsettled = dream::preview(brain)?.decisions.into_iter().filter(|finding| {
         matches!(
             finding.happening,
-            Happening::Contradiction | Happening::Held | Happening::NeedsOperator
+            Happening::Contradiction
+                | Happening::Held
+                | Happening::NeedsOperator
+                | Happening::Challenging
         )
     });
     let unsettled = unsettled.map(|finding| Entry {

@@ -4,8 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::brain::Brain;
-use crate::context::Actor;
-use crate::doctor::{Finding, Verdict};
+use crate::doctor::Verdict;
 use crate::doctor_policy::Severity;
 use crate::error::Result;
 use crate::time::Timestamp;
@@ -57,7 +56,7 @@ pub fn summary(brain: &Brain<'_>, request: &Request) -> Result<Summary> {
     });
 
     let due = dream_summary.as_ref().and_then(|dream| Action::of_dream(dream.pending_transitions));
-    let actions = problems.iter().map(|found| action(found, brain.context.actor));
+    let actions = problems.iter().cloned().map(Action::from);
     let mut top_actions = Vec::from_iter(actions.chain(due));
     top_actions.dedup();
     top_actions.truncate(request.top_actions.unwrap_or(5));
@@ -76,8 +75,4 @@ pub fn summary(brain: &Brain<'_>, request: &Request) -> Result<Summary> {
         dream_summary,
         top_actions,
     })
-}
-
-fn action(finding: &Finding, reader: Actor) -> Action {
-    if reader == Actor::Agent { finding.clone().for_agent() } else { finding.clone() }.into()
 }

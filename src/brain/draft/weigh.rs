@@ -1,0 +1,246 @@
+//! The facts about a signal, and the questions that are put to the policy with them. Nothing here
+//! changes a record.
+
+use std::collections::BTreeSet;
+
+use super::Draft;
+use crate::brain::learning::{
+    KnownRule, Opposition, PreferenceFacts, Promote, Rebut, Rejections, Remember, RememberRequest,
+    SameRule, SignalFacts, TopicFacts, Triage, Votes,
+};
+use crate::error::Result;
+use crate::policy::Decided;
+use crate::vault::headline::Headline;
+use crate::vault::preference::{PRIVATE, Preference};
+use crate::vault::signal::{Sign, Signal, Verb};
+use crate::vault::{Topic, link};
+
+/// The rule that a signal repeats: a live one, or one that the operator rejected.
+#[derive(Debug, Clone)]
+pub struct Same {
+    pub rule: Preference,
+    /// Whether the signal names it, and does not merely have its words.
+    pub is_named: bool,
+}
+
+impl Same {
+    fn facts(&self) -> SameRule {
+        SameRule {
+            id: self.rule.id.clone(),
+            named: self.is_named,
+            rejected: self.rule.is_rejected(),
+            project: self.rule.project.clone(),
+        }
+    }
+}
+
+impl<'a> Draft<'a> {
+    pub fn same_rule(&self, signal: &Signal) -> Option<Same> {
+        let named = signal.same_as.iter().find_map(|name| self.rules.survivor(name));
+        let named = named.filter(|rule| self.can_be_repeated(rule));
+        let rule = named.or_else(|| self.twin(signal))?;
+        Some(Same { rule: rule.clone(), is_named: named.is_some() })
+    }
+
+    /// The rule in the words of `signal`, or the one that such a rule was merged into. The
+    /// project's own comes first, then a global one, a rejected one, and another project's.
+    pub(super) fn twin(&self, signal: &Signal) -> Option<&Preference> {
+        let project = signal.project.as_deref();
+        let in_its_words = self.rules.headlines().filter(|rule| {
+            is_within_reach(rule, project)
+                && self.learning.is_same_rule(&rule.principle, &signal.principle)
+        });
+        let survivors = in_its_words.filter_map(|rule| self.rules.surviving_headline(&rule.id));
+        let twins = survivors
+            .filter(|rule| is_within_reach(rule, project))
+            .filter_map(|rule| self.rules.get(&rule.id));
+        twins.filter(|rule| self.can_be_repeated(rule)).min_by_key(|rule| {
+            (
+                is_foreign(rule.project.as_deref(), project),
+                rule.is_rejected(),
+                rule.project.is_none(),
+            )
+        })
+    }
+
+    fn can_be_repeated(&self, rule: &Preference) -> bool {
+        rule.is_rejected() || (rule.is_live() && !rule.is_expired(self.brain.now))
+    }
+
+    /// The live rule on `topic`: the project's own, or else the global one.
+    pub fn rule_for(&self, topic: &Topic, project: Option<&str>) -> Option<&Preference> {
+        self.rules.rule_on(topic, project).or_else(|| self.rules.rule_on(topic, None))
+    }
+
+    /// A preference does not store its sign. It is that of most of the signals that made it.
+    pub fn sign_of(&self, rule: &Preference) -> Result<Sign> {
+        let origins =
+            rule.evidenced_by.iter().filter_map(|origin| self.inbox.find(link::target(origin)));
+        if let Some(sign) = Sign::majority(origins.map(|signal| signal.sign)) {
+            return Ok(sign);
+        }
+        let on_topic =
+            |signal: &&Signal| signal.topic == rule.topic && signal.project == rule.project;
+        let earlier =
+            Sign::majority(self.inbox.shelved()?.iter().filter(on_topic).map(|signal| signal.sign));
+        // With nothing to go by, new signals are taken to be corrections of it. A tie is positive.
+        let corrected = || {
+            Sign::majority(
+                self.inbox.waiting().filter(on_topic).map(|signal| signal.sign.opposite()),
+            )
+        };
+        Ok(earlier.or_else(corrected).unwrap_or_default())
+    }
+
+    fn known_rule(&self, signal: &Signal) -> Result<Option<KnownRule>> {
+        let Some(rule) = self.rule_for(&signal.topic, signal.project.as_deref()) else {
+            return Ok(None);
+        };
+        Ok(Some(KnownRule {
+            id: rule.id.clone(),
+            status: rule.status,
+            sign: self.sign_of(rule)?,
+            project: rule.project.clone(),
+            pinned: rule.pinned,
+            overlap: self.learning.overlap(&rule.principle, &signal.principle),
+        }))
+    }
+
+    /// The rules on `topic` that the operator rejected, globally or in `project`.
+    pub fn rejected(&self, topic: &Topic, project: Option<&str>) -> Vec<&Preference> {
+        let rejected = self.rules.on(topic).filter(|rule| rule.is_rejected());
+        rejected
+            .filter(|rule| {
+                rule.home.is_none()
+                    || [rule.home.as_deref(), rule.project.as_deref()].contains(&project)
+            })
+            .collect()
+    }
+
+    fn rejections(&self, signal: &Signal) -> Rejections {
+        let rejected = self.rejected(&signal.topic, signal.project.as_deref());
+        Rejections {
+            whole_topic: rejected.iter().filter(|rule| rule.scope.is_none()).count(),
+            same_scope: rejected
+                .iter()
+                .filter(|rule| rule.scope.is_some() && rule.scope == signal.scope)
+                .count(),
+        }
+    }
+
+    pub fn triage(&self, signal: &Signal, same: Option<&Same>) -> Result<Decided<'a, Triage>> {
+        let facts = Triage {
+            signal: SignalFacts {
+                id: signal.id.clone(),
+                topic: signal.topic.to_string(),
+                sign: signal.sign,
+                agent: signal.agent.clone(),
+                scope: signal.scope.clone(),
+                project: signal.project.clone(),
+                age_days: self.brain.now.days_since(signal.created_at),
+            },
+            same: same.map(Same::facts),
+            rule: self.known_rule(signal)?,
+            rejections: self.rejections(signal),
+        };
+        Ok(self.learning.decide(&signal.id, facts)?)
+    }
+
+    pub(super) fn weigh_request(
+        &self,
+        signal: &Signal,
+        verb: Verb,
+        same: Option<&Same>,
+    ) -> Result<Decided<'a, Remember>> {
+        let facts = Remember {
+            request: RememberRequest {
+                verb,
+                by: signal.teller(),
+                topic: signal.topic.to_string(),
+                sign: signal.sign,
+                scope: signal.scope.clone(),
+                project: signal.project.clone(),
+            },
+            same: same.map(Same::facts),
+            rule: self.known_rule(signal)?,
+            rejections: self.rejections(signal),
+        };
+        Ok(self.learning.decide(&subject_of(signal), facts)?)
+    }
+
+    /// Asks whether `counted`, which is not empty, makes a rule.
+    pub fn weigh_promotion(&self, counted: &[Signal]) -> Result<Decided<'a, Promote>> {
+        let newest = newest_of_majority(counted);
+        let majority: Vec<_> = counted.iter().filter(|signal| signal.sign == newest.sign).collect();
+        let oldest_age = majority
+            .iter()
+            .map(|signal| self.brain.now.days_since(signal.created_at))
+            .fold(0.0, f64::max);
+        Ok(self.learning.decide(
+            &subject_of(newest),
+            Promote {
+                topic: TopicFacts {
+                    name: newest.topic.to_string(),
+                    project: newest.project.clone(),
+                    scope: newest.scope.clone(),
+                    global_rules: self.rules.rule_on(&newest.topic, None).iter().len(),
+                },
+                signals: Votes {
+                    majority: majority.len(),
+                    minority: counted.len() - majority.len(),
+                    agents: distinct_agents(majority),
+                    oldest_age_days: oldest_age as u32,
+                },
+            },
+        )?)
+    }
+
+    pub fn weigh_rebuttal(
+        &self,
+        rule: &Preference,
+        counted: &[Signal],
+    ) -> Result<Decided<'a, Rebut>> {
+        Ok(self.learning.decide(
+            &rule.id,
+            Rebut {
+                preference: PreferenceFacts::saved(rule, &self.learning.params, self.brain.now),
+                signals: Opposition { opposing: counted.len(), agents: distinct_agents(counted) },
+            },
+        )?)
+    }
+}
+
+/// How records of decisions name a signal's topic: `topic`, or `topic in project`.
+fn subject_of(signal: &Signal) -> String {
+    signal.project.as_ref().map_or_else(
+        || signal.topic.to_string(),
+        |project| format!("{} in {project}", signal.topic),
+    )
+}
+
+/// The signal whose wording a new rule takes.
+pub(super) fn newest_of_majority(counted: &[Signal]) -> &Signal {
+    let sign = Sign::majority(counted.iter().map(|signal| signal.sign));
+    counted
+        .iter()
+        .rfind(|signal| Some(signal.sign) == sign)
+        .expect("a thread is weighed only if a signal counts")
+}
+
+fn distinct_agents<'s>(signals: impl IntoIterator<Item = &'s Signal>) -> usize {
+    signals.into_iter().map(|signal| &signal.agent).collect::<BTreeSet<_>>().len()
+}
+
+/// Whether a rule of `owner` belongs to another project than the one that a signal is from.
+pub fn is_foreign(owner: Option<&str>, project: Option<&str>) -> bool {
+    owner.zip(project).is_some_and(|(owner, project)| owner != project)
+}
+
+/// Whether feedback from `project` may be told of a rule. Of other projects' rules, that is so
+/// only for live ones that are marked `everywhere`.
+pub fn is_within_reach(rule: &Headline, project: Option<&str>) -> bool {
+    let owner = rule.project.as_deref();
+    let is_offered =
+        rule.everywhere && rule.is_live() && ![owner, project].contains(&Some(PRIVATE));
+    owner.is_none() || owner == project || (project.is_some() && is_offered)
+}

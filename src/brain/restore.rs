@@ -1,0 +1,100 @@
+//! Bringing back a rule that has retired or rests, in one commit that `brain rollback` takes back.
+
+use serde::Serialize;
+
+use super::Brain;
+use super::draft::Draft;
+use super::learning::Learning;
+use crate::context::Context;
+use crate::error::Result;
+use crate::vault::link;
+use crate::vault::log::Kind;
+use crate::vault::preference::{Preference, RetiredReason, Status};
+use crate::vault::rulebook::Rulebook;
+
+#[derive(Debug)]
+pub enum Request {
+    One(String),
+    /// List the rules that were retired for silence.
+    ListSilenced,
+    /// Bring them all back.
+    AllSilenced,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Response {
+    /// The rules that were retired for silence, and still are.
+    pub silenced: Vec<Preference>,
+    pub restored: Vec<Preference>,
+    /// The rules that had replaced one of them, and have now retired.
+    pub retired: Vec<String>,
+    /// What `brain rollback` takes, if anything changed.
+    pub run_id: Option<String>,
+}
+
+pub fn restore(context: &Context, request: &Request) -> Result<Response> {
+    let brain = Brain::open(context, matches!(request, Request::ListSilenced))?;
+    let mut draft = Draft::undoable(&brain, "restore")?;
+    let mut response = Response::default();
+    let silenced: Vec<_> = silenced(draft.learning, &draft.rules).into_iter().cloned().collect();
+    match request {
+        Request::ListSilenced => response.silenced = silenced,
+        Request::AllSilenced => {
+            response.restored =
+                silenced.iter().map(|rule| draft.restore(rule)).collect::<Result<_>>()?;
+        }
+        Request::One(name) => {
+            let rule = brain.find(&draft.rules, name)?.clone();
+            let heirs = heirs_of(&draft, &rule);
+            if matches!(rule.status, Status::Retired | Status::Resting) || !heirs.is_empty() {
+                let live = if rule.is_live() && rule.status != Status::Resting {
+                    rule
+                } else {
+                    draft.restore(&rule)?
+                };
+                for heir in &heirs {
+                    let heir = draft.unlink_replaced(heir, &live)?;
+                    draft.give_way(&heir, &live, None)?;
+                    response.retired.push(heir.id);
+                }
+                draft.log_about(&live, Kind::ForceConfirmed, |event| {
+                    event.with("status", live.status.to_string())
+                });
+                response.restored.push(live);
+            }
+        }
+    }
+    if !response.restored.is_empty() {
+        response.run_id.clone_from(&draft.run_id);
+        draft.commit()?;
+    }
+    Ok(response)
+}
+
+/// The live rules that took the place of `rule`. An exception in one project did not.
+fn heirs_of(draft: &Draft<'_>, rule: &Preference) -> Vec<Preference> {
+    let heirs = draft.rules.live().filter(|heir| {
+        let has_rebutted = rule.has_retired_as(RetiredReason::Rebutted)
+            && heir.supersedes.iter().any(|old| link::slug(link::target(old)) == rule.slug());
+        heir.project == rule.project && (has_rebutted || draft.stands_in_for(heir, rule))
+    });
+    heirs.cloned().collect()
+}
+
+/// The rules that retired only because time passed. Of those that say the same in one place, it is
+/// the latest, and none that is live or rejected there by now.
+pub fn silenced<'r>(learning: &Learning, rules: &'r Rulebook) -> Vec<&'r Preference> {
+    let was_silenced = |rule: &&Preference| {
+        let reasons = [RetiredReason::ExpiredUnconfirmed, RetiredReason::StaleNoEvidence];
+        reasons.iter().any(|reason| rule.has_retired_as(*reason)) && rule.superseded_by.is_empty()
+    };
+    let is_settled = |rule: &Preference| {
+        rules.all().any(|other| {
+            let is_later = was_silenced(&other) && other.seniority() > rule.seniority();
+            (other.is_live() || other.is_rejected() || is_later)
+                && (other.project.is_none() || other.project == rule.project)
+                && learning.is_same_rule(&other.principle, &rule.principle)
+        })
+    };
+    rules.all().filter(was_silenced).filter(|rule| !is_settled(rule)).collect()
+}
