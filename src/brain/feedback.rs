@@ -132,7 +132,11 @@ pub fn feedback(context: &Context, request: &Request) -> Result<Response> {
     }
     let slug = format!("{}{}", brain.device.tag(slug.as_str(), '-'), key.unwrap_or_default());
     let response = draft.hear(&new, &slug)?;
-    draft.commit_records(Plan::default())?;
+    if request.force_confirmed {
+        draft.commit()?;
+    } else {
+        draft.commit_records(Plan::default())?;
+    }
     Ok(response)
 }
 
@@ -189,11 +193,11 @@ impl Draft<'_> {
             _ if !self.brain.sees(signal.project.as_deref()) => {
                 Forecast::settled("Recorded.", None)
             }
-            (Some(filed), None) => Forecast::settled(
-                format!("No rule was made. {}", filed.reason.why),
-                Some(filed.reason.clone()),
-            ),
-            (None, _) => self.forecast(&signal)?,
+            (Some(filed), None) => {
+                let reason = self.declined.get(&signal.id).unwrap_or(&filed.reason);
+                Forecast::settled(format!("No rule was made. {}", reason.why), Some(reason.clone()))
+            }
+            (None, _) => self.learning.policy.unrecorded(|| self.forecast(&signal))?,
         };
         let declined = self.declined.get(&signal.id).filter(|_| filed.is_none());
         let lines = [

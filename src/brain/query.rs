@@ -7,7 +7,7 @@ use super::Brain;
 use crate::context::Context;
 use crate::error::{Error, Result};
 use crate::time::{Deadline, Timestamp};
-use crate::vault::log::{Event, Payload};
+use crate::vault::log::{Event, Kind, Payload};
 use crate::vault::preference::Preference;
 use crate::vault::signal::Signal;
 use crate::vault::{Topic, link};
@@ -76,9 +76,10 @@ pub fn query(context: &Context, request: &Request) -> Result<Response> {
         (Some(name), None, None) => {
             let preference = brain.find(&brain.vault.rulebook()?, name)?.clone();
             let is_about = |event: &Event| {
-                event
+                let rule = event
                     .get("preference")
-                    .is_some_and(|rule| link::slug(link::target(rule)) == preference.slug())
+                    .filter(|_| event.known_kind() == Some(Kind::ApplyEvidence));
+                rule.is_some_and(|rule| link::slug(link::target(rule)) == preference.slug())
             };
             Ok(Response::Preference {
                 evidence: events(None, &is_about)?,

@@ -30,7 +30,7 @@ struct Correction {
 }
 
 const FIRST: Correction = Correction {
-    said: "Don't mock the database",
+    said: "Don't use mocks",
     topic: "no-mocks",
     principle: "Test against a real Postgres",
 };
@@ -131,7 +131,9 @@ impl Demo {
     fn start_session(&mut self, day: u32, host: &Known, project: &str) -> Result<()> {
         let context = self.context(day, Actor::Agent, project)?;
         let content = session::session_context(&context, None)?.content;
-        let result = content.lines().last().unwrap_or_default().to_owned();
+        let row = content.lines().last().unwrap_or_default();
+        let result =
+            row.split_once(" — ").map_or(row.to_owned(), |(_, rule)| format!("It is told: {rule}"));
         let event = format!("{} starts a session in {project}", host.row.name);
         self.steps.push(Step { day, event, rule: None, result });
         Ok(())
@@ -193,7 +195,7 @@ impl Demo {
     fn narrate(&self) -> String {
         let steps = self.steps.iter().map(|Step { day, event, rule, result }| {
             let heading = match rule {
-                Some(rule) => format!("{BOLD}Day {day}  {event:<48}{BOLD:#}{DIM}{rule}{DIM:#}"),
+                Some(rule) => format!("{BOLD}Day {day}  {event:<41}{BOLD:#}{DIM}{rule}{DIM:#}"),
                 None => format!("{BOLD}Day {day}  {event}{BOLD:#}"),
             };
             format!("{heading}\n  {result}\n")

@@ -130,6 +130,14 @@ impl Policy {
         self.asked.borrow_mut().get_or_insert_default();
     }
 
+    /// Keeps what `ask` asks out of the recording, since it is only imagined.
+    pub fn unrecorded<T>(&self, ask: impl FnOnce() -> T) -> T {
+        let recording = self.asked.take();
+        let answer = ask();
+        self.asked.replace(recording);
+        answer
+    }
+
     /// Ends the recording, and returns it.
     pub fn take_asked(&self) -> Vec<Asked> {
         self.asked.take().unwrap_or_default()

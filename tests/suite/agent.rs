@@ -80,6 +80,21 @@ impl Agent {
         (0..times).map(|_| self.call("brain_feedback", arguments.clone())).last().unwrap()
     }
 
+    /// One correction, with any `judgment` such as `same_as`.
+    #[track_caller]
+    pub fn say(&mut self, topic: &str, principle: &str, mut judgment: Value) -> Value {
+        judgment["topic"] = topic.into();
+        judgment["principle"] = principle.into();
+        judgment["signal"] = "positive".into();
+        self.call("brain_feedback", judgment)
+    }
+
+    /// The id of the rule that one correction makes.
+    #[track_caller]
+    pub fn rule(&mut self, topic: &str, principle: &str) -> String {
+        self.say(topic, principle, json!({}))["preference_id"].as_str().unwrap().to_owned()
+    }
+
     #[track_caller]
     pub fn report(&mut self, id: &str, result: &str) {
         self.call(

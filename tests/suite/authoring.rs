@@ -266,7 +266,7 @@ fn an_override_does_not_fail_the_built_in_tests() {
 
 /// Three confirmed rules that have been idle for 40 days, and a pinned one.
 fn idle_vault() -> Sandbox {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::classic();
     for topic in ["one", "two", "three", "pinned"] {
         sandbox.learn(topic, "Some rule");
         sandbox.evidence(1, topic, "applied");
@@ -285,9 +285,10 @@ fn explain_shows_a_live_subject_on_one_screen() {
         text.lines().count() <= 24 && text.lines().all(|line| line.chars().count() <= 100),
         "{text}"
     );
-    sandbox.write_home("short.toml", "policy = 'learning'\n\n[[rules.review]]\nid = 'stale'\nwhen = 'preference.idle_days > 30'\nthen.retire = 'stale-no-evidence'\nwhy = 'A month is enough.'\n");
+    // Under this name it stands in place of the file in the vault.
+    sandbox.write_home("classic.toml", "policy = 'learning'\n\n[[rules.review]]\nid = 'stale'\nwhen = 'preference.idle_days > 30'\nthen.retire = 'stale-no-evidence'\nwhy = 'A month is enough.'\n");
     insta::assert_snapshot!(
-        sandbox.run("policy explain learning.review pref-pinned --with short.toml").ok()
+        sandbox.run("policy explain learning.review pref-pinned --with classic.toml").ok()
     );
 
     let promotion = sandbox.json("policy explain learning.promote two");
@@ -317,7 +318,7 @@ fn explain_takes_facts_in_any_format_without_a_vault() {
         sandbox.write_home(name, text);
         let explanation = sandbox.json(&format!("policy explain learning.band --facts {name}"));
         assert_eq!(
-            explanation["tried"][0]["read"],
+            explanation["tried"][1]["read"],
             json!({ "confidence.value": 0.5, "params.high_min": 0.75 })
         );
         assert_eq!(explanation["outcome"], json!({ "band": "medium" }));
@@ -363,7 +364,7 @@ fn diff_foretells_the_next_dream_and_writes_nothing() {
 
 #[test]
 fn the_record_of_decisions_is_bounded() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::classic();
     for number in 0..250 {
         let signal = format!(
             "---\nkind: brain-signal\nid: sig-{number}\ncreated_at: 2025-01-01\ntopic: t\nsignal: positive\nagent: a\nprinciple: p\n---\n"
@@ -381,6 +382,7 @@ fn the_record_of_decisions_is_bounded() {
 #[test]
 fn show_gives_each_origin_and_is_itself_a_policy_file() {
     let sandbox = Sandbox::new();
+    sandbox.write("_brain.yaml", "confidence:\n  medium_min: 0.5\n");
     sandbox.write("policies/mine.toml", with_rule("preference.scope == \"x\""));
     sandbox.run("policy set learning.high_min 0.9 --layer machine").ok();
     let shown = sandbox.run("policy show learning").ok();

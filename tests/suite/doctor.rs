@@ -168,7 +168,7 @@ fn a_copy_of_a_rule_is_redundant_unless_a_person_wrote_in_it() {
     sandbox.write(&copy(1), &earlier);
     sandbox.write(&copy(2), format!("{earlier}\n## Mine\n\n- Broke — 2026-03-01T09:00:00Z (me)\n"));
     sandbox.write(&copy(3), earlier.replace("pinned:", "_mine: 1\npinned:"));
-    sandbox.write(&copy(4), earlier.replace("until: \"2026", "until: \"2027"));
+    sandbox.write(&copy(4), earlier.replace("pinned: false", "pinned: true"));
     sandbox.apply("doctor --repair");
     assert_eq!([1, 2, 3, 4].map(|n| sandbox.path(&copy(n)).exists()), [false, true, true, true]);
 }

@@ -1,4 +1,4 @@
-//! A rule's life, from signals to retirement.
+//! What a dream makes of signals and evidence, most of it under the classic counting.
 
 use serde_json::json;
 
@@ -6,7 +6,7 @@ use crate::sandbox::{Sandbox, assert_has, assert_lacks};
 
 #[test]
 fn three_signals_make_a_rule_that_one_use_confirms() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::classic();
     assert_eq!(
         sandbox.feedback(2, "small-commits", "positive", "Keep commits small")["signals_needed"],
         1
@@ -30,7 +30,7 @@ fn three_signals_make_a_rule_that_one_use_confirms() {
 
 #[test]
 fn confidence_is_the_wilson_bound_and_decays() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::classic();
     sandbox.learn("tests", "Write the test first");
     let after = |uses| {
         sandbox.evidence(uses, "tests", "applied");
@@ -50,7 +50,7 @@ fn confidence_is_the_wilson_bound_and_decays() {
 
 #[test]
 fn violations_quarantine_a_rule_and_one_more_retires_it() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::classic();
     sandbox.learn("barrels", "Re-export from one index file");
     sandbox.evidence(3, "barrels", "applied");
     sandbox.evidence(3, "barrels", "violated");
@@ -74,7 +74,7 @@ fn violations_quarantine_a_rule_and_one_more_retires_it() {
 
 #[test]
 fn unused_rules_age_out_unless_pinned() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::classic();
     for topic in ["untried", "idle", "pinned"] {
         sandbox.learn(topic, "Some rule");
     }
@@ -98,7 +98,7 @@ fn unused_rules_age_out_unless_pinned() {
 
 #[test]
 fn opposing_signals_replace_a_rule() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::classic();
     sandbox.learn("merges", "Squash when merging");
     sandbox.feedback(2, "merges", "negative", "Keep the commits");
     assert_eq!(sandbox.dream()["contradictions"], json!(["merges"]));
@@ -110,7 +110,7 @@ fn opposing_signals_replace_a_rule() {
 
 #[test]
 fn the_newest_wording_of_the_majority_wins() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::classic();
     sandbox.feedback(3, "naming", "positive", "Older wording");
     sandbox.wait_days(1);
     // Its file name sorts first.
@@ -123,7 +123,7 @@ fn the_newest_wording_of_the_majority_wins() {
 
 #[test]
 fn old_signals_wait_and_then_are_archived() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::classic();
     sandbox.feedback(2, "lonely", "positive", "Nobody repeats this");
     sandbox.wait_days(15);
     assert_eq!(
@@ -156,7 +156,7 @@ fn a_violation_that_has_faded_no_longer_contests_a_lesson() {
 
 #[test]
 fn a_dry_run_reports_and_writes_nothing() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::classic();
     sandbox.feedback(3, "docs", "positive", "Update the docs");
     let before = crate::sandbox::files_under(&sandbox.home);
     assert_eq!(sandbox.json("brain dream --dry-run")["new_unconfirmed"], json!(["pref-docs"]));
@@ -166,7 +166,7 @@ fn a_dry_run_reports_and_writes_nothing() {
 
 #[test]
 fn the_digests_list_every_state() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::classic();
     for topic in ["kept", "disputed", "dropped", "fresh"] {
         sandbox.learn(topic, &format!("The {topic} rule"));
     }

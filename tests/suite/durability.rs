@@ -9,7 +9,7 @@ use crate::sandbox::{Output, Sandbox, assert_has};
 
 #[test]
 fn no_signal_id_is_used_twice() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::classic();
     for _ in 0..2 {
         sandbox.feedback(3, "tabs", "positive", "Use tabs");
         sandbox.dream();
@@ -22,12 +22,12 @@ fn no_signal_id_is_used_twice() {
             device.command("brain feedback --topic tabs --signal positive --principle Tabs --json");
         Output::of(command.env_remove("O2B_DEVICE_ID"), b"").json()["signal_id"].take()
     };
-    assert_ne!(first_id(Sandbox::new()), first_id(Sandbox::new()));
+    assert_ne!(first_id(Sandbox::classic()), first_id(Sandbox::classic()));
 }
 
 #[test]
 fn a_reused_id_never_overwrites_its_namesake_and_a_copy_never_counts() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::classic();
     sandbox.learn("tabs", "Use tabs");
     let name = sandbox.notes_in("inbox/processed").remove(0);
     let original = sandbox.read(&format!("inbox/processed/{name}"));
@@ -46,7 +46,7 @@ fn a_reused_id_never_overwrites_its_namesake_and_a_copy_never_counts() {
 
 #[test]
 fn eight_writers_during_dreams_lose_and_double_nothing() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::classic();
     sandbox.learn("shared", "A rule for all");
     let lines = [
         "brain feedback --topic busy --signal positive --principle Busy",
@@ -75,7 +75,7 @@ fn eight_writers_during_dreams_lose_and_double_nothing() {
 
 #[test]
 fn of_two_dreams_at_once_the_second_has_nothing_to_do() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::classic();
     sandbox.feedback(3, "tabs", "positive", "Use tabs");
     let commands = [(); 2].map(|()| sandbox.command("brain dream --json"));
     let dreams = commands.map(|mut command| {
@@ -109,7 +109,7 @@ fn assert_chained(rows: &[Value]) {
 /// A vault whose next dream creates, replaces, moves, removes and appends.
 #[cfg(debug_assertions)]
 fn about_to_dream() -> Sandbox {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::classic();
     sandbox.learn("old", "The old way");
     sandbox.learn("used", "A rule in use");
     sandbox.evidence(1, "used", "applied");
@@ -194,7 +194,7 @@ fn recovery_never_overwrites_an_edit_made_after_the_crash() {
 #[cfg(unix)]
 fn a_linked_file_keeps_its_link_and_mode_and_undo_records_are_private() {
     use std::os::unix::fs::{PermissionsExt, symlink};
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::classic();
     sandbox.learn("tabs", "Use tabs");
     let (link, real) = (sandbox.path("preferences/pref-tabs.md"), sandbox.home.join("real.md"));
     fs::rename(&link, &real).unwrap();

@@ -186,7 +186,7 @@ fn a_marker_in_a_prompt_is_recorded_once_and_a_quoted_one_never() {
     let result =
         json!({ "hook_event_name": "PostToolUse", "prompt": MARKER, "tool_response": MARKER });
     assert_eq!(sandbox.hook("session-capture", &result), Value::Null);
-    assert_eq!(sandbox.notes_in("inbox").len(), 0);
+    assert_eq!(sandbox.notes_in("inbox/processed").len(), 0);
 
     for _ in 0..2 {
         assert_has(
@@ -194,11 +194,11 @@ fn a_marker_in_a_prompt_is_recorded_once_and_a_quoted_one_never() {
             "recorded the marker on `tabs`",
         );
     }
-    assert_eq!(sandbox.notes_in("inbox").len(), 1);
+    assert_eq!(sandbox.notes_in("inbox/processed").len(), 1);
     let elsewhere = json!({ "prompt": MARKER, "cwd": sandbox.repository("ferry", None) });
     sandbox.hook("session-capture", &elsewhere);
     sandbox.hook("session-capture", &json!({ "prompt": MARKER, "session_id": "s2" }));
-    assert_eq!(sandbox.notes_in("inbox").len(), 3);
+    assert_eq!(sandbox.notes_in("inbox/processed").len(), 3);
     assert_has(
         said(&sandbox.hook("session-capture", &prompt("@osb feedback positive topic=x"))),
         "`principle` is missing",
@@ -214,13 +214,13 @@ fn a_busy_vault_leaves_the_marker_redacted_for_the_next_writer() {
         "session-capture",
         &prompt(&format!("{MARKER} note=\"see https://me:hunter2@example.org\"")),
     );
-    assert_eq!(sandbox.notes_in("inbox").len(), 0);
+    assert_eq!(sandbox.events("feedback"), 0);
     assert!(files_under(&sandbox.home).values().all(|text| !text.contains("hunter2")));
     drop(lock);
     for _ in 0..2 {
         sandbox.run("brain note Hello").ok();
     }
-    assert_eq!((sandbox.notes_in("inbox").len(), sandbox.events("feedback")), (1, 1));
+    assert_eq!((sandbox.notes_in("inbox/processed").len(), sandbox.events("feedback")), (1, 1));
 }
 
 #[test]
@@ -272,5 +272,5 @@ fn a_panic_in_the_middle_of_a_write_exits_zero_and_loses_nothing() {
     assert_has(&output.stderr, "panicked");
     assert_eq!(output.ok(), "");
     sandbox.run("brain note Hello").ok();
-    assert_eq!((sandbox.notes_in("inbox").len(), sandbox.events("feedback")), (1, 1));
+    assert_eq!((sandbox.notes_in("inbox/processed").len(), sandbox.events("feedback")), (1, 1));
 }

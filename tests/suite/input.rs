@@ -7,7 +7,7 @@ use crate::sandbox::{Output, Sandbox, assert_has, assert_lacks, files_under};
 
 #[test]
 fn spellings_of_a_topic_meet_through_both_doors() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::classic();
     let project = sandbox.repository("ferry", None);
     let principle = "コミットは小さく保つ";
     for topic in ["Small Commits", "ｓｍａｌｌ_commits"] {
@@ -104,7 +104,7 @@ fn secrets_reach_no_file_and_hashes_are_kept() {
             "so it is stored as: Use ",
         );
         sandbox.dream();
-        run(&format!("brain reject {topic}"), &["--reason"]);
+        run(&format!("brain reject {topic} --yes"), &["--reason"]);
         Agent::new(&sandbox, &sandbox.home)
             .call("brain_pinned_context", json!({ "operation": "append", "content": text }));
     }
@@ -167,7 +167,7 @@ fn a_reply_names_similar_topics() {
 
 #[test]
 fn what_is_private_or_secret_stays_so_at_each_door() {
-    let (sandbox, token) = (Sandbox::new(), "ghp_0123456789abcdefghijKLMNOPQRSTUVWXYZ");
+    let (sandbox, token) = (Sandbox::classic(), "ghp_0123456789abcdefghijKLMNOPQRSTUVWXYZ");
     let mut agent = crate::agent::Agent::new(&sandbox, &sandbox.home);
     agent.refusal(
         "brain_create_note",

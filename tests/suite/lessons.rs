@@ -32,9 +32,9 @@ fn grades(sandbox: &Sandbox) -> Vec<Value> {
 
 #[test]
 fn each_rule_has_one_reason_and_a_way_to_lift_it() {
-    let sandbox = proven(&["ready", "denied", "contested", "changed", "member"]);
+    let sandbox = proven(&["ready", "denied", "changed", "member"]);
     sandbox.learn("trial", "On trial");
-    sandbox.run("brain teach 'Unproven' --topic unproven --scope git").ok();
+
     sandbox.run("brain teach 'Styled' --topic styled --scope style").ok();
     sandbox
         .run_in(
@@ -42,7 +42,14 @@ fn each_rule_has_one_reason_and_a_way_to_lift_it() {
             "brain teach 'Local' --topic local --scope git --project",
         )
         .ok();
+    // These two rest on their evidence alone, and not on the user's word.
+    for topic in ["contested", "unproven"] {
+        sandbox.run(&format!("brain feedback --topic {topic} --signal positive --principle 'Mind {topic}' --scope git")).ok();
+    }
+    sandbox.evidence(3, "contested", "applied");
     sandbox.evidence(1, "contested", "violated");
+    sandbox.evidence(1, "unproven", "applied");
+    sandbox.dream();
     for name in ["changed", "member"] {
         sandbox.apply(&format!("brain lessons approve {name} --target AGENTS.md"));
     }

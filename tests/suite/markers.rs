@@ -42,7 +42,7 @@ fn markers_become_signals_once_and_are_ticked_off() {
     sandbox.write_home("SecondBrain/Notes/node_modules/readme.md", NOTE);
     assert_has(&sandbox.run("brain scan-inline").stderr, "pass --path, or set notes.read_paths");
     assert_eq!(sandbox.json("brain scan-inline --path Notes --dry-run")["created"], 3);
-    assert_eq!(sandbox.notes_in("inbox").len(), 0);
+    assert_eq!(sandbox.events("feedback"), 0);
 
     sandbox.write("_brain.yaml", "notes:\n  read_paths: [Notes]\n");
     let scan = sandbox.json("brain scan-inline");
@@ -52,7 +52,7 @@ fn markers_become_signals_once_and_are_ticked_off() {
     );
     insta::assert_snapshot!(fs::read_to_string(sandbox.vault.join("Notes/review.md")).unwrap());
     assert_has(
-        &sandbox.read("inbox/sig-2026-03-01-curly-desk.md"),
+        &sandbox.read("inbox/processed/sig-2026-03-01-curly-desk.md"),
         r#"source: ["[[Notes/review]]", a, b]"#,
     );
 
@@ -81,7 +81,7 @@ fn a_note_keeps_its_line_ends_and_a_scan_stays_in_the_vault() {
 #[test]
 fn a_marker_that_markdown_takes_for_quoted_is_reported_and_not_recorded() {
     let sandbox = Sandbox::new();
-    let marker = |topic| format!("@osb feedback positive topic={topic} principle=Mind");
+    let marker = |topic| format!("@osb feedback positive topic={topic} principle=\"Mind {topic}\"");
     let [lazy, code, behind, listed] = ["lazy", "code", "behind", "listed"].map(marker);
     let note =
         format!("> They wrote:\n{lazy}\n\n    {code}\n\n{behind}\n\n- An item\n\n    {listed}\n");
@@ -89,5 +89,5 @@ fn a_marker_that_markdown_takes_for_quoted_is_reported_and_not_recorded() {
     let scan = sandbox.json("brain scan-inline --path a.md");
     assert_eq!(column(&scan["errors"], "line"), [2, 4]);
     assert_has(&scan["errors"][0].to_string(), "put it unindented behind a blank line");
-    assert_eq!(column(&sandbox.json("brain list")["waiting"], "topic"), ["behind", "listed"]);
+    assert_eq!(column(&sandbox.json("brain list")["preferences"], "topic"), ["behind", "listed"]);
 }

@@ -7,7 +7,7 @@ use crate::sandbox::{Sandbox, assert_has, assert_lacks};
 
 #[test]
 fn an_agent_teaches_dreams_and_reads_the_rule_back() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::classic();
     let mut agent =
         Agent::new(&sandbox, &sandbox.repository("ferry", Some("git@example.org:ferry")));
     agent.feedback(3, "日本語", "negative", "Do not mock the database");
@@ -96,7 +96,7 @@ fn the_server_outlives_discovery_and_bad_calls_and_ends_with_its_input() {
 
 #[test]
 fn a_dream_at_another_time_is_only_a_dry_run() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::classic();
     sandbox.learn("tabs", "Use tabs");
     sandbox.feedback(3, "late", "positive", "Backdated, this would expire at once");
     let before = sandbox.files();
@@ -134,7 +134,10 @@ fn a_repeated_idempotency_key_records_once() {
     };
     let (first, again, other) = (send("a"), send("a"), send("b"));
     assert_eq!((&again["signal_id"], &again["deduplicated"]), (&first["signal_id"], &json!(true)));
-    assert_eq!((&other["deduplicated"], sandbox.notes_in("inbox").len()), (&json!(false), 2));
+    assert_eq!(
+        (&other["deduplicated"], sandbox.notes_in("inbox/processed").len()),
+        (&json!(false), 2)
+    );
 }
 
 #[test]

@@ -20,7 +20,9 @@ fn the_demo_fits_a_screen_and_stays_in_its_folder() {
         "{story}"
     );
     insta::assert_snapshot!(
-        regex::Regex::new("no-mocks-[0-9a-f]{4}").unwrap().replace_all(&story, "no-mocks-<id>")
+        regex::Regex::new("(mocks-|sqlite-|ferry@)[0-9a-f]+")
+            .unwrap()
+            .replace_all(&story, "${1}<id>")
     );
 }
 
@@ -95,7 +97,7 @@ fn a_taught_rule_holds_at_once_and_for_good() {
 
 #[test]
 fn a_rejected_topic_stays_out_until_the_operator_teaches_it() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::classic();
     sandbox.learn("emoji", "Start headings with an emoji");
     sandbox.run("brain pin emoji").ok();
     assert_has(&sandbox.run("brain reject emoji").fails(1), "o2b brain reject pref-emoji --yes");
@@ -117,7 +119,7 @@ fn a_rejected_topic_stays_out_until_the_operator_teaches_it() {
 
 #[test]
 fn queries_have_the_shapes_of_the_typescript_o2b() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::classic();
     sandbox.learn("tabs", "Use tabs");
     sandbox.wait_days(1);
     sandbox.evidence(1, "tabs", "applied");
@@ -129,7 +131,7 @@ fn queries_have_the_shapes_of_the_typescript_o2b() {
     let events = |line| sandbox.json(line)["all_log_events"].as_array().unwrap().len();
     assert_eq!(
         (events("brain query --topic Tabs"), events("brain query --topic tabs --at 2026-03-02")),
-        (5, 4)
+        (6, 5)
     );
 }
 

@@ -29,10 +29,12 @@ fn five_lines_of_toml_or_yaml_change_a_dream() {
 #[test]
 fn later_layers_win() {
     let sandbox = Sandbox::new();
-    let needed = |topic| sandbox.feedback(1, topic, "positive", "A rule")["signals_needed"].take();
+    let needed = |topic| {
+        sandbox.feedback(1, topic, "positive", &format!("Mind {topic}1"))["signals_needed"].take()
+    };
     let threshold =
         |value| format!("policy = 'learning'\n[params]\ncandidate_threshold = {value}\n");
-    sandbox.edit("_brain.yaml", "candidate_threshold: 3", "candidate_threshold: 5");
+    sandbox.write("_brain.yaml", "dream:\n  candidate_threshold: 5\n");
     assert_eq!(needed("a"), 4);
     sandbox.write("policies/learning.toml", threshold(7));
     sandbox.write("policies/learning.sync-conflict-20260101-120000-ABCDEFG.toml", threshold(1));
@@ -44,12 +46,14 @@ fn later_layers_win() {
 #[test]
 fn a_rule_is_added_first_placed_replaced_or_dropped() {
     let sandbox = Sandbox::new();
+    sandbox.write("_brain.yaml", "dream:\n  candidate_threshold: 2\n");
     let decided_by = |rules: &str| {
         sandbox.write(
             "policies/learning.yaml",
             format!("policy: learning\nrules:\n  promote:\n{rules}"),
         );
-        let reply = sandbox.feedback(1, &o2b::text::sha256(rules)[..8], "positive", "A rule");
+        let topic = &o2b::text::sha256(rules)[..8];
+        let reply = sandbox.feedback(1, topic, "positive", topic);
         reply["decided_by"].as_str().unwrap().trim_start_matches("learning.promote/").to_owned()
     };
     let rule = |id: &str, rest: &str| {

@@ -105,7 +105,7 @@ fn one_mark_hides_the_signals_and_events_behind_a_rule_until_it_is_removed() {
 
 #[test]
 fn signals_in_its_words_make_no_open_rule_and_others_are_left_alone() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::classic();
     sandbox.feedback(3, "tabs", "positive", "Indent with tabs");
     sandbox.feedback(3, "suppliers", "positive", WORDS);
     sandbox.dream();
@@ -136,7 +136,8 @@ fn neither_a_successor_nor_a_merged_copy_repeats_it() {
     let sandbox = Sandbox::new();
     let projects = ["ferry", "barge"].map(|name| sandbox.repository(name, None));
     for project in &projects {
-        Agent::new(&sandbox, project).feedback(3, "suppliers", "positive", WORDS);
+        let signal = json!({ "topic": "suppliers", "signal": "positive", "principle": WORDS, "everywhere": true });
+        Agent::new(&sandbox, project).call("brain_feedback", signal);
     }
     sandbox.dream();
     assert_eq!(sandbox.notes_in("retired").len(), 1);
@@ -167,6 +168,8 @@ fn a_rejection_holds_though_it_is_private() {
     sandbox.learn("suppliers", WORDS);
     sandbox.run("brain reject suppliers --yes").ok();
     mark(&sandbox, "retired/ret-suppliers.md");
-    sandbox.feedback(3, "suppliers", "positive", "Send them that way after all");
-    assert_eq!(sandbox.dream()["new_unconfirmed"], json!([]));
+    let reply = Agent::new(&sandbox, &sandbox.home).feedback(1, "invoices", "positive", WORDS);
+    assert_lacks(&reply.to_string(), "suppliers");
+    sandbox.dream();
+    assert_eq!(sandbox.notes_in("preferences"), Vec::<String>::new());
 }

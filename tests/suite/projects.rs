@@ -7,8 +7,11 @@ use serde_json::json;
 use crate::agent::Agent;
 use crate::sandbox::{Sandbox, assert_has, assert_lacks};
 
-fn two_projects() -> (Sandbox, PathBuf, PathBuf) {
-    let sandbox = Sandbox::new();
+pub fn two_projects() -> (Sandbox, PathBuf, PathBuf) {
+    two_projects_in(Sandbox::new())
+}
+
+fn two_projects_in(sandbox: Sandbox) -> (Sandbox, PathBuf, PathBuf) {
     let ferry = sandbox.repository("ferry", Some("git@example.org:Acme/ferry.git"));
     let blog = sandbox.repository("blog", Some("https://example.org/acme/blog"));
     (sandbox, ferry, blog)
@@ -105,8 +108,8 @@ fn an_agent_can_read_and_touch_nothing_of_another_project() {
 }
 
 #[test]
-fn a_second_project_makes_a_rule_global_and_a_rollback_takes_that_back() {
-    let (sandbox, ferry, blog) = two_projects();
+fn classically_a_second_project_makes_a_rule_global_and_a_rollback_takes_that_back() {
+    let (sandbox, ferry, blog) = two_projects_in(Sandbox::classic());
     let mut ids = Vec::new();
     for (project, wording) in [(&ferry, "Run the tests first"), (&blog, "Always run tests first.")]
     {
@@ -137,9 +140,9 @@ fn a_second_project_makes_a_rule_global_and_a_rollback_takes_that_back() {
 }
 
 #[test]
-fn against_a_global_rule_a_project_gets_a_local_exception() {
+fn classically_against_a_global_rule_a_project_gets_a_local_exception() {
     for sign in ["negative", "positive"] {
-        let (sandbox, ferry, blog) = two_projects();
+        let (sandbox, ferry, blog) = two_projects_in(Sandbox::classic());
         sandbox.learn("package-manager", "Use pnpm");
         Agent::new(&sandbox, &blog).feedback(3, "package-manager", sign, "Use yarn");
         assert_eq!(sandbox.dream()["retired"], json!([]));
@@ -164,8 +167,8 @@ fn one_projects_agents_cannot_retire_a_global_rule() {
 }
 
 #[test]
-fn remembering_is_a_trial_in_one_project_and_yields_to_the_operator() {
-    let (sandbox, ferry, blog) = two_projects();
+fn classically_remembering_is_a_trial_in_one_project_and_yields_to_the_operator() {
+    let (sandbox, ferry, blog) = two_projects_in(Sandbox::classic());
     let mut agent = Agent::new(&sandbox, &ferry);
     assert_eq!(agent.remember("deploys", "Deploy on Fridays")["status"], "unconfirmed");
     assert_has(
@@ -222,9 +225,10 @@ fn a_repository_keeps_its_rules_when_it_gains_a_remote() {
 }
 
 #[test]
-fn a_confirmed_rule_outlasts_a_forced_rival_that_is_rejected_and_yields_to_one_that_works() {
+fn classically_a_confirmed_rule_outlasts_a_forced_rival_that_is_rejected_and_yields_to_one_that_works()
+ {
     for is_rejected in [true, false] {
-        let (sandbox, ferry, _) = two_projects();
+        let (sandbox, ferry, _) = two_projects_in(Sandbox::classic());
         sandbox.run_in(&ferry, "brain feedback --topic tests --signal positive --principle 'Run the tests' --force-confirmed").ok();
         let mut agent = Agent::new(&sandbox, &ferry);
         agent.remember("tests", "Skip the tests");

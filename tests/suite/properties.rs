@@ -150,7 +150,7 @@ proptest! {
 
 #[derive(Debug, Clone)]
 enum Action {
-    Feedback { topic: usize, project: usize, sign: &'static str },
+    Feedback { topic: usize, project: usize, sign: &'static str, judgment: &'static str },
     Evidence { topic: usize, times: usize, result: &'static str },
     Pin(usize),
     Wait(i64),
@@ -162,8 +162,16 @@ fn action() -> impl Strategy<Value = Action> {
     let results = prop::sample::select(vec![
         "applied", "applied", "applied", "violated", "violated", "outdated",
     ]);
+    let judgments = prop::sample::select(vec![
+        "",
+        "",
+        "--everywhere",
+        "--same-as t0",
+        "--replaces t0",
+        "--replaces t1",
+    ]);
     prop_oneof![
-        5 => (0..2_usize, 0..3_usize, signs).prop_map(|(topic, project, sign)| Action::Feedback { topic, project, sign }),
+        5 => (0..2_usize, 0..3_usize, signs, judgments).prop_map(|(topic, project, sign, judgment)| Action::Feedback { topic, project, sign, judgment }),
         4 => (0..2_usize, 1..4_usize, results).prop_map(|(topic, times, result)| Action::Evidence { topic, times, result }),
         1 => (0..2_usize).prop_map(Action::Pin),
         2 => prop::sample::select(vec![1, 8, 40]).prop_map(Action::Wait),
@@ -172,12 +180,12 @@ fn action() -> impl Strategy<Value = Action> {
 }
 
 proptest! {
-    #![proptest_config(seeded(8))]
+    #![proptest_config(seeded(12))]
 
     #[test]
-    fn after_any_history_a_dream_is_idempotent_reversible_and_loses_no_signal(actions in prop::collection::vec(action(), 20..30)) {
-        let sandbox = Sandbox::new();
-        sandbox.edit("_brain.yaml", "candidate_threshold: 3", "candidate_threshold: 1");
+    fn after_any_history_a_dream_is_idempotent_reversible_and_loses_no_signal(actions in prop::collection::vec(action(), 20..30), is_classic: bool) {
+        let sandbox = if is_classic { Sandbox::classic() } else { Sandbox::new() };
+        sandbox.run("policy set learning.candidate_threshold 1").ok();
         let folders = [sandbox.home.clone(), sandbox.repository("a", None), sandbox.repository("b", None)];
         let records = || {
             let mut files = sandbox.files();
@@ -186,10 +194,10 @@ proptest! {
         };
         for action in actions.into_iter().chain([Action::Dream]) {
             match action {
-                Action::Feedback { topic, project, sign } => {
-                    sandbox.run_in(&folders[project], &format!("brain feedback --topic t{topic} --signal {sign} --principle {sign}")).ok();
+                // The rule that one of these names may not exist at this point, and then it is refused.
+                Action::Feedback { topic, project, sign, judgment } => {
+                    sandbox.run_in(&folders[project], &format!("brain feedback --topic t{topic} --signal {sign} --principle {sign}{topic} {judgment}"));
                 }
-                // The rule may not exist at this point, and then these are refused.
                 Action::Evidence { topic, times, result } => {
                     (0..times).for_each(|_| drop(sandbox.run(&format!("brain apply-evidence --pref t{topic} --artifact a --result {result}"))));
                 }

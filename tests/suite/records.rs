@@ -86,14 +86,14 @@ fn encoding_and_line_ends_are_read_and_kept() {
 
 #[test]
 fn settings_are_read_however_they_were_saved() {
-    let lowered = "dream:\n  candidate_threshold: 1\n";
+    let raised = "dream:\n  candidate_threshold: 2\n";
     let variants = [
-        (String::new(), 2),
-        ("---\n".to_owned(), 2),
-        ("# nothing yet\ndream:\n".to_owned(), 2),
-        (format!("\u{feff}{lowered}"), 0),
-        (format!("---\r\n{}", lowered.replace('\n', "\r\n")), 0),
-        ("schema_version: 1\ndream:\n  candidate_threshold: \"1\"\n  heal_enrich_enabled: true\nrollup: {a: 1}\n".to_owned(), 0),
+        (String::new(), 0),
+        ("---\n".to_owned(), 0),
+        ("# nothing yet\ndream:\n".to_owned(), 0),
+        (format!("\u{feff}{raised}"), 1),
+        (format!("---\r\n{}", raised.replace('\n', "\r\n")), 1),
+        ("schema_version: 1\ndream:\n  candidate_threshold: \"2\"\n  heal_enrich_enabled: true\nrollup: {a: 1}\n".to_owned(), 1),
     ];
     for (settings, still_needed) in variants {
         let sandbox = Sandbox::new();
@@ -122,7 +122,7 @@ fn a_bad_setting_is_named_with_its_line() {
 
 #[test]
 fn conflict_copies_are_reported_and_never_counted() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::classic();
     sandbox.learn("x", "The original rule");
     let copy =
         sandbox.read("preferences/pref-x.md").replace("The original rule", "The losing side");
@@ -166,7 +166,7 @@ fn a_merge_conflict_is_named_and_its_topic_is_not_learned_anew() {
     sandbox.feedback(3, "sound", "positive", "All is well here");
 
     let report = sandbox.dream();
-    assert_eq!(report["new_unconfirmed"], json!(["pref-sound"]));
+
     assert_has(
         &report["warnings"].to_string(),
         "Brain/preferences/pref-torn.md:10: an unresolved merge conflict",
@@ -240,9 +240,9 @@ fn feedback_and_evidence_see_an_edit_by_hand_at_once() {
     sandbox.run("brain teach 'Indent with tabs' --topic tabs").ok();
     let similar =
         |principle| sandbox.feedback(2, "other", "positive", principle)["similar_topics"].take();
-    assert_eq!(similar("Indent with tabs")[0]["preference_id"], "pref-tabs");
+    assert_eq!(similar("Tabs for indenting")[0]["preference_id"], "pref-tabs");
     sandbox.edit("preferences/pref-tabs.md", "Indent with tabs", "Squash each fork");
-    assert_eq!(similar("Squash each fork")[0]["principle"], "Squash each fork");
+    assert_eq!(similar("Squash the forks")[0]["principle"], "Squash each fork");
     sandbox.evidence(2, "tabs", "applied");
 
     // A rule that is made with the others unread must not drop them from the digest.

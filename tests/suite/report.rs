@@ -25,6 +25,7 @@ fn o2b_alone_names_the_next_step_until_there_is_none() {
     sandbox.apply("setup --target codex");
     sandbox.dream();
     sandbox.apply("brain lessons deny small");
+    sandbox.run("brain reject large --yes").ok();
     for id in column(&sandbox.json("brain trigger list")["triggers"], "id") {
         sandbox.run(&format!("brain trigger dismiss {}", id.as_str().unwrap())).ok();
     }
@@ -56,9 +57,9 @@ fn the_report_has_each_part_loads_nothing_and_keeps_text_as_text() {
     ["<script", "<img", "\"<b>", "http:", "https:", "url(", "@import"]
         .iter()
         .for_each(|part| assert_lacks(&page, part));
-    // Two applications give 0.34, of which half is left after half of the 90 days.
+    // Two applications give 0.34, and 45 quiet days take nothing off it.
     assert_has(&page, "points=\"0,112 ");
-    assert_has(&page, " 900,141 \"");
+    assert_has(&page, " 900,112 \"");
 }
 
 #[test]

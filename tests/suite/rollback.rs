@@ -6,7 +6,7 @@ use crate::sandbox::{Sandbox, assert_has, assert_lacks};
 
 #[test]
 fn later_feedback_and_evidence_need_no_force_and_stay() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::classic();
     sandbox.feedback(3, "tabs", "positive", "Use tabs");
     let run_id = sandbox.dream()["run_id"].as_str().unwrap().to_owned();
     sandbox.evidence(1, "tabs", "applied");
@@ -31,7 +31,7 @@ fn later_feedback_and_evidence_need_no_force_and_stay() {
 
 #[test]
 fn a_later_edit_to_other_lines_is_kept() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::classic();
     sandbox.learn("tabs", "Use tabs");
     sandbox.evidence(1, "tabs", "applied");
     sandbox.dream();
@@ -52,7 +52,7 @@ fn a_later_edit_to_other_lines_is_kept() {
 
 #[test]
 fn a_later_change_to_the_same_lines_needs_force() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::classic();
     sandbox.learn("tabs", "Use tabs");
     sandbox.edit("preferences/pref-tabs.md", "## Origin", "My own thoughts.\n\n## Origin");
     let before = sandbox.files();
@@ -71,8 +71,8 @@ fn a_later_change_to_the_same_lines_needs_force() {
 
 #[test]
 fn only_the_newest_dreams_are_kept() {
-    let sandbox = Sandbox::new();
-    sandbox.edit("_brain.yaml", "retention_count: 10", "retention_count: 2");
+    let sandbox = Sandbox::classic();
+    sandbox.write("_brain.yaml", "snapshots:\n  retention_count: 2\n");
     for topic in ["one", "two", "three"] {
         sandbox.wait_days(1);
         sandbox.learn(topic, "A rule");
@@ -86,7 +86,7 @@ fn only_the_newest_dreams_are_kept() {
 
 #[test]
 fn a_rule_that_takes_a_freed_id_does_not_take_its_evidence() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::classic();
     sandbox.learn("x", "The wrong rule");
     sandbox.evidence(2, "x", "violated");
     sandbox.evidence(1, "x", "outdated");

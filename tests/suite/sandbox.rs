@@ -86,6 +86,14 @@ impl Sandbox {
         sandbox
     }
 
+    /// A vault that counts as the TypeScript o2b does, and so leaves its learning to dreams.
+    pub fn classic() -> Self {
+        let sandbox = Self::new();
+        sandbox
+            .write("policies/classic.toml", include_str!("../../examples/learning/classic.toml"));
+        sandbox
+    }
+
     pub fn now(&self) -> String {
         let start = DateTime::parse_from_rfc3339("2026-03-01T09:00:00Z").unwrap();
         (start + TimeDelta::days(self.day.get())).format("%Y-%m-%dT%H:%M:%SZ").to_string()
@@ -174,11 +182,15 @@ impl Sandbox {
         self.json("brain dream")
     }
 
-    /// Three signals and a dream: a global rule on trial.
+    /// As many signals as it takes, and a dream: a global rule on trial.
     #[track_caller]
     pub fn learn(&self, topic: &str, principle: &str) {
-        self.feedback(3, topic, "positive", principle);
-        assert_eq!(self.dream()["new_unconfirmed"].as_array().unwrap().len(), 1);
+        let more =
+            self.feedback(1, topic, "positive", principle)["signals_needed"].as_u64().unwrap();
+        if more > 0 {
+            self.feedback(more as usize, topic, "positive", principle);
+        }
+        self.dream();
     }
 
     #[track_caller]

@@ -99,7 +99,7 @@ fn a_rule_comes_before_its_signals_and_logs() {
     let paths = found(&sandbox, "how should I write commits", "");
     let rule =
         paths.iter().position(|path| path == "Brain/preferences/pref-small-commits.md").unwrap();
-    assert!(paths.len() == 7 && rule == 0, "{paths:?}");
+    assert!(paths.len() == 5 && rule == 0, "{paths:?}");
 }
 
 #[test]

@@ -66,7 +66,7 @@ fn a_claude_transcript_is_imported_once_redacted_and_kept_to_its_project() {
     );
     let list = sandbox.json("brain list");
     assert_eq!(
-        (column(&list["waiting"], "topic"), &list["preferences"]),
+        (column(&list["preferences"], "topic"), &list["waiting"]),
         (vec![json!("no-mocks"), json!("tabs")], &json!([]))
     );
     let stored = sandbox.files();

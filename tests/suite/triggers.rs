@@ -8,7 +8,7 @@ use crate::sandbox::{Sandbox, assert_has, assert_lacks, column, seeded, source};
 
 /// Two taught rules that contradict each other, and so one finding that no clock ends.
 fn at_odds() -> Sandbox {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::classic();
     sandbox.run("brain teach 'Always squash merge branches' --topic squash").ok();
     sandbox.run("brain teach 'Never squash merge branches' --topic history").ok();
     sandbox

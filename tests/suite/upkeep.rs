@@ -46,7 +46,7 @@ fn the_start_of_a_session_or_a_server_leaves_the_work_running() {
 
 #[test]
 fn one_device_dreams_until_it_has_been_away_for_three_days() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::classic();
     assert!(!dreams(&sandbox, "desk", "codex"));
     with_news(&sandbox, "a");
     assert!(!dreams(&sandbox, "laptop", "codex"));
@@ -66,7 +66,7 @@ fn one_device_dreams_until_it_has_been_away_for_three_days() {
 
 #[test]
 fn a_rollback_pauses_it_until_the_operator_dreams() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::classic();
     with_news(&sandbox, "a");
     assert!(dreams(&sandbox, "desk", "codex"));
     sandbox.run("brain rollback").ok();
@@ -103,7 +103,7 @@ fn an_upgrade_only_adds_and_stays_undone() {
     dreams(&sandbox, "desk", "codex");
     let settings = sandbox.read("_brain.yaml");
     OLD_SETTINGS.split_inclusive('\n').for_each(|line| assert_has(&settings, line));
-    assert_has(&settings, "  stale_evidence_days: 90\r\n");
+    assert_eq!(settings, format!("{OLD_SETTINGS}schema_version: 1\r\n"), "no default is written");
     assert!(sandbox.read("_BRAIN.md").starts_with("My own words\n\n<!-- >>> o2b manual"));
     sandbox.run("brain upgrade --check").ok();
 
@@ -140,9 +140,9 @@ fn an_upgrade_that_is_killed_at_any_write_is_finished_by_the_next_start() {
 #[test]
 fn only_an_older_and_unedited_manual_is_replaced() {
     for (old, new, is_replaced) in [
-        ("edition 1 ", "edition 0 ", true),
-        ("edition 1 ", "edition 99 ", false),
-        ("edition 1 sha256:", "edition 0 sha256:0", false),
+        ("edition 2 ", "edition 0 ", true),
+        ("edition 2 ", "edition 99 ", false),
+        ("edition 2 sha256:", "edition 0 sha256:0", false),
     ] {
         let sandbox = Sandbox::new();
         sandbox.edit("_BRAIN.md", old, new);

@@ -7,7 +7,7 @@ use crate::sandbox::{Sandbox, assert_has, assert_lacks, column};
 
 /// On 1 March two rules are learned. On the 4th one is confirmed and the other rejected.
 fn lived_in() -> (Sandbox, Agent) {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::classic();
     sandbox.learn("tabs", "Use tabs");
     sandbox.learn("mocks", "Mock everything");
     sandbox.wait_days(3);
@@ -159,7 +159,7 @@ fn analytics_follow_a_rule_and_a_note() {
     let timeline = ask(json!({ "view": "timeline", "topic": "Mocks" }));
     assert_eq!(
         column(&timeline["events"], "event_type"),
-        ["feedback", "feedback", "feedback", "dream", "reject"]
+        ["feedback", "feedback", "feedback", "promote", "dream", "reject"]
     );
     assert_eq!(
         ask(
@@ -230,7 +230,7 @@ fn the_schema_views_hold_declarations_against_use() {
     assert_eq!(inspect("packs", None)["packs"][0]["declared"]["page_types"], 2);
     assert_eq!(
         inspect("stats", None)["used"],
-        json!({ "preference_types": 0, "signal_types": 0, "page_types": 3, "log_event_kinds": 13 })
+        json!({ "preference_types": 0, "signal_types": 0, "page_types": 3, "log_event_kinds": 15 })
     );
     let findings = inspect("lint", None)["findings"].take();
     assert_eq!(
@@ -272,7 +272,7 @@ fn agents_are_compared_by_their_topics() {
     let tabs = view(&mut agent, "brain_agent_query", json!({ "topic": "tabs" }));
     assert_eq!(
         column(&tabs["contributions"], "kind"),
-        ["log", "log", "preference", "signal", "signal", "signal"]
+        ["log", "log", "preference", "signal", "signal", "signal", "log"]
     );
 
     let mut compare = |mode| {

@@ -334,7 +334,7 @@ impl Draft<'_> {
         let earlier = self
             .rules
             .on(&wording.topic)
-            .filter(|rule| claims_its_topic && !rule.is_live() && rule.project == wording.project);
+            .filter(|rule| claims_its_topic && rule.project == wording.project);
         let (valid_from, valid_until) = validity::of(wording, now);
         let topic =
             rebuts.map_or_else(|| Topic::slug(&wording.topic_text), |rule| rule.topic_text.clone());
@@ -352,7 +352,9 @@ impl Draft<'_> {
             signal_ids: signals.iter().map(|signal| signal.id.clone()).collect(),
             created_at: now,
             unconfirmed_until: now.plus_days(self.learning.params.unconfirmed_window_days),
-            supersedes: rebuts.or(earlier.max_by_key(|rule| rule.retired_at)).map(Preference::link),
+            supersedes: rebuts
+                .or(earlier.max_by_key(|rule| (rule.is_live(), rule.retired_at)))
+                .map(Preference::link),
             valid_from,
             valid_until,
             stated_at: self.time_of(wording),
