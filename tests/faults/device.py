@@ -26,6 +26,7 @@ class Acknowledged:
 
     signals: list[str] = field(default_factory=list)
     evidence: list[str] = field(default_factory=list)
+    principles: set[str] = field(default_factory=set)
 
 
 @dataclass
@@ -67,7 +68,10 @@ class Device:
         """Tries to record one signal or one piece of evidence."""
         if dice.random() < 0.5:
             topic, kept = f"topic{dice.randrange(TOPICS)}", acknowledged.signals
-            reply = self.attempt(f"brain feedback --topic {topic} --signal positive --principle {topic} --raw {word}")
+            said = f"{topic}{dice.choice('abc')}"
+            reply = self.attempt(f"brain feedback --topic {topic} --signal positive --principle {said} --raw {word}")
+            if reply["ok"]:
+                acknowledged.principles.add(said)
         else:
             kept = acknowledged.evidence
             reply = self.attempt(f"brain apply-evidence --pref shared --result applied --artifact {word}")
@@ -85,6 +89,9 @@ class Device:
         signals = [path.read_text() for path in (self.vault / "Brain/inbox").rglob("sig-*.md")]
         said = Counter(text.split()[-1] for text in signals if "## Raw" in text)
         require(said == Counter(acknowledged.signals), "the signals are not those that were acknowledged")
+        live = Counter(rule["principle"] for rule in self.preferences() if rule["status"] != "retired")
+        amiss = [said for said in acknowledged.principles if live[said] != 1]
+        require(not amiss, f"these wordings have no rule, or two: {amiss}")
         story = self.run("brain why shared")
         applied = Counter(report["artifact"] for report in story["evidence"])
         require(applied == Counter(acknowledged.evidence), "the evidence is not what was acknowledged")

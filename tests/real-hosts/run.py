@@ -105,13 +105,13 @@ class Trial:
                 "an approved lesson reaches it too, and includes no file",
                 "Sign each tag" in first and INCLUDED not in first,
             )
-        signals = [path.read_text() for path in (self.vault / "Brain/inbox").glob("sig-*tabs*.md")]
+        signals = [path.read_text() for path in (self.vault / "Brain/inbox").rglob("sig-*tabs*.md")]
         yield "brain_feedback lands in the vault", len(signals) == 1 and f"agent: {self.host.target}" in signals[0]
         if self.host.target == "codex":
             yield "no hook runs until the user trusts it", RULE not in first
         if self.host.transcripts:
             [file] = json.loads(self.o2b("brain", "import-session", self.host.transcripts, "--json"))["files"]
-            topics = len(list((self.vault / "Brain/inbox").glob("sig-*.md")))
+            topics = len(list((self.vault / "Brain/inbox").rglob("sig-*.md")))
             yield "its transcript imports, and repeats no signal", (file["tool_replays"], topics) == (1, 2)
         report = json.loads(self.o2b("install", "--json"))
         status = next(host["status"] for host in report["hosts"] if host["target"] == self.host.target)
@@ -139,7 +139,7 @@ class Trial:
                     print(f"[hooks.state.{json.dumps(hook['key'])}]", *rows, sep="\n", file=config)
 
     def markers(self) -> int:
-        return len(list(self.vault.glob("Brain/inbox/sig-*rivers*")))
+        return len(list(self.vault.glob("Brain/inbox/**/sig-*rivers*")))
 
     def guarded_session(self, name: str) -> Iterator[Check]:
         """One write that the examples' guard rules allow, one that they deny, and a force push."""

@@ -166,13 +166,14 @@ impl Installation {
         )
     }
 
-    /// Each run's signal is removed again, so that the inbox keeps its size.
+    /// Each run's signal and rule are removed again, so that each of ours makes a rule.
     pub fn feedback(&self) -> Result<Figure> {
         let line =
             "brain feedback --topic timed --signal positive --principle Measure --agent desk";
-        self.measure(&Job { proof: "sig-", ..self.job(line) }, || {
-            let inbox = workload::files(&self.vault.join("Brain/inbox"))?.into_iter();
-            Ok(inbox
+        let proof = if self.maker == Maker::Ours { "pref-timed is on trial" } else { "sig-" };
+        self.measure(&Job { proof, ..self.job(line) }, || {
+            let brain = workload::files(&self.vault.join("Brain"))?.into_iter();
+            Ok(brain
                 .filter(|path| path.to_string_lossy().contains("-timed"))
                 .try_for_each(fs::remove_file)?)
         })

@@ -145,12 +145,12 @@ fn an_override_that_names_what_has_moved_still_loads() {
     assert_has(&sandbox.run("policy set learning.stale_signal_days 9").stderr, "has moved to");
 }
 
-/// Both devices learn under one slug, and sync then lets the desk's files win.
-fn after_a_conflict(laptop_says: &str, keeps_copies: bool) -> Sandbox {
+/// Both devices learn a rule, and sync then lets the desk's files win.
+fn after_a_conflict(topic: &str, laptop_says: &str, keeps_copies: bool) -> Sandbox {
     let [desk, laptop] = [Sandbox::new(), Sandbox::new()];
     desk.feedback(1, "testing", "positive", "Write the test first");
-    let mut feedback = laptop.command("brain feedback --topic testing --signal positive");
     laptop.wait_days(1);
+    let mut feedback = laptop.command(&format!("brain feedback --topic {topic} --signal positive"));
     Output::of(feedback.args(["--principle", laptop_says]).env("O2B_DEVICE_ID", "laptop"), b"")
         .ok();
     let ours = desk.files();
@@ -169,7 +169,7 @@ fn after_a_conflict(laptop_says: &str, keeps_copies: bool) -> Sandbox {
 #[test]
 fn a_wording_that_a_conflict_hid_comes_back_from_its_signal() {
     for keeps_copies in [false, true] {
-        let sandbox = after_a_conflict("Never mock the clock", keeps_copies);
+        let sandbox = after_a_conflict("testing", "Never mock the clock", keeps_copies);
         sandbox.apply("doctor --repair");
         assert_eq!(sandbox.notes_in("preferences").len(), 1 + usize::from(keeps_copies));
         assert_lacks(&sandbox.run("doctor").stdout, "rm ");
@@ -185,8 +185,10 @@ fn a_wording_that_a_conflict_hid_comes_back_from_its_signal() {
 
 #[test]
 fn the_same_words_on_two_devices_are_one_rule() {
-    let sandbox = after_a_conflict("Write the test first", false);
-    sandbox.dream();
-    assert_eq!(sandbox.notes_in("preferences"), ["pref-testing.md"]);
-    assert_eq!(sandbox.dream()["changed"], false);
+    for topic in ["testing", "another-slug"] {
+        let sandbox = after_a_conflict(topic, "Write the test first", false);
+        sandbox.dream();
+        assert_eq!(sandbox.notes_in("preferences"), ["pref-testing.md"]);
+        assert_eq!(sandbox.dream()["changed"], false);
+    }
 }

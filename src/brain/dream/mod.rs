@@ -92,6 +92,7 @@ impl<'a> Pass<'a> {
 
         let mut pass = Self { draft, ledger, trials: Trials::read(&brain.vault.dirs) };
         pass.recover_hidden_rules()?;
+        pass.merge_twins()?;
         pass.draft.take_in(pass.draft.inbox.waiting().cloned().collect())?;
         pass.share_across_projects()?;
         pass.ledger.foresee(pass.draft.events());

@@ -1,14 +1,16 @@
-//! A dream's first step: bringing back a rule that a sync conflict has hidden.
+//! A dream's first step: making one rulebook of what two devices have learned apart.
 //!
 //! Two devices that learn one topic before they sync give their rules one id, and only one file
 //! survives. Each device's log still says which signal it made its rule of, and each signal has a
-//! file of its own, so the other rule can be made again.
+//! file of its own, so the other rule can be made again. Two devices that learn the same words under
+//! two topics have two files, which become one rule.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::Pass;
 use crate::error::Result;
 use crate::vault::log::Origin;
+use crate::vault::preference::Preference;
 
 impl Pass<'_> {
     pub(super) fn recover_hidden_rules(&mut self) -> Result<()> {
@@ -17,6 +19,30 @@ impl Pass<'_> {
                 let relearned = self.draft.relearn(&signal);
                 self.draft.unless_damaged(relearned)?;
             }
+        }
+        Ok(())
+    }
+
+    pub(super) fn merge_twins(&mut self) -> Result<()> {
+        let draft = &mut self.draft;
+        if draft.learning.meets_by_topic() {
+            return Ok(());
+        }
+        let mut twins: BTreeMap<_, Vec<Preference>> = BTreeMap::new();
+        for rule in draft.rules.live().filter(|rule| rule.expiration_date.is_none()) {
+            let words = draft.learning.wording(&rule.principle);
+            twins
+                .entry((words, &rule.home, &rule.project, &rule.scope))
+                .or_default()
+                .push(rule.clone());
+        }
+        for mut twins in twins.into_values().filter(|twins| twins.len() > 1).collect::<Vec<_>>() {
+            // Every device must keep the same one.
+            twins.sort_by_key(|rule| (!rule.pinned, rule.seniority()));
+            let mut others = twins[1..].iter().filter(|twin| !twin.pinned);
+            let merged =
+                others.try_fold(twins[0].clone(), |kept, twin| draft.merge(&kept, twin, None));
+            draft.unless_damaged(merged)?;
         }
         Ok(())
     }
