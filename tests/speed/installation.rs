@@ -166,16 +166,22 @@ impl Installation {
         )
     }
 
-    /// Each run's signal and rule are removed again, so that each of ours makes a rule.
+    /// Each run's signal and rule are moved away, so that each of ours makes a rule. Deleting them
+    /// would slow the next run: ext4 may step over each inode that was freed a moment ago.
     pub fn feedback(&self) -> Result<Figure> {
         let line =
             "brain feedback --topic timed --signal positive --principle Measure --agent desk";
         let proof = if self.maker == Maker::Ours { "pref-timed is on trial" } else { "sig-" };
         self.measure(&Job { proof, ..self.job(line) }, || {
-            let brain = workload::files(&self.vault.join("Brain"))?.into_iter();
-            Ok(brain
-                .filter(|path| path.to_string_lossy().contains("-timed"))
-                .try_for_each(fs::remove_file)?)
+            let away = tempfile::tempdir_in(self.home.path())?.keep();
+            for path in workload::files(&self.vault.join("Brain"))? {
+                if let Some(name) =
+                    path.file_name().filter(|name| name.to_string_lossy().contains("-timed"))
+                {
+                    fs::rename(&path, away.join(name))?;
+                }
+            }
+            Ok(())
         })
     }
 

@@ -344,7 +344,10 @@ fn diff_foretells_the_next_dream_and_writes_nothing() {
     // Edited in place, the file is compared with going without it.
     let foretold = sandbox.json("policy diff learning.toml");
     sandbox.write("policies/learning.toml", proposal);
-    assert_eq!(sandbox.json("policy diff SecondBrain/Brain/policies")["live"], foretold["live"]);
+    assert_eq!(
+        sandbox.json("policy diff SecondBrain/Brain/policies/learning.toml")["live"],
+        foretold["live"]
+    );
     assert_has(
         &sandbox.run("policy diff learning.toml").ok(),
         "in place of ~/SecondBrain/Brain/policies/learning.toml, no param or rule would differ",

@@ -29,7 +29,10 @@ impl Pass<'_> {
             return Ok(());
         }
         let mut twins: BTreeMap<_, Vec<Preference>> = BTreeMap::new();
-        for rule in draft.rules.live().filter(|rule| rule.expiration_date.is_none()) {
+        // One that was written by hand, or learned by its topic, was meant to stand by itself.
+        let is_known_by_its_words =
+            |rule: &&Preference| rule.replaces.is_some() && rule.expiration_date.is_none();
+        for rule in draft.rules.live().filter(is_known_by_its_words) {
             let words = draft.learning.wording(&rule.principle);
             twins
                 .entry((words, &rule.home, &rule.project, &rule.scope))
