@@ -68,13 +68,22 @@ def through_git(o2b: Path, folder: Path, dice: random.Random, operations: int) -
         device.shell("git", "init", "--initial-branch=main", device.vault)
         device.shell("git", "-C", device.vault, "remote", "add", "origin", folder / "hub")
 
+    def pull(device: Device) -> None:
+        """As docs/durability.md advises. Where one side has retired a rule, git stops, and every file is kept."""
+        try:
+            git(device, "pull --no-rebase --no-edit -X ours origin main")
+        except Failure as failure:
+            require("CONFLICT" in str(failure), str(failure))
+            git(device, "add --all")
+            git(device, "commit --no-edit")
+
     def merge() -> None:
         for device in [*devices, devices[0]]:
             git(device, "add --all")
             if git(device, "status --porcelain"):
                 git(device, "commit --message=sync")
             if git(device, "ls-remote origin"):
-                git(device, "pull --no-rebase --no-edit --strategy-option=ours origin main")
+                pull(device)
             git(device, "push origin main")
 
     return converge(devices, merge, dice, operations)

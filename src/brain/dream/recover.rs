@@ -30,9 +30,11 @@ impl Pass<'_> {
         }
         let mut twins: BTreeMap<_, Vec<Preference>> = BTreeMap::new();
         // One that was written by hand, or learned by its topic, was meant to stand by itself.
-        let is_known_by_its_words =
-            |rule: &&Preference| rule.replaces.is_some() && rule.expiration_date.is_none();
-        for rule in draft.rules.live().filter(is_known_by_its_words) {
+        for rule in draft
+            .rules
+            .live()
+            .filter(|rule| !rule.claims_its_topic() && rule.expiration_date.is_none())
+        {
             let words = draft.learning.wording(&rule.principle);
             twins
                 .entry((words, &rule.home, &rule.project, &rule.scope))

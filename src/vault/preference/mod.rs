@@ -272,6 +272,11 @@ impl Preference {
         body::holds_all_of(&self.text, copy)
     }
 
+    /// Whether its topic says what it replaces, as for a rule that was not learned by its words.
+    pub fn claims_its_topic(&self) -> bool {
+        self.replaces.is_none()
+    }
+
     pub fn is_live(&self) -> bool {
         self.status != Status::Retired
     }
