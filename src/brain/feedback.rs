@@ -19,7 +19,7 @@ use crate::text::{line, sha256};
 use crate::time::Timestamp;
 use crate::vault::Topic;
 use crate::vault::marker::Marker;
-use crate::vault::preference::{PRIVATE, Preference, Status};
+use crate::vault::preference::{PRIVATE, Preference, RetiredReason, Status};
 use crate::vault::signal::{NewSignal, Sign, Signal, Verb};
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
@@ -96,8 +96,8 @@ pub fn feedback(context: &Context, request: &Request) -> Result<Response> {
     let brain = Brain::write(context)?.as_agent(request.agent.as_deref())?;
     let mut draft = Draft::of_few_rules(&brain)?;
     let new = NewSignal {
-        same_as: draft.named_rule(request.same_as.as_deref(), Relation::SameAs)?,
-        replaces: draft.named_rule(request.replaces.as_deref(), Relation::Replaces)?,
+        same_as: draft.named_rule(request.same_as.as_deref())?,
+        replaces: draft.named_rule(request.replaces.as_deref())?,
         verb: request.force_confirmed.then_some(Verb::Feedback),
         ..request.signal(&brain)?
     };
@@ -140,37 +140,26 @@ pub fn feedback(context: &Context, request: &Request) -> Result<Response> {
     Ok(response)
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Relation {
-    SameAs,
-    Replaces,
-}
-
 impl Draft<'_> {
     /// The id of the rule that an argument names. Of another project's rules, feedback may only
-    /// repeat one that it could have been told of.
-    pub(super) fn named_rule(
-        &self,
-        name: Option<&str>,
-        relation: Relation,
-    ) -> Result<Option<String>> {
+    /// name one that it could have been told of.
+    pub(super) fn named_rule(&self, name: Option<&str>) -> Result<Option<String>> {
         let Some(name) = name.map(str::trim).filter(|name| !name.is_empty()) else {
             return Ok(None);
         };
         let project = self.brain.project_id();
         let offered = self.rules.surviving_headline(name).filter(|rule| {
-            relation == Relation::SameAs
-                && is_foreign(rule.project.as_deref(), project)
-                && is_within_reach(rule, project)
+            is_foreign(rule.project.as_deref(), project) && is_within_reach(rule, project)
         });
         if let Some(rule) = offered {
             return Ok(Some(rule.id.clone()));
         }
         let rule = self.brain.find(&self.rules, name)?;
-        if let Some(home) = rule.home.as_deref().filter(|home| is_foreign(Some(home), project)) {
+        let survivor = self.rules.survivor(&rule.id).unwrap_or(rule);
+        if is_foreign(survivor.home.as_deref(), project) {
             let error = Error::new(
                 Code::NotFound,
-                format!("{} belongs to {home}, and does not hold here", rule.id),
+                format!("{} is another project's, and does not hold here", rule.id),
             );
             return Err(error.help("run the command in that project"));
         }
@@ -203,12 +192,14 @@ impl Draft<'_> {
         let lines = [
             declined.map(|reason| format!("No rule was made. {}", reason.why)),
             Some(forecast.words),
+            self.fold_notice(filed),
+            rule.and_then(|rule| self.stale_notice(rule, &signal)),
             input::masking_notice(&new.principle),
         ];
         let announcement = lines.into_iter().flatten().collect::<Vec<_>>().join("\n");
 
-        let replaced = new.replaces.as_deref().and_then(|id| self.rules.survivor(id));
-        let known: Vec<_> = rule.iter().chain(&replaced).map(|rule| rule.id.as_str()).collect();
+        let named = new.replaces.as_deref().and_then(|id| self.rules.survivor(id));
+        let known: Vec<_> = rule.iter().chain(&named).map(|rule| rule.id.as_str()).collect();
         // Whoever has judged it the same as one rule has nothing more to do.
         let is_judged =
             new.same_as.is_some() && rule.is_some() || signal.project.as_deref() == Some(PRIVATE);
@@ -224,9 +215,7 @@ impl Draft<'_> {
                 preference_id: rule.id.clone(),
                 preference_path: self.rules.path_of(rule),
                 status: rule.status,
-                replaced: replaced
-                    .filter(|old| !self.is_challenging(rule, old))
-                    .map(Preference::live_id),
+                replaced: self.replaced_for(rule, &signal).map(Preference::live_id),
             }),
             signals_needed: forecast.signals_needed,
             decided_by: forecast.reason.map(|reason| reason.to_string()),
@@ -238,8 +227,43 @@ impl Draft<'_> {
         })
     }
 
-    fn is_challenging(&self, rule: &Preference, old: &Preference) -> bool {
-        self.rules.challenged_by(rule).iter().any(|other| other.id == old.id)
+    /// The rule that has just been retired for `reason`, if the caller may know of it.
+    fn just_retired(&self, reason: RetiredReason) -> Option<&Preference> {
+        let retired = self.findings.iter().filter(|finding| {
+            finding.happening == Happening::Retired && finding.note() == reason.to_string()
+        });
+        retired
+            .filter_map(|finding| self.rules.get(&finding.subject))
+            .find(|rule| self.brain.sees(rule.project.as_deref()))
+    }
+
+    /// The rule that `signal` has put `rule` in place of.
+    fn replaced_for(&self, rule: &Preference, signal: &Signal) -> Option<&Preference> {
+        let mut named = signal.replaces.iter().filter_map(|name| self.rules.survivor(name));
+        named
+            .find(|old| self.stands_in_for(rule, old))
+            .or_else(|| self.just_retired(RetiredReason::Rebutted))
+    }
+
+    fn fold_notice(&self, filed: Option<&Filed>) -> Option<String> {
+        let is_restated = filed?.happening == Happening::Restated;
+        let folded =
+            self.just_retired(RetiredReason::MergedInto).filter(|_| is_restated)?.live_id();
+        let restore = format!("o2b brain restore {}", line::shell_word(&folded));
+        Some(format!("{folded} is now part of it; `{restore}` parts them again."))
+    }
+
+    /// A session that began before a change of mind may name a rule that has been replaced since.
+    fn stale_notice(&self, rule: &Preference, signal: &Signal) -> Option<String> {
+        let named = self.rules.survivor(signal.replaces.first()?)?;
+        let heir = *self.rules.succession_of(named).last()?;
+        let holds = heir.is_live() && self.brain.sees(heir.project.as_deref());
+        (holds && heir.id != named.id && heir.id != rule.id).then(|| {
+            format!(
+                "{} had been replaced already, by {}, which still holds: {}. To replace that one, name it.",
+                named.live_id(), heir.id, line::inert(&heir.principle)
+            )
+        })
     }
 
     /// What the signal has done to `rule`, and how the user takes that back.
@@ -251,8 +275,7 @@ impl Draft<'_> {
                 ("Tell the user that to agree they run", "Tell the user, who can take it back with")
             }
         };
-        let replaced = signal.replaces.iter().find_map(|name| self.rules.survivor(name));
-        if let Some(old) = replaced.filter(|old| self.is_challenging(rule, old)) {
+        if let Some(old) = self.rules.challenged_by(rule).first() {
             let pin = format!("o2b brain pin {}", line::shell_word(id));
             return format!(
                 "{} stays in force, and {id} waits for the user to let it replace that rule. {to_agree} `{pin}`",
@@ -264,7 +287,7 @@ impl Draft<'_> {
             .as_ref()
             .map_or("everywhere".to_owned(), |project| format!("in {project}"));
         let state = if rule.status == Status::Unconfirmed { "on trial" } else { "in force" };
-        let (news, take_back) = match (filed.happening, replaced) {
+        let (news, take_back) = match (filed.happening, self.replaced_for(rule, signal)) {
             (_, Some(old)) if old.is_live() => (
                 format!("{id} is {state} {place}, as an exception to {}.", old.id),
                 rule.reject_command(),
@@ -275,10 +298,13 @@ impl Draft<'_> {
             ),
             (Happening::MadeGlobal, _) => (
                 format!("A second project has said it, so {id} now holds everywhere."),
-                format!("o2b brain unshare {}", line::shell_word(id)),
+                take_back_command(&self.rules, rule),
             ),
-            (Happening::Restated, _) if signal.verb.is_none() => {
-                return format!("It repeats {id}, which is confirmed {place}.");
+            (Happening::Restated, _) if !signal.is_outright() => {
+                return format!(
+                    "It repeats {id}, which is confirmed {place}: {}",
+                    line::inert(&rule.principle)
+                );
             }
             _ => (format!("{id} is {state} {place}."), take_back_command(&self.rules, rule)),
         };
@@ -290,6 +316,10 @@ impl Draft<'_> {
 fn question(context: &Context, signal: &Signal, similar: &[Similar]) -> String {
     if similar.iter().all(|other| other.preference_id.is_none()) {
         return "If a similar topic is the same subject, use that topic from now on.".to_owned();
+    }
+    // An agent can only make one project's exception to a global rule.
+    if signal.verb == Some(Verb::Prompt) && signal.project.is_none() {
+        return "If this repeats or reverses a similar rule, tell the user to drop that one with `o2b brain reject <id>`.".to_owned();
     }
     let [again, same_as, replaces] = match context.door {
         Door::CommandLine => ["run this again", "--same-as", "--replaces"],

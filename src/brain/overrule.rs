@@ -27,10 +27,11 @@ pub fn pin(context: &Context, name: &str, pinned: bool) -> Result<Pinned> {
     let brain = Brain::write(context)?;
     let mut draft = Draft::new(&brain)?;
     let before = brain.find_live(&draft.rules, name)?.clone();
-    let (replaced, rejected) = if pinned { rivals_of(&draft, &before) } else { Default::default() };
+    let (replaced, challengers) =
+        if pinned { rivals_of(&draft, &before) } else { Default::default() };
     let is_disputed =
         pinned && brain.vault.ledger()?.of(&before).iter().any(|event| event.awaits_operator());
-    let changed = before.pinned != pinned || is_disputed || replaced.len() + rejected.len() > 0;
+    let changed = before.pinned != pinned || is_disputed || replaced.len() + challengers.len() > 0;
     if changed {
         let mut rule = draft.accept(&before, before.with_pin(pinned))?;
         let status = if rule.status == Status::Resting { Status::Unconfirmed } else { rule.status };
@@ -38,12 +39,17 @@ pub fn pin(context: &Context, name: &str, pinned: bool) -> Result<Pinned> {
         for old in &replaced {
             rule = draft.replace(&rule, old, before.project.as_deref(), true)?;
         }
-        for challenger in &rejected {
-            draft.reject(challenger, &format!("The operator kept {}", rule.id))?;
+        for challenger in &challengers {
+            if challenger.own_words {
+                draft.withdraw_challenge(challenger, &rule)?;
+            } else {
+                draft.reject(challenger, &format!("The operator kept {}", rule.id))?;
+            }
         }
         draft.log_about(&rule, if pinned { Kind::Pin } else { Kind::Unpin }, |event| event);
         draft.commit()?;
     }
+    let rejected = challengers.into_iter().filter(|rule| !rule.own_words).collect();
     let ids = |rules: Vec<Preference>| rules.into_iter().map(|rule| rule.id).collect();
     Ok(Pinned { id: before.id, changed, pinned, replaced: ids(replaced), rejected: ids(rejected) })
 }

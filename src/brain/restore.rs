@@ -71,12 +71,19 @@ pub fn restore(context: &Context, request: &Request) -> Result<Response> {
     Ok(response)
 }
 
-/// The live rules that took the place of `rule`. An exception in one project did not.
+/// The live rules that took the place of `rule`, at once or after others had. An exception in one
+/// project did not.
 fn heirs_of(draft: &Draft<'_>, rule: &Preference) -> Vec<Preference> {
+    let line = draft.rules.succession_of(rule);
+    let is_heir_to = |heir: &Preference, old: &Preference| {
+        let has_rebutted = old.has_retired_as(RetiredReason::Rebutted)
+            && heir.supersedes.iter().any(|named| link::slug(link::target(named)) == old.slug());
+        has_rebutted || draft.stands_in_for(heir, old)
+    };
     let heirs = draft.rules.live().filter(|heir| {
-        let has_rebutted = rule.has_retired_as(RetiredReason::Rebutted)
-            && heir.supersedes.iter().any(|old| link::slug(link::target(old)) == rule.slug());
-        heir.project == rule.project && (has_rebutted || draft.stands_in_for(heir, rule))
+        heir.project == rule.project
+            && heir.id != rule.id
+            && line.iter().any(|old| !(old.is_live() && old.id != rule.id) && is_heir_to(heir, old))
     });
     heirs.cloned().collect()
 }

@@ -173,7 +173,7 @@ pub(super) fn pairs_among(learning: &Learning, rules: &[&Preference]) -> Vec<(us
 pub fn unjudged_pairs(brain: &Brain<'_>, rules: &Rulebook) -> Result<Vec<Pair>> {
     let learning = brain.learning()?;
     let is_in_force = |rule: &&Preference| {
-        let is_waiting = !rule.pinned && !rules.challenged_by(rule).is_empty();
+        let is_waiting = !rule.is_the_users_word() && !rules.challenged_by(rule).is_empty();
         rule.status != Status::Resting
             && !is_waiting
             && !rule.is_expired(brain.now)

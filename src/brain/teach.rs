@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use super::Brain;
-use super::draft::Draft;
-use super::feedback::{self, Relation};
+use super::draft::{Draft, is_foreign};
+use super::feedback;
 use super::finding::Happening;
 use super::input;
 use crate::context::{Context, Project};
@@ -54,11 +54,18 @@ pub fn teach(context: &Context, request: &Request) -> Result<Response> {
     let mut draft = Draft::new(&brain)?;
 
     let topic = request.topic.as_deref().map(input::topic).transpose()?;
-    let old = match (draft.named_rule(request.replaces.as_deref(), Relation::Replaces)?, &topic) {
+    let old = match (draft.named_rule(request.replaces.as_deref())?, &topic) {
         (Some(id), _) => draft.rules.survivor(&id),
         (None, Some(topic)) => holder_of(&draft, topic, &principle)?,
         (None, None) => None,
     };
+    if let Some(old) = old.filter(|old| is_foreign(old.home.as_deref(), brain.project_id())) {
+        let error = Error::new(
+            Code::NotFound,
+            format!("{} is another project's, and does not hold here", old.id),
+        );
+        return Err(error.help("run the command in that project"));
+    }
     // It holds where the rule that it replaces did.
     let project = match &request.project {
         Some(_) => brain.project_id().map(str::to_owned),

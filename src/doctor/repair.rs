@@ -101,14 +101,20 @@ fn is_rule(vault: &Vault, path: &Path) -> bool {
 /// Whether all that a conflict copy holds is kept elsewhere, or is counted afresh by each dream.
 pub(super) fn is_redundant(vault: &Vault, copy: &Path) -> bool {
     let read = |path: &Path| files::read_whole(path).ok().flatten();
-    let Some((original, copied)) = original_of(vault, copy).zip(read(copy)) else { return false };
-    if is_digest(&original) || read(&original).as_ref() == Some(&copied) {
-        return true;
+    let Some(copied) = read(copy) else { return false };
+    if is_rule(vault, copy) && copy.extension().is_some_and(|extension| extension == "md") {
+        // A rule that the conflict hid has been made again from its signal, under another id.
+        let copied = text::decode_lossy(&copied);
+        return vault
+            .rulebook()
+            .is_ok_and(|rules| rules.all().any(|rule| rule.holds_all_of(&copied)));
     }
-    // A rule that the conflict hid has been made again from its signal, under another id.
-    let copied = text::decode_lossy(&copied);
-    is_rule(vault, copy)
-        && vault.rulebook().is_ok_and(|rules| rules.all().any(|rule| rule.holds_all_of(&copied)))
+    let is_log = copy.starts_with(vault.path(layout::LOG));
+    original_of(vault, copy).is_some_and(|original| {
+        is_digest(&original)
+            || read(&original)
+                .is_some_and(|kept| kept == copied || (is_log && kept.starts_with(&copied)))
+    })
 }
 
 /// Another device may still be adding to its file of today.

@@ -87,7 +87,8 @@ fn remembered(exchange: &Exchange<'_>, wish: &Wish<'_>, session: &str) -> Reply 
     let (text, notice) = match prompt::remember(&exchange.context, wish, session) {
         Ok(Some(response)) if response.rule.is_some() => {
             let similar = response.similar_topics.iter().filter_map(|other| {
-                Some(format!("- `{}` — {}\n", other.preference_id.as_ref()?, other.principle))
+                let note = other.note.map(|note| format!(" ({note})")).unwrap_or_default();
+                Some(format!("- `{}`{note} — {}\n", other.preference_id.as_ref()?, other.principle))
             });
             (
                 format!("{recorded} {}\n{}", response.next, similar.collect::<String>()),

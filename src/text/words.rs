@@ -30,14 +30,31 @@ pub fn stands_alone(text: &str, span: &Range<usize>) -> bool {
     !is_cut(span.start) && !is_cut(span.end)
 }
 
-/// The folded words of a sentence. Only sentence punctuation goes, so `C++` is not `C#`.
+/// The words of a sentence, without its punctuation and letter case. What reads as code keeps both,
+/// so `C++` is not `C#`, `-d` is not `-D`, and `??` is not `?:`.
 pub fn of(sentence: &str, except: &[String]) -> Vec<String> {
-    fold(sentence)
-        .split_whitespace()
-        .map(|word| word.trim_matches(|c| ".,;:!?\"'`()“”‘’«»。、".contains(c)))
-        .filter(|word| !word.is_empty() && !except.iter().any(|filler| filler == word))
-        .map(str::to_owned)
-        .collect()
+    let words = sentence.split_whitespace().filter_map(|typed| {
+        let folded = fold(typed);
+        let word = folded.trim_matches(is_punctuation);
+        if word.is_empty() {
+            let is_mark = folded.chars().count() == 1 && !"\"'`".contains(&folded);
+            return (!is_mark).then_some(folded);
+        }
+        let bare = typed.trim_matches(is_punctuation);
+        Some(if is_identifier(bare) { bare } else { word }.to_owned())
+    });
+    words.filter(|word| !except.contains(word)).collect()
+}
+
+fn is_punctuation(c: char) -> bool {
+    ".,;:!?\"'`()“”‘’«»。、".contains(c)
+}
+
+/// A flag, or a name in snake case or camel case.
+fn is_identifier(word: &str) -> bool {
+    word.starts_with('-')
+        || word.contains('_')
+        || (word.starts_with(char::is_lowercase) && word.contains(char::is_uppercase))
 }
 
 /// How much of two word sequences is the same, from 0 to 1. Order counts: "tabs over spaces"

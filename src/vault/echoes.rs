@@ -141,5 +141,5 @@ impl Echoes {
 }
 
 fn wording(principle: &str) -> Vec<String> {
-    words::of(&text::redact(principle), &[])
+    words::of(&words::fold(&text::redact(principle)), &[])
 }

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use super::echoes::Echoes;
 use super::headline::Headline;
-use super::preference::{NewPreference, PRIVATE, Preference};
+use super::preference::{NewPreference, PRIVATE, Preference, RetiredReason};
 use super::record::{self, MAX_RECORD_BYTES, Stored, first_free};
 use super::{Damage, DamageKind, Topic, Vault, layout, link};
 use crate::change::{Plan, Step};
@@ -14,8 +14,8 @@ use crate::error::{Code, Error, Result};
 use crate::text::{self, Flaw, words};
 use crate::time::Timestamp;
 
-/// How many merges are followed from one rule to the next.
-const MAX_MERGES: usize = 64;
+/// How many merges or replacements are followed from one rule to the next.
+const MAX_LINKS: usize = 64;
 
 #[derive(Debug)]
 pub struct Rulebook {
@@ -183,6 +183,16 @@ impl Rulebook {
         rivals.filter(is_replaced).collect()
     }
 
+    /// `rule`, the rule for which it was retired, and so on.
+    pub fn succession_of<'a>(&'a self, rule: &'a Preference) -> Vec<&'a Preference> {
+        let chain = std::iter::successors(Some(rule), |old| {
+            let heir =
+                old.superseded_by.first().filter(|_| old.has_retired_as(RetiredReason::Rebutted));
+            self.survivor(heir?)
+        });
+        chain.take(MAX_LINKS).collect()
+    }
+
     /// The live rules that `rule` waits to replace.
     pub fn challenged_by(&self, rule: &Preference) -> Vec<&Preference> {
         let named = rule.challenges.iter().filter_map(|link| self.survivor(link));
@@ -200,7 +210,7 @@ impl Rulebook {
             headline(merged.merged_into.as_deref()?)
         });
         // Two devices may each have merged one of two rules into the other.
-        chain.take(MAX_MERGES).last()
+        chain.take(MAX_LINKS).last()
     }
 
     /// When a rule was last stated, if that was in the same second as `at`.
@@ -216,6 +226,16 @@ impl Rulebook {
         let of =
             |project: Option<&str>| self.in_doubt.get(&(topic.clone(), project.map(str::to_owned)));
         of(project).or_else(|| of(None))
+    }
+
+    /// Whether the file for `slug` holds a rule with another id.
+    pub fn is_misfiled(&self, slug: &str) -> bool {
+        let path = format!("{}/pref-{slug}.md", layout::PREFERENCES);
+        self.get(slug).is_none()
+            && self
+                .damage
+                .iter()
+                .any(|damage| damage.code == DamageKind::ConflictCopy && damage.path == path)
     }
 
     /// The damage to the file that `name` would be in.

@@ -209,6 +209,11 @@ impl Signal {
         if is_typed || self.verb == Some(Verb::Prompt) { Actor::Operator } else { Actor::Agent }
     }
 
+    /// Whether the operator has asked for its rule outright.
+    pub fn is_outright(&self) -> bool {
+        self.verb.is_some() && self.teller() == Actor::Operator
+    }
+
     /// Oldest first. Within one second, the longer id has the higher number.
     pub fn by_age(&self, other: &Self) -> std::cmp::Ordering {
         (self.created_at, self.id.len(), &self.id).cmp(&(

@@ -145,14 +145,13 @@ fn an_override_that_names_what_has_moved_still_loads() {
     assert_has(&sandbox.run("policy set learning.stale_signal_days 9").stderr, "has moved to");
 }
 
-/// Both devices learn a rule, and sync then lets the desk's files win.
-fn after_a_conflict(topic: &str, laptop_says: &str, keeps_copies: bool) -> Sandbox {
-    let [desk, laptop] = [Sandbox::new(), Sandbox::new()];
-    desk.feedback(1, "testing", "positive", "Write the test first");
-    laptop.wait_days(1);
-    let mut feedback = laptop.command(&format!("brain feedback --topic {topic} --signal positive"));
-    Output::of(feedback.args(["--principle", laptop_says]).env("O2B_DEVICE_ID", "laptop"), b"")
-        .ok();
+#[track_caller]
+fn on_laptop(laptop: &Sandbox, folder: &Path, line: &str) {
+    Output::of(laptop.command(line).env("O2B_DEVICE_ID", "laptop").current_dir(folder), b"").ok();
+}
+
+/// Brings the laptop's files to the desk, whose own win.
+fn sync(laptop: &Sandbox, desk: &Sandbox, keeps_copies: bool) {
     let ours = desk.files();
     for (name, text) in laptop.files() {
         match ours.get(&name) {
@@ -163,6 +162,19 @@ fn after_a_conflict(topic: &str, laptop_says: &str, keeps_copies: bool) -> Sandb
             Some(_) => {}
         }
     }
+}
+
+/// The desk, after each device has learned a rule.
+fn after_a_conflict(topic: &str, laptop_says: &str, keeps_copies: bool) -> Sandbox {
+    let [desk, laptop] = [Sandbox::new(), Sandbox::new()];
+    desk.feedback(1, "testing", "positive", "Write the test first");
+    laptop.wait_days(1);
+    on_laptop(
+        &laptop,
+        &laptop.home,
+        &format!("brain feedback --topic {topic} --signal positive --principle '{laptop_says}'"),
+    );
+    sync(&laptop, &desk, keeps_copies);
     desk
 }
 
@@ -189,6 +201,49 @@ fn the_same_words_on_two_devices_are_one_rule() {
         let sandbox = after_a_conflict(topic, "Write the test first", false);
         sandbox.dream();
         assert_eq!(sandbox.notes_in("preferences"), ["pref-testing.md"]);
+        assert_eq!(sandbox.dream()["changed"], false);
+    }
+}
+
+#[test]
+fn evidence_and_exceptions_follow_the_wording_that_a_conflict_hid() {
+    let (desk, ferry, _) = two_projects();
+    let (laptop, its_ferry, _) = two_projects();
+    desk.run("brain teach 'Keep the lockfile' --topic installs").ok();
+    let say = "brain feedback --topic installs --signal positive --principle";
+    on_laptop(&laptop, &laptop.home, &format!("{say} 'Use npm'"));
+    on_laptop(
+        &laptop,
+        &laptop.home,
+        "brain apply-evidence --pref installs --artifact a --result applied",
+    );
+    on_laptop(&laptop, &its_ferry, &format!("{say} 'Use yarn' --replaces pref-installs"));
+    sync(&laptop, &desk, false);
+
+    desk.dream();
+    let applied = |id| desk.preference(id)["applied_count"].take();
+    assert_eq!([applied("pref-installs"), applied("pref-installs-2")], [0, 1]);
+    ["the lockfile", "Use yarn"].iter().for_each(|words| assert_has(&desk.context(&ferry), words));
+    assert_lacks(&desk.context(&ferry), "Use npm");
+    assert_eq!(desk.dream()["changed"], false);
+}
+
+#[test]
+fn a_change_of_mind_survives_a_merge_that_takes_the_new_rule_for_the_old_renamed() {
+    for keeps_its_id in [true, false] {
+        let sandbox = Sandbox::new();
+        sandbox.learn("installs", "Use npm");
+        let old = sandbox.read("preferences/pref-installs.md");
+        sandbox.run("brain feedback --topic installs --signal positive --principle 'Use pnpm' --replaces installs").ok();
+        let id = if keeps_its_id { "id: pref-installs-2" } else { "id: pref-installs" };
+        sandbox.write("preferences/pref-installs-2.md", old.replace("id: pref-installs", id));
+
+        sandbox.dream();
+        assert_has(&sandbox.context(&sandbox.home), "Use pnpm");
+        assert_lacks(&sandbox.context(&sandbox.home), "Use npm");
+        assert_eq!(sandbox.dream()["changed"], false);
+        sandbox.apply("doctor --repair");
+        sandbox.run("doctor --strict").ok();
         assert_eq!(sandbox.dream()["changed"], false);
     }
 }

@@ -141,7 +141,10 @@ fn a_second_project_makes_a_rule_global_in_its_own_words() {
     let mut second = Agent::new(&sandbox, &blog);
     let words = "Give short answers";
     assert_eq!(similar(&second.say("short", words, json!({}))), [offered["preference_id"].clone()]);
-    for judgment in [json!({ "same_as": kept }), json!({ "replaces": offered["preference_id"] })] {
+    let reversal =
+        second.say("long", "Explain at length", json!({ "replaces": offered["preference_id"] }));
+    assert_eq!(reversal["replaced"], Value::Null);
+    for judgment in [json!({ "same_as": kept }), json!({ "replaces": kept })] {
         let mut call = json!({ "topic": "x", "signal": "positive", "principle": "Whatever" });
         call.as_object_mut().unwrap().extend(judgment.as_object().unwrap().clone());
         assert_has(&second.refusal("brain_feedback", call), "NOT_FOUND");
@@ -246,4 +249,104 @@ fn artifacts_that_merely_look_alike_are_different() {
         sandbox.dream();
         assert_has(&sandbox.read("lessons.md"), &format!("## {tier} (1)"));
     }
+}
+
+#[test]
+fn what_reads_as_code_keeps_its_case_and_its_punctuation() {
+    let sandbox = Sandbox::new();
+    for (one, other) in [
+        ("Run git branch -d", "Run git branch -D"),
+        ("Name it userId", "Name it userID"),
+        ("Prefer ?? for defaults", "Prefer ?: for defaults"),
+        ("Quote strings with '", "Quote strings with \""),
+    ] {
+        let [one, other] =
+            [one, other].map(|words| sandbox.feedback(1, "style", "positive", words));
+        assert_ne!(one["preference_id"], other["preference_id"]);
+    }
+    // A judgment outranks any likeness.
+    let mut agent = Agent::new(&sandbox, &sandbox.home);
+    let old = agent.rule("name", "Call it Ferry");
+    assert_eq!(agent.say("name", "Call it FERRY", json!({ "replaces": old }))["replaced"], old);
+}
+
+#[test]
+fn an_id_that_has_been_replaced_since_claims_no_replacement() {
+    let (sandbox, ferry, _) = two_projects();
+    let mut agent = Agent::new(&sandbox, &ferry);
+    let npm = agent.rule("npm", "Use npm");
+    let pnpm = agent.say("pnpm", "Use pnpm", json!({ "replaces": npm }))["preference_id"].take();
+    let retried = agent.say("pnpm", "Use pnpm", json!({ "replaces": npm }));
+    assert_eq!(retried["status"], "unconfirmed");
+    agent.say("yarn", "Use yarn", json!({ "replaces": pnpm }));
+    let late = agent.say("bun", "Use bun", json!({ "replaces": npm }));
+    assert_eq!(late["replaced"], Value::Null);
+    assert_has(late["next"].as_str().unwrap(), "which still holds: Use yarn");
+
+    sandbox.run(&format!("brain restore {npm}")).ok();
+    assert_has(&sandbox.context(&ferry), "Use npm");
+    assert_lacks(&sandbox.context(&ferry), "Use yarn");
+}
+
+#[test]
+fn an_agents_judgment_never_costs_the_user_their_own_words() {
+    let (sandbox, ferry, blog) = two_projects();
+    let remember = |words: &str| {
+        sandbox.hook(
+            "session-capture",
+            &json!({ "prompt": format!("remember: {words}"), "cwd": ferry }),
+        )
+    };
+    let mut agent = Agent::new(&sandbox, &ferry);
+    let npm = agent.rule("npm", "Use npm");
+    agent.rule("pnpm", "Use pnpm");
+    let mistake = agent.say("pnpm", "Use pnpm", json!({ "same_as": npm }));
+    assert_has(mistake["next"].as_str().unwrap(), "`o2b brain restore pref-pnpm-");
+    remember("Use pnpm");
+    assert_has(&sandbox.context(&ferry), "— Use pnpm");
+
+    let loose = agent.rule("tests", "Run tests");
+    remember("Run the whole suite");
+    agent.say("suite", "Run the whole suite", json!({ "same_as": loose, "everywhere": true }));
+    assert_lacks(&sandbox.context(&ferry), "Run tests");
+    sandbox.run("brain teach 'Be brief' --topic brief").ok();
+    agent.say("suite", "Run the whole suite", json!({ "replaces": "brief" }));
+    sandbox.run("brain pin brief").ok();
+    assert_has(&sandbox.context(&ferry), "Run the whole suite");
+    assert_lacks(
+        &Agent::new(&sandbox, &blog).say("suite", "Run a suite", json!({})).to_string(),
+        "whole",
+    );
+}
+
+#[test]
+fn one_projects_agent_changes_nothing_for_another() {
+    let (sandbox, ferry, blog) = two_projects();
+    for topic in ["npm", "kept", "folded"] {
+        sandbox.learn(topic, &format!("Mind {topic}"));
+    }
+    sandbox.run_in(&ferry, "brain teach 'Use yarn' --topic npm --project").ok();
+    Agent::new(&sandbox, &ferry).say("x", "npm is fine", json!({ "same_as": "pref-npm" }));
+    assert_has(&sandbox.context(&blog), "Mind npm");
+    assert_has(&sandbox.context(&ferry), "Use yarn");
+
+    sandbox.run("brain merge kept folded").ok();
+    sandbox.run_in(&ferry, "brain unshare kept").ok();
+    let call = json!({ "topic": "x", "signal": "positive", "principle": "Other", "replaces": "pref-folded" });
+    assert_lacks(&Agent::new(&sandbox, &blog).refusal("brain_feedback", call), "kept");
+    assert_has(&sandbox.context(&ferry), "Mind kept");
+}
+
+#[test]
+fn other_projects_cannot_bring_back_what_one_has_rejected() {
+    let (sandbox, ferry, blog) = two_projects();
+    let mut agent = Agent::new(&sandbox, &ferry);
+    sandbox.run(&format!("brain reject {}", agent.rule("emoji", "Use emoji"))).ok();
+    let offered =
+        Agent::new(&sandbox, &blog).say("emoji", "Use emoji", json!({ "everywhere": true }));
+    let reply = agent.say("emoji", "Use emoji", json!({ "same_as": offered["preference_id"] }));
+    assert_eq!(reply["preference_id"], Value::Null);
+    Agent::new(&sandbox, &sandbox.repository("third", None)).rule("smileys", "Use emoji");
+    assert_has(&sandbox.context(&blog), "new; tell the user: `o2b brain unshare pref-smileys-");
+    assert_lacks(&sandbox.context(&ferry), "emoji");
 }

@@ -186,7 +186,7 @@ impl Draft<'_> {
             .twin(signal)
             .filter(|twin| twin.is_live() && twin.project == signal.project)
             .cloned();
-        let is_mere_judgment = !reversed.is_empty()
+        let is_mere_judgment = !signal.replaces.is_empty()
             && first_made.as_ref().is_some_and(|made| made.slug() == rule.slug());
 
         let mut happening = Happening::Restated;
@@ -205,12 +205,12 @@ impl Draft<'_> {
             let global = self.make_global(&own, Some(&sharing))?;
             rule = self.merge(&global, &rule, Some(&sharing))?;
             happening = Happening::MadeGlobal;
-        } else if let Some(made) =
-            first_made.filter(|made| made.slug() != rule.slug() && !made.pinned)
-        {
-            rule = self.merge(&rule, &made, Some(reason))?;
+        } else if let Some(made) = first_made.filter(|made| made.slug() != rule.slug()) {
+            rule = self.fold(rule, &made, reason)?;
         }
-        if signal.everywhere && rule.project.is_some() {
+        // What the user gave to one project is for them to offer to others.
+        let may_offer = signal.teller() == Actor::Operator || !rule.is_the_users_word();
+        if signal.everywhere && rule.project.is_some() && may_offer {
             rule = self.accept(&rule, rule.marked_everywhere(true))?;
         }
         if is_mere_judgment {
@@ -220,21 +220,39 @@ impl Draft<'_> {
             rule = self.count_restatement(&rule, signal, reason)?;
             self.findings.push(Finding::of_rule(happening, &rule).by(reason.clone()));
         }
-        for old in reversed.iter().chain(&self.exceptions_to(&rule, project)) {
-            rule = self.replace(&rule, old, project, is_outright(signal))?;
+        // To repeat a global rule is to take back the project's exception to it.
+        let mut exceptions = self.exceptions_to(&rule, project);
+        exceptions.retain(|exception| !exception.pinned || signal.is_outright());
+        for old in reversed.iter().chain(&exceptions) {
+            rule = self.replace(&rule, old, project, signal.is_outright())?;
         }
         self.consume(std::slice::from_ref(signal), happening, Some(&rule), reason);
         Ok(Some(rule))
     }
 
-    /// The live rules that `signals` name in `replaces`.
+    /// Makes one rule of two that have been judged the same. It never costs the user their own words.
+    fn fold(
+        &mut self,
+        named: Preference,
+        made: &Preference,
+        reason: &Reason,
+    ) -> Result<Preference> {
+        if !made.is_the_users_word() {
+            self.merge(&named, made, Some(reason))
+        } else if !named.is_the_users_word() && named.project == made.project {
+            self.merge(made, &named, Some(reason))
+        } else {
+            Ok(named)
+        }
+    }
+
+    /// The live rules that `signals` name in `replaces`, if they hold where the signals are from.
     fn reversed_by(&self, signals: &[Signal]) -> Vec<Preference> {
-        let named = signals.iter().flat_map(|signal| &signal.replaces);
-        named
-            .filter_map(|name| self.rules.survivor(name))
-            .filter(|old| old.is_live())
-            .cloned()
-            .collect()
+        let named = signals.iter().flat_map(|signal| {
+            let named = signal.replaces.iter().filter_map(|name| self.rules.survivor(name));
+            named.filter(|old| !is_foreign(old.home.as_deref(), signal.project.as_deref()))
+        });
+        named.filter(|old| old.is_live()).cloned().collect()
     }
 
     /// Takes the signals in the words of `signal` out of `counted`, if they make a rule.
@@ -306,8 +324,12 @@ impl Draft<'_> {
         self.consume(signals, Happening::Learned, Some(&rule), reason);
         for old in self.reversed_by(signals) {
             let project = rule.project.clone();
-            rule =
-                self.replace(&rule, &old, project.as_deref(), signals.iter().any(is_outright))?;
+            rule = self.replace(
+                &rule,
+                &old,
+                project.as_deref(),
+                signals.iter().any(Signal::is_outright),
+            )?;
         }
         Ok(rule)
     }
@@ -424,9 +446,4 @@ impl Draft<'_> {
         self.log(event);
         Ok(())
     }
-}
-
-/// Whether the operator has asked for the signal's rule outright.
-fn is_outright(signal: &Signal) -> bool {
-    signal.verb.is_some() && signal.teller() == Actor::Operator
 }

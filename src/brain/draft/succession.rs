@@ -12,6 +12,7 @@ use crate::brain::learning::{
 use crate::error::Result;
 use crate::policy::Reason;
 use crate::text::line::shell_word;
+use crate::vault::headline::Headline;
 use crate::vault::history::Field;
 use crate::vault::log::Kind;
 use crate::vault::preference::{PRIVATE, Preference, RetiredReason, Retirement, Standing, Status};
@@ -49,8 +50,16 @@ impl Heirs {
     }
 }
 
-/// The command with which the operator takes back a new rule, and any replacement that it made.
+/// The command with which the operator takes back a new rule: its sharing, the replacement that
+/// it made, or else the rule itself.
 pub fn take_back_command(rules: &Rulebook, rule: &Preference) -> String {
+    let is_part = |part: &Headline| {
+        part.project.is_some()
+            && rules.surviving_headline(&part.id).is_some_and(|whole| whole.id == rule.id)
+    };
+    if rule.project.is_none() && !rule.is_the_users_word() && rules.headlines().any(is_part) {
+        return format!("o2b brain unshare {}", shell_word(&rule.id));
+    }
     let mut replaced = rules.replaced_by(rule).into_iter();
     match replaced
         .find(|old| old.has_retired_as(RetiredReason::Rebutted) && old.project == rule.project)
@@ -89,6 +98,11 @@ impl Draft<'_> {
         };
         let verdict = self.learning.decide(&old.id, facts)?;
         let action = verdict.outcome.action;
+        // Every project reads a global rule, so it must not name one project's, or wait for it.
+        let may_name_it = rule.project.is_some() || old.project.is_none();
+        if action == ReplaceAction::Ask && !may_name_it {
+            return Ok(rule.clone());
+        }
 
         let mut challenged = self.rules.challenged_by(rule);
         challenged.retain(|other| other.slug() != old.slug());
@@ -102,8 +116,7 @@ impl Draft<'_> {
             );
             return Ok(rule);
         }
-        // Every project reads a global rule, so it must not name one project's.
-        if rule.project.is_some() || old.project.is_none() {
+        if may_name_it {
             rule = self.link_replaced(&rule, &old)?;
         }
         if action == ReplaceAction::Retire {
@@ -122,6 +135,17 @@ impl Draft<'_> {
         let others =
             self.rules.replaced_by(rule).into_iter().filter(|other| other.slug() != old.slug());
         Ok(self.accept(rule, rule.replacing(&slugs(others)))?)
+    }
+
+    /// The rule no longer waits to replace `old`.
+    pub fn withdraw_challenge(
+        &mut self,
+        rule: &Preference,
+        old: &Preference,
+    ) -> Result<Preference> {
+        let others =
+            self.rules.challenged_by(rule).into_iter().filter(|other| other.slug() != old.slug());
+        Ok(self.accept(rule, rule.challenging(&slugs(others)))?)
     }
 
     /// Retires `old` for `heir`. An exception to the one is an exception to the other.
@@ -181,7 +205,7 @@ impl Draft<'_> {
     }
 
     /// Retires `drop` as a part of `keep`, for which its evidence and its words count from now on.
-    pub(super) fn retire_into(
+    pub fn retire_into(
         &mut self,
         keep: &Preference,
         drop: &Preference,

@@ -35,10 +35,16 @@ impl Same {
 }
 
 impl<'a> Draft<'a> {
+    /// Words that the operator rejected stay rejected, whichever rule the signal names.
     pub fn same_rule(&self, signal: &Signal) -> Option<Same> {
-        let named = signal.same_as.iter().find_map(|name| self.rules.survivor(name));
+        let twin = self.twin(signal);
+        let project = signal.project.as_deref();
+        let named = signal.same_as.iter().filter_map(|name| self.rules.surviving_headline(name));
+        let named = named
+            .filter(|rule| is_within_reach(rule, project))
+            .find_map(|rule| self.rules.get(&rule.id));
         let named = named.filter(|rule| self.can_be_repeated(rule));
-        let rule = named.or_else(|| self.twin(signal))?;
+        let rule = twin.filter(|twin| twin.is_rejected()).or(named).or(twin)?;
         Some(Same { rule: rule.clone(), is_named: named.is_some() })
     }
 
@@ -54,10 +60,22 @@ impl<'a> Draft<'a> {
         let twins = survivors
             .filter(|rule| is_within_reach(rule, project))
             .filter_map(|rule| self.rules.get(&rule.id));
-        twins.filter(|rule| self.can_be_repeated(rule)).min_by_key(|rule| {
+        let has_other_words =
+            |rule: &Preference| !self.learning.is_same_rule(&rule.principle, &signal.principle);
+        // A merge may have been an agent's mistake, and the user's own words must not hang on it.
+        let is_bypassed = |rule: &Preference| signal.is_outright() && has_other_words(rule);
+        // Whoever says that the one replaces the other has seen a difference that we do not.
+        let is_reversed = |rule: &Preference| {
+            rule.principle != signal.principle
+                && signal.replaces.iter().any(|old| link::slug(link::target(old)) == rule.slug())
+        };
+        let twins = twins
+            .filter(|rule| self.can_be_repeated(rule) && !is_bypassed(rule) && !is_reversed(rule));
+        twins.min_by_key(|rule| {
             (
                 is_foreign(rule.project.as_deref(), project),
                 rule.is_rejected(),
+                has_other_words(rule),
                 rule.project.is_none(),
             )
         })

@@ -9,18 +9,64 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::Pass;
 use crate::error::Result;
-use crate::vault::log::Origin;
+use crate::vault::log::{Kind, Origin};
 use crate::vault::preference::Preference;
 
 impl Pass<'_> {
     pub(super) fn recover_hidden_rules(&mut self) -> Result<()> {
-        for id in self.hidden_signals() {
-            if let Some(signal) = self.draft.inbox.find(&id) {
-                let relearned = self.draft.relearn(&signal);
-                self.draft.unless_damaged(relearned)?;
+        for origin in self.hidden_origins() {
+            let recovered = self.recover(&origin);
+            self.draft.unless_damaged(recovered)?;
+        }
+        Ok(())
+    }
+
+    fn recover(&mut self, hidden: &Origin) -> Result<()> {
+        let Some(signal) = self.draft.inbox.find(&hidden.signal_id) else { return Ok(()) };
+        let usurper = self.draft.rules.get(&hidden.slug).cloned();
+        if let Some(mixture) = usurper.as_ref().filter(|rule| rule.is_live())
+            && let Some(source) = self.source_of(mixture).cloned()
+        {
+            self.draft.retire_into(&source, mixture, None)?;
+        }
+        self.draft.relearn(&signal)?;
+
+        let made = self.draft.filed.get(&signal.id).and_then(|filed| filed.rule.as_deref());
+        let made = made.and_then(|slug| self.draft.rules.get(slug)).cloned();
+        let Some(made) = made.filter(|made| made.slug() != hidden.slug) else { return Ok(()) };
+        self.draft
+            .log_about(&made, Kind::Promote, |event| event.with("recovers", hidden.link.clone()));
+        let Some(usurper) = usurper else { return Ok(()) };
+        // What that device said against the id, it said against the rule that it had under it.
+        let its_own = self.ledger.origins.iter().filter(|origin| origin.device == hidden.device);
+        for origin in its_own {
+            let rule = self
+                .draft
+                .rules
+                .get(&origin.slug)
+                .filter(|rule| rule.is_live() && rule.cites(&origin.signal_id));
+            let Some(rule) = rule.filter(|rule| !rule.claims_its_topic()).cloned() else {
+                continue;
+            };
+            let is_challenger =
+                self.draft.rules.challenged_by(&rule).iter().any(|old| old.id == usurper.id);
+            if is_challenger || self.draft.stands_in_for(&rule, &usurper) {
+                let rule = self.draft.unlink_replaced(&rule, &usurper)?;
+                let rule = self.draft.withdraw_challenge(&rule, &usurper)?;
+                self.draft.replace(&rule, &made, rule.project.as_deref(), false)?;
             }
         }
         Ok(())
+    }
+
+    /// The other rule whose lines stand in the file of `rule`. Git can take a new rule for a retired
+    /// one renamed, and merge the other device's version of that into it.
+    fn source_of(&self, rule: &Preference) -> Option<&Preference> {
+        let cited: Vec<_> =
+            self.ledger.origins.iter().filter(|origin| rule.cites(&origin.signal_id)).collect();
+        let is_its_own = cited.iter().any(|origin| origin.slug == rule.slug());
+        let sources = cited.iter().filter_map(|origin| self.draft.rules.get(&origin.slug));
+        sources.filter(|_| !is_its_own).find(|source| !source.is_live())
     }
 
     pub(super) fn merge_twins(&mut self) -> Result<()> {
@@ -52,7 +98,8 @@ impl Pass<'_> {
         Ok(())
     }
 
-    fn hidden_signals(&self) -> Vec<String> {
+    /// An origin of each signal whose rule has lost its file to another.
+    fn hidden_origins(&self) -> Vec<Origin> {
         let rules = &self.draft.rules;
         let holds = |origin: &Origin| {
             rules.get(&origin.slug).is_some_and(|rule| rule.cites(&origin.signal_id))
@@ -67,8 +114,11 @@ impl Pass<'_> {
         }
         // A rule that is merely gone was deleted by hand, or has not arrived yet.
         let is_displaced = |origin: &&Origin| {
-            !holds(origin)
-                && holders.get(origin.slug.as_str()).is_some_and(|device| *device != origin.device)
+            let is_taken =
+                holders.get(origin.slug.as_str()).is_some_and(|device| *device != origin.device);
+            let is_mixed =
+                || rules.get(&origin.slug).is_some_and(|rule| self.source_of(rule).is_some());
+            !holds(origin) && (is_taken || is_mixed() || rules.is_misfiled(&origin.slug))
         };
         let waiting: HashSet<_> =
             self.draft.inbox.waiting().map(|signal| signal.id.as_str()).collect();
@@ -77,6 +127,6 @@ impl Pass<'_> {
                 && !self.ledger.repeats.contains(*id)
                 && !waiting.contains(id)
         });
-        hidden.map(|(id, _)| id.to_owned()).collect()
+        hidden.filter_map(|(_, origins)| origins.last().copied().cloned()).collect()
     }
 }

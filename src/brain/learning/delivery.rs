@@ -109,8 +109,10 @@ impl Decision for Inject {
 pub struct SessionFacts {
     /// The project that the agent works in.
     pub project: Option<String>,
-    /// For a global rule, the rules of this project on the same topic.
+    /// For a global rule, the rules of this project on the same topic, whatever they say.
     pub exceptions: usize,
+    /// For a global rule, the rules in its words that were rejected in this project.
+    pub rejections: usize,
     /// The rules that it would replace, if the operator agreed.
     pub challenged: usize,
 }

@@ -167,6 +167,8 @@ pub(super) fn weigh<'r, 'l>(
     };
     let local: Vec<_> =
         rules.live().filter(|rule| is_local(rule) && !rule.is_expired(now)).collect();
+    let rejected: Vec<_> =
+        rules.all().filter(|rule| is_local(rule) && rule.is_rejected()).collect();
     let heirs = Heirs::among(rules, |heir, _| {
         (heir.project.is_none() || is_local(heir)) && !heir.is_expired(now)
     });
@@ -181,6 +183,12 @@ pub(super) fn weigh<'r, 'l>(
             .iter()
             .filter(|other| rule.project.is_none() && other.topic == rule.topic)
             .count();
+        let rejections = rejected
+            .iter()
+            .filter(|other| {
+                rule.project.is_none() && learning.is_same_rule(&other.principle, &rule.principle)
+            })
+            .count();
         Ok((
             rule,
             learning.decide(
@@ -191,6 +199,7 @@ pub(super) fn weigh<'r, 'l>(
                     session: SessionFacts {
                         project: project_id.clone(),
                         exceptions,
+                        rejections,
                         challenged: rules.challenged_by(rule).len(),
                     },
                 },

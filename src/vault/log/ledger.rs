@@ -101,6 +101,8 @@ pub struct Origin {
     pub signal_id: String,
     pub slug: String,
     pub device: String,
+    /// The rule with its wording.
+    pub link: Option<String>,
 }
 
 #[derive(Debug, Default)]
@@ -144,6 +146,7 @@ impl Vault {
             !event.get("run_id").is_some_and(|run| ledger.rolled_back.contains(run))
         });
         revocable.iter().for_each(|event| ledger.enter_revocable(event));
+        revocable.iter().for_each(|event| ledger.follow_recovery(event));
         ledger.follow_merges(&revocable);
         Ok(ledger)
     }
@@ -207,7 +210,13 @@ impl Ledger {
                 self.remembered.insert(slug);
             }
             (Some(Kind::Promote), Some(slug), Some(signal_id)) => {
-                self.origins.push(Origin { signal_id, slug, device: event.place.0.to_string() });
+                let link = event.get("preference").map(str::to_owned);
+                self.origins.push(Origin {
+                    signal_id,
+                    slug,
+                    device: event.place.0.to_string(),
+                    link,
+                });
             }
             (Some(Kind::NotedRedundant | Kind::SignalSuppressed), slug, Some(signal_id)) => {
                 // Two devices may each have filed one waiting signal.
@@ -223,6 +232,33 @@ impl Ledger {
             }
             _ => {}
         }
+    }
+
+    /// A rule that a conflict hid is made again under another id. What was reported of its wording
+    /// under the old id goes with it.
+    fn follow_recovery(&mut self, event: &Event) {
+        let Some((hidden, slug)) = slug_at(event, "recovers").zip(slug_at(event, "preference"))
+        else {
+            return;
+        };
+        let link = event.get("recovers");
+        if let Some(evidence) = self.evidence.get_mut(hidden) {
+            let moved: Vec<_> =
+                evidence.extract_if(.., |event| event.link.as_deref() == link).collect();
+            self.take_over(slug, moved, Vec::new());
+        }
+        if let Some(said) = self.restatements.get_mut(hidden) {
+            let moved = said.extract_if(.., |said| said.link.as_deref() == link).collect();
+            self.take_over(slug, Vec::new(), moved);
+        }
+    }
+
+    fn take_over(&mut self, slug: &str, evidence: Vec<Evidence>, said: Vec<Restatement>) {
+        let kept = self.evidence.entry(slug.to_owned()).or_default();
+        kept.extend(evidence.into_iter().map(|event| Evidence { link: None, ..event }));
+        kept.sort_by_key(|event| event.at);
+        let kept = self.restatements.entry(slug.to_owned()).or_default();
+        kept.extend(said.into_iter().map(|said| Restatement { link: None, ..said }));
     }
 
     /// A rule that has been restored since keeps its own evidence.
@@ -246,14 +282,9 @@ impl Ledger {
 
     /// Moves what is known of the slug `drop` to the slug `keep`.
     pub fn merge(&mut self, keep: &str, drop: &str) {
-        let moved = self.evidence.remove(drop).unwrap_or_default();
-        let kept = self.evidence.entry(keep.to_owned()).or_default();
-        kept.extend(moved.into_iter().map(|event| Evidence { link: None, ..event }));
-        kept.sort_by_key(|event| event.at);
-
-        let moved = self.restatements.remove(drop).unwrap_or_default();
-        let kept = self.restatements.entry(keep.to_owned()).or_default();
-        kept.extend(moved.into_iter().map(|said| Restatement { link: None, ..said }));
+        let evidence = self.evidence.remove(drop).unwrap_or_default();
+        let said = self.restatements.remove(drop).unwrap_or_default();
+        self.take_over(keep, evidence, said);
         if self.remembered.contains(drop) {
             self.remembered.insert(keep.to_owned());
         }
@@ -265,6 +296,7 @@ impl Ledger {
             self.enter(event);
             self.enter_revocable(event);
         }
+        events.iter().for_each(|event| self.follow_recovery(event));
         self.follow_merges(events);
     }
 

@@ -277,6 +277,11 @@ impl Preference {
         self.replaces.is_none()
     }
 
+    /// Whether the user has pinned it, or gave it in their own words.
+    pub fn is_the_users_word(&self) -> bool {
+        self.pinned || self.own_words
+    }
+
     pub fn is_live(&self) -> bool {
         self.status != Status::Retired
     }
@@ -287,7 +292,11 @@ impl Preference {
             (Status::Retired, Some(reason)) => return format!("retired: {reason}"),
             (status, _) => status.to_string(),
         };
-        if self.pinned { format!("{status}, pinned") } else { status }
+        let marks = [(self.pinned, ", pinned"), (self.everywhere, ", offered everywhere")];
+        marks
+            .into_iter()
+            .filter(|(is_set, _)| *is_set)
+            .fold(status, |status, (_, mark)| status + mark)
     }
 
     pub fn is_expired(&self, now: Timestamp) -> bool {
