@@ -12,9 +12,37 @@ use crate::context::files;
 use crate::error::{Code, Error, Result};
 use crate::text::sha256;
 
+/// What has been written, and may not be on the disk yet.
+pub enum Unsynced {
+    File(PathBuf),
+    Folder(PathBuf),
+}
+
+impl Unsynced {
+    fn sync(&self, faults: &Faults) -> Result<()> {
+        let (Self::File(path) | Self::Folder(path)) = self;
+        let sync = || match self {
+            Self::File(_) => disk::open_to_append(path)?.sync_data(),
+            Self::Folder(_) => disk::sync_folder(path),
+        };
+        faults.guard(sync).map_err(Error::io("sync", path))
+    }
+}
+
+/// Work that changes no file of the user's, and so may be done in any order.
+enum Groundwork<'a> {
+    Stage(PathBuf, &'a [u8]),
+    Sync(&'a Unsynced),
+}
+
 /// Carries out `steps`, which have been found pending. A new file outside `vault` is private: a
-/// host may come to keep its tokens there.
-pub fn forwards(steps: &[&Step], vault: &Path, faults: &Faults) -> Result<()> {
+/// host may come to keep its tokens there. `journal` is what must be on the disk before any file changes.
+pub fn forwards(
+    steps: &[&Step],
+    journal: &[Unsynced],
+    vault: &Path,
+    faults: &Faults,
+) -> Result<()> {
     let mut folders = BTreeSet::new();
     for step in steps {
         let target = target(step);
@@ -27,12 +55,21 @@ pub fn forwards(steps: &[&Step], vault: &Path, faults: &Faults) -> Result<()> {
     }
 
     // Whatever can run out of space happens before any file of the user's changes.
-    let staged: Vec<_> =
-        steps.iter().filter_map(|step| Some((target(step), step.contents()?.1?))).collect();
-    disk::concurrently(&staged, |(target, bytes)| {
-        let like = (target.starts_with(vault) || target.exists()).then_some(target.as_path());
-        let stage = || disk::write_synced(&staging_path(target), bytes, like);
-        faults.guard(stage).map_err(Error::io("write", target))
+    let staged =
+        steps.iter().filter_map(|step| Some(Groundwork::Stage(target(step), step.contents()?.1?)));
+    let groundwork: Vec<_> = staged.chain(journal.iter().map(Groundwork::Sync)).collect();
+    disk::concurrently(&groundwork, |work| match work {
+        Groundwork::Stage(target, bytes) => {
+            let like = (target.starts_with(vault) || target.exists()).then_some(target.as_path());
+            let staging = staging_path(target);
+            // A loss of power may have left one behind, with no journal that tells of it.
+            let stage = || {
+                disk::remove_if_present(&staging)
+                    .and_then(|()| disk::write_synced(&staging, bytes, like))
+            };
+            faults.guard(stage).map_err(Error::io("write", target))
+        }
+        Groundwork::Sync(unsynced) => unsynced.sync(faults),
     })?;
 
     // Removals follow the files that take their place, and appends come last: once the log tells
@@ -41,40 +78,31 @@ pub fn forwards(steps: &[&Step], vault: &Path, faults: &Faults) -> Result<()> {
     ordered.sort_by_key(|step| (step.is_append(), matches!(step, Step::Remove { .. })));
     for step in &ordered {
         // Staging took a while, and an editor knows nothing of our lock.
-        let found = match step {
-            Step::Append { path, .. } => files::read_whole(path)?.unwrap_or_default(),
-            _ if step.progress()? == Progress::Pending => Vec::new(),
-            _ => return Err(drift(step)),
-        };
-        faults.guard(|| land(step, &found)).map_err(Error::io("write", step.path()))?;
+        if !step.is_append() && step.progress()? != Progress::Pending {
+            return Err(drift(step));
+        }
+        let to_append = step.left_to_append()?;
+        faults.guard(|| land(step, to_append)).map_err(Error::io("write", step.path()))?;
     }
 
-    let appended = steps.iter().filter(|step| step.is_append()).map(|step| (step.path(), true));
-    let unsynced: Vec<_> =
-        appended.chain(folders.iter().map(|folder| (folder.as_path(), false))).collect();
-    disk::concurrently(&unsynced, |&(path, is_file)| {
-        let sync = || {
-            if is_file { disk::open_to_append(path)?.sync_data() } else { disk::sync_folder(path) }
-        };
-        faults.guard(sync).map_err(Error::io("sync", path))
-    })
+    let appended = steps.iter().filter(|step| step.is_append());
+    let appended = appended.map(|step| Unsynced::File(step.path().to_owned()));
+    let unsynced: Vec<_> = appended.chain(folders.into_iter().map(Unsynced::Folder)).collect();
+    disk::concurrently(&unsynced, |unsynced| unsynced.sync(faults))
 }
 
 pub fn drift(step: &Step) -> Error {
     Error::new(Code::Drift, format!("{} changed while o2b was working", step.path().display()))
 }
 
-/// `found` is what the file of an append holds now.
-fn land(step: &Step, found: &[u8]) -> io::Result<()> {
+fn land(step: &Step, to_append: &[u8]) -> io::Result<()> {
     match step {
         Step::Create { .. } | Step::Replace { .. } => {
             fs::rename(staging_path(&target(step)), target(step))
         }
         Step::Move { from, to } => fs::rename(from, to),
         Step::Remove { path, .. } => fs::remove_file(path),
-        Step::Append { path, .. } => {
-            disk::open_to_append(path)?.write_all(step.left_to_append(found))
-        }
+        Step::Append { path, .. } => disk::open_to_append(path)?.write_all(to_append),
     }
 }
 
@@ -89,7 +117,7 @@ pub fn backwards(plan: &Plan, vault: &Path, faults: &Faults) -> Result<()> {
             reversals.extend(step.reversed());
         }
     }
-    forwards(&Vec::from_iter(&reversals), vault, faults)
+    forwards(&Vec::from_iter(&reversals), &[], vault, faults)
 }
 
 /// Removes an append that was never acknowledged, provided that nothing has followed it.

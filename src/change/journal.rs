@@ -1,15 +1,17 @@
 //! The plan being committed, kept outside the vault until it has landed.
 
-use std::fs;
-use std::io;
+use std::fs::{self, File};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::apply::Unsynced;
 use super::undo::Shelf;
 use super::{Plan, disk};
 use crate::context::{VaultDirs, files};
 use crate::error::{Code, Error, Result};
+use crate::platform;
 use crate::time::Timestamp;
 
 const FORMAT: u32 = 1;
@@ -51,16 +53,17 @@ impl Entry {
         }
     }
 
-    pub fn write(&self, path: &Path) -> io::Result<()> {
-        let folders = disk::ensure_folder(path)?;
-        disk::write_synced(path, &serde_json::to_vec(self)?, None)?;
-        folders.iter().try_for_each(|folder| disk::sync_folder(folder))
+    /// Returns what is still to be synced, which can go on while the new files are staged.
+    pub fn write(&self, path: &Path) -> io::Result<Vec<Unsynced>> {
+        let folders = disk::ensure_folder(path)?.into_iter().map(Unsynced::Folder);
+        open_emptied(path)?.write_all(&serde_json::to_vec(self)?)?;
+        Ok(folders.chain([Unsynced::File(path.to_owned())]).collect())
     }
 
     /// Takes a landed plan out of the journal, and keeps it if it can be undone.
     pub fn close(&self, vault: &VaultDirs) -> io::Result<()> {
         let Some(id) = &self.id else {
-            return fs::remove_file(pending_path(vault));
+            return open_emptied(&pending_path(vault)).map(drop);
         };
         let kept = self.shelf.path(vault, id);
         disk::ensure_folder(&kept)?;
@@ -70,4 +73,14 @@ impl Entry {
 
 pub fn pending_path(vault: &VaultDirs) -> PathBuf {
     vault.state.join("journal.json")
+}
+
+/// Whether a plan has been begun, and not closed.
+pub fn has_unfinished(vault: &VaultDirs) -> bool {
+    pending_path(vault).metadata().is_ok_and(|metadata| metadata.len() > 0)
+}
+
+/// The file stays between plans, since to make one costs more than to empty one.
+fn open_emptied(path: &Path) -> io::Result<File> {
+    platform::private_file(&mut File::options()).write(true).create(true).truncate(true).open(path)
 }

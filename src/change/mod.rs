@@ -29,6 +29,7 @@ mod writer;
 
 pub use device::{Device, random_hex};
 pub use disk::{append_row, open_rows};
+pub use journal::has_unfinished;
 pub use plan::Plan;
 pub use step::{Bytes, Step};
-pub use writer::{Writer, create_folder, has_unfinished, point_link, settle};
+pub use writer::{Writer, create_folder, point_link, settle};

@@ -49,7 +49,7 @@ impl Plan {
     pub fn append(&mut self, path: PathBuf, render: impl FnOnce(&str) -> String) -> Result<()> {
         let found = files::read_whole(&path)?.unwrap_or_default();
         // Only the end of the file matters here, so damage further up must not stop the write.
-        let present = text::decode_lossy(&found);
+        let present = encoding_rs::UTF_8.decode(&found).0;
         let gap = if present.is_empty() || present.ends_with('\n') { "" } else { "\n" };
         let added = format!("{gap}{}", render(&present)).replace('\n', text::line_ending(&present));
         let mark_len = text::encode_like(&found, "").len();

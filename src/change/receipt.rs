@@ -101,7 +101,7 @@ fn due_retraction(vault: &VaultDirs) -> Result<Option<Receipt>> {
 /// Closes the last receipt, once its write has landed, failed or been cut short.
 pub(super) fn conclude(vault: &VaultDirs, device: &Device) -> Result<()> {
     // The next writer may yet complete it.
-    if journal::pending_path(vault).exists() {
+    if journal::has_unfinished(vault) {
         return Ok(());
     }
     due_retraction(vault)?.map_or(Ok(()), |retraction| retraction.append(vault, device))?;

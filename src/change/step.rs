@@ -121,19 +121,13 @@ impl Step {
                 _ => Progress::Diverged,
             });
         }
-        let found = files::read_whole(self.path())?;
-        let found = found.as_deref();
         let (is_pending, is_done) = match self.contents() {
             Some((before, after)) => {
+                let found = files::read_whole(self.path())?;
+                let found = found.as_deref();
                 (found == before.map(|bytes| &**bytes), found == after.map(|bytes| &**bytes))
             }
-            None => {
-                let found = found.unwrap_or_default();
-                (
-                    matches!(self, Self::Append { offset, .. } if *offset == found.len()),
-                    self.left_to_append(found).is_empty(),
-                )
-            }
+            None => (self.is_at_its_offset(), self.left_to_append()?.is_empty()),
         };
         Ok(if is_pending {
             Progress::Pending
@@ -144,17 +138,27 @@ impl Step {
         })
     }
 
-    /// What an append still has to add to a file that now holds `found`: the rest of a torn
+    /// What an append still has to add to its file: the rest of a torn
     /// write, or all of it behind whatever another program added first.
-    pub(super) fn left_to_append(&self, found: &[u8]) -> &[u8] {
-        let Self::Append { offset, added, .. } = self else {
-            return &[];
+    pub(super) fn left_to_append(&self) -> Result<&[u8]> {
+        let Self::Append { path, offset, added } = self else {
+            return Ok(&[]);
         };
+        if self.is_at_its_offset() {
+            return Ok(added);
+        }
+        let found = files::read_whole(path)?.unwrap_or_default();
         let tail = found.get(*offset..).unwrap_or_default();
-        match added.strip_prefix(tail) {
+        Ok(match added.strip_prefix(tail) {
             Some(rest) => rest,
             None if tail.windows(added.len()).any(|window| window == &**added) => &[],
             None => added,
-        }
+        })
+    }
+
+    /// Whether it is an append whose file ends where the plan found it to.
+    fn is_at_its_offset(&self) -> bool {
+        let length = self.path().metadata().map_or(0, |metadata| metadata.len());
+        matches!(self, Self::Append { offset, .. } if *offset as u64 == length)
     }
 }

@@ -3,6 +3,7 @@
 use std::fs::{self, File, OpenOptions};
 use std::path::Path;
 
+use super::apply::Unsynced;
 use super::fault::Faults;
 use super::journal::{self, Entry};
 use super::step::Progress;
@@ -27,14 +28,10 @@ pub struct Writer<'a> {
 /// For readers: completes a commit that a crash interrupted. A commit that is merely under way
 /// is left to its writer, so this never waits.
 pub fn settle(context: &Context, vault: &VaultDirs) -> Result<()> {
-    if has_unfinished(vault) {
+    if journal::has_unfinished(vault) {
         Writer::unless_busy(context, vault)?;
     }
     Ok(())
-}
-
-pub fn has_unfinished(vault: &VaultDirs) -> bool {
-    journal::pending_path(vault).exists()
 }
 
 /// Creates an empty folder. There is nothing in that to journal, and a new vault needs its
@@ -116,8 +113,13 @@ impl<'a> Writer<'a> {
         let journal = journal::pending_path(&self.vault);
         let written =
             self.faults.guard(|| entry.write(&journal)).map_err(Error::io("write", &journal));
-        let landed = written.and_then(|()| {
-            apply::forwards(&Vec::from_iter(entry.plan.steps()), &self.vault.root, &self.faults)
+        let landed = written.and_then(|unsynced| {
+            apply::forwards(
+                &Vec::from_iter(entry.plan.steps()),
+                &unsynced,
+                &self.vault.root,
+                &self.faults,
+            )
         });
         if let Err(error) = landed {
             return Err(match self.abandon(&entry.plan) {
@@ -145,7 +147,7 @@ impl<'a> Writer<'a> {
 
     fn recover(&self) -> Result<()> {
         let journal = journal::pending_path(&self.vault);
-        if !journal.exists() {
+        if !journal::has_unfinished(&self.vault) {
             return Ok(());
         }
         let Some(entry) = Entry::read(&journal)? else {
@@ -163,7 +165,10 @@ impl<'a> Writer<'a> {
             return self.abandon(&entry.plan);
         }
         apply::clear_staging(&entry.plan)?;
-        apply::forwards(&unfinished, &self.vault.root, &self.faults)?;
+        // Its writer may have been stopped before the journal was on the disk.
+        let unsynced =
+            [Unsynced::File(journal.clone()), Unsynced::Folder(self.vault.state.clone())];
+        apply::forwards(&unfinished, &unsynced, &self.vault.root, &self.faults)?;
         entry.close(&self.vault).map_err(Error::io("remove", &journal))
     }
 }

@@ -67,7 +67,9 @@ struct Cli {
     as_agent: bool,
 }
 
+// Only the chosen command's arguments are built, which saves a tenth of a short run.
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 enum Command {
     /// Watch one correction hold in another host, and a change of mind, in a throwaway vault
     Demo,
@@ -128,7 +130,12 @@ pub fn run(arguments: &[OsString]) -> ExitCode {
         hook::run(&arguments[1..]);
         return ExitCode::SUCCESS;
     }
-    let parsed = Cli::command().try_get_matches_from(arguments);
+    let parsed = Cli::command().try_get_matches_from(arguments).or_else(|_| {
+        // Help lists the commands that were not chosen too.
+        let mut whole = Cli::command();
+        whole.build();
+        whole.try_get_matches_from(arguments)
+    });
     match parsed.and_then(|matches| Ok((Cli::from_arg_matches(&matches)?, verbs(&matches)))) {
         Ok((cli, verbs)) => {
             let json = cli.json

@@ -12,7 +12,6 @@ mod validity;
 mod weigh;
 
 use std::collections::HashMap;
-use std::thread;
 
 pub use intake::Filed;
 pub use succession::{Heirs, take_back_command};
@@ -59,14 +58,7 @@ impl<'a> Draft<'a> {
 
     /// Quicker for an operation that looks at few of the rules.
     pub fn of_few_rules(brain: &'a Brain<'a>) -> Result<Self> {
-        let Brain { vault, context, .. } = brain;
-        // Listing the rules takes about as long as loading the policy, which `with` then finds done.
-        let rules = thread::scope(|scope| {
-            let listing = scope.spawn(|| vault.lazy_rulebook(context));
-            brain.learning()?;
-            listing.join().expect("listing the rules does not panic")
-        })?;
-        Self::with(brain, rules)
+        Self::with(brain, brain.vault.lazy_rulebook(brain.context)?)
     }
 
     /// For a change by the operator that `brain rollback` can take back. `verb` starts its id.

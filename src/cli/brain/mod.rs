@@ -37,6 +37,7 @@ use crate::error::Result;
 use crate::hosts::operations::Operation;
 
 #[derive(Debug, clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     Teach(teach::Args),
     List(list::Args),
