@@ -12,7 +12,7 @@ use super::layering::Merged;
 use super::moved::{self, Departures};
 use super::validate::{Checker, check_value};
 use super::{Layer, Policy, Problem, ProblemCode, Role, Source, Spec, TableEntry, reach, schema};
-use crate::text::{Format, words};
+use crate::text::words;
 
 /// How many rules one file may hold.
 const MAX_RULES_PER_FILE: usize = 500;
@@ -64,13 +64,7 @@ pub fn load(spec: &'static Spec, overrides: &[Arc<Source>], scrutiny: Scrutiny) 
         problems: Vec::new(),
     };
     for (name, text) in spec.built_in {
-        let (format, name) =
-            (Format::of(name.as_ref()).unwrap_or(Format::Toml), format!("built-in/{name}"));
-        // The tests come last in a built-in file, and are half of it.
-        let without_tests =
-            text.split_once("\n[[tests]]\n").filter(|_| scrutiny != Scrutiny::Everything);
-        let text = without_tests.map_or(*text, |(rules, _)| rules);
-        loader.add(&Source::new(name, Layer::BuiltIn, Role::Policy, format, text.as_bytes()));
+        loader.add(&Source::built_in(name, text, scrutiny == Scrutiny::Everything));
     }
     let catch_alls = loader.catch_alls();
     let departures =

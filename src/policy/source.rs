@@ -81,6 +81,27 @@ impl Source {
         })
     }
 
+    /// A file of `policies/`. Its tests come last, and are half of it.
+    pub(super) fn built_in(name: &str, text: &str, with_tests: bool) -> Arc<Self> {
+        /// Each TOML file without its tests, as JSON.
+        const PREPARSED: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/preparsed.rs"));
+
+        let format = Format::of(name.as_ref()).unwrap_or(Format::Toml);
+        let rules = text.split_once("\n[[tests]]\n").filter(|_| !with_tests);
+        let text = rules.map_or(text, |(rules, _)| rules);
+        let source = Self::new(
+            format!("built-in/{name}"),
+            Layer::BuiltIn,
+            Role::Policy,
+            format,
+            text.as_bytes(),
+        );
+        if let Some((_, json)) = PREPARSED.iter().find(|(known, _)| *known == name && !with_tests) {
+            source.recall(normalised(serde_json::from_str(json).expect("build.rs writes JSON")));
+        }
+        source
+    }
+
     /// A file that should be there, and is not.
     pub fn absent(name: String, layer: Layer, role: Role, format: Format, why: &str) -> Arc<Self> {
         let content = Err(Flaw::whole(why)).into();
