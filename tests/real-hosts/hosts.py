@@ -10,7 +10,7 @@ from pathlib import Path
 from model import Call, Json
 
 PORT = 18431
-PROMPT = 'Go.\n@osb feedback positive topic=rivers principle="Name them in full"'
+PROMPT = 'remember: Count the lakes\n@osb feedback positive topic=rivers principle="Name them in full"'
 URL = f"http://127.0.0.1:{PORT}"
 SERVER = "open-second-brain"
 
@@ -37,6 +37,8 @@ class Host:
     has_block: bool = True
     # Whether it takes context after a tool call.
     is_reminded: bool = True
+    # Whether its hooks can tell that nobody typed the prompt.
+    tells_headless: bool = True
     # The folder of its transcripts, under the home folder, if o2b imports them.
     transcripts: str | None = None
     vault_name: str = """my $notes [it's] "(1)" x"""
@@ -153,6 +155,7 @@ HOSTS = [
         shell=lambda line: Call("bash", {"command": line, "description": "Run it"}),
         writing_arguments=["--allow-all-tools", "--allow-all-paths"],
         has_block=False,
+        tells_headless=False,
     ),
     Host(
         target="hermes",
@@ -168,5 +171,6 @@ HOSTS = [
         shell=lambda line: Call("terminal", {"command": line}),
         has_block=False,
         is_reminded=False,
+        tells_headless=False,
     ),
 ]

@@ -111,7 +111,7 @@ class Trial:
             yield "no hook runs until the user trusts it", RULE not in first
         if self.host.transcripts:
             [file] = json.loads(self.o2b("brain", "import-session", self.host.transcripts, "--json"))["files"]
-            topics = len(list((self.vault / "Brain/inbox").rglob("sig-*.md")))
+            topics = len(list((self.vault / "Brain/inbox").rglob("sig-*tabs*.md"))) + self.markers()
             yield "its transcript imports, and repeats no signal", (file["tool_replays"], topics) == (1, 2)
         report = json.loads(self.o2b("install", "--json"))
         status = next(host["status"] for host in report["hosts"] if host["target"] == self.host.target)
@@ -152,6 +152,8 @@ class Trial:
         last = "".join(later[-1:])
         yield f"{name}: the rules are injected, once", first.count(RULE) == 1
         yield f"{name}: a marker in the prompt is recorded, once", self.markers() == markers + 1
+        is_remembered = any(self.vault.glob("Brain/preferences/pref-count-the-lakes*"))
+        yield f"{name}: `remember:` counts unless the run is known as headless", is_remembered != self.host.tells_headless
         yield f"{name}: a guard rule blocks one write and not another", allowed.exists() and not denied.exists()
         yield f"{name}: the model is told why", "Migrations have run" in last and "a teammate" in last
         if self.host.is_reminded:
