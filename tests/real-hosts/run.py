@@ -153,7 +153,10 @@ class Trial:
         yield f"{name}: the rules are injected, once", first.count(RULE) == 1
         yield f"{name}: a marker in the prompt is recorded, once", self.markers() == markers + 1
         is_remembered = any(self.vault.glob("Brain/preferences/pref-count-the-lakes*"))
-        yield f"{name}: `remember:` counts unless the run is known as headless", is_remembered != self.host.tells_headless
+        yield (
+            f"{name}: `remember:` counts unless the run is known as headless",
+            is_remembered != self.host.tells_headless,
+        )
         yield f"{name}: a guard rule blocks one write and not another", allowed.exists() and not denied.exists()
         yield f"{name}: the model is told why", "Migrations have run" in last and "a teammate" in last
         if self.host.is_reminded:
