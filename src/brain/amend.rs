@@ -76,9 +76,7 @@ pub fn edit(context: &Context, request: &Edit) -> Result<Amended> {
         rule = draft.accept(&rule, rule.as_own_words())?;
         rule = draft.confirm(&rule, None)?;
     }
-    draft.log_about(&rule, Kind::ForceConfirmed, |event| {
-        event.with("status", rule.status.to_string())
-    });
+    draft.log_outright(&rule);
     draft.amended(rule)
 }
 

@@ -156,14 +156,20 @@ impl Draft<'_> {
         }
         let rule = self.brain.find(&self.rules, name)?;
         let survivor = self.rules.survivor(&rule.id).unwrap_or(rule);
-        if is_foreign(survivor.home.as_deref(), project) {
-            let error = Error::new(
-                Code::NotFound,
-                format!("{} is another project's, and does not hold here", rule.id),
-            );
-            return Err(error.help("run the command in that project"));
-        }
+        self.refuse_foreign(survivor, &rule.id)?;
         Ok(Some(rule.id.clone()))
+    }
+
+    /// `name` is what the caller knows `rule` by, which need not be the id that it has now.
+    pub(super) fn refuse_foreign(&self, rule: &Preference, name: &str) -> Result<()> {
+        if !is_foreign(rule.home.as_deref(), self.brain.project_id()) {
+            return Ok(());
+        }
+        let error = Error::new(
+            Code::NotFound,
+            format!("{name} is another project's, and does not hold here"),
+        );
+        Err(error.help("run the command in that project"))
     }
 
     /// Records a signal under an id that starts with `slug`, weighs it, and says what came of it.
@@ -227,14 +233,14 @@ impl Draft<'_> {
         })
     }
 
-    /// The rule that has just been retired for `reason`, if the caller may know of it.
-    fn just_retired(&self, reason: RetiredReason) -> Option<&Preference> {
-        let retired = self.findings.iter().filter(|finding| {
+    /// The rules that have just been retired for `reason`, and that the caller may know of.
+    pub(super) fn just_retired(&self, reason: RetiredReason) -> impl Iterator<Item = &Preference> {
+        let retired = self.findings.iter().filter(move |finding| {
             finding.happening == Happening::Retired && finding.note() == reason.to_string()
         });
         retired
             .filter_map(|finding| self.rules.get(&finding.subject))
-            .find(|rule| self.brain.sees(rule.project.as_deref()))
+            .filter(|rule| self.brain.sees(rule.project.as_deref()))
     }
 
     /// The rule that `signal` has put `rule` in place of.
@@ -242,15 +248,17 @@ impl Draft<'_> {
         let mut named = signal.replaces.iter().filter_map(|name| self.rules.survivor(name));
         named
             .find(|old| self.stands_in_for(rule, old))
-            .or_else(|| self.just_retired(RetiredReason::Rebutted))
+            .or_else(|| self.just_retired(RetiredReason::Rebutted).next())
     }
 
     fn fold_notice(&self, filed: Option<&Filed>) -> Option<String> {
         let is_restated = filed?.happening == Happening::Restated;
-        let folded =
-            self.just_retired(RetiredReason::MergedInto).filter(|_| is_restated)?.live_id();
-        let restore = format!("o2b brain restore {}", line::shell_word(&folded));
-        Some(format!("{folded} is now part of it; `{restore}` parts them again."))
+        let folded = self.just_retired(RetiredReason::MergedInto).next().filter(|_| is_restated)?;
+        Some(format!(
+            "{} is now part of it; `{}` parts them again.",
+            folded.live_id(),
+            folded.restore_command()
+        ))
     }
 
     /// A session that began before a change of mind may name a rule that has been replaced since.
@@ -282,10 +290,7 @@ impl Draft<'_> {
                 old.id
             );
         }
-        let place = rule
-            .project
-            .as_ref()
-            .map_or("everywhere".to_owned(), |project| format!("in {project}"));
+        let place = place(rule.project.as_deref());
         let state = if rule.status == Status::Unconfirmed { "on trial" } else { "in force" };
         let (news, take_back) = match (filed.happening, self.replaced_for(rule, signal)) {
             (_, Some(old)) if old.is_live() => (
@@ -294,7 +299,7 @@ impl Draft<'_> {
             ),
             (_, Some(old)) => (
                 format!("{id} is {state} {place}, in place of {}.", old.live_id()),
-                format!("o2b brain restore {}", line::shell_word(&old.live_id())),
+                old.restore_command(),
             ),
             (Happening::MadeGlobal, _) => (
                 format!("A second project has said it, so {id} now holds everywhere."),
@@ -310,6 +315,11 @@ impl Draft<'_> {
         };
         format!("{news} {to_take_back} `{take_back}`")
     }
+}
+
+/// Where a rule of `project` holds, in words.
+pub fn place(project: Option<&str>) -> String {
+    project.map_or("everywhere".to_owned(), |project| format!("in {project}"))
 }
 
 /// The one sentence that tells the caller what to do about similar rules.

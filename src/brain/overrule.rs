@@ -8,7 +8,7 @@ use super::input::Field;
 use crate::context::Context;
 use crate::error::{Code, Error, Result};
 use crate::vault::log::Kind;
-use crate::vault::preference::{Preference, RetiredReason, Retirement, Standing, Status};
+use crate::vault::preference::{Preference, RetiredReason, Retirement};
 
 #[derive(Debug, Serialize)]
 pub struct Pinned {
@@ -34,8 +34,7 @@ pub fn pin(context: &Context, name: &str, pinned: bool) -> Result<Pinned> {
     let changed = before.pinned != pinned || is_disputed || replaced.len() + challengers.len() > 0;
     if changed {
         let mut rule = draft.accept(&before, before.with_pin(pinned))?;
-        let status = if rule.status == Status::Resting { Status::Unconfirmed } else { rule.status };
-        rule = draft.set_standing(&rule, Standing { status, ..rule.standing() }, None)?;
+        rule = draft.put_in_force(&rule, None)?;
         for old in &replaced {
             rule = draft.replace(&rule, old, before.project.as_deref(), true)?;
         }

@@ -8,7 +8,6 @@ use super::learning::Learning;
 use crate::context::Context;
 use crate::error::Result;
 use crate::vault::link;
-use crate::vault::log::Kind;
 use crate::vault::preference::{Preference, RetiredReason, Status};
 use crate::vault::rulebook::Rulebook;
 
@@ -36,30 +35,27 @@ pub fn restore(context: &Context, request: &Request) -> Result<Response> {
     let brain = Brain::open(context, matches!(request, Request::ListSilenced))?;
     let mut draft = Draft::undoable(&brain, "restore")?;
     let mut response = Response::default();
-    let silenced: Vec<_> = silenced(draft.learning, &draft.rules).into_iter().cloned().collect();
+    let retired_for_silence =
+        || silenced(draft.learning, &draft.rules).into_iter().cloned().collect::<Vec<_>>();
     match request {
-        Request::ListSilenced => response.silenced = silenced,
+        Request::ListSilenced => response.silenced = retired_for_silence(),
         Request::AllSilenced => {
-            response.restored =
-                silenced.iter().map(|rule| draft.restore(rule)).collect::<Result<_>>()?;
+            for rule in retired_for_silence() {
+                response.restored.push(draft.restore(&rule)?);
+            }
         }
         Request::One(name) => {
             let rule = brain.find(&draft.rules, name)?.clone();
             let heirs = heirs_of(&draft, &rule);
-            if matches!(rule.status, Status::Retired | Status::Resting) || !heirs.is_empty() {
-                let live = if rule.is_live() && rule.status != Status::Resting {
-                    rule
-                } else {
-                    draft.restore(&rule)?
-                };
+            let is_out_of_force = matches!(rule.status, Status::Retired | Status::Resting);
+            if is_out_of_force || !heirs.is_empty() {
+                let live = if is_out_of_force { draft.restore(&rule)? } else { rule };
                 for heir in &heirs {
                     let heir = draft.unlink_replaced(heir, &live)?;
                     draft.give_way(&heir, &live, None)?;
                     response.retired.push(heir.id);
                 }
-                draft.log_about(&live, Kind::ForceConfirmed, |event| {
-                    event.with("status", live.status.to_string())
-                });
+                draft.log_outright(&live);
                 response.restored.push(live);
             }
         }
@@ -74,7 +70,8 @@ pub fn restore(context: &Context, request: &Request) -> Result<Response> {
 /// The live rules that took the place of `rule`, at once or after others had. An exception in one
 /// project did not.
 fn heirs_of(draft: &Draft<'_>, rule: &Preference) -> Vec<Preference> {
-    let line = draft.rules.succession_of(rule);
+    let mut line = draft.rules.succession_of(rule);
+    line.retain(|old| old.id == rule.id || !old.is_live());
     let is_heir_to = |heir: &Preference, old: &Preference| {
         let has_rebutted = old.has_retired_as(RetiredReason::Rebutted)
             && heir.supersedes.iter().any(|named| link::slug(link::target(named)) == old.slug());
@@ -83,7 +80,7 @@ fn heirs_of(draft: &Draft<'_>, rule: &Preference) -> Vec<Preference> {
     let heirs = draft.rules.live().filter(|heir| {
         heir.project == rule.project
             && heir.id != rule.id
-            && line.iter().any(|old| !(old.is_live() && old.id != rule.id) && is_heir_to(heir, old))
+            && line.iter().any(|old| is_heir_to(heir, old))
     });
     heirs.cloned().collect()
 }

@@ -5,16 +5,15 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use super::Brain;
-use super::draft::{Draft, is_foreign};
+use super::draft::Draft;
 use super::feedback;
-use super::finding::Happening;
 use super::input;
 use crate::context::{Context, Project};
 use crate::error::{Code, Error, Result};
 use crate::text::{self, line};
 use crate::vault::preference::{Preference, RetiredReason};
 use crate::vault::signal::{NewSignal, Verb};
-use crate::vault::{Topic, first_free, link};
+use crate::vault::{Topic, first_free};
 
 /// How many of a rule's first words name its topic, when none is given.
 const TOPIC_WORDS: usize = 5;
@@ -59,12 +58,8 @@ pub fn teach(context: &Context, request: &Request) -> Result<Response> {
         (None, Some(topic)) => holder_of(&draft, topic, &principle)?,
         (None, None) => None,
     };
-    if let Some(old) = old.filter(|old| is_foreign(old.home.as_deref(), brain.project_id())) {
-        let error = Error::new(
-            Code::NotFound,
-            format!("{} is another project's, and does not hold here", old.id),
-        );
-        return Err(error.help("run the command in that project"));
+    if let Some(old) = old {
+        draft.refuse_foreign(old, &old.id)?;
     }
     // It holds where the rule that it replaces did.
     let project = match &request.project {
@@ -97,10 +92,6 @@ pub fn teach(context: &Context, request: &Request) -> Result<Response> {
     }
     let made = heard.rule.ok_or_else(|| Error::new(Code::Unreadable, draft.warnings.join("; ")))?;
 
-    let merged = draft.findings.iter().filter(|finding| {
-        finding.happening == Happening::Retired
-            && finding.note() == RetiredReason::MergedInto.to_string()
-    });
     let exceptions = draft.rules.get(&made.preference_id).map(|rule| draft.all_exceptions_to(rule));
     let response = Response {
         preference_id: made.preference_id,
@@ -108,7 +99,7 @@ pub fn teach(context: &Context, request: &Request) -> Result<Response> {
         topic: heard.topic,
         project: heard.project,
         replaced: made.replaced,
-        merged: merged.map(|finding| format!("pref-{}", link::slug(&finding.subject))).collect(),
+        merged: draft.just_retired(RetiredReason::MergedInto).map(Preference::live_id).collect(),
         exceptions: exceptions.into_iter().flatten().map(|rule| rule.id).collect(),
         next: heard.announcement,
     };

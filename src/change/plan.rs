@@ -49,7 +49,7 @@ impl Plan {
     pub fn append(&mut self, path: PathBuf, render: impl FnOnce(&str) -> String) -> Result<()> {
         let found = files::read_whole(&path)?.unwrap_or_default();
         // Only the end of the file matters here, so damage further up must not stop the write.
-        let present = encoding_rs::UTF_8.decode(&found).0;
+        let present = text::decode_lossy(&found);
         let gap = if present.is_empty() || present.ends_with('\n') { "" } else { "\n" };
         let added = format!("{gap}{}", render(&present)).replace('\n', text::line_ending(&present));
         let mark_len = text::encode_like(&found, "").len();
@@ -86,8 +86,9 @@ fn step_diff(step: &Step, vault: &VaultDirs) -> String {
     let name = |side: &str, path: &Path, exists: bool| {
         if exists { format!("{side}/{}", vault.relative(path)) } else { "/dev/null".to_owned() }
     };
-    let shown =
-        |bytes: Option<&Bytes>| bytes.map(|bytes| text::decode_lossy(bytes)).unwrap_or_default();
+    let shown = |bytes: Option<&Bytes>| {
+        bytes.map(|bytes| text::decode_lossy(bytes).into_owned()).unwrap_or_default()
+    };
     let (old_name, new_name) = (
         name("a", step.path(), before.is_some() || step.is_append()),
         name("b", step.path(), after.is_some()),

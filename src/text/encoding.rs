@@ -1,5 +1,7 @@
 //! Bytes to text, and back to the bytes that the file's owner expects.
 
+use std::borrow::Cow;
+
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 
 use super::Flaw;
@@ -31,8 +33,8 @@ pub fn decode(bytes: &[u8]) -> Result<String, Flaw> {
 }
 
 /// Like [`decode`], with a replacement character for whatever is not valid.
-pub fn decode_lossy(bytes: &[u8]) -> String {
-    UTF_8.decode(bytes).0.into_owned()
+pub fn decode_lossy(bytes: &[u8]) -> Cow<'_, str> {
+    UTF_8.decode(bytes).0
 }
 
 /// Encodes `text` the way `original` was encoded, byte order mark included.

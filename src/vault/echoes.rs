@@ -53,7 +53,7 @@ impl Vault {
         let names = files::list(&folder).unwrap_or_default().files.into_iter();
         let texts = names.filter(|name| super::scope::is_markdown(name)).filter_map(|name| {
             let bytes = files::read(&folder.join(&name), MAX_RECORD_BYTES).ok()??;
-            Some((name, text::decode_lossy(&bytes)))
+            Some((name, text::decode_lossy(&bytes).into_owned()))
         });
         texts.collect()
     }

@@ -100,7 +100,7 @@ impl Vault {
             // A conflict copy, a tombstone, or a note of the user's own.
             _ => {
                 let bytes = files::read(&self.path(&path), MAX_RECORD_BYTES).ok().flatten();
-                let text = text::decode_lossy(&bytes.unwrap_or_default());
+                let text = text::decode_lossy(&bytes.unwrap_or_default()).into_owned();
                 if properties::is_private(&text) { Err(Irregular) } else { Ok(None) }
             }
         }

@@ -118,7 +118,7 @@ impl Reading {
             Ok(text) => (text, None),
             Err(flaw) if bytes.len() > MAX_NOTE_BYTES => return Self::unreadable(flaw),
             // Its ASCII words are still worth finding.
-            Err(flaw) => (text::decode_lossy(bytes), Some(flaw)),
+            Err(flaw) => (text::decode_lossy(bytes).into_owned(), Some(flaw)),
         };
         let is_plain = !text.contains(['\r', '\0']);
         let text = if is_plain {

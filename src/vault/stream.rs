@@ -35,7 +35,8 @@ pub fn read<T: DeserializeOwned>(folder: &Path, base: &str, hint: &str) -> Resul
         let Some(shard) = shard.filter(|_| !files::is_conflict_copy(&name)) else {
             continue;
         };
-        let text = text::decode_lossy(&files::read_whole(&folder.join(&name))?.unwrap_or_default());
+        let text = text::decode_lossy(&files::read_whole(&folder.join(&name))?.unwrap_or_default())
+            .into_owned();
         let mut seen = HashSet::new();
         let lines = Place::each_of(shard).zip(text.lines()).filter(|(_, row)| row.contains(hint));
         let lines = lines.filter(|(_, row)| !row.contains("\"id\":") || seen.insert(*row));

@@ -95,7 +95,8 @@ pub fn plan(plan: &mut Plan, brain: &Brain<'_>, rules: &Rulebook, ledger: &Ledge
 pub fn unlisted(brain: &Brain<'_>, rules: &Rulebook) -> Result<usize> {
     let page = text::decode_lossy(
         &files::read_whole(&brain.vault.path(layout::ACTIVE))?.unwrap_or_default(),
-    );
+    )
+    .into_owned();
     let listed: HashSet<_> = page.lines().filter_map(|row| row.split('`').nth(1)).collect();
     Ok(rules
         .live()

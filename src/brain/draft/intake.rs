@@ -155,9 +155,7 @@ impl Draft<'_> {
             rule = self.confirm(&rule, Some(&reason))?;
             rule = self.absorb_copies(&rule)?;
         }
-        self.log_about(&rule, Kind::ForceConfirmed, |event| {
-            event.with("status", rule.status.to_string())
-        });
+        self.log_outright(&rule);
         Ok(true)
     }
 
@@ -215,7 +213,7 @@ impl Draft<'_> {
         }
         if is_mere_judgment {
             happening = Happening::Learned;
-            rule = self.put_in_force(&rule, reason)?;
+            rule = self.put_in_force(&rule, Some(reason))?;
         } else {
             rule = self.count_restatement(&rule, signal, reason)?;
             self.findings.push(Finding::of_rule(happening, &rule).by(reason.clone()));

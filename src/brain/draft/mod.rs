@@ -113,6 +113,13 @@ impl<'a> Draft<'a> {
         self.log(self.brain.event(kind, rule.project.as_deref(), about));
     }
 
+    /// Logs that `rule` was asked for outright. Such a rule never rests.
+    pub fn log_outright(&mut self, rule: &Preference) {
+        self.log_about(rule, Kind::ForceConfirmed, |event| {
+            event.with("status", rule.status.to_string())
+        });
+    }
+
     pub fn events(&self) -> &[Event] {
         &self.events
     }

@@ -61,13 +61,13 @@ impl Draft<'_> {
     }
 
     /// A resting rule goes back on trial.
-    pub(super) fn put_in_force(
+    pub fn put_in_force(
         &mut self,
         rule: &Preference,
-        reason: &Reason,
+        reason: Option<&Reason>,
     ) -> Result<Preference> {
         let status = if rule.status == Status::Resting { Status::Unconfirmed } else { rule.status };
-        self.set_standing(rule, Standing { status, ..rule.standing() }, Some(reason))
+        self.set_standing(rule, Standing { status, ..rule.standing() }, reason)
     }
 
     /// When the signal was said, behind whatever was said in the same second.

@@ -61,12 +61,9 @@ pub fn take_back_command(rules: &Rulebook, rule: &Preference) -> String {
         return format!("o2b brain unshare {}", shell_word(&rule.id));
     }
     let mut replaced = rules.replaced_by(rule).into_iter();
-    match replaced
+    replaced
         .find(|old| old.has_retired_as(RetiredReason::Rebutted) && old.project == rule.project)
-    {
-        Some(old) => format!("o2b brain restore {}", shell_word(&old.live_id())),
-        None => rule.reject_command(),
-    }
+        .map_or_else(|| rule.reject_command(), Preference::restore_command)
 }
 
 fn slugs<'r>(rules: impl IntoIterator<Item = &'r Preference>) -> Vec<&'r str> {
@@ -103,19 +100,15 @@ impl Draft<'_> {
         if action == ReplaceAction::Ask && !may_name_it {
             return Ok(rule.clone());
         }
-
-        let mut challenged = self.rules.challenged_by(rule);
-        challenged.retain(|other| other.slug() != old.slug());
-        challenged.extend((action == ReplaceAction::Ask).then_some(&old));
-        let mut rule = self.accept(rule, rule.challenging(&slugs(challenged)))?;
         if action == ReplaceAction::Ask {
-            self.findings.push(
-                Finding::of_rule(Happening::Challenging, &rule)
-                    .noting(&old.id)
-                    .by(verdict.reason()),
-            );
+            let challenged = slugs(self.rules.challenged_by(rule).into_iter().chain([&old]));
+            let rule = self.accept(rule, rule.challenging(&challenged))?;
+            let finding = Finding::of_rule(Happening::Challenging, &rule).noting(&old.id);
+            self.findings.push(finding.by(verdict.reason()));
             return Ok(rule);
         }
+
+        let mut rule = self.withdraw_challenge(rule, &old)?;
         if may_name_it {
             rule = self.link_replaced(&rule, &old)?;
         }

@@ -32,6 +32,7 @@ mod writes;
 
 use super::doctor;
 use super::reply::Reply;
+use crate::brain::feedback::place;
 use crate::context::Context;
 use crate::error::Result;
 use crate::hosts::operations::Operation;
@@ -141,10 +142,6 @@ pub fn run(context: &Context, command: Command, json: bool) -> Result<Reply> {
         Command::Doctor(args) => doctor::run(context, &args, json),
         Command::Init(args) => init::run(context, args),
     }
-}
-
-fn place(project: Option<&str>) -> String {
-    project.map_or("everywhere".to_owned(), |project| format!("in {project}"))
 }
 
 fn undo_line(run_id: &str) -> String {

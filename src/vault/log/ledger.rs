@@ -281,7 +281,7 @@ impl Ledger {
     }
 
     /// Moves what is known of the slug `drop` to the slug `keep`.
-    pub fn merge(&mut self, keep: &str, drop: &str) {
+    fn merge(&mut self, keep: &str, drop: &str) {
         let evidence = self.evidence.remove(drop).unwrap_or_default();
         let said = self.restatements.remove(drop).unwrap_or_default();
         self.take_over(keep, evidence, said);

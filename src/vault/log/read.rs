@@ -68,7 +68,7 @@ impl Vault {
             }
             Err(flaw) => {
                 damage.push(damaged(flaw.line, &flaw.message));
-                crate::text::decode_lossy(&bytes)
+                crate::text::decode_lossy(&bytes).into_owned()
             }
         };
         if relative.ends_with(".md") {

@@ -339,6 +339,11 @@ impl Preference {
         format!("pref-{}", self.slug())
     }
 
+    /// The command with which the operator brings it back.
+    pub fn restore_command(&self) -> String {
+        format!("o2b brain restore {}", line::shell_word(&self.live_id()))
+    }
+
     /// The command with which the operator rejects it.
     pub fn reject_command(&self) -> String {
         let yes = if self.pinned { " --yes" } else { "" };

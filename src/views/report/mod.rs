@@ -64,7 +64,8 @@ pub fn report(context: &Context, output: Option<&Path>) -> Result<Response> {
     let path = output
         .map_or_else(|| brain.vault.dirs.cache.join("report.html"), |path| context.resolve(path));
     let path = if path.is_dir() { path.join("o2b-report.html") } else { path };
-    let head = text::decode_lossy(&files::read(&path, HEAD_BYTES)?.unwrap_or_default());
+    let head =
+        text::decode_lossy(&files::read(&path, HEAD_BYTES)?.unwrap_or_default()).into_owned();
     if !head.is_empty() && !head.contains(page::GENERATOR) {
         let error =
             Error::new(Code::Exists, format!("{} exists, and is not a report", path.display()));
