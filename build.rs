@@ -1,30 +1,37 @@
-//! Parses the built-in TOML policies ahead of time. Nearly every run loads one or two, and JSON
-//! reads several times as fast.
+//! Embeds every file of `policies/`, so that a new one, such as a host's, needs no Rust.
+//!
+//! The TOML files are also parsed ahead of time. Nearly every run loads one or two, and JSON reads
+//! several times as fast.
 
 use std::error::Error;
-use std::path::Path;
+use std::ffi::OsStr;
+use std::path::{self, Path};
 use std::{env, fs};
 
 use serde_json::{Map, Value};
+use walkdir::WalkDir;
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=policies");
     let mut rows = String::new();
-    for folder in ["", "hosts/"] {
-        let listing = fs::read_dir(Path::new("policies").join(folder))?;
-        let mut names =
-            listing.map(|entry| Ok(entry?.file_name())).collect::<std::io::Result<Vec<_>>>()?;
-        names.sort();
-        for name in
-            names.iter().filter_map(|name| name.to_str()).filter(|name| name.ends_with(".toml"))
-        {
-            let name = format!("{folder}{name}");
-            let text = fs::read_to_string(Path::new("policies").join(&name))?;
-            let mut policy: Map<String, Value> =
-                toml::from_str(&text).map_err(|error| format!("{name}: {error}"))?;
-            policy.shift_remove("tests");
-            rows.push_str(&format!("({name:?}, {:?}),\n", Value::Object(policy).to_string()));
-        }
+    for entry in WalkDir::new("policies").sort_by_file_name() {
+        let path = entry?.into_path();
+        let name = path.strip_prefix("policies")?.to_string_lossy().replace('\\', "/");
+        let json = match path.extension().and_then(OsStr::to_str) {
+            Some("toml") => Some(as_json(&path).map_err(|error| format!("{name}: {error}"))?),
+            Some("yaml") => None,
+            _ => continue,
+        };
+        let path = path::absolute(path)?;
+        rows +=
+            &format!("BuiltIn {{ name: {name:?}, text: include_str!({path:?}), json: {json:?} }},");
     }
-    Ok(fs::write(Path::new(&env::var("OUT_DIR")?).join("preparsed.rs"), format!("&[{rows}]"))?)
+    Ok(fs::write(Path::new(&env::var("OUT_DIR")?).join("built_in.rs"), format!("&[{rows}]"))?)
+}
+
+/// The policy without its tests.
+fn as_json(path: &Path) -> Result<String, Box<dyn Error>> {
+    let mut policy: Map<String, Value> = toml::from_str(&fs::read_to_string(path)?)?;
+    policy.shift_remove("tests");
+    Ok(Value::Object(policy).to_string())
 }

@@ -3,53 +3,43 @@
 //! Every request takes one path:
 //!
 //! ```text
-//! door (cli, mcp, hook) -> feature gathers facts -> policy decides -> Plan -> change commits
+//! door -> Brain, as the caller may see it -> feature gathers facts -> policy decides -> Plan -> commit
 //! ```
 //!
-//! The modules are listed from the doors down, and each uses only those below it. The library
-//! exists for the `o2b` binary and its tests, and its interface may change in any release.
+//! The rooms are listed from the doors down, and each uses only those below it.
+//! `docs/architecture.md` has the map and the glossary. The library exists for the `o2b` binary and
+//! its tests, and its interface may change in any release.
 
 // Doors
 pub mod cli;
 pub mod hook;
 pub mod mcp;
 
+// Only for the TypeScript o2b's sake
+pub mod compat;
+
 // Across features
 pub mod authoring;
-pub mod doctor;
-pub mod upkeep;
-pub mod views;
+pub mod status;
 
 // Features
-pub mod brain;
-pub mod doctor_policy;
 pub mod guard;
 pub mod hosts;
-pub mod knowledge;
+pub mod learning;
 pub mod lessons;
 pub mod models;
 pub mod notes;
 pub mod search;
 pub mod sessions;
 pub mod skills;
-pub mod toolset;
 pub mod triggers;
 
-// Storage
-pub mod index;
-pub mod vault;
-
+// Reading and writing
+pub mod brain;
 pub mod change;
 
-pub mod context;
-
-pub mod cursor;
-
+// Foundations
+pub mod env;
 pub mod error;
-
 pub mod policy;
-
-pub mod time;
-
-pub mod platform;
 pub mod text;

@@ -3,5 +3,5 @@
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
-    o2b::cli::run(&Vec::from_iter(std::env::args_os()))
+    o2b::cli::run(&std::env::args_os().collect::<Vec<_>>())
 }

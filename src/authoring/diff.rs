@@ -4,13 +4,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
+use itertools::Itertools;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use super::{Entry, REGISTRY, inputs};
-use crate::context::{Context, decisions};
+use super::{Entry, REGISTRY, lint};
+use crate::env::{Context, decisions};
 use crate::error::Result;
-use crate::policy::{Asked, DecisionSpec, Effect, Layer, Policy, Rule, Spec};
+use crate::policy::{Asked, DecisionSpec, Effect, Layer, Policy, PolicyRule, Spec};
 use crate::text::Format;
 use crate::text::line::{self, count};
 
@@ -51,7 +52,7 @@ type Pair = [Vec<Asked>; 2];
 
 pub fn diff(context: &Context, paths: &[PathBuf], layer: Option<Layer>) -> Result<Report> {
     let vault = context.vault()?;
-    let inputs::Proposal { before, after, placements } = inputs::propose(context, paths, layer)?;
+    let lint::Proposal { before, after, placements } = lint::propose(context, paths, layer)?;
     let mut report = Report { placements, ..Report::default() };
     for Entry { spec, survey, .. } in &REGISTRY {
         let policies = [before.load(spec)?, after.load(spec)?];
@@ -74,7 +75,7 @@ pub fn diff(context: &Context, paths: &[PathBuf], layer: Option<Layer>) -> Resul
                     .push(asked);
             }
         }
-        report.live.add(spec, &Vec::from_iter(live.into_values()));
+        report.live.add(spec, &live.into_values().collect_vec());
     }
     Ok(report)
 }
@@ -121,16 +122,16 @@ fn edits([before, after]: &[Policy; 2]) -> Vec<String> {
 
     edits.extend(row_edits(before, after));
     for decision in before.spec.decision_names() {
-        let (old, new) = (before.rules(decision), after.rules(decision));
-        let mut note = |rule: &Rule, fate: &str| {
+        let old = before.rules(decision);
+        let new = after.rules(decision);
+        let mut note = |rule: &PolicyRule, fate: &str| {
             edits.push(format!("{name}.{decision}: rule {} {fate}", rule.id))
         };
-        let shared = |ours: &[Rule], theirs: &[Rule]| {
-            Vec::from_iter(
-                ours.iter()
-                    .filter(|rule| theirs.iter().any(|other| other.id == rule.id))
-                    .map(|rule| rule.id.clone()),
-            )
+        let shared = |ours: &[PolicyRule], theirs: &[PolicyRule]| {
+            ours.iter()
+                .filter(|rule| theirs.iter().any(|other| other.id == rule.id))
+                .map(|rule| rule.id.clone())
+                .collect_vec()
         };
         for rule in new {
             match old.iter().find(|other| other.id == rule.id) {
@@ -159,21 +160,23 @@ fn row_edits(before: &Policy, after: &Policy) -> Vec<String> {
         let named = policy.row_origins().iter().map(|row| {
             (format!("{}.{}: row {}", policy.spec.name, row.table.name, row.id), row.value())
         });
-        BTreeMap::from_iter(named)
+        named.collect::<BTreeMap<_, _>>()
     };
-    let (old, new) = (by_name(before), by_name(after));
+    let old = by_name(before);
+    let new = by_name(after);
     let edit = |name: &String| match (old.get(name), new.get(name)) {
         (Some(old), Some(new)) => {
             let fields = [old, new].into_iter().filter_map(Value::as_object).flat_map(Map::keys);
-            let changed =
-                BTreeSet::from_iter(fields.filter(|field| old[field] != new[field]).cloned());
-            (old != new)
-                .then(|| format!("{name} changed in {}", Vec::from_iter(changed).join(", ")))
+            let changed: BTreeSet<_> =
+                fields.filter(|field| old[field] != new[field]).cloned().collect();
+            (old != new).then(|| {
+                format!("{name} changed in {}", changed.into_iter().collect_vec().join(", "))
+            })
         }
         (None, _) => Some(format!("{name} added")),
         (_, None) => Some(format!("{name} dropped")),
     };
-    BTreeSet::from_iter(old.keys().chain(new.keys())).into_iter().filter_map(edit).collect()
+    old.keys().chain(new.keys()).collect::<BTreeSet<_>>().into_iter().filter_map(edit).collect()
 }
 
 impl Comparison {
@@ -229,10 +232,11 @@ fn differences(decision: &DecisionSpec, [before, after]: &Pair) -> Vec<Differenc
             .iter()
             .map(|asked| (effect(asked), asked.rule.clone()))
             .filter(|(own, _)| is_news(own));
-        Vec::from_iter(effects.filter_map(|(own, rule)| Some((own.words()?.to_owned(), rule))))
+        effects.filter_map(|(own, rule)| Some((own.words()?.to_owned(), rule))).collect_vec()
     };
     let last_rule = |answers: &[Asked]| answers.last().map(|asked| asked.rule.clone());
-    let (gained, lost) = (only_in(after, before), only_in(before, after));
+    let gained = only_in(after, before);
+    let lost = only_in(before, after);
     if gained.is_empty() {
         let rule = after.last().filter(|asked| !asked.is_overruled).map(|asked| asked.rule.clone());
         return lost

@@ -8,15 +8,15 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Entry, inputs};
-use crate::context::policies::Overrides;
-use crate::context::{Actor, Context, decisions, files};
+use super::{Entry, lint};
+use crate::env::overrides::Overrides;
+use crate::env::time::Timestamp;
+use crate::env::{Actor, Context, decisions, files};
 use crate::error::{Code, Error, Result};
 use crate::policy::{
     self, Asked, DecisionSpec, Layer, MAX_FILE_BYTES, Policy, Problem, Role, Source, Step, Trace,
 };
 use crate::text::{Format, line, words};
-use crate::time::Timestamp;
 
 /// How many subjects an error message names.
 const MAX_SUGGESTED: usize = 8;
@@ -95,7 +95,7 @@ pub fn answer(context: &Context, question: &Question) -> Result<Explanation> {
 
 pub fn explain(context: &Context, request: &Request) -> Result<Explanation> {
     let (entry, decision) = super::find_decision(&request.decision)?;
-    let overrides = inputs::propose(context, &request.with, None)?.after;
+    let overrides = lint::propose(context, &request.with, None)?.after;
     let policy = overrides.load(entry.spec)?;
     let (subject, recorded_at, mut answers) = match &request.about {
         About::FactsFile(path) => {
@@ -139,7 +139,7 @@ fn read(context: &Context, path: &Path) -> Result<Arc<Source>> {
     let bytes = bytes.ok_or_else(|| {
         Error::new(Code::NotFound, format!("there is no file {}", path.display()))
     })?;
-    let format = Format::of(path).unwrap_or(Format::Yaml);
+    let format = Format::from_path(path).unwrap_or(Format::Yaml);
     Ok(Source::new(path.display().to_string(), Layer::Given(0), Role::Policy, format, &bytes))
 }
 

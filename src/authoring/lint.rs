@@ -1,17 +1,21 @@
 //! Every problem in a set of policy files, found by the loader that production uses.
+//!
+//! Which files an authoring command works on: those named, or else the layers in force.
 
-use std::path::PathBuf;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use itertools::Itertools;
 use serde::Serialize;
 
-use super::{Entry, REGISTRY, inputs};
-use crate::context::Context;
-use crate::context::policies::Overrides;
-use crate::error::Result;
-use crate::policy::{self, Problem, Role, Scrutiny, Source};
-use crate::vault::Vault;
-use crate::vault::settings::Settings;
+use super::{Entry, REGISTRY};
+use crate::brain::records::Vault;
+use crate::brain::settings::Settings;
+use crate::env::overrides::{self, Candidate, Overrides, VAULT_POLICIES, VAULT_SETTINGS};
+use crate::env::{Context, VaultDirs};
+use crate::error::{Code, Error, Result};
+use crate::policy::{self, Layer, Problem, Role, Scrutiny, Source};
 
 #[derive(Debug, Serialize)]
 pub struct Report {
@@ -27,7 +31,7 @@ pub fn lint(context: &Context, paths: &[PathBuf]) -> Result<Report> {
     if let (true, Ok(dirs)) = (paths.is_empty(), context.vault()) {
         Vault::at(dirs).refuse_misnamed_settings()?;
     }
-    Ok(check(&inputs::gather(context, paths)?))
+    Ok(check(&gather(context, paths)?))
 }
 
 pub fn check(overrides: &Overrides) -> Report {
@@ -55,4 +59,137 @@ fn unusable_settings(source: &Arc<Source>) -> Option<Problem> {
     let is_settings = source.role == Role::Settings && source.content().is_ok();
     let flaw = is_settings.then(|| Settings::parse(&source.text).err())??;
     Some(Problem::unreadable(source, &flaw))
+}
+
+/// The vault, if one is set up. Policies can be checked without one.
+pub fn vault_if_any(context: &Context) -> Result<Option<VaultDirs>> {
+    context.named_vault()?.map(|_| context.vault()).transpose()
+}
+
+pub fn gather(context: &Context, paths: &[PathBuf]) -> Result<Overrides> {
+    if paths.is_empty() {
+        return context.overrides(vault_if_any(context)?.as_ref());
+    }
+    Ok(Overrides::new(
+        context,
+        given(context, paths)?.into_iter().map(|file| file.source).collect(),
+    ))
+}
+
+/// A policy file that was named on the command line, or lies in a folder that was.
+struct Given {
+    path: PathBuf,
+    /// Its name within what was named, which it would keep if that were copied into a layer.
+    relative: PathBuf,
+    source: Arc<Source>,
+}
+
+/// Each path is a layer over the ones before it.
+fn given(context: &Context, paths: &[PathBuf]) -> Result<Vec<Given>> {
+    let mut all: Vec<Given> = Vec::new();
+    for (index, typed) in paths.iter().enumerate() {
+        let named = context.resolve(typed);
+        let files = if named.is_dir() {
+            overrides::files_in(&named)?
+        } else {
+            overrides::format_of(&named).map(|_| named.clone()).into_iter().collect_vec()
+        };
+        let mut found = Vec::new();
+        for path in files {
+            let inside = path.strip_prefix(&named).ok().filter(|_| named.is_dir());
+            let name = inside.map_or(typed.clone(), |inside| typed.join(inside));
+            let relative =
+                inside.map_or_else(|| named.file_name().unwrap_or_default().into(), Path::to_owned);
+            let source = read(path.clone(), &name, index)?.filter(|source| {
+                source.role == Role::Settings || overrides::looks_like_policy(source)
+            });
+            found.extend(source.map(|source| Given { path, relative, source }));
+        }
+        if found.is_empty() {
+            let error = Error::new(
+                Code::NoPolicyFiles,
+                format!("no policy file found at {}", typed.display()),
+            );
+            return Err(
+                error.help("a policy file ends in .toml, .yaml or .yml, and has a `policy` key")
+            );
+        }
+        found.retain(|file| all.iter().all(|known| known.path != file.path));
+        found.sort_by_key(|file| file.source.role);
+        all.extend(found);
+    }
+    Ok(all)
+}
+
+/// A file that lies in a vault is held to the vault's limits wherever it is checked from.
+fn read(path: PathBuf, name: &Path, index: usize) -> Result<Option<Arc<Source>>> {
+    let role = if Path::new(VAULT_SETTINGS).file_name() == path.file_name() {
+        Role::Settings
+    } else {
+        Role::Policy
+    };
+    let is_in_vault =
+        role == Role::Settings || path.ancestors().any(|folder| folder.ends_with(VAULT_POLICIES));
+    let layer = if is_in_vault { Layer::Vault } else { Layer::Given(index) };
+    let name = name.strip_prefix(".").unwrap_or(name).display().to_string();
+    Candidate { path, name, layer, role }.read()
+}
+
+/// The layers in force, before and after some files are put in force.
+#[derive(Debug)]
+pub struct Proposal {
+    pub before: Overrides,
+    pub after: Overrides,
+    /// Where each file was taken to go.
+    pub placements: Vec<String>,
+}
+
+/// Imagines the files at `paths` copied into `layer`, or else where `policy init` would put them.
+///
+/// A file that is in force already stays where it is, and is left out of `before`: someone who
+/// edits in place wants to know what the file does. So is a broken file that one of them replaces.
+pub fn propose(context: &Context, paths: &[PathBuf], layer: Option<Layer>) -> Result<Proposal> {
+    let vault = vault_if_any(context)?;
+    let mut before = BTreeMap::new();
+    for file in context.override_files(vault.as_ref())? {
+        before.extend(
+            file.clone().read()?.map(|source| ((file.layer, file.role, file.path), source)),
+        );
+    }
+    let mut after = before.clone();
+    let mut placements = Vec::new();
+    for Given { path, relative, source } in given(context, paths)? {
+        let real = path.canonicalize().ok();
+        if let Some(slot) = after.keys().find(|(.., known)| known.canonicalize().ok() == real) {
+            placements.push(format!(
+                "{} is in force, and is compared with going without it",
+                source.name
+            ));
+            before.remove(slot);
+            continue;
+        }
+        let lowest = source.declared_policy().map_or(Layer::Vault, overrides::lowest_layer);
+        let layer = layer.unwrap_or(if vault.is_some() { lowest } else { Layer::Machine });
+        let slot = match (&vault, source.role) {
+            (Some(vault), Role::Settings) => {
+                (Layer::Vault, Role::Settings, vault.root.join(VAULT_SETTINGS))
+            }
+            (_, role) => (layer, role, context.policy_folder(layer, vault.as_ref()).join(relative)),
+        };
+        let replaced = after.insert(slot.clone(), source.in_layer(slot.0));
+        let how = if replaced.is_some() { "in place of" } else { "as" };
+        placements.push(format!("{} {how} {}", source.name, context.display(&slot.2)));
+        let is_broken = |old: &Arc<Source>| {
+            check(&Overrides::new(context, before.values().cloned().collect()))
+                .problems
+                .iter()
+                .any(|problem| problem.is_error() && problem.file.name == old.name)
+        };
+        if replaced.as_ref().is_some_and(is_broken) {
+            before.remove(&slot);
+        }
+    }
+    let [before, after] = [before, after]
+        .map(|files| Overrides::new(context, files.into_values().collect()).with_settings(context));
+    Ok(Proposal { before, after, placements })
 }

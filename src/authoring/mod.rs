@@ -3,22 +3,19 @@
 
 pub mod diff;
 pub mod explain;
-mod inputs;
 pub mod lint;
 pub mod overriding;
 pub mod reference;
 pub mod show;
-mod template;
 pub mod test;
 
+use crate::brain::tools;
 use crate::change::consent;
-use crate::context::Context;
+use crate::env::Context;
 use crate::error::{Code, Error, Result};
 use crate::policy::{Asked, DecisionSpec, Policy, Spec};
 use crate::text::{line, words};
-use crate::{
-    brain, doctor_policy, guard, hosts, lessons, models, notes, search, skills, toolset, triggers,
-};
+use crate::{guard, hosts, lessons, models, notes, search, skills, triggers};
 
 #[derive(Debug)]
 pub struct Entry {
@@ -33,9 +30,9 @@ pub struct Entry {
 
 pub static REGISTRY: [Entry; 11] = [
     Entry {
-        spellings: brain::survey::spellings,
-        open_to_agent: brain::survey::visible,
-        ..Entry::new(&brain::learning::SPEC, brain::survey::survey)
+        spellings: crate::learning::survey::spellings,
+        open_to_agent: crate::learning::survey::visible,
+        ..Entry::new(&crate::learning::policy::SPEC, crate::learning::survey::survey)
     },
     Entry::new(&search::policy::SPEC, search::policy::survey).open(),
     Entry {
@@ -43,7 +40,7 @@ pub static REGISTRY: [Entry; 11] = [
         ..Entry::new(&triggers::policy::SPEC, triggers::survey).open()
     },
     Entry {
-        spellings: brain::survey::spellings,
+        spellings: crate::learning::survey::spellings,
         ..Entry::new(&lessons::policy::SPEC, lessons::check::survey)
     },
     Entry::new(&consent::policy::SPEC, consent::policy::survey),
@@ -51,9 +48,9 @@ pub static REGISTRY: [Entry; 11] = [
     Entry::new(&guard::policy::SPEC, guard::survey),
     Entry::new(&skills::policy::SPEC, skills::score::survey),
     Entry::new(&models::policy::SPEC, models::check::survey),
-    Entry::new(&toolset::SPEC, notes::survey).open(),
+    Entry::new(&tools::SPEC, notes::survey).open(),
     // The doctor runs lint, so its findings come from the record of its decisions.
-    Entry::new(&doctor_policy::SPEC, |_, _| Ok(Vec::new())),
+    Entry::new(&crate::status::doctor::policy::SPEC, |_, _| Ok(Vec::new())),
 ];
 
 impl Entry {

@@ -1,4 +1,6 @@
 //! Starting an override file, and setting a param in one.
+//!
+//! A new override file: it changes nothing, and shows in comments what it could change.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -6,15 +8,14 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{inputs, template};
+use super::lint;
 use crate::change::{Plan, Writer};
-use crate::context::policies::{Overrides, lowest_layer};
-use crate::context::policy_files::Candidate;
-use crate::context::{Context, VaultDirs, files};
+use crate::env::overrides::{Candidate, Overrides, lowest_layer};
+use crate::env::{Context, VaultDirs, files};
 use crate::error::{Code, Error, Result};
-use crate::policy::{self, Layer, Problem, ProblemCode, Role, Source, Spec, schema};
+use crate::policy::{self, Layer, Policy, Problem, ProblemCode, Role, Source, Spec, schema};
 use crate::text::document::{self, Edit};
-use crate::text::{self, Format, yaml};
+use crate::text::{self, Format, markdown, yaml};
 
 #[derive(Debug, Serialize)]
 pub struct Started {
@@ -75,8 +76,8 @@ pub fn set(context: &Context, name: &str, typed: &str, layer: Option<Layer>) -> 
         }
         None => site.new_file(default_layer, Format::Toml)?,
     };
-    let format = Format::of(&file.path).unwrap_or(Format::Toml);
-    let text = template::with_param_in_force(&text, format, param).unwrap_or(text);
+    let format = Format::from_path(&file.path).unwrap_or(Format::Toml);
+    let text = with_param_in_force(&text, format, param).unwrap_or(text);
     let edited =
         document::edit(format, &text, &["params".to_owned(), param.to_owned()], Edit::Set(&value))
             .map_err(|flaw| {
@@ -161,7 +162,7 @@ struct Site<'a> {
 
 impl<'a> Site<'a> {
     fn open(context: &'a Context, spec: &'static Spec) -> Result<Self> {
-        let vault = inputs::vault_if_any(context)?;
+        let vault = lint::vault_if_any(context)?;
         let writer = vault
             .as_ref()
             .map_or_else(|| Writer::for_machine(context), |vault| Writer::open(context, vault))?;
@@ -215,13 +216,96 @@ impl<'a> Site<'a> {
         let name = vault.map_or_else(|| self.context.display(&path), |vault| vault.relative(&path));
 
         let mut plan = Plan::default();
-        let schema_path = folder.join(template::schema_file(self.spec.name));
+        let schema_path = folder.join(schema_file(self.spec.name));
         plan.write(
             schema_path.clone(),
             files::read_whole(&schema_path)?,
             format!("{:#}\n", schema::for_file(self.spec)),
         );
-        let text = template::render(&self.overrides.load(self.spec)?, format);
+        let text = render(&self.overrides.load(self.spec)?, format);
         Ok((Candidate { path, name, layer, role: Role::Policy }, text, plan))
     }
+}
+
+const COMMENT_WIDTH: usize = 96;
+
+/// The name of the schema file that stands beside an override, for editors.
+pub fn schema_file(policy: &str) -> String {
+    format!("{policy}.schema.json")
+}
+
+/// `policy` is the one in force, whose values the comments show.
+pub fn render(policy: &Policy, format: Format) -> String {
+    let name = policy.spec.name;
+    let schema_file = schema_file(policy.spec.name);
+    let is = format.separator();
+    let (head, params, indent) = match format {
+        Format::Toml => (format!("#:schema ./{schema_file}\npolicy = \"{name}\""), "[params]", ""),
+        Format::Yaml | Format::Json => (
+            format!("# yaml-language-server: $schema=./{schema_file}\npolicy: {name}"),
+            "params:",
+            "  ",
+        ),
+    };
+    let mut text = format!(
+        "{head}\n\n\
+         # Only what differs belongs here: remove the `# ` before a line to change it.\n\
+         # `o2b policy show {name}` prints the rules, and `o2b policy reference` their facts.\n\
+         # Check an edit with `o2b policy lint`, `o2b policy test` and `o2b policy diff <this file>`.\n\n\
+         {params}\n"
+    );
+    let described = schema::for_params(policy.spec);
+    for param in policy.param_origins() {
+        let about =
+            described["properties"][&param.name]["description"].as_str().unwrap_or_default();
+        text.extend(
+            textwrap::wrap(about, COMMENT_WIDTH).iter().map(|row| format!("{indent}## {row}\n")),
+        );
+        text.push_str(&format!("{indent}# {}{is}{}\n\n", param.name, format.inline(&param.value)));
+    }
+    text.push_str(
+        "## A rule replaces the one with its id, and `disabled` drops it. A new rule goes first,\n\
+         ## unless `before` names the rule to stand before. This is one of the present rules:\n",
+    );
+    text.extend(example_rule(policy, format).lines().map(|row| format!("# {row}\n")));
+    text
+}
+
+/// `text` with its comment on `param` made the real line, so that the key does not come to stand twice.
+pub fn with_param_in_force(text: &str, format: Format, param: &str) -> Option<String> {
+    let comment = format!("# {param}{}", format.separator());
+    let line = markdown::lines(text).find(|line| line.text.trim_start().starts_with(&comment))?;
+    let (before, rest) = text.split_at(line.span.start);
+    // A line without a description above it is the user's own.
+    before.lines().next_back().filter(|row| row.trim_start().starts_with("## "))?;
+    let edited = format!("{before}{}", rest.replacen("# ", "", 1));
+    format.parse(&edited).ok()?["params"].get(param).map(|_| edited)
+}
+
+/// The rule with the shortest condition that reads a param, or else with the shortest.
+fn example_rule(policy: &Policy, format: Format) -> String {
+    let rules = policy
+        .spec
+        .decision_names()
+        .flat_map(|decision| policy.rules(decision).iter().map(move |rule| (decision, rule)));
+    let conditional =
+        rules.filter_map(|(decision, rule)| Some((decision, rule, rule.when.as_deref()?)));
+    let Some((decision, rule, when)) =
+        conditional.min_by_key(|(.., when)| (!when.contains("params."), when.len()))
+    else {
+        return String::new();
+    };
+    let (opening, indent) = match format {
+        Format::Toml => (format!("[[rules.{decision}]]\n"), ""),
+        Format::Yaml | Format::Json => (format!("rules:\n  {decision}:\n    - "), "      "),
+    };
+    let entries = [
+        ("id", rule.id.as_str().into()),
+        ("when", when.into()),
+        ("then", rule.then.clone()),
+        ("why", rule.why.as_str().into()),
+    ];
+    let rows =
+        entries.map(|(key, value)| format!("{key}{}{}", format.separator(), format.inline(&value)));
+    format!("{opening}{}", rows.join(&format!("\n{indent}")))
 }

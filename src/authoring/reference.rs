@@ -1,10 +1,11 @@
 //! The reference of every param, fact, outcome, function and problem code, made from the types.
 
+use itertools::Itertools;
 use serde_json::Value;
 use strum::{EnumMessage, IntoEnumIterator};
 
 use super::REGISTRY;
-use crate::context::policies::Overrides;
+use crate::env::overrides::Overrides;
 use crate::error::Result;
 use crate::policy::{DecisionSpec, HELPERS, Policy, ProblemCode, TableSpec, Type, schema};
 use crate::text::{Format, line};
@@ -66,7 +67,7 @@ fn rows(policy: &Policy, spec: &TableSpec) -> String {
         policy.spec.name,
         spec.name,
         row["description"].as_str().unwrap_or_default(),
-        Vec::from_iter(rows.map(|row| format!("`{}`", row.id))).join(", "),
+        rows.map(|row| format!("`{}`", row.id)).collect_vec().join(", "),
         table(["Field", "Type", "Meaning"], fields("", &row)),
     )
 }
@@ -88,9 +89,11 @@ fn decision(policy: &Policy, decision: &DecisionSpec) -> String {
 
 /// A row for each value in `schema`. The items of several like lists are described once.
 fn fields(prefix: &str, schema: &Value) -> Vec<[String; 3]> {
-    let (mut rows, mut item_shapes) = (Vec::new(), Vec::new());
+    let mut rows = Vec::new();
+    let mut item_shapes = Vec::new();
     for (name, field) in schema["properties"].as_object().into_iter().flatten() {
-        let (path, found) = (format!("{prefix}{name}"), Type::of(field));
+        let path = format!("{prefix}{name}");
+        let found = Type::of(field);
         if !matches!(found, Type::Record(_)) || field["properties"].is_null() {
             rows.push([format!("`{path}`"), type_name(&found), meaning(field)]);
         }
@@ -107,7 +110,7 @@ fn type_name(found: &Type) -> String {
     match found {
         Type::Optional(present) => format!("{}, or absent", type_name(present)),
         Type::Choice(values) => {
-            Vec::from_iter(values.iter().map(|value| format!("`{value}`"))).join(", ")
+            values.iter().map(|value| format!("`{value}`")).collect_vec().join(", ")
         }
         Type::List(item) => format!("list of {}", type_name(item)),
         Type::Int => "whole number".to_owned(),
@@ -121,10 +124,10 @@ fn meaning(schema: &Value) -> String {
     let values =
         listed("enum").zip(listed("enumDescriptions")).filter(|(_, meaning)| !meaning.is_empty());
     let own = schema["description"].as_str().map(str::to_owned);
-    Vec::from_iter(
-        own.into_iter().chain(values.map(|(value, meaning)| format!("`{value}`: {meaning}"))),
-    )
-    .join(" ")
+    own.into_iter()
+        .chain(values.map(|(value, meaning)| format!("`{value}`: {meaning}")))
+        .collect_vec()
+        .join(" ")
 }
 
 fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
@@ -138,6 +141,6 @@ fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [Stri
         "\n{}|{}\n{}",
         row(header.map(str::to_owned)),
         "---|".repeat(N),
-        String::from_iter(rows.into_iter().map(row))
+        rows.into_iter().map(row).collect::<String>()
     )
 }

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Entry, REGISTRY, inputs};
-use crate::context::Context;
-use crate::context::policies::lowest_layer;
+use super::{Entry, REGISTRY, lint};
+use crate::env::Context;
+use crate::env::overrides::lowest_layer;
 use crate::error::Result;
 use crate::policy::{Layer, Param, Place};
 
@@ -28,7 +28,7 @@ pub struct Listed {
 }
 
 pub fn list(context: &Context) -> Result<Listing> {
-    let overrides = inputs::gather(context, &[])?;
+    let overrides = lint::gather(context, &[])?;
     let listed = |Entry { spec, .. }: &Entry| Listed {
         name: spec.name,
         about: spec.about,
@@ -85,7 +85,7 @@ pub struct ShownRule {
 pub fn show(context: &Context, name: &str, with: &[PathBuf]) -> Result<Merged> {
     let (name, only) = name.split_once('.').map_or((name, None), |(name, part)| (name, Some(part)));
     let entry = super::find(name)?;
-    let policy = inputs::propose(context, with, None)?.after.load(entry.spec)?;
+    let policy = lint::propose(context, with, None)?.after.load(entry.spec)?;
     let row_ids = policy.row_origins().iter().map(|row| row.id.as_str());
     let parts: Vec<_> =
         row_ids.chain(entry.spec.decisions.iter().map(|decision| decision.name)).collect();

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Entry, REGISTRY, inputs};
-use crate::context::Context;
+use super::{Entry, REGISTRY, lint};
+use crate::env::Context;
 use crate::error::Result;
 use crate::policy::{self, Layer, Policy, Problem, ProblemCode, Scrutiny, Step, Test};
 
@@ -34,7 +34,7 @@ pub struct Unreached {
 /// The built-in tests always run against the built-in rules alone: an override is meant to change
 /// what they expect.
 pub fn test(context: &Context, paths: &[PathBuf]) -> Result<Report> {
-    let overrides = inputs::gather(context, paths)?;
+    let overrides = lint::gather(context, paths)?;
     let strays = overrides.strays();
     if !strays.is_empty() {
         return Err(strays.into());

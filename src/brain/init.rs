@@ -6,15 +6,14 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::input::Field;
-use super::manual;
+use super::settings::{DEFAULT_IGNORED, SCHEMA_VERSION};
+use super::{layout, upgrade};
 use crate::change::consent::Groundwork;
 use crate::change::{self, Device, Plan, Writer, random_hex};
-use crate::context::config::Config;
-use crate::context::{Context, VaultDirs, files};
+use crate::env::config::Config;
+use crate::env::{Context, VaultDirs, files};
 use crate::error::{Code, Error, Result};
 use crate::text::yaml;
-use crate::vault::layout;
-use crate::vault::settings::{DEFAULT_IGNORED, SCHEMA_VERSION};
 
 /// In the home folder and in plain sight: it is the user's own notes, to open and to sync.
 const DEFAULT_VAULT: &str = "SecondBrain";
@@ -153,7 +152,7 @@ fn brain_plan(
             settings(Field::AGENT.optional(request.primary_agent.as_deref())?),
             request.force,
         ),
-        (layout::MANUAL, manual::fresh(), request.force),
+        (layout::MANUAL, upgrade::fresh_manual(), request.force),
         (layout::VAULT_ID, format!("{identity:#}\n"), false),
     ];
     let mut plan = Plan::default();

@@ -1,8 +1,8 @@
 //! The one way in for text that is to be stored: bounded, redacted, and refused rather than cut.
 
+use super::topic::Topic;
 use crate::error::{Error, Result};
 use crate::text::{self, line};
-use crate::vault::Topic;
 
 const MAX_SOURCES: usize = 32;
 

@@ -1,19 +1,22 @@
 //! Bringing a vault's own files current. What is to do is read from the files each time, so an
 //! interrupted run, a downgrade and a second device need nothing of their own. It only ever adds.
+//!
+//! The manual in `_BRAIN.md`, as a managed block that leaves the rest of the file to the user.
 
 use serde::Serialize;
 
-use super::{Brain, init, manual};
-use crate::change::undo::Shelf;
-use crate::change::{self, Plan, undo};
-use crate::context::{Context, TextFile};
+use super::log::Kind;
+use super::records::{Damage, Vault, first_free};
+use super::settings::SCHEMA_VERSION;
+use super::{Brain, init, layout};
+use crate::change::undo::{self, Shelf};
+use crate::change::{self, Plan};
+use crate::env::{Context, TextFile};
 use crate::error::Result;
 use crate::policy::MAX_FILE_BYTES;
+use crate::text::block::{self, Markers};
 use crate::text::document::{self, Edit};
 use crate::text::{Flaw, Format};
-use crate::vault::log::Kind;
-use crate::vault::settings::SCHEMA_VERSION;
-use crate::vault::{Damage, Vault, first_free, layout};
 
 #[derive(Debug, Default, Serialize)]
 pub struct Response {
@@ -54,21 +57,22 @@ pub fn upgrade(context: &Context, apply: bool) -> Result<Response> {
 }
 
 fn derive(vault: &Vault) -> Result<(Plan, Response)> {
-    let (mut plan, mut errors) = (Plan::default(), Vec::new());
+    let mut plan = Plan::default();
+    let mut errors = Vec::new();
     let mut revise = |name: &str, revision: &dyn Fn(&str) -> Result<String, Flaw>| -> Result<()> {
         let file = TextFile::read(&vault.path(name), MAX_FILE_BYTES)?;
         match file.and_then(|file| Ok((revision(&file.text)?, file))) {
             Ok((revised, file)) => plan.rewrite(&file, &revised),
-            Err(flaw) => errors.push(Damage::of(name.to_owned(), &flaw)),
+            Err(flaw) => errors.push(Damage::from_flaw(name.to_owned(), &flaw)),
         }
         Ok(())
     };
     revise(layout::SETTINGS, &with_version)?;
-    revise(layout::MANUAL, &manual::brought_current)?;
+    revise(layout::MANUAL, &brought_current)?;
     for (name, text) in init::GIT_FILES.into_iter().filter(|(name, _)| !vault.path(name).exists()) {
         plan.write(vault.path(name), None, text.to_owned());
     }
-    let files = Vec::from_iter(plan.steps().iter().map(|step| vault.dirs.relative(step.path())));
+    let files: Vec<_> = plan.steps().iter().map(|step| vault.dirs.relative(step.path())).collect();
     let response = Response {
         pending: files.len(),
         files,
@@ -85,4 +89,29 @@ fn with_version(text: &str) -> Result<String, Flaw> {
         return Ok(text.to_owned());
     }
     document::edit(Format::Yaml, text, &[key.to_owned()], Edit::Set(&SCHEMA_VERSION.into()))
+}
+
+const MARKERS: Markers =
+    Markers { begin: "<!-- >>> o2b manual >>> -->", end: "<!-- <<< o2b manual <<< -->" };
+const MANUAL: &str = include_str!("manual.md");
+/// Raise it with each change to the text. Devices with two releases then agree on the newer.
+const EDITION: u32 = 2;
+
+fn manual_block() -> String {
+    format!("<!-- edition {EDITION} {} -->\n\n{MANUAL}", block::hash(MANUAL))
+}
+
+pub fn fresh_manual() -> String {
+    format!("{}\n{}{}\n", MARKERS.begin, manual_block(), MARKERS.end)
+}
+
+/// `text` with this edition in it. A later edition stays, and so does a block that was edited.
+pub fn brought_current(text: &str) -> Result<String, Flaw> {
+    let is_stale = MARKERS.find(text)?.is_none_or(|found| {
+        let (header, words) = found.body.split_once('\n').unwrap_or_default();
+        let edition =
+            header.split_whitespace().nth(2).and_then(|number| number.parse::<u32>().ok());
+        edition.is_some_and(|edition| edition < EDITION) && header.contains(&block::hash(words))
+    });
+    if is_stale { MARKERS.set(text, &manual_block()) } else { Ok(text.to_owned()) }
 }

@@ -5,10 +5,12 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use itertools::Itertools;
+
 use super::fault::Faults;
 use super::step::Progress;
 use super::{Plan, Step, disk};
-use crate::context::files;
+use crate::env::files;
 use crate::error::{Code, Error, Result};
 use crate::text::sha256;
 
@@ -117,7 +119,7 @@ pub fn backwards(plan: &Plan, vault: &Path, faults: &Faults) -> Result<()> {
             reversals.extend(step.reversed());
         }
     }
-    forwards(&Vec::from_iter(&reversals), &[], vault, faults)
+    forwards(&reversals.iter().collect_vec(), &[], vault, faults)
 }
 
 /// Removes an append that was never acknowledged, provided that nothing has followed it.

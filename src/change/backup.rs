@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 
 use super::receipt::{Details, Receipt, Written};
 use super::{Device, disk};
-use crate::context::{Context, VaultDirs, files};
+use crate::env::time::Timestamp;
+use crate::env::{Context, VaultDirs, files};
 use crate::error::{Error, Result};
-use crate::time::Timestamp;
 
 const FOLDER: &str = ".o2b-backups";
 const MAX_BYTES: usize = 64 * 1024 * 1024;
@@ -86,7 +86,8 @@ pub fn ahead_of_agent(
             files: vec![written],
             ..Details::default()
         };
-        let (actor, action) = (context.agent_name().to_owned(), "host-settings-backup".to_owned());
+        let actor = context.agent_name().to_owned();
+        let action = "host-settings-backup".to_owned();
         let target = file.display().to_string();
         // One append needs no lock, and a hook must not wait for one.
         Receipt { timestamp, actor, action, target, ok: true, details }.append(vault, &device)?;

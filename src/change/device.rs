@@ -1,8 +1,8 @@
 //! This device's id, which keeps its files and ids apart from those of other devices.
 
 use super::{Plan, Writer};
-use crate::context::Context;
-use crate::context::config::Config;
+use crate::env::Context;
+use crate::env::config::Config;
 use crate::error::{Code, Error, Result};
 
 /// Empty when the user has asked for an unsharded log.

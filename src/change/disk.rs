@@ -5,9 +5,9 @@ use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::thread;
 
+use crate::env::platform;
+pub use crate::env::platform::sync_folder;
 use crate::error::Result;
-use crate::platform;
-pub use crate::platform::sync_folder;
 
 /// Syncs wait on the disk, not the processor, and the disk merges those that arrive together.
 const SYNC_THREADS: usize = 8;

@@ -7,7 +7,7 @@
 use std::io;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use crate::context::Context;
+use crate::env::Context;
 
 #[derive(Debug, Clone, Copy, strum::EnumString)]
 #[strum(serialize_all = "lowercase")]
@@ -24,7 +24,7 @@ pub struct Faults {
 }
 
 impl Faults {
-    pub fn of(context: &Context) -> Self {
+    pub fn from_env(context: &Context) -> Self {
         let asked = context.env("O2B_FAULT").filter(|_| cfg!(debug_assertions));
         let planned = asked.and_then(|asked| {
             let (kind, at) = asked.split_once(':')?;

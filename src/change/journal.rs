@@ -9,10 +9,9 @@ use serde::{Deserialize, Serialize};
 use super::apply::Unsynced;
 use super::undo::Shelf;
 use super::{Plan, disk};
-use crate::context::{VaultDirs, files};
+use crate::env::time::Timestamp;
+use crate::env::{VaultDirs, files, platform};
 use crate::error::{Code, Error, Result};
-use crate::platform;
-use crate::time::Timestamp;
 
 const FORMAT: u32 = 1;
 

@@ -23,6 +23,7 @@ mod fault;
 mod journal;
 mod plan;
 pub mod receipt;
+pub mod state_file;
 mod step;
 pub mod undo;
 mod writer;

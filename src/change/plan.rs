@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use similar::TextDiff;
 
 use super::{Bytes, Step};
-use crate::context::{TextFile, VaultDirs, files};
+use crate::env::{TextFile, VaultDirs, files};
 use crate::error::Result;
 use crate::text;
 
@@ -89,10 +89,8 @@ fn step_diff(step: &Step, vault: &VaultDirs) -> String {
     let shown = |bytes: Option<&Bytes>| {
         bytes.map(|bytes| text::decode_lossy(bytes).into_owned()).unwrap_or_default()
     };
-    let (old_name, new_name) = (
-        name("a", step.path(), before.is_some() || step.is_append()),
-        name("b", step.path(), after.is_some()),
-    );
+    let old_name = name("a", step.path(), before.is_some() || step.is_append());
+    let new_name = name("b", step.path(), after.is_some());
     unified_diff((&old_name, &shown(before)), (&new_name, &shown(after)))
 }
 

@@ -7,10 +7,10 @@ use serde_json::json;
 
 use super::undo::{self, Shelf};
 use super::{Device, backup, disk, journal};
-use crate::context::{Context, VaultDirs, files};
+use crate::env::time::Timestamp;
+use crate::env::{Context, VaultDirs, files};
 use crate::error::{Error, Result};
 use crate::text::sha256;
-use crate::time::Timestamp;
 
 const FOLDER: &str = ".open-second-brain/hook-audit";
 
@@ -73,8 +73,8 @@ impl Receipt {
     /// Appends the receipt of a write that is about to begin. Its retraction is laid ready first,
     /// for [`conclude`] to append if the write never lands. The caller holds the vault's lock.
     pub(super) fn issue(&self, vault: &VaultDirs, device: &Device) -> Result<()> {
-        let (path, retraction) =
-            (retraction_path(vault), json!(Self { ok: false, ..self.clone() }));
+        let path = retraction_path(vault);
+        let retraction = json!(Self { ok: false, ..self.clone() });
         files::replace_private(&path, retraction.to_string().as_bytes())
             .map_err(Error::io("write", &path))?;
         self.append(vault, device).inspect_err(|_| drop(disk::remove_if_present(&path)))

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::context::files;
+use crate::env::files;
 use crate::error::Result;
 
 /// The content of a file. The journal keeps it as text where it can, so that people can read it.

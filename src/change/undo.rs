@@ -7,10 +7,10 @@ use serde::{Deserialize, Serialize};
 use super::journal::Entry;
 use super::step::Progress;
 use super::{Plan, Step, Writer, disk};
-use crate::context::{VaultDirs, files};
+use crate::env::time::Timestamp;
+use crate::env::{VaultDirs, files};
 use crate::error::{Error, Result};
 use crate::text::merge;
-use crate::time::Timestamp;
 
 /// Where the plans that can be undone are kept. Each shelf is pruned on its own.
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]

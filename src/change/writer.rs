@@ -3,15 +3,16 @@
 use std::fs::{self, File, OpenOptions};
 use std::path::Path;
 
-use super::apply::Unsynced;
+use itertools::Itertools;
+
+use super::apply::{self, Unsynced};
 use super::fault::Faults;
 use super::journal::{self, Entry};
 use super::step::Progress;
 use super::undo::Shelf;
-use super::{Plan, apply, disk, random_hex};
-use crate::context::{Context, VaultDirs};
+use super::{Plan, disk, random_hex};
+use crate::env::{Context, VaultDirs, platform};
 use crate::error::{Error, Result};
-use crate::platform;
 
 /// The file is empty and stays in place. The lock on it is the operating system's, so it ends
 /// with its process and cannot go stale.
@@ -74,7 +75,7 @@ impl<'a> Writer<'a> {
 
     fn holding(context: &'a Context, vault: &VaultDirs, lock: File) -> Result<Self> {
         let writer =
-            Self { context, vault: vault.clone(), faults: Faults::of(context), _lock: lock };
+            Self { context, vault: vault.clone(), faults: Faults::from_env(context), _lock: lock };
         writer.recover()?;
         Ok(writer)
     }
@@ -97,7 +98,8 @@ impl<'a> Writer<'a> {
     pub fn commit_on(&self, shelf: Shelf, id: &str, groundwork: Plan, plan: Plan) -> Result<()> {
         let both = groundwork.steps().iter().chain(plan.steps()).cloned().collect();
         let mut entry = Entry::new(Some(id.to_owned()), self.context.now(), both);
-        (entry.shelf, entry.groundwork) = (shelf, groundwork.steps().len());
+        entry.shelf = shelf;
+        entry.groundwork = groundwork.steps().len();
         self.land(&entry)
     }
 
@@ -115,7 +117,7 @@ impl<'a> Writer<'a> {
             self.faults.guard(|| entry.write(&journal)).map_err(Error::io("write", &journal));
         let landed = written.and_then(|unsynced| {
             apply::forwards(
-                &Vec::from_iter(entry.plan.steps()),
+                &entry.plan.steps().iter().collect_vec(),
                 &unsynced,
                 &self.vault.root,
                 &self.faults,
@@ -153,7 +155,9 @@ impl<'a> Writer<'a> {
         let Some(entry) = Entry::read(&journal)? else {
             return self.drop_journal();
         };
-        let (mut unfinished, mut has_diverged, mut is_logged) = (Vec::new(), false, false);
+        let mut unfinished = Vec::new();
+        let mut has_diverged = false;
+        let mut is_logged = false;
         for step in entry.plan.steps() {
             match (step.progress()?, step.is_append()) {
                 (Progress::Done, is_append) => is_logged |= is_append,

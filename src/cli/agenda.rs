@@ -1,13 +1,15 @@
 //! `o2b` with no command: where things stand, and what needs the operator.
 
+use std::path::PathBuf;
+
 use serde_json::json;
 
-use super::brain::status;
+use super::brain::status as overview;
 use super::reply::{BOLD, DIM, Reply};
-use crate::context::{Actor, Context};
+use crate::env::{Actor, Context};
 use crate::error::Result;
+use crate::status::{self, Action, report};
 use crate::text::line;
-use crate::views::agenda::{self, Action};
 
 /// The terminal gets no more than fit a screen. `--json` has all.
 const MAX_ACTIONS: usize = 8;
@@ -20,14 +22,14 @@ const WELCOME: &str =
 
 pub fn run(context: &Context) -> Result<Reply> {
     if context.actor == Actor::Agent {
-        return status::run(context);
+        return overview::run(context);
     }
     if context.named_vault()?.is_none() {
         let setup = Action::new("No vault is set up", "o2b setup");
         return Ok(Reply::new(&json!({ "vault": null, "to_do": [setup] }), WELCOME));
     }
-    let agenda = agenda::agenda(context)?;
-    let mut table = status::table(&agenda.overview);
+    let agenda = status::agenda(context)?;
+    let mut table = overview::table(&agenda.overview);
     if !agenda.hosts.is_empty() {
         table.row(["Hosts", &agenda.hosts.join(", ")]);
     }
@@ -48,7 +50,22 @@ pub fn run(context: &Context) -> Result<Reply> {
     let text = format!(
         "{}\n{heading}\n{}\n{DIM}`o2b brain list` shows the rules, `o2b report` a page of everything, and `o2b --help` the commands.{DIM:#}",
         table.render(),
-        String::from_iter(actions.chain(more)),
+        actions.chain(more).collect::<String>(),
     );
     Ok(Reply::new(&agenda, text))
+}
+
+/// Write one HTML page of what has been learned, and what needs you
+///
+/// The page is self-contained, and shows the rules of every project.
+#[derive(Debug, clap::Args)]
+pub struct ReportArgs {
+    /// Where to write it [default: in this device's cache]
+    #[arg(long, short, value_name = "FILE")]
+    output: Option<PathBuf>,
+}
+
+pub fn report(context: &Context, args: &ReportArgs) -> Result<Reply> {
+    let response = report::report(context, args.output.as_deref())?;
+    Ok(Reply::new(&response, format!("Open this file in a browser:\n{}", response.path.display())))
 }

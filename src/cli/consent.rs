@@ -3,13 +3,14 @@
 use std::io::{self, IsTerminal, Write};
 
 use anstyle::{AnsiColor, Style};
+use itertools::Itertools;
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::reply::{BOLD, Reply, WARNING};
-use crate::change::consent::{Consent, FileChange, Outcome, Preview, Request, Verdict};
+use crate::change::consent::{Consent, Ending, FileChange, Outcome, Preview, Request};
 use crate::change::receipt::Written;
-use crate::context::Context;
+use crate::env::Context;
 use crate::text::line::{self, count};
 
 #[derive(Debug, clap::Args)]
@@ -61,12 +62,11 @@ impl Flags {
 fn ask(preview: &Preview) -> bool {
     let mut answer = String::new();
     // The diff may have scrolled off the screen.
-    let files = String::from_iter(
-        preview
-            .files
-            .iter()
-            .map(|file| format!("  {}\n", line::single(&file.path.to_string_lossy()))),
-    );
+    let files: String = preview
+        .files
+        .iter()
+        .map(|file| format!("  {}\n", line::single(&file.path.to_string_lossy())))
+        .collect();
     let question = format!(
         "{}This will {}{}.\n{files}Proceed? [y/N] ",
         plan(preview),
@@ -85,7 +85,7 @@ pub fn plan(preview: &Preview) -> String {
         .map(|warning| format!("{WARNING}warning:{WARNING:#} {}\n", line::single(warning)));
     let notes =
         preview.notes.iter().map(|note| format!("{}\n", line::single(note))).chain(warnings);
-    let parts = preview.files.iter().map(diff).chain([String::from_iter(notes)]);
+    let parts = preview.files.iter().map(diff).chain([notes.collect::<String>()]);
     parts.filter(|part| !part.is_empty()).map(|part| format!("{part}\n")).collect()
 }
 
@@ -112,35 +112,35 @@ fn extent(preview: &Preview) -> String {
 }
 
 pub fn reply(context: &Context, outcome: &Outcome<impl Serialize>) -> Reply {
-    let Outcome { preview, verdict, .. } = outcome;
+    let Outcome { preview, ending, .. } = outcome;
     let summary = &preview.summary;
-    let text = match verdict {
-        Verdict::Previewed | Verdict::Unchanged if !preview.changed => {
+    let text = match ending {
+        Ending::Previewed | Ending::Unchanged if !preview.changed => {
             format!("{}Nothing needs to change to {summary}.", plan(preview))
         }
-        Verdict::Previewed | Verdict::Unchanged => format!(
+        Ending::Previewed | Ending::Unchanged => format!(
             "{}This would {summary}{}. Nothing was written: add --apply.",
             plan(preview),
             extent(preview)
         ),
-        Verdict::Declined { .. } => "Nothing was written.".to_owned(),
-        Verdict::Refused { consent, why, exit } => {
+        Ending::Declined { .. } => "Nothing was written.".to_owned(),
+        Ending::Refused { consent, why, exit } => {
             let envelope = json!({ "consent": consent, "written": false, "error": why, "code": "CONSENT_REQUIRED" });
             return Reply::refusal(&envelope, why, *consent == Consent::HeadlessRefused)
                 .exiting(*exit);
         }
-        Verdict::Written { consent, receipt, files } => {
+        Ending::Written { consent, receipt, files } => {
             // Whoever was asked has seen it.
             let shown =
                 if *consent == Consent::InteractiveYes { String::new() } else { plan(preview) };
             let rows = files.iter().map(|file| format!("  {}\n", written(context, file)));
             format!(
                 "{shown}Done: {summary}.\n{}To take it back: o2b undo {receipt} --apply",
-                String::from_iter(rows)
+                rows.collect::<String>()
             )
         }
     };
-    let exit = if let Verdict::Declined { exit } = verdict { *exit } else { 0 };
+    let exit = if let Ending::Declined { exit } = ending { *exit } else { 0 };
     Reply::new(&envelope(outcome), text).exiting(exit)
 }
 
@@ -155,21 +155,21 @@ fn written(context: &Context, file: &Written) -> String {
 
 /// `destination`, `before`, `after` and `backup` repeat the first file, as the TypeScript o2b's
 /// envelopes have them.
-fn envelope(Outcome { preview, details, verdict }: &Outcome<impl Serialize>) -> Value {
+fn envelope(Outcome { preview, details, ending }: &Outcome<impl Serialize>) -> Value {
     let first = preview.files.first();
-    let mut envelope = match verdict {
-        Verdict::Written { consent, receipt, files } => json!({
+    let mut envelope = match ending {
+        Ending::Written { consent, receipt, files } => json!({
             "consent": consent,
             "written": true,
             "receipt": receipt,
             "backup": files.first().and_then(|file| file.backup.as_ref()),
-            "backups": Vec::from_iter(files.iter().filter_map(|file| file.backup.as_ref())),
+            "backups": files.iter().filter_map(|file| file.backup.as_ref()).collect_vec(),
         }),
-        Verdict::Unchanged => {
+        Ending::Unchanged => {
             json!({ "consent": Consent::Unchanged, "written": false, "backup": null })
         }
-        Verdict::Declined { .. } => json!({ "consent": Consent::Declined, "written": false }),
-        Verdict::Previewed | Verdict::Refused { .. } => json!({
+        Ending::Declined { .. } => json!({ "consent": Consent::Declined, "written": false }),
+        Ending::Previewed | Ending::Refused { .. } => json!({
             "preview": true,
             "written": false,
             "before": first.and_then(|file| file.before.as_ref()),

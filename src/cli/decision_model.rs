@@ -1,17 +1,17 @@
+use itertools::Itertools;
 use serde_json::json;
 
-use super::reply::Reply;
-use super::table::Table;
-use crate::context::Context;
+use super::reply::{Reply, Table};
+use crate::env::Context;
+use crate::env::time::Timestamp;
 use crate::error::Result;
 use crate::models::Status;
 use crate::models::check::{self, Checked};
 use crate::models::fit::{self, Fitted};
 use crate::models::policy::Use;
-use crate::models::report::{self, Report};
+use crate::models::records::{self, Report};
 use crate::models::thresholds::{self, Change, Store};
 use crate::text::line::count;
-use crate::time::Timestamp;
 
 const EXIT_NOT_FITTED: u8 = 2;
 
@@ -73,7 +73,7 @@ pub enum Thresholds {
 pub fn run(context: &Context, command: Command) -> Result<Reply> {
     Ok(match command {
         Command::Check { ping } => checked(&check::check(context, ping)?, ping),
-        Command::Report { since, purpose } => reported(&report::report(context, since, purpose)?),
+        Command::Report { since, purpose } => reported(&records::report(context, since, purpose)?),
         Command::Thresholds(Thresholds::List) => listed(&Store::read(context)?),
         Command::Thresholds(Thresholds::Fit { purpose, target, since }) => {
             fitted(&fit::fit(context, &fit::Request { purpose, target, since })?)
@@ -89,7 +89,8 @@ pub fn run(context: &Context, command: Command) -> Result<Reply> {
 }
 
 fn checked(checked: &Checked, wants_ping: bool) -> Reply {
-    let (resolved, mut table) = (&checked.resolved, Table::default());
+    let resolved = &checked.resolved;
+    let mut table = Table::default();
     table.row(["Status", &resolved.status.to_string()]);
     if let Some(route) = &resolved.route {
         let calibration = if route.calibrated { "calibrated" } else { "uncalibrated" };
@@ -142,7 +143,7 @@ fn checked(checked: &Checked, wants_ping: bool) -> Reply {
             "Ping",
             &format!(
                 "failed: {}",
-                Vec::from_iter(ping.reason.iter().chain(&ping.detail).cloned()).join("; ")
+                ping.reason.iter().chain(&ping.detail).cloned().collect_vec().join("; ")
             ),
         ]),
         None if wants_ping => table.row(["Ping", "not sent, as the route is not active"]),
@@ -169,10 +170,12 @@ fn reported(report: &Report) -> Reply {
     for (purpose, totals) in &report.uses {
         let [p50, p95] = [totals.p50_ms, totals.p95_ms]
             .map(|time| time.map(|time| time.to_string()).unwrap_or_default());
-        let outcomes = Vec::from_iter(
-            totals.outcomes.iter().map(|(outcome, number)| format!("{number} {outcome}")),
-        )
-        .join(", ");
+        let outcomes = totals
+            .outcomes
+            .iter()
+            .map(|(outcome, number)| format!("{number} {outcome}"))
+            .collect_vec()
+            .join(", ");
         table.row([
             purpose.clone(),
             totals.calls.to_string(),

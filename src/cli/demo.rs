@@ -7,16 +7,17 @@ use serde::Serialize;
 
 use super::reply::{BOLD, DIM, Reply};
 use crate::authoring::explain::{self, About};
-use crate::brain::{amend, dream, evidence, feedback, init, overrule, session};
+use crate::brain::init;
+use crate::brain::log::EvidenceResult;
+use crate::brain::signal::Sign;
 use crate::change::{consent, create_folder};
-use crate::context::{Actor, Context, Dirs};
+use crate::env::time::Timestamp;
+use crate::env::{Actor, Context, Dirs};
 use crate::error::{Error, Result};
 use crate::hosts::{Catalog, Known};
+use crate::learning::{amend, dream, evidence, feedback, overrule, session};
 use crate::lessons::lanes::{self, Operation};
 use crate::text::line::shell_word;
-use crate::time::Timestamp;
-use crate::vault::log::Verdict;
-use crate::vault::signal::Sign;
 
 const PROJECT: &str = "ferry";
 const SCOPE: &str = "tests";
@@ -95,8 +96,8 @@ impl Demo {
             SCOPE.to_owned(),
         )]);
         let mut context = Context::new(actor, Dirs::within(&self.folder), cwd, env)?;
-        (context.vault_flag, context.fixed_now) =
-            (Some(self.vault.clone()), Some(self.start.plus_days(day)));
+        context.vault_flag = Some(self.vault.clone());
+        context.fixed_now = Some(self.start.plus_days(day));
         Ok(context)
     }
 
@@ -143,7 +144,7 @@ impl Demo {
         let request = evidence::Request {
             pref_id: id.to_owned(),
             artifact: "tests/booking.rs".to_owned(),
-            result: Verdict::Applied,
+            result: EvidenceResult::Applied,
             outcome: None,
             note: None,
             agent: None,
@@ -174,8 +175,8 @@ impl Demo {
         let approval =
             Operation::Approve { name: id.clone(), targets: vec![INSTRUCTIONS.to_owned()] };
         let files = lanes::run(&context, &approval, false, &consent)?.preview.files;
-        let written = String::from_iter(files.into_iter().filter_map(|file| file.after));
-        let lessons = String::from_iter(written.lines().filter(|row| row.starts_with("- ")));
+        let written: String = files.into_iter().filter_map(|file| file.after).collect();
+        let lessons: String = written.lines().filter(|row| row.starts_with("- ")).collect();
         let asked = explain::Request {
             decision: "lessons.qualify".to_owned(),
             about: About::Subject(id),
@@ -204,7 +205,7 @@ impl Demo {
         format!(
             "You correct an agent in the project {PROJECT}. Right: the policy rule that decides.\n{}\n\
              Nothing outside {} was touched. To look around:\n  o2b brain list --all --vault {vault}",
-            String::from_iter(steps),
+            steps.collect::<String>(),
             self.folder.display(),
         )
     }

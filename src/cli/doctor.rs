@@ -1,11 +1,10 @@
 use super::consent::{self, Flags};
-use super::reply::{DIM, ERROR, Reply, WARNING};
-use super::table::Table;
-use crate::context::Context;
-use crate::doctor::{self, Finding, Readiness, Request, repair};
-use crate::doctor_policy::Severity;
+use super::reply::{DIM, ERROR, Reply, Table, WARNING};
+use crate::env::Context;
 use crate::error::{Code, Error, Result};
 use crate::hosts::policy::Grade;
+use crate::status::doctor::policy::Severity;
+use crate::status::doctor::{self, Finding, Readiness, Request, repair};
 use crate::text::line::{self, count};
 
 const EXIT_STRICT: u8 = 2;
@@ -40,7 +39,8 @@ pub fn run(context: &Context, args: &Args, json: bool) -> Result<Reply> {
         context,
         &Request { strict: args.strict, readiness: args.readiness, ..Request::default() },
     )?;
-    let (errors, warnings) = (report.errors.len(), report.warnings.len());
+    let errors = report.errors.len();
+    let warnings = report.warnings.len();
     let mut text =
         report.readiness.as_ref().map(|readiness| grades(context, readiness)).unwrap_or_default();
     text.extend(

@@ -1,9 +1,10 @@
 use super::reply::Reply;
-use crate::context::Context;
+use crate::brain::tools::Offer;
+use crate::env::Context;
 use crate::error::Result;
 use crate::mcp::Server;
-use crate::toolset::Offer;
-use crate::{models, upkeep};
+use crate::models;
+use crate::status::upkeep;
 
 /// Serve the memory to an agent, as an MCP server on stdio
 #[derive(Debug, clap::Args)]
@@ -14,7 +15,7 @@ pub struct Args {
 }
 
 pub fn run(context: &Context, args: &Args) -> Result<Reply> {
-    let offer = Offer::of(context, args.tool_profile.as_deref())?.into();
+    let offer = Offer::load(context, args.tool_profile.as_deref())?.into();
     upkeep::start(context);
     Server {
         vault: context.vault_flag.clone(),

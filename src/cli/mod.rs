@@ -2,31 +2,24 @@
 //!
 //! Each verb has one file, with its arguments and a function that calls one operation and words
 //! the response. The doc comments on the arguments are the help.
+//!
+//! Who is at the command line: the operator, or an agent in its host's shell.
+//!
+//! An agent is known by `--as-agent`, or by a variable that its host sets. It is never known by the
+//! lack of a terminal, since the operator's own scripts have none.
 
 mod agenda;
 mod brain;
-mod caller;
-mod completions;
 mod consent;
 mod decision_model;
 mod demo;
 mod doctor;
-mod init;
-mod install;
-mod install_cli;
-mod man;
+mod hosts;
+mod manual;
 mod mcp;
-mod paging;
 mod policy;
-mod progress;
-mod receipts;
 mod reply;
-mod report;
 mod search;
-mod setup;
-mod table;
-mod undo;
-mod uninstall;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -36,13 +29,16 @@ use std::str::FromStr;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::error::{ContextKind, ContextValue};
 use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
+use itertools::Itertools;
 use strum::VariantNames;
 
-use crate::context::{Actor, Context, Door};
+use crate::brain::tools;
+use crate::env::time::Timestamp;
+use crate::env::{Actor, Context, Door};
 use crate::error::{Code, Error, Result};
 use crate::hook;
 use crate::hosts::links::Name;
-use crate::time::Timestamp;
+use crate::text::words;
 use reply::Reply;
 
 /// One memory for all of your coding agents, kept as Markdown in your own vault
@@ -73,16 +69,16 @@ struct Cli {
 enum Command {
     /// Watch one correction hold in another host, and a change of mind, in a throwaway vault
     Demo,
-    Setup(setup::Args),
-    Init(init::Args),
-    Install(install::Args),
-    Uninstall(uninstall::Args),
-    InstallCli(install_cli::Args),
+    Setup(hosts::SetupArgs),
+    Init(hosts::InitArgs),
+    Install(hosts::InstallArgs),
+    Uninstall(hosts::UninstallArgs),
+    InstallCli(hosts::InstallCliArgs),
     Doctor(doctor::Args),
-    Report(report::Args),
+    Report(agenda::ReportArgs),
     /// List what has been written to hosts' files, and on whose consent
     Receipts,
-    Undo(undo::Args),
+    Undo(hosts::UndoArgs),
     /// Teach rules, record feedback, and see what has been learned
     #[command(subcommand)]
     Brain(brain::Command),
@@ -93,8 +89,8 @@ enum Command {
     /// Check and tune the optional model that refines search, recall and findings
     #[command(subcommand)]
     DecisionModel(decision_model::Command),
-    Completions(completions::Args),
-    Man(man::Args),
+    Completions(manual::CompletionsArgs),
+    Man(manual::ManArgs),
     Mcp(mcp::Args),
     /// Answer a hook of an agent host; always exits 0
     #[command(disable_help_flag = true)]
@@ -162,7 +158,7 @@ pub fn run(arguments: &[OsString]) -> ExitCode {
 /// The words that name the command, such as `brain list`.
 fn verbs(matches: &ArgMatches) -> String {
     let nested = std::iter::successors(matches.subcommand(), |(_, inner)| inner.subcommand());
-    nested.map(|(verb, _)| verb).collect::<Vec<_>>().join(" ")
+    nested.map(|(verb, _)| verb).collect_vec().join(" ")
 }
 
 /// `o2b teach` is a likely slip for `o2b brain teach`.
@@ -192,24 +188,24 @@ fn dispatch(cli: Cli, verbs: &str) -> Result<Reply> {
     let context = || -> Result<Context> {
         let mut context = of_process()?;
         context.door = Door::CommandLine;
-        context.progress = progress::show;
-        caller::admit(&mut context, cli.as_agent, verbs)?;
+        context.progress = reply::show;
+        admit(&mut context, cli.as_agent, verbs)?;
         Ok(context)
     };
     let Some(command) = cli.command else { return agenda::run(&context()?) };
     match command {
         Command::Demo => demo::run(),
-        Command::Init(args) => init::run(&context()?, args),
-        Command::Setup(args) => setup::run(&context()?, args, cli.json),
-        Command::Install(args) => install::run(&context()?, args, cli.json),
-        Command::Uninstall(args) => uninstall::run(&context()?, args, cli.json),
-        Command::InstallCli(args) => install_cli::run(&context()?, &args),
+        Command::Init(args) => hosts::init(&context()?, args),
+        Command::Setup(args) => hosts::setup(&context()?, args, cli.json),
+        Command::Install(args) => hosts::install(&context()?, args, cli.json),
+        Command::Uninstall(args) => hosts::uninstall(&context()?, args, cli.json),
+        Command::InstallCli(args) => hosts::install_cli(&context()?, &args),
         Command::Doctor(args) => doctor::run(&context()?, &args, cli.json),
-        Command::Report(args) => report::run(&context()?, &args),
-        Command::Completions(args) => Ok(completions::run(&args)),
-        Command::Man(args) => man::run(&args),
-        Command::Receipts => receipts::run(&context()?),
-        Command::Undo(args) => undo::run(&context()?, &args, cli.json),
+        Command::Report(args) => agenda::report(&context()?, &args),
+        Command::Completions(args) => Ok(manual::completions(&args)),
+        Command::Man(args) => manual::man(&args),
+        Command::Receipts => hosts::receipts(&context()?),
+        Command::Undo(args) => hosts::undo(&context()?, &args, cli.json),
         Command::Brain(command) => brain::run(&context()?, command, cli.json),
         Command::Search(args) => search::run(&context()?, args),
         Command::Policy(command) => policy::run(&context()?, command),
@@ -217,9 +213,7 @@ fn dispatch(cli: Cli, verbs: &str) -> Result<Reply> {
         Command::Mcp(args) => mcp::run(&of_process()?, &args),
         Command::Hook { arguments } => {
             let vault = cli.vault.into_iter().flat_map(|vault| ["--vault".into(), vault.into()]);
-            hook::run(&Vec::from_iter(
-                std::iter::once("hook".into()).chain(arguments).chain(vault),
-            ));
+            hook::run(&std::iter::once("hook".into()).chain(arguments).chain(vault).collect_vec());
             Ok(Reply::silent())
         }
     }
@@ -231,4 +225,29 @@ where
     T: FromStr<Err = strum::ParseError> + VariantNames + Clone + Send + Sync + 'static,
 {
     PossibleValuesParser::new(T::VARIANTS).try_map(|name| name.to_lowercase().parse())
+}
+
+/// Gives `context` an agent's rank and sight if an agent is calling, and refuses a command that only
+/// the operator may run. `command` is its words, such as `brain list`.
+pub fn admit(context: &mut Context, has_flag: bool, command: &str) -> Result<()> {
+    let params = tools::params_or_built_in(context)?;
+    let is_set = |name: &&String| {
+        context
+            .env(name)
+            .is_some_and(|value| !value.is_empty() && words::flag(value) != Some(false))
+    };
+    let sign = match params.agent_variables.iter().find(is_set) {
+        _ if has_flag => "--as-agent is given".to_owned(),
+        Some(variable) => format!("{variable} is set"),
+        None => return Ok(()),
+    };
+    context.actor = Actor::Agent;
+    let is_allowed = |allowed: &String| format!("{command} ").starts_with(&format!("{allowed} "));
+    if command.is_empty() || params.agent_commands.iter().any(is_allowed) {
+        return Ok(());
+    }
+    let message =
+        format!("only the user may run `o2b {command}`, and {sign}, which marks an agent");
+    Err(Error::new(Code::Refused, message)
+        .help("ask the user to run it in a terminal of their own"))
 }

@@ -1,13 +1,24 @@
 //! What a command has to say, and saying it: as text for people, or as one JSON value.
+//!
+//! Aligned columns for a terminal.
+//!
+//! The flags and the last line of a command that prints one page of a list.
+//!
+//! A progress bar on stderr, for work that turns out to be long. Only a terminal shows it.
 
 use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
+use std::sync::LazyLock;
+use std::time::Duration;
 
 use anstyle::{AnsiColor, Style};
+use indicatif::{ProgressBar, ProgressStyle};
 use miette::{GraphicalReportHandler, GraphicalTheme};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
+use unicode_width::UnicodeWidthStr;
 
+use crate::brain::cursor::Rest;
 use crate::error::{Code, Error, Result};
 use crate::policy::Problem;
 use crate::text::line;
@@ -154,4 +165,95 @@ pub fn diagnostics(problems: &[Problem], in_colour: bool) -> String {
         text.push('\n');
     }
     text
+}
+
+#[derive(Debug, Default)]
+pub struct Table {
+    has_header: bool,
+    rows: Vec<Vec<String>>,
+}
+
+impl Table {
+    pub fn with_header(header: &[&str]) -> Self {
+        Self {
+            has_header: true,
+            rows: vec![header.iter().map(|&title| title.to_owned()).collect()],
+        }
+    }
+
+    /// Cells hold users' text, so each is brought onto one line and cleared of control codes.
+    pub fn row(&mut self, cells: impl IntoIterator<Item: AsRef<str>>) {
+        self.rows.push(cells.into_iter().map(|cell| line::single(cell.as_ref())).collect());
+    }
+
+    /// A column with nothing under its header is left out. The last cell of a row is not padded,
+    /// and does not widen its column.
+    pub fn render(&self) -> String {
+        let body = &self.rows[usize::from(self.has_header)..];
+        let width = |column: usize| {
+            let is_used =
+                body.iter().any(|row| row.get(column).is_some_and(|cell| !cell.is_empty()));
+            let padded = self.rows.iter().filter(|row| column + 1 < row.len());
+            is_used.then(|| padded.map(|row| row[column].width()).max().unwrap_or(0))
+        };
+        let widths: Vec<_> =
+            (0..self.rows.iter().map(Vec::len).max().unwrap_or(0)).map(width).collect();
+        let lines = self.rows.iter().enumerate().map(|(index, row)| {
+            let cells = row.iter().zip(&widths).filter_map(|(cell, width)| {
+                Some(format!("{cell}{}", " ".repeat((*width)?.saturating_sub(cell.width()) + 2)))
+            });
+            let line: String = cells.collect();
+            if index == 0 && self.has_header {
+                format!("{BOLD}{}{BOLD:#}\n", line.trim_end())
+            } else {
+                format!("{}\n", line.trim_end())
+            }
+        });
+        lines.collect()
+    }
+}
+
+impl<Row: IntoIterator<Item: AsRef<str>>> FromIterator<Row> for Table {
+    fn from_iter<I: IntoIterator<Item = Row>>(rows: I) -> Self {
+        let mut table = Self::default();
+        rows.into_iter().for_each(|row| table.row(row));
+        table
+    }
+}
+
+#[derive(Debug, clap::Args)]
+pub struct Paging {
+    /// How many to print, up to 500
+    #[arg(long, value_name = "N")]
+    pub limit: Option<usize>,
+    /// Go on from where an earlier page ended
+    #[arg(long)]
+    pub cursor: Option<String>,
+}
+
+pub fn with_footer(text: String, rest: &Rest) -> String {
+    match &rest.next_cursor {
+        Some(cursor) => format!(
+            "{text}\n{DIM}There are {} in all. For more, add --cursor {cursor}{DIM:#}",
+            rest.total
+        ),
+        None => text,
+    }
+}
+
+const PATIENCE: Duration = Duration::from_millis(200);
+
+static BAR: LazyLock<ProgressBar> = LazyLock::new(|| {
+    let template = "Indexing {bar:30} {pos}/{len}  Ctrl-C keeps most of what is done";
+    ProgressBar::no_length()
+        .with_style(ProgressStyle::with_template(template).expect("a tested template"))
+});
+
+pub fn show(done: usize, total: usize) {
+    if done == total {
+        BAR.finish_and_clear();
+    } else if BAR.elapsed() > PATIENCE {
+        BAR.set_length(total as u64);
+        BAR.set_position(done as u64);
+    }
 }

@@ -9,7 +9,7 @@ pub mod policy;
 use std::path::{Path, PathBuf};
 
 use crate::change::backup;
-use crate::context::{Context, VaultDirs, decisions, files};
+use crate::env::{Context, VaultDirs, decisions, files};
 use crate::error::Result;
 use crate::policy::{Asked, Decided, Policy};
 use crate::text::line;
@@ -25,7 +25,7 @@ pub struct Call<'a> {
 }
 
 #[derive(Debug)]
-pub enum Verdict {
+pub enum Ruling {
     /// Once these files are backed up, if there are any.
     Proceed(Vec<PathBuf>),
     Deny(String),
@@ -39,8 +39,8 @@ pub struct Guard<'a> {
 }
 
 impl Guard<'_> {
-    pub fn judge(&self, call: &Call<'_>) -> Result<Verdict> {
-        let files = Vec::from_iter(call.paths.iter().map(|path| self.spellings(path)));
+    pub fn judge(&self, call: &Call<'_>) -> Result<Ruling> {
+        let files: Vec<_> = call.paths.iter().map(|path| self.spellings(path)).collect();
         self.policy.start_recording();
         let whole = self.ask(call, &files.concat())?;
         if whole.outcome.action == Action::Deny {
@@ -59,7 +59,7 @@ impl Guard<'_> {
         }
         to_back_up.sort();
         to_back_up.dedup();
-        Ok(Verdict::Proceed(to_back_up))
+        Ok(Ruling::Proceed(to_back_up))
     }
 
     /// The reason to deny the call, if a copy cannot be taken.
@@ -126,12 +126,12 @@ impl Guard<'_> {
     }
 
     /// Only denials are kept for `policy explain` and `policy diff`: other calls must not wait for a write.
-    fn deny(&self, decided: &Decided<'_, ToolCall>) -> Verdict {
+    fn deny(&self, decided: &Decided<'_, ToolCall>) -> Ruling {
         if let Some(vault) = self.vault {
-            let last = Vec::from_iter(self.policy.take_asked().pop());
+            let last: Vec<_> = self.policy.take_asked().pop().into_iter().collect();
             decisions::keep(vault, &policy::SPEC, self.context.now(), last);
         }
-        Verdict::Deny(format!(
+        Ruling::Deny(format!(
             "The user's guard rule `{}` denies this call. {}",
             decided.rule.id, decided.rule.why
         ))
@@ -162,7 +162,7 @@ impl Guard<'_> {
 pub fn survey(context: &Context, policy: Policy) -> Result<Vec<Asked>> {
     let vault = context.vault()?;
     let guard = Guard { context, vault: Some(&vault), policy };
-    let brain = vault.root.join(crate::vault::layout::BRAIN);
+    let brain = vault.root.join(crate::brain::layout::BRAIN);
     let listing = files::list(&brain)?;
     guard.policy.start_recording();
     for name in listing.folders.iter().chain(&listing.files) {

@@ -8,7 +8,6 @@ use crate::policy::{Act, Decision, DecisionSpec, Effect, ParamsSpec, Setting, Sp
 pub static SPEC: Spec = Spec {
     name: "guard",
     about: "Whether an agent's tool call goes ahead, waits for a backup, or is denied.",
-    built_in: &[("guard.toml", include_str!("../../policies/guard.toml"))],
     params: ParamsSpec::of::<Params>(),
     // The one key that a vault may set here: it can only add a backup.
     settings: &[Setting {

@@ -5,18 +5,18 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::exchange::{Exchange, Reply};
-use crate::brain::prompt::{self, Wish};
-use crate::brain::session::{broken_policy_notice, for_the_user};
+use crate::brain::marker;
 use crate::error::{Code, Result};
-use crate::guard::{self, Guard, Verdict};
+use crate::guard::{self, Guard, Ruling};
 use crate::hosts::links;
+use crate::learning::prompt::{self, Wish};
+use crate::learning::session::{broken_policy_notice, for_the_user};
 use crate::search::recall;
 use crate::sessions::once;
 use crate::sessions::receipts::{self, Occasion};
 use crate::sessions::transcript::{opening_typed_by_user, typed_by_user};
+use crate::status::upkeep;
 use crate::text::{self, line};
-use crate::upkeep;
-use crate::vault::marker;
 
 pub type Answer = fn(&Exchange<'_>) -> Result<Option<Reply>>;
 
@@ -134,11 +134,11 @@ pub fn guard(exchange: &Exchange<'_>) -> Result<Option<Reply>> {
     let Some(call) = exchange.call() else { return Ok(None) };
     let guard = guard_of(exchange);
     let denial = match guard.judge(&call)? {
-        Verdict::Deny(why) => Some(why),
-        Verdict::Proceed(files) if !files.is_empty() && exchange.is_first() => {
+        Ruling::Deny(why) => Some(why),
+        Ruling::Proceed(files) if !files.is_empty() && exchange.is_first() => {
             guard.back_up(&call, &files)
         }
-        Verdict::Proceed(_) => None,
+        Ruling::Proceed(_) => None,
     };
     Ok(denial.map(Reply::from))
 }

@@ -7,9 +7,9 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use super::Args;
-use crate::context::memo::Memo;
-use crate::context::policies::Overrides;
-use crate::context::{Context, VaultDirs};
+use crate::env::memo::Memo;
+use crate::env::overrides::Overrides;
+use crate::env::{Context, VaultDirs};
 use crate::error::{Code, Error, Result};
 use crate::guard::Call;
 use crate::hosts::policy::{self, Dialect, Fields, Host, Params, Pointer, Tell};
@@ -216,7 +216,7 @@ fn speech(
     overrides: &Overrides,
     host: Option<&str>,
 ) -> Result<((Params, Dialect), Vec<Problem>)> {
-    let memo = Memo::of(context, &context.dirs.cache.join("dialects"), host, &overrides.sources);
+    let memo = Memo::open(context, &context.dirs.cache.join("dialects"), host, &overrides.sources);
     if let Some(speech) = memo.get() {
         return Ok((speech, Vec::new()));
     }

@@ -6,22 +6,26 @@
 //! A hook that fails or dawdles holds up the agent, and some hosts read a non-zero exit as a
 //! denial. So whatever happens here, including a bad flag or a panic, [`run`] returns promptly
 //! and the process exits 0.
+//!
+//! Reading what a host sends, without ever waiting long for it.
 
 mod answers;
 mod exchange;
-mod payload;
 
 use std::ffi::OsString;
-use std::io::{self, Write};
+use std::io::{self, BufRead, IsTerminal, Read, Write};
 use std::panic;
 use std::path::PathBuf;
+use std::time::{Duration, Instant};
 
 use clap::{Parser, ValueEnum};
+use serde_json::Value;
 
-use crate::context::{Actor, Context};
+use crate::env::time::Timestamp;
+use crate::env::{Actor, Context, platform};
 use crate::error::Result;
-use crate::time::Timestamp;
-use crate::upkeep;
+use crate::status::upkeep;
+use crate::text::{self, Format};
 use exchange::{Exchange, Moment};
 
 /// Answer a hook of an agent host. Always exits 0
@@ -78,7 +82,7 @@ fn answer(args: &Args) -> Result<()> {
         Hook::PostWriteReminder => (Moment::AfterTool, answers::post_write_reminder),
     };
     // First of all, since a host that is still writing would take a closed pipe for a failure.
-    let payload = payload::read();
+    let payload = read();
     if let Some(exchange) = Exchange::open(context(args)?, args, moment, payload)?
         && let Some(reply) = answer(&exchange)?
     {
@@ -92,4 +96,28 @@ fn context(args: &Args) -> Result<Context> {
     context.vault_flag = args.vault.as_ref().map(|vault| context.resolve(vault));
     context.fixed_now = args.now;
     Ok(context)
+}
+
+/// How long a host may be silent, and how long it may take in all.
+const PAUSE: Duration = Duration::from_millis(500);
+const PATIENCE: Duration = Duration::from_secs(5);
+const MAX_BYTES: u64 = 64 * 1024 * 1024;
+
+/// A payload that is missing, late or not JSON is null.
+pub fn read() -> Value {
+    if io::stdin().is_terminal() {
+        return Value::Null;
+    }
+    let mut input = io::stdin().lock().take(MAX_BYTES);
+    let started = Instant::now();
+    let mut bytes = Vec::new();
+    while started.elapsed() < PATIENCE
+        && platform::stdin_is_ready(PAUSE)
+        && let Ok(chunk @ [_, ..]) = input.fill_buf()
+    {
+        let length = chunk.len();
+        bytes.extend(chunk);
+        input.consume(length);
+    }
+    Format::Json.parse(&text::decode_lossy(&bytes)).unwrap_or_default()
 }

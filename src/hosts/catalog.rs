@@ -3,7 +3,7 @@
 use super::policy::{self, Detect, Host, HostFacts, Params};
 use super::variables::Variables;
 use crate::change;
-use crate::context::{Context, VaultDirs};
+use crate::env::{Context, VaultDirs};
 use crate::error::{Code, Error, Result};
 use crate::policy::Policy;
 use crate::text::{line, words};

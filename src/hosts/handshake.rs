@@ -9,8 +9,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use crate::context::Context;
-use crate::platform;
+use crate::env::{Context, platform};
 use crate::text::line;
 
 #[derive(Debug, Default)]

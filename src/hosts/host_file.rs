@@ -10,10 +10,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::change::{Plan, Step};
-use crate::context::{Context, TextFile, files};
+use crate::env::{Context, TextFile, files};
 use crate::error::{Code, Error, Result};
 use crate::text::document::{self, Edit};
-use crate::text::{self, Flaw, Format, sha256};
+use crate::text::{self, Flaw, Format, redact, sha256};
 
 /// Claude Code keeps its history in the file that lists its servers.
 pub const MAX_BYTES: usize = 32 * 1024 * 1024;
@@ -140,7 +140,7 @@ impl HostFile {
             self.text = self.record.twin.clone();
         }
         let is_blank =
-            matches!(String::from_iter(self.text.split_whitespace()).as_str(), "" | "{}");
+            matches!(self.text.split_whitespace().collect::<String>().as_str(), "" | "{}");
         match self.found.bytes.clone() {
             None if self.text.is_empty() => {}
             Some(before) if !is_claimed && self.record.created && is_blank => {

@@ -6,17 +6,18 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::Purpose;
 use super::policy::Action;
+use crate::brain::layout;
+use crate::change::state_file::{Content, StateFile};
 use crate::change::{Device, Plan};
-use crate::context::{VaultDirs, files};
+use crate::env::{VaultDirs, files};
 use crate::error::Result;
 use crate::text::sha256;
-use crate::vault::layout;
-use crate::vault::state_file::{Content, StateFile};
 
 /// One value, list item or block that is ours. A lock is synced, so it holds a hash of the value.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -159,7 +160,7 @@ impl Ledger {
         if let Ok(inside) = path.strip_prefix(&self.root) {
             return (
                 true,
-                Vec::from_iter(inside.iter().map(|part| part.to_string_lossy())).join("/"),
+                inside.iter().map(|part| part.to_string_lossy()).collect_vec().join("/"),
             );
         }
         // The file's folder may have been moved and linked to since.

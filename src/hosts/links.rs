@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::policy::{self, Link, LinkAction, LinkFacts, LinkState};
 use crate::change;
-use crate::context::{Context, files};
+use crate::env::{Context, files};
 use crate::error::Result;
 use crate::policy::Policy;
 

@@ -4,24 +4,31 @@
 //! this machine. A [`Draft`] then brings the files from what the `ledger` says we own to what is
 //! wanted: an install or a protect wants the row's edits, and their opposites want none. The result
 //! is a proposal for the consent ladder.
+//!
+//! Install, protect and their opposites, each as one lane of the consent ladder.
 
-mod blocks;
+pub mod blocks;
 mod catalog;
 mod draft;
 mod handshake;
 mod host_file;
 mod ledger;
 pub mod links;
-pub mod operations;
 pub mod policy;
-pub mod readiness;
 pub mod status;
 mod variables;
-mod wanted;
 
+use itertools::Itertools;
+use serde_json::{Value, json};
+
+use crate::change::consent::{self, Ladder, Outcome};
+use crate::env::Context;
+use crate::error::{Code, Error, Result};
 pub use catalog::{Catalog, Known};
 pub use draft::{Details, Draft};
 pub use host_file::{MAX_BYTES, unreadable};
+use ledger::Ledger;
+use variables::Variables;
 
 /// The two sets of edits that a host may have. Each is owned, and removed, on its own.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display)]
@@ -39,4 +46,77 @@ impl Purpose {
             Self::Protect => "o2b brain protect",
         }
     }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Operation {
+    Install,
+    Uninstall,
+    Protect,
+    Unprotect,
+}
+
+#[derive(Debug)]
+pub struct Request {
+    pub operation: Operation,
+    pub target: String,
+    /// Whether a block that was edited by hand may be replaced or removed.
+    pub force: bool,
+}
+
+#[derive(Debug)]
+pub enum Response {
+    Planned(Box<Outcome<Details>>),
+    /// The entry of a host that we cannot write to.
+    Printed(Value),
+}
+
+pub fn run(
+    context: &Context,
+    request: &Request,
+    consent: &consent::Request<'_>,
+) -> Result<Response> {
+    let catalog = Catalog::load(context, context.vault()?)?;
+    let host = catalog.find(&request.target)?;
+    let (lane, purpose, is_adding, summary) = match request.operation {
+        Operation::Install => ("install", Purpose::Install, true, "install o2b for"),
+        Operation::Uninstall => ("uninstall", Purpose::Install, false, "uninstall o2b from"),
+        Operation::Protect => ("brain-protect", Purpose::Protect, true, "protect the Brain from"),
+        Operation::Unprotect => {
+            ("brain-unprotect", Purpose::Protect, false, "stop protecting the Brain from")
+        }
+    };
+    if let (Some(entry), Operation::Install) = (&host.row.prints, request.operation) {
+        return Ok(Response::Printed(
+            Variables::new(&catalog, host).fill(&json!(entry)).unwrap_or_default(),
+        ));
+    }
+    if purpose == Purpose::Protect && host.row.protect.is_empty() {
+        return Err(no_protection(&catalog, host));
+    }
+    let outcome = Ladder::new(context, &catalog.vault, lane)?.climb(consent, |device| {
+        let mut draft = Draft::new(&catalog, device, request.force)?;
+        if is_adding { draft.claim(purpose, host) } else { draft.release(purpose, host) }?;
+        let is_left_protected = || {
+            Ledger::read(&catalog.vault, device)
+                .map(|locks| !locks.claims(Purpose::Protect, &host.id).is_empty())
+        };
+        if matches!(request.operation, Operation::Uninstall) && is_left_protected()? {
+            draft.note(format!(
+                "Protection stays. To remove that too: o2b brain unprotect --target {} --apply",
+                host.id
+            ));
+        }
+        Ok(draft.finish(format!("{summary} {}", host.row.name), host.id.clone()))
+    })?;
+    Ok(Response::Planned(Box::new(outcome)))
+}
+
+fn no_protection(catalog: &Catalog<'_>, host: &Known) -> Error {
+    let able = catalog.hosts.iter().filter(|host| !host.row.protect.is_empty());
+    Error::new(Code::Usage, format!("the hosts policy has no protection for {}", host.row.name))
+        .help(format!(
+            "it has some for {}",
+            able.map(|host| host.id.as_str()).collect_vec().join(", ")
+        ))
 }

@@ -3,12 +3,13 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use itertools::Itertools;
 use serde::Serialize;
 
 use super::{Catalog, Draft, Known, Purpose};
 use crate::brain::init;
 use crate::change::Device;
-use crate::context::Context;
+use crate::env::Context;
 use crate::error::Result;
 use crate::policy::{Asked, Policy};
 
@@ -131,7 +132,7 @@ fn state(
         }
     };
     if !drift.is_empty() {
-        notes.extend(drift.into_iter().filter(|found| !notes.contains(found)).collect::<Vec<_>>());
+        notes.extend(drift.into_iter().filter(|found| !notes.contains(found)).collect_vec());
         return Ok(State::Drifted);
     }
     let (proposal, _) = draft.finish(String::new(), String::new());
@@ -155,7 +156,7 @@ pub fn survey(context: &Context, policy: Policy) -> Result<Vec<Asked>> {
         // A refusal is an answer too, and has been recorded.
         let _ = Draft::new(&catalog, &device, false)?.claim(Purpose::Install, host);
     }
-    super::readiness::audit(&catalog)?;
+    super::blocks::audit(&catalog)?;
     super::links::plan(context, &catalog.policy, &context.dirs.links(), true)?;
     Ok(catalog.policy.take_asked())
 }

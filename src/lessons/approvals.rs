@@ -9,13 +9,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::policy::{Answer, ApprovalFacts};
+use crate::brain::rule::Rule;
+use crate::brain::{layout, scope};
 use crate::change::Plan;
-use crate::context::{VaultDirs, files};
+use crate::change::state_file::{Content, StateFile};
+use crate::env::time::Timestamp;
+use crate::env::{VaultDirs, files};
 use crate::error::Result;
-use crate::time::Timestamp;
-use crate::vault::preference::Preference;
-use crate::vault::state_file::{Content, StateFile};
-use crate::vault::{layout, scope};
 
 const BLOCK_ID: &str = "lessons";
 
@@ -55,7 +55,7 @@ impl Row {
         }
     }
 
-    fn is_about(&self, rule: &Preference) -> bool {
+    fn is_about(&self, rule: &Rule) -> bool {
         self.approved_content_hash == rule.content_hash() && self.block_id == BLOCK_ID
     }
 }
@@ -122,13 +122,13 @@ impl Approvals {
         &self.shared.content.rows
     }
 
-    pub fn facts(&self, rule: &Preference) -> Option<ApprovalFacts> {
+    pub fn facts(&self, rule: &Rule) -> Option<ApprovalFacts> {
         let row = self.shared.content.get(&rule.id)?;
         Some(ApprovalFacts { decision: row.decision, same_text: row.is_about(rule) })
     }
 
     /// The files for which exactly this text is approved.
-    pub fn targets(&self, rule: &Preference) -> Vec<PathBuf> {
+    pub fn targets(&self, rule: &Rule) -> Vec<PathBuf> {
         let [shared, own] = [&self.shared, &self.own].map(|ledger| {
             ledger
                 .content
@@ -170,7 +170,7 @@ impl Approvals {
     pub fn record(&mut self, row: Row, targets: &[PathBuf]) {
         let at_root = targets.iter().filter_map(|path| self.name_at_root(path)).collect();
         let others = targets.iter().filter(|path| self.name_at_root(path).is_none());
-        let others = Vec::from_iter(others.map(|path| path.display().to_string()));
+        let others: Vec<_> = others.map(|path| path.display().to_string()).collect();
         match (row.decision, others.is_empty()) {
             (Answer::Approved, false) => {
                 self.own.content.put(Row { targets: others, ..row.clone() })

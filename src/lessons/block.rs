@@ -3,13 +3,13 @@
 use std::path::Path;
 
 use super::policy::BlockFacts;
+use crate::brain::rule::Rule;
 use crate::change::Plan;
-use crate::context::TextFile;
+use crate::env::TextFile;
 use crate::error::Result;
 use crate::hosts::{MAX_BYTES, unreadable};
 use crate::text::block::{self, Markers};
 use crate::text::{self, line};
-use crate::vault::preference::Preference;
 
 const MARKERS: Markers = Markers {
     begin: "<!-- >>> open-second-brain lessons >>> -->",
@@ -22,7 +22,7 @@ const CHECKSUM: (&str, &str) =
     ("<!-- `o2b brain lessons refresh-blocks` rewrites this block. Checksum ", " -->");
 
 /// One line that can be no marker. Some hosts read `@path` as an order to include that file.
-pub fn lesson(rule: &Preference) -> String {
+pub fn lesson(rule: &Rule) -> String {
     let scope = rule.scope.as_ref().map(|scope| format!(" (scope: {scope})")).unwrap_or_default();
     let row = line::inert(&format!("- `{}`{scope} — {}", rule.id, rule.principle));
     let words = row.split('@').enumerate().scan(' ', |before, (index, part)| {

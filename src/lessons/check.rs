@@ -4,16 +4,16 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
+use super::book::{Assessment, Blocked, Derived, LessonBook};
 use super::policy::{Answer, ApprovalFacts, Grade};
-use super::shelf::{Blocked, Derived, Shelf, Verdict};
 use crate::brain::Brain;
-use crate::brain::learning::Tier;
-use crate::context::Context;
+use crate::brain::records::Damage;
+use crate::brain::rule::Band;
+use crate::env::Context;
 use crate::error::{Code, Result};
+use crate::learning::policy::Tier;
 use crate::policy::{Asked, Policy};
 use crate::text::line::shell_word;
-use crate::vault::Damage;
-use crate::vault::preference::Band;
 
 #[derive(Debug, Serialize)]
 pub struct Candidates {
@@ -47,36 +47,37 @@ pub struct Scopes {
 
 pub fn candidates(context: &Context) -> Result<Candidates> {
     let brain = Brain::read(context)?;
-    let shelf = Shelf::open(&brain)?;
-    let all = shelf.verdicts()?.into_iter().map(|Verdict { rule, tier, blocked, .. }| Candidate {
-        pref_id: rule.id.clone(),
-        principle: rule.principle.clone(),
-        scope: rule.scope.clone(),
-        tier,
-        confidence: rule.confidence,
-        blocked,
-    });
+    let book = LessonBook::open(&brain)?;
+    let all =
+        book.assessments()?.into_iter().map(|Assessment { rule, tier, blocked, .. }| Candidate {
+            pref_id: rule.id.clone(),
+            principle: rule.principle.clone(),
+            scope: rule.scope.clone(),
+            tier,
+            confidence: rule.confidence,
+            blocked,
+        });
     let (promotable, blocked) = all.partition(|candidate| candidate.blocked.is_none());
-    let param = shelf.policy.param_origins().iter().find(|param| param.name == "scopes");
+    let param = book.policy.param_origins().iter().find(|param| param.name == "scopes");
     let origin = param.map(|param| param.place.source.name.clone()).unwrap_or_default();
-    let names = shelf.params.scopes;
+    let names = book.params.scopes;
     Ok(Candidates {
         promotable,
         blocked,
         scopes: Scopes { count: names.len(), names, origin },
-        unreadable: shelf.rules.damage,
+        unreadable: book.rules.damage,
     })
 }
 
 /// The ids of the rules that an approval would make lessons, other than those that were denied.
 pub fn awaiting_approval(brain: &Brain<'_>) -> Result<Vec<String>> {
-    let (shelf, mut ids) = (Shelf::open(brain)?, Vec::new());
-    for Verdict { rule, blocked, .. } in shelf.verdicts()? {
+    let book = LessonBook::open(brain)?;
+    let mut ids = Vec::new();
+    for Assessment { rule, blocked, .. } in book.assessments()? {
         let is_denied =
-            shelf.approvals.facts(rule).is_some_and(|said| said.decision == Answer::Denied);
+            book.approvals.facts(rule).is_some_and(|said| said.decision == Answer::Denied);
         let approval = ApprovalFacts { decision: Answer::Approved, same_text: true };
-        if blocked.is_some() && !is_denied && shelf.verdict(rule, Some(approval))?.blocked.is_none()
-        {
+        if blocked.is_some() && !is_denied && book.assess(rule, Some(approval))?.blocked.is_none() {
             ids.push(rule.id.clone());
         }
     }
@@ -110,7 +111,7 @@ pub struct Block {
 
 pub fn check(context: &Context) -> Result<Check> {
     let brain = Brain::read(context)?;
-    graded(&Shelf::open(&brain)?)
+    graded(&LessonBook::open(&brain)?)
 }
 
 /// For one who is taking o2b out of a host, if any file has a lessons block.
@@ -120,12 +121,14 @@ pub fn lessons_stay(context: &Context) -> Option<String> {
         .then(|| "Lessons stay. To take one out: o2b brain lessons deny <rule> --apply".to_owned())
 }
 
-fn graded(shelf: &Shelf<'_>) -> Result<Check> {
-    let (verdicts, mut blocks, mut unreadable) = (shelf.verdicts()?, Vec::new(), Vec::new());
-    for file in shelf.known_files()? {
-        match shelf.derive(&verdicts, &file) {
+fn graded(book: &LessonBook<'_>) -> Result<Check> {
+    let assessments = book.assessments()?;
+    let mut blocks = Vec::new();
+    let mut unreadable = Vec::new();
+    for file in book.known_files()? {
+        match book.derive(&assessments, &file) {
             Ok(derived) => blocks.extend(derived.map(|derived| Block {
-                heal: heal(&verdicts, &derived),
+                heal: heal(&assessments, &derived),
                 file,
                 grade: derived.graded.grade,
                 why: [vec![derived.why], derived.leaving].concat().join(" "),
@@ -135,10 +138,10 @@ fn graded(shelf: &Shelf<'_>) -> Result<Check> {
         }
     }
     unreadable.dedup();
-    let answered = |answer| shelf.approvals.rows().iter().filter(move |row| row.decision == answer);
+    let answered = |answer| book.approvals.rows().iter().filter(move |row| row.decision == answer);
     let is_fresh = |id: &str| {
-        let rule = shelf.rules.get(id).filter(|rule| rule.is_live());
-        rule.and_then(|rule| shelf.approvals.facts(rule)).is_some_and(|approval| approval.same_text)
+        let rule = book.rules.get(id).filter(|rule| rule.is_live());
+        rule.and_then(|rule| book.approvals.facts(rule)).is_some_and(|approval| approval.same_text)
     };
     let counts = Counts {
         approved: answered(Answer::Approved).count(),
@@ -148,7 +151,7 @@ fn graded(shelf: &Shelf<'_>) -> Result<Check> {
     Ok(Check { counts, blocks, unreadable })
 }
 
-fn heal(verdicts: &[Verdict<'_>], derived: &Derived) -> Option<String> {
+fn heal(assessments: &[Assessment<'_>], derived: &Derived) -> Option<String> {
     let force = if derived.graded.edited { " --force" } else { "" };
     match derived.graded.grade {
         Grade::Current => None,
@@ -157,9 +160,9 @@ fn heal(verdicts: &[Verdict<'_>], derived: &Derived) -> Option<String> {
         }
         // An approval replaces the one before it, so it must name the same files.
         Grade::Absent => {
-            let first = verdicts
+            let first = assessments
                 .iter()
-                .find(|verdict| Some(&verdict.rule.id) == derived.first_id.as_ref())?;
+                .find(|assessment| Some(&assessment.rule.id) == derived.first_id.as_ref())?;
             let targets = first
                 .targets
                 .iter()
@@ -167,7 +170,7 @@ fn heal(verdicts: &[Verdict<'_>], derived: &Derived) -> Option<String> {
             Some(format!(
                 "o2b brain lessons approve {}{} --apply",
                 shell_word(&first.rule.id),
-                String::from_iter(targets)
+                targets.collect::<String>()
             ))
         }
     }
@@ -177,7 +180,7 @@ fn heal(verdicts: &[Verdict<'_>], derived: &Derived) -> Option<String> {
 pub fn survey(context: &Context, policy: Policy) -> Result<Vec<Asked>> {
     policy.start_recording();
     let brain = Brain::read(context)?;
-    let shelf = Shelf::under(&brain, policy)?;
-    graded(&shelf)?;
-    Ok(shelf.policy.take_asked())
+    let book = LessonBook::under(&brain, policy)?;
+    graded(&book)?;
+    Ok(book.policy.take_asked())
 }

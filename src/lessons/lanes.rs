@@ -2,19 +2,19 @@
 
 use std::path::PathBuf;
 
+use itertools::Itertools;
 use serde::Serialize;
 
 use super::approvals::Row;
 use super::block;
+use super::book::{Derived, LessonBook};
 use super::policy::{Answer, ApprovalFacts, Grade};
-use super::shelf::{Derived, Shelf};
-use crate::brain::Brain;
+use crate::brain::log::{Event, Kind};
+use crate::brain::rule::PRIVATE;
+use crate::brain::{Brain, link};
 use crate::change::consent::{self, Consent, Ladder, Outcome, Proposal};
-use crate::context::Context;
+use crate::env::Context;
 use crate::error::{Code, Error, Result};
-use crate::vault::link;
-use crate::vault::log::{Event, Kind};
-use crate::vault::preference::PRIVATE;
 
 #[derive(Debug)]
 pub enum Operation {
@@ -57,11 +57,11 @@ pub fn run(
     ladder.climb(consent, |device| {
         let by = ladder.consent().unwrap_or(Consent::Unchanged);
         let brain = Brain::read(context)?;
-        let shelf = Shelf::open(&brain)?;
-        let proposal = Proposal { inputs: shelf.approvals.hashes().into(), ..Proposal::default() };
+        let book = LessonBook::open(&brain)?;
+        let proposal = Proposal { inputs: book.approvals.hashes().into(), ..Proposal::default() };
         let mut lane = Lane {
-            known: shelf.known_files()?.into_iter().collect(),
-            shelf,
+            known: book.known_files()?.into_iter().collect(),
+            book,
             proposal,
             details: Details::default(),
             force,
@@ -95,7 +95,7 @@ fn events(brain: &Brain<'_>, operation: &Operation, details: &Details) -> Vec<Ev
         brain.event(kind, Some(PRIVATE), |event| event.with("preference", preference))
     });
     let written = details.would_change.iter().chain(&details.would_remove);
-    let files = Vec::from_iter(written.map(|path| brain.context.display(path)));
+    let files: Vec<_> = written.map(|path| brain.context.display(path)).collect();
     let promoted = (!files.is_empty()).then(|| {
         brain.event(Kind::LessonsPromoted, Some(PRIVATE), |event| {
             event.with("files", files).with("dropped", details.dropped.clone())
@@ -105,7 +105,7 @@ fn events(brain: &Brain<'_>, operation: &Operation, details: &Details) -> Vec<Ev
 }
 
 struct Lane<'a> {
-    shelf: Shelf<'a>,
+    book: LessonBook<'a>,
     /// The files whose blocks are to be brought up to date.
     known: Vec<PathBuf>,
     proposal: Proposal,
@@ -115,14 +115,14 @@ struct Lane<'a> {
 
 impl Lane<'_> {
     fn approve(&mut self, name: &str, targets: &[String], by: Consent) -> Result<()> {
-        let shelf = &self.shelf;
-        let rule = shelf.brain.find_live(&shelf.rules, name)?.clone();
+        let book = &self.book;
+        let rule = book.brain.find_live(&book.rules, name)?.clone();
         let as_approved = ApprovalFacts { decision: Answer::Approved, same_text: true };
-        if let Some(blocked) = shelf.verdict(&rule, Some(as_approved))?.blocked {
+        if let Some(blocked) = book.assess(&rule, Some(as_approved))?.blocked {
             let message = format!("{} is blocked as {}. {}", rule.id, blocked.reason, blocked.why);
             return Err(Error::new(Code::Refused, message).help(blocked.lift));
         }
-        self.details.targets = shelf.chosen_files(targets)?;
+        self.details.targets = book.chosen_files(targets)?;
         self.known.extend(self.details.targets.clone());
         self.proposal
             .notes
@@ -139,13 +139,13 @@ impl Lane<'_> {
 
     /// A rule that has retired or gone may still stand in a file.
     fn deny(&mut self, name: &str, by: Consent) -> Result<()> {
-        let shelf = &self.shelf;
-        let recorded = shelf
+        let book = &self.book;
+        let recorded = book
             .approvals
             .rows()
             .iter()
             .find(|row| [name, &format!("pref-{name}")].contains(&&*row.pref_id));
-        let (id, hash) = match (shelf.brain.find(&shelf.rules, name), recorded) {
+        let (id, hash) = match (book.brain.find(&book.rules, name), recorded) {
             (Ok(rule), _) => (format!("pref-{}", rule.slug()), rule.content_hash()),
             (Err(_), Some(row)) => (row.pref_id.clone(), row.approved_content_hash.clone()),
             (Err(error), None) => return Err(error),
@@ -156,18 +156,21 @@ impl Lane<'_> {
     }
 
     fn answer(&mut self, id: &str, answer: Answer, hash: String, by: Consent) {
-        let row = Row::new(id, answer, hash, self.shelf.brain.now, by.to_string());
-        self.shelf.approvals.record(row, &self.details.targets);
-        (self.proposal.target, self.details.pref_id) = (id.to_owned(), Some(id.to_owned()));
+        let row = Row::new(id, answer, hash, self.book.brain.now, by.to_string());
+        self.book.approvals.record(row, &self.details.targets);
+        self.proposal.target = id.to_owned();
+        self.details.pref_id = Some(id.to_owned());
     }
 
     fn finish(mut self, operation: &Operation) -> Result<(Proposal, Details)> {
         self.known.sort();
         self.known.dedup();
-        let verdicts = self.shelf.verdicts()?;
-        let derived = Vec::from_iter(
-            self.known.iter().map(|path| (path.clone(), self.shelf.derive(&verdicts, path))),
-        );
+        let assessments = self.book.assessments()?;
+        let derived: Vec<_> = self
+            .known
+            .iter()
+            .map(|path| (path.clone(), self.book.derive(&assessments, path)))
+            .collect();
         for (path, derived) in derived {
             match derived {
                 Ok(derived) => {
@@ -176,7 +179,7 @@ impl Lane<'_> {
                 Err(error) if self.details.targets.contains(&path) => return Err(error),
                 // One broken file must not keep a denial from all the others.
                 Err(error) => {
-                    let name = self.shelf.brain.context.display(&path);
+                    let name = self.book.brain.context.display(&path);
                     self.proposal
                         .warnings
                         .push(format!("{name} is left as it is: {}", error.message));
@@ -185,9 +188,9 @@ impl Lane<'_> {
             }
         }
         if !matches!(operation, Operation::Refresh) || !self.proposal.plan.is_empty() {
-            self.shelf.approvals.leave_behind(self.details.skips.clone());
+            self.book.approvals.leave_behind(self.details.skips.clone());
         }
-        self.shelf.approvals.plan(&mut self.proposal.plan);
+        self.book.approvals.plan(&mut self.proposal.plan);
         self.details.dropped.sort();
         self.details.dropped.dedup();
         Ok((self.proposal, self.details))
@@ -198,9 +201,10 @@ impl Lane<'_> {
         Derived { file, lessons, graded, why, leaving, .. }: Derived,
         operation: &Operation,
     ) -> Result<()> {
-        let (details, path) = (&mut self.details, file.path().to_owned());
-        let (name, is_target) =
-            (self.shelf.brain.context.display(&path), details.targets.contains(&path));
+        let details = &mut self.details;
+        let path = file.path().to_owned();
+        let name = self.book.brain.context.display(&path);
+        let is_target = details.targets.contains(&path);
         if graded.grade == Grade::Current {
             details.current.push(path);
         } else if !file.has_block() && !is_target {
@@ -222,7 +226,7 @@ impl Lane<'_> {
             let news = leaving.into_iter().filter(|note| {
                 !matches!(operation, Operation::Deny { .. }) && !self.proposal.notes.contains(note)
             });
-            self.proposal.notes.extend(Vec::from_iter(news));
+            self.proposal.notes.extend(news.collect_vec());
             details.dropped.extend(file.surplus(&lessons));
             if lessons.is_empty() { &mut details.would_remove } else { &mut details.would_change }
                 .push(path);

@@ -3,13 +3,12 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::brain::learning::{PreferenceFacts, Tier};
+use crate::learning::policy::{RuleFacts, Tier};
 use crate::policy::{Decision, DecisionSpec, Effect, ParamsSpec, Spec};
 
 pub static SPEC: Spec = Spec {
     name: "lessons",
     about: "Which rules may stand in your agents' instruction files, once you approve them.",
-    built_in: &[("lessons.toml", include_str!("../../policies/lessons.toml"))],
     params: ParamsSpec::of::<Params>(),
     settings: &[],
     tables: &[],
@@ -30,7 +29,7 @@ pub struct Params {
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Qualify {
-    pub preference: PreferenceFacts,
+    pub preference: RuleFacts,
     /// What `learning.lesson` makes of its evidence.
     pub tier: Option<Tier>,
     /// What you last said of it.

@@ -20,7 +20,8 @@ pub fn schema_of<T: JsonSchema>(selector: Option<&str>) -> Value {
 
 /// The selector's description says what each variant takes, with `*` on what it needs.
 fn merged<T: JsonSchema>(selector: &str) -> Value {
-    let (mut names, mut forms) = (Vec::new(), Vec::new());
+    let mut names = Vec::new();
+    let mut forms = Vec::new();
     let mut properties = Map::from_iter([(selector.to_owned(), Value::Null)]);
     for (name, about, variant) in schema::of_variants::<T>() {
         let mut taken = Vec::new();
@@ -83,7 +84,7 @@ pub fn parse<T: DeserializeOwned + JsonSchema>(
 }
 
 fn variant_of<T: JsonSchema>(selector: &str, given: Option<Value>) -> Result<String> {
-    let names = Vec::from_iter(schema::of_variants::<T>().into_iter().map(|(name, ..)| name));
+    let names: Vec<_> = schema::of_variants::<T>().into_iter().map(|(name, ..)| name).collect();
     let typed = given.as_ref().and_then(Value::as_str).unwrap_or_default();
     let named = names.iter().find(|name| *name == typed || (given.is_none() && names.len() == 1));
     named.cloned().ok_or_else(|| {

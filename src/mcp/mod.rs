@@ -12,6 +12,7 @@ mod tools;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use itertools::Itertools;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ErrorCode, Implementation,
     ListResourceTemplatesResult, ListResourcesResult, ListToolsResult, PaginatedRequestParams,
@@ -23,10 +24,10 @@ use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use serde_json::{Value, json};
 use tokio::io::BufReader;
 
-use crate::context::{Actor, Context};
+use crate::brain::tools::{Offer, ToolName};
+use crate::env::time::Timestamp;
+use crate::env::{Actor, Context};
 use crate::error::{Code, Error, Result};
-use crate::time::Timestamp;
-use crate::toolset::{Offer, ToolName};
 
 const READ_BYTES: usize = 64 * 1024;
 const USES: [(ToolName, &str); 4] = [
@@ -103,7 +104,8 @@ impl Server {
         let task = tokio::task::spawn_blocking(move || {
             let mut context = Context::of_process(Actor::Agent)
                 .map_err(|error| Failure::without_context(&error))?;
-            (context.vault_flag, context.fixed_now) = (vault, now);
+            context.vault_flag = vault;
+            context.fixed_now = now;
             operation(&context).map_err(|error| Failure {
                 code: error.code,
                 body: paths::hidden(json!(error), &context),
@@ -128,7 +130,7 @@ impl Failure {
             Code::NotFound => not_found,
             _ => ErrorCode::INTERNAL_ERROR,
         };
-        ErrorData::new(code, Vec::from_iter(parts).join("; "), Some(json!({ "code": self.code })))
+        ErrorData::new(code, parts.collect_vec().join("; "), Some(json!({ "code": self.code })))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::context::{Context, files};
+use crate::env::{Context, files};
 use crate::text::{self, Splices, words};
 
 /// `value`, with a name in place of each folder that we know.

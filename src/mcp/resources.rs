@@ -3,13 +3,13 @@
 use percent_encoding::percent_decode_str;
 use rmcp::model::{Resource, ResourceTemplate};
 
-use crate::brain::pages;
-use crate::context::Context;
+use crate::env::Context;
+use crate::env::time::Timestamp;
 use crate::error::{Code, Error, Result};
-use crate::search::links::backlinks;
+use crate::learning::query;
+use crate::search::links;
+use crate::status::overview;
 use crate::text::line;
-use crate::time::Timestamp;
-use crate::views::status;
 
 pub const MIME_TYPE: &str = "text/markdown";
 
@@ -24,37 +24,37 @@ static PAGES: [Page; 8] = [
     Page {
         uri: "osb://preferences/active",
         name: "Every rule that holds in this project",
-        render: |context, _| pages::active(context),
+        render: |context, _| query::active(context),
     },
     Page {
         uri: "osb://lessons",
         name: "Rules by how well they have worked",
-        render: |context, _| pages::lessons(context),
+        render: |context, _| query::lessons(context),
     },
     Page {
         uri: "osb://digest/latest",
         name: "What the latest dream changed",
-        render: |context, _| pages::latest_dream(context),
+        render: |context, _| query::latest_dream(context),
     },
     Page {
         uri: "osb://status",
         name: "Counts and problems",
         render: |context, _| status_page(context),
     },
-    Page { uri: "osb://preference/{id}", name: "One rule's record", render: pages::preference },
-    Page { uri: "osb://topic/{slug}", name: "One topic's rule and signals", render: pages::topic },
+    Page { uri: "osb://preference/{id}", name: "One rule's record", render: query::preference },
+    Page { uri: "osb://topic/{slug}", name: "One topic's rule and signals", render: query::topic },
     Page {
         uri: "osb://log/{date}",
         name: "One day of the log",
         render: |context, date| {
-            pages::log(context, date.parse::<Timestamp>().map_err(Error::invalid)?.date())
+            query::log(context, date.parse::<Timestamp>().map_err(Error::invalid)?.date())
         },
     },
     Page {
         uri: "osb://backlinks/{id}",
         name: "The pages and events that link to a note or a record",
         render: |context, id| {
-            Ok(backlinks::backlinks(context, &backlinks::Request { id: id.to_owned() })?.markdown())
+            Ok(links::backlinks(context, &links::Backlinks { id: id.to_owned() })?.markdown())
         },
     },
 ];
@@ -83,7 +83,7 @@ pub fn read(context: &Context, uri: &str) -> Result<String> {
 }
 
 fn status_page(context: &Context) -> Result<String> {
-    let overview = status::status(context)?;
+    let overview = overview::status(context)?;
     let summary = overview.summary().map(|(label, value)| format!("- {label}: {value}\n"));
     let problems = format!(
         "- Problems: {}; the user sees them with `o2b brain status`\n",

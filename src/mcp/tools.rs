@@ -7,21 +7,22 @@ use super::tool::Effect::{Overwrites, Reads, Records};
 use super::tool::Replies::{Guidance, Plain, Quotes, Source};
 use super::tool::Tool;
 use crate::authoring::explain;
-use crate::brain::session::SessionContext;
-use crate::brain::{dream, evidence, feedback, note, query, scratchpad};
-use crate::context::Context;
-use crate::doctor;
+use crate::brain::tools::ToolName;
+use crate::compat::{
+    agents, analytics, decisions, generations, maintenance, mentions, pages, schema, trace, truth,
+    write_session,
+};
+use crate::env::Context;
 use crate::error::Result;
-use crate::knowledge::{decisions, truth};
-use crate::notes::{session, stub, write, writes};
-use crate::search::links::{backlinks, mentions};
-use crate::search::{expand, file_context, find, pages};
+use crate::learning::session::SessionContext;
+use crate::learning::{dream, evidence, feedback, note, query, scratchpad};
+use crate::notes::{stub, target, write};
+use crate::search::{expand, find, links};
 use crate::sessions::receipts::{self, Occasion};
-use crate::sessions::{self, generations, grep};
-use crate::skills::{self, library};
-use crate::toolset::ToolName;
+use crate::sessions::{self, turns};
+use crate::skills::{self, library, queue};
+use crate::status::{brief, doctor};
 use crate::triggers;
-use crate::views::{agents, analytics, brief, maintenance, schema, trace};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -56,9 +57,9 @@ pub fn tool(name: ToolName) -> Tool {
             "Search the user's notes, rules and log. Gives the best pages, each with a snippet and its lines."),
         ToolName::BrainSearchExpand => Tool::new(Reads, expand::expand,
             "Read a note in chunks, by a search result's chunk_id or by its path.").replying(Source),
-        ToolName::BrainFileContext => Tool::new(Reads, file_context::file_context,
+        ToolName::BrainFileContext => Tool::new(Reads, find::file_context,
             "Find what the notes say about a source file, before you change it."),
-        ToolName::BrainBacklinks => Tool::new(Reads, backlinks::backlinks,
+        ToolName::BrainBacklinks => Tool::new(Reads, links::backlinks,
             "List the pages and log events that link to a note or a rule."),
         ToolName::BrainUnlinkedMentions => Tool::new(Reads, mentions::mentions,
             "List the lines that name a note without linking to it."),
@@ -70,9 +71,9 @@ pub fn tool(name: ToolName) -> Tool {
             "Set a note's properties, or replace its text. Its private parts stay, and the user can undo it."),
         ToolName::BrainAppendNote => Tool::new(Records, write::append,
             "Add a paragraph to the end of a note."),
-        ToolName::BrainWrites => Tool::new(Reads, writes::writes,
+        ToolName::BrainWrites => Tool::new(Reads, target::writes,
             "List the notes that agents have written, newest first.").by("action"),
-        ToolName::BrainWriteSession => Tool::new(Overwrites, session::session,
+        ToolName::BrainWriteSession => Tool::new(Overwrites, write_session::session,
             "Write a note in steps: open a session, then submit text until it passes its checks. \
             Only the user approves one that needs review.").by("op").replying(Quotes),
         ToolName::BrainScaffoldStub => Tool::new(Records, stub::stub,
@@ -93,9 +94,9 @@ pub fn tool(name: ToolName) -> Tool {
             "Record a fact about an entity, or ask what is claimed and where sources disagree.").by("operation").replying(Quotes),
         ToolName::BrainDecision => Tool::new(Records, decisions::decision,
             "Record a decision and how it turned out, or look up earlier ones.").by("action").replying(Quotes),
-        ToolName::BrainSessionGrep => Tool::new(Reads, grep::grep,
+        ToolName::BrainSessionGrep => Tool::new(Reads, turns::grep,
             "Find words in this project's imported agent sessions, best match first."),
-        ToolName::BrainSessionExpand => Tool::new(Reads, sessions::expand::expand,
+        ToolName::BrainSessionExpand => Tool::new(Reads, turns::expand,
             "Read an imported session, turn by turn."),
         ToolName::BrainContextReceipts => Tool::new(Reads, receipts::receipts,
             "See which rules each session was given.").by("operation"),
@@ -109,7 +110,7 @@ pub fn tool(name: ToolName) -> Tool {
             "Run the routine work, or read the journal of such runs.").by("operation").replying(Quotes),
         ToolName::BrainSkillProposals => Tool::new(Records, skills::queue::answer,
             "See the skill rewrites that wait for the user. Reject one only if they say so.").by("operation").replying(Quotes),
-        ToolName::BrainSkillRewriteStatus => Tool::new(Reads, skills::status::status,
+        ToolName::BrainSkillRewriteStatus => Tool::new(Reads, queue::status,
             "See a skill's frozen benchmark, its latest verdicts and its pending rewrite."),
         ToolName::ListSkills => Tool::new(Reads, |context, NoArguments {}| library::list(context),
             "List the skills: the user's own, and those that come with o2b.").replying(Guidance),

@@ -7,13 +7,12 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::adapter::{Reply, Request};
-use super::egress::Cleared;
 use super::policy::{CostGate, Mode, Params, SPEC, Use};
 use super::question::{Answer, Question};
 use super::records::{self, Call, CostSource, OK, Outcome, Scores};
 use super::resolved::{Resolved, Status};
 use super::route::Route;
-use super::transport::Failure;
+use super::transport::{Cleared, Failure};
 use crate::brain::Brain;
 use crate::policy::Policy;
 use crate::text::sha256;
@@ -150,10 +149,10 @@ impl<'a> Model<'a> {
         inquiry: &dyn Inquiry,
         limit: Option<Duration>,
     ) -> Consulted {
-        let (route, started) = (self.route(), Instant::now());
-        let purposes = Vec::from_iter(
-            purposes.iter().copied().filter(|&purpose| self.mode(purpose) != Mode::Off),
-        );
+        let route = self.route();
+        let started = Instant::now();
+        let purposes: Vec<_> =
+            purposes.iter().copied().filter(|&purpose| self.mode(purpose) != Mode::Off).collect();
         let mut call = Call {
             purpose: purposes.first().map_or("ping".to_owned(), Use::to_string),
             mode: purposes.first().map_or(Mode::Shadow, |&purpose| self.mode(purpose)),
@@ -175,8 +174,9 @@ impl<'a> Model<'a> {
 
         let modes =
             purposes.iter().map(|purpose| self.resolved.uses[purpose].describe(*purpose)).collect();
-        let (outcome, detail, latency_ms) =
-            (call.outcome.clone(), call.detail.clone(), call.latency_ms);
+        let outcome = call.outcome.clone();
+        let detail = call.detail.clone();
+        let latency_ms = call.latency_ms;
         let consulted =
             Consulted { modes, outcome, detail, latency_ms, answers: answered.unwrap_or_default() };
         call.answered = consulted.answers.len();
@@ -216,7 +216,8 @@ impl<'a> Model<'a> {
         let (count, tokens, state, questions) = sizes
             .find(|(_, tokens, ..)| *tokens <= route.max_state_tokens)
             .ok_or(Failure::Budget)?;
-        (call.candidate_count, call.question_count) = (count, questions.len());
+        call.candidate_count = count;
+        call.question_count = questions.len();
         self.pass_gate(route.price(tokens as f64, 0.0))?;
 
         call.state_hash = Some(sha256(state.state().to_string()));
@@ -245,7 +246,7 @@ impl<'a> Model<'a> {
         let valid = |question: &Question| {
             Some((question.id.clone(), question.validate(items.get(&question.id)?)?))
         };
-        let answers = HashMap::from_iter(questions.iter().filter_map(valid));
+        let answers: HashMap<_, _> = questions.iter().filter_map(valid).collect();
         if answers.is_empty() {
             Err(Failure::invalid("none of its answers is valid"))
         } else {

@@ -5,12 +5,11 @@ use serde_json::{Value, json};
 
 use super::policy::{CostGate, Mode, Params, Preset, SPEC, Spending, Use};
 use super::question::Question;
-use super::records;
 use super::resolved::{Resolved, Status};
 use super::thresholds::Store;
-use super::{Consulted, Inquiry, Model};
+use super::{Consulted, Inquiry, Model, records};
 use crate::brain::Brain;
-use crate::context::Context;
+use crate::env::Context;
 use crate::error::Result;
 use crate::policy::{Asked, Policy};
 
@@ -68,8 +67,10 @@ impl Inquiry for Greeting {
 }
 
 pub fn check(context: &Context, ping: bool) -> Result<Checked> {
-    let (brain, policy) = (Brain::read(context)?, context.policy(Some(&context.vault()?), &SPEC)?);
-    let (params, mut resolved) = (policy.params::<Params>(), Resolved::new(&brain, &policy)?);
+    let brain = Brain::read(context)?;
+    let policy = context.policy(Some(&context.vault()?), &SPEC)?;
+    let params = policy.params::<Params>();
+    let mut resolved = Resolved::new(&brain, &policy)?;
     resolved.warnings.extend(Store::read(context).err().map(|error| error.message));
     let presets = policy
         .rows::<Preset>()
@@ -116,16 +117,14 @@ impl Checked {
     /// The route on one line, with the mode of each use that is asked for.
     pub fn summary(&self) -> String {
         let Some(route) = &self.resolved.route else { return self.resolved.status.to_string() };
-        let (profile, calibration) = (
-            route.threshold_profile.as_deref().unwrap_or("none"),
-            if route.calibrated { "calibrated" } else { "uncalibrated" },
-        );
+        let profile = route.threshold_profile.as_deref().unwrap_or("none");
+        let calibration = if route.calibrated { "calibrated" } else { "uncalibrated" };
         let modes = self.modes().map(|mode| format!("; {mode}"));
         format!(
             "{}, by {} (profile {profile}, {calibration}){}",
             self.resolved.status,
             route.provider,
-            String::from_iter(modes)
+            modes.collect::<String>()
         )
     }
 

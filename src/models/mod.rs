@@ -9,34 +9,29 @@
 
 mod adapter;
 mod ask;
-mod bound;
 pub mod check;
-mod egress;
 pub mod fit;
 pub mod policy;
 pub mod question;
 pub mod records;
-pub mod report;
 mod resolved;
 mod route;
-mod samples;
 pub mod thresholds;
 mod transport;
 
 pub use ask::{Consulted, Inquiry, Model};
-pub use egress::names_a_secret;
 pub use resolved::Status;
+pub use transport::names_a_secret;
 
 /// Whether the machine has any setting for a model. Without one, nothing is ever sent.
-pub fn is_configured(context: &crate::context::Context) -> bool {
+pub fn is_configured(context: &crate::env::Context) -> bool {
     context.overrides(None).is_ok_and(|overrides| !overrides.of(&policy::SPEC).is_empty())
 }
 
 /// The indices of `scores` from the highest score down. One without a score keeps its place.
 pub fn reordered(scores: &[Option<f64>]) -> Vec<usize> {
-    let mut ranked = Vec::from_iter(
-        scores.iter().enumerate().filter_map(|(index, score)| Some((index, (*score)?))),
-    );
+    let mut ranked: Vec<_> =
+        scores.iter().enumerate().filter_map(|(index, score)| Some((index, (*score)?))).collect();
     ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
     let mut ranked = ranked.into_iter();
     scores

@@ -10,7 +10,6 @@ use crate::policy::{Decision, DecisionSpec, Effect, ParamsSpec, Row, Spec, Table
 pub static SPEC: Spec = Spec {
     name: "decision-models",
     about: "Which decision models there are, when one is obeyed, and what it may cost.",
-    built_in: &[("decision-models.yaml", include_str!("../../policies/decision-models.yaml"))],
     params: ParamsSpec::of::<Params>(),
     settings: &[],
     tables: &[TableSpec::of::<Preset>(), TableSpec::of::<Profile>()],

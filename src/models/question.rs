@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
 use serde_json::{Map, Value, json};
 
 /// How far from 1 the probabilities of a choice may sum.
@@ -58,7 +59,7 @@ impl Question {
             return strict_object([("noul", number())]);
         }
         let ids = || self.options.iter().map(|(id, _)| *id);
-        let choice = json!({ "type": "string", "enum": Vec::from_iter(ids()) });
+        let choice = json!({ "type": "string", "enum": ids().collect_vec() });
         strict_object([
             ("probabilities", strict_object(ids().map(|id| (id, number())))),
             ("choice", choice),
@@ -105,5 +106,5 @@ fn probability(value: &Value) -> Option<f64> {
 pub(super) fn strict_object<'a>(properties: impl IntoIterator<Item = (&'a str, Value)>) -> Value {
     let properties =
         Map::from_iter(properties.into_iter().map(|(key, schema)| (key.to_owned(), schema)));
-    json!({ "type": "object", "required": Vec::from_iter(properties.keys()), "properties": properties, "additionalProperties": false })
+    json!({ "type": "object", "required": properties.keys().collect_vec(), "properties": properties, "additionalProperties": false })
 }

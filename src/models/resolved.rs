@@ -57,7 +57,8 @@ pub struct Resolved {
 
 impl Resolved {
     pub fn new(brain: &Brain<'_>, policy: &Policy) -> Result<Self> {
-        let (params, mut resolved) = (policy.params::<Params>(), Self::default());
+        let params = policy.params::<Params>();
+        let mut resolved = Self::default();
         let is_opted_out = resolved.read_vault(brain);
         if !params.enabled {
             return Ok(resolved);
@@ -68,15 +69,13 @@ impl Resolved {
                 return Ok(Self { status: Status::Invalid, errors: vec![error], ..resolved });
             }
         };
-        let (requested, store) =
-            (resolved.requested(&params.uses), Store::read_or_empty(brain.context));
+        let requested = resolved.requested(&params.uses);
+        let store = Store::read_or_empty(brain.context);
         let profile: Profile =
             route.threshold_profile.as_ref().and_then(|id| policy.row(id)).unwrap_or_default();
         for &purpose in <Use as VariantArray>::VARIANTS {
-            let (tuned, stored) = (
-                profile.tuned.get(&purpose.to_string()),
-                store.entry(brain, &route.model, purpose),
-            );
+            let tuned = profile.tuned.get(&purpose.to_string());
+            let stored = store.entry(brain, &route.model, purpose);
             let tuned_by = stored
                 .filter(|entry| entry.values.contains_key(purpose.threshold()))
                 .map(|entry| entry.tuning_for(&route))

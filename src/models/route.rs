@@ -10,7 +10,7 @@ use serde::Serialize;
 use ureq::http::Uri;
 
 use super::policy::{Adapter, Params, Preset, Profile};
-use crate::context::Context;
+use crate::env::Context;
 use crate::error::Result;
 use crate::policy::Policy;
 use crate::text::{self, sha256, words};

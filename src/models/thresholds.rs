@@ -10,11 +10,11 @@ use super::policy::{Tuning, Use};
 use super::route::Route;
 use crate::brain::Brain;
 use crate::change::{Plan, Writer};
-use crate::context::{Context, files};
+use crate::env::time::Timestamp;
+use crate::env::{Context, files};
 use crate::error::{Code, Error, Result};
 use crate::policy::MAX_FILE_BYTES;
 use crate::text::{Format, document, words};
-use crate::time::Timestamp;
 
 const VERSION: u32 = 1;
 const HISTORY_KEPT: usize = 20;
@@ -162,7 +162,8 @@ pub(super) fn store(
         entry.history = std::iter::once(replaced).chain(old.history).take(HISTORY_KEPT).collect();
         // The fit is of the main threshold alone, so it outlives a change to another.
         if name != purpose.threshold() {
-            (entry.source, entry.evidence) = (old.source, old.evidence);
+            entry.source = old.source;
+            entry.evidence = old.evidence;
         }
         entry.values = old.values;
     }

@@ -5,9 +5,7 @@
 
 pub mod session;
 pub mod stub;
-mod target;
-mod withheld;
+pub mod target;
 pub mod write;
-pub mod writes;
 
 pub use target::survey;

@@ -3,18 +3,15 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::target::Target;
+use super::target::{Operation, Target};
 use super::write::{self, Given, Written};
-use super::writes::Operation;
-use crate::brain::Brain;
-use crate::context::Context;
-use crate::cursor::{Paging, Rest, Walk};
+use crate::brain::cursor::{Paging, Rest, Walk};
+use crate::brain::page::name_of;
+use crate::brain::{Brain, link, scope};
+use crate::env::Context;
 use crate::error::{Code, Error, Result};
-use crate::search::links::bare;
-use crate::search::links::unresolved::{Unresolved, unresolved};
+use crate::search::links::{Unresolved, bare, unresolved};
 use crate::text::{line, words};
-use crate::vault::page::name_of;
-use crate::vault::{link, scope};
 
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -47,7 +44,7 @@ pub enum Response {
 pub fn stub(context: &Context, request: &Request) -> Result<Response> {
     match request {
         Request::List(list) => {
-            let walk = Walk::of("stubs", list, 100)?;
+            let walk = Walk::start("stubs", list, 100)?;
             let (targets, rest) =
                 walk.page(unresolved(&Brain::read(context)?)?.into_iter().collect());
             Ok(Response::Listed { targets, rest })
@@ -76,7 +73,7 @@ fn create(context: &Context, request: &Create) -> Result<Written> {
     let text = format!(
         "# {}\n\nLinked from:\n\n{}",
         line::inert(name_of(&name)),
-        String::from_iter(sources)
+        sources.collect::<String>()
     );
     Given::default().commit(target, Operation::Create, &text)
 }

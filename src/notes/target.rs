@@ -1,26 +1,34 @@
 //! A note that may be written: inside the vault, and nothing that agents obey or must not see.
+//!
+//! The record of every note write.
 
-use super::writes::{self, Operation, Write};
-use crate::brain::Brain;
+use std::cmp::Reverse;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::brain::cursor::{Rest, Walk};
+use crate::brain::page::{Kind, MAX_NOTE_BYTES};
+use crate::brain::records::Damage;
+use crate::brain::scope::{self, Ignored};
+use crate::brain::stream::Stream;
+use crate::brain::tools::{self, NoteFacts, NoteWrite, Permission, Way};
+use crate::brain::{Brain, layout, properties};
 use crate::change::undo::Shelf;
 use crate::change::{Plan, random_hex};
-use crate::context::{Context, TextFile, files};
+use crate::env::time::{self, Deadline, Timestamp};
+use crate::env::{Context, TextFile, files};
 use crate::error::{Code, Error, Result};
 use crate::policy::{Asked, Policy};
 use crate::search;
 use crate::text::{self, line, sha256, words};
-use crate::toolset::{self, NoteFacts, NoteWrite, Permission, Way};
-use crate::vault::page::{Kind, MAX_NOTE_BYTES};
-use crate::vault::properties;
-use crate::vault::scope::{self, Ignored};
-use crate::vault::{Damage, layout};
 
 const MAX_NAME_BYTES: usize = 200;
 const MAX_PATH_BYTES: usize = 1024;
 
 pub struct Target<'a> {
     brain: &'a Brain<'a>,
-    pub params: toolset::Params,
+    pub params: tools::Params,
     /// Relative to the vault, spelt as it is on disk.
     pub path: String,
     file: TextFile,
@@ -37,7 +45,8 @@ impl<'a> Target<'a> {
 
     fn by(way: Way, brain: &'a Brain<'a>, given: &str) -> Result<Self> {
         let path = locate(brain, given)?;
-        let (file, policy) = (brain.vault.path(&path), toolset::load(brain.context)?);
+        let file = brain.vault.path(&path);
+        let policy = tools::load(brain.context)?;
         let refusal =
             |why: &str| Error::new(Code::Refused, format!("{path} cannot be written: {why}"));
         if let Some(why) = closed(brain, &path) {
@@ -49,7 +58,7 @@ impl<'a> Target<'a> {
             return Err(refusal(&decided.rule.why));
         }
         let file = TextFile::read(&file, MAX_NOTE_BYTES)?
-            .map_err(|flaw| Damage::of(path.clone(), &flaw))?;
+            .map_err(|flaw| Damage::from_flaw(path.clone(), &flaw))?;
         if properties::is_private(&file.text.replace('\r', "\n")) {
             return Err(refusal("it is private"));
         }
@@ -104,7 +113,7 @@ impl<'a> Target<'a> {
             bytes_after: after.len(),
             hash_after: sha256(&after),
         };
-        writes::STREAM.append(&mut plan, &brain.vault, &brain.device, [write])?;
+        STREAM.append(&mut plan, &brain.vault, &brain.device, [write])?;
         let mut note = Plan::default();
         note.write(file.path, file.bytes, after);
         brain.writer().commit_on(Shelf::Notes, &id, plan, note)?;
@@ -170,7 +179,8 @@ fn closed(brain: &Brain<'_>, path: &str) -> Option<String> {
             words::fold(folder).trim_start_matches("./").trim_matches('/')
         ))
     };
-    let (file, writable) = (brain.vault.path(path), brain.settings.writable_paths());
+    let file = brain.vault.path(path);
+    let writable = brain.settings.writable_paths();
     let why = if is_under(layout::BRAIN) {
         "Brain/ changes only through the other tools"
     } else if path.split('/').any(|part| part.starts_with('.')) {
@@ -207,4 +217,78 @@ pub fn survey(context: &Context, policy: Policy) -> Result<Vec<Asked>> {
         policy.decide(&note.path, facts(&brain, &note.path, true))?;
     }
     Ok(policy.take_asked())
+}
+
+pub(super) const STREAM: Stream<'_> = Stream { folder: layout::NOTE_WRITES, base: "writes" };
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Operation {
+    Create,
+    Update,
+    Append,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Write {
+    pub id: String,
+    pub ts: Timestamp,
+    pub op: Operation,
+    pub path: String,
+    pub agent: String,
+    pub device: String,
+    pub project: Option<String>,
+    pub bytes_before: Option<usize>,
+    pub bytes_after: usize,
+    pub hash_after: String,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Request {
+    List(Filter),
+}
+
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Filter {
+    pub agent: Option<String>,
+    pub device: Option<String>,
+    /// A note, or the start of a path.
+    pub path: Option<String>,
+    pub op: Option<Operation>,
+    pub since: Option<Timestamp>,
+    pub until: Option<Deadline>,
+    pub limit: Option<usize>,
+    pub cursor: Option<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Response {
+    pub writes: Vec<Write>,
+    #[serde(flatten)]
+    pub rest: Rest,
+}
+
+/// Newest first.
+pub fn writes(context: &Context, Request::List(filter): &Request) -> Result<Response> {
+    let walk = Walk::start("writes", filter, 50)?;
+    let brain = Brain::read(context)?;
+    let is_wanted = |write: &Write| {
+        brain.sees(write.project.as_deref())
+            && filter.agent.as_ref().is_none_or(|agent| *agent == write.agent)
+            && filter.device.as_ref().is_none_or(|device| *device == write.device)
+            && filter
+                .path
+                .as_ref()
+                .is_none_or(|path| words::fold(&write.path).starts_with(&words::fold(path)))
+            && filter.op.is_none_or(|op| op == write.op)
+            && time::is_within(write.ts, filter.since, filter.until)
+    };
+    let rows =
+        STREAM.read::<Write>(&brain.vault)?.into_iter().filter(|(_, write)| is_wanted(write));
+    let (writes, rest) =
+        walk.page(rows.map(|(place, write)| (Reverse((write.ts, place)), write)).collect());
+    Ok(Response { writes, rest })
 }

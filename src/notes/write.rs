@@ -1,19 +1,26 @@
 //! Creating, updating and appending to a note.
+//!
+//! Keeping what an agent never saw, when it rewrites a note.
+//!
+//! It was shown a mask in place of each secret and private region. Where its text has those lines
+//! just as it was shown them, the real ones go back. Lines that look alike are told apart by the
+//! line above them. Whatever finds no place for certain goes to the end.
 
+use std::ops::Range;
+
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::target::Target;
-use super::withheld;
-use super::writes::Operation;
-use crate::brain::Brain;
+use super::target::{Operation, Target};
+use crate::brain::records::Damage;
+use crate::brain::{Brain, layout};
 use crate::change::Plan;
-use crate::context::Context;
+use crate::env::Context;
 use crate::error::{Code, Error, Result};
 use crate::text::frontmatter::{self, Edit};
-use crate::text::{self, line, line_ending};
-use crate::vault::{Damage, layout};
+use crate::text::{self, Splices, line, line_ending};
 
 const MAX_CONTENT_BYTES: usize = 1024 * 1024;
 
@@ -83,8 +90,10 @@ pub enum Outcome {
 }
 
 pub fn create(context: &Context, request: &Create) -> Result<Written> {
-    let (mut given, brain) = (Given::default(), Brain::write(context)?);
-    let (content, keys) = (given.text(&request.content)?, given.keys(&request.frontmatter)?);
+    let mut given = Given::default();
+    let brain = Brain::write(context)?;
+    let content = given.text(&request.content)?;
+    let keys = given.keys(&request.frontmatter)?;
     let target = Target::open(&brain, &request.path)?;
     let text = match (target.exists(), request.if_exists) {
         (true, IfExists::Skip) => target.text().to_owned(),
@@ -98,7 +107,8 @@ pub fn update(context: &Context, request: &Update) -> Result<Written> {
     if request.content.is_none() && request.frontmatter.is_empty() {
         return Err(Error::invalid("give frontmatter, content or both"));
     }
-    let (mut given, brain) = (Given::default(), Brain::write(context)?);
+    let mut given = Given::default();
+    let brain = Brain::write(context)?;
     let target = Target::open(&brain, &request.path)?.existing()?;
     let text = match &request.content {
         Some(content) => with_body(&target, &given.text(content)?)?,
@@ -109,7 +119,8 @@ pub fn update(context: &Context, request: &Update) -> Result<Written> {
 }
 
 pub fn append(context: &Context, request: &Append) -> Result<Written> {
-    let (mut given, brain) = (Given::default(), Brain::write(context)?);
+    let mut given = Given::default();
+    let brain = Brain::write(context)?;
     let content = given.text(&request.content)?;
     if content.is_empty() {
         return Err(Error::invalid("the content is empty"));
@@ -119,14 +130,14 @@ pub fn append(context: &Context, request: &Append) -> Result<Written> {
     given.commit(target, Operation::Append, &text)
 }
 
-pub(super) fn exists(target: &Target<'_>) -> Error {
+pub fn exists(target: &Target<'_>) -> Error {
     Error::new(Code::Exists, format!("{} exists already", target.path))
         .help("choose another path, or use brain_update_note or brain_append_note")
 }
 
 /// The way in for what an agent writes.
 #[derive(Default)]
-pub(super) struct Given {
+pub struct Given {
     is_redacted: bool,
 }
 
@@ -186,8 +197,8 @@ impl Given {
             Operation::Update => Outcome::Updated,
             Operation::Append => Outcome::Appended,
         };
-        let (path, write_id) =
-            (target.path.clone(), target.commit(operation, text, Plan::default())?);
+        let path = target.path.clone();
+        let write_id = target.commit(operation, text, Plan::default())?;
         Ok(Written {
             path,
             outcome: if write_id.is_some() { asked } else { Outcome::Skipped },
@@ -199,7 +210,7 @@ impl Given {
 }
 
 /// The note with `content` below its properties, and whatever it withheld still there.
-pub(super) fn with_body(target: &Target<'_>, content: &str) -> Result<String> {
+pub fn with_body(target: &Target<'_>, content: &str) -> Result<String> {
     let ((head, old), (given_head, new)) =
         (frontmatter::split(target.text()), frontmatter::split(content));
     let is_copy = || line::visible(&text::redact_keeping_lines(head)).trim() == given_head.trim();
@@ -224,14 +235,11 @@ pub(super) fn with_body(target: &Target<'_>, content: &str) -> Result<String> {
     } else {
         ""
     };
-    Ok(format!(
-        "{head}{gap}{}",
-        withheld::restore(&old.replace("\r\n", "\n"), new).replace('\n', newline)
-    ))
+    Ok(format!("{head}{gap}{}", restore(&old.replace("\r\n", "\n"), new).replace('\n', newline)))
 }
 
 /// The note with `content` as a paragraph at its end.
-pub(super) fn extended(target: &Target<'_>, content: &str) -> Result<String> {
+pub fn extended(target: &Target<'_>, content: &str) -> Result<String> {
     if text::open_region(target.text()).is_some() {
         return Err(Error::new(
             Code::Refused,
@@ -243,11 +251,7 @@ pub(super) fn extended(target: &Target<'_>, content: &str) -> Result<String> {
     Ok(format!("{}{}", target.text(), added.replace('\n', line_ending(target.text()))))
 }
 
-pub(super) fn with_keys(
-    target: &Target<'_>,
-    text: &str,
-    keys: &Map<String, Value>,
-) -> Result<String> {
+pub fn with_keys(target: &Target<'_>, text: &str, keys: &Map<String, Value>) -> Result<String> {
     let has_head = !frontmatter::split(text).0.is_empty();
     if keys.values().all(|value| value.is_null() && !has_head) {
         return Ok(text.to_owned());
@@ -260,8 +264,8 @@ pub(super) fn with_keys(
     let edits = keys.iter().map(|(key, value)| {
         if value.is_null() { Edit::Remove(key) } else { Edit::Set(key, value.clone()) }
     });
-    let edited = frontmatter::edit(&text, &Vec::from_iter(edits))
-        .map_err(|flaw| Damage::of(target.path.clone(), &flaw))?;
+    let edited = frontmatter::edit(&text, &edits.collect_vec())
+        .map_err(|flaw| Damage::from_flaw(target.path.clone(), &flaw))?;
     let is_kept = |span| {
         text::secret_spans(&edited)
             .into_iter()
@@ -274,4 +278,85 @@ pub(super) fn with_keys(
         ));
     }
     Ok(edited)
+}
+
+/// Whole lines with something withheld in them.
+struct Passage {
+    lines: Range<usize>,
+    secrets: Vec<Range<usize>>,
+}
+
+/// `new` with what `old` withholds. Both have `\n` as their line end.
+pub fn restore(old: &str, new: &str) -> String {
+    let mut splices = Splices::default();
+    let mut taken = Vec::<Range<usize>>::new();
+    let mut homeless = Vec::new();
+    let passages = passages(old);
+    let seen = line::visible(&text::redact_keeping_lines(old));
+    let forms: Vec<_> = passages.iter().map(|passage| passage.shown(old)).collect();
+    for (Passage { lines, secrets }, shown) in passages.iter().zip(&forms) {
+        let original = &old[lines.clone()];
+        let has_twin = forms.iter().filter(|form| form.trim_end() == shown.trim_end()).count() > 1;
+        let above = last_words(seen.lines().take(old[..lines.start].matches('\n').count()));
+        // The blank lines that stand for the rest of a region need not have been copied.
+        let places = [shown.as_str(), shown.trim_end()]
+            .into_iter()
+            .flat_map(|form| new.match_indices(form).map(|(at, form)| at..at + form.len()));
+        let mut places = places.filter(|place| {
+            is_whole_lines(new, place)
+                && (!has_twin || last_words(new[..place.start].lines()) == above)
+                && taken.iter().all(|other| place.end <= other.start || other.end <= place.start)
+        });
+        match places.next() {
+            Some(place) => {
+                splices.replace(place.clone(), original);
+                taken.push(place);
+            }
+            None if secrets.iter().all(|secret| old[secret.clone()].starts_with('<')) => {
+                homeless.extend(secrets.iter().map(|region| &old[region.clone()]));
+            }
+            None => homeless.push(original),
+        }
+    }
+    let kept = splices.apply(new);
+    homeless
+        .into_iter()
+        .fold(kept, |text, passage| format!("{}\n\n{}\n", text.trim_end(), passage.trim_end()))
+}
+
+impl Passage {
+    fn shown(&self, old: &str) -> String {
+        let mut masks = Splices::default();
+        for secret in &self.secrets {
+            let mask =
+                format!("{}{}", text::MASK, "\n".repeat(old[secret.clone()].matches('\n').count()));
+            masks.replace(secret.start - self.lines.start..secret.end - self.lines.start, mask);
+        }
+        line::visible(&masks.apply(&old[self.lines.clone()]))
+    }
+}
+
+fn last_words<'t>(lines: impl Iterator<Item = &'t str>) -> Option<&'t str> {
+    lines.map(str::trim).filter(|row| !row.is_empty()).last()
+}
+
+fn passages(text: &str) -> Vec<Passage> {
+    let mut passages: Vec<Passage> = Vec::new();
+    for secret in text::secret_spans(text) {
+        let start = text[..secret.start].rfind('\n').map_or(0, |at| at + 1);
+        let end = text[secret.end..].find('\n').map_or(text.len(), |at| secret.end + at);
+        match passages.last_mut().filter(|last| start < last.lines.end) {
+            Some(last) => {
+                last.lines.end = end;
+                last.secrets.push(secret);
+            }
+            None => passages.push(Passage { lines: start..end, secrets: vec![secret] }),
+        }
+    }
+    passages
+}
+
+fn is_whole_lines(text: &str, span: &Range<usize>) -> bool {
+    (span.start == 0 || text[..span.start].ends_with('\n'))
+        && (span.end == text.len() || text[span.end..].starts_with('\n'))
 }

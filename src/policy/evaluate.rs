@@ -11,7 +11,7 @@ use super::expression::Expression;
 use super::layering::Merged;
 use super::spec::Typed;
 use super::{
-    Decision, DecisionSpec, Param, Place, Problem, ProblemCode, Reason, Row, Rule, Spec,
+    Decision, DecisionSpec, Param, Place, PolicyRule, Problem, ProblemCode, Reason, Row, Spec,
     TableEntry, Test, Trace,
 };
 
@@ -52,7 +52,7 @@ impl Asked {
 #[derive(Debug)]
 pub struct Decided<'a, D: Decision> {
     pub outcome: D::Outcome,
-    pub rule: &'a Rule,
+    pub rule: &'a PolicyRule,
     policy: &'a Policy,
     facts: D,
 }
@@ -94,7 +94,7 @@ impl Policy {
         P::deserialize(&self.params).expect("the loader read the params as this type")
     }
 
-    pub fn rules(&self, decision: &str) -> &[Rule] {
+    pub fn rules(&self, decision: &str) -> &[PolicyRule] {
         self.merged.rules.get(decision).map_or(&[], Vec::as_slice)
     }
 
@@ -201,7 +201,7 @@ impl Policy {
         decision: &str,
         facts: Dynamic,
         scope: &mut Scope<'_>,
-    ) -> Result<&Rule, Problem> {
+    ) -> Result<&PolicyRule, Problem> {
         scope.rewind(1);
         for (name, value) in facts.cast::<rhai::Map>() {
             scope.push_constant_dynamic(name.as_str(), value);

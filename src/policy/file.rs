@@ -4,6 +4,7 @@
 use std::cell::OnceCell;
 use std::sync::Arc;
 
+use itertools::Itertools;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -14,7 +15,7 @@ use crate::text::words;
 
 /// One rule of a decision.
 #[derive(Debug)]
-pub struct Rule {
+pub struct PolicyRule {
     pub id: String,
     pub when: Option<String>,
     pub then: Value,
@@ -26,14 +27,14 @@ pub struct Rule {
     compiled: OnceCell<Result<Compiled, Problem>>,
 }
 
-impl Rule {
+impl PolicyRule {
     /// The `when` with its line breaks taken out, unless a comment in it needs them.
     pub fn when_unwrapped(&self) -> Option<String> {
         let when = self.when.as_deref()?.trim();
         Some(if when.contains("//") {
             when.to_owned()
         } else {
-            Vec::from_iter(when.lines().map(str::trim)).join(" ")
+            when.lines().map(str::trim).collect_vec().join(" ")
         })
     }
 
@@ -53,7 +54,7 @@ impl Rule {
 #[derive(Debug)]
 pub(super) struct RuleEntry {
     pub decision: &'static DecisionSpec,
-    pub rule: Rule,
+    pub rule: PolicyRule,
     pub before: Option<String>,
     pub disabled: bool,
 }
@@ -146,7 +147,7 @@ pub(super) fn misspelt_settings(
     let places = content.as_object().into_iter().flatten().flat_map(|(block, keys)| {
         let place = source.root().join(block);
         let inner = keys.as_object().into_iter().flat_map(|keys| keys.keys());
-        Vec::from_iter(inner.map(|key| place.join(key))).into_iter().chain([place])
+        inner.map(|key| place.join(key)).collect_vec().into_iter().chain([place])
     });
     let misspelt = places.filter_map(|place| {
         let written = place.path.join(".");
@@ -177,7 +178,7 @@ pub(super) fn rules(spec: &Spec, source: &Arc<Source>, content: &Value) -> Vec<R
                 decision,
                 before: text("before"),
                 disabled: rule["disabled"] == true,
-                rule: Rule {
+                rule: PolicyRule {
                     id: text("id").unwrap_or_default(),
                     when: text("when"),
                     then: rule["then"].clone(),

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use serde_json::Value;
 
 use super::file::{Param, RuleEntry};
-use super::{Layer, Place, Problem, ProblemCode, Role, Rule, TableEntry, Test};
+use super::{Layer, Place, PolicyRule, Problem, ProblemCode, Role, TableEntry, Test};
 use crate::text::{line, words};
 
 /// The policy as merged so far.
@@ -14,7 +14,7 @@ pub(super) struct Merged {
     pub params: Vec<Param>,
     pub rows: Vec<TableEntry>,
     pub tests: Vec<Test>,
-    pub rules: BTreeMap<&'static str, Vec<Rule>>,
+    pub rules: BTreeMap<&'static str, Vec<PolicyRule>>,
     /// The last entry that named each rule, whether it added, replaced or dropped it.
     named: HashMap<(&'static str, String), Place>,
 }
@@ -161,11 +161,11 @@ fn set(known: &mut Vec<Param>, param: Param) -> Option<Problem> {
     problem
 }
 
-fn position(rules: &[Rule], id: &str) -> Option<usize> {
+fn position(rules: &[PolicyRule], id: &str) -> Option<usize> {
     rules.iter().position(|rule| rule.id == id)
 }
 
-fn dangling(code: ProblemCode, place: &Place, id: &str, rules: &[Rule]) -> Problem {
+fn dangling(code: ProblemCode, place: &Place, id: &str, rules: &[PolicyRule]) -> Problem {
     let help = words::suggest(id, rules.iter().map(|rule| rule.id.as_str()));
     Problem::new(code, place, format!("this decision has no rule `{id}`"), help)
 }

@@ -63,8 +63,8 @@ pub fn load(spec: &'static Spec, overrides: &[Arc<Source>], scrutiny: Scrutiny) 
         garbled: BTreeSet::new(),
         problems: Vec::new(),
     };
-    for (name, text) in spec.built_in {
-        loader.add(&Source::built_in(name, text, scrutiny == Scrutiny::Everything));
+    for file in spec.built_in() {
+        loader.add(&Source::built_in(file, scrutiny == Scrutiny::Everything));
     }
     let catch_alls = loader.catch_alls();
     let departures =
@@ -205,10 +205,8 @@ impl Loader {
             let rules = self.merged.rules.get(test.decision.name).into_iter().flatten();
             let ids: Vec<_> = rules.map(|rule| rule.id.as_str()).collect();
             if let Some(id) = test.rule.as_deref().filter(|id| !ids.contains(id)) {
-                let (place, message) = (
-                    test.place.join("expect").join("rule"),
-                    format!("`{}` has no rule `{id}`", test.decision.name),
-                );
+                let place = test.place.join("expect").join("rule");
+                let message = format!("`{}` has no rule `{id}`", test.decision.name);
                 self.problems.push(Problem::new(
                     ProblemCode::UnknownRule,
                     &place,

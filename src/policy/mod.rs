@@ -30,11 +30,11 @@ mod validate;
 
 pub use evaluate::{Asked, Decided, Policy};
 pub use expression::{HELPERS, Type};
-pub use file::{Param, Rule, Test};
+pub use file::{Param, PolicyRule, Test};
 pub use load::{Loaded, Scrutiny, load};
 pub use problem::{Problem, ProblemCode, Severity};
 pub use source::{Layer, MAX_FILE_BYTES, Place, Role, Source};
 pub use spec::{Act, Decision, DecisionSpec, Effect, ParamsSpec, Setting, Spec};
-pub use table::{Entry as TableEntry, Fault, Row, TableSpec};
+pub use table::{Entry as TableEntry, Row, RowProblem, TableSpec};
 pub use trace::{Reason, Step, Trace};
 pub use validate::check_value;

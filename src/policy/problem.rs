@@ -165,11 +165,11 @@ impl Problem {
     }
 
     pub fn start(&self) -> Position {
-        Position::of(&self.file.text, self.span.start)
+        Position::at(&self.file.text, self.span.start)
     }
 
     pub fn end(&self) -> Position {
-        Position::of(&self.file.text, self.span.end)
+        Position::at(&self.file.text, self.span.end)
     }
 
     /// `file:line:column: message`, for where there is no room for the source.
@@ -181,7 +181,8 @@ impl Problem {
 
 impl Serialize for Problem {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let (start, end) = (self.start(), self.end());
+        let start = self.start();
+        let end = self.end();
         json!({
             "code": self.code,
             "severity": self.code.severity(),
@@ -245,7 +246,7 @@ impl SourceCode for Source {
     ) -> Result<Box<dyn SpanContents<'a> + 'a>, MietteError> {
         let read = self.text.read_span(span, before, after)?;
         // miette counts columns in bytes; editors count characters.
-        let column = Position::of(&self.text, read.span().offset()).column - 1;
+        let column = Position::at(&self.text, read.span().offset()).column - 1;
         Ok(Box::new(MietteSpanContents::new_named(
             self.name.clone(),
             read.data(),

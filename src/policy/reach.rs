@@ -1,18 +1,23 @@
 //! Whether a decision always answers, and whether each of its rules ever can.
 
 use super::expression::Expression;
-use super::{Layer, Place, Problem, ProblemCode, Rule};
+use super::{Layer, Place, PolicyRule, Problem, ProblemCode};
 
 /// A decision has exactly one rule without `when`, and it comes last.
 ///
 /// `catch_all` is the entry that last named the built-in final rule.
-pub(super) fn check_ending(decision: &str, rules: &[Rule], catch_all: &Place) -> Vec<Problem> {
+pub(super) fn check_ending(
+    decision: &str,
+    rules: &[PolicyRule],
+    catch_all: &Place,
+) -> Vec<Problem> {
     let Some(index) = rules.iter().position(|rule| rule.when.is_none()) else {
         let message = format!("`{decision}` does not end in a rule without `when`");
         let help = "keep a last rule that always matches, so that every case has an answer";
         return vec![Problem::new(ProblemCode::NoCatchAll, catch_all, message, help)];
     };
-    let (always, behind) = (&rules[index], &rules[index + 1..]);
+    let always = &rules[index];
+    let behind = &rules[index + 1..];
     let Some(last) = behind.last() else {
         return Vec::new();
     };
@@ -31,7 +36,7 @@ pub(super) fn check_ending(decision: &str, rules: &[Rule], catch_all: &Place) ->
 ///
 /// Standing in front of a rule of an earlier layer is what overrides are for, so that is
 /// reported only when the rule in front matches everything.
-pub(super) fn shadowed(rules: &[Rule], expression: &Expression) -> Vec<Problem> {
+pub(super) fn shadowed(rules: &[PolicyRule], expression: &Expression) -> Vec<Problem> {
     let conditions =
         rules.iter().filter_map(|rule| Some((rule, rule.condition(expression)?.ok()?.logic())));
     let conditions: Vec<_> = conditions.collect();

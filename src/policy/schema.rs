@@ -3,6 +3,7 @@
 //! Without `$ref`, `oneOf` or `anyOf`, a validation error points at one value, an editor
 //! completes enum values, and every MCP host accepts the schema.
 
+use itertools::Itertools;
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde_json::{Map, Value, json};
@@ -75,7 +76,8 @@ fn flatten(schema: &mut Map<String, Value>) {
 
 /// An enum whose variants have doc comments: one `enum`, with the comments beside it.
 fn merge_variants(schema: &mut Map<String, Value>, variants: &[Value]) {
-    let (mut values, mut meanings) = (Vec::new(), Vec::new());
+    let mut values = Vec::new();
+    let mut meanings = Vec::new();
     for variant in variants {
         let listed = variant["enum"].as_array().into_iter().flatten();
         for value in variant.get("const").into_iter().chain(listed) {
@@ -218,7 +220,7 @@ fn test(spec: &Spec) -> Value {
         "additionalProperties": false,
         "properties": {
             "name": { "type": "string" },
-            "decision": { "enum": spec.decision_names().collect::<Vec<_>>() },
+            "decision": { "enum": spec.decision_names().collect_vec() },
             "params": for_params(spec),
             "facts": { "description": "Laid over the decision's sample facts." },
             "expect": {
@@ -229,6 +231,6 @@ fn test(spec: &Spec) -> Value {
                 "properties": { "rule": { "type": "string" }, "then": {} },
             },
         },
-        "allOf": typed_parts.collect::<Vec<_>>(),
+        "allOf": typed_parts.collect_vec(),
     })
 }

@@ -7,6 +7,7 @@ use std::sync::{Arc, OnceLock};
 
 use serde_json::Value;
 
+use super::spec::BuiltIn;
 use crate::text::{self, Flaw, Format, Outline, Position, markdown};
 
 /// The largest policy or settings file that we read.
@@ -82,11 +83,10 @@ impl Source {
     }
 
     /// A file of `policies/`. Its tests come last, and are half of it.
-    pub(super) fn built_in(name: &str, text: &str, with_tests: bool) -> Arc<Self> {
-        /// Each TOML file without its tests, as JSON.
-        const PREPARSED: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/preparsed.rs"));
+    pub(super) fn built_in(file: &BuiltIn, with_tests: bool) -> Arc<Self> {
+        let BuiltIn { name, text, json } = *file;
 
-        let format = Format::of(name.as_ref()).unwrap_or(Format::Toml);
+        let format = Format::from_path(name.as_ref()).unwrap_or(Format::Toml);
         let rules = text.split_once("\n[[tests]]\n").filter(|_| !with_tests);
         let text = rules.map_or(text, |(rules, _)| rules);
         let source = Self::new(
@@ -96,7 +96,7 @@ impl Source {
             format,
             text.as_bytes(),
         );
-        if let Some((_, json)) = PREPARSED.iter().find(|(known, _)| *known == name && !with_tests) {
+        if let Some(json) = json.filter(|_| !with_tests) {
             source.recall(normalised(serde_json::from_str(json).expect("build.rs writes JSON")));
         }
         source
@@ -195,7 +195,8 @@ fn written_chars(
     let mut offset = 0;
     std::iter::from_fn(move || {
         loop {
-            let (start, mut chars) = (offset, written.get(offset..)?.chars());
+            let start = offset;
+            let mut chars = written.get(offset..)?.chars();
             let first = chars.next()?;
             let escaped = chars.next().filter(|_| has_escapes && first == '\\');
             offset += match escaped {
@@ -271,7 +272,8 @@ impl Place {
             let Some((at, _)) = rest.find(|(_, c)| c.is_none_or(|c| c == wanted)) else {
                 break;
             };
-            let (start, end) = (span.start + opening + at.start, span.start + opening + at.end);
+            let start = span.start + opening + at.start;
+            let end = span.start + opening + at.end;
             if offset >= inner.end && found.is_some() {
                 break;
             }
@@ -282,7 +284,7 @@ impl Place {
     }
 
     pub fn line(&self) -> usize {
-        Position::of(&self.source.text, self.value_span().start).line
+        Position::at(&self.source.text, self.value_span().start).line
     }
 }
 

@@ -59,15 +59,31 @@ pub struct Act<A> {
 pub struct Spec {
     pub name: &'static str,
     pub about: &'static str,
-    /// The files of the built-in layer, by name.
-    pub built_in: &'static [(&'static str, &'static str)],
+
     pub params: ParamsSpec,
     pub settings: &'static [Setting],
     pub tables: &'static [TableSpec],
     pub decisions: &'static [DecisionSpec],
 }
 
+/// A file of `policies/`, as `build.rs` embeds it.
+#[derive(Debug)]
+pub struct BuiltIn {
+    /// Its path in that folder.
+    pub name: &'static str,
+    pub text: &'static str,
+    /// A TOML file without its tests, as JSON.
+    pub(super) json: Option<&'static str>,
+}
+
+const BUILT_IN: &[BuiltIn] = include!(concat!(env!("OUT_DIR"), "/built_in.rs"));
+
 impl Spec {
+    /// The file that is named after this policy, or the files in the folder that is, in path order.
+    pub fn built_in(&self) -> impl Iterator<Item = &'static BuiltIn> {
+        BUILT_IN.iter().filter(|file| file.name.split(['/', '.']).next() == Some(self.name))
+    }
+
     pub fn decision(&self, name: &str) -> Option<&'static DecisionSpec> {
         self.decisions.iter().find(|decision| decision.name == name)
     }

@@ -14,13 +14,13 @@ pub trait Row: DeserializeOwned + JsonSchema {
     const TABLE: &'static str;
 
     /// What is wrong with the row that a schema cannot say.
-    fn faults(&self) -> Vec<Fault> {
+    fn faults(&self) -> Vec<RowProblem> {
         Vec::new()
     }
 }
 
 #[derive(Debug)]
-pub struct Fault {
+pub struct RowProblem {
     /// The keys and indices that lead from the row to the value at fault.
     pub path: Vec<String>,
     pub message: String,
@@ -32,7 +32,7 @@ pub struct Fault {
 pub struct TableSpec {
     pub name: &'static str,
     pub row_schema: fn() -> Value,
-    faults: fn(&Value) -> Result<Vec<Fault>, String>,
+    faults: fn(&Value) -> Result<Vec<RowProblem>, String>,
 }
 
 impl TableSpec {
@@ -91,7 +91,7 @@ impl Entry {
                 return vec![problem.spanning(self.place.key_span())];
             }
         };
-        let problem = |Fault { path, message, help }| {
+        let problem = |RowProblem { path, message, help }| {
             // A field of an earlier layer was right until this layer changed what it refers to.
             let field = self.fields.iter().find(|field| {
                 Some(&field.name) == path.first()
@@ -101,7 +101,8 @@ impl Entry {
                 path[1..].iter().fold(field.place.clone(), |place, step| place.join(step))
             });
             // In YAML a list or table starts on the line after its key.
-            let (key, value) = (place.key_span(), place.value_span());
+            let key = place.key_span();
+            let value = place.value_span();
             let is_apart =
                 place.source.text.get(key.end..value.start).is_some_and(|gap| gap.contains('\n'));
             Problem::new(ProblemCode::BadRow, &place, message, help).spanning(if is_apart {

@@ -5,12 +5,12 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Policy, Rule};
+use super::{Policy, PolicyRule};
 
 /// One rule that was tried.
 #[derive(Debug)]
 pub struct Step<'a> {
-    pub rule: &'a Rule,
+    pub rule: &'a PolicyRule,
     /// The facts and params that its condition read, by dotted path.
     pub read: Map<String, Value>,
 }
@@ -38,7 +38,7 @@ impl<'a> Trace<'a> {
     pub(super) fn new(
         policy: &'a Policy,
         decision: &str,
-        deciding: &'a Rule,
+        deciding: &'a PolicyRule,
         mut facts: Value,
         params: &Value,
     ) -> Self {
@@ -50,7 +50,7 @@ impl<'a> Trace<'a> {
                 rhai::serde::to_dynamic(value).expect("facts are plain data"),
             );
         }
-        let mut step = |rule: &'a Rule| {
+        let mut step = |rule: &'a PolicyRule| {
             let condition = rule.condition(&policy.expression).and_then(Result::ok);
             let paths = condition
                 .into_iter()

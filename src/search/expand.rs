@@ -1,19 +1,20 @@
 //! Reading the note behind a result, chunk by chunk.
+//!
+//! A place in a note that a cursor can find again after the note is edited.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::links::Names;
 use crate::brain::Brain;
-use crate::context::Context;
-use crate::cursor::{Rest, Walk};
+use crate::brain::cursor::{Rest, Walk};
+use crate::brain::page::Page;
+use crate::env::{Context, memo};
 use crate::error::{Code, Error, Result};
 use crate::models::Model;
 use crate::models::policy::Use;
-use crate::search::spot::{Spot, Spots};
-use crate::text::structure::Structure;
-use crate::text::{LineNumbers, chunks, line, sha256};
-use crate::vault::page::Page;
+use crate::text::structure::{self, Structure};
+use crate::text::{LineNumbers, line, sha256};
 
 /// A hash of the page's path, then the chunk's number. It outlives the index, and is small enough
 /// for JavaScript.
@@ -69,7 +70,7 @@ pub struct Chunk {
 }
 
 pub fn expand(context: &Context, request: &Request) -> Result<Response> {
-    let mut walk = Walk::<Spot>::of("chunks", request, 10)?;
+    let mut walk = Walk::<Spot>::start("chunks", request, 10)?;
     let brain = Brain::read(context)?;
     let page = find(&brain, request)?;
     if request.cursor.is_none()
@@ -78,15 +79,18 @@ pub fn expand(context: &Context, request: &Request) -> Result<Response> {
     {
         model.note_outcome(&page.path, true);
     }
-    let lines = LineNumbers::of(&page.text);
-    let spans = chunks::of(&page.text, &Structure::of(&page.text)).into_iter().enumerate();
-    let chunks = Vec::from_iter(spans.map(|(number, span)| Chunk {
-        chunk_id: ChunkId::new(&page.path, page.project.as_deref(), number),
-        start_line: lines.at(span.start),
-        end_line: lines.at(span.end - 1),
-        content: line::visible(&page.text[span]),
-    }));
-    let spots = Spots::of(&page.text);
+    let lines = LineNumbers::new(&page.text);
+    let spans =
+        structure::chunks(&page.text, &Structure::parse(&page.text)).into_iter().enumerate();
+    let chunks: Vec<_> = spans
+        .map(|(number, span)| Chunk {
+            chunk_id: ChunkId::new(&page.path, page.project.as_deref(), number),
+            start_line: lines.at(span.start),
+            end_line: lines.at(span.end - 1),
+            content: line::visible(&page.text[span]),
+        })
+        .collect();
+    let spots = Spots::new(&page.text);
     walk.after.iter_mut().for_each(|after| spots.follow(after));
     let hit = request
         .chunk_id
@@ -115,4 +119,56 @@ fn find(brain: &Brain<'_>, request: &Request) -> Result<Page> {
             Error::new(Code::NotFound, "there is no such note to be read")
                 .help("it may have moved; search again")
         })
+}
+
+/// The key of a row that is a piece of a note: its last line. An edit above moves that line, so it
+/// is also known by what stands around it.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Spot {
+    line: usize,
+    own: u32,
+    /// Of the lines up to it and with it.
+    above: u32,
+    below: u32,
+    lines_below: usize,
+}
+
+/// The running sums of the hashes of a note's lines, which give the hash of any run of them.
+#[derive(Debug)]
+pub struct Spots(Vec<u32>);
+
+impl Spots {
+    pub fn new(text: &str) -> Self {
+        let sums = text.lines().scan(0_u32, |sum, row| {
+            *sum = sum.wrapping_add(memo::fingerprint(row) as u32);
+            Some(*sum)
+        });
+        Self([0].into_iter().chain(sums).collect())
+    }
+
+    /// Of the `count` lines that follow the line `after`.
+    fn run(&self, after: usize, count: usize) -> Option<u32> {
+        Some(self.0.get(after.checked_add(count)?)?.wrapping_sub(self.0[after]))
+    }
+
+    pub fn at(&self, line: usize) -> Spot {
+        let line = line.min(self.0.len() - 1);
+        let lines_below = self.0.len() - 1 - line;
+        let [own, above, below] = [(line.saturating_sub(1), 1), (0, line), (line, lines_below)]
+            .map(|(after, count)| self.run(after, count).unwrap_or(0));
+        Spot { line, own, above, below, lines_below }
+    }
+
+    /// Moves a spot of an earlier version of the note to where it is now.
+    pub fn follow(&self, spot: &mut Spot) {
+        let lines = || 0..self.0.len();
+        let unmoved = Some(spot.line).filter(|&line| self.run(0, line) == Some(spot.above));
+        let by_rest =
+            || lines().rfind(|&line| self.run(line, spot.lines_below) == Some(spot.below));
+        let by_text = || {
+            let alike = lines().skip(1).filter(|line| self.run(line - 1, 1) == Some(spot.own));
+            alike.min_by_key(|line| line.abs_diff(spot.line))
+        };
+        *spot = self.at(unmoved.or_else(by_rest).or_else(by_text).unwrap_or(spot.line));
+    }
 }

@@ -1,6 +1,11 @@
 //! One search: the pages that best answer a query, each with a snippet.
+//!
+//! Narrowing a search by path, date and property.
+//!
+//! What the vault already says about a file that an agent is about to work on.
 
 use std::collections::HashSet;
+use std::path::Path;
 
 use rayon::prelude::*;
 use schemars::JsonSchema;
@@ -11,21 +16,19 @@ use super::expand::ChunkId;
 use super::policy::{self, Params, Scales};
 use super::query::Query;
 use super::rerank;
-use super::score::{Score, Scorer};
-use super::snippet::Snippet;
-use crate::brain::Brain;
-use crate::context::Context;
-use crate::cursor;
-use crate::error::Result;
-use crate::index::{Document, Index};
+use super::score::{Score, Scorer, Snippet};
+use crate::brain::index::{Document, Index};
+use crate::brain::page::{Kind, Page};
+use crate::brain::{Brain, cursor, properties};
+use crate::env::Context;
+use crate::env::time::{self, Deadline, Timestamp};
+use crate::error::{Error, Result};
 use crate::models::policy::{Mode, Use};
 use crate::models::{Consulted, Model};
 use crate::policy::Policy;
-use crate::text::structure::Structure;
+use crate::text::structure::{self, Structure};
 use crate::text::terms::Cutter;
-use crate::text::{chunks, frontmatter};
-use crate::time::{Deadline, Timestamp};
-use crate::vault::page::{Kind, Page};
+use crate::text::{frontmatter, words};
 
 const DEFAULT_LIMIT: usize = 10;
 const MAX_LIMIT: usize = 50;
@@ -134,13 +137,14 @@ pub(super) fn run(brain: &Brain<'_>, policy: &Policy, request: &Request) -> Resu
                 Some(_) => (matching(&expression)?, vec![NO_PHRASE.to_owned()]),
                 None => (matching(&expression)?, Vec::new()),
             };
-        let (scorer, vault) = (Scorer::new(&query, &params, index)?, &brain.vault);
+        let scorer = Scorer::new(&query, &params, index)?;
+        let vault = &brain.vault;
         let best = candidates.par_iter().take(params.candidates.max(limit));
         let hits = best.map_init(Cutter::default, |cutter, candidate| {
             // Read again, so that a page made private a moment ago gives nothing away.
             let page =
                 vault.page(&candidate.document.path, candidate.document.project.as_deref())?;
-            let structure = Structure::of(&page.text);
+            let structure = Structure::parse(&page.text);
             let score = scorer.score(&page, &structure, cutter);
             let reasons = if request.explain { candidate.reasons(&score) } else { Vec::new() };
             Some(Hit {
@@ -169,7 +173,8 @@ fn admitted<'p>(
     request: &Request,
     matches: Vec<(Document, f64)>,
 ) -> Result<Vec<Candidate<'p>>> {
-    let (mut scales, mut candidates) = (Scales::new(policy), Vec::new());
+    let mut scales = Scales::new(policy);
+    let mut candidates = Vec::new();
     for (document, score) in matches {
         if brain.sees(document.project.as_deref()) && request.admits(&document, index)? {
             let (weight, rule) = scales.weigh(&document)?;
@@ -208,7 +213,8 @@ impl Hit {
         weight: f64,
         snippet_chars: usize,
     ) -> Self {
-        let (text, body) = (&page.text, frontmatter::split(&page.text).0.len());
+        let text = &page.text;
+        let body = frontmatter::split(&page.text).0.len();
         let focus = score.focus.clone().unwrap_or(body..body);
         let start = if focus.start < body { text.find('\n').unwrap_or(0) } else { body };
         let end = if focus.start < body {
@@ -216,7 +222,8 @@ impl Hit {
         } else {
             text.len()
         };
-        let chunk = chunks::of(text, structure).partition_point(|chunk| chunk.end <= focus.start);
+        let chunk =
+            structure::chunks(text, structure).partition_point(|chunk| chunk.end <= focus.start);
         let snippet = Snippet::around(text, start..end, focus, snippet_chars);
         let total = weight * score.parts.iter().map(|(_, value)| value).sum::<f64>();
         Self {
@@ -233,4 +240,88 @@ impl Hit {
             path: page.path,
         }
     }
+}
+
+impl Request {
+    pub(super) fn admits(&self, document: &Document, index: &Index) -> Result<bool> {
+        let is_under = |prefix: &String| {
+            let prefix = words::fold(prefix).replace('\\', "/");
+            words::fold(&document.path)
+                .starts_with(prefix.trim_start_matches("./").trim_start_matches('/'))
+        };
+        Ok(time::is_within(document.date, self.since, self.until)
+            && self.path_prefix.as_ref().is_none_or(is_under)
+            && (self.properties.is_empty()
+                || has_all(&index.details(document)?.properties, &self.properties)))
+    }
+}
+
+/// Each wanted key has one of its wanted values. A tag also stands for those nested under it.
+fn has_all(properties: &Map<String, Value>, wanted: &Map<String, Value>) -> bool {
+    let plain =
+        |value: &str| words::fold(value.trim().trim_matches(['[', ']']).trim_start_matches('#'));
+    wanted.iter().all(|(key, choices)| {
+        let is_tag = ["tag", "tags"].iter().any(|name| words::same(key, name));
+        let choices: Vec<_> =
+            properties::scalars(choices).iter().map(|choice| plain(choice)).collect();
+        properties::values_of(properties, if is_tag { "tags" } else { key }).any(|value| {
+            let value = plain(&value);
+            let mut rests = choices.iter().filter_map(|choice| value.strip_prefix(choice.as_str()));
+            rests.any(|rest| rest.is_empty() || (is_tag && rest.starts_with('/')))
+        })
+    })
+}
+
+const FILE_CONTEXT_LIMIT: usize = 5;
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct FileContext {
+    /// The file, which need not exist yet.
+    pub file_path: String,
+    /// At most 50; 5 by default.
+    pub limit: Option<usize>,
+    /// Skip a file that is smaller than this.
+    pub min_bytes: Option<u64>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct FileNotes {
+    pub skipped: bool,
+    pub reason: Option<&'static str>,
+    pub query: String,
+    pub results: Vec<Hit>,
+}
+
+pub fn file_context(context: &Context, request: &FileContext) -> Result<FileNotes> {
+    let brain = Brain::read(context)?;
+    let policy = policy::load(&brain)?;
+    let path = context.resolve(Path::new(&request.file_path.replace('\\', "/")));
+    let query = query_for(&path, &context.cwd).filter(|_| !request.file_path.trim().is_empty());
+    let query = query.ok_or_else(|| Error::invalid("file_path names no file"))?;
+    let min_bytes = request.min_bytes.unwrap_or(policy.params::<Params>().file_context_min_bytes);
+    if path.metadata().is_ok_and(|metadata| metadata.is_file() && metadata.len() < min_bytes) {
+        return Ok(FileNotes {
+            skipped: true,
+            reason: Some("below_min_bytes"),
+            query,
+            results: Vec::new(),
+        });
+    }
+    let limit = request.limit.or(Some(FILE_CONTEXT_LIMIT));
+    let found =
+        run(&brain, &policy, &Request { query: query.clone(), limit, ..Request::default() })?;
+    Ok(FileNotes { skipped: false, reason: None, query, results: found.results })
+}
+
+/// A page must hold the file's stem, and does better with its whole name, and its folder too.
+fn query_for(path: &Path, project: &Path) -> Option<String> {
+    let stem = path.file_stem()?.to_str()?.replace('"', " ");
+    let name = path.file_name()?.to_str()?;
+    let folder =
+        path.strip_prefix(project).ok().and_then(|inside| inside.parent()?.file_name()?.to_str());
+    Some(format!(
+        "\"{stem}\" {name}{}",
+        folder.map(|folder| format!(" {folder}/{name}")).unwrap_or_default()
+    ))
 }

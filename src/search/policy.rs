@@ -6,16 +6,15 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::brain::Brain;
-use crate::context::Context;
+use crate::brain::index::Document;
+use crate::brain::page::Kind;
+use crate::env::Context;
 use crate::error::Result;
-use crate::index::Document;
 use crate::policy::{Asked, Decision, DecisionSpec, Effect, ParamsSpec, Policy, Spec};
-use crate::vault::page::Kind;
 
 pub static SPEC: Spec = Spec {
     name: "search",
     about: "What comes first in a search.",
-    built_in: &[("search.toml", include_str!("../../policies/search.toml"))],
     params: ParamsSpec::of::<Params>(),
     settings: &[],
     tables: &[],

@@ -1,7 +1,7 @@
 //! What was typed, as terms. Only double quotes mean anything: everything else is text.
 
+use crate::brain::index;
 use crate::error::{Error, Result};
-use crate::index;
 use crate::text::terms::{Cutter, Shape};
 use crate::text::words;
 
@@ -56,7 +56,8 @@ impl Query {
             length: words::fold(bare(typed.trim())).len().max(1),
             ..Self::default()
         };
-        let (mut stopped, mut follows_pair) = (Vec::new(), false);
+        let mut stopped = Vec::new();
+        let mut follows_pair = false;
         let has_lower_case = typed.contains(char::is_lowercase) || !typed.trim().contains(' ');
         cutter.cut(typed, |term| {
             let word = &typed[term.span];
@@ -94,7 +95,7 @@ impl Query {
     /// For the index: the pages with any of its terms. `None` if nothing in the query is a term.
     pub fn expression(&self) -> Option<String> {
         let literals = self.literals.iter().map(|literal| literal.expression.clone());
-        let any = Vec::from_iter(self.needles.iter().map(Needle::expression).chain(literals));
+        let any: Vec<_> = self.needles.iter().map(Needle::expression).chain(literals).collect();
         (!any.is_empty()).then(|| any.join(" OR "))
     }
 
@@ -121,7 +122,8 @@ pub fn phrase(text: &str, cutter: &mut Cutter) -> Option<String> {
 fn quoted(typed: &str) -> impl Iterator<Item = &str> {
     let mut open = None;
     typed.match_indices(['"', '“', '”']).filter_map(move |(at, quote)| {
-        let (before, after) = (&typed[..at], &typed[at + quote.len()..]);
+        let before = &typed[..at];
+        let after = &typed[at + quote.len()..];
         match open {
             None if !before.ends_with(char::is_alphanumeric) => open = Some(at + quote.len()),
             Some(start) if !after.starts_with(char::is_alphanumeric) => {

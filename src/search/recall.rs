@@ -10,7 +10,7 @@ use super::policy::{HitFacts, Params, Recall, SPEC};
 use super::query::{MAX_CHARS, Query};
 use super::rerank::Passages;
 use crate::brain::Brain;
-use crate::context::Context;
+use crate::env::Context;
 use crate::error::Result;
 use crate::models::policy::Use;
 use crate::models::question::Question;
@@ -56,7 +56,7 @@ pub fn recall(context: &Context, prompt: &str, deadline: Instant) -> Result<Opti
     {
         sift(&model, prompt, &mut shown, deadline);
     }
-    let rows = String::from_iter(shown.iter().map(row));
+    let rows: String = shown.iter().map(row).collect();
     Ok((!rows.is_empty()).then(|| format!("{OPENING}{rows}")))
 }
 
@@ -96,7 +96,7 @@ impl Inquiry for Notes<'_> {
 /// Drops the notes that an enforced model finds of no help.
 fn sift(model: &Model<'_>, prompt: &str, hits: &mut Vec<Hit>, deadline: Instant) {
     let left = deadline.saturating_duration_since(Instant::now()).saturating_sub(RESERVE);
-    let notes = Notes { prompt, passages: Passages::of(hits) };
+    let notes = Notes { prompt, passages: Passages::new(hits) };
     if notes.passages.is_empty() {
         return;
     }

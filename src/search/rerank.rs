@@ -3,11 +3,11 @@
 use serde_json::{Map, Value, json};
 
 use super::find::{Hit, Response};
+use crate::brain::rule::PRIVATE;
 use crate::models::policy::{Mode, Use};
 use crate::models::question::Question;
 use crate::models::{self, Consulted, Inquiry, Model};
 use crate::text::MASK;
-use crate::vault::preference::PRIVATE;
 
 pub const USES: [Use; 2] = [Use::Rerank, Use::Answerable];
 const INJECTION: &str = "injection_flag_min";
@@ -28,7 +28,7 @@ pub(super) struct Passages<'a> {
 }
 
 impl<'a> Passages<'a> {
-    pub fn of(hits: &'a [Hit]) -> Self {
+    pub fn new(hits: &'a [Hit]) -> Self {
         let sent = hits
             .iter()
             .enumerate()
@@ -104,7 +104,7 @@ impl Inquiry for Results<'_> {
 
 /// It changes the results only for a use that is enforced.
 pub fn refine(model: &Model<'_>, query: &str, limit: usize, response: &mut Response) {
-    let passages = Passages::of(&response.results);
+    let passages = Passages::new(&response.results);
     if passages.is_empty() {
         return;
     }
@@ -122,7 +122,7 @@ pub fn refine(model: &Model<'_>, query: &str, limit: usize, response: &mut Respo
         hit.reasons.extend(is_suspect.then(|| "decision_model_injection_suspected".to_owned()));
     }
     if model.acts(Use::Rerank, relevance.iter().flatten().copied().reduce(f64::max)) {
-        let mut hits = Vec::from_iter(response.results.drain(..).map(Some));
+        let mut hits: Vec<_> = response.results.drain(..).map(Some).collect();
         response.results = models::reordered(&relevance)
             .into_iter()
             .filter_map(|index| hits[index].take())

@@ -1,16 +1,18 @@
 //! The full score of one page: BM25 over all of it and over its best passage, and what its names,
 //! headings, phrases and literal words add.
+//!
+//! A few lines' worth of a text, around the words that matched.
 
 use std::ops::Range;
 
 use super::policy::Params;
 use super::query::Query;
+use crate::brain::index::Index;
+use crate::brain::page::Page;
 use crate::error::Result;
-use crate::index::Index;
 use crate::text::structure::Structure;
 use crate::text::terms::Cutter;
-use crate::text::{markdown, words};
-use crate::vault::page::Page;
+use crate::text::{LineNumbers, line, markdown, words};
 
 /// A list or a table is cut into paragraphs of about this many terms.
 const PARAGRAPH_TERMS: usize = 60;
@@ -104,14 +106,17 @@ impl<'a> Scorer<'a> {
     }
 
     fn read(&self, text: &str, cutter: &mut Cutter) -> (Vec<Hit>, Vec<Paragraph>) {
-        let (mut hits, mut paragraphs, mut position) = (Vec::new(), Vec::new(), 0);
+        let mut hits = Vec::new();
+        let mut paragraphs = Vec::new();
+        let mut position = 0;
         let mut open = Paragraph::default();
         for line in markdown::lines(text) {
             cutter.cut(line.text, |term| {
                 let span = line.span.start + term.span.start..line.span.start + term.span.end;
                 hits.extend(self.needle_of(term.text).map(|needle| Hit { needle, position, span }));
-                (position, open.length, open.hits.end) =
-                    (position + 1, open.length + 1, hits.len());
+                position = position + 1;
+                open.length = open.length + 1;
+                open.hits.end = hits.len();
             });
             let is_last = line.span.end == text.len();
             if open.length > 0
@@ -143,7 +148,8 @@ impl<'a> Scorer<'a> {
 
     /// A name or a heading counts by the needles in it, and more the less else it says.
     fn label(&self, label: &str, cutter: &mut Cutter) -> f64 {
-        let (mut found, mut length) = (Vec::new(), 0_u32);
+        let mut found = Vec::new();
+        let mut length = 0_u32;
         cutter.cut(label, |term| {
             length += 1;
             found.extend(self.needle_of(term.text).filter(|needle| !found.contains(needle)));
@@ -170,9 +176,10 @@ impl<'a> Scorer<'a> {
             return (0.0, None);
         }
         // Folding more than ASCII would move the offsets.
-        let (lower, folded) =
-            (text.to_ascii_lowercase(), words::fold(&format!("{text}\n{}", names.join("\n"))));
-        let (mut sum, mut first) = (0.0, None);
+        let lower = text.to_ascii_lowercase();
+        let folded = words::fold(&format!("{text}\n{}", names.join("\n")));
+        let mut sum = 0.0;
+        let mut first = None;
         for (literal, rarity) in self.query.literals.iter().zip(&self.literals) {
             let [placed, anywhere] =
                 if literal.is_case_sensitive { [text; 2] } else { [lower.as_str(), &folded] };
@@ -205,5 +212,57 @@ impl<'a> Scorer<'a> {
         let (_, run) =
             runs.map(|run| (self.bm25(run, 0.0), run)).rev().max_by(|a, b| a.0.total_cmp(&b.0))?;
         Some(run[0].span.start..run[run.len() - 1].span.end)
+    }
+}
+
+#[derive(Debug)]
+pub struct Snippet {
+    /// On one line, with `…` where a line of the text was cut.
+    pub text: String,
+    /// The start of its first line, which it leaves out.
+    pub lead: String,
+    pub first_line: usize,
+    pub last_line: usize,
+}
+
+impl Snippet {
+    /// About `chars` characters of `text[within]`, with `focus` in their middle.
+    pub fn around(text: &str, within: Range<usize>, focus: Range<usize>, chars: usize) -> Self {
+        let focus = focus.start
+            ..text[focus.clone()]
+                .char_indices()
+                .nth(chars)
+                .map_or(focus.end, |(at, _)| focus.start + at);
+        let before = &text[within.start.min(focus.start)..focus.start];
+        let after = &text[focus.end..within.end.max(focus.end)];
+        let spare = chars.saturating_sub(text[focus.clone()].chars().count());
+        let ahead = after.chars().take(spare).count();
+        let lead = before.chars().rev().take((spare / 2).max(spare - ahead));
+        let (lead_chars, lead_bytes) =
+            lead.fold((0, 0), |(chars, bytes), c| (chars + 1, bytes + c.len_utf8()));
+        let trail_bytes: usize = after.chars().take(spare - lead_chars).map(char::len_utf8).sum();
+
+        let mut start = focus.start - lead_bytes;
+        let mut end = focus.end + trail_bytes;
+        if lead_bytes < before.len() {
+            start += text[start..focus.start].find(char::is_whitespace).unwrap_or(0);
+        }
+        if trail_bytes < after.len() {
+            end = text[focus.end..end].rfind(char::is_whitespace).map_or(end, |at| focus.end + at);
+        }
+        let kept = text[start..end].trim_end();
+        let (start, end) = (start + kept.len() - kept.trim_start().len(), start + kept.len());
+        let ellipsis = |rest_of_line: Option<&str>| {
+            if rest_of_line.is_none_or(|rest| rest.trim().is_empty()) { "" } else { "…" }
+        };
+        let opening = ellipsis(text[..start].rsplit('\n').next());
+        let closing = ellipsis(text[end..].lines().next());
+        let lines = LineNumbers::new(&text[..end]);
+        Self {
+            text: format!("{opening}{}{closing}", line::single(&text[start..end])),
+            lead: text[..start].rsplit('\n').next().unwrap_or_default().to_owned(),
+            first_line: lines.at(start),
+            last_line: lines.at(end),
+        }
     }
 }

@@ -7,18 +7,18 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::transcript::{Entry, Format, MAX_ROW_BYTES, Said, Transcript};
-use super::turn::{self, Turn};
-use crate::brain::capture::Capture;
-use crate::brain::{Brain, feedback};
+use super::turns::{self, Turn};
+use crate::brain::log::{Event, Kind};
+use crate::brain::signal::FoundIn;
+use crate::brain::stream::Record;
+use crate::brain::{Brain, marker};
 use crate::change::Plan;
-use crate::context::{Context, Project, files};
+use crate::env::time::Timestamp;
+use crate::env::{Context, Project, files};
 use crate::error::{Code, Error, Result};
+use crate::learning::capture::Capture;
+use crate::learning::feedback;
 use crate::text::{self, line, sha256};
-use crate::time::Timestamp;
-use crate::vault::continuity::Record;
-use crate::vault::log::{Event, Kind};
-use crate::vault::marker;
-use crate::vault::signal::FoundIn;
 
 const MAX_TRANSCRIPT_BYTES: usize = 256 * 1024 * 1024;
 /// A longer turn is mostly a pasted file, and is cut.
@@ -148,7 +148,7 @@ fn read(path: &Path, format: Option<Format>) -> Result<(PathBuf, Format, Transcr
             })
             .collect()
     });
-    let found = Format::of(&text)
+    let found = Format::detect(&text)
         .filter(|found| format.is_none_or(|format| format == *found))
         .ok_or_else(|| {
             let wanted = format.map_or("claude or codex".to_owned(), |format| format.to_string());
@@ -172,7 +172,7 @@ impl Import<'_> {
                 transcript.session_id.as_deref().unwrap_or(&named),
                 MAX_ID_CHARS,
             ),
-            project: Project::of(folder, &self.brain.context.dirs.home).id,
+            project: Project::containing(folder, &self.brain.context.dirs.home).id,
             counts: Counts { malformed: transcript.bad_lines.len(), ..Counts::default() },
             errors: transcript
                 .bad_lines
@@ -201,11 +201,11 @@ impl Import<'_> {
 
     fn entry(&mut self, entry: &Entry, at: Timestamp, imported: &mut Imported) -> Result<()> {
         let (role, text) = match &entry.said {
-            Said::User(text) => ("user", turn::cleaned(text)),
-            Said::Assistant(text) => ("assistant", turn::cleaned(text)),
+            Said::User(text) => ("user", turns::cleaned(text)),
+            Said::Assistant(text) => ("assistant", turns::cleaned(text)),
             Said::Feedback { arguments, .. } => (
                 "tool",
-                turn::cleaned(&format!(
+                turns::cleaned(&format!(
                     "brain_feedback: {}",
                     arguments["principle"].as_str().unwrap_or_default()
                 )),

@@ -1,11 +1,8 @@
 //! What went on in agents' sessions: their imported turns, the context that each was given, and
 //! what their generations cost. All are records of the continuity log.
 
-pub mod expand;
-pub mod generations;
-pub mod grep;
 pub mod import;
 pub mod once;
 pub mod receipts;
 pub mod transcript;
-mod turn;
+pub mod turns;

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::context::{Context, files};
+use crate::env::{Context, files};
 use crate::error::Result;
 use crate::text::sha256;
 

@@ -11,17 +11,16 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::brain::session::{self, SessionContext};
-use crate::brain::{Brain, trials};
+use crate::brain::cursor::{Rest, Walk};
+use crate::brain::stream::{self, Dated, Payload, Place, Record};
+use crate::brain::{Brain, tools};
 use crate::change::random_hex;
-use crate::context::{Context, VaultDirs, files};
-use crate::cursor::{Rest, Walk};
+use crate::env::time::{self, Deadline, Timestamp};
+use crate::env::{Context, VaultDirs, files};
 use crate::error::{Code, Error, Result};
+use crate::learning::session::{self, SessionContext};
+use crate::learning::trials;
 use crate::text::{self, line, sha256};
-use crate::time::{self, Deadline, Timestamp};
-use crate::toolset;
-use crate::vault::continuity::{self, Dated, Payload, Record};
-use crate::vault::stream::Place;
 
 const MAX_ID_CHARS: usize = 200;
 
@@ -117,8 +116,8 @@ fn keep(context: &Context, folder: &Path, record: &Record<Receipt>) -> io::Resul
     let path = folder.join(format!("{}.jsonl", record.month()));
     if !path.exists() {
         // While the policy is broken, nothing is deleted.
-        let kept = toolset::load(context)
-            .map_or(usize::MAX, |policy| policy.params::<toolset::Params>().context_receipt_months);
+        let kept = tools::load(context)
+            .map_or(usize::MAX, |policy| policy.params::<tools::Params>().context_receipt_months);
         let months = files::list(folder).unwrap_or_default().files;
         months
             .iter()
@@ -131,7 +130,7 @@ fn keep(context: &Context, folder: &Path, record: &Record<Receipt>) -> io::Resul
 
 /// This device's, and those that the TypeScript o2b left in the vault.
 pub fn visible(brain: &Brain<'_>) -> Result<Vec<(Place, Record<Receipt>)>> {
-    let mut rows = continuity::read::<Receipt>(&folder(&brain.vault.dirs))?;
+    let mut rows = stream::read_continuity::<Receipt>(&folder(&brain.vault.dirs))?;
     rows.extend(brain.vault.continuity()?);
     rows.retain(|(_, record)| brain.sees(record.payload.project.as_deref()));
     if let Some(echoes) = brain.withheld() {
@@ -200,6 +199,6 @@ pub fn receipts(context: &Context, request: &Request) -> Result<Response> {
         record.payload.items.clear();
         (Reverse((record.created_at, place, record.id.clone())), record.into())
     });
-    let (receipts, rest) = Walk::of("context receipts", filter, 100)?.page(keyed.collect());
+    let (receipts, rest) = Walk::start("context receipts", filter, 100)?.page(keyed.collect());
     Ok(Response::Listed { receipts, rest })
 }

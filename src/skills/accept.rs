@@ -12,13 +12,13 @@ use super::records::{Grade, Verdict};
 use super::texts::Incumbent;
 use crate::brain::Brain;
 use crate::brain::input::Field;
+use crate::brain::log::Kind;
 use crate::change::Device;
 use crate::change::consent::{self, Ladder, Outcome};
-use crate::context::Context;
+use crate::env::Context;
 use crate::error::{Code, Error, Result};
 use crate::text::line::count;
 use crate::text::sha256;
-use crate::vault::log::Kind;
 
 #[derive(Debug)]
 pub struct Request {
@@ -110,7 +110,8 @@ fn contract<'b>(
     incumbent: &Incumbent,
     candidate: &str,
 ) -> Result<&'b Grade, &'static str> {
-    let (spec_hash, hash) = (benchmark.receipt.hash(), sha256(candidate));
+    let spec_hash = benchmark.receipt.hash();
+    let hash = sha256(candidate);
     if staged.spec_hash.as_ref() != Some(&spec_hash) {
         return Err("receipt-mismatch: the tasks have been frozen again since this was scored");
     }

@@ -10,10 +10,9 @@ use super::policy::Params;
 use super::records::History;
 use super::tasks::{Task, TaskSet, canonical_hash};
 use super::transcripts::Arm;
-use crate::brain::Brain;
+use crate::brain::{Brain, layout};
 use crate::error::{Code, Error, Result};
 use crate::text::{Format, document, sha256};
-use crate::vault::layout;
 
 const SCHEMA: &str = "o2b.skill-rewrite.v1";
 const SPLIT_RULE: &str = "hash-order-70-30";
@@ -112,7 +111,8 @@ impl Receipt {
             min_dev_tasks,
             ..
         } = self.clone();
-        let (spec_hash, heldout_task_count) = (self.hash(), self.held_out_task_ids.len());
+        let spec_hash = self.hash();
+        let heldout_task_count = self.held_out_task_ids.len();
         Summary {
             schema_version,
             spec_hash,
@@ -148,7 +148,7 @@ impl Receipt {
 
 /// The dev ids and the held-out ids, each in order.
 fn split(set: &TaskSet, seed: u64) -> (Vec<String>, Vec<String>) {
-    let mut dev = Vec::from_iter(set.tasks.iter().map(|task| task.id.clone()));
+    let mut dev: Vec<_> = set.tasks.iter().map(|task| task.id.clone()).collect();
     dev.sort_by_cached_key(|id| sha256(format!("{seed}:{id}")));
     let mut held_out = dev.split_off((7 * dev.len()).div_ceil(10));
     dev.sort();
@@ -167,7 +167,8 @@ pub struct Benchmark {
 impl Benchmark {
     /// Fails unless the live tasks are those that were frozen.
     pub fn verified(brain: &Brain<'_>, skill: &Name) -> Result<Self> {
-        let (set, history) = (read_tasks(brain, skill)?, History::read(brain, skill)?);
+        let set = read_tasks(brain, skill)?;
+        let history = History::read(brain, skill)?;
         let freeze = format!("`o2b brain skill-proposals rewrite-freeze {skill}`");
         let receipt = Receipt::read(brain, skill)?.ok_or_else(|| {
             Error::new(Code::Refused, format!("the tasks of {skill} are not frozen"))

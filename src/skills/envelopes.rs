@@ -10,7 +10,7 @@ use super::benchmark::{self, Benchmark, Summary};
 use super::texts::Incumbent;
 use super::transcripts::Arm;
 use crate::brain::Brain;
-use crate::context::Context;
+use crate::env::Context;
 use crate::error::Result;
 use crate::text::{self, markdown, sha256};
 
@@ -73,8 +73,8 @@ impl<'a> Trial<'a> {
     }
 
     pub fn envelopes(&self, arm: Arm) -> Vec<Envelope> {
-        let (hash, skill) =
-            (sha256(self.text_of(arm)), markdown::fenced(&text::redact(self.text_of(arm))));
+        let hash = sha256(self.text_of(arm));
+        let skill = markdown::fenced(&text::redact(self.text_of(arm)));
         let envelopes = self.benchmark.tasks_of(arm).into_iter().map(|task| {
             let target = self.rounds.join(arm.to_string()).join(format!("{}.json", task.id));
             let prompt = format!(

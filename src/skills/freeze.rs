@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use itertools::Itertools;
 use serde::Serialize;
 use serde_json::json;
 
@@ -12,7 +13,7 @@ use super::{Name, policy, tasks};
 use crate::brain::Brain;
 use crate::change::consent::{self, Ladder, Outcome, Proposal};
 use crate::change::{self, Device, Plan, Step};
-use crate::context::{Context, files};
+use crate::env::{Context, files};
 use crate::error::{Code, Error, Result};
 use crate::text::line::count;
 use crate::text::{Format, sha256};
@@ -22,8 +23,8 @@ const SCHEMA_FILE: &str = "tasks.schema.json";
 /// Writes a task set to fill in, with its schema beside it. Returns its path.
 pub fn init(context: &Context, skill: &Name) -> Result<PathBuf> {
     let brain = Brain::write(context)?;
-    let (path, schema) =
-        (benchmark::path(&brain, skill, TASKS), benchmark::path(&brain, skill, SCHEMA_FILE));
+    let path = benchmark::path(&brain, skill, TASKS);
+    let schema = benchmark::path(&brain, skill, SCHEMA_FILE);
     if path.exists() {
         return Err(Error::new(
             Code::Exists,
@@ -39,7 +40,7 @@ pub fn init(context: &Context, skill: &Name) -> Result<PathBuf> {
         json!({ "check": "output_field", "field": "a_key", "value_class": "non_empty_string" }),
     ];
     let tasks = (1..).zip(checks).map(|(number, check)| json!({ "id": format!("t{number}"), "kind": "invocation_transcript", "input": "", "expects": [check] }));
-    let set = json!({ "$schema": format!("./{SCHEMA_FILE}"), "skill": skill, "tasks": Vec::from_iter(tasks) });
+    let set = json!({ "$schema": format!("./{SCHEMA_FILE}"), "skill": skill, "tasks": tasks.collect_vec() });
     let mut plan = Plan::default();
     plan.write(path.clone(), None, format!("{set:#}\n"));
     plan.write(
@@ -93,9 +94,11 @@ fn next_seed(brain: &Brain<'_>, skill: &Name) -> Result<u64> {
 
 /// The receipt is among the records that are not shown, since it names the held-out tasks.
 fn derive(brain: &Brain<'_>, device: &Device, skill: &Name) -> Result<(Proposal, Details)> {
-    let (set, seed) = (benchmark::read_tasks(brain, skill)?, next_seed(brain, skill)?);
+    let set = benchmark::read_tasks(brain, skill)?;
+    let seed = next_seed(brain, skill)?;
     let receipt = Receipt::new(&set, seed, &policy::load(brain.context)?.params());
-    let (path, summary) = (benchmark::path(brain, skill, RECEIPT), receipt.summary());
+    let path = benchmark::path(brain, skill, RECEIPT);
+    let summary = receipt.summary();
     let found = files::read_whole(&path)?;
     let mut proposal = Proposal {
         summary: format!(
@@ -123,7 +126,7 @@ fn derive(brain: &Brain<'_>, device: &Device, skill: &Name) -> Result<(Proposal,
 /// The old transcripts are of other tasks, or of other arms.
 fn start_afresh(brain: &Brain<'_>, skill: &Name, proposal: &mut Proposal) -> Result<()> {
     let mut transcripts = files::walk(&benchmark::path(brain, skill, "rounds"), &|_| true)?;
-    transcripts.retain(|path| Format::of(path) == Some(Format::Json));
+    transcripts.retain(|path| Format::from_path(path) == Some(Format::Json));
     proposal.notes.push(format!(
         "These tasks have had {}. This allows another, and removes {}. Tasks that an agent has seen may be held out now, so add new ones first.",
         count(History::read(brain, skill)?.looks_ever(), "held-out check"),

@@ -6,12 +6,12 @@ use std::path::{Component, Path, PathBuf};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::brain::Brain;
-use crate::context::{Context, files};
+use crate::brain::properties::{self, is_private};
+use crate::brain::records::Damage;
+use crate::brain::{Brain, layout};
+use crate::env::{Context, files};
 use crate::error::{Code, Error, Result};
 use crate::text::{self, line, words};
-use crate::vault::properties::{self, is_private};
-use crate::vault::{Damage, layout};
 
 const FILE: &str = "SKILL.md";
 
@@ -44,8 +44,9 @@ pub struct Skill {
 impl Skill {
     fn new(name: &str, path: Option<String>, text: &str) -> Self {
         let text = text::redact(text);
-        let description =
-            properties::values_of(&properties::of(&text), "description").next().unwrap_or_default();
+        let description = properties::values_of(&properties::read(&text), "description")
+            .next()
+            .unwrap_or_default();
         Self { name: name.to_owned(), description: line::brief(&description, 1024), path, text }
     }
 }
@@ -70,7 +71,7 @@ fn shown(brain: &Brain<'_>, folder: &Path, file: &str) -> Option<Result<String, 
         .iter()
         .any(|closed| path.starts_with(brain.vault.path(closed)));
     let bytes = (is_own && !is_closed).then(|| files::read(&path, super::MAX_BYTES).ok()?)??;
-    let damage = |flaw| Damage::of(brain.vault.dirs.relative(&folder.join(file)), &flaw);
+    let damage = |flaw| Damage::from_flaw(brain.vault.dirs.relative(&folder.join(file)), &flaw);
     (!is_private(&text::decode_lossy(&bytes)))
         .then(|| files::decode(&bytes, super::MAX_BYTES).map_err(damage))
 }
@@ -106,7 +107,8 @@ pub fn list(context: &Context) -> Result<Listing> {
 }
 
 pub fn listing(brain: &Brain<'_>) -> Listing {
-    let (mut skills, mut unreadable) = (Vec::new(), Vec::new());
+    let mut skills = Vec::new();
+    let mut unreadable = Vec::new();
     for skill in all(brain).into_values() {
         match skill {
             Ok(skill) => skills.push(skill),

@@ -9,21 +9,19 @@ pub mod accept;
 mod benchmark;
 pub mod envelopes;
 pub mod freeze;
-mod judge;
 pub mod library;
 pub mod policy;
 pub mod proposal;
 pub mod queue;
 mod records;
 pub mod score;
-pub mod status;
 pub mod tasks;
 mod texts;
 mod transcripts;
 
 use std::path::Path;
 
-use crate::context::{Context, files};
+use crate::env::{Context, files};
 use crate::error::{Code, Error, Result};
 use crate::text::{self, Flaw, line};
 

@@ -3,14 +3,13 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::context::Context;
+use crate::env::Context;
 use crate::error::Result;
 use crate::policy::{Decision, DecisionSpec, Effect, ParamsSpec, Policy, Spec};
 
 pub static SPEC: Spec = Spec {
     name: "skills",
     about: "How much evidence it takes to rewrite a skill.",
-    built_in: &[("skills.toml", include_str!("../../policies/skills.toml"))],
     params: ParamsSpec::of::<Params>(),
     settings: &[],
     tables: &[],

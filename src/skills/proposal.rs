@@ -8,14 +8,14 @@ use strum::VariantArray;
 
 use super::records::Grade;
 use super::texts::Incumbent;
-use crate::brain::Brain;
+use crate::brain::records::{Damage, first_free};
+use crate::brain::{Brain, layout};
 use crate::change::{Plan, Step};
-use crate::context::{Actor, files};
+use crate::env::time::Timestamp;
+use crate::env::{Actor, files};
 use crate::error::{Code, Error, Result};
 use crate::text::frontmatter::{self, Edit};
 use crate::text::{self, Flaw, line, markdown, sha256, words};
-use crate::time::Timestamp;
-use crate::vault::{Damage, first_free, layout};
 
 pub const REWRITE: &str = "scored_rewrite";
 
@@ -75,7 +75,8 @@ fn path(brain: &Brain<'_>, status: Status, slug: &str) -> PathBuf {
 
 /// Every proposal, and why each of the other files does not read.
 pub fn all(brain: &Brain<'_>) -> Result<(Vec<Proposal>, Vec<Damage>)> {
-    let (mut proposals, mut damage) = (Vec::new(), Vec::new());
+    let mut proposals = Vec::new();
+    let mut damage = Vec::new();
     for &status in Status::VARIANTS {
         let names =
             files::list(&brain.vault.path(layout::PROPOSALS).join(status.to_string()))?.files;
@@ -90,7 +91,9 @@ pub fn all(brain: &Brain<'_>) -> Result<(Vec<Proposal>, Vec<Damage>)> {
                 Ok(read) => {
                     proposals.push(Proposal { slug: slug.to_owned(), status, bytes, ..read })
                 }
-                Err(flaw) => damage.push(Damage::of(brain.vault.dirs.relative(&path), &flaw)),
+                Err(flaw) => {
+                    damage.push(Damage::from_flaw(brain.vault.dirs.relative(&path), &flaw))
+                }
             }
         }
     }
@@ -214,7 +217,8 @@ impl Proposal {
         status: Status,
         note: Option<String>,
     ) -> Result<()> {
-        let (from, to) = (path(brain, self.status, &self.slug), path(brain, status, &self.slug));
+        let from = path(brain, self.status, &self.slug);
+        let to = path(brain, status, &self.slug);
         let edits = [
             Edit::Set("status", json!(status)),
             Edit::Set("updated_at", brain.now.into()),
@@ -222,7 +226,7 @@ impl Proposal {
             Edit::Set("reviewed_by", json!(brain.context.actor)),
             note.map_or(Edit::Remove("review_note"), |note| Edit::Set("review_note", note.into())),
         ];
-        let damaged = |flaw: Flaw| Damage::of(brain.vault.dirs.relative(&from), &flaw);
+        let damaged = |flaw: Flaw| Damage::from_flaw(brain.vault.dirs.relative(&from), &flaw);
         let after = text::encode_like(
             &self.bytes,
             &frontmatter::edit(&self.text, &edits).map_err(damaged)?,

@@ -5,13 +5,11 @@ use serde_json::json;
 
 use super::Name;
 use super::policy::ArmFacts;
-use crate::brain::Brain;
+use crate::brain::log::Kind;
+use crate::brain::stream::{Payload, Record, Stream};
+use crate::brain::{Brain, layout};
 use crate::change::{Device, Plan, random_hex};
 use crate::error::Result;
-use crate::vault::continuity::{Payload, Record};
-use crate::vault::layout;
-use crate::vault::log::Kind;
-use crate::vault::stream::Stream;
 
 const METRIC: Stream<'_> = Stream { folder: layout::METRICS, base: "skill_rewrite_eval" };
 
@@ -106,7 +104,7 @@ impl Grade {
                 .into_iter()
                 .filter(|(number, _)| *number > 0)
                 .map(|(number, gap)| format!(" ({number} {gap})"));
-            format!("{}{}", arm.passed, String::from_iter(gaps))
+            format!("{}{}", arm.passed, gaps.collect::<String>())
         };
         format!(
             "Of {dev_tasks} dev tasks the incumbent passed {} and the candidate {}.{}",
@@ -160,9 +158,8 @@ impl History {
     pub fn read(brain: &Brain<'_>, skill: &Name) -> Result<Self> {
         let freezes =
             brain.vault.continuity::<Freeze>()?.into_iter().map(|(_, record)| record.payload);
-        let mut grades = Vec::from_iter(
-            brain.vault.continuity::<Grade>()?.into_iter().map(|(_, record)| record),
-        );
+        let mut grades: Vec<_> =
+            brain.vault.continuity::<Grade>()?.into_iter().map(|(_, record)| record).collect();
         grades.retain(|record| record.payload.skill == skill.0);
         grades.sort_by_key(|record| record.created_at);
         let is_open = |reveal: &Reveal| {

@@ -1,25 +1,33 @@
 //! Grading a trial's arms, and what follows from the policy's verdict.
+//!
+//! The operator's optional second opinion, which is reported and decides nothing.
 
-use serde::Serialize;
+use std::collections::BTreeMap;
+use std::io::{Read, Write};
+use std::process::{Command, Stdio};
+use std::sync::mpsc;
+use std::thread;
+use std::time::Duration;
+
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 use super::Name;
 use super::benchmark::Receipt;
 use super::envelopes::{Envelope, Request, Trial};
-use super::judge;
-pub use super::judge::Judgment;
 use super::policy::{self, Dev, DevVerdict, FinalVerdict, Frozen, HeldOut, Params};
 use super::proposal::{self, Status};
 pub use super::records::Verdict;
 use super::records::{Grade, History};
 use super::transcripts::{self, Arm, Graded};
-use crate::brain::Brain;
+use crate::brain::stream::Record;
+use crate::brain::{Brain, layout};
 use crate::change::Plan;
-use crate::context::{Context, files};
+use crate::env::{Context, files, platform};
 use crate::error::{Code, Error, Result};
 use crate::policy::{Asked, Policy};
 use crate::text::sha256;
-use crate::vault::continuity::Record;
-use crate::vault::layout;
 
 #[derive(Debug, Serialize)]
 pub struct Scored {
@@ -93,7 +101,7 @@ pub fn score(context: &Context, request: &Request) -> Result<Scored> {
     brain.writer().commit(plan)?;
     drop(brain);
     // Only once the verdict is on disk, so that it cannot move it.
-    scored.judge = judge::ask(context, &scored.grade, params.judge_seconds);
+    scored.judge = ask(context, &scored.grade, params.judge_seconds);
     Ok(scored)
 }
 
@@ -109,8 +117,8 @@ impl Trial<'_> {
     }
 
     fn refuse_repeat(&self) -> Result<()> {
-        let (hash, spec_hash) =
-            (Some(sha256(&self.candidate)), Some(self.benchmark.receipt.hash()));
+        let hash = Some(sha256(&self.candidate));
+        let spec_hash = Some(self.benchmark.receipt.hash());
         let mut earlier = proposal::all(self.brain)?.0;
         earlier.retain(|proposal| {
             proposal.candidate_sha256 == hash
@@ -132,10 +140,13 @@ impl Trial<'_> {
     }
 
     fn dev(&self, policy: &Policy, params: &Params) -> Result<Scored> {
-        let (skill, receipt) = (&self.benchmark.skill, self.benchmark.receipt.summary());
-        let (baseline, candidate, tasks) =
-            (self.grade(Arm::Baseline)?, self.grade(Arm::Candidate)?, receipt.dev_task_ids.len());
-        let (history, hash) = (&self.benchmark.history, sha256(&self.candidate));
+        let skill = &self.benchmark.skill;
+        let receipt = self.benchmark.receipt.summary();
+        let baseline = self.grade(Arm::Baseline)?;
+        let candidate = self.grade(Arm::Candidate)?;
+        let tasks = receipt.dev_task_ids.len();
+        let history = &self.benchmark.history;
+        let hash = sha256(&self.candidate);
         let own_looks = history.open_reveals.iter().filter(|reveal| {
             reveal.spec_hash == receipt.spec_hash && reveal.candidate_sha256 == hash
         });
@@ -148,8 +159,8 @@ impl Trial<'_> {
             frozen: frozen(&self.benchmark.receipt, looks),
         };
         let decided = policy.decide(&skill.0, facts)?;
-        let (why, rate) =
-            (decided.rule.why.clone(), |arm: &Graded| arm.facts().passed as f64 / tasks as f64);
+        let why = decided.rule.why.clone();
+        let rate = |arm: &Graded| arm.facts().passed as f64 / tasks as f64;
         let verdict = match decided.outcome.verdict {
             DevVerdict::NotEnoughEvidence => Verdict::NotEnoughEvidence,
             DevVerdict::Hold => Verdict::Hold,
@@ -175,11 +186,10 @@ impl Trial<'_> {
             staged: None,
             grade_record_id: None,
             judge: Judgment::Skipped,
-            warnings: Vec::from_iter(
-                (all_tasks < params.few_tasks).then(|| {
-                    format!("only {all_tasks} tasks stand behind this, so it may be chance")
-                }),
-            ),
+            warnings: (all_tasks < params.few_tasks)
+                .then(|| format!("only {all_tasks} tasks stand behind this, so it may be chance"))
+                .into_iter()
+                .collect_vec(),
             grade: Grade {
                 skill: skill.to_string(),
                 spec_hash: receipt.spec_hash,
@@ -200,8 +210,8 @@ impl Trial<'_> {
 
     /// A part of the arm is refused before anything of its result shows.
     fn held_out(&self, policy: &Policy, scored: &mut Scored) -> Result<()> {
-        let (arm, tasks) =
-            (self.grade(Arm::Heldout)?.facts(), self.benchmark.tasks_of(Arm::Heldout).len());
+        let arm = self.grade(Arm::Heldout)?.facts();
+        let tasks = self.benchmark.tasks_of(Arm::Heldout).len();
         if arm.covered == 0 {
             scored.heldout_envelopes = self.envelopes(Arm::Heldout);
             return Ok(());
@@ -225,7 +235,8 @@ impl Trial<'_> {
         } else {
             Verdict::Hold
         };
-        (scored.grade.heldout, scored.why) = (Some(arm), decided.rule.why.clone());
+        scored.grade.heldout = Some(arm);
+        scored.why = decided.rule.why.clone();
         Ok(())
     }
 }
@@ -270,4 +281,52 @@ pub fn survey(context: &Context, policy: Policy) -> Result<Vec<Asked>> {
         }
     }
     Ok(policy.take_asked())
+}
+
+const MAX_REPLY_BYTES: u64 = 64 * 1024;
+
+#[derive(Debug, Serialize)]
+#[serde(tag = "status", rename_all = "lowercase")]
+pub enum Judgment {
+    Skipped,
+    Error { detail: String },
+    Ran(Opinion),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Opinion {
+    pub verdicts: BTreeMap<String, bool>,
+}
+
+/// The command comes from the machine's config alone, since an agent chooses the environment.
+pub fn ask(context: &Context, grade: &Grade, seconds: u64) -> Judgment {
+    let Some(command) = context.config.get("skill_rewrite_judge_cmd") else {
+        return Judgment::Skipped;
+    };
+    run(command, grade, seconds).map_or_else(|detail| Judgment::Error { detail }, Judgment::Ran)
+}
+
+fn run(command: &str, grade: &Grade, seconds: u64) -> Result<Opinion, String> {
+    let [shell, flag] = platform::SHELL;
+    let mut judge = Command::new(shell);
+    judge.args([flag, command]).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+    let mut judge = platform::own_group(&mut judge)
+        .spawn()
+        .map_err(|cause| format!("it did not start: {cause}"))?;
+    let (mut input, output) = judge.stdin.take().zip(judge.stdout.take()).expect("both are piped");
+    // It may have no use for its input.
+    let _ = writeln!(input, "{}", json!(grade));
+    drop(input);
+
+    let (sender, replies) = mpsc::channel();
+    thread::spawn(move || {
+        let mut reply = Vec::new();
+        sender.send(output.take(MAX_REPLY_BYTES).read_to_end(&mut reply).map(|_| reply))
+    });
+    let reply = replies.recv_timeout(Duration::from_secs(seconds));
+    // It has usually ended already.
+    let _ = platform::kill_group(&mut judge).and_then(|()| judge.wait());
+    let reply = reply.map_err(|_| format!("it was stopped after {seconds} s"))?.unwrap_or_default();
+    serde_json::from_slice(&reply)
+        .map_err(|_| r#"it did not print {"verdicts": {"<id>": true}}"#.to_owned())
 }

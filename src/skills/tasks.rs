@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -99,7 +100,7 @@ impl TaskSet {
             Err(document::flaw_at(
                 Format::Json,
                 text,
-                &Vec::from_iter(path.iter().map(|&step| step.to_owned())),
+                &path.iter().map(|&step| step.to_owned()).collect_vec(),
                 message,
             ))
         };
@@ -119,7 +120,7 @@ impl TaskSet {
                 .then(|| (vec!["id".to_owned()], "another task has this id"));
             if let Some((inside, message)) = task.fault().or(repeated) {
                 let path = ["tasks".to_owned(), index.to_string()].into_iter().chain(inside);
-                return Err(document::flaw_at(Format::Json, text, &Vec::from_iter(path), message));
+                return Err(document::flaw_at(Format::Json, text, &path.collect_vec(), message));
             }
         }
         if !(MIN_TASKS..=MAX_TASKS).contains(&set.tasks.len()) {
@@ -135,7 +136,8 @@ impl TaskSet {
     }
 
     fn ignored_keys(&self, text: &str) -> Result<Vec<String>, Flaw> {
-        let (written, known) = (document::read(Format::Json, text)?, json!(self.tasks));
+        let written = document::read(Format::Json, text)?;
+        let known = json!(self.tasks);
         let checks = self.tasks.iter().enumerate().flat_map(|(task, Task { expects, .. })| {
             (0..expects.len()).map(move |check| (task, check))
         });

@@ -7,10 +7,10 @@ use serde_json::Value;
 
 use super::{Name, library};
 use crate::brain::Brain;
-use crate::context::files;
+use crate::brain::properties::is_private;
+use crate::env::files;
 use crate::error::{Code, Error, Result};
 use crate::text::{self, Flaw, MASK, frontmatter, line, markdown, sha256};
-use crate::vault::properties::is_private;
 
 /// Line ends and the space around a text are not part of what is scored.
 fn canonical(text: &str) -> String {
@@ -83,8 +83,8 @@ impl Incumbent {
             return Err(Flaw::whole("the candidate's body is empty, or is the skill's own"));
         }
         if !frontmatter::split(candidate).0.is_empty() {
-            let (keys, own) =
-                (frontmatter::keys(candidate)?, frontmatter::keys(&self.text).unwrap_or_default());
+            let keys = frontmatter::keys(candidate)?;
+            let own = frontmatter::keys(&self.text).unwrap_or_default();
             if let Some((key, _)) = own.iter().find(|(key, value)| {
                 keys.get(*key).is_none_or(|new| *key == "name" && new != *value)
             }) {
@@ -95,8 +95,8 @@ impl Incumbent {
         }
         // The text is installed exactly, so nothing in it may be hidden from the diff.
         let own_lines = HashSet::<&str>::from_iter(self.text.lines());
-        let own_secrets =
-            Vec::from_iter(text::secret_spans(&self.text).into_iter().map(|span| &self.text[span]));
+        let own_secrets: Vec<_> =
+            text::secret_spans(&self.text).into_iter().map(|span| &self.text[span]).collect();
         let invisible = markdown::lines(candidate)
             .find(|row| !own_lines.contains(row.text) && line::visible(row.text) != row.text);
         let secret = text::secret_spans(candidate)

@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 
 use super::benchmark::Benchmark;
 use super::policy::ArmFacts;
-use crate::context::{Context, files};
+use crate::env::{Context, files};
 use crate::error::Result;
 use crate::text::{Flaw, Format, document};
 
@@ -61,10 +61,11 @@ pub fn grade(
     arm: Arm,
     hash: &str,
 ) -> Result<Graded> {
-    let (folder, tasks, mut graded) =
-        (rounds.join(arm.to_string()), benchmark.tasks_of(arm), Graded::default());
+    let folder = rounds.join(arm.to_string());
+    let tasks = benchmark.tasks_of(arm);
+    let mut graded = Graded::default();
     let names = files::list(&folder)?.files.into_iter().filter(|name| {
-        Format::of(Path::new(name)) == Some(Format::Json) && !files::is_conflict_copy(name)
+        Format::from_path(Path::new(name)) == Some(Format::Json) && !files::is_conflict_copy(name)
     });
     for name in names {
         super::read(context, &folder.join(name), |text| {

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use itertools::Itertools;
+
 use super::{Flaw, line_ending, markdown, sha256};
 
 /// The lines that open and close a block. Inside a code fence they are only a quotation.
@@ -21,7 +23,7 @@ pub struct Block<'a> {
 
 /// Names a body by its words, so that line ends and a formatter's wrapping are not an edit.
 pub fn hash(body: &str) -> String {
-    format!("sha256:{}", sha256(Vec::from_iter(body.split_whitespace()).join(" ")))
+    format!("sha256:{}", sha256(body.split_whitespace().collect_vec().join(" ")))
 }
 
 impl Markers {
@@ -78,7 +80,8 @@ impl Markers {
         let Some(Block { span, .. }) = self.find(text)? else {
             return Ok(text.to_owned());
         };
-        let (before, after) = (&text[..span.start], &text[span.end..]);
+        let before = &text[..span.start];
+        let after = &text[span.end..];
         let blank_before = markdown::lines(before).last().filter(|line| line.text.is_empty());
         let is_needed = markdown::lines(after).next().is_some_and(|line| !line.text.is_empty());
         let kept = blank_before.filter(|_| !is_needed).map_or(span.start, |line| line.span.start);

@@ -2,12 +2,13 @@
 
 use std::path::Path;
 
+use itertools::Itertools;
 use jsonc_parser::ParseOptions;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Flaw, Outline, surrogates, yaml};
+use super::{Flaw, Outline, encoding, yaml};
 
 #[derive(
     Debug,
@@ -46,7 +47,7 @@ pub(super) const JSON_DIALECT: ParseOptions = ParseOptions {
 
 impl Format {
     /// The format that a file name promises, in any letter case.
-    pub fn of(path: &Path) -> Option<Self> {
+    pub fn from_path(path: &Path) -> Option<Self> {
         match path.extension()?.to_ascii_lowercase().to_str()? {
             "json" | "jsonc" | "json5" => Some(Self::Json),
             "toml" => Some(Self::Toml),
@@ -74,10 +75,9 @@ impl Format {
     /// A value on one line of TOML or YAML. TOML has no way to write null.
     pub fn inline(self, value: &Value) -> String {
         match value {
-            Value::Array(items) => format!(
-                "[{}]",
-                Vec::from_iter(items.iter().map(|item| self.inline(item))).join(", ")
-            ),
+            Value::Array(items) => {
+                format!("[{}]", items.iter().map(|item| self.inline(item)).collect_vec().join(", "))
+            }
             Value::Object(entries) => {
                 let present = entries.iter().filter(|(_, value)| !value.is_null());
                 let entries: Vec<_> = present
@@ -123,10 +123,8 @@ impl Format {
 
     pub fn parse(self, text: &str) -> Result<Value, Flaw> {
         match self {
-            Self::Json => {
-                jsonc_parser::parse_to_serde_value(&surrogates::hide(text), &JSON_DIALECT)
-                    .map_err(|error| Flaw::at(text, error.range().start, error.kind().to_string()))
-            }
+            Self::Json => jsonc_parser::parse_to_serde_value(&encoding::hide(text), &JSON_DIALECT)
+                .map_err(|error| Flaw::at(text, error.range().start, error.kind().to_string())),
             Self::Toml => toml::from_str(text).map_err(|error| {
                 let offset = error.span().map_or(0, |span| span.start);
                 Flaw::at(text, offset, error.message().trim())

@@ -27,7 +27,8 @@ pub enum Edit<'k> {
 
 /// Where the YAML lies, from the start of the file to its closing fence, and where the body starts.
 fn fences(text: &str) -> Result<(Range<usize>, usize), Flaw> {
-    let (mut offset, mut opened) = (0, false);
+    let mut offset = 0;
+    let mut opened = false;
     for line in text.split_inclusive('\n') {
         match line.trim_end() {
             "---" if opened => return Ok((0..offset, offset + line.len())),

@@ -1,5 +1,7 @@
 //! Keeping a user's words on one line, where they cannot pass for our own structure.
 
+use itertools::Itertools;
+
 /// Whether a character is invisible and able to steer a terminal, a reader or a model:
 /// controls, bidirectional overrides, tag characters and non-characters.
 fn is_hidden(c: char) -> bool {
@@ -18,7 +20,7 @@ pub fn visible(text: &str) -> String {
 
 /// The visible text with each run of white space as one space.
 pub fn single(text: &str) -> String {
-    visible(text).split_whitespace().collect::<Vec<_>>().join(" ")
+    visible(text).split_whitespace().collect_vec().join(" ")
 }
 
 /// One line that can open or close no tag, comment or managed block.

@@ -18,7 +18,8 @@ pub fn fences(text: &str) -> Vec<Fence> {
     if !text.contains("```") && !text.contains("~~~") {
         return Vec::new();
     }
-    let (mut fences, mut quoted_until) = (Vec::new(), 0);
+    let mut fences = Vec::new();
+    let mut quoted_until = 0;
     for (event, span) in Parser::new(text).into_offset_iter() {
         match event {
             Event::Start(Tag::BlockQuote(_)) => quoted_until = span.end.max(quoted_until),
@@ -40,7 +41,7 @@ pub fn quotations(text: &str) -> Vec<Range<usize>> {
     let quoted = events.filter(|(event, _)| {
         matches!(event, Event::Start(Tag::BlockQuote(_) | Tag::CodeBlock(CodeBlockKind::Indented)))
     });
-    let mut spans = Vec::from_iter(quoted.map(|(_, span)| span));
+    let mut spans: Vec<_> = quoted.map(|(_, span)| span).collect();
     spans.dedup_by(|inner, outer| inner.start < outer.end);
     spans
 }
@@ -95,7 +96,8 @@ impl Section<'_> {
     pub fn find<'t>(&self, text: &'t str) -> Option<Found<'t>> {
         let mut lines = prose_lines(text).skip_while(|line| line.text.trim_end() != self.heading);
         let heading = lines.next()?;
-        let (mut rows, mut end) = (Vec::new(), text.len());
+        let mut rows = Vec::new();
+        let mut end = text.len();
         for line in lines {
             if is_heading(line.text) {
                 end = line.span.start;

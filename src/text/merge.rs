@@ -20,7 +20,8 @@ pub fn three_way(base: &[u8], ours: &[u8], theirs: &[u8]) -> Option<Vec<u8>> {
     hunks.sort_by_key(|(range, _)| (range.start, range.end));
     hunks.dedup();
 
-    let (mut merged, mut copied) = (Vec::new(), 0);
+    let mut merged = Vec::new();
+    let mut copied = 0;
     for (range, replacement) in hunks {
         merged.extend(base.get(copied..range.start)?.concat());
         merged.extend(replacement.concat());

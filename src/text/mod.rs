@@ -3,19 +3,16 @@
 //! Files enter through [`decode`]. Structured formats are read whole by a real parser
 //! ([`Format::parse`]), and edited by splicing at the spans of an [`Outline`], so that every
 //! byte we do not own stays where it was. What cannot be read is a [`Flaw`] at a line.
+//!
+//! What is wrong with a text, and where.
 
 pub mod block;
-pub mod chunks;
 pub mod document;
 mod encoding;
-mod flaw;
 mod format;
 pub mod frontmatter;
-mod irregular;
-pub mod likeness;
 pub mod line;
 pub mod markdown;
-mod mask;
 pub mod merge;
 mod outline;
 pub mod parsed;
@@ -23,27 +20,77 @@ pub mod patch;
 mod redact;
 mod splice;
 pub mod structure;
-mod surrogates;
 pub mod template;
 pub mod terms;
 pub mod words;
 pub mod yaml;
 
-pub use encoding::{decode, decode_lossy, encode_like};
-pub use flaw::{Flaw, LineNumbers, Position};
+use sha2::{Digest, Sha256};
+
+pub use encoding::{decode, decode_lossy, encode_like, without_lone_surrogates};
 pub use format::Format;
-pub use mask::mask;
 pub use outline::Outline;
 pub use redact::{
-    MASK, each_string, open_region, private_regions, redact, redact_keeping_lines, redact_strings,
-    secret_spans,
+    MASK, each_string, mask, open_region, private_regions, redact, redact_keeping_lines,
+    redact_strings, secret_spans,
 };
 pub use splice::{Splices, line_ending};
-pub use surrogates::without_lone_surrogates;
-
-use sha2::{Digest, Sha256};
 
 /// Lower-case hex SHA-256, the one hash that our formats use.
 pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
     hex::encode(Sha256::digest(bytes))
+}
+
+/// A place in a text as an editor shows it: both count from 1, the column in characters.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Position {
+    pub line: usize,
+    pub column: usize,
+}
+
+impl Position {
+    pub fn at(text: &str, offset: usize) -> Self {
+        let before = &text[..text.floor_char_boundary(offset)];
+        let line_start = before.rfind('\n').map_or(0, |at| at + 1);
+        Self {
+            line: before.matches('\n').count() + 1,
+            column: before[line_start..].chars().count() + 1,
+        }
+    }
+}
+
+/// A reason why a text cannot be read or edited.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("line {line}: {message}")]
+pub struct Flaw {
+    pub offset: usize,
+    pub line: usize,
+    pub column: usize,
+    pub message: String,
+}
+
+impl Flaw {
+    pub fn at(text: &str, offset: usize, message: impl Into<String>) -> Self {
+        let Position { line, column } = Position::at(text, offset);
+        Self { offset: text.floor_char_boundary(offset), line, column, message: message.into() }
+    }
+
+    /// A flaw of the text as a whole, reported at its first line.
+    pub fn whole(message: impl Into<String>) -> Self {
+        Self::at("", 0, message)
+    }
+}
+
+/// The line of each of many offsets in one text.
+#[derive(Debug)]
+pub struct LineNumbers(Vec<usize>);
+
+impl LineNumbers {
+    pub fn new(text: &str) -> Self {
+        Self(text.match_indices('\n').map(|(offset, _)| offset).collect())
+    }
+
+    pub fn at(&self, offset: usize) -> usize {
+        self.0.partition_point(|&line_end| line_end < offset) + 1
+    }
 }

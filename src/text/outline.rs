@@ -32,7 +32,7 @@ impl Outline {
     }
 
     pub(super) fn of_json(text: &str) -> Self {
-        let text = super::surrogates::hide(text);
+        let text = super::encoding::hide(text);
         let parsed = jsonc_parser::parse_to_ast(&text, &Default::default(), &JSON_DIALECT);
         parsed
             .ok()

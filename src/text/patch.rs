@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use itertools::Itertools;
+
 /// Each path as it is written. A header counts however it is spaced, since some tool reads it so.
 pub fn paths(text: &str) -> impl Iterator<Item = &str> {
     text.lines().filter_map(named_in).flatten().map(str::trim).filter(|path| !path.is_empty())
@@ -9,7 +11,7 @@ pub fn paths(text: &str) -> impl Iterator<Item = &str> {
 
 fn named_in(line: &str) -> Option<[&str; 2]> {
     let (header, named) = line.trim_start().strip_prefix("***")?.split_once(':')?;
-    match Vec::from_iter(header.split_whitespace())[..] {
+    match header.split_whitespace().collect_vec()[..] {
         ["Add" | "Update" | "Delete", "File"] | ["Move", "to"] => Some([named, ""]),
         ["Move", "File"] => named.split_once("->").map(Into::into),
         _ => None,

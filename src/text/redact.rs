@@ -2,14 +2,19 @@
 //!
 //! Secrets are known by their shape or by the name in front of them, never by entropy: a git
 //! hash or a UUID looks just as random and is worth keeping.
+//!
+//! Hiding the secrets in someone's settings before they are shown.
+//!
+//! This errs the other way from [`redact`]: nothing that is masked here is lost, so whatever
+//! could be a secret goes.
 
 use std::ops::Range;
-use std::sync::OnceLock;
+use std::sync::{LazyLock, OnceLock};
 
-use regex::Regex;
+use regex::{Captures, Regex};
 use serde_json::Value;
 
-use super::Splices;
+use super::{Format, Outline, Splices};
 
 /// What stands where a secret was.
 pub const MASK: &str = "[REDACTED]";
@@ -188,7 +193,9 @@ pub fn private_regions(text: &str) -> Vec<Range<usize>> {
         let (name, rest) = text[offset..].split_at_checked(tag.len()).unwrap_or_default();
         name.eq_ignore_ascii_case(tag) && rest.starts_with(|c: char| c == '>' || c.is_whitespace())
     };
-    let (mut regions, mut start, mut depth) = (Vec::new(), 0, 0);
+    let mut regions = Vec::new();
+    let mut start = 0;
+    let mut depth = 0;
     for (offset, _) in text.match_indices('<') {
         if is_tag(offset, "<private") {
             start = if depth == 0 { offset } else { start };
@@ -201,4 +208,78 @@ pub fn private_regions(text: &str) -> Vec<Range<usize>> {
     }
     regions.extend((depth > 0).then_some(start..text.len()));
     regions
+}
+
+/// Keys, and flags in a list of arguments, behind which anything may be a secret.
+static TELLING_NAME: LazyLock<Regex> = LazyLock::new(|| {
+    let names = "env|header|token|secret|pass|pwd|(^|[_-])pat$|credential|auth|key$|keys$|api[_-]?key|cookie|bearer|dsn|history";
+    Regex::new(&format!("(?i-u){names}")).expect("a tested pattern")
+});
+
+/// Keys that say how to start or reach another program. A secret may be anywhere in those.
+const LAUNCH_KEYS: [&str; 9] =
+    ["command", "cmd", "bash", "args", "url", "uri", "httpUrl", "serverUrl", "base_url"];
+
+/// A value in a URL's query, one given to a telling name, a long run of letters and digits, or a UUID.
+static SUSPECT: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r#"(?xi)
+          (?<lead> [?&][\w.-]+=
+            | (?:token|secret|pass(?:w\w*)?|pwd|key|auth\w*) (?: = | :\ ? ) ["']?
+            | --[\w-]*(?:token|secret|password|key|user)\  | \ -u\ ? | \ -p ) [^\s"'&,\[{\\][^\s"'&,\\]*
+        | [A-Za-z0-9]{16,} | [0-9a-f]{8} (?:-[0-9a-f]{4}){3} -[0-9a-f]{12}"#;
+    Regex::new(pattern).expect("a tested pattern")
+});
+
+/// `text` with its possible secrets masked. What occurs in `harmless` stays.
+pub fn mask(text: &str, format: Option<Format>, harmless: &[String]) -> String {
+    let is_harmless = |found: &str| harmless.iter().any(|known| known.contains(found));
+    let mut splices = Splices::default();
+    if let Some(format) = format {
+        let outline = format.outline(text);
+        let mut secrets = Vec::new();
+        collect(text, &outline, false, &mut secrets);
+        for secret in secrets {
+            let written = text[secret.span.clone()].trim_matches(['"', '\'']);
+            let meant = format.parse(&text[secret.span.clone()]).unwrap_or_default();
+            let is_known = harmless.iter().any(|known| known == written || meant == **known);
+            if !is_known && !["", "true", "false", "null", "{}", "[]"].contains(&written) {
+                splices.replace(secret.span.clone(), format!("\"{MASK}\""));
+            }
+        }
+    }
+    let text = redact(&splices.apply(text));
+    let masked = SUSPECT.replace_all(&text, |found: &Captures<'_>| {
+        let whole = &found[0];
+        let mixes = whole.contains(char::is_numeric) && whole.contains(char::is_alphabetic);
+        match found.name("lead") {
+            _ if is_harmless(whole) => whole.to_owned(),
+            Some(lead) => format!("{}{MASK}", lead.as_str()),
+            None if mixes => MASK.to_owned(),
+            None => whole.to_owned(),
+        }
+    });
+    masked.into_owned()
+}
+
+fn collect<'o>(text: &str, value: &'o Outline, is_secret: bool, secrets: &mut Vec<&'o Outline>) {
+    if value.children.is_empty() {
+        let is_table_header = text[value.span.clone()].starts_with('[');
+        return secrets.extend((is_secret && !is_table_header).then_some(value));
+    }
+    let mut follows_flag = false;
+    for (name, child) in &value.children {
+        let written = text[child.span.clone()].trim_matches(['"', '\'']);
+        let is_bare_name = !written.is_empty() && written.chars().all(|c| c.is_ascii_lowercase());
+        let is_telling =
+            TELLING_NAME.is_match(name) || (LAUNCH_KEYS.contains(&name.as_str()) && !is_bare_name);
+        collect(
+            text,
+            child,
+            is_secret || (child.key.is_some() && is_telling) || follows_flag,
+            secrets,
+        );
+        follows_flag = child.key.is_none()
+            && written.starts_with('-')
+            && (written.len() == 2 && written != "-y" || TELLING_NAME.is_match(written));
+    }
 }

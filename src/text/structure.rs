@@ -1,11 +1,13 @@
 //! The headings, tags and links of a Markdown note, and the runs of plain prose between them.
+//!
+//! A note in pieces of a size to read: one for each heading, and more where that is long.
 
 use std::ops::Range;
 
 use percent_encoding::percent_decode_str;
 use pulldown_cmark::{Event, LinkType, Options, Parser, Tag, TagEnd};
 
-use super::frontmatter;
+use super::{frontmatter, markdown};
 
 /// Spans are offsets into the whole note, frontmatter included.
 #[derive(Debug, Default)]
@@ -25,7 +27,7 @@ pub struct Link {
 }
 
 impl Structure {
-    pub fn of(note: &str) -> Self {
+    pub fn parse(note: &str) -> Self {
         let (head, body) = frontmatter::split(note);
         let mut found = Self::default();
         let mut is_prose = true;
@@ -74,4 +76,29 @@ fn tags(prose: &str) -> impl Iterator<Item = String> {
     let names = words
         .filter_map(|word| word.split(|c: char| !c.is_alphanumeric() && !"_-/".contains(c)).next());
     names.filter(|name| name.contains(char::is_alphabetic)).map(str::to_owned)
+}
+
+/// A chunk ends at the first blank line past this many bytes, or at any line end past twice that.
+const CHUNK_BYTES: usize = 2000;
+
+/// Whole lines that cover `text` without a gap.
+pub fn chunks(text: &str, structure: &Structure) -> Vec<Range<usize>> {
+    let mut chunks: Vec<Range<usize>> = Vec::new();
+    let mut follows_blank = false;
+    let mut has_words = false;
+    for line in markdown::lines(text) {
+        let is_blank = line.text.trim().is_empty();
+        let is_heading =
+            structure.headings.binary_search_by_key(&line.span.start, |span| span.start).is_ok();
+        let is_full = |length| length > CHUNK_BYTES * if follows_blank { 1 } else { 2 };
+        match chunks.last_mut() {
+            Some(last) if is_blank || !has_words || !(is_heading || is_full(last.len())) => {
+                last.end = line.span.end
+            }
+            _ => chunks.push(line.span),
+        }
+        follows_blank = is_blank;
+        has_words = has_words || !is_blank;
+    }
+    chunks
 }

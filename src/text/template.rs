@@ -2,6 +2,7 @@
 //!
 //! There is one pass, so whatever a variable holds stays text.
 
+use itertools::Itertools;
 use serde_json::Value;
 
 use super::{line, words};
@@ -24,7 +25,8 @@ enum Part<'a> {
 }
 
 fn parse(template: &str) -> Result<Vec<Part<'_>>, String> {
-    let (mut parts, mut rest) = (Vec::new(), template);
+    let mut parts = Vec::new();
+    let mut rest = template;
     while let Some((text, opened)) = rest.split_once("${") {
         let (inside, after) = opened.split_once('}').ok_or("a `${` is never closed")?;
         let (name, filter) = inside.split_once('|').map_or((inside, None), |(a, b)| (a, Some(b)));
@@ -84,9 +86,9 @@ pub fn fill_text(template: &str, lookup: Lookup<'_>) -> Option<String> {
             None => items.next()?.to_owned(),
             Some(Filter::Glob) => glob_literal(items.next()?),
             Some(Filter::Regex) => {
-                format!("(?:{})", Vec::from_iter(items.map(regex_literal)).join("|"))
+                format!("(?:{})", items.map(regex_literal).collect_vec().join("|"))
             }
-            Some(Filter::Shell) => Vec::from_iter(items.map(line::shell_word)).join(" "),
+            Some(Filter::Shell) => items.map(line::shell_word).collect_vec().join(" "),
         })
     });
     filled.collect()

@@ -49,7 +49,8 @@ fn refuse_deep_brackets(text: &str) -> Result<(), Flaw> {
     if text.bytes().filter(|byte| b"[{".contains(byte)).count() <= MAX_DEPTH {
         return Ok(());
     }
-    let (mut offset, mut open) = (0, 0_usize);
+    let mut offset = 0;
+    let mut open = 0_usize;
     for (kind, token) in yaml_edit::lex(text) {
         match kind {
             SyntaxKind::LEFT_BRACKET | SyntaxKind::LEFT_BRACE => open += 1,

@@ -1,5 +1,6 @@
 //! What can be asked of the queue, by the operator and by agents alike.
 
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -7,12 +8,12 @@ use super::opinions::{self, Opinions};
 use super::policy::Verb;
 use super::queue::{Handle, Queue};
 pub use super::scan::Report;
-use crate::brain::Brain;
-use crate::context::Context;
+use crate::brain::records::Damage;
+use crate::brain::trigger::{Status, Trigger};
+use crate::brain::{Brain, link};
+use crate::env::Context;
 use crate::error::{Code, Error, Result};
 use crate::text::{line, words};
-use crate::vault::trigger::{Status, Trigger};
-use crate::vault::{Damage, link};
 
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase", deny_unknown_fields)]
@@ -168,7 +169,8 @@ pub fn deliver(context: &Context, mut fits: impl FnMut(&Trigger) -> bool) -> Res
     if due(&Queue::open(&Brain::read(context)?)?)?.is_empty() {
         return Ok(Vec::new());
     }
-    let (brain, mut delivered) = (Brain::write(context)?, Vec::new());
+    let brain = Brain::write(context)?;
+    let mut delivered = Vec::new();
     let mut queue = Queue::open(&brain)?;
     for (handle, change) in due(&queue)? {
         if fits(queue.record(handle)) {
@@ -186,7 +188,7 @@ pub fn spellings(context: &Context, name: &str) -> Result<Vec<String>> {
     let keys = records.filter(|record| record.id == name).flat_map(|record| {
         let subjects =
             record.source_artifacts.iter().map(|artifact| link::target(artifact).to_owned());
-        Vec::from_iter([record.cooldown_key.clone()].into_iter().chain(subjects))
+        [record.cooldown_key.clone()].into_iter().chain(subjects).collect_vec()
     });
     let rule = brain.find(&brain.vault.rulebook()?, name).map(|rule| rule.id.clone());
     Ok(keys.chain(rule).collect())
@@ -207,7 +209,8 @@ fn listing(queue: &Queue<'_>, status: Option<Status>, is_open: bool) -> Listing 
 
 /// By its id, or by the start of it. The records of one finding start alike, and the newest is meant.
 fn find(queue: &Queue<'_>, name: &str) -> Result<Handle> {
-    let (name, id) = (link::target(name), |handle| queue.record(handle).id.as_str());
+    let name = link::target(name);
+    let id = |handle| queue.record(handle).id.as_str();
     let mut starting =
         queue.handles().filter(|&handle| name.len() > "tr-".len() && id(handle).starts_with(name));
     let key = |handle| &queue.record(handle).cooldown_key;

@@ -8,13 +8,13 @@ use serde_json::{Map, Value, json};
 use super::policy::Params;
 use super::queue::{Handle, Queue};
 use crate::brain::Brain;
-use crate::context::Context;
+use crate::brain::rule::PRIVATE;
+use crate::brain::trigger::{ScanFinding, Urgency};
+use crate::env::Context;
 use crate::error::Result;
 use crate::models::policy::{Mode, Use};
 use crate::models::question::{Answer, Question};
 use crate::models::{Consulted, Inquiry, Model};
-use crate::vault::preference::PRIVATE;
-use crate::vault::trigger::{Finding, Urgency};
 
 pub const USES: [Use; 2] = [Use::Dedup, Use::Tension];
 
@@ -58,10 +58,10 @@ pub struct Opinions {
 
 struct Pairs<'a> {
     purpose: Use,
-    findings: Vec<&'a Finding>,
+    findings: Vec<&'a ScanFinding>,
 }
 
-fn ground<'f>(finding: &'f Finding, name: &str) -> Option<&'f str> {
+fn ground<'f>(finding: &'f ScanFinding, name: &str) -> Option<&'f str> {
     finding.grounds.iter().find(|(known, _)| *known == name).map(|(_, words)| words.as_str())
 }
 
@@ -105,7 +105,8 @@ impl Inquiry for Pairs<'_> {
 impl Opinions {
     /// Before the scan takes the vault's lock, which is never held across a request.
     pub fn gather(context: &Context) -> Result<Self> {
-        let (brain, mut opinions) = (Brain::read(context)?, Self::default());
+        let brain = Brain::read(context)?;
+        let mut opinions = Self::default();
         let Some(model) = Model::for_any(&brain, &USES) else { return Ok(opinions) };
         let queue = Queue::open(&brain)?;
         let mut findings = queue.unanswered()?;
@@ -141,7 +142,7 @@ impl Opinions {
         Ok(opinions)
     }
 
-    pub fn apply(&self, findings: &mut [Finding]) {
+    pub fn apply(&self, findings: &mut [ScanFinding]) {
         for finding in &mut *findings {
             if let Some((verdict, is_idle)) = self.verdicts.get(&finding.key) {
                 finding.reason.push_str(&format!(" The decision model's verdict: {verdict}."));

@@ -5,15 +5,15 @@ use std::cmp::Reverse;
 use serde_json::json;
 
 use super::policy::{Clock, Move, Params, SPEC, Tick, Transition, TriggerFacts, Verb};
-use crate::brain::Brain;
+use crate::brain::echoes::Echoes;
+use crate::brain::records::{Damage, first_free};
+use crate::brain::trigger::{OUR_FINGERPRINTS, ScanFinding, Status, Trigger, time};
+use crate::brain::{Brain, layout};
 use crate::change::Plan;
 use crate::error::{Error, Result};
 use crate::policy::Policy;
 use crate::text::frontmatter::Edit;
 use crate::text::{Flaw, sha256};
-use crate::vault::echoes::Echoes;
-use crate::vault::trigger::{Finding, OUR_FINGERPRINTS, Status, Trigger, time};
-use crate::vault::{Damage, first_free, layout};
 
 const SNOOZE_KEYS: [&str; 4] =
     ["snoozed_at", "snoozed_until", "snoozed_from", "snoozed_fingerprint"];
@@ -101,11 +101,11 @@ impl<'a> Queue<'a> {
     pub fn facts(&self, handle: Handle) -> TriggerFacts {
         TriggerFacts {
             status: self.status(handle),
-            ..TriggerFacts::of(self.record(handle), self.brain.now)
+            ..TriggerFacts::new(self.record(handle), self.brain.now)
         }
     }
 
-    pub fn create(&mut self, finding: &Finding) -> Result<Handle> {
+    pub fn create(&mut self, finding: &ScanFinding) -> Result<Handle> {
         let now = self.brain.now;
         let base = format!("tr-{}-{}", &sha256(&finding.key)[..10], now.date());
         let id = first_free(&base, |id| {
@@ -127,11 +127,17 @@ impl<'a> Queue<'a> {
     }
 
     /// `finding` is the trigger's finding as it is now, if it still is one.
-    pub fn make(&mut self, handle: Handle, change: &Move, finding: Option<&Finding>) -> Result<()> {
+    pub fn make(
+        &mut self,
+        handle: Handle,
+        change: &Move,
+        finding: Option<&ScanFinding>,
+    ) -> Result<()> {
         let Some(to) = change.to.filter(|_| !change.restore) else {
             return self.restore(handle);
         };
-        let (from, now) = (self.record(handle).status, self.brain.now);
+        let from = self.record(handle).status;
+        let now = self.brain.now;
         let mut edits = match to {
             Status::Delivered => vec![time("delivered_at", now)],
             _ if to == from => return Ok(()),
@@ -158,7 +164,8 @@ impl<'a> Queue<'a> {
 
     /// Ends a snooze or a suppression. The time for which it was snoozed is added to its life.
     pub fn restore(&mut self, handle: Handle) -> Result<()> {
-        let (record, now) = (self.record(handle), self.brain.now);
+        let record = self.record(handle);
+        let now = self.brain.now;
         let Some(status) = record.interrupted() else {
             return Ok(());
         };
@@ -184,7 +191,7 @@ impl<'a> Queue<'a> {
     }
 
     /// Notes that a scan has met the finding again. An open record takes its latest words.
-    pub fn stamp(&mut self, handle: Handle, finding: &Finding) -> Result<()> {
+    pub fn stamp(&mut self, handle: Handle, finding: &ScanFinding) -> Result<()> {
         let occurrences = self.record(handle).occurrences.saturating_add(1);
         let edits =
             [Edit::Set("occurrences", occurrences.into()), time("last_seen_at", self.brain.now)];
@@ -214,7 +221,7 @@ impl<'a> Queue<'a> {
         edit: impl FnOnce(&Trigger) -> Result<Trigger, Flaw>,
     ) -> Result<()> {
         let Slot { record, is_changed, .. } = &mut self.slots[handle.0];
-        *record = edit(record).map_err(|flaw| Damage::of(record.path(), &flaw))?;
+        *record = edit(record).map_err(|flaw| Damage::from_flaw(record.path(), &flaw))?;
         *is_changed = true;
         Ok(())
     }

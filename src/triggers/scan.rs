@@ -10,12 +10,12 @@ use super::policy::{Admission, Admit, FindingFacts, Verb};
 use super::queue::{Handle, Queue};
 use super::sources::{self, Failure, Fired, Group};
 use crate::brain::Brain;
-use crate::context::{Actor, Context};
+use crate::brain::records::Damage;
+use crate::brain::trigger::{MAX_ARTIFACTS, ScanFinding, Status, Trigger};
+use crate::env::{Actor, Context};
 use crate::error::Result;
 use crate::models::Consulted;
 use crate::policy::{Asked, Policy};
-use crate::vault::Damage;
-use crate::vault::trigger::{Finding, MAX_ARTIFACTS, Status, Trigger};
 
 /// How many members a group's reason names.
 const MAX_NAMED: usize = 3;
@@ -56,10 +56,11 @@ impl Queue<'_> {
             decision_model: opinions.consulted,
             ..Report::default()
         };
-        let (records, mut seen) = (self.newest_by_key(), HashSet::new());
+        let records = self.newest_by_key();
+        let mut seen = HashSet::new();
         for finding in &findings {
-            let (known, repeated) =
-                (records.get(&finding.key).copied(), !seen.insert(&finding.key));
+            let known = records.get(&finding.key).copied();
+            let repeated = !seen.insert(&finding.key);
             let made_of_kind =
                 report.created.iter().filter(|made| made.kind == finding.kind).count();
             let admit = |queue: &Self| queue.admit(finding, known, repeated, made_of_kind);
@@ -85,10 +86,11 @@ impl Queue<'_> {
     }
 
     /// What fires now, the most urgent first, with housekeeping in groups.
-    pub fn findings(&self) -> Result<(Vec<Finding>, Vec<Failure>)> {
+    pub fn findings(&self) -> Result<(Vec<ScanFinding>, Vec<Failure>)> {
         let (fired, failures) = sources::findings(self.brain, &self.policy, &self.params);
-        let (records, mut findings, mut groups) =
-            (self.newest_by_key(), Vec::new(), BTreeMap::<_, Vec<_>>::new());
+        let records = self.newest_by_key();
+        let mut findings = Vec::new();
+        let mut groups = BTreeMap::<_, Vec<_>>::new();
         for Fired { finding, group } in fired {
             // One that has a record of its own, as the TypeScript o2b makes them, answers to that.
             let known = records.get(&finding.key).copied();
@@ -109,8 +111,9 @@ impl Queue<'_> {
     }
 
     /// The findings that are open, or would become so.
-    pub fn unanswered(&self) -> Result<Vec<Finding>> {
-        let (records, mut unanswered) = (self.newest_by_key(), Vec::new());
+    pub fn unanswered(&self) -> Result<Vec<ScanFinding>> {
+        let records = self.newest_by_key();
+        let mut unanswered = Vec::new();
         for finding in self.findings()?.0 {
             let known = records.get(&finding.key).copied();
             if known.is_some_and(|handle| self.is_open(handle))
@@ -153,7 +156,7 @@ impl Queue<'_> {
     }
 
     /// A burst is known by its first and last rule, and is still the same when one of them retires.
-    fn adopting_key(&self, finding: Finding) -> Finding {
+    fn adopting_key(&self, finding: ScanFinding) -> ScanFinding {
         let mut records = self
             .handles()
             .map(|handle| self.record(handle))
@@ -165,7 +168,7 @@ impl Queue<'_> {
                     .iter()
                     .all(|artifact| record.source_artifacts.contains(artifact))
         });
-        Finding {
+        ScanFinding {
             key: holder.map_or(finding.key.clone(), |holder| holder.cooldown_key.clone()),
             ..finding
         }
@@ -173,7 +176,7 @@ impl Queue<'_> {
 
     fn admit(
         &self,
-        finding: &Finding,
+        finding: &ScanFinding,
         known: Option<Handle>,
         repeated: bool,
         made_of_kind: usize,
@@ -194,14 +197,14 @@ impl Queue<'_> {
 }
 
 /// Its members are its artifacts, so a new one moves it and one that goes does not.
-fn grouped(members: &[(Group, Finding)]) -> Finding {
+fn grouped(members: &[(Group, ScanFinding)]) -> ScanFinding {
     let (Group { key, why, .. }, first) = &members[0];
-    let names =
-        Vec::from_iter(members.iter().take(MAX_NAMED).map(|(group, _)| group.member.as_str()));
+    let names: Vec<_> =
+        members.iter().take(MAX_NAMED).map(|(group, _)| group.member.as_str()).collect();
     let more = members.len() - names.len();
     let more = if more > 0 { format!(" and {more} more") } else { String::new() };
-    let artifacts = BTreeSet::from_iter(members.iter().map(|(group, _)| group.artifact.clone()));
-    Finding {
+    let artifacts: BTreeSet<_> = members.iter().map(|(group, _)| group.artifact.clone()).collect();
+    ScanFinding {
         key: key.clone(),
         reason: format!("{}{more}: {why}", names.join(", ")),
         artifacts: artifacts.into_iter().collect(),

@@ -86,7 +86,7 @@ fn main() -> Result<()> {
 
 /// The peer is left out at the large size: one of its dreams takes a minute at the usual one.
 fn compare(args: &Args, rows: &[Row], fill: impl Fn(&Path, usize) -> Result<()>) -> Result<()> {
-    let rows = Vec::from_iter(rows.iter().filter(|row| row.name.contains(&args.only)));
+    let rows: Vec<_> = rows.iter().filter(|row| row.name.contains(&args.only)).collect();
     if rows.is_empty() {
         return Ok(());
     }
@@ -116,7 +116,8 @@ fn in_turns<'a>(
     programs: impl Iterator<Item = &'a Installation>,
     measure: fn(&Installation) -> Result<Figure>,
 ) -> Result<Vec<Figure>> {
-    let mut tallies = Vec::from_iter(programs.map(|program| (program, Duration::ZERO, Vec::new())));
+    let mut tallies: Vec<_> =
+        programs.map(|program| (program, Duration::ZERO, Vec::new())).collect();
     for _ in 0..ROUNDS {
         for (program, spent, figures) in
             tallies.iter_mut().filter(|(_, spent, _)| *spent < PATIENCE)

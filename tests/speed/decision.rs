@@ -5,11 +5,11 @@ use std::path::Path;
 use std::process::Command;
 use std::time::Instant;
 
-use o2b::brain::learning::PreferenceFacts;
+use o2b::brain::rule::{Band, Status};
+use o2b::learning::policy::RuleFacts;
 use o2b::lessons::policy::{ApprovalFacts, Qualify, SPEC};
 use o2b::policy::{self, Layer, Role, Scrutiny, Source};
 use o2b::text::Format;
-use o2b::vault::preference::{Band, Status};
 
 use crate::Result;
 
@@ -17,13 +17,13 @@ pub const NAME: &str = "One seven-rule decision";
 const ROUNDS: u32 = 200_000;
 
 fn facts() -> Qualify {
-    let preference = PreferenceFacts {
+    let preference = RuleFacts {
         id: "pref-small-commits".to_owned(),
         topic: "small-commits".to_owned(),
         status: Status::Confirmed,
         scope: Some("testing".to_owned()),
         confidence: Band::High,
-        ..PreferenceFacts::default()
+        ..RuleFacts::default()
     };
     Qualify { preference, tier: None, approval: Some(ApprovalFacts::default()) }
 }

@@ -104,7 +104,8 @@ impl Installation {
 
     /// Each run is the first dream over the whole year, and rewrites every rule.
     pub fn dream(&self) -> Result<Figure> {
-        let (brain, undreamt) = (self.vault.join("Brain"), self.home.path().join("undreamt"));
+        let brain = self.vault.join("Brain");
+        let undreamt = self.home.path().join("undreamt");
         if !undreamt.exists() {
             workload::copy(&brain, &undreamt)?;
         }

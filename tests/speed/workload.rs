@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use o2b::time::Timestamp;
+use o2b::env::time::Timestamp;
 use serde_json::json;
 
 use crate::Result;
@@ -23,8 +23,10 @@ fn pick(seed: usize, among: usize) -> usize {
 }
 
 fn sentence(seed: usize, length: usize) -> String {
-    let words = Vec::from_iter(WORDS.split_whitespace());
-    Vec::from_iter((0..length).map(|at| words[pick(pick(seed, 1 << 30) + at * at, words.len())]))
+    let words: Vec<_> = WORDS.split_whitespace().collect();
+    (0..length)
+        .map(|at| words[pick(pick(seed, 1 << 30) + at * at, words.len())])
+        .collect::<Vec<_>>()
         .join(" ")
 }
 
@@ -35,7 +37,8 @@ fn write(path: PathBuf, text: String) -> Result<()> {
 
 /// A heavy user's year, up to today, in the formats that both programs read.
 pub fn year_of_use(vault: &Path, scale: usize) -> Result<()> {
-    let (brain, today) = (vault.join("Brain"), Timestamp::start_of(Timestamp::now().date()));
+    let brain = vault.join("Brain");
+    let today = Timestamp::start_of(Timestamp::now().date());
     let start = today.minus_days(DAYS);
     for number in 0..RULES * scale {
         rule(&brain, number, start)?;
@@ -61,7 +64,8 @@ fn signals(folder: &Path, topic: &str, principle: &str, at: Timestamp) -> Result
 }
 
 fn rule(brain: &Path, number: usize, at: Timestamp) -> Result<()> {
-    let (topic, principle) = (format!("rule-{number}"), sentence(number, 5));
+    let topic = format!("rule-{number}");
+    let principle = sentence(number, 5);
     let origins = json!(signals(&brain.join("inbox/processed"), &topic, &principle, at)?);
     let keys = format!(
         "kind: brain-preference\nid: pref-{topic}\ncreated_at: \"{at}\"\n_confirmed_at: \"{at}\"\n\
@@ -74,14 +78,15 @@ fn rule(brain: &Path, number: usize, at: Timestamp) -> Result<()> {
 }
 
 fn log(brain: &Path, midnight: Timestamp, day: usize, scale: usize) -> Result<()> {
-    let (date, count) = (midnight.date(), REPORTS_PER_DAY * scale);
+    let date = midnight.date();
+    let count = REPORTS_PER_DAY * scale;
     let mut rows = String::new();
     let mut twin = format!(
         "---\nkind: brain-log\ndate: {date}\ntags: [brain, brain/log]\n---\n\n# Brain log — {date}\n"
     );
     for number in 0..count {
-        let (at, seed) =
-            (midnight.plus_seconds((number * 86_400 / count) as i64), day * count + number);
+        let at = midnight.plus_seconds((number * 86_400 / count) as i64);
+        let seed = day * count + number;
         let preference = format!("[[pref-rule-{}]]", pick(seed, RULES * scale));
         let artifact = format!("[[task-{}]]", seed % 499);
         let result = if seed % 101 == 0 { "violated" } else { "applied" };
@@ -100,9 +105,8 @@ fn log(brain: &Path, midnight: Timestamp, day: usize, scale: usize) -> Result<()
 pub fn notes(vault: &Path, real: Option<&Path>, scale: usize) -> Result<()> {
     let Some(real) = real else {
         return (0..NOTES * scale).try_for_each(|number| {
-            let body = String::from_iter(
-                (0..8).map(|part| format!("\n{}.\n", sentence(number * 8 + part, 30))),
-            );
+            let body: String =
+                (0..8).map(|part| format!("\n{}.\n", sentence(number * 8 + part, 30))).collect();
             write(
                 vault.join(format!("folder-{}/note-{number}.md", number / 100)),
                 format!("# {}\n{body}", sentence(number, 3)),

@@ -13,7 +13,7 @@ fn rows() -> Vec<Vec<String>> {
         .skip(1)
         .take_while(|row| row.starts_with('|'));
     let names =
-        |row: &str| Vec::from_iter(row.split('|').nth(1).unwrap().split(',').map(module_of));
+        |row: &str| row.split('|').nth(1).unwrap().split(',').map(module_of).collect::<Vec<_>>();
     table.map(names).collect()
 }
 
@@ -53,7 +53,7 @@ fn modules_use_only_those_below_them() {
 #[test]
 fn only_the_platform_module_knows_the_platform() {
     for (name, text) in
-        files_under(&source("src")).into_iter().filter(|(name, _)| name != "platform.rs")
+        files_under(&source("src")).into_iter().filter(|(name, _)| name != "env/platform.rs")
     {
         ["os::unix", "cfg(unix", "cfg(windows", "rustix"]
             .iter()
@@ -64,7 +64,8 @@ fn only_the_platform_module_knows_the_platform() {
 /// Production leaves out whatever follows the first test.
 #[test]
 fn the_tests_of_a_built_in_policy_come_last() {
-    for (name, text) in o2b::authoring::REGISTRY.iter().flat_map(|entry| entry.spec.built_in) {
+    for file in o2b::authoring::REGISTRY.iter().flat_map(|entry| entry.spec.built_in()) {
+        let (name, text) = (file.name, file.text);
         let tests = text.split_once("\n[[tests]]\n").unwrap_or_default().1;
         assert!(
             tests.lines().filter(|row| row.starts_with('[')).all(|row| row.contains("[tests")),
@@ -101,5 +102,5 @@ fn the_committed_reference_is_that_of_the_types() {
 #[test]
 fn every_policy_has_a_trust_level() {
     let registered = o2b::authoring::REGISTRY.each_ref().map(|entry| entry.spec.name);
-    assert_eq!(registered, o2b::context::policies::TRUST.map(|(name, _)| name));
+    assert_eq!(registered, o2b::env::overrides::TRUST.map(|(name, _)| name));
 }

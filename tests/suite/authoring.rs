@@ -62,7 +62,7 @@ fn lint_reports_every_problem_at_its_place_in_one_run() {
             it["line"], it["column"], it["severity"], it["code"], it["message"], it["help"]
         )
     });
-    insta::assert_snapshot!(String::from_iter(lines).replace("\\\"", "'").replace('"', ""));
+    insta::assert_snapshot!(lines.collect::<String>().replace("\\\"", "'").replace('"', ""));
 
     sandbox.write_home("faulty.yaml", format!("\u{feff}{}", FAULTY.replace('\n', "\r\n")));
     assert_eq!(problems(&sandbox, "faulty.yaml"), found);
@@ -99,7 +99,8 @@ fn lint_speaks_sarif_and_github() {
     let sarif: Value =
         serde_json::from_str(&sandbox.run("policy lint 'my, rules.toml' --format sarif").fails(1))
             .unwrap();
-    let (run, result) = (&sarif["runs"][0], &sarif["runs"][0]["results"][0]);
+    let run = &sarif["runs"][0];
+    let result = &sarif["runs"][0]["results"][0];
     assert!(
         run["tool"]["driver"]["rules"]
             .as_array()
@@ -131,7 +132,7 @@ fn two_files_of_one_folder_may_not_disagree() {
         );
     }
     assert_eq!(
-        Vec::from_iter(problems(&sandbox, "team").iter().map(|it| it["code"].clone())),
+        problems(&sandbox, "team").iter().map(|it| it["code"].clone()).collect::<Vec<_>>(),
         ["duplicate-id", "duplicate-param"]
     );
     sandbox.run("policy lint team/a.toml team/b.toml").ok();
@@ -140,12 +141,11 @@ fn two_files_of_one_folder_may_not_disagree() {
 #[test]
 fn input_past_a_limit_is_refused_by_name() {
     let sandbox = Sandbox::bare();
-    let rules =
-        |count, when: &str| {
-            String::from_iter((0..count).map(|id| {
-                format!("[[rules.review]]\nid = 'r{id}'\nthen = {{}}\nwhen = '{when}'\n")
-            }))
-        };
+    let rules = |count, when: &str| {
+        (0..count)
+            .map(|id| format!("[[rules.review]]\nid = 'r{id}'\nthen = {{}}\nwhen = '{when}'\n"))
+            .collect::<String>()
+    };
     let bomb: String = (1..12)
         .map(|level| format!("a{level}: &a{level} [{}]\n", format!("*a{},", level - 1).repeat(9)))
         .collect();
@@ -436,7 +436,7 @@ fn init_changes_nothing_and_its_comments_are_valid_once_uncommented() {
             .lines()
             .filter(|row| !row.trim_start().starts_with("##"))
             .map(|row| format!("{}\n", row.replacen("# ", "", 1)));
-        sandbox.write(name, format!("{head}{}", String::from_iter(rows)));
+        sandbox.write(name, format!("{head}{}", rows.collect::<String>()));
         assert_eq!(sandbox.json("policy diff SecondBrain/Brain/policies")["edits"], json!([]));
         assert_has(&sandbox.run("policy show learning.unasked").ok(), name);
     }
@@ -528,11 +528,10 @@ fn set_refuses_a_bad_value_and_edits_the_layer_that_counts() {
 fn the_worked_example_in_the_docs_is_true() {
     let page = fs::read_to_string(source("docs/policies.md")).unwrap();
     let blocks = |language: &str| {
-        Vec::from_iter(
-            page.split(&format!("```{language}\n"))
-                .skip(1)
-                .map(|rest| rest.split("```").next().unwrap()),
-        )
+        page.split(&format!("```{language}\n"))
+            .skip(1)
+            .map(|rest| rest.split("```").next().unwrap())
+            .collect::<Vec<_>>()
     };
     let sandbox = Sandbox::new();
     sandbox.learn("tabs", "Use tabs");
@@ -631,5 +630,5 @@ fn set_takes_the_place_of_the_templates_comment() {
     sandbox.run("policy set learning.candidate_threshold 2").ok();
     let file = sandbox.read("policies/learning.toml");
     let rows = file.lines().filter(|row| row.contains("candidate_threshold = "));
-    assert_eq!(Vec::from_iter(rows), ["candidate_threshold = 2"]);
+    assert_eq!(rows.collect::<Vec<_>>(), ["candidate_threshold = 2"]);
 }

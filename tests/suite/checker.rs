@@ -1,7 +1,7 @@
 //! Seeded properties of the policy checker: it misses no slip, and what it passes runs.
 
 use o2b::authoring::{REGISTRY, lint};
-use o2b::context::policies::Overrides;
+use o2b::env::overrides::Overrides;
 use o2b::policy::{self, Layer, Problem, Role, Scrutiny, Source, Spec, Type};
 use o2b::text::{Format, Outline, Position};
 use proptest::prelude::*;
@@ -17,9 +17,10 @@ fn given(format: Format, text: &str) -> std::sync::Arc<Source> {
 
 /// Each built-in file as it is written, and converted to YAML.
 fn built_in_files() -> Vec<(Format, String)> {
-    let files = REGISTRY.iter().flat_map(|entry| entry.spec.built_in);
+    let files =
+        REGISTRY.iter().flat_map(|entry| entry.spec.built_in()).map(|file| (file.name, file.text));
     let both = files.flat_map(|(name, text)| {
-        let format = Format::of(name.as_ref()).unwrap();
+        let format = Format::from_path(name.as_ref()).unwrap();
         [
             (format, (*text).to_owned()),
             (Format::Yaml, serde_yaml::to_string(&format.parse(text).unwrap()).unwrap()),
@@ -53,7 +54,7 @@ fn free_lines(text: &str, outline: &Outline, path: &[&str]) -> Vec<usize> {
     });
     let is_free = path.first() == Some(&"tables") && (path.len() == 3 || is_hosts_own);
     let own =
-        outline.key.iter().filter(|_| is_free).map(|key| Position::of(text, key.start).line - 1);
+        outline.key.iter().filter(|_| is_free).map(|key| Position::at(text, key.start).line - 1);
     let inner = outline
         .children
         .iter()
@@ -79,7 +80,8 @@ proptest! {
 
         let index = *site.get(&sites);
         let found = pattern.captures(&lines[index]).unwrap();
-        let (mut replacement, range) = (String::new(), found.name("at").unwrap().range());
+        let mut replacement = String::new();
+        let range = found.name("at").unwrap().range();
         found.expand(mutation.1, &mut replacement);
         lines[index].replace_range(range, &replacement);
 
@@ -87,7 +89,7 @@ proptest! {
         overrides.sources.push(given(format, &lines.join("\n")));
         let problems = lint::check(&overrides).problems;
         let is_caught = problems.iter().any(|problem| problem.is_error() && problem.start().line == index + 1);
-        prop_assert!(is_caught, "line {}: {}\n{:#?}", index + 1, lines[index], Vec::from_iter(problems.iter().map(Problem::summary)));
+        prop_assert!(is_caught, "line {}: {}\n{:#?}", index + 1, lines[index], problems.iter().map(Problem::summary).collect::<Vec<_>>());
     }
 }
 
@@ -193,7 +195,7 @@ fn trial() -> impl Strategy<Value = (&'static Spec, &'static str, Vec<String>, V
     let decisions = REGISTRY
         .iter()
         .flat_map(|entry| entry.spec.decisions.iter().map(|decision| (entry.spec, decision)));
-    select(Vec::from_iter(decisions)).prop_flat_map(|(spec, decision)| {
+    select(decisions.collect::<Vec<_>>()).prop_flat_map(|(spec, decision)| {
         let facts = Type::of(&(decision.facts_schema)());
         (
             Just(spec),
@@ -213,10 +215,10 @@ proptest! {
         let outcome = policy::load(spec, &[], Scrutiny::Overrides).into_result().unwrap().rules(decision)[0].then.clone();
         let load = |conditions: &[&String]| {
             let rule = |(index, when)| format!("    - {}\n", json!({ "id": format!("r{index}"), "when": format!("({when}) && false"), "then": outcome }));
-            let text = format!("policy: {}\nrules:\n  {decision}:\n{}", spec.name, String::from_iter(conditions.iter().enumerate().map(rule)));
+            let text = format!("policy: {}\nrules:\n  {decision}:\n{}", spec.name, conditions.iter().enumerate().map(rule).collect::<String>());
             policy::load(spec, &[given(Format::Yaml, &text)], Scrutiny::Overrides)
         };
-        let refused: Vec<_> = load(&Vec::from_iter(&conditions)).problems.iter().map(|problem| problem.start().line - 4).collect();
+        let refused: Vec<_> = load(&conditions.iter().collect::<Vec<_>>()).problems.iter().map(|problem| problem.start().line - 4).collect();
         let clean: Vec<_> = conditions.iter().enumerate().filter(|(index, _)| !refused.contains(index)).map(|(_, when)| when).collect();
         prop_assert!(!clean.is_empty() && !refused.is_empty());
 

@@ -71,13 +71,13 @@ fn stage(sandbox: &Sandbox, provider: &Provider, script: &str) -> String {
 
 #[test]
 fn the_commands_of_each_page_run_on_a_terminal() {
-    let (prepared, provider) = (proven(&["small-commits", "no-mocks"]).files(), Provider::start());
-    let scripts = Vec::from_iter(
-        pages()
-            .into_iter()
-            .map(|(name, page)| (name, script(&page)))
-            .filter(|(_, script)| !script.is_empty()),
-    );
+    let prepared = proven(&["small-commits", "no-mocks"]).files();
+    let provider = Provider::start();
+    let scripts: Vec<_> = pages()
+        .into_iter()
+        .map(|(name, page)| (name, script(&page)))
+        .filter(|(_, script)| !script.is_empty())
+        .collect();
     assert!(scripts.len() > 20);
     for (name, script) in scripts {
         let sandbox = Sandbox::new();
@@ -105,13 +105,11 @@ fn the_commands_of_each_page_run_on_a_terminal() {
 /// In the docs, and in what the program and its policies tell people to run.
 #[test]
 fn each_command_and_option_that_is_named_exists() {
-    let (mut definition, spans) = (
-        o2b::cli::definition(),
-        Regex::new(
-            r#"[`"]o2b ((?:brain|policy|search|install|doctor|setup|decision-model) [^`"\n]+)"#,
-        )
-        .unwrap(),
-    );
+    let mut definition = o2b::cli::definition();
+    let spans = Regex::new(
+        r#"[`"]o2b ((?:brain|policy|search|install|doctor|setup|decision-model) [^`"\n]+)"#,
+    )
+    .unwrap();
     definition.build();
     let texts = pages()
         .into_iter()
@@ -169,10 +167,8 @@ fn each_link_leads_to_a_file_and_a_heading() {
 
 #[test]
 fn the_command_reference_is_that_of_the_definitions() {
-    let (generated, committed) = (
-        Sandbox::bare().run("man --markdown").ok(),
-        fs::read_to_string(source("docs/cli-reference.md")).unwrap(),
-    );
+    let generated = Sandbox::bare().run("man --markdown").ok();
+    let committed = fs::read_to_string(source("docs/cli-reference.md")).unwrap();
     assert!(
         generated.lines().eq(committed.lines()),
         "run: o2b man --markdown > docs/cli-reference.md"
@@ -182,7 +178,7 @@ fn the_command_reference_is_that_of_the_definitions() {
 #[test]
 fn every_kind_of_event_is_documented() {
     let page = fs::read_to_string(source("docs/observability.md")).unwrap();
-    for kind in <o2b::vault::log::Kind as strum::VariantArray>::VARIANTS {
+    for kind in <o2b::brain::log::Kind as strum::VariantArray>::VARIANTS {
         assert_has(&page, &format!("`{}`", <&str>::from(kind)));
     }
 }

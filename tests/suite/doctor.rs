@@ -87,7 +87,8 @@ fn a_repair_needs_consent_loses_nothing_and_can_be_undone() {
     );
     sandbox.write("pinned (conflicted copy 2026-01-01).md", "Only here");
     sandbox.write_home(".codex/hooks.json", "{}");
-    let (before, events) = (sandbox.files(), sandbox.log_rows());
+    let before = sandbox.files();
+    let events = sandbox.log_rows();
 
     let mut agent = Agent::new(&sandbox, &sandbox.home);
     assert_eq!(
@@ -160,9 +161,8 @@ fn a_rule_that_fails_as_it_runs_and_a_broken_file_each_get_their_own_remedy() {
 fn a_copy_of_a_rule_is_redundant_unless_a_person_wrote_in_it() {
     let sandbox = Sandbox::new();
     sandbox.learn("tabs", "Use tabs");
-    let (earlier, copy) = (sandbox.read("preferences/pref-tabs.md"), |n| {
-        format!("preferences/pref-tabs.sync-conflict-{n}.md")
-    });
+    let earlier = sandbox.read("preferences/pref-tabs.md");
+    let copy = |n| format!("preferences/pref-tabs.sync-conflict-{n}.md");
     sandbox.evidence(2, "tabs", "applied");
     sandbox.dream();
     sandbox.write(&copy(1), &earlier);

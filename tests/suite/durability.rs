@@ -196,7 +196,8 @@ fn a_linked_file_keeps_its_link_and_mode_and_undo_records_are_private() {
     use std::os::unix::fs::{PermissionsExt, symlink};
     let sandbox = Sandbox::classic();
     sandbox.learn("tabs", "Use tabs");
-    let (link, real) = (sandbox.path("preferences/pref-tabs.md"), sandbox.home.join("real.md"));
+    let link = sandbox.path("preferences/pref-tabs.md");
+    let real = sandbox.home.join("real.md");
     fs::rename(&link, &real).unwrap();
     symlink(&real, &link).unwrap();
     fs::set_permissions(&real, fs::Permissions::from_mode(0o640)).unwrap();

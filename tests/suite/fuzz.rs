@@ -1,11 +1,11 @@
 //! Seeded fuzzing of the parsers that we wrote, from the pieces that mean something to each.
 
-use o2b::cursor::{Paging, Walk};
+use o2b::brain::cursor::{Paging, Walk};
+use o2b::brain::marker;
 use o2b::lessons::policy::SPEC;
 use o2b::policy::{self, Layer, Role, Scrutiny, Source};
 use o2b::text::block::Markers;
 use o2b::text::{Format, Splices, patch};
-use o2b::vault::marker;
 use proptest::prelude::*;
 use serde_json::json;
 
@@ -33,7 +33,8 @@ proptest! {
     fn a_block_is_set_once_and_leaves_with_no_word_of_the_users(text in soup(&[BLOCK.begin, BLOCK.end, "\n", "```", "~~~", "> ", "- ", "<!--", "<pre>"])) {
         if let Ok(edited) = BLOCK.set(&text, "ours") {
             prop_assert_eq!(&BLOCK.set(&edited, "ours").unwrap(), &edited);
-            let (left, theirs) = (BLOCK.remove(&edited).unwrap(), BLOCK.remove(&text).unwrap());
+            let left = BLOCK.remove(&edited).unwrap();
+            let theirs = BLOCK.remove(&text).unwrap();
             prop_assert!(left.split_whitespace().eq(theirs.split_whitespace()), "{left:?}");
         }
     }
@@ -56,7 +57,7 @@ proptest! {
 
     #[test]
     fn a_damaged_cursor_is_refused_or_still_walks_in_order(at: prop::sample::Index, junk in soup(&["A", "_", "-", "=", "9", "W10"])) {
-        let page = |cursor| Walk::<u8>::of("rows", &Paging { limit: Some(3), cursor }, 3).map(|walk| walk.page((0..9).map(|row| (row, row)).collect()));
+        let page = |cursor| Walk::<u8>::start("rows", &Paging { limit: Some(3), cursor }, 3).map(|walk| walk.page((0..9).map(|row| (row, row)).collect()));
         let mut cursor = page(None).unwrap().1.next_cursor.unwrap();
         let at = at.index(cursor.len());
         cursor.replace_range(at..=at, &junk);

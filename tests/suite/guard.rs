@@ -257,14 +257,15 @@ proptest! {
     ) {
         let headers = ["Add File", "Update File", "Delete File", "Move to"];
         let rows = files.iter().flat_map(|(kind, path, content)| [format!("*** {}: {path}", headers[*kind]), content.clone(), "+*** Add File: decoy".to_owned()]);
-        let text = Vec::from_iter(rows).join(&line_end);
+        let text = rows.collect::<Vec<_>>().join(&line_end);
         prop_assert!(o2b::text::patch::paths(&text).eq(files.iter().map(|(_, path, _)| path)));
     }
 }
 
 #[test]
 fn a_rule_that_fails_as_it_runs_takes_no_other_with_it_and_each_edit_is_seen() {
-    let (sandbox, name) = (Sandbox::new(), ".config/open-second-brain/policies/guard.toml");
+    let sandbox = Sandbox::new();
+    let name = ".config/open-second-brain/policies/guard.toml";
     let rule = |id: &str, when: &str| {
         format!(
             "[[rules.tool_call]]\nid = '{id}'\nwhen = '{when}'\nthen = {{ action = 'deny' }}\nwhy = 'No.'\n"

@@ -8,7 +8,8 @@ use crate::sandbox::{Output, Sandbox, assert_has, assert_lacks, files_under};
 
 #[test]
 fn it_exits_zero_whatever_it_is_given() {
-    let (ready, bare) = (Sandbox::new(), Sandbox::bare());
+    let ready = Sandbox::new();
+    let bare = Sandbox::bare();
     ready.run("brain teach 'Be brief'").ok();
     for input in
         [Vec::new(), vec![0, 159, 146, 150], b"{\"cwd\": 7}".to_vec(), vec![b'x'; 20_000_000]]

@@ -115,14 +115,15 @@ fn observe(paths: &[PathBuf]) -> Observed {
 /// Every character of `before` is still there, in order, apart from values that we replace.
 #[track_caller]
 fn assert_only_added_to(before: &[u8], after: &[u8]) {
-    let (before, after) = (decode(before).unwrap(), decode(after).unwrap());
+    let before = decode(before).unwrap();
+    let after = decode(after).unwrap();
     let is_replaced = |row: &&str| {
         ["https://h", "'mine'", "A.md # one", "mcp_servers: {}"]
             .iter()
             .any(|part| row.contains(part))
     };
     let mut rest = after.chars();
-    let kept = String::from_iter(before.split_inclusive('\n').filter(|row| !is_replaced(row)));
+    let kept: String = before.split_inclusive('\n').filter(|row| !is_replaced(row)).collect();
     assert!(
         kept.chars().all(|wanted| rest.any(|found| found == wanted)),
         "{before:?}\nbecame\n{after:?}"
@@ -131,10 +132,8 @@ fn assert_only_added_to(before: &[u8], after: &[u8]) {
 
 #[track_caller]
 fn round_trip(sandbox: &Sandbox, targets: &[&str], paths: &[PathBuf]) {
-    let (before, bytes) = (
-        observe(paths),
-        Vec::from_iter(paths.iter().map(|path| fs::read(path).unwrap_or_default())),
-    );
+    let before = observe(paths);
+    let bytes = paths.iter().map(|path| fs::read(path).unwrap_or_default()).collect::<Vec<_>>();
     let setup = format!("setup --target {}", targets.join(" --target "));
     sandbox.apply(&setup);
     for ((path, (_, link, mode)), bytes) in
@@ -162,12 +161,12 @@ fn every_host_and_variant_round_trips() {
         (0..SAVINGS.len()).map(|saving| (0, saving)).chain((1..6).map(|content| (content, 0)));
     for (content, saving) in variants {
         let sandbox = Sandbox::new();
-        let mut paths =
-            Vec::from_iter(TARGETS.iter().flat_map(|target| files_of(&sandbox, target)));
+        let mut paths: Vec<_> =
+            TARGETS.iter().flat_map(|target| files_of(&sandbox, target)).collect();
         paths.sort();
         paths.dedup();
         for path in &paths {
-            let bytes = SAVINGS[saving](contents(Format::of(path))[content]);
+            let bytes = SAVINGS[saving](contents(Format::from_path(path))[content]);
             save(
                 &sandbox,
                 path,
@@ -183,7 +182,7 @@ fn every_host_and_variant_round_trips() {
 #[test]
 fn files_that_were_not_there_go_again() {
     let sandbox = Sandbox::new();
-    let paths = Vec::from_iter(TARGETS.iter().flat_map(|target| files_of(&sandbox, target)));
+    let paths: Vec<_> = TARGETS.iter().flat_map(|target| files_of(&sandbox, target)).collect();
     fs::create_dir(sandbox.home.join(".cursor")).unwrap();
     symlink("../dotfiles/not-yet.json", sandbox.home.join(".cursor/mcp.json")).unwrap();
     let preview = sandbox.run("install --target cursor").ok();
@@ -227,7 +226,7 @@ fn an_entry_is_replaced_whole_and_a_path_stays_one_string() {
         ("grok", ".grok/config.toml", "mcp_servers"),
         ("hermes", ".hermes/config.yaml", "mcp_servers"),
     ] {
-        let format = Format::of(name.as_ref()).unwrap();
+        let format = Format::from_path(name.as_ref()).unwrap();
         sandbox.write_home(name, format.print(&json!({ key: { "open-second-brain": { "url": "https://h", "env": { "A": "b" } } } })));
         sandbox.apply(&format!("install --target {target}"));
         let entry =
@@ -271,11 +270,11 @@ proptest! {
         choices in prop::collection::vec((0..7_usize, 0..SAVINGS.len(), prop::sample::select(&[0o600, 0o644, 0o444][..]), any::<bool>()), 12),
     ) {
         let sandbox = Sandbox::new();
-        let mut paths = Vec::from_iter(targets.iter().flat_map(|target| files_of(&sandbox, target)));
+        let mut paths: Vec<_> = targets.iter().flat_map(|target| files_of(&sandbox, target)).collect();
         paths.sort();
         paths.dedup();
         for (path, (content, saving, mode, is_linked)) in paths.iter().zip(choices) {
-            if let Some(text) = contents(Format::of(path)).get(content) {
+            if let Some(text) = contents(Format::from_path(path)).get(content) {
                 save(&sandbox, path, &SAVINGS[saving](text), mode, is_linked);
             }
         }

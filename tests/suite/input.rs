@@ -85,7 +85,8 @@ fn secrets_reach_no_file_and_hashes_are_kept() {
     let kept = "3f786850e387550fdab836ed7e6dc881de23001b and 123e4567-e89b-12d3-a456-426614174000";
     let sandbox = Sandbox::new();
     for (number, secret) in secrets.iter().enumerate() {
-        let (text, topic) = (format!("Use {secret} as in {kept}"), format!("t{number}"));
+        let text = format!("Use {secret} as in {kept}");
+        let topic = format!("t{number}");
         let run = |line: &str, options: &[&str]| {
             let arguments = options.iter().flat_map(|option| [*option, &text]);
             Output::of(sandbox.command(line).args(arguments), b"").ok()
@@ -167,14 +168,15 @@ fn a_reply_names_similar_topics() {
 
 #[test]
 fn what_is_private_or_secret_stays_so_at_each_door() {
-    let (sandbox, token) = (Sandbox::classic(), "ghp_0123456789abcdefghijKLMNOPQRSTUVWXYZ");
+    let sandbox = Sandbox::classic();
+    let token = "ghp_0123456789abcdefghijKLMNOPQRSTUVWXYZ";
     let mut agent = crate::agent::Agent::new(&sandbox, &sandbox.home);
     agent.refusal(
         "brain_create_note",
         serde_json::json!({ "path": "a.md", "content": "x", "frontmatter": { token: 1 } }),
     );
     sandbox.hook("session-capture", &serde_json::json!({ "session_id": token, "prompt": "@osb feedback positive topic=a principle=Osprey" }));
-    assert_lacks(&String::from_iter(sandbox.files().into_values()), token);
+    assert_lacks(&sandbox.files().into_values().collect::<String>(), token);
 
     sandbox.edit(
         &format!("inbox/{}", sandbox.notes_in("inbox")[0]),

@@ -14,7 +14,7 @@ const AGENTS: &str = "SecondBrain/AGENTS.md";
 const BLOCK_LOCK: &str = "SecondBrain/.open-second-brain/instruction-block.lock.json";
 
 fn parsed(sandbox: &Sandbox, name: &str) -> Value {
-    let format = o2b::text::Format::of(name.as_ref()).unwrap();
+    let format = o2b::text::Format::from_path(name.as_ref()).unwrap();
     format.parse(&sandbox.read_home(name)).unwrap()
 }
 
@@ -29,7 +29,8 @@ fn written(sandbox: &Sandbox, applied: &Value) -> Vec<String> {
 fn what_each_host_gets() {
     let mut all = String::new();
     for host in Sandbox::bare().json("install")["hosts"].as_array().unwrap() {
-        let (sandbox, target) = (Sandbox::new(), host["target"].as_str().unwrap());
+        let sandbox = Sandbox::new();
+        let target = host["target"].as_str().unwrap();
         let applied = sandbox.apply(&format!("install --target {target}"));
         all += &format!("## {target}\n");
         for (name, file) in
@@ -271,7 +272,7 @@ fn the_typescript_entries_are_replaced_and_do_not_come_back() {
 
     sandbox.apply("setup");
     let servers = parsed(&sandbox, ".cursor/mcp.json")["mcpServers"].take();
-    assert_eq!(Vec::from_iter(servers.as_object().unwrap().keys()), ["open-second-brain", "a"]);
+    assert_eq!(servers.as_object().unwrap().keys().collect::<Vec<_>>(), ["open-second-brain", "a"]);
     assert_eq!(
         parsed(&sandbox, ".aider.conf.yml")["read"],
         json!(["A.md", sandbox.home.join(".aider.open-second-brain.md")])
@@ -433,7 +434,7 @@ variables = {}
             text("help")
         )
     });
-    insta::assert_snapshot!(String::from_iter(rows));
+    insta::assert_snapshot!(rows.collect::<String>());
 }
 
 #[test]

@@ -201,7 +201,7 @@ fn a_synced_approval_reaches_only_the_vaults_root_and_no_policy_adds_text() {
 
     sandbox.apply("brain lessons refresh-blocks");
     let lessons = |text: String| {
-        Vec::from_iter(text.lines().filter(|row| row.starts_with("- `pref")).map(str::to_owned))
+        text.lines().filter(|row| row.starts_with("- `pref")).map(str::to_owned).collect::<Vec<_>>()
     };
     assert_eq!(lessons(sandbox.read_note("AGENTS.md")), ["- `pref-tabs` (scope: git) — Mind tabs"]);
     assert_eq!([sandbox.read_note("GEMINI.md"), sandbox.read_home(".codex/AGENTS.md")], ["", ""]);
@@ -266,12 +266,12 @@ proptest! {
         let quoted = |text: &str| json!(text).to_string().replace('\u{2028}', "\\L").replace('\u{85}', "\\N");
         let record = sandbox.read("preferences/pref-tabs.md");
         let kept = record.lines().filter(|row| !row.starts_with("principle:") && !row.starts_with("scope:")).skip(1);
-        sandbox.write("preferences/pref-tabs.md", format!("---\nprinciple: {}\nscope: {}\n{}", quoted(&principle), quoted(&scope), Vec::from_iter(kept).join("\n")));
+        sandbox.write("preferences/pref-tabs.md", format!("---\nprinciple: {}\nscope: {}\n{}", quoted(&principle), quoted(&scope), kept.collect::<Vec<_>>().join("\n")));
         sandbox.write_note("AGENTS.md", "Mine\n");
         sandbox.apply("brain lessons approve tabs");
 
         let text = sandbox.read_note("AGENTS.md");
-        let rows = Vec::from_iter(text.split(['\n', '\r', '\u{2028}', '\u{85}']));
+        let rows: Vec<_> = text.split(['\n', '\r', '\u{2028}', '\u{85}']).collect();
         prop_assert_eq!((rows.len(), rows[2], rows[8]), (10, BEGIN, END));
         for markup in ["<!--", "-->", "<<<", " >>>", " @"] {
             prop_assert!(!rows[7].contains(markup), "{}", rows[7]);
@@ -378,8 +378,8 @@ fn the_ledger_names_the_consent_that_was_given() {
 fn undoing_setup_and_then_an_approval_says_what_stays_and_leaves_no_empty_file() {
     let sandbox = proven(&["tags"]);
     let receipt = |line| sandbox.apply(line)["receipt"].as_str().unwrap().to_owned();
-    let (setup, approval) =
-        (receipt("setup --target codex"), receipt("brain lessons approve tags"));
+    let setup = receipt("setup --target codex");
+    let approval = receipt("brain lessons approve tags");
     assert_has(&sandbox.run("uninstall --target codex").ok(), "Lessons stay");
     assert_has(&sandbox.run(&format!("undo {setup} --apply --yes")).ok(), "Lessons stay");
     assert_has(&sandbox.read_home(".codex/AGENTS.md"), "Mind tags");

@@ -44,7 +44,7 @@ impl Rig {
             settings.iter().map(|(key, value)| format!("decision_model_{key}: \"{value}\"\n"));
         self.sandbox.write_home(
             name,
-            format!("{}{}", self.sandbox.read_home(name), String::from_iter(rows)),
+            format!("{}{}", self.sandbox.read_home(name), rows.collect::<String>()),
         );
     }
 
@@ -67,8 +67,8 @@ impl Rig {
     }
 
     fn last_call(&self) -> Value {
-        let rows =
-            String::from_iter(files_under(&self.sandbox.path("log/continuity")).into_values());
+        let rows: String =
+            files_under(&self.sandbox.path("log/continuity")).into_values().collect();
         serde_json::from_str::<Value>(
             rows.lines().rfind(|row| row.contains("decision_model_call")).unwrap(),
         )
@@ -237,12 +237,11 @@ fn a_chat_reply_that_stopped_early_is_refused_and_still_billed() {
         rig.set(&[("input_price_usd_per_mtok", "2")]);
         rig.search([status(400, ""), reply(preset, &backwards()).into()]);
         assert_eq!(
-            Vec::from_iter(
-                rig.provider
-                    .sent()
-                    .iter()
-                    .map(|sent| sent.body.to_string().contains("temperature"))
-            ),
+            rig.provider
+                .sent()
+                .iter()
+                .map(|sent| sent.body.to_string().contains("temperature"))
+                .collect::<Vec<_>>(),
             [true, false]
         );
         assert_eq!(
@@ -318,7 +317,8 @@ fn a_bad_setting_is_named_never_echoed_and_spares_the_other_uses() {
 
 #[test]
 fn a_new_preset_is_one_row_and_needs_no_key_on_loopback() {
-    let (sandbox, provider) = (Sandbox::new(), Provider::start());
+    let sandbox = Sandbox::new();
+    let provider = Provider::start();
     let preset = std::fs::read_to_string(source("examples/decision-models/local-server.yaml"))
         .unwrap()
         .replace("http://127.0.0.1:8080", &provider.url);
@@ -355,10 +355,8 @@ fn shadow_calls_become_a_fitted_threshold_and_then_an_enforced_result() {
     let rig = Rig::new("converse", "rerank:enforce");
     rig.set(&[("allow_uncalibrated", "true")]);
     let good = || [reply("converse", &backwards()).into()];
-    let (demoted, fit) = (
-        "rerank: shadow, not enforce. An uncalibrated route",
-        "decision-model thresholds fit --use rerank",
-    );
+    let demoted = "rerank: shadow, not enforce. An uncalibrated route";
+    let fit = "decision-model thresholds fit --use rerank";
     rig.run("decision-model thresholds set --model acme/small-v1:0 --use rerank --value 0").ok();
     assert_eq!(paths(&rig.search(good())), UNRANKED);
     ["search kettle", "decision-model check", "decision-model report", "doctor"]
@@ -479,8 +477,8 @@ fn no_spelling_of_a_secret_and_no_echo_of_a_private_rule_is_sent() {
 
 #[test]
 fn a_fit_counts_an_opened_note_once_and_only_if_sorting_would_have_moved_it() {
-    let (rig, fit) =
-        (Rig::new("typesafe", "rerank:shadow"), "decision-model thresholds fit --use rerank");
+    let rig = Rig::new("typesafe", "rerank:shadow");
+    let fit = "decision-model thresholds fit --use rerank";
     let flat =
         json!({ "rel_0": { "noul": 0.5 }, "rel_1": { "noul": 0.5 }, "rel_2": { "noul": 0.5 } });
     for (answers, samples) in [(flat, "0 of 0 samples"), (backwards(), "1 of 1 sample")] {

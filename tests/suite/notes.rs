@@ -82,8 +82,8 @@ fn no_write_leaves_the_open_notes() {
     sandbox.write_home("outside/a.md", "Theirs");
     #[cfg(unix)]
     std::os::unix::fs::symlink(sandbox.home.join("outside"), sandbox.vault.join("linked")).unwrap();
-    let (mut agent, absolute) =
-        (Agent::new(&sandbox, &sandbox.home), sandbox.home.join("outside/a.md"));
+    let mut agent = Agent::new(&sandbox, &sandbox.home);
+    let absolute = sandbox.home.join("outside/a.md");
     let notes = || {
         files_under(&sandbox.home)
             .into_iter()

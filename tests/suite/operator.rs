@@ -81,7 +81,8 @@ fn the_vault_is_found_by_flag_environment_pointer_profile_and_config() {
 #[test]
 fn a_taught_rule_holds_at_once_and_for_good() {
     let sandbox = Sandbox::new();
-    let (ferry, blog) = (sandbox.repository("ferry", None), sandbox.repository("blog", None));
+    let ferry = sandbox.repository("ferry", None);
+    let blog = sandbox.repository("blog", None);
     sandbox.run_in(&ferry, "brain teach 'Keep each commit to one change'").ok();
     sandbox.run_in(&ferry, "brain teach 'Keep each commit to one hundred lines'").ok();
     sandbox.run_in(&ferry, "brain teach 'keep each commit to one change.'").ok();

@@ -45,7 +45,7 @@ fn telling(agent: &mut Agent) -> Vec<String> {
     let told = calls.into_iter().filter(|(tool, arguments)| {
         agent.try_call(tool, arguments.clone()).to_string().to_lowercase().contains("zanzibar")
     });
-    let mut told = Vec::from_iter(told.map(|(tool, arguments)| format!("{tool} {arguments}")));
+    let mut told: Vec<_> = told.map(|(tool, arguments)| format!("{tool} {arguments}")).collect();
     let pages = [
         "preferences/active",
         "lessons",

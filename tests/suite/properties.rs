@@ -1,8 +1,8 @@
 //! Seeded properties of the parsers, the editors and the dream.
 
+use o2b::brain::{marker, topic::Topic};
 use o2b::text::frontmatter::{self, Edit};
 use o2b::text::{line, merge, redact};
-use o2b::vault::{Topic, marker};
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
@@ -120,8 +120,8 @@ proptest! {
 
     #[test]
     fn a_topic_has_one_normal_form_fit_for_a_file_name(text in awkward_text()) {
-        let topic = Topic::of(&text);
-        prop_assert_eq!(&Topic::of(topic.as_str()), &topic);
+        let topic = Topic::new(&text);
+        prop_assert_eq!(&Topic::new(topic.as_str()), &topic);
         prop_assert!(topic.as_str().chars().all(|c| c.is_alphanumeric() || c == '-'));
     }
 

@@ -70,7 +70,8 @@ impl Provider {
 }
 
 fn serve(stream: TcpStream, state: &Mutex<State>) {
-    let (mut reader, mut head) = (BufReader::new(&stream), String::new());
+    let mut reader = BufReader::new(&stream);
+    let mut head = String::new();
     while reader.read_line(&mut head).is_ok_and(|read| read > 2) {}
     let length = head.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
     let mut body = vec![0; length.unwrap_or(0)];

@@ -145,9 +145,12 @@ fn conflict_copies_are_reported_and_never_counted() {
     copies.iter().for_each(|name| assert_eq!(sandbox.read(name), copy));
     let status = sandbox.json("brain status");
     assert_eq!(
-        Vec::from_iter(
-            status["problems"].as_array().unwrap().iter().map(|problem| &problem["code"])
-        ),
+        status["problems"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|problem| &problem["code"])
+            .collect::<Vec<_>>(),
         ["conflict-copy"; 3]
     );
 }

@@ -79,7 +79,7 @@ fn only_the_newest_dreams_are_kept() {
     }
     let kept = sandbox.json("brain rollback --list");
     assert_eq!(
-        Vec::from_iter(kept.as_array().unwrap().iter().map(|run| &run["run_id"])),
+        kept.as_array().unwrap().iter().map(|run| &run["run_id"]).collect::<Vec<_>>(),
         ["dream-2026-03-04-090000", "dream-2026-03-03-090000"]
     );
 }

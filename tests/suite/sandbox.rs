@@ -276,7 +276,7 @@ impl Sandbox {
             files_under(&self.path("log")).into_iter().filter(|(name, _)| name.ends_with(".jsonl"));
         files
             .flat_map(|(_, text)| {
-                Vec::from_iter(text.lines().map(|row| serde_json::from_str(row).unwrap()))
+                text.lines().map(|row| serde_json::from_str(row).unwrap()).collect::<Vec<_>>()
             })
             .collect()
     }

@@ -97,10 +97,8 @@ fn a_notes_date_is_read_if_it_is_clear_and_reported_if_not() {
 
 #[test]
 fn a_guard_file_holds_or_is_reported() {
-    let (sandbox, rule) = (
-        Sandbox::new(),
-        std::fs::read_to_string(source("examples/guard/no-force-push.yaml")).unwrap(),
-    );
+    let sandbox = Sandbox::new();
+    let rule = std::fs::read_to_string(source("examples/guard/no-force-push.yaml")).unwrap();
     let name = format!("{POLICIES}/push.yaml");
     let push = json!({ "tool_name": "Bash", "tool_input": { "command": "git push --force" } });
     for (saved, cause) in
@@ -185,7 +183,7 @@ fn a_transcript_loses_only_its_unreadable_rows() {
     let imported = sandbox.json("brain import-session sessions")["files"][0].take();
     assert_eq!(imported["turns_imported"], 1);
     assert_has(&imported["errors"].to_string(), "line 2: not JSON in UTF-8");
-    assert_lacks(&String::from_iter(sandbox.files().into_values()), "\u{fffd}");
+    assert_lacks(&sandbox.files().into_values().collect::<String>(), "\u{fffd}");
 }
 
 #[test]

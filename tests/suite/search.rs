@@ -147,7 +147,7 @@ fn every_note_is_one_document_however_it_was_saved() {
     ]);
     sandbox.write_note(
         "wide.md",
-        Vec::from_iter("\u{feff}ferry\r\n".encode_utf16().flat_map(u16::to_le_bytes)),
+        "\u{feff}ferry\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>(),
     );
     sandbox.write_home("outside/out.md", "ferry");
     #[cfg(unix)]

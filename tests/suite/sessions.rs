@@ -20,7 +20,7 @@ pub fn claude_row(cwd: &Path, second: u32, role: &str, content: Value) -> Value 
 pub fn import(sandbox: &Sandbox, rows: &[Value]) -> Value {
     sandbox.write_home(
         "transcript.jsonl",
-        String::from_iter(rows.iter().map(|row| format!("{row}\n"))),
+        rows.iter().map(|row| format!("{row}\n")).collect::<String>(),
     );
     sandbox.json("brain import-session transcript.jsonl")["files"][0].take()
 }
@@ -32,7 +32,8 @@ fn feedback(topic: &str) -> Value {
 #[test]
 fn a_claude_transcript_is_imported_once_redacted_and_kept_to_its_project() {
     let sandbox = Sandbox::new();
-    let (ferry, token) = (sandbox.repository("ferry", None), format!("ghp_{}", "a1".repeat(18)));
+    let ferry = sandbox.repository("ferry", None);
+    let token = format!("ghp_{}", "a1".repeat(18));
     let call = |id, topic| json!([{ "type": "tool_use", "id": id, "name": "mcp__open-second-brain__brain_feedback", "input": feedback(topic) }]);
     let result =
         |id, text: &str| json!([{ "type": "tool_result", "tool_use_id": id, "content": text }]);
@@ -55,9 +56,8 @@ fn a_claude_transcript_is_imported_once_redacted_and_kept_to_its_project() {
             )),
         ),
     ];
-    let rows = Vec::from_iter(
-        (0..).zip(turns).map(|(n, (role, content))| claude_row(&ferry, n, role, content)),
-    );
+    let rows: Vec<_> =
+        (0..).zip(turns).map(|(n, (role, content))| claude_row(&ferry, n, role, content)).collect();
 
     let file = import(&sandbox, &rows);
     assert_eq!(
@@ -193,9 +193,10 @@ fn the_users_own_markup_stays_and_this_machines_folders_go() {
     ];
     import(
         &sandbox,
-        &Vec::from_iter(
-            (0..).zip(turns).map(|(n, text)| claude_row(&sandbox.home, n, "user", json!(text))),
-        ),
+        &(0..)
+            .zip(turns)
+            .map(|(n, text)| claude_row(&sandbox.home, n, "user", json!(text)))
+            .collect::<Vec<_>>(),
     );
     let read =
         Agent::new(&sandbox, &sandbox.home).call("brain_session_expand", json!({ "id": "s1" }));

@@ -22,7 +22,7 @@ fn tasks(ids: impl IntoIterator<Item: ToString>) -> String {
     let task = |id: String| json!({ "id": id, "kind": "invocation_transcript", "input": format!("Sort box {id}"), "expects": [{ "check": "step_order", "steps": ["read", "file"] }] });
     format!(
         "{:#}",
-        json!({ "skill": "mail", "tasks": Vec::from_iter(ids.into_iter().map(|id| task(id.to_string()))) })
+        json!({ "skill": "mail", "tasks": ids.into_iter().map(|id| task(id.to_string())).collect::<Vec<_>>() })
     )
 }
 
@@ -89,7 +89,8 @@ fn held_out_ids(sandbox: &Sandbox) -> Vec<String> {
 
 #[test]
 fn the_example_goes_from_freeze_to_accept_to_undo() {
-    let (sandbox, example) = (Sandbox::new(), files_under(&source("examples/skills/bug-triage")));
+    let sandbox = Sandbox::new();
+    let example = files_under(&source("examples/skills/bug-triage"));
     let skill = "skills/bug-triage/SKILL.md";
     sandbox.write(skill, &example["SKILL.md"]);
     example.iter().for_each(|(name, text)| {
@@ -125,7 +126,8 @@ fn the_example_goes_from_freeze_to_accept_to_undo() {
 
 #[test]
 fn a_task_set_is_scaffolded_checked_at_its_line_and_split_as_the_format_says() {
-    let (sandbox, file) = (Sandbox::new(), &format!("{BENCHMARK}/tasks.json"));
+    let sandbox = Sandbox::new();
+    let file = &format!("{BENCHMARK}/tasks.json");
     run(&sandbox, "rewrite-init mail").ok();
     assert_eq!(
         sandbox.read(&format!("{BENCHMARK}/tasks.schema.json")),
@@ -209,7 +211,8 @@ fn the_margin_is_exact_and_a_short_arm_is_no_evidence() {
 #[test]
 fn a_transcript_cannot_grade_itself_or_stand_for_other_work() {
     let sandbox = frozen();
-    let (arms, line) = (dev(&sandbox, 5, 10), format!("rewrite-score {TRIAL}"));
+    let arms = dev(&sandbox, 5, 10);
+    let line = format!("rewrite-score {TRIAL}");
     let heldout = hand_in(&sandbox, &score(&sandbox)["heldout_envelopes"], 4);
     for files in arms.iter().chain([&heldout]) {
         let honest = sandbox.read(&files[0]);
@@ -250,7 +253,8 @@ fn a_transcript_cannot_grade_itself_or_stand_for_other_work() {
 #[test]
 fn the_held_out_arm_is_seen_once_whole_and_only_as_a_sum() {
     let sandbox = frozen();
-    let (line, mut agent) = (format!("rewrite-score {TRIAL}"), Agent::new(&sandbox, &sandbox.home));
+    let line = format!("rewrite-score {TRIAL}");
+    let mut agent = Agent::new(&sandbox, &sandbox.home);
     dev(&sandbox, 9, 9);
     let mut said = format!(
         "{}{}",
@@ -300,8 +304,10 @@ fn only_a_consented_freeze_buys_another_look() {
     let sandbox = frozen();
     let first = promote(&sandbox);
     assert_has(&refusal(&sandbox, &format!("rewrite-score {TRIAL}")), &format!("accept {first}"));
-    let (spec, plan) = (format!("{BENCHMARK}/spec.json"), format!("rewrite-plan {TRIAL}"));
-    let (receipt, set) = (sandbox.read(&spec), sandbox.read(&format!("{BENCHMARK}/tasks.json")));
+    let spec = format!("{BENCHMARK}/spec.json");
+    let plan = format!("rewrite-plan {TRIAL}");
+    let receipt = sandbox.read(&spec);
+    let set = sandbox.read(&format!("{BENCHMARK}/tasks.json"));
     for (old, new) in
         [("\"seed\": 0", "\"seed\": 5"), ("0.1", "0.05"), (&held_out_ids(&sandbox)[0], "task99")]
     {
@@ -333,9 +339,10 @@ fn only_a_consented_freeze_buys_another_look() {
 fn accept_holds_the_proposal_against_the_record_and_is_never_an_agents() {
     let sandbox = frozen();
     let slug = promote(&sandbox);
-    let (file, line) =
-        (format!("skill-proposals/pending/prop-{slug}.md"), format!("accept {slug} --yes"));
-    let (staged, forged) = (sandbox.read(&file), CANDIDATE.replace("file it", "forward it"));
+    let file = format!("skill-proposals/pending/prop-{slug}.md");
+    let line = format!("accept {slug} --yes");
+    let staged = sandbox.read(&file);
+    let forged = CANDIDATE.replace("file it", "forward it");
     let [scored_hash, forged_hash] = [CANDIDATE, &forged].map(o2b::text::sha256);
     for text in [
         staged.replace("file it", "forward it"),
@@ -434,12 +441,11 @@ fn an_agent_reads_skills_and_nothing_beside_them() {
     sandbox.write("skills/mail/.o2b-backups/old", "Old");
     sandbox.write("skills/diary/SKILL.md", "---\nvisibility: private\n---\nMine");
     let mut agent = Agent::new(&sandbox, &sandbox.home);
-    let mut expected = Vec::from_iter(
-        files_under(&source("install/skills"))
-            .into_keys()
-            .map(|path| path.replace("/SKILL.md", ""))
-            .chain(["mail".to_owned()]),
-    );
+    let mut expected: Vec<_> = files_under(&source("install/skills"))
+        .into_keys()
+        .map(|path| path.replace("/SKILL.md", ""))
+        .chain(["mail".to_owned()])
+        .collect();
     expected.sort();
     assert_eq!(column(&agent.call("list_skills", json!({}))["skills"], "name"), expected);
     assert_eq!(agent.call("get_skill", json!({ "name": "mail" }))["content"], INCUMBENT);

@@ -18,12 +18,11 @@ fn schemas_are_flat_and_hints_honest() {
         assert_lacks(&json!(tools).to_string(), word);
     }
     let with = |hint: &str| {
-        Vec::from_iter(
-            tools
-                .iter()
-                .filter(|tool| tool["annotations"][hint] != false)
-                .map(|tool| &tool["name"]),
-        )
+        tools
+            .iter()
+            .filter(|tool| tool["annotations"][hint] != false)
+            .map(|tool| &tool["name"])
+            .collect::<Vec<_>>()
     };
     assert_eq!(
         with("destructiveHint"),
@@ -36,7 +35,8 @@ fn schemas_are_flat_and_hints_honest() {
 fn each_profile_keeps_to_its_size() {
     let sandbox = Sandbox::bare();
     let size = |tools: &[Value]| json!({ "tools": tools }).to_string().len();
-    let (full, core) = (offered(&sandbox, ""), offered(&sandbox, "--tool-profile core"));
+    let full = offered(&sandbox, "");
+    let core = offered(&sandbox, "--tool-profile core");
     assert!(size(&full) <= 35_000, "{}", size(&full));
     assert!(core.len() <= 12 && size(&core) <= 9_000, "{}", size(&core));
 
@@ -73,10 +73,12 @@ fn a_removed_alias_names_a_replacement_that_answers() {
     let mut agent = Agent::new(&sandbox, &sandbox.home);
     let policy: toml::Table =
         std::fs::read_to_string(source("policies/tools.toml")).unwrap().parse().unwrap();
-    let (removed, tools) = (policy["tables"]["removed"].as_table().unwrap(), agent.tools());
+    let removed = policy["tables"]["removed"].as_table().unwrap();
+    let tools = agent.tools();
     assert_eq!(removed.len(), 18);
     for (name, row) in removed {
-        let (tool, view) = (row["tool"].as_str().unwrap(), row["view"].as_str().unwrap());
+        let tool = row["tool"].as_str().unwrap();
+        let view = row["view"].as_str().unwrap();
         let error = agent.try_call(name, json!({}))["error"].take();
         assert_eq!(error["code"], -32602);
         assert_has(
@@ -143,7 +145,7 @@ fn a_limit_comes_with_a_cursor_or_a_reason() {
     let capped = tools.iter().filter(|tool| {
         (takes(tool, "limit") || takes(tool, "raw_limit")) && !takes(tool, "cursor")
     });
-    assert_eq!(Vec::from_iter(capped.map(|tool| &tool["name"])), reasons.map(|(name, _)| name));
+    assert_eq!(capped.map(|tool| &tool["name"]).collect::<Vec<_>>(), reasons.map(|(name, _)| name));
     let walking = tools
         .iter()
         .filter(|tool| takes(tool, "cursor"))
@@ -156,14 +158,15 @@ fn the_documented_table_is_the_servers() {
     let sandbox = Sandbox::bare();
     let core = offered(&sandbox, "--tool-profile core");
     let rows = offered(&sandbox, "").into_iter().map(|tool| {
-        let (schema, hints) = (&tool["inputSchema"], &tool["annotations"]);
+        let schema = &tool["inputSchema"];
+        let hints = &tool["annotations"];
         let arguments = schema["properties"].as_object().unwrap().iter().map(|(name, property)| {
             let is_needed =
                 schema["required"].as_array().is_some_and(|needed| needed.contains(&json!(name)));
             let choices = property["enum"].as_array().map(|choices| {
                 format!(
                     " ({})",
-                    Vec::from_iter(choices.iter().filter_map(Value::as_str)).join(", ")
+                    choices.iter().filter_map(Value::as_str).collect::<Vec<_>>().join(", ")
                 )
             });
             format!(
@@ -178,17 +181,18 @@ fn the_documented_table_is_the_servers() {
             if core.contains(&tool) { "yes" } else { "" },
             if hints["readOnlyHint"] == true { "" } else { "yes" },
             tool["description"].as_str().unwrap(),
-            Vec::from_iter(arguments).join(", "),
+            arguments.collect::<Vec<_>>().join(", "),
         )
     });
     let table = format!(
         "| Tool | In `core` | Writes | Does | Arguments |\n|---|---|---|---|---|\n{}",
-        String::from_iter(rows)
+        rows.collect::<String>()
     );
 
-    let (path, marker) = (source("docs/mcp.md"), "<!-- generated -->\n");
+    let path = source("docs/mcp.md");
+    let marker = "<!-- generated -->\n";
     let page = std::fs::read_to_string(&path).unwrap().replace("\r\n", "\n");
-    let parts = Vec::from_iter(page.split(marker));
+    let parts: Vec<_> = page.split(marker).collect();
     if std::env::var("INSTA_UPDATE").is_ok_and(|mode| mode == "always") {
         return std::fs::write(path, [parts[0], &table, parts[2]].join(marker)).unwrap();
     }

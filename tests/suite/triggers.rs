@@ -350,11 +350,13 @@ impl Model {
             ("ack", _) => last.set("acknowledged"),
             ("act" | "dismiss", _) => {
                 last.set(if verb == "act" { "acted" } else { "dismissed" });
-                (last.since, last.silenced_at) = (self.day, self.violations);
+                last.since = self.day;
+                last.silenced_at = self.violations;
             }
             ("snooze", _) => {
                 last.statuses.push("snoozed");
-                (last.sleep, last.silenced_at) = (3, self.violations);
+                last.sleep = 3;
+                last.silenced_at = self.violations;
             }
             _ => return false,
         }
@@ -389,7 +391,8 @@ proptest! {
 
     #[test]
     fn the_queue_follows_its_model(steps in prop::collection::vec(step(), 30)) {
-        let (sandbox, mut model) = (at_odds(), Model::default());
+        let sandbox = at_odds();
+        let mut model = Model::default();
         // Only the contradiction is modelled.
         sandbox.write("policies/triggers.toml", "policy = 'triggers'\nparams = { stale_days = 9999 }");
         let mut ids: Vec<String> = Vec::new();
@@ -418,7 +421,7 @@ proptest! {
             for (verb, is_open) in [("list", true), ("history", false)] {
                 let listed = sandbox.json(&format!("brain trigger {verb}"))["triggers"].take();
                 let wanted = model.records.iter().rev().map(Modelled::status).filter(|status| OPEN.contains(status) == is_open);
-                prop_assert_eq!(column(&listed, "status"), Vec::from_iter(wanted), "after {:?}", step);
+                prop_assert_eq!(column(&listed, "status"), wanted.collect::<Vec<_>>(), "after {:?}", step);
             }
         }
     }
@@ -468,7 +471,7 @@ fn one_loose_end_fewer_among_thousands_is_no_movement() {
     let link = |from| {
         sandbox.write_note(
             "Plan.md",
-            String::from_iter((from..2101).map(|number| format!("[[n{number}]]\n"))),
+            (from..2101).map(|number| format!("[[n{number}]]\n")).collect::<String>(),
         )
     };
     link(1000);

@@ -160,7 +160,7 @@ fn after_a_downgrade_the_index_is_rebuilt_and_a_newer_vault_is_left_alone() {
     fs::write(&path, index).unwrap();
     assert_has(&sandbox.run("doctor").ok(), "o2b search reindex");
     dreams(&sandbox, "desk", "codex");
-    assert_eq!(sandbox.json("search status")["schema_version"], o2b::index::SCHEMA_VERSION);
+    assert_eq!(sandbox.json("search status")["schema_version"], o2b::brain::index::SCHEMA_VERSION);
 
     with_news(&sandbox, "a");
     sandbox.write("_brain.yaml", "schema_version: 2\n");

@@ -78,10 +78,8 @@ fn a_period_counts_what_happened_in_it() {
     );
     assert_eq!(json!([quiet["empty"], quiet["content"]["notes"]]), json!([true, []]));
 
-    let (printed, early) = (
-        sandbox.run("brain brief daily --date 2026-03-01").ok(),
-        brief(json!({ "view": "daily", "date": "2026-03-01" })),
-    );
+    let printed = sandbox.run("brain brief daily --date 2026-03-01").ok();
+    let early = brief(json!({ "view": "daily", "date": "2026-03-01" }));
     assert_eq!(printed, early["text"]);
 }
 

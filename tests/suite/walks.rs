@@ -150,7 +150,7 @@ proptest! {
 
     #[test]
     fn no_row_is_skipped_or_repeated(
-        numbers in Just(Vec::from_iter(0..40_u32)).prop_shuffle(),
+        numbers in Just((0..40_u32).collect::<Vec<_>>()).prop_shuffle(),
         sizes in prop::collection::vec(1..4_usize, 40),
     ) {
         for walk in &WALKS {
@@ -161,7 +161,8 @@ proptest! {
             let (whole, end) = walk.page(&mut agent, 500, &Value::Null);
             prop_assert!(whole.len() >= first.len() && end.is_null(), "{}: {whole:?}", walk.tool);
 
-            let (mut walked, mut cursor) = (Vec::new(), Value::Null);
+            let mut walked = Vec::new();
+            let mut cursor = Value::Null;
             for (step, &size) in sizes.iter().enumerate() {
                 let (rows, next) = walk.page(&mut agent, size, &cursor);
                 prop_assert!(rows.len() == size || next.is_null(), "{}", walk.tool);
@@ -233,16 +234,17 @@ fn mentions_can_be_linked_or_deleted_as_they_are_walked() {
         let sandbox = Sandbox::new();
         sandbox.write_note(
             "n.md",
-            String::from_iter((0..6).map(|day| format!("day {day}\n- call Kiwi\n"))),
+            (0..6).map(|day| format!("day {day}\n- call Kiwi\n")).collect::<String>(),
         );
-        let (mut agent, mut cursor) = (Agent::new(&sandbox, &sandbox.home), Value::Null);
+        let mut agent = Agent::new(&sandbox, &sandbox.home);
+        let mut cursor = Value::Null;
         for first_day in [0, 2, 4] {
             let page = agent.call(
                 "brain_unlinked_mentions",
                 json!({ "id": "Kiwi", "limit": 2, "cursor": cursor }),
             );
-            let (text, line) =
-                (sandbox.read_note("n.md"), page["mentions"][0]["line"].as_u64().unwrap() as usize);
+            let text = sandbox.read_note("n.md");
+            let line = page["mentions"][0]["line"].as_u64().unwrap() as usize;
             assert_eq!(text.lines().nth(line - 2).unwrap(), format!("day {first_day}"));
             sandbox.write_note("n.md", edit(&text));
             cursor = page["next_cursor"].clone();

@@ -16,16 +16,15 @@ use std::cell::Cell;
 
 use serde::Serialize;
 
-pub use proposal::{FileChange, Groundwork, Preview, Proposal};
-
 use super::receipt::{self, Details, Receipt, Written};
 use super::undo::Shelf;
 use super::{Device, Plan, Writer, backup, create_folder, random_hex};
-use crate::context::config::Config;
-use crate::context::{Actor, Context, VaultDirs, decisions};
+use crate::env::config::Config;
+use crate::env::{Actor, Context, VaultDirs, decisions};
 use crate::error::{Code, Error, Result};
 use crate::policy::Policy;
 use policy::{Lane, LaneFacts, Params, PlanFacts, RequestFacts, Rung};
+pub use proposal::{FileChange, Groundwork, Preview, Proposal};
 
 /// How a command was run, and the way to ask the person who ran it.
 pub struct Request<'a> {
@@ -55,7 +54,7 @@ pub enum Consent {
 }
 
 #[derive(Debug)]
-pub enum Verdict {
+pub enum Ending {
     Previewed,
     Unchanged,
     Declined { exit: u8 },
@@ -68,7 +67,7 @@ pub struct Outcome<D> {
     pub preview: Preview,
     /// What the lane has to add.
     pub details: D,
-    pub verdict: Verdict,
+    pub ending: Ending,
 }
 
 pub struct Ladder<'a> {
@@ -113,12 +112,12 @@ impl<'a> Ladder<'a> {
     ) -> Result<Outcome<D>> {
         let (proposal, details) = derive(&self.device)?;
         let preview = proposal.preview(self.context, self.vault);
-        let verdict = match self.seek(request, &proposal, &preview)? {
-            Ok(_) if !preview.changed => Verdict::Unchanged,
+        let ending = match self.seek(request, &proposal, &preview)? {
+            Ok(_) if !preview.changed => Ending::Unchanged,
             Ok(consent) => self.write(consent, &preview.digest, || Ok(derive(&self.device)?.0))?,
-            Err(verdict) => verdict,
+            Err(ending) => ending,
         };
-        Ok(Outcome { preview, details, verdict })
+        Ok(Outcome { preview, details, ending })
     }
 
     /// The consent, or what happens for want of it.
@@ -127,7 +126,7 @@ impl<'a> Ladder<'a> {
         request: &Request<'_>,
         proposal: &Proposal,
         preview: &Preview,
-    ) -> Result<Result<Consent, Verdict>> {
+    ) -> Result<Result<Consent, Ending>> {
         let mut lanes = self.policy.rows::<Lane>().into_iter();
         let (id, lane) =
             lanes.find(|(id, _)| id == self.lane).expect("each lane has a built-in row");
@@ -142,20 +141,21 @@ impl<'a> Ladder<'a> {
         };
         self.policy.start_recording();
         let decided = self.policy.decide(&proposal.summary, facts)?;
-        let (why, can_ask) = (decided.rule.why.clone(), terminal && !json);
+        let why = decided.rule.why.clone();
+        let can_ask = terminal && !json;
         let refused = |why| {
             let consent = if can_ask || yes { Consent::Refused } else { Consent::HeadlessRefused };
-            Err(Verdict::Refused { consent, why, exit: lane.refused_exit })
+            Err(Ending::Refused { consent, why, exit: lane.refused_exit })
         };
         let is_other_plan = request.expect.as_ref().is_some_and(|digest| *digest != preview.digest);
         Ok(match decided.outcome.action {
-            Rung::Preview => Err(Verdict::Previewed),
+            Rung::Preview => Err(Ending::Previewed),
             Rung::Misuse => return Err(Error::new(Code::Usage, why)),
             Rung::Refuse => refused(why),
             Rung::Prompt if !can_ask => refused(format!("{why} There is no terminal to ask on.")),
             _ if is_other_plan => return Err(drift("the plan is not the one that --expect names")),
             Rung::Prompt if (request.ask)(preview) => Ok(Consent::InteractiveYes),
-            Rung::Prompt => Err(Verdict::Declined { exit: lane.declined_exit }),
+            Rung::Prompt => Err(Ending::Declined { exit: lane.declined_exit }),
             Rung::Proceed => Ok(if yes { Consent::YesFlag } else { Consent::Policy }),
         })
     }
@@ -165,7 +165,7 @@ impl<'a> Ladder<'a> {
         consent: Consent,
         agreed: &str,
         derive: impl Fn() -> Result<Proposal>,
-    ) -> Result<Verdict> {
+    ) -> Result<Ending> {
         let Self { context, vault, .. } = *self;
         let writer = Writer::open(context, vault)?;
         self.given.set(Some(consent));
@@ -198,7 +198,7 @@ impl<'a> Ladder<'a> {
         writer.prune(Shelf::Receipts, params.undoable_receipts)?;
         let mut backed_up = files.iter().filter(|file| file.backup.is_some());
         backed_up.try_for_each(|file| backup::prune(&file.path, params.backups_kept))?;
-        Ok(Verdict::Written { consent, receipt: id, files })
+        Ok(Ending::Written { consent, receipt: id, files })
     }
 
     /// The lane's groundwork, and this device's id if it is new.

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::context::Context;
+use crate::env::Context;
 use crate::error::Result;
 use crate::policy::{
     Act, Asked, Decision, DecisionSpec, Effect, ParamsSpec, Policy, Row, Spec, TableSpec,
@@ -12,7 +12,6 @@ use crate::policy::{
 pub static SPEC: Spec = Spec {
     name: "consent",
     about: "Whether a command that writes to your agents' files previews, asks, writes or refuses.",
-    built_in: &[("consent.toml", include_str!("../../../policies/consent.toml"))],
     params: ParamsSpec::of::<Params>(),
     settings: &[],
     tables: &[TableSpec::of::<Lane>()],

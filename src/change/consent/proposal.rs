@@ -7,8 +7,8 @@ use serde_json::json;
 
 use crate::change::plan::unified_diff;
 use crate::change::{Bytes, Plan, Step};
-use crate::context::{Context, VaultDirs};
-use crate::text::{self, Format, document, sha256};
+use crate::env::{Context, VaultDirs};
+use crate::text::{self, Format, document, redact, sha256};
 
 #[derive(Debug, Default)]
 pub struct Proposal {
@@ -86,7 +86,7 @@ impl Proposal {
     }
 
     pub(super) fn digest(&self, context: &Context, vault: &VaultDirs) -> String {
-        let made = Vec::from_iter(self.groundwork.plan.steps().iter().map(Step::path));
+        let made: Vec<_> = self.groundwork.plan.steps().iter().map(Step::path).collect();
         let bound = json!([self.summary, self.shown(context, vault), self.inputs, made]);
         sha256(bound.to_string())
     }
@@ -126,6 +126,6 @@ impl Proposal {
 pub(super) fn format_of(path: &Path, text: &str) -> Option<Format> {
     let is_markdown = path.extension().is_some_and(|extension| extension == "md");
     let mut formats =
-        Format::of(path).into_iter().chain([Format::Json, Format::Toml, Format::Yaml]);
+        Format::from_path(path).into_iter().chain([Format::Json, Format::Toml, Format::Yaml]);
     formats.find(|format| !is_markdown && document::read(*format, text).is_ok())
 }

@@ -10,7 +10,7 @@ use crate::change::receipt::{self, Listed, State};
 use crate::change::step::Progress;
 use crate::change::undo::{self, Reversal, Shelf, Undoable};
 use crate::change::{Plan, Step};
-use crate::context::{Context, VaultDirs, files};
+use crate::env::{Context, VaultDirs, files};
 use crate::error::{Code, Error, Result};
 use crate::text::{self, document, line, merge, sha256, words};
 
@@ -101,8 +101,8 @@ pub fn propose(
 }
 
 fn of_note(vault: &VaultDirs, write: &Undoable, receipts: &[Listed]) -> Result<Proposal> {
-    let target =
-        String::from_iter(write.plan.steps().iter().map(|step| vault.relative(step.path())));
+    let target: String =
+        write.plan.steps().iter().map(|step| vault.relative(step.path())).collect();
     let summary = format!("undo {} (a write of {})", write.id, line::single(&target));
     let proposal =
         Proposal { summary, target, undoes: Some(write.id.clone()), ..Proposal::default() };
@@ -123,11 +123,13 @@ fn of_note(vault: &VaultDirs, write: &Undoable, receipts: &[Listed]) -> Result<P
 
 /// Adds the step that makes this one's change to a file that now holds `found`.
 fn reconcile(plan: &mut Plan, step: &Step, found: Option<Vec<u8>>, is_lock: bool) -> Option<()> {
-    let (path, found) = (step.path(), found?);
+    let path = step.path();
+    let found = found?;
     let (base, wanted) = step.contents()?;
     let [base, wanted] =
         [base, wanted].map(|bytes| text::decode(bytes.map_or(&[], |bytes| bytes)).ok());
-    let (base, now) = (base?, text::decode(&found).ok()?);
+    let base = base?;
+    let now = text::decode(&found).ok()?;
     let wanted =
         wanted.filter(|wanted| !(is_lock && wanted.is_empty())).or_else(|| emptied(&base))?;
     let merged = merged(path, &base, wanted, &now)?;

@@ -2,11 +2,15 @@
 
 use std::path::PathBuf;
 
+use itertools::Itertools;
+
 use super::{Target, place, undo_line};
-use crate::brain::amend::{self, Amended, Edit, Unshare};
-use crate::cli::reply::Reply;
-use crate::context::Context;
+use crate::cli::reply::{Reply, Table};
+use crate::env::Context;
 use crate::error::Result;
+use crate::learning::amend::{self, Amended, Edit, Unshare};
+use crate::learning::overrule::{self, Reject, Restore, Restored};
+use crate::text::line::count;
 
 /// Change a rule's words or scope; it keeps its id and its evidence
 #[derive(Debug, clap::Args)]
@@ -75,4 +79,124 @@ fn reply(rule: &Amended, news: String) -> Reply {
     lines.extend(rule.restored.iter().map(|id| format!("{id} holds in its own project again.")));
     lines.extend(rule.run_id.as_deref().map(undo_line));
     Reply::new(rule, lines.join("\n"))
+}
+
+/// Move a project's rules to the one you are in, after a remote was renamed or a folder moved
+#[derive(Debug, clap::Args)]
+pub struct AdoptArgs {
+    /// The project's old id, as `brain list` shows it
+    project: String,
+}
+
+pub fn adopt(context: &Context, args: &AdoptArgs) -> Result<Reply> {
+    let response = amend::adopt(context, &args.project)?;
+    Ok(Reply::new(
+        &response,
+        format!(
+            "Moved {} from {} to {}.",
+            count(response.records, "record"),
+            response.from,
+            response.project
+        ),
+    ))
+}
+
+pub fn pin(context: &Context, name: &str, pinned: bool) -> Result<Reply> {
+    let response = overrule::pin(context, name, pinned)?;
+    let state = match (response.changed, pinned) {
+        (true, true) => "is pinned, and stays until you say otherwise",
+        (true, false) => "is unpinned",
+        (false, true) => "was pinned already",
+        (false, false) => "was not pinned",
+    };
+    let mut lines = vec![format!("{} {state}.", response.id)];
+    lines.extend(response.replaced.iter().map(|id| format!("It now stands in place of {id}.")));
+    lines.extend(
+        response.rejected.iter().map(|id| format!("{id} would have replaced it, and is rejected.")),
+    );
+    Ok(Reply::new(&response, lines.join("\n")))
+}
+
+/// Retire a rule, and keep it from being learned again
+#[derive(Debug, clap::Args)]
+pub struct RejectArgs {
+    #[command(flatten)]
+    target: Target,
+    /// Why, for the record
+    #[arg(long, allow_hyphen_values = true)]
+    reason: Option<String>,
+    /// Reject it even if it is pinned
+    #[arg(long)]
+    yes: bool,
+}
+
+pub fn reject(context: &Context, args: RejectArgs) -> Result<Reply> {
+    let response = overrule::reject(
+        context,
+        &Reject { id: args.target.name(), reason: args.reason, even_if_pinned: args.yes },
+    )?;
+    let place = place(response.project.as_deref());
+    let mut lines = vec![format!(
+        "Rejected; it is kept as {}, and will not be learned again {place}.",
+        response.id
+    )];
+    lines.extend(
+        response.restored.iter().map(|id| format!("{id}, which it had replaced, is back.")),
+    );
+    Ok(Reply::new(&response, lines.join("\n")))
+}
+
+/// Bring back a retired or resting rule; a rule that had replaced it retires
+///
+/// With no id, it lists the rules that were retired only because time passed.
+#[derive(Debug, clap::Args)]
+pub struct RestoreArgs {
+    /// The rule's id, with or without `pref-` or `ret-`
+    preference: Option<String>,
+    /// Bring back all of the listed rules
+    #[arg(long, visible_alias = "apply", conflicts_with = "preference")]
+    all: bool,
+    /// There is no prompt, but other commands want this with --apply
+    #[arg(long, hide = true)]
+    yes: bool,
+}
+
+pub fn restore(context: &Context, args: RestoreArgs) -> Result<Reply> {
+    let request = match args.preference {
+        Some(name) => Restore::One(name),
+        None if args.all => Restore::AllSilenced,
+        None => Restore::ListSilenced,
+    };
+    let response = overrule::restore(context, &request)?;
+    let text = match (&response.run_id, request) {
+        (Some(run_id), _) => changes(&response, run_id),
+        (None, Restore::One(name)) => format!("{name} is in force already."),
+        (None, _) => listing(&response),
+    };
+    Ok(Reply::new(&response, text))
+}
+
+fn changes(response: &Restored, run_id: &str) -> String {
+    let restored = response.restored.iter().map(|rule| {
+        format!("{} is back {}: {}", rule.id, place(rule.project.as_deref()), rule.principle)
+    });
+    let retired =
+        response.retired.iter().map(|id| format!("{id} had replaced it, and is retired."));
+    restored.chain(retired).chain([undo_line(run_id)]).collect_vec().join("\n")
+}
+
+fn listing(response: &Restored) -> String {
+    if response.silenced.is_empty() {
+        return "No rule was retired for silence. `o2b brain list --all` shows the others."
+            .to_owned();
+    }
+    let mut table = Table::with_header(&["ID", "PROJECT", "RULE"]);
+    for rule in &response.silenced {
+        table.row([&rule.id, rule.project.as_deref().unwrap_or_default(), &rule.principle]);
+    }
+    format!(
+        "{}\n{} retired only because time passed. To bring all back: o2b brain restore --all",
+        table.render(),
+        count(response.silenced.len(), "rule")
+    )
 }

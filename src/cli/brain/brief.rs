@@ -1,8 +1,8 @@
 use crate::cli::reply::Reply;
-use crate::context::Context;
+use crate::env::Context;
+use crate::env::time::{Deadline, Timestamp};
 use crate::error::Result;
-use crate::time::{Deadline, Timestamp};
-use crate::views::brief::{self, DigestFormat, Request, morning, operator};
+use crate::status::brief::{self, DigestFormat, Request, morning, operator};
 
 /// Print a brief: for the morning, for a period, or on the Brain's health
 #[derive(Debug, clap::Args)]

@@ -1,16 +1,20 @@
 use std::collections::BTreeSet;
 
-use crate::brain::dream::{self, Happening, Report, Request};
-use crate::cli::reply::Reply;
-use crate::cli::table::Table;
-use crate::context::Context;
+use itertools::Itertools;
+
+use crate::brain::cursor::{self, Rest};
+use crate::brain::link;
+use crate::cli::reply::{self, Paging, Reply, Table};
+use crate::compat::maintenance::{self, Entry, Request, Response};
+use crate::env::Context;
 use crate::error::Result;
+use crate::learning::dream::{self, Happening, Report};
+use crate::learning::rollback;
 use crate::text::line::{self, count, shell_word};
-use crate::vault::link;
 
 /// Weigh the evidence, let unused trial rules rest, and turn any waiting signals into rules
 #[derive(Debug, clap::Args)]
-pub struct Args {
+pub struct DreamArgs {
     /// Show what would change, and write nothing
     #[arg(long)]
     dry_run: bool,
@@ -22,38 +26,38 @@ pub struct Args {
     agent: Option<String>,
 }
 
-pub fn run(context: &Context, args: Args) -> Result<Reply> {
+pub fn dream(context: &Context, args: DreamArgs) -> Result<Reply> {
     let report = dream::dream(
         context,
-        &Request { dry_run: args.dry_run || args.diff, now: None, agent: args.agent },
+        &dream::Request { dry_run: args.dry_run || args.diff, now: None, agent: args.agent },
     )?;
     let diff = report
         .plan
         .as_ref()
         .filter(|_| args.diff)
         .map(|(plan, vault)| line::visible(&plan.diff(vault)));
-    let parts = [diff.unwrap_or_default(), findings(&report), closing(&report)];
-    let text = parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n");
+    let parts = [diff.unwrap_or_default(), news(&report), closing(&report)];
+    let text = parts.into_iter().filter(|part| !part.is_empty()).collect_vec().join("\n");
     Ok(Reply::new(&report, text).warning_of(&report.warnings))
 }
 
-fn findings(report: &Report) -> String {
+fn news(report: &Report) -> String {
     // Routine: signals that were filed away are counted below, and pins hold every time.
     let routine =
         [Happening::Redundant, Happening::Archived, Happening::Kept, Happening::Discounted];
     let notable: Vec<_> =
-        report.decisions.iter().filter(|finding| !routine.contains(&finding.happening)).collect();
+        report.decisions.iter().filter(|item| !routine.contains(&item.happening)).collect();
     let mut table = Table::with_header(&["EVENT", "SUBJECT", "PROJECT", "POLICY RULE", "WHY"]);
-    for finding in &notable {
-        let (rule, why) = finding
+    for item in &notable {
+        let (rule, why) = item
             .reason
             .as_ref()
             .map(|reason| (reason.to_string(), reason.why.as_str()))
             .unwrap_or_default();
         table.row([
-            &finding.happening.to_string(),
-            &finding.subject,
-            finding.project.as_deref().unwrap_or_default(),
+            &item.happening.to_string(),
+            &item.subject,
+            item.project.as_deref().unwrap_or_default(),
             &rule,
             why,
         ]);
@@ -92,4 +96,103 @@ fn closing(report: &Report) -> String {
         );
     }
     lines.join("\n")
+}
+
+/// Take back one dream, upgrade or change to a rule, and keep whatever was recorded since
+#[derive(Debug, clap::Args)]
+pub struct RollbackArgs {
+    /// Its id; by default the latest
+    run: Option<String>,
+    /// List what this device can roll back
+    #[arg(long, conflicts_with_all = ["run", "dry_run", "force_rollback"])]
+    list: bool,
+    /// Show the diff, and write nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Overwrite later changes to the lines that it wrote
+    #[arg(long)]
+    force_rollback: bool,
+    /// Accepted for scripts written for the TypeScript o2b; there is no prompt
+    #[arg(long, hide = true)]
+    yes: bool,
+}
+
+pub fn rollback(context: &Context, args: RollbackArgs) -> Result<Reply> {
+    if args.list {
+        return list(context);
+    }
+    let response = rollback::rollback(
+        context,
+        &rollback::Request { run_id: args.run, dry_run: args.dry_run, force: args.force_rollback },
+    )?;
+    let files = count(response.restored_files, "file");
+    let text = match &response.diff {
+        Some(diff) => format!(
+            "{}\nRolling back {} would restore {files}. Nothing was written.",
+            line::visible(diff),
+            response.run_id
+        ),
+        None => format!("Rolled back {}: restored {files}.", response.run_id),
+    };
+    Ok(Reply::new(&response, text)
+        .warning_of(response.drift.iter().map(|path| format!("{path} has changed since"))))
+}
+
+fn list(context: &Context) -> Result<Reply> {
+    let runs = rollback::list(context)?;
+    let mut table = Table::with_header(&["RUN", "TIME", "FILES"]);
+    runs.iter()
+        .for_each(|run| table.row([&run.id, &run.created_at.to_string(), &run.files.to_string()]));
+    Ok(Reply::new(
+        &runs,
+        if runs.is_empty() {
+            "This device has nothing to roll back.".to_owned()
+        } else {
+            table.render()
+        },
+    ))
+}
+
+/// Do the routine work, or see when it was done
+#[derive(Debug, clap::Subcommand)]
+pub enum Command {
+    /// Dream, then bring the index up to date; exits 1 if either fails
+    Run {
+        /// The name to record
+        #[arg(long)]
+        agent: Option<String>,
+    },
+    /// Show the journal of such runs, newest first
+    Status(Paging),
+}
+
+pub fn maintenance(context: &Context, command: Command) -> Result<Reply> {
+    let request = match command {
+        Command::Run { agent } => Request::Run { agent },
+        Command::Status(Paging { limit, cursor }) => {
+            Request::Status(cursor::Paging { limit, cursor })
+        }
+    };
+    let response = maintenance::maintenance(context, &request)?;
+    Ok(match &response {
+        Response::Ran { tasks, errors } => {
+            Reply::new(&response, table(tasks)).warning_of(errors).passed(errors.is_empty())
+        }
+        Response::Journal { journal_total: 0, .. } => {
+            Reply::new(&response, "There has been no run yet.")
+        }
+        Response::Journal { journal, journal_total, next_cursor } => {
+            let rest = Rest { total: *journal_total, next_cursor: next_cursor.clone() };
+            Reply::new(&response, reply::with_footer(table(journal), &rest))
+        }
+    })
+}
+
+fn table(entries: &[Entry]) -> String {
+    let mut table = Table::with_header(&["TIME", "BY", "TASK", "RESULT"]);
+    for Entry { ts, holder, verdict, task, ok, error, .. } in entries {
+        let result = if *ok == Some(true) { "ok" } else { error.as_deref().unwrap_or(verdict) };
+        table.row([&ts.to_string(), holder, task.as_deref().unwrap_or_default(), result]);
+    }
+    table.render()
 }

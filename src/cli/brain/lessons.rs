@@ -1,7 +1,6 @@
 use crate::cli::consent::{self, Flags};
-use crate::cli::reply::Reply;
-use crate::cli::table::Table;
-use crate::context::Context;
+use crate::cli::reply::{Reply, Table};
+use crate::env::Context;
 use crate::error::Result;
 use crate::lessons::check::{self, Candidates};
 use crate::lessons::lanes::{self, Operation};

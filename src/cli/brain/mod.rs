@@ -1,47 +1,32 @@
 //! `o2b brain`: the learning loop.
 
-mod adopt;
 mod amend;
-mod apply_evidence;
 mod brief;
 mod dream;
-mod feedback;
-mod import_session;
-mod init;
+mod import;
+mod inspect;
 mod lessons;
-mod list;
-mod maintenance;
-mod note;
-mod pin;
-mod protect;
-mod query;
-mod reject;
-mod restore;
-mod rollback;
-mod scan_inline;
+mod notes;
+mod record;
 mod skill_proposals;
 mod skill_rewrite;
 pub mod status;
-mod teach;
 mod trigger;
 mod truth;
-mod upgrade;
-mod why;
-mod write_session;
-mod writes;
+mod vault;
 
 use super::doctor;
 use super::reply::Reply;
-use crate::brain::feedback::place;
-use crate::context::Context;
+use crate::env::Context;
 use crate::error::Result;
-use crate::hosts::operations::Operation;
+use crate::hosts::Operation;
+use crate::learning::feedback::place;
 
 #[derive(Debug, clap::Subcommand)]
 #[command(defer = true)]
 pub enum Command {
-    Teach(teach::Args),
-    List(list::Args),
+    Teach(record::TeachArgs),
+    List(inspect::ListArgs),
     /// Tell a rule's story: its signals, its evidence, and the policy rule behind each change
     Why(Target),
     /// Show counts, and anything that needs you
@@ -54,37 +39,37 @@ pub enum Command {
     #[command(subcommand)]
     SkillProposals(skill_proposals::Command),
     Truth(truth::Args),
-    Feedback(feedback::Args),
-    ApplyEvidence(apply_evidence::Args),
-    Note(note::Args),
-    Dream(dream::Args),
-    Rollback(rollback::Args),
-    Query(query::Args),
+    Feedback(record::FeedbackArgs),
+    ApplyEvidence(record::ApplyEvidenceArgs),
+    Note(record::NoteArgs),
+    Dream(dream::DreamArgs),
+    Rollback(dream::RollbackArgs),
+    Query(inspect::QueryArgs),
     /// Give a rule your word: it never rests, and no agent can replace it without you
     Pin(Target),
     /// Take a pin away
     Unpin(Target),
     Edit(amend::EditArgs),
     Merge(amend::MergeArgs),
-    Reject(reject::Args),
-    Restore(restore::Args),
+    Reject(amend::RejectArgs),
+    Restore(amend::RestoreArgs),
     /// Make one project's rule hold everywhere
     Share(Target),
     Unshare(amend::UnshareArgs),
-    Adopt(adopt::Args),
-    ScanInline(scan_inline::Args),
-    ImportSession(import_session::Args),
-    Writes(writes::Args),
+    Adopt(amend::AdoptArgs),
+    ScanInline(import::ScanInlineArgs),
+    ImportSession(import::ImportSessionArgs),
+    Writes(notes::WritesArgs),
     #[command(subcommand)]
-    WriteSession(write_session::Command),
+    WriteSession(notes::Command),
     #[command(subcommand)]
-    Maintenance(maintenance::Command),
+    Maintenance(dream::Command),
     /// Deny a host's file tools whatever agents are shown, scored by or obey
-    Protect(protect::Args),
+    Protect(vault::ProtectArgs),
     /// Remove the rules that protect wrote
-    Unprotect(protect::Args),
-    Init(init::Args),
-    Upgrade(upgrade::Args),
+    Unprotect(vault::ProtectArgs),
+    Init(vault::InitArgs),
+    Upgrade(vault::UpgradeArgs),
     Doctor(doctor::Args),
 }
 
@@ -107,40 +92,40 @@ impl Target {
 
 pub fn run(context: &Context, command: Command, json: bool) -> Result<Reply> {
     match command {
-        Command::Teach(args) => teach::run(context, args),
-        Command::List(args) => list::run(context, &args),
-        Command::Why(target) => why::run(context, &target.name()),
+        Command::Teach(args) => record::teach(context, args),
+        Command::List(args) => inspect::list(context, &args),
+        Command::Why(target) => inspect::why(context, &target.name()),
         Command::Status => status::run(context),
-        Command::Feedback(args) => feedback::run(context, args),
-        Command::ApplyEvidence(args) => apply_evidence::run(context, args),
-        Command::Note(args) => note::run(context, args),
-        Command::Dream(args) => dream::run(context, args),
-        Command::Rollback(args) => rollback::run(context, args),
-        Command::Query(args) => query::run(context, args),
-        Command::Pin(target) => pin::run(context, &target.name(), true),
-        Command::Unpin(target) => pin::run(context, &target.name(), false),
-        Command::Reject(args) => reject::run(context, args),
+        Command::Feedback(args) => record::feedback(context, args),
+        Command::ApplyEvidence(args) => record::apply_evidence(context, args),
+        Command::Note(args) => record::note(context, args),
+        Command::Dream(args) => dream::dream(context, args),
+        Command::Rollback(args) => dream::rollback(context, args),
+        Command::Query(args) => inspect::query(context, args),
+        Command::Pin(target) => amend::pin(context, &target.name(), true),
+        Command::Unpin(target) => amend::pin(context, &target.name(), false),
+        Command::Reject(args) => amend::reject(context, args),
         Command::Edit(args) => amend::edit(context, args),
         Command::Merge(args) => amend::merge(context, &args),
-        Command::Restore(args) => restore::run(context, args),
+        Command::Restore(args) => amend::restore(context, args),
         Command::Share(target) => amend::share(context, &target.name()),
         Command::Unshare(args) => amend::unshare(context, args),
-        Command::Adopt(args) => adopt::run(context, &args),
-        Command::ScanInline(args) => scan_inline::run(context, args),
+        Command::Adopt(args) => amend::adopt(context, &args),
+        Command::ScanInline(args) => import::scan_inline(context, args),
         Command::Brief(args) => brief::run(context, args),
-        Command::ImportSession(args) => import_session::run(context, args),
-        Command::Writes(args) => writes::run(context, args),
-        Command::WriteSession(command) => write_session::run(context, command),
-        Command::Maintenance(command) => maintenance::run(context, command),
+        Command::ImportSession(args) => import::import_session(context, args),
+        Command::Writes(args) => notes::writes(context, args),
+        Command::WriteSession(command) => notes::write_session(context, command),
+        Command::Maintenance(command) => dream::maintenance(context, command),
         Command::Trigger(command) => trigger::run(context, command),
         Command::Lessons(command) => lessons::run(context, command, json),
         Command::SkillProposals(command) => skill_proposals::run(context, command, json),
         Command::Truth(args) => truth::run(context, args),
-        Command::Protect(args) => protect::run(context, Operation::Protect, args, json),
-        Command::Unprotect(args) => protect::run(context, Operation::Unprotect, args, json),
-        Command::Upgrade(args) => upgrade::run(context, &args),
+        Command::Protect(args) => vault::protect(context, Operation::Protect, args, json),
+        Command::Unprotect(args) => vault::protect(context, Operation::Unprotect, args, json),
+        Command::Upgrade(args) => vault::upgrade(context, &args),
         Command::Doctor(args) => doctor::run(context, &args, json),
-        Command::Init(args) => init::run(context, args),
+        Command::Init(args) => vault::init(context, args),
     }
 }
 

@@ -1,11 +1,10 @@
 use std::path::PathBuf;
 
 use super::skill_rewrite;
-use crate::change::consent::Verdict;
+use crate::change::consent::Ending;
 use crate::cli::consent::{self, Flags};
-use crate::cli::reply::Reply;
-use crate::cli::table::Table;
-use crate::context::Context;
+use crate::cli::reply::{Reply, Table};
+use crate::env::Context;
 use crate::error::Result;
 use crate::skills::accept;
 use crate::skills::proposal::{Proposal, Status};
@@ -58,7 +57,7 @@ pub fn run(context: &Context, command: Command, json: bool) -> Result<Reply> {
                 &consent.applying().request(json),
             )?;
             let reply = consent::reply(context, &outcome);
-            let is_refused = matches!(outcome.verdict, Verdict::Refused { .. });
+            let is_refused = matches!(outcome.ending, Ending::Refused { .. });
             return Ok(if is_refused {
                 reply.worded(consent::plan(&outcome.preview))
             } else {

@@ -3,9 +3,8 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use crate::cli::consent::{self, Flags};
-use crate::cli::reply::{BOLD, Reply};
-use crate::cli::table::Table;
-use crate::context::Context;
+use crate::cli::reply::{BOLD, Reply, Table};
+use crate::env::Context;
 use crate::error::Result;
 use crate::skills::Name;
 use crate::skills::envelopes::{self, Envelope};

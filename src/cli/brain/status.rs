@@ -1,19 +1,18 @@
-use crate::brain::similar::Pair;
 use crate::cli::doctor;
-use crate::cli::reply::{BOLD, Reply};
-use crate::cli::table::Table;
-use crate::context::{Actor, Context};
+use crate::cli::reply::{BOLD, Reply, Table};
+use crate::env::{Actor, Context};
 use crate::error::Result;
+use crate::learning::similar::Pair;
 use crate::lessons::check::Counts;
+use crate::status::Action;
+use crate::status::overview::{self, Overview};
 use crate::text::line;
-use crate::views::agenda::Action;
-use crate::views::status::{self, Overview};
 
 /// The terminal gets no more than fit a screen.
 const MAX_PAIRS: usize = 5;
 
 pub fn run(context: &Context) -> Result<Reply> {
-    let overview = status::status(context)?;
+    let overview = overview::status(context)?;
     let mut text = table(&overview).render();
     if !overview.problems.is_empty() {
         text.push_str(&format!(

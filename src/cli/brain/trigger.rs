@@ -1,10 +1,10 @@
+use crate::brain::trigger::{Status, Trigger};
 use crate::cli::reply::{BOLD, DIM, Reply};
-use crate::context::Context;
+use crate::env::Context;
 use crate::error::Result;
 use crate::models::Consulted;
 use crate::text::line::{self, count};
 use crate::triggers::operations::{self, Listing, Report, Request, Response};
-use crate::vault::trigger::{Status, Trigger};
 
 const WIDTH: usize = 98;
 
@@ -103,7 +103,7 @@ fn scanned(report: &Report) -> String {
         .iter()
         .flat_map(|consulted| &consulted.modes)
         .map(|mode| format!("\nDecision model, {mode}"));
-    let changes = String::from_iter(skips.chain(woken).chain(lapsed).chain(modes));
+    let changes: String = skips.chain(woken).chain(lapsed).chain(modes).collect();
     format!(
         "{}{}: {} new.{changes}",
         cards(&report.created),
@@ -114,7 +114,7 @@ fn scanned(report: &Report) -> String {
 
 /// The most urgent first.
 fn cards(triggers: &[Trigger]) -> String {
-    let mut triggers = Vec::from_iter(triggers);
+    let mut triggers: Vec<_> = triggers.iter().collect();
     triggers.sort_by_key(|trigger| trigger.urgency);
     let cards = triggers.into_iter().map(|trigger| {
         let Trigger { id, kind, urgency, reason, suggested_action, .. } = trigger;

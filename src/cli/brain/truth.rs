@@ -1,9 +1,8 @@
-use crate::cli::reply::Reply;
-use crate::cli::table::Table;
-use crate::context::Context;
+use crate::cli::reply::{Reply, Table};
+use crate::compat::truth::{self, Request, Response, Window};
+use crate::env::Context;
+use crate::env::time::Timestamp;
 use crate::error::Result;
-use crate::knowledge::truth::{self, Request, Response, Window};
-use crate::time::Timestamp;
 
 /// Show what agents have claimed, and where they disagree
 #[derive(Debug, clap::Args)]

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use super::LayerName;
 use crate::authoring::diff::{self, Comparison};
 use crate::cli::reply::{BOLD, Reply};
-use crate::context::Context;
+use crate::env::Context;
 use crate::error::Result;
 use crate::text::line::{self, count};
 
@@ -39,7 +39,7 @@ pub fn run(context: &Context, args: &Args) -> Result<Reply> {
         .map(|edit| format!("  {}\n", line::single(edit)));
     let mut text = format!(
         "{BOLD}The edit{BOLD:#}\n{}\n{}\n{}",
-        String::from_iter(edits),
+        edits.collect::<String>(),
         section("Your vault as it is now", &report.live),
         section("Recent decisions, each asked again on its own", &report.recorded),
     );

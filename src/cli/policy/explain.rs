@@ -2,9 +2,8 @@ use std::mem::take;
 use std::path::PathBuf;
 
 use crate::authoring::explain::{self, About, Answer, Request, Tried};
-use crate::cli::reply::{BOLD, Reply};
-use crate::cli::table::Table;
-use crate::context::Context;
+use crate::cli::reply::{BOLD, Reply, Table};
+use crate::env::Context;
 use crate::error::Result;
 use crate::text::{Format, line};
 

@@ -1,19 +1,14 @@
 //! `o2b policy`: tools for the people who write policies.
 
-mod ci_formats;
+mod check;
 mod diff;
+mod edit;
 mod explain;
-mod init;
-mod lint;
-mod list;
-mod schema;
-mod set;
-mod show;
-mod test;
+mod inspect;
 
 use super::reply::Reply;
 use crate::authoring::reference;
-use crate::context::Context;
+use crate::env::Context;
 use crate::error::Result;
 use crate::policy::Layer;
 
@@ -21,14 +16,14 @@ use crate::policy::Layer;
 pub enum Command {
     /// List the policies, and the files that override them
     List,
-    Show(show::Args),
+    Show(inspect::ShowArgs),
     Explain(explain::Args),
-    Init(init::Args),
-    Set(set::Args),
-    Lint(lint::Args),
-    Test(test::Args),
+    Init(edit::InitArgs),
+    Set(edit::SetArgs),
+    Lint(check::LintArgs),
+    Test(check::TestArgs),
     Diff(diff::Args),
-    Schema(schema::Args),
+    Schema(inspect::SchemaArgs),
     /// Print every param, fact, outcome, function and problem code, as Markdown
     Reference,
 }
@@ -36,21 +31,21 @@ pub enum Command {
 impl Command {
     /// Whether errors are to be JSON even without `--json`.
     pub fn wants_json(&self) -> bool {
-        matches!(self, Self::Lint(args) if args.format == lint::Format::Json)
+        matches!(self, Self::Lint(args) if args.format == check::Format::Json)
     }
 }
 
 pub fn run(context: &Context, command: Command) -> Result<Reply> {
     match command {
-        Command::List => list::run(context),
-        Command::Show(args) => show::run(context, &args),
+        Command::List => inspect::list(context),
+        Command::Show(args) => inspect::show(context, &args),
         Command::Explain(args) => explain::run(context, args),
-        Command::Init(args) => init::run(context, &args),
-        Command::Set(args) => set::run(context, &args),
-        Command::Lint(args) => lint::run(context, &args),
-        Command::Test(args) => test::run(context, &args),
+        Command::Init(args) => edit::init(context, &args),
+        Command::Set(args) => edit::set(context, &args),
+        Command::Lint(args) => check::lint(context, &args),
+        Command::Test(args) => check::test(context, &args),
         Command::Diff(args) => diff::run(context, &args),
-        Command::Schema(args) => schema::run(&args),
+        Command::Schema(args) => inspect::schema(&args),
         Command::Reference => reference::reference().map(Reply::verbatim),
     }
 }

@@ -5,16 +5,15 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 
 use super::{Draft, Job, hook_of, starts_o2b, strings};
-use crate::context::files;
+use crate::env::files;
 use crate::error::{Error, Result};
 use crate::hosts::blocks::{Report, USAGE};
 use crate::hosts::ledger::Claim;
 use crate::hosts::policy::Action;
-use crate::hosts::variables::Variables;
-use crate::hosts::wanted::{Wanted, unset_in_server, wanted};
+use crate::hosts::variables::{Variables, Wanted, unset_in_server, wanted};
 use crate::hosts::{Known, Purpose};
 use crate::text::document::{self, Edit};
-use crate::text::{self, Format};
+use crate::text::{self, Format, redact};
 
 impl<'a> Draft<'a> {
     /// Makes the files hold the host's edits, and no longer those that it has ceased to have.
@@ -23,7 +22,8 @@ impl<'a> Draft<'a> {
         self.clear_legacy(purpose, host)?;
         let job = self.job(purpose, host)?;
         refuse_unset(host, purpose, &job.variables)?;
-        let (mut claims, blocks_before) = (Vec::new(), self.blocks.len());
+        let mut claims = Vec::new();
+        let blocks_before = self.blocks.len();
         for wanted in wanted(host.row.edits(purpose), &job.variables) {
             if !matches!(wanted.edit.action, Action::Remove | Action::RemoveFence) {
                 claims.extend(self.put(&job, &wanted)?);
@@ -105,7 +105,8 @@ impl<'a> Draft<'a> {
             && document::get(&self.files[file].document()?, &edit.switched_off_by)
                 == Some(&Value::Bool(true))
         {
-            let (switch, host) = (edit.switched_off_by.join("."), &job.host.row.name);
+            let switch = edit.switched_off_by.join(".");
+            let host = &job.host.row.name;
             self.proposal
                 .warnings
                 .push(format!("`{switch}` in {} keeps {host} from using our entries", claim.file));
@@ -126,7 +127,8 @@ impl<'a> Draft<'a> {
             || job.claims.iter().any(|old| old.file == claim.file && old.same_slot(claim));
         let file = &mut self.files[file];
         // In its place, since Codex knows the user's own hooks by their positions.
-        let (document, hook) = (file.document()?, hook_of(value));
+        let document = file.document()?;
+        let hook = hook_of(value);
         let items = document::items(&document, key);
         if let Some(old) = items
             .iter()
@@ -170,7 +172,8 @@ impl<'a> Draft<'a> {
     }
 
     fn has_room(&self, file: usize, key: &[String]) -> Result<bool> {
-        let (file, tables) = (&self.files[file], 1..key.len());
+        let file = &self.files[file];
+        let tables = 1..key.len();
         let document = file.document()?;
         Ok(file.exists()
             && tables

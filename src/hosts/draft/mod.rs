@@ -2,7 +2,6 @@
 
 mod claim;
 mod release;
-mod verify;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -14,15 +13,14 @@ use super::blocks::{self, Blocks};
 use super::host_file::HostFile;
 use super::ledger::{Claim, DeviceLock, Ledger};
 use super::policy::{Action, Edit, SETTINGS};
-use super::variables::{PROVIDED, Variables};
-use super::wanted::{source_of, wanted};
+use super::variables::{PROVIDED, Variables, source_of, wanted};
 use super::{Catalog, Known, Purpose};
 use crate::change::Device;
 use crate::change::consent::Proposal;
-use crate::context::files;
+use crate::change::state_file::StateFile;
+use crate::env::files;
 use crate::error::Result;
 use crate::text::{Format, document};
-use crate::vault::state_file::StateFile;
 
 #[derive(Debug)]
 pub struct Draft<'a> {
@@ -70,8 +68,8 @@ impl<'a> Draft<'a> {
         let mut proposal = Proposal { summary, target, ..std::mem::take(&mut self.proposal) };
         let mut files = Vec::new();
         for mut file in std::mem::take(&mut self.files) {
-            let locks =
-                BTreeSet::from_iter(self.claims_on(&file, None).into_iter().map(|(lock, _)| lock));
+            let locks: BTreeSet<_> =
+                self.claims_on(&file, None).into_iter().map(|(lock, _)| lock).collect();
             file.plan(
                 &mut proposal.plan,
                 !locks.is_empty() || self.ledger.block(&file.path).is_some(),
@@ -100,7 +98,7 @@ impl<'a> Draft<'a> {
         let mut variables = Variables::new(self.catalog, host);
         self.mend_twins(host, &variables)?;
         if let Some(path) = variables.path(&format!("${{{SETTINGS}}}")) {
-            let file = self.open(&path, Format::of(&path))?;
+            let file = self.open(&path, Format::from_path(&path))?;
             variables.settings = self.files[file].twin_document().unwrap_or_default();
         }
         let ours = PROVIDED.iter().filter_map(|name| variables.get(name));
@@ -148,7 +146,8 @@ impl<'a> Draft<'a> {
     }
 
     fn open_for(&mut self, edit: &Edit, named: &Path) -> Result<usize> {
-        let format = edit.format.or(Format::of(named)).filter(|_| edit.action != Action::Block);
+        let format =
+            edit.format.or(Format::from_path(named)).filter(|_| edit.action != Action::Block);
         self.open(named, format)
     }
 
@@ -159,9 +158,11 @@ impl<'a> Draft<'a> {
     /// The claims on `file` from this and other vaults, each with its lock, except those of `job`.
     fn claims_on(&self, file: &HostFile, job: Option<&Job<'_>>) -> Vec<(PathBuf, Claim)> {
         let own = &self.ledger.device;
-        let others = Vec::from_iter(
-            file.other_locks(&own.path).into_iter().flat_map(StateFile::<DeviceLock>::read),
-        );
+        let others: Vec<_> = file
+            .other_locks(&own.path)
+            .into_iter()
+            .flat_map(StateFile::<DeviceLock>::read)
+            .collect();
         let mut found = Vec::new();
         for lock in others.iter().chain([own]) {
             let is_jobs = |purpose, host: &str| {

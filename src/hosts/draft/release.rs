@@ -1,11 +1,20 @@
 //! Taking out of a host's files exactly what is ours.
+//!
+//! Whether a host's files still hold what the lock says we put there.
+
+use std::path::PathBuf;
+
+use itertools::Itertools;
+use serde_json::Value;
 
 use super::{Draft, Job, hook_of, starts_o2b, strings};
+use crate::env::files;
 use crate::error::Result;
-use crate::hosts::blocks::Report;
+use crate::hosts::blocks::{self, Report};
+use crate::hosts::handshake::Launch;
 use crate::hosts::ledger::Claim;
 use crate::hosts::policy::Action;
-use crate::hosts::wanted::{Wanted, source_of, wanted};
+use crate::hosts::variables::{Wanted, source_of, wanted};
 use crate::hosts::{Known, Purpose};
 use crate::text::document::{self, Edit};
 
@@ -45,7 +54,7 @@ impl<'a> Draft<'a> {
             }
         }
         let blocks_before = self.blocks.len();
-        let kept = self.release_each(&job, &Vec::from_iter(&claims))?;
+        let kept = self.release_each(&job, &claims.iter().collect_vec())?;
         self.ledger.set_claims(purpose, &host.id, kept);
         if purpose == Purpose::Install && self.blocks.len() == blocks_before {
             self.blocks
@@ -104,7 +113,8 @@ impl<'a> Draft<'a> {
             texts.retain(|text| text.contains(' '));
             texts
         };
-        let (file, is_hook) = (&mut self.files[file], hook_of(ours).is_some());
+        let file = &mut self.files[file];
+        let is_hook = hook_of(ours).is_some();
         let document = file.document()?;
         for item in document::items(&document, key)
             .iter()
@@ -118,7 +128,9 @@ impl<'a> Draft<'a> {
 
     /// Puts the user's former value back. One that they have set since stays.
     fn release_key(&mut self, file: usize, claim: &Claim) -> Result<()> {
-        let (file, vault, key) = (&mut self.files[file], &self.catalog.vault.root, &claim.key);
+        let file = &mut self.files[file];
+        let vault = &self.catalog.vault.root;
+        let key = &claim.key;
         let is_ours = |value: &serde_json::Value| {
             claim.is_of(value) || (claim.action == Action::Server && starts_o2b(value, Some(vault)))
         };
@@ -132,7 +144,8 @@ impl<'a> Draft<'a> {
     }
 
     fn release_item(&mut self, file: usize, claim: &Claim) -> Result<()> {
-        let (file, key) = (&mut self.files[file], &claim.key);
+        let file = &mut self.files[file];
+        let key = &claim.key;
         let document = file.document()?;
         let Some(item) = document::items(&document, key).iter().find(|item| claim.is_of(item))
         else {
@@ -140,5 +153,77 @@ impl<'a> Draft<'a> {
         };
         file.edit(key, Edit::Pull(item))?;
         file.edit_twin(key, Edit::Pull(item))
+    }
+}
+
+impl<'a> Draft<'a> {
+    /// What has changed under our claims, in words. `None` if there are none here.
+    pub fn drift(&mut self, purpose: Purpose, host: &'a Known) -> Result<Option<Vec<String>>> {
+        if self.ledger.claims(purpose, &host.id).is_empty() {
+            return Ok(None);
+        }
+        let job = self.job(purpose, host)?;
+        let mut drift = None::<Vec<_>>;
+        for claim in &job.claims {
+            let named = self.path_of(claim);
+            let Some(edit) = source_of(claim, &named, host.row.edits(purpose), &job.variables)
+            else {
+                continue;
+            };
+            let file = self.open_for(edit, &named)?;
+            let file = &self.files[file];
+            let drift = drift.get_or_insert_default();
+            let (what, holds) = if claim.action == Action::Block {
+                let locked =
+                    self.ledger.block(&file.path).and_then(|entry| entry.body_hash.clone());
+                ("the usage block".to_owned(), locked.is_some() && blocks::hash_in(file)? == locked)
+            } else {
+                let document = file.document()?;
+                let mut values = document::get(&document, &claim.key)
+                    .into_iter()
+                    .chain(document::items(&document, &claim.key));
+                (format!("`{}`", claim.key.join(".")), values.any(|value| claim.is_of(value)))
+            };
+            let found = format!("{what} in {} has changed", claim.file);
+            if !holds && !drift.contains(&found) {
+                drift.push(found);
+            }
+        }
+        Ok(drift)
+    }
+
+    /// The files in which the locks say that the host has its usage block, with every link resolved.
+    pub fn instruction_files(&mut self, host: &'a Known) -> Result<Vec<PathBuf>> {
+        let wanted = wanted(&host.row.install, &self.job(Purpose::Install, host)?.variables);
+        let blocks = wanted.into_iter().filter(|wanted| wanted.edit.action == Action::Block);
+        let paths = blocks.flat_map(|wanted| wanted.candidates).map(|named| files::real(&named));
+        // The TypeScript o2b names no owners.
+        let is_owned = |path: &PathBuf| {
+            self.ledger
+                .block(path)
+                .is_some_and(|entry| entry.owners.is_empty() || entry.owners.contains(&host.id))
+        };
+        Ok(paths.filter(is_owned).collect())
+    }
+
+    /// How the host would start o2b, by what its own file says now.
+    pub fn registered(&mut self, host: &'a Known) -> Result<Option<Launch>> {
+        let job = self.job(Purpose::Install, host)?;
+        let wanted = wanted(&host.row.install, &job.variables);
+        for server in wanted.iter().filter(|wanted| wanted.edit.action == Action::Server) {
+            for named in &server.candidates {
+                let file = self.open_for(server.edit, named)?;
+                let document = self.files[file].document()?;
+                if let Some(entry) =
+                    document::get(&document, &server.key).filter(|entry| starts_o2b(entry, None))
+                {
+                    return Ok(Some(Launch::of(
+                        server.edit.value.as_ref().unwrap_or(&Value::Null),
+                        entry,
+                    )));
+                }
+            }
+        }
+        Ok(None)
     }
 }

@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::templates::check_templates;
-use crate::policy::{Fault, Row};
+use super::lint::check_templates;
+use crate::policy::{Row, RowProblem};
 use crate::text::words;
 
 /// The variables of a reply.
@@ -105,7 +105,7 @@ pub struct Pointer(#[schemars(regex(pattern = "^/"))] pub String);
 impl Row for Dialect {
     const TABLE: &'static str = "dialects";
 
-    fn faults(&self) -> Vec<Fault> {
+    fn faults(&self) -> Vec<RowProblem> {
         let mut faults = Vec::new();
         let notice = self.notice.as_ref().map(|notice| ("notice", json!(notice)));
         for (field, reply) in
@@ -119,7 +119,7 @@ impl Row for Dialect {
             };
             let found = check_templates(&path, &reply, &unknown);
             if found.is_empty() && !reply.to_string().contains("${text}") {
-                faults.push(Fault {
+                faults.push(RowProblem {
                     path,
                     message: "this reply tells the agent nothing".to_owned(),
                     help: "put `${text}` in it".to_owned(),

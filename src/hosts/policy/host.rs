@@ -7,10 +7,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::templates::check_templates;
+use super::lint::check_templates;
 use crate::hosts::Purpose;
 use crate::hosts::variables::{self, EACH};
-use crate::policy::{Fault, Row};
+use crate::policy::{Row, RowProblem};
 use crate::text::{Format, template, words};
 
 /// The variable that names a host's settings file. `${settings.a.b}` reads a key of it.
@@ -139,7 +139,7 @@ impl Host {
 impl Row for Host {
     const TABLE: &'static str = "hosts";
 
-    fn faults(&self) -> Vec<Fault> {
+    fn faults(&self) -> Vec<RowProblem> {
         let own =
             json!({ "signs": self.signs, "variables": self.variables, "prints": self.prints });
         let mut faults = check_templates(&[], &own, &|name| self.unknown_variable(name, false));
@@ -155,7 +155,7 @@ impl Row for Host {
                         .cloned()
                         .chain(inside.iter().map(|&step| step.to_owned()))
                         .collect();
-                    faults.extend(found.map(|(message, help)| Fault { path, message, help }));
+                    faults.extend(found.map(|(message, help)| RowProblem { path, message, help }));
                 };
                 for (field, tested) in [("only_if", &edit.only_if), ("unless", &edit.unless)] {
                     tested.keys().for_each(|name| {
@@ -167,7 +167,7 @@ impl Row for Host {
         }
         if self.install.is_empty() && self.prints.is_none() {
             let message = "this host has nothing to install".to_owned();
-            faults.push(Fault {
+            faults.push(RowProblem {
                 path: Vec::new(),
                 message,
                 help: "give it `install` edits".to_owned(),
@@ -215,8 +215,9 @@ impl Edit {
         let names = named
             .and_then(|name| host.variables.get(name))
             .map_or(std::slice::from_ref(&self.file), Vec::as_slice);
-        let is_told =
-            names.iter().any(|name| name.ends_with('}') || Format::of(Path::new(name)).is_some());
+        let is_told = names
+            .iter()
+            .any(|name| name.ends_with('}') || Format::from_path(Path::new(name)).is_some());
         (has_key && self.format.is_none() && !is_told).then(|| {
             (
                 "the file's name does not tell its format".to_owned(),

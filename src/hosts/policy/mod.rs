@@ -3,42 +3,21 @@
 mod decisions;
 mod dialect;
 mod host;
-mod references;
-mod templates;
+mod lint;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::policy::{DecisionSpec, ParamsSpec, Spec, TableSpec};
 pub use decisions::*;
 pub use dialect::{Dialect, Fields, Pointer, Tell};
 pub use host::{Action, Edit, Host, SETTINGS};
 
-use crate::policy::{DecisionSpec, ParamsSpec, Spec, TableSpec};
-
-macro_rules! built_in {
-    ($($name:literal),*) => {
-        &[$((
-            concat!("hosts/", $name, ".toml"),
-            include_str!(concat!("../../../policies/hosts/", $name, ".toml")),
-        )),*]
-    };
-}
-
 pub static SPEC: Spec = Spec {
     name: "hosts",
     about: "Which agent hosts there are, what install and protect write into their files, and how their hooks speak.",
-    built_in: built_in!(
-        "common",
-        "hooks",
-        "claude-code",
-        "codex",
-        "gemini-cli",
-        "opencode",
-        "copilot-cli",
-        "hermes",
-        "documented"
-    ),
-    params: ParamsSpec::of::<Params>().checked_by(references::faults),
+
+    params: ParamsSpec::of::<Params>().checked_by(lint::faults),
     settings: &[],
     tables: &[TableSpec::of::<Host>(), TableSpec::of::<Dialect>()],
     decisions: &[

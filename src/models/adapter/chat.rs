@@ -1,5 +1,6 @@
 //! The routes on which a chat model plays the judge: OpenAI-compatible completions, and Converse.
 
+use itertools::Itertools;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Map, Value, json};
 
@@ -50,7 +51,8 @@ pub fn completions_request(request: &Request<'_>, form: Form) -> (String, Value)
 }
 
 pub fn completions_reply(reply: &Value) -> Reply {
-    let (usage, choice) = (&reply["usage"], &reply["choices"][0]);
+    let usage = &reply["usage"];
+    let choice = &reply["choices"][0];
     let items = match (choice["finish_reason"].as_str(), choice["message"]["refusal"].as_str()) {
         (_, Some(refusal)) if !refusal.is_empty() => Err(Failure::invalid("the model refused")),
         (Some("stop") | None, _) => {
@@ -88,7 +90,7 @@ pub fn converse_reply(reply: &Value) -> Reply {
     });
     let items = match reply["stopReason"].as_str().unwrap_or("missing") {
         "end_turn" => {
-            items_in(&Vec::from_iter(parts.filter_map(|part| part["text"].as_str())).join("\n"))
+            items_in(&parts.filter_map(|part| part["text"].as_str()).collect_vec().join("\n"))
         }
         reason => Err(stopped("stopReason", reason)),
     };

@@ -7,11 +7,10 @@ use std::time::Instant;
 
 use serde_json::{Map, Value};
 
-use super::egress::Cleared;
 use super::policy::Adapter;
 use super::question::Question;
 use super::route::Route;
-use super::transport::{self, Failure, LEAST_ATTEMPT};
+use super::transport::{self, Cleared, Failure, LEAST_ATTEMPT};
 
 pub struct Request<'a> {
     pub route: &'a Route,

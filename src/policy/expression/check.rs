@@ -1,21 +1,22 @@
 //! The type checker. Rhai quietly answers `false` to `count == "3"` and to a misspelt enum value,
 //! so an expression is checked against its facts before it ever runs.
 
+use itertools::Itertools;
 use serde_json::Value;
 
 use super::helpers::HELPERS;
 use super::tree::{Kind, Node};
-use super::{Slip, Type};
+use super::{ExpressionProblem, Type};
 use crate::policy::ProblemCode;
 use crate::text::words;
 
 /// Everything that is wrong with `root` as a condition over `names`.
-pub fn predicate(root: &Node, names: &Type) -> Vec<Slip> {
+pub fn predicate(root: &Node, names: &Type) -> Vec<ExpressionProblem> {
     let mut checker = Checker { names, present: Vec::new(), slips: Vec::new() };
     let found = checker.value(root);
     if !matches!(found, Type::Bool | Type::Unknown) {
         let message = format!("the expression is {found}, but `when` must be true or false");
-        checker.slips.push(Slip::new(
+        checker.slips.push(ExpressionProblem::new(
             ProblemCode::NotBoolean,
             &root.extent(),
             message,
@@ -29,17 +30,22 @@ struct Checker<'a> {
     names: &'a Type,
     /// Optional paths that an earlier operand of `&&` or `||` has shown to hold a value.
     present: Vec<String>,
-    slips: Vec<Slip>,
+    slips: Vec<ExpressionProblem>,
 }
 
 impl Checker<'_> {
-    fn report(&mut self, slip: Slip) -> Type {
+    fn report(&mut self, slip: ExpressionProblem) -> Type {
         self.slips.push(slip);
         Type::Unknown
     }
 
     fn mismatch(&mut self, node: &Node, message: String, help: impl Into<String>) -> Type {
-        self.report(Slip::new(ProblemCode::TypeMismatch, &node.extent(), message, help))
+        self.report(ExpressionProblem::new(
+            ProblemCode::TypeMismatch,
+            &node.extent(),
+            message,
+            help,
+        ))
     }
 
     /// The type of a node that must have a value.
@@ -48,11 +54,12 @@ impl Checker<'_> {
         let Type::Optional(present) = found else {
             return found;
         };
-        let (name, path) = (describe(node), node.path().unwrap_or_else(|| "x".to_owned()));
+        let name = describe(node);
+        let path = node.path().unwrap_or_else(|| "x".to_owned());
         let help = format!(
             "check it first with `{path} != () && ...`, or give it a default with `({path} ?? ...)`"
         );
-        self.slips.push(Slip::new(
+        self.slips.push(ExpressionProblem::new(
             ProblemCode::UncheckedOptional,
             &node.extent(),
             format!("{name} may be absent"),
@@ -98,7 +105,7 @@ impl Checker<'_> {
                 } else {
                     format!("remove `.{name}`")
                 };
-                return self.report(Slip::new(
+                return self.report(ExpressionProblem::new(
                     ProblemCode::UnknownField,
                     &node.span,
                     format!("{owner} is {other}, and has no fields"),
@@ -121,7 +128,12 @@ impl Checker<'_> {
         } else {
             help
         };
-        self.report(Slip::new(code, &node.span, format!("{owner} has no {noun} `{name}`"), help))
+        self.report(ExpressionProblem::new(
+            code,
+            &node.span,
+            format!("{owner} has no {noun} `{name}`"),
+            help,
+        ))
     }
 
     /// Advice for a name that is right but stands in another group.
@@ -174,7 +186,8 @@ impl Checker<'_> {
     }
 
     fn first_present(&mut self, operands: &[Node]) -> Type {
-        let (mut common, mut may_be_absent) = (Type::Unknown, true);
+        let mut common = Type::Unknown;
+        let mut may_be_absent = true;
         for operand in operands {
             let found = self.infer(operand);
             may_be_absent &= matches!(found, Type::Optional(_));
@@ -190,7 +203,8 @@ impl Checker<'_> {
         match (name, arguments) {
             ("!", [operand]) => self.boolean(operand),
             ("==" | "!=", [left, right]) => {
-                let (left_type, right_type) = (self.infer(left), self.infer(right));
+                let left_type = self.infer(left);
+                let right_type = self.infer(right);
                 self.equality(node, (left, &left_type), (right, &right_type))
             }
             ("contains", [whole, item]) => self.membership(node, whole, item),
@@ -201,7 +215,7 @@ impl Checker<'_> {
             ("+" | "-" | "*" | "/", [left, right]) => match self.numbers(name, [left, right]) {
                 [Type::Int | Type::IntOrFloat, Type::Int | Type::IntOrFloat] if name == "/" => {
                     let help = "compare with `ratio_exceeds(part, whole, bound)`, or multiply one side by 1.0";
-                    self.report(Slip::new(
+                    self.report(ExpressionProblem::new(
                         ProblemCode::IntegerDivision,
                         &node.extent(),
                         "dividing whole numbers drops the remainder: 3 / 4 is 0",
@@ -258,7 +272,8 @@ impl Checker<'_> {
                 self.choice(subject, values, other);
             }
         }
-        let (left_type, right_type) = (left.1.present(), right.1.present());
+        let left_type = left.1.present();
+        let right_type = right.1.present();
         match (left_type, right_type) {
             (Type::Choice(ours), Type::Choice(theirs))
                 if !ours.iter().any(|value| theirs.contains(value)) =>
@@ -295,7 +310,7 @@ impl Checker<'_> {
         };
         if !values.contains(given) {
             let help = words::suggest(given, values.iter().map(String::as_str));
-            self.report(Slip::new(
+            self.report(ExpressionProblem::new(
                 ProblemCode::UnknownValue,
                 &other.span,
                 format!("{} is never {given:?}", describe(subject)),
@@ -348,7 +363,7 @@ impl Checker<'_> {
                         .chain(["contains"])
                         .filter(|known| *known != name),
                 );
-                Slip::new(
+                ExpressionProblem::new(
                     ProblemCode::UnknownFunction,
                     &node.span,
                     format!("there is no function `{name}` for these arguments"),
@@ -356,7 +371,7 @@ impl Checker<'_> {
                 )
             } else {
                 let help = "the operators are && || ! == != < <= > >= + - * / ?? and in";
-                Slip::new(
+                ExpressionProblem::new(
                     ProblemCode::ExpressionSyntax,
                     &node.span,
                     format!("`{name}` is not allowed in a policy expression"),
@@ -383,7 +398,7 @@ impl Checker<'_> {
                     &usage,
                 );
             } else if let Some(Err(cause)) = pattern.and_then(|pattern| takes.compile(pattern)) {
-                self.report(Slip::new(
+                self.report(ExpressionProblem::new(
                     ProblemCode::BadPattern,
                     &argument.span,
                     format!("this is not {takes} that we can use: {cause}"),
@@ -406,7 +421,7 @@ fn shown_present(node: &Node, result: bool) -> Vec<String> {
         Kind::Call { name, arguments } => match (name.as_str(), &arguments[..]) {
             ("!", [operand]) => shown_present(operand, !result),
             ("contains", [list, item]) if result && matches!(list.kind, Kind::List(_)) => {
-                Vec::from_iter(item.path())
+                item.path().into_iter().collect_vec()
             }
             ("==" | "!=", [left, right]) => {
                 let are_equal = (name == "==") == result;

@@ -179,7 +179,8 @@ pub(super) fn register(engine: &mut Engine) {
 fn pattern_matcher(kind: Takes) -> impl Fn(Dynamic, &str) -> Outcome<bool> {
     let compiled = RefCell::new(HashMap::<String, Matcher>::new());
     move |subjects, pattern| {
-        let (mut compiled, subjects) = (compiled.borrow_mut(), texts(subjects));
+        let mut compiled = compiled.borrow_mut();
+        let subjects = texts(subjects);
         // Compiling a glob takes a sixth of a hook's time, and most paths are far from matching.
         if kind == Takes::Glob && !subjects.iter().any(|path| path.contains(plain_part(pattern))) {
             return Ok(false);
@@ -236,6 +237,7 @@ fn has_words(line: &str, wanted: &str) -> bool {
 fn ratio_exceeds(part: INT, whole: INT, bound: FLOAT) -> bool {
     const SCALE: i128 = 1_000_000_000;
     let bound = (bound * SCALE as FLOAT).round() as i128;
-    let (part, whole) = (i128::from(part) * i128::from(whole.signum()), i128::from(whole).abs());
+    let part = i128::from(part) * i128::from(whole.signum());
+    let whole = i128::from(whole).abs();
     whole != 0 && part * SCALE > bound.saturating_mul(whole)
 }

@@ -3,6 +3,7 @@
 //! It errs towards silence: whatever it claims holds for all facts, and what it cannot tell, such
 //! as anything that depends on the value of a param, it does not claim.
 
+use itertools::Itertools;
 use serde_json::Value;
 
 use super::tree::{Kind, Node};
@@ -66,7 +67,9 @@ fn alternatives(node: &Node, wanted: bool) -> Vec<Vec<Test>> {
         vec![vec![Test { subject: canonical(node), allowed: Allowed::OneOf(vec![wanted.into()]) }]]
     };
     let found = match (&node.kind, wanted) {
-        (Kind::Literal(Value::Bool(value)), _) => Vec::from_iter((*value == wanted).then(Vec::new)),
+        (Kind::Literal(Value::Bool(value)), _) => {
+            (*value == wanted).then(Vec::new).into_iter().collect_vec()
+        }
         (Kind::Or(operands), true) | (Kind::And(operands), false) => {
             operands.iter().flat_map(|operand| alternatives(operand, wanted)).collect()
         }

@@ -14,12 +14,11 @@ use std::ops::Range;
 
 use rhai::{AST, Engine, Expr, OptimizationLevel, ParseErrorType, Scope, Stmt};
 
-pub use helpers::HELPERS;
-pub use types::Type;
-
 use super::{Place, Problem, ProblemCode};
+pub use helpers::HELPERS;
 use logic::Logic;
 use tree::Node;
+pub use types::Type;
 
 const MAX_LENGTH: usize = 4096;
 /// In rhai's own levels, of which a pair of parentheses takes about two.
@@ -28,14 +27,14 @@ const MAX_OPERATIONS: u64 = 10_000;
 
 /// A problem at a span of an expression, before we know where that is in its file.
 #[derive(Debug)]
-pub(super) struct Slip {
+pub(super) struct ExpressionProblem {
     code: ProblemCode,
     span: Range<usize>,
     message: String,
     help: String,
 }
 
-impl Slip {
+impl ExpressionProblem {
     fn new(
         code: ProblemCode,
         span: &Range<usize>,
@@ -59,7 +58,7 @@ pub(super) struct Compiled {
 
 impl Compiled {
     /// Checks the expression against `names`, a record of the facts and params.
-    pub fn check(&self, names: &Type) -> Vec<Slip> {
+    pub fn check(&self, names: &Type) -> Vec<ExpressionProblem> {
         check::predicate(&self.tree, names)
     }
 
@@ -89,24 +88,29 @@ impl Expression {
         Self(engine)
     }
 
-    pub fn compile(&self, text: &str) -> Result<Compiled, Slip> {
+    pub fn compile(&self, text: &str) -> Result<Compiled, ExpressionProblem> {
         const SPLIT: &str =
             "split it into several rules, or test many values at once with `x in [...]`";
         if text.len() > MAX_LENGTH {
             let message = format!("the expression is longer than {MAX_LENGTH} bytes");
-            return Err(Slip::new(ProblemCode::ExpressionLimit, &(0..1), message, SPLIT));
+            return Err(ExpressionProblem::new(
+                ProblemCode::ExpressionLimit,
+                &(0..1),
+                message,
+                SPLIT,
+            ));
         }
         let ast = self.0.compile_expression(text).map_err(|error| {
             let span = tree::token(text, error.position());
             let rest = &text[span.start..];
             match error.err_type() {
-                ParseErrorType::ExprTooDeep => Slip::new(
+                ParseErrorType::ExprTooDeep => ExpressionProblem::new(
                     ProblemCode::ExpressionLimit,
                     &span,
                     "the expression is nested too deeply",
                     SPLIT,
                 ),
-                cause => Slip::new(
+                cause => ExpressionProblem::new(
                     ProblemCode::ExpressionSyntax,
                     &span,
                     format!("the expression does not parse: {cause}"),
@@ -148,11 +152,15 @@ impl Expression {
         paths
     }
 
-    pub fn evaluate(&self, compiled: &Compiled, scope: &mut Scope<'_>) -> Result<bool, Slip> {
+    pub fn evaluate(
+        &self,
+        compiled: &Compiled,
+        scope: &mut Scope<'_>,
+    ) -> Result<bool, ExpressionProblem> {
         self.0.eval_ast_with_scope(scope, &compiled.ast).map_err(|mut error| {
             error.clear_position();
             let help = "guard the expression against these facts";
-            Slip::new(
+            ExpressionProblem::new(
                 ProblemCode::Evaluation,
                 &compiled.tree.span,
                 format!("the expression failed: {error}"),

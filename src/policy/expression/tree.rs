@@ -5,7 +5,7 @@ use std::ops::Range;
 use rhai::{AST, ASTFlags, Expr, FnCallExpr, Position, Stmt};
 use serde_json::Value;
 
-use super::Slip;
+use super::ExpressionProblem;
 use crate::policy::ProblemCode;
 
 #[derive(Debug, Clone)]
@@ -98,7 +98,7 @@ fn offset(text: &str, position: Position) -> usize {
     within.map_or(text.len(), |(at, _)| line_start + at)
 }
 
-pub fn lower(ast: &AST, text: &str) -> Result<Node, Slip> {
+pub fn lower(ast: &AST, text: &str) -> Result<Node, ExpressionProblem> {
     let lowering = Lowering { text };
     match ast.statements() {
         [Stmt::Expr(expr)] => lowering.node(expr, 0),
@@ -112,12 +112,12 @@ struct Lowering<'a> {
 }
 
 impl Lowering<'_> {
-    fn node(&self, expr: &Expr, depth: usize) -> Result<Node, Slip> {
+    fn node(&self, expr: &Expr, depth: usize) -> Result<Node, ExpressionProblem> {
         let at = expr.position();
         // Rhai bounds nested brackets, but not the left-leaning tree of `a + b + c + ...`.
         if depth > super::MAX_DEPTH {
             let message = "the expression is nested too deeply";
-            return Err(Slip::new(
+            return Err(ExpressionProblem::new(
                 ProblemCode::ExpressionLimit,
                 &self.token(at),
                 message,
@@ -141,7 +141,7 @@ impl Lowering<'_> {
             }
             Expr::CharConstant(..) => {
                 let message = "single quotes make a character, not a string";
-                return Err(Slip::new(
+                return Err(ExpressionProblem::new(
                     ProblemCode::ExpressionSyntax,
                     &self.token(at),
                     message,
@@ -156,12 +156,18 @@ impl Lowering<'_> {
         Ok(Node { kind, span: self.token(at) })
     }
 
-    fn nodes(&self, exprs: &[Expr], depth: usize) -> Result<Vec<Node>, Slip> {
+    fn nodes(&self, exprs: &[Expr], depth: usize) -> Result<Vec<Node>, ExpressionProblem> {
         exprs.iter().map(|expr| self.node(expr, depth + 1)).collect()
     }
 
     /// Rhai nests `a.b.c` to the right, as `a.(b.c)`.
-    fn chain(&self, of: Node, rest: &Expr, flags: ASTFlags, depth: usize) -> Result<Node, Slip> {
+    fn chain(
+        &self,
+        of: Node,
+        rest: &Expr,
+        flags: ASTFlags,
+        depth: usize,
+    ) -> Result<Node, ExpressionProblem> {
         let lenient = flags.contains(ASTFlags::NEGATED);
         match rest {
             Expr::Dot(pair, next_flags, _) => self.chain(
@@ -186,7 +192,7 @@ impl Lowering<'_> {
         receiver: Option<Node>,
         at: Position,
         depth: usize,
-    ) -> Result<Node, Slip> {
+    ) -> Result<Node, ExpressionProblem> {
         let arguments = receiver.into_iter().chain(self.nodes(&call.args, depth)?).collect();
         Ok(Node {
             kind: Kind::Call { name: call.name.to_string(), arguments },
@@ -194,9 +200,9 @@ impl Lowering<'_> {
         })
     }
 
-    fn refuse(&self, at: Position, what: &str) -> Slip {
+    fn refuse(&self, at: Position, what: &str) -> ExpressionProblem {
         let help = "use facts, params, literals, lists, operators and the helper functions";
-        Slip::new(
+        ExpressionProblem::new(
             ProblemCode::ExpressionSyntax,
             &self.token(at),
             format!("{what} is not allowed in a policy expression"),

@@ -9,12 +9,13 @@ mod codex;
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
+use itertools::Itertools;
 use regex::Regex;
 use serde::Serialize;
 use serde_json::Value;
 
+use crate::env::time::Timestamp;
 use crate::text;
-use crate::time::Timestamp;
 
 pub const MAX_ROW_BYTES: usize = 16 * 1024 * 1024;
 
@@ -86,7 +87,7 @@ struct Row {
 }
 
 impl Format {
-    pub fn of(text: &str) -> Option<Self> {
+    pub fn detect(text: &str) -> Option<Self> {
         let mut rows = text.lines().filter_map(parse);
         rows.find_map(|row| match row["type"].as_str()? {
             "session_meta" | "response_item" => Some(Self::Codex),
@@ -127,7 +128,7 @@ impl Transcript {
     fn say(&mut self, row: &Row, role: &Value, parts: Vec<&str>) {
         let (text, said): (_, fn(String) -> Said) = match role.as_str() {
             Some("user") if !self.is_delegated => {
-                (Vec::from_iter(parts.into_iter().map(typed_by_user)).join("\n\n"), Said::User)
+                (parts.into_iter().map(typed_by_user).collect_vec().join("\n\n"), Said::User)
             }
             Some("assistant") => (parts.join("\n\n"), Said::Assistant),
             _ => return,
@@ -166,7 +167,8 @@ impl Transcript {
 pub fn typed_by_user(mut text: &str) -> String {
     let mut kept = String::new();
     while let Some(opening) = WRAPPER.captures(text) {
-        let (start, closing) = (opening.get_match().start(), format!("</{}>", &opening[1]));
+        let start = opening.get_match().start();
+        let closing = format!("</{}>", &opening[1]);
         kept.push_str(&text[..start]);
         text = text[start..].split_once(&closing).map_or("", |(_, rest)| rest);
     }

@@ -4,11 +4,11 @@ use jsonc_parser::cst::{CstInputValue, CstObject, CstObjectProp, CstRootNode};
 use serde_json::Value;
 
 use super::{Splice, nested};
+use crate::text::encoding;
 use crate::text::format::JSON_DIALECT;
-use crate::text::surrogates;
 
 pub(super) fn splice(text: &str, path: &[String], splice: Splice<'_>) -> Option<String> {
-    let root = CstRootNode::parse(&surrogates::hide(text), &JSON_DIALECT).ok()?;
+    let root = CstRootNode::parse(&encoding::hide(text), &JSON_DIALECT).ok()?;
     let (object, rest) = descend(root.object_value_or_create()?, path);
     let property = object.get(&rest[0]);
     let list = || property.as_ref().and_then(CstObjectProp::array_value);
@@ -33,7 +33,7 @@ pub(super) fn splice(text: &str, path: &[String], splice: Splice<'_>) -> Option<
         }
         (Splice::Remove, _) => property?.remove(),
     }
-    Some(surrogates::restore(text, root.to_string()))
+    Some(encoding::restore(text, root.to_string()))
 }
 
 /// The innermost object on the way to the path's last key, and the keys that are left.

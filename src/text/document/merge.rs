@@ -3,7 +3,8 @@
 use serde_json::Value;
 
 use super::{Edit, edit, get, read};
-use crate::text::{Format, merge::three_way};
+use crate::text::Format;
+use crate::text::merge::three_way;
 
 #[derive(Debug)]
 pub struct Merged {

@@ -8,12 +8,12 @@ mod merge;
 mod toml;
 pub(super) mod yaml;
 
+use itertools::Itertools;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-pub use merge::{Merged, merge};
-
 use super::{Flaw, Format};
+pub use merge::{Merged, merge};
 
 /// One change at a path of keys.
 #[derive(Debug, Clone, Copy)]
@@ -61,7 +61,7 @@ pub fn typed<T: DeserializeOwned>(format: Format, text: &str) -> Result<T, Flaw>
     serde_path_to_error::deserialize(read(format, text)?).map_err(|error| {
         let steps =
             error.path().iter().map(|step| step.to_string().trim_matches(['[', ']']).to_owned());
-        flaw_at(format, text, &Vec::from_iter(steps), error.inner().to_string())
+        flaw_at(format, text, &steps.collect_vec(), error.inner().to_string())
     })
 }
 

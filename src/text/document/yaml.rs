@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use itertools::Itertools;
 use serde_json::Value;
 
 use super::{Splice, nested};
@@ -15,11 +16,13 @@ pub(super) fn splice(original: &str, path: &[String], splice: Splice<'_>) -> Opt
         text.push('\n');
     }
     let outline = Outline::of_yaml(&text);
-    let (mut parent, mut rest) = (&outline, path);
+    let mut parent = &outline;
+    let mut rest = path;
     while let Some(inner) =
         parent.child(&rest[0]).filter(|inner| rest.len() > 1 && !inner.children.is_empty())
     {
-        (parent, rest) = (inner, &rest[1..]);
+        parent = inner;
+        rest = &rest[1..];
     }
     let source = Source(&text);
     let index = parent.children.iter().position(|(key, _)| *key == rest[0]);
@@ -103,7 +106,8 @@ impl Source<'_> {
         match table.children.last() {
             _ if self.is_flow(table) => self.add_to_flow(table, &format!("{key}: {}", flow(value))),
             Some((_, last)) => {
-                let (end, indent) = (self.line_end(self.end(last)), self.lead(last));
+                let end = self.line_end(self.end(last));
+                let indent = self.lead(last);
                 (end..end, format!("\n{indent}{key}:{}", block(value, indent)))
             }
             None => (self.0.len()..self.0.len(), format!("{key}:{}\n", block(value, ""))),
@@ -164,15 +168,14 @@ fn block(value: &Value, indent: &str) -> String {
 /// Strings are always quoted, since the hosts' YAML 1.1 parsers read a bare `no` as false.
 fn flow(value: &Value) -> String {
     match value {
-        Value::Array(items) => format!("[{}]", Vec::from_iter(items.iter().map(flow)).join(", ")),
+        Value::Array(items) => format!("[{}]", items.iter().map(flow).collect_vec().join(", ")),
         Value::Object(entries) => format!(
             "{{{}}}",
-            Vec::from_iter(entries.iter().map(|(key, value)| format!(
-                "{}: {}",
-                yaml::scalar(key),
-                flow(value)
-            )))
-            .join(", ")
+            entries
+                .iter()
+                .map(|(key, value)| format!("{}: {}", yaml::scalar(key), flow(value)))
+                .collect_vec()
+                .join(", ")
         ),
         scalar => scalar.to_string(),
     }

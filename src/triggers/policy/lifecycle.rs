@@ -3,10 +3,10 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::context::Actor;
+use crate::brain::trigger::{Status, Trigger, Urgency};
+use crate::env::Actor;
+use crate::env::time::Timestamp;
 use crate::policy::{Act, Decision, Effect};
-use crate::time::Timestamp;
-use crate::vault::trigger::{Status, Trigger, Urgency};
 
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -27,7 +27,7 @@ pub struct TriggerFacts {
 }
 
 impl TriggerFacts {
-    pub fn of(trigger: &Trigger, now: Timestamp) -> Self {
+    pub fn new(trigger: &Trigger, now: Timestamp) -> Self {
         let since = |at: Option<Timestamp>| now.days_since(at.unwrap_or(trigger.created_at));
         Self {
             kind: trigger.kind.clone(),

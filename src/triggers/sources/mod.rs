@@ -1,40 +1,45 @@
 //! The sources of findings. Each gathers the facts of its subjects, and the policy says what fires.
+//!
+//! Findings on claims, links and signals.
 
-mod notes;
 mod rules;
 
 use std::cell::OnceCell;
+use std::collections::HashSet;
 
 use serde::Serialize;
 
-use super::policy::{Firing, Params};
-use crate::brain::Brain;
-use crate::context::Actor;
+use super::policy::{
+    ClaimFacts, Firing, LinkFacts, OnClaims, OnLink, OnSignal, Params, SignalFacts,
+};
+use crate::brain::inbox::Inbox;
+use crate::brain::log::Ledger;
+use crate::brain::rulebook::Rulebook;
+use crate::brain::scope::without_extension;
+use crate::brain::trigger::ScanFinding;
+use crate::brain::{Brain, layout, link};
+use crate::env::Actor;
 use crate::error::{Error, Result};
+use crate::learning::claims;
 use crate::policy::{Decision, Policy, Reason};
+use crate::search::links;
 use crate::text::{line, template};
-use crate::vault::inbox::Inbox;
-use crate::vault::link;
-use crate::vault::log::Ledger;
-use crate::vault::rulebook::Rulebook;
-use crate::vault::scope::without_extension;
-use crate::vault::trigger::Finding;
 
 type Source = fn(&Survey<'_>) -> Result<Vec<Fired>>;
 
 const SOURCES: [(&str, Source); 7] = [
     ("records", readable),
     ("pair", rules::pairs),
-    ("claims", notes::claims),
+    ("claims", claims),
     ("rule", rules::each),
     ("burst", rules::bursts),
-    ("link", notes::links),
-    ("signal", notes::signals),
+    ("link", links),
+    ("signal", signals),
 ];
 
 #[derive(Debug)]
 pub struct Fired {
-    pub finding: Finding,
+    pub finding: ScanFinding,
     /// For housekeeping: how its group is known, the reason that all of it shares, and its own name.
     pub group: Option<Group>,
 }
@@ -89,7 +94,8 @@ pub fn findings(brain: &Brain<'_>, policy: &Policy, params: &Params) -> (Vec<Fir
         inbox: OnceCell::new(),
         ledger: OnceCell::new(),
     };
-    let (mut fired, mut failures) = (Vec::new(), Vec::new());
+    let mut fired = Vec::new();
+    let mut failures = Vec::new();
     for (source, find) in SOURCES {
         match (find(&survey), brain.context.actor) {
             (Ok(found), _) => fired.extend(found),
@@ -148,14 +154,15 @@ impl Survey<'_> {
         else {
             return Ok(None);
         };
-        let (subject, why) = (describe(&|| decided.reason()), &decided.rule.why);
+        let subject = describe(&|| decided.reason());
+        let why = &decided.rule.why;
         let advice = advice.as_ref().map(|advice| format!(":{advice}")).unwrap_or_default();
         let argument = |_: &str| Some(line::shell_word(&subject.argument).into());
         let next = next.as_ref().and_then(|next| template::fill_text(next, &argument));
         let home =
             subject.project.as_ref().map(|project| format!("@{project}")).unwrap_or_default();
         Ok(Some(Fired {
-            finding: Finding {
+            finding: ScanFinding {
                 key: format!("{kind}:{}{advice}", subject.key),
                 kind: kind.clone(),
                 urgency: urgency.unwrap_or_default(),
@@ -174,4 +181,99 @@ impl Survey<'_> {
             }),
         }))
     }
+}
+
+pub fn claims(survey: &Survey<'_>) -> Result<Vec<Fired>> {
+    let brain = survey.brain;
+    let mut fired = Vec::new();
+    let all = claims::read(brain)?;
+    let slots = claims::slots(brain, &all)?;
+    for found in claims::collisions(brain, &all)? {
+        let contested = slots.iter().filter(|slot| {
+            slot.contested && slot.entity == found.entity && slot.current.project == found.project
+        });
+        let disputes: Vec<_> = contested
+            .map(|slot| {
+                // In an order of their own, so that saying an old value again is no news.
+                let mut values: Vec<_> = slot
+                    .history
+                    .iter()
+                    .chain([&slot.current])
+                    .map(|claim| claim.value.as_str())
+                    .collect();
+                values.sort_unstable();
+                ("contested", format!("{} is {}", slot.aspect, values.join(" or ")))
+            })
+            .collect();
+        let agents: Vec<_> = found.agents.into_iter().collect();
+        let home = found.project.as_ref().map(|project| format!("@{project}")).unwrap_or_default();
+        let claims = ClaimFacts {
+            entity: found.entity.clone(),
+            agents: agents.len(),
+            contested: disputes.len(),
+        };
+        fired.extend(survey.fire(
+            &format!("{}{home}", found.entity),
+            OnClaims { claims },
+            |_| Subject {
+                key: format!("{}{home}:{}", found.entity, agents.join("+")),
+                project: found.project,
+                name: format!("{} on {}", agents.join(" and "), found.entity),
+                argument: found.entity,
+                artifacts: found.sources.into_iter().collect(),
+                grounds: disputes,
+                is_set: false,
+            },
+        )?);
+    }
+    Ok(fired)
+}
+
+/// Only in the pages that every project sees, so that all who scan find the same.
+pub fn links(survey: &Survey<'_>) -> Result<Vec<Fired>> {
+    let mut fired = Vec::new();
+    for (target, mut pages) in
+        links::by_target(survey.brain, |page| page.project.is_none())?.into_values()
+    {
+        pages.dedup();
+        let link = LinkFacts { target: target.clone(), pages: pages.clone() };
+        fired.extend(survey.fire(&target, OnLink { link }, |_| Subject {
+            key: target.clone(),
+            name: link::to(&target),
+            argument: target.clone(),
+            artifacts: pages,
+            ..Subject::default()
+        })?);
+    }
+    Ok(fired)
+}
+
+pub fn signals(survey: &Survey<'_>) -> Result<Vec<Fired>> {
+    let brain = survey.brain;
+    let inbox = survey.inbox()?;
+    let mut fired = Vec::new();
+    let origins = survey.rules()?.live().flat_map(|rule| &rule.evidenced_by);
+    let cited: HashSet<_> = origins.map(|origin| link::target(origin)).collect();
+    let filed = inbox.filed()?.iter().map(|signal| (signal, false));
+    let all = inbox.waiting().map(|signal| (signal, true)).chain(filed);
+    for (signal, waiting) in all.filter(|(signal, _)| brain.sees(signal.project.as_deref())) {
+        let facts = SignalFacts {
+            topic: signal.topic.to_string(),
+            waiting,
+            age_days: brain.now.days_since(signal.created_at),
+            sources: signal.source.len(),
+            cited: cited.contains(signal.id.as_str()),
+        };
+        // The TypeScript o2b knows a waiting signal by its path, and any other by its id.
+        let path = waiting.then(|| format!("{}/{}.md", layout::INBOX, signal.id));
+        fired.extend(survey.fire(&signal.id, OnSignal { signal: facts }, |_| Subject {
+            key: path.clone().unwrap_or(signal.id.clone()),
+            project: signal.project.clone(),
+            name: signal.id.clone(),
+            argument: signal.topic.to_string(),
+            artifacts: vec![path.unwrap_or_else(|| link::to(&signal.id))],
+            ..Subject::default()
+        })?);
+    }
+    Ok(fired)
 }

@@ -3,51 +3,54 @@
 use std::collections::BTreeSet;
 
 use super::{Fired, Subject, Survey};
-use crate::brain::learning::PreferenceFacts;
+use crate::brain::link;
+use crate::brain::log::EvidenceResult;
+use crate::brain::rule::{Rule, Standing, Status};
+use crate::brain::signal::Sign;
+use crate::env::time::Timestamp;
 use crate::error::Result;
+use crate::learning::policy::RuleFacts;
 use crate::text::words;
-use crate::time::Timestamp;
 use crate::triggers::policy::{BurstFacts, OnBurst, OnPair, OnRule, PairFacts};
-use crate::vault::link;
-use crate::vault::log::Verdict;
-use crate::vault::preference::{Preference, Standing, Status};
-use crate::vault::signal::Sign;
 
 const SECONDS_PER_HOUR: i64 = 3600;
 
 impl Survey<'_> {
-    fn visible(&self) -> Result<impl Iterator<Item = &Preference>> {
+    fn visible(&self) -> Result<impl Iterator<Item = &Rule>> {
         Ok(self.rules()?.all().filter(|rule| self.brain.sees(rule.project.as_deref())))
     }
 
-    fn confirmed(&self) -> Result<impl Iterator<Item = &Preference>> {
+    fn confirmed(&self) -> Result<impl Iterator<Item = &Rule>> {
         Ok(self.visible()?.filter(|rule| rule.status == Status::Confirmed))
     }
 
     /// With the evidence that no dream has counted yet.
-    fn standing(&self, rule: &Preference) -> Result<Standing> {
-        let (saved, evidence) = (rule.standing(), self.ledger()?.of(rule));
+    fn standing(&self, rule: &Rule) -> Result<Standing> {
+        let saved = rule.standing();
+        let evidence = self.ledger()?.evidence_for(rule);
         let count =
-            |verdict| evidence.iter().filter(|report| report.verdict == verdict).count() as u32;
+            |result| evidence.iter().filter(|report| report.result == result).count() as u32;
         Ok(Standing {
-            applied: count(Verdict::Applied).max(saved.applied),
-            violated: count(Verdict::Violated).max(saved.violated),
+            applied: count(EvidenceResult::Applied).max(saved.applied),
+            violated: count(EvidenceResult::Violated).max(saved.violated),
             last_evidence_at: evidence.last().map(|report| report.at).max(saved.last_evidence_at),
             ..saved
         })
     }
 }
 
-fn named(rule: &Preference) -> String {
+fn named(rule: &Rule) -> String {
     format!("{} \"{}\"", rule.id, rule.principle)
 }
 
 pub fn each(survey: &Survey<'_>) -> Result<Vec<Fired>> {
-    let (params, now, mut fired) = (&survey.brain.learning()?.params, survey.brain.now, Vec::new());
+    let params = &survey.brain.learning()?.params;
+    let now = survey.brain.now;
+    let mut fired = Vec::new();
     for rule in survey.visible()? {
         let standing = survey.standing(rule)?;
         let facts = OnRule {
-            preference: PreferenceFacts::new(rule, &standing, params, now),
+            preference: RuleFacts::new(rule, &standing, params, now),
             retired_days: rule.retired_at.map(|at| now.days_since(at)),
         };
         fired.extend(survey.fire(&rule.id, facts, |reason| {
@@ -76,14 +79,15 @@ pub fn each(survey: &Survey<'_>) -> Result<Vec<Fired>> {
 
 /// A rule as it is compared with others.
 struct Wording<'r> {
-    rule: &'r Preference,
+    rule: &'r Rule,
     words: BTreeSet<String>,
     is_negated: bool,
     sign: Option<Sign>,
 }
 
 pub fn pairs(survey: &Survey<'_>) -> Result<Vec<Fired>> {
-    let (inbox, filler) = (survey.inbox()?, &survey.brain.learning()?.params.filler_words);
+    let inbox = survey.inbox()?;
+    let filler = &survey.brain.learning()?.params.filler_words;
     let mut rules = Vec::new();
     for rule in survey.confirmed()? {
         let all = words::of(&words::fold(&rule.principle).replace('’', "'"), filler).into_iter();
@@ -118,20 +122,18 @@ fn pair(survey: &Survey<'_>, mut both: [&Wording<'_>; 2]) -> Result<Option<Fired
     let with_sign = |sign| both.iter().filter(|wording| wording.sign == Some(sign)).count();
     let rules = survey.rules()?;
     let stands_in_for =
-        |rule, old: &Preference| rules.replaced_by(rule).iter().any(|other| other.id == old.id);
+        |rule, old: &Rule| rules.replaced_by(rule).iter().any(|other| other.id == old.id);
     let pair = PairFacts {
         overlap,
         same_topic: first.topic == second.topic,
         replaces: stands_in_for(first, second) || stands_in_for(second, first),
-        scopes: BTreeSet::from_iter([&first.scope, &second.scope].into_iter().flatten()).len(),
+        scopes: [&first.scope, &second.scope].into_iter().flatten().collect::<BTreeSet<_>>().len(),
         negated: both.iter().filter(|wording| wording.is_negated).count(),
         positive: with_sign(Sign::Positive),
         negative: with_sign(Sign::Negative),
     };
-    let (key, violated) = (
-        format!("{}:{}", first.id, second.id),
-        survey.standing(first)?.violated + survey.standing(second)?.violated,
-    );
+    let key = format!("{}:{}", first.id, second.id);
+    let violated = survey.standing(first)?.violated + survey.standing(second)?.violated;
     survey.fire(&key, OnPair { pair }, |_| Subject {
         key: key.clone(),
         project: first.project.clone().or(second.project.clone()),
@@ -152,7 +154,8 @@ pub fn bursts(survey: &Survey<'_>) -> Result<Vec<Fired>> {
     let mut confirmed: Vec<(Timestamp, _)> =
         survey.confirmed()?.filter_map(|rule| Some((rule.confirmed_at?, rule))).collect();
     confirmed.sort_by_key(|(at, rule)| (&rule.project, *at, &rule.id));
-    let (mut rest, mut fired) = (confirmed.as_slice(), Vec::new());
+    let mut rest = confirmed.as_slice();
+    let mut fired = Vec::new();
     while let [(start, first), ..] = rest {
         let end = start.plus_seconds(i64::from(survey.params.burst_hours) * SECONDS_PER_HOUR);
         let members =

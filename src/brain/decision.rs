@@ -1,0 +1,114 @@
+//! A decision's page, `Brain/decisions/decision-<slug>.md`.
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use super::page::{Page, Reading};
+use super::records::MAX_RECORD_BYTES;
+use super::topic::Topic;
+use super::{Brain, layout, link};
+use crate::env::files;
+use crate::error::{Code, Error, Result};
+use crate::text::{frontmatter, line, words};
+
+const PREFIX: &str = "decision-";
+
+#[derive(Debug, Serialize)]
+pub struct Decision {
+    pub slug: String,
+    pub id: String,
+    pub path: String,
+    pub title: String,
+    pub chosen: String,
+    pub assumption: Option<String>,
+    pub review_date: Option<String>,
+    pub premortem: Option<String>,
+    pub outcome: Option<String>,
+    pub rating: Option<u8>,
+    pub rationale: Option<String>,
+    pub created_at: Option<String>,
+    pub agent: Option<String>,
+    pub project: Option<String>,
+    pub notes: String,
+}
+
+pub fn id_of(slug: &str) -> String {
+    format!("{PREFIX}{slug}")
+}
+
+pub fn path_of(brain: &Brain<'_>, slug: &str) -> PathBuf {
+    brain.vault.path(layout::DECISIONS).join(format!("{}.md", id_of(slug)))
+}
+
+impl Decision {
+    /// Those that the asker may see.
+    pub fn all(brain: &Brain<'_>) -> Result<Vec<Self>> {
+        let mut decisions = Vec::new();
+        for name in files::list(&brain.vault.path(layout::DECISIONS))?.files {
+            let slug = name.strip_prefix(PREFIX).and_then(|rest| rest.strip_suffix(".md"));
+            if let Some(slug) = slug.filter(|_| !files::is_conflict_copy(&name)) {
+                let bytes =
+                    files::read(&path_of(brain, slug), MAX_RECORD_BYTES)?.unwrap_or_default();
+                let pages = Reading::parse(&format!("{}/{name}", layout::DECISIONS), &bytes)
+                    .pages
+                    .into_iter();
+                decisions.extend(
+                    pages
+                        .filter(|page| brain.sees(page.project.as_deref()))
+                        .map(|page| Self::of(slug, page)),
+                );
+            }
+        }
+        Ok(decisions)
+    }
+
+    /// By its slug, its id or its title.
+    pub fn find(brain: &Brain<'_>, name: &str) -> Result<Self> {
+        let title = Topic::new(name);
+        let all = Self::all(brain)?;
+        let name = if name.contains("[[") || name.ends_with(".md") {
+            link::target(name)
+        } else {
+            name.trim()
+        };
+        let help = words::closest(name, all.iter().map(|decision| decision.slug.as_str()))
+            .map_or("action \"list\" gives them".to_owned(), |slug| {
+                format!("did you mean `{slug}`?")
+            });
+        let is_exact = |decision: &Self| decision.slug == name || decision.id == name;
+        let named = all
+            .into_iter()
+            .filter(|decision| is_exact(decision) || Topic::new(&decision.title) == title);
+        named.max_by_key(|decision| (is_exact(decision), decision.project.is_some())).ok_or_else(
+            || {
+                Error::new(
+                    Code::NotFound,
+                    format!("there is no decision `{}`", line::brief(name, 80)),
+                )
+                .help(help)
+            },
+        )
+    }
+
+    fn of(slug: &str, page: Page) -> Self {
+        let value = |key| page.values(key).find(|value| !value.is_empty());
+        Self {
+            slug: slug.to_owned(),
+            id: id_of(slug),
+            title: page.title(),
+            chosen: value("chosen").unwrap_or_default(),
+            assumption: value("assumption"),
+            review_date: value("review_date"),
+            premortem: value("premortem"),
+            outcome: value("outcome"),
+            rating: value("rating").and_then(|rating| rating.parse().ok()),
+            rationale: value("rationale"),
+            created_at: value("created_at"),
+            agent: value("agent"),
+            notes: line::visible(frontmatter::split(&page.text).1.trim()),
+            project: page.project,
+            path: page.path,
+        }
+    }
+}

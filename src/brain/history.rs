@@ -1,0 +1,94 @@
+//! The edit history beside each preference: what changed, when, and by which policy rule.
+//!
+//! An approach that was tried and failed. The TypeScript o2b records these; we read them.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::records::{Damage, Record, Stored, Vault};
+use super::stream::{Place, Stream};
+use super::{layout, lenient};
+use crate::change::{Device, Plan};
+use crate::env::time::Timestamp;
+use crate::error::Result;
+use crate::policy::Reason;
+use crate::text::{Flaw, frontmatter};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Field {
+    Principle,
+    Scope,
+    Status,
+    Project,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Row {
+    pub ts: Timestamp,
+    pub agent: String,
+    pub revision: u32,
+    pub field: Field,
+    pub before: Option<String>,
+    pub after: Option<String>,
+    /// The dream that made the change, which may since have been rolled back.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub run_id: Option<String>,
+    /// Absent when the operator decided, and in rows of the TypeScript o2b.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<Reason>,
+}
+
+/// Rows, by the slug of their preference.
+pub type BySlug = BTreeMap<String, Vec<Row>>;
+
+impl Vault {
+    /// The rows of all devices, oldest first. Rows that we cannot read tell us nothing.
+    pub fn histories(&self) -> Result<BySlug> {
+        let mut rows = Stream { folder: layout::PREFERENCES, base: "pref-" }.read::<Row>(self)?;
+        rows.sort_by_key(|(_, row)| row.ts);
+        let mut histories = BySlug::new();
+        for (Place(file, _), row) in rows {
+            if let Some((slug, _)) = file.rsplit_once(".history") {
+                histories.entry(slug.to_owned()).or_default().push(row);
+            }
+        }
+        Ok(histories)
+    }
+
+    pub fn plan_history(&self, plan: &mut Plan, device: &Device, additions: &BySlug) -> Result<()> {
+        for (slug, rows) in additions {
+            Stream { folder: layout::PREFERENCES, base: &format!("pref-{slug}.history") }
+                .append(plan, self, device, rows)?;
+        }
+        Ok(())
+    }
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct DeadEnd {
+    #[serde(deserialize_with = "lenient::id")]
+    pub id: String,
+    pub created_at: Timestamp,
+    #[serde(deserialize_with = "lenient::words")]
+    pub approach: String,
+}
+
+impl Record for DeadEnd {
+    fn parse(text: String, _: Stored) -> Result<Self, Flaw> {
+        frontmatter::read(&text)
+    }
+
+    fn id(&self) -> &str {
+        &self.id
+    }
+}
+
+impl Vault {
+    pub fn dead_ends(&self) -> Result<(Vec<DeadEnd>, Vec<Damage>)> {
+        let folder = self.read_folder(layout::DEAD_ENDS)?;
+        Ok((folder.records, folder.damage))
+    }
+}

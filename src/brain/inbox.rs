@@ -1,0 +1,196 @@
+//! The signals that have not become part of a rule yet, with the additions and moves planned for them.
+
+use std::cell::OnceCell;
+use std::collections::HashMap;
+
+use super::layout;
+use super::records::{Damage, Folder, Vault, first_free};
+use super::signal::{NewSignal, Signal};
+use crate::change::{Plan, Step};
+use crate::env::{Actor, files};
+use crate::error::{Error, Result};
+use crate::text::frontmatter::{self, Edit};
+use crate::text::{self, Flaw};
+
+/// Where a signal goes when it stops waiting.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Destination {
+    Processed,
+    Archived,
+}
+
+impl Destination {
+    const ALL: [Self; 2] = [Self::Processed, Self::Archived];
+
+    fn folder(self) -> &'static str {
+        match self {
+            Self::Processed => layout::PROCESSED,
+            Self::Archived => layout::ARCHIVED,
+        }
+    }
+}
+
+#[derive(Debug)]
+pub struct Inbox {
+    vault: Vault,
+    signals: Vec<Signal>,
+    leaving: HashMap<String, Destination>,
+    filed: OnceCell<Vec<Signal>>,
+    pub damage: Vec<Damage>,
+}
+
+impl Vault {
+    pub fn inbox(&self) -> Result<Inbox> {
+        let Folder { records, damage } = self.read_folder::<Signal>(layout::INBOX)?;
+        let mut inbox = Inbox {
+            vault: self.clone(),
+            signals: Vec::new(),
+            leaving: HashMap::new(),
+            filed: OnceCell::new(),
+            damage,
+        };
+        for signal in records {
+            inbox.admit(signal);
+        }
+        inbox.signals.sort_by(Signal::by_age);
+        Ok(inbox)
+    }
+
+    /// The id and the path of a signal, wherever it is, whose id ends in `suffix`.
+    pub fn signal_ending_in(&self, suffix: &str) -> Result<Option<(String, String)>> {
+        for folder in [layout::INBOX, layout::PROCESSED, layout::ARCHIVED] {
+            if let Some(id) = self.stems(folder)?.into_iter().find(|id| id.ends_with(suffix)) {
+                let path = format!("{folder}/{id}.md");
+                return Ok(Some((id, path)));
+            }
+        }
+        Ok(None)
+    }
+}
+
+impl Inbox {
+    /// A waiting signal may have a namesake that has left the inbox. With the same bytes it is a copy that sync
+    /// brought back. With others, the TypeScript o2b used the id twice, and it needs its own.
+    fn admit(&mut self, mut signal: Signal) {
+        let stored = signal.stored.as_ref().expect("read from a file");
+        let relative = self.vault.dirs.relative(&stored.path);
+        let filed = |destination: Destination| {
+            files::read_whole(
+                &self.vault.path(destination.folder()).join(format!("{}.md", signal.id)),
+            )
+            .ok()
+            .flatten()
+        };
+        match Destination::ALL.into_iter().find_map(filed) {
+            Some(namesake) if namesake == stored.bytes => {
+                return self.damage.push(Damage::conflict_copy(relative));
+            }
+            Some(_) => {
+                let id = self.free_id(&signal.id);
+                if let Err(flaw) = edit(&mut signal, Edit::Set("id", id.into())) {
+                    return self.damage.push(Damage::from_flaw(relative, &flaw));
+                }
+            }
+            None => {}
+        }
+        self.signals.push(signal.among(self.vault.echoes()));
+    }
+
+    /// The signals that still wait, oldest first.
+    pub fn waiting(&self) -> impl Iterator<Item = &Signal> {
+        self.signals.iter().filter(|signal| !self.leaving.contains_key(&signal.id))
+    }
+
+    /// The signals that had stopped waiting when the inbox was read. The first call reads a file
+    /// for each signal ever recorded.
+    pub fn filed(&self) -> Result<&[Signal]> {
+        if let Some(filed) = self.filed.get() {
+            return Ok(filed);
+        }
+        let mut filed = Vec::new();
+        for destination in Destination::ALL {
+            let signals =
+                self.vault.read_folder::<Signal>(destination.folder())?.records.into_iter();
+            filed.extend(signals.map(|signal| signal.among(self.vault.echoes())));
+        }
+        Ok(self.filed.get_or_init(|| filed))
+    }
+
+    /// A signal by its id, waiting or not.
+    pub fn find(&self, id: &str) -> Option<Signal> {
+        let filed_in = |destination: Destination| {
+            let signal: Signal =
+                self.vault.read_record(&format!("{}/{id}.md", destination.folder())).ok()??;
+            Some(signal.among(self.vault.echoes()))
+        };
+        let waiting = self.signals.iter().find(|signal| signal.id == id);
+        waiting.cloned().or_else(|| Destination::ALL.into_iter().find_map(filed_in))
+    }
+
+    fn free_id(&self, base: &str) -> String {
+        first_free(base, |id| {
+            let in_folder = |folder| self.vault.path(folder).join(format!("{id}.md")).exists();
+            self.signals.iter().any(|signal| signal.id == id)
+                || [layout::INBOX, layout::PROCESSED, layout::ARCHIVED].into_iter().any(in_folder)
+        })
+    }
+
+    /// Adds a signal under the first free id that starts with its date and `slug`.
+    pub fn add(&mut self, new: &NewSignal, slug: &str, actor: Actor) -> Result<Signal> {
+        let id = self.free_id(&format!("sig-{}-{slug}", new.created_at.date()));
+        let signal = Signal::from_text(new.render(&id, super::log::origin_channel(actor)), None)
+            .map_err(|flaw| {
+                Error::invalid(format!("the signal cannot be stored: {}", flaw.message))
+            })?
+            .among(self.vault.echoes());
+        self.signals.push(signal.clone());
+        Ok(signal)
+    }
+
+    pub fn file(&mut self, id: &str, destination: Destination) {
+        self.leaving.insert(id.to_owned(), destination);
+    }
+
+    /// Hands the signals of project `old` to project `new`. One that cannot be edited stays.
+    pub fn rename_project(&mut self, old: &str, new: &str) {
+        for signal in
+            self.signals.iter_mut().filter(|signal| signal.project.as_deref() == Some(old))
+        {
+            let _ = edit(signal, Edit::Set(layout::PROJECT_KEY, new.into()));
+        }
+    }
+
+    /// Where a signal will be once the plan has landed.
+    pub fn path_of(&self, id: &str) -> String {
+        format!(
+            "{}/{id}.md",
+            self.leaving.get(id).map_or(layout::INBOX, |destination| destination.folder())
+        )
+    }
+
+    pub fn plan(&self, plan: &mut Plan) {
+        for signal in &self.signals {
+            let destination = self.vault.path(&self.path_of(&signal.id));
+            let Some(stored) = signal.stored.clone() else {
+                plan.write(destination, None, signal.text.clone());
+                continue;
+            };
+            let bytes = text::encode_like(&stored.bytes, &signal.text);
+            match (self.leaving.contains_key(&signal.id), bytes == stored.bytes) {
+                (true, true) => plan.push(Step::Move { from: stored.path, to: destination }),
+                (true, false) => {
+                    plan.write(destination, None, bytes);
+                    plan.push(Step::Remove { path: stored.path, before: stored.bytes.into() });
+                }
+                // A new id is written only when the signal leaves, and so takes a new file name.
+                (false, _) if stored.stem() != signal.id => {}
+                (false, _) => plan.write(stored.path, Some(stored.bytes), bytes),
+            }
+        }
+    }
+}
+
+fn edit(signal: &mut Signal, edit: Edit) -> Result<(), Flaw> {
+    *signal = Signal::from_text(frontmatter::edit(&signal.text, &[edit])?, signal.stored.clone())?;
+    Ok(())
+}

@@ -1,0 +1,157 @@
+//! The questions that the index answers.
+
+use rusqlite::types::Type;
+use rusqlite::{Params, Row, params};
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+
+use super::Index;
+use crate::brain::page::Kind;
+use crate::brain::records::Damage;
+use crate::env::time::Timestamp;
+use crate::error::Result;
+
+const DOCUMENT: &str = "pages.id, path, project, status, date";
+
+/// A page of the vault.
+#[derive(Debug, Clone)]
+pub struct Document {
+    pub id: i64,
+    pub path: String,
+    pub kind: Kind,
+    pub project: Option<String>,
+    pub status: Option<String>,
+    pub date: Timestamp,
+}
+
+#[derive(Debug, Clone)]
+pub struct Details {
+    pub title: String,
+    pub aliases: Vec<String>,
+    /// `tags` holds those of the text too.
+    pub properties: Map<String, Value>,
+}
+
+#[derive(Debug)]
+pub struct Link {
+    pub target: String,
+    /// The property that holds it, or `body`.
+    pub field: String,
+    pub line: u32,
+}
+
+/// Of the pages other than signals and logs.
+#[derive(Debug)]
+pub struct Summary {
+    pub pages: u32,
+    /// In terms.
+    pub mean_length: f64,
+    pub indexed_at: Option<Timestamp>,
+}
+
+impl Index {
+    fn all<T>(
+        &self,
+        query: &str,
+        params: impl Params,
+        read: impl FnMut(&Row<'_>) -> rusqlite::Result<T>,
+    ) -> Result<Vec<T>> {
+        Ok(self.db.prepare_cached(query)?.query_map(params, read)?.collect::<Result<_, _>>()?)
+    }
+
+    /// The pages that match an FTS5 expression, each with a rough score. `weights` are those of
+    /// names and of headings against the text.
+    pub fn matches(&self, expression: &str, weights: [f64; 2]) -> Result<Vec<(Document, f64)>> {
+        let query = format!(
+            "SELECT {DOCUMENT}, -bm25(terms, ?, ?, 1) FROM terms CROSS JOIN pages ON pages.id = terms.rowid WHERE terms MATCH ?"
+        );
+        self.all(&query, params![weights[0], weights[1], expression], |row| {
+            Ok((document(row)?, row.get(5)?))
+        })
+    }
+
+    /// How many pages match, without signals and logs.
+    pub fn count(&self, expression: &str) -> Result<u32> {
+        let mut query = self.db.prepare_cached("SELECT count(*) FROM terms CROSS JOIN pages ON pages.id = terms.rowid WHERE terms MATCH ? AND NOT is_echo")?;
+        Ok(query.query_one([expression], |row| row.get(0))?)
+    }
+
+    /// Every page, in path order.
+    pub fn documents(&self) -> Result<Vec<Document>> {
+        self.all(&format!("SELECT {DOCUMENT} FROM pages ORDER BY path"), [], document)
+    }
+
+    pub fn details(&self, document: &Document) -> Result<Details> {
+        let mut query = self
+            .db
+            .prepare_cached("SELECT title, aliases, properties FROM details WHERE page = ?")?;
+        Ok(query.query_one([document.id], |row| {
+            Ok(Details { title: row.get(0)?, aliases: json(row, 1)?, properties: json(row, 2)? })
+        })?)
+    }
+
+    /// The aliases of each page that has some, by its id.
+    pub fn aliases(&self) -> Result<Vec<(i64, Vec<String>)>> {
+        self.all("SELECT page, aliases FROM details WHERE aliases != '[]'", [], |row| {
+            Ok((row.get(0)?, json(row, 1)?))
+        })
+    }
+
+    /// Every link, by the id of its page. Those of the log are not kept.
+    pub fn links(&self) -> Result<Vec<(i64, Link)>> {
+        self.all("SELECT page, target, field, line FROM links", [], |row| {
+            Ok((row.get(0)?, Link { target: row.get(1)?, field: row.get(2)?, line: row.get(3)? }))
+        })
+    }
+
+    /// The files that gave no page, because they are private or unreadable.
+    pub fn withheld(&self) -> Result<Vec<String>> {
+        self.all("SELECT path FROM files WHERE path NOT IN (SELECT path FROM pages)", [], |row| {
+            row.get(0)
+        })
+    }
+
+    /// What could not be read in full, in path order.
+    pub fn damage(&self) -> Result<Vec<Damage>> {
+        let flawed =
+            self.all("SELECT path, flaw_line, flaw FROM files WHERE flaw NOT NULL", [], |row| {
+                Ok(Damage::unreadable(
+                    row.get(0)?,
+                    row.get::<_, u32>(1)? as usize,
+                    &row.get::<_, String>(2)?,
+                ))
+            })?;
+        Ok([self.changes.damage.clone(), flawed].concat())
+    }
+
+    pub fn summary(&self) -> Result<Summary> {
+        Ok(self.db.query_one("SELECT pages, mean_length, indexed_at FROM summary", [], |row| {
+            let indexed_at = row.get::<_, Option<i64>>(2)?.map(Timestamp::from_unix);
+            Ok(Summary { pages: row.get(0)?, mean_length: row.get(1)?, indexed_at })
+        })?)
+    }
+
+    /// How many files can be found, and in how many chunks.
+    pub fn size(&self) -> Result<(u32, u32)> {
+        let query = "SELECT count(DISTINCT path), coalesce(sum(chunks), 0) FROM pages";
+        Ok(self.db.query_one(query, [], |row| Ok((row.get(0)?, row.get(1)?)))?)
+    }
+}
+
+fn document(row: &Row<'_>) -> rusqlite::Result<Document> {
+    let path: String = row.get(1)?;
+    Ok(Document {
+        id: row.get(0)?,
+        kind: Kind::from_path(&path),
+        path,
+        project: row.get(2)?,
+        status: row.get(3)?,
+        date: Timestamp::from_unix(row.get(4)?),
+    })
+}
+
+fn json<T: DeserializeOwned>(row: &Row<'_>, column: usize) -> rusqlite::Result<T> {
+    serde_json::from_str(row.get_ref(column)?.as_str()?).map_err(|cause| {
+        rusqlite::Error::FromSqlConversionFailure(column, Type::Text, cause.into())
+    })
+}

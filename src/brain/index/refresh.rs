@@ -1,0 +1,305 @@
+//! Bringing the index up to date with the files.
+//!
+//! What the index keeps of one page.
+
+use std::collections::HashMap;
+use std::sync::mpsc;
+use std::thread;
+use std::time::{Duration, SystemTime};
+
+use rusqlite::{Connection, params};
+use serde::Serialize;
+use serde_json::json;
+
+use super::Link;
+use crate::brain::page::{Kind, MAX_NOTE_BYTES, Page, Reading};
+use crate::brain::properties;
+use crate::brain::records::{Damage, Vault};
+use crate::brain::scope::{Listed, Listing};
+use crate::env::time::Timestamp;
+use crate::env::{Context, files, memo};
+use crate::error::Result;
+use crate::text::structure::{self, Structure};
+use crate::text::terms::Cutter;
+use crate::text::{Flaw, LineNumbers, frontmatter};
+
+/// An interrupted run keeps every batch that it finished.
+const BATCH_FILES: usize = 2000;
+/// How many files the reading thread may be ahead of the writing one.
+const READ_AHEAD: usize = 32;
+/// The coarsest clock of a file system. A file younger than this could change again and keep its time.
+const CLOCK_GRAIN: Duration = Duration::from_secs(2);
+/// The stamp of such a file, which is read again next time.
+const UNSETTLED: i64 = 0;
+
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct Changes {
+    pub added: usize,
+    pub updated: usize,
+    pub unchanged: usize,
+    pub deleted: usize,
+    /// Folders that could not be listed.
+    #[serde(skip)]
+    pub damage: Vec<Damage>,
+}
+
+struct Suspect<'a> {
+    file: &'a Listed,
+    /// Of what else its pages depend on.
+    salt: u64,
+    /// The hash of its content when it was last indexed.
+    known_hash: Option<i64>,
+}
+
+struct Examined {
+    content_hash: i64,
+    /// `None` if the content is as it was.
+    content: Option<(Vec<Entry>, Option<Flaw>)>,
+}
+
+pub fn fingerprint(listing: &Listing) -> i64 {
+    listing
+        .notes
+        .iter()
+        .map(|file| file.stamp.cast_signed())
+        .fold(listing.rules.cast_signed(), i64::wrapping_add)
+}
+
+/// That of the listing which the index matches, unless some file is to be read again.
+pub fn fingerprint_of_index(db: &Connection) -> Option<i64> {
+    db.query_one("SELECT fingerprint FROM summary", [], |row| row.get(0)).ok()?
+}
+
+pub fn refresh(
+    context: &Context,
+    vault: &Vault,
+    db: &Connection,
+    listing: &Listing,
+) -> Result<Changes> {
+    let mut changes = Changes {
+        damage: listing.damage.clone(),
+        unchanged: listing.notes.len(),
+        ..Changes::default()
+    };
+    let fingerprint = fingerprint(listing);
+    if fingerprint_of_index(db) == Some(fingerprint) {
+        return Ok(changes);
+    }
+
+    let mut known: HashMap<String, (i64, i64)> = db
+        .prepare("SELECT path, stamp, content_hash FROM files")?
+        .query_map([], |row| Ok((row.get(0)?, (row.get(1)?, row.get(2)?))))?
+        .collect::<Result<_, _>>()?;
+    // A rule that becomes private, or public again, changes the pages that repeat it.
+    let echoes = memo::fingerprint(vault.echoes());
+    let suspects = listing.notes.iter().filter_map(|file| {
+        let known = known.remove(&file.path);
+        let salt = if Kind::from_path(&file.path).tells_of_rules() { echoes } else { 0 };
+        let suspect = Suspect { file, salt, known_hash: known.map(|(_, hash)| hash) };
+        known.is_none_or(|(stamp, _)| stamp != suspect.settled_stamp()).then_some(suspect)
+    });
+    let suspects: Vec<_> = suspects.collect();
+
+    // The wall clock and not `--now`, since it is compared with the times of files.
+    let settled = SystemTime::now() - CLOCK_GRAIN;
+    db.execute_batch("BEGIN; UPDATE summary SET fingerprint = NULL")?;
+    known.keys().try_for_each(|path| forget(db, path))?;
+    changes.deleted = known.len();
+    thread::scope(|scope| -> Result<()> {
+        let (sender, receiver) = mpsc::sync_channel(READ_AHEAD);
+        let suspects = &suspects;
+        scope.spawn(move || {
+            let mut cutter = Cutter::default();
+            suspects.iter().try_for_each(|suspect| sender.send(suspect.examine(vault, &mut cutter)))
+        });
+        for (done, (suspect, examined)) in (1..).zip(suspects.iter().zip(receiver)) {
+            let is_changed = examined.content.is_some();
+            changes.added += usize::from(suspect.known_hash.is_none());
+            changes.updated += usize::from(is_changed && suspect.known_hash.is_some());
+            suspect.save(db, examined, settled)?;
+            if done % BATCH_FILES == 0 {
+                db.execute_batch("COMMIT; BEGIN")?;
+            }
+            (context.progress)(done, suspects.len());
+        }
+        Ok(())
+    })?;
+    changes.unchanged -= changes.added + changes.updated;
+
+    let is_settled = suspects.iter().all(|suspect| suspect.stamp(settled) != UNSETTLED);
+    db.execute(
+        "UPDATE summary SET fingerprint = ?, indexed_at = ?,
+            (pages, mean_length) = (SELECT count(*), coalesce(avg(length), 0) FROM pages WHERE NOT is_echo)",
+        params![is_settled.then_some(fingerprint), context.now().unix()],
+    )?;
+    db.execute_batch("COMMIT")?;
+    Ok(changes)
+}
+
+impl Suspect<'_> {
+    fn stamp(&self, settled: SystemTime) -> i64 {
+        let is_young =
+            self.file.modified.is_some_and(|at| at > settled && at < settled + 2 * CLOCK_GRAIN);
+        if is_young { UNSETTLED } else { self.settled_stamp() }
+    }
+
+    fn settled_stamp(&self) -> i64 {
+        (self.file.stamp ^ self.salt).cast_signed()
+    }
+
+    fn examine(&self, vault: &Vault, cutter: &mut Cutter) -> Examined {
+        let bytes = files::read(&vault.path(&self.file.path), MAX_NOTE_BYTES)
+            .map_err(|error| error.message);
+        let seconds =
+            self.file.modified.and_then(|at| at.duration_since(SystemTime::UNIX_EPOCH).ok());
+        let modified = Timestamp::from_unix(seconds.unwrap_or_default().as_secs().cast_signed());
+        // The time is part of it, as it dates a note that gives no date itself.
+        let content_hash = memo::fingerprint((&bytes, modified.unix(), self.salt)).cast_signed();
+        let content = (self.known_hash != Some(content_hash)).then(|| {
+            let Reading { pages, flaw } = match bytes {
+                Ok(bytes) => vault.reading(&self.file.path, &bytes.unwrap_or_default()),
+                Err(cause) => Reading::unreadable(Flaw::whole(cause)),
+            };
+            (pages.into_iter().map(|page| Entry::new(page, modified, cutter)).collect(), flaw)
+        });
+        Examined { content_hash, content }
+    }
+
+    fn save(&self, db: &Connection, examined: Examined, settled: SystemTime) -> Result<()> {
+        let Some((entries, flaw)) = examined.content else {
+            db.prepare_cached("UPDATE files SET stamp = ? WHERE path = ?")?
+                .execute(params![self.stamp(settled), &self.file.path])?;
+            return Ok(());
+        };
+        if self.known_hash.is_some() {
+            forget(db, &self.file.path)?;
+        }
+        let flaw = flaw.map(|flaw| Damage::from_flaw(String::new(), &flaw));
+        let (line, message) = flaw.map(|flaw| (flaw.line as i64, flaw.message)).unzip();
+        db.prepare_cached("INSERT INTO files VALUES (?, ?, ?, ?, ?)")?.execute(params![
+            &self.file.path,
+            self.stamp(settled),
+            examined.content_hash,
+            line,
+            message
+        ])?;
+        entries.iter().try_for_each(|entry| entry.insert(db))
+    }
+}
+
+fn forget(db: &Connection, path: &str) -> Result<()> {
+    let statements = [
+        "DELETE FROM terms WHERE rowid IN (SELECT id FROM pages WHERE path = ?)",
+        "DELETE FROM links WHERE page IN (SELECT id FROM pages WHERE path = ?)",
+        "DELETE FROM details WHERE page IN (SELECT id FROM pages WHERE path = ?)",
+        "DELETE FROM pages WHERE path = ?",
+        "DELETE FROM files WHERE path = ?",
+    ];
+    for statement in statements {
+        db.prepare_cached(statement)?.execute([path])?;
+    }
+    Ok(())
+}
+
+#[derive(Debug)]
+pub struct Entry {
+    page: Page,
+    date: Timestamp,
+    /// The terms of its names, of its headings, tags and folders, and of all its text.
+    columns: [String; 3],
+    length: usize,
+    chunks: usize,
+    links: Vec<Link>,
+}
+
+/// The further term of a short word in capitals, which is what tells `AND` from "and".
+pub fn capitals(word: &str) -> Option<String> {
+    let is_short_capitals =
+        (2..=5).contains(&word.len()) && word.bytes().all(|byte| byte.is_ascii_uppercase());
+    is_short_capitals.then(|| format!("{}^", word.to_ascii_lowercase()))
+}
+
+impl Entry {
+    pub fn new(mut page: Page, modified: Timestamp, cutter: &mut Cutter) -> Self {
+        let structure = Structure::parse(&page.text);
+        let mut length = 0;
+        let mut extra = String::new();
+        let mut body = String::with_capacity(page.text.len());
+        cutter.cut(&page.text, |term| {
+            length += 1;
+            body.extend([term.text, " "]);
+            extra.extend(capitals(&page.text[term.span]).map(|term| format!("{term} ")));
+        });
+        body.push_str(&extra);
+        let [names, headings] = [page.names(), page.signposts(&structure)].map(|texts| {
+            let mut terms = String::new();
+            texts.iter().for_each(|text| cutter.cut(text, |term| terms.extend([term.text, " "])));
+            terms
+        });
+        let tags = page.tags(&structure);
+        if !tags.is_empty() {
+            page.properties.insert("tags".to_owned(), tags.into());
+        }
+        Self {
+            date: page.date().unwrap_or(modified),
+            columns: [names, headings, body],
+            length,
+            chunks: structure::chunks(&page.text, &structure).len(),
+            links: if page.kind == Kind::Log { Vec::new() } else { links(&page, structure) },
+            page,
+        }
+    }
+
+    pub fn insert(&self, db: &Connection) -> Result<()> {
+        let Self { page, columns: [names, headings, body], .. } = self;
+        let status = page.values("_status").chain(page.values("status")).next();
+        let id = db
+            .prepare_cached("INSERT INTO pages VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)")?
+            .insert(params![
+                page.path,
+                page.project,
+                status,
+                self.date.unix(),
+                self.length as i64,
+                self.chunks as i64,
+                page.kind.is_echo()
+            ])?;
+        db.prepare_cached("INSERT INTO details VALUES (?, ?, ?, ?)")?.execute(params![
+            id,
+            page.title(),
+            json!(page.aliases()).to_string(),
+            json!(page.properties).to_string()
+        ])?;
+        db.prepare_cached("INSERT INTO terms (rowid, names, headings, body) VALUES (?, ?, ?, ?)")?
+            .execute(params![id, names, headings, body])?;
+        let mut insert = db.prepare_cached("INSERT INTO links VALUES (?, ?, ?, ?, ?)")?;
+        for (position, link) in (0_i64..).zip(&self.links) {
+            insert.execute(params![id, position, link.target, link.field, link.line])?;
+        }
+        Ok(())
+    }
+}
+
+fn links(page: &Page, structure: Structure) -> Vec<Link> {
+    let mut links = Vec::new();
+    for (key, value) in &page.properties {
+        let line = || {
+            let mut rows = (1..).zip(frontmatter::split(&page.text).0.lines());
+            rows.find(|(_, row)| row.starts_with(key)).map_or(1, |(line, _)| line)
+        };
+        let texts = properties::scalars(value).into_iter().filter(|text| text.contains("[["));
+        let found = texts.flat_map(|text| Structure::parse(&text).links);
+        links.extend(found.map(|link| Link {
+            target: link.target,
+            field: key.clone(),
+            line: line(),
+        }));
+    }
+    let lines = LineNumbers::new(&page.text);
+    links.extend(structure.links.into_iter().map(|link| Link {
+        target: link.target,
+        field: "body".to_owned(),
+        line: lines.at(link.offset) as u32,
+    }));
+    links
+}

@@ -1,0 +1,168 @@
+//! Adding events to this device's log.
+//!
+//! The hash chain of a log file, by which a row that was changed or lost shows.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use chrono::NaiveDate;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{Event, MAX_SHARD_BYTES, shard_of};
+use crate::brain::layout;
+use crate::brain::records::Vault;
+use crate::change::{Device, Plan};
+use crate::env::files;
+use crate::error::Result;
+use crate::text::{self, Splices, line, markdown, sha256};
+
+impl Device {
+    /// This device's log for a day, relative to the vault and without an extension.
+    pub fn log_stem(&self, date: NaiveDate) -> String {
+        self.tag(&format!("{}/{date}", layout::LOG), '.')
+    }
+}
+
+impl Vault {
+    pub fn plan_events(&self, plan: &mut Plan, device: &Device, events: &[Event]) -> Result<()> {
+        let mut days: BTreeMap<NaiveDate, Vec<&Event>> = BTreeMap::new();
+        for event in events {
+            days.entry(event.ts.date()).or_default().push(event);
+        }
+        for (date, events) in days {
+            let stem = device.log_stem(date);
+            let jsonl = format!("{stem}.jsonl");
+            let markdown = format!("{stem}.md");
+            // A JSONL file hides its twin, so a day that has only the twin takes its events along.
+            let mut earlier = Vec::new();
+            if !self.path(&jsonl).exists() {
+                self.read_shard(&markdown, date, &mut |event| earlier.push(event))?;
+            }
+            plan.append(self.path(&jsonl), |present| {
+                rows(present, earlier.iter().chain(events.iter().copied()))
+            })?;
+            plan.append(self.path(&markdown), |present| {
+                let title = format!("---\nkind: brain-log\ndate: {date}\ntags: [brain, brain/log]\n---\n\n# Brain log — {date}\n");
+                let sections = events.iter().map(|event| format!("\n{}", event.section()));
+                present.is_empty().then_some(title).into_iter().chain(sections).collect()
+            })?;
+        }
+        Ok(())
+    }
+}
+
+/// Each file is its own hash chain, which goes on from its last chained row.
+fn rows<'a>(present: &str, events: impl Iterator<Item = &'a Event>) -> String {
+    #[derive(Deserialize)]
+    struct Chained {
+        h: String,
+    }
+    let mut prev = present
+        .lines()
+        .rev()
+        .find_map(|row| serde_json::from_str::<Chained>(row).ok())
+        .map(|row| row.h);
+    let rows = events.map(|event| {
+        let (row, hash) = event.chained(prev.as_deref());
+        prev = Some(hash);
+        format!("{row}\n")
+    });
+    rows.collect()
+}
+
+impl Event {
+    /// The event as the Markdown twin shows it.
+    pub fn section(&self) -> String {
+        let inert = |value: &Value| line::inert(value.as_str().unwrap_or_default());
+        let bullets = self.payload.0.iter().map(|(key, value)| match value {
+            Value::Array(items) => format!(
+                "- {key}:\n{}",
+                items.iter().map(|item| format!("  - {}\n", inert(item))).collect::<String>()
+            ),
+            text => format!("- {key}: {}\n", inert(text)),
+        });
+        format!(
+            "## {}Z — {}\n{}",
+            self.ts.format("%H:%M:%S"),
+            self.kind,
+            bullets.collect::<String>()
+        )
+    }
+}
+
+/// A file whose chain does not hold.
+#[derive(Debug)]
+pub struct Break {
+    pub path: String,
+    pub date: NaiveDate,
+    pub device: String,
+    /// Of the first row that does not fit.
+    pub line: usize,
+    pub found: Vec<u8>,
+    /// The file with its chain made anew from there on. No event is changed.
+    pub mended: Vec<u8>,
+}
+
+/// Gives `row` its `prev` and `h`. The hash is that of the compact JSON of its other keys, sorted.
+pub(super) fn link(row: &mut Value, prev: Option<&str>) -> String {
+    let mut hashed =
+        json!({ "kind": row["kind"], "payload": row["payload"], "prev": prev, "ts": row["ts"] });
+    hashed.sort_all_objects();
+    let hash = sha256(hashed.to_string());
+    (row["prev"], row["h"]) = (prev.into(), hash.as_str().into());
+    hash
+}
+
+impl Vault {
+    pub fn chain_breaks(&self) -> Result<Vec<Break>> {
+        let mut breaks = Vec::new();
+        for name in files::list(&self.path(layout::LOG))?
+            .files
+            .iter()
+            .filter(|name| name.ends_with(".jsonl"))
+        {
+            let (path, Some((date, device))) = (format!("{}/{name}", layout::LOG), shard_of(name))
+            else {
+                continue;
+            };
+            let found = files::read(&self.path(&path), MAX_SHARD_BYTES)?.unwrap_or_default();
+            // A file that is not text is reported by whoever reads the log.
+            if let Some((line, mended)) =
+                files::decode(&found, MAX_SHARD_BYTES).ok().and_then(|text| mend(&text))
+            {
+                let mended = text::encode_like(&found, &mended);
+                breaks.push(Break { path, date, device: device.to_owned(), line, found, mended });
+            }
+        }
+        Ok(breaks)
+    }
+}
+
+/// Rows without a hash may come before the first with one, and a merge may have repeated a row.
+fn mend(text: &str) -> Option<(usize, String)> {
+    let mut prev = None::<String>;
+    let mut first = None;
+    let mut seen = HashSet::new();
+    let mut splices = Splices::default();
+    let mut relinked = HashMap::new();
+    for (number, line) in (1..).zip(markdown::lines(text)) {
+        let Ok(written @ Value::Object(_)) = serde_json::from_str(line.text) else { continue };
+        let is_chained = !written["h"].is_null();
+        let span = line.span.start..line.span.start + line.text.len();
+        if is_chained && !seen.insert(line.text) {
+            // It must stay a repeat, or it would be counted twice.
+            if let Some(row) = relinked.get(line.text) {
+                splices.replace(span, String::clone(row));
+            }
+        } else if is_chained || prev.is_some() {
+            let mut row = written.clone();
+            prev = Some(link(&mut row, prev.as_deref()));
+            if row != written {
+                first.get_or_insert(number);
+                splices.replace(span, row.to_string());
+                relinked.insert(line.text, row.to_string());
+            }
+        }
+    }
+    Some((first?, splices.apply(text)))
+}

@@ -1,0 +1,275 @@
+//! A Markdown file as an agent may see it: without secrets, private text, or what belongs to
+//! another project. Every line keeps its number.
+
+use std::collections::BTreeSet;
+
+use itertools::Itertools;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::properties::{self, is_private, loose_keys, values_of};
+use super::records::Vault;
+use super::{layout, rule, scope};
+use crate::env::files;
+use crate::env::time::Timestamp;
+use crate::text::structure::Structure;
+use crate::text::{self, Flaw, frontmatter, line};
+
+pub const MAX_NOTE_BYTES: usize = 8 * 1024 * 1024;
+/// The keys of a rule or a signal that say something. The others are bookkeeping.
+const TELLING_KEYS: [&str; 3] = ["topic", "principle", "scope"];
+
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    Default,
+    PartialEq,
+    Eq,
+    Hash,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    strum::Display,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Kind {
+    /// Anything outside `Brain/`.
+    #[default]
+    Note,
+    Preference,
+    Retired,
+    Signal,
+    /// One day of the log.
+    Log,
+    /// Anything else under `Brain/`, such as a decision.
+    Record,
+}
+
+impl Kind {
+    pub fn from_path(path: &str) -> Self {
+        let folders = [
+            (layout::PREFERENCES, Self::Preference),
+            (layout::RETIRED, Self::Retired),
+            (layout::INBOX, Self::Signal),
+            (layout::LOG, Self::Log),
+            (layout::BRAIN, Self::Record),
+        ];
+        let is_under =
+            |folder| path.strip_prefix(folder).is_some_and(|rest: &str| rest.starts_with('/'));
+        folders
+            .into_iter()
+            .find(|(folder, _)| is_under(*folder))
+            .map_or(Self::Note, |(_, kind)| kind)
+    }
+
+    /// Whether it repeats the words of rules.
+    pub fn is_echo(self) -> bool {
+        matches!(self, Self::Signal | Self::Log)
+    }
+
+    pub fn tells_of_rules(self) -> bool {
+        self.states_a_rule() || self == Self::Log
+    }
+
+    fn states_a_rule(self) -> bool {
+        matches!(self, Self::Preference | Self::Retired | Self::Signal)
+    }
+}
+
+#[derive(Debug)]
+pub struct Page {
+    pub path: String,
+    pub kind: Kind,
+    pub project: Option<String>,
+    pub text: String,
+    pub properties: Map<String, Value>,
+}
+
+/// What one file holds.
+#[derive(Debug, Default)]
+pub struct Reading {
+    /// One page; none if the file is private or too large; one for each project in a log.
+    pub pages: Vec<Page>,
+    pub flaw: Option<Flaw>,
+}
+
+impl Vault {
+    /// The page as it is now, if the file still has one for `project`.
+    pub fn page(&self, path: &str, project: Option<&str>) -> Option<Page> {
+        let bytes = files::read(&self.path(path), MAX_NOTE_BYTES).ok()??;
+        let mut pages = self.reading(path, &bytes).pages.into_iter();
+        pages.find(|page| page.project.as_deref() == project)
+    }
+
+    /// What the file holds, less what repeats a private rule.
+    pub fn reading(&self, path: &str, bytes: &[u8]) -> Reading {
+        let mut reading = Reading::parse(path, bytes);
+        if Kind::from_path(path).tells_of_rules() && !self.echoes().is_empty() {
+            reading.pages.retain_mut(|page| self.echoes().strike(page));
+        }
+        reading
+    }
+}
+
+impl Reading {
+    pub fn parse(path: &str, bytes: &[u8]) -> Self {
+        let (text, flaw) = match files::decode(bytes, MAX_NOTE_BYTES) {
+            Ok(text) => (text, None),
+            Err(flaw) if bytes.len() > MAX_NOTE_BYTES => return Self::unreadable(flaw),
+            // Its ASCII words are still worth finding.
+            Err(flaw) => (text::decode_lossy(bytes).into_owned(), Some(flaw)),
+        };
+        let is_plain = !text.contains(['\r', '\0']);
+        let text = if is_plain {
+            text
+        } else {
+            text.replace('\0', "").replace("\r\n", "\n").replace('\r', "\n")
+        };
+        if is_private(&text) {
+            return Self::default();
+        }
+        let kind = Kind::from_path(path);
+        let shown = text::redact_keeping_lines(&text);
+        let keys = frontmatter::keys(&shown);
+        let broken = keys.is_err().then(|| broken_keys(&text)).flatten();
+        let flaw = flaw.or(broken).or_else(|| open_region(&text));
+        let properties = keys.unwrap_or_else(|_| loose_keys(frontmatter::split(&shown).0));
+        let flaw = flaw.or_else(|| properties::date_flaw(&shown, &properties));
+        let page = |project: Option<&str>, text| Page {
+            path: path.to_owned(),
+            kind,
+            project: project.map(str::to_owned),
+            text,
+            properties: properties.clone(),
+        };
+        let project = properties.get(layout::PROJECT_KEY).and_then(Value::as_str);
+        let pages = match kind {
+            Kind::Log => by_project(&shown).map(|(project, text)| page(project, text)).collect(),
+            _ if kind.states_a_rule() => vec![page(project, without_bookkeeping(&shown))],
+            _ => vec![page(project, shown)],
+        };
+        Self { pages, flaw }
+    }
+
+    pub fn unreadable(flaw: Flaw) -> Self {
+        Self { pages: Vec::new(), flaw: Some(flaw) }
+    }
+}
+
+impl Page {
+    pub fn title(&self) -> String {
+        let key = if self.kind.states_a_rule() { "principle" } else { "title" };
+        let title = self.values(key).next().filter(|title| !title.trim().is_empty());
+        line::single(title.as_deref().unwrap_or(name_of(&self.path)))
+    }
+
+    /// Its other names.
+    pub fn aliases(&self) -> Vec<String> {
+        let topic = self.values("topic").filter(|_| self.kind.states_a_rule());
+        self.values("aliases").chain(self.values("alias")).chain(topic).collect()
+    }
+
+    /// What it is called: its file name, its title and its aliases.
+    pub fn names(&self) -> Vec<String> {
+        let file = (!self.kind.states_a_rule()).then(|| name_of(&self.path).to_owned());
+        let mut names: Vec<_> =
+            file.into_iter().chain([self.title()]).chain(self.aliases()).collect();
+        names.dedup();
+        names
+    }
+
+    /// Those in its properties and those in its text, without `#`.
+    pub fn tags(&self, structure: &Structure) -> Vec<String> {
+        let listed = self.values("tags").chain(self.values("tag"));
+        let split = listed.flat_map(|tags| {
+            tags.split([',', ' ', '#'])
+                .filter(|tag| !tag.is_empty())
+                .map(str::to_owned)
+                .collect_vec()
+        });
+        split.chain(structure.tags.iter().cloned()).collect::<BTreeSet<_>>().into_iter().collect()
+    }
+
+    /// What says what it is about without being its name: headings, tags and folders.
+    pub fn signposts(&self, structure: &Structure) -> Vec<String> {
+        if self.kind != Kind::Note {
+            return Vec::new();
+        }
+        let headings = structure.headings.iter().map(|span| self.text[span.clone()].to_owned());
+        let folders = self.path.rsplit_once('/').map(|(folders, _)| folders.to_owned());
+        headings.chain(self.tags(structure)).chain(folders).collect()
+    }
+
+    /// What a property holds, be it one value or a list.
+    pub fn values<'p>(&'p self, key: &'p str) -> impl Iterator<Item = String> {
+        values_of(&self.properties, key)
+    }
+
+    /// The day that its properties or its name give.
+    pub fn date(&self) -> Option<Timestamp> {
+        properties::date(&self.properties, name_of(&self.path))
+    }
+}
+
+/// The name by which a note is linked.
+pub fn name_of(path: &str) -> &str {
+    scope::without_extension(path.rsplit('/').next().unwrap_or(path))
+}
+
+fn open_region(text: &str) -> Option<Flaw> {
+    let message = "a private region is never closed, so the rest of the note is withheld";
+    text::open_region(text).map(|start| Flaw::at(text, start, message))
+}
+
+/// YAML takes a template's `{{date}}` for a mapping inside a key.
+fn broken_keys(text: &str) -> Option<Flaw> {
+    let flaw = frontmatter::keys(text).err()?;
+    let field = frontmatter::split(text).0.find(": {{");
+    Some(
+        field.map_or(flaw, |at| {
+            Flaw::at(text, at, "a `{{…}}` field is not YAML until it is in quotes")
+        }),
+    )
+}
+
+pub fn keeping<'t>(rows: impl Iterator<Item = (&'t str, bool)>) -> String {
+    rows.flat_map(|(row, is_kept)| [if is_kept { row } else { "" }, "\n"]).collect()
+}
+
+/// A global rule lists evidence from every project.
+fn without_bookkeeping(record: &str) -> String {
+    let (head, body) = frontmatter::split(record);
+    let head = head.lines().scan(false, |is_telling, row| {
+        if !row.starts_with(' ') {
+            *is_telling = row == "---"
+                || row.split_once(':').is_some_and(|(key, _)| TELLING_KEYS.contains(&key));
+        }
+        Some((row, *is_telling))
+    });
+    keeping(head.chain(body.lines().map(|row| (row, !rule::is_generated_row(row)))))
+}
+
+/// The rows of a Markdown log, by event. Its title comes first.
+pub fn events<'r, 't>(rows: &'r [&'t str]) -> impl Iterator<Item = &'r [&'t str]> {
+    rows.chunk_by(|_, next| !next.starts_with("## "))
+}
+
+/// The log as each project sees it alone, and its global events.
+fn by_project(log: &str) -> impl Iterator<Item = (Option<&str>, String)> {
+    let rows: Vec<_> = log.lines().collect();
+    let mut owners = Vec::new();
+    for event in events(&rows) {
+        let project = event.iter().find_map(|row| row.strip_prefix("- project: "));
+        let owner = event[0].starts_with("## ").then_some(project.map(str::trim));
+        owners.extend(std::iter::repeat_n(owner, event.len()));
+    }
+    owners.iter().flatten().copied().collect::<BTreeSet<_>>().into_iter().map(move |project| {
+        (
+            project,
+            keeping(rows.iter().zip(&owners).map(|(row, owner)| (*row, *owner == Some(project)))),
+        )
+    })
+}

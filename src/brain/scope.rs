@@ -1,0 +1,162 @@
+//! Which files of the vault are notes that may be searched, and finding them all.
+
+use std::fs::{self, DirEntry};
+use std::io::ErrorKind;
+use std::path::Path;
+use std::time::SystemTime;
+
+use globset::{Glob, GlobMatcher};
+use itertools::Itertools;
+use rayon::prelude::*;
+
+use super::layout;
+use super::records::{Damage, Vault};
+use super::settings::{DEFAULT_IGNORED, Settings};
+use crate::env::{files, memo, platform};
+use crate::text::words;
+
+/// What is generated from other records and mixes their projects, waits for approval, or would
+/// give away a test, and a folder of other people's packages.
+const WITHHELD: [&str; 8] = [
+    ".venv",
+    layout::ACTIVE,
+    layout::LESSONS,
+    layout::SCRATCHPAD,
+    layout::MANUAL,
+    layout::PENDING,
+    layout::TRIGGERS,
+    layout::SKILL_BENCHMARKS,
+];
+
+/// The paths that are left out. A miss here is a leak, so letter case and stray slashes do not count.
+#[derive(Debug)]
+pub struct Ignored {
+    /// Folded, and without `.md`.
+    names: Vec<String>,
+    globs: Vec<GlobMatcher>,
+}
+
+impl Ignored {
+    pub fn by(settings: &Settings) -> Self {
+        let entries = DEFAULT_IGNORED.into_iter().chain(WITHHELD).chain(settings.ignore_paths());
+        let entries: Vec<_> = entries
+            .map(|entry| {
+                words::fold(entry.trim())
+                    .replace('\\', "/")
+                    .trim_start_matches("./")
+                    .trim_matches('/')
+                    .to_owned()
+            })
+            .collect();
+        let globs = entries.iter().filter(|entry| entry.contains(['*', '?', '[', '{']));
+        Self {
+            globs: globs
+                .filter_map(|entry| Some(Glob::new(entry).ok()?.compile_matcher()))
+                .collect(),
+            names: entries.iter().map(|entry| without_extension(entry).to_owned()).collect(),
+        }
+    }
+
+    /// Whether the file at `path`, relative to the vault, or a folder above it is left out.
+    pub fn covers(&self, path: &str) -> bool {
+        path.match_indices('/').any(|(end, _)| self.names(&path[..end])) || self.names(path)
+    }
+
+    /// A pattern without a slash matches at any depth.
+    fn names(&self, path: &str) -> bool {
+        let folded = words::fold(path);
+        let name = folded.rsplit('/').next().unwrap_or_default();
+        let is_stray = folded.starts_with("brain/")
+            && (name.starts_with('.') || files::is_conflict_copy(path));
+        let is_named = |part: &str| {
+            let stem = without_extension(part);
+            self.names.iter().any(|name| name == stem)
+                || self.globs.iter().any(|glob| glob.is_match(part))
+        };
+        is_stray || is_named(&folded) || is_named(name)
+    }
+}
+
+pub fn is_markdown(name: &str) -> bool {
+    without_extension(name).len() < name.len()
+}
+
+pub fn without_extension(name: &str) -> &str {
+    let split = name.split_at_checked(name.len().saturating_sub(".md".len()));
+    split
+        .filter(|(_, extension)| extension.eq_ignore_ascii_case(".md"))
+        .map_or(name, |(stem, _)| stem)
+}
+
+#[derive(Debug)]
+pub struct Listed {
+    /// Relative to the vault.
+    pub path: String,
+    pub modified: Option<SystemTime>,
+    /// It changes whenever the file does.
+    pub stamp: u64,
+}
+
+#[derive(Debug, Default)]
+pub struct Listing {
+    /// In no order.
+    pub notes: Vec<Listed>,
+    pub damage: Vec<Damage>,
+    /// It changes with any rule, even one whose file is a link and so is not listed.
+    pub rules: u64,
+}
+
+impl Vault {
+    /// Links are not followed: they may loop, leave the vault, or lead into an ignored folder.
+    pub fn list_notes(&self, ignored: &Ignored) -> Listing {
+        Listing {
+            rules: self.fingerprint_of_rules(),
+            ..Listing::walk(&self.dirs.root, "", ignored)
+        }
+    }
+}
+
+impl Listing {
+    fn walk(folder: &Path, prefix: &str, ignored: &Ignored) -> Self {
+        let entries = match fs::read_dir(folder) {
+            Ok(entries) => entries.flatten().collect_vec(),
+            Err(cause) if cause.kind() == ErrorKind::NotFound => Vec::new(),
+            Err(cause) => {
+                let damage = vec![Damage::unreadable(prefix.to_owned(), 1, &cause.to_string())];
+                return Self { damage, ..Self::default() };
+            }
+        };
+        // Every search looks at every file, and that is most of its time.
+        let parts = entries.par_iter().fold(Self::default, |mut listing, entry| {
+            listing.add(entry, prefix, ignored);
+            listing
+        });
+        parts.reduce(Self::default, |mut listing, part| {
+            listing.absorb(part);
+            listing
+        })
+    }
+
+    fn add(&mut self, entry: &DirEntry, prefix: &str, ignored: &Ignored) {
+        let (name, Ok(kind)) = (entry.file_name(), entry.file_type()) else { return };
+        let path = [prefix, &name.to_string_lossy()].concat();
+        if !(kind.is_dir() || kind.is_file() && is_markdown(&path)) || ignored.names(&path) {
+            return;
+        }
+        if name.to_str().is_none() {
+            self.damage.push(Damage::unreadable(path, 1, "its name is not UTF-8; rename it"));
+        } else if kind.is_dir() {
+            self.absorb(Self::walk(&entry.path(), &format!("{path}/"), ignored));
+        } else if let Ok(metadata) = entry.metadata() {
+            let modified = metadata.modified().ok();
+            let identity = platform::identity(&metadata);
+            let stamp = memo::fingerprint((&path, metadata.len(), modified, identity));
+            self.notes.push(Listed { path, modified, stamp });
+        }
+    }
+
+    fn absorb(&mut self, other: Self) {
+        self.notes.extend(other.notes);
+        self.damage.extend(other.damage);
+    }
+}

@@ -1,0 +1,172 @@
+//! JSONL files that only grow, one for each device: `<base>.<device>.jsonl`.
+//!
+//! The continuity log: what went on in agents' sessions, in one file for each month and device.
+
+use std::collections::{BTreeMap, HashSet};
+use std::path::Path;
+use std::sync::Arc;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::layout;
+use super::records::Vault;
+use crate::change::{Device, Plan};
+use crate::env::files;
+use crate::env::time::Timestamp;
+use crate::error::Result;
+use crate::text::{self, MASK, sha256};
+
+/// Which file a row is in, and its number there. Neither changes, so with its time it orders the
+/// row for good.
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Place(pub Arc<str>, pub usize);
+
+impl Place {
+    pub fn each_of(shard: &str) -> impl Iterator<Item = Self> + use<> {
+        let shard = Arc::<str>::from(shard);
+        (0..).map(move |row| Self(shard.clone(), row))
+    }
+}
+
+/// The rows of each file in `folder` whose name starts with `base`. A row that does not read, or
+/// that a merge has repeated, is skipped. Only rows that hold `hint` are parsed.
+pub fn read<T: DeserializeOwned>(folder: &Path, base: &str, hint: &str) -> Result<Vec<(Place, T)>> {
+    let mut rows = Vec::new();
+    for name in files::list(folder)?.files {
+        let shard = name.strip_prefix(base).and_then(|rest| rest.strip_suffix(".jsonl"));
+        let Some(shard) = shard.filter(|_| !files::is_conflict_copy(&name)) else {
+            continue;
+        };
+        let text = text::decode_lossy(&files::read_whole(&folder.join(&name))?.unwrap_or_default())
+            .into_owned();
+        let mut seen = HashSet::new();
+        let lines = Place::each_of(shard).zip(text.lines()).filter(|(_, row)| row.contains(hint));
+        let lines = lines.filter(|(_, row)| !row.contains("\"id\":") || seen.insert(*row));
+        rows.extend(
+            lines.filter_map(|(place, row)| Some((place, serde_json::from_str(row).ok()?))),
+        );
+    }
+    Ok(rows)
+}
+
+/// One kind of row, and where the vault keeps it.
+#[derive(Debug, Clone, Copy)]
+pub struct Stream<'a> {
+    pub folder: &'a str,
+    pub base: &'a str,
+}
+
+impl Stream<'_> {
+    pub fn read<T: DeserializeOwned>(self, vault: &Vault) -> Result<Vec<(Place, T)>> {
+        read(&vault.path(self.folder), self.base, "")
+    }
+
+    pub fn append(
+        self,
+        plan: &mut Plan,
+        vault: &Vault,
+        device: &Device,
+        rows: impl IntoIterator<Item: Serialize>,
+    ) -> Result<()> {
+        let path = vault.path(self.folder).join(format!("{}.jsonl", device.tag(self.base, '.')));
+        plan.append(path, |_| rows.into_iter().map(|row| format!("{}\n", json!(row))).collect())
+    }
+}
+
+pub trait Payload: Serialize + DeserializeOwned {
+    const KIND: &'static str;
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Record<P> {
+    #[serde(default)]
+    schema: String,
+    pub id: String,
+    kind: String,
+    pub created_at: Timestamp,
+    #[serde(default)]
+    pub source_refs: Vec<SourceRef>,
+    pub payload: P,
+    #[serde(default)]
+    private: bool,
+    #[serde(default)]
+    redacted: bool,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, schemars::JsonSchema)]
+pub struct SourceRef {
+    pub id: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub path: Option<String>,
+}
+
+impl<P: Payload> Record<P> {
+    /// `salt` tells it from another record with the same payload and time.
+    pub fn new(at: Timestamp, payload: P, source_refs: Vec<SourceRef>, salt: &str) -> Self {
+        let written = json!(payload).to_string();
+        Self {
+            schema: "o2b.continuity.v1".to_owned(),
+            id: format!(
+                "ctn_{}_{}",
+                at.format("%Y%m%d%H%M%S"),
+                &sha256(format!("{salt}{written}"))[..16]
+            ),
+            kind: P::KIND.to_owned(),
+            created_at: at,
+            source_refs,
+            payload,
+            private: false,
+            redacted: written.contains(MASK),
+        }
+    }
+
+    pub fn month(&self) -> String {
+        self.created_at.format("%Y-%m")
+    }
+}
+
+/// The records of one kind in `folder`, except those marked private.
+pub fn read_continuity<P: Payload>(folder: &Path) -> Result<Vec<(Place, Record<P>)>> {
+    let mut rows = read::<Record<P>>(folder, "", P::KIND)?;
+    rows.retain(|(_, record)| record.kind == P::KIND && !record.private);
+    Ok(rows)
+}
+
+impl Vault {
+    pub fn continuity<P: Payload>(&self) -> Result<Vec<(Place, Record<P>)>> {
+        read_continuity(&self.path(layout::CONTINUITY))
+    }
+
+    pub fn plan_continuity<P: Payload>(
+        &self,
+        plan: &mut Plan,
+        device: &Device,
+        records: &[Record<P>],
+    ) -> Result<()> {
+        let mut months = BTreeMap::<_, Vec<_>>::new();
+        records.iter().for_each(|record| months.entry(record.month()).or_default().push(record));
+        months.into_iter().try_for_each(|(month, records)| {
+            Stream { folder: layout::CONTINUITY, base: &month }.append(plan, self, device, records)
+        })
+    }
+}
+
+/// A record as a reply gives it.
+#[derive(Debug, Serialize)]
+pub struct Dated<P> {
+    pub id: String,
+    pub created_at: Timestamp,
+    #[serde(flatten)]
+    pub payload: P,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub source_refs: Vec<SourceRef>,
+}
+
+impl<P> From<Record<P>> for Dated<P> {
+    fn from(Record { id, created_at, payload, source_refs, .. }: Record<P>) -> Self {
+        Self { id, created_at, payload, source_refs }
+    }
+}

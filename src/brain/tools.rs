@@ -1,0 +1,317 @@
+//! The `tools` policy: which MCP tools an agent is offered, what answers for those that are gone,
+//! and which notes it may write.
+//!
+//! The decisions of the `tools` policy: which notes an agent may write, and how a write session goes.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use strum::VariantArray;
+
+use crate::env::Context;
+use crate::env::overrides::Overrides;
+use crate::error::{Code, Error, Result};
+use crate::policy::{
+    Act, Decision, DecisionSpec, Effect, ParamsSpec, Policy, Row, Spec, TableSpec,
+};
+use crate::text::{line, words};
+
+pub static SPEC: Spec = Spec {
+    name: "tools",
+    about: "Which MCP tools an agent is offered, which commands it may run, and which notes it may write.",
+    params: ParamsSpec::of::<Params>(),
+    settings: &[],
+    tables: &[TableSpec::of::<Profile>(), TableSpec::of::<Removed>()],
+    decisions: &[DecisionSpec::of::<NoteWrite>(), DecisionSpec::of::<SessionStep>()],
+};
+
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    strum::IntoStaticStr,
+    strum::EnumString,
+    strum::VariantArray,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum ToolName {
+    BrainFeedback,
+    BrainApplyEvidence,
+    BrainNote,
+    BrainContext,
+    BrainPinnedContext,
+    BrainQuery,
+    BrainDream,
+    BrainSearch,
+    BrainSearchExpand,
+    BrainFileContext,
+    BrainBacklinks,
+    BrainUnlinkedMentions,
+    SecondBrainQuery,
+    BrainCreateNote,
+    BrainUpdateNote,
+    BrainAppendNote,
+    BrainWrites,
+    BrainWriteSession,
+    BrainScaffoldStub,
+    BrainBrief,
+    BrainAnalytics,
+    SchemaInspect,
+    BrainEventTrace,
+    BrainAgentQuery,
+    BrainAgentDiff,
+    BrainTruth,
+    BrainDecision,
+    BrainSessionGrep,
+    BrainSessionExpand,
+    BrainContextReceipts,
+    BrainGenerationReports,
+    BrainTrigger,
+    BrainMaintenance,
+    BrainSkillProposals,
+    BrainSkillRewriteStatus,
+    ListSkills,
+    GetSkill,
+    BrainDoctor,
+    PolicyExplain,
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Params {
+    /// The profile of a server that is given none by its flags.
+    pub profile: String,
+    /// The environment variables that hosts set in their agents' shells. With any of them, a
+    /// command has an agent's rank and sight.
+    pub agent_variables: Vec<String>,
+    /// The commands that an agent may run, each by its first words. It can never give consent.
+    pub agent_commands: Vec<String>,
+    /// How many of its latest note writes a device can undo.
+    #[schemars(range(min = 1, max = 10000))]
+    pub undoable_note_writes: usize,
+    /// How long a write session stays open.
+    #[schemars(range(min = 1, max = 365))]
+    pub write_session_days: u32,
+    /// How many texts it takes before it fails, unless it is opened with `retry_cap`.
+    #[schemars(range(min = 1, max = 20))]
+    pub write_session_attempts: u32,
+    /// For how many calendar months a device keeps the receipts of its sessions' contexts.
+    #[schemars(range(min = 1, max = 1200))]
+    pub context_receipt_months: usize,
+}
+
+/// A set of tools. Its id is what `--tool-profile` takes.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Profile {
+    /// The name that the server gives itself.
+    pub server_name: Option<String>,
+    /// Without this, all of them.
+    pub tools: Option<Vec<ToolName>>,
+}
+
+impl Row for Profile {
+    const TABLE: &'static str = "profiles";
+}
+
+/// A tool that is gone, by its name. It is not listed, and a call is told what to use instead.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Removed {
+    /// The tool that replaces it.
+    pub tool: ToolName,
+    /// The `view` to give that tool.
+    pub view: Option<String>,
+}
+
+impl Removed {
+    /// The call that replaces it.
+    pub fn call(&self) -> String {
+        let view = self.view.as_ref().map(|view| format!(" with view: \"{view}\""));
+        format!("{}{}", <&str>::from(self.tool), view.unwrap_or_default())
+    }
+}
+
+impl Row for Removed {
+    const TABLE: &'static str = "removed";
+}
+
+/// Only the machine may set this policy, so the server needs no vault to say what it offers.
+pub fn load(context: &Context) -> Result<Policy> {
+    context.policy(None, &SPEC)
+}
+
+/// The params. A broken override must not make an agent the operator, so the built-in ones then hold.
+pub fn params_or_built_in(context: &Context) -> Result<Params> {
+    Ok(load(context).or_else(|_| Overrides::default().load(&SPEC))?.params())
+}
+
+/// What one server offers.
+#[derive(Debug)]
+pub struct Offer {
+    pub profile: String,
+    pub server_name: Option<String>,
+    pub tools: Vec<ToolName>,
+    pub removed: Vec<(String, Removed)>,
+}
+
+impl Offer {
+    /// `flag` is the profile that the server was started with, if any.
+    pub fn load(context: &Context, flag: Option<&str>) -> Result<Self> {
+        let policy = load(context)?;
+        let profile = flag.map_or_else(|| policy.params::<Params>().profile, str::to_owned);
+        let mut rows = policy.rows::<Profile>();
+        let Some(found) = rows.iter().position(|(id, _)| words::same(id, &profile)) else {
+            let error = Error::new(
+                Code::Usage,
+                format!("there is no tool profile `{}`", line::single(&profile)),
+            );
+            return Err(
+                error.help(words::suggest(&profile, rows.iter().map(|(id, _)| id.as_str())))
+            );
+        };
+        let (profile, Profile { server_name, tools }) = rows.swap_remove(found);
+        let tools = tools.unwrap_or_else(|| ToolName::VARIANTS.to_vec());
+        Ok(Self { profile, server_name, tools, removed: policy.rows() })
+    }
+
+    /// The tool called `name`, or why it cannot be called.
+    pub fn find(&self, name: &str) -> Result<ToolName> {
+        let known = name.parse().ok();
+        let shown = line::brief(name, 80);
+        if let Some(tool) = known.filter(|tool| self.tools.contains(tool)) {
+            return Ok(tool);
+        }
+        if let Some((_, removed)) = self.removed.iter().find(|(removed, _)| removed == name) {
+            return Err(Error::invalid(format!("{shown} was removed"))
+                .help(format!("call {}", removed.call())));
+        }
+        let help = match known {
+            Some(_) => format!(
+                "it is not in the `{}` profile; the user can start `o2b mcp --tool-profile full`",
+                self.profile
+            ),
+            None => words::suggest(name, self.tools.iter().map(<&str>::from)),
+        };
+        Err(Error::new(Code::NotFound, format!("there is no tool `{shown}`")).help(help))
+    }
+}
+
+/// Whether a note may be written. Whatever this says, no write reaches `Brain/`, a dot-folder, an
+/// ignored path, a private page, or anything outside the vault.
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct NoteWrite {
+    pub note: NoteFacts,
+    pub agent: String,
+    pub way: Way,
+}
+
+/// Whether the write is one call, or goes through a write session.
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Way {
+    #[default]
+    Direct,
+    Session,
+}
+
+impl Decision for NoteWrite {
+    const NAME: &'static str = "note_write";
+    const NOUN: &'static str = "note";
+    type Outcome = Act<Permission>;
+
+    fn effect(outcome: Self::Outcome) -> Effect {
+        match outcome.action {
+            Permission::Allow => Effect::Nothing,
+            Permission::Refuse => Effect::event("be closed to agents"),
+        }
+    }
+}
+
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct NoteFacts {
+    /// Relative to the vault, in lower case.
+    pub path: String,
+    /// The last part of that.
+    pub name: String,
+    pub exists: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Permission {
+    Allow,
+    Refuse,
+}
+
+/// Where a request takes a write session. Whatever this says, no agent can `approve`.
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct SessionStep {
+    pub verb: SessionVerb,
+    pub session: SessionFacts,
+    /// How many checks the submitted text fails.
+    pub objections: usize,
+}
+
+impl Decision for SessionStep {
+    const NAME: &'static str = "session_step";
+    const NOUN: &'static str = "write session";
+    type Outcome = SessionMove;
+
+    fn effect(outcome: SessionMove) -> Effect {
+        Effect::State(outcome.to.map_or("refuse that".to_owned(), |to| format!("move to {to}")))
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum SessionVerb {
+    #[default]
+    Submit,
+    Approve,
+    Abandon,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct SessionFacts {
+    pub status: SessionStatus,
+    /// Its note, relative to the vault and in lower case.
+    pub path: String,
+    pub agent: String,
+    /// How many texts it has been given, with the one that is submitted now.
+    pub attempts: u32,
+    /// How many it was opened to take.
+    pub retry_cap: u32,
+    /// Whether it was opened to wait for the user's approval.
+    pub require_review: bool,
+}
+
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum SessionStatus {
+    #[default]
+    NeedsLlmStep,
+    NeedsCorrection,
+    NeedsReview,
+    Done,
+    Failed,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct SessionMove {
+    /// Its new status, of which `done` writes the note. Without one, the request is refused.
+    pub to: Option<SessionStatus>,
+}

@@ -1,0 +1,63 @@
+//! A JSON file of o2b's own bookkeeping, such as an ownership lock. It is read whole or not at all.
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+
+use super::Plan;
+use crate::env::files;
+use crate::error::{Code, Error, Result};
+use crate::text::{self, sha256};
+
+const SCHEMA_VERSION: u64 = 1;
+
+pub trait Content: Clone + PartialEq + Serialize + DeserializeOwned {
+    /// What to do about a file that does not read.
+    const HELP: &'static str;
+}
+
+/// As it was read, and as it is to be. A missing one is empty.
+#[derive(Debug)]
+pub struct StateFile<T> {
+    pub path: PathBuf,
+    bytes: Option<Vec<u8>>,
+    was: T,
+    pub content: T,
+}
+
+impl<T: Content> StateFile<T> {
+    pub fn read(path: PathBuf) -> Result<Self> {
+        let bytes = files::read_whole(&path)?;
+        let unreadable = |cause: String| {
+            Error::new(Code::Unreadable, format!("{}: {cause}", path.display()))
+                .help(T::HELP)
+                .in_file(&path)
+        };
+        let text = text::decode(bytes.as_deref().unwrap_or(b"{}"))
+            .map_err(|flaw| unreadable(flaw.to_string()))?;
+        let value: Value =
+            serde_json::from_str(&text).map_err(|cause| unreadable(cause.to_string()))?;
+        if value["schema_version"].as_u64().is_some_and(|version| version > SCHEMA_VERSION) {
+            return Err(unreadable("it was written by a newer o2b".to_owned())
+                .help("run that release again"));
+        }
+        let was = T::deserialize(value).map_err(|cause| unreadable(cause.to_string()))?;
+        Ok(Self { path, bytes, content: was.clone(), was })
+    }
+
+    pub fn hash(&self) -> Option<String> {
+        self.bytes.as_ref().map(sha256)
+    }
+
+    pub fn plan(self, plan: &mut Plan) {
+        if let (true, Value::Object(keys)) =
+            (self.content != self.was, serde_json::json!(self.content))
+        {
+            let header = [("schema_version".to_owned(), SCHEMA_VERSION.into())];
+            let whole = Value::from(Map::from_iter(header.into_iter().chain(keys)));
+            plan.write(self.path, self.bytes, format!("{whole:#}\n"));
+        }
+    }
+}

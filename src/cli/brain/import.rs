@@ -1,0 +1,118 @@
+use std::path::PathBuf;
+
+use strum::VariantNames;
+
+use crate::cli::reply::Reply;
+use crate::env::Context;
+use crate::env::time::Timestamp;
+use crate::error::Result;
+use crate::learning::capture::{self, ScanInline};
+use crate::sessions::import::{self, Counts, Request};
+use crate::sessions::transcript::Format;
+use crate::text::line::count;
+
+/// Record the `@osb feedback` markers in your notes, and tick them off
+///
+/// A marker starts its line:
+/// `@osb feedback negative topic=no-mocks principle="Do not mock the database"`
+#[derive(Debug, clap::Args)]
+#[command(verbatim_doc_comment)]
+pub struct ScanInlineArgs {
+    /// A folder or note of the vault to scan; by default notes.read_paths of _brain.yaml
+    #[arg(long)]
+    path: Vec<PathBuf>,
+    /// A folder of the vault to leave out
+    #[arg(long, value_name = "PATH")]
+    exclude: Vec<PathBuf>,
+    /// Report, and write nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Exit 1 if a marker is malformed or a note unreadable
+    #[arg(long)]
+    strict: bool,
+    /// The name to record for markers that give none
+    #[arg(long)]
+    agent: Option<String>,
+}
+
+pub fn scan_inline(context: &Context, args: ScanInlineArgs) -> Result<Reply> {
+    let response = capture::scan_inline(
+        context,
+        &ScanInline {
+            paths: args.path,
+            exclude: args.exclude,
+            dry_run: args.dry_run,
+            agent: args.agent,
+        },
+    )?;
+    let text = format!(
+        "Scanned {}: {} new, {} recorded before, {} malformed.{}",
+        count(response.scanned, "note"),
+        count(response.created, "marker"),
+        response.deduped,
+        response.malformed,
+        if response.dry_run { " This was a dry run, and nothing was written." } else { "" },
+    );
+    let warnings =
+        response.warnings.iter().cloned().chain(response.errors.iter().map(ToString::to_string));
+    Ok(Reply::new(&response, text)
+        .warning_of(warnings)
+        .passed(!args.strict || response.errors.is_empty()))
+}
+
+/// Import Claude Code or Codex transcripts, so that agents can search them, and record their feedback
+///
+/// It keeps what you and the agent said, without secrets, and no tool results. Running it again
+/// adds only what is new.
+#[derive(Debug, clap::Args)]
+pub struct ImportSessionArgs {
+    /// A .jsonl transcript, or a folder such as ~/.claude/projects or ~/.codex/sessions
+    path: PathBuf,
+    /// Take only transcripts of this format
+    #[arg(long, default_value = "auto", value_parser = [&["auto"], Format::VARIANTS].concat())]
+    format: String,
+    /// Only turns from this time on
+    #[arg(long, value_name = "TIME")]
+    since: Option<Timestamp>,
+    /// Report, and write nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// The name to record
+    #[arg(long)]
+    agent: Option<String>,
+    /// Date each signal by its turn, not by the import
+    #[arg(long)]
+    preserve_event_time: bool,
+    /// The TypeScript o2b's flag for what every import here does
+    #[arg(long, hide = true)]
+    recall: bool,
+}
+
+pub fn import_session(context: &Context, args: ImportSessionArgs) -> Result<Reply> {
+    let ImportSessionArgs { path, since, dry_run, agent, preserve_event_time, .. } = args;
+    let request = Request {
+        path,
+        format: args.format.parse().ok(),
+        since,
+        dry_run,
+        agent,
+        preserve_event_time,
+    };
+    let response = import::import(context, &request)?;
+
+    let sum =
+        |part: fn(&Counts) -> usize| response.files.iter().map(|file| part(&file.counts)).sum();
+    let text = format!(
+        "Read {} in {}: {} new. {} new, {} recorded before.{}",
+        count(sum(|counts| counts.turns_scanned), "turn"),
+        count(response.files.len(), "transcript"),
+        sum(|counts| counts.turns_imported),
+        count(sum(|counts| counts.signals_created), "signal"),
+        sum(|counts| counts.signals_deduped),
+        if dry_run { " This was a dry run, and nothing was written." } else { "" },
+    );
+    let errors = response.files.iter().flat_map(|file| {
+        file.errors.iter().map(|error| format!("{}: {error}", context.display(&file.file)))
+    });
+    Ok(Reply::new(&response, text).warning_of(response.warnings.iter().cloned().chain(errors)))
+}

@@ -1,0 +1,291 @@
+use std::mem::take;
+
+use serde_json::{Value, json};
+
+use super::place;
+use crate::brain::log::{self, Evidence};
+use crate::brain::rule::Rule;
+use crate::cli::reply::{BOLD, Reply, Table};
+use crate::env::time::Timestamp;
+use crate::env::{Actor, Context, UNNAMED_AGENT};
+use crate::error::Result;
+use crate::learning::list;
+use crate::learning::query::{self, LoggedEvent, Request, Response};
+use crate::learning::why::{self, Story, Transition};
+use crate::policy::Reason;
+use crate::text::line;
+
+/// Show what has been learned, as a table
+#[derive(Debug, clap::Args)]
+pub struct ListArgs {
+    /// Include retired rules
+    #[arg(long)]
+    all: bool,
+    /// Only the rules that hold in the project you are in
+    #[arg(long)]
+    here: bool,
+}
+
+pub fn list(context: &Context, args: &ListArgs) -> Result<Reply> {
+    let response =
+        list::list(context, &list::Request { include_retired: args.all, here: args.here })?;
+    let mut rules = Table::with_header(&[
+        "ID",
+        "STATUS",
+        "CONFIDENCE",
+        "APPLIED",
+        "VIOLATED",
+        "PROJECT",
+        "RULE",
+    ]);
+    for rule in &response.preferences {
+        let confidence = format!("{:.2} {}", rule.standing().confidence, rule.confidence);
+        let applied = rule.applied_count.to_string();
+        let violated = rule.violated_count.to_string();
+        rules.row([
+            &rule.id,
+            &rule.status_in_words(),
+            &confidence,
+            &applied,
+            &violated,
+            rule.project.as_deref().unwrap_or_default(),
+            &rule.principle,
+        ]);
+    }
+    let mut waiting = Table::with_header(&["WAITING TOPIC", "SIGNALS", "PROJECT"]);
+    for thread in &response.waiting {
+        waiting.row([
+            thread.topic.as_str(),
+            &thread.signals.to_string(),
+            thread.project.as_deref().unwrap_or_default(),
+        ]);
+    }
+
+    let mut text = if response.preferences.is_empty() && !response.problems.is_empty() {
+        "No rule can be read.\n".to_owned()
+    } else if response.preferences.is_empty() {
+        match context.actor {
+            Actor::Operator => {
+                "No rules yet. State one with `o2b brain teach \"<rule>\"`.\n".to_owned()
+            }
+            Actor::Agent => "There are no rules for this project yet.\n".to_owned(),
+        }
+    } else {
+        rules.render()
+    };
+    if !response.waiting.is_empty() {
+        text = format!("{text}\n{}", waiting.render());
+    }
+    Ok(Reply::new(&response, text).warning_of(&response.problems))
+}
+
+/// Look up one rule, one topic, or the log since a time
+#[derive(Debug, clap::Args)]
+#[command(group = clap::ArgGroup::new("mode").required(true))]
+pub struct QueryArgs {
+    /// A rule, with its evidence
+    #[arg(long, group = "mode", value_name = "ID")]
+    preference: Option<String>,
+    /// A topic, with its signals, its rule and its events
+    #[arg(long, group = "mode")]
+    topic: Option<String>,
+    /// The log from this time on
+    #[arg(long, group = "mode", value_name = "TIME")]
+    since: Option<Timestamp>,
+    /// Leave out what was recorded after this time, and judge expiry as of then
+    #[arg(long, value_name = "TIME")]
+    at: Option<Timestamp>,
+    /// Include a topic's records that are past their expiration date
+    #[arg(long)]
+    show_expired: bool,
+}
+
+pub fn query(context: &Context, args: QueryArgs) -> Result<Reply> {
+    let QueryArgs { preference, topic, since, at, show_expired } = args;
+    let response = query::query(context, &Request { preference, topic, since, at, show_expired })?;
+    let text = match &response {
+        Response::Preference { preference, evidence } => {
+            format!("{}\n\n{}", headline(preference), events(evidence))
+        }
+        Response::Topic { signals, preference, all_log_events, .. } => {
+            let rule = preference.as_deref().map_or("The topic has no rule.".to_owned(), headline);
+            let signals = Table::from_iter(signals.iter().map(|signal| {
+                [signal.id.clone(), signal.sign.to_string(), signal.principle.clone()]
+            }));
+            format!("{rule}\n\n{}\n{}", signals.render(), events(all_log_events))
+        }
+        Response::Since { events: found } if found.is_empty() => {
+            "Nothing has been logged since then.".to_owned()
+        }
+        Response::Since { events: found } => events(found),
+    };
+    Ok(Reply::new(&as_typescript_prints_it(&response), text))
+}
+
+fn headline(rule: &Rule) -> String {
+    format!(
+        "{} ({}, {}): {}",
+        rule.id,
+        rule.status_in_words(),
+        place(rule.project.as_deref()),
+        rule.principle
+    )
+}
+
+fn events(events: &[LoggedEvent]) -> String {
+    let rows = events.iter().map(|event| {
+        let entries = event.body.0.iter().filter(|(key, _)| key != "origin_channel");
+        let body: Vec<_> = entries
+            .map(|(key, value)| {
+                format!(
+                    "{key}: {}",
+                    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+                )
+            })
+            .collect();
+        [event.timestamp.to_string(), event.event_type.clone(), body.join("; ")]
+    });
+    Table::from_iter(rows).render()
+}
+
+/// On its command line, the TypeScript o2b spells one key in camel case and lists events bare.
+fn as_typescript_prints_it(response: &Response) -> Value {
+    let mut value = json!(response);
+    let lists = value
+        .as_object_mut()
+        .into_iter()
+        .flat_map(|keys| keys.values_mut())
+        .filter_map(Value::as_array_mut);
+    for event in lists.flatten().filter_map(Value::as_object_mut) {
+        if let Some(kind) = event.shift_remove("event_type") {
+            event.shift_insert(1, "eventType".to_owned(), kind);
+        }
+    }
+    if matches!(response, Response::Since { .. }) { value["events"].take() } else { value }
+}
+
+/// How much evidence the text lists. `--json` has all of it.
+const RECENT_EVIDENCE: usize = 8;
+
+/// One moment of the story: when, what, and the lines that say more.
+type Moment = (Timestamp, String, Vec<String>);
+
+pub fn why(context: &Context, name: &str) -> Result<Reply> {
+    let story = why::why(context, name)?;
+    let rule = &story.preference;
+    let mut timeline = Table::default();
+    let past = moments(&story)
+        .into_iter()
+        .map(|(at, what, details)| (at.format("%Y-%m-%d %H:%M"), what, details));
+    let pending = story.pending.iter().map(|item| {
+        (
+            "next dream".to_owned(),
+            item.happening.to_string(),
+            item.reason.iter().flat_map(grounds).collect(),
+        )
+    });
+    for (mut when, mut what, details) in past.chain(pending) {
+        // Only the first line of a moment has its labels.
+        details
+            .into_iter()
+            .for_each(|detail| timeline.row([take(&mut when), take(&mut what), detail]));
+    }
+    let text = format!(
+        "{BOLD}{}{BOLD:#}: {}\n{}, {}; applied {}, violated {}; confidence {:.2} ({}){}\n\n{}",
+        rule.id,
+        rule.principle,
+        rule.status_in_words(),
+        place(rule.project.as_deref()),
+        rule.applied_count,
+        rule.violated_count,
+        rule.standing().confidence,
+        rule.confidence,
+        rule.user_rejected_reason
+            .as_ref()
+            .map(|reason| format!("\nrejected because: {reason}"))
+            .unwrap_or_default(),
+        timeline.render(),
+    );
+    Ok(Reply::new(&story, text))
+}
+
+fn moments(story: &Story) -> Vec<Moment> {
+    let signals = story.signals.iter().map(|signal| {
+        let said = Some(signal.raw())
+            .filter(|raw| !raw.is_empty())
+            .unwrap_or_else(|| signal.principle.clone());
+        let said = line::brief(&said, 100);
+        let is_typed =
+            signal.origin_channel.as_deref() == Some(log::origin_channel(Actor::Operator));
+        let teller = if is_typed && signal.agent == UNNAMED_AGENT {
+            "the command line"
+        } else {
+            &signal.agent
+        };
+        (
+            signal.created_at,
+            "signal".to_owned(),
+            vec![format!("{} from {teller}: {said}", signal.sign)],
+        )
+    });
+    let (earlier, recent) =
+        story.evidence.split_at(story.evidence.len().saturating_sub(RECENT_EVIDENCE));
+    let summary = earlier.last().map(|last| {
+        (
+            last.at,
+            "evidence".to_owned(),
+            vec![format!("{} up to here", line::count(earlier.len(), "report"))],
+        )
+    });
+
+    // A rule that is taught goes on trial and is confirmed in one step.
+    let is_one_step = |a: &Transition, b: &Transition| {
+        (a.at, &a.run_id, &a.reason) == (b.at, &b.run_id, &b.reason) && a.reason.is_some()
+    };
+    let steps: Vec<_> = story.transitions.chunk_by(is_one_step).filter_map(<[_]>::last).collect();
+    // Within one second, a rule is made before it gathers evidence, and moves on after.
+    let (first, later) = steps.split_at(steps.len().min(1));
+    let mut moments: Vec<_> = signals
+        .chain(first.iter().copied().map(transition))
+        .chain(summary)
+        .chain(recent.iter().map(evidence))
+        .chain(later.iter().copied().map(transition))
+        .collect();
+    moments.sort_by_key(|(at, ..)| *at);
+    moments
+}
+
+fn evidence(event: &Evidence) -> Moment {
+    let note = event.note.as_ref().map(|note| format!(": {note}")).unwrap_or_default();
+    (
+        event.at,
+        event.result.to_string(),
+        vec![format!("{} by {}{note}", event.artifact, event.agent)],
+    )
+}
+
+fn transition(step: &Transition) -> Moment {
+    let mut details = step.reason.as_ref().map_or_else(
+        || {
+            vec![
+                step.agent
+                    .as_ref()
+                    .map_or("no policy rule on record".to_owned(), |agent| format!("by {agent}")),
+            ]
+        },
+        grounds,
+    );
+    if step.rolled_back {
+        details[0].insert_str(0, "(rolled back) ");
+    }
+    (step.at, format!("→ {}", step.to), details)
+}
+
+/// The policy rule with its reason, then the facts that it read.
+fn grounds(reason: &Reason) -> Vec<String> {
+    let facts: Vec<_> =
+        reason.facts.iter().map(|(path, value)| format!("{path} = {value}")).collect();
+    let mut lines = vec![format!("{reason}: {}", reason.why)];
+    lines.extend(facts.chunks(3).map(|facts| facts.join(", ")));
+    lines
+}

@@ -1,0 +1,187 @@
+//! `o2b search`: finding notes, and looking after the index.
+
+use std::fmt::Write;
+
+use serde_json::{Map, Value};
+
+use super::reply::{self, BOLD, DIM, Paging, Reply, Table};
+use crate::brain::index::{Changes, Start};
+use crate::env::Context;
+use crate::env::time::{Deadline, Timestamp};
+use crate::error::Result;
+use crate::search::expand::{self, ChunkId, Request};
+use crate::search::{self, find};
+use crate::text::line::{self, count};
+
+/// Find notes, rules and log entries
+#[derive(Debug, clap::Args)]
+#[group(skip)]
+#[command(subcommand_negates_reqs = true, disable_help_subcommand = true)]
+pub struct Args {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    query: QueryArgs,
+}
+
+#[derive(Debug, clap::Subcommand)]
+enum Command {
+    /// The same as without a verb, for words that start with one
+    Query(QueryArgs),
+    Expand(ExpandArgs),
+    /// Bring the index up to date now. Every search does that too
+    Index,
+    /// Build the index anew
+    Reindex,
+    /// Show where the index is and what it holds
+    Status,
+}
+
+pub fn run(context: &Context, args: Args) -> Result<Reply> {
+    match args.command.unwrap_or(Command::Query(args.query)) {
+        Command::Query(args) => query(context, args),
+        Command::Expand(args) => expand(context, args),
+        Command::Index => index(context, Start::FromWhatIsThere),
+        Command::Reindex => index(context, Start::FromNothing),
+        Command::Status => status(context),
+    }
+}
+
+const WIDTH: usize = 100;
+
+#[derive(Debug, clap::Args)]
+pub struct QueryArgs {
+    /// Words or a question. Put an exact phrase in double quotes
+    #[arg(required = true)]
+    text: Vec<String>,
+    /// How many results, up to 50 [default: 10]
+    #[arg(long, value_name = "N")]
+    limit: Option<usize>,
+    /// Only paths that start with this
+    #[arg(long, value_name = "PREFIX")]
+    path: Option<String>,
+    /// Only notes dated from this day or time
+    #[arg(long, value_name = "TIME")]
+    since: Option<Timestamp>,
+    /// Only notes dated up to this day or time
+    #[arg(long, value_name = "TIME")]
+    until: Option<Deadline>,
+    /// Only notes with this property. Repeat a key for any of several values
+    #[arg(long, value_name = "KEY=VALUE", value_parser = property)]
+    property: Vec<(String, String)>,
+    /// Show the parts of each score
+    #[arg(long)]
+    explain: bool,
+    /// The TypeScript o2b's flags for what every search here does
+    #[arg(long, alias = "auto-refresh", hide = true, overrides_with = "keyword_only")]
+    keyword_only: bool,
+}
+
+fn property(given: &str) -> Result<(String, String), &'static str> {
+    let (key, value) = given.split_once('=').ok_or("write it as KEY=VALUE, such as tags=rust")?;
+    Ok((key.trim().to_owned(), value.to_owned()))
+}
+
+pub fn query(context: &Context, args: QueryArgs) -> Result<Reply> {
+    let values_of = |key: &String| {
+        Value::from_iter(
+            args.property.iter().filter(|(other, _)| other == key).map(|(_, value)| value.as_str()),
+        )
+    };
+    let properties =
+        Map::from_iter(args.property.iter().map(|(key, _)| (key.clone(), values_of(key))));
+    let QueryArgs { limit, since, until, explain, .. } = args;
+    let request = find::Request {
+        query: args.text.join(" "),
+        path_prefix: args.path,
+        limit,
+        since,
+        until,
+        properties,
+        explain,
+    };
+    let found = find::search(context, &request)?;
+
+    let mut text = String::new();
+    for hit in &found.results {
+        let place = format!("{}:{}", line::single(&hit.path), hit.start_line);
+        let _ = writeln!(
+            text,
+            "{BOLD}{}{BOLD:#}  {DIM}{place}{DIM:#}",
+            line::shorten(&hit.title, WIDTH / 2)
+        );
+        let _ =
+            writeln!(text, "{}", textwrap::indent(&textwrap::fill(&hit.content, WIDTH - 2), "  "));
+        if explain || !hit.reasons.is_empty() {
+            let _ = writeln!(text, "  {DIM}score {}: {}{DIM:#}", hit.score, hit.reasons.join(", "));
+        }
+        text.push('\n');
+    }
+    text.push_str(&match found.results.len() {
+        0 => "Nothing matches.".to_owned(),
+        shown => format!(
+            "{shown} of {}; `o2b search expand <path>` prints one.",
+            line::count(found.total, "matching page")
+        ),
+    });
+    let modes = found.decision_model.iter().flat_map(|consulted| &consulted.modes);
+    text.extend(modes.map(|mode| format!("\n{DIM}Decision model, {mode}{DIM:#}")));
+    Ok(Reply::new(&found, text).warning_of(&found.warnings))
+}
+
+/// Print a note as agents see it
+#[derive(Debug, clap::Args)]
+pub struct ExpandArgs {
+    /// The note's path or name
+    #[arg(required_unless_present = "chunk", conflicts_with = "chunk")]
+    path: Option<String>,
+    /// The chunk_id of a result, in its place
+    #[arg(long, value_name = "ID")]
+    chunk: Option<u64>,
+    #[command(flatten)]
+    paging: Paging,
+}
+
+pub fn expand(context: &Context, args: ExpandArgs) -> Result<Reply> {
+    let Paging { limit: raw_limit, cursor } = args.paging;
+    let note = expand::expand(
+        context,
+        &Request { chunk_id: args.chunk.map(ChunkId), path: args.path, raw_limit, cursor },
+    )?;
+    let text: String = note.raw_content.iter().map(|chunk| chunk.content.as_str()).collect();
+    Ok(Reply::new(&note, reply::with_footer(text, &note.rest)))
+}
+
+pub fn index(context: &Context, start: Start) -> Result<Reply> {
+    let run = search::index(context, start)?;
+    let Changes { added, updated, unchanged, deleted, .. } = run.stats.changes;
+    let mut text = format!(
+        "{} can be found: {added} added, {updated} updated, {unchanged} unchanged, {deleted} deleted.",
+        count(run.stats.documents as usize, "page")
+    );
+    if run.stats.withheld > 0 {
+        text.push_str(&format!(
+            " {} withheld, as private or unreadable.",
+            count(run.stats.withheld, "file")
+        ));
+    }
+    Ok(Reply::new(&run, text).warning_of(&run.errors))
+}
+
+pub fn status(context: &Context) -> Result<Reply> {
+    let status = search::status(context)?;
+    let state = match status.last_indexed_at {
+        Some(at) => format!(
+            "{} pages in {} KiB, last brought up to date at {at}",
+            status.documents,
+            status.bytes / 1024
+        ),
+        None if status.exists => {
+            "unfinished, damaged or of another release; the next search mends that".to_owned()
+        }
+        None => "not built yet; the next search builds it".to_owned(),
+    };
+    let table =
+        Table::from_iter([["Index", &context.display(&status.index_path)], ["State", &state]]);
+    Ok(Reply::new(&status, table.render()).warning_of(&status.errors))
+}

@@ -1,0 +1,209 @@
+//! Looking back: the log by subject, how a rule fared, what surrounds a note, and open loops.
+//!
+//! How one rule, or all the rules of a topic, came and went.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::flows;
+use super::mentions::{self, Mention};
+use crate::brain::cursor::{Rest, Walk};
+use crate::brain::log::{Evidence, EvidenceResult};
+use crate::brain::page::Kind;
+use crate::brain::rule::Rule;
+use crate::brain::topic::Topic;
+use crate::brain::{Brain, link};
+use crate::env::Context;
+use crate::env::time::{self, Deadline, Timestamp};
+use crate::error::{Error, Result};
+use crate::learning::query::{self, LoggedEvent};
+use crate::learning::why::{self, Change};
+use crate::search::links::{self, Reference};
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Request {
+    /// Log events, oldest first.
+    Timeline(Timeline),
+    /// Open loops, by recipe.
+    AttentionFlows(flows::Request),
+    /// How a rule or a topic fared.
+    BeliefEvolution(Belief),
+    /// What links to a note.
+    ConceptSynthesis(Concept),
+}
+
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Timeline {
+    pref_id: Option<String>,
+    topic: Option<String>,
+    /// Of event, such as feedback.
+    kind: Option<String>,
+    since: Option<Timestamp>,
+    until: Option<Deadline>,
+    limit: Option<usize>,
+    cursor: Option<String>,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Concept {
+    id: String,
+    #[serde(default)]
+    include_unlinked: bool,
+}
+
+#[derive(Debug, Serialize)]
+#[serde(untagged)]
+pub enum Response {
+    Timeline {
+        events: Vec<LoggedEvent>,
+        #[serde(flatten)]
+        rest: Rest,
+    },
+    Flows(flows::Response),
+    Belief(Evolution),
+    Concept {
+        target_id: String,
+        path: Option<String>,
+        linkers: Vec<Reference>,
+        unlinked_mentions: Vec<Mention>,
+        /// Whether brain_unlinked_mentions has more.
+        more_mentions: bool,
+    },
+}
+
+pub fn analytics(context: &Context, request: &Request) -> Result<Response> {
+    match request {
+        Request::Timeline(request) => timeline(&Brain::read(context)?, request),
+        Request::AttentionFlows(request) => {
+            flows::flows(&Brain::read(context)?, request).map(Response::Flows)
+        }
+        Request::BeliefEvolution(request) => {
+            evolution(&Brain::read(context)?, request).map(Response::Belief)
+        }
+        Request::ConceptSynthesis(request) => concept(context, request),
+    }
+}
+
+fn timeline(brain: &Brain<'_>, request: &Timeline) -> Result<Response> {
+    let walk = Walk::start("timeline", request, 100)?;
+    let rules = brain.vault.rulebook()?;
+    let rule = request.pref_id.as_deref().map(|name| brain.find(&rules, name)).transpose()?;
+    let topic = request.topic.as_deref().map(Topic::new);
+    let on_topic: Vec<_> = rules.all().filter(|rule| Some(&rule.topic) == topic.as_ref()).collect();
+    let events = brain.events(request.since, |event| {
+        time::is_within(event.ts, request.since, request.until)
+            && request.kind.as_ref().is_none_or(|kind| event.is_of_kind(kind))
+            && rule.is_none_or(|rule| event.link_to(&rule.id).is_some())
+            && topic.as_ref().is_none_or(|topic| query::is_on_topic(event, topic, &on_topic))
+    })?;
+    let (events, rest) =
+        walk.page(events.into_iter().map(|event| (event.key(), event.into())).collect());
+    Ok(Response::Timeline { events, rest })
+}
+
+fn concept(context: &Context, Concept { id, include_unlinked }: &Concept) -> Result<Response> {
+    let mut links = links::backlinks(context, &links::Backlinks { id: id.clone() })?;
+    links.refs.retain(|found| found.source_kind != Kind::Log);
+    let request = mentions::Request { id: id.clone(), ..mentions::Request::default() };
+    let found = include_unlinked.then(|| mentions::mentions(context, &request)).transpose()?;
+    Ok(Response::Concept {
+        target_id: links.id,
+        path: links.path,
+        linkers: links.refs,
+        more_mentions: found.as_ref().is_some_and(|found| found.rest.next_cursor.is_some()),
+        unlinked_mentions: found.map(|found| found.mentions).unwrap_or_default(),
+    })
+}
+
+/// The timeline has the earlier ones.
+const MAX_EVIDENCE: usize = 100;
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Belief {
+    pref_id: Option<String>,
+    topic: Option<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Evolution {
+    transitions: Vec<Change>,
+    /// The latest reports, oldest first.
+    evidence: Vec<Report>,
+    evidence_total: usize,
+    retirements: Vec<Retirement>,
+}
+
+#[derive(Debug, Serialize)]
+struct Report {
+    preference: String,
+    #[serde(flatten)]
+    evidence: Evidence,
+    /// Of its rule, up to and with this report.
+    running_applied: usize,
+    running_violated: usize,
+}
+
+#[derive(Debug, Serialize)]
+struct Retirement {
+    preference: String,
+    retired_at: Timestamp,
+    reason: Option<String>,
+    superseded_by: Vec<String>,
+}
+
+pub fn evolution(brain: &Brain<'_>, request: &Belief) -> Result<Evolution> {
+    let book = brain.vault.rulebook()?;
+    let ledger = brain.vault.ledger()?;
+    let rules = match (&request.pref_id, request.topic.as_deref().map(Topic::new)) {
+        (Some(name), None) => vec![brain.find(&book, name)?],
+        (None, Some(topic)) => book
+            .all()
+            .filter(|rule| rule.topic == topic && brain.sees(rule.project.as_deref()))
+            .collect(),
+        _ => return Err(Error::invalid("give exactly one of pref_id and topic")),
+    };
+    let mut evidence = Vec::new();
+    for rule in &rules {
+        let mut running_applied = 0;
+        let mut running_violated = 0;
+        for report in ledger
+            .evidence_for(rule)
+            .into_iter()
+            .filter(|report| brain.sees(report.project.as_deref()))
+        {
+            running_applied += usize::from(report.result == EvidenceResult::Applied);
+            running_violated += usize::from(report.result == EvidenceResult::Violated);
+            let preference = rule.id.clone();
+            evidence.push(Report {
+                preference,
+                evidence: report.redacted(),
+                running_applied,
+                running_violated,
+            });
+        }
+    }
+    evidence.sort_by_key(|report| report.evidence.at);
+    Ok(Evolution {
+        transitions: why::changes(brain, &ledger, rules.iter().copied())?,
+        evidence_total: evidence.len(),
+        evidence: evidence.split_off(evidence.len().saturating_sub(MAX_EVIDENCE)),
+        retirements: rules.into_iter().filter_map(retirement).collect(),
+    })
+}
+
+fn retirement(rule: &Rule) -> Option<Retirement> {
+    Some(Retirement {
+        preference: rule.id.clone(),
+        retired_at: rule.retired_at?,
+        reason: rule.retired_reason.clone(),
+        superseded_by: rule
+            .superseded_by
+            .iter()
+            .map(|next| link::target(next).to_owned())
+            .collect(),
+    })
+}

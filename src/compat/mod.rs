@@ -1,0 +1,12 @@
+pub mod agents;
+pub mod analytics;
+pub mod decisions;
+pub mod flows;
+pub mod generations;
+pub mod maintenance;
+pub mod mentions;
+pub mod pages;
+pub mod schema;
+pub mod trace;
+pub mod truth;
+pub mod write_session;

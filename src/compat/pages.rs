@@ -1,0 +1,59 @@
+//! The vault's pages, in path order.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::brain::Brain;
+use crate::brain::cursor::{Rest, Walk};
+use crate::brain::page::Kind;
+use crate::env::Context;
+use crate::error::Result;
+use crate::text::words;
+
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Request {
+    /// Only pages with this in their title or path.
+    pub pattern: Option<String>,
+    pub limit: Option<usize>,
+    pub cursor: Option<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Response {
+    pub pages: Vec<Listed>,
+    #[serde(flatten)]
+    pub rest: Rest,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Listed {
+    pub title: String,
+    pub path: String,
+    pub kind: Kind,
+    pub metadata: Map<String, Value>,
+}
+
+pub fn pages(context: &Context, request: &Request) -> Result<Response> {
+    let walk = Walk::<String>::start("pages", request, 50)?;
+    let pattern = words::fold(request.pattern.as_deref().unwrap_or_default());
+    let mut rows = crate::search::with_index(&Brain::read(context)?, |brain, index| {
+        let listed = crate::search::visible(brain, index)?.into_iter().map(|document| {
+            let details = index.details(&document)?;
+            let path = document.path;
+            let kind = document.kind;
+            Ok((
+                path.clone(),
+                Listed { title: details.title, path, kind, metadata: details.properties },
+            ))
+        });
+        listed.collect::<Result<Vec<_>>>()
+    })?;
+    rows.retain(|(path, page)| {
+        [path, &page.title].iter().any(|name| words::fold(name).contains(&pattern))
+    });
+    rows.dedup_by(|(next, _), (path, _)| next == path);
+    let (pages, rest) = walk.page(rows);
+    Ok(Response { pages, rest })
+}

@@ -1,0 +1,209 @@
+//! Recording a claim, and asking the ledger.
+//!
+//! Its lists page by time: a reply's `next_since` is the next call's `since`.
+
+use itertools::Itertools;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::brain::input::Field;
+use crate::brain::{Brain, cursor};
+use crate::change::Plan;
+use crate::env::Context;
+use crate::env::time::Timestamp;
+use crate::error::{Error, Result};
+use crate::learning::claims::{self, Claim, Collision, FORMAT, Quantity, STREAM, Slot, ValueKind};
+use crate::text::{self, line, words};
+
+const DEFAULT_LIMIT: usize = 100;
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Request {
+    /// Record a fact.
+    Ingest(Ingest),
+    /// Each fact's latest value.
+    Slots(Window),
+    /// The contested ones.
+    Conflicts(Window),
+    /// The claims themselves.
+    Events(Window),
+    /// Entities that several agents wrote of lately.
+    Collisions(Window),
+    /// Add up quantities.
+    Aggregate(Aggregate),
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Ingest {
+    entity: String,
+    aspect: String,
+    value: String,
+    /// Where it was learned.
+    source: String,
+    agent: Option<String>,
+    quantity_value: Option<f64>,
+    quantity_unit: Option<String>,
+    quantity_action: Option<String>,
+}
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Window {
+    pub entity: Option<String>,
+    pub aspect: Option<String>,
+    /// To page, give the last reply's next_since.
+    pub since: Option<Timestamp>,
+    pub limit: Option<usize>,
+}
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Aggregate {
+    entity: Option<String>,
+    action: Option<String>,
+    unit: Option<String>,
+}
+
+#[derive(Debug, Serialize)]
+#[serde(untagged)]
+pub enum Response {
+    Ingested { claim: Claim, contested: bool },
+    Slots { slots: Vec<Slot>, next_since: Option<Timestamp> },
+    Conflicts { conflicts: Vec<Slot>, next_since: Option<Timestamp> },
+    Events { events: Vec<Claim>, next_since: Option<Timestamp> },
+    Collisions { collisions: Vec<Collision>, next_since: Option<Timestamp> },
+    Sum { total: f64, count: usize, unit: Option<String>, contributions: Vec<Claim> },
+}
+
+pub fn truth(context: &Context, request: &Request) -> Result<Response> {
+    let brain = Brain::open(context, !matches!(request, Request::Ingest(_)))?;
+    let claims = claims::read(&brain)?;
+    Ok(match request {
+        Request::Ingest(request) => {
+            let brain = brain.as_agent(request.agent.as_deref())?;
+            // A broken policy stops it before it writes.
+            brain.learning()?;
+            let claim = ingest(&brain, request)?;
+            let rivals = claims.into_iter().filter(|old| {
+                (&old.entity, &old.aspect, &old.project)
+                    == (&claim.entity, &claim.aspect, &claim.project)
+            });
+            Response::Ingested {
+                contested: claims::slots(&brain, &rivals.chain([claim.clone()]).collect_vec())?[0]
+                    .contested,
+                claim,
+            }
+        }
+        Request::Slots(window) => {
+            let (slots, next_since) = window
+                .page(claims::slots(&brain, &window.about(claims))?, |slot| slot.current.ts)?;
+            Response::Slots { slots, next_since }
+        }
+        Request::Conflicts(window) => {
+            let contested = claims::slots(&brain, &window.about(claims))?
+                .into_iter()
+                .filter(|slot| slot.contested);
+            let (conflicts, next_since) =
+                window.page(contested.collect(), |slot| slot.current.ts)?;
+            Response::Conflicts { conflicts, next_since }
+        }
+        Request::Events(window) => {
+            let (events, next_since) = window.page(window.about(claims), |claim| claim.ts)?;
+            Response::Events { events, next_since }
+        }
+        Request::Collisions(window) => {
+            let (collisions, next_since) = window
+                .page(claims::collisions(&brain, &window.about(claims))?, |found| {
+                    found.detected_at
+                })?;
+            Response::Collisions { collisions, next_since }
+        }
+        Request::Aggregate(request) => aggregate(claims::slots(&brain, &claims)?, request)?,
+    })
+}
+
+fn ingest(brain: &Brain<'_>, request: &Ingest) -> Result<Claim> {
+    let label = |name, given: &Option<String>| {
+        Ok::<_, Error>(Field::name(name).optional(given.as_deref())?.map(|label| key(&label)))
+    };
+    let unit = label("quantity_unit", &request.quantity_unit)?;
+    let action = label("quantity_action", &request.quantity_action)?;
+    if request.quantity_value.is_none() && (unit.is_some() || action.is_some()) {
+        return Err(Error::invalid("quantity_unit and quantity_action need a quantity_value"));
+    }
+    let aspect = Field::name("aspect").required(&request.aspect)?;
+    let value = Field::sentence("value").required(&request.value)?;
+    // A secret may be known as one only by its aspect.
+    let stated = format!("{aspect}: {value:?}");
+    let claim = Claim {
+        v: FORMAT,
+        ts: brain.now,
+        agent: brain.agent.clone(),
+        entity: key(&Field::name("entity").required(&request.entity)?),
+        aspect: key(&aspect),
+        value: if text::redact(&stated) == stated { value } else { text::MASK.to_owned() },
+        value_kind: request.quantity_value.map_or(ValueKind::Text, |_| ValueKind::Quantity),
+        quantity: request.quantity_value.map(|value| Quantity { value, unit, action }),
+        source: Field::SOURCE.required(&request.source)?,
+        project: brain.project_id().map(str::to_owned),
+    };
+    let mut plan = Plan::default();
+    STREAM.append(&mut plan, &brain.vault, &brain.device, [&claim])?;
+    brain.writer().commit(plan)?;
+    Ok(claim)
+}
+
+/// Only each slot's latest value counts, so that a corrected figure is not added twice.
+fn aggregate(slots: Vec<Slot>, request: &Aggregate) -> Result<Response> {
+    let mut contributions: Vec<_> = slots.into_iter().map(|slot| slot.current).collect();
+    contributions.retain(|claim| {
+        claim.quantity.as_ref().is_some_and(|Quantity { unit, action, .. }| {
+            is(&request.entity, Some(&claim.entity))
+                && is(&request.action, action.as_ref())
+                && is(&request.unit, unit.as_ref())
+        })
+    });
+    let quantities = || contributions.iter().filter_map(|claim| claim.quantity.as_ref());
+    let unit = quantities().next().and_then(|first| first.unit.clone());
+    if quantities().any(|quantity| quantity.unit != unit) {
+        return Err(
+            Error::invalid("those quantities are in several units").help("give one as `unit`")
+        );
+    }
+    let total = quantities().fold(0.0, |total, quantity| total + quantity.value);
+    Ok(Response::Sum { total, count: contributions.len(), unit, contributions })
+}
+
+impl Window {
+    fn about(&self, mut claims: Vec<Claim>) -> Vec<Claim> {
+        claims.retain(|claim| {
+            is(&self.entity, Some(&claim.entity)) && is(&self.aspect, Some(&claim.aspect))
+        });
+        claims
+    }
+
+    /// A page never ends within one instant, or the next would repeat or skip some of it.
+    fn page<T>(
+        &self,
+        mut rows: Vec<T>,
+        time: fn(&T) -> Timestamp,
+    ) -> Result<(Vec<T>, Option<Timestamp>)> {
+        let limit = cursor::limit(self.limit, DEFAULT_LIMIT, cursor::MAX_LIMIT)?;
+        rows.retain(|row| self.since.is_none_or(|since| time(row) >= since));
+        rows.sort_by_key(time);
+        let last = rows.get(limit - 1).map(time);
+        let rest =
+            rows.split_off(rows.partition_point(|row| last.is_none_or(|last| time(row) <= last)));
+        Ok((rows, rest.first().map(time)))
+    }
+}
+
+fn key(name: &str) -> String {
+    words::fold(&line::single(name))
+}
+
+fn is(wanted: &Option<String>, found: Option<&String>) -> bool {
+    wanted.as_ref().is_none_or(|wanted| found.is_some_and(|found| key(wanted) == key(found)))
+}

@@ -1,0 +1,215 @@
+//! Files that may be missing, huge, or left behind by a sync tool.
+//!
+//! A text file as it was found, so that an edit is saved in its encoding and refused if it has moved.
+
+use std::fs::{self, File};
+use std::io::{ErrorKind, Read, Write};
+use std::path::{Component, Path, PathBuf};
+use std::time::SystemTime;
+
+use super::platform;
+use crate::error::{Code, Error, Result};
+use crate::text::{self, Flaw};
+
+/// Of any file that we read or write.
+const MAX_BYTES: u64 = 256 * 1024 * 1024;
+
+fn is_absent(error: &std::io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
+}
+
+/// The file's bytes, or `None` if there is no such file. It reads one byte past `limit` at
+/// most, which is enough for [`decode`] to refuse it.
+pub fn read(path: &Path, limit: usize) -> Result<Option<Vec<u8>>> {
+    let read = File::open(path).and_then(|file| {
+        let size = usize::try_from(file.metadata()?.len()).unwrap_or(usize::MAX);
+        let mut bytes = Vec::with_capacity(size.min(limit) + 1);
+        file.take((limit as u64).saturating_add(1)).read_to_end(&mut bytes)?;
+        Ok(bytes)
+    });
+    match read {
+        Err(error) if is_absent(&error) => Ok(None),
+        other => other.map(Some).map_err(Error::io("read", path)),
+    }
+}
+
+/// All of a file that has no smaller limit of its own.
+pub fn read_whole(path: &Path) -> Result<Option<Vec<u8>>> {
+    refuse_oversized(path, path.metadata().map_or(0, |metadata| metadata.len()))?;
+    read(path, MAX_BYTES as usize)
+}
+
+pub fn refuse_oversized(path: &Path, bytes: u64) -> Result<()> {
+    if bytes <= MAX_BYTES {
+        return Ok(());
+    }
+    let error = Error::new(
+        Code::Unreadable,
+        format!("{} is past the limit of {} MiB", path.display(), MAX_BYTES >> 20),
+    );
+    Err(error.help("nothing was written; move the file out of its folder").in_file(path))
+}
+
+pub fn decode(bytes: &[u8], limit: usize) -> Result<String, Flaw> {
+    if bytes.len() > limit {
+        let size = if limit >= 1 << 20 {
+            format!("{} MiB", limit >> 20)
+        } else {
+            format!("{} KiB", limit >> 10)
+        };
+        return Err(Flaw::whole(format!("the file is larger than {size}")));
+    }
+    text::decode(bytes)
+}
+
+/// What a folder holds, each part in name order. Hidden entries are left out.
+#[derive(Debug, Default)]
+pub struct Listing {
+    pub files: Vec<String>,
+    pub folders: Vec<String>,
+}
+
+/// Lists `folder`. One that does not exist is empty.
+pub fn list(folder: &Path) -> Result<Listing> {
+    let entries = match fs::read_dir(folder) {
+        Err(error) if is_absent(&error) => return Ok(Listing::default()),
+        other => other.map_err(Error::io("list", folder))?,
+    };
+    let mut listing = Listing::default();
+    for entry in entries {
+        let entry = entry.map_err(Error::io("list", folder))?;
+        let (Ok(name), Ok(kind)) = (entry.file_name().into_string(), entry.file_type()) else {
+            continue;
+        };
+        if name.starts_with('.') {
+            continue;
+        }
+        if kind.is_dir() {
+            listing.folders.push(name);
+        } else if kind.is_file() || entry.path().is_file() {
+            listing.files.push(name);
+        }
+    }
+    listing.files.sort_unstable();
+    listing.folders.sort_unstable();
+    Ok(listing)
+}
+
+/// The names of the files in `folder`, by when they were written.
+pub fn oldest_first(folder: &Path) -> Result<Vec<String>> {
+    let mut names = list(folder)?.files;
+    names.sort_by_cached_key(|name| {
+        folder.join(name).metadata().and_then(|metadata| metadata.modified()).ok()
+    });
+    Ok(names)
+}
+
+/// Where `path` leads through every link, whether or not there is a file at the end.
+pub fn real(path: &Path) -> PathBuf {
+    match (path.canonicalize(), path.parent().zip(path.file_name())) {
+        (Ok(real), _) => real,
+        (Err(error), Some((folder, name))) if error.kind() == ErrorKind::NotFound => {
+            fs::read_link(path)
+                .map_or_else(|_| real(folder).join(name), |target| real(&folder.join(target)))
+        }
+        _ => path.to_owned(),
+    }
+}
+
+/// `path` with each `.` and `..` worked out, and no link followed.
+pub fn lexical(path: &Path) -> PathBuf {
+    let mut plain = PathBuf::new();
+    for part in path.components() {
+        match part {
+            Component::ParentDir => drop(plain.pop()),
+            _ => plain.push(part),
+        }
+    }
+    plain
+}
+
+/// The size and time of a file, which change whenever it does.
+pub fn stamp(path: &Path) -> Option<(u64, SystemTime)> {
+    let metadata = path.metadata().ok()?;
+    Some((metadata.len(), metadata.modified().ok()?))
+}
+
+/// Every file under `folder`, and in the folders below it that `enters` admits. Links to folders
+/// are not followed.
+pub fn walk(folder: &Path, enters: &dyn Fn(&Path) -> bool) -> Result<Vec<PathBuf>> {
+    let Listing { files, folders } = list(folder)?;
+    let mut paths: Vec<_> = files.iter().map(|name| folder.join(name)).collect();
+    for inner in folders.iter().map(|name| folder.join(name)).filter(|inner| enters(inner)) {
+        paths.extend(walk(&inner, enters)?);
+    }
+    Ok(paths)
+}
+
+/// Whether a sync tool made this file to keep the losing side of a conflict.
+pub fn is_conflict_copy(name: &str) -> bool {
+    name.contains(".sync-conflict-")
+        || name.contains("conflicted copy")
+        || name.contains("(Conflicted copy")
+}
+
+/// The file that a conflict copy is a copy of.
+pub fn original_of(copy: &Path) -> Option<PathBuf> {
+    let name = copy.file_name()?.to_str()?;
+    let end = name.find(".sync-conflict-").or(name.rfind(" ("))?;
+    Some(copy.with_file_name(format!("{}.{}", &name[..end], copy.extension()?.to_str()?)))
+}
+
+/// Makes a folder that only its owner can enter.
+pub fn create_private_folder(path: &Path) -> std::io::Result<()> {
+    platform::private_folder(&mut fs::DirBuilder::new()).recursive(true).create(path)
+}
+
+/// Replaces one of this device's own files in a single step, readable by its owner alone.
+/// Nothing is synced to disk: vault and host files go through `change` instead.
+pub fn replace_private(path: &Path, bytes: &[u8]) -> std::io::Result<()> {
+    let folder = path.parent().unwrap_or(path);
+    fs::create_dir_all(folder)?;
+    let mut staged = tempfile::NamedTempFile::new_in(folder)?;
+    staged.write_all(bytes)?;
+    staged.persist(path)?;
+    Ok(())
+}
+
+/// Adds `rows` to one of this device's own files, which only its owner can read. It is one write,
+/// so processes that add at the same moment do not mix their rows.
+pub fn append_private(path: &Path, rows: &str) -> std::io::Result<()> {
+    create_private_folder(path.parent().unwrap_or(path))?;
+    let mut options = fs::OpenOptions::new();
+    platform::private_file(&mut options)
+        .create(true)
+        .append(true)
+        .open(path)?
+        .write_all(rows.as_bytes())
+}
+
+#[derive(Debug, Clone)]
+pub struct TextFile {
+    pub path: PathBuf,
+    /// `None` if there is no such file.
+    pub bytes: Option<Vec<u8>>,
+    /// Empty if there is no such file.
+    pub text: String,
+}
+
+impl TextFile {
+    /// The flaw is that of a file which is larger than `limit`, or is not text.
+    pub fn read(path: &Path, limit: usize) -> Result<Result<Self, Flaw>> {
+        let bytes = read(path, limit)?;
+        let text = decode(bytes.as_deref().unwrap_or_default(), limit);
+        Ok(text.map(|text| Self { path: path.to_owned(), bytes, text }))
+    }
+
+    pub fn exists(&self) -> bool {
+        self.bytes.is_some()
+    }
+
+    /// `text` as this file would hold it.
+    pub fn encode(&self, text: &str) -> Vec<u8> {
+        text::encode_like(self.bytes.as_deref().unwrap_or_default(), text)
+    }
+}

@@ -1,0 +1,218 @@
+//! What an operation knows about the world outside the vault.
+//!
+//! Each door builds one [`Context`] and hands it down. Nothing below reads the process's
+//! environment, working folder or clock, which is what lets `o2b demo` run the real operations
+//! in a folder and on a calendar of its own.
+//!
+//! Where this device keeps its own files.
+
+pub mod config;
+pub mod decisions;
+pub mod files;
+mod locate;
+pub mod memo;
+pub mod overrides;
+pub mod platform;
+mod project;
+pub mod time;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use etcetera::BaseStrategy;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Code, Error, Result};
+use config::Config;
+pub use files::TextFile;
+pub use locate::VaultDirs;
+pub use project::Project;
+use time::Timestamp;
+
+pub const UNNAMED_AGENT: &str = "agent";
+
+/// Who is asking.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Actor {
+    /// The person who owns the vault, at the command line.
+    #[default]
+    Operator,
+    /// An agent, by any door. It has read text that nobody vouches for.
+    Agent,
+}
+
+/// How the asker reaches us, and so whether a reply should name a command or a tool.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Door {
+    /// MCP, or a hook of a host that has the MCP tools.
+    #[default]
+    Tools,
+    CommandLine,
+}
+
+#[derive(Debug, Clone)]
+pub struct Context {
+    pub actor: Actor,
+    pub door: Door,
+    pub dirs: Dirs,
+    pub cwd: PathBuf,
+    /// The vault named by `--vault`.
+    pub vault_flag: Option<PathBuf>,
+    /// The instant named by `--now`, which stops the clock.
+    pub fixed_now: Option<Timestamp>,
+    pub config: Config,
+    /// Told of long work: how many steps are done, of how many.
+    pub progress: fn(usize, usize),
+    env: BTreeMap<String, String>,
+    program: PathBuf,
+}
+
+impl Context {
+    pub fn of_process(actor: Actor) -> Result<Self> {
+        let env = std::env::vars_os().filter_map(|(name, value)| {
+            Some((name.into_string().ok()?, value.into_string().ok()?))
+        });
+        let env = env.collect();
+        let cwd =
+            std::env::current_dir().map_err(Error::io("enter", Path::new("the working folder")))?;
+        Self::new(actor, Dirs::of_user(&env)?, cwd, env)
+    }
+
+    pub fn new(
+        actor: Actor,
+        dirs: Dirs,
+        cwd: PathBuf,
+        env: BTreeMap<String, String>,
+    ) -> Result<Self> {
+        let config = Config::read(&dirs.config_file)?;
+        let program =
+            std::env::current_exe().map_or_else(|_| "o2b".into(), |path| files::real(&path));
+        Ok(Self {
+            actor,
+            door: Door::default(),
+            dirs,
+            cwd,
+            vault_flag: None,
+            fixed_now: None,
+            config,
+            progress: |_, _| {},
+            env,
+            program,
+        })
+    }
+
+    pub fn now(&self) -> Timestamp {
+        self.fixed_now.unwrap_or_else(Timestamp::now)
+    }
+
+    pub fn env(&self, name: &str) -> Option<&str> {
+        self.env.get(name).map(String::as_str)
+    }
+
+    /// A machine setting: its environment variable if that is set, else its key in `config.yaml`.
+    pub fn setting(&self, key: &str, variable: &str) -> Option<&str> {
+        self.env(variable).filter(|value| !value.is_empty()).or_else(|| self.config.get(key))
+    }
+
+    /// The name that records carry when a request gives none.
+    pub fn agent_name(&self) -> &str {
+        self.setting("agent_name", "VAULT_AGENT_NAME").unwrap_or(UNNAMED_AGENT)
+    }
+
+    /// The files of this name in the folders of the PATH, in its order.
+    pub fn programs(&self, name: &str) -> impl Iterator<Item = PathBuf> {
+        let folders = std::env::split_paths(self.env("PATH").unwrap_or_default());
+        let name = format!("{name}{}", std::env::consts::EXE_SUFFIX);
+        folders
+            .filter(|folder| folder.is_absolute())
+            .map(move |folder| folder.join(&name))
+            .filter(|path| path.is_file())
+    }
+
+    /// The running o2b. A name on the PATH, or our own link, is preferred, since it outlives the
+    /// versioned folder that it points into.
+    pub fn own_program(&self) -> PathBuf {
+        let mut names = self.programs("o2b").chain([self.dirs.links().join("o2b")]);
+        let link = names.find(|path| *path != self.program && files::real(path) == self.program);
+        link.unwrap_or_else(|| self.program.clone())
+    }
+
+    /// The file of the running o2b, with every link resolved.
+    pub fn program(&self) -> &Path {
+        &self.program
+    }
+
+    /// A path as typed, made absolute. A leading `~` is the home folder.
+    pub fn resolve(&self, path: &Path) -> PathBuf {
+        path.strip_prefix("~")
+            .map_or_else(|_| self.cwd.join(path), |rest| self.dirs.home.join(rest))
+    }
+
+    /// A path for people to read, with the home folder as `~`.
+    pub fn display(&self, path: &Path) -> String {
+        let shown = path
+            .strip_prefix(&self.dirs.home)
+            .map_or_else(|_| path.to_owned(), |rest| Path::new("~").join(rest));
+        shown.display().to_string()
+    }
+}
+
+const APP: &str = "open-second-brain";
+
+#[derive(Debug, Clone)]
+pub struct Dirs {
+    pub home: PathBuf,
+    pub config_file: PathBuf,
+    /// Journals, undo records and the last valid policy files.
+    pub state: PathBuf,
+    /// What can be derived again.
+    pub cache: PathBuf,
+}
+
+impl Dirs {
+    pub fn of_user(env: &BTreeMap<String, String>) -> Result<Self> {
+        let no_home = |_| Error::new(Code::Io, "cannot find the home folder").help("set HOME");
+        let platform = etcetera::choose_base_strategy().map_err(no_home)?;
+        // The TypeScript o2b keeps its config in the XDG place on every platform.
+        let xdg = etcetera::base_strategy::Xdg::new().map_err(no_home)?;
+        let named = env.get("OPEN_SECOND_BRAIN_CONFIG").filter(|path| !path.is_empty());
+        let named = named.map(|path| {
+            Path::new(path)
+                .strip_prefix("~")
+                .map_or_else(|_| path.into(), |rest| platform.home_dir().join(rest))
+        });
+        let config_file = named.unwrap_or_else(|| xdg.config_dir().join(APP).join("config.yaml"));
+        Ok(Self {
+            home: platform.home_dir().to_owned(),
+            config_file: std::path::absolute(&config_file)
+                .map_err(Error::io("find", &config_file))?,
+            state: platform.state_dir().unwrap_or_else(|| platform.data_dir()).join(APP),
+            cache: platform.cache_dir().join(APP),
+        })
+    }
+
+    /// The folders of a user whose whole world is `home`.
+    pub fn within(home: &Path) -> Self {
+        Self {
+            home: home.to_owned(),
+            config_file: home.join("config/config.yaml"),
+            state: home.join("state"),
+            cache: home.join("cache"),
+        }
+    }
+
+    pub fn profiles_file(&self) -> PathBuf {
+        self.config_file.with_file_name("profiles.json")
+    }
+
+    /// Where `install-cli` puts its links.
+    pub fn links(&self) -> PathBuf {
+        self.home.join(".local/bin")
+    }
+
+    pub fn machine_policies(&self) -> PathBuf {
+        self.config_file.with_file_name("policies")
+    }
+}

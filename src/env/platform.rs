@@ -1,0 +1,106 @@
+//! All that differs by platform. Elsewhere than on Unix, a file's privacy is that of its folder.
+
+use std::fs::{DirBuilder, Metadata, OpenOptions};
+use std::hash::Hash;
+use std::io;
+use std::path::Path;
+use std::process::{Child, Command};
+use std::time::Duration;
+
+pub use imp::*;
+
+#[cfg(unix)]
+mod imp {
+    use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
+    use std::os::unix::process::CommandExt;
+
+    use rustix::event::{PollFd, PollFlags, Timespec, poll};
+    use rustix::io::retry_on_intr;
+    use rustix::process::{Pid, Signal, kill_process_group};
+
+    use super::*;
+
+    pub const SHELL: [&str; 2] = ["/bin/sh", "-c"];
+    /// What no program starts without.
+    pub const BASIC_VARIABLES: [&str; 3] = ["HOME", "PATH", "LANG"];
+
+    pub fn private_file(options: &mut OpenOptions) -> &mut OpenOptions {
+        options.mode(0o600)
+    }
+
+    pub fn private_folder(builder: &mut DirBuilder) -> &mut DirBuilder {
+        builder.mode(0o700)
+    }
+
+    /// Makes the renames and removals in `folder` durable.
+    pub fn sync_folder(folder: &Path) -> io::Result<()> {
+        std::fs::File::open(folder)?.sync_all()
+    }
+
+    pub fn symlink(target: &Path, link: &Path) -> io::Result<()> {
+        std::os::unix::fs::symlink(target, link)
+    }
+
+    /// What changes with a file even if a sync tool puts its size and time back.
+    pub fn identity(metadata: &Metadata) -> impl Hash {
+        (metadata.ctime(), metadata.ctime_nsec())
+    }
+
+    /// The command gets a process group of its own, so that it and its children end together, and not with ours.
+    pub fn own_group(command: &mut Command) -> &mut Command {
+        command.process_group(0)
+    }
+
+    /// Whether a read of stdin would return within `patience`.
+    pub fn stdin_is_ready(patience: Duration) -> bool {
+        let stdin = io::stdin();
+        let patience = Timespec::try_from(patience).ok();
+        retry_on_intr(|| poll(&mut [PollFd::new(&stdin, PollFlags::IN)], patience.as_ref()))
+            != Ok(0)
+    }
+
+    pub fn kill_group(child: &mut Child) -> io::Result<()> {
+        Ok(kill_process_group(Pid::from_child(child), Signal::KILL)?)
+    }
+}
+
+#[cfg(not(unix))]
+mod imp {
+    use super::*;
+
+    pub const SHELL: [&str; 2] = ["cmd", "/C"];
+    pub const BASIC_VARIABLES: [&str; 3] = ["USERPROFILE", "PATH", "SYSTEMROOT"];
+
+    pub fn private_file(options: &mut OpenOptions) -> &mut OpenOptions {
+        options
+    }
+
+    pub fn private_folder(builder: &mut DirBuilder) -> &mut DirBuilder {
+        builder
+    }
+
+    pub fn sync_folder(_: &Path) -> io::Result<()> {
+        Ok(())
+    }
+
+    pub fn symlink(_: &Path, _: &Path) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    pub fn identity(metadata: &Metadata) -> impl Hash {
+        metadata.created().ok()
+    }
+
+    pub fn own_group(command: &mut Command) -> &mut Command {
+        command
+    }
+
+    /// The host's own timeout has to do.
+    pub fn stdin_is_ready(_: Duration) -> bool {
+        true
+    }
+
+    pub fn kill_group(child: &mut Child) -> io::Result<()> {
+        child.kill()
+    }
+}

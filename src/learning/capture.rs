@@ -1,0 +1,267 @@
+//! Recording feedback that was found in a note or a transcript, once however often it is found.
+//!
+//! Turning the `@osb feedback` markers in the user's notes into signals.
+
+use std::collections::{BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use super::draft::Draft;
+use super::feedback;
+use crate::brain::log::{Event, Kind};
+use crate::brain::marker::{self, Marker};
+use crate::brain::page::MAX_NOTE_BYTES;
+use crate::brain::properties::is_private;
+use crate::brain::records::Damage;
+use crate::brain::scope::Ignored;
+use crate::brain::signal::{self, FoundIn, NewSignal};
+use crate::brain::{Brain, layout, link};
+use crate::change::Plan;
+use crate::env::{Context, TextFile, files};
+use crate::error::{Code, Error, Result};
+use crate::text::{Flaw, Splices};
+
+/// The hash of what a signal says, its project and, where that counts, its session.
+type Said = (String, Option<String>, Option<String>);
+
+pub struct Capture<'a> {
+    draft: Draft<'a>,
+    /// The id of each signal that was found in a text, by what it says.
+    found: HashMap<Said, String>,
+    /// And of each that was given live, which its transcript will repeat.
+    live: HashMap<Said, String>,
+    /// Whether the same words in another session are a new signal.
+    per_session: bool,
+}
+
+#[derive(Debug)]
+pub struct Captured {
+    pub signal_id: String,
+    pub is_new: bool,
+}
+
+impl<'a> Capture<'a> {
+    /// For notes and transcripts, which may be copied and read again. A resumed session repeats its turns under a new id.
+    pub fn new(brain: &'a Brain<'a>) -> Result<Self> {
+        Self::open(brain, false)
+    }
+
+    /// For prompts as they are typed: to say a thing again in a later session is to insist on it.
+    pub fn of_prompts(brain: &'a Brain<'a>) -> Result<Self> {
+        Self::open(brain, true)
+    }
+
+    fn open(brain: &'a Brain<'a>, per_session: bool) -> Result<Self> {
+        let draft = Draft::of_few_rules(brain)?;
+        let mut found = HashMap::new();
+        let mut live = HashMap::new();
+        for known in draft.inbox.waiting().chain(draft.inbox.filed()?) {
+            let said = || {
+                signal::dedup_hash(
+                    &known.topic,
+                    known.sign,
+                    &known.principle,
+                    known.scope.as_deref(),
+                )
+            };
+            let key = |hash| {
+                (hash, known.home.clone(), known.session_ref.clone().filter(|_| per_session))
+            };
+            match &known.dedup_hash {
+                Some(hash) => found.insert(key(hash.clone()), known.id.clone()),
+                None => live.insert(key(said()), known.id.clone()),
+            };
+        }
+        Ok(Self { draft, found, live, per_session })
+    }
+
+    /// Fails with `InvalidInput` if the feedback breaks a rule or a limit.
+    pub fn record(
+        &mut self,
+        feedback: &feedback::Request,
+        found_in: FoundIn,
+        project: Option<String>,
+    ) -> Result<Captured> {
+        let brain = self.draft.brain;
+        let new = NewSignal { project, found_in: Some(found_in), ..feedback.signal(brain)? };
+        let said = (
+            new.dedup_hash(),
+            new.project.clone(),
+            new.session().filter(|_| self.per_session).map(str::to_owned),
+        );
+        // One project's signal does not stand for another's, but a global one stands for all.
+        let known = [&said, &(said.0.clone(), None, said.2.clone())].into_iter().find_map(|said| {
+            self.found.get(said).or(self.live.get(said).filter(|_| new.session().is_some()))
+        });
+        if let Some(id) = known {
+            return Ok(Captured { signal_id: id.clone(), is_new: false });
+        }
+        let signal = self.draft.record_signal(&new, &brain.device.tag(new.topic.as_str(), '-'))?;
+        self.draft.learn_from(&signal)?;
+        self.found.insert(said, signal.id.clone());
+        Ok(Captured { signal_id: signal.id, is_new: true })
+    }
+
+    /// Commits the new signals and their rules together with `plan` and the events that tell of it.
+    pub fn commit(mut self, plan: Plan, events: impl IntoIterator<Item = Event>) -> Result<()> {
+        events.into_iter().for_each(|event| self.draft.log(event));
+        self.draft.commit_records(plan)
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct ScanInline {
+    /// Folders or notes of the vault. Without any, `notes.read_paths`.
+    pub paths: Vec<PathBuf>,
+    pub exclude: Vec<PathBuf>,
+    pub dry_run: bool,
+    pub agent: Option<String>,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Scanned {
+    pub dry_run: bool,
+    pub scanned: usize,
+    pub found: usize,
+    pub created: usize,
+    pub deduped: usize,
+    pub malformed: usize,
+    /// Each malformed marker and unreadable note.
+    pub errors: Vec<Damage>,
+    pub files_with_markers: Vec<String>,
+    pub warnings: Vec<String>,
+}
+
+struct Scan<'a> {
+    brain: &'a Brain<'a>,
+    capture: Capture<'a>,
+    notes: Plan,
+    response: Scanned,
+}
+
+pub fn scan_inline(context: &Context, request: &ScanInline) -> Result<Scanned> {
+    let brain = Brain::open(context, request.dry_run)?.as_agent(request.agent.as_deref())?;
+    let response = Scanned { dry_run: request.dry_run, ..Scanned::default() };
+    let mut scan =
+        Scan { brain: &brain, capture: Capture::new(&brain)?, notes: Plan::default(), response };
+
+    for path in notes(&brain, request, &mut scan.response.warnings)? {
+        scan.note(&path)?;
+    }
+    let Scan { capture, notes, response, .. } = scan;
+    if !request.dry_run && !notes.is_empty() {
+        let event = brain.event(Kind::ScanInline, None, |event| {
+            event
+                .with("scanned", response.scanned)
+                .with("found", response.found)
+                .with("created", response.created)
+                .with("deduped", response.deduped)
+        });
+        capture.commit(notes, [event])?;
+    }
+    Ok(response)
+}
+
+/// The Markdown files to scan: inside the vault, outside `Brain/`, and not ignored.
+fn notes(
+    brain: &Brain<'_>,
+    request: &ScanInline,
+    warnings: &mut Vec<String>,
+) -> Result<BTreeSet<PathBuf>> {
+    let root = &brain.vault.dirs.root;
+    let configured = brain.settings.read_paths().iter().map(PathBuf::from).collect();
+    let starts = if request.paths.is_empty() { &configured } else { &request.paths };
+    if starts.is_empty() {
+        warnings.push(format!(
+            "no folder is named: pass --path, or set notes.read_paths in {}",
+            layout::SETTINGS
+        ));
+    }
+    let ignored = Ignored::by(&brain.settings);
+    let is_skipped = |path: &Path| {
+        let relative = path.strip_prefix(root).unwrap_or(path);
+        relative.starts_with(layout::BRAIN)
+            || ignored.covers(&brain.vault.dirs.relative(path))
+            || request.exclude.iter().any(|folder| path.starts_with(root.join(folder)))
+    };
+
+    let mut notes = BTreeSet::new();
+    for start in starts {
+        let Some(real) = root.join(start).canonicalize().ok().filter(|real| real.starts_with(root))
+        else {
+            let message = format!("{} is not a folder or note of the vault", start.display());
+            if request.paths.is_empty() {
+                warnings.push(message);
+                continue;
+            }
+            return Err(Error::new(Code::NotFound, message)
+                .help("give it relative to the vault, such as --path Notes"));
+        };
+        let found = if real.is_dir() {
+            files::walk(&real, &|folder| !is_skipped(folder))?
+        } else {
+            vec![real]
+        };
+        let is_note = |path: &PathBuf| {
+            path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("md"))
+        };
+        notes.extend(found.into_iter().filter(|path| {
+            is_note(path)
+                && !is_skipped(path)
+                && !path.is_symlink()
+                && !files::is_conflict_copy(&path.to_string_lossy())
+        }));
+    }
+    Ok(notes)
+}
+
+impl Scan<'_> {
+    fn note(&mut self, path: &Path) -> Result<()> {
+        let name = self.brain.vault.dirs.relative(path);
+        let read = TextFile::read(path, MAX_NOTE_BYTES);
+        let note = match read.unwrap_or_else(|error| Err(Flaw::whole(error.message))) {
+            Ok(note) => note,
+            Err(flaw) => {
+                self.response.errors.push(Damage::from_flaw(name, &flaw));
+                return Ok(());
+            }
+        };
+        self.response.scanned += 1;
+        let markers = marker::find(&note.text);
+        if markers.is_empty() || is_private(&note.text) {
+            return Ok(());
+        }
+
+        let mut ticks = Splices::default();
+        for found in markers {
+            let checked = found.map_err(|flaw| (flaw.line, flaw.message));
+            match checked.and_then(|marker| {
+                Ok((
+                    self.record(&marker, &name).map_err(|error| (marker.line, error.message))?,
+                    marker,
+                ))
+            }) {
+                Ok((signal_id, marker)) => marker.tick(&note.text, &signal_id, &mut ticks),
+                Err((line, cause)) => {
+                    self.response.malformed += 1;
+                    self.response.errors.push(Damage::unreadable(name.clone(), line, &cause));
+                }
+            }
+        }
+        self.notes.rewrite(&note, &ticks.apply(&note.text));
+        self.response.files_with_markers.push(name);
+        Ok(())
+    }
+
+    /// A note is the operator's own writing, wherever the scan is run from, so its signal is global.
+    fn record(&mut self, marker: &Marker, note: &str) -> Result<String> {
+        let mut feedback = feedback::Request::from(marker);
+        feedback.source.insert(0, link::to(note.strip_suffix(".md").unwrap_or(note)));
+        let Captured { signal_id, is_new } =
+            self.capture.record(&feedback, FoundIn::Inline, None)?;
+        self.response.found += 1;
+        *if is_new { &mut self.response.created } else { &mut self.response.deduped } += 1;
+        Ok(signal_id)
+    }
+}

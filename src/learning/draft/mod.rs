@@ -1,0 +1,230 @@
+//! The records of a Brain as one operation changes them, until they leave as one plan.
+//!
+//! A [`Draft`] holds the rules and the inbox in memory. `intake` turns signals into rules, on the
+//! facts that `weigh` gathers. `standing` and `succession` hold the changes that feedback, a dream
+//! and the operator all make to a rule. Each change adds its history rows and log events, and
+//! [`Draft::commit`] writes it all at once.
+
+mod intake;
+mod standing;
+mod succession;
+mod weigh;
+
+use std::collections::HashMap;
+
+use super::digest;
+use super::news::News;
+use super::policy::Learning;
+use crate::brain::history::{self, Field, Row};
+use crate::brain::inbox::Inbox;
+use crate::brain::log::{Event, Kind, Ledger};
+use crate::brain::records::{Damage, first_free};
+use crate::brain::rule::Rule;
+use crate::brain::rulebook::Rulebook;
+use crate::brain::signal::{NewSignal, Signal};
+use crate::brain::{Brain, link};
+use crate::change::Plan;
+use crate::change::undo::{self, Shelf};
+use crate::error::{Code, Result};
+use crate::policy::Reason;
+use crate::text::Flaw;
+pub use intake::Filed;
+pub use succession::{Heirs, take_back_command};
+pub use weigh::{is_foreign, is_within_reach};
+
+pub struct Draft<'a> {
+    pub brain: &'a Brain<'a>,
+    pub learning: &'a Learning,
+    pub rules: Rulebook,
+    pub inbox: Inbox,
+    /// What `brain rollback` will know these changes by.
+    pub run_id: Option<String>,
+    pub news: Vec<News>,
+    /// What was left as it is, because a file stood in the way.
+    pub warnings: Vec<String>,
+    /// What became of each signal that has left the inbox, by its id.
+    pub filed: HashMap<String, Filed>,
+    /// Why each signal that asked for a rule outright did not get one.
+    pub declined: HashMap<String, Reason>,
+    events: Vec<Event>,
+    history: history::BySlug,
+}
+
+impl<'a> Draft<'a> {
+    pub fn new(brain: &'a Brain<'a>) -> Result<Self> {
+        Self::with(brain, brain.vault.rulebook()?)
+    }
+
+    /// Quicker for an operation that looks at few of the rules.
+    pub fn of_few_rules(brain: &'a Brain<'a>) -> Result<Self> {
+        Self::with(brain, brain.vault.lazy_rulebook(brain.context)?)
+    }
+
+    /// For a change by the operator that `brain rollback` can take back. `verb` starts its id.
+    pub fn undoable(brain: &'a Brain<'a>, verb: &str) -> Result<Self> {
+        let mut taken = brain.vault.ledger()?.run_ids;
+        taken.extend(undo::ids(&brain.vault.dirs, Shelf::Runs)?);
+        let base = format!("{verb}-{}", brain.now.format("%Y-%m-%d-%H%M%S"));
+        Ok(Self { run_id: Some(first_free(&base, |id| taken.contains(id))), ..Self::new(brain)? })
+    }
+
+    fn with(brain: &'a Brain<'a>, rules: Rulebook) -> Result<Self> {
+        let mut draft = Self {
+            brain,
+            learning: brain.learning()?,
+            rules,
+            inbox: brain.vault.inbox()?,
+            run_id: None,
+            news: Vec::new(),
+            warnings: Vec::new(),
+            filed: HashMap::new(),
+            declined: HashMap::new(),
+            events: Vec::new(),
+            history: history::BySlug::new(),
+        };
+        // A repository that gains a remote gets a new id, and takes its records along.
+        if let Some(project) =
+            brain.project.as_ref().filter(|project| project.id != project.local_id)
+        {
+            draft.rename_project(&project.local_id, &project.id);
+        }
+        Ok(draft)
+    }
+
+    /// A record whose file cannot be edited stays behind.
+    pub fn rename_project(&mut self, old: &str, new: &str) {
+        self.inbox.rename_project(old, new);
+        let left_behind =
+            self.rules.headlines().filter(|rule| rule.project.as_deref() == Some(old));
+        let renamed: Vec<_> = left_behind
+            .filter_map(|rule| self.rules.get(&rule.id)?.in_project(Some(new)).ok())
+            .collect();
+        renamed.into_iter().for_each(|rule| self.rules.put(rule));
+    }
+
+    pub fn log(&mut self, event: Event) {
+        self.events.push(event.with("run_id", self.run_id.clone()));
+    }
+
+    /// Logs an event about `rule`. `fill` adds the other keys of its kind.
+    pub fn log_about(&mut self, rule: &Rule, kind: Kind, fill: impl FnOnce(Event) -> Event) {
+        let about = |event: Event| fill(event.with("preference", rule.link()));
+        self.log(self.brain.event(kind, rule.project.as_deref(), about));
+    }
+
+    /// Logs that `rule` was asked for outright. Such a rule never rests.
+    pub fn log_outright(&mut self, rule: &Rule) {
+        self.log_about(rule, Kind::ForceConfirmed, |event| {
+            event.with("status", rule.status.to_string())
+        });
+    }
+
+    pub fn events(&self) -> &[Event] {
+        &self.events
+    }
+
+    /// Puts a signal in the inbox, and logs it.
+    pub fn record_signal(&mut self, new: &NewSignal, slug: &str) -> Result<Signal> {
+        let signal = self.inbox.add(new, slug, self.brain.context.actor)?;
+        self.log(self.brain.event(Kind::Feedback, signal.project.as_deref(), |event| {
+            event
+                .with("signal", link::to(&signal.id))
+                .with("topic", signal.topic.as_str())
+                .with("sign", signal.sign.to_string())
+                .with("session_id", new.session())
+        }));
+        Ok(signal)
+    }
+
+    /// Takes the outcome of editing `rule`, or says where its file stood in the way.
+    pub fn accept(&mut self, rule: &Rule, edited: Result<Rule, Flaw>) -> Result<Rule, Damage> {
+        let edited = edited.map_err(|flaw| self.rules.uneditable(rule, &flaw))?;
+        self.rules.put(edited.clone());
+        Ok(edited)
+    }
+
+    /// One file that cannot be edited must not stop the rest.
+    pub fn unless_damaged<T>(&mut self, outcome: Result<T>) -> Result<Option<T>> {
+        match outcome {
+            Err(error) if error.code == Code::Unreadable => {
+                self.warnings.push(error.message);
+                Ok(None)
+            }
+            other => other.map(Some),
+        }
+    }
+
+    pub fn note_change(
+        &mut self,
+        rule: &Rule,
+        field: Field,
+        before: Option<String>,
+        after: Option<String>,
+        reason: Option<Reason>,
+    ) {
+        let row = Row {
+            ts: self.brain.now,
+            agent: self.brain.agent.clone(),
+            revision: rule.revision,
+            field,
+            before,
+            after,
+            run_id: self.run_id.clone(),
+            reason,
+        };
+        self.history.entry(rule.slug().to_owned()).or_default().push(row);
+    }
+
+    /// `plan`, and the changes to signals and preferences.
+    pub fn plan_records(&self, mut plan: Plan) -> Plan {
+        self.rules.plan(&mut plan);
+        self.inbox.plan(&mut plan);
+        plan
+    }
+
+    /// Adds the history rows and log events that tell of the changes.
+    pub fn plan_account(&self, plan: &mut Plan) -> Result<()> {
+        self.brain.vault.plan_history(plan, &self.brain.device, &self.history)?;
+        self.brain.vault.plan_events(plan, &self.brain.device, &self.events)
+    }
+
+    pub fn plan_digests(&self, plan: &mut Plan, ledger: &Ledger) -> Result<()> {
+        digest::plan(plan, self.brain, &self.rules, ledger)
+    }
+
+    /// Commits the records along with `plan`. The digests take the whole log to write, and are
+    /// left to the next dream.
+    pub fn commit_records(self, plan: Plan) -> Result<()> {
+        let plan = self.plan_records(plan);
+        self.land(plan)
+    }
+
+    /// Commits the records, and the digests if a rule changed.
+    pub fn commit(self) -> Result<()> {
+        let mut plan = self.plan_records(Plan::default());
+        if self.rules.changed().next().is_some() {
+            let mut ledger = self.brain.vault.ledger()?;
+            ledger.foresee(&self.events);
+            self.plan_digests(&mut plan, &ledger)?;
+        }
+        self.land(plan)
+    }
+
+    fn land(&self, mut plan: Plan) -> Result<()> {
+        self.plan_account(&mut plan)?;
+        self.write(plan)
+    }
+
+    /// Writes a finished plan, and keeps it for `brain rollback` if it has an id.
+    pub fn write(&self, plan: Plan) -> Result<()> {
+        let writer = self.brain.writer();
+        match &self.run_id {
+            Some(run_id) => {
+                writer.commit_as(run_id, plan)?;
+                writer.prune(Shelf::Runs, self.learning.params.retention_count)?;
+            }
+            None => writer.commit(plan)?,
+        }
+        self.brain.keep_decisions()
+    }
+}

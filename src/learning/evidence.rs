@@ -1,0 +1,73 @@
+//! Recording that a rule was applied, violated, or no longer fits.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::brain::input::Field;
+use crate::brain::log::{EvidenceResult, Kind, Outcome};
+use crate::brain::{Brain, Logged};
+use crate::change::Plan;
+use crate::env::Context;
+use crate::error::{Code, Error, Result};
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Request {
+    /// The rule's id, such as pref-small-commits.
+    pub pref_id: String,
+    /// The piece of work: a file, commit or note.
+    pub artifact: String,
+    /// Whether the work followed the rule, broke it, or showed that it no longer fits.
+    pub result: EvidenceResult,
+    /// How the work turned out, if that is known.
+    pub outcome: Option<Outcome>,
+    /// One line of context.
+    pub note: Option<String>,
+    /// The name to record.
+    pub agent: Option<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Response {
+    pub preference_id: String,
+    pub result: EvidenceResult,
+    #[serde(flatten)]
+    pub logged: Logged,
+}
+
+pub fn apply_evidence(context: &Context, request: &Request) -> Result<Response> {
+    let artifact = Field::ARTIFACT.required(&request.artifact)?;
+    let note = Field::NOTE.optional(request.note.as_deref())?;
+    let brain = Brain::write(context)?.as_agent(request.agent.as_deref())?;
+    let rules = brain.vault.lazy_rulebook(context)?;
+    // A session may know the rule by an id that has been merged into another since.
+    let named = brain.find(&rules, &request.pref_id)?;
+    let kept = rules
+        .survivor(&named.id)
+        .filter(|kept| kept.is_live() && brain.sees(kept.project.as_deref()));
+    let rule = kept.map_or_else(|| brain.find_live(&rules, &named.id), Ok)?;
+    if let Some(project) = rule
+        .project
+        .as_deref()
+        .filter(|project| brain.project.is_some() && !brain.is_here(Some(project)))
+    {
+        let error = Error::new(
+            Code::NotFound,
+            format!("{} belongs to {project}, and does not hold here", rule.id),
+        );
+        return Err(
+            error.help("record the evidence from that project, or from outside any repository")
+        );
+    }
+    let event =
+        brain.event(Kind::ApplyEvidence, rule.project.as_deref().or(brain.project_id()), |event| {
+            event
+                .with("preference", rule.link())
+                .with("artifact", artifact)
+                .with("result", request.result.to_string())
+                .with("outcome", request.outcome.map(|outcome| outcome.to_string()))
+                .with("note", note)
+        });
+    let logged = brain.commit_logged(Plan::default(), event)?;
+    Ok(Response { preference_id: rule.id.clone(), result: request.result, logged })
+}

@@ -1,0 +1,483 @@
+//! Recording that the user corrected or approved something, and telling what came of it.
+//!
+//! The request becomes a signal, the draft weighs it, and both land in one commit. The reply names
+//! similar rules, so that the caller can repeat the call with its judgment of them.
+//!
+//! What a signal that still waits will lead to. The answer comes from asking the policy, as a dream
+//! would, so it stays true under any override.
+
+use itertools::Itertools;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::draft::{Draft, Filed, is_foreign, is_within_reach, take_back_command};
+use super::news::Happening;
+use super::policy::{PromoteAction, RebutAction, TriageAction};
+use super::similar::Similar;
+use crate::brain::Brain;
+use crate::brain::input::{self, Field};
+use crate::brain::marker::Marker;
+use crate::brain::rule::{PRIVATE, RetiredReason, Rule, Status};
+use crate::brain::signal::{NewSignal, Sign, Signal, Verb};
+use crate::brain::topic::Topic;
+use crate::change::Plan;
+use crate::env::time::Timestamp;
+use crate::env::{Actor, Context, Door};
+use crate::error::{Code, Error, Result};
+use crate::policy::Reason;
+use crate::text::{line, sha256};
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Request {
+    /// A few words that name the subject, such as small-commits.
+    pub topic: String,
+    /// Negative for a complaint, else positive. Either way the principle says what to do.
+    pub signal: Sign,
+    /// The rule as one instruction, such as "Keep each commit to one change".
+    pub principle: String,
+    /// The id of a rule that makes the same point, in any words.
+    pub same_as: Option<String>,
+    /// The id of a rule that the user has just reversed.
+    pub replaces: Option<String>,
+    /// True if it is how the user works in any project, not a convention of this one.
+    #[serde(default)]
+    pub everywhere: bool,
+    /// The kind of work that it concerns, such as testing.
+    pub scope: Option<String>,
+    /// Notes or files that it came from.
+    #[serde(default)]
+    pub source: Vec<String>,
+    /// The name to record.
+    pub agent: Option<String>,
+    /// The user's own words.
+    pub raw: Option<String>,
+    /// Only if the user said to remember this. It is then kept even if it is never used.
+    #[serde(default)]
+    pub force_confirmed: bool,
+    /// When it was said, in ISO 8601, if not just now.
+    pub event_time: Option<Timestamp>,
+    /// A repeated call with the same key and topic records nothing new.
+    pub idempotency_key: Option<String>,
+    /// Stands for the topic in the signal's id.
+    #[serde(skip)]
+    pub slug: Option<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Response {
+    pub signal_id: String,
+    pub signal_path: String,
+    /// That of the rule which it repeats, or else its own.
+    pub topic: Topic,
+    pub project: Option<String>,
+    /// Whether the idempotency key had been used before.
+    pub deduplicated: bool,
+    /// The rule that it made, or repeats.
+    #[serde(flatten)]
+    pub rule: Option<RuleOutcome>,
+    /// More signals like this one until they make a rule; null if no number would.
+    pub signals_needed: Option<usize>,
+    pub similar_topics: Vec<Similar>,
+    /// The policy rule that decided.
+    pub decided_by: Option<String>,
+    /// What came of it in words, with the next step.
+    pub next: String,
+    /// The same without what only an agent is asked to do.
+    #[serde(skip)]
+    pub announcement: String,
+}
+
+#[derive(Debug, Serialize)]
+pub struct RuleOutcome {
+    pub preference_id: String,
+    pub preference_path: String,
+    pub status: Status,
+    /// The rule that it now stands in place of.
+    pub replaced: Option<String>,
+}
+
+pub fn feedback(context: &Context, request: &Request) -> Result<Response> {
+    let brain = Brain::write(context)?.as_agent(request.agent.as_deref())?;
+    let mut draft = Draft::of_few_rules(&brain)?;
+    let new = NewSignal {
+        same_as: draft.named_rule(request.same_as.as_deref())?,
+        replaces: draft.named_rule(request.replaces.as_deref())?,
+        verb: request.force_confirmed.then_some(Verb::Feedback),
+        ..request.signal(&brain)?
+    };
+    if new.same_as.is_some() && new.same_as == new.replaces {
+        return Err(Error::invalid("feedback cannot both repeat and replace one rule"));
+    }
+    let slug = request.slug.as_deref().map_or(Ok(new.topic.clone()), input::topic)?;
+
+    // The key is part of the id, so that finding it again takes no reading of files. A call that
+    // adds a judgment is another call.
+    let key = request.idempotency_key.as_ref().map(|key| {
+        let judgment: String =
+            new.same_as.iter().chain(&new.replaces).map(|id| format!(" {id}")).collect();
+        format!("-k{}", &sha256(format!("{:?} {} {key}{judgment}", new.project, new.topic))[..12])
+    });
+    let earlier = key.as_ref().map(|key| brain.vault.signal_ending_in(key)).transpose()?.flatten();
+    if let Some((signal_id, signal_path)) = earlier {
+        let next = "This feedback was recorded before.".to_owned();
+        return Ok(Response {
+            signal_id,
+            signal_path,
+            topic: new.topic,
+            project: new.project,
+            deduplicated: true,
+            rule: None,
+            signals_needed: None,
+            similar_topics: Vec::new(),
+            decided_by: None,
+            announcement: next.clone(),
+            next,
+        });
+    }
+    let slug = format!("{}{}", brain.device.tag(slug.as_str(), '-'), key.unwrap_or_default());
+    let response = draft.hear(&new, &slug)?;
+    if request.force_confirmed {
+        draft.commit()?;
+    } else {
+        draft.commit_records(Plan::default())?;
+    }
+    Ok(response)
+}
+
+impl Draft<'_> {
+    /// The id of the rule that an argument names. Of another project's rules, feedback may only
+    /// name one that it could have been told of.
+    pub fn named_rule(&self, name: Option<&str>) -> Result<Option<String>> {
+        let Some(name) = name.map(str::trim).filter(|name| !name.is_empty()) else {
+            return Ok(None);
+        };
+        let project = self.brain.project_id();
+        let offered = self.rules.surviving_headline(name).filter(|rule| {
+            is_foreign(rule.project.as_deref(), project) && is_within_reach(rule, project)
+        });
+        if let Some(rule) = offered {
+            return Ok(Some(rule.id.clone()));
+        }
+        let rule = self.brain.find(&self.rules, name)?;
+        let survivor = self.rules.survivor(&rule.id).unwrap_or(rule);
+        self.refuse_foreign(survivor, &rule.id)?;
+        Ok(Some(rule.id.clone()))
+    }
+
+    /// `name` is what the caller knows `rule` by, which need not be the id that it has now.
+    pub fn refuse_foreign(&self, rule: &Rule, name: &str) -> Result<()> {
+        if !is_foreign(rule.home.as_deref(), self.brain.project_id()) {
+            return Ok(());
+        }
+        let error = Error::new(
+            Code::NotFound,
+            format!("{name} is another project's, and does not hold here"),
+        );
+        Err(error.help("run the command in that project"))
+    }
+
+    /// Records a signal under an id that starts with `slug`, weighs it, and says what came of it.
+    pub fn hear(&mut self, new: &NewSignal, slug: &str) -> Result<Response> {
+        let signal = self.record_signal(new, slug)?;
+        self.learn_from(&signal)?;
+
+        let filed = self.filed.get(&signal.id);
+        let rule = filed.and_then(|filed| self.rules.survivor(filed.rule.as_deref()?));
+        let rule = rule.filter(|rule| self.brain.sees(rule.project.as_deref()));
+        let forecast = match (filed, rule) {
+            (Some(filed), Some(rule)) => Forecast {
+                signals_needed: Some(0),
+                ..Forecast::settled(self.announce(filed, rule, &signal), Some(filed.reason.clone()))
+            },
+            _ if !self.brain.sees(signal.project.as_deref()) => {
+                Forecast::settled("Recorded.", None)
+            }
+            (Some(filed), None) => {
+                let reason = self.declined.get(&signal.id).unwrap_or(&filed.reason);
+                Forecast::settled(format!("No rule was made. {}", reason.why), Some(reason.clone()))
+            }
+            (None, _) => self.learning.policy.unrecorded(|| self.forecast(&signal))?,
+        };
+        let declined = self.declined.get(&signal.id).filter(|_| filed.is_none());
+        let lines = [
+            declined.map(|reason| format!("No rule was made. {}", reason.why)),
+            Some(forecast.words),
+            self.fold_notice(filed),
+            rule.and_then(|rule| self.stale_notice(rule, &signal)),
+            input::masking_notice(&new.principle),
+        ];
+        let announcement = lines.into_iter().flatten().collect_vec().join("\n");
+
+        let named = new.replaces.as_deref().and_then(|id| self.rules.survivor(id));
+        let known: Vec<_> = rule.iter().chain(&named).map(|rule| rule.id.as_str()).collect();
+        // Whoever has judged it the same as one rule has nothing more to do.
+        let is_judged =
+            new.same_as.is_some() && rule.is_some() || signal.project.as_deref() == Some(PRIVATE);
+        let similar_topics = if is_judged { Vec::new() } else { self.similar_to(&signal, &known) };
+        let question = (new.same_as.is_none() && !similar_topics.is_empty())
+            .then(|| question(self.brain.context, &signal, &similar_topics));
+        Ok(Response {
+            signal_path: self.inbox.path_of(&signal.id),
+            topic: rule.map_or(&new.topic, |rule| &rule.topic).clone(),
+            project: new.project.clone(),
+            deduplicated: false,
+            rule: rule.map(|rule| RuleOutcome {
+                preference_id: rule.id.clone(),
+                preference_path: self.rules.path_of(rule),
+                status: rule.status,
+                replaced: self.replaced_for(rule, &signal).map(Rule::live_id),
+            }),
+            signals_needed: forecast.signals_needed,
+            decided_by: forecast.reason.map(|reason| reason.to_string()),
+            next: question
+                .map_or(announcement.clone(), |question| format!("{announcement}\n{question}")),
+            similar_topics,
+            announcement,
+            signal_id: signal.id,
+        })
+    }
+
+    /// The rules that have just been retired for `reason`, and that the caller may know of.
+    pub fn just_retired(&self, reason: RetiredReason) -> impl Iterator<Item = &Rule> {
+        let retired = self.news.iter().filter(move |item| {
+            item.happening == Happening::Retired && item.note() == reason.to_string()
+        });
+        retired
+            .filter_map(|item| self.rules.get(&item.subject))
+            .filter(|rule| self.brain.sees(rule.project.as_deref()))
+    }
+
+    /// The rule that `signal` has put `rule` in place of.
+    fn replaced_for(&self, rule: &Rule, signal: &Signal) -> Option<&Rule> {
+        let mut named = signal.replaces.iter().filter_map(|name| self.rules.survivor(name));
+        named
+            .find(|old| self.stands_in_for(rule, old))
+            .or_else(|| self.just_retired(RetiredReason::Rebutted).next())
+    }
+
+    fn fold_notice(&self, filed: Option<&Filed>) -> Option<String> {
+        let is_restated = filed?.happening == Happening::Restated;
+        let folded = self.just_retired(RetiredReason::MergedInto).next().filter(|_| is_restated)?;
+        Some(format!(
+            "{} is now part of it; `{}` parts them again.",
+            folded.live_id(),
+            folded.restore_command()
+        ))
+    }
+
+    /// A session that began before a change of mind may name a rule that has been replaced since.
+    fn stale_notice(&self, rule: &Rule, signal: &Signal) -> Option<String> {
+        let named = self.rules.survivor(signal.replaces.first()?)?;
+        let heir = *self.rules.succession_of(named).last()?;
+        let holds = heir.is_live() && self.brain.sees(heir.project.as_deref());
+        (holds && heir.id != named.id && heir.id != rule.id).then(|| {
+            format!(
+                "{} had been replaced already, by {}, which still holds: {}. To replace that one, name it.",
+                named.live_id(), heir.id, line::inert(&heir.principle)
+            )
+        })
+    }
+
+    /// What the signal has done to `rule`, and how the user takes that back.
+    fn announce(&self, filed: &Filed, rule: &Rule, signal: &Signal) -> String {
+        let id = &rule.id;
+        let (to_agree, to_take_back) = match signal.teller() {
+            Actor::Operator => ("To agree:", "To take it back:"),
+            Actor::Agent => {
+                ("Tell the user that to agree they run", "Tell the user, who can take it back with")
+            }
+        };
+        if let Some(old) = self.rules.challenged_by(rule).first() {
+            let pin = format!("o2b brain pin {}", line::shell_word(id));
+            return format!(
+                "{} stays in force, and {id} waits for the user to let it replace that rule. {to_agree} `{pin}`",
+                old.id
+            );
+        }
+        let place = place(rule.project.as_deref());
+        let state = if rule.status == Status::Unconfirmed { "on trial" } else { "in force" };
+        let (news, take_back) = match (filed.happening, self.replaced_for(rule, signal)) {
+            (_, Some(old)) if old.is_live() => (
+                format!("{id} is {state} {place}, as an exception to {}.", old.id),
+                rule.reject_command(),
+            ),
+            (_, Some(old)) => (
+                format!("{id} is {state} {place}, in place of {}.", old.live_id()),
+                old.restore_command(),
+            ),
+            (Happening::MadeGlobal, _) => (
+                format!("A second project has said it, so {id} now holds everywhere."),
+                take_back_command(&self.rules, rule),
+            ),
+            (Happening::Restated, _) if !signal.is_outright() => {
+                return format!(
+                    "It repeats {id}, which is confirmed {place}: {}",
+                    line::inert(&rule.principle)
+                );
+            }
+            _ => (format!("{id} is {state} {place}."), take_back_command(&self.rules, rule)),
+        };
+        format!("{news} {to_take_back} `{take_back}`")
+    }
+}
+
+/// Where a rule of `project` holds, in words.
+pub fn place(project: Option<&str>) -> String {
+    project.map_or("everywhere".to_owned(), |project| format!("in {project}"))
+}
+
+/// The one sentence that tells the caller what to do about similar rules.
+fn question(context: &Context, signal: &Signal, similar: &[Similar]) -> String {
+    if similar.iter().all(|other| other.preference_id.is_none()) {
+        return "If a similar topic is the same subject, use that topic from now on.".to_owned();
+    }
+    // An agent can only make one project's exception to a global rule.
+    if signal.verb == Some(Verb::Prompt) && signal.project.is_none() {
+        return "If this repeats or reverses a similar rule, tell the user to drop that one with `o2b brain reject <id>`.".to_owned();
+    }
+    let [again, same_as, replaces] = match context.door {
+        Door::CommandLine => ["run this again", "--same-as", "--replaces"],
+        Door::Tools if signal.verb == Some(Verb::Prompt) => {
+            ["call brain_feedback in these words", "`same_as`", "`replaces`"]
+        }
+        Door::Tools => ["repeat this call", "`same_as`", "`replaces`"],
+    };
+    format!(
+        "If a similar rule makes the same point, {again} with its id as {same_as}, or if this reverses it, as {replaces}; otherwise do nothing."
+    )
+}
+
+impl Request {
+    /// The signal as it may be stored, without what only a live call may ask for.
+    pub fn signal(&self, brain: &Brain<'_>) -> Result<NewSignal> {
+        Ok(NewSignal {
+            topic: input::topic(&self.topic)?,
+            principle: input::principle(&self.principle)?,
+            created_at: event_time(self.event_time, brain.now)?,
+            sign: self.signal,
+            agent: Field::AGENT
+                .optional(self.agent.as_deref())?
+                .unwrap_or_else(|| brain.agent.clone()),
+            scope: Field::SCOPE
+                .optional(self.scope.as_deref().or(brain.settings.default_scope()))?,
+            project: brain.project_id().map(str::to_owned),
+            source: input::sources(&self.source)?,
+            raw: Field::RAW.optional(self.raw.as_deref())?,
+            found_in: None,
+            same_as: None,
+            replaces: None,
+            everywhere: self.everywhere,
+            verb: None,
+        })
+    }
+}
+
+impl From<&Marker> for Request {
+    fn from(marker: &Marker) -> Self {
+        let Marker { sign, topic, principle, scope, agent, note, source, .. } = marker.clone();
+        Self { topic, signal: sign, principle, scope, source, agent, raw: note, ..Self::default() }
+    }
+}
+
+/// A signal from the future would count for ever. A day's slack allows for time zones.
+fn event_time(given: Option<Timestamp>, now: Timestamp) -> Result<Timestamp> {
+    match given {
+        Some(at) if at > now.plus_days(1) => {
+            Err(Error::invalid(format!("the feedback is dated {at}, which is in the future")))
+        }
+        _ => Ok(given.unwrap_or(now)),
+    }
+}
+
+/// How many more signals are imagined before the answer is that none would do.
+const MAX_IMAGINED_SIGNALS: usize = 50;
+
+#[derive(Debug)]
+pub struct Forecast {
+    /// More signals like this one until they make a rule; `None` if no number would.
+    pub signals_needed: Option<usize>,
+    /// The policy rule that decides its fate at present.
+    pub reason: Option<Reason>,
+    pub words: String,
+}
+
+impl Forecast {
+    pub fn settled(words: impl Into<String>, reason: Option<Reason>) -> Self {
+        Self { signals_needed: None, reason, words: words.into() }
+    }
+}
+
+impl Draft<'_> {
+    pub fn forecast(&self, signal: &Signal) -> Result<Forecast> {
+        if !self.warnings.is_empty()
+            || self.rules.doubt_about(&signal.topic, signal.project.as_deref()).is_some()
+        {
+            let words = "A file on this topic is unreadable, and the signal waits for it; see `o2b brain status`.";
+            return Ok(Forecast::settled(words, None));
+        }
+        let mut counted = Vec::new();
+        for other in self.meeting(signal) {
+            let triage = self.triage(&other, self.same_rule(&other).as_ref())?;
+            let words = match triage.outcome.action {
+                TriageAction::Count => {
+                    counted.push(other);
+                    continue;
+                }
+                _ if other.id != signal.id => continue,
+                TriageAction::Redundant | TriageAction::Restate => triage.rule.why.clone(),
+                _ => format!("It will not count. {}", triage.rule.why),
+            };
+            return Ok(Forecast::settled(words, Some(triage.reason())));
+        }
+        self.count_down(signal, counted)
+    }
+
+    /// Imagines more signals like `signal` until the policy would act on them.
+    fn count_down(&self, signal: &Signal, mut counted: Vec<Signal>) -> Result<Forecast> {
+        let opposed = self.rules.rule_on(&signal.topic, signal.project.as_deref());
+        let opposed = opposed.filter(|_| self.learning.meets_by_topic());
+        let weigh = |counted: &[Signal]| match opposed {
+            Some(rule) => self
+                .weigh_rebuttal(rule, counted)
+                .map(|it| (it.outcome.action == RebutAction::Rebut, it.reason())),
+            None => self
+                .weigh_promotion(counted)
+                .map(|it| (it.outcome.action == PromoteAction::Learn, it.reason())),
+        };
+        let (_, at_present) = weigh(&counted)?;
+        let mut obstacle = String::new();
+        for more in 0..=MAX_IMAGINED_SIGNALS {
+            let (is_enough, reason) = weigh(&counted)?;
+            if is_enough {
+                let words = self.still_needed(more, opposed);
+                return Ok(Forecast {
+                    signals_needed: Some(more),
+                    reason: Some(at_present),
+                    words,
+                });
+            }
+            obstacle = reason.why;
+            counted.push(signal.clone());
+        }
+        let words = format!("More signals like it will not make a rule yet. {obstacle}");
+        Ok(Forecast::settled(words, Some(at_present)))
+    }
+
+    fn still_needed(&self, more: usize, against: Option<&Rule>) -> String {
+        let goal = match against {
+            Some(rule) if rule.pinned => format!("challenge {}, which is pinned", rule.id),
+            Some(rule) => format!("replace {}", rule.id),
+            None => "make a rule".to_owned(),
+        };
+        match (more, self.brain.context.actor) {
+            (0, Actor::Agent) => {
+                format!("There are enough signals to {goal}, which o2b does by itself.")
+            }
+            (0, Actor::Operator) => {
+                format!("There are enough signals to {goal}. Run `o2b brain dream`.")
+            }
+            _ => format!("It takes {} to {goal}.", line::count(more, "more signal")),
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! What happened to a rule, a topic or a signal, and by which policy rule.
+
+use serde::Serialize;
+
+use crate::brain::link;
+use crate::brain::rule::Rule;
+use crate::brain::signal::Signal;
+use crate::policy::Reason;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Happening {
+    Learned,
+    MadeGlobal,
+    Confirmed,
+    /// Said again.
+    Restated,
+    /// Out of quarantine, or back on trial.
+    Restored,
+    Rested,
+    Quarantined,
+    Retired,
+    /// A retirement that waits for the operator.
+    NeedsOperator,
+    /// A rule that waits for the operator to let it replace another.
+    Challenging,
+    /// A retirement that the policy prevented.
+    Kept,
+    /// A retirement that was held back, with the file left as it is.
+    Withheld,
+    ConfidenceFell,
+    Discounted,
+    Contradiction,
+    /// A topic that a guardrail holds back.
+    Held,
+    Suppressed,
+    Redundant,
+    Archived,
+    /// A signal that went into a rule, or against one.
+    Consumed,
+}
+
+impl Happening {
+    /// Whether a rule came, went, or changed its status or reach.
+    pub fn is_transition(self) -> bool {
+        matches!(
+            self,
+            Self::Learned
+                | Self::MadeGlobal
+                | Self::Confirmed
+                | Self::Restated
+                | Self::Restored
+                | Self::Rested
+                | Self::Quarantined
+                | Self::Retired
+        )
+    }
+}
+
+/// One thing that happened to a rule, a topic or a signal.
+#[derive(Debug, Clone, Serialize)]
+pub struct News {
+    #[serde(rename = "event")]
+    pub happening: Happening,
+    pub subject: String,
+    pub project: Option<String>,
+    pub principle: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
+    #[serde(flatten)]
+    pub reason: Option<Reason>,
+}
+
+impl News {
+    pub fn of_rule(happening: Happening, rule: &Rule) -> Self {
+        Self {
+            happening,
+            subject: rule.id.clone(),
+            project: rule.project.clone(),
+            principle: rule.principle.clone(),
+            note: None,
+            reason: None,
+        }
+    }
+
+    pub fn of_signal(happening: Happening, signal: &Signal) -> Self {
+        Self {
+            happening,
+            subject: signal.id.clone(),
+            project: signal.project.clone(),
+            principle: signal.principle.clone(),
+            note: None,
+            reason: None,
+        }
+    }
+
+    pub fn of_topic(happening: Happening, signal: &Signal) -> Self {
+        Self { subject: signal.topic.to_string(), ..Self::of_signal(happening, signal) }
+    }
+
+    pub fn by(self, reason: Reason) -> Self {
+        Self { reason: Some(reason), ..self }
+    }
+
+    pub fn noting(self, note: impl ToString) -> Self {
+        Self { note: Some(note.to_string()), ..self }
+    }
+
+    pub fn link(&self) -> String {
+        link::titled(&self.subject, &self.principle)
+    }
+
+    pub fn note(&self) -> &str {
+        self.note.as_deref().unwrap_or_default()
+    }
+}

@@ -1,0 +1,210 @@
+//! The operator's say over one rule: pin it, unpin it or reject it.
+//!
+//! Bringing back a rule that has retired or rests, in one commit that `brain rollback` takes back.
+
+use itertools::Itertools;
+use serde::Serialize;
+
+use super::draft::Draft;
+use super::policy::Learning;
+use crate::brain::input::Field;
+use crate::brain::log::Kind;
+use crate::brain::rule::{RetiredReason, Retirement, Rule, Status};
+use crate::brain::rulebook::Rulebook;
+use crate::brain::{Brain, link};
+use crate::env::Context;
+use crate::error::{Code, Error, Result};
+
+#[derive(Debug, Serialize)]
+pub struct Pinned {
+    pub id: String,
+    pub changed: bool,
+    pub pinned: bool,
+    /// The rules that it had waited to replace.
+    pub replaced: Vec<String>,
+    /// The rules that had waited to replace it.
+    pub rejected: Vec<String>,
+}
+
+/// A pin is the operator's word for a rule. One that waits to replace another now does. Pinning a
+/// rule that is pinned already overrules the agents that have called it outdated or replaced.
+pub fn pin(context: &Context, name: &str, pinned: bool) -> Result<Pinned> {
+    let brain = Brain::write(context)?;
+    let mut draft = Draft::new(&brain)?;
+    let before = brain.find_live(&draft.rules, name)?.clone();
+    let (replaced, challengers) =
+        if pinned { rivals_of(&draft, &before) } else { Default::default() };
+    let is_disputed = pinned
+        && brain.vault.ledger()?.evidence_for(&before).iter().any(|event| event.awaits_operator());
+    let changed = before.pinned != pinned || is_disputed || replaced.len() + challengers.len() > 0;
+    if changed {
+        let mut rule = draft.accept(&before, before.with_pin(pinned))?;
+        rule = draft.put_in_force(&rule, None)?;
+        for old in &replaced {
+            rule = draft.replace(&rule, old, before.project.as_deref(), true)?;
+        }
+        for challenger in &challengers {
+            if challenger.own_words {
+                draft.withdraw_challenge(challenger, &rule)?;
+            } else {
+                draft.reject(challenger, &format!("The operator kept {}", rule.id))?;
+            }
+        }
+        draft.log_about(&rule, if pinned { Kind::Pin } else { Kind::Unpin }, |event| event);
+        draft.commit()?;
+    }
+    let rejected = challengers.into_iter().filter(|rule| !rule.own_words).collect();
+    let ids = |rules: Vec<Rule>| rules.into_iter().map(|rule| rule.id).collect();
+    Ok(Pinned { id: before.id, changed, pinned, replaced: ids(replaced), rejected: ids(rejected) })
+}
+
+/// The rules that `rule` waits to replace, and those that wait to replace it.
+fn rivals_of(draft: &Draft<'_>, rule: &Rule) -> (Vec<Rule>, Vec<Rule>) {
+    let rules = &draft.rules;
+    let challenges = |other: &&Rule| {
+        !other.pinned && rules.challenged_by(other).iter().any(|old| old.id == rule.id)
+    };
+    (
+        rules.challenged_by(rule).into_iter().cloned().collect(),
+        rules.live().filter(challenges).cloned().collect(),
+    )
+}
+
+#[derive(Debug)]
+pub struct Reject {
+    pub id: String,
+    pub reason: Option<String>,
+    pub even_if_pinned: bool,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Rejected {
+    pub id: String,
+    pub reason: String,
+    pub project: Option<String>,
+    /// The rules that it had replaced while it was on trial.
+    pub restored: Vec<String>,
+}
+
+pub fn reject(context: &Context, request: &Reject) -> Result<Rejected> {
+    let reason = Field::REASON
+        .optional(request.reason.as_deref())?
+        .unwrap_or_else(|| "No reason given".to_owned());
+    let brain = Brain::write(context)?;
+    let mut draft = Draft::new(&brain)?;
+    let rule = brain.find_live(&draft.rules, &request.id)?.clone();
+    if rule.pinned && !request.even_if_pinned {
+        let help = format!("to reject it all the same, run `{}`", rule.reject_command());
+        return Err(Error::new(Code::Refused, format!("{} is pinned", rule.id)).help(help));
+    }
+    let retired = draft.reject(&rule, &reason)?;
+    let mut replaced: Vec<_> = draft.rules.replaced_by(&rule).into_iter().cloned().collect();
+    replaced.retain(|old| rule.is_untried() && old.has_retired_as(RetiredReason::Rebutted));
+    let restored = replaced.iter().map(|old| Ok(draft.restore(old)?.id)).collect::<Result<_>>()?;
+    draft.commit()?;
+    Ok(Rejected { id: retired.id, reason, project: rule.project, restored })
+}
+
+impl Draft<'_> {
+    fn reject(&mut self, rule: &Rule, reason: &str) -> Result<Rule> {
+        let retirement = Retirement {
+            user_reason: Some(reason.to_owned()),
+            ..self.retirement(RetiredReason::UserRejected)
+        };
+        let retired = self.retire(rule, &retirement, None)?;
+        self.log_about(&retired, Kind::Reject, |event| event.with("reason", reason));
+        Ok(retired)
+    }
+}
+
+#[derive(Debug)]
+pub enum Restore {
+    One(String),
+    /// List the rules that were retired for silence.
+    ListSilenced,
+    /// Bring them all back.
+    AllSilenced,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Restored {
+    /// The rules that were retired for silence, and still are.
+    pub silenced: Vec<Rule>,
+    pub restored: Vec<Rule>,
+    /// The rules that had replaced one of them, and have now retired.
+    pub retired: Vec<String>,
+    /// What `brain rollback` takes, if anything changed.
+    pub run_id: Option<String>,
+}
+
+pub fn restore(context: &Context, request: &Restore) -> Result<Restored> {
+    let brain = Brain::open(context, matches!(request, Restore::ListSilenced))?;
+    let mut draft = Draft::undoable(&brain, "restore")?;
+    let mut response = Restored::default();
+    let retired_for_silence =
+        || silenced(draft.learning, &draft.rules).into_iter().cloned().collect_vec();
+    match request {
+        Restore::ListSilenced => response.silenced = retired_for_silence(),
+        Restore::AllSilenced => {
+            for rule in retired_for_silence() {
+                response.restored.push(draft.restore(&rule)?);
+            }
+        }
+        Restore::One(name) => {
+            let rule = brain.find(&draft.rules, name)?.clone();
+            let heirs = heirs_of(&draft, &rule);
+            let is_out_of_force = matches!(rule.status, Status::Retired | Status::Resting);
+            if is_out_of_force || !heirs.is_empty() {
+                let live = if is_out_of_force { draft.restore(&rule)? } else { rule };
+                for heir in &heirs {
+                    let heir = draft.unlink_replaced(heir, &live)?;
+                    draft.give_way(&heir, &live, None)?;
+                    response.retired.push(heir.id);
+                }
+                draft.log_outright(&live);
+                response.restored.push(live);
+            }
+        }
+    }
+    if !response.restored.is_empty() {
+        response.run_id.clone_from(&draft.run_id);
+        draft.commit()?;
+    }
+    Ok(response)
+}
+
+/// The live rules that took the place of `rule`, at once or after others had. An exception in one
+/// project did not.
+fn heirs_of(draft: &Draft<'_>, rule: &Rule) -> Vec<Rule> {
+    let mut line = draft.rules.succession_of(rule);
+    line.retain(|old| old.id == rule.id || !old.is_live());
+    let is_heir_to = |heir: &Rule, old: &Rule| {
+        let has_rebutted = old.has_retired_as(RetiredReason::Rebutted)
+            && heir.supersedes.iter().any(|named| link::slug(link::target(named)) == old.slug());
+        has_rebutted || draft.stands_in_for(heir, old)
+    };
+    let heirs = draft.rules.live().filter(|heir| {
+        heir.project == rule.project
+            && heir.id != rule.id
+            && line.iter().any(|old| is_heir_to(heir, old))
+    });
+    heirs.cloned().collect()
+}
+
+/// The rules that retired only because time passed. Of those that say the same in one place, it is
+/// the latest, and none that is live or rejected there by now.
+pub fn silenced<'r>(learning: &Learning, rules: &'r Rulebook) -> Vec<&'r Rule> {
+    let was_silenced = |rule: &&Rule| {
+        let reasons = [RetiredReason::ExpiredUnconfirmed, RetiredReason::StaleNoEvidence];
+        reasons.iter().any(|reason| rule.has_retired_as(*reason)) && rule.superseded_by.is_empty()
+    };
+    let is_settled = |rule: &Rule| {
+        rules.all().any(|other| {
+            let is_later = was_silenced(&other) && other.seniority() > rule.seniority();
+            (other.is_live() || other.is_rejected() || is_later)
+                && (other.project.is_none() || other.project == rule.project)
+                && learning.is_same_rule(&other.principle, &rule.principle)
+        })
+    };
+    rules.all().filter(was_silenced).filter(|rule| !is_settled(rule)).collect()
+}

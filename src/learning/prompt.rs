@@ -1,0 +1,166 @@
+//! What the user types into a prompt for o2b: a first line that starts with `remember:`, and
+//! `@osb feedback` markers.
+//!
+//! A hook must not wait for the vault's lock. So what cannot be recorded at once is left in this
+//! device's state folder, and whoever next holds the lock records what is there.
+
+use std::path::PathBuf;
+
+use serde::Deserialize;
+use serde_json::json;
+
+use super::capture::Capture;
+use super::draft::Draft;
+use super::{feedback, teach};
+use crate::brain::marker::{self, Marker};
+use crate::brain::signal::{FoundIn, NewSignal, Verb};
+use crate::brain::{Brain, input};
+use crate::change::{Plan, Step, random_hex};
+use crate::env::{Context, VaultDirs, files};
+use crate::error::{Error, Result};
+use crate::text::{Flaw, line, words};
+
+const MAX_MARKERS: usize = 20;
+
+#[derive(Deserialize)]
+struct Waiting {
+    feedback: feedback::Request,
+    session: String,
+    project: Option<String>,
+    /// Absent for a marker.
+    verb: Option<Verb>,
+}
+
+/// A rule that the user has asked for in a prompt.
+#[derive(Debug)]
+pub struct Wish<'p> {
+    principle: &'p str,
+    everywhere: bool,
+}
+
+impl<'p> Wish<'p> {
+    /// The wish that `typed` starts with, if it does.
+    pub fn at_start_of(typed: &'p str) -> Option<Self> {
+        let (opening, principle) = typed.trim_start().lines().next()?.split_once([':', '：'])?;
+        match words::fold(&line::single(opening)).as_str() {
+            "remember" => Some(Self { principle, everywhere: false }),
+            "remember everywhere" => Some(Self { principle, everywhere: true }),
+            _ => None,
+        }
+    }
+
+    fn signal(&self, brain: &Brain<'_>, session: &str) -> Result<NewSignal> {
+        let principle = input::principle(self.principle)?;
+        let topic = teach::opening_of(&principle).to_string();
+        let signal =
+            feedback::Request { topic, principle, ..feedback::Request::default() }.signal(brain)?;
+        Ok(NewSignal {
+            project: signal.project.clone().filter(|_| !self.everywhere),
+            found_in: Some(FoundIn::Session(session.to_owned())),
+            verb: Some(Verb::Prompt),
+            ..signal
+        })
+    }
+}
+
+/// Makes a confirmed rule of `wish`. `None` if another writer is busy, and the next will record it.
+pub fn remember(
+    context: &Context,
+    wish: &Wish<'_>,
+    session: &str,
+) -> Result<Option<feedback::Response>> {
+    let Some(brain) = Brain::write_unless_busy(context)? else {
+        let brain = Brain::read(context)?;
+        return leave(&brain, &wish.signal(&brain, session)?, session).map(|()| None);
+    };
+    let signal = wish.signal(&brain, session)?;
+    // It stays there if it cannot be recorded now, as under a broken policy.
+    record(&brain, &signal, Plan::default())
+        .map(Some)
+        .or_else(|_| leave(&brain, &signal, session).map(|()| None))
+}
+
+fn record(brain: &Brain<'_>, signal: &NewSignal, plan: Plan) -> Result<feedback::Response> {
+    let mut draft = Draft::of_few_rules(brain)?;
+    let response = draft.hear(signal, &brain.device.tag(signal.topic.as_str(), '-'))?;
+    draft.commit_records(plan)?;
+    Ok(response)
+}
+
+/// For each marker, its topic or what is wrong with it.
+pub fn capture(
+    context: &Context,
+    prompt: &str,
+    session: &str,
+) -> Result<Vec<Result<String, String>>> {
+    let markers = marker::find(prompt);
+    if markers.is_empty() {
+        return Ok(Vec::new());
+    }
+    if markers.len() > MAX_MARKERS {
+        return Err(Error::invalid(format!("a prompt may hold {MAX_MARKERS} markers")));
+    }
+    let brain = Brain::read(context)?;
+    let left = |found: Result<Marker, Flaw>| {
+        let marker = found.map_err(|flaw| format!("line {}: {}", flaw.line, flaw.message))?;
+        let signal = feedback::Request::from(&marker).signal(&brain);
+        let topic = signal
+            .and_then(|signal| leave(&brain, &signal, session).map(|()| signal.topic.to_string()));
+        topic.map_err(|error| format!("line {}: {}", marker.line, error.message))
+    };
+    let outcomes = markers.into_iter().map(left).collect();
+    record_unless_busy(context, &brain.vault.dirs);
+    Ok(outcomes)
+}
+
+fn folder(vault: &VaultDirs) -> PathBuf {
+    vault.state.join("waiting-feedback")
+}
+
+/// `signal` has been checked and redacted, before any file holds it.
+fn leave(brain: &Brain<'_>, signal: &NewSignal, session: &str) -> Result<()> {
+    let feedback = json!({
+        "topic": signal.topic, "signal": signal.sign, "principle": signal.principle, "scope": signal.scope,
+        "source": signal.source, "agent": signal.agent, "raw": signal.raw, "event_time": signal.created_at,
+    });
+    let waiting = json!({ "feedback": feedback, "session": session, "project": signal.project, "verb": signal.verb });
+    let path = folder(&brain.vault.dirs).join(format!("{}.json", random_hex::<8>()?));
+    files::replace_private(&path, waiting.to_string().as_bytes()).map_err(Error::io("write", &path))
+}
+
+/// Records what hooks have left, if the lock is free. It is safe where it is, should this fail.
+pub fn record_unless_busy(context: &Context, vault: &VaultDirs) {
+    if files::list(&folder(vault)).is_ok_and(|listing| !listing.files.is_empty()) {
+        let _ = Brain::write_unless_busy(context);
+    }
+}
+
+/// The same, for a `brain` that holds the lock.
+pub fn record_waiting(brain: &Brain<'_>) -> Result<()> {
+    let folder = folder(&brain.vault.dirs);
+    let mut markers = Vec::new();
+    for path in files::oldest_first(&folder)?.iter().map(|name| folder.join(name)) {
+        let bytes = files::read_whole(&path)?.unwrap_or_default();
+        let Ok(waiting) = serde_json::from_slice::<Waiting>(&bytes) else { continue };
+        let removal = Step::Remove { path, before: bytes.into() };
+        if waiting.verb.is_none() {
+            markers.push((waiting, removal));
+            continue;
+        }
+        let Waiting { feedback, session, project, verb } = waiting;
+        let found_in = Some(FoundIn::Session(session));
+        let signal = NewSignal { project, verb, found_in, ..feedback.signal(brain)? };
+        record(brain, &signal, [removal].into_iter().collect())?;
+    }
+    if markers.is_empty() {
+        return Ok(());
+    }
+    let mut capture = Capture::of_prompts(brain)?;
+    let mut removals = Plan::default();
+    for (Waiting { feedback, session, project, .. }, removal) in markers {
+        if capture.record(&feedback, FoundIn::Session(session), project).is_ok() {
+            removals.push(removal);
+        }
+    }
+    capture.commit(removals, [])
+}

@@ -1,0 +1,222 @@
+//! Reading back one preference, one topic, or the log since a time.
+//!
+//! The Brain as Markdown pages, each holding only what its reader may see.
+
+use std::fmt::Write;
+
+use chrono::NaiveDate;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::digest::Digest;
+use crate::brain::log::{Event, Kind, Payload};
+use crate::brain::rule::Rule;
+use crate::brain::signal::Signal;
+use crate::brain::topic::Topic;
+use crate::brain::{Brain, link};
+use crate::env::Context;
+use crate::env::time::{Deadline, Timestamp};
+use crate::error::{Error, Result};
+use crate::text::{self, line};
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Request {
+    /// A rule's id: gives the rule and its evidence.
+    pub preference: Option<String>,
+    /// A topic: gives its signals, its rule and its events.
+    pub topic: Option<String>,
+    /// An ISO 8601 time: gives the log from then on.
+    pub since: Option<Timestamp>,
+    /// Leave out what was recorded after this time, and judge expiry as of then.
+    pub at: Option<Timestamp>,
+    /// Include a topic's records that are past their expiration date.
+    pub show_expired: bool,
+}
+
+#[derive(Debug, Serialize)]
+#[serde(tag = "mode", rename_all = "lowercase")]
+pub enum Response {
+    Preference {
+        preference: Box<Rule>,
+        evidence: Vec<LoggedEvent>,
+    },
+    Topic {
+        topic: Topic,
+        signals: Vec<Signal>,
+        preference: Option<Box<Rule>>,
+        all_log_events: Vec<LoggedEvent>,
+    },
+    Since {
+        events: Vec<LoggedEvent>,
+    },
+}
+
+#[derive(Debug, Serialize)]
+pub struct LoggedEvent {
+    pub timestamp: Timestamp,
+    pub event_type: String,
+    pub agent: Option<String>,
+    pub body: Payload,
+}
+
+impl From<Event> for LoggedEvent {
+    fn from(event: Event) -> Self {
+        Self {
+            timestamp: event.ts,
+            agent: event.get("agent").map(str::to_owned),
+            event_type: event.kind,
+            body: event.payload,
+        }
+    }
+}
+
+pub fn query(context: &Context, request: &Request) -> Result<Response> {
+    let brain = Brain::read(context)?;
+    let is_in_time = |at: Timestamp| request.at.is_none_or(|limit| at <= limit);
+    let events =
+        |since: Option<Timestamp>, wanted: &dyn Fn(&Event) -> bool| -> Result<Vec<LoggedEvent>> {
+            let found = brain.events(since, |event| is_in_time(event.ts) && wanted(event))?;
+            Ok(found.into_iter().map(LoggedEvent::from).collect())
+        };
+    match (&request.preference, &request.topic, request.since) {
+        (Some(name), None, None) => {
+            let preference = brain.find(&brain.vault.rulebook()?, name)?.clone();
+            let is_about = |event: &Event| {
+                let rule = event
+                    .get("preference")
+                    .filter(|_| event.known_kind() == Some(Kind::ApplyEvidence));
+                rule.is_some_and(|rule| link::slug(link::target(rule)) == preference.slug())
+            };
+            Ok(Response::Preference {
+                evidence: events(None, &is_about)?,
+                preference: Box::new(preference),
+            })
+        }
+        (None, Some(topic), None) => {
+            let topic = Topic::new(topic);
+            let rules = brain.vault.rulebook()?;
+            let inbox = brain.vault.inbox()?;
+            let is_wanted =
+                |own: &Topic, project: &Option<String>, created_at, expiry: Option<Deadline>| {
+                    let is_current = request.show_expired
+                        || expiry
+                            .is_none_or(|deadline| deadline.0 >= request.at.unwrap_or(brain.now));
+                    *own == topic
+                        && brain.sees(project.as_deref())
+                        && is_in_time(created_at)
+                        && is_current
+                };
+            let mut signals: Vec<_> = brain
+                .signals(&inbox)?
+                .filter(|it| is_wanted(&it.topic, &it.project, it.created_at, it.expiration_date))
+                .cloned()
+                .collect();
+            signals.sort_by(Signal::by_age);
+            let on_topic: Vec<_> = rules
+                .all()
+                .filter(|it| is_wanted(&it.topic, &it.project, it.created_at, it.expiration_date))
+                .collect();
+
+            let all_log_events = events(None, &|event| is_on_topic(event, &topic, &on_topic))?;
+            let closest = on_topic.iter().max_by_key(|rule| {
+                (
+                    rule.is_live(),
+                    brain.is_here(rule.project.as_deref()),
+                    rule.project.is_some(),
+                    rule.created_at,
+                )
+            });
+            Ok(Response::Topic {
+                preference: closest.map(|&rule| Box::new(rule.clone())),
+                topic,
+                signals,
+                all_log_events,
+            })
+        }
+        (None, None, Some(since)) => {
+            Ok(Response::Since { events: events(Some(since), &|_| true)? })
+        }
+        _ => Err(Error::invalid("give exactly one of preference, topic and since")),
+    }
+}
+
+/// Whether `event` names `topic`, or links to one of its `rules`.
+pub fn is_on_topic(event: &Event, topic: &Topic, rules: &[&Rule]) -> bool {
+    event.get("topic").is_some_and(|named| Topic::new(named) == *topic)
+        || rules.iter().any(|rule| event.link_to(&rule.id).is_some())
+}
+
+pub fn active(context: &Context) -> Result<String> {
+    digest_page(context, Digest::Active)
+}
+
+pub fn lessons(context: &Context) -> Result<String> {
+    digest_page(context, Digest::Lessons)
+}
+
+fn digest_page(context: &Context, digest: Digest) -> Result<String> {
+    let brain = Brain::read(context)?;
+    digest.render(&brain, &brain.vault.rulebook()?, &brain.vault.ledger()?, |project| {
+        brain.sees(project)
+    })
+}
+
+/// What the latest dream that changed anything did.
+pub fn latest_dream(context: &Context) -> Result<String> {
+    let events = Brain::read(context)?.events(None, |event| event.get("run_id").is_some())?;
+    let latest = events.iter().rfind(|event| event.known_kind() == Some(Kind::Dream));
+    let Some((run_id, date)) =
+        latest.and_then(|event| Some((event.get("run_id")?, event.ts.date())))
+    else {
+        return Ok("# Latest dream\n\nNo dream has changed anything yet.\n".to_owned());
+    };
+    Ok(event_page(
+        &format!("Latest dream, {date}"),
+        events.iter().filter(|event| event.get("run_id") == Some(run_id)),
+    ))
+}
+
+/// One day of the log, from all devices.
+pub fn log(context: &Context, date: NaiveDate) -> Result<String> {
+    let events = Brain::read(context)?.events_in(date..=date, |_| true)?;
+    Ok(event_page(&format!("Brain log — {date}"), &events))
+}
+
+fn event_page<'e>(title: &str, events: impl IntoIterator<Item = &'e Event>) -> String {
+    events
+        .into_iter()
+        .fold(format!("# {title}\n"), |page, event| format!("{page}\n{}", event.section()))
+}
+
+/// A preference's file, listing only the evidence that the reader may see, and without secrets.
+pub fn preference(context: &Context, name: &str) -> Result<String> {
+    let brain = Brain::read(context)?;
+    let rules = brain.vault.rulebook()?;
+    let ledger = brain.vault.ledger()?;
+    let rule = brain.find(&rules, name)?;
+    let mut evidence = ledger.evidence_for(rule);
+    evidence.retain(|event| brain.sees(event.project.as_deref()));
+    let record = rule.text_with(&evidence);
+    let is_open = |row: &&str| brain.withheld().is_none_or(|echoes| !echoes.is_linked_in(row));
+    let shown: String = record.split_inclusive('\n').filter(is_open).collect();
+    Ok(line::escape_markup(&text::redact(&shown)))
+}
+
+pub fn topic(context: &Context, topic: &str) -> Result<String> {
+    let request = Request { topic: Some(topic.to_owned()), ..Request::default() };
+    let Response::Topic { topic, signals, preference, .. } = query(context, &request)? else {
+        unreachable!("a topic was asked for");
+    };
+    let rule = preference.map_or("There is no rule on it.".to_owned(), |rule| {
+        format!("`{}` ({}) — {}", rule.id, rule.status, rule.principle)
+    });
+    let mut page =
+        format!("# Topic {topic}\n\n{}\n\n## Signals ({})\n\n", line::inert(&rule), signals.len());
+    for signal in signals {
+        let row =
+            format!("- `{}` ({}, {}) — {}", signal.id, signal.sign, signal.agent, signal.principle);
+        let _ = writeln!(page, "{}", line::inert(&row));
+    }
+    Ok(page)
+}

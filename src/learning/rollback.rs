@@ -1,0 +1,129 @@
+//! Taking back one dream, upgrade or change to a rule. Whatever was recorded since stays, and the log keeps every event.
+
+use std::path::Path;
+
+use itertools::Itertools;
+use serde::Serialize;
+
+use super::digest;
+use super::draft::Draft;
+use crate::brain::log::Kind;
+use crate::brain::records::Vault;
+use crate::brain::rule::{Standing, Status, differ_only_in_counts};
+use crate::brain::{Brain, layout};
+use crate::change::Plan;
+use crate::change::undo::{self, Shelf, Undoable};
+use crate::env::Context;
+use crate::error::{Code, Error, Result};
+use crate::text::{self, line, words};
+
+#[derive(Debug, Default)]
+pub struct Request {
+    /// Without one, the latest.
+    pub run_id: Option<String>,
+    pub dry_run: bool,
+    /// Overwrite later changes to the same lines.
+    pub force: bool,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Response {
+    pub run_id: String,
+    pub dry_run: bool,
+    pub restored_files: usize,
+    /// Files in which later changes were, or would be, overwritten.
+    pub drift: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub diff: Option<String>,
+}
+
+/// What this device can roll back, newest first.
+pub fn list(context: &Context) -> Result<Vec<Undoable>> {
+    let vault = Vault::open(context)?;
+    undo::ids(&vault.dirs, Shelf::Runs)?
+        .iter()
+        .rev()
+        .filter_map(|id| undo::find(&vault.dirs, Shelf::Runs, id).transpose())
+        .collect()
+}
+
+pub fn rollback(context: &Context, request: &Request) -> Result<Response> {
+    let brain = Brain::open(context, request.dry_run)?;
+    let dirs = &brain.vault.dirs;
+    let run = find(&brain, request.run_id.as_deref())?;
+    let undo::Reversal { plan, conflicts } = run.reversal(digest::is_digest, is_only_recounted)?;
+    let drift: Vec<_> = conflicts.iter().map(|path| dirs.relative(path)).collect();
+    let diff = request.dry_run.then(|| plan.diff(dirs));
+    let response = Response {
+        run_id: run.id,
+        dry_run: request.dry_run,
+        restored_files: plan.steps().len(),
+        drift,
+        diff,
+    };
+    if request.dry_run {
+        return Ok(response);
+    }
+    if !response.drift.is_empty() && !request.force {
+        let message = format!(
+            "what {} wrote has changed since, in {}",
+            response.run_id,
+            response.drift.join(", ")
+        );
+        return Err(Error::new(Code::Drift, message).help(
+            "roll back what came later first, or overwrite those changes with --force-rollback",
+        ));
+    }
+
+    let event = brain.event(Kind::Rollback, None, |event| {
+        event
+            .with("run_id", response.run_id.as_str())
+            .with("restored_files", response.restored_files)
+            .with("drift_overridden", !response.drift.is_empty())
+    });
+    brain.commit_logged(plan, event)?;
+    brain.writer().forget(Shelf::Runs, &response.run_id)?;
+
+    // The dream may have gone wrong through a policy that is broken by now, and that must not
+    // stand in the way of undoing it. The next dream then writes the digests.
+    if brain.learning().is_ok() {
+        catch_up(&brain)?;
+    }
+    Ok(response)
+}
+
+/// A rule that has been said again since differs only in counts, which the log still has.
+fn is_only_recounted(path: &Path, written: &[u8], found: &[u8]) -> bool {
+    path.parent().is_some_and(|folder| folder.ends_with(layout::PREFERENCES))
+        && differ_only_in_counts(&text::decode_lossy(written), &text::decode_lossy(found))
+}
+
+/// Puts such counts back, and writes the digests.
+fn catch_up(brain: &Brain<'_>) -> Result<()> {
+    let mut draft = Draft::new(brain)?;
+    let ledger = brain.vault.ledger()?;
+    for rule in draft.rules.live().cloned().collect_vec() {
+        let restated = ledger.restatements_of(&rule).count() as u32;
+        if restated > rule.restated_count {
+            let standing = Standing { status: Status::Confirmed, restated, ..rule.standing() };
+            draft.set_standing(&rule, standing, None)?;
+        }
+    }
+    let mut plan = draft.plan_records(Plan::default());
+    draft.plan_digests(&mut plan, &ledger)?;
+    draft.write(plan)
+}
+
+fn find(brain: &Brain<'_>, run_id: Option<&str>) -> Result<Undoable> {
+    let kept = undo::ids(&brain.vault.dirs, Shelf::Runs)?;
+    let Some(wanted) = run_id.or(kept.last().map(String::as_str)) else {
+        return Err(Error::new(Code::NotFound, "this device has nothing to roll back"));
+    };
+    undo::find(&brain.vault.dirs, Shelf::Runs, wanted)?.ok_or_else(|| {
+        let help = match words::closest(wanted, kept.iter().map(String::as_str)) {
+            Some(id) => format!("the closest that it has is {id}; `o2b brain rollback --list` shows all"),
+            None => "a change can be rolled back once, on the device that made it; see `o2b brain rollback --list`".to_owned(),
+        };
+        Error::new(Code::NotFound, format!("this device cannot roll back {}", line::single(wanted))).help(help)
+    })
+}

@@ -1,0 +1,193 @@
+//! `pinned.md`: working notes that outlive a session but are not rules.
+//!
+//! What an agent writes goes into its project's section, as a block quote, so that it can neither
+//! end the section nor start another. Everything else in the file is the operator's, and is shared
+//! with all projects.
+
+use std::collections::BTreeSet;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::brain::input::Field;
+use crate::brain::records::{Damage, MAX_RECORD_BYTES, Vault, refuse_merge_conflict};
+use crate::brain::{Brain, layout};
+use crate::change::Plan;
+use crate::env::{Context, Project, TextFile};
+use crate::error::{Code, Error, Result};
+use crate::text::markdown::Section;
+use crate::text::{self, line};
+
+const HEADING: &str = "## Project: ";
+const MAX_OPERATIONS: usize = 100;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Verb {
+    #[default]
+    Read,
+    Write,
+    Append,
+    Clear,
+    Replace,
+}
+
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Operation {
+    pub op: Verb,
+    /// The text to write or append.
+    pub content: Option<String>,
+    /// For replace: the text to look for.
+    pub find: Option<String>,
+    /// For replace: what to put in its place.
+    pub replace: Option<String>,
+}
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Request {
+    /// Defaults to read. Replace is available only in `operations`.
+    pub operation: Option<Verb>,
+    /// The text to write or append.
+    pub content: Option<String>,
+    /// Several operations, applied in order: all of them or none.
+    pub operations: Vec<Operation>,
+}
+
+/// The scratchpad as one project sees it.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Scratchpad {
+    /// This project's own text.
+    pub content: String,
+    /// The operator's text, which agents can only read.
+    pub shared: String,
+}
+
+pub fn scratchpad(context: &Context, request: &Request) -> Result<Scratchpad> {
+    let single = Operation {
+        op: request.operation.unwrap_or_default(),
+        content: request.content.clone(),
+        ..Operation::default()
+    };
+    let operations = match (&request.operations[..], request.operation, &request.content) {
+        ([], None, Some(_)) => {
+            return Err(Error::invalid("`content` needs an `operation`: write or append"));
+        }
+        ([], ..) => std::slice::from_ref(&single),
+        (batch, None, None) if batch.len() <= MAX_OPERATIONS => batch,
+        _ => {
+            return Err(Error::invalid(format!(
+                "give either `operation` or at most {MAX_OPERATIONS} `operations`"
+            )));
+        }
+    };
+    let is_read_only = operations.iter().all(|operation| operation.op == Verb::Read);
+    let brain = Brain::open(context, is_read_only)?;
+    let file = read_file(&brain.vault)?;
+    let mut pad = Scratchpad::within(&file.text, brain.project.as_ref());
+    let Some(project) = brain.project.as_ref().filter(|_| !is_read_only) else {
+        return Ok(pad);
+    };
+
+    for operation in operations {
+        pad.content = Field::SCRATCHPAD
+            .optional(Some(&operation.applied_to(&pad.content)?))?
+            .unwrap_or_default();
+    }
+    let rows: Vec<_> =
+        pad.content.lines().map(|row| format!("> {row}").trim_end().to_owned()).collect();
+    let mut updated = file.text.clone();
+    if project.local_id != project.id {
+        updated = in_section(&project.local_id, |section| section.set(&updated, &[]));
+    }
+    updated = in_section(&project.id, |section| section.set(&updated, &rows));
+    if in_section(&project.id, |section| section.find(&updated).map_or(0, |found| found.rows.len()))
+        != rows.len()
+    {
+        return Err(Error::new(
+            Code::Unreadable,
+            format!("{} ends inside a code fence", layout::SCRATCHPAD),
+        )
+        .help("close the fence"));
+    }
+    if file.encode(&updated).len() > MAX_RECORD_BYTES {
+        return Err(Error::invalid(format!(
+            "{} would grow past {} KiB",
+            layout::SCRATCHPAD,
+            MAX_RECORD_BYTES / 1024
+        )));
+    }
+    let mut plan = Plan::default();
+    plan.rewrite(&file, &updated);
+    brain.writer().commit(plan)?;
+    Ok(pad)
+}
+
+impl Operation {
+    fn applied_to(&self, present: &str) -> Result<String> {
+        let content = || {
+            self.content.as_deref().ok_or_else(|| Error::invalid("write and append need `content`"))
+        };
+        Ok(match self.op {
+            Verb::Read => present.to_owned(),
+            Verb::Clear => String::new(),
+            Verb::Write => content()?.to_owned(),
+            Verb::Append => format!("{present}\n\n{}", content()?),
+            Verb::Replace => {
+                let find =
+                    self.find.as_deref().filter(|find| !find.is_empty() && present.contains(find));
+                let find = find.ok_or_else(|| {
+                    Error::invalid("replace needs a `find` that is in this project's scratchpad")
+                })?;
+                // Checked for its length alone, so that the result cannot outgrow the memory.
+                Field::SCRATCHPAD.optional(self.replace.as_deref())?;
+                present.replace(find, self.replace.as_deref().unwrap_or_default())
+            }
+        })
+    }
+}
+
+impl Scratchpad {
+    pub fn read(vault: &Vault, project: Option<&Project>) -> Result<Self> {
+        Ok(Self::within(&read_file(vault)?.text, project))
+    }
+
+    fn within(text: &str, project: Option<&Project>) -> Self {
+        let ids =
+            project.iter().flat_map(|project| BTreeSet::from([&project.local_id, &project.id]));
+        let rows = ids
+            .filter_map(|id| in_section(id, |section| section.find(text)))
+            .flat_map(|found| found.rows);
+        let own: Vec<_> =
+            rows.map(|row| row.text.strip_prefix("> ").unwrap_or(&row.text[1..])).collect();
+
+        // However the sections have been edited, no quotation below the first of them is shared.
+        let is_heading = |row: &str| {
+            row.contains(HEADING.trim_start_matches(['#', ' ']))
+                && row.trim_start().starts_with('#')
+        };
+        let first = text.lines().position(is_heading).unwrap_or(usize::MAX);
+        let shared = text.lines().enumerate().filter(|(index, row)| {
+            *index < first || !(is_heading(row) || row.trim_start().starts_with('>'))
+        });
+        let shared: Vec<_> = shared.map(|(_, row)| row).collect();
+        let shown = |text: &str| text::redact(&line::visible(text)).trim().to_owned();
+        Self { content: shown(&own.join("\n")), shared: shown(&shared.join("\n")) }
+    }
+}
+
+fn in_section<T>(project: &str, work: impl FnOnce(&Section<'_>) -> T) -> T {
+    work(&Section { heading: &format!("{HEADING}{project}"), owns: |row| row.starts_with('>') })
+}
+
+/// What is wrong with the file, if anything.
+pub fn check(vault: &Vault) -> Result<()> {
+    read_file(vault).map(drop)
+}
+
+fn read_file(vault: &Vault) -> Result<TextFile> {
+    let file = TextFile::read(&vault.path(layout::SCRATCHPAD), MAX_RECORD_BYTES)?
+        .and_then(|file| refuse_merge_conflict(&file.text).map(|()| file));
+    Ok(file.map_err(|flaw| Damage::from_flaw(layout::SCRATCHPAD.to_owned(), &flaw))?)
+}

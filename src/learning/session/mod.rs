@@ -1,0 +1,326 @@
+//! The context that an agent's session starts with: the rules that hold in its project, best
+//! first, within a budget.
+//!
+//! This runs at every session start, so it never reads the log or waits for the lock, it goes on
+//! past broken files, and an unchanged vault is answered from a cache.
+//!
+//! The last context of each project, good until a file behind it changes or the day ends.
+
+mod page;
+
+use std::cmp::Reverse;
+
+use serde::{Deserialize, Serialize};
+
+use super::draft::{Heirs, take_back_command};
+use super::policy::{self, Inject, InjectAction, Learning, RuleFacts, SessionFacts};
+use super::scratchpad::Scratchpad;
+use super::{prompt, similar};
+use crate::brain::records::{DamageKind, Vault};
+use crate::brain::rule::{Rule, Status};
+use crate::brain::rulebook::Rulebook;
+use crate::brain::{Brain, layout};
+use crate::env::memo::{self, Memo};
+use crate::env::overrides::Overrides;
+use crate::env::time::Timestamp;
+use crate::env::{Context, Project, files};
+use crate::error::Result;
+use crate::policy::{Decided, Problem};
+use crate::text::line;
+pub use page::for_the_user;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct SessionContext {
+    /// Whether there is a rule or a note to tell of.
+    pub present: bool,
+    pub project: Option<String>,
+    pub content: String,
+    pub counts: Counts,
+    pub generated_at: Timestamp,
+    pub pinned: Scratchpad,
+    /// The ids of the rules in `content`.
+    #[serde(skip)]
+    pub shown: Vec<String>,
+    /// Those of them that are on trial.
+    #[serde(skip)]
+    pub on_trial: Vec<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Counts {
+    pub confirmed: usize,
+    pub unconfirmed: usize,
+    pub quarantine: usize,
+    /// Those of them that did not fit the budget.
+    pub omitted: usize,
+}
+
+/// A rule that the session is to hear of.
+struct Shown<'a> {
+    rule: &'a Rule,
+    rank: u32,
+    /// For a rule that is announced: the command that takes it back.
+    take_back: Option<String>,
+    /// The rules that it stands in place of.
+    replaced: Vec<&'a Rule>,
+}
+
+/// What the policy gives a session.
+struct Choice<'a> {
+    /// Best first.
+    shown: Vec<Shown<'a>>,
+    /// The rules that it knows by their ids alone, latest first.
+    named: Vec<&'a Rule>,
+}
+
+/// `most_chars` is what the host can take, if it has a limit.
+pub fn session_context(context: &Context, most_chars: Option<usize>) -> Result<SessionContext> {
+    let vault = Vault::open(context)?;
+    prompt::record_unless_busy(context, &vault.dirs);
+    let project = context.project(&vault.dirs);
+    let now = context.now();
+    let cache = Cache::open(context, &vault, project.as_ref(), most_chars)?;
+    if let Some(cached) = cache.get(now) {
+        return Ok(cached);
+    }
+
+    let rules = vault.rulebook()?;
+    let (policy, mut broken) = context.overrides(Some(&vault.dirs))?.load_or_fall_back(
+        context,
+        &policy::SPEC,
+        &vault.dirs.state,
+    );
+    let mut learning = Learning::new(policy);
+    let Choice { shown, named } = match choose(&learning, &rules, project.as_ref(), now) {
+        Ok(choice) => choice,
+        Err(problem) => {
+            broken.push(problem);
+            learning = Learning::new(Overrides::default().load(&policy::SPEC)?);
+            choose(&learning, &rules, project.as_ref(), now)?
+        }
+    };
+
+    let budget = &mut learning.params.inject_budget_chars;
+    *budget = most_chars.map_or(*budget, |most| most.min(*budget));
+    let mut notices: Vec<_> = broken.first().map(broken_policy_notice).into_iter().collect();
+    notices.extend(vault.settings().err().filter(|_| broken.is_empty()).map(|error| {
+        format!(
+            "The memory tools will fail: {}. Run `o2b doctor`.",
+            line::shorten(&error.message, 200)
+        )
+    }));
+    let pinned = Scratchpad::read(&vault, project.as_ref());
+    let unreadable =
+        rules.damage.iter().filter(|damage| damage.code == DamageKind::Unreadable).count()
+            + usize::from(pinned.is_err());
+    notices.extend((unreadable > 0).then(|| {
+        format!(
+            "{} could not be read. Run `o2b brain status`.",
+            line::count(unreadable, "memory file")
+        )
+    }));
+    let pinned = pinned.unwrap_or_default();
+
+    let (content, fitting) = page::render(&shown, &named, &pinned, &notices, &learning.params);
+    let with_status = |status| shown.iter().filter(|shown| shown.rule.status == status).count();
+    let session = SessionContext {
+        present: !shown.is_empty() || !pinned.content.is_empty() || !pinned.shared.is_empty(),
+        project: project.map(|project| project.id),
+        counts: Counts {
+            confirmed: with_status(Status::Confirmed),
+            unconfirmed: with_status(Status::Unconfirmed),
+            quarantine: with_status(Status::Quarantine),
+            omitted: shown.len() - fitting.len(),
+        },
+        generated_at: now,
+        content,
+        pinned,
+        on_trial: fitting
+            .iter()
+            .filter(|rule| rule.is_untried())
+            .map(|rule| rule.id.clone())
+            .collect(),
+        shown: fitting.iter().map(|rule| rule.id.clone()).collect(),
+    };
+    let expiries = rules.live().filter_map(|rule| Some(rule.expiration_date?.0));
+    Ok(cache.put(session, expiries))
+}
+
+pub fn broken_policy_notice(problem: &Problem) -> String {
+    format!(
+        "A policy file is broken and its edits are not in force: {}. Run `o2b policy lint`.",
+        line::shorten(&problem.summary(), 200)
+    )
+}
+
+/// The rules that a session here would be shown, best first and with no budget.
+pub fn holding<'r>(brain: &Brain<'_>, rules: &'r Rulebook) -> Result<Vec<&'r Rule>> {
+    let choice = choose(brain.learning()?, rules, brain.project.as_ref(), brain.now)?;
+    Ok(choice.shown.into_iter().map(|shown| shown.rule).collect())
+}
+
+pub fn weigh<'r, 'l>(
+    learning: &'l Learning,
+    rules: &'r Rulebook,
+    project: Option<&Project>,
+    now: Timestamp,
+) -> Result<Vec<(&'r Rule, Decided<'l, Inject>)>, Problem> {
+    let is_local = |rule: &Rule| {
+        rule.project.as_ref().zip(project).is_some_and(|(id, project)| project.is(id))
+    };
+    let local: Vec<_> =
+        rules.live().filter(|rule| is_local(rule) && !rule.is_expired(now)).collect();
+    let rejected: Vec<_> =
+        rules.all().filter(|rule| is_local(rule) && rule.is_rejected()).collect();
+    let heirs = Heirs::among(rules, |heir, _| {
+        (heir.project.is_none() || is_local(heir)) && !heir.is_expired(now)
+    });
+    let project_id = project.map(|project| project.id.clone());
+    let decide = |rule: &'r Rule| {
+        let mut preference = RuleFacts::saved(rule, &learning.params, now);
+        if is_local(rule) {
+            // It may still carry the id that the project had before it had a remote.
+            preference.project.clone_from(&project_id);
+        }
+        let exceptions = local
+            .iter()
+            .filter(|other| rule.project.is_none() && other.topic == rule.topic)
+            .count();
+        let rejections = rejected
+            .iter()
+            .filter(|other| {
+                rule.project.is_none() && learning.is_same_rule(&other.principle, &rule.principle)
+            })
+            .count();
+        Ok((
+            rule,
+            learning.decide(
+                &rule.id,
+                Inject {
+                    preference,
+                    successors: heirs.successors(rule, rules),
+                    session: SessionFacts {
+                        project: project_id.clone(),
+                        exceptions,
+                        rejections,
+                        challenged: rules.challenged_by(rule).len(),
+                    },
+                },
+            )?,
+        ))
+    };
+    rules.live().map(decide).collect()
+}
+
+fn choose<'a>(
+    learning: &Learning,
+    rules: &'a Rulebook,
+    project: Option<&Project>,
+    now: Timestamp,
+) -> Result<Choice<'a>, Problem> {
+    let holds_here = |rule: &Rule| {
+        rule.project.as_ref().is_none_or(|id| project.is_some_and(|project| project.is(id)))
+    };
+    let mut shown = Vec::new();
+    let mut named = Vec::new();
+    for (rule, decided) in weigh(learning, rules, project, now)? {
+        match decided.outcome.action {
+            InjectAction::Hide => {}
+            InjectAction::Name => named.push(rule),
+            action @ (InjectAction::Show | InjectAction::Announce) => shown.push(Shown {
+                rule,
+                rank: decided.outcome.rank.unwrap_or(u32::MAX),
+                take_back: (action == InjectAction::Announce)
+                    .then(|| take_back_command(rules, rule)),
+                replaced: rules
+                    .replaced_by(rule)
+                    .into_iter()
+                    .filter(|old| holds_here(old))
+                    .collect(),
+            }),
+        }
+    }
+    named.sort_by_key(|rule| Reverse(rule.stated_at()));
+    Ok(Choice { shown: ranked(learning, shown), named })
+}
+
+/// Best first. Of two rules that may be at odds the later comes first, unless only the earlier is pinned.
+fn ranked<'a>(learning: &Learning, mut shown: Vec<Shown<'a>>) -> Vec<Shown<'a>> {
+    let insistence = |shown: &Shown<'_>| shown.rule.restated_count + shown.rule.violated_count;
+    let confidence = |shown: &Shown<'_>| shown.rule.standing().confidence;
+    let recency = |shown: &Shown<'_>| (shown.rule.stated_at(), shown.rule.seniority());
+    shown.sort_by(|a, b| {
+        a.rank
+            .cmp(&b.rank)
+            .then(insistence(b).cmp(&insistence(a)))
+            .then(confidence(b).total_cmp(&confidence(a)))
+            .then(recency(b).cmp(&recency(a)))
+    });
+    let rules: Vec<_> = shown.iter().map(|shown| shown.rule).collect();
+    let mut places: Vec<_> = (0..rules.len()).collect();
+    for (later, earlier) in similar::pairs_among(learning, &rules) {
+        if !rules[earlier].pinned {
+            places[later] = places[later].min(places[earlier]);
+        }
+    }
+    let mut placed: Vec<_> = places.into_iter().zip(shown).collect();
+    placed.sort_by_key(|(place, shown)| (*place, Reverse(recency(shown))));
+    placed.into_iter().map(|(_, shown)| shown).collect()
+}
+
+pub struct Cache(Memo);
+
+#[derive(Serialize, Deserialize)]
+struct Entry {
+    good_until: Timestamp,
+    session: SessionContext,
+    shown: Vec<String>,
+    on_trial: Vec<String>,
+}
+
+impl Cache {
+    /// Looks at the files now, before they are read, so that a change in between is a later miss.
+    pub fn open(
+        context: &Context,
+        vault: &Vault,
+        project: Option<&Project>,
+        most_chars: Option<usize>,
+    ) -> Result<Self> {
+        let policies = context.override_files(Some(&vault.dirs))?.into_iter().map(|file| file.path);
+        // A retired record or a misnamed file matters only by being there, which its folder's time tells.
+        let others = [layout::SCRATCHPAD, layout::RETIRED, layout::BRAIN];
+        let others = policies.chain(others.map(|path| vault.path(path)));
+        let others: Vec<_> = others.map(|path| (files::stamp(&path), path)).collect();
+        let rules = memo::fingerprint_of_notes(&vault.path(layout::PREFERENCES));
+        let subject = (project.map(|project| (&project.id, &project.local_id)), most_chars);
+        Ok(Self(Memo::open(context, &vault.dirs.cache.join("context"), subject, (others, rules))))
+    }
+
+    pub fn get(&self, now: Timestamp) -> Option<SessionContext> {
+        let Entry { good_until, session, shown, on_trial } = self.0.get()?;
+        (session.generated_at..good_until).contains(&now).then_some(SessionContext {
+            shown,
+            on_trial,
+            ..session
+        })
+    }
+
+    /// Keeps `session` until midnight, or until the first of `expiries` if that is sooner.
+    pub fn put(
+        &self,
+        session: SessionContext,
+        expiries: impl Iterator<Item = Timestamp>,
+    ) -> SessionContext {
+        let now = session.generated_at;
+        let midnight = Timestamp::start_of(now.date()).plus_days(1);
+        let good_until = expiries.filter(|at| *at >= now).fold(midnight, Timestamp::min);
+        let entry = Entry {
+            good_until,
+            shown: session.shown.clone(),
+            on_trial: session.on_trial.clone(),
+            session,
+        };
+        self.0.put(&entry);
+        entry.session
+    }
+}

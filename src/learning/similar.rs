@@ -1,0 +1,202 @@
+//! Rules that may make the same point. They are only nominated: no measure tells "use npm" from
+//! "use pnpm", so an agent or the operator judges.
+
+use std::collections::{BTreeSet, HashSet};
+
+use serde::Serialize;
+
+use super::draft::{Draft, is_foreign, is_within_reach};
+use super::policy::Learning;
+use crate::brain::Brain;
+use crate::brain::rule::{PRIVATE, Rule, Status};
+use crate::brain::rulebook::{Headline, Rulebook};
+use crate::brain::signal::Signal;
+use crate::brain::topic::Topic;
+use crate::error::Result;
+use crate::text::line;
+use crate::text::words::Corpus;
+
+/// How many others are nominated for one rule.
+const MAX_SIMILAR: usize = 3;
+
+#[derive(Debug, Serialize)]
+pub struct Similar {
+    /// Absent for signals that wait, and have made no rule yet.
+    pub preference_id: Option<String>,
+    pub principle: String,
+    pub topic: Topic,
+    /// Why it is not in force here, if it is not.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub note: Option<&'static str>,
+    pub waiting_signals: usize,
+}
+
+fn text_of(topic: &Topic, principle: &str) -> String {
+    format!("{topic} {principle}")
+}
+
+/// What feedback is compared with.
+struct Candidate<'r> {
+    topic: &'r Topic,
+    principle: &'r str,
+    /// The rule that has these words, or that they were merged into.
+    rule: Option<&'r Headline>,
+}
+
+impl Draft<'_> {
+    /// The rules most like `signal`, other than `known`. One on its topic always counts.
+    pub fn similar_to(&self, signal: &Signal, known: &[&str]) -> Vec<Similar> {
+        let candidates = self.candidates(signal);
+        let texts = candidates.iter().map(|other| text_of(other.topic, other.principle));
+        let params = &self.learning.params;
+        let corpus = Corpus::new(
+            texts.chain([text_of(&signal.topic, &signal.principle)]),
+            &params.stop_words,
+        );
+        let mut ranked: Vec<_> =
+            corpus.likeness_to(candidates.len()).into_iter().zip(&candidates).collect();
+        let is_on_topic = |other: &Candidate<'_>| *other.topic == signal.topic;
+        ranked.retain(|(likeness, other)| {
+            *likeness >= params.similar_topic_overlap || is_on_topic(other)
+        });
+        ranked.sort_by(|(a, _), (b, _)| b.total_cmp(a));
+
+        let mut seen: HashSet<_> = known.iter().copied().collect();
+        ranked.retain(|(_, other)| {
+            seen.insert(other.rule.map_or(other.topic.as_str(), |rule| &rule.id))
+        });
+        if let Some(place) = ranked.iter().position(|(_, other)| is_on_topic(other)) {
+            ranked.swap(place, place.min(MAX_SIMILAR - 1));
+        }
+        ranked.iter().take(MAX_SIMILAR).map(|(_, other)| self.nominate(other, signal)).collect()
+    }
+
+    fn candidates(&self, signal: &Signal) -> Vec<Candidate<'_>> {
+        let project = signal.project.as_deref();
+        let is_open = |rule: &&Headline| {
+            is_within_reach(rule, project) && rule.project.as_deref() != Some(PRIVATE)
+        };
+        let rules = self.rules.headlines().filter(is_open).filter_map(|wording| {
+            let rule = self.rules.surviving_headline(&wording.id).filter(is_open);
+            let rule = rule.filter(|rule| rule.is_live() || rule.is_rejected)?;
+            Some(Candidate {
+                topic: &wording.topic,
+                principle: &wording.principle,
+                rule: Some(rule),
+            })
+        });
+        // Where it takes several signals to make a rule, it helps to know of the others.
+        let is_waiting = !self.filed.contains_key(&signal.id);
+        let waiting = self.inbox.waiting().filter(|other| {
+            is_waiting
+                && other.topic != signal.topic
+                && other.project == signal.project
+                && self.brain.sees(project)
+        });
+        rules
+            .chain(waiting.map(|other| Candidate {
+                topic: &other.topic,
+                principle: &other.principle,
+                rule: None,
+            }))
+            .collect()
+    }
+
+    fn nominate(&self, other: &Candidate<'_>, signal: &Signal) -> Similar {
+        let topic = other.rule.map_or(other.topic, |rule| &rule.topic);
+        let note = other.rule.and_then(|rule| match rule.status {
+            _ if rule.is_rejected => Some("the user has rejected it"),
+            _ if is_foreign(rule.project.as_deref(), signal.project.as_deref()) => {
+                Some("from another project")
+            }
+            Status::Resting => Some("resting"),
+            _ => None,
+        });
+        let waiting = self
+            .inbox
+            .waiting()
+            .filter(|waiting| waiting.topic == *topic && waiting.project == signal.project);
+        Similar {
+            preference_id: other.rule.map(|rule| rule.id.clone()),
+            principle: line::inert(other.rule.map_or(other.principle, |rule| &rule.principle)),
+            topic: topic.clone(),
+            note,
+            waiting_signals: waiting.count(),
+        }
+    }
+}
+
+/// Two rules that hold in one place, are alike or share a topic, and that nobody has judged.
+#[derive(Debug, Clone, Serialize)]
+pub struct Pair {
+    pub later: Member,
+    pub earlier: Member,
+    pub project: Option<String>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Member {
+    pub preference_id: String,
+    pub principle: String,
+}
+
+/// The pairs among `rules`, as their places: the later rule's, then the earlier's. They are in the
+/// order in which the later ones were said. To pin both is to judge that both hold.
+pub fn pairs_among(learning: &Learning, rules: &[&Rule]) -> Vec<(usize, usize)> {
+    let texts = rules.iter().map(|rule| text_of(&rule.topic, &rule.principle));
+    let corpus = Corpus::new(texts, &learning.params.stop_words);
+    let mut by_age: Vec<_> = (0..rules.len()).collect();
+    by_age.sort_by_key(|&place| (rules[place].stated_at(), rules[place].seniority()));
+
+    let mut pairs = Vec::new();
+    for (age, &later) in by_age.iter().enumerate() {
+        let likeness = corpus.likeness_to(later);
+        let closeness = |earlier: usize| {
+            likeness[earlier] + f64::from(rules[earlier].topic == rules[later].topic)
+        };
+        let mut alike: Vec<_> = by_age[..age]
+            .iter()
+            .map(|&earlier| (closeness(earlier), earlier))
+            .filter(|&(closeness, earlier)| {
+                closeness >= learning.params.pair_overlap
+                    && !(rules[earlier].pinned && rules[later].pinned)
+            })
+            .collect();
+        alike.sort_by(|(a, _), (b, _)| b.total_cmp(a));
+        pairs.extend(alike.into_iter().take(MAX_SIMILAR).map(|(_, earlier)| (later, earlier)));
+    }
+    pairs
+}
+
+/// The pairs that the asker may see, the latest of each project first.
+pub fn unjudged_pairs(brain: &Brain<'_>, rules: &Rulebook) -> Result<Vec<Pair>> {
+    let learning = brain.learning()?;
+    let is_in_force = |rule: &&Rule| {
+        let is_waiting = !rule.is_the_users_word() && !rules.challenged_by(rule).is_empty();
+        rule.status != Status::Resting
+            && !is_waiting
+            && !rule.is_expired(brain.now)
+            && brain.sees(rule.project.as_deref())
+    };
+    let in_force: Vec<_> = rules.live().filter(is_in_force).collect();
+    let projects: BTreeSet<_> = in_force.iter().map(|rule| rule.project.as_deref()).collect();
+    let mut pairs = Vec::new();
+    for project in projects.into_iter().filter(|project| *project != Some(PRIVATE)) {
+        let mut holding = in_force.clone();
+        holding.retain(|rule| rule.project.is_none() || rule.project.as_deref() == project);
+        let replaced: HashSet<_> =
+            holding.iter().flat_map(|rule| rules.replaced_by(rule)).map(Rule::slug).collect();
+        holding.retain(|rule| !replaced.contains(rule.slug()));
+        for (later, earlier) in pairs_among(learning, &holding).into_iter().rev() {
+            let both = [holding[later], holding[earlier]];
+            if both.iter().any(|rule| rule.project.as_deref() == project) {
+                let [later, earlier] = both.map(|rule| Member {
+                    preference_id: rule.id.clone(),
+                    principle: rule.principle.clone(),
+                });
+                pairs.push(Pair { later, earlier, project: project.map(str::to_owned) });
+            }
+        }
+    }
+    Ok(pairs)
+}

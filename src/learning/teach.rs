@@ -1,0 +1,149 @@
+//! The operator states a rule, and it is in force from the next session.
+
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use super::draft::Draft;
+use super::feedback;
+use crate::brain::records::first_free;
+use crate::brain::rule::{RetiredReason, Rule};
+use crate::brain::signal::{NewSignal, Verb};
+use crate::brain::topic::Topic;
+use crate::brain::{Brain, input};
+use crate::env::{Context, Project};
+use crate::error::{Code, Error, Result};
+use crate::text::{self, line};
+
+/// How many of a rule's first words name its topic, when none is given.
+const TOPIC_WORDS: usize = 5;
+
+#[derive(Debug, Default)]
+pub struct Request {
+    pub rule: String,
+    /// The rule that holds on it here is replaced.
+    pub topic: Option<String>,
+    /// The id of a rule to replace.
+    pub replaces: Option<String>,
+    pub scope: Option<String>,
+    /// A folder of the one project in which the rule is to hold.
+    pub project: Option<PathBuf>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Response {
+    pub preference_id: String,
+    pub preference_path: String,
+    pub topic: Topic,
+    pub project: Option<String>,
+    pub replaced: Option<String>,
+    /// Rules of single projects that said the same, and are now part of this one.
+    pub merged: Vec<String>,
+    /// Rules of single projects that stand in its place there.
+    pub exceptions: Vec<String>,
+    pub next: String,
+}
+
+pub fn teach(context: &Context, request: &Request) -> Result<Response> {
+    let principle = input::principle(&request.rule)?;
+    let mut brain = Brain::write(context)?;
+    if let Some(folder) = &request.project {
+        brain.project = Some(project_at(context, folder)?);
+    }
+    let mut draft = Draft::new(&brain)?;
+
+    let topic = request.topic.as_deref().map(input::topic).transpose()?;
+    let old = match (draft.named_rule(request.replaces.as_deref())?, &topic) {
+        (Some(id), _) => draft.rules.survivor(&id),
+        (None, Some(topic)) => holder_of(&draft, topic, &principle)?,
+        (None, None) => None,
+    };
+    if let Some(old) = old {
+        draft.refuse_foreign(old, &old.id)?;
+    }
+    // It holds where the rule that it replaces did.
+    let project = match &request.project {
+        Some(_) => brain.project_id().map(str::to_owned),
+        None => old.and_then(|old| old.home.clone()),
+    };
+    let is_restated =
+        |old: &Rule| old.home == project && draft.learning.is_same_rule(&old.principle, &principle);
+    let topic = topic.map_or_else(|| topic_for(&draft, &principle), Ok)?;
+    let feedback = feedback::Request {
+        topic: topic.to_string(),
+        principle: principle.clone(),
+        ..feedback::Request::default()
+    };
+    let new = NewSignal {
+        same_as: old.filter(|old| is_restated(old)).map(|old| old.id.clone()),
+        replaces: old.filter(|old| !is_restated(old)).map(|old| old.id.clone()),
+        scope: input::Field::SCOPE.optional(request.scope.as_deref())?,
+        verb: Some(Verb::Teach),
+        project,
+        ..feedback.signal(&brain)?
+    };
+    if let Some(damage) = draft.rules.doubt_about(&topic, new.project.as_deref()) {
+        return Err(damage.clone().into());
+    }
+    let heard = draft.hear(&new, &brain.device.tag(topic.as_str(), '-'))?;
+    if let Some(reason) = draft.declined.get(&heard.signal_id) {
+        return Err(Error::new(Code::Refused, format!("{reason}: {}", reason.why)));
+    }
+    let made = heard.rule.ok_or_else(|| Error::new(Code::Unreadable, draft.warnings.join("; ")))?;
+
+    let exceptions = draft.rules.get(&made.preference_id).map(|rule| draft.all_exceptions_to(rule));
+    let response = Response {
+        preference_id: made.preference_id,
+        preference_path: made.preference_path,
+        topic: heard.topic,
+        project: heard.project,
+        replaced: made.replaced,
+        merged: draft.just_retired(RetiredReason::MergedInto).map(Rule::live_id).collect(),
+        exceptions: exceptions.into_iter().flatten().map(|rule| rule.id).collect(),
+        next: heard.announcement,
+    };
+    draft.commit()?;
+    Ok(response)
+}
+
+/// The rule that holds on `topic` here. Of several, it is the one in these words.
+fn holder_of<'d>(draft: &'d Draft<'_>, topic: &Topic, principle: &str) -> Result<Option<&'d Rule>> {
+    let holding = draft.brain.holding_on(&draft.rules, topic);
+    let same = holding.iter().find(|rule| draft.learning.is_same_rule(&rule.principle, principle));
+    if same.is_some() || holding.len() < 2 {
+        return Ok(same.or(holding.first()).copied());
+    }
+    let ids: Vec<_> = holding.iter().map(|rule| rule.id.as_str()).collect();
+    let error =
+        Error::new(Code::Usage, format!("several rules hold on `{topic}`: {}", ids.join(", ")));
+    Err(error.help("name the one to replace with --replaces, or leave out --topic to add a rule"))
+}
+
+pub fn project_at(context: &Context, folder: &Path) -> Result<Project> {
+    let folder = context.resolve(folder);
+    if !folder.is_dir() {
+        let error = Error::new(Code::NotFound, format!("{} is not a folder", folder.display()));
+        return Err(error.help(
+            "give --project alone for the project that you are in, or with a project's folder",
+        ));
+    }
+    Ok(Project::containing(&folder, &context.dirs.home))
+}
+
+/// The first words of a rule, as its topic.
+pub fn opening_of(principle: &str) -> Topic {
+    Topic::opening_of(&line::single(&principle.replace(text::MASK, " ")), TOPIC_WORDS)
+}
+
+/// The topic of a rule that says the same, or else a new one. Two rules that merely start alike
+/// must not share one.
+fn topic_for(draft: &Draft<'_>, principle: &str) -> Result<Topic> {
+    if let Some(same) =
+        draft.rules.live().find(|rule| draft.learning.is_same_rule(&rule.principle, principle))
+    {
+        return Ok(same.topic.clone());
+    }
+    input::topic(&first_free(opening_of(principle).as_str(), |name| {
+        draft.rules.live().any(|rule| rule.topic.as_str() == name)
+    }))
+}

@@ -1,0 +1,164 @@
+//! The story of one preference: its signals, its evidence, and the rule behind each transition.
+//!
+//! The changes of a rule's status and reach, from its history.
+//!
+//! The transitions of many rules, as one list.
+
+use std::collections::HashSet;
+
+use serde::Serialize;
+
+use super::dream::{self, News};
+use crate::brain::history::{Field, Row};
+use crate::brain::log::{Event, Evidence, Kind, Ledger};
+use crate::brain::rule::Rule;
+use crate::brain::signal::Signal;
+use crate::brain::{Brain, link};
+use crate::env::time::Timestamp;
+use crate::env::{Actor, Context};
+use crate::error::Result;
+use crate::policy::Reason;
+
+#[derive(Debug, Serialize)]
+pub struct Story {
+    pub preference: Rule,
+    pub signals: Vec<Signal>,
+    pub evidence: Vec<Evidence>,
+    pub transitions: Vec<Transition>,
+    /// What a dream would do to it now.
+    pub pending: Vec<News>,
+}
+
+pub fn why(context: &Context, name: &str) -> Result<Story> {
+    let brain = Brain::read(context)?;
+    let preference = brain.find(&brain.vault.rulebook()?, name)?.clone();
+    let inbox = brain.vault.inbox()?;
+    let ledger = brain.vault.ledger()?;
+
+    let origins = preference.evidenced_by.iter().map(|origin| link::target(origin));
+    let restatements = ledger.restatements_of(&preference).map(|said| said.signal_id.as_str());
+    let mut signals: Vec<_> = origins.chain(restatements).filter_map(|id| inbox.find(id)).collect();
+    signals.retain(|signal| brain.sees(signal.project.as_deref()));
+    signals.sort_by(Signal::by_age);
+
+    let history = brain.vault.histories()?.remove(preference.slug()).unwrap_or_default();
+    let mut transitions = transitions(&preference, history, &ledger.rolled_back);
+    // The facts behind a change may name other projects.
+    if context.actor == Actor::Agent {
+        transitions
+            .iter_mut()
+            .filter_map(|step| step.reason.as_mut())
+            .for_each(|reason| reason.facts.clear());
+    }
+    let is_pinning = |event: &Event| {
+        matches!(event.known_kind(), Some(Kind::Pin | Kind::Unpin))
+            && event.link_to(&preference.id).is_some()
+    };
+    for event in brain.events(Some(preference.created_at), is_pinning)? {
+        let to = if event.known_kind() == Some(Kind::Pin) { "pinned" } else { "unpinned" };
+        transitions.push(Transition::by_hand(event.ts, event.get("agent"), to));
+    }
+    transitions.sort_by_key(|step| step.at);
+
+    let mut pending = dream::preview(&brain)?.decisions;
+    pending.retain(|item| link::slug(&item.subject) == preference.slug());
+    let evidence = ledger
+        .evidence_for(&preference)
+        .into_iter()
+        .filter(|report| brain.sees(report.project.as_deref()));
+    let evidence = evidence.map(Evidence::redacted).collect();
+    Ok(Story { preference, signals, evidence, transitions, pending })
+}
+
+#[derive(Debug, Serialize)]
+pub struct Transition {
+    pub at: Timestamp,
+    pub agent: Option<String>,
+    /// A status, `global`, `local`, `pinned` or `unpinned`.
+    pub to: String,
+    /// Absent when the operator decided, or the TypeScript o2b.
+    #[serde(flatten)]
+    pub reason: Option<Reason>,
+    pub run_id: Option<String>,
+    pub rolled_back: bool,
+}
+
+impl Transition {
+    pub fn by_hand(at: Timestamp, agent: Option<&str>, to: &str) -> Self {
+        Self {
+            at,
+            agent: agent.map(str::to_owned),
+            to: to.to_owned(),
+            reason: None,
+            run_id: None,
+            rolled_back: false,
+        }
+    }
+}
+
+/// Oldest first. `rolled_back` holds the ids of the dreams that were.
+pub fn transitions(
+    rule: &Rule,
+    history: Vec<Row>,
+    rolled_back: &HashSet<String>,
+) -> Vec<Transition> {
+    let rows =
+        history.into_iter().filter(|row| matches!(row.field, Field::Status | Field::Project));
+    let mut transitions: Vec<_> = rows
+        .map(|row| Transition {
+            at: row.ts,
+            agent: Some(row.agent),
+            to: match row.after {
+                Some(_) if row.field == Field::Project => "local".to_owned(),
+                after => after.unwrap_or_else(|| "global".to_owned()),
+            },
+            reason: row.reason,
+            rolled_back: row.run_id.as_ref().is_some_and(|run_id| rolled_back.contains(run_id)),
+            run_id: row.run_id,
+        })
+        .collect();
+    // The TypeScript o2b writes no history row for a retirement.
+    let retired = rule.status.to_string();
+    if let Some(at) = rule.retired_at.filter(|_| transitions.iter().all(|step| step.to != retired))
+    {
+        transitions.push(Transition::by_hand(at, None, &retired));
+    }
+    transitions.sort_by_key(|step| step.at);
+    transitions
+}
+
+#[derive(Debug, Serialize)]
+pub struct Change {
+    pub at: Timestamp,
+    pub preference: String,
+    pub principle: String,
+    pub project: Option<String>,
+    /// A status, or `global`.
+    pub to: String,
+    /// The policy rule that decided. Its facts are left out, since they may tell of other projects.
+    pub rule: Option<String>,
+}
+
+/// Oldest first, without those that were rolled back.
+pub fn changes<'r>(
+    brain: &Brain<'_>,
+    ledger: &Ledger,
+    rules: impl IntoIterator<Item = &'r Rule>,
+) -> Result<Vec<Change>> {
+    let mut histories = brain.vault.histories()?;
+    let mut changes = Vec::new();
+    for rule in rules.into_iter().filter(|rule| brain.sees(rule.project.as_deref())) {
+        let history = histories.remove(rule.slug()).unwrap_or_default();
+        let steps = transitions(rule, history, &ledger.rolled_back).into_iter();
+        changes.extend(steps.filter(|step| !step.rolled_back).map(|step| Change {
+            at: step.at,
+            preference: rule.id.clone(),
+            principle: rule.principle.clone(),
+            project: rule.project.clone(),
+            to: step.to,
+            rule: step.reason.map(|reason| reason.to_string()),
+        }));
+    }
+    changes.sort_by_key(|change| change.at);
+    Ok(changes)
+}

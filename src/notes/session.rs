@@ -1,0 +1,112 @@
+//! One write session's file, in the TypeScript o2b's format.
+
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use crate::brain::page::MAX_NOTE_BYTES;
+use crate::brain::tools::SessionStatus as Status;
+use crate::brain::{Brain, layout};
+use crate::change::Plan;
+use crate::env::files;
+use crate::env::time::Timestamp;
+use crate::error::{Code, Error, Result};
+use crate::text::{self, line};
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Intent {
+    #[default]
+    Create,
+    Overwrite,
+    Merge,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Objection {
+    pub code: String,
+    pub message: String,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Session {
+    pub id: String,
+    pub kind: String,
+    pub status: Status,
+    pub agent: String,
+    pub project: Option<String>,
+    pub created_at: Timestamp,
+    pub updated_at: Timestamp,
+    pub expires_at: Timestamp,
+    pub attempts: u32,
+    pub retry_cap: u32,
+    pub target_path: String,
+    /// Of the note when the session was opened.
+    pub target_hash: Option<String>,
+    pub intent: Intent,
+    pub require_review: bool,
+    pub prompt: String,
+    pub schema_type: Option<String>,
+    pub pending_artifact: Option<String>,
+    pub last_errors: Vec<Objection>,
+    pub fail_reason: Option<String>,
+    #[serde(flatten)]
+    pub unknown: Map<String, Value>,
+    #[serde(skip)]
+    pub stored: Option<Vec<u8>>,
+}
+
+impl Session {
+    /// Those that the asker may see. One that does not read is left out.
+    pub fn all(brain: &Brain<'_>) -> Result<Vec<Self>> {
+        let names = files::list(&brain.vault.path(layout::WRITE_SESSIONS))?.files;
+        Ok(names
+            .iter()
+            .filter_map(|name| Self::find(brain, name.strip_suffix(".json")?).ok())
+            .collect())
+    }
+
+    pub fn find(brain: &Brain<'_>, id: &str) -> Result<Self> {
+        let is_id = id.len() < 100 && id.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
+        let stored = if is_id { files::read(&path(brain, id), MAX_NOTE_BYTES)? } else { None };
+        let read = stored
+            .as_ref()
+            .and_then(|bytes| serde_json::from_str::<Self>(&text::decode(bytes).ok()?).ok());
+        let mut session = read
+            .filter(|session| session.id == id && brain.sees(session.project.as_deref()))
+            .ok_or_else(|| {
+                Error::new(
+                    Code::NotFound,
+                    format!("there is no write session `{}`", line::brief(id, 80)),
+                )
+            })?;
+        // A text that waits for the user does not run out.
+        if session.awaits_text() && brain.now > session.expires_at {
+            session.fail("expired");
+        }
+        Ok(Self { stored, ..session })
+    }
+
+    pub fn awaits_text(&self) -> bool {
+        matches!(self.status, Status::NeedsLlmStep | Status::NeedsCorrection)
+    }
+
+    pub fn fail(&mut self, reason: &str) {
+        self.status = Status::Failed;
+        self.fail_reason = Some(reason.to_owned());
+        self.pending_artifact = None;
+    }
+
+    pub fn saved(&mut self, brain: &Brain<'_>) -> Plan {
+        self.updated_at = brain.now;
+        let mut plan = Plan::default();
+        plan.write(path(brain, &self.id), self.stored.clone(), format!("{:#}\n", json!(self)));
+        plan
+    }
+}
+
+fn path(brain: &Brain<'_>, id: &str) -> PathBuf {
+    brain.vault.path(layout::WRITE_SESSIONS).join(format!("{id}.json"))
+}

@@ -1,0 +1,218 @@
+//! One turn of a session, as it is stored and as it is shown.
+//!
+//! Finding the turns that hold some words.
+//!
+//! Reading an imported session, turn by turn.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use regex::{Regex, RegexBuilder};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use unicode_normalization::UnicodeNormalization;
+
+use crate::brain::Brain;
+use crate::brain::cursor::{Rest, Walk};
+use crate::brain::stream::{Payload, Place, Record};
+use crate::env::Context;
+use crate::env::time::Timestamp;
+use crate::error::{Code, Error, Result};
+use crate::search::score::Snippet;
+use crate::text::{self, line};
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Turn {
+    pub session_id: String,
+    pub turn_id: String,
+    pub timestamp: Timestamp,
+    pub role: String,
+    pub text: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub project: Option<String>,
+}
+
+impl Payload for Turn {
+    const KIND: &'static str = "session_turn";
+}
+
+#[derive(Debug, Serialize)]
+pub struct Shown {
+    pub id: String,
+    #[serde(flatten)]
+    pub turn: Turn,
+}
+
+impl From<Record<Turn>> for Shown {
+    fn from(Record { id, payload, .. }: Record<Turn>) -> Self {
+        Self { id, turn: Turn { text: cleaned(&payload.text), ..payload } }
+    }
+}
+
+/// Other programs write turns too, and may not have redacted them.
+pub fn cleaned(text: &str) -> String {
+    text::redact(&line::visible(text))
+}
+
+/// The turns that the asker may see.
+pub fn visible(brain: &Brain<'_>) -> Result<Vec<(Place, Record<Turn>)>> {
+    let mut turns = brain.vault.continuity::<Turn>()?;
+    turns.retain(|(_, record)| brain.sees(record.payload.project.as_deref()));
+    Ok(turns)
+}
+
+const MAX_QUERY_BYTES: usize = 1000;
+/// A word adds nothing more once it has stood in a turn this often.
+const MAX_REPEATS: usize = 3;
+
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Grep {
+    /// Words that must all be in the turn.
+    pub query: String,
+    pub session_id: Option<String>,
+    pub since: Option<Timestamp>,
+    pub before: Option<Timestamp>,
+    pub snippet_chars: Option<usize>,
+    /// Give each turn's text too.
+    #[serde(default)]
+    pub include_raw: bool,
+    /// Cut each such text to this length.
+    pub raw_budget_chars: Option<usize>,
+    pub limit: Option<usize>,
+    pub cursor: Option<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Hits {
+    pub hits: Vec<Hit>,
+    #[serde(flatten)]
+    pub rest: Rest,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Hit {
+    pub id: String,
+    pub session_id: String,
+    pub turn_id: String,
+    pub role: String,
+    pub timestamp: Timestamp,
+    pub score: usize,
+    pub snippet: String,
+    pub line_start: usize,
+    pub line_end: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub raw: Option<String>,
+}
+
+/// The last row of each file when the first page was cut. Later rows are not part of the walk.
+type Horizon = Arc<BTreeMap<Arc<str>, usize>>;
+
+/// By score, then id. A score depends on its turn alone, so an import does not reorder a walk.
+pub fn grep(context: &Context, request: &Grep) -> Result<Hits> {
+    let walk = Walk::<(Reverse<usize>, String, Horizon)>::start("session grep", request, 10)?;
+    let whole = pattern(&request.query)?;
+    let words = request.query.split_whitespace().map(pattern);
+    let words = words.collect::<Result<Vec<_>>>()?;
+    let turns = visible(&Brain::read(context)?)?;
+    let horizon = match &walk.after {
+        Some((.., horizon)) => horizon.clone(),
+        None => Arc::new(turns.iter().map(|(Place(file, row), _)| (file.clone(), *row)).collect()),
+    };
+    let wanted = turns.into_iter().filter(|(Place(file, row), record)| {
+        let turn = &record.payload;
+        horizon.get(file).is_some_and(|last| row <= last)
+            && request.session_id.as_ref().is_none_or(|id| *id == turn.session_id)
+            && request.since.is_none_or(|since| turn.timestamp >= since)
+            && request.before.is_none_or(|before| turn.timestamp < before)
+            && words.iter().all(|word| word.is_match(&turn.text))
+    });
+    let hits = wanted.filter_map(|(_, record)| Hit::new(record.into(), &whole, &words, request));
+    let (hits, rest) = walk.page(
+        hits.map(|hit| ((Reverse(hit.score), hit.id.clone(), horizon.clone()), hit)).collect(),
+    );
+    Ok(Hits { hits, rest })
+}
+
+fn pattern(text: &str) -> Result<Regex> {
+    let escaped = regex::escape(&line::single(text).nfc().collect::<String>());
+    let is_fit = !escaped.is_empty() && text.len() <= MAX_QUERY_BYTES;
+    let built =
+        is_fit.then(|| RegexBuilder::new(&escaped).case_insensitive(true).build().ok()).flatten();
+    built.ok_or_else(|| Error::invalid(format!("a query has from 1 to {MAX_QUERY_BYTES} bytes")))
+}
+
+impl Hit {
+    /// `None` if a word stood only in what is withheld.
+    fn new(
+        Shown { id, turn }: Shown,
+        whole: &Regex,
+        words: &[Regex],
+        request: &Grep,
+    ) -> Option<Self> {
+        let text = &turn.text;
+        let firsts = words.iter().map(|word| word.find(text)).collect::<Option<Vec<_>>>()?;
+        let in_a_row = whole.find(text);
+        let repeats: usize =
+            words.iter().map(|word| word.find_iter(text).take(MAX_REPEATS).count()).sum();
+        let chars = request.snippet_chars.unwrap_or(160).max(1);
+        let snippet = Snippet::around(
+            text,
+            0..text.len(),
+            in_a_row.or(firsts.first().copied())?.range(),
+            chars,
+        );
+        Some(Self {
+            score: repeats + in_a_row.map_or(0, |_| MAX_REPEATS * words.len()),
+            snippet: snippet.text,
+            line_start: snippet.first_line,
+            line_end: snippet.last_line,
+            raw: request
+                .include_raw
+                .then(|| line::shorten(text, request.raw_budget_chars.unwrap_or(usize::MAX))),
+            id,
+            session_id: turn.session_id,
+            turn_id: turn.turn_id,
+            role: turn.role,
+            timestamp: turn.timestamp,
+        })
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Expand {
+    /// A session's id; or a hit's, to start at that turn.
+    pub id: String,
+    /// Turns in a page; 10 by default.
+    pub raw_limit: Option<usize>,
+    pub cursor: Option<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Expanded {
+    pub session_id: String,
+    pub raw_content: Vec<Shown>,
+    #[serde(flatten)]
+    pub rest: Rest,
+}
+
+pub fn expand(context: &Context, request: &Expand) -> Result<Expanded> {
+    let walk = Walk::start("session turns", request, 10)?;
+    let turns = visible(&Brain::read(context)?)?.into_iter();
+    let mut turns: Vec<_> =
+        turns.map(|(place, record)| ((record.payload.timestamp, place), record)).collect();
+    let named = turns.iter().find(|(_, record)| record.id == request.id);
+    let session_id = named.map_or(&request.id, |(_, record)| &record.payload.session_id).clone();
+    let start = named.map(|(key, _)| key.clone());
+    turns.retain(|(key, record)| {
+        record.payload.session_id == session_id && start.as_ref().is_none_or(|start| key >= start)
+    });
+    if turns.is_empty() {
+        return Err(Error::new(Code::NotFound, "no imported session or turn has that id")
+            .help("brain_session_grep gives ids"));
+    }
+    let (turns, rest) = walk.page(turns);
+    Ok(Expanded { session_id, raw_content: turns.into_iter().map(Shown::from).collect(), rest })
+}

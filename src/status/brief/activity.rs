@@ -1,0 +1,149 @@
+//! What happened in a period.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use crate::brain::Brain;
+use crate::brain::log::{Event, EvidenceResult, Kind};
+use crate::brain::rule::Status;
+use crate::env::time::{Deadline, Timestamp};
+use crate::error::Result;
+use crate::learning::why::{self, Change};
+use crate::status::section;
+
+/// The length of a list in a brief. Its counts are of everything.
+const MAX_LISTED: usize = 50;
+
+/// Both ends are part of it.
+#[derive(Debug, Clone, Copy, Serialize)]
+pub struct Window {
+    pub since: Timestamp,
+    pub until: Timestamp,
+}
+
+impl Window {
+    pub fn days(first: Timestamp, last: Timestamp) -> Self {
+        Self { since: first, until: Deadline::end_of(last.date()).0 }
+    }
+}
+
+#[derive(Debug, Serialize)]
+pub struct Activity {
+    pub window: Window,
+    pub events_by_kind: BTreeMap<String, usize>,
+    pub vault_delta: Delta,
+    /// The latest ones.
+    pub status_transitions: Vec<Change>,
+    /// The pieces of work that evidence names, the most often named first.
+    pub source_pointers: Vec<String>,
+    /// The latest ones.
+    pub notes: Vec<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Delta {
+    pub new_signals: usize,
+    pub new_preferences: usize,
+    pub confirmed: usize,
+    pub quarantined: usize,
+    pub retired: usize,
+    pub applied: usize,
+    pub violated: usize,
+}
+
+impl Activity {
+    pub fn gather(brain: &Brain<'_>, window: Window) -> Result<Self> {
+        let is_inside = |at: Timestamp| (window.since..=window.until).contains(&at);
+        let events = brain
+            .events_in(window.since.date()..=window.until.date(), |event| is_inside(event.ts))?;
+        let rules = brain.vault.rulebook()?;
+        let mut transitions = why::changes(brain, &brain.vault.ledger()?, rules.all())?;
+        transitions.retain(|change| is_inside(change.at));
+
+        let of_kind = |kind| events.iter().filter(move |event| event.known_kind() == Some(kind));
+        let values = |kind, key| of_kind(kind).filter_map(move |event: &Event| event.get(key));
+        let reports = |result: EvidenceResult| {
+            values(Kind::ApplyEvidence, "result")
+                .filter(|found| found.parse() == Ok(result))
+                .count()
+        };
+        let arrivals = |status: Status| {
+            transitions.iter().filter(|change| change.to.parse() == Ok(status)).count()
+        };
+        let visible = rules.all().filter(|rule| brain.sees(rule.project.as_deref()));
+        let vault_delta = Delta {
+            new_signals: of_kind(Kind::Feedback).count(),
+            new_preferences: visible.filter(|rule| is_inside(rule.created_at)).count(),
+            confirmed: arrivals(Status::Confirmed),
+            quarantined: arrivals(Status::Quarantine),
+            retired: arrivals(Status::Retired),
+            applied: reports(EvidenceResult::Applied),
+            violated: reports(EvidenceResult::Violated),
+        };
+        let mut artifacts: Vec<_> =
+            tally(values(Kind::ApplyEvidence, "artifact")).into_iter().collect();
+        artifacts.sort_by_key(|(_, count)| Reverse(*count));
+        Ok(Self {
+            window,
+            events_by_kind: tally(events.iter().map(|event| event.kind.as_str())),
+            vault_delta,
+            status_transitions: latest(transitions),
+            source_pointers: artifacts.into_iter().take(MAX_LISTED).map(|(name, _)| name).collect(),
+            notes: latest(values(Kind::Note, "text").map(str::to_owned).collect()),
+        })
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.events_by_kind.is_empty() && self.status_transitions.is_empty()
+    }
+
+    pub fn markdown(&self, title: &str) -> String {
+        let period = match (self.window.since.date(), self.window.until.date()) {
+            (first, last) if first == last => first.to_string(),
+            (first, last) => format!("{first} to {last}"),
+        };
+        if self.is_empty() {
+            return format!("# {title}, {period}\n\nNothing was recorded.\n");
+        }
+        let Delta {
+            new_signals,
+            new_preferences,
+            confirmed,
+            quarantined,
+            retired,
+            applied,
+            violated,
+        } = self.vault_delta;
+        let counts = [
+            format!("Signals: {new_signals} new"),
+            format!(
+                "Rules: {new_preferences} new, {confirmed} confirmed, {quarantined} quarantined, {retired} retired"
+            ),
+            format!("Evidence: {applied} applied, {violated} violated"),
+        ];
+        let changes = self.status_transitions.iter().map(|change| {
+            let Change { at, preference, to, principle, .. } = change;
+            format!("{} `{preference}` became {to} — {principle}", at.date())
+        });
+        [
+            format!("# {title}, {period}\n"),
+            section("Counts", counts),
+            section("Rules", changes),
+            section("Notes", &self.notes),
+            section("Work", &self.source_pointers),
+        ]
+        .concat()
+    }
+}
+
+fn tally<'a>(names: impl Iterator<Item = &'a str>) -> BTreeMap<String, usize> {
+    let mut counts = BTreeMap::new();
+    names.for_each(|name| *counts.entry(name.to_owned()).or_default() += 1);
+    counts
+}
+
+fn latest<T>(mut rows: Vec<T>) -> Vec<T> {
+    rows.split_off(rows.len().saturating_sub(MAX_LISTED))
+}

@@ -1,0 +1,195 @@
+//! The checks of what this machine has around the Brain: hosts, links and derived files.
+//!
+//! Names of removed tools in what agents read and obey.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use super::finding::{Observation, edit};
+use super::policy::{Ailment, Condition};
+use crate::brain::index::{self, Index};
+use crate::brain::page::MAX_NOTE_BYTES;
+use crate::brain::tools::{self, Removed};
+use crate::brain::{Brain, layout, scope};
+use crate::env::{Actor, Context, files};
+use crate::error::Result;
+use crate::hosts::blocks::{self, Audit};
+use crate::hosts::links::Name;
+use crate::hosts::policy::{FileState, Grade};
+use crate::hosts::{Catalog, status};
+use crate::learning::digest::is_digest;
+use crate::models::Status;
+use crate::models::check::Checked;
+use crate::skills::library;
+use crate::status::upkeep;
+use crate::text::{self, markdown};
+
+/// `handshake` starts each registered server.
+pub fn hosts(context: &Context, handshake: bool) -> Result<Vec<Observation>> {
+    let mut observations = Vec::new();
+    for host in status::status(context, None, handshake)?.hosts {
+        for (purpose, state) in host.ailing() {
+            let is_unreachable = host.reachable == Some(false);
+            let condition = if is_unreachable { Condition::Unreachable } else { Condition::Amiss };
+            let state = if is_unreachable { "unreachable".to_owned() } else { state.to_string() };
+            let message =
+                format!("what `{}` wrote for {} is {state}", purpose.command(), host.name);
+            let again = || format!("{} --target {} --apply", purpose.command(), host.target);
+            let command = host.unreadable.as_deref().map_or_else(again, edit);
+            observations.push(
+                Observation::new(Ailment::HostDrift, message, command)
+                    .being(condition)
+                    .help(host.faults.join("; ")),
+            );
+        }
+    }
+    Ok(observations)
+}
+
+pub fn usage_blocks(context: &Context, audits: &[Audit]) -> Vec<Observation> {
+    let observations = audits.iter().filter_map(|audit| {
+        let condition = match audit.grade {
+            Grade::Fail => Condition::Failing,
+            Grade::Unknown => Condition::Amiss,
+            Grade::Pass | Grade::Skipped => return None,
+        };
+        let install = |force| format!("o2b install --target {} --apply{force}", audit.host);
+        let command = match audit.state {
+            FileState::Block => install(" --force"),
+            FileState::Absent | FileState::NoBlock => install(""),
+            FileState::Unreadable | FileState::Malformed => edit(&audit.file),
+        };
+        let file = context.display(&audit.file);
+        Some(
+            Observation::new(
+                Ailment::UsageBlock,
+                format!("{file}: {}. {}", audit.finding, audit.why),
+                command,
+            )
+            .being(condition)
+            .at(file),
+        )
+    });
+    observations.collect()
+}
+
+pub fn switches(context: &Context) -> Vec<Observation> {
+    let file = &context.dirs.config_file;
+    let strays = context.config.stray_lines().map(|line| {
+        format!("{}:{line}: this line is not `key: value`, and is ignored", context.display(file))
+    });
+    let unclear = upkeep::is_on(context)
+        .is_none()
+        .then(|| "background_upkeep is neither on nor off, and is taken as on".to_owned());
+    strays
+        .chain(unclear)
+        .map(|message| Observation::new(Ailment::Config, message, edit(file)))
+        .collect()
+}
+
+pub fn links(context: &Context) -> Vec<Observation> {
+    let paths = <Name as strum::VariantArray>::VARIANTS
+        .iter()
+        .map(|name| context.dirs.links().join(name.to_string()));
+    let dangling =
+        paths.filter(|path| path.is_symlink() && !path.exists()).map(|path| context.display(&path));
+    let observation = |path| {
+        Observation::new(Ailment::BrokenLink, format!("{path} leads to nothing"), "o2b install-cli")
+            .at(path)
+    };
+    dangling.map(observation).collect()
+}
+
+/// An index that is missing is not a finding, since any search makes one.
+pub fn derived(brain: &Brain<'_>) -> Vec<Observation> {
+    let vault = &brain.vault;
+    let is_damaged =
+        index::path(vault).exists() && Index::peek(vault, Index::is_sound) != Some(true);
+    let message =
+        "the search index is damaged or of another release, so the next search must rebuild it";
+    let index = is_damaged.then(|| Observation::new(Ailment::Index, message, "o2b search reindex"));
+    let failures = upkeep::last_run(&vault.dirs).into_iter().flat_map(|last| {
+        last.errors.into_iter().map(move |cause| {
+            let message = format!("the background upkeep of {} failed: {cause}", last.at);
+            Observation::new(Ailment::Upkeep, message, "o2b hook upkeep")
+                .help("mend the cause, then run it again")
+        })
+    });
+    index.into_iter().chain(failures).collect()
+}
+
+pub fn decision_model(checked: &Checked) -> Vec<Observation> {
+    let observation = |message: &String| {
+        Observation::new(Ailment::DecisionModel, message, "o2b decision-model check")
+    };
+    let no_key = (checked.resolved.status == Status::NoKey)
+        .then(|| "the decision model is enabled, and its key's variable is not set".to_owned());
+    let errors = &checked.resolved.errors;
+    let warnings = &checked.resolved.warnings;
+    let errors = errors.iter().map(|error| observation(error).being(Condition::Unusable));
+    errors.chain(warnings.iter().chain(&no_key).map(observation)).collect()
+}
+
+/// What was said or done in the past, which no agent obeys and nobody should edit.
+const HISTORY: [&str; 6] = [
+    layout::LOG,
+    layout::INBOX,
+    layout::RETIRED,
+    layout::TRIGGERS,
+    layout::SKILL_BENCHMARKS,
+    layout::PROPOSALS,
+];
+
+pub fn find(brain: &Brain<'_>) -> Result<Vec<Observation>> {
+    let removed = tools::load(brain.context)?.rows::<Removed>();
+    let mut observations = Vec::new();
+    for path in surfaces(brain)? {
+        // Whatever else is wrong with the file is for another check to say.
+        let bytes = files::read(&path, MAX_NOTE_BYTES).ok().flatten().unwrap_or_default();
+        let text = text::decode_lossy(&bytes);
+        let file = brain.vault.dirs.relative(&path);
+        for (name, replacement) in removed.iter().filter(|(name, _)| text.contains(name)) {
+            let Some(index) = markdown::lines(&text).position(|line| names(line.text, name)) else {
+                continue;
+            };
+            let advice = format!("`{name}` was removed; use {}", replacement.call());
+            let observation = |message, command| {
+                Observation::new(Ailment::RemovedToolReference, message, command)
+            };
+            // A file of the Brain may be another project's.
+            observations.push(
+                if brain.context.actor == Actor::Agent && file.starts_with(layout::BRAIN) {
+                    observation(advice, "o2b doctor".to_owned())
+                } else {
+                    observation(format!("{file}:{}: {advice}", index + 1), edit(&path)).at(&file)
+                },
+            );
+        }
+    }
+    Ok(observations)
+}
+
+fn surfaces(brain: &Brain<'_>) -> Result<BTreeSet<PathBuf>> {
+    let vault = &brain.vault;
+    let catalog = Catalog::load(brain.context, vault.dirs.clone())?;
+    let mut paths: BTreeSet<_> =
+        blocks::audit(&catalog)?.into_iter().map(|audit| audit.file).collect();
+    let is_current = |folder: &Path| !HISTORY.iter().any(|past| folder == vault.path(past));
+    // A skill is often a link to its folder.
+    let skills = catalog
+        .skill_folders()
+        .map(|folder| vault.path(folder))
+        .chain([library::root(brain, None)])
+        .flat_map(|folder| std::fs::read_dir(folder).into_iter().flatten().flatten());
+    for folder in skills.map(|skill| skill.path()).chain([vault.path(layout::BRAIN)]) {
+        paths.extend(files::walk(&folder, &is_current)?);
+    }
+    paths.retain(|path| scope::is_markdown(&path.to_string_lossy()) && !is_digest(path));
+    Ok(paths)
+}
+
+/// `mcp__server__brain_digest` names the tool, and `brain_digest_v2` does not.
+fn names(line: &str, tool: &str) -> bool {
+    let mut words = line.split(|c: char| !c.is_alphanumeric() && c != '_');
+    words.any(|word| word.rsplit("__").next() == Some(tool))
+}

@@ -1,0 +1,231 @@
+//! The checks of the Brain itself.
+
+use super::finding::{Observation, edit};
+use super::policy::{Ailment, Condition};
+use super::repair;
+use crate::authoring::{lint, test};
+use crate::brain::records::{Damage, DamageKind, Vault};
+use crate::brain::{Brain, layout};
+use crate::env::{Actor, files, overrides};
+use crate::error::{Code, Error, Result};
+use crate::learning::dream::{self, Happening};
+use crate::learning::scratchpad;
+use crate::lessons::check;
+use crate::skills::library;
+use crate::text::line::shell_word;
+
+/// The observations that `brain status` shows too, and what was learned on the way.
+#[derive(Debug)]
+pub struct Examined {
+    pub observations: Vec<Observation>,
+    /// How many rules a dream would now learn, move on or retire.
+    pub transitions: usize,
+    pub lessons: Option<check::Counts>,
+    pub policies_work: bool,
+}
+
+pub fn examine(brain: &Brain<'_>) -> Result<Examined> {
+    let context = brain.context;
+    let vault = &brain.vault;
+    let mut observations: Vec<_> =
+        damage(vault)?.iter().map(|damage| of_damage(vault, damage)).collect();
+    observations.extend(scratchpad::check(vault).err().map(|error| {
+        let observation = Observation::of_error(
+            Ailment::Unreadable,
+            error,
+            edit(&vault.path(layout::SCRATCHPAD)),
+        );
+        observation.at(layout::SCRATCHPAD).help("mend it; until then no session is shown it")
+    }));
+
+    let policies = lint::check(&context.overrides(Some(&vault.dirs))?);
+    observations.extend(policies.problems.iter().map(|problem| {
+        Observation::new(Ailment::InvalidPolicy, problem.summary(), "o2b policy lint")
+            .being(if problem.is_error() { Condition::Unusable } else { Condition::Amiss })
+            .at(&problem.file.name)
+            .help(&problem.help)
+    }));
+    observations.extend(saved_as_text(brain)?);
+    if policies.errors > 0 {
+        return Ok(Examined { observations, transitions: 0, lessons: None, policies_work: false });
+    }
+
+    // A rule can pass lint, and fail as it runs.
+    let mut policies_work = true;
+    let failed = |error: Error| {
+        policies_work = error.code != Code::InvalidPolicy;
+        let code = if policies_work { Ailment::Unreadable } else { Ailment::InvalidPolicy };
+        observations.push(Observation::of_error(code, error, "o2b brain dream --dry-run"));
+        Vec::new()
+    };
+    let decisions = dream::preview(brain).map_or_else(failed, |report| report.decisions);
+    observations.extend(decisions.iter().filter_map(awaiting_operator));
+    let lessons =
+        (context.actor == Actor::Operator).then(|| lessons(brain, &mut observations)).flatten();
+    let transitions = decisions.iter().filter(|decided| decided.happening.is_transition()).count();
+    Ok(Examined { observations, transitions, lessons, policies_work })
+}
+
+/// Notepad adds a `.txt` to a file's name, and hides it.
+fn saved_as_text(brain: &Brain<'_>) -> Result<Vec<Observation>> {
+    let folders = [brain.context.dirs.machine_policies(), brain.vault.path(layout::POLICIES)];
+    let paths = folders
+        .iter()
+        .map(|folder| files::walk(folder, &|_| true))
+        .collect::<Result<Vec<_>>>()?
+        .concat();
+    let observations = paths
+        .iter()
+        .filter(|path| path.extension().is_some_and(|extension| extension == "txt"))
+        .filter_map(|path| {
+            let meant = Some(path.with_extension(""))
+                .filter(|meant| overrides::format_of(meant).is_some())?;
+            let [from, to] = [path, &meant].map(|path| shell_word(&path.to_string_lossy()));
+            let message = format!(
+                "{} is not in force, since its name ends in .txt",
+                brain.context.display(path)
+            );
+            Some(Observation::new(Ailment::InvalidPolicy, message, format!("mv -i {from} {to}")))
+        });
+    Ok(observations.collect())
+}
+
+pub(super) fn damage(vault: &Vault) -> Result<Vec<Damage>> {
+    let copies = conflict_copies(vault)?.into_iter().map(Damage::conflict_copy).collect();
+    let mut damage = [
+        vault.rulebook()?.damage,
+        vault.inbox()?.damage,
+        vault.ledger()?.damage,
+        vault.dead_ends()?.1,
+        vault.triggers()?.1,
+        copies,
+    ]
+    .concat();
+    damage.sort_by(|a, b| (&a.path, a.line).cmp(&(&b.path, b.line)));
+    damage.dedup();
+    Ok(damage)
+}
+
+fn conflict_copies(vault: &Vault) -> Result<Vec<String>> {
+    let mut names = Vec::new();
+    for folder in [layout::BRAIN, layout::STATE] {
+        names.extend(
+            files::walk(&vault.path(folder), &|_| true)?
+                .iter()
+                .map(|path| vault.dirs.relative(path)),
+        );
+    }
+    names.retain(|name| files::is_conflict_copy(name));
+    Ok(names)
+}
+
+fn of_damage(vault: &Vault, damage: &Damage) -> Observation {
+    let path = vault.path(&damage.path);
+    let observation = match damage.code {
+        DamageKind::Unreadable => {
+            Observation::new(Ailment::Unreadable, damage.to_string(), edit(&path))
+                .being(Condition::Unusable)
+                .help("mend it; until then it is skipped and left alone")
+        }
+        DamageKind::ConflictCopy => {
+            let (help, command) = if repair::is_redundant(vault, &path) {
+                ("all that it holds is kept elsewhere", repair::COMMAND.to_owned())
+            } else if let Some(original) = repair::original_of(vault, &path) {
+                let [original, copy] =
+                    [&original, &path].map(|path| shell_word(&path.to_string_lossy()));
+                (
+                    "it holds something that no other file does; copy that into the original",
+                    format!("diff {original} {copy}"),
+                )
+            } else {
+                (
+                    "it holds something that no other file does; give it a name of its own",
+                    edit(&path),
+                )
+            };
+            Observation::new(
+                Ailment::ConflictCopy,
+                format!("{}: {}", damage.path, damage.message),
+                command,
+            )
+            .help(help)
+        }
+    };
+    observation.at(&damage.path)
+}
+
+fn awaiting_operator(decided: &dream::News) -> Option<Observation> {
+    let subject = &decided.subject;
+    let id = shell_word(subject);
+    let why = decided.reason.as_ref().map_or("", |reason| &reason.why);
+    let (message, help) = match decided.happening {
+        Happening::NeedsOperator => (
+            format!("agents have reported against {subject}, and it waits for you. {why}"),
+            format!(
+                "keep it with `o2b brain pin {id}`, or drop it with `o2b brain reject {id} --yes`"
+            ),
+        ),
+        Happening::Challenging => (
+            format!("{subject} would replace {}, and waits for you. {why}", decided.note.as_ref()?),
+            format!("agree with `o2b brain pin {id}`, or refuse with `o2b brain reject {id}`"),
+        ),
+        _ => return None,
+    };
+    Some(
+        Observation::new(Ailment::NeedsOperator, message, format!("o2b brain why {id}")).help(help),
+    )
+}
+
+fn lessons(brain: &Brain<'_>, observations: &mut Vec<Observation>) -> Option<check::Counts> {
+    let context = brain.context;
+    let unreadable = |error| {
+        Observation::of_error(
+            Ailment::Unreadable,
+            error,
+            edit(&brain.vault.path(layout::APPROVALS)),
+        )
+    };
+    let checked =
+        check::check(context).map_err(|error| observations.push(unreadable(error))).ok()?;
+    observations.extend(checked.blocks.into_iter().filter_map(|block| {
+        let file = context.display(&block.file);
+        let message = format!("the lessons block of {file} is {}", block.grade);
+        Some(Observation::new(Ailment::LessonsBlock, message, block.heal?).at(file).help(block.why))
+    }));
+    let ungraded = |cause| {
+        Observation::new(
+            Ailment::LessonsBlock,
+            format!("a lessons block cannot be graded: {cause}"),
+            "o2b brain lessons check",
+        )
+    };
+    observations.extend(checked.unreadable.into_iter().map(ungraded));
+    Some(checked.counts)
+}
+
+/// A test that fails shows that one override has got in the way of another.
+pub(super) fn policy_tests(brain: &Brain<'_>) -> Result<Vec<Observation>> {
+    let failures = test::test(brain.context, &[])?.failures.into_iter();
+    Ok(failures
+        .map(|failure| {
+            Observation::new(Ailment::InvalidPolicy, failure.summary(), "o2b policy test")
+                .being(Condition::Failing)
+                .at(&failure.file.name)
+        })
+        .collect())
+}
+
+pub(super) fn log_chain(brain: &Brain<'_>) -> Result<Vec<Observation>> {
+    let observations = brain.vault.chain_breaks()?.into_iter().map(|found| {
+        let message = format!("{}:{}: the hash chain breaks here", found.path, found.line);
+        let place = if repair::may_relink(brain, &found) { "" } else { ", on that device or tomorrow" };
+        let help = format!("a row was changed, removed or added by another program; if you expect that, chain the file anew{place}");
+        Observation::new(Ailment::LogChain, message, repair::COMMAND).at(found.path).help(help)
+    });
+    Ok(observations.collect())
+}
+
+pub(super) fn skills(brain: &Brain<'_>) -> Vec<Observation> {
+    let unreadable = library::listing(brain).unreadable;
+    unreadable.iter().map(|damage| of_damage(&brain.vault, damage)).collect()
+}

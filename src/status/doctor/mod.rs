@@ -1,0 +1,185 @@
+//! Finding what is wrong, and repairing what needs no judgment.
+//!
+//! Each check in `memory` and `machine` yields observations and writes nothing. One that cannot be made
+//! is itself a observation, and does not stop the rest. The `doctor` policy then [`weigh`]s each into a
+//! [`Finding`]. `repair` is a lane of the consent ladder.
+
+mod finding;
+pub mod machine;
+pub mod memory;
+pub mod policy;
+pub mod repair;
+
+use std::collections::HashSet;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::brain::{Brain, layout};
+use crate::env::{Actor, Context, decisions};
+use crate::error::{Code, Error, Result};
+use crate::hosts::Catalog;
+use crate::hosts::blocks::{self, Audit};
+use crate::hosts::policy::Grade;
+use crate::models;
+use finding::Observation;
+pub use finding::{Finding, weigh};
+use policy::{Ailment, Severity};
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Request {
+    /// Count a warning as a failure.
+    pub strict: bool,
+    /// Also list what a repair would do. Only the user can apply one.
+    pub repair: bool,
+    /// Refused.
+    pub apply: bool,
+    /// Grade each instruction file, and start each host's server.
+    #[serde(skip)]
+    pub readiness: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Health {
+    Investigate,
+    Watch,
+    Clean,
+}
+
+impl Health {
+    pub fn from_findings(findings: &[Finding]) -> Self {
+        match findings.iter().map(|finding| finding.severity).min() {
+            Some(Severity::Error) => Self::Investigate,
+            Some(Severity::Warning) => Self::Watch,
+            None => Self::Clean,
+        }
+    }
+}
+
+#[derive(Debug, Serialize)]
+pub struct Report {
+    pub ok: bool,
+    pub trust_verdict: Health,
+    pub errors: Vec<Finding>,
+    pub warnings: Vec<Finding>,
+    /// Each finding's command, once.
+    pub suggested_actions: Vec<String>,
+    /// The route and the mode of each use, if one is enabled or readiness is asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub decision_model: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub readiness: Option<Readiness>,
+    /// What `o2b brain doctor --repair --apply` would do.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub repairs: Option<Vec<String>>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Readiness {
+    pub probe: &'static str,
+    /// The gravest of the files' grades.
+    pub grade: Grade,
+    pub files: Vec<Audit>,
+}
+
+pub fn doctor(context: &Context, request: &Request) -> Result<Report> {
+    if request.apply {
+        let error = Error::invalid("an agent can preview a repair, and never apply one");
+        return Err(error.help("the user runs `o2b brain doctor --repair --apply`"));
+    }
+    let mut observations = [machine::switches(context), machine::links(context)].concat();
+    let mut audits = Vec::new();
+    match Brain::read(context) {
+        Ok(brain) => observations.extend(examine(&brain, request, &mut audits)),
+        Err(error) => observations.push(unusable(context, error)),
+    }
+    // Whatever keeps it from being checked has been reported above.
+    let model = models::check::check(context, false).ok();
+    observations.extend(model.iter().flat_map(machine::decision_model));
+    let policy = finding::load_policy(context)?;
+    policy.start_recording();
+    let mut findings = finding::weigh_by(&policy, observations)?;
+    if let (Actor::Operator, Ok(vault)) = (context.actor, context.vault()) {
+        decisions::keep(&vault, policy.spec, context.now(), policy.take_asked());
+    }
+    if context.actor == Actor::Agent {
+        findings = findings.into_iter().map(Finding::for_agent).collect();
+    }
+    findings.sort_by_key(|finding| finding.severity);
+    let mut seen = HashSet::new();
+    findings.retain(|finding| seen.insert((finding.message.clone(), finding.command.clone())));
+
+    let mut suggested_actions = Vec::new();
+    for finding in &findings {
+        if !suggested_actions.contains(&finding.command) {
+            suggested_actions.push(finding.command.clone());
+        }
+    }
+    let trust_verdict = Health::from_findings(&findings);
+    let (errors, warnings): (Vec<_>, Vec<_>) =
+        findings.into_iter().partition(|finding| finding.severity == Severity::Error);
+    let grade = audits.iter().map(|audit| audit.grade).min().unwrap_or(Grade::Skipped);
+    Ok(Report {
+        ok: errors.is_empty() && (warnings.is_empty() || !request.strict),
+        trust_verdict,
+        errors,
+        warnings,
+        suggested_actions,
+        decision_model: model
+            .filter(|model| model.enabled || request.readiness)
+            .map(|model| model.summary()),
+        readiness: request.readiness.then_some(Readiness {
+            probe: "writeback_contract",
+            grade,
+            files: audits,
+        }),
+        repairs: request.repair.then(|| repair::outline(context)).transpose()?,
+    })
+}
+
+fn examine(brain: &Brain<'_>, request: &Request, audits: &mut Vec<Audit>) -> Vec<Observation> {
+    let context = brain.context;
+    let mut hosts = || {
+        let catalog = Catalog::load(context, brain.vault.dirs.clone())?;
+        *audits = blocks::audit(&catalog)?;
+        Ok([machine::hosts(context, request.readiness)?, machine::usage_blocks(context, audits)]
+            .concat())
+    };
+    let checks = [
+        memory::examine(brain).map(|examined| examined.observations),
+        memory::policy_tests(brain),
+        memory::log_chain(brain),
+        Ok(memory::skills(brain)),
+        Ok(machine::derived(brain)),
+        hosts(),
+        machine::find(brain),
+    ];
+    let observations = checks.into_iter().flat_map(|check| match check {
+        Ok(observations) => observations,
+        // The first check has reported it, at its line.
+        Err(error) if error.code == Code::InvalidPolicy => Vec::new(),
+        Err(error) => vec![Observation::of_error(Ailment::Unreadable, error, "o2b brain status")],
+    });
+    observations.collect()
+}
+
+fn unusable(context: &Context, error: Error) -> Observation {
+    let command = match (error.code, context.vault()) {
+        (Code::NoVault, _) => {
+            return Observation::of_error(
+                Ailment::Config,
+                Error { help: None, ..error },
+                "o2b setup",
+            );
+        }
+        (Code::UnsupportedVault, Ok(_)) => {
+            "cargo install --locked --force --path <a newer checkout>".to_owned()
+        }
+        (Code::Unreadable, Ok(vault)) => finding::edit(&vault.root.join(layout::SETTINGS)),
+        _ => finding::edit(&context.dirs.config_file),
+    };
+    Observation::of_error(Ailment::Config, error, command)
+}

@@ -1,0 +1,147 @@
+//! Where the Brain stands, and what needs the operator.
+
+use serde::{Serialize, Serializer};
+use serde_json::json;
+
+use super::Action;
+use super::doctor::{self, Finding, memory};
+use crate::brain::Brain;
+use crate::brain::rule::Status;
+use crate::brain::rulebook::Rulebook;
+use crate::env::time::Timestamp;
+use crate::env::{Actor, Context};
+use crate::error::Result;
+use crate::learning::overrule;
+use crate::learning::similar::{self, Pair};
+use crate::lessons::check;
+use crate::text::line::count;
+
+#[derive(Debug, Serialize)]
+pub struct Overview {
+    /// Absent for an agent, which has no use for a path on this machine.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub vault: Option<String>,
+    pub project: Option<String>,
+    pub counts: Counts,
+    pub last_dream: Option<Timestamp>,
+    /// How many rules a dream would now learn, move on or retire.
+    pub pending_transitions: usize,
+    /// Absent for an agent, and if the approvals do not read.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lessons: Option<check::Counts>,
+    #[serde(serialize_with = "as_problems")]
+    pub problems: Vec<Finding>,
+    pub healthy: bool,
+    /// Rules that may say the same, or be at odds. Both stand until somebody judges them.
+    pub pairs: Vec<Pair>,
+    /// What is no fault, but has the user repeat themselves. An agent gets none.
+    pub hints: Vec<Action>,
+    #[serde(skip)]
+    pub policies_work: bool,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Counts {
+    /// Live rules, of any status.
+    pub preferences: usize,
+    pub confirmed: usize,
+    pub unconfirmed: usize,
+    pub quarantine: usize,
+    pub resting: usize,
+    pub retired: usize,
+    pub inbox: usize,
+}
+
+/// Under the keys that the TypeScript o2b's status has.
+fn as_problems<S: Serializer>(findings: &[Finding], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(findings.iter().map(|Finding { code, message, help, command, .. }| {
+        json!({ "code": code, "label": message, "detail": help, "nextCommand": command })
+    }))
+}
+
+pub fn status(context: &Context) -> Result<Overview> {
+    let brain = Brain::read(context)?;
+    let vault = &brain.vault;
+    let rules = vault.rulebook()?;
+    let inbox = vault.inbox()?;
+    let ledger = vault.ledger()?;
+
+    let memory::Examined { observations, transitions, lessons, policies_work } =
+        memory::examine(&brain)?;
+    let mut problems = doctor::weigh(context, observations)?;
+    let is_operator = context.actor == Actor::Operator;
+    if !is_operator {
+        problems = problems.into_iter().map(Finding::for_agent).collect();
+    }
+    let with_status = |status| {
+        rules
+            .all()
+            .filter(|rule| rule.status == status && brain.sees(rule.project.as_deref()))
+            .count()
+    };
+    let [confirmed, unconfirmed, quarantine, resting] =
+        [Status::Confirmed, Status::Unconfirmed, Status::Quarantine, Status::Resting]
+            .map(with_status);
+    Ok(Overview {
+        vault: is_operator.then(|| vault.dirs.root.display().to_string()),
+        project: brain.project_id().map(str::to_owned),
+        counts: Counts {
+            preferences: confirmed + unconfirmed + quarantine + resting,
+            confirmed,
+            unconfirmed,
+            quarantine,
+            resting,
+            retired: with_status(Status::Retired),
+            inbox: inbox.waiting().filter(|signal| brain.sees(signal.project.as_deref())).count(),
+        },
+        last_dream: ledger.last_dream.map(|last| last.at),
+        pending_transitions: transitions,
+        lessons,
+        healthy: problems.is_empty(),
+        problems,
+        pairs: if policies_work { similar::unjudged_pairs(&brain, &rules)? } else { Vec::new() },
+        hints: if policies_work && is_operator { hints(&brain, &rules)? } else { Vec::new() },
+        policies_work,
+    })
+}
+
+fn hints(brain: &Brain<'_>, rules: &Rulebook) -> Result<Vec<Action>> {
+    let learning = brain.learning()?;
+    let mut hints = Vec::new();
+    let threshold = learning.params.candidate_threshold;
+    if threshold > 1 {
+        let title = format!(
+            "candidate_threshold is {threshold}, which slows learning: you must say a thing {threshold} times"
+        );
+        hints.push(Action::new(title, "o2b policy set learning.candidate_threshold 1"));
+    }
+    let silenced = overrule::silenced(learning, rules).len();
+    if silenced > 0 {
+        let title = format!("{} retired only because time passed", count(silenced, "rule"));
+        hints.push(Action::new(title, "o2b brain restore"));
+    }
+    Ok(hints)
+}
+
+impl Overview {
+    /// The counts and the last dream, a line each.
+    pub fn summary(&self) -> [(&'static str, String); 3] {
+        let Counts { confirmed, unconfirmed, quarantine, resting, retired, inbox, .. } =
+            self.counts;
+        let mut rules = format!(
+            "{confirmed} confirmed, {unconfirmed} on trial, {resting} resting, {retired} retired"
+        );
+        if quarantine > 0 {
+            rules.push_str(&format!(", {quarantine} in quarantine"));
+        }
+        let mut dream =
+            self.last_dream.map_or("none yet".to_owned(), |at| at.format("%Y-%m-%d %H:%M UTC"));
+        if self.pending_transitions > 0 {
+            dream.push_str(&format!(
+                "; `o2b brain dream` would make {}",
+                count(self.pending_transitions, "change")
+            ));
+        }
+        [("Rules", rules), ("Signals", format!("{inbox} waiting")), ("Last dream", dream)]
+    }
+}

@@ -1,0 +1,131 @@
+//! The whole memory on one HTML page, for the operator.
+//!
+//! [`Report`] gathers what other operations answer, `page` lays it out and `chart` draws its lines.
+
+mod page;
+
+use std::cmp::Reverse;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use super::Agenda;
+use crate::brain::Brain;
+use crate::brain::rule::Rule;
+use crate::brain::trigger::Trigger;
+use crate::change::receipt;
+use crate::env::time::Timestamp;
+use crate::env::{Context, files};
+use crate::error::{Code, Error, Result};
+use crate::learning::dream::confidence::{self, Point};
+use crate::learning::list;
+use crate::lessons::check::{self, Candidates};
+use crate::notes::target;
+use crate::triggers::operations as triggers;
+use crate::{status, text};
+
+const RECENT_WRITES: usize = 20;
+/// How far into a file the mark of a report stands.
+const HEAD_BYTES: usize = 1024;
+
+struct Report {
+    at: Timestamp,
+    vault: String,
+    agenda: Agenda,
+    rules: Vec<ChartedRule>,
+    lessons: Candidates,
+    triggers: Vec<Trigger>,
+    writes: Vec<Write>,
+}
+
+struct ChartedRule {
+    preference: Rule,
+    trajectory: Vec<Point>,
+}
+
+/// To a host's files or to a note.
+struct Write {
+    at: Timestamp,
+    id: String,
+    by: String,
+    what: String,
+    files: Vec<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Response {
+    pub path: PathBuf,
+}
+
+/// The page holds every project's rules. So it is private, and unless `output` names a place it goes
+/// where neither sync nor git would take it along.
+pub fn report(context: &Context, output: Option<&Path>) -> Result<Response> {
+    let brain = Brain::read(context)?;
+    let path = output
+        .map_or_else(|| brain.vault.dirs.cache.join("report.html"), |path| context.resolve(path));
+    let path = if path.is_dir() { path.join("o2b-report.html") } else { path };
+    let head =
+        text::decode_lossy(&files::read(&path, HEAD_BYTES)?.unwrap_or_default()).into_owned();
+    if !head.is_empty() && !head.contains(page::GENERATOR) {
+        let error =
+            Error::new(Code::Exists, format!("{} exists, and is not a report", path.display()));
+        return Err(error.help("name another file with --output"));
+    }
+    let html = page::render(&Report::gather(&brain)?).into_string();
+    files::replace_private(&files::real(&path), html.as_bytes())
+        .map_err(Error::io("write", &path))?;
+    Ok(Response { path })
+}
+
+impl Report {
+    fn gather(brain: &Brain<'_>) -> Result<Self> {
+        let context = brain.context;
+        let ledger = brain.vault.ledger()?;
+        let listed = list::list(context, &list::Request { include_retired: true, here: false })?;
+        let rules = listed.preferences.into_iter().map(|preference| {
+            Ok(ChartedRule {
+                trajectory: confidence::trajectory(brain, &preference, &ledger)?,
+                preference,
+            })
+        });
+        Ok(Self {
+            at: brain.now,
+            vault: context.display(&brain.vault.dirs.root),
+            agenda: status::agenda(context)?,
+            rules: rules.collect::<Result<_>>()?,
+            lessons: check::candidates(context)?,
+            triggers: triggers::open(context)?,
+            writes: recent_writes(brain)?,
+        })
+    }
+}
+
+fn recent_writes(brain: &Brain<'_>) -> Result<Vec<Write>> {
+    let context = brain.context;
+    let to_hosts = receipt::list(context, &brain.vault.dirs)?.into_iter().map(|listed| Write {
+        at: listed.receipt.timestamp,
+        id: listed.id,
+        by: listed.receipt.actor,
+        what: format!("{} {} ({})", listed.receipt.action, listed.receipt.target, listed.state),
+        files: listed
+            .receipt
+            .details
+            .files
+            .iter()
+            .map(|file| context.display(&file.path))
+            .collect(),
+    });
+    let to_notes =
+        target::writes(context, &target::Request::List(target::Filter::default()))?.writes;
+    let to_notes = to_notes.into_iter().map(|write| Write {
+        at: write.ts,
+        id: write.id,
+        by: write.agent,
+        what: format!("{} a note", write.op),
+        files: vec![write.path],
+    });
+    let mut writes: Vec<_> = to_hosts.chain(to_notes).collect();
+    writes.sort_by_key(|write| Reverse(write.at));
+    writes.truncate(RECENT_WRITES);
+    Ok(writes)
+}

@@ -1,0 +1,238 @@
+//! The report as HTML. `html!` escapes every value, so vault text stays text, and the page's
+//! content security policy lets it load and run nothing.
+//!
+//! Confidence over time, as inline SVG.
+
+use std::cmp::Reverse;
+
+use itertools::Itertools;
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+
+use super::{ChartedRule, Report, Write};
+use crate::brain::trigger::Trigger;
+use crate::env::time::Timestamp;
+use crate::lessons::check::Candidates;
+use crate::status::Agenda;
+use crate::text::{self, line};
+
+/// By this a later run knows that it may replace the file.
+pub const GENERATOR: &str = r#"<meta name="generator" content="o2b report">"#;
+/// As many as the style sheet has colours.
+const CHARTED_RULES: usize = 5;
+
+pub fn render(report: &Report) -> Markup {
+    let axis = Axis::spanning(&report.rules, report.at);
+    let (live, retired): (Vec<_>, Vec<_>) =
+        report.rules.iter().partition(|rule| rule.preference.is_live());
+    html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                (PreEscaped(GENERATOR))
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
+                title { "o2b report, " (report.at.date()) }
+                style { (PreEscaped(include_str!("style.css"))) }
+            }
+            body {
+                h1 { "What your agents have learned" }
+                p.dim { (plain(&report.vault)) ", as of " (report.at.format("%Y-%m-%d %H:%M UTC")) }
+                (totals(report))
+                (to_do(&report.agenda))
+                (confidence(axis, &report.rules))
+                h2 { "Rules" }
+                (rules(axis, &live))
+                @if !retired.is_empty() {
+                    details { summary { (line::count(retired.len(), "retired rule")) } (rules(axis, &retired)) }
+                }
+                h2 { "Lessons" }
+                (lessons(&report.lessons))
+                h2 { "Open triggers" }
+                (triggers(&report.triggers))
+                h2 { "Recent writes" }
+                (writes(&report.writes))
+            }
+        }
+    }
+}
+
+/// Other programs write to the vault too, and may have left secrets or control codes in it.
+fn plain(written: &str) -> String {
+    line::single(&text::redact(written))
+}
+
+fn table(columns: &[&str], rows: &[Markup], if_empty: Markup) -> Markup {
+    html! {
+        @if rows.is_empty() {
+            p.dim { (if_empty) }
+        } @else {
+            .scrolls { table {
+                thead { tr { @for column in columns { th { (column) } } } }
+                tbody { @for row in rows { tr { (row) } } }
+            } }
+        }
+    }
+}
+
+fn totals(report: &Report) -> Markup {
+    let counts = &report.agenda.overview.counts;
+    let totals = [
+        (counts.confirmed, "confirmed"),
+        (counts.unconfirmed, "on trial"),
+        (counts.quarantine, "in quarantine"),
+        (counts.retired, "retired"),
+        (counts.inbox, "waiting as signals"),
+        (report.lessons.promotable.len(), "approved as lessons"),
+    ];
+    html! { ul.totals { @for (total, label) in totals { li { b { (total) } (label) } } } }
+}
+
+fn to_do(agenda: &Agenda) -> Markup {
+    html! {
+        @if !agenda.to_do.is_empty() {
+            h2 { "Needs you" }
+            ul.to-do { @for action in &agenda.to_do { li { (plain(&action.title)) ": " code { (plain(&action.command)) } } } }
+        }
+    }
+}
+
+fn confidence(axis: Axis, rules: &[ChartedRule]) -> Markup {
+    let reports = |rule: &&ChartedRule| {
+        rule.preference.applied_count.saturating_add(rule.preference.violated_count)
+    };
+    let mut charted: Vec<_> = rules.iter().filter(|rule| reports(rule) > 0).collect();
+    charted.sort_by_key(|rule| Reverse(reports(rule)));
+    charted.truncate(CHARTED_RULES);
+    html! {
+        h2 { "Confidence over time" }
+        @if charted.is_empty() {
+            p.dim { "No dream has counted evidence yet." }
+        } @else {
+            p.dim { "The rules with the most evidence, replayed from the log under today's policy." }
+            (axis.chart(&charted))
+        }
+    }
+}
+
+fn rules(axis: Axis, rules: &[&ChartedRule]) -> Markup {
+    let rows = rules.iter().map(|shown @ ChartedRule { preference: rule, .. }| html! {
+        td {
+            div dir="auto" { (rule.principle) }
+            small { code { (rule.id) } @for place in rule.scope.iter().chain(&rule.project) { " · " (place) } }
+        }
+        td { span class={ "badge " (rule.status) } { (rule.status_in_words()) } }
+        td.nowrap { (axis.sparkline(shown)) (format!("{:.2} {}", rule.standing().confidence, rule.confidence)) }
+        td { (rule.applied_count) }
+        td { (rule.violated_count) }
+    });
+    let if_empty = html! { "None yet. State one with " code { "o2b brain teach" } "." };
+    table(&["Rule", "Status", "Confidence", "Applied", "Violated"], &rows.collect_vec(), if_empty)
+}
+
+fn lessons(candidates: &Candidates) -> Markup {
+    let rows = candidates.promotable.iter().chain(&candidates.blocked).map(|candidate| {
+        html! {
+            td { code { (candidate.pref_id) } }
+            @if let Some(blocked) = &candidate.blocked {
+                td { span.badge { (blocked.reason) } }
+                td { (blocked.why) br; small { (blocked.lift) } }
+            } @else {
+                td { span.badge.confirmed { "lesson" } }
+                td { "You have approved it for your agents' instruction files." }
+            }
+        }
+    });
+    table(
+        &["Rule", "State", "Why, and what would lift it"],
+        &rows.collect_vec(),
+        html! { "A lesson starts as a rule." },
+    )
+}
+
+fn triggers(triggers: &[Trigger]) -> Markup {
+    let rows = triggers.iter().map(|trigger| html! {
+        td { span class={ "badge " (trigger.urgency) } { (trigger.urgency) } }
+        td { div dir="auto" { (trigger.reason) } small { code { (trigger.id) } " · " (trigger.kind) } }
+        td { code { (trigger.suggested_action) } }
+    });
+    let if_empty = html! { "None. " code { "o2b brain trigger scan" } " looks for new ones." };
+    table(&["Urgency", "Finding", "Next"], &rows.collect_vec(), if_empty)
+}
+
+fn writes(writes: &[Write]) -> Markup {
+    let rows = writes.iter().map(|write| {
+        html! {
+            td.nowrap { (write.at.format("%Y-%m-%d %H:%M")) }
+            td { (plain(&write.what)) br; small { (plain(&write.files.join(", "))) } }
+            td { (plain(&write.by)) }
+            td.nowrap { code { (plain(&write.id)) } }
+        }
+    });
+    table(
+        &["Time", "What", "By", "Id"],
+        &rows.collect_vec(),
+        html! { "Nothing has been written to a host or a note." },
+    )
+}
+
+const WIDTH: f64 = 900.0;
+const HEIGHT: f64 = 170.0;
+const DATE_LABELS: u32 = 4;
+
+/// The time that a chart spans. All of a page's share it, so that they can be compared.
+#[derive(Debug, Clone, Copy)]
+pub struct Axis {
+    from: Timestamp,
+    seconds: i64,
+}
+
+impl Axis {
+    pub fn spanning(rules: &[ChartedRule], now: Timestamp) -> Self {
+        let from = rules.iter().map(|rule| rule.preference.created_at).min().unwrap_or(now);
+        Self { from, seconds: (now.unix() - from.unix()).max(1) }
+    }
+
+    fn points(self, rule: &ChartedRule) -> String {
+        let points = rule.trajectory.iter().map(|point| {
+            let elapsed = (point.at.unix() - self.from.unix()) as f64 / self.seconds as f64;
+            format!("{:.0},{:.0} ", elapsed * WIDTH, (1.0 - point.confidence) * HEIGHT)
+        });
+        points.collect()
+    }
+
+    pub fn sparkline(self, rule: &ChartedRule) -> Markup {
+        html! {
+            svg.spark viewBox={ "0 -10 " (WIDTH) " " (HEIGHT + 20.0) } preserveAspectRatio="none" aria-hidden="true" {
+                polyline points=(self.points(rule)) {}
+            }
+        }
+    }
+
+    pub fn chart(self, rules: &[&ChartedRule]) -> Markup {
+        let has_days = self.from.plus_seconds(self.seconds) >= self.from.plus_days(DATE_LABELS);
+        let label = if has_days { "%F" } else { "%F %H:%M" };
+        html! {
+            svg.chart viewBox={ "-36 -10 " (WIDTH + 44.0) " " (HEIGHT + 36.0) } role="img" aria-label="Confidence over time" {
+                @for level in [0.0, 0.5, 1.0] {
+                    @let y = (1.0 - level) * HEIGHT;
+                    line x1="0" x2=(WIDTH) y1=(y) y2=(y) {}
+                    text x="-10" y=(y + 4.0) text-anchor="end" { (format!("{level:.1}")) }
+                }
+                @for step in 0..=DATE_LABELS {
+                    @let at = self.from.plus_seconds(self.seconds * i64::from(step) / i64::from(DATE_LABELS));
+                    @let anchor = match step { 0 => "start", DATE_LABELS => "end", _ => "middle" };
+                    text x=(WIDTH * f64::from(step) / f64::from(DATE_LABELS)) y=(HEIGHT + 20.0) text-anchor=(anchor) { (at.format(label)) }
+                }
+                @for (series, rule) in rules.iter().enumerate() {
+                    polyline class={ "series-" (series) } points=(self.points(rule)) { title { (rule.preference.id) } }
+                }
+            }
+            ul.legend {
+                @for (series, rule) in rules.iter().enumerate() {
+                    li class={ "series-" (series) } { code { (rule.preference.slug()) } }
+                }
+            }
+        }
+    }
+}
