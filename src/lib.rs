@@ -43,3 +43,31 @@ pub mod env;
 pub mod error;
 pub mod policy;
 pub mod text;
+
+use brain::operation::Tool;
+use brain::{Brain, O2b, Wiring};
+
+impl Wiring for O2b {
+    type Key = learning::Key;
+    type Learning = learning::policy::Learning;
+    const DOCTOR_POLICY: &'static policy::Spec = &status::doctor::policy::SPEC;
+
+    fn tools() -> Vec<Tool> {
+        let rooms = [
+            learning::TOOLS,
+            sessions::TOOLS,
+            search::TOOLS,
+            notes::TOOLS,
+            triggers::TOOLS,
+            skills::TOOLS,
+            status::TOOLS,
+            authoring::TOOLS,
+            compat::TOOLS,
+        ];
+        rooms.concat().iter().map(|declare| declare()).collect()
+    }
+
+    fn record_waiting(brain: &mut Brain<'_>) -> error::Result<()> {
+        learning::prompt::record_waiting(brain)
+    }
+}

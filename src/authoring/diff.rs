@@ -9,6 +9,7 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 
 use super::{Entry, REGISTRY, lint};
+use crate::brain::Brain;
 use crate::env::{Context, decisions};
 use crate::error::Result;
 use crate::policy::{Asked, DecisionSpec, Effect, Layer, Policy, PolicyRule, Spec};
@@ -51,7 +52,7 @@ pub struct Change {
 type Pair = [Vec<Asked>; 2];
 
 pub fn diff(context: &Context, paths: &[PathBuf], layer: Option<Layer>) -> Result<Report> {
-    let vault = context.vault()?;
+    let brain = Brain::open_unchecked(context)?;
     let lint::Proposal { before, after, placements } = lint::propose(context, paths, layer)?;
     let mut report = Report { placements, ..Report::default() };
     for Entry { spec, survey, .. } in &REGISTRY {
@@ -63,14 +64,14 @@ pub fn diff(context: &Context, paths: &[PathBuf], layer: Option<Layer>) -> Resul
         report.edits.extend(edits);
         report.unweighed.extend(unweighed(&policies));
 
-        let recorded = decisions::recent(&vault, spec)
+        let recorded = decisions::recent(&brain.vault, spec)
             .into_iter()
             .map(|recorded| replay(&policies, &recorded.asked));
         report.recorded.add(spec, &recorded.collect::<Result<Vec<_>>>()?);
 
         let mut live: BTreeMap<_, Pair> = BTreeMap::new();
         for (side, policy) in policies.into_iter().enumerate() {
-            for asked in survey(context, policy)? {
+            for asked in survey(&brain, policy)? {
                 live.entry((asked.decision.clone(), asked.subject.clone())).or_default()[side]
                     .push(asked);
             }

@@ -9,6 +9,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::{Entry, lint};
+use crate::brain::Brain;
+use crate::brain::operation::Tool;
 use crate::env::overrides::Overrides;
 use crate::env::time::Timestamp;
 use crate::env::{Actor, Context, decisions, files};
@@ -82,6 +84,15 @@ pub struct Tried {
     pub when: Option<String>,
     pub read: Map<String, Value>,
     pub matched: bool,
+}
+
+/// The MCP tool `policy_explain`.
+pub fn tool() -> Tool {
+    Tool::without_brain(
+        "policy_explain",
+        answer,
+        "Ask why o2b decides as it does: each policy rule tried, the values that it read, and the one that decided.",
+    )
 }
 
 pub fn answer(context: &Context, question: &Question) -> Result<Explanation> {
@@ -164,9 +175,10 @@ fn questions(
     decision: &DecisionSpec,
     name: Option<&str>,
 ) -> Result<(Option<Timestamp>, Vec<Asked>)> {
-    let mut live = (entry.survey)(context, overrides.load(entry.spec)?)?;
+    let brain = Brain::open_unchecked(context)?;
+    let mut live = (entry.survey)(&brain, overrides.load(entry.spec)?)?;
     live.retain(|asked| asked.decision == decision.name);
-    let mut recorded = decisions::recent(&context.vault()?, entry.spec);
+    let mut recorded = decisions::recent(&brain.vault, entry.spec);
     recorded.retain(|recorded| recorded.asked.decision == decision.name);
 
     let mut subjects: Vec<_> = live
@@ -178,14 +190,14 @@ fn questions(
     subjects.retain(|subject| seen.insert(*subject));
     if context.actor == Actor::Agent {
         let open = (entry.open_to_agent)(
-            context,
+            &brain,
             subjects.iter().map(|&subject| subject.to_owned()).collect(),
         )?;
         let open: HashSet<_> = open.iter().map(String::as_str).collect();
         subjects.retain(|subject| open.contains(subject));
     }
     let spellings =
-        name.map(|name| (entry.spellings)(context, name)).transpose()?.unwrap_or_default();
+        name.map(|name| (entry.spellings)(&brain, name)).transpose()?.unwrap_or_default();
     let subject = name
         .and_then(|name| resolve(name, &spellings, &subjects))
         .ok_or_else(|| no_subject(decision, name, &subjects, give_facts(context)))?

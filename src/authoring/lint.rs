@@ -10,7 +10,6 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use super::{Entry, REGISTRY};
-use crate::brain::records::Vault;
 use crate::brain::settings::Settings;
 use crate::env::overrides::{self, Candidate, Overrides, VAULT_POLICIES, VAULT_SETTINGS};
 use crate::env::{Context, VaultDirs};
@@ -29,7 +28,7 @@ pub struct Report {
 /// Checks the files at `paths` laid over the built-in ones, or without any the layers in force.
 pub fn lint(context: &Context, paths: &[PathBuf]) -> Result<Report> {
     if let (true, Ok(dirs)) = (paths.is_empty(), context.vault()) {
-        Vault::at(dirs).refuse_misnamed_settings()?;
+        Settings::refuse_misnamed(&dirs)?;
     }
     Ok(check(&gather(context, paths)?))
 }
@@ -100,7 +99,7 @@ fn given(context: &Context, paths: &[PathBuf]) -> Result<Vec<Given>> {
             let name = inside.map_or(typed.clone(), |inside| typed.join(inside));
             let relative =
                 inside.map_or_else(|| named.file_name().unwrap_or_default().into(), Path::to_owned);
-            let source = read(path.clone(), &name, index)?.filter(|source| {
+            let source = read(context, path.clone(), &name, index)?.filter(|source| {
                 source.role == Role::Settings || overrides::looks_like_policy(source)
             });
             found.extend(source.map(|source| Given { path, relative, source }));
@@ -122,7 +121,12 @@ fn given(context: &Context, paths: &[PathBuf]) -> Result<Vec<Given>> {
 }
 
 /// A file that lies in a vault is held to the vault's limits wherever it is checked from.
-fn read(path: PathBuf, name: &Path, index: usize) -> Result<Option<Arc<Source>>> {
+fn read(
+    context: &Context,
+    path: PathBuf,
+    name: &Path,
+    index: usize,
+) -> Result<Option<Arc<Source>>> {
     let role = if Path::new(VAULT_SETTINGS).file_name() == path.file_name() {
         Role::Settings
     } else {
@@ -132,7 +136,7 @@ fn read(path: PathBuf, name: &Path, index: usize) -> Result<Option<Arc<Source>>>
         role == Role::Settings || path.ancestors().any(|folder| folder.ends_with(VAULT_POLICIES));
     let layer = if is_in_vault { Layer::Vault } else { Layer::Given(index) };
     let name = name.strip_prefix(".").unwrap_or(name).display().to_string();
-    Candidate { path, name, layer, role }.read()
+    Candidate { path, name, layer, role }.read(context)
 }
 
 /// The layers in force, before and after some files are put in force.
@@ -153,7 +157,7 @@ pub fn propose(context: &Context, paths: &[PathBuf], layer: Option<Layer>) -> Re
     let mut before = BTreeMap::new();
     for file in context.override_files(vault.as_ref())? {
         before.extend(
-            file.clone().read()?.map(|source| ((file.layer, file.role, file.path), source)),
+            file.clone().read(context)?.map(|source| ((file.layer, file.role, file.path), source)),
         );
     }
     let mut after = before.clone();

@@ -9,23 +9,26 @@ pub mod reference;
 pub mod show;
 pub mod test;
 
-use crate::brain::tools;
+use crate::brain::operation::Tool;
+use crate::brain::{Brain, O2b, Wiring, tools};
 use crate::change::consent;
-use crate::env::Context;
 use crate::error::{Code, Error, Result};
 use crate::policy::{Asked, DecisionSpec, Policy, Spec};
 use crate::text::{line, words};
 use crate::{guard, hosts, lessons, models, notes, search, skills, triggers};
 
+/// This room's MCP tools.
+pub const TOOLS: &[fn() -> Tool] = &[explain::tool];
+
 #[derive(Debug)]
 pub struct Entry {
     pub spec: &'static Spec,
     /// Puts the questions of the vault's live subjects to a version of the policy, writing nothing.
-    survey: fn(&Context, Policy) -> Result<Vec<Asked>>,
+    survey: fn(&Brain<'_>, Policy) -> Result<Vec<Asked>>,
     /// The subjects that a name may stand for, where the operator is; the likeliest first.
-    spellings: fn(&Context, &str) -> Result<Vec<String>>,
+    spellings: fn(&Brain<'_>, &str) -> Result<Vec<String>>,
     /// Those of the subjects that an agent may hear of.
-    open_to_agent: fn(&Context, Vec<String>) -> Result<Vec<String>>,
+    open_to_agent: fn(&Brain<'_>, Vec<String>) -> Result<Vec<String>>,
 }
 
 pub static REGISTRY: [Entry; 11] = [
@@ -43,19 +46,24 @@ pub static REGISTRY: [Entry; 11] = [
         spellings: crate::learning::survey::spellings,
         ..Entry::new(&lessons::policy::SPEC, lessons::check::survey)
     },
-    Entry::new(&consent::policy::SPEC, consent::policy::survey),
-    Entry::new(&hosts::policy::SPEC, hosts::status::survey),
-    Entry::new(&guard::policy::SPEC, guard::survey),
+    Entry::new(&consent::policy::SPEC, |brain, policy| {
+        consent::policy::survey(brain.context, policy)
+    }),
+    Entry::new(&hosts::policy::SPEC, |brain, policy| hosts::status::survey(brain.context, policy)),
+    Entry::new(&guard::policy::SPEC, |brain, policy| guard::survey(brain.context, policy)),
     Entry::new(&skills::policy::SPEC, skills::score::survey),
     Entry::new(&models::policy::SPEC, models::check::survey),
     Entry::new(&tools::SPEC, notes::survey).open(),
     // The doctor runs lint, so its findings come from the record of its decisions.
-    Entry::new(&crate::status::doctor::policy::SPEC, |_, _| Ok(Vec::new())),
+    Entry::new(O2b::DOCTOR_POLICY, |_, _| Ok(Vec::new())),
 ];
 
 impl Entry {
     /// Its subjects go by their own names, and are the operator's business.
-    const fn new(spec: &'static Spec, survey: fn(&Context, Policy) -> Result<Vec<Asked>>) -> Self {
+    const fn new(
+        spec: &'static Spec,
+        survey: fn(&Brain<'_>, Policy) -> Result<Vec<Asked>>,
+    ) -> Self {
         Self {
             spec,
             survey,

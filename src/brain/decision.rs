@@ -4,8 +4,7 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use super::page::{Page, Reading};
-use super::records::MAX_RECORD_BYTES;
+use super::page::Page;
 use super::topic::Topic;
 use super::{Brain, layout, link};
 use crate::env::files;
@@ -48,16 +47,9 @@ impl Decision {
         for name in files::list(&brain.vault.path(layout::DECISIONS))?.files {
             let slug = name.strip_prefix(PREFIX).and_then(|rest| rest.strip_suffix(".md"));
             if let Some(slug) = slug.filter(|_| !files::is_conflict_copy(&name)) {
-                let bytes =
-                    files::read(&path_of(brain, slug), MAX_RECORD_BYTES)?.unwrap_or_default();
-                let pages = Reading::parse(&format!("{}/{name}", layout::DECISIONS), &bytes)
-                    .pages
-                    .into_iter();
-                decisions.extend(
-                    pages
-                        .filter(|page| brain.sees(page.project.as_deref()))
-                        .map(|page| Self::of(slug, page)),
-                );
+                let pages =
+                    brain.visible(brain.records.pages(&format!("{}/{name}", layout::DECISIONS)));
+                decisions.extend(pages.map(|page| Self::new(slug, page)));
             }
         }
         Ok(decisions)
@@ -91,7 +83,7 @@ impl Decision {
         )
     }
 
-    fn of(slug: &str, page: Page) -> Self {
+    fn new(slug: &str, page: Page) -> Self {
         let value = |key| page.values(key).find(|value| !value.is_empty());
         Self {
             slug: slug.to_owned(),
@@ -107,7 +99,7 @@ impl Decision {
             created_at: value("created_at"),
             agent: value("agent"),
             notes: line::visible(frontmatter::split(&page.text).1.trim()),
-            project: page.project,
+            project: page.audience.into(),
             path: page.path,
         }
     }

@@ -6,10 +6,10 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::records::{Damage, Record, Stored, Vault};
+use super::records::{Record, Stored};
 use super::stream::{Place, Stream};
-use super::{layout, lenient};
-use crate::change::{Device, Plan};
+use super::{Brain, Damage, layout, lenient};
+use crate::change::Plan;
 use crate::env::time::Timestamp;
 use crate::error::Result;
 use crate::policy::Reason;
@@ -44,24 +44,33 @@ pub struct Row {
 /// Rows, by the slug of their preference.
 pub type BySlug = BTreeMap<String, Vec<Row>>;
 
-impl Vault {
+impl Brain<'_> {
     /// The rows of all devices, oldest first. Rows that we cannot read tell us nothing.
     pub fn histories(&self) -> Result<BySlug> {
-        let mut rows = Stream { folder: layout::PREFERENCES, base: "pref-" }.read::<Row>(self)?;
+        let mut rows =
+            Stream { folder: layout::PREFERENCES, base: "pref-" }.read::<Row>(&self.records)?;
+        let rules = self.rules()?;
         rows.sort_by_key(|(_, row)| row.ts);
         let mut histories = BySlug::new();
-        for (Place(file, _), row) in rows {
-            if let Some((slug, _)) = file.rsplit_once(".history") {
+        for (Place(file, _), mut row) in rows {
+            if !self.sight.is_everything() {
+                // The facts behind a change may tell of other projects, as may the project that a rule has left.
+                row.reason.iter_mut().for_each(|reason| reason.facts.clear());
+                row.before = None;
+            }
+            if let Some((slug, _)) =
+                file.rsplit_once(".history").filter(|(slug, _)| rules.get(slug).is_some())
+            {
                 histories.entry(slug.to_owned()).or_default().push(row);
             }
         }
         Ok(histories)
     }
 
-    pub fn plan_history(&self, plan: &mut Plan, device: &Device, additions: &BySlug) -> Result<()> {
+    pub fn plan_history(&self, plan: &mut Plan, additions: &BySlug) -> Result<()> {
         for (slug, rows) in additions {
             Stream { folder: layout::PREFERENCES, base: &format!("pref-{slug}.history") }
-                .append(plan, self, device, rows)?;
+                .append(plan, self, rows)?;
         }
         Ok(())
     }
@@ -86,9 +95,9 @@ impl Record for DeadEnd {
     }
 }
 
-impl Vault {
+impl Brain<'_> {
     pub fn dead_ends(&self) -> Result<(Vec<DeadEnd>, Vec<Damage>)> {
-        let folder = self.read_folder(layout::DEAD_ENDS)?;
-        Ok((folder.records, folder.damage))
+        let folder = self.records.read_folder(layout::DEAD_ENDS)?;
+        Ok((folder.records, self.sight.damage(&folder.damage)))
     }
 }

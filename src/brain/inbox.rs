@@ -1,16 +1,19 @@
 //! The signals that have not become part of a rule yet, with the additions and moves planned for them.
 
-use std::cell::OnceCell;
 use std::collections::HashMap;
+use std::sync::{Arc, OnceLock};
 
-use super::layout;
-use super::records::{Damage, Folder, Vault, first_free};
-use super::signal::{NewSignal, Signal};
-use crate::change::{Plan, Step};
+use tracing::debug_span;
+
+use super::records::{Folder, Records};
+use super::rule::Rule;
+use super::signal::{NewSignal, Sign, Signal};
+use super::{Damage, Key, Sight, first_free, layout, link};
+use crate::change::Plan;
 use crate::env::{Actor, files};
 use crate::error::{Error, Result};
+use crate::text::Flaw;
 use crate::text::frontmatter::{self, Edit};
-use crate::text::{self, Flaw};
 
 /// Where a signal goes when it stops waiting.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -30,23 +33,27 @@ impl Destination {
     }
 }
 
-#[derive(Debug)]
+/// The signals that its sight admits.
+#[derive(Debug, Clone)]
 pub struct Inbox {
-    vault: Vault,
+    sight: Sight,
+    records: Records,
     signals: Vec<Signal>,
     leaving: HashMap<String, Destination>,
-    filed: OnceCell<Vec<Signal>>,
-    pub damage: Vec<Damage>,
+    filed: Arc<OnceLock<Vec<Signal>>>,
+    pub(super) damage: Vec<Damage>,
 }
 
-impl Vault {
-    pub fn inbox(&self) -> Result<Inbox> {
+impl Records {
+    pub fn inbox(&self, sight: Sight) -> Result<Inbox> {
+        let _step = debug_span!("read_inbox").entered();
         let Folder { records, damage } = self.read_folder::<Signal>(layout::INBOX)?;
         let mut inbox = Inbox {
-            vault: self.clone(),
+            records: self.clone(),
             signals: Vec::new(),
             leaving: HashMap::new(),
-            filed: OnceCell::new(),
+            filed: Arc::default(),
+            sight,
             damage,
         };
         for signal in records {
@@ -55,28 +62,43 @@ impl Vault {
         inbox.signals.sort_by(Signal::by_age);
         Ok(inbox)
     }
+}
+
+impl Inbox {
+    /// Every signal, whoever it is for.
+    pub fn unfiltered(&self, _: &Key) -> Self {
+        Self { sight: Sight::Everything, ..self.clone() }
+    }
+
+    /// The files that are skipped.
+    pub fn damage(&self) -> Vec<Damage> {
+        self.sight.damage(&self.damage)
+    }
 
     /// The id and the path of a signal, wherever it is, whose id ends in `suffix`.
     pub fn signal_ending_in(&self, suffix: &str) -> Result<Option<(String, String)>> {
         for folder in [layout::INBOX, layout::PROCESSED, layout::ARCHIVED] {
-            if let Some(id) = self.stems(folder)?.into_iter().find(|id| id.ends_with(suffix)) {
+            if let Some(id) = self
+                .records
+                .stems(folder)?
+                .into_iter()
+                .find(|id| id.ends_with(suffix) && self.find(id).is_some())
+            {
                 let path = format!("{folder}/{id}.md");
                 return Ok(Some((id, path)));
             }
         }
         Ok(None)
     }
-}
 
-impl Inbox {
     /// A waiting signal may have a namesake that has left the inbox. With the same bytes it is a copy that sync
     /// brought back. With others, the TypeScript o2b used the id twice, and it needs its own.
     fn admit(&mut self, mut signal: Signal) {
         let stored = signal.stored.as_ref().expect("read from a file");
-        let relative = self.vault.dirs.relative(&stored.path);
+        let relative = self.records.vault.relative(&stored.path);
         let filed = |destination: Destination| {
             files::read_whole(
-                &self.vault.path(destination.folder()).join(format!("{}.md", signal.id)),
+                &self.records.path(destination.folder()).join(format!("{}.md", signal.id)),
             )
             .ok()
             .flatten()
@@ -93,35 +115,55 @@ impl Inbox {
             }
             None => {}
         }
-        self.signals.push(signal.among(self.vault.echoes()));
+        self.signals.push(signal.among(self.records.echoes()));
     }
 
     /// The signals that still wait, oldest first.
     pub fn waiting(&self) -> impl Iterator<Item = &Signal> {
-        self.signals.iter().filter(|signal| !self.leaving.contains_key(&signal.id))
+        let waiting = self.signals.iter().filter(|signal| !self.leaving.contains_key(&signal.id));
+        waiting.filter(|signal| self.sight.admits(&signal.audience))
     }
 
     /// The signals that had stopped waiting when the inbox was read. The first call reads a file
     /// for each signal ever recorded.
-    pub fn filed(&self) -> Result<&[Signal]> {
+    pub fn filed(&self) -> Result<impl Iterator<Item = &Signal>> {
+        Ok(self.read_filed()?.iter().filter(|signal| self.sight.admits(&signal.audience)))
+    }
+
+    /// The signals that wait, then the others.
+    pub fn all(&self) -> Result<impl Iterator<Item = &Signal>> {
+        Ok(self.waiting().chain(self.filed()?))
+    }
+
+    fn read_filed(&self) -> Result<&[Signal]> {
         if let Some(filed) = self.filed.get() {
             return Ok(filed);
         }
         let mut filed = Vec::new();
         for destination in Destination::ALL {
             let signals =
-                self.vault.read_folder::<Signal>(destination.folder())?.records.into_iter();
-            filed.extend(signals.map(|signal| signal.among(self.vault.echoes())));
+                self.records.read_folder::<Signal>(destination.folder())?.records.into_iter();
+            filed.extend(signals.map(|signal| signal.among(self.records.echoes())));
         }
         Ok(self.filed.get_or_init(|| filed))
     }
 
     /// A signal by its id, waiting or not.
     pub fn find(&self, id: &str) -> Option<Signal> {
+        self.read(id).filter(|signal| self.sight.admits(&signal.audience))
+    }
+
+    /// The sign of most of the signals that made `rule`, if any of them is left.
+    pub fn sign_of(&self, rule: &Rule) -> Option<Sign> {
+        let origins = rule.evidenced_by.iter().filter_map(|origin| self.read(link::target(origin)));
+        Sign::majority(origins.map(|signal| signal.sign))
+    }
+
+    fn read(&self, id: &str) -> Option<Signal> {
         let filed_in = |destination: Destination| {
             let signal: Signal =
-                self.vault.read_record(&format!("{}/{id}.md", destination.folder())).ok()??;
-            Some(signal.among(self.vault.echoes()))
+                self.records.read_record(&format!("{}/{id}.md", destination.folder())).ok()??;
+            Some(signal.among(self.records.echoes()))
         };
         let waiting = self.signals.iter().find(|signal| signal.id == id);
         waiting.cloned().or_else(|| Destination::ALL.into_iter().find_map(filed_in))
@@ -129,7 +171,7 @@ impl Inbox {
 
     fn free_id(&self, base: &str) -> String {
         first_free(base, |id| {
-            let in_folder = |folder| self.vault.path(folder).join(format!("{id}.md")).exists();
+            let in_folder = |folder| self.records.path(folder).join(format!("{id}.md")).exists();
             self.signals.iter().any(|signal| signal.id == id)
                 || [layout::INBOX, layout::PROCESSED, layout::ARCHIVED].into_iter().any(in_folder)
         })
@@ -142,7 +184,7 @@ impl Inbox {
             .map_err(|flaw| {
                 Error::invalid(format!("the signal cannot be stored: {}", flaw.message))
             })?
-            .among(self.vault.echoes());
+            .among(self.records.echoes());
         self.signals.push(signal.clone());
         Ok(signal)
     }
@@ -154,7 +196,7 @@ impl Inbox {
     /// Hands the signals of project `old` to project `new`. One that cannot be edited stays.
     pub fn rename_project(&mut self, old: &str, new: &str) {
         for signal in
-            self.signals.iter_mut().filter(|signal| signal.project.as_deref() == Some(old))
+            self.signals.iter_mut().filter(|signal| signal.audience.project() == Some(old))
         {
             let _ = edit(signal, Edit::Set(layout::PROJECT_KEY, new.into()));
         }
@@ -169,22 +211,16 @@ impl Inbox {
     }
 
     pub fn plan(&self, plan: &mut Plan) {
-        for signal in &self.signals {
-            let destination = self.vault.path(&self.path_of(&signal.id));
-            let Some(stored) = signal.stored.clone() else {
-                plan.write(destination, None, signal.text.clone());
-                continue;
-            };
-            let bytes = text::encode_like(&stored.bytes, &signal.text);
-            match (self.leaving.contains_key(&signal.id), bytes == stored.bytes) {
-                (true, true) => plan.push(Step::Move { from: stored.path, to: destination }),
-                (true, false) => {
-                    plan.write(destination, None, bytes);
-                    plan.push(Step::Remove { path: stored.path, before: stored.bytes.into() });
+        for signal in self.signals.iter().filter(|signal| self.sight.admits(&signal.audience)) {
+            let destination = self.records.path(&self.path_of(&signal.id));
+            match &signal.stored {
+                None => plan.write(destination, None, signal.text.clone()),
+                Some(stored) if self.leaving.contains_key(&signal.id) => {
+                    stored.plan(plan, destination, &signal.text)
                 }
                 // A new id is written only when the signal leaves, and so takes a new file name.
-                (false, _) if stored.stem() != signal.id => {}
-                (false, _) => plan.write(stored.path, Some(stored.bytes), bytes),
+                Some(stored) if stored.stem() != signal.id => {}
+                Some(stored) => stored.plan(plan, stored.path.clone(), &signal.text),
             }
         }
     }

@@ -1,5 +1,7 @@
 //! Where things are, relative to the vault.
 
+use std::path::Path;
+
 pub use crate::env::overrides::{VAULT_POLICIES as POLICIES, VAULT_SETTINGS as SETTINGS};
 
 pub const BRAIN: &str = "Brain";
@@ -39,3 +41,8 @@ pub const SCRATCHPAD: &str = "Brain/pinned.md";
 /// The frontmatter key that ties a record to a project. Plain `project` is a property that many
 /// people already use in their notes.
 pub const PROJECT_KEY: &str = "o2b_project";
+
+/// Whether it is one of the pages that each dream writes anew.
+pub fn is_digest(path: &Path) -> bool {
+    path.ends_with(ACTIVE) || path.ends_with(LESSONS)
+}

@@ -7,7 +7,9 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use strum::VariantNames;
 
-use crate::text::{self, line, parsed};
+use super::Audience;
+use crate::text::{self, line};
+use serde_with::{DeserializeAs, DisplayFromStr};
 
 /// One of an enum's names, in any letter case.
 pub fn choice<'de, D: Deserializer<'de>, T: FromStr + VariantNames>(
@@ -26,7 +28,7 @@ pub fn choice<'de, D: Deserializer<'de>, T: FromStr + VariantNames>(
         }
     }
 
-    parsed::from_str(deserializer).map(|Choice(value)| value)
+    DisplayFromStr::deserialize_as(deserializer).map(|Choice(value)| value)
 }
 
 /// `true` or `false`, also in quotes or as `yes` and `no`.
@@ -45,7 +47,7 @@ pub fn flag<'de, D: Deserializer<'de>>(deserializer: D) -> Result<bool, D::Error
         }
     }
 
-    parsed::from_str(deserializer).map(|Flag(value)| value)
+    DisplayFromStr::deserialize_as(deserializer).map(|Flag(value)| value)
 }
 
 /// A value that may be quoted or not, and absent, `null` or empty.
@@ -66,7 +68,7 @@ where
         }
     }
 
-    parsed::from_str(deserializer).map(|Optional(value)| value)
+    DisplayFromStr::deserialize_as(deserializer).map(|Optional(value)| value)
 }
 
 /// A count, which is 0 when it is absent.
@@ -114,7 +116,7 @@ impl FromStr for Words {
 }
 
 pub fn words<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
-    parsed::from_str(deserializer).map(|Words(words)| words)
+    DisplayFromStr::deserialize_as(deserializer).map(|Words(words)| words)
 }
 
 pub fn optional_words<'de, D: Deserializer<'de>>(
@@ -139,5 +141,10 @@ pub fn id<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error
         }
     }
 
-    parsed::from_str(deserializer).map(|Id(id)| id)
+    DisplayFromStr::deserialize_as(deserializer).map(|Id(id)| id)
+}
+
+/// The project key of a record.
+pub fn audience<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Audience, D::Error> {
+    optional_words(deserializer).map(Audience::from)
 }

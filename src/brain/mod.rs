@@ -1,17 +1,18 @@
-//! The learning loop: feedback puts a rule on trial, use or repetition confirms it, and each session
-//! starts with the rules that hold. A dream counts the evidence, and lets unused trials rest.
+//! The Brain: the records of one vault, as one caller may see them.
 //!
-//! Each operation is one function from a request to a response, which the CLI and MCP share. It
-//! opens the [`Brain`], gathers facts, asks the [`learning`] policy, and collects the outcome in
-//! a `Draft`, which commits as one plan.
+//! A door opens one [`Brain`] for each request, and hands it to the operation. The Brain reads each file
+//! at most once, and gives out only what its [`Sight`] admits: rules, signals, events, triggers, rows
+//! and pages. So no feature filters for privacy or project, and no policy can show what it was never
+//! given.
 //!
-//! An open Brain: the vault, who is asking from where, and the policy that decides.
+//! The unfiltered records are private to this room. Learning must still weigh a signal against every
+//! rule, and dream for all projects, so its draft holds the one [key](Wiring::Key) to them.
 //!
-//! The log and the signals, as the asker may see them.
+//! Records change in memory, as splices of their text, and leave as the steps of a `Plan`.
 
 pub mod cursor;
+pub mod damage;
 pub mod decision;
-pub mod echoes;
 pub mod history;
 pub mod inbox;
 pub mod index;
@@ -22,9 +23,10 @@ pub mod lenient;
 pub mod link;
 pub mod log;
 pub mod marker;
+pub mod operation;
 pub mod page;
 pub mod properties;
-pub mod records;
+mod records;
 pub mod rule;
 pub mod rulebook;
 pub mod scope;
@@ -35,174 +37,351 @@ pub mod tools;
 pub mod topic;
 pub mod trigger;
 pub mod upgrade;
+pub mod visibility;
 
 use std::cell::OnceCell;
+use std::fmt;
 use std::ops::RangeBounds;
 
 use chrono::NaiveDate;
+use tracing::debug;
 
-use crate::change::{Device, Plan, Writer};
+use crate::change::{self, Device, Plan, Writer};
 use crate::env::time::Timestamp;
-use crate::env::{Actor, Context, Door, Project, decisions};
+use crate::env::{Actor, Context, Door, Project, VaultDirs};
 use crate::error::{Code, Error, Result};
-use crate::learning::policy::{self, Learning};
-use crate::policy::Policy;
+use crate::policy::{Policy, Spec};
 use crate::text::{line, words};
-use echoes::Echoes;
+pub use damage::{Damage, DamageKind};
 use inbox::Inbox;
 use input::Field;
-use log::{Event, Kind};
-use records::Vault;
-use rule::{PRIVATE, Rule};
+use log::{Event, Kind, Ledger};
+use operation::Tool;
+use records::Records;
+pub use records::{MAX_RECORD_BYTES, first_free, refuse_merge_conflict};
+use rule::Rule;
 use rulebook::Rulebook;
 use settings::Settings;
-use signal::Signal;
 use topic::Topic;
+pub use visibility::{Audience, Echoes, Owned, Sight};
 
 /// How many rules an error offers in place of one that does not exist.
 const MAX_SUGGESTED: usize = 3;
 
+/// The little that lower rooms need from higher ones. `lib.rs` has the only implementation.
+pub trait Wiring {
+    /// What opens the unfiltered records. Only the draft of `learning` can make one.
+    type Key;
+    /// The loaded `learning` policy, which a Brain keeps for its request.
+    type Learning: fmt::Debug;
+    /// The doctor runs lint, so `authoring` cannot name this policy itself.
+    const DOCTOR_POLICY: &'static Spec;
+    /// Every MCP tool, in the order in which they are listed.
+    fn tools() -> Vec<Tool>;
+    /// Records what hooks have left for whoever next holds the lock.
+    fn record_waiting(brain: &mut Brain<'_>) -> Result<()>;
+}
+
+/// The type that `lib.rs` implements [`Wiring`] for.
+#[derive(Debug)]
+pub struct O2b;
+
+pub type Key = <O2b as Wiring>::Key;
+pub type Learning = <O2b as Wiring>::Learning;
+
+/// The vault as one caller may see it, for one request.
 #[derive(Debug)]
 pub struct Brain<'a> {
     pub context: &'a Context,
-    pub vault: Vault,
-    pub settings: Settings,
+    pub vault: VaultDirs,
     /// The project that new records belong to.
     pub project: Option<Project>,
-    /// Read once the lock is held, so that events are logged in the order of their times.
+    /// Read again once the lock is held, so that events are logged in the order of their times.
     pub now: Timestamp,
     /// The name that new records carry.
     pub agent: String,
     pub device: Device,
+    /// Filled on first use, so that a broken override stops only what needs the policy.
+    pub learning: OnceCell<Learning>,
+    sight: Sight,
+    settings: OnceCell<Settings>,
+    records: Records,
+    parsed: Parsed,
     writer: Option<Writer<'a>>,
-    learning: OnceCell<Learning>,
+}
+
+/// What has been made of the records so far.
+#[derive(Debug, Clone, Default)]
+struct Parsed {
+    rules: OnceCell<Rulebook>,
+    few_rules: OnceCell<Rulebook>,
+    inbox: OnceCell<Inbox>,
+    ledger: OnceCell<Ledger>,
+}
+
+/// The value in `cell`, which `load` makes the first time. A failure is not kept.
+pub fn once<T>(cell: &OnceCell<T>, load: impl FnOnce() -> Result<T>) -> Result<&T> {
+    match cell.get() {
+        Some(known) => Ok(known),
+        None => load().map(|value| cell.get_or_init(|| value)),
+    }
 }
 
 impl<'a> Brain<'a> {
-    /// Opens the Brain without its lock.
-    pub fn read(context: &'a Context) -> Result<Self> {
-        let device = Device::known(context)?.unwrap_or_default();
-        Self::new(context, Vault::open(context)?, device, None)
-    }
-
-    /// Opens the Brain and holds its lock until this value is dropped.
-    pub fn write(context: &'a Context) -> Result<Self> {
-        Self::holding(context, Writer::open(context, &context.vault()?)?)
-    }
-
-    /// Like [`Self::write`], for one who must not wait.
-    pub fn write_unless_busy(context: &'a Context) -> Result<Option<Self>> {
-        let writer = Writer::unless_busy(context, &context.vault()?)?;
-        writer.map(|writer| Self::holding(context, writer)).transpose()
-    }
-
-    fn holding(context: &'a Context, writer: Writer<'a>) -> Result<Self> {
-        let vault = Vault::at(writer.vault().clone());
-        let device = Device::ensure(context, &writer)?;
-        let brain = Self::new(context, vault, device, Some(writer))?;
-        // What cannot be recorded now stays for the next writer, and is no reason to stop this one.
-        let _ = crate::learning::prompt::record_waiting(&brain);
+    /// Opens the vault that `context` names, with the sight of its caller. It takes no lock.
+    pub fn open(context: &'a Context) -> Result<Self> {
+        let brain = Self::open_unchecked(context)?;
+        brain.check()?;
         Ok(brain)
     }
 
-    pub fn open(context: &'a Context, dry_run: bool) -> Result<Self> {
-        if dry_run { Self::read(context) } else { Self::write(context) }
-    }
-
-    fn new(
-        context: &'a Context,
-        vault: Vault,
-        device: Device,
-        writer: Option<Writer<'a>>,
-    ) -> Result<Self> {
+    /// The same for what must go on past broken settings, as the start of a session must.
+    pub fn open_unchecked(context: &'a Context) -> Result<Self> {
+        let vault = context.vault()?;
+        change::settle(context, &vault)?;
+        let project = context.project(&vault);
+        let project_id = project.as_ref().map_or("none", |project| &project.id);
+        debug!(vault = context.display(&vault.root), project = project_id, caller = ?context.actor, "opened the Brain");
+        let sight = match context.actor {
+            Actor::Operator => Sight::Everything,
+            Actor::Agent => Sight::Within(project.clone()),
+        };
         Ok(Self {
             context,
-            settings: vault.settings()?,
-            project: context.project(&vault.dirs),
-            now: context.now(),
-            agent: Field::AGENT.required(context.agent_name())?,
+            records: Records::new(vault.clone()),
             vault,
-            device,
-            writer,
+            project,
+            now: context.now(),
+            agent: Field::AGENT.required(context.agent_name()).unwrap_or_default(),
+            device: Device::known(context).ok().flatten().unwrap_or_default(),
             learning: OnceCell::new(),
+            sight,
+            settings: OnceCell::new(),
+            parsed: Parsed::default(),
+            writer: None,
         })
     }
 
-    /// Records carry the name that the request gives, if it gives one.
-    pub fn as_agent(mut self, name: Option<&str>) -> Result<Self> {
-        self.agent = Field::AGENT.optional(name)?.unwrap_or(self.agent);
+    /// For a consent lane, which derives its plan once for the preview and once more under the lock, each
+    /// time from what is on disk. `device` may not have been saved yet.
+    pub fn open_for_lane(context: &'a Context, device: &Device) -> Result<Self> {
+        Ok(Self { device: device.clone(), ..Self::open(context)? })
+    }
+
+    fn check(&self) -> Result<()> {
+        Device::known(self.context)?;
+        self.settings()?;
+        Field::AGENT.required(self.context.agent_name()).map(drop)
+    }
+
+    /// The same Brain without its lock, deciding by `learning` in place of the policy in force.
+    pub fn under(&self, learning: Learning) -> Self {
+        Self {
+            vault: self.vault.clone(),
+            project: self.project.clone(),
+            agent: self.agent.clone(),
+            device: self.device.clone(),
+            learning: learning.into(),
+            sight: self.sight.clone(),
+            settings: OnceCell::new(),
+            records: self.records.clone(),
+            parsed: self.parsed.clone(),
+            writer: None,
+            ..*self
+        }
+    }
+
+    /// Waits for the vault's lock, and holds it until the Brain is dropped or unlocked. What is read
+    /// from here on is read afresh, so call it again to read on after a commit.
+    pub fn lock(&mut self) -> Result<&mut Self> {
+        if !self.is_locked() {
+            self.hold(Writer::open(self.context, &self.vault)?)?;
+        }
+        self.forget();
         Ok(self)
     }
 
-    /// Loaded on first use: a broken override stops only what needs the policy.
-    pub fn learning(&self) -> Result<&Learning> {
-        if let Some(learning) = self.learning.get() {
-            return Ok(learning);
-        }
-        let overrides = self.context.overrides(Some(&self.vault.dirs))?;
-        let policy = overrides.load(&policy::SPEC)?;
-        if self.writer.is_some() {
-            overrides.remember_valid(&policy::SPEC, &self.vault.dirs.state);
-        }
-        Ok(self.learning.get_or_init(|| Learning::new(policy)))
+    /// Like [`Self::lock`], for a request that may turn out to write nothing.
+    pub fn lock_if(&mut self, will_write: bool) -> Result<&mut Self> {
+        if will_write { self.lock() } else { Ok(self) }
     }
 
-    /// Decides by `policy`, in place of the one in force.
-    pub(super) fn under(self, policy: Policy) -> Self {
-        Self { learning: Learning::new(policy).into(), ..self }
+    /// Like [`Self::lock`], for one who must not wait. Returns whether the lock is held.
+    pub fn try_lock(&mut self) -> Result<bool> {
+        if !self.is_locked()
+            && let Some(writer) = Writer::unless_busy(self.context, &self.vault)?
+        {
+            self.hold(writer)?;
+        }
+        self.forget();
+        Ok(self.is_locked())
     }
 
-    /// Adds what the policy has recorded to this device's recent decisions.
-    pub(super) fn keep_decisions(&self) -> Result<()> {
-        let policy = &self.learning()?.policy;
-        decisions::keep(&self.vault.dirs, policy.spec, self.now, policy.take_asked());
+    /// Lets other writers in, ahead of long work that only reads.
+    pub fn unlock(&mut self) {
+        self.writer = None;
+        self.forget();
+    }
+
+    pub fn is_locked(&self) -> bool {
+        self.writer.is_some()
+    }
+
+    fn hold(&mut self, writer: Writer<'a>) -> Result<()> {
+        self.check()?;
+        self.device = Device::ensure(self.context, &writer)?;
+        self.now = self.context.now();
+        self.writer = Some(writer);
+        // What cannot be recorded now stays for the next writer, and is no reason to stop this one.
+        let _ = O2b::record_waiting(self);
         Ok(())
     }
 
+    fn forget(&mut self) {
+        self.records = Records::new(self.vault.clone());
+        self.parsed = Parsed::default();
+    }
+
+    /// Records carry the name that the request gives, if it gives one.
+    pub fn as_agent(&mut self, name: Option<&str>) -> Result<&Self> {
+        if let Some(name) = Field::AGENT.optional(name)? {
+            self.agent = name;
+        }
+        Ok(self)
+    }
+
     pub fn writer(&self) -> &Writer<'a> {
-        self.writer.as_ref().expect("operations that write open the Brain with its lock")
+        self.writer.as_ref().expect("an operation locks the Brain before it writes")
+    }
+
+    /// The keys of `_brain.yaml` that are not policy params.
+    pub fn settings(&self) -> Result<&Settings> {
+        once(&self.settings, || Settings::read(self.context, &self.vault))
+    }
+
+    /// One policy, under this vault's overrides and the machine's.
+    pub fn policy(&self, spec: &'static Spec) -> Result<Policy> {
+        self.context.policy(Some(&self.vault), spec)
     }
 
     pub fn project_id(&self) -> Option<&str> {
         self.project.as_ref().map(|project| project.id.as_str())
     }
 
-    /// Whether a record of `project` is global, or of the project that we are in.
-    pub fn is_here(&self, project: Option<&str>) -> bool {
-        project.is_none_or(|id| self.project.as_ref().is_some_and(|own| own.is(id)))
+    /// The audience of new records: our project, or outside any, everyone.
+    pub fn here(&self) -> Audience {
+        Audience::from_key(self.project_id())
     }
 
-    /// The operator sees every record, and an agent those that hold where it works.
-    pub fn sees(&self, project: Option<&str>) -> bool {
-        self.context.actor == Actor::Operator || self.is_here(project)
+    /// Whether a record holds where we are: it is global, or of our project.
+    pub fn is_here(&self, audience: &Audience) -> bool {
+        audience.is_global()
+            || audience.project().zip(self.project.as_ref()).is_some_and(|(id, own)| own.is(id))
+    }
+
+    pub fn sight(&self) -> &Sight {
+        &self.sight
+    }
+
+    /// Those of `records` that the caller may see, each without what it says of private rules.
+    pub fn visible<T: Owned>(
+        &self,
+        records: impl IntoIterator<Item = T>,
+    ) -> impl Iterator<Item = T> {
+        let admitted = records.into_iter().filter(|record| self.sight.admits(&record.audience()));
+        admitted.filter_map(|record| match self.withheld() {
+            Some(echoes) => record.without(echoes),
+            None => Some(record),
+        })
+    }
+
+    /// What is kept from the caller because it repeats a private rule, if anything is.
+    fn withheld(&self) -> Option<&Echoes> {
+        (!self.sight.is_everything())
+            .then(|| self.records.echoes())
+            .filter(|echoes| !echoes.is_empty())
+    }
+
+    /// Whether the caller may hear of a topic. A taught rule's topic is its first words.
+    pub fn knows_topic(&self, topic: &str, audience: &Audience) -> bool {
+        self.sight.admits(audience)
+            && self.withheld().is_none_or(|echoes| !echoes.has_topic(topic, audience))
+    }
+
+    /// The rules, live and retired.
+    pub fn rules(&self) -> Result<&Rulebook> {
+        once(&self.parsed.rules, || Ok(self.records.rulebook()?.with_sight(self.sight.clone())))
+    }
+
+    /// The same, and quicker for an operation that looks at few of them.
+    pub fn few_rules(&self) -> Result<&Rulebook> {
+        once(&self.parsed.few_rules, || {
+            Ok(self.records.lazy_rulebook(self.context)?.with_sight(self.sight.clone()))
+        })
+    }
+
+    /// The signals, waiting or not.
+    pub fn inbox(&self) -> Result<&Inbox> {
+        once(&self.parsed.inbox, || self.records.inbox(self.sight.clone()))
+    }
+
+    /// What the whole log says about each rule.
+    pub fn ledger(&self) -> Result<&Ledger> {
+        once(&self.parsed.ledger, || self.records.ledger(self.sight.clone()))
+    }
+
+    /// The events from `since` on that are `wanted`, oldest first and without secrets.
+    pub fn events(
+        &self,
+        since: Option<Timestamp>,
+        wanted: impl Fn(&Event) -> bool,
+    ) -> Result<Vec<Event>> {
+        let days = since.map_or(NaiveDate::MIN, Timestamp::date)..;
+        self.events_in(days, |event| since.is_none_or(|since| event.ts >= since) && wanted(event))
+    }
+
+    /// The same, of some days.
+    pub fn events_in(
+        &self,
+        days: impl RangeBounds<NaiveDate>,
+        wanted: impl Fn(&Event) -> bool,
+    ) -> Result<Vec<Event>> {
+        let mut events = Vec::new();
+        self.records.read_log(days, |event| {
+            events.extend(self.visible([event]).filter(&wanted).map(Event::redacted));
+        })?;
+        Ok(events)
+    }
+
+    /// A rule's file, with the evidence and the links that the caller may see.
+    pub fn file_of(&self, rule: &Rule) -> Result<String> {
+        let text = rule.text_with(&self.ledger()?.evidence_for(rule));
+        let is_open = |row: &&str| self.withheld().is_none_or(|echoes| !echoes.is_linked_in(row));
+        Ok(text.split_inclusive('\n').filter(is_open).collect())
     }
 
     /// The live rules on `topic` that hold here: the project's own, or else the global ones.
     pub fn holding_on<'r>(&self, rules: &'r Rulebook, topic: &Topic) -> Vec<&'r Rule> {
-        let mut holding: Vec<_> = rules
-            .on(topic)
-            .filter(|rule| rule.is_live() && self.is_here(rule.project.as_deref()))
-            .collect();
-        let has_own = holding.iter().any(|rule| rule.project.is_some());
+        let mut holding: Vec<_> =
+            rules.on(topic).filter(|rule| rule.is_live() && self.is_here(&rule.audience)).collect();
+        let has_own = holding.iter().any(|rule| !rule.audience.is_global());
         let replaced: Vec<_> =
             holding.iter().flat_map(|rule| rules.replaced_by(rule)).map(Rule::slug).collect();
-        holding
-            .retain(|rule| rule.project.is_some() == has_own && !replaced.contains(&rule.slug()));
+        holding.retain(|rule| {
+            rule.audience.is_global() != has_own && !replaced.contains(&rule.slug())
+        });
         holding
     }
 
-    /// A preference by its id, or by its topic: the one live rule that holds here, or the only one.
+    /// A rule by its id, or by its topic: the one live rule that holds here, or the only one.
     pub fn find<'r>(&self, rules: &'r Rulebook, name: &str) -> Result<&'r Rule> {
         let name = link::target(name);
-        if let Some(damage) = rules
-            .damage_to(name)
-            .filter(|_| rules.get(name).is_none() && self.context.actor == Actor::Operator)
-        {
-            return Err(damage.clone().into());
+        if let Some(damage) = rules.damage_to(name).filter(|_| rules.get(name).is_none()) {
+            return Err(damage.into());
         }
         let topic = Topic::new(link::slug(name));
-        let is_seen = |rule: &&Rule| self.sees(rule.project.as_deref());
-        let by_id = rules.get(name).filter(is_seen);
+
+        let by_id = rules.get(name);
         let mut on_topic = self.holding_on(rules, &topic);
         // Without a prefix it may be either, and the rule that holds here is the likelier.
         let may_be_topic = link::slug(name) == name && on_topic.len() == 1;
@@ -210,7 +389,7 @@ impl<'a> Brain<'a> {
             return Ok(rule);
         }
         if on_topic.is_empty() {
-            on_topic = rules.on(&topic).filter(is_seen).collect();
+            on_topic = rules.on(&topic).collect();
             let has_live = on_topic.iter().any(|rule| rule.is_live());
             on_topic.retain(|rule| rule.is_live() == has_live);
         }
@@ -222,12 +401,12 @@ impl<'a> Brain<'a> {
             return Err(error.help(format!("name one by its id: {}", ids.join(" or "))));
         }
         on_topic.pop().ok_or_else(|| {
-            let visible = rules.live().filter(|rule| self.sees(rule.project.as_deref()));
             let near = |rule: &&Rule| {
                 words::closest(link::slug(name), [rule.slug(), rule.topic.as_str()]).is_some()
                     || rule.topic.words().any(|word| word == topic.as_str())
             };
-            let near: Vec<_> = visible
+            let near: Vec<_> = rules
+                .live()
                 .filter(near)
                 .take(MAX_SUGGESTED)
                 .map(|rule| format!("`{}`", rule.id))
@@ -257,22 +436,22 @@ impl<'a> Brain<'a> {
         Err(if self.context.door == Door::CommandLine { error.help(help) } else { error })
     }
 
-    /// An event of now, by this agent, in `project`. `fill` adds the keys of its kind.
+    /// An event of now, by this agent, for `audience`. `fill` adds the keys of its kind.
     pub fn event(
         &self,
         kind: Kind,
-        project: Option<&str>,
+        audience: &Audience,
         fill: impl FnOnce(Event) -> Event,
     ) -> Event {
         fill(Event::new(self.now, kind))
             .with("agent", self.agent.as_str())
-            .with("project", project)
+            .with("project", audience.key())
             .with("origin_channel", log::origin_channel(self.context.actor))
     }
 
     /// Commits `plan` together with the event that tells of it.
     pub fn commit_logged(&self, mut plan: Plan, event: Event) -> Result<Logged> {
-        self.vault.plan_events(&mut plan, &self.device, &[event])?;
+        self.plan_events(&mut plan, &[event])?;
         self.writer().commit(plan)?;
         Ok(Logged { logged_at: self.now, log_path: self.log_path(), agent: self.agent.clone() })
     }
@@ -288,45 +467,4 @@ pub struct Logged {
     pub logged_at: Timestamp,
     pub log_path: String,
     pub agent: String,
-}
-
-impl Brain<'_> {
-    /// The events from `since` on that are `wanted` and that the asker may see, oldest first.
-    pub fn events(
-        &self,
-        since: Option<Timestamp>,
-        wanted: impl Fn(&Event) -> bool,
-    ) -> Result<Vec<Event>> {
-        let days = since.map_or(NaiveDate::MIN, Timestamp::date)..;
-        self.events_in(days, |event| since.is_none_or(|since| event.ts >= since) && wanted(event))
-    }
-
-    /// The same, of some days.
-    pub fn events_in(
-        &self,
-        days: impl RangeBounds<NaiveDate>,
-        wanted: impl Fn(&Event) -> bool,
-    ) -> Result<Vec<Event>> {
-        let mut events = Vec::new();
-        self.vault.read_log(days, |event| {
-            let shown = match self.withheld() {
-                Some(echoes) => echoes.struck_from(event),
-                None => Some(event),
-            };
-            let shown = shown.filter(|event| self.sees(event.project()) && wanted(event));
-            events.extend(shown.map(Event::redacted));
-        })?;
-        Ok(events)
-    }
-
-    /// The signals that the asker may see, waiting or not.
-    pub fn signals<'i>(&self, inbox: &'i Inbox) -> Result<impl Iterator<Item = &'i Signal>> {
-        let all = inbox.waiting().chain(inbox.filed()?);
-        Ok(all.filter(|signal| self.sees(signal.project.as_deref())))
-    }
-
-    /// What is kept from the asker because it repeats a private rule, if anything is.
-    pub fn withheld(&self) -> Option<&Echoes> {
-        (!self.sees(Some(PRIVATE))).then(|| self.vault.echoes()).filter(|echoes| !echoes.is_empty())
-    }
 }

@@ -9,8 +9,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::properties::{self, is_private, loose_keys, values_of};
-use super::records::Vault;
-use super::{layout, rule, scope};
+use super::records::Records;
+use super::visibility::LESSONS_MARKERS;
+use super::{Audience, Owned, layout, rule, scope};
 use crate::env::files;
 use crate::env::time::Timestamp;
 use crate::text::structure::Structure;
@@ -83,25 +84,24 @@ impl Kind {
 pub struct Page {
     pub path: String,
     pub kind: Kind,
-    pub project: Option<String>,
+    pub audience: Audience,
     pub text: String,
     pub properties: Map<String, Value>,
 }
 
 /// What one file holds.
 #[derive(Debug, Default)]
-pub struct Reading {
+pub(super) struct Reading {
     /// One page; none if the file is private or too large; one for each project in a log.
     pub pages: Vec<Page>,
     pub flaw: Option<Flaw>,
 }
 
-impl Vault {
-    /// The page as it is now, if the file still has one for `project`.
-    pub fn page(&self, path: &str, project: Option<&str>) -> Option<Page> {
-        let bytes = files::read(&self.path(path), MAX_NOTE_BYTES).ok()??;
-        let mut pages = self.reading(path, &bytes).pages.into_iter();
-        pages.find(|page| page.project.as_deref() == project)
+impl Records {
+    /// The pages of the file as it is now.
+    pub fn pages(&self, path: &str) -> impl Iterator<Item = Page> + use<> {
+        let bytes = self.read(path, MAX_NOTE_BYTES).ok().flatten();
+        bytes.map(|bytes| self.reading(path, &bytes)).unwrap_or_default().pages.into_iter()
     }
 
     /// What the file holds, less what repeats a private rule.
@@ -109,6 +109,11 @@ impl Vault {
         let mut reading = Reading::parse(path, bytes);
         if Kind::from_path(path).tells_of_rules() && !self.echoes().is_empty() {
             reading.pages.retain_mut(|page| self.echoes().strike(page));
+        }
+        for page in
+            reading.pages.iter_mut().filter(|page| page.text.contains(LESSONS_MARKERS.begin))
+        {
+            self.echoes().strike_lessons(page);
         }
         reading
     }
@@ -141,7 +146,7 @@ impl Reading {
         let page = |project: Option<&str>, text| Page {
             path: path.to_owned(),
             kind,
-            project: project.map(str::to_owned),
+            audience: Audience::from_key(project),
             text,
             properties: properties.clone(),
         };
@@ -272,4 +277,10 @@ fn by_project(log: &str) -> impl Iterator<Item = (Option<&str>, String)> {
             keeping(rows.iter().zip(&owners).map(|(row, owner)| (*row, *owner == Some(project)))),
         )
     })
+}
+
+impl Owned for Page {
+    fn audience(&self) -> Audience {
+        self.audience.clone()
+    }
 }

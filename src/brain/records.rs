@@ -1,17 +1,19 @@
-//! Reading a folder of Markdown records, of which any may be broken or a stray copy.
+//! Reading the folders of Markdown records under `Brain/`, in the formats of the TypeScript o2b 1.x.
+//!
+//! `Records` lists a folder and parses each file as a `Record`. A file that is broken, or is a stray
+//! copy, becomes a [`Damage`] and never stops the others.
 
 use std::collections::HashSet;
-use std::fmt;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
-use super::echoes;
-pub use super::topic::Topic;
-use crate::change;
-use crate::env::{Context, VaultDirs, files};
+use super::{Damage, Echoes};
+use crate::change::{Plan, Step};
+use crate::env::VaultDirs;
+use crate::env::files::{self, ReadOnce};
 use crate::error::Result;
 use crate::text::{self, Flaw, frontmatter, markdown};
 
@@ -23,53 +25,6 @@ const WORTH_THREADS: usize = 64;
 const HAND_TYPED_KEYS: [&str; 3] = ["pinned", "expiration_date", super::layout::PROJECT_KEY];
 const RECORD_PREFIXES: [&str; 5] = ["pref-", "ret-", "sig-", "de-", "tr-"];
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum DamageKind {
-    Unreadable,
-    ConflictCopy,
-}
-
-/// A file, or a line of one, that is skipped and left as it is.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-pub struct Damage {
-    pub code: DamageKind,
-    pub path: String,
-    pub line: usize,
-    pub message: String,
-}
-
-impl Damage {
-    pub fn unreadable(path: String, line: usize, cause: &str) -> Self {
-        // A parser's message may quote the file.
-        Self {
-            code: DamageKind::Unreadable,
-            path,
-            line,
-            message: text::line::inert(&text::redact(cause)),
-        }
-    }
-
-    pub fn from_flaw(path: String, flaw: &Flaw) -> Self {
-        Self::unreadable(path, flaw.line, &flaw.message)
-    }
-
-    pub fn conflict_copy(path: String) -> Self {
-        Self {
-            code: DamageKind::ConflictCopy,
-            path,
-            line: 1,
-            message: "a conflict copy, which is not counted".to_owned(),
-        }
-    }
-}
-
-impl fmt::Display for Damage {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{}:{}: {}", text::line::inert(&self.path), self.line, self.message)
-    }
-}
-
 /// A file as it was read.
 #[derive(Debug, Clone)]
 pub struct Stored {
@@ -78,6 +33,20 @@ pub struct Stored {
 }
 
 impl Stored {
+    /// Plans that the record is `text` at `path`, in the encoding that it was found in. If that is
+    /// another place, the file leaves the old one.
+    pub fn plan(&self, plan: &mut Plan, path: PathBuf, text: &str) {
+        let bytes = text::encode_like(&self.bytes, text);
+        if path == self.path {
+            plan.write(path, Some(self.bytes.clone()), bytes);
+        } else if bytes == self.bytes {
+            plan.push(Step::Move { from: self.path.clone(), to: path });
+        } else {
+            plan.write(path, None, bytes);
+            plan.push(Step::Remove { path: self.path.clone(), before: self.bytes.clone().into() });
+        }
+    }
+
     pub fn stem(&self) -> &str {
         self.path.file_stem().and_then(|stem| stem.to_str()).unwrap_or_default()
     }
@@ -94,7 +63,7 @@ pub struct Folder<R> {
     pub damage: Vec<Damage>,
 }
 
-impl Vault {
+impl Records {
     /// The records in `folder`, in the order of their file names.
     pub fn read_folder<R: Record>(&self, folder: &str) -> Result<Folder<R>> {
         let mut found = Vec::new();
@@ -141,7 +110,8 @@ impl Vault {
     pub fn read_record<R: Record>(&self, relative: &str) -> Result<Option<R>, Damage> {
         let path = self.path(relative);
         let damaged = |line, cause: &str| Damage::unreadable(relative.to_owned(), line, cause);
-        let read = files::read(&path, MAX_RECORD_BYTES)
+        let read = self
+            .read(relative, MAX_RECORD_BYTES)
             .map_err(|error| damaged(1, error.message.rsplit(": ").next().unwrap_or_default()));
         let Some(bytes) = read? else {
             return Ok(None);
@@ -152,7 +122,7 @@ impl Vault {
             if is_tombstone(&text) {
                 Ok(None)
             } else {
-                R::parse(text, Stored { path, bytes }).map(Some)
+                R::parse(text, Stored { path, bytes: bytes.to_vec() }).map(Some)
             }
         });
         parsed.map_err(|flaw| damaged(flaw.line, &flaw.message))
@@ -237,26 +207,34 @@ pub fn first_free(base: &str, is_taken: impl Fn(&str) -> bool) -> String {
     candidates.find(|candidate| !is_taken(candidate)).expect("the numbers do not run out")
 }
 
+/// Every record of one vault, whoever it is for. Only the Brain has one, and it hands out what its
+/// caller may see. Clones share what has been read.
 #[derive(Debug, Clone)]
-pub struct Vault {
-    pub dirs: VaultDirs,
-    pub(super) echoes: OnceLock<echoes::Echoes>,
+pub(super) struct Records {
+    pub vault: VaultDirs,
+    read_once: ReadOnce,
+    pub echoes: Arc<OnceLock<Echoes>>,
 }
 
-impl Vault {
-    /// Opens the vault for reading. Readers take no lock.
-    pub fn open(context: &Context) -> Result<Self> {
-        let dirs = context.vault()?;
-        change::settle(context, &dirs)?;
-        Ok(Self::at(dirs))
-    }
-
-    /// For one who has settled it already, or reads no record.
-    pub fn at(dirs: VaultDirs) -> Self {
-        Self { dirs, echoes: OnceLock::new() }
+impl Records {
+    pub fn new(vault: VaultDirs) -> Self {
+        Self { vault, read_once: ReadOnce::default(), echoes: Arc::default() }
     }
 
     pub fn path(&self, relative: &str) -> PathBuf {
-        self.dirs.root.join(relative)
+        self.vault.path(relative)
+    }
+
+    /// The text of a record's file, however broken it is. One that does not read is empty.
+    pub fn read_lossy(&self, relative: &str) -> String {
+        text::decode_lossy(
+            &self.read(relative, MAX_RECORD_BYTES).ok().flatten().unwrap_or_default(),
+        )
+        .into_owned()
+    }
+
+    /// A file's bytes, from the disk only the first time.
+    pub fn read(&self, relative: &str, limit: usize) -> Result<Option<Arc<Vec<u8>>>> {
+        self.read_once.read(&self.path(relative), limit)
     }
 }

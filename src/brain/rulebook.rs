@@ -1,4 +1,4 @@
-//! Every preference of a vault, live and retired, with the changes planned for them.
+//! Every rule of a vault, live and retired, with the changes planned for them.
 //!
 //! What is known of each rule without reading its file.
 //!
@@ -6,51 +6,63 @@
 //! [`Headline`] of each file against that file's stamp, and parses only those that have changed.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
+use tracing::{debug, debug_span};
 
-use super::echoes::Echoes;
-use super::records::{
-    self, Damage, DamageKind, MAX_RECORD_BYTES, Stored, Vault, first_free, markdown_stem,
-};
-use super::rule::{NewRule, PRIVATE, RetiredReason, Rule, Status};
+use super::records::{self, Records, Stored, markdown_stem};
+use super::rule::{NewRule, RetiredReason, Rule, Status};
 use super::topic::Topic;
-use super::{layout, link, properties};
-use crate::change::{Plan, Step};
-use crate::env::memo::{self, Memo};
+use super::{
+    Audience, Damage, DamageKind, Echoes, Key, Sight, first_free, layout, link, properties,
+};
+use crate::change::Plan;
+use crate::env::memo::{Memo, Stamp};
 use crate::env::time::Timestamp;
 use crate::env::{Context, files};
-use crate::error::{Code, Error, Result};
+use crate::error::{Error, Result};
+use crate::policy::SUBJECTS;
 use crate::text::{self, Flaw, words};
 
 /// How many merges or replacements are followed from one rule to the next.
 const MAX_LINKS: usize = 64;
 
-#[derive(Debug)]
+/// The rules that its sight admits. A clone is cheap, and shares them until one is changed.
+#[derive(Debug, Clone)]
 pub struct Rulebook {
-    vault: Vault,
-    /// By slug, which a preference keeps when it retires.
-    preferences: BTreeMap<String, Slot>,
+    records: Records,
+    sight: Sight,
+    all: Arc<AllRules>,
+}
+
+#[derive(Debug, Clone, Default)]
+struct AllRules {
+    /// By slug, which a rule keeps when it retires.
+    slots: BTreeMap<String, Arc<Slot>>,
     by_topic: HashMap<Topic, BTreeSet<String>>,
     /// Folded slugs of all files, readable or not. Some file systems ignore letter case.
     taken: HashSet<String>,
-    /// The topics, and projects, that an unreadable file may hold a rule or a rejection for.
-    in_doubt: BTreeMap<(Topic, Option<String>), Damage>,
-    pub damage: Vec<Damage>,
+    /// The topics, and audiences, that an unreadable file may hold a rule or a rejection for.
+    in_doubt: BTreeMap<(Topic, Audience), Damage>,
+    damage: Vec<Damage>,
 }
 
 #[derive(Debug)]
 struct Slot {
     headline: Headline,
     /// `None` if the file went, or broke, before it was read.
-    preference: OnceLock<Option<Rule>>,
+    rule: OnceLock<Option<Rule>>,
 }
 
-impl Vault {
-    pub fn fingerprint_of_rules(&self) -> u64 {
-        let folders = [layout::RETIRED, layout::PREFERENCES];
-        memo::fingerprint(folders.map(|folder| memo::fingerprint_of_notes(&self.path(folder))))
+impl Records {
+    /// It changes with any rule's file.
+    pub fn stamp_of_rules(&self) -> Stamp {
+        [layout::RETIRED, layout::PREFERENCES]
+            .iter()
+            .map(|folder| Stamp::from_notes(&self.path(folder)))
+            .collect()
     }
 
     /// The same rulebook, for one who needs few of its rules. Each is read when it is asked for.
@@ -58,7 +70,7 @@ impl Vault {
         let Some(files) = self.headlines(context) else { return self.rulebook() };
         let mut book = Rulebook::empty(self);
         for (stem, headline) in files {
-            let is_first = book.taken.insert(words::fold(link::slug(&stem)));
+            let is_first = book.edit().taken.insert(words::fold(link::slug(&stem)));
             if let Some(headline) = headline.filter(|_| is_first) {
                 book.insert(headline, OnceLock::new());
             }
@@ -69,22 +81,25 @@ impl Vault {
     }
 
     pub fn rulebook(&self) -> Result<Rulebook> {
+        let _step = debug_span!("read_rules").entered();
         let mut book = Rulebook::empty(self);
         // Retired records come first: if sync brings a live file back, the retirement stands.
         for folder in [layout::RETIRED, layout::PREFERENCES] {
             let found = self.read_folder::<Rule>(folder)?;
-            book.taken.extend(self.stems(folder)?.iter().map(|stem| words::fold(link::slug(stem))));
+            book.edit()
+                .taken
+                .extend(self.stems(folder)?.iter().map(|stem| words::fold(link::slug(stem))));
             found.damage.into_iter().for_each(|damage| book.note(damage));
-            for preference in found.records {
-                if book.preferences.contains_key(preference.slug()) {
-                    book.damage.push(Damage::conflict_copy(book.path_of(&preference)));
+            for rule in found.records {
+                if book.all.slots.contains_key(rule.slug()) {
+                    book.note(Damage::conflict_copy(book.path_of(&rule)));
                 } else {
-                    book.put(preference);
+                    book.put(rule);
                 }
             }
         }
-        if book.has_private_rule() {
-            let struck: Vec<_> = book.all().map(|rule| rule.without(self.echoes())).collect();
+        if book.headlines().any(|rule| rule.audience.is_private()) {
+            let struck = book.all().map(|rule| rule.without(self.echoes())).collect_vec();
             struck.into_iter().for_each(|rule| book.put(rule));
         }
         Ok(book)
@@ -92,39 +107,80 @@ impl Vault {
 }
 
 impl Rulebook {
-    fn empty(vault: &Vault) -> Self {
-        Self {
-            vault: vault.clone(),
-            preferences: BTreeMap::new(),
-            by_topic: HashMap::new(),
-            taken: HashSet::new(),
-            in_doubt: BTreeMap::new(),
-            damage: Vec::new(),
+    fn empty(records: &Records) -> Self {
+        Self { records: records.clone(), sight: Sight::Everything, all: Arc::default() }
+    }
+
+    pub(super) fn with_sight(&self, sight: Sight) -> Self {
+        Self { sight, ..self.clone() }
+    }
+
+    /// The rules that `sight` admits too. A rulebook that is narrowed already stays as it is.
+    pub fn narrowed(&self, sight: &Sight) -> Self {
+        self.with_sight(if self.sight.is_everything() { sight } else { &self.sight }.clone())
+    }
+
+    /// Every rule, whoever it is for.
+    pub fn unfiltered(&self, _: &Key) -> Self {
+        self.with_sight(Sight::Everything)
+    }
+
+    /// Tells the debug output of each rule that is not among [`Self::live`], and why.
+    pub fn explain_absences(&self) {
+        for Headline { id, audience, status, .. } in
+            self.all.slots.values().map(|slot| &slot.headline)
+        {
+            match audience.project() {
+                _ if *status == Status::Retired => {
+                    debug!(target: SUBJECTS, rule = id, "not shown: retired")
+                }
+                _ if self.sight.admits(audience) => {}
+                Some(project) => {
+                    debug!(target: SUBJECTS, rule = id, project, "not shown: another project's")
+                }
+                None => debug!(target: SUBJECTS, rule = id, "not shown: private"),
+            }
+        }
+        for Damage { path, line, message, .. } in &self.all.damage {
+            debug!(target: SUBJECTS, path, line, cause = message, "not shown: skipped");
         }
     }
 
-    fn has_private_rule(&self) -> bool {
-        self.headlines().any(|rule| rule.project.as_deref() == Some(PRIVATE))
+    /// The files that are skipped.
+    pub fn damage(&self) -> Vec<Damage> {
+        self.sight.damage(&self.all.damage)
     }
 
-    fn insert(&mut self, headline: Headline, preference: OnceLock<Option<Rule>>) {
+    fn edit(&mut self) -> &mut AllRules {
+        Arc::make_mut(&mut self.all)
+    }
+
+    fn insert(&mut self, headline: Headline, rule: OnceLock<Option<Rule>>) {
         let slug = link::slug(&headline.id).to_owned();
-        self.by_topic.entry(headline.topic.clone()).or_default().insert(slug.clone());
-        self.preferences.insert(slug, Slot { headline, preference });
+        self.edit().by_topic.entry(headline.topic.clone()).or_default().insert(slug.clone());
+        self.edit().slots.insert(slug, Arc::new(Slot { headline, rule }));
+    }
+
+    /// Every way to a rule leads through here.
+    fn admitted<'a>(&self, slot: &'a Arc<Slot>) -> Option<&'a Slot> {
+        self.sight.admits(&slot.headline.audience).then_some(slot)
+    }
+
+    fn slots(&self) -> impl Iterator<Item = &Slot> {
+        self.all.slots.values().filter_map(|slot| self.admitted(slot))
+    }
+
+    fn slot(&self, slug: &str) -> Option<&Slot> {
+        self.admitted(self.all.slots.get(slug)?)
     }
 
     fn read<'a>(&self, slot: &'a Slot) -> Option<&'a Rule> {
-        slot.preference.get_or_init(|| self.vault.read_record(&slot.headline.path).ok()?).as_ref()
+        slot.rule.get_or_init(|| self.records.read_record(&slot.headline.path).ok()?).as_ref()
     }
 
     fn note(&mut self, damage: Damage) {
         if damage.code == DamageKind::Unreadable {
-            let bytes = files::read(&self.vault.path(&damage.path), MAX_RECORD_BYTES)
-                .ok()
-                .flatten()
-                .unwrap_or_default();
-            let text = text::decode(&bytes)
-                .unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into_owned());
+            let text = self.records.read_lossy(&damage.path);
             let stated = |key: &'static str| {
                 let values = text.lines().filter_map(move |line| {
                     line.strip_prefix(key)?.strip_prefix(':')?.split(" #").next()
@@ -133,44 +189,43 @@ impl Rulebook {
             };
             let named =
                 damage.path.rsplit('/').next().and_then(records::markdown_stem).map(link::slug);
-            let project = stated(layout::PROJECT_KEY).next().map(str::to_owned);
+            let audience = Audience::from_key(stated(layout::PROJECT_KEY).next());
             for topic in stated("topic").chain(named) {
-                self.in_doubt.insert((Topic::new(topic), project.clone()), damage.clone());
+                self.edit().in_doubt.insert((Topic::new(topic), audience.clone()), damage.clone());
             }
         }
-        self.damage.push(damage);
+        self.edit().damage.push(damage);
     }
 
     /// In the order of their slugs.
     pub fn all(&self) -> impl Iterator<Item = &Rule> {
-        self.preferences.values().filter_map(|slot| self.read(slot))
+        self.slots().filter_map(|slot| self.read(slot))
     }
 
     pub fn headlines(&self) -> impl Iterator<Item = &Headline> {
-        self.preferences.values().map(|slot| &slot.headline)
+        self.slots().map(|slot| &slot.headline)
     }
 
     /// Live or retired, and in any project.
     pub fn on<'a>(&'a self, topic: &Topic) -> impl Iterator<Item = &'a Rule> + use<'a> {
-        let slugs = self.by_topic.get(topic).into_iter().flatten();
-        slugs.filter_map(|slug| self.read(&self.preferences[slug]))
+        let slugs = self.all.by_topic.get(topic).into_iter().flatten();
+        slugs.filter_map(|slug| self.read(self.slot(slug)?))
     }
 
     pub fn live(&self) -> impl Iterator<Item = &Rule> {
-        self.all().filter(|preference| preference.is_live())
+        self.all().filter(|rule| rule.is_live())
     }
 
     /// By id or link, with either prefix or none.
     pub fn get(&self, name: &str) -> Option<&Rule> {
         let id = link::target(name);
-        self.read(self.preferences.get(link::slug(id)).or_else(|| self.preferences.get(id))?)
+        self.read(self.slot(link::slug(id)).or_else(|| self.slot(id))?)
     }
 
-    /// The live rule on `topic` that belongs to exactly this project, or with `None` to all.
+    /// The live rule on `topic` that is for exactly this audience.
     /// Should there be several, it is the newest.
-    pub fn rule_on(&self, topic: &Topic, project: Option<&str>) -> Option<&Rule> {
-        let live =
-            self.on(topic).filter(|rule| rule.is_live() && rule.project.as_deref() == project);
+    pub fn rule_on(&self, topic: &Topic, audience: &Audience) -> Option<&Rule> {
+        let live = self.on(topic).filter(|rule| rule.is_live() && rule.audience == *audience);
         live.max_by_key(|rule| rule.seniority())
     }
 
@@ -180,16 +235,16 @@ impl Rulebook {
             let named = links.iter().filter_map(|link| self.survivor(link));
             return named.filter(|old| old.slug() != rule.slug()).collect();
         }
-        let is_replaced = |old: &&Rule| match &old.project {
+        let is_replaced = |old: &&Rule| match &old.audience {
             _ if old.pinned => false,
-            None => true,
+            Audience::Everyone => true,
             own => {
-                *own == rule.project
+                *own == rule.audience
                     && !rule.supersedes.is_empty()
                     && old.seniority() < rule.seniority()
             }
         };
-        let rivals = self.on(&rule.topic).filter(|old| old.is_live() && rule.project.is_some());
+        let rivals = self.on(&rule.topic).filter(|old| old.is_live() && !rule.audience.is_global());
         rivals.filter(is_replaced).collect()
     }
 
@@ -211,16 +266,28 @@ impl Rulebook {
 
     /// The rule of that name, or the one that it has been merged into.
     pub fn survivor(&self, name: &str) -> Option<&Rule> {
-        self.read(self.preferences.get(link::slug(&self.surviving_headline(name)?.id))?)
+        self.read(self.surviving_slot(name)?)
     }
 
     pub fn surviving_headline(&self, name: &str) -> Option<&Headline> {
-        let headline = |slug: &str| self.preferences.get(slug).map(|slot| &slot.headline);
-        let chain = std::iter::successors(headline(link::slug(link::target(name))), |merged| {
-            headline(merged.merged_into.as_deref()?)
+        self.surviving_slot(name).map(|slot| &slot.headline)
+    }
+
+    fn surviving_slot(&self, name: &str) -> Option<&Slot> {
+        let slots = &self.all.slots;
+        let chain = std::iter::successors(slots.get(link::slug(link::target(name))), |merged| {
+            slots.get(merged.headline.merged_into.as_deref()?)
         });
         // Two devices may each have merged one of two rules into the other.
-        chain.take(MAX_LINKS).last()
+        self.admitted(chain.take(MAX_LINKS).last()?)
+    }
+
+    /// Whether the rule of some project has been merged into `rule`.
+    pub fn has_local_part(&self, rule: &Rule) -> bool {
+        let mut local = self.all.slots.values().filter(|part| !part.headline.audience.is_global());
+        local.any(|part| {
+            self.surviving_headline(&part.headline.id).is_some_and(|whole| whole.id == rule.id)
+        })
     }
 
     /// When a rule was last stated, if that was in the same second as `at`.
@@ -231,11 +298,12 @@ impl Rulebook {
             .max()
     }
 
-    /// The unreadable file that keeps us from knowing where `topic` stands in `project`.
-    pub fn doubt_about(&self, topic: &Topic, project: Option<&str>) -> Option<&Damage> {
-        let of =
-            |project: Option<&str>| self.in_doubt.get(&(topic.clone(), project.map(str::to_owned)));
-        of(project).or_else(|| of(None))
+    /// The unreadable file that keeps us from knowing where `topic` stands for `audience`.
+    pub fn doubt_about(&self, topic: &Topic, audience: &Audience) -> Option<&Damage> {
+        let doubt = |audience: &Audience| self.all.in_doubt.get(&(topic.clone(), audience.clone()));
+        doubt(audience)
+            .or_else(|| doubt(&Audience::Everyone))
+            .filter(|_| self.sight.is_everything())
     }
 
     /// Whether the file for `slug` holds a rule with another id.
@@ -243,92 +311,77 @@ impl Rulebook {
         let path = format!("{}/pref-{slug}.md", layout::PREFERENCES);
         self.get(slug).is_none()
             && self
-                .damage
+                .damage()
                 .iter()
                 .any(|damage| damage.code == DamageKind::ConflictCopy && damage.path == path)
     }
 
     /// The damage to the file that `name` would be in.
-    pub fn damage_to(&self, name: &str) -> Option<&Damage> {
+    pub fn damage_to(&self, name: &str) -> Option<Damage> {
         let slug = link::slug(link::target(name));
-        self.damage.iter().find(|damage| {
+        self.damage().into_iter().find(|damage| {
             damage.code == DamageKind::Unreadable && link::slug(link::target(&damage.path)) == slug
         })
     }
 
-    /// Adds a preference under the first free slug that starts with `base`.
+    /// Adds a rule under the first free slug that starts with `base`.
     pub fn create(&mut self, base: &str, new: NewRule) -> Result<Rule> {
-        let slug = first_free(base, |slug| self.taken.contains(&words::fold(slug)));
-        let preference = Rule::new(&slug, new).map_err(|flaw| {
+        let slug = first_free(base, |slug| self.all.taken.contains(&words::fold(slug)));
+        let rule = Rule::new(&slug, new).map_err(|flaw| {
             Error::invalid(format!("pref-{slug} cannot be stored: {}", flaw.message))
         })?;
-        self.put(preference.clone());
-        Ok(preference)
+        self.put(rule.clone());
+        Ok(rule)
     }
 
-    /// Takes a changed preference in place of its earlier self.
-    pub fn put(&mut self, preference: Rule) {
-        self.taken.insert(words::fold(preference.slug()));
-        let headline = Headline::new(&preference, self.path_of(&preference));
-        self.insert(headline, Some(preference).into());
+    /// Takes a changed rule in place of its earlier self.
+    pub fn put(&mut self, rule: Rule) {
+        self.edit().taken.insert(words::fold(rule.slug()));
+        let headline = Headline::new(&rule, self.path_of(&rule));
+        self.insert(headline, Some(rule).into());
     }
 
     /// Says where the file is that could not be edited.
-    pub fn uneditable(&self, preference: &Rule, flaw: &Flaw) -> Damage {
-        Damage::from_flaw(self.path_of(preference), flaw)
+    pub fn uneditable(&self, rule: &Rule, flaw: &Flaw) -> Damage {
+        Damage::from_flaw(self.path_of(rule), flaw)
     }
 
-    /// Where the preference is, or will be once the plan has landed.
-    pub fn path_of(&self, preference: &Rule) -> String {
+    /// Where the rule is, or will be once the plan has landed.
+    pub fn path_of(&self, rule: &Rule) -> String {
         let stays = |stored: &&Stored| {
-            preference.is_live() != stored.path.starts_with(self.vault.path(layout::RETIRED))
-                || !has_changed(preference)
+            rule.is_live() != stored.path.starts_with(self.records.path(layout::RETIRED))
+                || !has_changed(rule)
         };
-        let stored = preference.stored.as_ref().filter(stays);
-        stored.map_or_else(|| home(preference), |stored| self.vault.dirs.relative(&stored.path))
+        let stored = rule.stored.as_ref().filter(stays);
+        stored.map_or_else(|| home(rule), |stored| self.records.vault.relative(&stored.path))
     }
 
     /// The preferences that are new, or differ from their files.
     pub fn changed(&self) -> impl Iterator<Item = &Rule> {
-        let read = self.preferences.values().filter_map(|slot| slot.preference.get()?.as_ref());
-        read.filter(|preference| has_changed(preference))
+        let read = self.slots().filter_map(|slot| slot.rule.get()?.as_ref());
+        read.filter(|rule| has_changed(rule))
     }
 
+    /// Plans the files of the rules that have changed.
     pub fn plan(&self, plan: &mut Plan) {
-        for preference in self.changed() {
-            let Some(stored) = &preference.stored else {
-                plan.write(self.vault.path(&home(preference)), None, preference.text.clone());
-                continue;
-            };
-            let bytes = text::encode_like(&stored.bytes, &preference.text);
-            if preference.is_live() != stored.path.starts_with(self.vault.path(layout::RETIRED)) {
-                plan.write(stored.path.clone(), Some(stored.bytes.clone()), bytes);
-            } else {
-                plan.write(self.vault.path(&home(preference)), None, bytes);
-                plan.push(Step::Remove {
-                    path: stored.path.clone(),
-                    before: stored.bytes.clone().into(),
-                });
+        for rule in self.changed() {
+            let path = self.records.path(&self.path_of(rule));
+            match &rule.stored {
+                Some(stored) => stored.plan(plan, path, &rule.text),
+                None => plan.write(path, None, rule.text.clone()),
             }
         }
     }
 }
 
-fn has_changed(preference: &Rule) -> bool {
-    let stored = preference.stored.as_ref();
-    stored.is_none_or(|stored| text::encode_like(&stored.bytes, &preference.text) != stored.bytes)
+fn has_changed(rule: &Rule) -> bool {
+    let stored = rule.stored.as_ref();
+    stored.is_none_or(|stored| text::encode_like(&stored.bytes, &rule.text) != stored.bytes)
 }
 
-fn home(preference: &Rule) -> String {
-    let folder = if preference.is_live() { layout::PREFERENCES } else { layout::RETIRED };
-    format!("{folder}/{}.md", preference.id)
-}
-
-impl From<Damage> for Error {
-    fn from(damage: Damage) -> Self {
-        Self::new(Code::Unreadable, damage.to_string())
-            .help("mend the file and run the command again")
-    }
+fn home(rule: &Rule) -> String {
+    let folder = if rule.is_live() { layout::PREFERENCES } else { layout::RETIRED };
+    format!("{folder}/{}.md", rule.id)
 }
 
 /// Parsing this many files takes about as long as saving all headlines anew.
@@ -339,7 +392,7 @@ pub struct Headline {
     pub id: String,
     pub topic: Topic,
     pub principle: String,
-    pub project: Option<String>,
+    pub audience: Audience,
     pub status: Status,
     pub everywhere: bool,
     pub is_rejected: bool,
@@ -354,7 +407,7 @@ impl Headline {
             id: rule.id.clone(),
             topic: rule.topic.clone(),
             principle: rule.principle.clone(),
-            project: rule.project.clone(),
+            audience: rule.audience.clone(),
             status: rule.status,
             everywhere: rule.everywhere,
             is_rejected: rule.is_rejected(),
@@ -367,26 +420,35 @@ impl Headline {
     pub fn is_live(&self) -> bool {
         self.status != Status::Retired
     }
+
+    /// Whether feedback for `audience` may be told of the rule. This is the one exception to an agent's
+    /// sight: it reaches another project's rule if that is live and marked `everywhere`.
+    pub fn reaches(&self, audience: &Audience) -> bool {
+        let between_projects = self.audience.project().is_some() && audience.project().is_some();
+        self.audience.is_global()
+            || self.audience == *audience
+            || (between_projects && self.everywhere && self.is_live())
+    }
 }
 
 /// A file that takes the whole rulebook to make sense of: a private, misnamed or broken rule.
 struct Irregular;
 
-impl Vault {
+impl Records {
     /// The stem of each Markdown file among the rules, retired ones first, and its headline if it
     /// holds a rule. `None` if any file is irregular.
     pub fn headlines(&self, context: &Context) -> Option<Vec<(String, Option<Headline>)>> {
-        let memo = Memo::open(context, &self.dirs.cache.join("headlines"), (), ());
-        let mut known: HashMap<u64, Option<Headline>> = memo.get().unwrap_or_default();
+        let _step = debug_span!("read_headlines").entered();
+        let memo = Memo::open(context, &self.vault.cache.join("headlines"), (), Stamp::default());
+        let mut known: HashMap<i64, Option<Headline>> = memo.get().unwrap_or_default();
         let mut files = Vec::new();
         let mut parsed = 0;
         for folder in [layout::RETIRED, layout::PREFERENCES] {
-            for (name, stamp) in memo::stamps_of_notes(&self.path(folder)) {
+            for (name, stamp) in Stamp::each_note(&self.path(folder)) {
                 let Some(name) = name.to_str().filter(|name| !name.starts_with('.')) else {
                     continue;
                 };
-                let stamp = memo::fingerprint((folder, stamp));
-                let headline = known.remove(&stamp).map_or_else(
+                let headline = stamp.settled().and_then(|stamp| known.remove(&stamp)).map_or_else(
                     || {
                         parsed += 1;
                         self.headline(folder, name)
@@ -397,7 +459,8 @@ impl Vault {
             }
         }
         if parsed >= WORTH_SAVING {
-            let by_stamp = files.iter().map(|(stamp, _, headline)| (stamp, headline));
+            let by_stamp =
+                files.iter().filter_map(|(stamp, _, headline)| Some((stamp.settled()?, headline)));
             memo.put(&by_stamp.collect::<HashMap<_, _>>());
         }
         Some(files.into_iter().map(|(_, stem, headline)| (stem, headline)).collect())
@@ -408,16 +471,18 @@ impl Vault {
         let is_counted = !files::is_conflict_copy(name);
         match self.read_record::<Rule>(&path) {
             Ok(Some(rule)) if is_counted => {
-                let is_regular = markdown_stem(name) == Some(&rule.id)
-                    && rule.project.as_deref() != Some(PRIVATE);
+                let is_regular =
+                    markdown_stem(name) == Some(&rule.id) && !rule.audience.is_private();
                 is_regular.then(|| Some(Headline::new(&rule, path))).ok_or(Irregular)
             }
             Err(_) if is_counted && link::slug(name) != name => Err(Irregular),
             // A conflict copy, a tombstone, or a note of the user's own.
             _ => {
-                let bytes = files::read(&self.path(&path), MAX_RECORD_BYTES).ok().flatten();
-                let text = text::decode_lossy(&bytes.unwrap_or_default()).into_owned();
-                if properties::is_private(&text) { Err(Irregular) } else { Ok(None) }
+                if properties::is_private(&self.read_lossy(&path)) {
+                    Err(Irregular)
+                } else {
+                    Ok(None)
+                }
             }
         }
     }

@@ -8,11 +8,13 @@ use std::time::SystemTime;
 use globset::{Glob, GlobMatcher};
 use itertools::Itertools;
 use rayon::prelude::*;
+use tracing::debug_span;
 
-use super::layout;
-use super::records::{Damage, Vault};
+use super::records::Records;
 use super::settings::{DEFAULT_IGNORED, Settings};
-use crate::env::{files, memo, platform};
+use super::{Damage, layout};
+use crate::env::files;
+use crate::env::memo::Stamp;
 use crate::text::words;
 
 /// What is generated from other records and mixes their projects, waits for approval, or would
@@ -89,30 +91,27 @@ pub fn without_extension(name: &str) -> &str {
 }
 
 #[derive(Debug)]
-pub struct Listed {
+pub(super) struct Listed {
     /// Relative to the vault.
     pub path: String,
     pub modified: Option<SystemTime>,
-    /// It changes whenever the file does.
-    pub stamp: u64,
+    pub stamp: Stamp,
 }
 
 #[derive(Debug, Default)]
-pub struct Listing {
+pub(super) struct Listing {
     /// In no order.
     pub notes: Vec<Listed>,
     pub damage: Vec<Damage>,
     /// It changes with any rule, even one whose file is a link and so is not listed.
-    pub rules: u64,
+    pub rules: Stamp,
 }
 
-impl Vault {
+impl Records {
     /// Links are not followed: they may loop, leave the vault, or lead into an ignored folder.
     pub fn list_notes(&self, ignored: &Ignored) -> Listing {
-        Listing {
-            rules: self.fingerprint_of_rules(),
-            ..Listing::walk(&self.dirs.root, "", ignored)
-        }
+        let _step = debug_span!("list_notes").entered();
+        Listing { rules: self.stamp_of_rules(), ..Listing::walk(&self.vault.root, "", ignored) }
     }
 }
 
@@ -149,8 +148,7 @@ impl Listing {
             self.absorb(Self::walk(&entry.path(), &format!("{path}/"), ignored));
         } else if let Ok(metadata) = entry.metadata() {
             let modified = metadata.modified().ok();
-            let identity = platform::identity(&metadata);
-            let stamp = memo::fingerprint((&path, metadata.len(), modified, identity));
+            let stamp = Stamp::from_metadata(&path, &metadata);
             self.notes.push(Listed { path, modified, stamp });
         }
     }

@@ -2,12 +2,11 @@
 
 use std::path::Path;
 
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
 use serde_json::Value;
 
-use super::records::{Damage, Vault};
-use super::{layout, lenient};
-use crate::env::{TextFile, VaultDirs};
+use super::{Damage, layout, lenient};
+use crate::env::{Context, VaultDirs, files};
 use crate::error::{Code, Error, Result};
 use crate::policy::MAX_FILE_BYTES;
 use crate::text::{Flaw, line, yaml};
@@ -43,7 +42,7 @@ pub struct Settings {
     vault: Option<Paths>,
     write_binding: Option<WriteBinding>,
     /// Where a vault opts out of decision models.
-    #[serde(deserialize_with = "even_if_null")]
+    #[serde(deserialize_with = "serde_with::rust::unwrap_or_skip::deserialize")]
     pub decision_model: Option<Value>,
     /// The schema pack, which only its own view reads.
     pub schema: Value,
@@ -102,14 +101,14 @@ impl Settings {
     }
 }
 
-impl Vault {
-    pub fn settings(&self) -> Result<Settings> {
-        self.refuse_misnamed_settings()?;
-        let file = TextFile::read(&self.path(layout::SETTINGS), MAX_FILE_BYTES)?;
-        let mut settings = file
-            .and_then(|file| Settings::parse(&file.text))
+impl Settings {
+    pub(super) fn read(context: &Context, vault: &VaultDirs) -> Result<Self> {
+        Self::refuse_misnamed(vault)?;
+        let bytes = context.read_once.read(&vault.path(layout::SETTINGS), MAX_FILE_BYTES)?;
+        let mut settings = files::decode(&bytes.unwrap_or_default(), MAX_FILE_BYTES)
+            .and_then(|text| Self::parse(&text))
             .map_err(|flaw| Damage::from_flaw(layout::SETTINGS.to_owned(), &flaw))?;
-        settings.vault.iter_mut().for_each(|paths| paths.add_other_readings(&self.dirs));
+        settings.vault.iter_mut().for_each(|paths| paths.add_other_readings(vault));
         match settings.schema_version {
             None | Some(SCHEMA_VERSION) => Ok(settings),
             Some(other) => {
@@ -123,12 +122,12 @@ impl Vault {
     }
 
     /// Whoever wrote it may believe that it keeps a folder from their agents.
-    pub fn refuse_misnamed_settings(&self) -> Result<()> {
-        MISNAMED.into_iter().find(|name| self.path(name).exists()).map_or(Ok(()), |name| {
+    pub fn refuse_misnamed(vault: &VaultDirs) -> Result<()> {
+        MISNAMED.into_iter().find(|name| vault.path(name).exists()).map_or(Ok(()), |name| {
             let error = Error::new(Code::Unreadable, format!("{name} would have no effect"));
             Err(error
                 .help(format!("move its settings into {}, and delete it", layout::SETTINGS))
-                .in_file(&self.path(name)))
+                .in_file(&vault.path(name)))
         })
     }
 }
@@ -149,10 +148,6 @@ impl Paths {
         let readings: Vec<_> = parts.map(|part| vault.relative(part.as_ref())).collect();
         self.ignore_paths.extend(readings.into_iter().filter(|reading| !reading.is_empty()));
     }
-}
-
-fn even_if_null<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, D::Error> {
-    Value::deserialize(deserializer).map(Some)
 }
 
 fn refuse_slips(text: &str) -> Result<(), Flaw> {

@@ -4,11 +4,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::echoes::Echoes;
 use super::records::{self, Record, Stored};
-use super::rule::PRIVATE;
 use super::topic::Topic;
-use super::{layout, lenient, link, properties};
+use super::{Audience, Echoes, layout, lenient, link, properties};
 use crate::env::Actor;
 use crate::env::time::{Deadline, Timestamp};
 use crate::text::{self, Flaw, frontmatter, line, words};
@@ -104,10 +102,10 @@ pub struct Signal {
     pub scope: Option<String>,
     #[serde(
         default,
-        rename(deserialize = "o2b_project"),
-        deserialize_with = "lenient::optional_words"
+        rename(deserialize = "o2b_project", serialize = "project"),
+        deserialize_with = "lenient::audience"
     )]
-    pub project: Option<String>,
+    pub audience: Audience,
     #[serde(default, deserialize_with = "lenient::links")]
     pub source: Vec<String>,
     #[serde(
@@ -170,9 +168,9 @@ pub struct Signal {
     pub verb: Option<Verb>,
     #[serde(skip)]
     pub topic: Topic,
-    /// The project that its file names, even if it is private.
+    /// The audience that it would have if it were not private.
     #[serde(skip)]
-    pub home: Option<String>,
+    pub home: Audience,
     #[serde(skip)]
     pub text: String,
     /// `None` until the signal has been written.
@@ -187,18 +185,15 @@ impl Signal {
         if topic.as_str().is_empty() {
             return Err(Flaw::whole("the topic needs a letter or a digit"));
         }
-        let project = if properties::is_private(&text) {
-            Some(PRIVATE.to_owned())
-        } else {
-            signal.project.clone()
-        };
-        Ok(Self { topic, project, home: signal.project.clone(), text, stored, ..signal })
+        let home = signal.audience.clone();
+        let audience = if properties::is_private(&text) { Audience::Private } else { home.clone() };
+        Ok(Self { topic, audience, home, text, stored, ..signal })
     }
 
     /// One that repeats a private rule is private: no agent sees it, and it makes no open rule.
     pub fn among(mut self, echoes: &Echoes) -> Self {
         if echoes.has_record(&self.id, &self.principle, &self.same_as) {
-            self.project = Some(PRIVATE.to_owned());
+            self.audience = Audience::Private;
         }
         self
     }
@@ -251,7 +246,7 @@ pub struct NewSignal {
     pub agent: String,
     pub principle: String,
     pub scope: Option<String>,
-    pub project: Option<String>,
+    pub audience: Audience,
     pub source: Vec<String>,
     pub raw: Option<String>,
     /// Absent for feedback that is given live.
@@ -300,7 +295,7 @@ impl NewSignal {
             ("agent", self.agent.as_str().into()),
             ("principle", self.principle.as_str().into()),
             ("scope", self.scope.clone().into()),
-            (layout::PROJECT_KEY, self.project.clone().into()),
+            (layout::PROJECT_KEY, self.audience.key().into()),
             ("source", Some(self.source.clone()).filter(|source| !source.is_empty()).into()),
             ("source_type", source_type.into()),
             ("dedup_hash", source_type.map(|_| self.dedup_hash()).into()),

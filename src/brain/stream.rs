@@ -10,9 +10,9 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::layout;
-use super::records::Vault;
-use crate::change::{Device, Plan};
+use super::records::Records;
+use super::{Audience, Brain, Echoes, Owned, layout};
+use crate::change::Plan;
 use crate::env::files;
 use crate::env::time::Timestamp;
 use crate::error::Result;
@@ -32,7 +32,7 @@ impl Place {
 
 /// The rows of each file in `folder` whose name starts with `base`. A row that does not read, or
 /// that a merge has repeated, is skipped. Only rows that hold `hint` are parsed.
-pub fn read<T: DeserializeOwned>(folder: &Path, base: &str, hint: &str) -> Result<Vec<(Place, T)>> {
+fn read<T: DeserializeOwned>(folder: &Path, base: &str, hint: &str) -> Result<Vec<(Place, T)>> {
     let mut rows = Vec::new();
     for name in files::list(folder)?.files {
         let shard = name.strip_prefix(base).and_then(|rest| rest.strip_suffix(".jsonl"));
@@ -59,23 +59,25 @@ pub struct Stream<'a> {
 }
 
 impl Stream<'_> {
-    pub fn read<T: DeserializeOwned>(self, vault: &Vault) -> Result<Vec<(Place, T)>> {
-        read(&vault.path(self.folder), self.base, "")
+    pub(super) fn read<T: DeserializeOwned>(self, records: &Records) -> Result<Vec<(Place, T)>> {
+        read(&records.path(self.folder), self.base, "")
     }
 
     pub fn append(
         self,
         plan: &mut Plan,
-        vault: &Vault,
-        device: &Device,
+        brain: &Brain<'_>,
         rows: impl IntoIterator<Item: Serialize>,
     ) -> Result<()> {
-        let path = vault.path(self.folder).join(format!("{}.jsonl", device.tag(self.base, '.')));
+        let path = brain
+            .vault
+            .path(self.folder)
+            .join(format!("{}.jsonl", brain.device.tag(self.base, '.')));
         plan.append(path, |_| rows.into_iter().map(|row| format!("{}\n", json!(row))).collect())
     }
 }
 
-pub trait Payload: Serialize + DeserializeOwned {
+pub trait Payload: Serialize + DeserializeOwned + Owned {
     const KIND: &'static str;
 }
 
@@ -128,28 +130,56 @@ impl<P: Payload> Record<P> {
     }
 }
 
-/// The records of one kind in `folder`, except those marked private.
-pub fn read_continuity<P: Payload>(folder: &Path) -> Result<Vec<(Place, Record<P>)>> {
-    let mut rows = read::<Record<P>>(folder, "", P::KIND)?;
-    rows.retain(|(_, record)| record.kind == P::KIND && !record.private);
-    Ok(rows)
+impl<T: Owned> Owned for (Place, T) {
+    fn audience(&self) -> Audience {
+        self.1.audience()
+    }
+
+    fn without(self, echoes: &Echoes) -> Option<Self> {
+        Some((self.0, self.1.without(echoes)?))
+    }
 }
 
-impl Vault {
+impl<P: Owned> Owned for Record<P> {
+    fn audience(&self) -> Audience {
+        self.payload.audience()
+    }
+
+    fn without(self, echoes: &Echoes) -> Option<Self> {
+        Some(Self { payload: self.payload.without(echoes)?, ..self })
+    }
+}
+
+impl Brain<'_> {
+    /// The rows of `stream`, from all devices.
+    pub fn rows<T: DeserializeOwned + Owned>(&self, stream: Stream<'_>) -> Result<Vec<(Place, T)>> {
+        Ok(self.visible(stream.read(&self.records)?).collect())
+    }
+
+    /// The records of one kind in the vault's continuity log.
     pub fn continuity<P: Payload>(&self) -> Result<Vec<(Place, Record<P>)>> {
-        read_continuity(&self.path(layout::CONTINUITY))
+        self.continuity_in(&self.vault.path(layout::CONTINUITY), "")
+    }
+
+    /// The same in any folder, from the files whose names start with `month`. One that is marked private is for nobody.
+    pub fn continuity_in<P: Payload>(
+        &self,
+        folder: &Path,
+        month: &str,
+    ) -> Result<Vec<(Place, Record<P>)>> {
+        let rows = self.visible(read::<Record<P>>(folder, month, P::KIND)?);
+        Ok(rows.filter(|(_, record)| record.kind == P::KIND && !record.private).collect())
     }
 
     pub fn plan_continuity<P: Payload>(
         &self,
         plan: &mut Plan,
-        device: &Device,
         records: &[Record<P>],
     ) -> Result<()> {
         let mut months = BTreeMap::<_, Vec<_>>::new();
         records.iter().for_each(|record| months.entry(record.month()).or_default().push(record));
         months.into_iter().try_for_each(|(month, records)| {
-            Stream { folder: layout::CONTINUITY, base: &month }.append(plan, self, device, records)
+            Stream { folder: layout::CONTINUITY, base: &month }.append(plan, self, records)
         })
     }
 }

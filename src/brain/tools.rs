@@ -3,17 +3,19 @@
 //!
 //! The decisions of the `tools` policy: which notes an agent may write, and how a write session goes.
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-use strum::VariantArray;
+use std::borrow::Cow;
 
+use itertools::Itertools;
+use schemars::{JsonSchema, Schema, SchemaGenerator};
+use serde::{Deserialize, Serialize};
+
+use super::{O2b, Wiring};
 use crate::env::Context;
 use crate::env::overrides::Overrides;
-use crate::error::{Code, Error, Result};
+use crate::error::Result;
 use crate::policy::{
     Act, Decision, DecisionSpec, Effect, ParamsSpec, Policy, Row, Spec, TableSpec,
 };
-use crate::text::{line, words};
 
 pub static SPEC: Spec = Spec {
     name: "tools",
@@ -24,61 +26,19 @@ pub static SPEC: Spec = Spec {
     decisions: &[DecisionSpec::of::<NoteWrite>(), DecisionSpec::of::<SessionStep>()],
 };
 
-#[derive(
-    Debug,
-    Clone,
-    Copy,
-    PartialEq,
-    Eq,
-    Serialize,
-    Deserialize,
-    JsonSchema,
-    strum::IntoStaticStr,
-    strum::EnumString,
-    strum::VariantArray,
-)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum ToolName {
-    BrainFeedback,
-    BrainApplyEvidence,
-    BrainNote,
-    BrainContext,
-    BrainPinnedContext,
-    BrainQuery,
-    BrainDream,
-    BrainSearch,
-    BrainSearchExpand,
-    BrainFileContext,
-    BrainBacklinks,
-    BrainUnlinkedMentions,
-    SecondBrainQuery,
-    BrainCreateNote,
-    BrainUpdateNote,
-    BrainAppendNote,
-    BrainWrites,
-    BrainWriteSession,
-    BrainScaffoldStub,
-    BrainBrief,
-    BrainAnalytics,
-    SchemaInspect,
-    BrainEventTrace,
-    BrainAgentQuery,
-    BrainAgentDiff,
-    BrainTruth,
-    BrainDecision,
-    BrainSessionGrep,
-    BrainSessionExpand,
-    BrainContextReceipts,
-    BrainGenerationReports,
-    BrainTrigger,
-    BrainMaintenance,
-    BrainSkillProposals,
-    BrainSkillRewriteStatus,
-    ListSkills,
-    GetSkill,
-    BrainDoctor,
-    PolicyExplain,
+/// The name of an MCP tool. Its schema lists them all, so lint catches a slip.
+#[derive(Debug, Deserialize)]
+pub struct ToolName(pub String);
+
+impl JsonSchema for ToolName {
+    fn schema_name() -> Cow<'static, str> {
+        "ToolName".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        let names = O2b::tools().iter().map(|tool| tool.name).collect_vec();
+        schemars::json_schema!({ "type": "string", "enum": names })
+    }
 }
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
@@ -133,7 +93,7 @@ impl Removed {
     /// The call that replaces it.
     pub fn call(&self) -> String {
         let view = self.view.as_ref().map(|view| format!(" with view: \"{view}\""));
-        format!("{}{}", <&str>::from(self.tool), view.unwrap_or_default())
+        format!("{}{}", self.tool.0, view.unwrap_or_default())
     }
 }
 
@@ -149,57 +109,6 @@ pub fn load(context: &Context) -> Result<Policy> {
 /// The params. A broken override must not make an agent the operator, so the built-in ones then hold.
 pub fn params_or_built_in(context: &Context) -> Result<Params> {
     Ok(load(context).or_else(|_| Overrides::default().load(&SPEC))?.params())
-}
-
-/// What one server offers.
-#[derive(Debug)]
-pub struct Offer {
-    pub profile: String,
-    pub server_name: Option<String>,
-    pub tools: Vec<ToolName>,
-    pub removed: Vec<(String, Removed)>,
-}
-
-impl Offer {
-    /// `flag` is the profile that the server was started with, if any.
-    pub fn load(context: &Context, flag: Option<&str>) -> Result<Self> {
-        let policy = load(context)?;
-        let profile = flag.map_or_else(|| policy.params::<Params>().profile, str::to_owned);
-        let mut rows = policy.rows::<Profile>();
-        let Some(found) = rows.iter().position(|(id, _)| words::same(id, &profile)) else {
-            let error = Error::new(
-                Code::Usage,
-                format!("there is no tool profile `{}`", line::single(&profile)),
-            );
-            return Err(
-                error.help(words::suggest(&profile, rows.iter().map(|(id, _)| id.as_str())))
-            );
-        };
-        let (profile, Profile { server_name, tools }) = rows.swap_remove(found);
-        let tools = tools.unwrap_or_else(|| ToolName::VARIANTS.to_vec());
-        Ok(Self { profile, server_name, tools, removed: policy.rows() })
-    }
-
-    /// The tool called `name`, or why it cannot be called.
-    pub fn find(&self, name: &str) -> Result<ToolName> {
-        let known = name.parse().ok();
-        let shown = line::brief(name, 80);
-        if let Some(tool) = known.filter(|tool| self.tools.contains(tool)) {
-            return Ok(tool);
-        }
-        if let Some((_, removed)) = self.removed.iter().find(|(removed, _)| removed == name) {
-            return Err(Error::invalid(format!("{shown} was removed"))
-                .help(format!("call {}", removed.call())));
-        }
-        let help = match known {
-            Some(_) => format!(
-                "it is not in the `{}` profile; the user can start `o2b mcp --tool-profile full`",
-                self.profile
-            ),
-            None => words::suggest(name, self.tools.iter().map(<&str>::from)),
-        };
-        Err(Error::new(Code::NotFound, format!("there is no tool `{shown}`")).help(help))
-    }
 }
 
 /// Whether a note may be written. Whatever this says, no write reaches `Brain/`, a dot-folder, an

@@ -9,9 +9,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::records::{Damage, Record, Stored, Vault};
-use super::{layout, lenient};
+use super::records::{Record, Stored};
+use super::{Audience, Brain, Damage, Echoes, Owned, layout, lenient};
 use crate::change::Plan;
+use crate::env::VaultDirs;
 use crate::env::time::Timestamp;
 use crate::error::Result;
 use crate::text::frontmatter::{self, Edit};
@@ -95,7 +96,7 @@ pub struct ScanFinding {
     pub key: String,
     pub kind: String,
     pub urgency: Urgency,
-    pub project: Option<String>,
+    pub audience: Audience,
     pub reason: String,
     pub action: String,
     pub artifacts: Vec<String>,
@@ -130,10 +131,10 @@ pub struct Trigger {
     pub cooldown_key: String,
     #[serde(
         default,
-        rename(deserialize = "o2b_project"),
-        deserialize_with = "lenient::optional_words"
+        rename(deserialize = "o2b_project", serialize = "project"),
+        deserialize_with = "lenient::audience"
     )]
-    pub project: Option<String>,
+    pub audience: Audience,
     pub created_at: Timestamp,
     pub expires_at: Timestamp,
     #[serde(default, deserialize_with = "lenient::optional")]
@@ -189,8 +190,7 @@ impl Trigger {
             Edit::Set("occurrences", 1.into()),
             time("last_seen_at", now),
         ];
-        edits
-            .extend(finding.project.as_deref().map(|id| Edit::Set(layout::PROJECT_KEY, id.into())));
+        edits.extend(finding.audience.key().map(|id| Edit::Set(layout::PROJECT_KEY, id.into())));
         Self::from_text(frontmatter::edit("---\n---\n", &edits)?, None)?.telling_of(finding)
     }
 
@@ -288,12 +288,9 @@ impl Trigger {
         format!("{}/{}.md", layout::TRIGGERS, self.stored.as_ref().map_or(&*self.id, Stored::stem))
     }
 
-    pub fn plan(&self, vault: &Vault, plan: &mut Plan) {
-        match self.stored.clone() {
-            Some(Stored { path, bytes }) => {
-                let after = text::encode_like(&bytes, &self.text);
-                plan.write(path, Some(bytes), after);
-            }
+    pub fn plan(&self, vault: &VaultDirs, plan: &mut Plan) {
+        match &self.stored {
+            Some(stored) => stored.plan(plan, stored.path.clone(), &self.text),
             None => plan.write(vault.path(&self.path()), None, self.text.clone()),
         }
     }
@@ -321,9 +318,20 @@ impl Record for Trigger {
     }
 }
 
-impl Vault {
+impl Owned for Trigger {
+    fn audience(&self) -> Audience {
+        self.audience.clone()
+    }
+
+    fn without(self, echoes: &Echoes) -> Option<Self> {
+        (!self.source_artifacts.iter().any(|link| echoes.is_linked_in(link))).then_some(self)
+    }
+}
+
+impl Brain<'_> {
+    /// The triggers, in no order, and the files among them that do not read.
     pub fn triggers(&self) -> Result<(Vec<Trigger>, Vec<Damage>)> {
-        let folder = self.read_folder(layout::TRIGGERS)?;
-        Ok((folder.records, folder.damage))
+        let folder = self.records.read_folder(layout::TRIGGERS)?;
+        Ok((self.visible(folder.records).collect(), self.sight.damage(&folder.damage)))
     }
 }

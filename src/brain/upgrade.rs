@@ -6,12 +6,11 @@
 use serde::Serialize;
 
 use super::log::Kind;
-use super::records::{Damage, Vault, first_free};
 use super::settings::SCHEMA_VERSION;
-use super::{Brain, init, layout};
+use super::{Audience, Brain, Damage, first_free, init, layout};
 use crate::change::undo::{self, Shelf};
 use crate::change::{self, Plan};
-use crate::env::{Context, TextFile};
+use crate::env::{TextFile, VaultDirs};
 use crate::error::Result;
 use crate::policy::MAX_FILE_BYTES;
 use crate::text::block::{self, Markers};
@@ -30,8 +29,8 @@ pub struct Response {
     pub run_id: Option<String>,
 }
 
-pub fn upgrade(context: &Context, apply: bool) -> Result<Response> {
-    let vault = Brain::read(context)?.vault;
+pub fn upgrade(brain: &mut Brain<'_>, apply: bool) -> Result<Response> {
+    let vault = &brain.vault;
     let preview = derive(&vault)?.1;
     if apply {
         init::FOLDERS.iter().try_for_each(|folder| change::create_folder(&vault.path(folder)))?;
@@ -39,24 +38,24 @@ pub fn upgrade(context: &Context, apply: bool) -> Result<Response> {
     if !apply || preview.pending == 0 {
         return Ok(preview);
     }
-    let brain = Brain::write(context)?;
+    let brain = brain.lock()?;
     let (mut plan, response) = derive(&brain.vault)?;
     if plan.is_empty() {
         return Ok(response);
     }
-    let taken = undo::ids(&brain.vault.dirs, Shelf::Runs)?;
+    let taken = undo::ids(&brain.vault, Shelf::Runs)?;
     let run_id = first_free(&brain.now.format("upgrade-%Y-%m-%d-%H%M%S"), |id| {
         taken.iter().any(|kept| kept == id)
     });
-    let event = brain.event(Kind::Upgrade, None, |event| {
+    let event = brain.event(Kind::Upgrade, &Audience::Everyone, |event| {
         event.with("run_id", run_id.as_str()).with("files_updated", response.files.clone())
     });
-    brain.vault.plan_events(&mut plan, &brain.device, &[event])?;
+    brain.plan_events(&mut plan, &[event])?;
     brain.writer().commit_as(&run_id, plan)?;
     Ok(Response { run_id: Some(run_id), ..response })
 }
 
-fn derive(vault: &Vault) -> Result<(Plan, Response)> {
+fn derive(vault: &VaultDirs) -> Result<(Plan, Response)> {
     let mut plan = Plan::default();
     let mut errors = Vec::new();
     let mut revise = |name: &str, revision: &dyn Fn(&str) -> Result<String, Flaw>| -> Result<()> {
@@ -72,14 +71,9 @@ fn derive(vault: &Vault) -> Result<(Plan, Response)> {
     for (name, text) in init::GIT_FILES.into_iter().filter(|(name, _)| !vault.path(name).exists()) {
         plan.write(vault.path(name), None, text.to_owned());
     }
-    let files: Vec<_> = plan.steps().iter().map(|step| vault.dirs.relative(step.path())).collect();
-    let response = Response {
-        pending: files.len(),
-        files,
-        errors,
-        diff: plan.diff(&vault.dirs),
-        run_id: None,
-    };
+    let files: Vec<_> = plan.steps().iter().map(|step| vault.relative(step.path())).collect();
+    let response =
+        Response { pending: files.len(), files, errors, diff: plan.diff(&vault), run_id: None };
     Ok((plan, response))
 }
 

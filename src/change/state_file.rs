@@ -7,9 +7,9 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use super::Plan;
-use crate::env::files;
+use crate::env::{TextFile, files};
 use crate::error::{Code, Error, Result};
-use crate::text::{self, sha256};
+use crate::text::sha256;
 
 const SCHEMA_VERSION: u64 = 1;
 
@@ -29,16 +29,16 @@ pub struct StateFile<T> {
 
 impl<T: Content> StateFile<T> {
     pub fn read(path: PathBuf) -> Result<Self> {
-        let bytes = files::read_whole(&path)?;
         let unreadable = |cause: String| {
             Error::new(Code::Unreadable, format!("{}: {cause}", path.display()))
                 .help(T::HELP)
                 .in_file(&path)
         };
-        let text = text::decode(bytes.as_deref().unwrap_or(b"{}"))
+        let TextFile { bytes, text, .. } = TextFile::read(&path, files::MAX_BYTES)?
             .map_err(|flaw| unreadable(flaw.to_string()))?;
+        let text = if bytes.is_some() { &text } else { "{}" };
         let value: Value =
-            serde_json::from_str(&text).map_err(|cause| unreadable(cause.to_string()))?;
+            serde_json::from_str(text).map_err(|cause| unreadable(cause.to_string()))?;
         if value["schema_version"].as_u64().is_some_and(|version| version > SCHEMA_VERSION) {
             return Err(unreadable("it was written by a newer o2b".to_owned())
                 .help("run that release again"));

@@ -13,6 +13,7 @@ use super::undo::Shelf;
 use super::{Plan, disk, random_hex};
 use crate::env::{Context, VaultDirs, platform};
 use crate::error::{Error, Result};
+use tracing::debug_span;
 
 /// The file is empty and stays in place. The lock on it is the operating system's, so it ends
 /// with its process and cannot go stale.
@@ -57,6 +58,7 @@ fn open_lock(vault: &VaultDirs) -> Result<File> {
 impl<'a> Writer<'a> {
     /// Waits for its turn, then completes whatever an earlier writer left unfinished.
     pub fn open(context: &'a Context, vault: &VaultDirs) -> Result<Self> {
+        let _step = debug_span!("wait_for_lock").entered();
         let lock = open_lock(vault)?;
         lock.lock().map_err(Error::io("lock", &vault.root))?;
         Self::holding(context, vault, lock)
@@ -104,6 +106,7 @@ impl<'a> Writer<'a> {
     }
 
     fn land(&self, entry: &Entry) -> Result<()> {
+        let _step = debug_span!("commit", steps = entry.plan.steps().len()).entered();
         if entry.plan.is_empty() {
             return Ok(());
         }
@@ -112,6 +115,7 @@ impl<'a> Writer<'a> {
                 return Err(apply::drift(step).help("nothing was changed; run the command again"));
             }
         }
+        self.context.read_once.forget();
         let journal = journal::pending_path(&self.vault);
         let written =
             self.faults.guard(|| entry.write(&journal)).map_err(Error::io("write", &journal));

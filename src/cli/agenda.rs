@@ -6,6 +6,7 @@ use serde_json::json;
 
 use super::brain::status as overview;
 use super::reply::{BOLD, DIM, Reply};
+use crate::brain::Brain;
 use crate::env::{Actor, Context};
 use crate::error::Result;
 use crate::status::{self, Action, report};
@@ -21,14 +22,15 @@ const WELCOME: &str =
   o2b --help   list the commands";
 
 pub fn run(context: &Context) -> Result<Reply> {
-    if context.actor == Actor::Agent {
-        return overview::run(context);
-    }
-    if context.named_vault()?.is_none() {
+    if context.actor == Actor::Operator && context.named_vault()?.is_none() {
         let setup = Action::new("No vault is set up", "o2b setup");
         return Ok(Reply::new(&json!({ "vault": null, "to_do": [setup] }), WELCOME));
     }
-    let agenda = status::agenda(context)?;
+    let brain = &Brain::open(context)?;
+    if context.actor == Actor::Agent {
+        return overview::run(brain);
+    }
+    let agenda = status::agenda(brain)?;
     let mut table = overview::table(&agenda.overview);
     if !agenda.hosts.is_empty() {
         table.row(["Hosts", &agenda.hosts.join(", ")]);
@@ -65,7 +67,7 @@ pub struct ReportArgs {
     output: Option<PathBuf>,
 }
 
-pub fn report(context: &Context, args: &ReportArgs) -> Result<Reply> {
-    let response = report::report(context, args.output.as_deref())?;
+pub fn report(brain: &Brain<'_>, args: &ReportArgs) -> Result<Reply> {
+    let response = report::report(brain, args.output.as_deref())?;
     Ok(Reply::new(&response, format!("Open this file in a browser:\n{}", response.path.display())))
 }

@@ -2,6 +2,7 @@ use itertools::Itertools;
 use serde_json::json;
 
 use super::reply::{Reply, Table};
+use crate::brain::Brain;
 use crate::env::Context;
 use crate::env::time::Timestamp;
 use crate::error::Result;
@@ -71,12 +72,15 @@ pub enum Thresholds {
 }
 
 pub fn run(context: &Context, command: Command) -> Result<Reply> {
+    let brain = || Brain::open(context);
     Ok(match command {
-        Command::Check { ping } => checked(&check::check(context, ping)?, ping),
-        Command::Report { since, purpose } => reported(&records::report(context, since, purpose)?),
+        Command::Check { ping } => checked(&check::check(&brain()?, ping)?, ping),
+        Command::Report { since, purpose } => {
+            reported(&records::report(&brain()?, since, purpose)?)
+        }
         Command::Thresholds(Thresholds::List) => listed(&Store::read(context)?),
         Command::Thresholds(Thresholds::Fit { purpose, target, since }) => {
-            fitted(&fit::fit(context, &fit::Request { purpose, target, since })?)
+            fitted(&fit::fit(&brain()?, &fit::Request { purpose, target, since })?)
         }
         Command::Thresholds(Thresholds::Set { model, purpose, value, name }) => {
             let entry = thresholds::set(

@@ -7,9 +7,9 @@ use serde::Serialize;
 
 use super::reply::{BOLD, DIM, Reply};
 use crate::authoring::explain::{self, About};
-use crate::brain::init;
 use crate::brain::log::EvidenceResult;
 use crate::brain::signal::Sign;
+use crate::brain::{Brain, init};
 use crate::change::{consent, create_folder};
 use crate::env::time::Timestamp;
 use crate::env::{Actor, Context, Dirs};
@@ -119,7 +119,10 @@ impl Demo {
             raw: Some(correction.said.to_owned()),
             ..feedback::Request::default()
         };
-        let response = feedback::feedback(&self.context(day, Actor::Agent, PROJECT)?, &request)?;
+        let response = feedback::feedback(
+            &mut Brain::open(&self.context(day, Actor::Agent, PROJECT)?)?,
+            &request,
+        )?;
         self.steps.push(Step {
             day,
             event: format!("You, in {}: \"{}\"", host.row.name, correction.said),
@@ -131,7 +134,7 @@ impl Demo {
 
     fn start_session(&mut self, day: u32, host: &Known, project: &str) -> Result<()> {
         let context = self.context(day, Actor::Agent, project)?;
-        let content = session::session_context(&context, None)?.content;
+        let content = session::session_context(&mut Brain::open(&context)?, None)?.content;
         let row = content.lines().last().unwrap_or_default();
         let result =
             row.split_once(" — ").map_or(row.to_owned(), |(_, rule)| format!("It is told: {rule}"));
@@ -150,8 +153,10 @@ impl Demo {
             agent: None,
         };
         let context = self.context(day, Actor::Agent, PROJECT)?;
-        evidence::apply_evidence(&context, &request)?;
-        for finding in dream::dream(&context, &dream::Request::default())?.decisions {
+        evidence::apply_evidence(&mut Brain::open(&context)?, &request)?;
+        for finding in
+            dream::dream(&mut Brain::open(&context)?, &dream::Request::default())?.decisions
+        {
             let why = finding.reason.as_ref().map_or("", |reason| &reason.why);
             let result = format!("{} is {}. {why}", finding.subject, finding.happening);
             let rule = finding.reason.map(|reason| reason.to_string());
@@ -162,8 +167,8 @@ impl Demo {
 
     fn approve(&mut self, day: u32, id: String) -> Result<()> {
         let context = self.context(day, Actor::Operator, "")?;
-        overrule::pin(&context, &id, true)?;
-        amend::share(&context, &id)?;
+        overrule::pin(&mut Brain::open(&context)?, &id, true)?;
+        amend::share(&mut Brain::open(&context)?, &id)?;
         let consent = consent::Request {
             apply: true,
             yes: true,

@@ -1,8 +1,7 @@
 use super::reply::Reply;
-use crate::brain::tools::Offer;
 use crate::env::Context;
 use crate::error::Result;
-use crate::mcp::Server;
+use crate::mcp::{Offer, Server};
 use crate::models;
 use crate::status::upkeep;
 

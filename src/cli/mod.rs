@@ -32,14 +32,17 @@ use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
 use itertools::Itertools;
 use strum::VariantNames;
 
-use crate::brain::tools;
+use crate::brain::{Brain, tools};
+use crate::env::debug::{self, Sink};
 use crate::env::time::Timestamp;
 use crate::env::{Actor, Context, Door};
 use crate::error::{Code, Error, Result};
 use crate::hook;
 use crate::hosts::links::Name;
 use crate::text::words;
+use itertools::chain;
 use reply::Reply;
+use tracing::debug_span;
 
 /// One memory for all of your coding agents, kept as Markdown in your own vault
 ///
@@ -61,6 +64,9 @@ struct Cli {
     /// Act with an agent's rank and sight, as in the shell of a known agent host
     #[arg(long, global = true, help_heading = "Global options")]
     as_agent: bool,
+    /// Tell on stderr which vault, project, policy files and rules are used, and how long each step takes
+    #[arg(long, global = true, help_heading = "Global options")]
+    debug: bool,
 }
 
 // Only the chosen command's arguments are built, which saves a tenth of a short run.
@@ -179,42 +185,51 @@ fn names_a_hook(arguments: &[OsString]) -> bool {
 }
 
 fn dispatch(cli: Cli, verbs: &str) -> Result<Reply> {
-    let of_process = || -> Result<Context> {
-        let mut context = Context::of_process(Actor::Operator)?;
-        context.vault_flag.clone_from(&cli.vault);
-        context.fixed_now = cli.now;
-        Ok(context)
-    };
-    let context = || -> Result<Context> {
-        let mut context = of_process()?;
+    // These need no config, and must work when it is broken.
+    match &cli.command {
+        Some(Command::Demo) => return demo::run(),
+        Some(Command::Completions(args)) => return Ok(manual::completions(args)),
+        Some(Command::Man(args)) => return manual::man(args),
+        Some(Command::Hook { arguments }) => {
+            let vault = cli.vault.iter().flat_map(|vault| ["--vault".into(), vault.into()]);
+            let options = vault.chain(cli.debug.then(|| "--debug".into()));
+            hook::run(&chain!(["hook".into()], arguments.clone(), options).collect_vec());
+            return Ok(Reply::silent());
+        }
+        _ => {}
+    }
+    let is_server = matches!(cli.command, Some(Command::Mcp(_)));
+    let mut context = Context::of_process(if is_server { Actor::Agent } else { Actor::Operator })?;
+    context.vault_flag = cli.vault;
+    context.fixed_now = cli.now;
+    if !is_server {
         context.door = Door::CommandLine;
         context.progress = reply::show;
         admit(&mut context, cli.as_agent, verbs)?;
-        Ok(context)
-    };
-    let Some(command) = cli.command else { return agenda::run(&context()?) };
+    }
+    debug::start(&context, cli.debug, Sink::Stderr);
+    let _step = debug_span!("o2b", command = verbs).entered();
+
+    let context = &context;
+    let json = cli.json;
+    let Some(command) = cli.command else { return agenda::run(context) };
     match command {
-        Command::Demo => demo::run(),
-        Command::Init(args) => hosts::init(&context()?, args),
-        Command::Setup(args) => hosts::setup(&context()?, args, cli.json),
-        Command::Install(args) => hosts::install(&context()?, args, cli.json),
-        Command::Uninstall(args) => hosts::uninstall(&context()?, args, cli.json),
-        Command::InstallCli(args) => hosts::install_cli(&context()?, &args),
-        Command::Doctor(args) => doctor::run(&context()?, &args, cli.json),
-        Command::Report(args) => agenda::report(&context()?, &args),
-        Command::Completions(args) => Ok(manual::completions(&args)),
-        Command::Man(args) => manual::man(&args),
-        Command::Receipts => hosts::receipts(&context()?),
-        Command::Undo(args) => hosts::undo(&context()?, &args, cli.json),
-        Command::Brain(command) => brain::run(&context()?, command, cli.json),
-        Command::Search(args) => search::run(&context()?, args),
-        Command::Policy(command) => policy::run(&context()?, command),
-        Command::DecisionModel(command) => decision_model::run(&context()?, command),
-        Command::Mcp(args) => mcp::run(&of_process()?, &args),
-        Command::Hook { arguments } => {
-            let vault = cli.vault.into_iter().flat_map(|vault| ["--vault".into(), vault.into()]);
-            hook::run(&std::iter::once("hook".into()).chain(arguments).chain(vault).collect_vec());
-            Ok(Reply::silent())
+        Command::Init(args) => hosts::init(context, args),
+        Command::Setup(args) => hosts::setup(context, args, json),
+        Command::Install(args) => hosts::install(context, args, json),
+        Command::Uninstall(args) => hosts::uninstall(context, args, json),
+        Command::InstallCli(args) => hosts::install_cli(context, &args),
+        Command::Doctor(args) => doctor::run(context, &args, json),
+        Command::Report(args) => agenda::report(&Brain::open(context)?, &args),
+        Command::Receipts => hosts::receipts(context),
+        Command::Undo(args) => hosts::undo(context, &args, json),
+        Command::Brain(command) => brain::run(context, command, json),
+        Command::Search(args) => search::run(context, args),
+        Command::Policy(command) => policy::run(context, command),
+        Command::DecisionModel(command) => decision_model::run(context, command),
+        Command::Mcp(args) => mcp::run(context, &args),
+        Command::Demo | Command::Completions(_) | Command::Man(_) | Command::Hook { .. } => {
+            unreachable!("answered above")
         }
     }
 }

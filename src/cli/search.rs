@@ -5,6 +5,7 @@ use std::fmt::Write;
 use serde_json::{Map, Value};
 
 use super::reply::{self, BOLD, DIM, Paging, Reply, Table};
+use crate::brain::Brain;
 use crate::brain::index::{Changes, Start};
 use crate::env::Context;
 use crate::env::time::{Deadline, Timestamp};
@@ -38,12 +39,13 @@ enum Command {
 }
 
 pub fn run(context: &Context, args: Args) -> Result<Reply> {
+    let brain = || Brain::open(context);
     match args.command.unwrap_or(Command::Query(args.query)) {
-        Command::Query(args) => query(context, args),
-        Command::Expand(args) => expand(context, args),
-        Command::Index => index(context, Start::FromWhatIsThere),
-        Command::Reindex => index(context, Start::FromNothing),
-        Command::Status => status(context),
+        Command::Query(args) => query(&brain()?, args),
+        Command::Expand(args) => expand(&brain()?, args),
+        Command::Index => index(&brain()?, Start::FromWhatIsThere),
+        Command::Reindex => index(&brain()?, Start::FromNothing),
+        Command::Status => status(&Brain::open_unchecked(context)?),
     }
 }
 
@@ -82,7 +84,7 @@ fn property(given: &str) -> Result<(String, String), &'static str> {
     Ok((key.trim().to_owned(), value.to_owned()))
 }
 
-pub fn query(context: &Context, args: QueryArgs) -> Result<Reply> {
+pub fn query(brain: &Brain<'_>, args: QueryArgs) -> Result<Reply> {
     let values_of = |key: &String| {
         Value::from_iter(
             args.property.iter().filter(|(other, _)| other == key).map(|(_, value)| value.as_str()),
@@ -100,7 +102,7 @@ pub fn query(context: &Context, args: QueryArgs) -> Result<Reply> {
         properties,
         explain,
     };
-    let found = find::search(context, &request)?;
+    let found = find::search(brain, &request)?;
 
     let mut text = String::new();
     for hit in &found.results {
@@ -142,18 +144,18 @@ pub struct ExpandArgs {
     paging: Paging,
 }
 
-pub fn expand(context: &Context, args: ExpandArgs) -> Result<Reply> {
+pub fn expand(brain: &Brain<'_>, args: ExpandArgs) -> Result<Reply> {
     let Paging { limit: raw_limit, cursor } = args.paging;
     let note = expand::expand(
-        context,
+        brain,
         &Request { chunk_id: args.chunk.map(ChunkId), path: args.path, raw_limit, cursor },
     )?;
     let text: String = note.raw_content.iter().map(|chunk| chunk.content.as_str()).collect();
     Ok(Reply::new(&note, reply::with_footer(text, &note.rest)))
 }
 
-pub fn index(context: &Context, start: Start) -> Result<Reply> {
-    let run = search::index(context, start)?;
+pub fn index(brain: &Brain<'_>, start: Start) -> Result<Reply> {
+    let run = search::index(brain, start)?;
     let Changes { added, updated, unchanged, deleted, .. } = run.stats.changes;
     let mut text = format!(
         "{} can be found: {added} added, {updated} updated, {unchanged} unchanged, {deleted} deleted.",
@@ -162,14 +164,14 @@ pub fn index(context: &Context, start: Start) -> Result<Reply> {
     if run.stats.withheld > 0 {
         text.push_str(&format!(
             " {} withheld, as private or unreadable.",
-            count(run.stats.withheld, "file")
+            count(run.stats.withheld as usize, "file")
         ));
     }
     Ok(Reply::new(&run, text).warning_of(&run.errors))
 }
 
-pub fn status(context: &Context) -> Result<Reply> {
-    let status = search::status(context)?;
+pub fn status(brain: &Brain<'_>) -> Result<Reply> {
+    let status = search::status(brain)?;
     let state = match status.last_indexed_at {
         Some(at) => format!(
             "{} pages in {} KiB, last brought up to date at {at}",
@@ -181,7 +183,9 @@ pub fn status(context: &Context) -> Result<Reply> {
         }
         None => "not built yet; the next search builds it".to_owned(),
     };
-    let table =
-        Table::from_iter([["Index", &context.display(&status.index_path)], ["State", &state]]);
+    let table = Table::from_iter([
+        ["Index", &brain.context.display(&status.index_path)],
+        ["State", &state],
+    ]);
     Ok(Reply::new(&status, table.render()).warning_of(&status.errors))
 }

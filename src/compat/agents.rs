@@ -9,9 +9,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::brain::cursor::{Rest, Walk};
 use crate::brain::log::{self, Event};
+use crate::brain::operation::Tool;
 use crate::brain::topic::Topic;
 use crate::brain::{Brain, link};
-use crate::env::Context;
 use crate::env::time::Timestamp;
 use crate::error::{Error, Result};
 use crate::text::{line, words};
@@ -94,14 +94,32 @@ pub struct Comparison {
     page: Contributions,
 }
 
+/// The MCP tool `brain_agent_query`.
+pub fn query_tool() -> Tool {
+    Tool::reading(
+        "brain_agent_query",
+        query,
+        "List the signals, rules and log events that agents contributed, newest first.",
+    )
+}
+
 /// Newest first.
-pub fn query(context: &Context, request: &Query) -> Result<Contributions> {
+pub fn query(brain: &Brain<'_>, request: &Query) -> Result<Contributions> {
     let walk = Walk::start("agent query", request, 50)?;
-    let (unknown, found) = request.select(&Brain::read(context)?)?;
+    let (unknown, found) = request.select(brain)?;
     Ok(page(walk, unknown, found))
 }
 
-pub fn diff(context: &Context, request: &Diff) -> Result<Comparison> {
+/// The MCP tool `brain_agent_diff`.
+pub fn diff_tool() -> Tool {
+    Tool::reading(
+        "brain_agent_diff",
+        diff,
+        "Compare agents by the topics that they contributed to.",
+    )
+}
+
+pub fn diff(brain: &Brain<'_>, request: &Diff) -> Result<Comparison> {
     let walk = Walk::start("agent diff", request, 50)?;
     let Diff { mode, agents, topic, query, kind, .. } = request;
     if *mode == Mode::Search && query.is_none() {
@@ -114,7 +132,7 @@ pub fn diff(context: &Context, request: &Diff) -> Result<Comparison> {
         kind: *kind,
         ..Query::default()
     };
-    let (unknown, mut found) = filter.select(&Brain::read(context)?)?;
+    let (unknown, mut found) = filter.select(brain)?;
 
     let mut per_agent = BTreeMap::new();
     let mut topic_map = BTreeMap::<_, BTreeSet<_>>::new();
@@ -190,9 +208,9 @@ impl Query {
 }
 
 fn all(brain: &Brain<'_>) -> Result<Vec<Contribution>> {
-    let inbox = brain.vault.inbox()?;
-    let rules = brain.vault.rulebook()?;
-    let signals = brain.signals(&inbox)?;
+    let inbox = brain.inbox()?;
+    let rules = brain.rules()?;
+    let signals = inbox.all()?;
     let signals: HashMap<_, _> = signals.map(|signal| (signal.id.as_str(), signal)).collect();
     let of_signals = signals.values().map(|signal| Contribution {
         kind: Kind::Signal,
@@ -202,7 +220,7 @@ fn all(brain: &Brain<'_>) -> Result<Vec<Contribution>> {
         topic: Some(signal.topic.clone()),
         text: signal.principle.clone(),
     });
-    let of_rules = rules.all().filter(|rule| brain.sees(rule.project.as_deref())).map(|rule| {
+    let of_rules = rules.all().map(|rule| {
         let origins =
             rule.evidenced_by.iter().filter_map(|origin| signals.get(link::target(origin)));
         Contribution {

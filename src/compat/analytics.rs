@@ -9,11 +9,11 @@ use super::flows;
 use super::mentions::{self, Mention};
 use crate::brain::cursor::{Rest, Walk};
 use crate::brain::log::{Evidence, EvidenceResult};
+use crate::brain::operation::Tool;
 use crate::brain::page::Kind;
 use crate::brain::rule::Rule;
 use crate::brain::topic::Topic;
 use crate::brain::{Brain, link};
-use crate::env::Context;
 use crate::env::time::{self, Deadline, Timestamp};
 use crate::error::{Error, Result};
 use crate::learning::query::{self, LoggedEvent};
@@ -74,22 +74,28 @@ pub enum Response {
     },
 }
 
-pub fn analytics(context: &Context, request: &Request) -> Result<Response> {
+/// The MCP tool `brain_analytics`.
+pub fn tool() -> Tool {
+    Tool::reading(
+        "brain_analytics",
+        analytics,
+        "Look back over the log, a rule's history, a note's links, or what is still open.",
+    )
+    .by("view")
+}
+
+pub fn analytics(brain: &Brain<'_>, request: &Request) -> Result<Response> {
     match request {
-        Request::Timeline(request) => timeline(&Brain::read(context)?, request),
-        Request::AttentionFlows(request) => {
-            flows::flows(&Brain::read(context)?, request).map(Response::Flows)
-        }
-        Request::BeliefEvolution(request) => {
-            evolution(&Brain::read(context)?, request).map(Response::Belief)
-        }
-        Request::ConceptSynthesis(request) => concept(context, request),
+        Request::Timeline(request) => timeline(brain, request),
+        Request::AttentionFlows(request) => flows::flows(brain, request).map(Response::Flows),
+        Request::BeliefEvolution(request) => evolution(brain, request).map(Response::Belief),
+        Request::ConceptSynthesis(request) => concept(brain, request),
     }
 }
 
 fn timeline(brain: &Brain<'_>, request: &Timeline) -> Result<Response> {
     let walk = Walk::start("timeline", request, 100)?;
-    let rules = brain.vault.rulebook()?;
+    let rules = brain.rules()?;
     let rule = request.pref_id.as_deref().map(|name| brain.find(&rules, name)).transpose()?;
     let topic = request.topic.as_deref().map(Topic::new);
     let on_topic: Vec<_> = rules.all().filter(|rule| Some(&rule.topic) == topic.as_ref()).collect();
@@ -104,11 +110,11 @@ fn timeline(brain: &Brain<'_>, request: &Timeline) -> Result<Response> {
     Ok(Response::Timeline { events, rest })
 }
 
-fn concept(context: &Context, Concept { id, include_unlinked }: &Concept) -> Result<Response> {
-    let mut links = links::backlinks(context, &links::Backlinks { id: id.clone() })?;
+fn concept(brain: &Brain<'_>, Concept { id, include_unlinked }: &Concept) -> Result<Response> {
+    let mut links = links::backlinks(brain, &links::Backlinks { id: id.clone() })?;
     links.refs.retain(|found| found.source_kind != Kind::Log);
     let request = mentions::Request { id: id.clone(), ..mentions::Request::default() };
-    let found = include_unlinked.then(|| mentions::mentions(context, &request)).transpose()?;
+    let found = include_unlinked.then(|| mentions::mentions(brain, &request)).transpose()?;
     Ok(Response::Concept {
         target_id: links.id,
         path: links.path,
@@ -156,25 +162,18 @@ struct Retirement {
 }
 
 pub fn evolution(brain: &Brain<'_>, request: &Belief) -> Result<Evolution> {
-    let book = brain.vault.rulebook()?;
-    let ledger = brain.vault.ledger()?;
+    let book = brain.rules()?;
+    let ledger = brain.ledger()?;
     let rules = match (&request.pref_id, request.topic.as_deref().map(Topic::new)) {
         (Some(name), None) => vec![brain.find(&book, name)?],
-        (None, Some(topic)) => book
-            .all()
-            .filter(|rule| rule.topic == topic && brain.sees(rule.project.as_deref()))
-            .collect(),
+        (None, Some(topic)) => book.all().filter(|rule| rule.topic == topic).collect(),
         _ => return Err(Error::invalid("give exactly one of pref_id and topic")),
     };
     let mut evidence = Vec::new();
     for rule in &rules {
         let mut running_applied = 0;
         let mut running_violated = 0;
-        for report in ledger
-            .evidence_for(rule)
-            .into_iter()
-            .filter(|report| brain.sees(report.project.as_deref()))
-        {
+        for report in ledger.evidence_for(rule).into_iter() {
             running_applied += usize::from(report.result == EvidenceResult::Applied);
             running_violated += usize::from(report.result == EvidenceResult::Violated);
             let preference = rule.id.clone();
@@ -188,7 +187,7 @@ pub fn evolution(brain: &Brain<'_>, request: &Belief) -> Result<Evolution> {
     }
     evidence.sort_by_key(|report| report.evidence.at);
     Ok(Evolution {
-        transitions: why::changes(brain, &ledger, rules.iter().copied())?,
+        transitions: why::changes(brain, rules.iter().copied())?,
         evidence_total: evidence.len(),
         evidence: evidence.split_off(evidence.len().saturating_sub(MAX_EVIDENCE)),
         retirements: rules.into_iter().filter_map(retirement).collect(),

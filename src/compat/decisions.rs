@@ -12,14 +12,16 @@ use crate::brain::cursor::{Paging, Rest, Walk};
 pub use crate::brain::decision::Decision;
 use crate::brain::input::Field;
 use crate::brain::log::Kind;
+use crate::brain::operation::{Replies, Tool};
 use crate::brain::page::MAX_NOTE_BYTES;
-use crate::brain::records::{Damage, first_free};
 use crate::brain::stream::Stream;
 use crate::brain::topic::Topic;
-use crate::brain::{Brain, decision, layout, link, properties};
+use crate::brain::{
+    Audience, Brain, Damage, Owned, decision, first_free, layout, link, properties,
+};
 use crate::change::Plan;
+use crate::env::TextFile;
 use crate::env::time::Timestamp;
-use crate::env::{Context, TextFile};
 use crate::error::{Code, Error, Result};
 use crate::text::frontmatter::{self, Edit};
 use crate::text::{self, sha256};
@@ -119,14 +121,24 @@ pub enum Response {
     },
 }
 
-pub fn decision(context: &Context, request: &Request) -> Result<Response> {
-    let writing = |agent: &Option<String>| Brain::write(context)?.as_agent(agent.as_deref());
+/// The MCP tool `brain_decision`.
+pub fn tool() -> Tool {
+    Tool::writing(
+        "brain_decision",
+        decision,
+        "Record a decision and how it turned out, or look up earlier ones.",
+    )
+    .by("action")
+    .replying(Replies::Quotes)
+}
+
+pub fn decision(brain: &mut Brain<'_>, request: &Request) -> Result<Response> {
     let slug = match request {
-        Request::Record(new) => record(&writing(&new.agent)?, new)?,
+        Request::Record(new) => record(brain.lock()?.as_agent(new.agent.as_deref())?, new)?,
         Request::Outcome(Outcome { slug, outcome, agent }) => {
             let outcome = Field::sentence("outcome").required(outcome)?;
             revise(
-                &writing(agent)?,
+                brain.lock()?.as_agent(agent.as_deref())?,
                 slug,
                 Kind::DecisionOutcome,
                 ("outcome", outcome.into()),
@@ -136,7 +148,7 @@ pub fn decision(context: &Context, request: &Request) -> Result<Response> {
         Request::Rate(Rate { slug, rating: rating @ 1..=5, rationale, agent }) => {
             let rationale = Field::sentence("rationale").optional(rationale.as_deref())?;
             revise(
-                &writing(agent)?,
+                brain.lock()?.as_agent(agent.as_deref())?,
                 slug,
                 Kind::DecisionRating,
                 ("rating", (*rating).into()),
@@ -146,15 +158,14 @@ pub fn decision(context: &Context, request: &Request) -> Result<Response> {
         Request::Rate(_) => return Err(Error::invalid("the rating must be from 1 to 5")),
         Request::Show(Named { slug }) => slug.clone(),
         Request::List(list) => {
-            let rows = Decision::all(&Brain::read(context)?)?
-                .into_iter()
-                .map(|decision| (decision.slug.clone(), decision));
+            let rows =
+                Decision::all(brain)?.into_iter().map(|decision| (decision.slug.clone(), decision));
             let (decisions, rest) = Walk::start("decisions", list, 50)?.page(rows.collect());
             return Ok(Response::Listed { decisions, rest });
         }
-        Request::History(request) => return history(&Brain::read(context)?, request),
+        Request::History(request) => return history(brain, request),
     };
-    Ok(Response::One(Decision::find(&Brain::read(context)?, &slug)?.into()))
+    Ok(Response::One(Decision::find(brain, &slug)?.into()))
 }
 
 fn record(brain: &Brain<'_>, new: &New) -> Result<String> {
@@ -231,15 +242,9 @@ fn revise(
 }
 
 fn commit(brain: &Brain<'_>, mut plan: Plan, kind: Kind, change: Change) -> Result<()> {
-    let event = brain.event(kind, change.project.as_deref(), |event| {
-        event.with("decision", change.subject.as_str())
-    });
-    CHANGES.append(
-        &mut plan,
-        &brain.vault,
-        &brain.device,
-        [Change { reason_code: event.kind.clone(), ..change }],
-    )?;
+    let event = brain
+        .event(kind, &change.audience(), |event| event.with("decision", change.subject.as_str()));
+    CHANGES.append(&mut plan, brain, [Change { reason_code: event.kind.clone(), ..change }])?;
     brain.commit_logged(plan, event).map(drop)
 }
 
@@ -272,13 +277,18 @@ fn history(brain: &Brain<'_>, request: &History) -> Result<Response> {
         Decision::find(brain, name).map_or(link::target(name).to_owned(), |found| found.id)
     });
     // Those of a decision that has been made private, or deleted, go with it.
-    let known =
-        HashSet::<_>::from_iter(Decision::all(brain)?.into_iter().map(|decision| decision.id));
-    let rows = CHANGES.read::<Change>(&brain.vault)?.into_iter().filter(|(_, change)| {
+    let known: HashSet<_> = Decision::all(brain)?.into_iter().map(|decision| decision.id).collect();
+    let rows = brain.rows::<Change>(CHANGES)?.into_iter().filter(|(_, change)| {
         known.contains(link::target(&change.subject))
             && subject.as_ref().is_none_or(|subject| link::target(&change.subject) == subject)
     });
     let (receipts, rest) =
         walk.page(rows.map(|(place, change)| (Reverse((change.ts, place)), change)).collect());
     Ok(Response::History { receipts, rest })
+}
+
+impl Owned for Change {
+    fn audience(&self) -> Audience {
+        Audience::from_key(self.project.as_deref())
+    }
 }

@@ -6,12 +6,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::VariantNames;
 
+use crate::brain::index::Index;
 use crate::brain::page::{Page, name_of};
 use crate::brain::rule::Status;
 use crate::brain::{Brain, layout};
 use crate::error::{Code, Error, Result};
 use crate::learning::session;
-use crate::search;
 use crate::status::section;
 use crate::text::{line, words};
 
@@ -152,10 +152,9 @@ impl Flow {
     }
 
     fn standing(&self, brain: &Brain<'_>) -> Result<Vec<String>> {
-        let rules = brain.vault.rulebook()?;
         let is_asked =
             |scope: &String| self.standing_queries.iter().any(|asked| words::same(asked, scope));
-        let wanted = session::holding(brain, &rules)?.into_iter().filter(|rule| {
+        let wanted = session::holding(brain)?.into_iter().filter(|rule| {
             rule.status == Status::Confirmed && rule.scope.as_ref().is_some_and(is_asked)
         });
         Ok(wanted.map(|rule| format!("{}: {}", rule.id, rule.principle)).collect())
@@ -163,19 +162,17 @@ impl Flow {
 }
 
 fn pages_under(brain: &Brain<'_>, folders: &[&str]) -> Result<Vec<Page>> {
-    let documents = search::with_index(brain, search::visible)?.into_iter();
+    let documents = brain.with_index(Index::documents)?.into_iter();
     let inside = documents.filter(|document| {
         folders.iter().any(|folder| document.path.starts_with(&format!("{folder}/")))
     });
-    Ok(inside
-        .filter_map(|document| brain.vault.page(&document.path, document.project.as_deref()))
-        .collect())
+    Ok(inside.filter_map(|document| brain.page(&document)).collect())
 }
 
 fn recurring(brain: &Brain<'_>) -> Result<Vec<String>> {
-    let inbox = brain.vault.inbox()?;
+    let inbox = brain.inbox()?;
     let mut counts = BTreeMap::<_, u32>::new();
-    for signal in brain.signals(&inbox)? {
+    for signal in inbox.all()? {
         *counts.entry(&signal.topic).or_default() += 1;
     }
     let threshold = brain.learning()?.params.recurring_signals;

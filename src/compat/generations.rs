@@ -8,12 +8,12 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::brain::Brain;
 use crate::brain::cursor::{Rest, Walk};
 use crate::brain::input::{self, Field};
+use crate::brain::operation::{Replies, Tool};
 use crate::brain::stream::{Dated, Payload, Place, Record, SourceRef};
+use crate::brain::{Audience, Brain, Owned};
 use crate::change::{Plan, random_hex};
-use crate::env::Context;
 use crate::env::time::{self, Deadline, Timestamp};
 use crate::error::{Error, Result};
 use crate::text::sha256;
@@ -119,13 +119,23 @@ pub enum Response {
     },
 }
 
-pub fn reports(context: &Context, request: &Request) -> Result<Response> {
+/// The MCP tool `brain_generation_reports`.
+pub fn tool() -> Tool {
+    Tool::writing(
+        "brain_generation_reports",
+        reports,
+        "Report the model and tokens of a generation that you ran for o2b, or list such reports. \
+         The prompt is not stored.",
+    )
+    .by("action")
+    .replying(Replies::Quotes)
+}
+
+pub fn reports(brain: &mut Brain<'_>, request: &Request) -> Result<Response> {
     match request {
-        Request::Record(new) => {
-            record(&Brain::write(context)?.as_agent(new.agent.as_deref())?, new)
-        }
+        Request::Record(new) => record(brain.lock()?.as_agent(new.agent.as_deref())?, new),
         Request::List(filter) => {
-            let rows = matching(&Brain::read(context)?, filter)?.into_iter();
+            let rows = matching(brain, filter)?.into_iter();
             let keyed =
                 rows.map(|(place, record)| (Reverse((record.created_at, place)), record.into()));
             let (reports, rest) =
@@ -135,7 +145,7 @@ pub fn reports(context: &Context, request: &Request) -> Result<Response> {
         Request::Summary(Filter { limit: Some(_), .. } | Filter { cursor: Some(_), .. }) => {
             Err(Error::invalid("a summary takes no `limit` and no `cursor`"))
         }
-        Request::Summary(filter) => Ok(summary(&matching(&Brain::read(context)?, filter)?)),
+        Request::Summary(filter) => Ok(summary(&matching(brain, filter)?)),
     }
 }
 
@@ -166,16 +176,15 @@ fn record(brain: &Brain<'_>, new: &New) -> Result<Response> {
     let record =
         Record::new(brain.now, report, sources.collect::<Result<_>>()?, &random_hex::<8>()?);
     let mut plan = Plan::default();
-    brain.vault.plan_continuity(&mut plan, &brain.device, std::slice::from_ref(&record))?;
+    brain.plan_continuity(&mut plan, std::slice::from_ref(&record))?;
     brain.writer().commit(plan)?;
     Ok(Response::Recorded { recorded: true, id: record.id })
 }
 
 pub fn matching(brain: &Brain<'_>, filter: &Filter) -> Result<Vec<(Place, Record<Report>)>> {
-    let mut rows = brain.vault.continuity::<Report>()?;
+    let mut rows = brain.continuity::<Report>()?;
     rows.retain(|(_, Record { created_at, payload, .. })| {
-        brain.sees(payload.project.as_deref())
-            && filter.handoff_kind.is_none_or(|kind| kind == payload.handoff.kind)
+        filter.handoff_kind.is_none_or(|kind| kind == payload.handoff.kind)
             && filter.agent.as_ref().is_none_or(|agent| *agent == payload.agent)
             && time::is_within(*created_at, filter.since, filter.until)
     });
@@ -202,4 +211,10 @@ fn summary(rows: &[(Place, Record<Report>)]) -> Response {
         }),
     };
     Response::Summary { total: rows.len(), by_handoff_kind, usage }
+}
+
+impl Owned for Report {
+    fn audience(&self) -> Audience {
+        Audience::from_key(self.project.as_deref())
+    }
 }

@@ -8,10 +8,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::brain::cursor::{Paging, Walk};
 use crate::brain::index::Start;
+use crate::brain::operation::{Replies, Tool};
 use crate::brain::stream::Stream;
-use crate::brain::{Brain, layout};
+use crate::brain::{Audience, Brain, Owned, layout};
 use crate::change::Plan;
-use crate::env::Context;
 use crate::env::time::Timestamp;
 use crate::error::{Error, Result};
 use crate::learning::dream;
@@ -49,11 +49,22 @@ pub enum Response {
     Journal { journal: Vec<Entry>, journal_total: usize, next_cursor: Option<String> },
 }
 
-pub fn maintenance(context: &Context, request: &Request) -> Result<Response> {
+/// The MCP tool `brain_maintenance`.
+pub fn tool() -> Tool {
+    Tool::writing(
+        "brain_maintenance",
+        maintenance,
+        "Run the routine work, or read the journal of such runs.",
+    )
+    .by("operation")
+    .replying(Replies::Quotes)
+}
+
+pub fn maintenance(brain: &mut Brain<'_>, request: &Request) -> Result<Response> {
     match request {
-        Request::Run { agent } => run(context, agent.as_deref()),
+        Request::Run { agent } => run(brain, agent.as_deref()),
         Request::Status(paging) => {
-            let rows = JOURNAL.read::<Entry>(&Brain::read(context)?.vault)?.into_iter();
+            let rows = brain.rows::<Entry>(JOURNAL)?.into_iter();
             let keyed = rows.map(|(place, entry)| (Reverse((entry.ts, place)), entry));
             let (journal, rest) = Walk::start("maintenance", paging, 10)?.page(keyed.collect());
             Ok(Response::Journal {
@@ -66,19 +77,19 @@ pub fn maintenance(context: &Context, request: &Request) -> Result<Response> {
 }
 
 /// A task that fails does not stop the next.
-fn run(context: &Context, agent: Option<&str>) -> Result<Response> {
-    let holder = Brain::read(context)?.as_agent(agent)?.agent;
-    let request = dream::Request { agent: Some(holder.clone()), ..dream::Request::default() };
-    let work: [(&str, &dyn Fn() -> Result<()>); 2] = [
-        ("dream", &|| dream::dream(context, &request).map(drop)),
-        ("reindex", &|| search::index(context, Start::FromWhatIsThere).map(drop)),
+fn run(brain: &mut Brain<'_>, agent: Option<&str>) -> Result<Response> {
+    let holder = brain.as_agent(agent)?.agent.clone();
+    let work: [(&str, fn(&mut Brain<'_>) -> Result<()>); 2] = [
+        ("dream", |brain| dream::dream(brain, &dream::Request::default()).map(drop)),
+        ("reindex", |brain| search::index(brain, Start::FromWhatIsThere).map(drop)),
     ];
     let mut tasks = Vec::new();
     let mut errors = Vec::new();
     for (task, perform) in work {
-        let ts = context.now();
+        let ts = brain.context.now();
         let started = Instant::now();
-        let error = perform().err();
+        let error = perform(brain).err();
+        brain.unlock();
         tasks.push(Entry {
             ts,
             holder: holder.clone(),
@@ -90,9 +101,15 @@ fn run(context: &Context, agent: Option<&str>) -> Result<Response> {
         });
         errors.extend(error);
     }
-    let brain = Brain::write(context)?;
+    let brain = brain.lock()?;
     let mut plan = Plan::default();
-    JOURNAL.append(&mut plan, &brain.vault, &brain.device, &tasks)?;
+    JOURNAL.append(&mut plan, brain, &tasks)?;
     brain.writer().commit(plan)?;
     Ok(Response::Ran { tasks, errors })
+}
+
+impl Owned for Entry {
+    fn audience(&self) -> Audience {
+        Audience::Everyone
+    }
 }

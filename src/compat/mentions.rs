@@ -10,13 +10,13 @@ use unicode_normalization::UnicodeNormalization;
 use crate::brain::Brain;
 use crate::brain::cursor::{Rest, Walk};
 use crate::brain::index::{Document, Index};
+use crate::brain::operation::Tool;
 use crate::brain::page::{Kind, Page, name_of};
-use crate::env::Context;
 use crate::error::{Error, Result};
 use crate::search::expand::{Spot, Spots};
 use crate::search::links::{Names, bare};
+use crate::search::query;
 use crate::search::score::Snippet;
-use crate::search::{query, with_index};
 use crate::text::structure::Structure;
 use crate::text::terms::Cutter;
 use crate::text::{LineNumbers, words};
@@ -57,13 +57,20 @@ struct Target {
     holders: Vec<Document>,
 }
 
-pub fn mentions(context: &Context, request: &Request) -> Result<Response> {
+/// The MCP tool `brain_unlinked_mentions`.
+pub fn tool() -> Tool {
+    Tool::reading(
+        "brain_unlinked_mentions",
+        mentions,
+        "List the lines that name a note without linking to it.",
+    )
+}
+
+pub fn mentions(brain: &Brain<'_>, request: &Request) -> Result<Response> {
     let mut walk = Walk::<(String, Spot)>::start("mentions", request, 100)?;
-    let brain = Brain::read(context)?;
-    let target = with_index(&brain, |brain, index| Target::find(brain, index, bare(&request.id)))?;
+    let target = brain.with_index(|index| Target::find(index, bare(&request.id)))?;
     let pattern = target.pattern()?;
-    let page_of =
-        |document: &Document| brain.vault.page(&document.path, document.project.as_deref());
+    let page_of = |document: &Document| brain.page(document);
     let mut ahead = target.holders.as_slice();
     if let Some((path, spot)) = &mut walk.after {
         ahead = &ahead[ahead.partition_point(|document| document.path < *path)..];
@@ -76,8 +83,8 @@ pub fn mentions(context: &Context, request: &Request) -> Result<Response> {
 }
 
 impl Target {
-    fn find(brain: &Brain<'_>, index: &Index, wanted: &str) -> Result<Self> {
-        let own = Names::read(brain, index)?.resolve(wanted, "").cloned();
+    fn find(index: &Index, wanted: &str) -> Result<Self> {
+        let own = Names::read(index)?.resolve(wanted, "").cloned();
         let id = name_of(own.as_ref().map_or(wanted, |own| &own.path)).to_owned();
         let details = own.as_ref().map(|own| index.details(own)).transpose()?;
         let others = details
@@ -102,9 +109,7 @@ impl Target {
         let mut holders: Vec<_> = matches
             .map(|(document, _)| document)
             .filter(|document| {
-                brain.sees(document.project.as_deref())
-                    && document.kind != Kind::Log
-                    && own.as_ref().is_none_or(|own| own.id != document.id)
+                document.kind != Kind::Log && own.as_ref().is_none_or(|own| own.id != document.id)
             })
             .collect();
         holders.sort_by(|a, b| a.path.cmp(&b.path));

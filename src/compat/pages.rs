@@ -6,8 +6,8 @@ use serde_json::{Map, Value};
 
 use crate::brain::Brain;
 use crate::brain::cursor::{Rest, Walk};
+use crate::brain::operation::Tool;
 use crate::brain::page::Kind;
-use crate::env::Context;
 use crate::error::Result;
 use crate::text::words;
 
@@ -35,11 +35,20 @@ pub struct Listed {
     pub metadata: Map<String, Value>,
 }
 
-pub fn pages(context: &Context, request: &Request) -> Result<Response> {
+/// The MCP tool `second_brain_query`.
+pub fn tool() -> Tool {
+    Tool::reading(
+        "second_brain_query",
+        pages,
+        "List the vault's pages with their properties, in path order.",
+    )
+}
+
+pub fn pages(brain: &Brain<'_>, request: &Request) -> Result<Response> {
     let walk = Walk::<String>::start("pages", request, 50)?;
     let pattern = words::fold(request.pattern.as_deref().unwrap_or_default());
-    let mut rows = crate::search::with_index(&Brain::read(context)?, |brain, index| {
-        let listed = crate::search::visible(brain, index)?.into_iter().map(|document| {
+    let mut rows = brain.with_index(|index| {
+        let listed = index.documents()?.into_iter().map(|document| {
             let details = index.details(&document)?;
             let path = document.path;
             let kind = document.kind;

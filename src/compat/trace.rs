@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 use super::generations::{self, Report};
 use crate::brain::cursor::{Rest, Walk};
 use crate::brain::log::Event;
+use crate::brain::operation::Tool;
 use crate::brain::stream::{Payload, Place, Record};
-use crate::brain::{Brain, link};
-use crate::env::Context;
+use crate::brain::{Brain, Owned, link};
 use crate::env::time::Timestamp;
 use crate::error::{Error, Result};
 use crate::learning::query::LoggedEvent;
@@ -69,9 +69,17 @@ struct Records {
     reports: Vec<Record<Report>>,
 }
 
-pub fn trace(context: &Context, request: &Request) -> Result<Response> {
+/// The MCP tool `brain_event_trace`.
+pub fn tool() -> Tool {
+    Tool::reading(
+        "brain_event_trace",
+        trace,
+        "List one day's log events, each with the context receipts and generation reports behind it.",
+    )
+}
+
+pub fn trace(brain: &Brain<'_>, request: &Request) -> Result<Response> {
     let walk = Walk::<(Timestamp, Place)>::start("event trace", request, 100)?;
-    let brain = Brain::read(context)?;
     // A walk stays with its day when midnight passes.
     let date = request.date.or(walk.after.as_ref().map(|(at, _)| *at)).unwrap_or(brain.now).date();
     let second =
@@ -84,8 +92,8 @@ pub fn trace(context: &Context, request: &Request) -> Result<Response> {
     })?;
 
     let records = Records {
-        receipts: newest_first(receipts::visible(&brain)?),
-        reports: newest_first(generations::matching(&brain, &generations::Filter::default())?),
+        receipts: newest_first(receipts::visible(brain)?),
+        reports: newest_first(generations::matching(brain, &generations::Filter::default())?),
     };
     let traced = events.into_iter().filter_map(|event| {
         let traces = records.traces(&event);
@@ -115,7 +123,7 @@ impl Records {
         let rule = event.get("preference").map(link::target);
         let last_shown = self.receipts.iter().find(|Record { created_at, payload, .. }| {
             *created_at <= event.ts
-                && (event.project().is_none() || event.project() == payload.project.as_deref())
+                && (event.audience().is_global() || event.audience() == payload.audience())
                 && payload.items.iter().any(|item| Some(item.id.as_str()) == rule)
         });
         let receipts = of_session

@@ -7,9 +7,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::brain::input::Field;
+use crate::brain::operation::{Replies, Tool};
 use crate::brain::{Brain, cursor};
 use crate::change::Plan;
-use crate::env::Context;
 use crate::env::time::Timestamp;
 use crate::error::{Error, Result};
 use crate::learning::claims::{self, Claim, Collision, FORMAT, Quantity, STREAM, Slot, ValueKind};
@@ -77,32 +77,43 @@ pub enum Response {
     Sum { total: f64, count: usize, unit: Option<String>, contributions: Vec<Claim> },
 }
 
-pub fn truth(context: &Context, request: &Request) -> Result<Response> {
-    let brain = Brain::open(context, !matches!(request, Request::Ingest(_)))?;
-    let claims = claims::read(&brain)?;
+/// The MCP tool `brain_truth`.
+pub fn tool() -> Tool {
+    Tool::writing(
+        "brain_truth",
+        truth,
+        "Record a fact about an entity, or ask what is claimed and where sources disagree.",
+    )
+    .by("operation")
+    .replying(Replies::Quotes)
+}
+
+pub fn truth(brain: &mut Brain<'_>, request: &Request) -> Result<Response> {
+    let brain = brain.lock_if(matches!(request, Request::Ingest(_)))?;
+    let claims = claims::read(brain)?;
     Ok(match request {
         Request::Ingest(request) => {
             let brain = brain.as_agent(request.agent.as_deref())?;
             // A broken policy stops it before it writes.
             brain.learning()?;
-            let claim = ingest(&brain, request)?;
+            let claim = ingest(brain, request)?;
             let rivals = claims.into_iter().filter(|old| {
                 (&old.entity, &old.aspect, &old.project)
                     == (&claim.entity, &claim.aspect, &claim.project)
             });
             Response::Ingested {
-                contested: claims::slots(&brain, &rivals.chain([claim.clone()]).collect_vec())?[0]
+                contested: claims::slots(brain, &rivals.chain([claim.clone()]).collect_vec())?[0]
                     .contested,
                 claim,
             }
         }
         Request::Slots(window) => {
             let (slots, next_since) = window
-                .page(claims::slots(&brain, &window.about(claims))?, |slot| slot.current.ts)?;
+                .page(claims::slots(brain, &window.about(claims))?, |slot| slot.current.ts)?;
             Response::Slots { slots, next_since }
         }
         Request::Conflicts(window) => {
-            let contested = claims::slots(&brain, &window.about(claims))?
+            let contested = claims::slots(brain, &window.about(claims))?
                 .into_iter()
                 .filter(|slot| slot.contested);
             let (conflicts, next_since) =
@@ -115,12 +126,12 @@ pub fn truth(context: &Context, request: &Request) -> Result<Response> {
         }
         Request::Collisions(window) => {
             let (collisions, next_since) = window
-                .page(claims::collisions(&brain, &window.about(claims))?, |found| {
+                .page(claims::collisions(brain, &window.about(claims))?, |found| {
                     found.detected_at
                 })?;
             Response::Collisions { collisions, next_since }
         }
-        Request::Aggregate(request) => aggregate(claims::slots(&brain, &claims)?, request)?,
+        Request::Aggregate(request) => aggregate(claims::slots(brain, &claims)?, request)?,
     })
 }
 
@@ -150,7 +161,7 @@ fn ingest(brain: &Brain<'_>, request: &Ingest) -> Result<Claim> {
         project: brain.project_id().map(str::to_owned),
     };
     let mut plan = Plan::default();
-    STREAM.append(&mut plan, &brain.vault, &brain.device, [&claim])?;
+    STREAM.append(&mut plan, brain, [&claim])?;
     brain.writer().commit(plan)?;
     Ok(claim)
 }

@@ -11,12 +11,13 @@ use serde_json::Map;
 use crate::brain::Brain;
 use crate::brain::cursor::{self, Paging, Rest, Walk};
 use crate::brain::input::Field;
+use crate::brain::operation::{Replies, Tool};
 use crate::brain::tools::{
     self, SessionFacts, SessionStatus as Status, SessionStep, SessionVerb as Verb,
 };
 use crate::change::random_hex;
+use crate::env::decisions;
 use crate::env::time::Timestamp;
-use crate::env::{Context, decisions};
 use crate::error::{Code, Error, Result};
 use crate::notes::session::{Intent, Objection, Session};
 use crate::notes::target::{Operation, Target};
@@ -106,20 +107,31 @@ pub struct Envelope {
     pub write_id: Option<String>,
 }
 
-pub fn session(context: &Context, request: &Request) -> Result<Response> {
+/// The MCP tool `brain_write_session`.
+pub fn tool() -> Tool {
+    Tool::writing(
+        "brain_write_session",
+        session,
+        "Write a note in steps: open a session, then submit text until it passes its checks. \
+         Only the user approves one that needs review.",
+    )
+    .by("op")
+    .replying(Replies::Quotes)
+    .overwriting()
+}
+
+pub fn session(brain: &mut Brain<'_>, request: &Request) -> Result<Response> {
     let envelope = match request {
-        Request::Open(request) => {
-            open(&Brain::write(context)?.as_agent(request.agent.as_deref())?, request)?
-        }
-        Request::Submit(request) => submit(&Brain::write(context)?, request)?,
-        Request::Status(named) => Session::find(&Brain::read(context)?, &named.session_id)?.into(),
+        Request::Open(request) => open(brain.lock()?.as_agent(request.agent.as_deref())?, request)?,
+        Request::Submit(request) => submit(brain.lock()?, request)?,
+        Request::Status(named) => Session::find(brain, &named.session_id)?.into(),
         Request::Abandon(named) => {
-            let brain = Brain::write(context)?;
-            advance(&brain, Session::find(&brain, &named.session_id)?, Verb::Abandon, None)?
+            let brain = brain.lock()?;
+            advance(brain, Session::find(brain, &named.session_id)?, Verb::Abandon, None)?
         }
         Request::List(list) => {
             let walk = Walk::start("write sessions", list, 100)?;
-            let rows = Session::all(&Brain::read(context)?)?.into_iter().map(|session| {
+            let rows = Session::all(brain)?.into_iter().map(|session| {
                 (
                     Reverse((session.created_at, session.id.clone())),
                     Envelope { pending_text: None, ..session.into() },
@@ -137,11 +149,11 @@ pub fn awaiting_review(brain: &Brain<'_>) -> Result<usize> {
 }
 
 /// Writes the text that waits for review. There is no way to this over MCP.
-pub fn approve(context: &Context, id: &str) -> Result<Envelope> {
-    let brain = Brain::write(context)?;
-    let session = Session::find(&brain, id)?;
+pub fn approve(brain: &mut Brain<'_>, id: &str) -> Result<Envelope> {
+    let brain = brain.lock()?;
+    let session = Session::find(brain, id)?;
     let text = session.pending_artifact.as_deref().map(|text| Given::default().text(text));
-    advance(&brain.as_agent(Some(&session.agent))?, session, Verb::Approve, text.transpose()?)
+    advance(brain.as_agent(Some(&session.agent))?, session, Verb::Approve, text.transpose()?)
 }
 
 fn open(brain: &Brain<'_>, request: &Open) -> Result<Envelope> {
@@ -211,7 +223,7 @@ fn advance(
     let policy = tools::load(brain.context)?;
     policy.start_recording();
     let decided = policy.decide(&session.id, step)?;
-    decisions::keep(&brain.vault.dirs, policy.spec, brain.now, policy.take_asked());
+    decisions::keep(&brain.vault, policy.spec, brain.now, policy.take_asked());
     match (verb, decided.outcome.to, text) {
         (_, None, _) => {
             let message = format!("the status of {} is {status}. {}", session.id, decided.rule.why);

@@ -44,7 +44,7 @@ pub fn keep(vault: &VaultDirs, spec: &Spec, at: Timestamp, mut asked: Vec<Asked>
             format!("{row}\n")
         });
         let _ = files::append_private(&path, &rows.collect::<String>());
-        if files::stamp(&path).is_some_and(|(bytes, _)| bytes > TRIMMED_PAST_BYTES) {
+        if path.metadata().is_ok_and(|file| file.len() > TRIMMED_PAST_BYTES) {
             let text = read(&path);
             let rows: Vec<_> = text.split_inclusive('\n').collect();
             let _ = files::replace_private(&path, latest(&rows).concat().as_bytes());

@@ -2,17 +2,19 @@
 //!
 //! A text file as it was found, so that an edit is saved in its encoding and refused if it has moved.
 
+use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::{ErrorKind, Read, Write};
 use std::path::{Component, Path, PathBuf};
-use std::time::SystemTime;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::platform;
 use crate::error::{Code, Error, Result};
 use crate::text::{self, Flaw};
+use walkdir::{DirEntry, WalkDir};
 
 /// Of any file that we read or write.
-const MAX_BYTES: u64 = 256 * 1024 * 1024;
+pub const MAX_BYTES: usize = 256 * 1024 * 1024;
 
 fn is_absent(error: &std::io::Error) -> bool {
     matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
@@ -36,11 +38,11 @@ pub fn read(path: &Path, limit: usize) -> Result<Option<Vec<u8>>> {
 /// All of a file that has no smaller limit of its own.
 pub fn read_whole(path: &Path) -> Result<Option<Vec<u8>>> {
     refuse_oversized(path, path.metadata().map_or(0, |metadata| metadata.len()))?;
-    read(path, MAX_BYTES as usize)
+    read(path, MAX_BYTES)
 }
 
 pub fn refuse_oversized(path: &Path, bytes: u64) -> Result<()> {
-    if bytes <= MAX_BYTES {
+    if bytes <= MAX_BYTES as u64 {
         return Ok(());
     }
     let error = Error::new(
@@ -128,21 +130,45 @@ pub fn lexical(path: &Path) -> PathBuf {
     plain
 }
 
-/// The size and time of a file, which change whenever it does.
-pub fn stamp(path: &Path) -> Option<(u64, SystemTime)> {
-    let metadata = path.metadata().ok()?;
-    Some((metadata.len(), metadata.modified().ok()?))
-}
-
-/// Every file under `folder`, and in the folders below it that `enters` admits. Links to folders
-/// are not followed.
+/// Every file under `folder`, in path order and without hidden ones. It goes into the folders that
+/// `enters` admits, and follows no link to one. A folder that does not exist is empty.
 pub fn walk(folder: &Path, enters: &dyn Fn(&Path) -> bool) -> Result<Vec<PathBuf>> {
-    let Listing { files, folders } = list(folder)?;
-    let mut paths: Vec<_> = files.iter().map(|name| folder.join(name)).collect();
-    for inner in folders.iter().map(|name| folder.join(name)).filter(|inner| enters(inner)) {
-        paths.extend(walk(&inner, enters)?);
+    let is_wanted = |entry: &DirEntry| {
+        !is_hidden(entry.path()) && (!entry.file_type().is_dir() || enters(entry.path()))
+    };
+    let mut paths = Vec::new();
+    for entry in
+        WalkDir::new(folder).min_depth(1).sort_by_file_name().into_iter().filter_entry(is_wanted)
+    {
+        match entry {
+            Ok(entry)
+                if entry.file_type().is_file()
+                    || (entry.path_is_symlink() && entry.path().is_file()) =>
+            {
+                paths.push(entry.into_path())
+            }
+            Err(error) if !error.io_error().is_some_and(is_absent) => {
+                return Err(Error::io("list", folder)(error.into()));
+            }
+            _ => {}
+        }
     }
     Ok(paths)
+}
+
+fn is_hidden(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+}
+
+/// Whatever is directly in `folder` and not hidden, be it a link to anything or to nothing.
+pub fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.map(|entry| entry.path()).filter(|path| !is_hidden(path))
+}
+
+/// The text of a file whose damage is for somebody else to report. One that does not read is empty.
+pub fn read_lossy(path: &Path, limit: usize) -> String {
+    text::decode_lossy(&read(path, limit).ok().flatten().unwrap_or_default()).into_owned()
 }
 
 /// Whether a sync tool made this file to keep the losing side of a conflict.
@@ -211,5 +237,44 @@ impl TextFile {
     /// `text` as this file would hold it.
     pub fn encode(&self, text: &str) -> Vec<u8> {
         text::encode_like(self.bytes.as_deref().unwrap_or_default(), text)
+    }
+}
+
+/// The files that one request has read, so that it reads none twice. Clones share them.
+#[derive(Debug, Clone, Default)]
+pub struct ReadOnce(Arc<Mutex<Held>>);
+
+#[derive(Debug, Default)]
+struct Held {
+    files: HashMap<PathBuf, Option<Arc<Vec<u8>>>>,
+    bytes: usize,
+}
+
+impl ReadOnce {
+    /// Past this, as with years of log, a file is read again rather than held.
+    const MAX_HELD_BYTES: usize = 32 * 1024 * 1024;
+
+    /// As [`read`], from the disk only the first time.
+    pub fn read(&self, path: &Path, limit: usize) -> Result<Option<Arc<Vec<u8>>>> {
+        if let Some(known) = self.held().files.get(path) {
+            return Ok(known.clone());
+        }
+        let found = read(path, limit)?.map(Arc::new);
+        let length = found.as_ref().map_or(0, |bytes| bytes.len());
+        let mut held = self.held();
+        if length <= limit && held.bytes + length <= Self::MAX_HELD_BYTES {
+            held.bytes += length;
+            held.files.insert(path.to_owned(), found.clone());
+        }
+        Ok(found)
+    }
+
+    /// For when the files may have changed.
+    pub fn forget(&self) {
+        *self.held() = Held::default();
+    }
+
+    fn held(&self) -> MutexGuard<'_, Held> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -18,6 +18,11 @@ pub struct VaultDirs {
 }
 
 impl VaultDirs {
+    /// The opposite of [`Self::relative`].
+    pub fn path(&self, relative: &str) -> PathBuf {
+        self.root.join(relative)
+    }
+
     /// A path as the vault's own files would name it.
     pub fn relative(&self, path: &Path) -> String {
         let Ok(inside) = path.strip_prefix(&self.root) else {
@@ -69,7 +74,7 @@ impl Context {
             })
         };
         for pointer in self.cwd.ancestors().map(|folder| folder.join(".o2b-vault.json")) {
-            match read_json(&pointer)?["vault"].as_str() {
+            match read_json(self, &pointer)?["vault"].as_str() {
                 Some(path) => return Ok(Some(beside(&pointer, path))),
                 // Or a client's project would write to the personal vault.
                 None if pointer.exists() => {
@@ -84,7 +89,7 @@ impl Context {
                 None => {}
             }
         }
-        let profiles = read_json(&self.dirs.profiles_file())?;
+        let profiles = read_json(self, &self.dirs.profiles_file())?;
         let active = profiles["active"]
             .as_str()
             .and_then(|name| profiles["profiles"][name]["vault"].as_str());
@@ -117,8 +122,8 @@ impl Context {
 }
 
 /// The file's value, or null if there is no such file.
-fn read_json(path: &Path) -> Result<Value> {
-    let Some(bytes) = files::read(path, MAX_FILE_BYTES)? else {
+fn read_json(context: &Context, path: &Path) -> Result<Value> {
+    let Some(bytes) = context.read_once.read(path, MAX_FILE_BYTES)? else {
         return Ok(Value::Null);
     };
     let text = files::decode(&bytes, MAX_FILE_BYTES).map_err(|flaw| flaw.to_string());

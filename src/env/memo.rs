@@ -1,69 +1,146 @@
-//! A value that is kept on disk for as long as what it was derived from stays the same.
+//! The one idea of "unchanged", and the cache that is built on it.
 //!
-//! Hooks are new processes, and this is how one spares the next its work.
+//! A [`Stamp`] stands for the state of some files, and is taken without reading them. A [`Memo`]
+//! keeps a value on disk for as long as the stamp of what it was derived from stays the same. Hooks
+//! are new processes, and this is how one spares the next its work. The search index, the only other
+//! cache, goes by the same stamps.
 
 use std::ffi::OsString;
-use std::fs;
+use std::fs::{self, Metadata};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::{Context, files, platform};
+use tracing::debug;
 
-#[derive(Debug)]
-pub struct Memo {
-    path: PathBuf,
-    fingerprint: u64,
-}
+/// The longest tick of a file system's clock: of one that keeps whole seconds, and of any other.
+const COARSE_TICK: Duration = Duration::from_secs(2);
+const FINE_TICK: Duration = Duration::from_millis(20);
+
+/// It changes with the size and the times of any file behind it, be that by hand or by sync.
+///
+/// A file that was written within the last tick could change again and keep its time. Its stamp is
+/// *unsettled*, as is any stamp that includes it, and an unsettled stamp matches none.
+#[derive(Debug, Clone, Copy)]
+pub struct Stamp(Option<u64>);
 
 /// It may differ between releases of Rust, so it is only for what can be derived again.
-pub fn fingerprint(value: impl Hash) -> u64 {
+pub fn quick_hash(value: impl Hash) -> u64 {
     BuildHasherDefault::<DefaultHasher>::new().hash_one(value)
 }
 
-/// The name of each Markdown file in `folder`, and a stamp that changes with the file, be it by hand
-/// or by sync. Looking at the size and time of each is far cheaper than parsing it.
-pub fn stamps_of_notes(folder: &Path) -> impl Iterator<Item = (OsString, u64)> + use<> {
-    fs::read_dir(folder).into_iter().flatten().flatten().filter_map(|entry| {
-        let name = entry.file_name();
-        Path::new(&name).extension().filter(|extension| extension.eq_ignore_ascii_case("md"))?;
-        let is_link = entry.file_type().is_ok_and(|kind| kind.is_symlink());
-        let metadata = if is_link { entry.path().metadata() } else { entry.metadata() }.ok()?;
-        let stamp = fingerprint((
-            &name,
-            metadata.len(),
-            metadata.modified().ok(),
-            platform::identity(&metadata),
-        ));
-        Some((name, stamp))
-    })
+impl Stamp {
+    /// For what is in memory already, such as a setting.
+    pub fn from_value(value: impl Hash) -> Self {
+        Self(Some(quick_hash(value)))
+    }
+
+    /// For a file or a folder, which need not exist.
+    pub fn from_path(path: &Path) -> Self {
+        path.metadata().map_or(Self::from_value(path), |found| Self::from_metadata(path, &found))
+    }
+
+    /// For a file that a walk has found under `name`.
+    pub fn from_metadata(name: impl Hash, metadata: &Metadata) -> Self {
+        let modified = metadata.modified().ok();
+        let hash = quick_hash((name, metadata.len(), modified, platform::identity(metadata)));
+        Self(Some(hash).filter(|_| !modified.is_some_and(is_within_a_tick)))
+    }
+
+    /// The name and the stamp of each Markdown file in `folder`.
+    pub fn each_note(folder: &Path) -> impl Iterator<Item = (OsString, Self)> {
+        fs::read_dir(folder).into_iter().flatten().flatten().filter_map(move |entry| {
+            let name = entry.file_name();
+            Path::new(&name)
+                .extension()
+                .filter(|extension| extension.eq_ignore_ascii_case("md"))?;
+            let is_link = entry.file_type().is_ok_and(|kind| kind.is_symlink());
+            let metadata = if is_link { entry.path().metadata() } else { entry.metadata() }.ok()?;
+            let stamp = Self::from_metadata((folder.file_name(), &name), &metadata);
+            Some((name, stamp))
+        })
+    }
+
+    /// For all of those files.
+    pub fn from_notes(folder: &Path) -> Self {
+        Self::each_note(folder).map(|(_, stamp)| stamp).collect()
+    }
+
+    /// The stamp of both, in either order.
+    pub fn and(self, other: Self) -> Self {
+        Self(self.0.zip(other.0).map(|(own, other)| own.wrapping_add(other)))
+    }
+
+    /// The number to keep, unless it is unsettled.
+    pub fn settled(self) -> Option<i64> {
+        self.0.map(u64::cast_signed)
+    }
+
+    /// Whether nothing has changed since `kept` was taken.
+    pub fn matches(self, kept: Option<i64>) -> bool {
+        kept.is_some() && self.settled() == kept
+    }
 }
 
-/// What changes with any of those files.
-pub fn fingerprint_of_notes(folder: &Path) -> u64 {
-    stamps_of_notes(folder).map(|(_, stamp)| stamp).fold(0, u64::wrapping_add)
+impl Default for Stamp {
+    fn default() -> Self {
+        Self(Some(0))
+    }
+}
+
+impl FromIterator<Self> for Stamp {
+    fn from_iter<I: IntoIterator<Item = Self>>(stamps: I) -> Self {
+        stamps.into_iter().fold(Self::default(), Self::and)
+    }
+}
+
+/// By the wall clock and not by `--now`, since that is what files go by.
+fn is_within_a_tick(modified: SystemTime) -> bool {
+    let since_epoch = modified.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
+    let tick = if since_epoch.subsec_nanos() == 0 { COARSE_TICK } else { FINE_TICK };
+    modified.elapsed().unwrap_or_else(|ahead| ahead.duration()) < tick
+}
+
+/// One cached value. Losing it, or failing to write it, costs only time.
+#[derive(Debug)]
+pub struct Memo {
+    path: PathBuf,
+    stamp: Stamp,
 }
 
 impl Memo {
-    /// There is one file in `folder` for each `subject`. The program itself is always among the inputs.
-    pub fn open(context: &Context, folder: &Path, subject: impl Hash, inputs: impl Hash) -> Self {
+    /// There is one file in `folder` for each `subject`. Take `inputs` before reading them, so that a
+    /// change in between is a later miss. The program itself is always among them.
+    pub fn open(context: &Context, folder: &Path, subject: impl Hash, inputs: Stamp) -> Self {
         Self {
-            path: folder.join(format!("{:016x}", fingerprint(subject))),
-            fingerprint: fingerprint((context.program(), files::stamp(context.program()), inputs)),
+            path: folder.join(format!("{:016x}", quick_hash(subject))),
+            stamp: inputs.and(Stamp::from_path(context.program())),
         }
     }
 
+    /// The value, if its inputs are as they were.
     pub fn get<T: DeserializeOwned>(&self) -> Option<T> {
-        let (fingerprint, value): (u64, T) =
-            serde_json::from_slice(&fs::read(&self.path).ok()?).ok()?;
-        (fingerprint == self.fingerprint).then_some(value)
+        let found = self.read().filter(|(kept, _)| self.stamp.matches(*kept));
+        let kind = self.path.parent().and_then(Path::file_name).unwrap_or_default();
+        debug!(memo = ?kind, unchanged = found.is_some());
+        found.map(|(_, value)| value)
     }
 
-    /// A failure costs only time.
+    /// The value that was put last, whatever has changed since.
+    pub fn last<T: DeserializeOwned>(&self) -> Option<T> {
+        self.read().map(|(_, value)| value)
+    }
+
+    fn read<T: DeserializeOwned>(&self) -> Option<(Option<i64>, T)> {
+        serde_json::from_slice(&fs::read(&self.path).ok()?).ok()
+    }
+
     pub fn put(&self, value: &impl Serialize) {
-        let _ = serde_json::to_vec(&(self.fingerprint, value))
+        let _ = serde_json::to_vec(&(self.stamp.settled(), value))
             .map(|bytes| files::replace_private(&self.path, &bytes));
     }
 }

@@ -7,6 +7,7 @@
 //! Where this device keeps its own files.
 
 pub mod config;
+pub mod debug;
 pub mod decisions;
 pub mod files;
 mod locate;
@@ -65,6 +66,8 @@ pub struct Context {
     pub config: Config,
     /// Told of long work: how many steps are done, of how many.
     pub progress: fn(usize, usize),
+    /// The policy and settings files that have been read.
+    pub read_once: files::ReadOnce,
     env: BTreeMap<String, String>,
     program: PathBuf,
 }
@@ -98,6 +101,7 @@ impl Context {
             fixed_now: None,
             config,
             progress: |_, _| {},
+            read_once: files::ReadOnce::default(),
             env,
             program,
         })

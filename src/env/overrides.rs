@@ -11,13 +11,14 @@ use std::sync::Arc;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
-use super::memo::Memo;
+use super::memo::{Memo, Stamp};
 use super::{Context, VaultDirs, files};
 use crate::error::Result;
 use crate::policy::{
     self, Layer, Loaded, MAX_FILE_BYTES, Policy, Problem, ProblemCode, Role, Scrutiny, Source, Spec,
 };
 use crate::text::{Format, sha256, words};
+use tracing::debug;
 
 /// Each policy, and the least trusted layer that may set it. A vault is synced and agents write
 /// to it, so this table is part of the floor, and is not itself a policy.
@@ -81,7 +82,7 @@ impl Context {
     /// The layers in force.
     pub fn overrides(&self, vault: Option<&VaultDirs>) -> Result<Overrides> {
         let sources =
-            self.override_files(vault)?.into_iter().filter_map(|file| file.read().transpose());
+            self.override_files(vault)?.into_iter().filter_map(|file| file.read(self).transpose());
         Ok(Overrides::new(self, sources.collect::<Result<_>>()?).with_settings(self))
     }
 }
@@ -99,10 +100,10 @@ impl Overrides {
     }
 
     /// Adds `_brain.yaml` alone, so that nothing else in the vault can get in the way of a guard.
-    pub fn with_vault_settings(mut self, vault: Option<&VaultDirs>) -> Self {
+    pub fn with_vault_settings(mut self, context: &Context, vault: Option<&VaultDirs>) -> Self {
         let settings = vault.and_then(|vault| {
             Candidate::in_vault(vault, vault.root.join(VAULT_SETTINGS), Role::Settings)
-                .read()
+                .read(context)
                 .ok()?
         });
         self.sources.splice(0..0, settings);
@@ -231,9 +232,9 @@ impl Candidate {
         Self { name: vault.relative(&path), path, layer: Layer::Vault, role }
     }
 
-    pub fn read(self) -> Result<Option<Arc<Source>>> {
+    pub fn read(self, context: &Context) -> Result<Option<Arc<Source>>> {
         let format = format_of(&self.path).unwrap_or(Format::Toml);
-        let bytes = files::read(&self.path, MAX_FILE_BYTES)?;
+        let bytes = context.read_once.read(&self.path, MAX_FILE_BYTES)?;
         if bytes.is_none() && self.path.is_symlink() {
             return Ok(Some(Source::absent(
                 self.name,
@@ -257,13 +258,8 @@ pub fn format_of(path: &Path) -> Option<Format> {
 /// listed too, so that it is reported.
 pub fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
     let mut paths = files::walk(folder, &|_| true)?;
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
-    let is_visible = |path: &PathBuf| {
-        path.file_name().is_some_and(|name| !name.as_encoded_bytes().starts_with(b"."))
-    };
-    let (links, dangling): (Vec<_>, Vec<_>) = entries
-        .filter(|path| path.is_symlink() && is_visible(path))
-        .partition(|path| path.exists());
+    let (links, dangling): (Vec<_>, Vec<_>) =
+        files::children(folder).filter(|path| path.is_symlink()).partition(|path| path.exists());
     for link in links.iter().filter(|path| path.is_dir()) {
         paths.extend(files::walk(link, &|_| true)?);
     }
@@ -356,7 +352,12 @@ impl Overrides {
     }
 
     fn memo(&self, context: &Context, spec: &Spec, state: &Path) -> Memo {
-        Memo::open(context, &state.join(FOLDER), ("passed", spec.name), &self.sources)
+        Memo::open(
+            context,
+            &state.join(FOLDER),
+            ("passed", spec.name),
+            Stamp::from_value(&self.sources),
+        )
     }
 
     fn check(mut self, spec: &'static Spec, state: &Path, passed: &Memo) -> (Policy, Vec<Problem>) {
@@ -391,6 +392,7 @@ impl Overrides {
                     );
                     self.sources.insert(index, earlier);
                 }
+                debug!(file = source.name, "broken, and not in force");
                 broken.push(error);
             }
         }

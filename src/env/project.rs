@@ -86,8 +86,7 @@ impl Repository {
 
     fn project(&self, hops: usize) -> Project {
         let local = Project::local(&self.root);
-        let config = fs::read_to_string(self.common.join("config")).unwrap_or_default();
-        let id = match remote_url(&config).map(|url| (network_id(url), url)) {
+        let id = match remote_url(self.common.join("config")).map(|url| (network_id(&url), url)) {
             Some((Some(id), _)) => id,
             Some((None, path)) if hops < MAX_LOCAL_HOPS => {
                 let source = real(&self.root.join(path.trim_start_matches("file://")));
@@ -99,25 +98,15 @@ impl Repository {
     }
 }
 
-/// The URL of `origin`, or else of the first remote.
-fn remote_url(config: &str) -> Option<&str> {
-    let mut section = "";
-    let mut first = None;
-    for line in config.lines().map(str::trim) {
-        if line.starts_with('[') {
-            section = line;
-        } else if let Some((key, url)) = line.split_once('=')
-            && section.starts_with("[remote ")
-            && key.trim().eq_ignore_ascii_case("url")
-        {
-            let url = url.trim().trim_matches('"');
-            if section.contains("\"origin\"") {
-                return Some(url);
-            }
-            first = first.or(Some(url));
-        }
-    }
-    first
+/// The URL that git would fetch from: of `origin`, or else of the first remote.
+fn remote_url(config: PathBuf) -> Option<String> {
+    let config = gix_config::File::from_path_no_includes(config, gix_config::Source::Local).ok()?;
+    let remotes = config.sections_by_name("remote")?;
+    let urls = remotes.filter_map(|remote| {
+        let is_origin = remote.header().subsection_name().is_some_and(|name| name == "origin");
+        Some((is_origin, remote.values("url").first()?.to_string()))
+    });
+    urls.min_by_key(|(is_origin, _)| !is_origin).map(|(_, url)| url)
 }
 
 /// `host/path`, the same over HTTPS and SSH and with no credentials. `None` for a local path.

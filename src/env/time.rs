@@ -1,5 +1,6 @@
 //! Instants, read as people write them and written as the vault's formats want them.
 
+use serde_with::{DeserializeAs, DisplayFromStr};
 use std::fmt;
 use std::str::FromStr;
 
@@ -121,7 +122,7 @@ impl Serialize for Timestamp {
 
 impl<'de> Deserialize<'de> for Timestamp {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        crate::text::parsed::from_str(deserializer)
+        DisplayFromStr::deserialize_as(deserializer)
     }
 }
 
@@ -165,7 +166,7 @@ impl FromStr for Deadline {
 
 impl<'de> Deserialize<'de> for Deadline {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        crate::text::parsed::from_str(deserializer)
+        DisplayFromStr::deserialize_as(deserializer)
     }
 }
 

@@ -5,7 +5,8 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::exchange::{Exchange, Reply};
-use crate::brain::marker;
+use crate::brain::{Brain, marker};
+use crate::error::Error;
 use crate::error::{Code, Result};
 use crate::guard::{self, Guard, Ruling};
 use crate::hosts::links;
@@ -17,6 +18,7 @@ use crate::sessions::receipts::{self, Occasion};
 use crate::sessions::transcript::{opening_typed_by_user, typed_by_user};
 use crate::status::upkeep;
 use crate::text::{self, line};
+use tracing::debug;
 
 pub type Answer = fn(&Exchange<'_>) -> Result<Option<Reply>>;
 
@@ -25,6 +27,7 @@ pub fn active_inject(exchange: &Exchange<'_>) -> Result<Option<Reply>> {
     // `o2b doctor` tells of a link that stays broken.
     let _ = links::heal(context);
     if !exchange.is_first() {
+        debug!("another registration of this hook has answered");
         return Ok(None);
     }
     // The session's own context tells of `_brain.yaml`, and of a file that stops every policy.
@@ -41,15 +44,19 @@ pub fn active_inject(exchange: &Exchange<'_>) -> Result<Option<Reply>> {
         session_id: exchange.session(),
         is_fresh: !exchange.tells(&exchange.dialect.continued),
     };
-    let rules = match receipts::inject(context, occasion, room) {
+    let rules = match Brain::open_unchecked(context)
+        .and_then(|mut brain| receipts::inject(&mut brain, occasion, room))
+    {
         Ok(session) => session.content,
         Err(error) if error.code == Code::NoVault && !exchange.expects_vault() => {
             return Err(error);
         }
-        Err(error) => for_the_user(&format!(
-            "o2b could not load their rules: {}. `o2b doctor` says what to do.",
-            error.message
-        )),
+        Err(Error { message, .. }) => {
+            debug!(error = message, "no rules");
+            for_the_user(&format!(
+                "o2b could not load their rules: {message}. `o2b doctor` says what to do."
+            ))
+        }
     };
     upkeep::start(context);
     Ok(Some(if rules.contains(&notice) { rules } else { format!("{rules}{notice}") }.into()))
@@ -68,10 +75,15 @@ pub fn session_capture(exchange: &Exchange<'_>) -> Result<Option<Reply>> {
     }
     let session = line::brief(&text::redact(exchange.session().unwrap_or("prompt")), 200);
     let wish = wish.filter(|_| !exchange.tells(&dialect.headless));
-    let mut reply = wish.map(|wish| remembered(exchange, &wish, &session)).unwrap_or_default();
+    let mut brain = Brain::open(&exchange.context).map_err(|error| error.message);
+    let mut reply =
+        wish.map(|wish| remembered(brain.as_mut(), &wish, &session)).unwrap_or_default();
     if may_hold_markers {
-        let outcomes = prompt::capture(&exchange.context, &typed_by_user(prompt), &session)
-            .unwrap_or_else(|error| vec![Err(error.message)]);
+        let capture = |mut brain| {
+            prompt::capture(&mut brain, &typed_by_user(prompt), &session)
+                .map_err(|error| error.message)
+        };
+        let outcomes = brain.and_then(capture).unwrap_or_else(|cause| vec![Err(cause)]);
         reply.text.extend(outcomes.iter().map(|outcome| match outcome {
             Ok(topic) => {
                 format!("o2b has recorded the marker on `{topic}`, so do not record it again.\n")
@@ -82,9 +94,13 @@ pub fn session_capture(exchange: &Exchange<'_>) -> Result<Option<Reply>> {
     Ok(Some(reply).filter(|reply| !reply.text.is_empty()))
 }
 
-fn remembered(exchange: &Exchange<'_>, wish: &Wish<'_>, session: &str) -> Reply {
+fn remembered(brain: Result<&mut Brain<'_>, &mut String>, wish: &Wish<'_>, session: &str) -> Reply {
     let recorded = "o2b has recorded the first line of this prompt as a rule. Follow it, and do not record it again.";
-    let (text, notice) = match prompt::remember(&exchange.context, wish, session) {
+    let outcome = match brain {
+        Ok(brain) => prompt::remember(brain, wish, session).map_err(|error| error.message),
+        Err(cause) => Err(cause.clone()),
+    };
+    let (text, notice) = match outcome {
         Ok(Some(response)) if response.rule.is_some() => {
             let similar = response.similar_topics.iter().filter_map(|other| {
                 let note = other.note.map(|note| format!(" ({note})")).unwrap_or_default();
@@ -99,8 +115,8 @@ fn remembered(exchange: &Exchange<'_>, wish: &Wish<'_>, session: &str) -> Reply 
         Ok(None) => {
             (format!("{recorded}\n"), "Recorded. `o2b brain list` shows your rules.".to_owned())
         }
-        Err(error) => {
-            let notice = format!("The first line was not recorded as a rule: {}.", error.message);
+        Err(cause) => {
+            let notice = format!("The first line was not recorded as a rule: {cause}.");
             (for_the_user(&notice), notice)
         }
     };
@@ -118,7 +134,10 @@ pub fn recall_inject(exchange: &Exchange<'_>) -> Result<Option<Reply>> {
     let budget = Duration::from_millis(exchange.params.recall_milliseconds);
     let deadline = Instant::now() + budget;
     // A search that is too slow ends with the process. The index keeps what it has finished.
-    thread::spawn(move || sender.send(recall::recall(&context, &prompt, deadline)));
+    thread::spawn(move || {
+        sender
+            .send(Brain::open(&context).and_then(|brain| recall::recall(&brain, &prompt, deadline)))
+    });
     Ok(found.recv_timeout(budget).unwrap_or(Ok(None))?.map(Reply::from))
 }
 

@@ -7,7 +7,7 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use super::Args;
-use crate::env::memo::Memo;
+use crate::env::memo::{Memo, Stamp};
 use crate::env::overrides::Overrides;
 use crate::env::{Context, VaultDirs};
 use crate::error::{Code, Error, Result};
@@ -167,7 +167,7 @@ impl<'a> Exchange<'a> {
     }
 
     fn layers(&self) -> Overrides {
-        self.overrides.clone().with_vault_settings(self.vault.as_ref())
+        self.overrides.clone().with_vault_settings(&self.context, self.vault.as_ref())
     }
 
     fn state(&self) -> &Path {
@@ -216,7 +216,12 @@ fn speech(
     overrides: &Overrides,
     host: Option<&str>,
 ) -> Result<((Params, Dialect), Vec<Problem>)> {
-    let memo = Memo::open(context, &context.dirs.cache.join("dialects"), host, &overrides.sources);
+    let memo = Memo::open(
+        context,
+        &context.dirs.cache.join("dialects"),
+        host,
+        Stamp::from_value(&overrides.sources),
+    );
     if let Some(speech) = memo.get() {
         return Ok((speech, Vec::new()));
     }

@@ -21,12 +21,15 @@ use std::time::{Duration, Instant};
 use clap::{Parser, ValueEnum};
 use serde_json::Value;
 
+use crate::brain::Brain;
+use crate::env::debug::{self, Sink};
 use crate::env::time::Timestamp;
 use crate::env::{Actor, Context, platform};
 use crate::error::Result;
 use crate::status::upkeep;
 use crate::text::{self, Format};
 use exchange::{Exchange, Moment};
+use tracing::{debug, debug_span};
 
 /// Answer a hook of an agent host. Always exits 0
 #[derive(Debug, Parser)]
@@ -42,6 +45,9 @@ pub struct Args {
     /// Act as of this time
     #[arg(long, value_name = "TIME")]
     now: Option<Timestamp>,
+    /// Write which rules are used, and why, to hook.log in the state folder
+    #[arg(long)]
+    debug: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -66,14 +72,19 @@ enum Hook {
 pub fn run(arguments: &[OsString]) {
     // The default panic handler has said what happened by the time this returns.
     let _ = panic::catch_unwind(|| match Args::try_parse_from(arguments) {
-        Ok(args) => drop(answer(&args).map_err(|error| writeln!(io::stderr(), "o2b: {error}"))),
+        Ok(args) => {
+            if let Err(error) = answer(&args) {
+                debug!(error = error.message, "the hook failed");
+                let _ = writeln!(io::stderr(), "o2b: {error}");
+            }
+        }
         Err(usage) => drop(usage.print()),
     });
 }
 
 fn answer(args: &Args) -> Result<()> {
     let (moment, answer): (_, answers::Answer) = match args.hook {
-        Hook::Upkeep => return upkeep::run(&context(args)?),
+        Hook::Upkeep => return upkeep::run(&mut Brain::open_unchecked(&context(args)?)?),
         Hook::ActiveInject => (Moment::SessionStart, answers::active_inject),
         Hook::SessionCapture => (Moment::Prompt, answers::session_capture),
         Hook::RecallInject => (Moment::Prompt, answers::recall_inject),
@@ -83,11 +94,15 @@ fn answer(args: &Args) -> Result<()> {
     };
     // First of all, since a host that is still writing would take a closed pipe for a failure.
     let payload = read();
-    if let Some(exchange) = Exchange::open(context(args)?, args, moment, payload)?
-        && let Some(reply) = answer(&exchange)?
-    {
-        exchange.reply(&reply);
-    }
+    let context = context(args)?;
+    let _step = debug_span!("hook", name = ?args.hook, pid = std::process::id()).entered();
+    let Some(exchange) = Exchange::open(context, args, moment, payload)? else {
+        debug!("no reply: the host called at another moment than this hook is for");
+        return Ok(());
+    };
+    let reply = answer(&exchange)?;
+    debug!(host = args.host, folder = ?exchange.context.cwd, characters = reply.as_ref().map_or(0, |reply| reply.text.chars().count()), "replied");
+    reply.iter().for_each(|reply| exchange.reply(reply));
     Ok(())
 }
 
@@ -95,6 +110,7 @@ fn context(args: &Args) -> Result<Context> {
     let mut context = Context::of_process(Actor::Agent)?;
     context.vault_flag = args.vault.as_ref().map(|vault| context.resolve(vault));
     context.fixed_now = args.now;
+    debug::start(&context, args.debug, Sink::File(context.dirs.state.join("hook.log")));
     Ok(context)
 }
 

@@ -14,7 +14,7 @@ use super::policy::{
 };
 use super::variables::{Variables, wanted};
 use super::{Catalog, MAX_BYTES};
-use crate::env::files;
+use crate::env::TextFile;
 use crate::error::{Code, Error, Result};
 use crate::text::block::{self, Markers};
 use crate::text::markdown;
@@ -209,12 +209,11 @@ fn facts(path: &Path, outranked: impl Iterator<Item = PathBuf>) -> InstructionFi
 
 /// The file's state, its text, and the body of its block.
 fn read(path: &Path) -> (FileState, String, String) {
-    let text =
-        match files::read(path, MAX_BYTES).map(|bytes| Some(files::decode(&bytes?, MAX_BYTES))) {
-            Ok(Some(Ok(text))) => text,
-            Ok(None) => return (FileState::Absent, String::new(), String::new()),
-            _ => return (FileState::Unreadable, String::new(), String::new()),
-        };
+    let text = match TextFile::read(path, MAX_BYTES) {
+        Ok(Ok(file)) if file.exists() => file.text,
+        Ok(Ok(_)) => return (FileState::Absent, String::new(), String::new()),
+        _ => return (FileState::Unreadable, String::new(), String::new()),
+    };
     let (state, block) = match USAGE.find(&text) {
         Ok(Some(block)) => (FileState::Block, block.body.to_owned()),
         Ok(None) => (FileState::NoBlock, String::new()),

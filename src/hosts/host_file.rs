@@ -13,7 +13,7 @@ use crate::change::{Plan, Step};
 use crate::env::{Context, TextFile, files};
 use crate::error::{Code, Error, Result};
 use crate::text::document::{self, Edit};
-use crate::text::{self, Flaw, Format, redact, sha256};
+use crate::text::{self, Flaw, Format, sha256};
 
 /// Claude Code keeps its history in the file that lists its servers.
 pub const MAX_BYTES: usize = 32 * 1024 * 1024;

@@ -12,9 +12,9 @@ use super::draft::Draft;
 use super::teach::project_at;
 use crate::brain::input::{self, Field};
 use crate::brain::log::Kind;
-use crate::brain::rule::{PRIVATE, Rule};
-use crate::brain::{Brain, history};
-use crate::env::{Context, Project};
+use crate::brain::rule::Rule;
+use crate::brain::{Audience, Brain, history};
+use crate::env::Project;
 use crate::error::{Code, Error, Result};
 use crate::text::{line, words};
 
@@ -23,7 +23,8 @@ use crate::text::{line, words};
 pub struct Amended {
     pub id: String,
     pub principle: String,
-    pub project: Option<String>,
+    #[serde(rename = "project")]
+    pub audience: Audience,
     pub changed: bool,
     /// The rules that are now part of it.
     pub merged: Vec<String>,
@@ -46,7 +47,7 @@ impl Draft<'_> {
             changed,
             id: rule.id,
             principle: rule.principle,
-            project: rule.project,
+            audience: rule.audience,
         };
         if changed {
             self.commit()?;
@@ -64,13 +65,13 @@ pub struct Edit {
 }
 
 /// The rule keeps its id and its evidence. In the operator's words, it is confirmed.
-pub fn edit(context: &Context, request: &Edit) -> Result<Amended> {
+pub fn edit(brain: &mut Brain<'_>, request: &Edit) -> Result<Amended> {
     let principle = request.principle.as_deref().map(input::principle).transpose()?;
     let scope =
         request.scope.as_deref().map(|scope| Field::SCOPE.optional(Some(scope))).transpose()?;
-    let brain = Brain::write(context)?;
-    let mut draft = Draft::undoable(&brain, "edit")?;
-    let before = brain.find_live(&draft.rules, &request.id)?.clone();
+    let brain = brain.lock()?;
+    let mut draft = Draft::undoable(brain, "edit")?;
+    let before = brain.find_live(&draft.seen(), &request.id)?.clone();
 
     let principle = principle.as_ref().unwrap_or(&before.principle);
     let mut rule =
@@ -84,19 +85,19 @@ pub fn edit(context: &Context, request: &Edit) -> Result<Amended> {
 }
 
 /// Makes `drop` a part of `keep`, which must hold wherever `drop` did.
-pub fn merge(context: &Context, keep: &str, drop: &str) -> Result<Amended> {
-    let brain = Brain::write(context)?;
-    let mut draft = Draft::undoable(&brain, "merge")?;
-    let mut keep = brain.find_live(&draft.rules, keep)?.clone();
-    let drop = brain.find_live(&draft.rules, drop)?.clone();
+pub fn merge(brain: &mut Brain<'_>, keep: &str, drop: &str) -> Result<Amended> {
+    let brain = brain.lock()?;
+    let mut draft = Draft::undoable(brain, "merge")?;
+    let mut keep = brain.find_live(&draft.seen(), keep)?.clone();
+    let drop = brain.find_live(&draft.seen(), drop)?.clone();
     if keep.id == drop.id {
         return Err(Error::invalid(format!("both names are {}", keep.id)));
     }
-    if keep.project != drop.project {
+    if keep.audience != drop.audience {
         refuse_private(&draft, &keep)?;
         refuse_private(&draft, &drop)?;
     }
-    if let Some(project) = keep.project.as_ref().filter(|_| keep.project != drop.project) {
+    if let Some(project) = keep.audience.key().filter(|_| keep.audience != drop.audience) {
         let message =
             format!("{} holds only in {project}, and {} holds elsewhere", keep.id, drop.id);
         let help = format!(
@@ -113,11 +114,11 @@ pub fn merge(context: &Context, keep: &str, drop: &str) -> Result<Amended> {
 }
 
 /// Makes a project's rule hold everywhere.
-pub fn share(context: &Context, name: &str) -> Result<Amended> {
-    let brain = Brain::write(context)?;
-    let mut draft = Draft::undoable(&brain, "share")?;
-    let rule = brain.find_live(&draft.rules, name)?.clone();
-    if rule.project.is_none() {
+pub fn share(brain: &mut Brain<'_>, name: &str) -> Result<Amended> {
+    let brain = brain.lock()?;
+    let mut draft = Draft::undoable(brain, "share")?;
+    let rule = brain.find_live(&draft.seen(), name)?.clone();
+    if rule.audience.is_global() {
         return draft.amended(rule);
     }
     refuse_private(&draft, &rule)?;
@@ -144,15 +145,16 @@ pub struct Unshare {
 }
 
 /// Makes a global rule one project's. Each other project that had said it gets its own rule back.
-pub fn unshare(context: &Context, request: &Unshare) -> Result<Amended> {
-    let brain = Brain::write(context)?;
-    let mut draft = Draft::undoable(&brain, "unshare")?;
-    let global = brain.find_live(&draft.rules, &request.id)?.clone();
-    if global.project.is_some() {
+pub fn unshare(brain: &mut Brain<'_>, request: &Unshare) -> Result<Amended> {
+    let brain = brain.lock()?;
+    let mut draft = Draft::undoable(brain, "unshare")?;
+    let global = brain.find_live(&draft.seen(), &request.id)?.clone();
+    if !global.audience.is_global() {
         return draft.amended(global);
     }
-    let named = request.project.as_ref().map(|folder| project_at(context, folder)).transpose()?;
-    let history = brain.vault.histories()?.remove(global.slug()).unwrap_or_default();
+    let named =
+        request.project.as_ref().map(|folder| project_at(brain.context, folder)).transpose()?;
+    let history = brain.histories()?.remove(global.slug()).unwrap_or_default();
     let origin = history
         .into_iter()
         .rev()
@@ -170,8 +172,8 @@ pub fn unshare(context: &Context, request: &Unshare) -> Result<Amended> {
     draft.log_about(&rule, Kind::Promote, |event| event.with("to", project));
     let parts = draft.rules.all().filter(|part| {
         part.merged_into() == Some(rule.slug())
-            && part.project.is_some()
-            && part.project != rule.project
+            && !part.audience.is_global()
+            && part.audience != rule.audience
     });
     let parts: Vec<_> = parts.cloned().collect();
     let mut restored = Vec::new();
@@ -183,7 +185,7 @@ pub fn unshare(context: &Context, request: &Unshare) -> Result<Amended> {
 }
 
 fn refuse_private(draft: &Draft<'_>, rule: &Rule) -> Result<()> {
-    if rule.project.as_deref() != Some(PRIVATE) {
+    if !rule.audience.is_private() {
         return Ok(());
     }
     let help = format!("first take `visibility: private` out of {}", draft.rules.path_of(rule));
@@ -199,15 +201,20 @@ pub struct Adopted {
 }
 
 /// Moves the rules and waiting signals of the project `from` to the one that we are in.
-pub fn adopt(context: &Context, from: &str) -> Result<Adopted> {
-    let mut brain = Brain::write(context)?;
-    let project = Project::containing(&context.cwd, &context.dirs.home);
+pub fn adopt(brain: &mut Brain<'_>, from: &str) -> Result<Adopted> {
+    let brain = brain.lock()?;
+    let project = Project::containing(&brain.context.cwd, &brain.context.dirs.home);
     brain.project = Some(project.clone());
-    let mut draft = Draft::new(&brain)?;
+    let mut draft = Draft::new(brain)?;
 
-    let of_signals = draft.inbox.waiting().map(|signal| signal.project.as_deref());
-    let owners: Vec<_> =
-        draft.rules.all().map(|rule| rule.project.as_deref()).chain(of_signals).flatten().collect();
+    let of_signals = brain.inbox()?.waiting().map(|signal| signal.audience.project());
+    let owners: Vec<_> = brain
+        .rules()?
+        .all()
+        .map(|rule| rule.audience.project())
+        .chain(of_signals)
+        .flatten()
+        .collect();
     let records = owners.iter().filter(|owner| **owner == from).count();
     if records == 0 {
         let known: BTreeSet<_> = owners.into_iter().collect();

@@ -13,17 +13,16 @@ use crate::brain::log::{Event, Kind};
 use crate::brain::marker::{self, Marker};
 use crate::brain::page::MAX_NOTE_BYTES;
 use crate::brain::properties::is_private;
-use crate::brain::records::Damage;
 use crate::brain::scope::Ignored;
 use crate::brain::signal::{self, FoundIn, NewSignal};
-use crate::brain::{Brain, layout, link};
+use crate::brain::{Audience, Brain, Damage, layout, link};
 use crate::change::Plan;
-use crate::env::{Context, TextFile, files};
+use crate::env::{TextFile, files};
 use crate::error::{Code, Error, Result};
 use crate::text::{Flaw, Splices};
 
 /// The hash of what a signal says, its project and, where that counts, its session.
-type Said = (String, Option<String>, Option<String>);
+type Said = (String, Audience, Option<String>);
 
 pub struct Capture<'a> {
     draft: Draft<'a>,
@@ -56,7 +55,7 @@ impl<'a> Capture<'a> {
         let draft = Draft::of_few_rules(brain)?;
         let mut found = HashMap::new();
         let mut live = HashMap::new();
-        for known in draft.inbox.waiting().chain(draft.inbox.filed()?) {
+        for known in draft.inbox.all()? {
             let said = || {
                 signal::dedup_hash(
                     &known.topic,
@@ -81,19 +80,21 @@ impl<'a> Capture<'a> {
         &mut self,
         feedback: &feedback::Request,
         found_in: FoundIn,
-        project: Option<String>,
+        audience: Audience,
     ) -> Result<Captured> {
         let brain = self.draft.brain;
-        let new = NewSignal { project, found_in: Some(found_in), ..feedback.signal(brain)? };
+        let new = NewSignal { audience, found_in: Some(found_in), ..feedback.signal(brain)? };
         let said = (
             new.dedup_hash(),
-            new.project.clone(),
+            new.audience.clone(),
             new.session().filter(|_| self.per_session).map(str::to_owned),
         );
         // One project's signal does not stand for another's, but a global one stands for all.
-        let known = [&said, &(said.0.clone(), None, said.2.clone())].into_iter().find_map(|said| {
-            self.found.get(said).or(self.live.get(said).filter(|_| new.session().is_some()))
-        });
+        let known = [&said, &(said.0.clone(), Audience::Everyone, said.2.clone())]
+            .into_iter()
+            .find_map(|said| {
+                self.found.get(said).or(self.live.get(said).filter(|_| new.session().is_some()))
+            });
         if let Some(id) = known {
             return Ok(Captured { signal_id: id.clone(), is_new: false });
         }
@@ -140,18 +141,18 @@ struct Scan<'a> {
     response: Scanned,
 }
 
-pub fn scan_inline(context: &Context, request: &ScanInline) -> Result<Scanned> {
-    let brain = Brain::open(context, request.dry_run)?.as_agent(request.agent.as_deref())?;
+pub fn scan_inline(brain: &mut Brain<'_>, request: &ScanInline) -> Result<Scanned> {
+    let brain = brain.lock_if(!request.dry_run)?.as_agent(request.agent.as_deref())?;
     let response = Scanned { dry_run: request.dry_run, ..Scanned::default() };
     let mut scan =
-        Scan { brain: &brain, capture: Capture::new(&brain)?, notes: Plan::default(), response };
+        Scan { brain: brain, capture: Capture::new(brain)?, notes: Plan::default(), response };
 
-    for path in notes(&brain, request, &mut scan.response.warnings)? {
+    for path in notes(brain, request, &mut scan.response.warnings)? {
         scan.note(&path)?;
     }
     let Scan { capture, notes, response, .. } = scan;
     if !request.dry_run && !notes.is_empty() {
-        let event = brain.event(Kind::ScanInline, None, |event| {
+        let event = brain.event(Kind::ScanInline, &Audience::Everyone, |event| {
             event
                 .with("scanned", response.scanned)
                 .with("found", response.found)
@@ -169,8 +170,8 @@ fn notes(
     request: &ScanInline,
     warnings: &mut Vec<String>,
 ) -> Result<BTreeSet<PathBuf>> {
-    let root = &brain.vault.dirs.root;
-    let configured = brain.settings.read_paths().iter().map(PathBuf::from).collect();
+    let root = &brain.vault.root;
+    let configured = brain.settings()?.read_paths().iter().map(PathBuf::from).collect();
     let starts = if request.paths.is_empty() { &configured } else { &request.paths };
     if starts.is_empty() {
         warnings.push(format!(
@@ -178,11 +179,11 @@ fn notes(
             layout::SETTINGS
         ));
     }
-    let ignored = Ignored::by(&brain.settings);
+    let ignored = Ignored::by(brain.settings()?);
     let is_skipped = |path: &Path| {
         let relative = path.strip_prefix(root).unwrap_or(path);
         relative.starts_with(layout::BRAIN)
-            || ignored.covers(&brain.vault.dirs.relative(path))
+            || ignored.covers(&brain.vault.relative(path))
             || request.exclude.iter().any(|folder| path.starts_with(root.join(folder)))
     };
 
@@ -218,7 +219,7 @@ fn notes(
 
 impl Scan<'_> {
     fn note(&mut self, path: &Path) -> Result<()> {
-        let name = self.brain.vault.dirs.relative(path);
+        let name = self.brain.vault.relative(path);
         let read = TextFile::read(path, MAX_NOTE_BYTES);
         let note = match read.unwrap_or_else(|error| Err(Flaw::whole(error.message))) {
             Ok(note) => note,
@@ -259,7 +260,7 @@ impl Scan<'_> {
         let mut feedback = feedback::Request::from(marker);
         feedback.source.insert(0, link::to(note.strip_suffix(".md").unwrap_or(note)));
         let Captured { signal_id, is_new } =
-            self.capture.record(&feedback, FoundIn::Inline, None)?;
+            self.capture.record(&feedback, FoundIn::Inline, Audience::Everyone)?;
         self.response.found += 1;
         *if is_new { &mut self.response.created } else { &mut self.response.deduped } += 1;
         Ok(signal_id)

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::brain::stream::Stream;
-use crate::brain::{Brain, layout};
+use crate::brain::{Audience, Brain, Owned, layout};
 use crate::env::time::Timestamp;
 use crate::error::Result;
 use crate::policy::{Decision, Effect};
@@ -74,8 +74,8 @@ pub struct Collision {
 
 /// Those that the asker may see, oldest first.
 pub fn read(brain: &Brain<'_>) -> Result<Vec<Claim>> {
-    let rows = STREAM.read::<Claim>(&brain.vault)?.into_iter().map(|(_, claim)| claim);
-    let visible = rows.filter(|claim| claim.v == FORMAT && brain.sees(claim.project.as_deref()));
+    let rows = brain.rows::<Claim>(STREAM)?.into_iter().map(|(_, claim)| claim);
+    let visible = rows.filter(|claim| claim.v == FORMAT);
     let mut claims: Vec<_> =
         visible.map(|claim| Claim { value: text::redact(&claim.value), ..claim }).collect();
     claims.sort_by_key(|claim| claim.ts);
@@ -193,4 +193,10 @@ impl Decision for Collide {
 #[serde(deny_unknown_fields)]
 pub struct Holds {
     pub holds: bool,
+}
+
+impl Owned for Claim {
+    fn audience(&self) -> Audience {
+        Audience::from_key(self.project.as_deref())
+    }
 }

@@ -9,7 +9,6 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashSet};
-use std::path::Path;
 
 use strum::IntoEnumIterator;
 
@@ -18,8 +17,7 @@ use crate::brain::history::DeadEnd;
 use crate::brain::log::{EvidenceResult, Ledger};
 use crate::brain::rule::{Rule, Status};
 use crate::brain::rulebook::Rulebook;
-use crate::brain::scope::without_extension;
-use crate::brain::{Brain, layout};
+use crate::brain::{Audience, Brain, layout};
 use crate::change::Plan;
 use crate::env::files;
 use crate::env::time::Timestamp;
@@ -35,33 +33,25 @@ pub enum Digest {
 }
 
 impl Digest {
-    /// The page's body, for the projects that `includes` admits.
-    pub fn render(
-        self,
-        brain: &Brain<'_>,
-        rules: &Rulebook,
-        ledger: &Ledger,
-        includes: impl Fn(Option<&str>) -> bool,
-    ) -> Result<String> {
-        let mut by_project: BTreeMap<Option<&str>, Vec<&Rule>> =
-            BTreeMap::from([(None, Vec::new())]);
+    /// The page's body, for `rules`.
+    pub fn render(self, brain: &Brain<'_>, rules: &Rulebook, ledger: &Ledger) -> Result<String> {
+        let mut by_project: BTreeMap<&Audience, Vec<&Rule>> =
+            BTreeMap::from([(&Audience::Everyone, Vec::new())]);
         let is_expired = |rule: &Rule| rule.is_live() && rule.is_expired(brain.now);
-        for rule in
-            rules.all().filter(|rule| includes(rule.project.as_deref()) && !is_expired(rule))
-        {
-            by_project.entry(rule.project.as_deref()).or_default().push(rule);
+        for rule in rules.all().filter(|rule| !is_expired(rule)) {
+            by_project.entry(&rule.audience).or_default().push(rule);
         }
         let title = match self {
             Self::Active => "Active Brain Preferences",
             Self::Lessons => "Lessons",
         };
         let mut page = format!("# {title}\n\n{NOTICE}\n");
-        for (project, rules) in by_project {
+        for (audience, rules) in by_project {
             let sections = match self {
-                Self::Active => active_sections(brain, &rules, ledger, project.is_none())?,
-                Self::Lessons => lesson_sections(brain, &rules, ledger, project.is_none())?,
+                Self::Active => active_sections(brain, &rules, ledger, audience.is_global())?,
+                Self::Lessons => lesson_sections(brain, &rules, ledger, audience.is_global())?,
             };
-            if let Some(project) = project.filter(|_| !sections.is_empty()) {
+            if let Some(project) = audience.key().filter(|_| !sections.is_empty()) {
                 page.push_str(&format!("\n# Only in project {}\n", line::inert(project)));
             }
             page.extend(sections);
@@ -81,7 +71,7 @@ impl Digest {
 pub fn plan(plan: &mut Plan, brain: &Brain<'_>, rules: &Rulebook, ledger: &Ledger) -> Result<()> {
     for digest in <Digest as strum::IntoEnumIterator>::iter() {
         let (path, kind) = digest.path_and_kind();
-        let body = digest.render(brain, rules, ledger, |_| true)?;
+        let body = digest.render(brain, rules, ledger)?;
         let found = files::read_whole(&brain.vault.path(path))?;
         let written = text::decode(found.as_deref().unwrap_or_default()).unwrap_or_default();
         let is_sound = written.matches("\ngenerated_at:").count() == 1;
@@ -98,19 +88,12 @@ pub fn plan(plan: &mut Plan, brain: &Brain<'_>, rules: &Rulebook, ledger: &Ledge
 
 /// How many live rules `active.md` does not name.
 pub fn unlisted(brain: &Brain<'_>, rules: &Rulebook) -> Result<usize> {
-    let page = text::decode_lossy(
-        &files::read_whole(&brain.vault.path(layout::ACTIVE))?.unwrap_or_default(),
-    )
-    .into_owned();
+    let page = files::read_lossy(&brain.vault.path(layout::ACTIVE), files::MAX_BYTES);
     let listed: HashSet<_> = page.lines().filter_map(|row| row.split('`').nth(1)).collect();
     Ok(rules
         .live()
         .filter(|rule| !rule.is_expired(brain.now) && !listed.contains(rule.id.as_str()))
         .count())
-}
-
-pub fn is_digest(path: &Path) -> bool {
-    path.ends_with(layout::ACTIVE) || path.ends_with(layout::LESSONS)
 }
 
 /// `None` if there are no bullets.
@@ -159,7 +142,7 @@ pub fn active_sections(
     let window = 0.0..=f64::from(params.most_applied_window_days);
     let uses = |rule| {
         ledger
-            .evidence_for(rule)
+            .marks_for(rule)
             .iter()
             .filter(|event| {
                 event.result == EvidenceResult::Applied
@@ -238,7 +221,7 @@ pub fn lesson_sections(
 ) -> Result<Vec<String>> {
     let learning = brain.learning()?;
     let scale = Scale { params: &learning.params, now: brain.now };
-    let dead_ends = if is_global { brain.vault.dead_ends()?.0 } else { Vec::new() };
+    let dead_ends = if is_global { brain.dead_ends()?.0 } else { Vec::new() };
     let of_rules = rules.iter().filter(|rule| rule.is_live()).map(|rule| scale.rule(rule, ledger));
 
     let mut lessons = Vec::new();
@@ -267,18 +250,6 @@ pub fn tier(brain: &Brain<'_>, rule: &Rule, ledger: &Ledger) -> Result<Option<Ti
     Ok(learning.decide(weighed.id, weighed.facts())?.outcome.tier)
 }
 
-/// What tells one piece of work from another: its text, or the note that a wikilink leads to.
-fn identity(artifact: &str) -> &str {
-    let Some(link) = artifact.trim().strip_prefix("[[") else { return artifact.trim() };
-    let target = link.split(['|', ']']).next().unwrap_or(link);
-    // In `[[PR #100]]` the number is part of the name, and no heading.
-    let note = target
-        .split_once('#')
-        .map(|(note, _)| note)
-        .filter(|note| !note.is_empty() && !note.ends_with(' '));
-    without_extension(note.unwrap_or(target).trim())
-}
-
 struct Scale<'a> {
     params: &'a Params,
     now: Timestamp,
@@ -294,20 +265,20 @@ impl Scale<'_> {
         let mut negative = 0.0;
         let mut last_at = None;
         let mut artifacts = HashSet::new();
-        let mut evidence = ledger.evidence_for(rule);
+        let mut evidence = ledger.marks_for(rule);
         evidence.retain(|event| event.at >= rule.created_at);
         for event in &evidence {
             let weight = self.weight(event.at);
             last_at = Some(event.at);
             if event.result == EvidenceResult::Applied {
                 positive += weight.max(self.params.weight_floor);
-                artifacts.insert(identity(&event.artifact));
+                artifacts.extend(event.work);
             } else if weight >= self.params.weight_floor {
                 // Lifted to the floor like an application, one violation would count for ever.
                 negative += weight;
             }
         }
-        artifacts.remove("");
+
         let id = &rule.id;
         let text = &rule.principle;
         let scope = rule.scope.as_deref();

@@ -5,9 +5,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::brain::input::Field;
 use crate::brain::log::{EvidenceResult, Kind, Outcome};
+use crate::brain::operation::Tool;
 use crate::brain::{Brain, Logged};
 use crate::change::Plan;
-use crate::env::Context;
 use crate::error::{Code, Error, Result};
 
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -35,21 +35,27 @@ pub struct Response {
     pub logged: Logged,
 }
 
-pub fn apply_evidence(context: &Context, request: &Request) -> Result<Response> {
+/// The MCP tool `brain_apply_evidence`.
+pub fn tool() -> Tool {
+    Tool::writing(
+        "brain_apply_evidence",
+        apply_evidence,
+        "Record that a piece of your work followed a rule, broke it, or showed it to be outdated. \
+         Use confirms a rule on trial, and a broken rule is shown higher up.",
+    )
+}
+
+pub fn apply_evidence(brain: &mut Brain<'_>, request: &Request) -> Result<Response> {
     let artifact = Field::ARTIFACT.required(&request.artifact)?;
     let note = Field::NOTE.optional(request.note.as_deref())?;
-    let brain = Brain::write(context)?.as_agent(request.agent.as_deref())?;
-    let rules = brain.vault.lazy_rulebook(context)?;
+    let brain = brain.lock()?.as_agent(request.agent.as_deref())?;
+    let rules = brain.few_rules()?;
     // A session may know the rule by an id that has been merged into another since.
-    let named = brain.find(&rules, &request.pref_id)?;
-    let kept = rules
-        .survivor(&named.id)
-        .filter(|kept| kept.is_live() && brain.sees(kept.project.as_deref()));
-    let rule = kept.map_or_else(|| brain.find_live(&rules, &named.id), Ok)?;
-    if let Some(project) = rule
-        .project
-        .as_deref()
-        .filter(|project| brain.project.is_some() && !brain.is_here(Some(project)))
+    let named = brain.find(rules, &request.pref_id)?;
+    let kept = rules.survivor(&named.id).filter(|kept| kept.is_live());
+    let rule = kept.map_or_else(|| brain.find_live(rules, &named.id), Ok)?;
+    if let Some(project) =
+        rule.audience.key().filter(|_| brain.project.is_some() && !brain.is_here(&rule.audience))
     {
         let error = Error::new(
             Code::NotFound,
@@ -59,15 +65,15 @@ pub fn apply_evidence(context: &Context, request: &Request) -> Result<Response> 
             error.help("record the evidence from that project, or from outside any repository")
         );
     }
-    let event =
-        brain.event(Kind::ApplyEvidence, rule.project.as_deref().or(brain.project_id()), |event| {
-            event
-                .with("preference", rule.link())
-                .with("artifact", artifact)
-                .with("result", request.result.to_string())
-                .with("outcome", request.outcome.map(|outcome| outcome.to_string()))
-                .with("note", note)
-        });
+    let audience = if rule.audience.is_global() { &brain.here() } else { &rule.audience };
+    let event = brain.event(Kind::ApplyEvidence, audience, |event| {
+        event
+            .with("preference", rule.link())
+            .with("artifact", artifact)
+            .with("result", request.result.to_string())
+            .with("outcome", request.outcome.map(|outcome| outcome.to_string()))
+            .with("note", note)
+    });
     let logged = brain.commit_logged(Plan::default(), event)?;
     Ok(Response { preference_id: rule.id.clone(), result: request.result, logged })
 }

@@ -10,16 +10,18 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::draft::{Draft, Filed, is_foreign, is_within_reach, take_back_command};
+use super::draft::{Draft, Filed, take_back_command};
 use super::news::Happening;
 use super::policy::{PromoteAction, RebutAction, TriageAction};
 use super::similar::Similar;
-use crate::brain::Brain;
 use crate::brain::input::{self, Field};
 use crate::brain::marker::Marker;
-use crate::brain::rule::{PRIVATE, RetiredReason, Rule, Status};
+use crate::brain::operation::Tool;
+use crate::brain::rule::{RetiredReason, Rule, Status};
+use crate::brain::rulebook::Rulebook;
 use crate::brain::signal::{NewSignal, Sign, Signal, Verb};
 use crate::brain::topic::Topic;
+use crate::brain::{Audience, Brain};
 use crate::change::Plan;
 use crate::env::time::Timestamp;
 use crate::env::{Actor, Context, Door};
@@ -70,7 +72,8 @@ pub struct Response {
     pub signal_path: String,
     /// That of the rule which it repeats, or else its own.
     pub topic: Topic,
-    pub project: Option<String>,
+    #[serde(rename = "project")]
+    pub audience: Audience,
     /// Whether the idempotency key had been used before.
     pub deduplicated: bool,
     /// The rule that it made, or repeats.
@@ -97,14 +100,24 @@ pub struct RuleOutcome {
     pub replaced: Option<String>,
 }
 
-pub fn feedback(context: &Context, request: &Request) -> Result<Response> {
-    let brain = Brain::write(context)?.as_agent(request.agent.as_deref())?;
-    let mut draft = Draft::of_few_rules(&brain)?;
+/// The MCP tool `brain_feedback`.
+pub fn tool() -> Tool {
+    Tool::writing(
+        "brain_feedback",
+        feedback,
+        "Record that the user corrected you or stated how they want things done. Call it in the same turn, \
+         once for each point. It is a rule of this project from the next session.",
+    )
+}
+
+pub fn feedback(brain: &mut Brain<'_>, request: &Request) -> Result<Response> {
+    let brain = brain.lock()?.as_agent(request.agent.as_deref())?;
+    let mut draft = Draft::of_few_rules(brain)?;
     let new = NewSignal {
         same_as: draft.named_rule(request.same_as.as_deref())?,
         replaces: draft.named_rule(request.replaces.as_deref())?,
         verb: request.force_confirmed.then_some(Verb::Feedback),
-        ..request.signal(&brain)?
+        ..request.signal(brain)?
     };
     if new.same_as.is_some() && new.same_as == new.replaces {
         return Err(Error::invalid("feedback cannot both repeat and replace one rule"));
@@ -116,16 +129,19 @@ pub fn feedback(context: &Context, request: &Request) -> Result<Response> {
     let key = request.idempotency_key.as_ref().map(|key| {
         let judgment: String =
             new.same_as.iter().chain(&new.replaces).map(|id| format!(" {id}")).collect();
-        format!("-k{}", &sha256(format!("{:?} {} {key}{judgment}", new.project, new.topic))[..12])
+        format!(
+            "-k{}",
+            &sha256(format!("{:?} {} {key}{judgment}", new.audience.key(), new.topic))[..12]
+        )
     });
-    let earlier = key.as_ref().map(|key| brain.vault.signal_ending_in(key)).transpose()?.flatten();
+    let earlier = key.as_ref().map(|key| draft.inbox.signal_ending_in(key)).transpose()?.flatten();
     if let Some((signal_id, signal_path)) = earlier {
         let next = "This feedback was recorded before.".to_owned();
         return Ok(Response {
             signal_id,
             signal_path,
             topic: new.topic,
-            project: new.project,
+            audience: new.audience,
             deduplicated: true,
             rule: None,
             signals_needed: None,
@@ -152,14 +168,16 @@ impl Draft<'_> {
         let Some(name) = name.map(str::trim).filter(|name| !name.is_empty()) else {
             return Ok(None);
         };
-        let project = self.brain.project_id();
-        let offered = self.rules.surviving_headline(name).filter(|rule| {
-            is_foreign(rule.project.as_deref(), project) && is_within_reach(rule, project)
-        });
+        let audience = &self.brain.here();
+        let offered = self
+            .rules
+            .surviving_headline(name)
+            .filter(|rule| rule.audience.is_foreign_to(audience) && rule.reaches(audience));
         if let Some(rule) = offered {
             return Ok(Some(rule.id.clone()));
         }
-        let rule = self.brain.find(&self.rules, name)?;
+        let seen = self.seen();
+        let rule = self.brain.find(&seen, name)?;
         let survivor = self.rules.survivor(&rule.id).unwrap_or(rule);
         self.refuse_foreign(survivor, &rule.id)?;
         Ok(Some(rule.id.clone()))
@@ -167,7 +185,7 @@ impl Draft<'_> {
 
     /// `name` is what the caller knows `rule` by, which need not be the id that it has now.
     pub fn refuse_foreign(&self, rule: &Rule, name: &str) -> Result<()> {
-        if !is_foreign(rule.home.as_deref(), self.brain.project_id()) {
+        if !rule.home.is_foreign_to(&self.brain.here()) {
             return Ok(());
         }
         let error = Error::new(
@@ -183,14 +201,17 @@ impl Draft<'_> {
         self.learn_from(&signal)?;
 
         let filed = self.filed.get(&signal.id);
-        let rule = filed.and_then(|filed| self.rules.survivor(filed.rule.as_deref()?));
-        let rule = rule.filter(|rule| self.brain.sees(rule.project.as_deref()));
+        let seen = &self.seen();
+        let rule = filed.and_then(|filed| seen.survivor(filed.rule.as_deref()?));
         let forecast = match (filed, rule) {
             (Some(filed), Some(rule)) => Forecast {
                 signals_needed: Some(0),
-                ..Forecast::settled(self.announce(filed, rule, &signal), Some(filed.reason.clone()))
+                ..Forecast::settled(
+                    self.announce(seen, filed, rule, &signal),
+                    Some(filed.reason.clone()),
+                )
             },
-            _ if !self.brain.sees(signal.project.as_deref()) => {
+            _ if !self.brain.sight().admits(&signal.audience) => {
                 Forecast::settled("Recorded.", None)
             }
             (Some(filed), None) => {
@@ -203,30 +224,29 @@ impl Draft<'_> {
         let lines = [
             declined.map(|reason| format!("No rule was made. {}", reason.why)),
             Some(forecast.words),
-            self.fold_notice(filed),
-            rule.and_then(|rule| self.stale_notice(rule, &signal)),
+            self.fold_notice(seen, filed),
+            rule.and_then(|rule| stale_notice(seen, rule, &signal)),
             input::masking_notice(&new.principle),
         ];
         let announcement = lines.into_iter().flatten().collect_vec().join("\n");
 
-        let named = new.replaces.as_deref().and_then(|id| self.rules.survivor(id));
+        let named = new.replaces.as_deref().and_then(|id| seen.survivor(id));
         let known: Vec<_> = rule.iter().chain(&named).map(|rule| rule.id.as_str()).collect();
         // Whoever has judged it the same as one rule has nothing more to do.
-        let is_judged =
-            new.same_as.is_some() && rule.is_some() || signal.project.as_deref() == Some(PRIVATE);
+        let is_judged = new.same_as.is_some() && rule.is_some() || signal.audience.is_private();
         let similar_topics = if is_judged { Vec::new() } else { self.similar_to(&signal, &known) };
         let question = (new.same_as.is_none() && !similar_topics.is_empty())
             .then(|| question(self.brain.context, &signal, &similar_topics));
         Ok(Response {
             signal_path: self.inbox.path_of(&signal.id),
             topic: rule.map_or(&new.topic, |rule| &rule.topic).clone(),
-            project: new.project.clone(),
+            audience: new.audience.clone(),
             deduplicated: false,
             rule: rule.map(|rule| RuleOutcome {
                 preference_id: rule.id.clone(),
                 preference_path: self.rules.path_of(rule),
                 status: rule.status,
-                replaced: self.replaced_for(rule, &signal).map(Rule::live_id),
+                replaced: self.replaced_for(seen, rule, &signal).map(Rule::live_id),
             }),
             signals_needed: forecast.signals_needed,
             decided_by: forecast.reason.map(|reason| reason.to_string()),
@@ -238,27 +258,35 @@ impl Draft<'_> {
         })
     }
 
-    /// The rules that have just been retired for `reason`, and that the caller may know of.
-    pub fn just_retired(&self, reason: RetiredReason) -> impl Iterator<Item = &Rule> {
+    /// The rules among `seen` that have just been retired for `reason`.
+    pub fn just_retired<'r>(
+        &self,
+        seen: &'r Rulebook,
+        reason: RetiredReason,
+    ) -> impl Iterator<Item = &'r Rule> {
         let retired = self.news.iter().filter(move |item| {
             item.happening == Happening::Retired && item.note() == reason.to_string()
         });
-        retired
-            .filter_map(|item| self.rules.get(&item.subject))
-            .filter(|rule| self.brain.sees(rule.project.as_deref()))
+        retired.filter_map(|item| seen.get(&item.subject))
     }
 
     /// The rule that `signal` has put `rule` in place of.
-    fn replaced_for(&self, rule: &Rule, signal: &Signal) -> Option<&Rule> {
-        let mut named = signal.replaces.iter().filter_map(|name| self.rules.survivor(name));
+    fn replaced_for<'r>(
+        &self,
+        seen: &'r Rulebook,
+        rule: &Rule,
+        signal: &Signal,
+    ) -> Option<&'r Rule> {
+        let mut named = signal.replaces.iter().filter_map(|name| seen.survivor(name));
         named
             .find(|old| self.stands_in_for(rule, old))
-            .or_else(|| self.just_retired(RetiredReason::Rebutted).next())
+            .or_else(|| self.just_retired(seen, RetiredReason::Rebutted).next())
     }
 
-    fn fold_notice(&self, filed: Option<&Filed>) -> Option<String> {
+    fn fold_notice(&self, seen: &Rulebook, filed: Option<&Filed>) -> Option<String> {
         let is_restated = filed?.happening == Happening::Restated;
-        let folded = self.just_retired(RetiredReason::MergedInto).next().filter(|_| is_restated)?;
+        let folded =
+            self.just_retired(seen, RetiredReason::MergedInto).next().filter(|_| is_restated)?;
         Some(format!(
             "{} is now part of it; `{}` parts them again.",
             folded.live_id(),
@@ -266,21 +294,8 @@ impl Draft<'_> {
         ))
     }
 
-    /// A session that began before a change of mind may name a rule that has been replaced since.
-    fn stale_notice(&self, rule: &Rule, signal: &Signal) -> Option<String> {
-        let named = self.rules.survivor(signal.replaces.first()?)?;
-        let heir = *self.rules.succession_of(named).last()?;
-        let holds = heir.is_live() && self.brain.sees(heir.project.as_deref());
-        (holds && heir.id != named.id && heir.id != rule.id).then(|| {
-            format!(
-                "{} had been replaced already, by {}, which still holds: {}. To replace that one, name it.",
-                named.live_id(), heir.id, line::inert(&heir.principle)
-            )
-        })
-    }
-
     /// What the signal has done to `rule`, and how the user takes that back.
-    fn announce(&self, filed: &Filed, rule: &Rule, signal: &Signal) -> String {
+    fn announce(&self, seen: &Rulebook, filed: &Filed, rule: &Rule, signal: &Signal) -> String {
         let id = &rule.id;
         let (to_agree, to_take_back) = match signal.teller() {
             Actor::Operator => ("To agree:", "To take it back:"),
@@ -288,16 +303,16 @@ impl Draft<'_> {
                 ("Tell the user that to agree they run", "Tell the user, who can take it back with")
             }
         };
-        if let Some(old) = self.rules.challenged_by(rule).first() {
+        if let Some(old) = seen.challenged_by(rule).first() {
             let pin = format!("o2b brain pin {}", line::shell_word(id));
             return format!(
                 "{} stays in force, and {id} waits for the user to let it replace that rule. {to_agree} `{pin}`",
                 old.id
             );
         }
-        let place = place(rule.project.as_deref());
+        let place = place(&rule.audience);
         let state = if rule.status == Status::Unconfirmed { "on trial" } else { "in force" };
-        let (news, take_back) = match (filed.happening, self.replaced_for(rule, signal)) {
+        let (news, take_back) = match (filed.happening, self.replaced_for(seen, rule, signal)) {
             (_, Some(old)) if old.is_live() => (
                 format!("{id} is {state} {place}, as an exception to {}.", old.id),
                 rule.reject_command(),
@@ -308,7 +323,7 @@ impl Draft<'_> {
             ),
             (Happening::MadeGlobal, _) => (
                 format!("A second project has said it, so {id} now holds everywhere."),
-                take_back_command(&self.rules, rule),
+                take_back_command(seen, rule),
             ),
             (Happening::Restated, _) if !signal.is_outright() => {
                 return format!(
@@ -316,15 +331,15 @@ impl Draft<'_> {
                     line::inert(&rule.principle)
                 );
             }
-            _ => (format!("{id} is {state} {place}."), take_back_command(&self.rules, rule)),
+            _ => (format!("{id} is {state} {place}."), take_back_command(seen, rule)),
         };
         format!("{news} {to_take_back} `{take_back}`")
     }
 }
 
-/// Where a rule of `project` holds, in words.
-pub fn place(project: Option<&str>) -> String {
-    project.map_or("everywhere".to_owned(), |project| format!("in {project}"))
+/// Where a rule for `audience` holds, in words.
+pub fn place(audience: &Audience) -> String {
+    audience.key().map_or("everywhere".to_owned(), |project| format!("in {project}"))
 }
 
 /// The one sentence that tells the caller what to do about similar rules.
@@ -333,7 +348,7 @@ fn question(context: &Context, signal: &Signal, similar: &[Similar]) -> String {
         return "If a similar topic is the same subject, use that topic from now on.".to_owned();
     }
     // An agent can only make one project's exception to a global rule.
-    if signal.verb == Some(Verb::Prompt) && signal.project.is_none() {
+    if signal.verb == Some(Verb::Prompt) && signal.audience.is_global() {
         return "If this repeats or reverses a similar rule, tell the user to drop that one with `o2b brain reject <id>`.".to_owned();
     }
     let [again, same_as, replaces] = match context.door {
@@ -360,8 +375,8 @@ impl Request {
                 .optional(self.agent.as_deref())?
                 .unwrap_or_else(|| brain.agent.clone()),
             scope: Field::SCOPE
-                .optional(self.scope.as_deref().or(brain.settings.default_scope()))?,
-            project: brain.project_id().map(str::to_owned),
+                .optional(self.scope.as_deref().or(brain.settings()?.default_scope()))?,
+            audience: brain.here(),
             source: input::sources(&self.source)?,
             raw: Field::RAW.optional(self.raw.as_deref())?,
             found_in: None,
@@ -411,7 +426,7 @@ impl Forecast {
 impl Draft<'_> {
     pub fn forecast(&self, signal: &Signal) -> Result<Forecast> {
         if !self.warnings.is_empty()
-            || self.rules.doubt_about(&signal.topic, signal.project.as_deref()).is_some()
+            || self.rules.doubt_about(&signal.topic, &signal.audience).is_some()
         {
             let words = "A file on this topic is unreadable, and the signal waits for it; see `o2b brain status`.";
             return Ok(Forecast::settled(words, None));
@@ -435,7 +450,7 @@ impl Draft<'_> {
 
     /// Imagines more signals like `signal` until the policy would act on them.
     fn count_down(&self, signal: &Signal, mut counted: Vec<Signal>) -> Result<Forecast> {
-        let opposed = self.rules.rule_on(&signal.topic, signal.project.as_deref());
+        let opposed = self.rules.rule_on(&signal.topic, &signal.audience);
         let opposed = opposed.filter(|_| self.learning.meets_by_topic());
         let weigh = |counted: &[Signal]| match opposed {
             Some(rule) => self
@@ -480,4 +495,16 @@ impl Draft<'_> {
             _ => format!("It takes {} to {goal}.", line::count(more, "more signal")),
         }
     }
+}
+
+/// A session that began before a change of mind may name a rule that has been replaced since.
+fn stale_notice(seen: &Rulebook, rule: &Rule, signal: &Signal) -> Option<String> {
+    let named = seen.survivor(signal.replaces.first()?)?;
+    let heir = *seen.succession_of(named).last()?;
+    (heir.is_live() && heir.id != named.id && heir.id != rule.id).then(|| {
+            format!(
+                "{} had been replaced already, by {}, which still holds: {}. To replace that one, name it.",
+                named.live_id(), heir.id, line::inert(&heir.principle)
+            )
+        })
 }

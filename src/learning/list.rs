@@ -6,11 +6,10 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::session;
-use crate::brain::Brain;
-use crate::brain::records::Damage;
 use crate::brain::rule::{Rule, Status};
 use crate::brain::topic::Topic;
-use crate::env::{Actor, Context};
+use crate::brain::{Audience, Brain, Damage};
+use crate::env::Actor;
 use crate::error::Result;
 
 #[derive(Debug, Default)]
@@ -31,24 +30,24 @@ pub struct Response {
 #[derive(Debug, Serialize)]
 pub struct Waiting {
     pub topic: Topic,
-    pub project: Option<String>,
+    #[serde(rename = "project")]
+    pub audience: Audience,
     pub signals: usize,
 }
 
-pub fn list(context: &Context, request: &Request) -> Result<Response> {
-    let brain = Brain::read(context)?;
-    let rules = brain.vault.rulebook()?;
-    if context.actor == Actor::Agent {
+pub fn list(brain: &Brain<'_>, request: &Request) -> Result<Response> {
+    let rules = brain.rules()?;
+    if brain.context.actor == Actor::Agent {
         // What its session would start with, and no more.
-        let preferences = session::holding(&brain, &rules)?.into_iter().cloned().collect();
+        let preferences = session::holding(brain)?;
         return Ok(Response { preferences, waiting: Vec::new(), problems: Vec::new() });
     }
-    let inbox = brain.vault.inbox()?;
-    let is_wanted = |project: &Option<String>| !request.here || brain.is_here(project.as_deref());
+    let inbox = brain.inbox()?;
+    let is_wanted = |audience: &Audience| !request.here || brain.is_here(audience);
 
     let listed = rules
         .all()
-        .filter(|rule| (request.include_retired || rule.is_live()) && is_wanted(&rule.project));
+        .filter(|rule| (request.include_retired || rule.is_live()) && is_wanted(&rule.audience));
     let mut preferences: Vec<_> = listed.cloned().collect();
     let order = [
         Status::Confirmed,
@@ -65,12 +64,12 @@ pub fn list(context: &Context, request: &Request) -> Result<Response> {
     });
 
     let mut threads: BTreeMap<_, usize> = BTreeMap::new();
-    for signal in inbox.waiting().filter(|signal| is_wanted(&signal.project)) {
-        *threads.entry((signal.topic.clone(), signal.project.clone())).or_default() += 1;
+    for signal in inbox.waiting().filter(|signal| is_wanted(&signal.audience)) {
+        *threads.entry((signal.topic.clone(), signal.audience.clone())).or_default() += 1;
     }
     let waiting = threads
         .into_iter()
-        .map(|((topic, project), signals)| Waiting { topic, project, signals })
+        .map(|((topic, audience), signals)| Waiting { topic, audience, signals })
         .collect();
-    Ok(Response { preferences, waiting, problems: [rules.damage, inbox.damage].concat() })
+    Ok(Response { preferences, waiting, problems: [rules.damage(), inbox.damage()].concat() })
 }

@@ -1,8 +1,14 @@
+//! The learning loop: feedback puts a rule on trial, use or repetition confirms it, and each session
+//! starts with the rules that hold. A dream counts the evidence, and lets unused trials rest.
+//!
+//! An operation gathers facts from the Brain and asks the [`policy`]. One that changes rules does so
+//! in a `Draft`, which commits as one plan. [`feedback`] is the usual way in, and [`session`] the way out.
+
 pub mod amend;
 pub mod capture;
 pub mod claims;
 pub mod digest;
-pub mod draft;
+mod draft;
 pub mod dream;
 pub mod evidence;
 pub mod feedback;
@@ -21,3 +27,27 @@ pub mod survey;
 pub mod teach;
 pub mod trials;
 pub mod why;
+
+use crate::brain::operation::Tool;
+use crate::brain::{self, Brain};
+use crate::error::Result;
+pub use draft::Key;
+use policy::Learning;
+
+/// This room's MCP tools.
+pub const TOOLS: &[fn() -> Tool] =
+    &[feedback::tool, evidence::tool, note::tool, scratchpad::tool, query::tool, dream::tool];
+
+impl Brain<'_> {
+    /// The `learning` policy in force.
+    pub fn learning(&self) -> Result<&Learning> {
+        brain::once(&self.learning, || {
+            let overrides = self.context.overrides(Some(&self.vault))?;
+            let policy = overrides.load(&policy::SPEC)?;
+            if self.is_locked() {
+                overrides.remember_valid(&policy::SPEC, &self.vault.state);
+            }
+            Ok(Learning::new(policy))
+        })
+    }
+}

@@ -2,9 +2,9 @@
 
 use serde::Serialize;
 
-use crate::brain::link;
 use crate::brain::rule::Rule;
 use crate::brain::signal::Signal;
+use crate::brain::{Audience, Owned, link};
 use crate::policy::Reason;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
@@ -64,7 +64,8 @@ pub struct News {
     #[serde(rename = "event")]
     pub happening: Happening,
     pub subject: String,
-    pub project: Option<String>,
+    #[serde(rename = "project")]
+    pub audience: Audience,
     pub principle: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,
@@ -77,7 +78,7 @@ impl News {
         Self {
             happening,
             subject: rule.id.clone(),
-            project: rule.project.clone(),
+            audience: rule.audience.clone(),
             principle: rule.principle.clone(),
             note: None,
             reason: None,
@@ -88,7 +89,7 @@ impl News {
         Self {
             happening,
             subject: signal.id.clone(),
-            project: signal.project.clone(),
+            audience: signal.audience.clone(),
             principle: signal.principle.clone(),
             note: None,
             reason: None,
@@ -113,5 +114,11 @@ impl News {
 
     pub fn note(&self) -> &str {
         self.note.as_deref().unwrap_or_default()
+    }
+}
+
+impl Owned for News {
+    fn audience(&self) -> Audience {
+        self.audience.clone()
     }
 }

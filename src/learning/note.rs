@@ -5,9 +5,9 @@ use serde::Deserialize;
 
 use crate::brain::input::Field;
 use crate::brain::log::Kind;
+use crate::brain::operation::Tool;
 use crate::brain::{Brain, Logged};
 use crate::change::Plan;
-use crate::env::Context;
 use crate::error::Result;
 
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -19,11 +19,20 @@ pub struct Request {
     pub agent: Option<String>,
 }
 
-pub fn note(context: &Context, request: &Request) -> Result<Logged> {
+/// The MCP tool `brain_note`.
+pub fn tool() -> Tool {
+    Tool::writing(
+        "brain_note",
+        note,
+        "Add a line to today's log, for a decision or milestone that is not a rule.",
+    )
+}
+
+pub fn note(brain: &mut Brain<'_>, request: &Request) -> Result<Logged> {
     let text = Field::NOTE.required(&request.text)?;
-    let brain = Brain::write(context)?.as_agent(request.agent.as_deref())?;
+    let brain = brain.lock()?.as_agent(request.agent.as_deref())?;
     brain.commit_logged(
         Plan::default(),
-        brain.event(Kind::Note, brain.project_id(), |event| event.with("text", text)),
+        brain.event(Kind::Note, &brain.here(), |event| event.with("text", text)),
     )
 }

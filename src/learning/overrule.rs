@@ -11,8 +11,7 @@ use crate::brain::input::Field;
 use crate::brain::log::Kind;
 use crate::brain::rule::{RetiredReason, Retirement, Rule, Status};
 use crate::brain::rulebook::Rulebook;
-use crate::brain::{Brain, link};
-use crate::env::Context;
+use crate::brain::{Audience, Brain, link};
 use crate::error::{Code, Error, Result};
 
 #[derive(Debug, Serialize)]
@@ -28,20 +27,20 @@ pub struct Pinned {
 
 /// A pin is the operator's word for a rule. One that waits to replace another now does. Pinning a
 /// rule that is pinned already overrules the agents that have called it outdated or replaced.
-pub fn pin(context: &Context, name: &str, pinned: bool) -> Result<Pinned> {
-    let brain = Brain::write(context)?;
-    let mut draft = Draft::new(&brain)?;
-    let before = brain.find_live(&draft.rules, name)?.clone();
+pub fn pin(brain: &mut Brain<'_>, name: &str, pinned: bool) -> Result<Pinned> {
+    let brain = brain.lock()?;
+    let mut draft = Draft::new(brain)?;
+    let before = brain.find_live(&draft.seen(), name)?.clone();
     let (replaced, challengers) =
         if pinned { rivals_of(&draft, &before) } else { Default::default() };
-    let is_disputed = pinned
-        && brain.vault.ledger()?.evidence_for(&before).iter().any(|event| event.awaits_operator());
+    let is_disputed =
+        pinned && brain.ledger()?.evidence_for(&before).iter().any(|event| event.awaits_operator());
     let changed = before.pinned != pinned || is_disputed || replaced.len() + challengers.len() > 0;
     if changed {
         let mut rule = draft.accept(&before, before.with_pin(pinned))?;
         rule = draft.put_in_force(&rule, None)?;
         for old in &replaced {
-            rule = draft.replace(&rule, old, before.project.as_deref(), true)?;
+            rule = draft.replace(&rule, old, &before.audience, true)?;
         }
         for challenger in &challengers {
             if challenger.own_words {
@@ -81,18 +80,19 @@ pub struct Reject {
 pub struct Rejected {
     pub id: String,
     pub reason: String,
-    pub project: Option<String>,
+    #[serde(rename = "project")]
+    pub audience: Audience,
     /// The rules that it had replaced while it was on trial.
     pub restored: Vec<String>,
 }
 
-pub fn reject(context: &Context, request: &Reject) -> Result<Rejected> {
+pub fn reject(brain: &mut Brain<'_>, request: &Reject) -> Result<Rejected> {
     let reason = Field::REASON
         .optional(request.reason.as_deref())?
         .unwrap_or_else(|| "No reason given".to_owned());
-    let brain = Brain::write(context)?;
-    let mut draft = Draft::new(&brain)?;
-    let rule = brain.find_live(&draft.rules, &request.id)?.clone();
+    let brain = brain.lock()?;
+    let mut draft = Draft::new(brain)?;
+    let rule = brain.find_live(&draft.seen(), &request.id)?.clone();
     if rule.pinned && !request.even_if_pinned {
         let help = format!("to reject it all the same, run `{}`", rule.reject_command());
         return Err(Error::new(Code::Refused, format!("{} is pinned", rule.id)).help(help));
@@ -102,7 +102,7 @@ pub fn reject(context: &Context, request: &Reject) -> Result<Rejected> {
     replaced.retain(|old| rule.is_untried() && old.has_retired_as(RetiredReason::Rebutted));
     let restored = replaced.iter().map(|old| Ok(draft.restore(old)?.id)).collect::<Result<_>>()?;
     draft.commit()?;
-    Ok(Rejected { id: retired.id, reason, project: rule.project, restored })
+    Ok(Rejected { id: retired.id, reason, audience: rule.audience, restored })
 }
 
 impl Draft<'_> {
@@ -137,9 +137,9 @@ pub struct Restored {
     pub run_id: Option<String>,
 }
 
-pub fn restore(context: &Context, request: &Restore) -> Result<Restored> {
-    let brain = Brain::open(context, matches!(request, Restore::ListSilenced))?;
-    let mut draft = Draft::undoable(&brain, "restore")?;
+pub fn restore(brain: &mut Brain<'_>, request: &Restore) -> Result<Restored> {
+    let brain = brain.lock_if(!matches!(request, Restore::ListSilenced))?;
+    let mut draft = Draft::undoable(brain, "restore")?;
     let mut response = Restored::default();
     let retired_for_silence =
         || silenced(draft.learning, &draft.rules).into_iter().cloned().collect_vec();
@@ -151,7 +151,7 @@ pub fn restore(context: &Context, request: &Restore) -> Result<Restored> {
             }
         }
         Restore::One(name) => {
-            let rule = brain.find(&draft.rules, name)?.clone();
+            let rule = brain.find(&draft.seen(), name)?.clone();
             let heirs = heirs_of(&draft, &rule);
             let is_out_of_force = matches!(rule.status, Status::Retired | Status::Resting);
             if is_out_of_force || !heirs.is_empty() {
@@ -184,7 +184,7 @@ fn heirs_of(draft: &Draft<'_>, rule: &Rule) -> Vec<Rule> {
         has_rebutted || draft.stands_in_for(heir, old)
     };
     let heirs = draft.rules.live().filter(|heir| {
-        heir.project == rule.project
+        heir.audience == rule.audience
             && heir.id != rule.id
             && line.iter().any(|old| is_heir_to(heir, old))
     });
@@ -202,7 +202,7 @@ pub fn silenced<'r>(learning: &Learning, rules: &'r Rulebook) -> Vec<&'r Rule> {
         rules.all().any(|other| {
             let is_later = was_silenced(&other) && other.seniority() > rule.seniority();
             (other.is_live() || other.is_rejected() || is_later)
-                && (other.project.is_none() || other.project == rule.project)
+                && (other.audience.is_global() || other.audience == rule.audience)
                 && learning.is_same_rule(&other.principle, &rule.principle)
         })
     };

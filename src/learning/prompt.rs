@@ -14,9 +14,9 @@ use super::draft::Draft;
 use super::{feedback, teach};
 use crate::brain::marker::{self, Marker};
 use crate::brain::signal::{FoundIn, NewSignal, Verb};
-use crate::brain::{Brain, input};
+use crate::brain::{Audience, Brain, input};
 use crate::change::{Plan, Step, random_hex};
-use crate::env::{Context, VaultDirs, files};
+use crate::env::{VaultDirs, files};
 use crate::error::{Error, Result};
 use crate::text::{Flaw, line, words};
 
@@ -26,7 +26,8 @@ const MAX_MARKERS: usize = 20;
 struct Waiting {
     feedback: feedback::Request,
     session: String,
-    project: Option<String>,
+    #[serde(rename = "project")]
+    audience: Audience,
     /// Absent for a marker.
     verb: Option<Verb>,
 }
@@ -55,7 +56,7 @@ impl<'p> Wish<'p> {
         let signal =
             feedback::Request { topic, principle, ..feedback::Request::default() }.signal(brain)?;
         Ok(NewSignal {
-            project: signal.project.clone().filter(|_| !self.everywhere),
+            audience: if self.everywhere { Audience::Everyone } else { brain.here() },
             found_in: Some(FoundIn::Session(session.to_owned())),
             verb: Some(Verb::Prompt),
             ..signal
@@ -65,19 +66,17 @@ impl<'p> Wish<'p> {
 
 /// Makes a confirmed rule of `wish`. `None` if another writer is busy, and the next will record it.
 pub fn remember(
-    context: &Context,
+    brain: &mut Brain<'_>,
     wish: &Wish<'_>,
     session: &str,
 ) -> Result<Option<feedback::Response>> {
-    let Some(brain) = Brain::write_unless_busy(context)? else {
-        let brain = Brain::read(context)?;
-        return leave(&brain, &wish.signal(&brain, session)?, session).map(|()| None);
-    };
-    let signal = wish.signal(&brain, session)?;
+    let is_locked = brain.try_lock()?;
+    let signal = wish.signal(brain, session)?;
     // It stays there if it cannot be recorded now, as under a broken policy.
-    record(&brain, &signal, Plan::default())
-        .map(Some)
-        .or_else(|_| leave(&brain, &signal, session).map(|()| None))
+    match is_locked.then(|| record(brain, &signal, Plan::default())) {
+        Some(Ok(response)) => Ok(Some(response)),
+        _ => leave(brain, &signal, session).map(|()| None),
+    }
 }
 
 fn record(brain: &Brain<'_>, signal: &NewSignal, plan: Plan) -> Result<feedback::Response> {
@@ -89,7 +88,7 @@ fn record(brain: &Brain<'_>, signal: &NewSignal, plan: Plan) -> Result<feedback:
 
 /// For each marker, its topic or what is wrong with it.
 pub fn capture(
-    context: &Context,
+    brain: &mut Brain<'_>,
     prompt: &str,
     session: &str,
 ) -> Result<Vec<Result<String, String>>> {
@@ -100,16 +99,16 @@ pub fn capture(
     if markers.len() > MAX_MARKERS {
         return Err(Error::invalid(format!("a prompt may hold {MAX_MARKERS} markers")));
     }
-    let brain = Brain::read(context)?;
+
     let left = |found: Result<Marker, Flaw>| {
         let marker = found.map_err(|flaw| format!("line {}: {}", flaw.line, flaw.message))?;
-        let signal = feedback::Request::from(&marker).signal(&brain);
+        let signal = feedback::Request::from(&marker).signal(brain);
         let topic = signal
-            .and_then(|signal| leave(&brain, &signal, session).map(|()| signal.topic.to_string()));
+            .and_then(|signal| leave(brain, &signal, session).map(|()| signal.topic.to_string()));
         topic.map_err(|error| format!("line {}: {}", marker.line, error.message))
     };
     let outcomes = markers.into_iter().map(left).collect();
-    record_unless_busy(context, &brain.vault.dirs);
+    record_unless_busy(brain);
     Ok(outcomes)
 }
 
@@ -123,21 +122,24 @@ fn leave(brain: &Brain<'_>, signal: &NewSignal, session: &str) -> Result<()> {
         "topic": signal.topic, "signal": signal.sign, "principle": signal.principle, "scope": signal.scope,
         "source": signal.source, "agent": signal.agent, "raw": signal.raw, "event_time": signal.created_at,
     });
-    let waiting = json!({ "feedback": feedback, "session": session, "project": signal.project, "verb": signal.verb });
-    let path = folder(&brain.vault.dirs).join(format!("{}.json", random_hex::<8>()?));
+    let waiting = json!({ "feedback": feedback, "session": session, "project": signal.audience, "verb": signal.verb });
+    let path = folder(&brain.vault).join(format!("{}.json", random_hex::<8>()?));
     files::replace_private(&path, waiting.to_string().as_bytes()).map_err(Error::io("write", &path))
 }
 
 /// Records what hooks have left, if the lock is free. It is safe where it is, should this fail.
-pub fn record_unless_busy(context: &Context, vault: &VaultDirs) {
-    if files::list(&folder(vault)).is_ok_and(|listing| !listing.files.is_empty()) {
-        let _ = Brain::write_unless_busy(context);
+pub fn record_unless_busy(brain: &mut Brain<'_>) {
+    if files::list(&folder(&brain.vault)).is_ok_and(|listing| !listing.files.is_empty()) {
+        // Whoever takes the lock records them, and this Brain may hold it from before they were left.
+        brain.unlock();
+        let _ = brain.try_lock();
+        brain.unlock();
     }
 }
 
 /// The same, for a `brain` that holds the lock.
-pub fn record_waiting(brain: &Brain<'_>) -> Result<()> {
-    let folder = folder(&brain.vault.dirs);
+pub fn record_waiting(brain: &mut Brain<'_>) -> Result<()> {
+    let folder = folder(&brain.vault);
     let mut markers = Vec::new();
     for path in files::oldest_first(&folder)?.iter().map(|name| folder.join(name)) {
         let bytes = files::read_whole(&path)?.unwrap_or_default();
@@ -147,18 +149,18 @@ pub fn record_waiting(brain: &Brain<'_>) -> Result<()> {
             markers.push((waiting, removal));
             continue;
         }
-        let Waiting { feedback, session, project, verb } = waiting;
+        let Waiting { feedback, session, audience, verb } = waiting;
         let found_in = Some(FoundIn::Session(session));
-        let signal = NewSignal { project, verb, found_in, ..feedback.signal(brain)? };
-        record(brain, &signal, [removal].into_iter().collect())?;
+        let signal = NewSignal { audience, verb, found_in, ..feedback.signal(brain)? };
+        record(brain.lock()?, &signal, [removal].into_iter().collect())?;
     }
     if markers.is_empty() {
         return Ok(());
     }
-    let mut capture = Capture::of_prompts(brain)?;
+    let mut capture = Capture::of_prompts(brain.lock()?)?;
     let mut removals = Plan::default();
-    for (Waiting { feedback, session, project, .. }, removal) in markers {
-        if capture.record(&feedback, FoundIn::Session(session), project).is_ok() {
+    for (Waiting { feedback, session, audience, .. }, removal) in markers {
+        if capture.record(&feedback, FoundIn::Session(session), audience).is_ok() {
             removals.push(removal);
         }
     }

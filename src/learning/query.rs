@@ -10,11 +10,11 @@ use serde::{Deserialize, Serialize};
 
 use super::digest::Digest;
 use crate::brain::log::{Event, Kind, Payload};
+use crate::brain::operation::Tool;
 use crate::brain::rule::Rule;
 use crate::brain::signal::Signal;
 use crate::brain::topic::Topic;
 use crate::brain::{Brain, link};
-use crate::env::Context;
 use crate::env::time::{Deadline, Timestamp};
 use crate::error::{Error, Result};
 use crate::text::{self, line};
@@ -71,8 +71,17 @@ impl From<Event> for LoggedEvent {
     }
 }
 
-pub fn query(context: &Context, request: &Request) -> Result<Response> {
-    let brain = Brain::read(context)?;
+/// The MCP tool `brain_query`.
+pub fn tool() -> Tool {
+    Tool::reading(
+        "brain_query",
+        query,
+        "Look up one rule with its evidence, one topic with its signals, or the log since a time. \
+         Give exactly one of preference, topic and since.",
+    )
+}
+
+pub fn query(brain: &Brain<'_>, request: &Request) -> Result<Response> {
     let is_in_time = |at: Timestamp| request.at.is_none_or(|limit| at <= limit);
     let events =
         |since: Option<Timestamp>, wanted: &dyn Fn(&Event) -> bool| -> Result<Vec<LoggedEvent>> {
@@ -81,7 +90,7 @@ pub fn query(context: &Context, request: &Request) -> Result<Response> {
         };
     match (&request.preference, &request.topic, request.since) {
         (Some(name), None, None) => {
-            let preference = brain.find(&brain.vault.rulebook()?, name)?.clone();
+            let preference = brain.find(brain.rules()?, name)?.clone();
             let is_about = |event: &Event| {
                 let rule = event
                     .get("preference")
@@ -95,35 +104,30 @@ pub fn query(context: &Context, request: &Request) -> Result<Response> {
         }
         (None, Some(topic), None) => {
             let topic = Topic::new(topic);
-            let rules = brain.vault.rulebook()?;
-            let inbox = brain.vault.inbox()?;
-            let is_wanted =
-                |own: &Topic, project: &Option<String>, created_at, expiry: Option<Deadline>| {
-                    let is_current = request.show_expired
-                        || expiry
-                            .is_none_or(|deadline| deadline.0 >= request.at.unwrap_or(brain.now));
-                    *own == topic
-                        && brain.sees(project.as_deref())
-                        && is_in_time(created_at)
-                        && is_current
-                };
-            let mut signals: Vec<_> = brain
-                .signals(&inbox)?
-                .filter(|it| is_wanted(&it.topic, &it.project, it.created_at, it.expiration_date))
+            let rules = brain.rules()?;
+            let inbox = brain.inbox()?;
+            let is_wanted = |own: &Topic, created_at, expiry: Option<Deadline>| {
+                let is_current = request.show_expired
+                    || expiry.is_none_or(|deadline| deadline.0 >= request.at.unwrap_or(brain.now));
+                *own == topic && is_in_time(created_at) && is_current
+            };
+            let mut signals: Vec<_> = inbox
+                .all()?
+                .filter(|it| is_wanted(&it.topic, it.created_at, it.expiration_date))
                 .cloned()
                 .collect();
             signals.sort_by(Signal::by_age);
             let on_topic: Vec<_> = rules
                 .all()
-                .filter(|it| is_wanted(&it.topic, &it.project, it.created_at, it.expiration_date))
+                .filter(|it| is_wanted(&it.topic, it.created_at, it.expiration_date))
                 .collect();
 
             let all_log_events = events(None, &|event| is_on_topic(event, &topic, &on_topic))?;
             let closest = on_topic.iter().max_by_key(|rule| {
                 (
                     rule.is_live(),
-                    brain.is_here(rule.project.as_deref()),
-                    rule.project.is_some(),
+                    brain.is_here(&rule.audience),
+                    !rule.audience.is_global(),
                     rule.created_at,
                 )
             });
@@ -147,24 +151,21 @@ pub fn is_on_topic(event: &Event, topic: &Topic, rules: &[&Rule]) -> bool {
         || rules.iter().any(|rule| event.link_to(&rule.id).is_some())
 }
 
-pub fn active(context: &Context) -> Result<String> {
-    digest_page(context, Digest::Active)
+pub fn active(brain: &Brain<'_>) -> Result<String> {
+    digest_page(brain, Digest::Active)
 }
 
-pub fn lessons(context: &Context) -> Result<String> {
-    digest_page(context, Digest::Lessons)
+pub fn lessons(brain: &Brain<'_>) -> Result<String> {
+    digest_page(brain, Digest::Lessons)
 }
 
-fn digest_page(context: &Context, digest: Digest) -> Result<String> {
-    let brain = Brain::read(context)?;
-    digest.render(&brain, &brain.vault.rulebook()?, &brain.vault.ledger()?, |project| {
-        brain.sees(project)
-    })
+fn digest_page(brain: &Brain<'_>, digest: Digest) -> Result<String> {
+    digest.render(brain, brain.rules()?, brain.ledger()?)
 }
 
 /// What the latest dream that changed anything did.
-pub fn latest_dream(context: &Context) -> Result<String> {
-    let events = Brain::read(context)?.events(None, |event| event.get("run_id").is_some())?;
+pub fn latest_dream(brain: &Brain<'_>) -> Result<String> {
+    let events = brain.events(None, |event| event.get("run_id").is_some())?;
     let latest = events.iter().rfind(|event| event.known_kind() == Some(Kind::Dream));
     let Some((run_id, date)) =
         latest.and_then(|event| Some((event.get("run_id")?, event.ts.date())))
@@ -178,8 +179,8 @@ pub fn latest_dream(context: &Context) -> Result<String> {
 }
 
 /// One day of the log, from all devices.
-pub fn log(context: &Context, date: NaiveDate) -> Result<String> {
-    let events = Brain::read(context)?.events_in(date..=date, |_| true)?;
+pub fn log(brain: &Brain<'_>, date: NaiveDate) -> Result<String> {
+    let events = brain.events_in(date..=date, |_| true)?;
     Ok(event_page(&format!("Brain log — {date}"), &events))
 }
 
@@ -190,22 +191,14 @@ fn event_page<'e>(title: &str, events: impl IntoIterator<Item = &'e Event>) -> S
 }
 
 /// A preference's file, listing only the evidence that the reader may see, and without secrets.
-pub fn preference(context: &Context, name: &str) -> Result<String> {
-    let brain = Brain::read(context)?;
-    let rules = brain.vault.rulebook()?;
-    let ledger = brain.vault.ledger()?;
-    let rule = brain.find(&rules, name)?;
-    let mut evidence = ledger.evidence_for(rule);
-    evidence.retain(|event| brain.sees(event.project.as_deref()));
-    let record = rule.text_with(&evidence);
-    let is_open = |row: &&str| brain.withheld().is_none_or(|echoes| !echoes.is_linked_in(row));
-    let shown: String = record.split_inclusive('\n').filter(is_open).collect();
-    Ok(line::escape_markup(&text::redact(&shown)))
+pub fn preference(brain: &Brain<'_>, name: &str) -> Result<String> {
+    let rule = brain.find(brain.rules()?, name)?;
+    Ok(line::escape_markup(&text::redact(&brain.file_of(rule)?)))
 }
 
-pub fn topic(context: &Context, topic: &str) -> Result<String> {
+pub fn topic(brain: &Brain<'_>, topic: &str) -> Result<String> {
     let request = Request { topic: Some(topic.to_owned()), ..Request::default() };
-    let Response::Topic { topic, signals, preference, .. } = query(context, &request)? else {
+    let Response::Topic { topic, signals, preference, .. } = query(brain, &request)? else {
         unreachable!("a topic was asked for");
     };
     let rule = preference.map_or("There is no rule on it.".to_owned(), |rule| {

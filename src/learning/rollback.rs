@@ -5,15 +5,12 @@ use std::path::Path;
 use itertools::Itertools;
 use serde::Serialize;
 
-use super::digest;
 use super::draft::Draft;
 use crate::brain::log::Kind;
-use crate::brain::records::Vault;
 use crate::brain::rule::{Standing, Status, differ_only_in_counts};
-use crate::brain::{Brain, layout};
+use crate::brain::{Audience, Brain, layout};
 use crate::change::Plan;
 use crate::change::undo::{self, Shelf, Undoable};
-use crate::env::Context;
 use crate::error::{Code, Error, Result};
 use crate::text::{self, line, words};
 
@@ -38,20 +35,20 @@ pub struct Response {
 }
 
 /// What this device can roll back, newest first.
-pub fn list(context: &Context) -> Result<Vec<Undoable>> {
-    let vault = Vault::open(context)?;
-    undo::ids(&vault.dirs, Shelf::Runs)?
+pub fn list(brain: &Brain<'_>) -> Result<Vec<Undoable>> {
+    let vault = &brain.vault;
+    undo::ids(&vault, Shelf::Runs)?
         .iter()
         .rev()
-        .filter_map(|id| undo::find(&vault.dirs, Shelf::Runs, id).transpose())
+        .filter_map(|id| undo::find(&vault, Shelf::Runs, id).transpose())
         .collect()
 }
 
-pub fn rollback(context: &Context, request: &Request) -> Result<Response> {
-    let brain = Brain::open(context, request.dry_run)?;
-    let dirs = &brain.vault.dirs;
-    let run = find(&brain, request.run_id.as_deref())?;
-    let undo::Reversal { plan, conflicts } = run.reversal(digest::is_digest, is_only_recounted)?;
+pub fn rollback(brain: &mut Brain<'_>, request: &Request) -> Result<Response> {
+    let brain = brain.lock_if(!request.dry_run)?;
+    let dirs = &brain.vault;
+    let run = find(brain, request.run_id.as_deref())?;
+    let undo::Reversal { plan, conflicts } = run.reversal(layout::is_digest, is_only_recounted)?;
     let drift: Vec<_> = conflicts.iter().map(|path| dirs.relative(path)).collect();
     let diff = request.dry_run.then(|| plan.diff(dirs));
     let response = Response {
@@ -75,7 +72,7 @@ pub fn rollback(context: &Context, request: &Request) -> Result<Response> {
         ));
     }
 
-    let event = brain.event(Kind::Rollback, None, |event| {
+    let event = brain.event(Kind::Rollback, &Audience::Everyone, |event| {
         event
             .with("run_id", response.run_id.as_str())
             .with("restored_files", response.restored_files)
@@ -87,7 +84,7 @@ pub fn rollback(context: &Context, request: &Request) -> Result<Response> {
     // The dream may have gone wrong through a policy that is broken by now, and that must not
     // stand in the way of undoing it. The next dream then writes the digests.
     if brain.learning().is_ok() {
-        catch_up(&brain)?;
+        catch_up(brain.lock()?)?;
     }
     Ok(response)
 }
@@ -101,7 +98,7 @@ fn is_only_recounted(path: &Path, written: &[u8], found: &[u8]) -> bool {
 /// Puts such counts back, and writes the digests.
 fn catch_up(brain: &Brain<'_>) -> Result<()> {
     let mut draft = Draft::new(brain)?;
-    let ledger = brain.vault.ledger()?;
+    let ledger = draft.ledger()?;
     for rule in draft.rules.live().cloned().collect_vec() {
         let restated = ledger.restatements_of(&rule).count() as u32;
         if restated > rule.restated_count {
@@ -115,11 +112,11 @@ fn catch_up(brain: &Brain<'_>) -> Result<()> {
 }
 
 fn find(brain: &Brain<'_>, run_id: Option<&str>) -> Result<Undoable> {
-    let kept = undo::ids(&brain.vault.dirs, Shelf::Runs)?;
+    let kept = undo::ids(&brain.vault, Shelf::Runs)?;
     let Some(wanted) = run_id.or(kept.last().map(String::as_str)) else {
         return Err(Error::new(Code::NotFound, "this device has nothing to roll back"));
     };
-    undo::find(&brain.vault.dirs, Shelf::Runs, wanted)?.ok_or_else(|| {
+    undo::find(&brain.vault, Shelf::Runs, wanted)?.ok_or_else(|| {
         let help = match words::closest(wanted, kept.iter().map(String::as_str)) {
             Some(id) => format!("the closest that it has is {id}; `o2b brain rollback --list` shows all"),
             None => "a change can be rolled back once, on the device that made it; see `o2b brain rollback --list`".to_owned(),

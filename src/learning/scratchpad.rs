@@ -10,10 +10,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::brain::input::Field;
-use crate::brain::records::{Damage, MAX_RECORD_BYTES, Vault, refuse_merge_conflict};
-use crate::brain::{Brain, layout};
+use crate::brain::operation::{Replies, Tool};
+use crate::brain::{Brain, Damage, MAX_RECORD_BYTES, layout, refuse_merge_conflict};
 use crate::change::Plan;
-use crate::env::{Context, Project, TextFile};
+use crate::env::{Project, TextFile, VaultDirs};
 use crate::error::{Code, Error, Result};
 use crate::text::markdown::Section;
 use crate::text::{self, line};
@@ -64,7 +64,17 @@ pub struct Scratchpad {
     pub shared: String,
 }
 
-pub fn scratchpad(context: &Context, request: &Request) -> Result<Scratchpad> {
+/// The MCP tool `brain_pinned_context`.
+pub fn tool() -> Tool {
+    Tool::writing(
+        "brain_pinned_context",
+        scratchpad,
+        "Read or change this project's scratchpad: working notes that later sessions are shown as data. \
+         For a rule, use brain_feedback.",
+    ).replying(Replies::Source).overwriting()
+}
+
+pub fn scratchpad(brain: &mut Brain<'_>, request: &Request) -> Result<Scratchpad> {
     let single = Operation {
         op: request.operation.unwrap_or_default(),
         content: request.content.clone(),
@@ -83,7 +93,7 @@ pub fn scratchpad(context: &Context, request: &Request) -> Result<Scratchpad> {
         }
     };
     let is_read_only = operations.iter().all(|operation| operation.op == Verb::Read);
-    let brain = Brain::open(context, is_read_only)?;
+    let brain = brain.lock_if(!is_read_only)?;
     let file = read_file(&brain.vault)?;
     let mut pad = Scratchpad::within(&file.text, brain.project.as_ref());
     let Some(project) = brain.project.as_ref().filter(|_| !is_read_only) else {
@@ -149,7 +159,7 @@ impl Operation {
 }
 
 impl Scratchpad {
-    pub fn read(vault: &Vault, project: Option<&Project>) -> Result<Self> {
+    pub fn read(vault: &VaultDirs, project: Option<&Project>) -> Result<Self> {
         Ok(Self::within(&read_file(vault)?.text, project))
     }
 
@@ -182,11 +192,11 @@ fn in_section<T>(project: &str, work: impl FnOnce(&Section<'_>) -> T) -> T {
 }
 
 /// What is wrong with the file, if anything.
-pub fn check(vault: &Vault) -> Result<()> {
+pub fn check(vault: &VaultDirs) -> Result<()> {
     read_file(vault).map(drop)
 }
 
-fn read_file(vault: &Vault) -> Result<TextFile> {
+fn read_file(vault: &VaultDirs) -> Result<TextFile> {
     let file = TextFile::read(&vault.path(layout::SCRATCHPAD), MAX_RECORD_BYTES)?
         .and_then(|file| refuse_merge_conflict(&file.text).map(|()| file));
     Ok(file.map_err(|flaw| Damage::from_flaw(layout::SCRATCHPAD.to_owned(), &flaw))?)

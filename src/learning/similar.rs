@@ -5,13 +5,13 @@ use std::collections::{BTreeSet, HashSet};
 
 use serde::Serialize;
 
-use super::draft::{Draft, is_foreign, is_within_reach};
+use super::draft::Draft;
 use super::policy::Learning;
-use crate::brain::Brain;
-use crate::brain::rule::{PRIVATE, Rule, Status};
-use crate::brain::rulebook::{Headline, Rulebook};
+use crate::brain::rule::{Rule, Status};
+use crate::brain::rulebook::Headline;
 use crate::brain::signal::Signal;
 use crate::brain::topic::Topic;
+use crate::brain::{Audience, Brain};
 use crate::error::Result;
 use crate::text::line;
 use crate::text::words::Corpus;
@@ -72,10 +72,8 @@ impl Draft<'_> {
     }
 
     fn candidates(&self, signal: &Signal) -> Vec<Candidate<'_>> {
-        let project = signal.project.as_deref();
-        let is_open = |rule: &&Headline| {
-            is_within_reach(rule, project) && rule.project.as_deref() != Some(PRIVATE)
-        };
+        let audience = &signal.audience;
+        let is_open = |rule: &&Headline| rule.reaches(audience) && !rule.audience.is_private();
         let rules = self.rules.headlines().filter(is_open).filter_map(|wording| {
             let rule = self.rules.surviving_headline(&wording.id).filter(is_open);
             let rule = rule.filter(|rule| rule.is_live() || rule.is_rejected)?;
@@ -89,9 +87,9 @@ impl Draft<'_> {
         let is_waiting = !self.filed.contains_key(&signal.id);
         let waiting = self.inbox.waiting().filter(|other| {
             is_waiting
+                && self.brain.sight().admits(audience)
                 && other.topic != signal.topic
-                && other.project == signal.project
-                && self.brain.sees(project)
+                && other.audience == signal.audience
         });
         rules
             .chain(waiting.map(|other| Candidate {
@@ -106,16 +104,14 @@ impl Draft<'_> {
         let topic = other.rule.map_or(other.topic, |rule| &rule.topic);
         let note = other.rule.and_then(|rule| match rule.status {
             _ if rule.is_rejected => Some("the user has rejected it"),
-            _ if is_foreign(rule.project.as_deref(), signal.project.as_deref()) => {
-                Some("from another project")
-            }
+            _ if rule.audience.is_foreign_to(&signal.audience) => Some("from another project"),
             Status::Resting => Some("resting"),
             _ => None,
         });
         let waiting = self
             .inbox
             .waiting()
-            .filter(|waiting| waiting.topic == *topic && waiting.project == signal.project);
+            .filter(|waiting| waiting.topic == *topic && waiting.audience == signal.audience);
         Similar {
             preference_id: other.rule.map(|rule| rule.id.clone()),
             principle: line::inert(other.rule.map_or(other.principle, |rule| &rule.principle)),
@@ -131,7 +127,8 @@ impl Draft<'_> {
 pub struct Pair {
     pub later: Member,
     pub earlier: Member,
-    pub project: Option<String>,
+    #[serde(rename = "project")]
+    pub audience: Audience,
 }
 
 #[derive(Debug, Clone, Serialize)]
@@ -169,32 +166,30 @@ pub fn pairs_among(learning: &Learning, rules: &[&Rule]) -> Vec<(usize, usize)> 
 }
 
 /// The pairs that the asker may see, the latest of each project first.
-pub fn unjudged_pairs(brain: &Brain<'_>, rules: &Rulebook) -> Result<Vec<Pair>> {
+pub fn unjudged_pairs(brain: &Brain<'_>) -> Result<Vec<Pair>> {
+    let rules = brain.rules()?;
     let learning = brain.learning()?;
     let is_in_force = |rule: &&Rule| {
         let is_waiting = !rule.is_the_users_word() && !rules.challenged_by(rule).is_empty();
-        rule.status != Status::Resting
-            && !is_waiting
-            && !rule.is_expired(brain.now)
-            && brain.sees(rule.project.as_deref())
+        rule.status != Status::Resting && !is_waiting && !rule.is_expired(brain.now)
     };
     let in_force: Vec<_> = rules.live().filter(is_in_force).collect();
-    let projects: BTreeSet<_> = in_force.iter().map(|rule| rule.project.as_deref()).collect();
+    let audiences: BTreeSet<_> = in_force.iter().map(|rule| &rule.audience).collect();
     let mut pairs = Vec::new();
-    for project in projects.into_iter().filter(|project| *project != Some(PRIVATE)) {
+    for audience in audiences.into_iter().filter(|audience| !audience.is_private()) {
         let mut holding = in_force.clone();
-        holding.retain(|rule| rule.project.is_none() || rule.project.as_deref() == project);
+        holding.retain(|rule| rule.audience.is_global() || rule.audience == *audience);
         let replaced: HashSet<_> =
             holding.iter().flat_map(|rule| rules.replaced_by(rule)).map(Rule::slug).collect();
         holding.retain(|rule| !replaced.contains(rule.slug()));
         for (later, earlier) in pairs_among(learning, &holding).into_iter().rev() {
             let both = [holding[later], holding[earlier]];
-            if both.iter().any(|rule| rule.project.as_deref() == project) {
+            if both.iter().any(|rule| rule.audience == *audience) {
                 let [later, earlier] = both.map(|rule| Member {
                     preference_id: rule.id.clone(),
                     principle: rule.principle.clone(),
                 });
-                pairs.push(Pair { later, earlier, project: project.map(str::to_owned) });
+                pairs.push(Pair { later, earlier, audience: audience.clone() });
             }
         }
     }

@@ -5,36 +5,36 @@ use std::collections::{BTreeSet, HashSet};
 
 use super::digest::Digest;
 use super::dream::{self, Happening};
-use super::policy::{Rebut, RebutAction, Review};
+use super::policy::{Learning, Rebut, RebutAction, Review};
 use super::session;
 use crate::brain::topic::Topic;
-use crate::brain::{Brain, link};
-use crate::env::{Context, Project};
+use crate::brain::{Audience, Brain, link};
+use crate::env::Project;
 use crate::error::Result;
 use crate::policy::{Asked, Policy};
 
-pub fn survey(context: &Context, policy: Policy) -> Result<Vec<Asked>> {
+pub fn survey(brain: &Brain<'_>, policy: Policy) -> Result<Vec<Asked>> {
     policy.start_recording();
-    let brain = Brain::read(context)?.under(policy);
+    let brain = &brain.under(Learning::new(policy));
     let learning = brain.learning()?;
 
-    let report = dream::preview(&brain)?;
-    let rules = brain.vault.rulebook()?;
-    Digest::Lessons.render(&brain, &rules, &brain.vault.ledger()?, |_| true)?;
+    let report = dream::preview(brain)?;
+    let rules = brain.rules()?;
+    Digest::Lessons.render(brain, &rules, brain.ledger()?)?;
     let mut asked = learning.policy.take_asked();
 
     // Each rule is asked about for a session here. Outside any project, that says only that a
     // project's rule stays out, so it is asked about for its own project as well.
     let homes =
-        rules.live().filter_map(|rule| rule.project.as_ref()).filter(|_| brain.project.is_none());
+        rules.live().filter_map(|rule| rule.audience.project()).filter(|_| brain.project.is_none());
     for home in [None].into_iter().chain(homes.collect::<BTreeSet<_>>().into_iter().map(Some)) {
         let project = home
-            .map(|id| Project { id: id.clone(), local_id: id.clone() })
+            .map(|id| Project { id: id.to_owned(), local_id: id.to_owned() })
             .or(brain.project.clone());
         learning.policy.start_recording();
         session::weigh(learning, &rules, project.as_ref(), brain.now)?;
         for mut question in learning.policy.take_asked() {
-            match rules.get(&question.subject).and_then(|rule| rule.project.as_ref()) {
+            match rules.get(&question.subject).and_then(|rule| rule.audience.project()) {
                 own if home.is_some() && own != home => continue,
                 Some(_) if project.is_none() => question.subject.push_str(" outside its project"),
                 _ => {}
@@ -63,32 +63,22 @@ pub fn survey(context: &Context, policy: Policy) -> Result<Vec<Asked>> {
 }
 
 /// A name is a rule's or a topic's, and means the one of the present project first.
-pub fn spellings(context: &Context, name: &str) -> Result<Vec<String>> {
-    let brain = Brain::read(context)?;
-    let rule =
-        brain.find(&brain.vault.rulebook()?, name).map(|rule| format!("pref-{}", rule.slug()));
+pub fn spellings(brain: &Brain<'_>, name: &str) -> Result<Vec<String>> {
+    let rule = brain.find(brain.rules()?, name).map(|rule| format!("pref-{}", rule.slug()));
     let topic = Topic::new(name);
     let here = brain.project_id().map(|project| format!("{topic} in {project}"));
     Ok(rule.ok().into_iter().chain(here).chain([topic.to_string()]).collect())
 }
 
 /// The subjects that are global or of the asker's project: rules, signals and topics.
-pub fn visible(context: &Context, mut subjects: Vec<String>) -> Result<Vec<String>> {
-    let brain = Brain::read(context)?;
-    let rules = brain.vault.rulebook()?;
-    let inbox = brain.vault.inbox()?;
-    let is_open = |topic: &str, project: Option<&str>| {
-        brain.withheld().is_none_or(|echoes| !echoes.has_topic(topic, project))
-    };
+pub fn visible(brain: &Brain<'_>, mut subjects: Vec<String>) -> Result<Vec<String>> {
+    let rules = brain.rules()?;
+    let inbox = brain.inbox()?;
     subjects.retain(|subject| match subject.split_once(" in ") {
-        Some((topic, project)) => brain.sees(Some(project)) && is_open(topic, Some(project)),
-        None if subject.starts_with("sig-") => {
-            inbox.find(subject).is_some_and(|signal| brain.sees(signal.project.as_deref()))
-        }
-        None if link::slug(subject) != subject => {
-            rules.get(subject).is_some_and(|rule| brain.sees(rule.project.as_deref()))
-        }
-        None => is_open(subject, None),
+        Some((topic, key)) => brain.knows_topic(topic, &Audience::from_key(Some(key))),
+        None if subject.starts_with("sig-") => inbox.find(subject).is_some(),
+        None if link::slug(subject) != subject => rules.get(subject).is_some(),
+        None => brain.knows_topic(subject, &Audience::Everyone),
     });
     Ok(subjects)
 }

@@ -6,11 +6,10 @@ use serde::Serialize;
 
 use super::draft::Draft;
 use super::feedback;
-use crate::brain::records::first_free;
 use crate::brain::rule::{RetiredReason, Rule};
 use crate::brain::signal::{NewSignal, Verb};
 use crate::brain::topic::Topic;
-use crate::brain::{Brain, input};
+use crate::brain::{Audience, Brain, first_free, input};
 use crate::env::{Context, Project};
 use crate::error::{Code, Error, Result};
 use crate::text::{self, line};
@@ -35,7 +34,8 @@ pub struct Response {
     pub preference_id: String,
     pub preference_path: String,
     pub topic: Topic,
-    pub project: Option<String>,
+    #[serde(rename = "project")]
+    pub audience: Audience,
     pub replaced: Option<String>,
     /// Rules of single projects that said the same, and are now part of this one.
     pub merged: Vec<String>,
@@ -44,13 +44,13 @@ pub struct Response {
     pub next: String,
 }
 
-pub fn teach(context: &Context, request: &Request) -> Result<Response> {
+pub fn teach(brain: &mut Brain<'_>, request: &Request) -> Result<Response> {
     let principle = input::principle(&request.rule)?;
-    let mut brain = Brain::write(context)?;
+    let brain = brain.lock()?;
     if let Some(folder) = &request.project {
-        brain.project = Some(project_at(context, folder)?);
+        brain.project = Some(project_at(brain.context, folder)?);
     }
-    let mut draft = Draft::new(&brain)?;
+    let mut draft = Draft::new(brain)?;
 
     let topic = request.topic.as_deref().map(input::topic).transpose()?;
     let old = match (draft.named_rule(request.replaces.as_deref())?, &topic) {
@@ -62,12 +62,13 @@ pub fn teach(context: &Context, request: &Request) -> Result<Response> {
         draft.refuse_foreign(old, &old.id)?;
     }
     // It holds where the rule that it replaces did.
-    let project = match &request.project {
-        Some(_) => brain.project_id().map(str::to_owned),
-        None => old.and_then(|old| old.home.clone()),
+    let audience = match &request.project {
+        Some(_) => brain.here(),
+        None => old.map(|old| old.home.clone()).unwrap_or_default(),
     };
-    let is_restated =
-        |old: &Rule| old.home == project && draft.learning.is_same_rule(&old.principle, &principle);
+    let is_restated = |old: &Rule| {
+        old.home == audience && draft.learning.is_same_rule(&old.principle, &principle)
+    };
     let topic = topic.map_or_else(|| topic_for(&draft, &principle), Ok)?;
     let feedback = feedback::Request {
         topic: topic.to_string(),
@@ -79,10 +80,10 @@ pub fn teach(context: &Context, request: &Request) -> Result<Response> {
         replaces: old.filter(|old| !is_restated(old)).map(|old| old.id.clone()),
         scope: input::Field::SCOPE.optional(request.scope.as_deref())?,
         verb: Some(Verb::Teach),
-        project,
-        ..feedback.signal(&brain)?
+        audience,
+        ..feedback.signal(brain)?
     };
-    if let Some(damage) = draft.rules.doubt_about(&topic, new.project.as_deref()) {
+    if let Some(damage) = draft.rules.doubt_about(&topic, &new.audience) {
         return Err(damage.clone().into());
     }
     let heard = draft.hear(&new, &brain.device.tag(topic.as_str(), '-'))?;
@@ -96,9 +97,12 @@ pub fn teach(context: &Context, request: &Request) -> Result<Response> {
         preference_id: made.preference_id,
         preference_path: made.preference_path,
         topic: heard.topic,
-        project: heard.project,
+        audience: heard.audience,
         replaced: made.replaced,
-        merged: draft.just_retired(RetiredReason::MergedInto).map(Rule::live_id).collect(),
+        merged: draft
+            .just_retired(&draft.seen(), RetiredReason::MergedInto)
+            .map(Rule::live_id)
+            .collect(),
         exceptions: exceptions.into_iter().flatten().map(|rule| rule.id).collect(),
         next: heard.announcement,
     };

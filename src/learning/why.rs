@@ -10,12 +10,11 @@ use serde::Serialize;
 
 use super::dream::{self, News};
 use crate::brain::history::{Field, Row};
-use crate::brain::log::{Event, Evidence, Kind, Ledger};
+use crate::brain::log::{Event, Evidence, Kind};
 use crate::brain::rule::Rule;
 use crate::brain::signal::Signal;
-use crate::brain::{Brain, link};
+use crate::brain::{Audience, Brain, link};
 use crate::env::time::Timestamp;
-use crate::env::{Actor, Context};
 use crate::error::Result;
 use crate::policy::Reason;
 
@@ -29,27 +28,20 @@ pub struct Story {
     pub pending: Vec<News>,
 }
 
-pub fn why(context: &Context, name: &str) -> Result<Story> {
-    let brain = Brain::read(context)?;
-    let preference = brain.find(&brain.vault.rulebook()?, name)?.clone();
-    let inbox = brain.vault.inbox()?;
-    let ledger = brain.vault.ledger()?;
+pub fn why(brain: &Brain<'_>, name: &str) -> Result<Story> {
+    let preference = brain.find(brain.rules()?, name)?.clone();
+    let inbox = brain.inbox()?;
+    let ledger = brain.ledger()?;
 
     let origins = preference.evidenced_by.iter().map(|origin| link::target(origin));
     let restatements = ledger.restatements_of(&preference).map(|said| said.signal_id.as_str());
     let mut signals: Vec<_> = origins.chain(restatements).filter_map(|id| inbox.find(id)).collect();
-    signals.retain(|signal| brain.sees(signal.project.as_deref()));
+
     signals.sort_by(Signal::by_age);
 
-    let history = brain.vault.histories()?.remove(preference.slug()).unwrap_or_default();
+    let history = brain.histories()?.remove(preference.slug()).unwrap_or_default();
     let mut transitions = transitions(&preference, history, &ledger.rolled_back);
-    // The facts behind a change may name other projects.
-    if context.actor == Actor::Agent {
-        transitions
-            .iter_mut()
-            .filter_map(|step| step.reason.as_mut())
-            .for_each(|reason| reason.facts.clear());
-    }
+
     let is_pinning = |event: &Event| {
         matches!(event.known_kind(), Some(Kind::Pin | Kind::Unpin))
             && event.link_to(&preference.id).is_some()
@@ -60,13 +52,9 @@ pub fn why(context: &Context, name: &str) -> Result<Story> {
     }
     transitions.sort_by_key(|step| step.at);
 
-    let mut pending = dream::preview(&brain)?.decisions;
+    let mut pending = dream::preview(brain)?.decisions;
     pending.retain(|item| link::slug(&item.subject) == preference.slug());
-    let evidence = ledger
-        .evidence_for(&preference)
-        .into_iter()
-        .filter(|report| brain.sees(report.project.as_deref()));
-    let evidence = evidence.map(Evidence::redacted).collect();
+    let evidence = ledger.evidence_for(&preference).into_iter().map(Evidence::redacted).collect();
     Ok(Story { preference, signals, evidence, transitions, pending })
 }
 
@@ -132,7 +120,8 @@ pub struct Change {
     pub at: Timestamp,
     pub preference: String,
     pub principle: String,
-    pub project: Option<String>,
+    #[serde(rename = "project")]
+    pub audience: Audience,
     /// A status, or `global`.
     pub to: String,
     /// The policy rule that decided. Its facts are left out, since they may tell of other projects.
@@ -142,19 +131,19 @@ pub struct Change {
 /// Oldest first, without those that were rolled back.
 pub fn changes<'r>(
     brain: &Brain<'_>,
-    ledger: &Ledger,
     rules: impl IntoIterator<Item = &'r Rule>,
 ) -> Result<Vec<Change>> {
-    let mut histories = brain.vault.histories()?;
+    let mut histories = brain.histories()?;
+    let ledger = brain.ledger()?;
     let mut changes = Vec::new();
-    for rule in rules.into_iter().filter(|rule| brain.sees(rule.project.as_deref())) {
+    for rule in rules {
         let history = histories.remove(rule.slug()).unwrap_or_default();
         let steps = transitions(rule, history, &ledger.rolled_back).into_iter();
         changes.extend(steps.filter(|step| !step.rolled_back).map(|step| Change {
             at: step.at,
             preference: rule.id.clone(),
             principle: rule.principle.clone(),
-            project: rule.project.clone(),
+            audience: rule.audience.clone(),
             to: step.to,
             rule: step.reason.map(|reason| reason.to_string()),
         }));

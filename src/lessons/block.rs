@@ -4,17 +4,13 @@ use std::path::Path;
 
 use super::policy::BlockFacts;
 use crate::brain::rule::Rule;
+use crate::brain::visibility::{LESSONS_MARKERS, lesson_id};
 use crate::change::Plan;
 use crate::env::TextFile;
 use crate::error::Result;
 use crate::hosts::{MAX_BYTES, unreadable};
-use crate::text::block::{self, Markers};
-use crate::text::{self, line};
+use crate::text::{self, block, line};
 
-const MARKERS: Markers = Markers {
-    begin: "<!-- >>> open-second-brain lessons >>> -->",
-    end: "<!-- >>> open-second-brain lessons <<< -->",
-};
 const HEADER: &str =
     "## Lessons\nThe user has approved these rules for all of their work. Follow them.";
 /// The checksum stands in the block, so that any device can tell an edit without a lock to sync.
@@ -56,7 +52,7 @@ pub struct InstructionFile {
 impl InstructionFile {
     pub fn read(path: &Path) -> Result<Self> {
         let file = TextFile::read(path, MAX_BYTES)?.map_err(unreadable(path))?;
-        let block = MARKERS.find(&file.text).map_err(unreadable(path))?;
+        let block = LESSONS_MARKERS.find(&file.text).map_err(unreadable(path))?;
         Ok(Self { found: block.map(|block| block.body.to_owned()), file })
     }
 
@@ -76,9 +72,9 @@ impl InstructionFile {
     pub fn surplus(&self, wanted: &[String]) -> Vec<String> {
         let words = line::single(self.found.as_deref().unwrap_or_default());
         let is_kept = |id: &str| {
-            wanted.iter().any(|row| id_of(row) == Some(id) && words.contains(row.as_str()))
+            wanted.iter().any(|row| lesson_id(row) == Some(id) && words.contains(row.as_str()))
         };
-        self.rows().filter_map(id_of).filter(|id| !is_kept(id)).map(str::to_owned).collect()
+        self.rows().filter_map(lesson_id).filter(|id| !is_kept(id)).map(str::to_owned).collect()
     }
 
     pub fn facts(&self, wanted: &[String]) -> BlockFacts {
@@ -88,7 +84,7 @@ impl InstructionFile {
             present: self.has_block(),
             has_checksum: !checksums.is_empty(),
             checksum_holds: checksums == [checksum(&rest.join("\n"))],
-            other_lines: self.rows().filter(|row| id_of(row).is_none()).count(),
+            other_lines: self.rows().filter(|row| lesson_id(row).is_none()).count(),
             surplus: self.surplus(wanted).len(),
             same_text: self.found.as_deref().map(block::hash)
                 == (!wanted.is_empty()).then(|| block::hash(&body(wanted))),
@@ -98,15 +94,11 @@ impl InstructionFile {
     /// With no lessons, the block goes.
     pub fn plan(self, plan: &mut Plan, lessons: &[String]) -> Result<()> {
         let edited = if lessons.is_empty() {
-            MARKERS.remove(&self.file.text)
+            LESSONS_MARKERS.remove(&self.file.text)
         } else {
-            MARKERS.set(&self.file.text, &body(lessons))
+            LESSONS_MARKERS.set(&self.file.text, &body(lessons))
         };
         plan.rewrite(&self.file, &edited.map_err(unreadable(self.path()))?);
         Ok(())
     }
-}
-
-fn id_of(row: &str) -> Option<&str> {
-    row.strip_prefix("- `")?.split_once('`').map(|(id, _)| id).filter(|id| id.starts_with("pref-"))
 }

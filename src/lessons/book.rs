@@ -14,7 +14,7 @@ use super::policy::{Answer, ApprovalFacts, Graded, Grading, Params, Qualify, SPE
 use crate::brain::log::Ledger;
 use crate::brain::rule::Rule;
 use crate::brain::rulebook::Rulebook;
-use crate::brain::{self, Brain, layout, scope};
+use crate::brain::{Brain, layout, scope};
 use crate::env::files;
 use crate::error::{Code, Error, Result};
 use crate::hosts::{Catalog, Draft, Known};
@@ -26,9 +26,9 @@ pub struct LessonBook<'a> {
     pub brain: &'a Brain<'a>,
     pub policy: Policy,
     pub params: Params,
-    pub rules: Rulebook,
+    pub rules: &'a Rulebook,
     pub approvals: Approvals,
-    ledger: Ledger,
+    ledger: &'a Ledger,
 }
 
 #[derive(Debug, Serialize)]
@@ -60,19 +60,19 @@ pub struct Derived {
 
 impl<'a> LessonBook<'a> {
     pub fn open(brain: &'a Brain<'a>) -> Result<Self> {
-        Self::under(brain, brain.context.policy(Some(&brain.vault.dirs), &SPEC)?)
+        Self::under(brain, brain.policy(&SPEC)?)
     }
 
     pub fn under(brain: &'a Brain<'a>, policy: Policy) -> Result<Self> {
         let vault = &brain.vault;
-        let approvals = Approvals::read(&vault.dirs)?;
+        let approvals = Approvals::read(&vault)?;
         Ok(Self {
             brain,
             params: policy.params(),
             policy,
-            rules: vault.rulebook()?,
+            rules: brain.rules()?,
             approvals,
-            ledger: vault.ledger()?,
+            ledger: brain.ledger()?,
         })
     }
 
@@ -105,6 +105,14 @@ impl<'a> LessonBook<'a> {
             .and_then(|lift| template::fill_text(&lift, &own))
             .unwrap_or(why.clone());
         let blocked = decided.outcome.blocked.map(|reason| Blocked { reason, why, lift });
+        // Every agent reads these files, so no override may let a private rule into one.
+        let blocked = blocked.or_else(|| {
+            rule.audience.is_private().then(|| Blocked {
+                reason: "private".to_owned(),
+                why: "It is private.".to_owned(),
+                lift: "Take `visibility: private` out of its file.".to_owned(),
+            })
+        });
         Ok(Assessment { rule, tier, blocked, targets: self.approvals.targets(rule) })
     }
 
@@ -171,7 +179,7 @@ impl<'a> LessonBook<'a> {
 
 impl LessonBook<'_> {
     fn catalog(&self) -> Result<Catalog<'_>> {
-        Catalog::load(self.brain.context, self.brain.vault.dirs.clone())
+        Catalog::load(self.brain.context, self.brain.vault.clone())
     }
 
     fn owned<'c>(&self, catalog: &'c Catalog<'c>, host: &'c Known) -> Result<Vec<PathBuf>> {

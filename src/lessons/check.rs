@@ -6,9 +6,8 @@ use serde::Serialize;
 
 use super::book::{Assessment, Blocked, Derived, LessonBook};
 use super::policy::{Answer, ApprovalFacts, Grade};
-use crate::brain::Brain;
-use crate::brain::records::Damage;
 use crate::brain::rule::Band;
+use crate::brain::{Brain, Damage};
 use crate::env::Context;
 use crate::error::{Code, Result};
 use crate::learning::policy::Tier;
@@ -45,9 +44,8 @@ pub struct Scopes {
     pub origin: String,
 }
 
-pub fn candidates(context: &Context) -> Result<Candidates> {
-    let brain = Brain::read(context)?;
-    let book = LessonBook::open(&brain)?;
+pub fn candidates(brain: &Brain<'_>) -> Result<Candidates> {
+    let book = LessonBook::open(brain)?;
     let all =
         book.assessments()?.into_iter().map(|Assessment { rule, tier, blocked, .. }| Candidate {
             pref_id: rule.id.clone(),
@@ -65,7 +63,7 @@ pub fn candidates(context: &Context) -> Result<Candidates> {
         promotable,
         blocked,
         scopes: Scopes { count: names.len(), names, origin },
-        unreadable: book.rules.damage,
+        unreadable: book.rules.damage(),
     })
 }
 
@@ -109,14 +107,17 @@ pub struct Block {
     pub heal: Option<String>,
 }
 
-pub fn check(context: &Context) -> Result<Check> {
-    let brain = Brain::read(context)?;
-    graded(&LessonBook::open(&brain)?)
+pub fn check(brain: &Brain<'_>) -> Result<Check> {
+    graded(&LessonBook::open(brain)?)
 }
 
 /// For one who is taking o2b out of a host, if any file has a lessons block.
 pub fn lessons_stay(context: &Context) -> Option<String> {
-    let has_block = check(context).ok()?.blocks.iter().any(|block| block.grade != Grade::Absent);
+    let has_block = check(&Brain::open(context).ok()?)
+        .ok()?
+        .blocks
+        .iter()
+        .any(|block| block.grade != Grade::Absent);
     has_block
         .then(|| "Lessons stay. To take one out: o2b brain lessons deny <rule> --apply".to_owned())
 }
@@ -177,10 +178,9 @@ fn heal(assessments: &[Assessment<'_>], derived: &Derived) -> Option<String> {
 }
 
 /// Each rule and each block, for `policy explain` and `policy diff`.
-pub fn survey(context: &Context, policy: Policy) -> Result<Vec<Asked>> {
+pub fn survey(brain: &Brain<'_>, policy: Policy) -> Result<Vec<Asked>> {
     policy.start_recording();
-    let brain = Brain::read(context)?;
-    let book = LessonBook::under(&brain, policy)?;
+    let book = LessonBook::under(brain, policy)?;
     graded(&book)?;
     Ok(book.policy.take_asked())
 }

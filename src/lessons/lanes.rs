@@ -10,8 +10,7 @@ use super::block;
 use super::book::{Derived, LessonBook};
 use super::policy::{Answer, ApprovalFacts, Grade};
 use crate::brain::log::{Event, Kind};
-use crate::brain::rule::PRIVATE;
-use crate::brain::{Brain, link};
+use crate::brain::{Audience, Brain, link};
 use crate::change::consent::{self, Consent, Ladder, Outcome, Proposal};
 use crate::env::Context;
 use crate::error::{Code, Error, Result};
@@ -56,7 +55,7 @@ pub fn run(
     let ladder = Ladder::new(context, &vault, lane)?;
     ladder.climb(consent, |device| {
         let by = ladder.consent().unwrap_or(Consent::Unchanged);
-        let brain = Brain::read(context)?;
+        let brain = Brain::open_for_lane(context, device)?;
         let book = LessonBook::open(&brain)?;
         let proposal = Proposal { inputs: book.approvals.hashes().into(), ..Proposal::default() };
         let mut lane = Lane {
@@ -77,7 +76,7 @@ pub fn run(
         let (mut proposal, details) = lane.finish(operation)?;
         if !proposal.plan.is_empty() {
             let events = events(&brain, operation, &details);
-            brain.vault.plan_events(&mut proposal.records, device, &events)?;
+            brain.plan_events(&mut proposal.records, &events)?;
         }
         Ok((proposal, details))
     })
@@ -92,12 +91,12 @@ fn events(brain: &Brain<'_>, operation: &Operation, details: &Details) -> Vec<Ev
     };
     let answered = answer.map(|kind| {
         let preference = details.pref_id.as_deref().map(link::to);
-        brain.event(kind, Some(PRIVATE), |event| event.with("preference", preference))
+        brain.event(kind, &Audience::Private, |event| event.with("preference", preference))
     });
     let written = details.would_change.iter().chain(&details.would_remove);
     let files: Vec<_> = written.map(|path| brain.context.display(path)).collect();
     let promoted = (!files.is_empty()).then(|| {
-        brain.event(Kind::LessonsPromoted, Some(PRIVATE), |event| {
+        brain.event(Kind::LessonsPromoted, &Audience::Private, |event| {
             event.with("files", files).with("dropped", details.dropped.clone())
         })
     });

@@ -4,26 +4,25 @@
 //! selects the variant, and each variant still refuses the arguments of the others.
 
 use rmcp::model::JsonObject;
-use schemars::JsonSchema;
-use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
+use crate::brain::operation::Tool;
 use crate::error::{Error, Result};
 use crate::policy::schema;
-use crate::text::{self, line, words};
+use crate::text::words;
 
-pub fn schema_of<T: JsonSchema>(selector: Option<&str>) -> Value {
-    let mut input = selector.map_or_else(schema::of::<T>, merged::<T>);
+pub fn schema(tool: &Tool) -> Value {
+    let mut input = tool.selector.map_or_else(tool.schema, |selector| merged(tool, selector));
     schema::each_schema(&mut input, &mut simplify);
     input
 }
 
 /// The selector's description says what each variant takes, with `*` on what it needs.
-fn merged<T: JsonSchema>(selector: &str) -> Value {
+fn merged(tool: &Tool, selector: &str) -> Value {
     let mut names = Vec::new();
     let mut forms = Vec::new();
     let mut properties = Map::from_iter([(selector.to_owned(), Value::Null)]);
-    for (name, about, variant) in schema::of_variants::<T>() {
+    for (name, about, variant) in (tool.variants)() {
         let mut taken = Vec::new();
         for (argument, schema) in variant["properties"].as_object().into_iter().flatten() {
             let is_needed = variant["required"]
@@ -66,25 +65,17 @@ fn simplify(schema: &mut JsonObject) {
     schema.shift_remove("maximum");
 }
 
-pub fn parse<T: DeserializeOwned + JsonSchema>(
-    selector: Option<&str>,
-    mut arguments: JsonObject,
-) -> Result<T> {
+/// The flat arguments in the shape of the request.
+pub fn nest(tool: &Tool, mut arguments: JsonObject) -> Result<Value> {
     // Models often send null for an argument that they mean to leave out.
     arguments.retain(|_, value| !value.is_null());
-    let value = match selector {
-        Some(selector) => {
-            let variant = variant_of::<T>(selector, arguments.shift_remove(selector))?;
-            json!({ variant: arguments })
-        }
-        None => arguments.into(),
-    };
-    serde_path_to_error::deserialize(value)
-        .map_err(|error| Error::invalid(line::shorten(&text::redact(&error.to_string()), 400)))
+    let Some(selector) = tool.selector else { return Ok(arguments.into()) };
+    let variant = variant_of(tool, selector, arguments.shift_remove(selector))?;
+    Ok(json!({ variant: arguments }))
 }
 
-fn variant_of<T: JsonSchema>(selector: &str, given: Option<Value>) -> Result<String> {
-    let names: Vec<_> = schema::of_variants::<T>().into_iter().map(|(name, ..)| name).collect();
+fn variant_of(tool: &Tool, selector: &str, given: Option<Value>) -> Result<String> {
+    let names: Vec<_> = (tool.variants)().into_iter().map(|(name, ..)| name).collect();
     let typed = given.as_ref().and_then(Value::as_str).unwrap_or_default();
     let named = names.iter().find(|name| *name == typed || (given.is_none() && names.len() == 1));
     named.cloned().ok_or_else(|| {

@@ -4,10 +4,8 @@
 //! or its config may change while the server runs, so each call builds its own context.
 
 mod arguments;
-mod paths;
 mod resources;
 mod tool;
-mod tools;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -24,30 +22,27 @@ use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use serde_json::{Value, json};
 use tokio::io::BufReader;
 
-use crate::brain::tools::{Offer, ToolName};
 use crate::env::time::Timestamp;
 use crate::env::{Actor, Context};
 use crate::error::{Code, Error, Result};
+pub use tool::Offer;
 
 const READ_BYTES: usize = 64 * 1024;
-const USES: [(ToolName, &str); 4] = [
+const USES: [(&str, &str); 4] = [
     (
-        ToolName::BrainContext,
+        "brain_context",
         "Unless this session began with the user's rules, call brain_context for them, and follow them.",
     ),
     (
-        ToolName::BrainFeedback,
+        "brain_feedback",
         "When the user corrects you or states a preference, call brain_feedback in the same turn.",
     ),
-    (
-        ToolName::BrainApplyEvidence,
-        "When your work follows or breaks a rule, call brain_apply_evidence.",
-    ),
-    (ToolName::BrainSearch, "To learn what was noted or decided before, call brain_search."),
+    ("brain_apply_evidence", "When your work follows or breaks a rule, call brain_apply_evidence."),
+    ("brain_search", "To learn what was noted or decided before, call brain_search."),
 ];
 
 /// The options that the server was started with.
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct Server {
     pub vault: Option<PathBuf>,
     pub now: Option<Timestamp>,
@@ -87,7 +82,7 @@ impl Server {
 
     /// They name only tools that this server offers.
     fn instructions(&self) -> String {
-        let uses = USES.iter().filter(|(tool, _)| self.offer.tools.contains(tool));
+        let uses = USES.iter().filter(|(tool, _)| self.offer.find(tool).is_ok());
         let uses: String = uses.map(|(_, sentence)| format!("{sentence} ")).collect();
         format!(
             "The user's memory, shared by all of their coding agents. {uses}\
@@ -108,7 +103,7 @@ impl Server {
             context.fixed_now = now;
             operation(&context).map_err(|error| Failure {
                 code: error.code,
-                body: paths::hidden(json!(error), &context),
+                body: tool::hide_paths(json!(error), &context),
             })
         });
         task.await.map_err(|panic| ErrorData::internal_error(panic.to_string(), None))
@@ -155,8 +150,7 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let tools =
-            self.offer.tools.iter().map(|&name| tools::tool(name).describe(name, self.has_model));
+        let tools = self.offer.tools.iter().map(|tool| tool::describe(tool, self.has_model));
         Ok(ListToolsResult::with_all_items(tools.collect()))
     }
 
@@ -166,9 +160,9 @@ impl ServerHandler for Server {
         _: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         let refusal = |failure: Failure| failure.into_protocol_error(ErrorCode::METHOD_NOT_FOUND);
-        let name = self.offer.find(&request.name).map_err(|error| refusal(error.into()))?;
+        let tool = self.offer.find(&request.name).map_err(|error| refusal(error.into()))?;
         let arguments = request.arguments.unwrap_or_default();
-        match self.perform(move |context| tools::tool(name).call(context, arguments)).await? {
+        match self.perform(move |context| tool::call(&tool, context, arguments)).await? {
             Ok(reply) => Ok(CallToolResult::structured(reply).into()),
             Err(failure) if matches!(failure.code, Code::InvalidInput | Code::Usage) => {
                 Err(refusal(failure))

@@ -3,6 +3,7 @@
 use percent_encoding::percent_decode_str;
 use rmcp::model::{Resource, ResourceTemplate};
 
+use crate::brain::Brain;
 use crate::env::Context;
 use crate::env::time::Timestamp;
 use crate::error::{Code, Error, Result};
@@ -17,44 +18,44 @@ struct Page {
     /// It may end in one `{parameter}`.
     uri: &'static str,
     name: &'static str,
-    render: fn(&Context, &str) -> Result<String>,
+    render: fn(&Brain<'_>, &str) -> Result<String>,
 }
 
 static PAGES: [Page; 8] = [
     Page {
         uri: "osb://preferences/active",
         name: "Every rule that holds in this project",
-        render: |context, _| query::active(context),
+        render: |brain, _| query::active(brain),
     },
     Page {
         uri: "osb://lessons",
         name: "Rules by how well they have worked",
-        render: |context, _| query::lessons(context),
+        render: |brain, _| query::lessons(brain),
     },
     Page {
         uri: "osb://digest/latest",
         name: "What the latest dream changed",
-        render: |context, _| query::latest_dream(context),
+        render: |brain, _| query::latest_dream(brain),
     },
     Page {
         uri: "osb://status",
         name: "Counts and problems",
-        render: |context, _| status_page(context),
+        render: |brain, _| status_page(brain),
     },
     Page { uri: "osb://preference/{id}", name: "One rule's record", render: query::preference },
     Page { uri: "osb://topic/{slug}", name: "One topic's rule and signals", render: query::topic },
     Page {
         uri: "osb://log/{date}",
         name: "One day of the log",
-        render: |context, date| {
-            query::log(context, date.parse::<Timestamp>().map_err(Error::invalid)?.date())
+        render: |brain, date| {
+            query::log(brain, date.parse::<Timestamp>().map_err(Error::invalid)?.date())
         },
     },
     Page {
         uri: "osb://backlinks/{id}",
         name: "The pages and events that link to a note or a record",
-        render: |context, id| {
-            Ok(links::backlinks(context, &links::Backlinks { id: id.to_owned() })?.markdown())
+        render: |brain, id| {
+            Ok(links::backlinks(brain, &links::Backlinks { id: id.to_owned() })?.markdown())
         },
     },
 ];
@@ -76,14 +77,17 @@ pub fn read(context: &Context, uri: &str) -> Result<String> {
             None => (uri == page.uri).then_some(""),
         };
         if let Some(argument) = argument {
-            return (page.render)(context, &percent_decode_str(argument).decode_utf8_lossy());
+            return (page.render)(
+                &Brain::open(context)?,
+                &percent_decode_str(argument).decode_utf8_lossy(),
+            );
         }
     }
     Err(Error::new(Code::NotFound, format!("there is no resource {}", line::shorten(uri, 120))))
 }
 
-fn status_page(context: &Context) -> Result<String> {
-    let overview = overview::status(context)?;
+fn status_page(brain: &Brain<'_>) -> Result<String> {
+    let overview = overview::status(brain)?;
     let summary = overview.summary().map(|(label, value)| format!("- {label}: {value}\n"));
     let problems = format!(
         "- Problems: {}; the user sees them with `o2b brain status`\n",

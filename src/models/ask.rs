@@ -92,7 +92,7 @@ impl<'a> Model<'a> {
         };
         let policy = brain
             .context
-            .policy(Some(&brain.vault.dirs), &SPEC)
+            .policy(Some(&brain.vault), &SPEC)
             .map_err(|_| unusable(Status::Invalid))?;
         let resolved = Resolved::new(brain, &policy).map_err(|_| unusable(Status::Invalid))?;
         let is_wanted = resolved.route.is_none()

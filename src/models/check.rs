@@ -9,7 +9,6 @@ use super::resolved::{Resolved, Status};
 use super::thresholds::Store;
 use super::{Consulted, Inquiry, Model, records};
 use crate::brain::Brain;
-use crate::env::Context;
 use crate::error::Result;
 use crate::policy::{Asked, Policy};
 
@@ -66,12 +65,11 @@ impl Inquiry for Greeting {
     }
 }
 
-pub fn check(context: &Context, ping: bool) -> Result<Checked> {
-    let brain = Brain::read(context)?;
-    let policy = context.policy(Some(&context.vault()?), &SPEC)?;
+pub fn check(brain: &Brain<'_>, ping: bool) -> Result<Checked> {
+    let policy = brain.context.policy(Some(&brain.context.vault()?), &SPEC)?;
     let params = policy.params::<Params>();
-    let mut resolved = Resolved::new(&brain, &policy)?;
-    resolved.warnings.extend(Store::read(context).err().map(|error| error.message));
+    let mut resolved = Resolved::new(brain, &policy)?;
+    resolved.warnings.extend(Store::read(brain.context).err().map(|error| error.message));
     let presets = policy
         .rows::<Preset>()
         .into_iter()
@@ -81,14 +79,14 @@ pub fn check(context: &Context, ping: bool) -> Result<Checked> {
             calibrated: preset.calibrated,
         })
         .collect();
-    let again = Resolved::new(&brain, &policy)?;
-    let ping = ping.then(|| Model::new(&brain, policy, again)).flatten().map(|model| {
+    let again = Resolved::new(brain, &policy)?;
+    let ping = ping.then(|| Model::new(brain, policy, again)).flatten().map(|model| {
         let answer = model.ask(&[], &Greeting, None);
         let ok = answer.noul("ping").is_some();
         let reason = (!ok).then_some(answer.outcome);
         Ping { ok, latency_ms: answer.latency_ms, reason, detail: answer.detail }
     });
-    let (Spending { usd, unpriced_calls }, uses) = (records::spent_today(&brain)?, &resolved.uses);
+    let (Spending { usd, unpriced_calls }, uses) = (records::spent_today(brain)?, &resolved.uses);
     Ok(Checked {
         enabled: params.enabled,
         key_set: resolved.route.as_ref().is_some_and(|route| route.key.is_some()),
@@ -138,13 +136,12 @@ impl Checked {
 }
 
 /// Each use, and the next call, for `policy explain` and `policy diff`.
-pub fn survey(context: &Context, policy: Policy) -> Result<Vec<Asked>> {
-    let brain = Brain::read(context)?;
+pub fn survey(brain: &Brain<'_>, policy: Policy) -> Result<Vec<Asked>> {
     policy.start_recording();
-    if let Some(route) = Resolved::new(&brain, &policy)?.route {
+    if let Some(route) = Resolved::new(brain, &policy)?.route {
         policy.decide(
             "next call",
-            CostGate { today: records::spent_today(&brain)?, estimate_usd: route.price(0.0, 0.0) },
+            CostGate { today: records::spent_today(brain)?, estimate_usd: route.price(0.0, 0.0) },
         )?;
     }
     Ok(policy.take_asked())

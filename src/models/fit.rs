@@ -15,7 +15,6 @@ use super::records::{Call, Outcome};
 use super::resolved::Resolved;
 use super::thresholds::{self, Change, Source};
 use crate::brain::Brain;
-use crate::env::Context;
 use crate::env::time::Timestamp;
 use crate::error::{Code, Error, Result};
 
@@ -51,21 +50,20 @@ pub struct Candidate {
     pub samples_needed: usize,
 }
 
-pub fn fit(context: &Context, request: &Request) -> Result<Fitted> {
-    let brain = Brain::read(context)?;
-    let policy = context.policy(None, &SPEC)?;
+pub fn fit(brain: &Brain<'_>, request: &Request) -> Result<Fitted> {
+    let policy = brain.context.policy(None, &SPEC)?;
     let purpose = request.purpose;
     let params = policy.params::<Params>();
     let no_route = || {
         Error::new(Code::Usage, "there is no route to fit")
             .help("`o2b decision-model check` says why")
     };
-    let route = Resolved::new(&brain, &policy)?.route.ok_or_else(no_route)?;
+    let route = Resolved::new(brain, &policy)?.route.ok_or_else(no_route)?;
     let target = request.target.unwrap_or(params.fit_target);
     if !(target > 0.0 && target < 1.0) {
         return Err(Error::new(Code::Usage, "the target lies between 0 and 1"));
     }
-    let samples = of(&brain, request, &route.id(), params.outcome_minutes)?;
+    let samples = of(brain, request, &route.id(), params.outcome_minutes)?;
     let contrary = samples.iter().filter(|sample| sample.is_wrong).count();
 
     let mut candidates = candidates(purpose, &samples, target);
@@ -89,7 +87,7 @@ pub fn fit(context: &Context, request: &Request) -> Result<Fitted> {
         ];
         let change = Change { model: &route.model, purpose, name: None, value: best.threshold };
         thresholds::store(
-            context,
+            brain.context,
             &change,
             Source::Fit,
             Map::from_iter(evidence.map(|(key, value)| (key.to_owned(), value))),
@@ -150,7 +148,7 @@ pub fn of(
 ) -> Result<Vec<Sample>> {
     let calls = shadow_calls(brain, request, route, outcome_minutes)?;
     let mut outcomes: Vec<_> =
-        brain.vault.continuity::<Outcome>()?.into_iter().map(|(_, record)| record).collect();
+        brain.continuity::<Outcome>()?.into_iter().map(|(_, record)| record).collect();
     outcomes.sort_by_key(|outcome| outcome.created_at);
 
     // An outcome is of the last call that judged its subject, however many did.
@@ -213,7 +211,7 @@ fn shadow_calls(
     route: &str,
     outcome_minutes: u32,
 ) -> Result<Vec<Judged>> {
-    let calls = brain.vault.continuity::<Call>()?.into_iter().filter_map(|(_, record)| {
+    let calls = brain.continuity::<Call>()?.into_iter().filter_map(|(_, record)| {
         let at = record.created_at;
         let call = record.payload;
         let is_wanted = call.route == route && request.since.is_none_or(|since| at >= since);

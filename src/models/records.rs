@@ -12,10 +12,9 @@ use serde_json::json;
 
 use super::check;
 use super::policy::{Mode, Spending, Use};
-use crate::brain::stream::{self, Payload, Record};
-use crate::brain::{Brain, layout};
+use crate::brain::stream::{Payload, Record};
+use crate::brain::{Audience, Brain, Owned, layout};
 use crate::change::{self, random_hex};
-use crate::env::Context;
 use crate::env::time::Timestamp;
 use crate::error::{Error, Result};
 use crate::text::sha256;
@@ -112,11 +111,8 @@ pub(super) fn append(brain: &Brain<'_>, payload: impl Payload) -> Result<()> {
 
 /// Of every device, in this UTC day.
 pub(super) fn spent_today(brain: &Brain<'_>) -> Result<Spending> {
-    let month = stream::read::<Record<Call>>(
-        &brain.vault.path(layout::CONTINUITY),
-        &brain.now.format("%Y-%m"),
-        Call::KIND,
-    )?;
+    let month = brain
+        .continuity_in::<Call>(&brain.vault.path(layout::CONTINUITY), &brain.now.format("%Y-%m"))?;
     let today = month.iter().filter(|(_, record)| record.created_at.date() == brain.now.date());
     Ok(today.fold(Spending::default(), |spent, (_, Record { payload, .. })| Spending {
         usd: spent.usd + payload.cost_usd.unwrap_or(0.0).max(0.0),
@@ -154,9 +150,8 @@ pub struct Agreement {
     pub top5_overlap: f64,
 }
 
-pub fn report(context: &Context, since: Option<Timestamp>, purpose: Option<Use>) -> Result<Report> {
-    let records =
-        Brain::read(context)?.vault.continuity::<Call>()?.into_iter().map(|(_, record)| record);
+pub fn report(brain: &Brain<'_>, since: Option<Timestamp>, purpose: Option<Use>) -> Result<Report> {
+    let records = brain.continuity::<Call>()?.into_iter().map(|(_, record)| record);
     let is_wanted = |call: &Call| {
         purpose.is_none_or(|purpose| {
             call.purpose == purpose.to_string()
@@ -175,7 +170,7 @@ pub fn report(context: &Context, since: Option<Timestamp>, purpose: Option<Use>)
     Ok(Report {
         uses: uses.collect(),
         rerank: agreement(&calls),
-        modes: check::check(context, false)?.modes().collect(),
+        modes: check::check(brain, false)?.modes().collect(),
     })
 }
 
@@ -222,4 +217,16 @@ fn agreement(calls: &[Call]) -> Option<Agreement> {
         shares.sum::<f64>() / orders.len() as f64
     };
     (!orders.is_empty()).then(|| Agreement { top1_agreement: overlap(1), top5_overlap: overlap(5) })
+}
+
+impl Owned for Call {
+    fn audience(&self) -> Audience {
+        Audience::Everyone
+    }
+}
+
+impl Owned for Outcome {
+    fn audience(&self) -> Audience {
+        Audience::Everyone
+    }
 }

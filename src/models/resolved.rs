@@ -129,7 +129,8 @@ impl Resolved {
 
     /// Whether the vault opts out. Anything but a clear yes does, and a yes switches nothing on.
     fn read_vault(&mut self, brain: &Brain<'_>) -> bool {
-        let Some(block) = &brain.settings.decision_model else { return false };
+        let Ok(settings) = brain.settings() else { return true };
+        let Some(block) = &settings.decision_model else { return false };
         let ignored = block
             .as_object()
             .into_iter()

@@ -11,7 +11,7 @@ use super::route::Route;
 use crate::brain::Brain;
 use crate::change::{Plan, Writer};
 use crate::env::time::Timestamp;
-use crate::env::{Context, files};
+use crate::env::{Context, TextFile};
 use crate::error::{Code, Error, Result};
 use crate::policy::MAX_FILE_BYTES;
 use crate::text::{Format, document, words};
@@ -93,14 +93,13 @@ fn path(context: &Context) -> PathBuf {
 
 impl Store {
     pub fn read(context: &Context) -> Result<Self> {
-        let bytes = files::read(&path(context), MAX_FILE_BYTES)?;
-        let text = files::decode(bytes.as_deref().unwrap_or_default(), MAX_FILE_BYTES);
+        let file = TextFile::read(&path(context), MAX_FILE_BYTES)?;
         let unreadable = |cause: String| {
             Error::new(Code::Unreadable, format!("{}: {cause}", context.display(&path(context))))
                 .help("until it is mended or removed, no stored threshold counts")
         };
-        let store: Self = text
-            .and_then(|text| document::typed(Format::Json, &text))
+        let (store, bytes): (Self, _) = file
+            .and_then(|file| Ok((document::typed(Format::Json, &file.text)?, file.bytes)))
             .map_err(|flaw| unreadable(flaw.to_string()))?;
         if store.version > VERSION {
             return Err(unreadable("it was written by a newer o2b".to_owned()));
@@ -113,7 +112,7 @@ impl Store {
     }
 
     pub(super) fn entry(&self, brain: &Brain<'_>, model: &str, purpose: Use) -> Option<&Entry> {
-        let mut layers = self.vaults.get(&brain.vault.dirs.root).into_iter().chain([&self.models]);
+        let mut layers = self.vaults.get(&brain.vault.root).into_iter().chain([&self.models]);
         layers.find_map(|models| models.get(model)?.get(&purpose.to_string()))
     }
 }

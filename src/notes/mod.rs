@@ -8,4 +8,9 @@ pub mod stub;
 pub mod target;
 pub mod write;
 
+use crate::brain::operation::Tool;
 pub use target::survey;
+
+/// This room's MCP tools.
+pub const TOOLS: &[fn() -> Tool] =
+    &[write::create_tool, write::update_tool, write::append_tool, target::tool, stub::tool];

@@ -8,6 +8,7 @@ use serde_json::{Map, Value, json};
 
 use crate::brain::page::MAX_NOTE_BYTES;
 use crate::brain::tools::SessionStatus as Status;
+use crate::brain::{Audience, Owned};
 use crate::brain::{Brain, layout};
 use crate::change::Plan;
 use crate::env::files;
@@ -74,9 +75,8 @@ impl Session {
         let read = stored
             .as_ref()
             .and_then(|bytes| serde_json::from_str::<Self>(&text::decode(bytes).ok()?).ok());
-        let mut session = read
-            .filter(|session| session.id == id && brain.sees(session.project.as_deref()))
-            .ok_or_else(|| {
+        let mut session =
+            brain.visible(read).find(|session| session.id == id).ok_or_else(|| {
                 Error::new(
                     Code::NotFound,
                     format!("there is no write session `{}`", line::brief(id, 80)),
@@ -109,4 +109,10 @@ impl Session {
 
 fn path(brain: &Brain<'_>, id: &str) -> PathBuf {
     brain.vault.path(layout::WRITE_SESSIONS).join(format!("{id}.json"))
+}
+
+impl Owned for Session {
+    fn audience(&self) -> Audience {
+        Audience::from_key(self.project.as_deref())
+    }
 }

@@ -6,9 +6,9 @@ use serde::{Deserialize, Serialize};
 use super::target::{Operation, Target};
 use super::write::{self, Given, Written};
 use crate::brain::cursor::{Paging, Rest, Walk};
+use crate::brain::operation::{Replies, Tool};
 use crate::brain::page::name_of;
 use crate::brain::{Brain, link, scope};
-use crate::env::Context;
 use crate::error::{Code, Error, Result};
 use crate::search::links::{Unresolved, bare, unresolved};
 use crate::text::{line, words};
@@ -41,27 +41,37 @@ pub enum Response {
     Created(Written),
 }
 
-pub fn stub(context: &Context, request: &Request) -> Result<Response> {
+/// The MCP tool `brain_scaffold_stub`.
+pub fn tool() -> Tool {
+    Tool::writing(
+        "brain_scaffold_stub",
+        stub,
+        "List the links that lead to no note, or make a first page for one.",
+    )
+    .by("action")
+    .replying(Replies::Quotes)
+}
+
+pub fn stub(brain: &mut Brain<'_>, request: &Request) -> Result<Response> {
     match request {
         Request::List(list) => {
             let walk = Walk::start("stubs", list, 100)?;
-            let (targets, rest) =
-                walk.page(unresolved(&Brain::read(context)?)?.into_iter().collect());
+            let (targets, rest) = walk.page(unresolved(brain)?.into_iter().collect());
             Ok(Response::Listed { targets, rest })
         }
-        Request::Create(request) => create(context, request).map(Response::Created),
+        Request::Create(request) => create(brain, request).map(Response::Created),
     }
 }
 
-fn create(context: &Context, request: &Create) -> Result<Written> {
+fn create(brain: &mut Brain<'_>, request: &Create) -> Result<Written> {
     let wanted = words::fold(scope::without_extension(bare(&request.target)));
     let Unresolved { target: name, sources, .. } =
-        unresolved(&Brain::read(context)?)?.remove(&wanted).ok_or_else(|| {
+        unresolved(brain)?.remove(&wanted).ok_or_else(|| {
             Error::new(Code::NotFound, "no unresolved link has that target")
                 .help("action \"list\" gives those that do")
         })?;
-    let brain = Brain::write(context)?;
-    let target = Target::open(&brain, request.path.as_ref().unwrap_or(&format!("{name}.md")))?;
+    let brain = brain.lock()?;
+    let target = Target::open(brain, request.path.as_ref().unwrap_or(&format!("{name}.md")))?;
     if target.exists() {
         return Err(write::exists(&target));
     }

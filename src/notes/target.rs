@@ -8,19 +8,20 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::brain::cursor::{Rest, Walk};
+use crate::brain::index::Index;
+use crate::brain::operation::Tool;
 use crate::brain::page::{Kind, MAX_NOTE_BYTES};
-use crate::brain::records::Damage;
 use crate::brain::scope::{self, Ignored};
+use crate::brain::settings::Settings;
 use crate::brain::stream::Stream;
 use crate::brain::tools::{self, NoteFacts, NoteWrite, Permission, Way};
-use crate::brain::{Brain, layout, properties};
+use crate::brain::{Audience, Brain, Damage, Owned, layout, properties};
 use crate::change::undo::Shelf;
 use crate::change::{Plan, random_hex};
 use crate::env::time::{self, Deadline, Timestamp};
-use crate::env::{Context, TextFile, files};
+use crate::env::{TextFile, files};
 use crate::error::{Code, Error, Result};
 use crate::policy::{Asked, Policy};
-use crate::search;
 use crate::text::{self, line, sha256, words};
 
 const MAX_NAME_BYTES: usize = 200;
@@ -49,7 +50,7 @@ impl<'a> Target<'a> {
         let policy = tools::load(brain.context)?;
         let refusal =
             |why: &str| Error::new(Code::Refused, format!("{path} cannot be written: {why}"));
-        if let Some(why) = closed(brain, &path) {
+        if let Some(why) = closed(brain, brain.settings()?, &path) {
             return Err(refusal(&why));
         }
         let decided =
@@ -113,7 +114,7 @@ impl<'a> Target<'a> {
             bytes_after: after.len(),
             hash_after: sha256(&after),
         };
-        STREAM.append(&mut plan, &brain.vault, &brain.device, [write])?;
+        STREAM.append(&mut plan, brain, [write])?;
         let mut note = Plan::default();
         note.write(file.path, file.bytes, after);
         brain.writer().commit_on(Shelf::Notes, &id, plan, note)?;
@@ -171,7 +172,7 @@ fn locate(brain: &Brain<'_>, given: &str) -> Result<String> {
 }
 
 /// Why no policy can open `path` to agents, if that is so.
-fn closed(brain: &Brain<'_>, path: &str) -> Option<String> {
+fn closed(brain: &Brain<'_>, settings: &Settings, path: &str) -> Option<String> {
     let folded = words::fold(path);
     let is_under = |folder: &str| {
         folded.starts_with(&format!(
@@ -180,12 +181,12 @@ fn closed(brain: &Brain<'_>, path: &str) -> Option<String> {
         ))
     };
     let file = brain.vault.path(path);
-    let writable = brain.settings.writable_paths();
+    let writable = settings.writable_paths();
     let why = if is_under(layout::BRAIN) {
         "Brain/ changes only through the other tools"
     } else if path.split('/').any(|part| part.starts_with('.')) {
         "it is hidden, or in a dot-folder"
-    } else if Ignored::by(&brain.settings).covers(path) {
+    } else if Ignored::by(settings).covers(path) {
         "the vault ignores it"
     } else if files::real(&file) != file {
         "it is a link, or behind one"
@@ -208,13 +209,10 @@ fn facts(brain: &Brain<'_>, path: &str, exists: bool) -> NoteWrite {
 }
 
 /// Whether each note could be written, for `policy explain` and `policy diff`.
-pub fn survey(context: &Context, policy: Policy) -> Result<Vec<Asked>> {
-    let brain = Brain::read(context)?;
+pub fn survey(brain: &Brain<'_>, policy: Policy) -> Result<Vec<Asked>> {
     policy.start_recording();
-    for note in
-        search::with_index(&brain, search::visible)?.iter().filter(|page| page.kind == Kind::Note)
-    {
-        policy.decide(&note.path, facts(&brain, &note.path, true))?;
+    for note in brain.with_index(Index::documents)?.iter().filter(|page| page.kind == Kind::Note) {
+        policy.decide(&note.path, facts(brain, &note.path, true))?;
     }
     Ok(policy.take_asked())
 }
@@ -271,13 +269,17 @@ pub struct Response {
     pub rest: Rest,
 }
 
+/// The MCP tool `brain_writes`.
+pub fn tool() -> Tool {
+    Tool::reading("brain_writes", writes, "List the notes that agents have written, newest first.")
+        .by("action")
+}
+
 /// Newest first.
-pub fn writes(context: &Context, Request::List(filter): &Request) -> Result<Response> {
+pub fn writes(brain: &Brain<'_>, Request::List(filter): &Request) -> Result<Response> {
     let walk = Walk::start("writes", filter, 50)?;
-    let brain = Brain::read(context)?;
     let is_wanted = |write: &Write| {
-        brain.sees(write.project.as_deref())
-            && filter.agent.as_ref().is_none_or(|agent| *agent == write.agent)
+        filter.agent.as_ref().is_none_or(|agent| *agent == write.agent)
             && filter.device.as_ref().is_none_or(|device| *device == write.device)
             && filter
                 .path
@@ -286,9 +288,14 @@ pub fn writes(context: &Context, Request::List(filter): &Request) -> Result<Resp
             && filter.op.is_none_or(|op| op == write.op)
             && time::is_within(write.ts, filter.since, filter.until)
     };
-    let rows =
-        STREAM.read::<Write>(&brain.vault)?.into_iter().filter(|(_, write)| is_wanted(write));
+    let rows = brain.rows::<Write>(STREAM)?.into_iter().filter(|(_, write)| is_wanted(write));
     let (writes, rest) =
         walk.page(rows.map(|(place, write)| (Reverse((write.ts, place)), write)).collect());
     Ok(Response { writes, rest })
+}
+
+impl Owned for Write {
+    fn audience(&self) -> Audience {
+        Audience::from_key(self.project.as_deref())
+    }
 }

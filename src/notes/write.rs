@@ -14,10 +14,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::target::{Operation, Target};
-use crate::brain::records::Damage;
-use crate::brain::{Brain, layout};
+use crate::brain::operation::Tool;
+use crate::brain::{Brain, Damage, layout};
 use crate::change::Plan;
-use crate::env::Context;
 use crate::error::{Code, Error, Result};
 use crate::text::frontmatter::{self, Edit};
 use crate::text::{self, Splices, line, line_ending};
@@ -89,12 +88,21 @@ pub enum Outcome {
     Skipped,
 }
 
-pub fn create(context: &Context, request: &Create) -> Result<Written> {
+/// The MCP tool `brain_create_note`.
+pub fn create_tool() -> Tool {
+    Tool::writing(
+        "brain_create_note",
+        create,
+        "Create a note in the user's vault, outside Brain/. It never replaces one.",
+    )
+}
+
+pub fn create(brain: &mut Brain<'_>, request: &Create) -> Result<Written> {
     let mut given = Given::default();
-    let brain = Brain::write(context)?;
+    let brain = brain.lock()?;
     let content = given.text(&request.content)?;
     let keys = given.keys(&request.frontmatter)?;
-    let target = Target::open(&brain, &request.path)?;
+    let target = Target::open(brain, &request.path)?;
     let text = match (target.exists(), request.if_exists) {
         (true, IfExists::Skip) => target.text().to_owned(),
         (true, IfExists::Refuse) => return Err(exists(&target)),
@@ -103,13 +111,22 @@ pub fn create(context: &Context, request: &Create) -> Result<Written> {
     given.commit(target, Operation::Create, &text)
 }
 
-pub fn update(context: &Context, request: &Update) -> Result<Written> {
+/// The MCP tool `brain_update_note`.
+pub fn update_tool() -> Tool {
+    Tool::writing(
+        "brain_update_note",
+        update,
+        "Set a note's properties, or replace its text. Its private parts stay, and the user can undo it.",
+    ).overwriting()
+}
+
+pub fn update(brain: &mut Brain<'_>, request: &Update) -> Result<Written> {
     if request.content.is_none() && request.frontmatter.is_empty() {
         return Err(Error::invalid("give frontmatter, content or both"));
     }
     let mut given = Given::default();
-    let brain = Brain::write(context)?;
-    let target = Target::open(&brain, &request.path)?.existing()?;
+    let brain = brain.lock()?;
+    let target = Target::open(brain, &request.path)?.existing()?;
     let text = match &request.content {
         Some(content) => with_body(&target, &given.text(content)?)?,
         None => target.text().to_owned(),
@@ -118,14 +135,19 @@ pub fn update(context: &Context, request: &Update) -> Result<Written> {
     given.commit(target, Operation::Update, &text)
 }
 
-pub fn append(context: &Context, request: &Append) -> Result<Written> {
+/// The MCP tool `brain_append_note`.
+pub fn append_tool() -> Tool {
+    Tool::writing("brain_append_note", append, "Add a paragraph to the end of a note.")
+}
+
+pub fn append(brain: &mut Brain<'_>, request: &Append) -> Result<Written> {
     let mut given = Given::default();
-    let brain = Brain::write(context)?;
+    let brain = brain.lock()?;
     let content = given.text(&request.content)?;
     if content.is_empty() {
         return Err(Error::invalid("the content is empty"));
     }
-    let target = Target::open(&brain, &request.path)?.existing()?;
+    let target = Target::open(brain, &request.path)?.existing()?;
     let text = extended(&target, &content)?;
     given.commit(target, Operation::Append, &text)
 }

@@ -7,6 +7,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::SUBJECTS;
 use super::expression::Expression;
 use super::layering::Merged;
 use super::spec::Typed;
@@ -14,6 +15,7 @@ use super::{
     Decision, DecisionSpec, Param, Place, PolicyRule, Problem, ProblemCode, Reason, Row, Spec,
     TableEntry, Test, Trace,
 };
+use tracing::debug;
 
 #[derive(Debug)]
 pub struct Policy {
@@ -147,6 +149,7 @@ impl Policy {
     pub fn decide<D: Decision>(&self, subject: &str, facts: D) -> Result<Decided<'_, D>, Problem> {
         let script_facts = rhai::serde::to_dynamic(&facts).expect("facts are plain data");
         let rule = self.first_match(D::NAME, script_facts, &mut self.scope.borrow_mut())?;
+        debug!(target: SUBJECTS, subject, policy_rule = rule.id, file = rule.place.source.name, then = %rule.then, "{}.{}", self.spec.name, D::NAME);
         if let Some(asked) = self.asked.borrow_mut().as_mut() {
             asked.push(Asked {
                 decision: D::NAME.to_owned(),

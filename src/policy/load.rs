@@ -4,7 +4,9 @@ use std::cell::OnceCell;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use itertools::Itertools;
 use serde_json::Value;
+use tracing::{debug, debug_span};
 
 use super::expression::{Expression, Type};
 use super::file::{self, Param, RuleEntry};
@@ -54,6 +56,8 @@ impl Loaded {
 
 /// Lays `overrides`, which are in layer order, over the built-in files of `spec`.
 pub fn load(spec: &'static Spec, overrides: &[Arc<Source>], scrutiny: Scrutiny) -> Loaded {
+    let _step = debug_span!("load_policy", name = spec.name).entered();
+    debug!(overrides = ?overrides.iter().map(|source| &source.name).collect_vec());
     let mut loader = Loader {
         spec,
         scrutiny,

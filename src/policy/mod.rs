@@ -38,3 +38,6 @@ pub use spec::{Act, Decision, DecisionSpec, Effect, ParamsSpec, Setting, Spec};
 pub use table::{Entry as TableEntry, Row, RowProblem, TableSpec};
 pub use trace::{Reason, Step, Trace};
 pub use validate::check_value;
+
+/// The `tracing` target of the lines that name a record, and so are not for every reader.
+pub const SUBJECTS: &str = "o2b::subjects";

@@ -6,10 +6,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::links::Names;
-use crate::brain::Brain;
 use crate::brain::cursor::{Rest, Walk};
+use crate::brain::index::Index;
+use crate::brain::operation::{Replies, Tool};
 use crate::brain::page::Page;
-use crate::env::{Context, memo};
+use crate::brain::{Audience, Brain};
+use crate::env::memo;
 use crate::error::{Code, Error, Result};
 use crate::models::Model;
 use crate::models::policy::Use;
@@ -26,8 +28,8 @@ pub struct ChunkId(pub u64);
 impl ChunkId {
     const PER_PAGE: u64 = 1 << 12;
 
-    pub(super) fn new(path: &str, project: Option<&str>, number: usize) -> Self {
-        let hash = sha256(format!("{path}\0{}", project.unwrap_or_default()));
+    pub(super) fn new(path: &str, audience: &Audience, number: usize) -> Self {
+        let hash = sha256(format!("{path}\0{}", audience.key().unwrap_or_default()));
         let page = u64::from_str_radix(&hash[..10], 16).unwrap_or_default();
         Self(page * Self::PER_PAGE + (number as u64).min(Self::PER_PAGE - 1))
     }
@@ -69,13 +71,22 @@ pub struct Chunk {
     pub content: String,
 }
 
-pub fn expand(context: &Context, request: &Request) -> Result<Response> {
+/// The MCP tool `brain_search_expand`.
+pub fn tool() -> Tool {
+    Tool::reading(
+        "brain_search_expand",
+        expand,
+        "Read a note in chunks, by a search result's chunk_id or by its path.",
+    )
+    .replying(Replies::Source)
+}
+
+pub fn expand(brain: &Brain<'_>, request: &Request) -> Result<Response> {
     let mut walk = Walk::<Spot>::start("chunks", request, 10)?;
-    let brain = Brain::read(context)?;
-    let page = find(&brain, request)?;
+    let page = find(brain, request)?;
     if request.cursor.is_none()
         && let Some(model) =
-            Model::for_any(&brain, &[Use::Rerank, Use::Answerable, Use::RecallInject])
+            Model::for_any(brain, &[Use::Rerank, Use::Answerable, Use::RecallInject])
     {
         model.note_outcome(&page.path, true);
     }
@@ -84,7 +95,7 @@ pub fn expand(context: &Context, request: &Request) -> Result<Response> {
         structure::chunks(&page.text, &Structure::parse(&page.text)).into_iter().enumerate();
     let chunks: Vec<_> = spans
         .map(|(number, span)| Chunk {
-            chunk_id: ChunkId::new(&page.path, page.project.as_deref(), number),
+            chunk_id: ChunkId::new(&page.path, &page.audience, number),
             start_line: lines.at(span.start),
             end_line: lines.at(span.end - 1),
             content: line::visible(&page.text[span]),
@@ -105,20 +116,17 @@ pub fn expand(context: &Context, request: &Request) -> Result<Response> {
 
 fn find(brain: &Brain<'_>, request: &Request) -> Result<Page> {
     let document = match (request.chunk_id, &request.path) {
-        (Some(id), None) => {
-            super::with_index(brain, super::visible)?.into_iter().find(|document| {
-                ChunkId::new(&document.path, document.project.as_deref(), id.number()) == id
-            })
-        }
-        (None, Some(path)) => super::with_index(brain, Names::read)?.resolve(path, "").cloned(),
+        (Some(id), None) => brain
+            .with_index(Index::documents)?
+            .into_iter()
+            .find(|document| ChunkId::new(&document.path, document.audience(), id.number()) == id),
+        (None, Some(path)) => brain.with_index(Names::read)?.resolve(path, "").cloned(),
         _ => return Err(Error::invalid("give exactly one of chunk_id and path")),
     };
-    document
-        .and_then(|document| brain.vault.page(&document.path, document.project.as_deref()))
-        .ok_or_else(|| {
-            Error::new(Code::NotFound, "there is no such note to be read")
-                .help("it may have moved; search again")
-        })
+    document.and_then(|document| brain.page(&document)).ok_or_else(|| {
+        Error::new(Code::NotFound, "there is no such note to be read")
+            .help("it may have moved; search again")
+    })
 }
 
 /// The key of a row that is a piece of a note: its last line. An edit above moves that line, so it
@@ -140,7 +148,7 @@ pub struct Spots(Vec<u32>);
 impl Spots {
     pub fn new(text: &str) -> Self {
         let sums = text.lines().scan(0_u32, |sum, row| {
-            *sum = sum.wrapping_add(memo::fingerprint(row) as u32);
+            *sum = sum.wrapping_add(memo::quick_hash(row) as u32);
             Some(*sum)
         });
         Self([0].into_iter().chain(sums).collect())

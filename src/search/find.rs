@@ -18,9 +18,9 @@ use super::query::Query;
 use super::rerank;
 use super::score::{Score, Scorer, Snippet};
 use crate::brain::index::{Document, Index};
+use crate::brain::operation::Tool;
 use crate::brain::page::{Kind, Page};
-use crate::brain::{Brain, cursor, properties};
-use crate::env::Context;
+use crate::brain::{Audience, Brain, cursor, properties};
 use crate::env::time::{self, Deadline, Timestamp};
 use crate::error::{Error, Result};
 use crate::models::policy::{Mode, Use};
@@ -29,6 +29,7 @@ use crate::policy::Policy;
 use crate::text::structure::{self, Structure};
 use crate::text::terms::Cutter;
 use crate::text::{frontmatter, words};
+use tracing::debug_span;
 
 const DEFAULT_LIMIT: usize = 10;
 const MAX_LIMIT: usize = 50;
@@ -73,8 +74,8 @@ pub struct Hit {
     pub path: String,
     pub title: String,
     pub kind: Kind,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub project: Option<String>,
+    #[serde(rename = "project", skip_serializing_if = "Audience::is_global")]
+    pub audience: Audience,
     pub content: String,
     pub score: f64,
     pub start_line: usize,
@@ -94,13 +95,21 @@ struct Candidate<'p> {
     rule: &'p str,
 }
 
-pub fn search(context: &Context, request: &Request) -> Result<Response> {
-    let brain = Brain::read(context)?;
-    let policy = policy::load(&brain)?;
-    let model = match Model::try_for_any(&brain, &rerank::USES) {
+/// The MCP tool `brain_search`.
+pub fn search_tool() -> Tool {
+    Tool::reading(
+        "brain_search",
+        search,
+        "Search the user's notes, rules and log. Gives the best pages, each with a snippet and its lines.",
+    ).asking_a_model()
+}
+
+pub fn search(brain: &Brain<'_>, request: &Request) -> Result<Response> {
+    let policy = policy::load(brain)?;
+    let model = match Model::try_for_any(brain, &rerank::USES) {
         Ok(Some(model)) => model,
         unused => {
-            let mut response = run(&brain, &policy, request)?;
+            let mut response = run(brain, &policy, request)?;
             response.warnings.extend(unused.err());
             return Ok(response);
         }
@@ -112,13 +121,14 @@ pub fn search(context: &Context, request: &Request) -> Result<Response> {
     } else {
         limit.max(model.params.candidates)
     };
-    let mut response = run(&brain, &policy, &Request { limit: Some(wanted), ..request.clone() })?;
+    let mut response = run(brain, &policy, &Request { limit: Some(wanted), ..request.clone() })?;
     rerank::refine(&model, &request.query, limit, &mut response);
     response.results.truncate(limit);
     Ok(response)
 }
 
 pub(super) fn run(brain: &Brain<'_>, policy: &Policy, request: &Request) -> Result<Response> {
+    let _step = debug_span!("search").entered();
     let limit = cursor::limit(request.limit, DEFAULT_LIMIT, MAX_LIMIT)?;
     let params: Params = policy.params();
     let query = Query::parse(&request.query, &params.stop_words, &mut Cutter::default())?;
@@ -126,10 +136,10 @@ pub(super) fn run(brain: &Brain<'_>, policy: &Policy, request: &Request) -> Resu
         let warnings = vec!["the query has no letter, digit or emoji to look for".to_owned()];
         return Ok(Response { warnings, ..Response::default() });
     };
-    super::with_index(brain, |brain, index| {
+    brain.with_index(|index| {
         let matching = |expression: &str| {
             let weights = [1.0 + 4.0 * params.name_weight, 1.0 + 4.0 * params.heading_weight];
-            admitted(brain, index, policy, request, index.matches(expression, weights)?)
+            admitted(index, policy, request, index.matches(expression, weights)?)
         };
         let (candidates, warnings) =
             match query.narrowed(&expression).as_deref().map(matching).transpose()? {
@@ -138,12 +148,10 @@ pub(super) fn run(brain: &Brain<'_>, policy: &Policy, request: &Request) -> Resu
                 None => (matching(&expression)?, Vec::new()),
             };
         let scorer = Scorer::new(&query, &params, index)?;
-        let vault = &brain.vault;
+        let reader = &index.reader;
         let best = candidates.par_iter().take(params.candidates.max(limit));
         let hits = best.map_init(Cutter::default, |cutter, candidate| {
-            // Read again, so that a page made private a moment ago gives nothing away.
-            let page =
-                vault.page(&candidate.document.path, candidate.document.project.as_deref())?;
+            let page = reader.page(&candidate.document)?;
             let structure = Structure::parse(&page.text);
             let score = scorer.score(&page, &structure, cutter);
             let reasons = if request.explain { candidate.reasons(&score) } else { Vec::new() };
@@ -165,9 +173,8 @@ pub(super) fn run(brain: &Brain<'_>, policy: &Policy, request: &Request) -> Resu
     })
 }
 
-/// The matches that the asker may see and wants, best first.
+/// The matches that the asker wants, best first.
 fn admitted<'p>(
-    brain: &Brain<'_>,
     index: &Index,
     policy: &'p Policy,
     request: &Request,
@@ -176,7 +183,7 @@ fn admitted<'p>(
     let mut scales = Scales::new(policy);
     let mut candidates = Vec::new();
     for (document, score) in matches {
-        if brain.sees(document.project.as_deref()) && request.admits(&document, index)? {
+        if request.admits(&document, index)? {
             let (weight, rule) = scales.weigh(&document)?;
             candidates.extend((weight > 0.0).then_some(Candidate {
                 document,
@@ -234,9 +241,9 @@ impl Hit {
             score: (total * 1e4).round() / 1e4,
             start_line: snippet.first_line,
             end_line: snippet.last_line,
-            chunk_id: ChunkId::new(&page.path, page.project.as_deref(), chunk),
+            chunk_id: ChunkId::new(&page.path, &page.audience, chunk),
             reasons: Vec::new(),
-            project: page.project,
+            audience: page.audience,
             path: page.path,
         }
     }
@@ -293,11 +300,20 @@ pub struct FileNotes {
     pub results: Vec<Hit>,
 }
 
-pub fn file_context(context: &Context, request: &FileContext) -> Result<FileNotes> {
-    let brain = Brain::read(context)?;
-    let policy = policy::load(&brain)?;
-    let path = context.resolve(Path::new(&request.file_path.replace('\\', "/")));
-    let query = query_for(&path, &context.cwd).filter(|_| !request.file_path.trim().is_empty());
+/// The MCP tool `brain_file_context`.
+pub fn file_context_tool() -> Tool {
+    Tool::reading(
+        "brain_file_context",
+        file_context,
+        "Find what the notes say about a source file, before you change it.",
+    )
+}
+
+pub fn file_context(brain: &Brain<'_>, request: &FileContext) -> Result<FileNotes> {
+    let policy = policy::load(brain)?;
+    let path = brain.context.resolve(Path::new(&request.file_path.replace('\\', "/")));
+    let query =
+        query_for(&path, &brain.context.cwd).filter(|_| !request.file_path.trim().is_empty());
     let query = query.ok_or_else(|| Error::invalid("file_path names no file"))?;
     let min_bytes = request.min_bytes.unwrap_or(policy.params::<Params>().file_context_min_bytes);
     if path.metadata().is_ok_and(|metadata| metadata.is_file() && metadata.len() < min_bytes) {
@@ -310,7 +326,7 @@ pub fn file_context(context: &Context, request: &FileContext) -> Result<FileNote
     }
     let limit = request.limit.or(Some(FILE_CONTEXT_LIMIT));
     let found =
-        run(&brain, &policy, &Request { query: query.clone(), limit, ..Request::default() })?;
+        run(brain, &policy, &Request { query: query.clone(), limit, ..Request::default() })?;
     Ok(FileNotes { skipped: false, reason: None, query, results: found.results })
 }
 

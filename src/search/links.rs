@@ -4,18 +4,17 @@
 //!
 //! The links that lead to no note.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 
 use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::with_index;
 use crate::brain::Brain;
 use crate::brain::index::{Document, Index};
+use crate::brain::operation::Tool;
 use crate::brain::page::{Kind, name_of};
 use crate::brain::scope::{Ignored, without_extension};
-use crate::env::Context;
 use crate::env::time::Timestamp;
 use crate::error::{Error, Result};
 use crate::text::{line, words};
@@ -26,17 +25,11 @@ pub struct Names {
     documents: HashMap<i64, Document>,
     by_name: HashMap<String, Vec<i64>>,
     by_alias: HashMap<String, Vec<i64>>,
-    /// The names of the files that exist and are not shown.
-    hidden: HashSet<String>,
 }
 
 impl Names {
-    pub fn read(brain: &Brain<'_>, index: &Index) -> Result<Self> {
-        let (shown, hidden): (Vec<_>, Vec<_>) = index
-            .documents()?
-            .into_iter()
-            .partition(|document| brain.sees(document.project.as_deref()));
-        let hidden = hidden.into_iter().map(|document| document.path).chain(index.withheld()?);
+    pub fn read(index: &Index) -> Result<Self> {
+        let shown = index.documents()?;
         let mut by_name = HashMap::<_, Vec<_>>::new();
         let mut by_alias = HashMap::<_, Vec<_>>::new();
         for document in &shown {
@@ -52,7 +45,7 @@ impl Names {
                     .for_each(|alias| by_alias.entry(words::fold(alias)).or_default().push(id));
             }
         }
-        Ok(Self { documents, by_name, by_alias, hidden: hidden.map(|path| key(&path)).collect() })
+        Ok(Self { documents, by_name, by_alias })
     }
 
     pub fn document(&self, id: i64) -> Option<&Document> {
@@ -151,14 +144,21 @@ pub struct Reference {
     pub timestamp: Option<Timestamp>,
 }
 
-pub fn backlinks(context: &Context, request: &Backlinks) -> Result<Linkers> {
-    let brain = Brain::read(context)?;
+/// The MCP tool `brain_backlinks`.
+pub fn tool() -> Tool {
+    Tool::reading(
+        "brain_backlinks",
+        backlinks,
+        "List the pages and log events that link to a note or a rule.",
+    )
+}
+
+pub fn backlinks(brain: &Brain<'_>, request: &Backlinks) -> Result<Linkers> {
     let wanted = bare(&request.id);
     if wanted.is_empty() {
         return Err(Error::invalid("the id is empty"));
     }
-    let (names, links) =
-        with_index(&brain, |brain, index| Ok((Names::read(brain, index)?, index.links()?)))?;
+    let (names, links) = brain.with_index(|index| Ok((Names::read(index)?, index.links()?)))?;
     let path = names.resolve(wanted, "").map(|document| &document.path);
     let mut refs: Vec<_> = links
         .into_iter()
@@ -264,9 +264,9 @@ pub fn by_target(
     brain: &Brain<'_>,
     is_wanted: impl Fn(&Document) -> bool,
 ) -> Result<BTreeMap<String, (String, Vec<String>)>> {
-    let (names, links) =
-        with_index(brain, |brain, index| Ok((Names::read(brain, index)?, index.links()?)))?;
-    let ignored = Ignored::by(&brain.settings);
+    let (names, links, is_hidden) = brain
+        .with_index(|index| Ok((Names::read(index)?, index.links()?, index.hidden_names()?)))?;
+    let ignored = Ignored::by(brain.settings()?);
     let mut dangling: Vec<_> = links
         .iter()
         .filter_map(|(page, link)| {
@@ -275,8 +275,7 @@ pub fn by_target(
                 is_wanted(source) && !matches!(source.kind, Kind::Signal | Kind::Retired)
             })?;
             let target = &link.target;
-            let exists = names.resolve(target, &source.path).is_some()
-                || names.hidden.contains(&key(target));
+            let exists = names.resolve(target, &source.path).is_some() || is_hidden(target);
             (!exists && !is_attachment(target) && !ignored.covers(target))
                 .then_some((&source.path, without_extension(target)))
         })

@@ -20,28 +20,15 @@ use std::time::Instant;
 
 use serde::Serialize;
 
-use crate::brain::Brain;
-use crate::brain::index::{self, Changes, Document, Index, Start};
-use crate::brain::records::{Damage, Vault};
-use crate::brain::scope::Ignored;
-use crate::env::Context;
+use crate::brain::index::{self, Changes, Start};
+use crate::brain::operation::Tool;
+use crate::brain::{Brain, Damage};
 use crate::env::time::Timestamp;
 use crate::error::Result;
 
-/// Answers `question` from the index, once that is up to date. It may be asked twice.
-pub fn with_index<T>(
-    brain: &Brain<'_>,
-    question: impl Fn(&Brain<'_>, &Index) -> Result<T>,
-) -> Result<T> {
-    Index::read(brain.context, &brain.vault, &brain.settings, |index| question(brain, index))
-}
-
-/// Every page that the asker may see, in path order.
-pub fn visible(brain: &Brain<'_>, index: &Index) -> Result<Vec<Document>> {
-    let mut documents = index.documents()?;
-    documents.retain(|document| brain.sees(document.project.as_deref()));
-    Ok(documents)
-}
+/// This room's MCP tools.
+pub const TOOLS: &[fn() -> Tool] =
+    &[find::search_tool, expand::tool, find::file_context_tool, links::tool];
 
 #[derive(Debug, Serialize)]
 pub struct Run {
@@ -58,21 +45,19 @@ pub struct Stats {
     pub changes: Changes,
     /// The files that can be found, and those that are private or unreadable.
     pub documents: u32,
-    pub withheld: usize,
+    pub withheld: u32,
     pub chunks_total: u32,
 }
 
-pub fn index(context: &Context, start: Start) -> Result<Run> {
-    let brain = Brain::read(context)?;
+pub fn index(brain: &Brain<'_>, start: Start) -> Result<Run> {
     let started = Instant::now();
-    let listing = brain.vault.list_notes(&Ignored::by(&brain.settings));
-    Index::update(context, &brain.vault, &listing, start, |index| {
+    brain.update_index(start, |index| {
         let (documents, chunks_total) = index.size()?;
         Ok(Run {
             stats: Stats {
                 changes: index.changes.clone(),
                 documents,
-                withheld: index.withheld()?.len(),
+                withheld: index.withheld()?,
                 chunks_total,
             },
             errors: index.damage()?,
@@ -96,9 +81,8 @@ pub struct Status {
 }
 
 /// It looks, and indexes nothing.
-pub fn status(context: &Context) -> Result<Status> {
-    let vault = Vault::open(context)?;
-    let inside = Index::peek(&vault, |index| {
+pub fn status(brain: &Brain<'_>) -> Result<Status> {
+    let inside = brain.peek_at_index(|index| {
         let (documents, chunks) = index.size()?;
         let schema_version = Some(index::SCHEMA_VERSION);
         let last_indexed_at = index.summary()?.indexed_at;
@@ -111,7 +95,7 @@ pub fn status(context: &Context) -> Result<Status> {
             ..Status::default()
         })
     });
-    let index_path = index::path(&vault);
+    let index_path = index::path(&brain.vault);
     let bytes = index_path.metadata().map(|metadata| metadata.len()).ok();
     Ok(Status {
         index_path,

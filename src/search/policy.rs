@@ -6,9 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::brain::Brain;
-use crate::brain::index::Document;
+use crate::brain::index::{Document, Index};
 use crate::brain::page::Kind;
-use crate::env::Context;
 use crate::error::Result;
 use crate::policy::{Asked, Decision, DecisionSpec, Effect, ParamsSpec, Policy, Spec};
 
@@ -130,7 +129,7 @@ pub struct Shown {
 }
 
 pub(super) fn load(brain: &Brain<'_>) -> Result<Policy> {
-    brain.context.policy(Some(&brain.vault.dirs), &SPEC)
+    brain.policy(&SPEC)
 }
 
 /// Asks once for each set of facts, since thousands of pages share a few.
@@ -161,8 +160,8 @@ impl<'p> Scales<'p> {
 }
 
 /// What is asked about the pages of each folder, for `policy explain` and `policy diff`.
-pub fn survey(context: &Context, policy: Policy) -> Result<Vec<Asked>> {
-    let documents = super::with_index(&Brain::read(context)?, super::visible)?;
+pub fn survey(brain: &Brain<'_>, policy: Policy) -> Result<Vec<Asked>> {
+    let documents = brain.with_index(Index::documents)?;
     policy.start_recording();
     let mut scales = Scales::new(&policy);
     for document in &documents {

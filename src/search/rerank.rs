@@ -3,7 +3,6 @@
 use serde_json::{Map, Value, json};
 
 use super::find::{Hit, Response};
-use crate::brain::rule::PRIVATE;
 use crate::models::policy::{Mode, Use};
 use crate::models::question::Question;
 use crate::models::{self, Consulted, Inquiry, Model};
@@ -32,7 +31,7 @@ impl<'a> Passages<'a> {
         let sent = hits
             .iter()
             .enumerate()
-            .filter(|(_, hit)| !hit.kind.is_echo() && hit.project.as_deref() != Some(PRIVATE));
+            .filter(|(_, hit)| !hit.kind.is_echo() && !hit.audience.is_private());
         Self { all: hits.len(), sent: sent.collect() }
     }
 

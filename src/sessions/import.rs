@@ -11,10 +11,10 @@ use super::turns::{self, Turn};
 use crate::brain::log::{Event, Kind};
 use crate::brain::signal::FoundIn;
 use crate::brain::stream::Record;
-use crate::brain::{Brain, marker};
+use crate::brain::{Audience, Brain, marker};
 use crate::change::Plan;
 use crate::env::time::Timestamp;
-use crate::env::{Context, Project, files};
+use crate::env::{Project, files};
 use crate::error::{Code, Error, Result};
 use crate::learning::capture::Capture;
 use crate::learning::feedback;
@@ -75,33 +75,24 @@ struct Import<'a> {
     records: Vec<Record<Turn>>,
 }
 
-pub fn import(context: &Context, request: &Request) -> Result<Response> {
+pub fn import(brain: &mut Brain<'_>, request: &Request) -> Result<Response> {
     let mut response = Response { dry_run: request.dry_run, ..Response::default() };
     // Before the lock is taken, since a folder of them may take a while.
     let transcripts =
-        read_all(&context.resolve(&request.path), request.format, &mut response.warnings)?;
-    let brain = Brain::open(context, request.dry_run)?.as_agent(request.agent.as_deref())?;
-    let known = brain
-        .vault
-        .continuity::<Turn>()?
-        .iter()
-        .map(|(_, record)| identity(&record.payload))
-        .collect();
-    let mut import = Import {
-        request,
-        brain: &brain,
-        capture: Capture::new(&brain)?,
-        known,
-        records: Vec::new(),
-    };
+        read_all(&brain.context.resolve(&request.path), request.format, &mut response.warnings)?;
+    let brain = brain.lock_if(!request.dry_run)?.as_agent(request.agent.as_deref())?;
+    let known =
+        brain.continuity::<Turn>()?.iter().map(|(_, record)| identity(&record.payload)).collect();
+    let mut import =
+        Import { request, brain: brain, capture: Capture::new(brain)?, known, records: Vec::new() };
     for (file, format, transcript) in transcripts {
         response.files.push(import.transcript(file, format, &transcript)?);
     }
     if !request.dry_run && !import.records.is_empty() {
         let mut plan = Plan::default();
-        brain.vault.plan_continuity(&mut plan, &brain.device, &import.records)?;
+        brain.plan_continuity(&mut plan, &import.records)?;
         let fruitful = response.files.iter().filter(|file| file.counts.turns_imported > 0);
-        import.capture.commit(plan, fruitful.map(|file| file.event(&brain)))?;
+        import.capture.commit(plan, fruitful.map(|file| file.event(brain)))?;
     }
     Ok(response)
 }
@@ -260,7 +251,10 @@ impl Import<'_> {
             .or_else(|| Some(imported.format.to_string()));
         feedback.event_time = self.request.preserve_event_time.then_some(at);
         let found_in = FoundIn::Session(imported.session_id.clone());
-        Ok(self.capture.record(&feedback, found_in, Some(imported.project.clone()))?.is_new)
+        Ok(self
+            .capture
+            .record(&feedback, found_in, Audience::Project(imported.project.clone()))?
+            .is_new)
     }
 }
 
@@ -294,7 +288,7 @@ fn identity(turn: &Turn) -> String {
 
 impl Imported {
     fn event(&self, brain: &Brain<'_>) -> Event {
-        brain.event(Kind::ImportSession, Some(&self.project), |event| {
+        brain.event(Kind::ImportSession, &Audience::Project(self.project.clone()), |event| {
             event
                 .with("session_id", self.session_id.as_str())
                 .with("format", self.format.to_string())

@@ -6,3 +6,9 @@ pub mod once;
 pub mod receipts;
 pub mod transcript;
 pub mod turns;
+
+use crate::brain::operation::Tool;
+
+/// This room's MCP tools.
+pub const TOOLS: &[fn() -> Tool] =
+    &[receipts::context_pack_tool, turns::grep_tool, turns::expand_tool, receipts::receipts_tool];

@@ -79,7 +79,8 @@ pub fn forget_old(context: &Context) -> Result<()> {
     let paths =
         files::list(&folder(context))?.files.into_iter().map(|name| folder(context).join(name));
     let is_old = |path: &PathBuf| {
-        files::stamp(path).is_some_and(|(_, at)| at.elapsed().is_ok_and(|age| age > KEPT))
+        let modified = path.metadata().and_then(|file| file.modified());
+        modified.is_ok_and(|at| at.elapsed().is_ok_and(|age| age > KEPT))
     };
     // Another vault's upkeep may have got there first.
     paths.filter(is_old).for_each(|path| drop(fs::remove_file(path)));

@@ -12,8 +12,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::brain::cursor::{Rest, Walk};
-use crate::brain::stream::{self, Dated, Payload, Place, Record};
-use crate::brain::{Brain, tools};
+use crate::brain::operation::{NoArguments, Replies, Tool};
+use crate::brain::stream::{Dated, Payload, Place, Record};
+use crate::brain::{Audience, Brain, Echoes, Owned, tools};
 use crate::change::random_hex;
 use crate::env::time::{self, Deadline, Timestamp};
 use crate::env::{Context, VaultDirs, files};
@@ -72,13 +73,14 @@ pub enum Occasion<'a> {
 
 /// The session's context, once its receipt is kept and it has counted for the rules on trial.
 pub fn inject(
-    context: &Context,
+    brain: &mut Brain<'_>,
     occasion: Occasion<'_>,
     most_chars: Option<usize>,
 ) -> Result<SessionContext> {
-    let given = session::session_context(context, most_chars)?;
+    let given = session::session_context(brain, most_chars)?;
+    let Brain { context, ref vault, .. } = *brain;
     let short = |name: &str| line::brief(&text::redact(name), MAX_ID_CHARS);
-    let vault = context.vault()?;
+
     let nonce = random_hex::<8>()?;
     let (trigger, session_id) = match occasion {
         Occasion::SessionStart { session_id, is_fresh } => {
@@ -130,14 +132,20 @@ fn keep(context: &Context, folder: &Path, record: &Record<Receipt>) -> io::Resul
 
 /// This device's, and those that the TypeScript o2b left in the vault.
 pub fn visible(brain: &Brain<'_>) -> Result<Vec<(Place, Record<Receipt>)>> {
-    let mut rows = stream::read_continuity::<Receipt>(&folder(&brain.vault.dirs))?;
-    rows.extend(brain.vault.continuity()?);
-    rows.retain(|(_, record)| brain.sees(record.payload.project.as_deref()));
-    if let Some(echoes) = brain.withheld() {
-        rows.iter_mut()
-            .for_each(|(_, record)| record.payload.items.retain(|item| !echoes.has_id(&item.id)));
-    }
+    let mut rows = brain.continuity_in(&folder(&brain.vault), "")?;
+    rows.extend(brain.continuity()?);
     Ok(rows)
+}
+
+impl Owned for Receipt {
+    fn audience(&self) -> Audience {
+        Audience::from_key(self.project.as_deref())
+    }
+
+    fn without(mut self, echoes: &Echoes) -> Option<Self> {
+        self.items.retain(|item| !echoes.has_id(&item.id));
+        Some(self)
+    }
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -177,8 +185,14 @@ pub enum Response {
     One(Dated<Receipt>),
 }
 
-pub fn receipts(context: &Context, request: &Request) -> Result<Response> {
-    let mut rows = visible(&Brain::read(context)?)?.into_iter();
+/// The MCP tool `brain_context_receipts`.
+pub fn receipts_tool() -> Tool {
+    Tool::reading("brain_context_receipts", receipts, "See which rules each session was given.")
+        .by("operation")
+}
+
+pub fn receipts(brain: &Brain<'_>, request: &Request) -> Result<Response> {
+    let mut rows = visible(brain)?.into_iter();
     let filter = match request {
         Request::List(filter) => filter,
         Request::Show(Named { id }) => {
@@ -201,4 +215,19 @@ pub fn receipts(context: &Context, request: &Request) -> Result<Response> {
     });
     let (receipts, rest) = Walk::start("context receipts", filter, 100)?.page(keyed.collect());
     Ok(Response::Listed { receipts, rest })
+}
+
+/// The MCP tool `brain_context`.
+pub fn context_pack_tool() -> Tool {
+    Tool::without_brain(
+        "brain_context",
+        context_pack,
+        "Get the user's rules for this project, best first, and its scratchpad. \
+         Call it when a session starts without them.",
+    )
+    .replying(Replies::Plain)
+}
+
+fn context_pack(context: &Context, _: &NoArguments) -> Result<SessionContext> {
+    inject(&mut Brain::open_unchecked(context)?, Occasion::Asked, None)
 }

@@ -13,10 +13,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use unicode_normalization::UnicodeNormalization;
 
-use crate::brain::Brain;
 use crate::brain::cursor::{Rest, Walk};
+use crate::brain::operation::Tool;
 use crate::brain::stream::{Payload, Place, Record};
-use crate::env::Context;
+use crate::brain::{Audience, Brain, Owned};
 use crate::env::time::Timestamp;
 use crate::error::{Code, Error, Result};
 use crate::search::score::Snippet;
@@ -57,9 +57,7 @@ pub fn cleaned(text: &str) -> String {
 
 /// The turns that the asker may see.
 pub fn visible(brain: &Brain<'_>) -> Result<Vec<(Place, Record<Turn>)>> {
-    let mut turns = brain.vault.continuity::<Turn>()?;
-    turns.retain(|(_, record)| brain.sees(record.payload.project.as_deref()));
-    Ok(turns)
+    brain.continuity()
 }
 
 const MAX_QUERY_BYTES: usize = 1000;
@@ -109,13 +107,22 @@ pub struct Hit {
 /// The last row of each file when the first page was cut. Later rows are not part of the walk.
 type Horizon = Arc<BTreeMap<Arc<str>, usize>>;
 
+/// The MCP tool `brain_session_grep`.
+pub fn grep_tool() -> Tool {
+    Tool::reading(
+        "brain_session_grep",
+        grep,
+        "Find words in this project's imported agent sessions, best match first.",
+    )
+}
+
 /// By score, then id. A score depends on its turn alone, so an import does not reorder a walk.
-pub fn grep(context: &Context, request: &Grep) -> Result<Hits> {
+pub fn grep(brain: &Brain<'_>, request: &Grep) -> Result<Hits> {
     let walk = Walk::<(Reverse<usize>, String, Horizon)>::start("session grep", request, 10)?;
     let whole = pattern(&request.query)?;
     let words = request.query.split_whitespace().map(pattern);
     let words = words.collect::<Result<Vec<_>>>()?;
-    let turns = visible(&Brain::read(context)?)?;
+    let turns = visible(brain)?;
     let horizon = match &walk.after {
         Some((.., horizon)) => horizon.clone(),
         None => Arc::new(turns.iter().map(|(Place(file, row), _)| (file.clone(), *row)).collect()),
@@ -198,9 +205,14 @@ pub struct Expanded {
     pub rest: Rest,
 }
 
-pub fn expand(context: &Context, request: &Expand) -> Result<Expanded> {
+/// The MCP tool `brain_session_expand`.
+pub fn expand_tool() -> Tool {
+    Tool::reading("brain_session_expand", expand, "Read an imported session, turn by turn.")
+}
+
+pub fn expand(brain: &Brain<'_>, request: &Expand) -> Result<Expanded> {
     let walk = Walk::start("session turns", request, 10)?;
-    let turns = visible(&Brain::read(context)?)?.into_iter();
+    let turns = visible(brain)?.into_iter();
     let mut turns: Vec<_> =
         turns.map(|(place, record)| ((record.payload.timestamp, place), record)).collect();
     let named = turns.iter().find(|(_, record)| record.id == request.id);
@@ -215,4 +227,10 @@ pub fn expand(context: &Context, request: &Expand) -> Result<Expanded> {
     }
     let (turns, rest) = walk.page(turns);
     Ok(Expanded { session_id, raw_content: turns.into_iter().map(Shown::from).collect(), rest })
+}
+
+impl Owned for Turn {
+    fn audience(&self) -> Audience {
+        Audience::from_key(self.project.as_deref())
+    }
 }

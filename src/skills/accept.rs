@@ -10,10 +10,9 @@ use super::benchmark::Benchmark;
 use super::proposal::{self, Proposal, REWRITE, Status};
 use super::records::{Grade, Verdict};
 use super::texts::Incumbent;
-use crate::brain::Brain;
 use crate::brain::input::Field;
 use crate::brain::log::Kind;
-use crate::change::Device;
+use crate::brain::{Audience, Brain};
 use crate::change::consent::{self, Ladder, Outcome};
 use crate::env::Context;
 use crate::error::{Code, Error, Result};
@@ -40,14 +39,10 @@ pub fn accept(
     consent: &consent::Request<'_>,
 ) -> Result<Outcome<Details>> {
     Ladder::new(context, &context.vault()?, "skill-accept")?
-        .climb(consent, |device| derive(&Brain::read(context)?, device, request))
+        .climb(consent, |device| derive(&Brain::open_for_lane(context, device)?, request))
 }
 
-fn derive(
-    brain: &Brain<'_>,
-    device: &Device,
-    request: &Request,
-) -> Result<(consent::Proposal, Details)> {
+fn derive(brain: &Brain<'_>, request: &Request) -> Result<(consent::Proposal, Details)> {
     let staged = proposal::find(brain, &request.slug)?;
     staged.refuse_answered(brain.context.actor)?;
     let skill =
@@ -95,10 +90,10 @@ fn derive(
         Status::Accepted,
         Field::REASON.optional(request.note.as_deref())?,
     )?;
-    let event = brain.event(Kind::SkillAccepted, None, |event| {
+    let event = brain.event(Kind::SkillAccepted, &Audience::Everyone, |event| {
         event.with("skill", skill.to_string()).with("proposal", staged.slug.as_str())
     });
-    brain.vault.plan_events(records, device, &[event])?;
+    brain.plan_events(records, &[event])?;
     Ok((proposal, Details { slug: staged.slug, heldout_looks }))
 }
 

@@ -10,7 +10,6 @@ use super::benchmark::{self, Benchmark, Summary};
 use super::texts::Incumbent;
 use super::transcripts::Arm;
 use crate::brain::Brain;
-use crate::env::Context;
 use crate::error::Result;
 use crate::text::{self, markdown, sha256};
 
@@ -89,7 +88,7 @@ impl<'a> Trial<'a> {
                 round: arm,
                 task_id: task.id.clone(),
                 candidate_sha256: hash.clone(),
-                target_path: self.brain.vault.dirs.relative(&target),
+                target_path: self.brain.vault.relative(&target),
                 prompt,
                 schema_hints: HINTS,
             }
@@ -115,9 +114,8 @@ pub struct Rounds {
 }
 
 /// Nothing is written.
-pub fn plan(context: &Context, request: &Request) -> Result<Planned> {
-    let brain = Brain::read(context)?;
-    let trial = Trial::open(&brain, request)?;
+pub fn plan(brain: &Brain<'_>, request: &Request) -> Result<Planned> {
+    let trial = Trial::open(brain, request)?;
     let receipt = trial.benchmark.receipt.summary();
     Ok(Planned {
         skill: request.skill.clone(),

@@ -12,8 +12,8 @@ use super::records::{Freeze, History};
 use super::{Name, policy, tasks};
 use crate::brain::Brain;
 use crate::change::consent::{self, Ladder, Outcome, Proposal};
-use crate::change::{self, Device, Plan, Step};
-use crate::env::{Context, files};
+use crate::change::{self, Plan, Step};
+use crate::env::files;
 use crate::error::{Code, Error, Result};
 use crate::text::line::count;
 use crate::text::{Format, sha256};
@@ -21,14 +21,14 @@ use crate::text::{Format, sha256};
 const SCHEMA_FILE: &str = "tasks.schema.json";
 
 /// Writes a task set to fill in, with its schema beside it. Returns its path.
-pub fn init(context: &Context, skill: &Name) -> Result<PathBuf> {
-    let brain = Brain::write(context)?;
-    let path = benchmark::path(&brain, skill, TASKS);
-    let schema = benchmark::path(&brain, skill, SCHEMA_FILE);
+pub fn init(brain: &mut Brain<'_>, skill: &Name) -> Result<PathBuf> {
+    let brain = brain.lock()?;
+    let path = benchmark::path(brain, skill, TASKS);
+    let schema = benchmark::path(brain, skill, SCHEMA_FILE);
     if path.exists() {
         return Err(Error::new(
             Code::Exists,
-            format!("{} is there already", context.display(&path)),
+            format!("{} is there already", brain.context.display(&path)),
         )
         .help("edit it"));
     }
@@ -50,7 +50,7 @@ pub fn init(context: &Context, skill: &Name) -> Result<PathBuf> {
     );
     brain.writer().commit(plan)?;
     // A host's protection can open only a folder that exists.
-    change::create_folder(&benchmark::path(&brain, skill, "rounds"))?;
+    change::create_folder(&benchmark::path(brain, skill, "rounds"))?;
     Ok(path)
 }
 
@@ -68,20 +68,21 @@ pub enum Frozen {
 /// Freezing again allows another held-out check, so it needs consent, even if the receipt was
 /// deleted. A first freeze needs none, unless the caller `wants_preview`.
 pub fn freeze(
-    context: &Context,
+    brain: &mut Brain<'_>,
     skill: &Name,
     wants_preview: bool,
     consent: &consent::Request<'_>,
 ) -> Result<Frozen> {
-    let brain = Brain::open(context, wants_preview)?;
+    brain.lock_if(!wants_preview)?;
     if !wants_preview && next_seed(&brain, skill)? == 0 {
-        let (proposal, details) = derive(&brain, &brain.device, skill)?;
+        let (proposal, details) = derive(&brain, skill)?;
         brain.writer().commit(proposal.records)?;
         return Ok(Frozen::First { summary: details.receipt_summary, warnings: proposal.warnings });
     }
-    drop(brain);
-    let outcome = Ladder::new(context, &context.vault()?, "skill-refreeze")?
-        .climb(consent, |device| derive(&Brain::read(context)?, device, skill))?;
+    brain.unlock();
+    let context = brain.context;
+    let outcome = Ladder::new(context, &brain.vault, "skill-refreeze")?
+        .climb(consent, |device| derive(&Brain::open_for_lane(context, device)?, skill))?;
     Ok(Frozen::OnLadder(Box::new(outcome)))
 }
 
@@ -93,7 +94,7 @@ fn next_seed(brain: &Brain<'_>, skill: &Name) -> Result<u64> {
 }
 
 /// The receipt is among the records that are not shown, since it names the held-out tasks.
-fn derive(brain: &Brain<'_>, device: &Device, skill: &Name) -> Result<(Proposal, Details)> {
+fn derive(brain: &Brain<'_>, skill: &Name) -> Result<(Proposal, Details)> {
     let set = benchmark::read_tasks(brain, skill)?;
     let seed = next_seed(brain, skill)?;
     let receipt = Receipt::new(&set, seed, &policy::load(brain.context)?.params());
@@ -115,11 +116,8 @@ fn derive(brain: &Brain<'_>, device: &Device, skill: &Name) -> Result<(Proposal,
         start_afresh(brain, skill, &mut proposal)?;
     }
     proposal.records.write(path, found, format!("{:#}\n", json!(receipt)));
-    Freeze { skill: skill.to_string(), spec_hash: receipt.hash(), seed }.plan(
-        brain,
-        device,
-        &mut proposal.records,
-    )?;
+    Freeze { skill: skill.to_string(), spec_hash: receipt.hash(), seed }
+        .plan(brain, &mut proposal.records)?;
     Ok((proposal, Details { receipt_summary: summary }))
 }
 

@@ -6,10 +6,10 @@ use std::path::{Component, Path, PathBuf};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::brain::operation::{NoArguments, Replies, Tool};
 use crate::brain::properties::{self, is_private};
-use crate::brain::records::Damage;
-use crate::brain::{Brain, layout};
-use crate::env::{Context, files};
+use crate::brain::{Brain, Damage, layout};
+use crate::env::files;
 use crate::error::{Code, Error, Result};
 use crate::text::{self, line, words};
 
@@ -71,22 +71,17 @@ fn shown(brain: &Brain<'_>, folder: &Path, file: &str) -> Option<Result<String, 
         .iter()
         .any(|closed| path.starts_with(brain.vault.path(closed)));
     let bytes = (is_own && !is_closed).then(|| files::read(&path, super::MAX_BYTES).ok()?)??;
-    let damage = |flaw| Damage::from_flaw(brain.vault.dirs.relative(&folder.join(file)), &flaw);
+    let damage = |flaw| Damage::from_flaw(brain.vault.relative(&folder.join(file)), &flaw);
     (!is_private(&text::decode_lossy(&bytes)))
         .then(|| files::decode(&bytes, super::MAX_BYTES).map_err(damage))
 }
 
 fn all(brain: &Brain<'_>) -> BTreeMap<String, Result<Skill, Damage>> {
     let root = root(brain, None);
-    let names = std::fs::read_dir(&root)
-        .into_iter()
-        .flatten()
-        .flatten()
-        .filter_map(|entry| entry.file_name().into_string().ok());
-    let own = names.filter(|name| !name.starts_with('.')).filter_map(|name| {
-        let folder = root.join(&name);
+    let own = files::children(&root).filter_map(|folder| {
+        let name = folder.file_name()?.to_str()?.to_owned();
         let file = main_file(&folder);
-        let path = brain.vault.dirs.relative(&folder.join(&file));
+        let path = brain.vault.relative(&folder.join(&file));
         let skill = shown(brain, &folder, &file)?.map(|text| Skill::new(&name, Some(path), &text));
         Some((name, skill))
     });
@@ -102,8 +97,18 @@ pub struct Listing {
     pub unreadable: Vec<Damage>,
 }
 
-pub fn list(context: &Context) -> Result<Listing> {
-    Ok(listing(&Brain::read(context)?))
+/// The MCP tool `list_skills`.
+pub fn list_tool() -> Tool {
+    Tool::reading(
+        "list_skills",
+        |brain, NoArguments {}| list(brain),
+        "List the skills: the user's own, and those that come with o2b.",
+    )
+    .replying(Replies::Guidance)
+}
+
+pub fn list(brain: &Brain<'_>) -> Result<Listing> {
+    Ok(listing(brain))
 }
 
 pub fn listing(brain: &Brain<'_>) -> Listing {
@@ -133,9 +138,14 @@ pub struct Content {
     pub content: String,
 }
 
-pub fn get(context: &Context, request: &Request) -> Result<Content> {
-    let brain = Brain::read(context)?;
-    let mut skills = all(&brain);
+/// The MCP tool `get_skill`.
+pub fn get_tool() -> Tool {
+    Tool::reading("get_skill", get, "Read a skill, or a file in its folder.")
+        .replying(Replies::Guidance)
+}
+
+pub fn get(brain: &Brain<'_>, request: &Request) -> Result<Content> {
+    let mut skills = all(brain);
     let Some(skill) = skills.remove(&request.name).transpose()? else {
         let name = line::brief(&request.name, 80);
         return Err(Error::new(Code::NotFound, format!("there is no skill `{name}`"))
@@ -147,7 +157,7 @@ pub fn get(context: &Context, request: &Request) -> Result<Content> {
             let text = skill
                 .path
                 .as_ref()
-                .and_then(|_| shown(&brain, &root(&brain, None).join(&skill.name), file));
+                .and_then(|_| shown(brain, &root(brain, None).join(&skill.name), file));
             text::redact(&text.transpose()?.ok_or_else(|| {
                 Error::new(Code::NotFound, "the skill's folder has no such text file")
             })?)

@@ -21,9 +21,14 @@ mod transcripts;
 
 use std::path::Path;
 
+use crate::brain::operation::Tool;
 use crate::env::{Context, files};
 use crate::error::{Code, Error, Result};
 use crate::text::{self, Flaw, line};
+
+/// This room's MCP tools.
+pub const TOOLS: &[fn() -> Tool] =
+    &[queue::answer_tool, queue::status_tool, library::list_tool, library::get_tool];
 
 /// The largest skill, task set or transcript.
 const MAX_BYTES: usize = 1024 * 1024;

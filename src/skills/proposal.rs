@@ -8,11 +8,10 @@ use strum::VariantArray;
 
 use super::records::Grade;
 use super::texts::Incumbent;
-use crate::brain::records::{Damage, first_free};
-use crate::brain::{Brain, layout};
+use crate::brain::{Brain, Damage, first_free, layout};
 use crate::change::{Plan, Step};
 use crate::env::time::Timestamp;
-use crate::env::{Actor, files};
+use crate::env::{Actor, TextFile, files};
 use crate::error::{Code, Error, Result};
 use crate::text::frontmatter::{self, Edit};
 use crate::text::{self, Flaw, line, markdown, sha256, words};
@@ -84,16 +83,13 @@ pub fn all(brain: &Brain<'_>) -> Result<(Vec<Proposal>, Vec<Damage>)> {
         for slug in names.filter_map(|name| name.strip_prefix("prop-")?.strip_suffix(".md")) {
             let path = path(brain, status, slug);
             // It holds a candidate, and a little more.
-            let bytes = files::read(&path, 4 * super::MAX_BYTES)?.unwrap_or_default();
-            match files::decode(&bytes, 4 * super::MAX_BYTES)
-                .and_then(|text| Ok(Proposal { text: text.clone(), ..frontmatter::read(&text)? }))
-            {
-                Ok(read) => {
-                    proposals.push(Proposal { slug: slug.to_owned(), status, bytes, ..read })
+            let read = TextFile::read(&path, 4 * super::MAX_BYTES)?;
+            match read.and_then(|file| Ok((frontmatter::read(&file.text)?, file))) {
+                Ok((keys, TextFile { bytes, text, .. })) => {
+                    let bytes = bytes.unwrap_or_default();
+                    proposals.push(Proposal { slug: slug.to_owned(), status, bytes, text, ..keys })
                 }
-                Err(flaw) => {
-                    damage.push(Damage::from_flaw(brain.vault.dirs.relative(&path), &flaw))
-                }
+                Err(flaw) => damage.push(Damage::from_flaw(brain.vault.relative(&path), &flaw)),
             }
         }
     }
@@ -226,7 +222,7 @@ impl Proposal {
             Edit::Set("reviewed_by", json!(brain.context.actor)),
             note.map_or(Edit::Remove("review_note"), |note| Edit::Set("review_note", note.into())),
         ];
-        let damaged = |flaw: Flaw| Damage::from_flaw(brain.vault.dirs.relative(&from), &flaw);
+        let damaged = |flaw: Flaw| Damage::from_flaw(brain.vault.relative(&from), &flaw);
         let after = text::encode_like(
             &self.bytes,
             &frontmatter::edit(&self.text, &edits).map_err(damaged)?,

@@ -9,12 +9,11 @@ use super::Name;
 use super::benchmark::{self, Receipt, Summary};
 use super::proposal::{self, Proposal, Status};
 use super::records::{History, Verdict};
-use crate::brain::Brain;
 use crate::brain::input::Field;
 use crate::brain::log::Kind;
-use crate::brain::records::Damage;
+use crate::brain::operation::{Replies, Tool};
+use crate::brain::{Audience, Brain, Damage};
 use crate::change::{self, Plan};
-use crate::env::Context;
 use crate::env::time::Timestamp;
 use crate::error::{Code, Error, Result};
 use crate::text;
@@ -56,38 +55,49 @@ pub fn pending(brain: &Brain<'_>) -> Result<usize> {
     Ok(proposal::all(brain)?.0.iter().filter(|proposal| proposal.status == Status::Pending).count())
 }
 
-pub fn answer(context: &Context, request: &Request) -> Result<Response> {
+/// The MCP tool `brain_skill_proposals`.
+pub fn answer_tool() -> Tool {
+    Tool::writing(
+        "brain_skill_proposals",
+        answer,
+        "See the skill rewrites that wait for the user. Reject one only if they say so.",
+    )
+    .by("operation")
+    .replying(Replies::Quotes)
+}
+
+pub fn answer(brain: &mut Brain<'_>, request: &Request) -> Result<Response> {
     Ok(match request {
         Request::List { status } => {
-            let (mut proposals, unreadable) = proposal::all(&Brain::read(context)?)?;
+            let (mut proposals, unreadable) = proposal::all(brain)?;
             proposals.retain(|proposal| proposal.status == status.unwrap_or_default());
             Response::Listed { proposals, unreadable }
         }
         Request::Show { slug } => {
-            let proposal = proposal::find(&Brain::read(context)?, slug)?;
+            let proposal = proposal::find(brain, slug)?;
             Response::Shown { body: text::redact(proposal.body()), proposal: proposal.into() }
         }
-        Request::Reject { slug, note } => reject(context, slug, note.as_deref())?,
+        Request::Reject { slug, note } => reject(brain, slug, note.as_deref())?,
         Request::Accept { .. } => {
             let error = Error::invalid("an agent never accepts a proposal");
             return Err(error.help("the user runs `o2b brain skill-proposals accept <slug> --yes`"));
         }
         // Taking the lock completes whatever the journal holds, as it does for any command.
         Request::Recover {} => {
-            let recovered = change::has_unfinished(&context.vault()?);
-            Brain::write(context).map(|_| Response::Recovered { recovered })?
+            let recovered = change::has_unfinished(&brain.context.vault()?);
+            brain.lock().map(|_| Response::Recovered { recovered })?
         }
     })
 }
 
-fn reject(context: &Context, slug: &str, note: Option<&str>) -> Result<Response> {
+fn reject(brain: &mut Brain<'_>, slug: &str, note: Option<&str>) -> Result<Response> {
     let note = Field::REASON.optional(note)?;
-    let brain = Brain::write(context)?;
+    let brain = brain.lock()?;
     let mut plan = Plan::default();
-    let proposal = proposal::find(&brain, slug)?;
-    proposal.refuse_answered(context.actor)?;
-    proposal.plan_review(&brain, &mut plan, Status::Rejected, note.clone())?;
-    let event = brain.event(Kind::SkillRejected, None, |event| {
+    let proposal = proposal::find(brain, slug)?;
+    proposal.refuse_answered(brain.context.actor)?;
+    proposal.plan_review(brain, &mut plan, Status::Rejected, note.clone())?;
+    let event = brain.event(Kind::SkillRejected, &Audience::Everyone, |event| {
         event.with("proposal", proposal.slug.as_str()).with("note", note)
     });
     brain.commit_logged(plan, event)?;
@@ -129,15 +139,23 @@ pub struct Rates {
     pub spec_hash: String,
 }
 
-pub fn status(context: &Context, request: &Skill) -> Result<Lane> {
-    let brain = Brain::read(context)?;
+/// The MCP tool `brain_skill_rewrite_status`.
+pub fn status_tool() -> Tool {
+    Tool::reading(
+        "brain_skill_rewrite_status",
+        status,
+        "See a skill's frozen benchmark, its latest verdicts and its pending rewrite.",
+    )
+}
+
+pub fn status(brain: &Brain<'_>, request: &Skill) -> Result<Lane> {
     let skill = Name::parse(&request.skill_name)?;
-    let history = History::read(&brain, &skill)?;
+    let history = History::read(brain, &skill)?;
     // A parser's message may quote either file.
-    let receipt = Receipt::read(&brain, &skill)
+    let receipt = Receipt::read(brain, &skill)
         .map_err(|_| Error::new(Code::Unreadable, "the receipt does not read"))?;
     let receipt = receipt.map(|receipt| {
-        let take_reason = benchmark::read_tasks(&brain, &skill)
+        let take_reason = benchmark::read_tasks(brain, &skill)
             .map_or(Some("the task set does not read"), |set| receipt.fault(&set, &history));
         Checked { summary: receipt.summary(), take_verifies: take_reason.is_none(), take_reason }
     });
@@ -152,7 +170,7 @@ pub fn status(context: &Context, request: &Skill) -> Result<Lane> {
             spec_hash: grade.spec_hash.clone(),
         }
     });
-    let pending = proposal::all(&brain)?.0.into_iter().filter(|proposal| {
+    let pending = proposal::all(brain)?.0.into_iter().filter(|proposal| {
         proposal.status == Status::Pending && proposal.skill_name.as_ref() == Some(&skill.0)
     });
     let pending_rewrite_slug =

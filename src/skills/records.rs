@@ -7,8 +7,8 @@ use super::Name;
 use super::policy::ArmFacts;
 use crate::brain::log::Kind;
 use crate::brain::stream::{Payload, Record, Stream};
-use crate::brain::{Brain, layout};
-use crate::change::{Device, Plan, random_hex};
+use crate::brain::{Audience, Brain, Owned, layout};
+use crate::change::{Plan, random_hex};
 use crate::error::Result;
 
 const METRIC: Stream<'_> = Stream { folder: layout::METRICS, base: "skill_rewrite_eval" };
@@ -117,31 +117,30 @@ impl Grade {
     /// Plans its record, its metric and its event, and returns the record's id.
     pub fn plan(&self, brain: &Brain<'_>, plan: &mut Plan) -> Result<String> {
         let record = Record::new(brain.now, self.clone(), Vec::new(), &random_hex::<8>()?);
-        brain.vault.plan_continuity(plan, &brain.device, std::slice::from_ref(&record))?;
+        brain.plan_continuity(plan, std::slice::from_ref(&record))?;
         let metric = json!({ "schema": "o2b.metrics.v1", "surface": METRIC.base, "run_at": brain.now, "payload": self });
-        METRIC.append(plan, &brain.vault, &brain.device, [metric])?;
-        let event = brain.event(Kind::SkillScored, None, |event| {
+        METRIC.append(plan, brain, [metric])?;
+        let event = brain.event(Kind::SkillScored, &Audience::Everyone, |event| {
             event
                 .with("skill", self.skill.as_str())
                 .with("verdict", self.verdict.to_string())
                 .with("evidence", self.evidence())
         });
-        brain.vault.plan_events(plan, &brain.device, &[event])?;
+        brain.plan_events(plan, &[event])?;
         Ok(record.id)
     }
 }
 
 impl Freeze {
-    pub fn plan(self, brain: &Brain<'_>, device: &Device, plan: &mut Plan) -> Result<()> {
-        let event = brain.event(Kind::SkillFrozen, None, |event| {
+    pub fn plan(self, brain: &Brain<'_>, plan: &mut Plan) -> Result<()> {
+        let event = brain.event(Kind::SkillFrozen, &Audience::Everyone, |event| {
             event.with("skill", self.skill.as_str()).with("spec_hash", self.spec_hash.as_str())
         });
-        brain.vault.plan_continuity(
+        brain.plan_continuity(
             plan,
-            device,
-            &[Record::new(brain.now, self, Vec::new(), device.id())],
+            &[Record::new(brain.now, self, Vec::new(), brain.device.id())],
         )?;
-        brain.vault.plan_events(plan, device, &[event])
+        brain.plan_events(plan, &[event])
     }
 }
 
@@ -156,10 +155,9 @@ pub struct History {
 
 impl History {
     pub fn read(brain: &Brain<'_>, skill: &Name) -> Result<Self> {
-        let freezes =
-            brain.vault.continuity::<Freeze>()?.into_iter().map(|(_, record)| record.payload);
+        let freezes = brain.continuity::<Freeze>()?.into_iter().map(|(_, record)| record.payload);
         let mut grades: Vec<_> =
-            brain.vault.continuity::<Grade>()?.into_iter().map(|(_, record)| record).collect();
+            brain.continuity::<Grade>()?.into_iter().map(|(_, record)| record).collect();
         grades.retain(|record| record.payload.skill == skill.0);
         grades.sort_by_key(|record| record.created_at);
         let is_open = |reveal: &Reveal| {
@@ -169,7 +167,6 @@ impl History {
                     .all(|record| !record.payload.is_look() || record.payload.reveal() != *reveal)
         };
         let open_reveals = brain
-            .vault
             .continuity::<Reveal>()?
             .into_iter()
             .map(|(_, record)| record.payload)
@@ -205,5 +202,23 @@ impl History {
     pub fn vouches_for(&self, spec_hash: &str) -> bool {
         self.freezes.iter().any(|freeze| freeze.spec_hash == spec_hash)
             || (self.freezes.is_empty() && self.looks_at(spec_hash) == self.looks_ever())
+    }
+}
+
+impl Owned for Freeze {
+    fn audience(&self) -> Audience {
+        Audience::Everyone
+    }
+}
+
+impl Owned for Reveal {
+    fn audience(&self) -> Audience {
+        Audience::Everyone
+    }
+}
+
+impl Owned for Grade {
+    fn audience(&self) -> Audience {
+        Audience::Everyone
     }
 }

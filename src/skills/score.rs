@@ -59,17 +59,17 @@ pub struct Staged {
     pub slug: String,
 }
 
-pub fn score(context: &Context, request: &Request) -> Result<Scored> {
-    let policy = policy::load(context)?;
+pub fn score(brain: &mut Brain<'_>, request: &Request) -> Result<Scored> {
+    let policy = policy::load(brain.context)?;
     let params: Params = policy.params();
     // Under the lock, so that two runs cannot both take the one look.
-    let brain = Brain::write(context)?;
-    let trial = Trial::open(&brain, request)?;
+    let brain = brain.lock()?;
+    let trial = Trial::open(brain, request)?;
     trial.refuse_repeat()?;
     if request.rounds_dir.is_some() && !trial.rounds.is_dir() {
         return Err(Error::new(
             Code::NotFound,
-            format!("there is no folder {}", context.display(&trial.rounds)),
+            format!("there is no folder {}", brain.context.display(&trial.rounds)),
         ));
     }
     let mut scored = trial.dev(&policy, &params)?;
@@ -81,11 +81,7 @@ pub fn score(context: &Context, request: &Request) -> Result<Scored> {
         let reveal = scored.grade.reveal();
         if !trial.benchmark.history.open_reveals.contains(&reveal) {
             let mut plan = Plan::default();
-            brain.vault.plan_continuity(
-                &mut plan,
-                &brain.device,
-                &[Record::new(brain.now, reveal, Vec::new(), "")],
-            )?;
+            brain.plan_continuity(&mut plan, &[Record::new(brain.now, reveal, Vec::new(), "")])?;
             brain.writer().commit(plan)?;
         }
         return Ok(scored);
@@ -94,14 +90,14 @@ pub fn score(context: &Context, request: &Request) -> Result<Scored> {
     let mut plan = Plan::default();
     if scored.grade.verdict == Verdict::Promote {
         let slug =
-            proposal::stage(&brain, &mut plan, &scored.grade, &trial.incumbent, &trial.candidate)?;
+            proposal::stage(brain, &mut plan, &scored.grade, &trial.incumbent, &trial.candidate)?;
         scored.staged = Some(Staged { id: format!("prop-{slug}"), slug });
     }
-    scored.grade_record_id = Some(scored.grade.plan(&brain, &mut plan)?);
+    scored.grade_record_id = Some(scored.grade.plan(brain, &mut plan)?);
     brain.writer().commit(plan)?;
-    drop(brain);
+    brain.unlock();
     // Only once the verdict is on disk, so that it cannot move it.
-    scored.judge = ask(context, &scored.grade, params.judge_seconds);
+    scored.judge = ask(brain.context, &scored.grade, params.judge_seconds);
     Ok(scored)
 }
 
@@ -246,17 +242,16 @@ fn frozen(receipt: &Receipt, looks: usize) -> Frozen {
 }
 
 /// Each frozen skill's latest verdict, asked again, for `policy explain` and `policy diff`.
-pub fn survey(context: &Context, policy: Policy) -> Result<Vec<Asked>> {
-    let brain = Brain::read(context)?;
+pub fn survey(brain: &Brain<'_>, policy: Policy) -> Result<Vec<Asked>> {
     policy.start_recording();
     for skill in files::list(&brain.vault.path(layout::SKILL_BENCHMARKS))?
         .folders
         .iter()
         .flat_map(|name| Name::parse(name))
     {
-        let history = History::read(&brain, &skill)?;
+        let history = History::read(brain, &skill)?;
         let Some((receipt, grade)) =
-            Receipt::read(&brain, &skill)?.zip(history.grades.last().map(|record| &record.payload))
+            Receipt::read(brain, &skill)?.zip(history.grades.last().map(|record| &record.payload))
         else {
             continue;
         };

@@ -14,16 +14,19 @@ pub mod upkeep;
 use serde::Serialize;
 
 use crate::brain::Brain;
+use crate::brain::operation::Tool;
 use crate::compat::write_session;
-use crate::env::Context;
 use crate::error::Result;
 use crate::hosts::status::{self as hosts, State};
 use crate::lessons::check;
+use crate::skills;
 use crate::text::line::{self, count, shell_word};
 use crate::triggers::operations as triggers;
-use crate::{notes, skills};
 use doctor::{Finding, machine};
 use overview::Overview;
+
+/// This room's MCP tools.
+pub const TOOLS: &[fn() -> Tool] = &[brief::tool, doctor::tool];
 
 /// A heading and its bullets, each of them one inert line. Without bullets, nothing.
 pub fn section(heading: &str, bullets: impl IntoIterator<Item: AsRef<str>>) -> String {
@@ -67,8 +70,9 @@ impl From<Finding> for Action {
     }
 }
 
-pub fn agenda(context: &Context) -> Result<Agenda> {
-    let overview = overview::status(context)?;
+pub fn agenda(brain: &Brain<'_>) -> Result<Agenda> {
+    let context = brain.context;
+    let overview = overview::status(brain)?;
     let mut findings = overview.problems.clone();
     let mut hosts = Vec::new();
     let mut waiting = Vec::new();
@@ -93,7 +97,7 @@ pub fn agenda(context: &Context) -> Result<Agenda> {
         waiting.extend(
             is_empty.then(|| Action::new("There is no rule yet", "o2b brain teach \"<rule>\"")),
         );
-        waiting.extend(awaiting_a_word(context, &overview)?);
+        waiting.extend(awaiting_a_word(brain, &overview)?);
     }
     findings.sort_by_key(|finding| finding.severity);
     Ok(Agenda {
@@ -103,9 +107,8 @@ pub fn agenda(context: &Context) -> Result<Agenda> {
     })
 }
 
-fn awaiting_a_word(context: &Context, overview: &Overview) -> Result<Vec<Action>> {
-    let brain = Brain::read(context)?;
-    let lessons = overview.lessons.map(|_| check::awaiting_approval(&brain)).transpose()?;
+fn awaiting_a_word(brain: &Brain<'_>, overview: &Overview) -> Result<Vec<Action>> {
+    let lessons = overview.lessons.map(|_| check::awaiting_approval(brain)).transpose()?;
     let lessons = lessons.into_iter().flatten().map(|id| {
         Action::new(
             format!("{id} can become a lesson"),
@@ -114,17 +117,13 @@ fn awaiting_a_word(context: &Context, overview: &Overview) -> Result<Vec<Action>
     });
     let queues = [
         (overview.pairs.len(), "unjudged pair", "o2b brain status"),
-        (triggers::open(context)?.len(), "open trigger", "o2b brain trigger list"),
+        (triggers::open(brain)?.len(), "open trigger", "o2b brain trigger list"),
         (
-            skills::queue::pending(&brain)?,
+            skills::queue::pending(brain)?,
             "pending skill proposal",
             "o2b brain skill-proposals list",
         ),
-        (
-            write_session::awaiting_review(&brain)?,
-            "unreviewed note",
-            "o2b brain write-session list",
-        ),
+        (write_session::awaiting_review(brain)?, "unreviewed note", "o2b brain write-session list"),
     ];
     let queues = queues.into_iter().filter(|(length, ..)| *length > 0);
     let queues = queues.map(|(length, noun, command)| Action::new(count(length, noun), command));

@@ -8,8 +8,8 @@ use super::doctor::{self, Finding, memory};
 use crate::brain::Brain;
 use crate::brain::rule::Status;
 use crate::brain::rulebook::Rulebook;
+use crate::env::Actor;
 use crate::env::time::Timestamp;
-use crate::env::{Actor, Context};
 use crate::error::Result;
 use crate::learning::overrule;
 use crate::learning::similar::{self, Pair};
@@ -59,31 +59,22 @@ fn as_problems<S: Serializer>(findings: &[Finding], serializer: S) -> Result<S::
     }))
 }
 
-pub fn status(context: &Context) -> Result<Overview> {
-    let brain = Brain::read(context)?;
-    let vault = &brain.vault;
-    let rules = vault.rulebook()?;
-    let inbox = vault.inbox()?;
-    let ledger = vault.ledger()?;
+pub fn status(brain: &Brain<'_>) -> Result<Overview> {
+    let rules = brain.rules()?;
 
     let memory::Examined { observations, transitions, lessons, policies_work } =
-        memory::examine(&brain)?;
-    let mut problems = doctor::weigh(context, observations)?;
-    let is_operator = context.actor == Actor::Operator;
+        memory::examine(brain)?;
+    let mut problems = doctor::weigh(brain.context, observations)?;
+    let is_operator = brain.context.actor == Actor::Operator;
     if !is_operator {
         problems = problems.into_iter().map(Finding::for_agent).collect();
     }
-    let with_status = |status| {
-        rules
-            .all()
-            .filter(|rule| rule.status == status && brain.sees(rule.project.as_deref()))
-            .count()
-    };
+    let with_status = |status| rules.all().filter(|rule| rule.status == status).count();
     let [confirmed, unconfirmed, quarantine, resting] =
         [Status::Confirmed, Status::Unconfirmed, Status::Quarantine, Status::Resting]
             .map(with_status);
     Ok(Overview {
-        vault: is_operator.then(|| vault.dirs.root.display().to_string()),
+        vault: is_operator.then(|| brain.vault.root.display().to_string()),
         project: brain.project_id().map(str::to_owned),
         counts: Counts {
             preferences: confirmed + unconfirmed + quarantine + resting,
@@ -92,15 +83,15 @@ pub fn status(context: &Context) -> Result<Overview> {
             quarantine,
             resting,
             retired: with_status(Status::Retired),
-            inbox: inbox.waiting().filter(|signal| brain.sees(signal.project.as_deref())).count(),
+            inbox: brain.inbox()?.waiting().count(),
         },
-        last_dream: ledger.last_dream.map(|last| last.at),
+        last_dream: brain.ledger()?.last_dream.as_ref().map(|last| last.at),
         pending_transitions: transitions,
         lessons,
         healthy: problems.is_empty(),
         problems,
-        pairs: if policies_work { similar::unjudged_pairs(&brain, &rules)? } else { Vec::new() },
-        hints: if policies_work && is_operator { hints(&brain, &rules)? } else { Vec::new() },
+        pairs: if policies_work { similar::unjudged_pairs(brain)? } else { Vec::new() },
+        hints: if policies_work && is_operator { hints(brain, &rules)? } else { Vec::new() },
         policies_work,
     })
 }

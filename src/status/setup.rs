@@ -5,8 +5,7 @@
 use itertools::Itertools;
 
 use crate::brain::log::Kind;
-use crate::brain::rule::PRIVATE;
-use crate::brain::{Brain, init};
+use crate::brain::{Audience, Brain, init};
 use crate::change::Device;
 use crate::change::consent::{self, Ladder, Outcome, Proposal};
 use crate::env::Context;
@@ -98,9 +97,9 @@ pub fn undo(context: &Context, id: &str, request: &consent::Request<'_>) -> Resu
 
 /// The log keeps the events of what is undone, so it must tell of the undo too.
 fn add_event(context: &Context, device: &Device, id: &str, proposal: &mut Proposal) -> Result<()> {
-    let brain = Brain::read(context)?;
-    let event = brain.event(Kind::Undo, Some(PRIVATE), |event| {
+    let brain = Brain::open_for_lane(context, device)?;
+    let event = brain.event(Kind::Undo, &Audience::Private, |event| {
         event.with("receipt", id).with("summary", proposal.summary.as_str())
     });
-    brain.vault.plan_events(&mut proposal.records, device, &[event])
+    brain.plan_events(&mut proposal.records, &[event])
 }

@@ -5,38 +5,32 @@
 //! times. If any has moved since this device last did the work, or an hour has passed, it leaves a
 //! detached process to [`run`] it. Each task then goes by what is on disk.
 
-use std::fs::{self, File};
-use std::path::PathBuf;
+use std::fs::File;
 use std::process::{Command, Stdio};
 
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
 use crate::brain::index::{self, Start};
-use crate::brain::records::Vault;
-use crate::brain::{layout, upgrade};
+use crate::brain::{Brain, layout, upgrade};
 use crate::change::Device;
+use crate::env::memo::{Memo, Stamp};
 use crate::env::time::Timestamp;
-use crate::env::{Context, VaultDirs, files, memo, platform};
+use crate::env::{Context, VaultDirs, files, platform};
 use crate::error::{Error, Result};
 use crate::learning::dream;
 use crate::text::words;
 use crate::{search, sessions};
 
-/// This device's last run. It is in the cache, since losing it costs only another run.
+/// This device's last run. It is a memo, since losing it costs only another run.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct LastRun {
     pub at: Timestamp,
-    fingerprint: u64,
+
     pub errors: Vec<String>,
 }
 
-fn record_path(vault: &VaultDirs) -> PathBuf {
-    vault.cache.join("upkeep.json")
-}
-
-pub fn last_run(vault: &VaultDirs) -> Option<LastRun> {
-    serde_json::from_slice(&fs::read(record_path(vault)).ok()?).ok()
+pub fn last_run(brain: &Brain<'_>) -> Option<LastRun> {
+    memo(brain.context, &brain.vault).last()
 }
 
 /// `None` if the setting is not a switch.
@@ -46,13 +40,12 @@ pub fn is_on(context: &Context) -> Option<bool> {
 
 /// It never fails and never waits. Whatever it misses, the next start makes up for.
 pub fn start(context: &Context) {
-    let (true, Ok(dirs)) = (is_on(context).unwrap_or(true), context.vault()) else { return };
-    let vault = Vault::at(dirs);
-    if last_run(&vault.dirs).is_some_and(|last| last.fingerprint == fingerprint(context, &vault)) {
+    let (true, Ok(vault)) = (is_on(context).unwrap_or(true), context.vault()) else { return };
+    if memo(context, &vault).get::<LastRun>().is_some() {
         return;
     }
     let mut command = Command::new(context.program());
-    command.args(["hook", "upkeep", "--vault"]).arg(&vault.dirs.root);
+    command.args(["hook", "upkeep", "--vault"]).arg(&vault.root);
     command.args(context.fixed_now.iter().flat_map(|now| ["--now".to_owned(), now.to_string()]));
     // A host waits for a hook's pipes to close, and may end its whole process group.
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
@@ -61,58 +54,54 @@ pub fn start(context: &Context) {
     }
 }
 
-fn fingerprint(context: &Context, vault: &Vault) -> u64 {
+fn memo(context: &Context, vault: &VaultDirs) -> Memo {
     let now = context.now();
     let today = Device::known(context).ok().flatten().unwrap_or_default().log_stem(now.date());
     let watched = [layout::INBOX, layout::LOG, layout::MANUAL, &format!("{today}.jsonl")]
         .map(|name| vault.path(name));
-    let policies = context
-        .override_files(Some(&vault.dirs))
-        .unwrap_or_default()
-        .into_iter()
-        .map(|file| file.path);
-    let paths = watched.into_iter().chain(policies).chain([context.program().to_owned()]);
-    let stamps: Vec<_> = paths.map(|path| files::stamp(&path)).collect();
-    memo::fingerprint((
-        stamps,
-        now.format("%F %H"),
-        context.agent_name(),
-        index::schema_on_disk(vault),
-    ))
+    let policies =
+        context.override_files(Some(&vault)).unwrap_or_default().into_iter().map(|file| file.path);
+    let files: Stamp =
+        watched.into_iter().chain(policies).map(|path| Stamp::from_path(&path)).collect();
+    let others = (now.format("%F %H"), context.agent_name(), index::schema_on_disk(vault));
+    Memo::open(context, &vault.cache.join("upkeep"), (), files.and(Stamp::from_value(others)))
 }
 
 /// A task that fails does not stop the next, and `o2b doctor` tells of it.
-pub fn run(context: &Context) -> Result<()> {
-    let vault = Vault::open(context)?;
-    let lock_path = vault.dirs.cache.join("upkeep.lock");
-    let lock =
-        files::create_private_folder(&vault.dirs.cache).and_then(|()| File::create(&lock_path));
+pub fn run(brain: &mut Brain<'_>) -> Result<()> {
+    let Brain { context, ref vault, .. } = *brain;
+    let lock_path = vault.cache.join("upkeep.lock");
+    let lock = files::create_private_folder(&vault.cache).and_then(|()| File::create(&lock_path));
     let lock = lock.map_err(Error::io("write", &lock_path))?;
     if lock.try_lock().is_err() {
         return Ok(());
     }
     // Taken first, so that whatever changes meanwhile is seen by the next start.
-    let fingerprint = fingerprint(context, &vault);
-    let outcomes = [
-        bring_current(context, &vault),
-        dream::dream_if_due(context),
-        search::index(context, Start::FromWhatIsThere).map(drop),
-        sessions::once::forget_old(context),
+    let memo = memo(context, vault);
+    let tasks: [fn(&mut Brain<'_>) -> Result<()>; 4] = [
+        bring_current,
+        dream::dream_if_due,
+        |brain| search::index(brain, Start::FromWhatIsThere).map(drop),
+        |brain| sessions::once::forget_old(brain.context),
     ];
+    let outcomes = tasks.map(|task| {
+        brain.unlock();
+        task(brain)
+    });
     let mut errors: Vec<_> =
         outcomes.into_iter().filter_map(|outcome| Some(outcome.err()?.message)).collect();
     errors.dedup();
-    let path = record_path(&vault.dirs);
-    let record = json!(LastRun { at: context.now(), fingerprint, errors });
-    files::replace_private(&path, record.to_string().as_bytes()).map_err(Error::io("write", &path))
+    memo.put(&LastRun { at: context.now(), errors });
+    Ok(())
 }
 
 /// Not after a rollback, which may have been of this very upgrade.
-fn bring_current(context: &Context, vault: &Vault) -> Result<()> {
-    if upgrade::upgrade(context, false)?.pending > 0 && vault.ledger()?.is_held {
+fn bring_current(brain: &mut Brain<'_>) -> Result<()> {
+    brain.settings()?;
+    if upgrade::upgrade(brain, false)?.pending > 0 && brain.ledger()?.is_held {
         return Ok(());
     }
-    upgrade::upgrade(context, true)?
+    upgrade::upgrade(brain, true)?
         .errors
         .into_iter()
         .next()

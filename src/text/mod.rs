@@ -15,7 +15,7 @@ pub mod line;
 pub mod markdown;
 pub mod merge;
 mod outline;
-pub mod parsed;
+
 pub mod patch;
 mod redact;
 mod splice;

@@ -11,4 +11,8 @@ mod queue;
 mod scan;
 mod sources;
 
+use crate::brain::operation::Tool;
 pub use scan::survey;
+
+/// This room's MCP tools.
+pub const TOOLS: &[fn() -> Tool] = &[operations::tool];

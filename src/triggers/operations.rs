@@ -8,10 +8,9 @@ use super::opinions::{self, Opinions};
 use super::policy::Verb;
 use super::queue::{Handle, Queue};
 pub use super::scan::Report;
-use crate::brain::records::Damage;
+use crate::brain::operation::{Replies, Tool};
 use crate::brain::trigger::{Status, Trigger};
-use crate::brain::{Brain, link};
-use crate::env::Context;
+use crate::brain::{Brain, Damage, link};
 use crate::error::{Code, Error, Result};
 use crate::text::{line, words};
 
@@ -76,15 +75,25 @@ pub struct Listing {
     pub unreadable: Vec<Damage>,
 }
 
-pub fn trigger(context: &Context, request: &Request) -> Result<Response> {
+/// The MCP tool `brain_trigger`.
+pub fn tool() -> Tool {
+    Tool::writing(
+        "brain_trigger",
+        trigger,
+        "Scan the memory for what needs attention, such as rules that contradict each other, and answer those findings. \
+         Silence one only if the user says so.",
+    ).by("operation").replying(Replies::Quotes).asking_a_model()
+}
+
+pub fn trigger(brain: &mut Brain<'_>, request: &Request) -> Result<Response> {
     let opinions = if matches!(request, Request::Scan {}) {
-        Opinions::gather(context)?
+        Opinions::gather(brain)?
     } else {
         Opinions::default()
     };
     let brain =
-        Brain::open(context, matches!(request, Request::List { .. } | Request::History { .. }))?;
-    let mut queue = Queue::open(&brain)?;
+        brain.lock_if(!matches!(request, Request::List { .. } | Request::History { .. }))?;
+    let mut queue = Queue::open(brain)?;
     let (verb, id) = match request {
         Request::List { status } => return Ok(Response::List(listing(&queue, *status, true))),
         Request::History { status } => {
@@ -145,19 +154,21 @@ pub fn trigger(context: &Context, request: &Request) -> Result<Response> {
 }
 
 /// The open triggers, the most urgent first.
-pub fn open(context: &Context) -> Result<Vec<Trigger>> {
-    let mut triggers = listing(&Queue::open(&Brain::read(context)?)?, None, true).triggers;
+pub fn open(brain: &Brain<'_>) -> Result<Vec<Trigger>> {
+    let mut triggers = listing(&Queue::open(brain)?, None, true).triggers;
     triggers.sort_by_key(|trigger| trigger.urgency);
     Ok(triggers)
 }
 
 /// The triggers that a brief may show, the most urgent first. Those that `fits` are marked as delivered.
-pub fn deliver(context: &Context, mut fits: impl FnMut(&Trigger) -> bool) -> Result<Vec<Trigger>> {
+pub fn deliver(
+    brain: &mut Brain<'_>,
+    mut fits: impl FnMut(&Trigger) -> bool,
+) -> Result<Vec<Trigger>> {
     let due = |queue: &Queue<'_>| {
         let mut due = Vec::new();
         for handle in queue.handles().filter(|&handle| {
-            queue.brain.is_here(queue.record(handle).project.as_deref())
-                || queue.brain.project.is_none()
+            queue.brain.is_here(&queue.record(handle).audience) || queue.brain.project.is_none()
         }) {
             due.extend(queue.ask(handle, Verb::Deliver)?.ok().map(|change| (handle, change)));
         }
@@ -166,12 +177,12 @@ pub fn deliver(context: &Context, mut fits: impl FnMut(&Trigger) -> bool) -> Res
         Ok::<_, Error>(due)
     };
     // Most briefs have none, and need not wait for the lock.
-    if due(&Queue::open(&Brain::read(context)?)?)?.is_empty() {
+    if due(&Queue::open(brain)?)?.is_empty() {
         return Ok(Vec::new());
     }
-    let brain = Brain::write(context)?;
+    let brain = brain.lock()?;
     let mut delivered = Vec::new();
-    let mut queue = Queue::open(&brain)?;
+    let mut queue = Queue::open(brain)?;
     for (handle, change) in due(&queue)? {
         if fits(queue.record(handle)) {
             queue.make(handle, &change, None)?;
@@ -182,15 +193,14 @@ pub fn deliver(context: &Context, mut fits: impl FnMut(&Trigger) -> bool) -> Res
 }
 
 /// A trigger's id stands for its finding and its subjects too, in `policy explain`.
-pub fn spellings(context: &Context, name: &str) -> Result<Vec<String>> {
-    let brain = Brain::read(context)?;
-    let records = brain.vault.triggers()?.0.into_iter();
+pub fn spellings(brain: &Brain<'_>, name: &str) -> Result<Vec<String>> {
+    let records = brain.triggers()?.0.into_iter();
     let keys = records.filter(|record| record.id == name).flat_map(|record| {
         let subjects =
             record.source_artifacts.iter().map(|artifact| link::target(artifact).to_owned());
         [record.cooldown_key.clone()].into_iter().chain(subjects).collect_vec()
     });
-    let rule = brain.find(&brain.vault.rulebook()?, name).map(|rule| rule.id.clone());
+    let rule = brain.find(brain.rules()?, name).map(|rule| rule.id.clone());
     Ok(keys.chain(rule).collect())
 }
 

@@ -8,9 +8,7 @@ use serde_json::{Map, Value, json};
 use super::policy::Params;
 use super::queue::{Handle, Queue};
 use crate::brain::Brain;
-use crate::brain::rule::PRIVATE;
 use crate::brain::trigger::{ScanFinding, Urgency};
-use crate::env::Context;
 use crate::error::Result;
 use crate::models::policy::{Mode, Use};
 use crate::models::question::{Answer, Question};
@@ -104,14 +102,13 @@ impl Inquiry for Pairs<'_> {
 
 impl Opinions {
     /// Before the scan takes the vault's lock, which is never held across a request.
-    pub fn gather(context: &Context) -> Result<Self> {
-        let brain = Brain::read(context)?;
+    pub fn gather(brain: &Brain<'_>) -> Result<Self> {
         let mut opinions = Self::default();
-        let Some(model) = Model::for_any(&brain, &USES) else { return Ok(opinions) };
-        let queue = Queue::open(&brain)?;
+        let Some(model) = Model::for_any(brain, &USES) else { return Ok(opinions) };
+        let queue = Queue::open(brain)?;
         let mut findings = queue.unanswered()?;
         findings.retain(|finding| {
-            finding.project.as_deref() != Some(PRIVATE) && ground(finding, "second").is_some()
+            !finding.audience.is_private() && ground(finding, "second").is_some()
         });
         for purpose in USES.into_iter().filter(|&purpose| model.mode(purpose) != Mode::Off) {
             let pairs = Pairs {

@@ -5,10 +5,8 @@ use std::cmp::Reverse;
 use serde_json::json;
 
 use super::policy::{Clock, Move, Params, SPEC, Tick, Transition, TriggerFacts, Verb};
-use crate::brain::echoes::Echoes;
-use crate::brain::records::{Damage, first_free};
 use crate::brain::trigger::{OUR_FINGERPRINTS, ScanFinding, Status, Trigger, time};
-use crate::brain::{Brain, layout};
+use crate::brain::{Brain, Damage, first_free, layout};
 use crate::change::Plan;
 use crate::error::{Error, Result};
 use crate::policy::Policy;
@@ -41,17 +39,11 @@ pub struct Handle(usize);
 
 impl<'a> Queue<'a> {
     pub fn open(brain: &'a Brain<'a>) -> Result<Self> {
-        Self::under(brain, brain.context.policy(Some(&brain.vault.dirs), &SPEC)?)
+        Self::under(brain, brain.policy(&SPEC)?)
     }
 
     pub fn under(brain: &'a Brain<'a>, policy: Policy) -> Result<Self> {
-        let (mut records, damage) = brain.vault.triggers()?;
-        records.retain(|record| {
-            let names_one = |echoes: &Echoes| {
-                record.source_artifacts.iter().any(|link| echoes.is_linked_in(link))
-            };
-            brain.sees(record.project.as_deref()) && !brain.withheld().is_some_and(names_one)
-        });
+        let (mut records, damage) = brain.triggers()?;
         // Within one second, the later of two records of a finding has the longer id.
         records.sort_by_key(|record| {
             (Reverse((record.created_at, record.id.len())), record.id.clone())

@@ -9,10 +9,9 @@ use super::opinions::Opinions;
 use super::policy::{Admission, Admit, FindingFacts, Verb};
 use super::queue::{Handle, Queue};
 use super::sources::{self, Failure, Fired, Group};
-use crate::brain::Brain;
-use crate::brain::records::Damage;
 use crate::brain::trigger::{MAX_ARTIFACTS, ScanFinding, Status, Trigger};
-use crate::env::{Actor, Context};
+use crate::brain::{Brain, Damage};
+use crate::env::Actor;
 use crate::error::Result;
 use crate::models::Consulted;
 use crate::policy::{Asked, Policy};
@@ -132,7 +131,7 @@ impl Queue<'_> {
             let record = self.record(handle);
             // A global finding may rest on records that an agent does not see.
             let is_in_view =
-                self.brain.context.actor == Actor::Operator || record.project.is_some();
+                self.brain.context.actor == Actor::Operator || !record.audience.is_global();
             if is_in_view
                 && record.finding_fingerprint.is_some()
                 && !found.contains(&record.cooldown_key)
@@ -214,10 +213,9 @@ fn grouped(members: &[(Group, ScanFinding)]) -> ScanFinding {
 }
 
 /// Every question of a scan, and each verb on each record, for `policy explain` and `policy diff`.
-pub fn survey(context: &Context, policy: Policy) -> Result<Vec<Asked>> {
+pub fn survey(brain: &Brain<'_>, policy: Policy) -> Result<Vec<Asked>> {
     policy.start_recording();
-    let brain = Brain::read(context)?;
-    let mut queue = Queue::under(&brain, policy)?;
+    let mut queue = Queue::under(brain, policy)?;
     for handle in queue.handles() {
         for &verb in Verb::VARIANTS {
             drop(queue.ask(handle, verb)?);

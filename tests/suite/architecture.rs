@@ -2,7 +2,7 @@
 
 use regex::Regex;
 
-use crate::sandbox::{Sandbox, files_under, source};
+use crate::sandbox::{Sandbox, assert_generated, files_under, source};
 
 /// The table of docs/architecture.md, from the doors down. A module may use those in later rows.
 fn rows() -> Vec<Vec<String>> {
@@ -80,23 +80,14 @@ fn committed_schemas_are_those_of_the_types() {
     for spec in o2b::authoring::REGISTRY.iter().map(|entry| entry.spec) {
         let name = format!("schemas/{}.schema.json", spec.name);
         let generated = sandbox.run(&format!("policy schema {}", spec.name)).ok();
-        let committed = std::fs::read_to_string(source(&name)).unwrap();
-        assert!(
-            generated.lines().eq(committed.lines()),
-            "run: o2b policy schema {} > {name}",
-            spec.name
-        );
+        assert_generated(&name, &generated);
     }
 }
 
 #[test]
 fn the_committed_reference_is_that_of_the_types() {
     let generated = Sandbox::bare().run("policy reference").ok();
-    let committed = std::fs::read_to_string(source("docs/policy-reference.md")).unwrap();
-    assert!(
-        generated.lines().eq(committed.lines()),
-        "run: o2b policy reference > docs/policy-reference.md"
-    );
+    assert_generated("docs/policy-reference.md", &generated);
 }
 
 #[test]

@@ -168,11 +168,7 @@ fn each_link_leads_to_a_file_and_a_heading() {
 #[test]
 fn the_command_reference_is_that_of_the_definitions() {
     let generated = Sandbox::bare().run("man --markdown").ok();
-    let committed = fs::read_to_string(source("docs/cli-reference.md")).unwrap();
-    assert!(
-        generated.lines().eq(committed.lines()),
-        "run: o2b man --markdown > docs/cli-reference.md"
-    );
+    crate::sandbox::assert_generated("docs/cli-reference.md", &generated);
 }
 
 #[test]

@@ -340,3 +340,16 @@ pub fn seeded(cases: u32) -> proptest::test_runner::Config {
         ..Default::default()
     }
 }
+
+/// Holds a file of the repository to what the program makes of it, or with `INSTA_UPDATE=always` writes it.
+#[track_caller]
+pub fn assert_generated(name: &str, generated: &str) {
+    if std::env::var("INSTA_UPDATE").is_ok_and(|mode| mode == "always") {
+        return std::fs::write(source(name), generated).unwrap();
+    }
+    let committed = std::fs::read_to_string(source(name)).unwrap();
+    assert!(
+        generated.lines().eq(committed.lines()),
+        "{name} is stale; run: INSTA_UPDATE=always cargo test"
+    );
+}

@@ -189,14 +189,10 @@ fn the_documented_table_is_the_servers() {
         rows.collect::<String>()
     );
 
-    let path = source("docs/mcp.md");
     let marker = "<!-- generated -->\n";
-    let page = std::fs::read_to_string(&path).unwrap().replace("\r\n", "\n");
+    let page = std::fs::read_to_string(source("docs/mcp.md")).unwrap().replace("\r\n", "\n");
     let parts: Vec<_> = page.split(marker).collect();
-    if std::env::var("INSTA_UPDATE").is_ok_and(|mode| mode == "always") {
-        return std::fs::write(path, [parts[0], &table, parts[2]].join(marker)).unwrap();
-    }
-    assert!(parts[1] == table, "run: INSTA_UPDATE=always cargo test");
+    crate::sandbox::assert_generated("docs/mcp.md", &[parts[0], &table, parts[2]].join(marker));
 }
 
 #[test]

@@ -1,27 +1,37 @@
 //! The questions that the index answers.
 
+use std::collections::HashSet;
+
 use rusqlite::types::Type;
 use rusqlite::{Params, Row, params};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use super::Index;
-use crate::brain::page::Kind;
-use crate::brain::records::Damage;
+use crate::brain::page::{Kind, name_of};
+use crate::brain::{Audience, Damage};
 use crate::env::time::Timestamp;
 use crate::error::Result;
+use crate::text::words;
 
 const DOCUMENT: &str = "pages.id, path, project, status, date";
 
-/// A page of the vault.
+/// A page of the vault. Only an index makes one, so having it shows that the page may be read.
 #[derive(Debug, Clone)]
+
 pub struct Document {
     pub id: i64,
     pub path: String,
     pub kind: Kind,
-    pub project: Option<String>,
+    pub(super) audience: Audience,
     pub status: Option<String>,
     pub date: Timestamp,
+}
+
+impl Document {
+    pub fn audience(&self) -> &Audience {
+        &self.audience
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -65,9 +75,11 @@ impl Index {
         let query = format!(
             "SELECT {DOCUMENT}, -bm25(terms, ?, ?, 1) FROM terms CROSS JOIN pages ON pages.id = terms.rowid WHERE terms MATCH ?"
         );
-        self.all(&query, params![weights[0], weights[1], expression], |row| {
+        let mut matches = self.all(&query, params![weights[0], weights[1], expression], |row| {
             Ok((document(row)?, row.get(5)?))
-        })
+        })?;
+        matches.retain(|(document, _)| self.sight.admits(&document.audience));
+        Ok(matches)
     }
 
     /// How many pages match, without signals and logs.
@@ -78,7 +90,10 @@ impl Index {
 
     /// Every page, in path order.
     pub fn documents(&self) -> Result<Vec<Document>> {
-        self.all(&format!("SELECT {DOCUMENT} FROM pages ORDER BY path"), [], document)
+        let mut documents =
+            self.all(&format!("SELECT {DOCUMENT} FROM pages ORDER BY path"), [], document)?;
+        documents.retain(|document| self.sight.admits(&document.audience));
+        Ok(documents)
     }
 
     pub fn details(&self, document: &Document) -> Result<Details> {
@@ -92,23 +107,52 @@ impl Index {
 
     /// The aliases of each page that has some, by its id.
     pub fn aliases(&self) -> Result<Vec<(i64, Vec<String>)>> {
-        self.all("SELECT page, aliases FROM details WHERE aliases != '[]'", [], |row| {
-            Ok((row.get(0)?, json(row, 1)?))
-        })
+        let query = "SELECT page, project, aliases FROM details JOIN pages ON id = page WHERE aliases != '[]'";
+        self.by_page(query, |row| json(row, 2))
+    }
+
+    /// The rows of a query whose first two columns are a page's id and its project.
+    fn by_page<T>(
+        &self,
+        query: &str,
+        read: impl Fn(&Row<'_>) -> rusqlite::Result<T>,
+    ) -> Result<Vec<(i64, T)>> {
+        let rows = self.all(query, [], |row| {
+            let is_admitted =
+                self.sight.admits(&Audience::from_key(row.get_ref(1)?.as_str_or_null()?));
+            is_admitted.then(|| Ok((row.get(0)?, read(row)?))).transpose()
+        })?;
+        Ok(rows.into_iter().flatten().collect())
     }
 
     /// Every link, by the id of its page. Those of the log are not kept.
     pub fn links(&self) -> Result<Vec<(i64, Link)>> {
-        self.all("SELECT page, target, field, line FROM links", [], |row| {
-            Ok((row.get(0)?, Link { target: row.get(1)?, field: row.get(2)?, line: row.get(3)? }))
-        })
+        self.by_page(
+            "SELECT page, project, target, field, line FROM links JOIN pages ON id = page",
+            |row| Ok(Link { target: row.get(2)?, field: row.get(3)?, line: row.get(4)? }),
+        )
     }
 
-    /// The files that gave no page, because they are private or unreadable.
-    pub fn withheld(&self) -> Result<Vec<String>> {
-        self.all("SELECT path FROM files WHERE path NOT IN (SELECT path FROM pages)", [], |row| {
-            row.get(0)
-        })
+    /// How many files gave no page, because they are private or unreadable.
+    pub fn withheld(&self) -> Result<u32> {
+        let query = "SELECT count(*) FROM files WHERE path NOT IN (SELECT path FROM pages)";
+        Ok(self.db.query_one(query, [], |row| row.get(0))?)
+    }
+
+    /// Tells whether a file that is not shown has some name, and gives no name away.
+    pub fn hidden_names(&self) -> Result<impl Fn(&str) -> bool + use<>> {
+        let key = |path: &str| words::fold(name_of(path));
+        let files = self.all(
+            "SELECT path, id, project FROM files LEFT JOIN pages USING (path)",
+            [],
+            |row| {
+                let is_shown = row.get::<_, Option<i64>>(1)?.is_some()
+                    && self.sight.admits(&Audience::from_key(row.get_ref(2)?.as_str_or_null()?));
+                Ok((!is_shown).then_some(key(row.get_ref(0)?.as_str()?)))
+            },
+        )?;
+        let names: HashSet<_> = files.into_iter().flatten().collect();
+        Ok(move |path: &str| names.contains(&key(path)))
     }
 
     /// What could not be read in full, in path order.
@@ -121,7 +165,7 @@ impl Index {
                     &row.get::<_, String>(2)?,
                 ))
             })?;
-        Ok([self.changes.damage.clone(), flawed].concat())
+        Ok(self.sight.damage(&[self.changes.damage.clone(), flawed].concat()))
     }
 
     pub fn summary(&self) -> Result<Summary> {
@@ -144,7 +188,7 @@ fn document(row: &Row<'_>) -> rusqlite::Result<Document> {
         id: row.get(0)?,
         kind: Kind::from_path(&path),
         path,
-        project: row.get(2)?,
+        audience: row.get::<_, Option<String>>(2)?.into(),
         status: row.get(3)?,
         date: Timestamp::from_unix(row.get(4)?),
     })

@@ -1,6 +1,6 @@
 //! The search index: one SQLite file for each device and vault, derived from the notes.
 //!
-//! [`Index::read`] lists the vault, and gives an answer only from an index that matches the list, so
+//! [`Brain::with_index`] lists the vault, and gives an answer only from an index that matches the list, so
 //! none is stale. The file is disposable: one that is missing, of another schema or damaged is built
 //! anew. Processes take turns by an OS lock, so that busy is never mistaken for damaged.
 
@@ -12,20 +12,24 @@ use std::path::PathBuf;
 
 use rusqlite::{Connection, ErrorCode};
 
-use super::records::Vault;
+use super::page::Page;
+use super::records::Records;
 use super::scope::{Ignored, Listing};
-use super::settings::Settings;
-use crate::env::{Context, files};
+use super::{Brain, Sight};
+use crate::env::{VaultDirs, files};
 use crate::error::{Code, Error, Result};
 pub use lookup::{Details, Document, Link, Summary};
 pub use refresh::{Changes, capitals};
 
 /// Raise it with any change to the tables, to how text is cut, or to what a page holds.
-pub const SCHEMA_VERSION: i64 = 2;
+pub const SCHEMA_VERSION: i64 = 3;
 
+/// An open index. It answers only with the pages that its sight admits.
 #[derive(Debug)]
 pub struct Index {
     db: Connection,
+    sight: Sight,
+    pub reader: Reader,
     /// What bringing it up to date took.
     pub changes: Changes,
 }
@@ -36,59 +40,63 @@ pub enum Start {
     FromNothing,
 }
 
-pub fn path(vault: &Vault) -> PathBuf {
-    vault.dirs.cache.join("index/search.sqlite")
+pub fn path(vault: &VaultDirs) -> PathBuf {
+    vault.cache.join("index/search.sqlite")
 }
 
 /// The schema that the file's header names. Reading that takes no lock.
-pub fn schema_on_disk(vault: &Vault) -> Option<i64> {
+pub fn schema_on_disk(vault: &VaultDirs) -> Option<i64> {
     const USER_VERSION: std::ops::Range<usize> = 60..64;
     let header = files::read(&path(vault), USER_VERSION.end).ok()??;
     Some(i32::from_be_bytes(header.get(USER_VERSION)?.try_into().ok()?).into())
 }
 
-impl Index {
+impl Brain<'_> {
     /// Answers `question` from an index that is up to date. Most often nothing has changed, so it is
     /// asked while the vault is being listed, and asked again if the list shows a change.
-    pub fn read<T>(
-        context: &Context,
-        vault: &Vault,
-        settings: &Settings,
-        question: impl Fn(&Self) -> Result<T>,
-    ) -> Result<T> {
-        let ignored = Ignored::by(settings);
+    pub fn with_index<T>(&self, question: impl Fn(&Index) -> Result<T>) -> Result<T> {
+        let ignored = Ignored::by(self.settings()?);
+        let records = &self.records;
         let mut listing = Listing::default();
         let early = rayon::in_place_scope(|scope| {
-            scope.spawn(|_| listing = vault.list_notes(&ignored));
-            Self::peek(vault, |index| {
-                let known = refresh::fingerprint_of_index(&index.db);
-                known.map(|known| Ok((known, question(index)?))).transpose()
+            scope.spawn(|_| listing = records.list_notes(&ignored));
+            self.peek_at_index(|index| {
+                let kept = refresh::kept_stamp(&index.db);
+                kept.map(|kept| Ok((kept, question(index)?))).transpose()
             })
         });
         match early.flatten() {
-            Some((known, answer)) if known == refresh::fingerprint(&listing) => Ok(answer),
-            _ => Self::update(context, vault, &listing, Start::FromWhatIsThere, question),
+            Some((kept, answer)) if refresh::stamp(&listing).matches(Some(kept)) => Ok(answer),
+            _ => self.index_listing(&listing, Start::FromWhatIsThere, question),
         }
     }
 
-    /// Indexes what has changed in `listing`, and then answers `question`.
-    pub fn update<T>(
-        context: &Context,
-        vault: &Vault,
+    /// Indexes what has changed, and then answers `question`.
+    pub fn update_index<T>(
+        &self,
+        start: Start,
+        question: impl Fn(&Index) -> Result<T>,
+    ) -> Result<T> {
+        let listing = self.records.list_notes(&Ignored::by(self.settings()?));
+        self.index_listing(&listing, start, question)
+    }
+
+    fn index_listing<T>(
+        &self,
         listing: &Listing,
         start: Start,
-        question: impl Fn(&Self) -> Result<T>,
+        question: impl Fn(&Index) -> Result<T>,
     ) -> Result<T> {
         // In a sandbox the cache may be closed to us. The answer is the same, only slower.
-        let turn = take_turn(vault).ok();
+        let turn = take_turn(&self.vault).ok();
         let attempt = |start| {
             let db = if turn.is_some() {
-                open(vault, start)?
+                open(&self.vault, start)?
             } else {
                 with_schema(Connection::open_in_memory()?)?
             };
-            let changes = refresh::refresh(context, vault, &db, listing)?;
-            question(&Self { db, changes })
+            let changes = refresh::refresh(self.context, &self.records, &db, listing)?;
+            question(&self.index(db, changes))
         };
         match attempt(start) {
             Err(error) if error.code == Code::IndexDamaged => attempt(Start::FromNothing),
@@ -96,19 +104,43 @@ impl Index {
         }
     }
 
-    pub fn is_sound(&self) -> Result<bool> {
-        Ok(self.db.query_one("PRAGMA quick_check(1)", [], |row| row.get::<_, String>(0))? == "ok")
+    /// Answers from the index as it stands. `None` if there is none that this release can read.
+    pub fn peek_at_index<T>(&self, question: impl Fn(&Index) -> Result<T>) -> Option<T> {
+        let _turn = take_turn(&self.vault);
+        let db = path(&self.vault)
+            .exists()
+            .then(|| open(&self.vault, Start::FromWhatIsThere).ok())??;
+        question(&self.index(db, Changes::default())).ok()
     }
 
-    /// Answers from the index as it stands. `None` if there is none that this release can read.
-    pub fn peek<T>(vault: &Vault, question: impl Fn(&Self) -> Result<T>) -> Option<T> {
-        let _turn = take_turn(vault);
-        let db = path(vault).exists().then(|| open(vault, Start::FromWhatIsThere).ok())??;
-        question(&Self { db, changes: Changes::default() }).ok()
+    fn index(&self, db: Connection, changes: Changes) -> Index {
+        Index { db, sight: self.sight.clone(), reader: Reader(self.records.clone()), changes }
+    }
+
+    /// The page of `document` as it is now, so that one made private a moment ago gives nothing away.
+    pub fn page(&self, document: &Document) -> Option<Page> {
+        Reader(self.records.clone()).page(document)
     }
 }
 
-fn take_turn(vault: &Vault) -> std::io::Result<File> {
+/// Reads the pages of documents, on any thread.
+#[derive(Debug)]
+pub struct Reader(Records);
+
+impl Reader {
+    /// As [`Brain::page`].
+    pub fn page(&self, document: &Document) -> Option<Page> {
+        self.0.pages(&document.path).find(|page| page.audience == document.audience)
+    }
+}
+
+impl Index {
+    pub fn is_sound(&self) -> Result<bool> {
+        Ok(self.db.query_one("PRAGMA quick_check(1)", [], |row| row.get::<_, String>(0))? == "ok")
+    }
+}
+
+fn take_turn(vault: &VaultDirs) -> std::io::Result<File> {
     let lock = path(vault).with_file_name("lock");
     files::create_private_folder(lock.parent().unwrap_or(&lock))?;
     let lock = File::create(lock)?;
@@ -116,7 +148,7 @@ fn take_turn(vault: &Vault) -> std::io::Result<File> {
     Ok(lock)
 }
 
-fn open(vault: &Vault, start: Start) -> Result<Connection> {
+fn open(vault: &VaultDirs, start: Start) -> Result<Connection> {
     let path = path(vault);
     if start == Start::FromNothing {
         // If either stays, opening it says why.

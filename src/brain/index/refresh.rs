@@ -5,7 +5,7 @@
 use std::collections::HashMap;
 use std::sync::mpsc;
 use std::thread;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use rusqlite::{Connection, params};
 use serde::Serialize;
@@ -13,24 +13,23 @@ use serde_json::json;
 
 use super::Link;
 use crate::brain::page::{Kind, MAX_NOTE_BYTES, Page, Reading};
-use crate::brain::properties;
-use crate::brain::records::{Damage, Vault};
+use crate::brain::records::Records;
 use crate::brain::scope::{Listed, Listing};
+use crate::brain::visibility::LESSONS_MARKERS;
+use crate::brain::{Damage, properties};
+use crate::env::memo::{self, Stamp};
 use crate::env::time::Timestamp;
-use crate::env::{Context, files, memo};
+use crate::env::{Context, files};
 use crate::error::Result;
 use crate::text::structure::{self, Structure};
 use crate::text::terms::Cutter;
-use crate::text::{Flaw, LineNumbers, frontmatter};
+use crate::text::{self, Flaw, LineNumbers, frontmatter};
+use tracing::debug_span;
 
 /// An interrupted run keeps every batch that it finished.
 const BATCH_FILES: usize = 2000;
 /// How many files the reading thread may be ahead of the writing one.
 const READ_AHEAD: usize = 32;
-/// The coarsest clock of a file system. A file younger than this could change again and keep its time.
-const CLOCK_GRAIN: Duration = Duration::from_secs(2);
-/// The stamp of such a file, which is read again next time.
-const UNSETTLED: i64 = 0;
 
 #[derive(Debug, Clone, Default, Serialize)]
 pub struct Changes {
@@ -45,8 +44,8 @@ pub struct Changes {
 
 struct Suspect<'a> {
     file: &'a Listed,
-    /// Of what else its pages depend on.
-    salt: u64,
+    /// Of the file, and of the private rules: any page may repeat one.
+    stamp: Stamp,
     /// The hash of its content when it was last indexed.
     known_hash: Option<i64>,
 }
@@ -57,52 +56,51 @@ struct Examined {
     content: Option<(Vec<Entry>, Option<Flaw>)>,
 }
 
-pub fn fingerprint(listing: &Listing) -> i64 {
-    listing
-        .notes
-        .iter()
-        .map(|file| file.stamp.cast_signed())
-        .fold(listing.rules.cast_signed(), i64::wrapping_add)
+/// It changes with any note or rule.
+pub(super) fn stamp(listing: &Listing) -> Stamp {
+    listing.notes.iter().map(|file| file.stamp).fold(listing.rules, Stamp::and)
 }
 
 /// That of the listing which the index matches, unless some file is to be read again.
-pub fn fingerprint_of_index(db: &Connection) -> Option<i64> {
-    db.query_one("SELECT fingerprint FROM summary", [], |row| row.get(0)).ok()?
+pub(super) fn kept_stamp(db: &Connection) -> Option<i64> {
+    db.query_one("SELECT stamp FROM summary", [], |row| row.get(0)).ok()?
 }
 
-pub fn refresh(
+pub(super) fn refresh(
     context: &Context,
-    vault: &Vault,
+    records: &Records,
     db: &Connection,
     listing: &Listing,
 ) -> Result<Changes> {
+    let _step = debug_span!("update_index").entered();
     let mut changes = Changes {
         damage: listing.damage.clone(),
         unchanged: listing.notes.len(),
         ..Changes::default()
     };
-    let fingerprint = fingerprint(listing);
-    if fingerprint_of_index(db) == Some(fingerprint) {
+    if stamp(listing).matches(kept_stamp(db)) {
         return Ok(changes);
     }
 
-    let mut known: HashMap<String, (i64, i64)> = db
+    let mut known: HashMap<String, (Option<i64>, i64)> = db
         .prepare("SELECT path, stamp, content_hash FROM files")?
         .query_map([], |row| Ok((row.get(0)?, (row.get(1)?, row.get(2)?))))?
         .collect::<Result<_, _>>()?;
     // A rule that becomes private, or public again, changes the pages that repeat it.
-    let echoes = memo::fingerprint(vault.echoes());
+    let echoes = Stamp::from_value(records.echoes());
     let suspects = listing.notes.iter().filter_map(|file| {
         let known = known.remove(&file.path);
-        let salt = if Kind::from_path(&file.path).tells_of_rules() { echoes } else { 0 };
-        let suspect = Suspect { file, salt, known_hash: known.map(|(_, hash)| hash) };
-        known.is_none_or(|(stamp, _)| stamp != suspect.settled_stamp()).then_some(suspect)
+
+        let suspect = Suspect {
+            file,
+            stamp: file.stamp.and(echoes),
+            known_hash: known.map(|(_, hash)| hash),
+        };
+        known.is_none_or(|(kept, _)| !suspect.stamp.matches(kept)).then_some(suspect)
     });
     let suspects: Vec<_> = suspects.collect();
 
-    // The wall clock and not `--now`, since it is compared with the times of files.
-    let settled = SystemTime::now() - CLOCK_GRAIN;
-    db.execute_batch("BEGIN; UPDATE summary SET fingerprint = NULL")?;
+    db.execute_batch("BEGIN; UPDATE summary SET stamp = NULL")?;
     known.keys().try_for_each(|path| forget(db, path))?;
     changes.deleted = known.len();
     thread::scope(|scope| -> Result<()> {
@@ -110,13 +108,15 @@ pub fn refresh(
         let suspects = &suspects;
         scope.spawn(move || {
             let mut cutter = Cutter::default();
-            suspects.iter().try_for_each(|suspect| sender.send(suspect.examine(vault, &mut cutter)))
+            suspects
+                .iter()
+                .try_for_each(|suspect| sender.send(suspect.examine(records, &mut cutter)))
         });
         for (done, (suspect, examined)) in (1..).zip(suspects.iter().zip(receiver)) {
             let is_changed = examined.content.is_some();
             changes.added += usize::from(suspect.known_hash.is_none());
             changes.updated += usize::from(is_changed && suspect.known_hash.is_some());
-            suspect.save(db, examined, settled)?;
+            suspect.save(db, examined)?;
             if done % BATCH_FILES == 0 {
                 db.execute_batch("COMMIT; BEGIN")?;
             }
@@ -126,38 +126,34 @@ pub fn refresh(
     })?;
     changes.unchanged -= changes.added + changes.updated;
 
-    let is_settled = suspects.iter().all(|suspect| suspect.stamp(settled) != UNSETTLED);
     db.execute(
-        "UPDATE summary SET fingerprint = ?, indexed_at = ?,
+        "UPDATE summary SET stamp = ?, indexed_at = ?,
             (pages, mean_length) = (SELECT count(*), coalesce(avg(length), 0) FROM pages WHERE NOT is_echo)",
-        params![is_settled.then_some(fingerprint), context.now().unix()],
+        params![stamp(listing).settled(), context.now().unix()],
     )?;
     db.execute_batch("COMMIT")?;
     Ok(changes)
 }
 
 impl Suspect<'_> {
-    fn stamp(&self, settled: SystemTime) -> i64 {
-        let is_young =
-            self.file.modified.is_some_and(|at| at > settled && at < settled + 2 * CLOCK_GRAIN);
-        if is_young { UNSETTLED } else { self.settled_stamp() }
-    }
-
-    fn settled_stamp(&self) -> i64 {
-        (self.file.stamp ^ self.salt).cast_signed()
-    }
-
-    fn examine(&self, vault: &Vault, cutter: &mut Cutter) -> Examined {
-        let bytes = files::read(&vault.path(&self.file.path), MAX_NOTE_BYTES)
+    fn examine(&self, records: &Records, cutter: &mut Cutter) -> Examined {
+        let bytes = files::read(&records.path(&self.file.path), MAX_NOTE_BYTES)
             .map_err(|error| error.message);
         let seconds =
             self.file.modified.and_then(|at| at.duration_since(SystemTime::UNIX_EPOCH).ok());
         let modified = Timestamp::from_unix(seconds.unwrap_or_default().as_secs().cast_signed());
+        let has_lessons =
+            |bytes: &Vec<u8>| text::decode_lossy(bytes).contains(LESSONS_MARKERS.begin);
+        let echoes = Some(records.echoes()).filter(|echoes| {
+            !echoes.is_empty()
+                && (Kind::from_path(&self.file.path).tells_of_rules()
+                    || bytes.iter().flatten().any(has_lessons))
+        });
         // The time is part of it, as it dates a note that gives no date itself.
-        let content_hash = memo::fingerprint((&bytes, modified.unix(), self.salt)).cast_signed();
+        let content_hash = memo::quick_hash((&bytes, modified.unix(), echoes)).cast_signed();
         let content = (self.known_hash != Some(content_hash)).then(|| {
             let Reading { pages, flaw } = match bytes {
-                Ok(bytes) => vault.reading(&self.file.path, &bytes.unwrap_or_default()),
+                Ok(bytes) => records.reading(&self.file.path, &bytes.unwrap_or_default()),
                 Err(cause) => Reading::unreadable(Flaw::whole(cause)),
             };
             (pages.into_iter().map(|page| Entry::new(page, modified, cutter)).collect(), flaw)
@@ -165,10 +161,10 @@ impl Suspect<'_> {
         Examined { content_hash, content }
     }
 
-    fn save(&self, db: &Connection, examined: Examined, settled: SystemTime) -> Result<()> {
+    fn save(&self, db: &Connection, examined: Examined) -> Result<()> {
         let Some((entries, flaw)) = examined.content else {
             db.prepare_cached("UPDATE files SET stamp = ? WHERE path = ?")?
-                .execute(params![self.stamp(settled), &self.file.path])?;
+                .execute(params![self.stamp.settled(), &self.file.path])?;
             return Ok(());
         };
         if self.known_hash.is_some() {
@@ -178,7 +174,7 @@ impl Suspect<'_> {
         let (line, message) = flaw.map(|flaw| (flaw.line as i64, flaw.message)).unzip();
         db.prepare_cached("INSERT INTO files VALUES (?, ?, ?, ?, ?)")?.execute(params![
             &self.file.path,
-            self.stamp(settled),
+            self.stamp.settled(),
             examined.content_hash,
             line,
             message
@@ -202,7 +198,7 @@ fn forget(db: &Connection, path: &str) -> Result<()> {
 }
 
 #[derive(Debug)]
-pub struct Entry {
+struct Entry {
     page: Page,
     date: Timestamp,
     /// The terms of its names, of its headings, tags and folders, and of all its text.
@@ -257,7 +253,7 @@ impl Entry {
             .prepare_cached("INSERT INTO pages VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)")?
             .insert(params![
                 page.path,
-                page.project,
+                page.audience.key(),
                 status,
                 self.date.unix(),
                 self.length as i64,

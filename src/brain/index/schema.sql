@@ -1,7 +1,7 @@
 -- Every Markdown file that is not ignored, whether or not it gave a page.
 CREATE TABLE files (
     path TEXT PRIMARY KEY,
-    stamp INTEGER NOT NULL,
+    stamp INTEGER,
     content_hash INTEGER NOT NULL,
     flaw_line INTEGER,
     flaw TEXT
@@ -46,7 +46,7 @@ CREATE VIRTUAL TABLE terms USING fts5 (
 
 CREATE TABLE summary (
     -- Of all stamps, so that an unchanged vault costs one comparison.
-    fingerprint INTEGER,
+    stamp INTEGER,
     indexed_at INTEGER,
     pages INTEGER NOT NULL DEFAULT 0,
     mean_length REAL NOT NULL DEFAULT 0

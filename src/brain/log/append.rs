@@ -9,10 +9,9 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Event, MAX_SHARD_BYTES, shard_of};
-use crate::brain::layout;
-use crate::brain::records::Vault;
+use crate::brain::{Brain, layout};
 use crate::change::{Device, Plan};
-use crate::env::files;
+use crate::env::{VaultDirs, files};
 use crate::error::Result;
 use crate::text::{self, Splices, line, markdown, sha256};
 
@@ -23,25 +22,26 @@ impl Device {
     }
 }
 
-impl Vault {
-    pub fn plan_events(&self, plan: &mut Plan, device: &Device, events: &[Event]) -> Result<()> {
+impl Brain<'_> {
+    /// Adds `events` to this device's log.
+    pub fn plan_events(&self, plan: &mut Plan, events: &[Event]) -> Result<()> {
         let mut days: BTreeMap<NaiveDate, Vec<&Event>> = BTreeMap::new();
         for event in events {
             days.entry(event.ts.date()).or_default().push(event);
         }
         for (date, events) in days {
-            let stem = device.log_stem(date);
+            let stem = self.device.log_stem(date);
             let jsonl = format!("{stem}.jsonl");
             let markdown = format!("{stem}.md");
             // A JSONL file hides its twin, so a day that has only the twin takes its events along.
             let mut earlier = Vec::new();
-            if !self.path(&jsonl).exists() {
-                self.read_shard(&markdown, date, &mut |event| earlier.push(event))?;
+            if !self.vault.path(&jsonl).exists() {
+                self.records.read_shard(&markdown, date, &mut |event| earlier.push(event))?;
             }
-            plan.append(self.path(&jsonl), |present| {
+            plan.append(self.vault.path(&jsonl), |present| {
                 rows(present, earlier.iter().chain(events.iter().copied()))
             })?;
-            plan.append(self.path(&markdown), |present| {
+            plan.append(self.vault.path(&markdown), |present| {
                 let title = format!("---\nkind: brain-log\ndate: {date}\ntags: [brain, brain/log]\n---\n\n# Brain log — {date}\n");
                 let sections = events.iter().map(|event| format!("\n{}", event.section()));
                 present.is_empty().then_some(title).into_iter().chain(sections).collect()
@@ -98,9 +98,16 @@ pub struct Break {
     pub device: String,
     /// Of the first row that does not fit.
     pub line: usize,
-    pub found: Vec<u8>,
+    found: Vec<u8>,
     /// The file with its chain made anew from there on. No event is changed.
-    pub mended: Vec<u8>,
+    mended: Vec<u8>,
+}
+
+impl Break {
+    /// Chains the file anew.
+    pub fn plan(self, vault: &VaultDirs, plan: &mut Plan) {
+        plan.write(vault.path(&self.path), Some(self.found), self.mended);
+    }
 }
 
 /// Gives `row` its `prev` and `h`. The hash is that of the compact JSON of its other keys, sorted.
@@ -113,10 +120,11 @@ pub(super) fn link(row: &mut Value, prev: Option<&str>) -> String {
     hash
 }
 
-impl Vault {
+impl Brain<'_> {
+    /// The log files whose chain does not hold.
     pub fn chain_breaks(&self) -> Result<Vec<Break>> {
         let mut breaks = Vec::new();
-        for name in files::list(&self.path(layout::LOG))?
+        for name in files::list(&self.vault.path(layout::LOG))?
             .files
             .iter()
             .filter(|name| name.ends_with(".jsonl"))
@@ -125,13 +133,20 @@ impl Vault {
             else {
                 continue;
             };
-            let found = files::read(&self.path(&path), MAX_SHARD_BYTES)?.unwrap_or_default();
+            let found = self.records.read(&path, MAX_SHARD_BYTES)?.unwrap_or_default();
             // A file that is not text is reported by whoever reads the log.
             if let Some((line, mended)) =
                 files::decode(&found, MAX_SHARD_BYTES).ok().and_then(|text| mend(&text))
             {
                 let mended = text::encode_like(&found, &mended);
-                breaks.push(Break { path, date, device: device.to_owned(), line, found, mended });
+                breaks.push(Break {
+                    path,
+                    date,
+                    device: device.to_owned(),
+                    line,
+                    found: found.to_vec(),
+                    mended,
+                });
             }
         }
         Ok(breaks)

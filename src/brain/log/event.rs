@@ -1,13 +1,11 @@
 //! One event, and its row in the JSONL file.
 
-use std::fmt;
-
-use serde::de::{MapAccess, Visitor};
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use serde_with::{As, Map, Same};
 
 use crate::brain::stream::Place;
-use crate::brain::{layout, link};
+use crate::brain::{Audience, Echoes, Owned, layout, link};
 use crate::env::Actor;
 use crate::env::time::Timestamp;
 use crate::text::redact_strings;
@@ -56,9 +54,10 @@ pub fn origin_channel(actor: Actor) -> &'static str {
     }
 }
 
-/// Keys in their written order. Each value is a string or a list of strings.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Payload(pub Vec<(String, Value)>);
+/// Keys in their written order. Each value is a string or a list of strings. It is a list rather than
+/// a map: a dream reads every row, and hashing their keys would be most of its work.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Payload(#[serde(with = "As::<Map<Same, Same>>")] pub Vec<(String, Value)>);
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Event {
@@ -106,10 +105,6 @@ impl Event {
         self.payload.0.iter().find(|(name, _)| name == key)?.1.as_str()
     }
 
-    pub fn project(&self) -> Option<&str> {
-        self.get("project")
-    }
-
     /// What orders it among all events, for good.
     pub fn key(&self) -> (Timestamp, Place) {
         (self.ts, self.place.clone())
@@ -150,32 +145,12 @@ impl Event {
     }
 }
 
-impl Serialize for Payload {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_map(self.0.iter().map(|(key, value)| (key, value)))
+impl Owned for Event {
+    fn audience(&self) -> Audience {
+        Audience::from_key(self.get("project"))
     }
-}
 
-/// Read as a list rather than a map: a dream reads every row, and hashing their keys would be
-/// most of its work.
-impl<'de> Deserialize<'de> for Payload {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Entries;
-
-        impl<'de> Visitor<'de> for Entries {
-            type Value = Payload;
-
-            fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-                formatter.write_str("an object")
-            }
-
-            fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Payload, A::Error> {
-                std::iter::from_fn(|| map.next_entry().transpose())
-                    .collect::<Result<_, _>>()
-                    .map(Payload)
-            }
-        }
-
-        deserializer.deserialize_map(Entries)
+    fn without(self, echoes: &Echoes) -> Option<Self> {
+        echoes.struck_from(self)
     }
 }

@@ -1,17 +1,20 @@
-//! What the whole log says about each preference, gathered in one pass.
+//! What the whole log says about each rule, gathered in one pass.
 
 use std::cell::LazyCell;
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Event, Kind, origin_channel};
-use crate::brain::link;
-use crate::brain::records::{Damage, Vault};
+use crate::brain::Owned;
+use crate::brain::records::Records;
 use crate::brain::rule::Rule;
-use crate::env::Actor;
+use crate::brain::scope::without_extension;
+use crate::brain::{Audience, Damage, Key, Sight, link};
 use crate::env::time::Timestamp;
+use crate::env::{Actor, memo};
 use crate::error::Result;
 use crate::text::redact;
 
@@ -66,7 +69,8 @@ pub struct Evidence {
     pub agent: String,
     pub outcome: Option<Outcome>,
     pub note: Option<String>,
-    pub project: Option<String>,
+    #[serde(rename = "project")]
+    pub audience: Audience,
     pub by: Actor,
     /// The rule with its wording at the time, where that tells it from a namesake.
     #[serde(skip)]
@@ -106,28 +110,39 @@ pub struct Origin {
     pub link: Option<String>,
 }
 
-#[derive(Debug, Default)]
+/// One report without its words. How a global rule has fared is every project's business.
+#[derive(Debug, Clone, Copy)]
+pub struct Mark {
+    pub at: Timestamp,
+    pub result: EvidenceResult,
+    /// What tells its piece of work from others, if it names one.
+    pub work: Option<u64>,
+}
+
+/// What the whole log says about each rule. It gives out the reports that its sight admits.
+#[derive(Debug, Clone, Default)]
 pub struct Ledger {
+    sight: Sight,
     /// By slug, oldest first.
-    evidence: HashMap<String, Vec<Evidence>>,
+    evidence: HashMap<String, Arc<Vec<Evidence>>>,
     restatements: HashMap<String, Vec<Restatement>>,
     /// The slugs of the rules that the user asked to have remembered.
     remembered: HashSet<String>,
-    pub origins: Vec<Origin>,
+    origins: Vec<Origin>,
     /// The ids of the signals that were found to repeat a rule, live or rejected.
-    pub repeats: HashSet<String>,
+    repeats: HashSet<String>,
     pub run_ids: HashSet<String>,
     pub rolled_back: HashSet<String>,
     pub last_dream: Option<Dreamt>,
     pub founder: Option<Founder>,
     /// Whether a dream or an upgrade was rolled back, and the operator has not dreamed since.
     pub is_held: bool,
-    pub damage: Vec<Damage>,
+    pub(in crate::brain) damage: Vec<Damage>,
 }
 
-impl Vault {
-    pub fn ledger(&self) -> Result<Ledger> {
-        let mut ledger = Ledger::default();
+impl Records {
+    pub fn ledger(&self, sight: Sight) -> Result<Ledger> {
+        let mut ledger = Ledger { sight, ..Ledger::default() };
         // These count only if their run has not been rolled back, which a later event tells.
         let mut revocable = Vec::new();
         ledger.damage = self.read_log(.., |event| {
@@ -169,11 +184,9 @@ impl Ledger {
         let run_id = event.get("run_id");
         let is_by = |actor| event.get("origin_channel") == Some(origin_channel(actor));
         match (event.known_kind(), slug_at(event, "preference")) {
-            (Some(Kind::ApplyEvidence), Some(slug)) => self
-                .evidence
-                .entry(slug.to_owned())
-                .or_default()
-                .extend(Evidence::from_event(event)),
+            (Some(Kind::ApplyEvidence), Some(slug)) => {
+                self.reports_on(slug).extend(Evidence::from_event(event))
+            }
             // Stating a rule outright is the operator's answer to anyone who called it outdated.
             (Some(Kind::ForceConfirmed), Some(slug)) if is_by(Actor::Operator) => {
                 self.overrule(slug, |report| report.result == EvidenceResult::Outdated);
@@ -200,9 +213,11 @@ impl Ledger {
     }
 
     fn overrule(&mut self, slug: &str, is_answered: impl Fn(&Evidence) -> bool) {
-        if let Some(reports) = self.evidence.get_mut(slug) {
-            reports.retain(|report| !is_answered(report));
-        }
+        self.reports_on(slug).retain(|report| !is_answered(report));
+    }
+
+    fn reports_on(&mut self, slug: &str) -> &mut Vec<Evidence> {
+        Arc::make_mut(self.evidence.entry(slug.to_owned()).or_default())
     }
 
     fn enter_revocable(&mut self, event: &Event) {
@@ -245,11 +260,9 @@ impl Ledger {
             return;
         };
         let link = event.get("recovers");
-        if let Some(evidence) = self.evidence.get_mut(hidden) {
-            let moved: Vec<_> =
-                evidence.extract_if(.., |event| event.link.as_deref() == link).collect();
-            self.take_over(slug, moved, Vec::new());
-        }
+        let moved =
+            self.reports_on(hidden).extract_if(.., |event| event.link.as_deref() == link).collect();
+        self.take_over(slug, moved, Vec::new());
         if let Some(said) = self.restatements.get_mut(hidden) {
             let moved = said.extract_if(.., |said| said.link.as_deref() == link).collect();
             self.take_over(slug, Vec::new(), moved);
@@ -257,7 +270,7 @@ impl Ledger {
     }
 
     fn take_over(&mut self, slug: &str, evidence: Vec<Evidence>, said: Vec<Restatement>) {
-        let kept = self.evidence.entry(slug.to_owned()).or_default();
+        let kept = self.reports_on(slug);
         kept.extend(evidence.into_iter().map(|event| Evidence { link: None, ..event }));
         kept.sort_by_key(|event| event.at);
         let kept = self.restatements.entry(slug.to_owned()).or_default();
@@ -285,7 +298,7 @@ impl Ledger {
 
     /// Moves what is known of the slug `drop` to the slug `keep`.
     fn merge(&mut self, keep: &str, drop: &str) {
-        let evidence = self.evidence.remove(drop).unwrap_or_default();
+        let evidence = std::mem::take(self.reports_on(drop));
         let said = self.restatements.remove(drop).unwrap_or_default();
         self.take_over(keep, evidence, said);
         if self.remembered.contains(drop) {
@@ -303,19 +316,53 @@ impl Ledger {
         self.follow_merges(events);
     }
 
-    /// The evidence for `preference`, oldest first.
-    pub fn evidence_for(&self, preference: &Rule) -> Vec<&Evidence> {
+    /// Every report, whichever project it is from.
+    pub fn unfiltered(&self, _: &Key) -> Self {
+        Self { sight: Sight::Everything, ..self.clone() }
+    }
+
+    /// The signal that each rule was made of, on each device.
+    pub fn origins(&self, _: &Key) -> &[Origin] {
+        &self.origins
+    }
+
+    /// Whether the signal was found to repeat a rule, live or rejected.
+    pub fn is_repeat(&self, signal_id: &str) -> bool {
+        self.repeats.contains(signal_id)
+    }
+
+    /// The files and rows that are skipped.
+    pub fn damage(&self) -> Vec<Damage> {
+        self.sight.damage(&self.damage)
+    }
+
+    /// The evidence for `rule`, oldest first.
+    pub fn evidence_for(&self, rule: &Rule) -> Vec<&Evidence> {
+        self.reports(rule).filter(|report| self.sight.admits(&report.audience)).collect()
+    }
+
+    /// The same from every project, without its words.
+    pub fn marks_for(&self, rule: &Rule) -> Vec<Mark> {
+        let marks = self.reports(rule).map(|report| Mark {
+            at: report.at,
+            result: report.result,
+            work: Some(identity(&report.artifact))
+                .filter(|work| !work.is_empty())
+                .map(memo::quick_hash),
+        });
+        marks.collect()
+    }
+
+    fn reports<'a>(&'a self, rule: &Rule) -> impl Iterator<Item = &'a Evidence> {
         // After a rollback or a deletion an id is free again, and another rule may take it.
-        let link = LazyCell::new(|| preference.link());
-        let is_of_earlier_holder = |event: &Evidence| {
-            let is_other_project = preference.project.is_some()
-                && event.project.is_some()
-                && event.project != preference.project;
-            event.at < preference.created_at
+        let link = LazyCell::new(|| rule.link());
+        let is_of_earlier_holder = move |event: &Evidence| {
+            let is_other_project = event.audience.is_foreign_to(&rule.audience);
+            event.at < rule.created_at
                 && event.link.as_ref().is_some_and(|named| *named != *link || is_other_project)
         };
-        let all = self.evidence.get(preference.slug()).into_iter().flatten();
-        all.filter(|event| !is_of_earlier_holder(event)).collect()
+        let all = self.evidence.get(rule.slug()).into_iter().flat_map(|reports| reports.iter());
+        all.filter(move |event| !is_of_earlier_holder(event))
     }
 
     pub fn restatements_of<'a>(&'a self, rule: &'a Rule) -> impl Iterator<Item = &'a Restatement> {
@@ -355,10 +402,22 @@ impl Evidence {
             agent: text("agent").unwrap_or_default(),
             outcome: event.get("outcome").and_then(|outcome| outcome.parse().ok()),
             note: text("note"),
-            project: text("project"),
+            audience: event.audience(),
             // The TypeScript o2b 1.44, which names no channel, counts by id alone.
             link: event.get("origin_channel").and(text("preference")),
             by: if is_agent { Actor::Agent } else { Actor::Operator },
         })
     }
+}
+
+/// What tells one piece of work from another: its text, or the note that a wikilink leads to.
+fn identity(artifact: &str) -> &str {
+    let Some(link) = artifact.trim().strip_prefix("[[") else { return artifact.trim() };
+    let target = link.split(['|', ']']).next().unwrap_or(link);
+    // In `[[PR #100]]` the number is part of the name, and no heading.
+    let note = target
+        .split_once('#')
+        .map(|(note, _)| note)
+        .filter(|note| !note.is_empty() && !note.ends_with(' '));
+    without_extension(note.unwrap_or(target).trim())
 }

@@ -15,19 +15,20 @@ use std::ops::RangeBounds;
 use chrono::NaiveDate;
 use serde_json::Value;
 
-use super::layout;
-use super::records::{Damage, Vault};
+use super::records::Records;
 use super::stream::Place;
+use super::{Damage, layout};
 use crate::change::Device;
 use crate::env::files;
 use crate::error::Result;
 pub use event::{Event, Kind, Payload, origin_channel};
 pub use ledger::{Evidence, EvidenceResult, Ledger, Origin, Outcome};
+use tracing::debug_span;
 
 /// The largest log file, one day of one device, that we read.
 pub(super) const MAX_SHARD_BYTES: usize = 64 * 1024 * 1024;
 
-impl Vault {
+impl Records {
     /// Hands over each event of these days, by time, then device, then line. Only one day is in
     /// memory at once. Returns what had to be skipped.
     pub fn read_log(
@@ -35,6 +36,7 @@ impl Vault {
         days: impl RangeBounds<NaiveDate>,
         mut visit: impl FnMut(Event),
     ) -> Result<Vec<Damage>> {
+        let _step = debug_span!("read_log").entered();
         let mut damage = Vec::new();
         let mut shards: BTreeMap<NaiveDate, BTreeMap<String, String>> = BTreeMap::new();
         for name in files::list(&self.path(layout::LOG))?.files {
@@ -69,7 +71,7 @@ impl Vault {
         visit: &mut impl FnMut(Event),
     ) -> Result<Vec<Damage>> {
         let damaged = |line, cause: &str| Damage::unreadable(relative.to_owned(), line, cause);
-        let bytes = files::read(&self.path(relative), MAX_SHARD_BYTES)?.unwrap_or_default();
+        let bytes = self.read(relative, MAX_SHARD_BYTES)?.unwrap_or_default();
         let mut damage = Vec::new();
         let text = match files::decode(&bytes, MAX_SHARD_BYTES) {
             Ok(text) => text,

@@ -242,7 +242,7 @@ pub const RETIREMENT: Section<'_> = Section {
 
 impl Rule {
     /// The text with `evidence` as its recent applications and violations.
-    pub fn text_with(&self, evidence: &[&Evidence]) -> String {
+    pub(in crate::brain) fn text_with(&self, evidence: &[&Evidence]) -> String {
         let recent = || evidence.iter().copied().rev().filter(|event| event.at >= self.created_at);
         let applied = recent()
             .filter(|event| event.result == EvidenceResult::Applied)
@@ -291,7 +291,9 @@ pub fn differ_only_in_counts(left: &str, right: &str) -> bool {
 pub(super) fn holds_all_of(holder: &str, copy: &str) -> bool {
     let rows = |text: &str| uncounted_rows(&text.replace("brain/retired", "brain/preference"));
     let held: HashSet<_> = rows(holder).into_iter().collect();
-    let is_identity = |row: &str| row.starts_with("id: ") || row.starts_with("kind: ");
+    // Two devices may each have retired it, and each names its own log and clock.
+    let keys = ["id: ", "kind: ", "retired_at: ", "retired_by: ", "Retired at: ", "Retired by: "];
+    let is_identity = |row: &str| keys.iter().any(|key| row.starts_with(key));
     rows(copy).iter().all(|row| held.contains(row) || is_identity(row))
 }
 

@@ -8,18 +8,14 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::echoes::Echoes;
 use super::records::{self, Record, Stored};
 use super::topic::Topic;
-use super::{layout, lenient, link, properties};
+use super::{Audience, Echoes, layout, lenient, link, properties};
 use crate::env::time::{Deadline, Timestamp};
 use crate::text::{self, Flaw, frontmatter, line};
 use edits::ORIGIN;
 pub use edits::differ_only_in_counts;
 pub(super) use edits::is_generated_row;
-
-/// The project of a rule with `visibility: private`. No agent works in it, so none is shown the rule.
-pub const PRIVATE: &str = "(private)";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 enum Kind {
@@ -55,10 +51,10 @@ pub struct Rule {
     pub scope: Option<String>,
     #[serde(
         default,
-        rename(deserialize = "o2b_project"),
-        deserialize_with = "lenient::optional_words"
+        rename(deserialize = "o2b_project", serialize = "project"),
+        deserialize_with = "lenient::audience"
     )]
-    pub project: Option<String>,
+    pub audience: Audience,
     #[serde(default, rename(deserialize = "_evidenced_by"), deserialize_with = "lenient::links")]
     pub evidenced_by: Vec<String>,
     #[serde(default, rename(deserialize = "_applied_count"), deserialize_with = "lenient::count")]
@@ -154,9 +150,9 @@ pub struct Rule {
     is_marked_resting: bool,
     #[serde(skip)]
     pub topic: Topic,
-    /// The project that its file names, even if it is private.
+    /// The audience that it would have if it were not private.
     #[serde(skip)]
-    pub home: Option<String>,
+    pub home: Audience,
     #[serde(skip)]
     pub text: String,
     /// `None` until the preference has been written.
@@ -170,7 +166,7 @@ pub struct NewRule {
     pub topic: String,
     pub principle: String,
     pub scope: Option<String>,
-    pub project: Option<String>,
+    pub audience: Audience,
     pub signal_ids: Vec<String>,
     pub created_at: Timestamp,
     pub unconfirmed_until: Timestamp,
@@ -208,7 +204,7 @@ impl Rule {
         ];
         let when_set: [(&str, Value); 8] = [
             ("scope", new.scope.into()),
-            (layout::PROJECT_KEY, new.project.into()),
+            (layout::PROJECT_KEY, new.audience.key().into()),
             ("supersedes", new.supersedes.into()),
             ("valid_from", new.valid_from.into()),
             ("valid_until", new.valid_until.into()),
@@ -232,32 +228,21 @@ impl Rule {
             );
             return Err(Flaw::at(&text, text.find("_status").unwrap_or(0), message));
         }
-        let project = if properties::is_private(&text) {
-            Some(PRIVATE.to_owned())
-        } else {
-            preference.project.clone()
-        };
+        let home = preference.audience.clone();
+        let audience = if properties::is_private(&text) { Audience::Private } else { home.clone() };
         let status = match preference.status {
             Status::Unconfirmed if preference.is_marked_resting => Status::Resting,
             status => status,
         };
         let topic = Topic::new(&preference.topic_text);
-        Ok(Self {
-            status,
-            topic,
-            project,
-            home: preference.project.clone(),
-            text,
-            stored,
-            ..preference
-        })
+        Ok(Self { status, topic, audience, home, text, stored, ..preference })
     }
 
     /// As it is to be shown. A retired copy of a private rule is private, and a link to one has no title.
     pub fn without(&self, echoes: &Echoes) -> Self {
         let mut shown = self.clone();
         if !self.is_live() && echoes.has_id(&self.id) {
-            shown.project = Some(PRIVATE.to_owned());
+            shown.audience = Audience::Private;
         }
         for named in shown.supersedes.iter_mut().chain(&mut shown.superseded_by) {
             if echoes.is_linked_in(named) {

@@ -168,6 +168,7 @@ impl<'a> Ladder<'a> {
     ) -> Result<Ending> {
         let Self { context, vault, .. } = *self;
         let writer = Writer::open(context, vault)?;
+        context.read_once.forget();
         self.given.set(Some(consent));
         let proposal = derive().map_err(|error| drift(&error.message))?;
         if proposal.digest(context, vault) != agreed {

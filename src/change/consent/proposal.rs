@@ -8,7 +8,7 @@ use serde_json::json;
 use crate::change::plan::unified_diff;
 use crate::change::{Bytes, Plan, Step};
 use crate::env::{Context, VaultDirs};
-use crate::text::{self, Format, document, redact, sha256};
+use crate::text::{self, Format, document, sha256};
 
 #[derive(Debug, Default)]
 pub struct Proposal {

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use itertools::Itertools;
 
 use super::{Target, place, undo_line};
+use crate::brain::Brain;
 use crate::cli::reply::{Reply, Table};
-use crate::env::Context;
 use crate::error::Result;
 use crate::learning::amend::{self, Amended, Edit, Unshare};
 use crate::learning::overrule::{self, Reject, Restore, Restored};
@@ -29,9 +29,9 @@ pub struct EditArgs {
     scope: Option<String>,
 }
 
-pub fn edit(context: &Context, args: EditArgs) -> Result<Reply> {
+pub fn edit(brain: &mut Brain<'_>, args: EditArgs) -> Result<Reply> {
     let principle = args.rule.or(args.principle);
-    let rule = amend::edit(context, &Edit { id: args.preference, principle, scope: args.scope })?;
+    let rule = amend::edit(brain, &Edit { id: args.preference, principle, scope: args.scope })?;
     let verb = if rule.changed { "now says" } else { "already says" };
     Ok(reply(&rule, format!("{} {verb}: {}", rule.id, rule.principle)))
 }
@@ -45,13 +45,13 @@ pub struct MergeArgs {
     drop: String,
 }
 
-pub fn merge(context: &Context, args: &MergeArgs) -> Result<Reply> {
-    let rule = amend::merge(context, &args.keep, &args.drop)?;
+pub fn merge(brain: &mut Brain<'_>, args: &MergeArgs) -> Result<Reply> {
+    let rule = amend::merge(brain, &args.keep, &args.drop)?;
     Ok(reply(&rule, format!("{} says: {}", rule.id, rule.principle)))
 }
 
-pub fn share(context: &Context, name: &str) -> Result<Reply> {
-    Ok(reach(&amend::share(context, name)?))
+pub fn share(brain: &mut Brain<'_>, name: &str) -> Result<Reply> {
+    Ok(reach(&amend::share(brain, name)?))
 }
 
 /// Make a global rule one project's; each project that had said it gets its own rule back
@@ -64,13 +64,13 @@ pub struct UnshareArgs {
     project: Option<PathBuf>,
 }
 
-pub fn unshare(context: &Context, args: UnshareArgs) -> Result<Reply> {
-    Ok(reach(&amend::unshare(context, &Unshare { id: args.target.name(), project: args.project })?))
+pub fn unshare(brain: &mut Brain<'_>, args: UnshareArgs) -> Result<Reply> {
+    Ok(reach(&amend::unshare(brain, &Unshare { id: args.target.name(), project: args.project })?))
 }
 
 fn reach(rule: &Amended) -> Reply {
     let verb = if rule.changed { "now holds" } else { "already holds" };
-    reply(rule, format!("{} {verb} {}.", rule.id, place(rule.project.as_deref())))
+    reply(rule, format!("{} {verb} {}.", rule.id, place(&rule.audience)))
 }
 
 fn reply(rule: &Amended, news: String) -> Reply {
@@ -88,8 +88,8 @@ pub struct AdoptArgs {
     project: String,
 }
 
-pub fn adopt(context: &Context, args: &AdoptArgs) -> Result<Reply> {
-    let response = amend::adopt(context, &args.project)?;
+pub fn adopt(brain: &mut Brain<'_>, args: &AdoptArgs) -> Result<Reply> {
+    let response = amend::adopt(brain, &args.project)?;
     Ok(Reply::new(
         &response,
         format!(
@@ -101,8 +101,8 @@ pub fn adopt(context: &Context, args: &AdoptArgs) -> Result<Reply> {
     ))
 }
 
-pub fn pin(context: &Context, name: &str, pinned: bool) -> Result<Reply> {
-    let response = overrule::pin(context, name, pinned)?;
+pub fn pin(brain: &mut Brain<'_>, name: &str, pinned: bool) -> Result<Reply> {
+    let response = overrule::pin(brain, name, pinned)?;
     let state = match (response.changed, pinned) {
         (true, true) => "is pinned, and stays until you say otherwise",
         (true, false) => "is unpinned",
@@ -130,12 +130,12 @@ pub struct RejectArgs {
     yes: bool,
 }
 
-pub fn reject(context: &Context, args: RejectArgs) -> Result<Reply> {
+pub fn reject(brain: &mut Brain<'_>, args: RejectArgs) -> Result<Reply> {
     let response = overrule::reject(
-        context,
+        brain,
         &Reject { id: args.target.name(), reason: args.reason, even_if_pinned: args.yes },
     )?;
-    let place = place(response.project.as_deref());
+    let place = place(&response.audience);
     let mut lines = vec![format!(
         "Rejected; it is kept as {}, and will not be learned again {place}.",
         response.id
@@ -161,13 +161,13 @@ pub struct RestoreArgs {
     yes: bool,
 }
 
-pub fn restore(context: &Context, args: RestoreArgs) -> Result<Reply> {
+pub fn restore(brain: &mut Brain<'_>, args: RestoreArgs) -> Result<Reply> {
     let request = match args.preference {
         Some(name) => Restore::One(name),
         None if args.all => Restore::AllSilenced,
         None => Restore::ListSilenced,
     };
-    let response = overrule::restore(context, &request)?;
+    let response = overrule::restore(brain, &request)?;
     let text = match (&response.run_id, request) {
         (Some(run_id), _) => changes(&response, run_id),
         (None, Restore::One(name)) => format!("{name} is in force already."),
@@ -177,9 +177,10 @@ pub fn restore(context: &Context, args: RestoreArgs) -> Result<Reply> {
 }
 
 fn changes(response: &Restored, run_id: &str) -> String {
-    let restored = response.restored.iter().map(|rule| {
-        format!("{} is back {}: {}", rule.id, place(rule.project.as_deref()), rule.principle)
-    });
+    let restored = response
+        .restored
+        .iter()
+        .map(|rule| format!("{} is back {}: {}", rule.id, place(&rule.audience), rule.principle));
     let retired =
         response.retired.iter().map(|id| format!("{id} had replaced it, and is retired."));
     restored.chain(retired).chain([undo_line(run_id)]).collect_vec().join("\n")
@@ -192,7 +193,7 @@ fn listing(response: &Restored) -> String {
     }
     let mut table = Table::with_header(&["ID", "PROJECT", "RULE"]);
     for rule in &response.silenced {
-        table.row([&rule.id, rule.project.as_deref().unwrap_or_default(), &rule.principle]);
+        table.row([&rule.id, rule.audience.key().unwrap_or_default(), &rule.principle]);
     }
     format!(
         "{}\n{} retired only because time passed. To bring all back: o2b brain restore --all",

@@ -1,5 +1,5 @@
+use crate::brain::Brain;
 use crate::cli::reply::Reply;
-use crate::env::Context;
 use crate::env::time::{Deadline, Timestamp};
 use crate::error::Result;
 use crate::status::brief::{self, DigestFormat, Request, morning, operator};
@@ -67,7 +67,7 @@ enum View {
     },
 }
 
-pub fn run(context: &Context, args: Args) -> Result<Reply> {
+pub fn run(brain: &mut Brain<'_>, args: Args) -> Result<Reply> {
     let request = match args.view {
         None => Request::Morning(morning::Request::default()),
         Some(View::Morning { top_k, lookback_days, max_chars_per_memory, max_total_chars }) => {
@@ -88,6 +88,6 @@ pub fn run(context: &Context, args: Args) -> Result<Reply> {
             Request::Operator(operator::Request { include_dream: Some(!no_dream), top_actions })
         }
     };
-    let brief = brief::brief(context, &request)?;
+    let brief = brief::brief(brain, &request)?;
     Ok(Reply::new(&brief, brief.text()))
 }

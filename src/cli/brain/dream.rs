@@ -3,10 +3,9 @@ use std::collections::BTreeSet;
 use itertools::Itertools;
 
 use crate::brain::cursor::{self, Rest};
-use crate::brain::link;
+use crate::brain::{Brain, link};
 use crate::cli::reply::{self, Paging, Reply, Table};
 use crate::compat::maintenance::{self, Entry, Request, Response};
-use crate::env::Context;
 use crate::error::Result;
 use crate::learning::dream::{self, Happening, Report};
 use crate::learning::rollback;
@@ -26,9 +25,9 @@ pub struct DreamArgs {
     agent: Option<String>,
 }
 
-pub fn dream(context: &Context, args: DreamArgs) -> Result<Reply> {
+pub fn dream(brain: &mut Brain<'_>, args: DreamArgs) -> Result<Reply> {
     let report = dream::dream(
-        context,
+        brain,
         &dream::Request { dry_run: args.dry_run || args.diff, now: None, agent: args.agent },
     )?;
     let diff = report
@@ -57,7 +56,7 @@ fn news(report: &Report) -> String {
         table.row([
             &item.happening.to_string(),
             &item.subject,
-            item.project.as_deref().unwrap_or_default(),
+            item.audience.key().unwrap_or_default(),
             &rule,
             why,
         ]);
@@ -117,12 +116,12 @@ pub struct RollbackArgs {
     yes: bool,
 }
 
-pub fn rollback(context: &Context, args: RollbackArgs) -> Result<Reply> {
+pub fn rollback(brain: &mut Brain<'_>, args: RollbackArgs) -> Result<Reply> {
     if args.list {
-        return list(context);
+        return list(brain);
     }
     let response = rollback::rollback(
-        context,
+        brain,
         &rollback::Request { run_id: args.run, dry_run: args.dry_run, force: args.force_rollback },
     )?;
     let files = count(response.restored_files, "file");
@@ -138,8 +137,8 @@ pub fn rollback(context: &Context, args: RollbackArgs) -> Result<Reply> {
         .warning_of(response.drift.iter().map(|path| format!("{path} has changed since"))))
 }
 
-fn list(context: &Context) -> Result<Reply> {
-    let runs = rollback::list(context)?;
+fn list(brain: &Brain<'_>) -> Result<Reply> {
+    let runs = rollback::list(brain)?;
     let mut table = Table::with_header(&["RUN", "TIME", "FILES"]);
     runs.iter()
         .for_each(|run| table.row([&run.id, &run.created_at.to_string(), &run.files.to_string()]));
@@ -166,14 +165,14 @@ pub enum Command {
     Status(Paging),
 }
 
-pub fn maintenance(context: &Context, command: Command) -> Result<Reply> {
+pub fn maintenance(brain: &mut Brain<'_>, command: Command) -> Result<Reply> {
     let request = match command {
         Command::Run { agent } => Request::Run { agent },
         Command::Status(Paging { limit, cursor }) => {
             Request::Status(cursor::Paging { limit, cursor })
         }
     };
-    let response = maintenance::maintenance(context, &request)?;
+    let response = maintenance::maintenance(brain, &request)?;
     Ok(match &response {
         Response::Ran { tasks, errors } => {
             Reply::new(&response, table(tasks)).warning_of(errors).passed(errors.is_empty())

@@ -2,8 +2,8 @@ use std::path::PathBuf;
 
 use strum::VariantNames;
 
+use crate::brain::Brain;
 use crate::cli::reply::Reply;
-use crate::env::Context;
 use crate::env::time::Timestamp;
 use crate::error::Result;
 use crate::learning::capture::{self, ScanInline};
@@ -35,9 +35,9 @@ pub struct ScanInlineArgs {
     agent: Option<String>,
 }
 
-pub fn scan_inline(context: &Context, args: ScanInlineArgs) -> Result<Reply> {
+pub fn scan_inline(brain: &mut Brain<'_>, args: ScanInlineArgs) -> Result<Reply> {
     let response = capture::scan_inline(
-        context,
+        brain,
         &ScanInline {
             paths: args.path,
             exclude: args.exclude,
@@ -88,7 +88,7 @@ pub struct ImportSessionArgs {
     recall: bool,
 }
 
-pub fn import_session(context: &Context, args: ImportSessionArgs) -> Result<Reply> {
+pub fn import_session(brain: &mut Brain<'_>, args: ImportSessionArgs) -> Result<Reply> {
     let ImportSessionArgs { path, since, dry_run, agent, preserve_event_time, .. } = args;
     let request = Request {
         path,
@@ -98,7 +98,7 @@ pub fn import_session(context: &Context, args: ImportSessionArgs) -> Result<Repl
         agent,
         preserve_event_time,
     };
-    let response = import::import(context, &request)?;
+    let response = import::import(brain, &request)?;
 
     let sum =
         |part: fn(&Counts) -> usize| response.files.iter().map(|file| part(&file.counts)).sum();
@@ -112,7 +112,7 @@ pub fn import_session(context: &Context, args: ImportSessionArgs) -> Result<Repl
         if dry_run { " This was a dry run, and nothing was written." } else { "" },
     );
     let errors = response.files.iter().flat_map(|file| {
-        file.errors.iter().map(|error| format!("{}: {error}", context.display(&file.file)))
+        file.errors.iter().map(|error| format!("{}: {error}", brain.context.display(&file.file)))
     });
     Ok(Reply::new(&response, text).warning_of(response.warnings.iter().cloned().chain(errors)))
 }

@@ -3,11 +3,12 @@ use std::mem::take;
 use serde_json::{Value, json};
 
 use super::place;
+use crate::brain::Brain;
 use crate::brain::log::{self, Evidence};
 use crate::brain::rule::Rule;
 use crate::cli::reply::{BOLD, Reply, Table};
 use crate::env::time::Timestamp;
-use crate::env::{Actor, Context, UNNAMED_AGENT};
+use crate::env::{Actor, UNNAMED_AGENT};
 use crate::error::Result;
 use crate::learning::list;
 use crate::learning::query::{self, LoggedEvent, Request, Response};
@@ -26,9 +27,9 @@ pub struct ListArgs {
     here: bool,
 }
 
-pub fn list(context: &Context, args: &ListArgs) -> Result<Reply> {
+pub fn list(brain: &Brain<'_>, args: &ListArgs) -> Result<Reply> {
     let response =
-        list::list(context, &list::Request { include_retired: args.all, here: args.here })?;
+        list::list(brain, &list::Request { include_retired: args.all, here: args.here })?;
     let mut rules = Table::with_header(&[
         "ID",
         "STATUS",
@@ -48,7 +49,7 @@ pub fn list(context: &Context, args: &ListArgs) -> Result<Reply> {
             &confidence,
             &applied,
             &violated,
-            rule.project.as_deref().unwrap_or_default(),
+            rule.audience.key().unwrap_or_default(),
             &rule.principle,
         ]);
     }
@@ -57,14 +58,14 @@ pub fn list(context: &Context, args: &ListArgs) -> Result<Reply> {
         waiting.row([
             thread.topic.as_str(),
             &thread.signals.to_string(),
-            thread.project.as_deref().unwrap_or_default(),
+            thread.audience.key().unwrap_or_default(),
         ]);
     }
 
     let mut text = if response.preferences.is_empty() && !response.problems.is_empty() {
         "No rule can be read.\n".to_owned()
     } else if response.preferences.is_empty() {
-        match context.actor {
+        match brain.context.actor {
             Actor::Operator => {
                 "No rules yet. State one with `o2b brain teach \"<rule>\"`.\n".to_owned()
             }
@@ -100,9 +101,9 @@ pub struct QueryArgs {
     show_expired: bool,
 }
 
-pub fn query(context: &Context, args: QueryArgs) -> Result<Reply> {
+pub fn query(brain: &Brain<'_>, args: QueryArgs) -> Result<Reply> {
     let QueryArgs { preference, topic, since, at, show_expired } = args;
-    let response = query::query(context, &Request { preference, topic, since, at, show_expired })?;
+    let response = query::query(brain, &Request { preference, topic, since, at, show_expired })?;
     let text = match &response {
         Response::Preference { preference, evidence } => {
             format!("{}\n\n{}", headline(preference), events(evidence))
@@ -127,7 +128,7 @@ fn headline(rule: &Rule) -> String {
         "{} ({}, {}): {}",
         rule.id,
         rule.status_in_words(),
-        place(rule.project.as_deref()),
+        place(&rule.audience),
         rule.principle
     )
 }
@@ -170,8 +171,8 @@ const RECENT_EVIDENCE: usize = 8;
 /// One moment of the story: when, what, and the lines that say more.
 type Moment = (Timestamp, String, Vec<String>);
 
-pub fn why(context: &Context, name: &str) -> Result<Reply> {
-    let story = why::why(context, name)?;
+pub fn why(brain: &Brain<'_>, name: &str) -> Result<Reply> {
+    let story = why::why(brain, name)?;
     let rule = &story.preference;
     let mut timeline = Table::default();
     let past = moments(&story)
@@ -195,7 +196,7 @@ pub fn why(context: &Context, name: &str) -> Result<Reply> {
         rule.id,
         rule.principle,
         rule.status_in_words(),
-        place(rule.project.as_deref()),
+        place(&rule.audience),
         rule.applied_count,
         rule.violated_count,
         rule.standing().confidence,

@@ -1,6 +1,6 @@
+use crate::brain::Brain;
 use crate::cli::consent::{self, Flags};
 use crate::cli::reply::{Reply, Table};
-use crate::env::Context;
 use crate::error::Result;
 use crate::lessons::check::{self, Candidates};
 use crate::lessons::lanes::{self, Operation};
@@ -43,17 +43,20 @@ pub struct Writing {
     consent: Flags,
 }
 
-pub fn run(context: &Context, command: Command, json: bool) -> Result<Reply> {
+pub fn run(brain: &Brain<'_>, command: Command, json: bool) -> Result<Reply> {
     let (operation, Writing { force, consent }) = match command {
-        Command::Candidates => return check::candidates(context).map(|found| candidates(&found)),
-        Command::Check => return grades(context),
+        Command::Candidates => return check::candidates(brain).map(|found| candidates(&found)),
+        Command::Check => return grades(brain),
         Command::Approve { preference: name, target: targets, writing } => {
             (Operation::Approve { name, targets }, writing)
         }
         Command::Deny { preference: name, writing } => (Operation::Deny { name }, writing),
         Command::RefreshBlocks(writing) => (Operation::Refresh, writing),
     };
-    Ok(consent::reply(context, &lanes::run(context, &operation, force, &consent.request(json))?))
+    Ok(consent::reply(
+        brain.context,
+        &lanes::run(brain.context, &operation, force, &consent.request(json))?,
+    ))
 }
 
 fn candidates(found: &Candidates) -> Reply {
@@ -75,12 +78,12 @@ fn candidates(found: &Candidates) -> Reply {
     Reply::new(found, text).warning_of(&found.unreadable)
 }
 
-fn grades(context: &Context) -> Result<Reply> {
-    let checked = check::check(context)?;
+fn grades(brain: &Brain<'_>) -> Result<Reply> {
+    let checked = check::check(brain)?;
     let mut table = Table::with_header(&["FILE", "GRADE", "TO HEAL IT", "WHY"]);
     for block in &checked.blocks {
         table.row([
-            context.display(&block.file).as_str(),
+            brain.context.display(&block.file).as_str(),
             &block.grade.to_string(),
             block.heal.as_deref().unwrap_or_default(),
             if block.heal.is_some() { block.why.as_str() } else { "" },

@@ -17,6 +17,7 @@ mod vault;
 
 use super::doctor;
 use super::reply::Reply;
+use crate::brain::Brain;
 use crate::env::Context;
 use crate::error::Result;
 use crate::hosts::Operation;
@@ -91,39 +92,40 @@ impl Target {
 }
 
 pub fn run(context: &Context, command: Command, json: bool) -> Result<Reply> {
+    let brain = || Brain::open(context);
     match command {
-        Command::Teach(args) => record::teach(context, args),
-        Command::List(args) => inspect::list(context, &args),
-        Command::Why(target) => inspect::why(context, &target.name()),
-        Command::Status => status::run(context),
-        Command::Feedback(args) => record::feedback(context, args),
-        Command::ApplyEvidence(args) => record::apply_evidence(context, args),
-        Command::Note(args) => record::note(context, args),
-        Command::Dream(args) => dream::dream(context, args),
-        Command::Rollback(args) => dream::rollback(context, args),
-        Command::Query(args) => inspect::query(context, args),
-        Command::Pin(target) => amend::pin(context, &target.name(), true),
-        Command::Unpin(target) => amend::pin(context, &target.name(), false),
-        Command::Reject(args) => amend::reject(context, args),
-        Command::Edit(args) => amend::edit(context, args),
-        Command::Merge(args) => amend::merge(context, &args),
-        Command::Restore(args) => amend::restore(context, args),
-        Command::Share(target) => amend::share(context, &target.name()),
-        Command::Unshare(args) => amend::unshare(context, args),
-        Command::Adopt(args) => amend::adopt(context, &args),
-        Command::ScanInline(args) => import::scan_inline(context, args),
-        Command::Brief(args) => brief::run(context, args),
-        Command::ImportSession(args) => import::import_session(context, args),
-        Command::Writes(args) => notes::writes(context, args),
-        Command::WriteSession(command) => notes::write_session(context, command),
-        Command::Maintenance(command) => dream::maintenance(context, command),
-        Command::Trigger(command) => trigger::run(context, command),
-        Command::Lessons(command) => lessons::run(context, command, json),
-        Command::SkillProposals(command) => skill_proposals::run(context, command, json),
-        Command::Truth(args) => truth::run(context, args),
+        Command::Teach(args) => record::teach(&mut brain()?, args),
+        Command::List(args) => inspect::list(&brain()?, &args),
+        Command::Why(target) => inspect::why(&brain()?, &target.name()),
+        Command::Status => status::run(&brain()?),
+        Command::Feedback(args) => record::feedback(&mut brain()?, args),
+        Command::ApplyEvidence(args) => record::apply_evidence(&mut brain()?, args),
+        Command::Note(args) => record::note(&mut brain()?, args),
+        Command::Dream(args) => dream::dream(&mut brain()?, args),
+        Command::Rollback(args) => dream::rollback(&mut Brain::open_unchecked(context)?, args),
+        Command::Query(args) => inspect::query(&brain()?, args),
+        Command::Pin(target) => amend::pin(&mut brain()?, &target.name(), true),
+        Command::Unpin(target) => amend::pin(&mut brain()?, &target.name(), false),
+        Command::Reject(args) => amend::reject(&mut brain()?, args),
+        Command::Edit(args) => amend::edit(&mut brain()?, args),
+        Command::Merge(args) => amend::merge(&mut brain()?, &args),
+        Command::Restore(args) => amend::restore(&mut brain()?, args),
+        Command::Share(target) => amend::share(&mut brain()?, &target.name()),
+        Command::Unshare(args) => amend::unshare(&mut brain()?, args),
+        Command::Adopt(args) => amend::adopt(&mut brain()?, &args),
+        Command::ScanInline(args) => import::scan_inline(&mut brain()?, args),
+        Command::Brief(args) => brief::run(&mut brain()?, args),
+        Command::ImportSession(args) => import::import_session(&mut brain()?, args),
+        Command::Writes(args) => notes::writes(&brain()?, args),
+        Command::WriteSession(command) => notes::write_session(&mut brain()?, command),
+        Command::Maintenance(command) => dream::maintenance(&mut brain()?, command),
+        Command::Trigger(command) => trigger::run(&mut brain()?, command),
+        Command::Lessons(command) => lessons::run(&brain()?, command, json),
+        Command::SkillProposals(command) => skill_proposals::run(&mut brain()?, command, json),
+        Command::Truth(args) => truth::run(&mut brain()?, args),
         Command::Protect(args) => vault::protect(context, Operation::Protect, args, json),
         Command::Unprotect(args) => vault::protect(context, Operation::Unprotect, args, json),
-        Command::Upgrade(args) => vault::upgrade(context, &args),
+        Command::Upgrade(args) => vault::upgrade(&mut brain()?, &args),
         Command::Doctor(args) => doctor::run(context, &args, json),
         Command::Init(args) => vault::init(context, args),
     }

@@ -1,7 +1,6 @@
-use crate::brain::cursor;
+use crate::brain::{Brain, cursor};
 use crate::cli::reply::{self, Paging, Reply, Table};
 use crate::compat::write_session::{self, Envelope, Named, Request, Response};
-use crate::env::Context;
 use crate::env::time::Timestamp;
 use crate::error::Result;
 use crate::notes::target::{self, Filter};
@@ -23,10 +22,10 @@ pub struct WritesArgs {
     paging: Paging,
 }
 
-pub fn writes(context: &Context, args: WritesArgs) -> Result<Reply> {
+pub fn writes(brain: &Brain<'_>, args: WritesArgs) -> Result<Reply> {
     let WritesArgs { path, agent, since, paging: Paging { limit, cursor } } = args;
     let filter = Filter { path, agent, since, limit, cursor, ..Filter::default() };
-    let response = target::writes(context, &target::Request::List(filter))?;
+    let response = target::writes(brain, &target::Request::List(filter))?;
     let mut table = Table::with_header(&["ID", "TIME", "AGENT", "WHAT", "NOTE"]);
     for write in &response.writes {
         table.row([
@@ -55,8 +54,8 @@ pub enum Command {
     Abandon { session_id: String },
 }
 
-pub fn write_session(context: &Context, command: Command) -> Result<Reply> {
-    let ask = |request| write_session::session(context, &request);
+pub fn write_session(brain: &mut Brain<'_>, command: Command) -> Result<Reply> {
+    let mut ask = |request| write_session::session(brain, &request);
     let response = match command {
         Command::List(Paging { limit, cursor }) => {
             ask(Request::List(cursor::Paging { limit, cursor }))
@@ -64,7 +63,7 @@ pub fn write_session(context: &Context, command: Command) -> Result<Reply> {
         Command::Show { session_id } => ask(Request::Status(Named { session_id })),
         Command::Abandon { session_id } => ask(Request::Abandon(Named { session_id })),
         Command::Approve { session_id } => {
-            write_session::approve(context, &session_id).map(Response::One)
+            write_session::approve(brain, &session_id).map(Response::One)
         }
     }?;
     let text = match &response {

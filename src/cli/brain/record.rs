@@ -1,12 +1,12 @@
 use std::path::{Path, PathBuf};
 
 use crate::brain::log::{EvidenceResult, Outcome};
-use crate::brain::records::{Damage, MAX_RECORD_BYTES};
 use crate::brain::signal::Sign;
+use crate::brain::{Brain, Damage, MAX_RECORD_BYTES};
 use crate::cli::choice;
 use crate::cli::reply::{Reply, Table};
+use crate::env::files;
 use crate::env::time::Timestamp;
-use crate::env::{Context, files};
 use crate::error::{Code, Error, Result};
 use crate::learning::{evidence, feedback, note, teach};
 
@@ -33,13 +33,13 @@ pub struct TeachArgs {
     scope: Option<String>,
 }
 
-pub fn teach(context: &Context, args: TeachArgs) -> Result<Reply> {
+pub fn teach(brain: &mut Brain<'_>, args: TeachArgs) -> Result<Reply> {
     let (rule, project) = match (args.rule, args.project) {
         (Some(rule), project) => {
             (rule, project.map(|folder| PathBuf::from(folder.unwrap_or_default())))
         }
         // In `teach --project "Use pnpm"` the parser takes the rule for the folder.
-        (None, Some(Some(rule))) if !context.resolve(rule.as_ref()).is_dir() => {
+        (None, Some(Some(rule))) if !brain.context.resolve(rule.as_ref()).is_dir() => {
             (rule, Some(PathBuf::new()))
         }
         (None, _) => {
@@ -48,7 +48,7 @@ pub fn teach(context: &Context, args: TeachArgs) -> Result<Reply> {
         }
     };
     let response = teach::teach(
-        context,
+        brain,
         &teach::Request {
             rule,
             topic: args.topic,
@@ -120,8 +120,8 @@ pub struct FeedbackArgs {
     force_confirmed: bool,
 }
 
-pub fn feedback(context: &Context, args: FeedbackArgs) -> Result<Reply> {
-    let raw = args.raw_file.map(|path| read_raw(&context.resolve(&path))).transpose()?;
+pub fn feedback(brain: &mut Brain<'_>, args: FeedbackArgs) -> Result<Reply> {
+    let raw = args.raw_file.map(|path| read_raw(&brain.context.resolve(&path))).transpose()?;
     let request = feedback::Request {
         topic: args.topic,
         signal: args.signal,
@@ -138,7 +138,7 @@ pub fn feedback(context: &Context, args: FeedbackArgs) -> Result<Reply> {
         idempotency_key: None,
         slug: args.slug,
     };
-    let response = feedback::feedback(context, &request)?;
+    let response = feedback::feedback(brain, &request)?;
     let mut text = format!("Recorded {}.\n{}\n", response.signal_id, response.next);
     let mut similar = Table::with_header(&["SIMILAR", "RULE"]);
     for other in &response.similar_topics {
@@ -183,10 +183,10 @@ pub struct ApplyEvidenceArgs {
     agent: Option<String>,
 }
 
-pub fn apply_evidence(context: &Context, args: ApplyEvidenceArgs) -> Result<Reply> {
+pub fn apply_evidence(brain: &mut Brain<'_>, args: ApplyEvidenceArgs) -> Result<Reply> {
     let ApplyEvidenceArgs { pref, artifact, result, outcome, note, agent } = args;
     let response = evidence::apply_evidence(
-        context,
+        brain,
         &evidence::Request { pref_id: pref, artifact, result, outcome, note, agent },
     )?;
     Ok(Reply::new(
@@ -205,7 +205,7 @@ pub struct NoteArgs {
     agent: Option<String>,
 }
 
-pub fn note(context: &Context, args: NoteArgs) -> Result<Reply> {
-    let logged = note::note(context, &note::Request { text: args.text, agent: args.agent })?;
+pub fn note(brain: &mut Brain<'_>, args: NoteArgs) -> Result<Reply> {
+    let logged = note::note(brain, &note::Request { text: args.text, agent: args.agent })?;
     Ok(Reply::new(&logged, format!("Logged in {}.", logged.log_path)))
 }

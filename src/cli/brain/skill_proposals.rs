@@ -1,10 +1,10 @@
 use std::path::PathBuf;
 
 use super::skill_rewrite;
+use crate::brain::Brain;
 use crate::change::consent::Ending;
 use crate::cli::consent::{self, Flags};
 use crate::cli::reply::{Reply, Table};
-use crate::env::Context;
 use crate::error::Result;
 use crate::skills::accept;
 use crate::skills::proposal::{Proposal, Status};
@@ -47,16 +47,16 @@ pub enum Command {
     Recover,
 }
 
-pub fn run(context: &Context, command: Command, json: bool) -> Result<Reply> {
+pub fn run(brain: &mut Brain<'_>, command: Command, json: bool) -> Result<Reply> {
     let request = match command {
-        Command::Rewrite(command) => return skill_rewrite::run(context, command, json),
+        Command::Rewrite(command) => return skill_rewrite::run(brain, command, json),
         Command::Accept { slug, note, skills_root, consent } => {
             let outcome = accept::accept(
-                context,
+                brain.context,
                 &accept::Request { slug, note, skills_root },
                 &consent.applying().request(json),
             )?;
-            let reply = consent::reply(context, &outcome);
+            let reply = consent::reply(brain.context, &outcome);
             let is_refused = matches!(outcome.ending, Ending::Refused { .. });
             return Ok(if is_refused {
                 reply.worded(consent::plan(&outcome.preview))
@@ -69,7 +69,7 @@ pub fn run(context: &Context, command: Command, json: bool) -> Result<Reply> {
         Command::Reject { slug, note } => Request::Reject { slug, note },
         Command::Recover => Request::Recover {},
     };
-    let response = queue::answer(context, &request)?;
+    let response = queue::answer(brain, &request)?;
     let reply = |text: &str| Reply::new(&response, text);
     Ok(match &response {
         Response::Listed { proposals, unreadable } => {

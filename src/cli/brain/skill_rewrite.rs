@@ -2,9 +2,9 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
+use crate::brain::Brain;
 use crate::cli::consent::{self, Flags};
 use crate::cli::reply::{BOLD, Reply, Table};
-use crate::env::Context;
 use crate::error::Result;
 use crate::skills::Name;
 use crate::skills::envelopes::{self, Envelope};
@@ -58,24 +58,24 @@ impl Trial {
     }
 }
 
-pub fn run(context: &Context, command: Command, json: bool) -> Result<Reply> {
+pub fn run(brain: &mut Brain<'_>, command: Command, json: bool) -> Result<Reply> {
     Ok(match command {
         Command::Init { skill } => {
-            let path = freeze::init(context, &Name::parse(&skill)?)?;
+            let path = freeze::init(brain, &Name::parse(&skill)?)?;
             let text = format!(
                 "Write your tasks into {}; a dozen is a good start.\nThen: o2b brain skill-proposals rewrite-freeze {skill}",
-                context.display(&path)
+                brain.context.display(&path)
             );
             Reply::new(&json!({ "skill": skill, "path": path }), text)
         }
         Command::Freeze { skill, consent } => {
             match freeze::freeze(
-                context,
+                brain,
                 &Name::parse(&skill)?,
                 consent.wants_preview(),
                 &consent.request(json),
             )? {
-                Frozen::OnLadder(outcome) => consent::reply(context, &outcome),
+                Frozen::OnLadder(outcome) => consent::reply(brain.context, &outcome),
                 Frozen::First { summary, warnings } => {
                     let text = format!(
                         "Frozen: {} tasks for dev, and {} held out.\nNext: o2b brain skill-proposals rewrite-plan {skill} --candidate-file FILE",
@@ -87,7 +87,7 @@ pub fn run(context: &Context, command: Command, json: bool) -> Result<Reply> {
             }
         }
         Command::Plan(trial) => {
-            let planned = envelopes::plan(context, &trial.request()?)?;
+            let planned = envelopes::plan(brain, &trial.request()?)?;
             let text = format!(
                 "{}{}When each has its transcript, run rewrite-score with the same options.",
                 prompts(&planned.rounds.baseline),
@@ -102,7 +102,7 @@ pub fn run(context: &Context, command: Command, json: bool) -> Result<Reply> {
             Reply::new(&planned, text).warning_of(spent)
         }
         Command::Score(trial) => {
-            let scored = score::score(context, &trial.request()?)?;
+            let scored = score::score(brain, &trial.request()?)?;
             Reply::new(&scored, verdict(&scored)).warning_of(&scored.warnings)
         }
     })

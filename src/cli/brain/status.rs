@@ -1,6 +1,7 @@
+use crate::brain::Brain;
 use crate::cli::doctor;
 use crate::cli::reply::{BOLD, Reply, Table};
-use crate::env::{Actor, Context};
+use crate::env::Actor;
 use crate::error::Result;
 use crate::learning::similar::Pair;
 use crate::lessons::check::Counts;
@@ -11,8 +12,8 @@ use crate::text::line;
 /// The terminal gets no more than fit a screen.
 const MAX_PAIRS: usize = 5;
 
-pub fn run(context: &Context) -> Result<Reply> {
-    let overview = overview::status(context)?;
+pub fn run(brain: &Brain<'_>) -> Result<Reply> {
+    let overview = overview::status(brain)?;
     let mut text = table(&overview).render();
     if !overview.problems.is_empty() {
         text.push_str(&format!(
@@ -21,7 +22,7 @@ pub fn run(context: &Context) -> Result<Reply> {
         ));
     }
     text.extend(overview.problems.iter().map(doctor::entry));
-    text.push_str(&pairs(&overview.pairs, context.actor));
+    text.push_str(&pairs(&overview.pairs, brain.context.actor));
     for Action { title, command } in &overview.hints {
         text.push_str(&format!("\n{title}.\n  {BOLD}{command}{BOLD:#}\n"));
     }

@@ -1,6 +1,6 @@
+use crate::brain::Brain;
 use crate::brain::trigger::{Status, Trigger};
 use crate::cli::reply::{BOLD, DIM, Reply};
-use crate::env::Context;
 use crate::error::Result;
 use crate::models::Consulted;
 use crate::text::line::{self, count};
@@ -47,7 +47,7 @@ pub struct Named {
     id: String,
 }
 
-pub fn run(context: &Context, command: Command) -> Result<Reply> {
+pub fn run(brain: &mut Brain<'_>, command: Command) -> Result<Reply> {
     let request = match command {
         Command::Scan => Request::Scan {},
         Command::List(Filter { status }) => Request::List { status },
@@ -60,7 +60,7 @@ pub fn run(context: &Context, command: Command) -> Result<Reply> {
         Command::Snooze(Named { id }) => Request::Snooze { id },
         Command::Unsnooze(Named { id }) => Request::Unsnooze { id },
     };
-    let response = operations::trigger(context, &request)?;
+    let response = operations::trigger(brain, &request)?;
     Ok(match &response {
         Response::Scan(report) => {
             let failures = report.failed_sources.iter().map(|failure| {

@@ -1,6 +1,6 @@
+use crate::brain::Brain;
 use crate::cli::reply::{Reply, Table};
 use crate::compat::truth::{self, Request, Response, Window};
-use crate::env::Context;
 use crate::env::time::Timestamp;
 use crate::error::Result;
 
@@ -14,9 +14,9 @@ pub struct Args {
     since: Option<Timestamp>,
 }
 
-pub fn run(context: &Context, Args { entity, since }: Args) -> Result<Reply> {
+pub fn run(brain: &mut Brain<'_>, Args { entity, since }: Args) -> Result<Reply> {
     let response =
-        truth::truth(context, &Request::Slots(Window { entity, since, ..Window::default() }))?;
+        truth::truth(brain, &Request::Slots(Window { entity, since, ..Window::default() }))?;
     let Response::Slots { slots, next_since } = &response else {
         unreachable!("slots were asked for");
     };

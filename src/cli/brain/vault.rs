@@ -1,3 +1,4 @@
+use crate::brain::Brain;
 use crate::brain::init::{self, BrainRequest};
 use crate::brain::upgrade;
 use crate::cli::consent::Flags;
@@ -58,8 +59,8 @@ pub struct UpgradeArgs {
     yes: bool,
 }
 
-pub fn upgrade(context: &Context, args: &UpgradeArgs) -> Result<Reply> {
-    let response = upgrade::upgrade(context, args.apply)?;
+pub fn upgrade(brain: &mut Brain<'_>, args: &UpgradeArgs) -> Result<Reply> {
+    let response = upgrade::upgrade(brain, args.apply)?;
     let diff = line::visible(&response.diff);
     let files = count(response.pending, "file");
     let text = match &response.run_id {

@@ -7,11 +7,10 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::brain::operation::Tool;
 use crate::brain::page::Kind;
 use crate::brain::{Brain, layout, properties};
-use crate::env::Context;
 use crate::error::Result;
-use crate::search;
 use pack::{Category, Graph, Pack};
 
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -84,11 +83,20 @@ enum MismatchKind {
 /// For each type in use, the first file that has it and how many records do.
 struct Usage(BTreeMap<(Category, String), (String, usize)>);
 
-pub fn inspect(context: &Context, request: &Request) -> Result<Response> {
-    let brain = Brain::read(context)?;
-    let pack = Pack::parse(&brain.settings.schema);
+/// The MCP tool `schema_inspect`.
+pub fn tool() -> Tool {
+    Tool::reading(
+        "schema_inspect",
+        inspect,
+        "Compare the types that the vault declares with those that its records use.",
+    )
+    .by("view")
+}
+
+pub fn inspect(brain: &Brain<'_>, request: &Request) -> Result<Response> {
+    let pack = Pack::parse(&brain.settings()?.schema);
     let path = layout::SETTINGS;
-    let usage = || Usage::count(&brain, &pack);
+    let usage = || Usage::count(brain, &pack);
     let declared = Category::each(|category| pack.declarations[&category].len());
     Ok(match request {
         Request::ActivePack {} => Response::Active { path, pack },
@@ -115,9 +123,9 @@ pub fn inspect(context: &Context, request: &Request) -> Result<Response> {
 
 impl Usage {
     fn count(brain: &Brain<'_>, pack: &Pack) -> Result<Self> {
-        let mut uses = search::with_index(brain, |brain, index| {
+        let mut uses = brain.with_index(|index| {
             let mut uses = Vec::new();
-            for document in search::visible(brain, index)? {
+            for document in index.documents()? {
                 let category = match document.kind {
                     Kind::Preference | Kind::Retired => Category::PreferenceTypes,
                     Kind::Signal => Category::SignalTypes,

@@ -13,7 +13,7 @@ use crate::hosts::policy::Action;
 use crate::hosts::variables::{Variables, Wanted, unset_in_server, wanted};
 use crate::hosts::{Known, Purpose};
 use crate::text::document::{self, Edit};
-use crate::text::{self, Format, redact};
+use crate::text::{self, Format};
 
 impl<'a> Draft<'a> {
     /// Makes the files hold the host's edits, and no longer those that it has ceased to have.

@@ -7,7 +7,7 @@
 use std::collections::BTreeMap;
 
 use super::Draft;
-use super::weigh::{self, Same, is_foreign, newest_of_majority};
+use super::weigh::{self, Same, newest_of_majority};
 use crate::brain::history::Field;
 use crate::brain::inbox::Destination;
 use crate::brain::link;
@@ -50,7 +50,7 @@ impl Draft<'_> {
     /// The waiting signals that `signal` would be weighed with, itself among them.
     pub fn meeting(&self, signal: &Signal) -> Vec<Signal> {
         let meets = |other: &&Signal| {
-            other.project == signal.project
+            other.audience == signal.audience
                 && (other.topic == signal.topic || self.share_words(other, signal))
         };
         self.inbox.waiting().filter(meets).cloned().collect()
@@ -64,8 +64,8 @@ impl Draft<'_> {
     /// Weighs `signals`, which are oldest first.
     pub fn take_in(&mut self, mut signals: Vec<Signal>) -> Result<()> {
         // Global ones come first, so that a project's signals meet a rule that they make.
-        signals.sort_by(|a, b| a.project.cmp(&b.project));
-        for of_project in signals.chunk_by(|a, b| a.project == b.project) {
+        signals.sort_by(|a, b| a.audience.cmp(&b.audience));
+        for of_project in signals.chunk_by(|a, b| a.audience == b.audience) {
             let mut counted = Vec::new();
             for signal in of_project {
                 let counts = self.sort_out(signal);
@@ -88,7 +88,7 @@ impl Draft<'_> {
 
     /// Files the signal if it is done with. Returns whether it counts towards a new rule.
     fn sort_out(&mut self, signal: &Signal) -> Result<bool> {
-        if let Some(damage) = self.rules.doubt_about(&signal.topic, signal.project.as_deref()) {
+        if let Some(damage) = self.rules.doubt_about(&signal.topic, &signal.audience) {
             let path = &damage.path;
             self.warnings.push(format!("{} waits until {path} is mended", signal.id));
             return Ok(false);
@@ -132,10 +132,10 @@ impl Draft<'_> {
             self.declined.insert(signal.id.clone(), reason);
             return Ok(false);
         }
-        let on_topic = self.rules.rule_on(&signal.topic, signal.project.as_deref()).cloned();
+        let on_topic = self.rules.rule_on(&signal.topic, &signal.audience).cloned();
         // A pin is for the place that the operator named, whatever holds elsewhere.
         let same = same
-            .filter(|same| action != RememberAction::Pin || same.rule.project == signal.project);
+            .filter(|same| action != RememberAction::Pin || same.rule.audience == signal.audience);
         let mut rule = match self.restate(signal, same, &reason)? {
             Some(rule) => rule,
             None => self.learn(std::slice::from_ref(signal), None, &reason)?,
@@ -143,7 +143,7 @@ impl Draft<'_> {
         if let Some(old) =
             on_topic.filter(|old| action == RememberAction::Replace && old.slug() != rule.slug())
         {
-            rule = self.replace(&rule, &old, signal.project.as_deref(), false)?;
+            rule = self.replace(&rule, &old, &signal.audience, false)?;
         }
         if action == RememberAction::Pin {
             rule = self.accept(&rule, rule.with_pin(true))?;
@@ -168,29 +168,29 @@ impl Draft<'_> {
         same: Option<&Same>,
         reason: &Reason,
     ) -> Result<Option<Rule>> {
-        let project = signal.project.as_deref();
+        let audience = &signal.audience;
         let Some(Same { rule, .. }) = same.filter(|same| same.rule.is_live()) else {
             return Ok(None);
         };
         let reversed = self.reversed_by(std::slice::from_ref(signal));
         // An exception, or a challenge, takes a rule of the project's own.
-        if rule.project != signal.project
-            && project.is_some()
-            && reversed.iter().any(|old| old.project.is_none() || old.pinned)
+        if rule.audience != signal.audience
+            && !audience.is_global()
+            && reversed.iter().any(|old| old.audience.is_global() || old.pinned)
         {
             return Ok(None);
         }
         // The rule that the same call made a moment ago, before the agent had judged it.
         let first_made = self
             .twin(signal)
-            .filter(|twin| twin.is_live() && twin.project == signal.project)
+            .filter(|twin| twin.is_live() && twin.audience == signal.audience)
             .cloned();
         let is_mere_judgment = !signal.replaces.is_empty()
             && first_made.as_ref().is_some_and(|made| made.slug() == rule.slug());
 
         let mut happening = Happening::Restated;
         let mut rule = rule.clone();
-        if is_foreign(rule.project.as_deref(), project) {
+        if rule.audience.is_foreign_to(audience) {
             let copies: Vec<_> = [&rule].into_iter().chain(&first_made).collect();
             let Some(sharing) = self.weigh_sharing(&copies, Some(signal))? else {
                 // The other project's rule is not to be had, so this project's own must do.
@@ -209,7 +209,7 @@ impl Draft<'_> {
         }
         // What the user gave to one project is for them to offer to others.
         let may_offer = signal.teller() == Actor::Operator || !rule.is_the_users_word();
-        if signal.everywhere && rule.project.is_some() && may_offer {
+        if signal.everywhere && !rule.audience.is_global() && may_offer {
             rule = self.accept(&rule, rule.marked_everywhere(true))?;
         }
         if is_mere_judgment {
@@ -220,10 +220,10 @@ impl Draft<'_> {
             self.news.push(News::of_rule(happening, &rule).by(reason.clone()));
         }
         // To repeat a global rule is to take back the project's exception to it.
-        let mut exceptions = self.exceptions_to(&rule, project);
+        let mut exceptions = self.exceptions_to(&rule, audience);
         exceptions.retain(|exception| !exception.pinned || signal.is_outright());
         for old in reversed.iter().chain(&exceptions) {
-            rule = self.replace(&rule, old, project, signal.is_outright())?;
+            rule = self.replace(&rule, old, audience, signal.is_outright())?;
         }
         self.consume(std::slice::from_ref(signal), happening, Some(&rule), reason);
         Ok(Some(rule))
@@ -233,7 +233,7 @@ impl Draft<'_> {
     fn fold(&mut self, named: Rule, made: &Rule, reason: &Reason) -> Result<Rule> {
         if !made.is_the_users_word() {
             self.merge(&named, made, Some(reason))
-        } else if !named.is_the_users_word() && named.project == made.project {
+        } else if !named.is_the_users_word() && named.audience == made.audience {
             self.merge(made, &named, Some(reason))
         } else {
             Ok(named)
@@ -244,7 +244,7 @@ impl Draft<'_> {
     fn reversed_by(&self, signals: &[Signal]) -> Vec<Rule> {
         let named = signals.iter().flat_map(|signal| {
             let named = signal.replaces.iter().filter_map(|name| self.rules.survivor(name));
-            named.filter(|old| !is_foreign(old.home.as_deref(), signal.project.as_deref()))
+            named.filter(|old| !old.home.is_foreign_to(&signal.audience))
         });
         named.filter(|old| old.is_live()).cloned().collect()
     }
@@ -268,7 +268,7 @@ impl Draft<'_> {
     /// Weighs the signals that count on one topic in one project.
     fn weigh_thread(&mut self, counted: &[Signal]) -> Result<()> {
         let wording = newest_of_majority(counted);
-        let rule = self.rules.rule_on(&wording.topic, wording.project.as_deref());
+        let rule = self.rules.rule_on(&wording.topic, &wording.audience);
         if let Some(rule) = rule.filter(|_| self.learning.meets_by_topic()).cloned() {
             return self.oppose(&rule, counted);
         }
@@ -317,13 +317,8 @@ impl Draft<'_> {
         self.news.push(News::of_rule(Happening::Learned, &rule).by(reason.clone()));
         self.consume(signals, Happening::Learned, Some(&rule), reason);
         for old in self.reversed_by(signals) {
-            let project = rule.project.clone();
-            rule = self.replace(
-                &rule,
-                &old,
-                project.as_deref(),
-                signals.iter().any(Signal::is_outright),
-            )?;
+            rule =
+                self.replace(&rule, &old, &rule.audience, signals.iter().any(Signal::is_outright))?;
         }
         Ok(rule)
     }
@@ -350,12 +345,12 @@ impl Draft<'_> {
         let earlier = self
             .rules
             .on(&wording.topic)
-            .filter(|rule| claims_its_topic && rule.project == wording.project);
+            .filter(|rule| claims_its_topic && rule.audience == wording.audience);
         let (valid_from, valid_until) = weigh::validity_period(wording, now);
         let topic =
             rebuts.map_or_else(|| Topic::slug(&wording.topic_text), |rule| rule.topic_text.clone());
         // Two devices may learn one topic in two projects before they sync, and must not pick one id.
-        let home = wording.project.as_ref().map(|project| format!("-{}", &sha256(project)[..4]));
+        let home = wording.audience.key().map(|project| format!("-{}", &sha256(project)[..4]));
         let slug = rebuts.map_or_else(
             || format!("{topic}{}", home.unwrap_or_default()),
             |rule| format!("{}-rebut", Topic::slug(rule.slug())),
@@ -364,7 +359,7 @@ impl Draft<'_> {
             topic,
             principle: wording.principle.clone(),
             scope: wording.scope.clone(),
-            project: wording.project.clone(),
+            audience: wording.audience.clone(),
             signal_ids: signals.iter().map(|signal| signal.id.clone()).collect(),
             created_at: now,
             unconfirmed_until: now.plus_days(self.learning.params.unconfirmed_window_days),
@@ -374,7 +369,8 @@ impl Draft<'_> {
             valid_from,
             valid_until,
             stated_at: self.time_of(wording),
-            everywhere: wording.project.is_some() && signals.iter().any(|signal| signal.everywhere),
+            everywhere: !wording.audience.is_global()
+                && signals.iter().any(|signal| signal.everywhere),
             claims_its_topic,
         };
         let rule = self.rules.create(&slug, new)?;
@@ -411,8 +407,8 @@ impl Draft<'_> {
     }
 
     fn log_redundant(&mut self, signal: &Signal) {
-        let rule = self.rule_for(&signal.topic, signal.project.as_deref()).map(Rule::link);
-        self.log(self.brain.event(Kind::NotedRedundant, signal.project.as_deref(), |event| {
+        let rule = self.rule_for(&signal.topic, &signal.audience).map(Rule::link);
+        self.log(self.brain.event(Kind::NotedRedundant, &signal.audience, |event| {
             event.with("preference", rule).with("signal", link::to(&signal.id))
         }));
     }
@@ -421,16 +417,16 @@ impl Draft<'_> {
     fn suppress(&mut self, signal: &Signal, same: Option<&Same>, reason: &Reason) -> Result<()> {
         let rejected = same.map(|same| &same.rule).filter(|rule| rule.is_rejected());
         let first_made =
-            self.twin(signal).filter(|twin| twin.is_untried() && twin.project == signal.project);
+            self.twin(signal).filter(|twin| twin.is_untried() && twin.audience == signal.audience);
         if let Some((rejected, made)) = rejected.zip(first_made.cloned()) {
             self.retire_into(rejected, &made, Some(reason))?;
         }
-        let on_topic = self.rejected(&signal.topic, signal.project.as_deref()).into_iter();
+        let on_topic = self.rejected(&signal.topic, &signal.audience).into_iter();
         let cause = rejected
             .into_iter()
             .chain(on_topic.filter(|rule| rule.scope.is_none() || rule.scope == signal.scope))
             .next();
-        let event = self.brain.event(Kind::SignalSuppressed, signal.project.as_deref(), |event| {
+        let event = self.brain.event(Kind::SignalSuppressed, &signal.audience, |event| {
             event
                 .with("signal", link::to(&signal.id))
                 .with("retired", cause.map(Rule::link))

@@ -17,21 +17,26 @@ use super::news::News;
 use super::policy::Learning;
 use crate::brain::history::{self, Field, Row};
 use crate::brain::inbox::Inbox;
-use crate::brain::log::{Event, Kind, Ledger};
-use crate::brain::records::{Damage, first_free};
+use crate::brain::log::{Event, Kind, Ledger, Origin};
 use crate::brain::rule::Rule;
 use crate::brain::rulebook::Rulebook;
 use crate::brain::signal::{NewSignal, Signal};
-use crate::brain::{Brain, link};
+use crate::brain::{Brain, Damage, first_free, link};
 use crate::change::Plan;
 use crate::change::undo::{self, Shelf};
+use crate::env::decisions;
 use crate::error::{Code, Result};
 use crate::policy::Reason;
 use crate::text::Flaw;
 pub use intake::Filed;
 pub use succession::{Heirs, take_back_command};
-pub use weigh::{is_foreign, is_within_reach};
 
+/// Opens the unfiltered records. A signal is weighed against every rule, and a dream works for all
+/// projects, so a draft needs them. Nothing outside this module can make a key.
+#[derive(Debug)]
+pub struct Key(());
+
+/// Its records are unfiltered. What is told to the caller comes from [`Self::seen`].
 pub struct Draft<'a> {
     pub brain: &'a Brain<'a>,
     pub learning: &'a Learning,
@@ -52,28 +57,28 @@ pub struct Draft<'a> {
 
 impl<'a> Draft<'a> {
     pub fn new(brain: &'a Brain<'a>) -> Result<Self> {
-        Self::with(brain, brain.vault.rulebook()?)
+        Self::with(brain, brain.rules()?)
     }
 
     /// Quicker for an operation that looks at few of the rules.
     pub fn of_few_rules(brain: &'a Brain<'a>) -> Result<Self> {
-        Self::with(brain, brain.vault.lazy_rulebook(brain.context)?)
+        Self::with(brain, brain.few_rules()?)
     }
 
     /// For a change by the operator that `brain rollback` can take back. `verb` starts its id.
     pub fn undoable(brain: &'a Brain<'a>, verb: &str) -> Result<Self> {
-        let mut taken = brain.vault.ledger()?.run_ids;
-        taken.extend(undo::ids(&brain.vault.dirs, Shelf::Runs)?);
+        let mut taken = brain.ledger()?.run_ids.clone();
+        taken.extend(undo::ids(&brain.vault, Shelf::Runs)?);
         let base = format!("{verb}-{}", brain.now.format("%Y-%m-%d-%H%M%S"));
         Ok(Self { run_id: Some(first_free(&base, |id| taken.contains(id))), ..Self::new(brain)? })
     }
 
-    fn with(brain: &'a Brain<'a>, rules: Rulebook) -> Result<Self> {
+    fn with(brain: &'a Brain<'a>, rules: &Rulebook) -> Result<Self> {
         let mut draft = Self {
             brain,
             learning: brain.learning()?,
-            rules,
-            inbox: brain.vault.inbox()?,
+            rules: rules.unfiltered(&Key(())),
+            inbox: brain.inbox()?.unfiltered(&Key(())),
             run_id: None,
             news: Vec::new(),
             warnings: Vec::new(),
@@ -91,11 +96,26 @@ impl<'a> Draft<'a> {
         Ok(draft)
     }
 
+    /// The rules as they now stand, as the caller may see them.
+    pub fn seen(&self) -> Rulebook {
+        self.rules.narrowed(self.brain.sight())
+    }
+
+    /// The evidence from every project.
+    pub fn ledger(&self) -> Result<Ledger> {
+        Ok(self.brain.ledger()?.unfiltered(&Key(())))
+    }
+
+    /// The signal that each rule was made of, on each device.
+    pub fn origins(&self) -> Result<&'a [Origin]> {
+        Ok(self.brain.ledger()?.origins(&Key(())))
+    }
+
     /// A record whose file cannot be edited stays behind.
     pub fn rename_project(&mut self, old: &str, new: &str) {
         self.inbox.rename_project(old, new);
         let left_behind =
-            self.rules.headlines().filter(|rule| rule.project.as_deref() == Some(old));
+            self.rules.headlines().filter(|rule| rule.audience.project() == Some(old));
         let renamed: Vec<_> = left_behind
             .filter_map(|rule| self.rules.get(&rule.id)?.in_project(Some(new)).ok())
             .collect();
@@ -109,7 +129,7 @@ impl<'a> Draft<'a> {
     /// Logs an event about `rule`. `fill` adds the other keys of its kind.
     pub fn log_about(&mut self, rule: &Rule, kind: Kind, fill: impl FnOnce(Event) -> Event) {
         let about = |event: Event| fill(event.with("preference", rule.link()));
-        self.log(self.brain.event(kind, rule.project.as_deref(), about));
+        self.log(self.brain.event(kind, &rule.audience, about));
     }
 
     /// Logs that `rule` was asked for outright. Such a rule never rests.
@@ -126,7 +146,7 @@ impl<'a> Draft<'a> {
     /// Puts a signal in the inbox, and logs it.
     pub fn record_signal(&mut self, new: &NewSignal, slug: &str) -> Result<Signal> {
         let signal = self.inbox.add(new, slug, self.brain.context.actor)?;
-        self.log(self.brain.event(Kind::Feedback, signal.project.as_deref(), |event| {
+        self.log(self.brain.event(Kind::Feedback, &signal.audience, |event| {
             event
                 .with("signal", link::to(&signal.id))
                 .with("topic", signal.topic.as_str())
@@ -184,8 +204,8 @@ impl<'a> Draft<'a> {
 
     /// Adds the history rows and log events that tell of the changes.
     pub fn plan_account(&self, plan: &mut Plan) -> Result<()> {
-        self.brain.vault.plan_history(plan, &self.brain.device, &self.history)?;
-        self.brain.vault.plan_events(plan, &self.brain.device, &self.events)
+        self.brain.plan_history(plan, &self.history)?;
+        self.brain.plan_events(plan, &self.events)
     }
 
     pub fn plan_digests(&self, plan: &mut Plan, ledger: &Ledger) -> Result<()> {
@@ -203,7 +223,7 @@ impl<'a> Draft<'a> {
     pub fn commit(self) -> Result<()> {
         let mut plan = self.plan_records(Plan::default());
         if self.rules.changed().next().is_some() {
-            let mut ledger = self.brain.vault.ledger()?;
+            let mut ledger = self.ledger()?;
             ledger.foresee(&self.events);
             self.plan_digests(&mut plan, &ledger)?;
         }
@@ -225,6 +245,8 @@ impl<'a> Draft<'a> {
             }
             None => writer.commit(plan)?,
         }
-        self.brain.keep_decisions()
+        let policy = &self.learning.policy;
+        decisions::keep(&self.brain.vault, policy.spec, self.brain.now, policy.take_asked());
+        Ok(())
     }
 }

@@ -82,8 +82,8 @@ impl Draft<'_> {
         let restated = rule.restated_count.saturating_add(1);
         let standing = Standing { status: Status::Confirmed, restated, ..rule.standing() };
         let rule = self.set_standing(&rule, standing, Some(reason))?;
-        let project = rule.project.as_deref().or(signal.project.as_deref());
-        self.log(self.brain.event(Kind::NotedRedundant, project, |event| {
+        let audience = if rule.audience.is_global() { &signal.audience } else { &rule.audience };
+        self.log(self.brain.event(Kind::NotedRedundant, audience, |event| {
             event
                 .with("preference", rule.link())
                 .with("signal", link::to(&signal.id))
@@ -193,7 +193,7 @@ fn retirement_facts(reason: RetiredReason, evidence: &[&Evidence]) -> Retirement
         reason,
         operator_reports: reports(Actor::Operator).count(),
         reporting_projects: reports(Actor::Agent)
-            .map(|event| &event.project)
+            .map(|event| &event.audience)
             .collect::<BTreeSet<_>>()
             .len(),
     }

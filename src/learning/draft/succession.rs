@@ -6,10 +6,11 @@ use std::collections::{BTreeSet, HashMap};
 use itertools::Itertools;
 
 use super::Draft;
+use crate::brain::Audience;
 use crate::brain::history::Field;
 use crate::brain::log::Kind;
-use crate::brain::rule::{PRIVATE, RetiredReason, Retirement, Rule, Standing, Status};
-use crate::brain::rulebook::{Headline, Rulebook};
+use crate::brain::rule::{RetiredReason, Retirement, Rule, Standing, Status};
+use crate::brain::rulebook::Rulebook;
 use crate::brain::signal::Signal;
 use crate::error::Result;
 use crate::learning::news::{Happening, News};
@@ -53,16 +54,12 @@ impl Heirs {
 /// The command with which the operator takes back a new rule: its sharing, the replacement that
 /// it made, or else the rule itself.
 pub fn take_back_command(rules: &Rulebook, rule: &Rule) -> String {
-    let is_part = |part: &Headline| {
-        part.project.is_some()
-            && rules.surviving_headline(&part.id).is_some_and(|whole| whole.id == rule.id)
-    };
-    if rule.project.is_none() && !rule.is_the_users_word() && rules.headlines().any(is_part) {
+    if rule.audience.is_global() && !rule.is_the_users_word() && rules.has_local_part(rule) {
         return format!("o2b brain unshare {}", shell_word(&rule.id));
     }
     let mut replaced = rules.replaced_by(rule).into_iter();
     replaced
-        .find(|old| old.has_retired_as(RetiredReason::Rebutted) && old.project == rule.project)
+        .find(|old| old.has_retired_as(RetiredReason::Rebutted) && old.audience == rule.audience)
         .map_or_else(|| rule.reject_command(), Rule::restore_command)
 }
 
@@ -72,13 +69,13 @@ fn slugs<'r>(rules: impl IntoIterator<Item = &'r Rule>) -> Vec<&'r str> {
 }
 
 impl Draft<'_> {
-    /// Puts `rule` in place of `old` as far as the policy lets it, and returns it. `project` is
+    /// Puts `rule` in place of `old` as far as the policy lets it, and returns it. `audience` is
     /// where that was asked for.
     pub fn replace(
         &mut self,
         rule: &Rule,
         old: &Rule,
-        project: Option<&str>,
+        audience: &Audience,
         by_operator: bool,
     ) -> Result<Rule> {
         let Some(old) = self
@@ -91,12 +88,12 @@ impl Draft<'_> {
         };
         let facts = Replace {
             preference: RuleFacts::saved(&old, &self.learning.params, self.brain.now),
-            request: ReplaceRequest { by_operator, project: project.map(str::to_owned) },
+            request: ReplaceRequest { by_operator, project: audience.project().map(str::to_owned) },
         };
         let decided = self.learning.decide(&old.id, facts)?;
         let action = decided.outcome.action;
         // Every project reads a global rule, so it must not name one project's, or wait for it.
-        let may_name_it = rule.project.is_some() || old.project.is_none();
+        let may_name_it = !rule.audience.is_global() || old.audience.is_global();
         if action == ReplaceAction::Ask && !may_name_it {
             return Ok(rule.clone());
         }
@@ -139,7 +136,7 @@ impl Draft<'_> {
 
     /// Retires `old` for `heir`. An exception to the one is an exception to the other.
     pub fn give_way(&mut self, old: &Rule, heir: &Rule, reason: Option<&Reason>) -> Result<()> {
-        if old.project.is_none() && heir.project.is_none() {
+        if old.audience.is_global() && heir.audience.is_global() {
             for exception in self.all_exceptions_to(old) {
                 self.link_replaced(&exception, heir)?;
             }
@@ -157,19 +154,17 @@ impl Draft<'_> {
 
     /// The live rules of single projects that stand in place of a global rule.
     pub fn all_exceptions_to(&self, global: &Rule) -> Vec<Rule> {
-        let local = self.rules.live().filter(|rule| rule.project.is_some());
+        let local = self.rules.live().filter(|rule| !rule.audience.is_global());
         local.filter(|rule| self.stands_in_for(rule, global)).cloned().collect()
     }
 
     /// Those of one project.
-    pub(super) fn exceptions_to(&self, rule: &Rule, project: Option<&str>) -> Vec<Rule> {
-        if rule.project.is_some() || project.is_none() {
+    pub(super) fn exceptions_to(&self, rule: &Rule, audience: &Audience) -> Vec<Rule> {
+        if !rule.audience.is_global() || audience.is_global() {
             return Vec::new();
         }
-        let local = self
-            .rules
-            .headlines()
-            .filter(|other| other.is_live() && other.project.as_deref() == project);
+        let local =
+            self.rules.headlines().filter(|other| other.is_live() && other.audience == *audience);
         let local = local.filter_map(|other| self.rules.get(&other.id));
         local.filter(|other| self.stands_in_for(other, rule)).cloned().collect()
     }
@@ -181,7 +176,7 @@ impl Draft<'_> {
     /// The live global rules to which `rule` is an exception, or would be.
     pub fn excepted_by(&self, rule: &Rule) -> Vec<&Rule> {
         let rivals = self.rules.replaced_by(rule).into_iter().chain(self.rules.challenged_by(rule));
-        rivals.filter(|old| old.is_live() && old.project.is_none()).collect()
+        rivals.filter(|old| old.is_live() && old.audience.is_global()).collect()
     }
 
     /// Retires `drop` as a part of `keep`, for which its evidence and its words count from now on.
@@ -191,7 +186,7 @@ impl Draft<'_> {
             ..self.retirement(RetiredReason::MergedInto)
         };
         self.retire(drop, &retirement, reason)?;
-        self.log(self.brain.event(Kind::Merge, drop.project.as_deref(), |event| {
+        self.log(self.brain.event(Kind::Merge, &drop.audience, |event| {
             event.with("keep", keep.link()).with("drop", drop.link())
         }));
         Ok(())
@@ -201,7 +196,7 @@ impl Draft<'_> {
     pub fn merge(&mut self, keep: &Rule, drop: &Rule, reason: Option<&Reason>) -> Result<Rule> {
         self.retire_into(keep, drop, reason)?;
         let mut kept = keep.clone();
-        if keep.project == drop.project {
+        if keep.audience == drop.audience {
             for old in self.rules.replaced_by(drop).into_iter().cloned().collect_vec() {
                 if old.slug() != kept.slug() {
                     kept = self.link_replaced(&kept, &old)?;
@@ -230,9 +225,9 @@ impl Draft<'_> {
     /// Merges into a global rule the projects' rules that say the same, and returns it.
     pub fn absorb_copies(&mut self, global: &Rule) -> Result<Rule> {
         let copies = self.rules.headlines().filter(|rule| {
-            global.project.is_none()
+            global.audience.is_global()
                 && rule.is_live()
-                && rule.project.as_ref().is_some_and(|id| id != PRIVATE)
+                && rule.audience.project().is_some()
                 && self.learning.is_same_rule(&rule.principle, &global.principle)
         });
         let copies = copies.filter_map(|copy| self.rules.get(&copy.id));
@@ -246,7 +241,13 @@ impl Draft<'_> {
         let bare =
             rule.replacing(&[]).and_then(|rule| rule.challenging(&[])?.marked_everywhere(false));
         let global = self.accept(rule, bare.and_then(|rule| rule.in_project(None)))?;
-        self.note_change(&global, Field::Project, rule.project.clone(), None, reason.cloned());
+        self.note_change(
+            &global,
+            Field::Project,
+            rule.audience.clone().into(),
+            None,
+            reason.cloned(),
+        );
         Ok(global)
     }
 
@@ -260,20 +261,22 @@ impl Draft<'_> {
         let leader = copies[0];
         let principle = seconder.map_or(&leader.principle, |signal| &signal.principle);
         let global_rejections = if self.learning.meets_by_topic() {
-            self.rejected(&leader.topic, None).len()
+            self.rejected(&leader.topic, &Audience::Everyone).len()
         } else {
             let rejected =
-                self.rules.headlines().filter(|rule| rule.is_rejected && rule.project.is_none());
+                self.rules.headlines().filter(|rule| rule.is_rejected && rule.audience.is_global());
             rejected.filter(|rule| self.learning.is_same_rule(&rule.principle, principle)).count()
         };
-        let on_topic =
-            self.rules.rule_on(&leader.topic, None).filter(|_| self.learning.meets_by_topic());
+        let on_topic = self
+            .rules
+            .rule_on(&leader.topic, &Audience::Everyone)
+            .filter(|_| self.learning.meets_by_topic());
         let excepted = copies.iter().flat_map(|copy| self.excepted_by(copy)).chain(on_topic);
         let projects_with = |holds: fn(&Rule) -> bool| -> BTreeSet<_> {
-            copies.iter().filter(|copy| holds(copy)).map(|copy| &copy.project).collect()
+            copies.iter().filter(|copy| holds(copy)).map(|copy| &copy.audience).collect()
         };
         let mut projects = projects_with(|_| true);
-        projects.extend(seconder.map(|signal| &signal.project));
+        projects.extend(seconder.map(|signal| &signal.audience));
         let scopes =
             copies.iter().map(|copy| &copy.scope).chain(seconder.map(|signal| &signal.scope));
         let rule = SharedRule {
@@ -288,7 +291,7 @@ impl Draft<'_> {
             global_rejections,
         };
         let sharing = self.learning.decide(&leader.id, Share { rule })?;
-        let is_in_doubt = self.rules.doubt_about(&leader.topic, None).is_some();
+        let is_in_doubt = self.rules.doubt_about(&leader.topic, &Audience::Everyone).is_some();
         Ok((sharing.outcome.action == ShareAction::Global && !is_in_doubt)
             .then(|| sharing.reason()))
     }

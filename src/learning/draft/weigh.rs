@@ -6,11 +6,10 @@
 use std::collections::BTreeSet;
 
 use super::Draft;
-use crate::brain::link;
-use crate::brain::rule::{PRIVATE, Rule};
-use crate::brain::rulebook::Headline;
+use crate::brain::rule::Rule;
 use crate::brain::signal::{Sign, Signal, Verb};
 use crate::brain::topic::Topic;
+use crate::brain::{Audience, link};
 use crate::env::time::Timestamp;
 use crate::error::Result;
 use crate::learning::policy::{
@@ -33,7 +32,7 @@ impl Same {
             id: self.rule.id.clone(),
             named: self.is_named,
             rejected: self.rule.is_rejected(),
-            project: self.rule.project.clone(),
+            project: self.rule.home.project().map(str::to_owned),
         }
     }
 }
@@ -42,11 +41,10 @@ impl<'a> Draft<'a> {
     /// Words that the operator rejected stay rejected, whichever rule the signal names.
     pub fn same_rule(&self, signal: &Signal) -> Option<Same> {
         let twin = self.twin(signal);
-        let project = signal.project.as_deref();
+        let audience = &signal.audience;
         let named = signal.same_as.iter().filter_map(|name| self.rules.surviving_headline(name));
-        let named = named
-            .filter(|rule| is_within_reach(rule, project))
-            .find_map(|rule| self.rules.get(&rule.id));
+        let named =
+            named.filter(|rule| rule.reaches(audience)).find_map(|rule| self.rules.get(&rule.id));
         let named = named.filter(|rule| self.can_be_repeated(rule));
         let rule = twin.filter(|twin| twin.is_rejected()).or(named).or(twin)?;
         Some(Same { rule: rule.clone(), is_named: named.is_some() })
@@ -55,14 +53,13 @@ impl<'a> Draft<'a> {
     /// The rule in the words of `signal`, or the one that such a rule was merged into. The
     /// project's own comes first, then a global one, a rejected one, and another project's.
     pub(super) fn twin(&self, signal: &Signal) -> Option<&Rule> {
-        let project = signal.project.as_deref();
+        let audience = &signal.audience;
         let in_its_words = self.rules.headlines().filter(|rule| {
-            is_within_reach(rule, project)
-                && self.learning.is_same_rule(&rule.principle, &signal.principle)
+            rule.reaches(audience) && self.learning.is_same_rule(&rule.principle, &signal.principle)
         });
         let survivors = in_its_words.filter_map(|rule| self.rules.surviving_headline(&rule.id));
         let twins = survivors
-            .filter(|rule| is_within_reach(rule, project))
+            .filter(|rule| rule.reaches(audience))
             .filter_map(|rule| self.rules.get(&rule.id));
         let has_other_words =
             |rule: &Rule| !self.learning.is_same_rule(&rule.principle, &signal.principle);
@@ -77,10 +74,10 @@ impl<'a> Draft<'a> {
             .filter(|rule| self.can_be_repeated(rule) && !is_bypassed(rule) && !is_reversed(rule));
         twins.min_by_key(|rule| {
             (
-                is_foreign(rule.project.as_deref(), project),
+                rule.audience.is_foreign_to(audience),
                 rule.is_rejected(),
                 has_other_words(rule),
-                rule.project.is_none(),
+                rule.audience.is_global(),
             )
         })
     }
@@ -90,21 +87,21 @@ impl<'a> Draft<'a> {
     }
 
     /// The live rule on `topic`: the project's own, or else the global one.
-    pub fn rule_for(&self, topic: &Topic, project: Option<&str>) -> Option<&Rule> {
-        self.rules.rule_on(topic, project).or_else(|| self.rules.rule_on(topic, None))
+    pub fn rule_for(&self, topic: &Topic, audience: &Audience) -> Option<&Rule> {
+        self.rules
+            .rule_on(topic, audience)
+            .or_else(|| self.rules.rule_on(topic, &Audience::Everyone))
     }
 
     /// A preference does not store its sign. It is that of most of the signals that made it.
     pub fn sign_of(&self, rule: &Rule) -> Result<Sign> {
-        let origins =
-            rule.evidenced_by.iter().filter_map(|origin| self.inbox.find(link::target(origin)));
-        if let Some(sign) = Sign::majority(origins.map(|signal| signal.sign)) {
+        if let Some(sign) = self.inbox.sign_of(rule) {
             return Ok(sign);
         }
         let on_topic =
-            |signal: &&Signal| signal.topic == rule.topic && signal.project == rule.project;
+            |signal: &&Signal| signal.topic == rule.topic && signal.audience == rule.audience;
         let earlier =
-            Sign::majority(self.inbox.filed()?.iter().filter(on_topic).map(|signal| signal.sign));
+            Sign::majority(self.inbox.filed()?.filter(on_topic).map(|signal| signal.sign));
         // With nothing to go by, new signals are taken to be corrections of it. A tie is positive.
         let corrected = || {
             Sign::majority(
@@ -115,32 +112,31 @@ impl<'a> Draft<'a> {
     }
 
     fn known_rule(&self, signal: &Signal) -> Result<Option<KnownRule>> {
-        let Some(rule) = self.rule_for(&signal.topic, signal.project.as_deref()) else {
+        let Some(rule) = self.rule_for(&signal.topic, &signal.audience) else {
             return Ok(None);
         };
         Ok(Some(KnownRule {
             id: rule.id.clone(),
             status: rule.status,
             sign: self.sign_of(rule)?,
-            project: rule.project.clone(),
+            project: rule.home.project().map(str::to_owned),
             pinned: rule.pinned,
             overlap: self.learning.overlap(&rule.principle, &signal.principle),
         }))
     }
 
     /// The rules on `topic` that the operator rejected, globally or in `project`.
-    pub fn rejected(&self, topic: &Topic, project: Option<&str>) -> Vec<&Rule> {
+    pub fn rejected(&self, topic: &Topic, audience: &Audience) -> Vec<&Rule> {
         let rejected = self.rules.on(topic).filter(|rule| rule.is_rejected());
         rejected
             .filter(|rule| {
-                rule.home.is_none()
-                    || [rule.home.as_deref(), rule.project.as_deref()].contains(&project)
+                rule.home.is_global() || [&rule.home, &rule.audience].contains(&audience)
             })
             .collect()
     }
 
     fn rejections(&self, signal: &Signal) -> Rejections {
-        let rejected = self.rejected(&signal.topic, signal.project.as_deref());
+        let rejected = self.rejected(&signal.topic, &signal.audience);
         Rejections {
             whole_topic: rejected.iter().filter(|rule| rule.scope.is_none()).count(),
             same_scope: rejected
@@ -158,7 +154,7 @@ impl<'a> Draft<'a> {
                 sign: signal.sign,
                 agent: signal.agent.clone(),
                 scope: signal.scope.clone(),
-                project: signal.project.clone(),
+                project: signal.home.project().map(str::to_owned),
                 age_days: self.brain.now.days_since(signal.created_at),
             },
             same: same.map(Same::facts),
@@ -181,7 +177,7 @@ impl<'a> Draft<'a> {
                 topic: signal.topic.to_string(),
                 sign: signal.sign,
                 scope: signal.scope.clone(),
-                project: signal.project.clone(),
+                project: signal.home.project().map(str::to_owned),
             },
             same: same.map(Same::facts),
             rule: self.known_rule(signal)?,
@@ -203,9 +199,13 @@ impl<'a> Draft<'a> {
             Promote {
                 topic: TopicFacts {
                     name: newest.topic.to_string(),
-                    project: newest.project.clone(),
+                    project: newest.home.project().map(str::to_owned),
                     scope: newest.scope.clone(),
-                    global_rules: self.rules.rule_on(&newest.topic, None).iter().len(),
+                    global_rules: self
+                        .rules
+                        .rule_on(&newest.topic, &Audience::Everyone)
+                        .iter()
+                        .len(),
                 },
                 signals: Votes {
                     majority: majority.len(),
@@ -230,7 +230,7 @@ impl<'a> Draft<'a> {
 
 /// How records of decisions name a signal's topic: `topic`, or `topic in project`.
 fn subject_of(signal: &Signal) -> String {
-    signal.project.as_ref().map_or_else(
+    signal.audience.key().map_or_else(
         || signal.topic.to_string(),
         |project| format!("{} in {project}", signal.topic),
     )
@@ -247,20 +247,6 @@ pub(super) fn newest_of_majority(counted: &[Signal]) -> &Signal {
 
 fn distinct_agents<'s>(signals: impl IntoIterator<Item = &'s Signal>) -> usize {
     signals.into_iter().map(|signal| &signal.agent).collect::<BTreeSet<_>>().len()
-}
-
-/// Whether a rule of `owner` belongs to another project than the one that a signal is from.
-pub fn is_foreign(owner: Option<&str>, project: Option<&str>) -> bool {
-    owner.zip(project).is_some_and(|(owner, project)| owner != project)
-}
-
-/// Whether feedback from `project` may be told of a rule. Of other projects' rules, that is so
-/// only for live ones that are marked `everywhere`.
-pub fn is_within_reach(rule: &Headline, project: Option<&str>) -> bool {
-    let owner = rule.project.as_deref();
-    let is_offered =
-        rule.everywhere && rule.is_live() && ![owner, project].contains(&Some(PRIVATE));
-    owner.is_none() || owner == project || (project.is_some() && is_offered)
 }
 
 /// The signal's own dates, or else an ISO 8601 interval, date or duration in its text.

@@ -5,7 +5,7 @@
 use serde::Serialize;
 
 use crate::brain::Brain;
-use crate::brain::log::{Evidence, EvidenceResult, Ledger, Outcome};
+use crate::brain::log::{Evidence, EvidenceResult, Outcome};
 use crate::brain::rule::Rule;
 use crate::env::Actor;
 use crate::env::time::Timestamp;
@@ -109,7 +109,8 @@ pub struct Point {
 }
 
 /// What a dream under today's policy would have found, at even steps through the rule's life.
-pub fn trajectory(brain: &Brain<'_>, rule: &Rule, ledger: &Ledger) -> Result<Vec<Point>> {
+pub fn trajectory(brain: &Brain<'_>, rule: &Rule) -> Result<Vec<Point>> {
+    let ledger = brain.ledger()?;
     let learning = brain.learning()?;
     let evidence = ledger.evidence_for(rule);
     let lifetime = (rule.retired_at.unwrap_or(brain.now).unix() - rule.created_at.unix()).max(0);

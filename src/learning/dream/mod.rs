@@ -20,14 +20,15 @@ use super::policy::{
     self, DreamAction, DreamRequest, FirstDevice, LastDream, Unasked, UnaskedAction,
 };
 use super::trials::Trials;
-use crate::brain::Brain;
-use crate::brain::log::Ledger;
-use crate::brain::records::first_free;
+use crate::brain::log::{Ledger, Origin};
+use crate::brain::operation::Tool;
+use crate::brain::{Brain, first_free};
 use crate::change::Plan;
+use crate::env::Actor;
 use crate::env::time::Timestamp;
-use crate::env::{Actor, Context};
 use crate::error::Result;
 pub use report::Report;
+use tracing::debug_span;
 
 const MINUTES_PER_DAY: f64 = 24.0 * 60.0;
 
@@ -46,25 +47,39 @@ pub struct Request {
 struct Pass<'a> {
     draft: Draft<'a>,
     ledger: Ledger,
+    origins: &'a [Origin],
     trials: Trials,
 }
 
-pub fn dream(context: &Context, request: &Request) -> Result<Report> {
-    let mut brain = Brain::open(context, request.dry_run)?.as_agent(request.agent.as_deref())?;
+/// The MCP tool `brain_dream`.
+pub fn tool() -> Tool {
+    Tool::writing(
+        "brain_dream",
+        dream,
+        "Count the evidence for each rule now. It runs by itself, so call it only if the user asks.",
+    )
+}
+
+pub fn dream(brain: &mut Brain<'_>, request: &Request) -> Result<Report> {
+    brain.lock_if(!request.dry_run)?.as_agent(request.agent.as_deref())?;
     let clock = brain.now;
     brain.now = request.now.unwrap_or(clock);
     let minutes_ahead = brain.now.days_since(clock) * MINUTES_PER_DAY;
     let facts = policy::Dream {
-        request: DreamRequest { by: context.actor, agent: brain.agent.clone(), minutes_ahead },
+        request: DreamRequest {
+            by: brain.context.actor,
+            agent: brain.agent.clone(),
+            minutes_ahead,
+        },
     };
     brain.learning()?.policy.start_recording();
     let permission = brain.learning()?.decide(&brain.agent, facts)?;
     let is_preview = permission.outcome.action == DreamAction::Preview;
 
-    let mut report = Pass::run(&brain)?.finish(request.dry_run || is_preview)?;
+    let mut report = Pass::run(brain)?.finish(request.dry_run || is_preview)?;
     report.warnings.extend(is_preview.then(|| permission.rule.why.clone()));
     if let Some(primary) =
-        brain.settings.primary_agent.as_ref().filter(|primary| **primary != brain.agent)
+        brain.settings()?.primary_agent.as_ref().filter(|primary| **primary != brain.agent)
     {
         report
             .warnings
@@ -83,15 +98,17 @@ pub fn preview(brain: &Brain<'_>) -> Result<Report> {
 
 impl<'a> Pass<'a> {
     fn run(brain: &'a Brain<'a>) -> Result<Self> {
+        let _step = debug_span!("dream").entered();
         let mut draft = Draft::new(brain)?;
-        let ledger = brain.vault.ledger()?;
+        let ledger = draft.ledger()?;
         draft.run_id = Some(first_free(&brain.now.format("dream-%Y-%m-%d-%H%M%S"), |id| {
             ledger.run_ids.contains(id)
         }));
-        let damage = draft.rules.damage.iter().chain(&draft.inbox.damage).chain(&ledger.damage);
-        draft.warnings = damage.map(ToString::to_string).collect();
+        let damage = [draft.rules.damage(), draft.inbox.damage(), ledger.damage()];
+        draft.warnings = damage.iter().flatten().map(ToString::to_string).collect();
 
-        let mut pass = Self { draft, ledger, trials: Trials::read(&brain.vault.dirs) };
+        let mut pass =
+            Self { origins: draft.origins()?, draft, ledger, trials: Trials::read(&brain.vault) };
         pass.recover_hidden_rules()?;
         pass.merge_twins()?;
         pass.draft.take_in(pass.draft.inbox.waiting().cloned().collect())?;
@@ -119,7 +136,7 @@ impl<'a> Pass<'a> {
         if dry_run {
             // The plan holds the records of every project.
             let plan =
-                (brain.context.actor == Actor::Operator).then(|| (plan, brain.vault.dirs.clone()));
+                (brain.context.actor == Actor::Operator).then(|| (plan, brain.vault.clone()));
             return Ok(Report { plan, ..Report::new(self, is_changed) });
         }
         if is_changed {
@@ -133,11 +150,11 @@ impl<'a> Pass<'a> {
     }
 }
 
-/// It looks first without the lock, so that a start with nothing to do holds nobody up.
-pub fn dream_if_due(context: &Context) -> Result<()> {
-    if preview(&Brain::read(context)?)?.is_due {
-        let brain = Brain::write(context)?;
-        let pass = Pass::run(&brain)?;
+/// The dream that nobody asked for, which runs if the policy says that it is due on this device. It
+/// looks first without the lock, so that a start with nothing to do holds nobody up.
+pub fn dream_if_due(brain: &mut Brain<'_>) -> Result<()> {
+    if preview(brain)?.is_due {
+        let pass = Pass::run(brain.lock()?)?;
         if pass.is_due()? {
             pass.finish(false)?;
         }
@@ -158,7 +175,7 @@ impl Pass<'_> {
                 .filter(|item| item.happening.is_transition())
                 .count(),
             rolled_back: self.ledger.is_held,
-            primary_agent: brain.settings.primary_agent.clone(),
+            primary_agent: brain.settings()?.primary_agent.clone(),
             agents: agents.into_iter().flatten().map(str::to_owned).collect(),
             last_dream: self.ledger.last_dream.as_ref().map(|last| LastDream {
                 age_hours: brain.now.days_since(last.at) * 24.0,

@@ -14,7 +14,7 @@ use itertools::Itertools;
 
 use super::{Happening, News, Pass};
 use crate::brain::log::{Kind, Origin};
-use crate::brain::rule::{PRIVATE, Rule};
+use crate::brain::rule::Rule;
 use crate::error::Result;
 
 impl Pass<'_> {
@@ -43,7 +43,7 @@ impl Pass<'_> {
             .log_about(&made, Kind::Promote, |event| event.with("recovers", hidden.link.clone()));
         let Some(usurper) = usurper else { return Ok(()) };
         // What that device said against the id, it said against the rule that it had under it.
-        let its_own = self.ledger.origins.iter().filter(|origin| origin.device == hidden.device);
+        let its_own = self.origins.iter().filter(|origin| origin.device == hidden.device);
         for origin in its_own {
             let rule = self
                 .draft
@@ -58,7 +58,7 @@ impl Pass<'_> {
             if is_challenger || self.draft.stands_in_for(&rule, &usurper) {
                 let rule = self.draft.unlink_replaced(&rule, &usurper)?;
                 let rule = self.draft.withdraw_challenge(&rule, &usurper)?;
-                self.draft.replace(&rule, &made, rule.project.as_deref(), false)?;
+                self.draft.replace(&rule, &made, &rule.audience, false)?;
             }
         }
         Ok(())
@@ -68,7 +68,7 @@ impl Pass<'_> {
     /// one renamed, and merge the other device's version of that into it.
     fn source_of(&self, rule: &Rule) -> Option<&Rule> {
         let cited: Vec<_> =
-            self.ledger.origins.iter().filter(|origin| rule.cites(&origin.signal_id)).collect();
+            self.origins.iter().filter(|origin| rule.cites(&origin.signal_id)).collect();
         let is_its_own = cited.iter().any(|origin| origin.slug == rule.slug());
         let sources = cited.iter().filter_map(|origin| self.draft.rules.get(&origin.slug));
         sources.filter(|_| !is_its_own).find(|source| !source.is_live())
@@ -88,7 +88,7 @@ impl Pass<'_> {
         {
             let words = draft.learning.wording(&rule.principle);
             twins
-                .entry((words, &rule.home, &rule.project, &rule.scope))
+                .entry((words, &rule.home, &rule.audience, &rule.scope))
                 .or_default()
                 .push(rule.clone());
         }
@@ -111,7 +111,7 @@ impl Pass<'_> {
         };
         let mut holders: HashMap<&str, &str> = HashMap::new();
         let mut by_signal: BTreeMap<&str, Vec<&Origin>> = BTreeMap::new();
-        for origin in &self.ledger.origins {
+        for origin in self.origins {
             by_signal.entry(&origin.signal_id).or_default().push(origin);
             if holds(origin) {
                 holders.insert(&origin.slug, &origin.device);
@@ -128,9 +128,7 @@ impl Pass<'_> {
         let waiting: HashSet<_> =
             self.draft.inbox.waiting().map(|signal| signal.id.as_str()).collect();
         let hidden = by_signal.into_iter().filter(|(id, origins)| {
-            origins.iter().all(is_displaced)
-                && !self.ledger.repeats.contains(*id)
-                && !waiting.contains(id)
+            origins.iter().all(is_displaced) && !self.ledger.is_repeat(id) && !waiting.contains(id)
         });
         hidden.filter_map(|(_, origins)| origins.last().copied().cloned()).collect()
     }
@@ -141,7 +139,7 @@ impl Pass<'_> {
         let learning = self.draft.learning;
         let mut groups: BTreeMap<_, Vec<Rule>> = BTreeMap::new();
         for rule in self.draft.rules.live() {
-            if rule.project.as_ref().is_none_or(|id| id == PRIVATE) {
+            if rule.audience.project().is_none() {
                 continue;
             }
             let key = if learning.meets_by_topic() {

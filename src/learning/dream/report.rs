@@ -3,11 +3,12 @@
 use std::collections::BTreeSet;
 use std::mem::take;
 
+use itertools::Itertools;
 use serde::Serialize;
 
 use super::Pass;
 use crate::brain::log::{Event, Kind};
-use crate::brain::{Brain, link};
+use crate::brain::{Audience, Brain, link};
 use crate::change::Plan;
 use crate::env::{Actor, VaultDirs};
 use crate::learning::news::{Happening, News};
@@ -64,10 +65,10 @@ impl Report {
     /// A dream works on every project, but tells an agent only of its own.
     pub(super) fn new(pass: Pass<'_>, changed: bool) -> Self {
         let mut draft = pass.draft;
-        let mut news = take(&mut draft.news);
+        let news = draft.brain.visible(take(&mut draft.news)).collect_vec();
         let mut warnings = take(&mut draft.warnings);
         let brain = draft.brain;
-        news.retain(|item| brain.sees(item.project.as_deref()));
+
         if brain.context.actor == Actor::Agent && !warnings.is_empty() {
             // They name and quote files of any project.
             warnings = vec![
@@ -80,11 +81,7 @@ impl Report {
             news.iter().filter(|item| item.reason.is_some()).cloned().collect();
         decisions.sort_by_key(|item| (item.happening, item.subject.clone()));
         Self {
-            updated: draft
-                .rules
-                .changed()
-                .filter(|rule| brain.sees(rule.project.as_deref()))
-                .count(),
+            updated: draft.seen().changed().count(),
             run_id: draft.run_id,
             changed,
             dry_run: true,
@@ -117,19 +114,20 @@ impl Report {
 pub(super) fn events(brain: &Brain<'_>, news: &[News]) -> Vec<Event> {
     let mut events = select(news, &[Happening::Kept, Happening::NeedsOperator], |item| {
         let blocked = item.reason.as_ref().map(|reason| reason.rule.as_str());
-        brain.event(Kind::Retire, item.project.as_deref(), |event| {
+        brain.event(Kind::Retire, &item.audience, |event| {
             event
                 .with("preference", item.link())
                 .with("reason", item.note())
                 .with("blocked", blocked)
         })
     });
-    let projects: BTreeSet<_> = news.iter().filter_map(|item| item.project.as_deref()).collect();
-    for project in projects.into_iter().map(Some).chain([None]) {
+    let local: BTreeSet<_> =
+        news.iter().map(|item| &item.audience).filter(|audience| !audience.is_global()).collect();
+    for audience in local.into_iter().chain([&Audience::Everyone]) {
         let list = |wanted: &[Happening], render: fn(&News) -> String| {
-            select(news.iter().filter(|item| item.project.as_deref() == project), wanted, render)
+            select(news.iter().filter(|item| item.audience == *audience), wanted, render)
         };
-        events.push(brain.event(Kind::Dream, project, |event| {
+        events.push(brain.event(Kind::Dream, audience, |event| {
             event
                 .with("new_unconfirmed", list(&[Happening::Learned], News::link))
                 .with("confirmed", list(&[Happening::Confirmed], News::link))

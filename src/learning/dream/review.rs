@@ -33,7 +33,7 @@ impl Pass<'_> {
         });
         for (id, old) in challenges.collect_vec() {
             if let Some(rule) = self.draft.rules.get(&id).filter(|rule| rule.is_live()).cloned() {
-                let replaced = self.draft.replace(&rule, &old, rule.project.as_deref(), false);
+                let replaced = self.draft.replace(&rule, &old, &rule.audience, false);
                 self.draft.unless_damaged(replaced)?;
             }
         }
@@ -47,7 +47,7 @@ impl Pass<'_> {
             self.draft.rules.live().filter(|rule| !untouched.contains(&rule.id)).cloned().collect();
         // Newest first, so that a rule meets its successor as this dream leaves it.
         due.sort_by_key(|rule| Reverse(rule.seniority()));
-        let heirs = Heirs::among(&self.draft.rules, |heir, old| heir.project == old.project);
+        let heirs = Heirs::among(&self.draft.rules, |heir, old| heir.audience == old.audience);
         for rule in &due {
             let reviewed = self.review(rule, &heirs);
             self.draft.unless_damaged(reviewed)?;

@@ -17,6 +17,8 @@ pub struct RuleFacts {
     pub scope: Option<String>,
     /// Absent for a global rule.
     pub project: Option<String>,
+    /// Whether its file says `visibility: private`. No agent is shown it then, whatever a policy says.
+    pub is_private: bool,
     pub pinned: bool,
     pub confidence: Band,
     /// From 0 to 1: the Wilson bound of its evidence, and in the high band at least `high_min`.
@@ -49,7 +51,8 @@ impl RuleFacts {
             topic: preference.topic.to_string(),
             status: standing.status,
             scope: preference.scope.clone(),
-            project: preference.project.clone(),
+            project: preference.home.project().map(str::to_owned),
+            is_private: preference.audience.is_private(),
             pinned: preference.pinned,
             confidence: standing.band,
             confidence_value: standing.confidence,

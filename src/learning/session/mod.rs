@@ -16,18 +16,20 @@ use super::draft::{Heirs, take_back_command};
 use super::policy::{self, Inject, InjectAction, Learning, RuleFacts, SessionFacts};
 use super::scratchpad::Scratchpad;
 use super::{prompt, similar};
-use crate::brain::records::{DamageKind, Vault};
 use crate::brain::rule::{Rule, Status};
 use crate::brain::rulebook::Rulebook;
-use crate::brain::{Brain, layout};
-use crate::env::memo::{self, Memo};
+use crate::brain::{Brain, DamageKind, Sight, layout};
+use crate::env::Project;
+use crate::env::debug;
+use crate::env::memo::{Memo, Stamp};
 use crate::env::overrides::Overrides;
 use crate::env::time::Timestamp;
-use crate::env::{Context, Project, files};
 use crate::error::Result;
 use crate::policy::{Decided, Problem};
 use crate::text::line;
 pub use page::for_the_user;
+use tracing::debug;
+use tracing::debug_span;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct SessionContext {
@@ -74,22 +76,19 @@ struct Choice<'a> {
 }
 
 /// `most_chars` is what the host can take, if it has a limit.
-pub fn session_context(context: &Context, most_chars: Option<usize>) -> Result<SessionContext> {
-    let vault = Vault::open(context)?;
-    prompt::record_unless_busy(context, &vault.dirs);
-    let project = context.project(&vault.dirs);
-    let now = context.now();
-    let cache = Cache::open(context, &vault, project.as_ref(), most_chars)?;
-    if let Some(cached) = cache.get(now) {
+pub fn session_context(brain: &mut Brain<'_>, most_chars: Option<usize>) -> Result<SessionContext> {
+    let _step = debug_span!("session_context").entered();
+    prompt::record_unless_busy(brain);
+    let Brain { context, ref vault, ref project, now, .. } = *brain;
+    let cache = Cache::open(brain, most_chars)?;
+    // Whoever is debugging wants the reasons, which a kept answer has not.
+    if let Some(cached) = cache.get(now).filter(|_| !debug::is_on()) {
         return Ok(cached);
     }
 
-    let rules = vault.rulebook()?;
-    let (policy, mut broken) = context.overrides(Some(&vault.dirs))?.load_or_fall_back(
-        context,
-        &policy::SPEC,
-        &vault.dirs.state,
-    );
+    let rules = session_rules(brain)?;
+    let (policy, mut broken) =
+        context.overrides(Some(&vault))?.load_or_fall_back(context, &policy::SPEC, &vault.state);
     let mut learning = Learning::new(policy);
     let Choice { shown, named } = match choose(&learning, &rules, project.as_ref(), now) {
         Ok(choice) => choice,
@@ -103,7 +102,7 @@ pub fn session_context(context: &Context, most_chars: Option<usize>) -> Result<S
     let budget = &mut learning.params.inject_budget_chars;
     *budget = most_chars.map_or(*budget, |most| most.min(*budget));
     let mut notices: Vec<_> = broken.first().map(broken_policy_notice).into_iter().collect();
-    notices.extend(vault.settings().err().filter(|_| broken.is_empty()).map(|error| {
+    notices.extend(brain.settings().err().filter(|_| broken.is_empty()).map(|error| {
         format!(
             "The memory tools will fail: {}. Run `o2b doctor`.",
             line::shorten(&error.message, 200)
@@ -111,7 +110,7 @@ pub fn session_context(context: &Context, most_chars: Option<usize>) -> Result<S
     }));
     let pinned = Scratchpad::read(&vault, project.as_ref());
     let unreadable =
-        rules.damage.iter().filter(|damage| damage.code == DamageKind::Unreadable).count()
+        rules.damage().iter().filter(|damage| damage.code == DamageKind::Unreadable).count()
             + usize::from(pinned.is_err());
     notices.extend((unreadable > 0).then(|| {
         format!(
@@ -122,10 +121,15 @@ pub fn session_context(context: &Context, most_chars: Option<usize>) -> Result<S
     let pinned = pinned.unwrap_or_default();
 
     let (content, fitting) = page::render(&shown, &named, &pinned, &notices, &learning.params);
+    for Shown { rule, .. } in &shown {
+        let fits = || fitting.iter().any(|fitted| fitted.id == rule.id);
+        debug!(rule = rule.id, "{}", if fits() { "shown" } else { "not shown: over the budget" });
+    }
+    rules.explain_absences();
     let with_status = |status| shown.iter().filter(|shown| shown.rule.status == status).count();
     let session = SessionContext {
         present: !shown.is_empty() || !pinned.content.is_empty() || !pinned.shared.is_empty(),
-        project: project.map(|project| project.id),
+        project: brain.project_id().map(str::to_owned),
         counts: Counts {
             confirmed: with_status(Status::Confirmed),
             unconfirmed: with_status(Status::Unconfirmed),
@@ -154,9 +158,15 @@ pub fn broken_policy_notice(problem: &Problem) -> String {
 }
 
 /// The rules that a session here would be shown, best first and with no budget.
-pub fn holding<'r>(brain: &Brain<'_>, rules: &'r Rulebook) -> Result<Vec<&'r Rule>> {
-    let choice = choose(brain.learning()?, rules, brain.project.as_ref(), brain.now)?;
-    Ok(choice.shown.into_iter().map(|shown| shown.rule).collect())
+pub fn holding(brain: &Brain<'_>) -> Result<Vec<Rule>> {
+    let rules = session_rules(brain)?;
+    let choice = choose(brain.learning()?, &rules, brain.project.as_ref(), brain.now)?;
+    Ok(choice.shown.into_iter().map(|shown| shown.rule.clone()).collect())
+}
+
+/// The rules that an agent here may see, even if it is the operator who asks.
+fn session_rules(brain: &Brain<'_>) -> Result<Rulebook> {
+    Ok(brain.rules()?.narrowed(&Sight::Within(brain.project.clone())))
 }
 
 pub fn weigh<'r, 'l>(
@@ -166,14 +176,14 @@ pub fn weigh<'r, 'l>(
     now: Timestamp,
 ) -> Result<Vec<(&'r Rule, Decided<'l, Inject>)>, Problem> {
     let is_local = |rule: &Rule| {
-        rule.project.as_ref().zip(project).is_some_and(|(id, project)| project.is(id))
+        rule.audience.project().zip(project).is_some_and(|(id, project)| project.is(id))
     };
     let local: Vec<_> =
         rules.live().filter(|rule| is_local(rule) && !rule.is_expired(now)).collect();
     let rejected: Vec<_> =
         rules.all().filter(|rule| is_local(rule) && rule.is_rejected()).collect();
     let heirs = Heirs::among(rules, |heir, _| {
-        (heir.project.is_none() || is_local(heir)) && !heir.is_expired(now)
+        (heir.audience.is_global() || is_local(heir)) && !heir.is_expired(now)
     });
     let project_id = project.map(|project| project.id.clone());
     let decide = |rule: &'r Rule| {
@@ -184,12 +194,13 @@ pub fn weigh<'r, 'l>(
         }
         let exceptions = local
             .iter()
-            .filter(|other| rule.project.is_none() && other.topic == rule.topic)
+            .filter(|other| rule.audience.is_global() && other.topic == rule.topic)
             .count();
         let rejections = rejected
             .iter()
             .filter(|other| {
-                rule.project.is_none() && learning.is_same_rule(&other.principle, &rule.principle)
+                rule.audience.is_global()
+                    && learning.is_same_rule(&other.principle, &rule.principle)
             })
             .count();
         Ok((
@@ -218,9 +229,6 @@ fn choose<'a>(
     project: Option<&Project>,
     now: Timestamp,
 ) -> Result<Choice<'a>, Problem> {
-    let holds_here = |rule: &Rule| {
-        rule.project.as_ref().is_none_or(|id| project.is_some_and(|project| project.is(id)))
-    };
     let mut shown = Vec::new();
     let mut named = Vec::new();
     for (rule, decided) in weigh(learning, rules, project, now)? {
@@ -232,11 +240,7 @@ fn choose<'a>(
                 rank: decided.outcome.rank.unwrap_or(u32::MAX),
                 take_back: (action == InjectAction::Announce)
                     .then(|| take_back_command(rules, rule)),
-                replaced: rules
-                    .replaced_by(rule)
-                    .into_iter()
-                    .filter(|old| holds_here(old))
-                    .collect(),
+                replaced: rules.replaced_by(rule),
             }),
         }
     }
@@ -279,21 +283,17 @@ struct Entry {
 }
 
 impl Cache {
-    /// Looks at the files now, before they are read, so that a change in between is a later miss.
-    pub fn open(
-        context: &Context,
-        vault: &Vault,
-        project: Option<&Project>,
-        most_chars: Option<usize>,
-    ) -> Result<Self> {
-        let policies = context.override_files(Some(&vault.dirs))?.into_iter().map(|file| file.path);
+    fn open(brain: &Brain<'_>, most_chars: Option<usize>) -> Result<Self> {
+        let Brain { context, vault, project, .. } = brain;
+        let policies = context.override_files(Some(vault))?.into_iter().map(|file| file.path);
         // A retired record or a misnamed file matters only by being there, which its folder's time tells.
-        let others = [layout::SCRATCHPAD, layout::RETIRED, layout::BRAIN];
-        let others = policies.chain(others.map(|path| vault.path(path)));
-        let others: Vec<_> = others.map(|path| (files::stamp(&path), path)).collect();
-        let rules = memo::fingerprint_of_notes(&vault.path(layout::PREFERENCES));
-        let subject = (project.map(|project| (&project.id, &project.local_id)), most_chars);
-        Ok(Self(Memo::open(context, &vault.dirs.cache.join("context"), subject, (others, rules))))
+        let others =
+            [layout::SCRATCHPAD, layout::RETIRED, layout::BRAIN].map(|path| vault.path(path));
+        let others: Stamp = policies.chain(others).map(|path| Stamp::from_path(&path)).collect();
+        let inputs = others.and(Stamp::from_notes(&vault.path(layout::PREFERENCES)));
+        let subject =
+            (project.as_ref().map(|project| (&project.id, &project.local_id)), most_chars);
+        Ok(Self(Memo::open(context, &vault.cache.join("context"), subject, inputs)))
     }
 
     pub fn get(&self, now: Timestamp) -> Option<SessionContext> {

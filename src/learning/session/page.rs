@@ -119,7 +119,7 @@ fn row(shown: &Shown<'_>) -> String {
         Status::Confirmed | Status::Retired => format!("confirmed, {} confidence", rule.confidence),
     };
     let replaced = shown.replaced.iter().map(|old| {
-        if old.is_live() && old.project.is_none() && rule.project.is_some() {
+        if old.is_live() && old.audience.is_global() && !rule.audience.is_global() {
             format!("this project's exception to {}", old.id)
         } else {
             format!("in place of {}", old.live_id())

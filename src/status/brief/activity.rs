@@ -58,8 +58,8 @@ impl Activity {
         let is_inside = |at: Timestamp| (window.since..=window.until).contains(&at);
         let events = brain
             .events_in(window.since.date()..=window.until.date(), |event| is_inside(event.ts))?;
-        let rules = brain.vault.rulebook()?;
-        let mut transitions = why::changes(brain, &brain.vault.ledger()?, rules.all())?;
+        let rules = brain.rules()?;
+        let mut transitions = why::changes(brain, rules.all())?;
         transitions.retain(|change| is_inside(change.at));
 
         let of_kind = |kind| events.iter().filter(move |event| event.known_kind() == Some(kind));
@@ -72,7 +72,7 @@ impl Activity {
         let arrivals = |status: Status| {
             transitions.iter().filter(|change| change.to.parse() == Ok(status)).count()
         };
-        let visible = rules.all().filter(|rule| brain.sees(rule.project.as_deref()));
+        let visible = rules.all();
         let vault_delta = Delta {
             new_signals: of_kind(Kind::Feedback).count(),
             new_preferences: visible.filter(|rule| is_inside(rule.created_at)).count(),

@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::brain::Brain;
-use crate::env::Context;
+use crate::brain::operation::{Replies, Tool};
 use crate::env::time::{Deadline, Timestamp};
 use crate::error::{Error, Result};
 use crate::text::line;
@@ -105,16 +105,25 @@ impl Brief {
     }
 }
 
-pub fn brief(context: &Context, request: &Request) -> Result<Brief> {
-    let brain = Brain::read(context)?;
-    let day = |given: Option<Timestamp>| Timestamp::start_of(given.unwrap_or(brain.now).date());
+/// The MCP tool `brain_brief`.
+pub fn tool() -> Tool {
+    Tool::writing(
+        "brain_brief",
+        brief,
+        "Get a brief on the memory: for the morning, for a period, or on its health. The morning one marks the triggers that it shows as delivered.",
+    ).by("view").replying(Replies::Quotes)
+}
+
+pub fn brief(brain: &mut Brain<'_>, request: &Request) -> Result<Brief> {
+    let now = brain.now;
+    let day = |given: Option<Timestamp>| Timestamp::start_of(given.unwrap_or(now).date());
     let period = |title, window| {
-        let activity = Activity::gather(&brain, window)?;
+        let activity = Activity::gather(brain, window)?;
         Ok(Brief::Period { text: activity.markdown(title), activity })
     };
     match request {
-        Request::Morning(request) => morning::morning(&brain, request).map(Brief::Morning),
-        Request::Operator(request) => operator::summary(&brain, request).map(Brief::Operator),
+        Request::Morning(request) => morning::morning(brain, request).map(Brief::Morning),
+        Request::Operator(request) => operator::summary(brain, request).map(Brief::Operator),
         Request::Daily(Daily { date }) => {
             period("Daily brief", Window::days(day(*date), day(*date)))
         }
@@ -124,10 +133,10 @@ pub fn brief(context: &Context, request: &Request) -> Result<Brief> {
         Request::Monthly(Monthly { month }) => {
             let first = Timestamp::start_of(first_day(month.as_deref(), brain.now.date())?);
             let window = Window::days(first, first.plus_months(1).minus_days(1));
-            let summary = Activity::gather(&brain, window)?;
+            let summary = Activity::gather(brain, window)?;
             Ok(Brief::Month { window, text: summary.markdown("Monthly review"), summary })
         }
-        Request::Digest(request) => digest(&brain, request),
+        Request::Digest(request) => digest(brain, request),
     }
 }
 

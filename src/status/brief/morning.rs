@@ -4,10 +4,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::brain::Brain;
+use crate::brain::decision::Decision;
 use crate::brain::log::Kind;
 use crate::brain::rule::Status;
 use crate::brain::trigger::Trigger;
-use crate::compat::decisions::Decision;
 use crate::env::time::Timestamp;
 use crate::error::{Error, Result};
 use crate::learning::dream::{self, Happening};
@@ -49,7 +49,7 @@ pub struct Entry {
     pub text: String,
 }
 
-pub fn morning(brain: &Brain<'_>, request: &Request) -> Result<Morning> {
+pub fn morning(brain: &mut Brain<'_>, request: &Request) -> Result<Morning> {
     let days = Some(request.lookback_days.unwrap_or(7)).filter(|days| *days <= MAX_LOOKBACK_DAYS);
     let days = days
         .ok_or_else(|| Error::invalid(format!("lookback_days is at most {MAX_LOOKBACK_DAYS}")))?;
@@ -57,7 +57,7 @@ pub fn morning(brain: &Brain<'_>, request: &Request) -> Result<Morning> {
     let mut omitted = 0;
     // Read first, so that nothing is marked as delivered by a brief that then fails.
     let entries = [rules(brain)?, questions(brain)?, notes(brain, days)?];
-    let triggers = operations::deliver(brain.context, |trigger| {
+    let triggers = operations::deliver(brain, |trigger| {
         let left = room.checked_sub(trigger.reason.chars().count());
         room = left.unwrap_or(room);
         omitted = omitted + usize::from(left.is_none());
@@ -102,8 +102,7 @@ pub fn morning(brain: &Brain<'_>, request: &Request) -> Result<Morning> {
 }
 
 fn rules(brain: &Brain<'_>) -> Result<Vec<Entry>> {
-    let rules = brain.vault.rulebook()?;
-    let entries = session::holding(brain, &rules)?.into_iter().map(|rule| {
+    let entries = session::holding(brain)?.into_iter().map(|rule| {
         let standing = match rule.status {
             Status::Unconfirmed | Status::Resting => " (on trial)",
             Status::Quarantine => " (often broken)",

@@ -44,7 +44,7 @@ pub struct Dream {
 }
 
 pub fn summary(brain: &Brain<'_>, request: &Request) -> Result<Summary> {
-    let mut overview = overview::status(brain.context)?;
+    let mut overview = overview::status(brain)?;
     overview.problems.sort_by_key(|finding| finding.severity);
     let problems = &overview.problems;
     let trust_verdict = Health::from_findings(problems);

@@ -8,21 +8,21 @@ use std::path::{Path, PathBuf};
 use super::finding::{Observation, edit};
 use super::policy::{Ailment, Condition};
 use crate::brain::index::{self, Index};
+use crate::brain::layout::{self, is_digest};
 use crate::brain::page::MAX_NOTE_BYTES;
 use crate::brain::tools::{self, Removed};
-use crate::brain::{Brain, layout, scope};
+use crate::brain::{Brain, scope};
 use crate::env::{Actor, Context, files};
 use crate::error::Result;
 use crate::hosts::blocks::{self, Audit};
 use crate::hosts::links::Name;
 use crate::hosts::policy::{FileState, Grade};
 use crate::hosts::{Catalog, status};
-use crate::learning::digest::is_digest;
 use crate::models::Status;
 use crate::models::check::Checked;
 use crate::skills::library;
 use crate::status::upkeep;
-use crate::text::{self, markdown};
+use crate::text::markdown;
 
 /// `handshake` starts each registered server.
 pub fn hosts(context: &Context, handshake: bool) -> Result<Vec<Observation>> {
@@ -104,11 +104,11 @@ pub fn links(context: &Context) -> Vec<Observation> {
 pub fn derived(brain: &Brain<'_>) -> Vec<Observation> {
     let vault = &brain.vault;
     let is_damaged =
-        index::path(vault).exists() && Index::peek(vault, Index::is_sound) != Some(true);
+        index::path(vault).exists() && brain.peek_at_index(Index::is_sound) != Some(true);
     let message =
         "the search index is damaged or of another release, so the next search must rebuild it";
     let index = is_damaged.then(|| Observation::new(Ailment::Index, message, "o2b search reindex"));
-    let failures = upkeep::last_run(&vault.dirs).into_iter().flat_map(|last| {
+    let failures = upkeep::last_run(brain).into_iter().flat_map(|last| {
         last.errors.into_iter().map(move |cause| {
             let message = format!("the background upkeep of {} failed: {cause}", last.at);
             Observation::new(Ailment::Upkeep, message, "o2b hook upkeep")
@@ -145,9 +145,8 @@ pub fn find(brain: &Brain<'_>) -> Result<Vec<Observation>> {
     let mut observations = Vec::new();
     for path in surfaces(brain)? {
         // Whatever else is wrong with the file is for another check to say.
-        let bytes = files::read(&path, MAX_NOTE_BYTES).ok().flatten().unwrap_or_default();
-        let text = text::decode_lossy(&bytes);
-        let file = brain.vault.dirs.relative(&path);
+        let text = files::read_lossy(&path, MAX_NOTE_BYTES);
+        let file = brain.vault.relative(&path);
         for (name, replacement) in removed.iter().filter(|(name, _)| text.contains(name)) {
             let Some(index) = markdown::lines(&text).position(|line| names(line.text, name)) else {
                 continue;
@@ -171,7 +170,7 @@ pub fn find(brain: &Brain<'_>) -> Result<Vec<Observation>> {
 
 fn surfaces(brain: &Brain<'_>) -> Result<BTreeSet<PathBuf>> {
     let vault = &brain.vault;
-    let catalog = Catalog::load(brain.context, vault.dirs.clone())?;
+    let catalog = Catalog::load(brain.context, vault.clone())?;
     let mut paths: BTreeSet<_> =
         blocks::audit(&catalog)?.into_iter().map(|audit| audit.file).collect();
     let is_current = |folder: &Path| !HISTORY.iter().any(|past| folder == vault.path(past));
@@ -180,8 +179,8 @@ fn surfaces(brain: &Brain<'_>) -> Result<BTreeSet<PathBuf>> {
         .skill_folders()
         .map(|folder| vault.path(folder))
         .chain([library::root(brain, None)])
-        .flat_map(|folder| std::fs::read_dir(folder).into_iter().flatten().flatten());
-    for folder in skills.map(|skill| skill.path()).chain([vault.path(layout::BRAIN)]) {
+        .flat_map(|folder| files::children(&folder));
+    for folder in skills.chain([vault.path(layout::BRAIN)]) {
         paths.extend(files::walk(&folder, &is_current)?);
     }
     paths.retain(|path| scope::is_markdown(&path.to_string_lossy()) && !is_digest(path));

@@ -1,12 +1,13 @@
 //! The checks of the Brain itself.
 
+use itertools::Itertools;
+
 use super::finding::{Observation, edit};
 use super::policy::{Ailment, Condition};
 use super::repair;
 use crate::authoring::{lint, test};
-use crate::brain::records::{Damage, DamageKind, Vault};
-use crate::brain::{Brain, layout};
-use crate::env::{Actor, files, overrides};
+use crate::brain::{Brain, Damage, DamageKind, damage, layout};
+use crate::env::{Actor, VaultDirs, files, overrides};
 use crate::error::{Code, Error, Result};
 use crate::learning::dream::{self, Happening};
 use crate::learning::scratchpad;
@@ -27,8 +28,13 @@ pub struct Examined {
 pub fn examine(brain: &Brain<'_>) -> Result<Examined> {
     let context = brain.context;
     let vault = &brain.vault;
-    let mut observations: Vec<_> =
-        damage(vault)?.iter().map(|damage| of_damage(vault, damage)).collect();
+    let damage = brain.damage()?;
+    let has_copies = damage.iter().any(|damage| damage.code == DamageKind::ConflictCopy);
+    let redundant = if has_copies { brain.redundant_copies()? } else { Vec::new() };
+    let mut observations = damage
+        .iter()
+        .map(|damage| of_damage(vault, damage, redundant.contains(damage)))
+        .collect_vec();
     observations.extend(scratchpad::check(vault).err().map(|error| {
         let observation = Observation::of_error(
             Ailment::Unreadable,
@@ -38,7 +44,7 @@ pub fn examine(brain: &Brain<'_>) -> Result<Examined> {
         observation.at(layout::SCRATCHPAD).help("mend it; until then no session is shown it")
     }));
 
-    let policies = lint::check(&context.overrides(Some(&vault.dirs))?);
+    let policies = lint::check(&context.overrides(Some(&vault))?);
     observations.extend(policies.problems.iter().map(|problem| {
         Observation::new(Ailment::InvalidPolicy, problem.summary(), "o2b policy lint")
             .being(if problem.is_error() { Condition::Unusable } else { Condition::Amiss })
@@ -90,36 +96,7 @@ fn saved_as_text(brain: &Brain<'_>) -> Result<Vec<Observation>> {
     Ok(observations.collect())
 }
 
-pub(super) fn damage(vault: &Vault) -> Result<Vec<Damage>> {
-    let copies = conflict_copies(vault)?.into_iter().map(Damage::conflict_copy).collect();
-    let mut damage = [
-        vault.rulebook()?.damage,
-        vault.inbox()?.damage,
-        vault.ledger()?.damage,
-        vault.dead_ends()?.1,
-        vault.triggers()?.1,
-        copies,
-    ]
-    .concat();
-    damage.sort_by(|a, b| (&a.path, a.line).cmp(&(&b.path, b.line)));
-    damage.dedup();
-    Ok(damage)
-}
-
-fn conflict_copies(vault: &Vault) -> Result<Vec<String>> {
-    let mut names = Vec::new();
-    for folder in [layout::BRAIN, layout::STATE] {
-        names.extend(
-            files::walk(&vault.path(folder), &|_| true)?
-                .iter()
-                .map(|path| vault.dirs.relative(path)),
-        );
-    }
-    names.retain(|name| files::is_conflict_copy(name));
-    Ok(names)
-}
-
-fn of_damage(vault: &Vault, damage: &Damage) -> Observation {
+fn of_damage(vault: &VaultDirs, damage: &Damage, is_redundant: bool) -> Observation {
     let path = vault.path(&damage.path);
     let observation = match damage.code {
         DamageKind::Unreadable => {
@@ -128,9 +105,9 @@ fn of_damage(vault: &Vault, damage: &Damage) -> Observation {
                 .help("mend it; until then it is skipped and left alone")
         }
         DamageKind::ConflictCopy => {
-            let (help, command) = if repair::is_redundant(vault, &path) {
+            let (help, command) = if is_redundant {
                 ("all that it holds is kept elsewhere", repair::COMMAND.to_owned())
-            } else if let Some(original) = repair::original_of(vault, &path) {
+            } else if let Some(original) = damage::original_of(vault, &path) {
                 let [original, copy] =
                     [&original, &path].map(|path| shell_word(&path.to_string_lossy()));
                 (
@@ -185,8 +162,7 @@ fn lessons(brain: &Brain<'_>, observations: &mut Vec<Observation>) -> Option<che
             edit(&brain.vault.path(layout::APPROVALS)),
         )
     };
-    let checked =
-        check::check(context).map_err(|error| observations.push(unreadable(error))).ok()?;
+    let checked = check::check(brain).map_err(|error| observations.push(unreadable(error))).ok()?;
     observations.extend(checked.blocks.into_iter().filter_map(|block| {
         let file = context.display(&block.file);
         let message = format!("the lessons block of {file} is {}", block.grade);
@@ -216,7 +192,7 @@ pub(super) fn policy_tests(brain: &Brain<'_>) -> Result<Vec<Observation>> {
 }
 
 pub(super) fn log_chain(brain: &Brain<'_>) -> Result<Vec<Observation>> {
-    let observations = brain.vault.chain_breaks()?.into_iter().map(|found| {
+    let observations = brain.chain_breaks()?.into_iter().map(|found| {
         let message = format!("{}:{}: the hash chain breaks here", found.path, found.line);
         let place = if repair::may_relink(brain, &found) { "" } else { ", on that device or tomorrow" };
         let help = format!("a row was changed, removed or added by another program; if you expect that, chain the file anew{place}");
@@ -227,5 +203,5 @@ pub(super) fn log_chain(brain: &Brain<'_>) -> Result<Vec<Observation>> {
 
 pub(super) fn skills(brain: &Brain<'_>) -> Vec<Observation> {
     let unreadable = library::listing(brain).unreadable;
-    unreadable.iter().map(|damage| of_damage(&brain.vault, damage)).collect()
+    unreadable.iter().map(|damage| of_damage(&brain.vault, damage, false)).collect()
 }

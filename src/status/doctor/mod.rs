@@ -15,6 +15,7 @@ use std::collections::HashSet;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::brain::operation::Tool;
 use crate::brain::{Brain, layout};
 use crate::env::{Actor, Context, decisions};
 use crate::error::{Code, Error, Result};
@@ -85,6 +86,15 @@ pub struct Readiness {
     pub files: Vec<Audit>,
 }
 
+/// The MCP tool `brain_doctor`.
+pub fn tool() -> Tool {
+    Tool::without_brain(
+        "brain_doctor",
+        doctor,
+        "Check the memory, its policies and the hosts' files. Each finding has the command that the user runs to heal it.",
+    )
+}
+
 pub fn doctor(context: &Context, request: &Request) -> Result<Report> {
     if request.apply {
         let error = Error::invalid("an agent can preview a repair, and never apply one");
@@ -92,12 +102,11 @@ pub fn doctor(context: &Context, request: &Request) -> Result<Report> {
     }
     let mut observations = [machine::switches(context), machine::links(context)].concat();
     let mut audits = Vec::new();
-    match Brain::read(context) {
-        Ok(brain) => observations.extend(examine(&brain, request, &mut audits)),
-        Err(error) => observations.push(unusable(context, error)),
-    }
+    let brain =
+        Brain::open(context).map_err(|error| observations.push(unusable(context, error))).ok();
+    observations.extend(brain.iter().flat_map(|brain| examine(brain, request, &mut audits)));
     // Whatever keeps it from being checked has been reported above.
-    let model = models::check::check(context, false).ok();
+    let model = brain.as_ref().and_then(|brain| models::check::check(brain, false).ok());
     observations.extend(model.iter().flat_map(machine::decision_model));
     let policy = finding::load_policy(context)?;
     policy.start_recording();
@@ -136,14 +145,17 @@ pub fn doctor(context: &Context, request: &Request) -> Result<Report> {
             grade,
             files: audits,
         }),
-        repairs: request.repair.then(|| repair::outline(context)).transpose()?,
+        repairs: request
+            .repair
+            .then(|| repair::outline(&brain.map_or_else(|| Brain::open(context), Ok)?))
+            .transpose()?,
     })
 }
 
 fn examine(brain: &Brain<'_>, request: &Request, audits: &mut Vec<Audit>) -> Vec<Observation> {
     let context = brain.context;
     let mut hosts = || {
-        let catalog = Catalog::load(context, brain.vault.dirs.clone())?;
+        let catalog = Catalog::load(context, brain.vault.clone())?;
         *audits = blocks::audit(&catalog)?;
         Ok([machine::hosts(context, request.readiness)?, machine::usage_blocks(context, audits)]
             .concat())

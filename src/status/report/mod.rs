@@ -14,8 +14,8 @@ use crate::brain::Brain;
 use crate::brain::rule::Rule;
 use crate::brain::trigger::Trigger;
 use crate::change::receipt;
+use crate::env::files;
 use crate::env::time::Timestamp;
-use crate::env::{Context, files};
 use crate::error::{Code, Error, Result};
 use crate::learning::dream::confidence::{self, Point};
 use crate::learning::list;
@@ -59,10 +59,9 @@ pub struct Response {
 
 /// The page holds every project's rules. So it is private, and unless `output` names a place it goes
 /// where neither sync nor git would take it along.
-pub fn report(context: &Context, output: Option<&Path>) -> Result<Response> {
-    let brain = Brain::read(context)?;
+pub fn report(brain: &Brain<'_>, output: Option<&Path>) -> Result<Response> {
     let path = output
-        .map_or_else(|| brain.vault.dirs.cache.join("report.html"), |path| context.resolve(path));
+        .map_or_else(|| brain.vault.cache.join("report.html"), |path| brain.context.resolve(path));
     let path = if path.is_dir() { path.join("o2b-report.html") } else { path };
     let head =
         text::decode_lossy(&files::read(&path, HEAD_BYTES)?.unwrap_or_default()).into_owned();
@@ -71,7 +70,7 @@ pub fn report(context: &Context, output: Option<&Path>) -> Result<Response> {
             Error::new(Code::Exists, format!("{} exists, and is not a report", path.display()));
         return Err(error.help("name another file with --output"));
     }
-    let html = page::render(&Report::gather(&brain)?).into_string();
+    let html = page::render(&Report::gather(brain)?).into_string();
     files::replace_private(&files::real(&path), html.as_bytes())
         .map_err(Error::io("write", &path))?;
     Ok(Response { path })
@@ -80,21 +79,18 @@ pub fn report(context: &Context, output: Option<&Path>) -> Result<Response> {
 impl Report {
     fn gather(brain: &Brain<'_>) -> Result<Self> {
         let context = brain.context;
-        let ledger = brain.vault.ledger()?;
-        let listed = list::list(context, &list::Request { include_retired: true, here: false })?;
+
+        let listed = list::list(brain, &list::Request { include_retired: true, here: false })?;
         let rules = listed.preferences.into_iter().map(|preference| {
-            Ok(ChartedRule {
-                trajectory: confidence::trajectory(brain, &preference, &ledger)?,
-                preference,
-            })
+            Ok(ChartedRule { trajectory: confidence::trajectory(brain, &preference)?, preference })
         });
         Ok(Self {
             at: brain.now,
-            vault: context.display(&brain.vault.dirs.root),
-            agenda: status::agenda(context)?,
+            vault: context.display(&brain.vault.root),
+            agenda: status::agenda(brain)?,
             rules: rules.collect::<Result<_>>()?,
-            lessons: check::candidates(context)?,
-            triggers: triggers::open(context)?,
+            lessons: check::candidates(brain)?,
+            triggers: triggers::open(brain)?,
             writes: recent_writes(brain)?,
         })
     }
@@ -102,7 +98,7 @@ impl Report {
 
 fn recent_writes(brain: &Brain<'_>) -> Result<Vec<Write>> {
     let context = brain.context;
-    let to_hosts = receipt::list(context, &brain.vault.dirs)?.into_iter().map(|listed| Write {
+    let to_hosts = receipt::list(context, &brain.vault)?.into_iter().map(|listed| Write {
         at: listed.receipt.timestamp,
         id: listed.id,
         by: listed.receipt.actor,
@@ -115,8 +111,7 @@ fn recent_writes(brain: &Brain<'_>) -> Result<Vec<Write>> {
             .map(|file| context.display(&file.path))
             .collect(),
     });
-    let to_notes =
-        target::writes(context, &target::Request::List(target::Filter::default()))?.writes;
+    let to_notes = target::writes(brain, &target::Request::List(target::Filter::default()))?.writes;
     let to_notes = to_notes.into_iter().map(|write| Write {
         at: write.ts,
         id: write.id,

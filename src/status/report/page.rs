@@ -119,7 +119,7 @@ fn rules(axis: Axis, rules: &[&ChartedRule]) -> Markup {
     let rows = rules.iter().map(|shown @ ChartedRule { preference: rule, .. }| html! {
         td {
             div dir="auto" { (rule.principle) }
-            small { code { (rule.id) } @for place in rule.scope.iter().chain(&rule.project) { " · " (place) } }
+            small { code { (rule.id) } @for place in rule.scope.as_deref().into_iter().chain(rule.audience.key()) { " · " (place) } }
         }
         td { span class={ "badge " (rule.status) } { (rule.status_in_words()) } }
         td.nowrap { (axis.sparkline(shown)) (format!("{:.2} {}", rule.standing().confidence, rule.confidence)) }

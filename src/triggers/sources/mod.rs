@@ -4,7 +4,6 @@
 
 mod rules;
 
-use std::cell::OnceCell;
 use std::collections::HashSet;
 
 use serde::Serialize;
@@ -12,14 +11,11 @@ use serde::Serialize;
 use super::policy::{
     ClaimFacts, Firing, LinkFacts, OnClaims, OnLink, OnSignal, Params, SignalFacts,
 };
-use crate::brain::inbox::Inbox;
-use crate::brain::log::Ledger;
-use crate::brain::rulebook::Rulebook;
 use crate::brain::scope::without_extension;
 use crate::brain::trigger::ScanFinding;
-use crate::brain::{Brain, layout, link};
+use crate::brain::{Audience, Brain, layout, link};
 use crate::env::Actor;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::learning::claims;
 use crate::policy::{Decision, Policy, Reason};
 use crate::search::links;
@@ -64,7 +60,7 @@ pub struct Failure {
 struct Subject {
     /// The part of the key that follows the kind.
     key: String,
-    project: Option<String>,
+    audience: Audience,
     /// What a reason calls it.
     name: String,
     /// What the next command takes.
@@ -74,26 +70,16 @@ struct Subject {
     grounds: Vec<(&'static str, String)>,
 }
 
-/// The records that several sources read.
+/// What every source works from.
 struct Survey<'a> {
     brain: &'a Brain<'a>,
     policy: &'a Policy,
     params: &'a Params,
-    rules: OnceCell<Rulebook>,
-    inbox: OnceCell<Inbox>,
-    ledger: OnceCell<Ledger>,
 }
 
 /// A source that fails stops no other.
 pub fn findings(brain: &Brain<'_>, policy: &Policy, params: &Params) -> (Vec<Fired>, Vec<Failure>) {
-    let survey = Survey {
-        brain,
-        policy,
-        params,
-        rules: OnceCell::new(),
-        inbox: OnceCell::new(),
-        ledger: OnceCell::new(),
-    };
+    let survey = Survey { brain, policy, params };
     let mut fired = Vec::new();
     let mut failures = Vec::new();
     for (source, find) in SOURCES {
@@ -113,35 +99,12 @@ pub fn findings(brain: &Brain<'_>, policy: &Policy, params: &Params) -> (Vec<Fir
 
 /// The others go on without a record that does not read, so that is reported here.
 fn readable(survey: &Survey<'_>) -> Result<Vec<Fired>> {
-    let mut damage = survey
-        .rules()?
-        .damage
-        .iter()
-        .chain(&survey.inbox()?.damage)
-        .chain(&survey.ledger()?.damage);
-    damage.next().map_or(Ok(Vec::new()), |first| Err(Error::from(first.clone())))
-}
-
-fn once<T>(cell: &OnceCell<T>, read: impl FnOnce() -> Result<T>) -> Result<&T> {
-    match cell.get() {
-        Some(known) => Ok(known),
-        None => read().map(|value| cell.get_or_init(|| value)),
-    }
+    let brain = survey.brain;
+    let damage = [brain.rules()?.damage(), brain.inbox()?.damage(), brain.ledger()?.damage()];
+    damage.into_iter().flatten().next().map_or(Ok(Vec::new()), |first| Err(first.into()))
 }
 
 impl Survey<'_> {
-    fn rules(&self) -> Result<&Rulebook> {
-        once(&self.rules, || self.brain.vault.rulebook())
-    }
-
-    fn inbox(&self) -> Result<&Inbox> {
-        once(&self.inbox, || self.brain.vault.inbox())
-    }
-
-    fn ledger(&self) -> Result<&Ledger> {
-        once(&self.ledger, || self.brain.vault.ledger())
-    }
-
     /// `describe` is called only if something fires. It may ask how that was decided.
     fn fire<D: Decision<Outcome = Firing>>(
         &self,
@@ -159,14 +122,13 @@ impl Survey<'_> {
         let advice = advice.as_ref().map(|advice| format!(":{advice}")).unwrap_or_default();
         let argument = |_: &str| Some(line::shell_word(&subject.argument).into());
         let next = next.as_ref().and_then(|next| template::fill_text(next, &argument));
-        let home =
-            subject.project.as_ref().map(|project| format!("@{project}")).unwrap_or_default();
+        let home = subject.audience.key().map(|project| format!("@{project}")).unwrap_or_default();
         Ok(Some(Fired {
             finding: ScanFinding {
                 key: format!("{kind}:{}{advice}", subject.key),
                 kind: kind.clone(),
                 urgency: urgency.unwrap_or_default(),
-                project: subject.project,
+                audience: subject.audience,
                 reason: format!("{}: {why}", subject.name),
                 action: next.unwrap_or_else(|| "o2b brain status".to_owned()),
                 artifacts: subject.artifacts,
@@ -183,7 +145,7 @@ impl Survey<'_> {
     }
 }
 
-pub fn claims(survey: &Survey<'_>) -> Result<Vec<Fired>> {
+fn claims(survey: &Survey<'_>) -> Result<Vec<Fired>> {
     let brain = survey.brain;
     let mut fired = Vec::new();
     let all = claims::read(brain)?;
@@ -217,7 +179,7 @@ pub fn claims(survey: &Survey<'_>) -> Result<Vec<Fired>> {
             OnClaims { claims },
             |_| Subject {
                 key: format!("{}{home}:{}", found.entity, agents.join("+")),
-                project: found.project,
+                audience: found.project.into(),
                 name: format!("{} on {}", agents.join(" and "), found.entity),
                 argument: found.entity,
                 artifacts: found.sources.into_iter().collect(),
@@ -230,10 +192,10 @@ pub fn claims(survey: &Survey<'_>) -> Result<Vec<Fired>> {
 }
 
 /// Only in the pages that every project sees, so that all who scan find the same.
-pub fn links(survey: &Survey<'_>) -> Result<Vec<Fired>> {
+fn links(survey: &Survey<'_>) -> Result<Vec<Fired>> {
     let mut fired = Vec::new();
     for (target, mut pages) in
-        links::by_target(survey.brain, |page| page.project.is_none())?.into_values()
+        links::by_target(survey.brain, |page| page.audience().is_global())?.into_values()
     {
         pages.dedup();
         let link = LinkFacts { target: target.clone(), pages: pages.clone() };
@@ -248,15 +210,15 @@ pub fn links(survey: &Survey<'_>) -> Result<Vec<Fired>> {
     Ok(fired)
 }
 
-pub fn signals(survey: &Survey<'_>) -> Result<Vec<Fired>> {
+fn signals(survey: &Survey<'_>) -> Result<Vec<Fired>> {
     let brain = survey.brain;
-    let inbox = survey.inbox()?;
+    let inbox = survey.brain.inbox()?;
     let mut fired = Vec::new();
-    let origins = survey.rules()?.live().flat_map(|rule| &rule.evidenced_by);
+    let origins = survey.brain.rules()?.live().flat_map(|rule| &rule.evidenced_by);
     let cited: HashSet<_> = origins.map(|origin| link::target(origin)).collect();
-    let filed = inbox.filed()?.iter().map(|signal| (signal, false));
+    let filed = inbox.filed()?.map(|signal| (signal, false));
     let all = inbox.waiting().map(|signal| (signal, true)).chain(filed);
-    for (signal, waiting) in all.filter(|(signal, _)| brain.sees(signal.project.as_deref())) {
+    for (signal, waiting) in all {
         let facts = SignalFacts {
             topic: signal.topic.to_string(),
             waiting,
@@ -268,7 +230,7 @@ pub fn signals(survey: &Survey<'_>) -> Result<Vec<Fired>> {
         let path = waiting.then(|| format!("{}/{}.md", layout::INBOX, signal.id));
         fired.extend(survey.fire(&signal.id, OnSignal { signal: facts }, |_| Subject {
             key: path.clone().unwrap_or(signal.id.clone()),
-            project: signal.project.clone(),
+            audience: signal.audience.clone(),
             name: signal.id.clone(),
             argument: signal.topic.to_string(),
             artifacts: vec![path.unwrap_or_else(|| link::to(&signal.id))],

@@ -16,18 +16,14 @@ use crate::triggers::policy::{BurstFacts, OnBurst, OnPair, OnRule, PairFacts};
 const SECONDS_PER_HOUR: i64 = 3600;
 
 impl Survey<'_> {
-    fn visible(&self) -> Result<impl Iterator<Item = &Rule>> {
-        Ok(self.rules()?.all().filter(|rule| self.brain.sees(rule.project.as_deref())))
-    }
-
     fn confirmed(&self) -> Result<impl Iterator<Item = &Rule>> {
-        Ok(self.visible()?.filter(|rule| rule.status == Status::Confirmed))
+        Ok(self.brain.rules()?.all().filter(|rule| rule.status == Status::Confirmed))
     }
 
     /// With the evidence that no dream has counted yet.
     fn standing(&self, rule: &Rule) -> Result<Standing> {
         let saved = rule.standing();
-        let evidence = self.ledger()?.evidence_for(rule);
+        let evidence = self.brain.ledger()?.marks_for(rule);
         let count =
             |result| evidence.iter().filter(|report| report.result == result).count() as u32;
         Ok(Standing {
@@ -47,7 +43,7 @@ pub fn each(survey: &Survey<'_>) -> Result<Vec<Fired>> {
     let params = &survey.brain.learning()?.params;
     let now = survey.brain.now;
     let mut fired = Vec::new();
-    for rule in survey.visible()? {
+    for rule in survey.brain.rules()?.all() {
         let standing = survey.standing(rule)?;
         let facts = OnRule {
             preference: RuleFacts::new(rule, &standing, params, now),
@@ -65,7 +61,7 @@ pub fn each(survey: &Survey<'_>) -> Result<Vec<Fired>> {
             grounds.extend(idle_since.map(|at| ("last_evidence_at", at.to_string())));
             Subject {
                 key: rule.id.clone(),
-                project: rule.project.clone(),
+                audience: rule.audience.clone(),
                 name: named(rule),
                 argument: rule.id.clone(),
                 artifacts: vec![link::to(&rule.id)],
@@ -86,16 +82,14 @@ struct Wording<'r> {
 }
 
 pub fn pairs(survey: &Survey<'_>) -> Result<Vec<Fired>> {
-    let inbox = survey.inbox()?;
+    let inbox = survey.brain.inbox()?;
     let filler = &survey.brain.learning()?.params.filler_words;
     let mut rules = Vec::new();
     for rule in survey.confirmed()? {
         let all = words::of(&words::fold(&rule.principle).replace('’', "'"), filler).into_iter();
         let (negations, words): (BTreeSet<_>, _) =
             all.partition(|word| survey.params.negations.contains(word));
-        let origins =
-            rule.evidenced_by.iter().filter_map(|origin| inbox.find(link::target(origin)));
-        let sign = Sign::majority(origins.map(|signal| signal.sign));
+        let sign = inbox.sign_of(rule);
         rules.push(Wording { rule, words, is_negated: !negations.is_empty(), sign });
     }
     let mut fired = Vec::new();
@@ -110,7 +104,7 @@ pub fn pairs(survey: &Survey<'_>) -> Result<Vec<Fired>> {
 fn pair(survey: &Survey<'_>, mut both: [&Wording<'_>; 2]) -> Result<Option<Fired>> {
     both.sort_by_key(|wording| &wording.rule.id);
     let [first, second] = both.map(|wording| wording.rule);
-    if first.project.is_some() && second.project.is_some() && first.project != second.project {
+    if first.audience.is_foreign_to(&second.audience) {
         return Ok(None);
     }
     let shared = both[0].words.intersection(&both[1].words).count();
@@ -120,7 +114,7 @@ fn pair(survey: &Survey<'_>, mut both: [&Wording<'_>; 2]) -> Result<Option<Fired
         return Ok(None);
     }
     let with_sign = |sign| both.iter().filter(|wording| wording.sign == Some(sign)).count();
-    let rules = survey.rules()?;
+    let rules = survey.brain.rules()?;
     let stands_in_for =
         |rule, old: &Rule| rules.replaced_by(rule).iter().any(|other| other.id == old.id);
     let pair = PairFacts {
@@ -136,7 +130,7 @@ fn pair(survey: &Survey<'_>, mut both: [&Wording<'_>; 2]) -> Result<Option<Fired
     let violated = survey.standing(first)?.violated + survey.standing(second)?.violated;
     survey.fire(&key, OnPair { pair }, |_| Subject {
         key: key.clone(),
-        project: first.project.clone().or(second.project.clone()),
+        audience: (&first.audience).max(&second.audience).clone(),
         name: format!("{} and {}", named(first), named(second)),
         argument: first.id.clone(),
         artifacts: vec![link::to(&first.id), link::to(&second.id)],
@@ -153,13 +147,13 @@ fn pair(survey: &Survey<'_>, mut both: [&Wording<'_>; 2]) -> Result<Option<Fired
 pub fn bursts(survey: &Survey<'_>) -> Result<Vec<Fired>> {
     let mut confirmed: Vec<(Timestamp, _)> =
         survey.confirmed()?.filter_map(|rule| Some((rule.confirmed_at?, rule))).collect();
-    confirmed.sort_by_key(|(at, rule)| (&rule.project, *at, &rule.id));
+    confirmed.sort_by_key(|(at, rule)| (&rule.audience, *at, &rule.id));
     let mut rest = confirmed.as_slice();
     let mut fired = Vec::new();
     while let [(start, first), ..] = rest {
         let end = start.plus_seconds(i64::from(survey.params.burst_hours) * SECONDS_PER_HOUR);
-        let members =
-            &rest[..rest.partition_point(|(at, rule)| rule.project == first.project && *at <= end)];
+        let members = &rest
+            [..rest.partition_point(|(at, rule)| rule.audience == first.audience && *at <= end)];
         let key = format!("{}:{}", first.id, members[members.len() - 1].1.id);
         let burst = BurstFacts {
             rules: members.len(),
@@ -167,7 +161,7 @@ pub fn bursts(survey: &Survey<'_>) -> Result<Vec<Fired>> {
         };
         let found = survey.fire(&key, OnBurst { burst }, |_| Subject {
             key: key.clone(),
-            project: first.project.clone(),
+            audience: first.audience.clone(),
             name: format!("{} rules confirmed on {}", members.len(), start.date()),
             argument: first.id.clone(),
             artifacts: members.iter().map(|(_, rule)| link::to(&rule.id)).collect(),
