@@ -3,6 +3,7 @@
 use std::fs;
 use std::os::unix::fs::symlink;
 
+use itertools::Itertools;
 use serde_json::{Value, json};
 
 use crate::agent::Agent;
@@ -69,8 +70,10 @@ fn the_allowed_tools_are_those_that_read_and_record_feedback_or_evidence() {
     let names =
         ["brain_feedback", "brain_apply_evidence", "brain_brief"].into_iter().chain(reading);
     sandbox.apply("install --target claude-code");
-    let rules = Value::from_iter(names.map(|name| format!("mcp__open-second-brain__{name}")));
-    assert_eq!(parsed(&sandbox, ".claude/settings.json")["permissions"]["allow"], rules);
+    let wanted = names.map(|name| format!("mcp__open-second-brain__{name}")).sorted().collect_vec();
+    let allowed = parsed(&sandbox, ".claude/settings.json")["permissions"]["allow"].take();
+    let allowed = allowed.as_array().unwrap().iter().map(|name| name.as_str().unwrap());
+    assert_eq!(allowed.sorted().collect_vec(), wanted);
 }
 
 #[test]

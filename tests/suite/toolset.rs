@@ -1,5 +1,6 @@
 //! What the server offers: schemas, profiles and tombstones.
 
+use itertools::Itertools;
 use serde_json::{Value, json};
 
 use crate::agent::Agent;
@@ -150,7 +151,7 @@ fn a_limit_comes_with_a_cursor_or_a_reason() {
         .iter()
         .filter(|tool| takes(tool, "cursor"))
         .map(|tool| tool["name"].as_str().unwrap());
-    assert!(walking.eq(crate::walks::WALKS.iter().map(|walk| walk.tool)));
+    assert!(walking.sorted().eq(crate::walks::WALKS.iter().map(|walk| walk.tool).sorted()));
 }
 
 #[test]

@@ -57,6 +57,10 @@ fn plant() -> Planted {
         "Secret.md",
         format!("---\nvisibility: private\n---\nInvoices go to the {PRIVATE}. [[Invoices]]"),
     );
+    sandbox.write_note(
+        "Theirs.md",
+        format!("---\no2b_project: git.example/{FOREIGN}/api\n---\nInvoices go to {FOREIGN}."),
+    );
     sandbox.write_note("Invoices.md", "They are paid monthly. See [[Receipts]].");
     sandbox.run("brain teach 'Number all invoices' --topic numbers").ok();
     sandbox
@@ -168,7 +172,8 @@ fn random_override(name: &str, rng: &mut TestRng) -> Value {
         let known = known.as_array().unwrap();
         let when =
             pick(rng, known)["when"].as_str().filter(|_| rng.random_bool(0.4)).unwrap_or("true");
-        let rule = json!({ "id": "random", "when": when, "then": pick(rng, known)["then"], "why": "By chance." });
+        let then = pick(rng, known).get("then").cloned().unwrap_or(json!({}));
+        let rule = json!({ "id": "random", "when": when, "then": then, "why": "By chance." });
         if rng.random_bool(0.7) {
             rules.insert(decision.clone(), json!([rule]));
         }
@@ -191,6 +196,7 @@ fn probes(name: &str, planted: &Planted) -> Vec<Value> {
             "Brain/active.md",
             "Brain/log/2026-03-01.desk.md",
             "Brain/preferences/pref-forks.md",
+            "Theirs.md",
         ]),
         "decision" => texts(&[
             "learning.inject",
@@ -316,16 +322,21 @@ fn answers(planted: &Planted, folder: &Path) -> Vec<(String, String)> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { max_shrink_iters: 0, ..seeded(4) })]
+    #![proptest_config(ProptestConfig { max_shrink_iters: 0, ..seeded(5) })]
 
     #[test]
     fn no_override_shows_an_agent_a_planted_word(mut rng in Just(()).prop_perturb(|(), rng| rng)) {
         let planted = plant();
         for name in ["learning", "search", "triggers"] {
             // JSON is YAML.
-            planted.sandbox.write(&format!("policies/{name}.yaml"), format!("{:#}", random_override(name, &mut rng)));
+            let file = format!("policies/{name}.yaml");
+            // Lint refuses some combinations of params.
+            let is_valid = (0..10).any(|_| {
+                planted.sandbox.write(&file, format!("{:#}", random_override(name, &mut rng)));
+                planted.sandbox.run("policy lint").status == Some(0)
+            });
+            prop_assert!(is_valid);
         }
-        planted.sandbox.run("policy lint").ok();
         let leaks: Vec<_> = answers(&planted, &planted.here).into_iter().filter(|(asked, answer)| {
             let is_feedback = asked.starts_with("brain_feedback") || asked == "session-capture";
             answer.contains(PRIVATE) || answer.contains(FOREIGN) || (answer.contains(OFFERED) && !is_feedback)
@@ -345,7 +356,7 @@ fn the_same_probes_find_a_projects_words_in_that_project() {
         .filter(|(_, answer)| answer.contains(&word))
         .map(|(asked, _)| asked.as_str())
         .collect();
-    for door in [
+    let missed = [
         "active-inject",
         "brain list",
         "osb://preferences/active",
@@ -366,9 +377,10 @@ fn the_same_probes_find_a_projects_words_in_that_project() {
         "brain_write_session",
         "brain_generation_reports",
         "second_brain_query",
-    ] {
-        assert_has(&telling.join("\n"), door);
-    }
+    ]
+    .into_iter()
+    .filter(|door| !telling.iter().any(|asked| asked.contains(door)));
+    assert_eq!(missed.collect::<Vec<_>>(), [""; 0]);
     assert_eq!(answers.iter().find(|(_, answer)| answer.contains(PRIVATE)), None);
 }
 
@@ -383,7 +395,7 @@ fn an_override_orders_a_sessions_rules_and_adds_none() {
     sandbox.write("policies/learning.toml", shows_all);
     let context = sandbox.context(&here);
     assert!(is_dating_first(&context));
-    for shown in [context, sandbox.run_in(&here, "brain brief morning").ok()] {
+    for shown in [context, sandbox.run_in(&here, "--as-agent brain brief morning").ok()] {
         [PRIVATE, FOREIGN, OFFERED].iter().for_each(|word| assert_lacks(&shown, word));
     }
 }
