@@ -1,8 +1,8 @@
 //! Judging an agent's tool call before its host runs it.
 //!
-//! The hook hands over a [`Call`] that is the same whichever host made it, so that a rule is
-//! written once. A [`Guard`] puts it to the `guard` policy, and answers with the reason to deny it,
-//! if there is one.
+//! The hook hands over a [`Call`], which is the same whichever host made it, so that a policy rule
+//! is written once. A [`Guard`] puts the call to the `guard` [`policy`], and answers with the
+//! reason to deny it, if there is one.
 
 pub mod policy;
 
@@ -15,22 +15,27 @@ use crate::policy::{Asked, Decided, Policy};
 use crate::text::line;
 use policy::{Access, Action, FileFacts, OwnPlace, Params, ProtectedWrite, ToolCall, ToolFacts};
 
+/// A tool call, in terms that are the same for every host.
 #[derive(Debug, Default)]
 pub struct Call<'a> {
     pub host: &'a str,
     pub tool: &'a str,
     /// The files that it would write, as the agent named them.
     pub paths: Vec<String>,
+    /// The line that it would give to a shell. Empty for any other tool.
     pub command: &'a str,
 }
 
+/// What the policy makes of a call.
 #[derive(Debug)]
 pub enum Ruling {
-    /// Once these files are backed up, if there are any.
+    /// The call may go ahead once these files, if any, are backed up.
     Proceed(Vec<PathBuf>),
+    /// The call is denied, and the agent is told this reason.
     Deny(String),
 }
 
+/// The `guard` policy, ready to be asked. It also works without a vault.
 #[derive(Debug)]
 pub struct Guard<'a> {
     pub context: &'a Context,
@@ -39,17 +44,18 @@ pub struct Guard<'a> {
 }
 
 impl Guard<'_> {
+    /// Asks about the call as a whole, and then about each of its files. One denial stops it.
     pub fn judge(&self, call: &Call<'_>) -> Result<Ruling> {
         let files: Vec<_> = call.paths.iter().map(|path| self.spellings(path)).collect();
         self.policy.start_recording();
-        let whole = self.ask(call, &files.concat())?;
+        let whole = self.decide(call, &files.concat())?;
         if whole.outcome.action == Action::Deny {
             return Ok(self.deny(&whole));
         }
         let mut to_back_up = Vec::new();
-        // Or a rule that allows one file of a patch would let the others through.
+        // Without this, a policy rule that allows one file of a patch would let the others through.
         for spellings in &files {
-            let alone = (files.len() > 1).then(|| self.ask(call, spellings)).transpose()?;
+            let alone = (files.len() > 1).then(|| self.decide(call, spellings)).transpose()?;
             let decided = alone.as_ref().unwrap_or(&whole);
             match decided.outcome.action {
                 Action::Allow => {}
@@ -62,7 +68,7 @@ impl Guard<'_> {
         Ok(Ruling::Proceed(to_back_up))
     }
 
-    /// The reason to deny the call, if a copy cannot be taken.
+    /// Backs up `files`. Returns the reason to deny the call if a copy cannot be taken.
     pub fn back_up(&self, call: &Call<'_>, files: &[PathBuf]) -> Option<String> {
         let keep = self.policy.params::<Params>().backups_kept;
         let tool = line::brief(call.tool, 80);
@@ -100,7 +106,8 @@ impl Guard<'_> {
         spellings
     }
 
-    fn ask(&self, call: &Call<'_>, paths: &[PathBuf]) -> Result<Decided<'_, ToolCall>> {
+    /// Puts the call to the policy as if it wrote only `paths`.
+    fn decide(&self, call: &Call<'_>, paths: &[PathBuf]) -> Result<Decided<'_, ToolCall>> {
         let tool = ToolFacts {
             host: call.host.to_owned(),
             name: call.tool.to_owned(),
@@ -116,16 +123,17 @@ impl Guard<'_> {
         Ok(self.policy.decide(&subject, ToolCall { tool })?)
     }
 
-    /// The copy goes beside the name that the rule is about.
+    /// The spelling that the policy rule is about, so that the copy goes beside that name.
     fn spelling_to_back_up(&self, call: &Call<'_>, spellings: &[PathBuf]) -> PathBuf {
         let is_meant = |path: &&PathBuf| {
-            self.ask(call, std::slice::from_ref(path))
+            self.decide(call, std::slice::from_ref(path))
                 .is_ok_and(|decided| decided.outcome.action == Action::Backup)
         };
         spellings.iter().find(is_meant).unwrap_or(&spellings[0]).clone()
     }
 
-    /// Only denials are kept for `policy explain` and `policy diff`: other calls must not wait for a write.
+    /// Words a denial, and keeps it for `policy explain` and `policy diff`. Only denials are kept,
+    /// since other calls must not wait for a write.
     fn deny(&self, decided: &Decided<'_, ToolCall>) -> Ruling {
         if let Some(vault) = self.vault {
             let last: Vec<_> = self.policy.take_asked().pop().into_iter().collect();
@@ -157,8 +165,8 @@ impl Guard<'_> {
     }
 }
 
-/// The folders and files of the Brain, for `policy explain` and `policy diff`. A tool call is
-/// gone once it is answered, so those are tried from the record of denials.
+/// Puts each entry of the Brain's folder to `policy`, for `policy explain` and `policy diff`. A
+/// tool call is gone once it is answered, so calls are tried from the record of denials.
 pub fn survey(context: &Context, policy: Policy) -> Result<Vec<Asked>> {
     let vault = context.vault()?;
     let guard = Guard { context, vault: Some(&vault), policy };

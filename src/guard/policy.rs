@@ -1,10 +1,14 @@
-//! The `guard` policy as types: what becomes of an agent's tool call.
+//! The `guard` policy as types.
+//!
+//! [`ToolCall`] decides whether a call goes ahead, waits for a backup or is denied.
+//! [`ProtectedWrite`] decides whether an agent's file tool may write one file.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::policy::{Act, Decision, DecisionSpec, Effect, ParamsSpec, Setting, Spec};
 
+/// What the `guard` policy's files may hold.
 pub static SPEC: Spec = Spec {
     name: "guard",
     about: "Whether an agent's tool call goes ahead, waits for a backup, or is denied.",
@@ -43,14 +47,12 @@ impl Decision for ToolCall {
     type Outcome = Act<Action>;
 
     fn effect(outcome: Self::Outcome) -> Effect {
-        Effect::State(
-            match outcome.action {
-                Action::Allow => "go ahead",
-                Action::Backup => "wait for a backup",
-                Action::Deny => "be denied",
-            }
-            .to_owned(),
-        )
+        let words = match outcome.action {
+            Action::Allow => "go ahead",
+            Action::Backup => "wait for a backup",
+            Action::Deny => "be denied",
+        };
+        Effect::State(words.to_owned())
     }
 }
 
@@ -93,14 +95,11 @@ impl Decision for ProtectedWrite {
     type Outcome = Act<Access>;
 
     fn effect(outcome: Self::Outcome) -> Effect {
-        Effect::State(
-            if outcome.action == Access::Deny {
-                "be closed to agents"
-            } else {
-                "be open to agents"
-            }
-            .to_owned(),
-        )
+        let words = match outcome.action {
+            Access::Allow => "be open to agents",
+            Access::Deny => "be closed to agents",
+        };
+        Effect::State(words.to_owned())
     }
 }
 

@@ -1,15 +1,20 @@
 //! What each hook has to say, if anything.
+//!
+//! Each public function is one hook, and an [`Answer`]: it reads an [`Exchange`], calls a feature,
+//! and returns the [`Reply`]. None of them knows which host is calling.
 
 use std::sync::mpsc;
 use std::thread;
 use std::time::{Duration, Instant};
 
+use tracing::debug;
+
 use super::exchange::{Exchange, Reply};
 use crate::brain::{Brain, marker};
-use crate::error::Error;
-use crate::error::{Code, Result};
+use crate::error::{Code, Error, Result};
 use crate::guard::{self, Guard, Ruling};
 use crate::hosts::links;
+use crate::learning::feedback;
 use crate::learning::prompt::{self, Wish};
 use crate::learning::session::{broken_policy_notice, for_the_user};
 use crate::search::recall;
@@ -18,10 +23,12 @@ use crate::sessions::receipts::{self, Occasion};
 use crate::sessions::transcript::{opening_typed_by_user, typed_by_user};
 use crate::status::upkeep;
 use crate::text::{self, line};
-use tracing::debug;
 
+/// One hook. With `None` it prints nothing, and the host goes on.
 pub type Answer = fn(&Exchange<'_>) -> Result<Option<Reply>>;
 
+/// At the start of a session: the rules that hold in its project, or why they could not be loaded.
+/// It also heals the links, and starts the upkeep.
 pub fn active_inject(exchange: &Exchange<'_>) -> Result<Option<Reply>> {
     let context = &exchange.context;
     // `o2b doctor` tells of a link that stays broken.
@@ -30,14 +37,12 @@ pub fn active_inject(exchange: &Exchange<'_>) -> Result<Option<Reply>> {
         debug!("another registration of this hook has answered");
         return Ok(None);
     }
-    // The session's own context tells of `_brain.yaml`, and of a file that stops every policy.
-    let broken = exchange.errors(&guard::policy::SPEC);
-    let broken = broken
-        .iter()
-        .chain(&exchange.broken)
-        .next()
-        .map(|problem| for_the_user(&broken_policy_notice(problem)));
-    let notice = broken.unwrap_or_default();
+    // Only `guard` and `hosts` are checked here. The session's own context tells of `_brain.yaml`,
+    // and of a file that stops every policy.
+    let broken = exchange.policy_errors(&guard::policy::SPEC);
+    let problem = broken.iter().chain(&exchange.broken).next();
+    let notice =
+        problem.map(|problem| for_the_user(&broken_policy_notice(problem))).unwrap_or_default();
     let room =
         exchange.dialect.context_chars.map(|most| most.saturating_sub(notice.chars().count()));
     let occasion = Occasion::SessionStart {
@@ -62,6 +67,8 @@ pub fn active_inject(exchange: &Exchange<'_>) -> Result<Option<Reply>> {
     Ok(Some(if rules.contains(&notice) { rules } else { format!("{rules}{notice}") }.into()))
 }
 
+/// At a prompt: records a first line that starts with `remember:`, and any `@osb` markers. The
+/// reply says what became of each, even if the Brain does not open.
 pub fn session_capture(exchange: &Exchange<'_>) -> Result<Option<Reply>> {
     let dialect = &exchange.dialect;
     let prompt = exchange.prompt().unwrap_or_default();
@@ -75,41 +82,93 @@ pub fn session_capture(exchange: &Exchange<'_>) -> Result<Option<Reply>> {
     }
     let session = line::brief(&text::redact(exchange.session().unwrap_or("prompt")), 200);
     let wish = wish.filter(|_| !exchange.tells(&dialect.headless));
-    let mut brain = Brain::open(&exchange.context).map_err(|error| error.message);
-    let mut reply =
-        wish.map(|wish| remembered(brain.as_mut(), &wish, &session)).unwrap_or_default();
-    if may_hold_markers {
-        let capture = |mut brain| {
-            prompt::capture(&mut brain, &typed_by_user(prompt), &session)
-                .map_err(|error| error.message)
-        };
-        let outcomes = brain.and_then(capture).unwrap_or_else(|cause| vec![Err(cause)]);
-        reply.text.extend(outcomes.iter().map(|outcome| match outcome {
-            Ok(topic) => {
-                format!("o2b has recorded the marker on `{topic}`, so do not record it again.\n")
-            }
-            Err(cause) => for_the_user(&format!("o2b did not record their @osb marker: {cause}")),
-        }));
-    }
+    let (remembered, markers) = match Brain::open(&exchange.context) {
+        Ok(mut brain) => {
+            let remembered = wish.map(|wish| {
+                prompt::remember(&mut brain, &wish, &session).map_err(|error| error.message)
+            });
+            let markers = may_hold_markers.then(|| {
+                prompt::capture(&mut brain, &typed_by_user(prompt), &session)
+                    .unwrap_or_else(|error| vec![Err(error.message)])
+            });
+            (remembered, markers)
+        }
+        // The user believes that their words are recorded, so they must hear why not.
+        Err(Error { message, .. }) => {
+            (wish.map(|_| Err(message.clone())), may_hold_markers.then(|| vec![Err(message)]))
+        }
+    };
+    let mut reply = remembered.map(reply_to_wish).unwrap_or_default();
+    reply.text.extend(markers.into_iter().flatten().map(reply_to_marker));
     Ok(Some(reply).filter(|reply| !reply.text.is_empty()))
 }
 
-fn remembered(brain: Result<&mut Brain<'_>, &mut String>, wish: &Wish<'_>, session: &str) -> Reply {
-    let recorded = "o2b has recorded the first line of this prompt as a rule. Follow it, and do not record it again.";
-    let outcome = match brain {
-        Ok(brain) => prompt::remember(brain, wish, session).map_err(|error| error.message),
-        Err(cause) => Err(cause.clone()),
+/// At a prompt, if switched on: the notes that match it, provided that they are found in time.
+pub fn recall_inject(exchange: &Exchange<'_>) -> Result<Option<Reply>> {
+    let Some(prompt) =
+        exchange.prompt().filter(|_| exchange.params.recall_inject && exchange.is_first())
+    else {
+        return Ok(None);
     };
+    let context = exchange.context.clone();
+    let prompt = prompt.to_owned();
+    let (sender, found) = mpsc::channel();
+    let budget = Duration::from_millis(exchange.params.recall_milliseconds);
+    let deadline = Instant::now() + budget;
+    // A search that is too slow ends with the process. The index keeps what it has finished.
+    thread::spawn(move || {
+        sender
+            .send(Brain::open(&context).and_then(|brain| recall::recall(&brain, &prompt, deadline)))
+    });
+    Ok(found.recv_timeout(budget).unwrap_or(Ok(None))?.map(Reply::from))
+}
+
+/// Before a tool call: takes the backups that the `guard` policy asks for, or gives the reason to
+/// deny the call.
+pub fn guard(exchange: &Exchange<'_>) -> Result<Option<Reply>> {
+    let Some(call) = exchange.call() else { return Ok(None) };
+    let guard = load_guard(exchange);
+    let denial = match guard.judge(&call)? {
+        Ruling::Deny(why) => Some(why),
+        Ruling::Proceed(files) if !files.is_empty() && exchange.is_first() => {
+            guard.back_up(&call, &files)
+        }
+        Ruling::Proceed(_) => None,
+    };
+    Ok(denial.map(Reply::from))
+}
+
+/// Before a tool call: the reason to deny it, if it writes a protected file.
+pub fn protect(exchange: &Exchange<'_>) -> Result<Option<Reply>> {
+    let writing = exchange.call().filter(|call| !call.paths.is_empty());
+    writing.map_or(Ok(None), |call| Ok(load_guard(exchange).protect(&call)?.map(Reply::from)))
+}
+
+/// After a tool call: the policy's `reminder`, if this was the session's first write.
+pub fn post_write_reminder(exchange: &Exchange<'_>) -> Result<Option<Reply>> {
+    let reminder = &exchange.params.reminder;
+    let has_written = exchange.call().is_some_and(|call| !call.paths.is_empty());
+    let is_due = has_written
+        && exchange.vault.is_some()
+        && !reminder.is_empty()
+        && exchange
+            .session()
+            .is_none_or(|session| once::first_reminder(&exchange.context, session));
+    Ok(is_due.then(|| reminder.clone().into()))
+}
+
+/// What the agent and the user are told of a `remember:` line. `Ok(None)` is a line that was left
+/// for the next writer to record.
+fn reply_to_wish(outcome: Result<Option<feedback::Response>, String>) -> Reply {
+    let recorded = "o2b has recorded the first line of this prompt as a rule. Follow it, and do not record it again.";
     let (text, notice) = match outcome {
         Ok(Some(response)) if response.rule.is_some() => {
             let similar = response.similar_topics.iter().filter_map(|other| {
                 let note = other.note.map(|note| format!(" ({note})")).unwrap_or_default();
                 Some(format!("- `{}`{note} — {}\n", other.preference_id.as_ref()?, other.principle))
             });
-            (
-                format!("{recorded} {}\n{}", response.next, similar.collect::<String>()),
-                response.announcement,
-            )
+            let similar: String = similar.collect();
+            (format!("{recorded} {}\n{similar}", response.next), response.announcement)
         }
         Ok(Some(response)) => (for_the_user(&response.announcement), response.announcement),
         Ok(None) => {
@@ -123,58 +182,20 @@ fn remembered(brain: Result<&mut Brain<'_>, &mut String>, wish: &Wish<'_>, sessi
     Reply { text, notice: Some(format!("o2b: {}", line::single(&notice))) }
 }
 
-pub fn recall_inject(exchange: &Exchange<'_>) -> Result<Option<Reply>> {
-    let Some(prompt) =
-        exchange.prompt().filter(|_| exchange.params.recall_inject && exchange.is_first())
-    else {
-        return Ok(None);
-    };
-    let (context, prompt, (sender, found)) =
-        (exchange.context.clone(), prompt.to_owned(), mpsc::channel());
-    let budget = Duration::from_millis(exchange.params.recall_milliseconds);
-    let deadline = Instant::now() + budget;
-    // A search that is too slow ends with the process. The index keeps what it has finished.
-    thread::spawn(move || {
-        sender
-            .send(Brain::open(&context).and_then(|brain| recall::recall(&brain, &prompt, deadline)))
-    });
-    Ok(found.recv_timeout(budget).unwrap_or(Ok(None))?.map(Reply::from))
-}
-
-fn guard_of<'a>(exchange: &'a Exchange<'_>) -> Guard<'a> {
-    Guard {
-        context: &exchange.context,
-        vault: exchange.vault.as_ref(),
-        policy: exchange.load(&guard::policy::SPEC).skipping_failures(),
+/// What the agent is told of one marker, given its topic or why it was not recorded.
+fn reply_to_marker(outcome: Result<String, String>) -> String {
+    match outcome {
+        Ok(topic) => {
+            format!("o2b has recorded the marker on `{topic}`, so do not record it again.\n")
+        }
+        Err(cause) => for_the_user(&format!("o2b did not record their @osb marker: {cause}")),
     }
 }
 
-pub fn guard(exchange: &Exchange<'_>) -> Result<Option<Reply>> {
-    let Some(call) = exchange.call() else { return Ok(None) };
-    let guard = guard_of(exchange);
-    let denial = match guard.judge(&call)? {
-        Ruling::Deny(why) => Some(why),
-        Ruling::Proceed(files) if !files.is_empty() && exchange.is_first() => {
-            guard.back_up(&call, &files)
-        }
-        Ruling::Proceed(_) => None,
-    };
-    Ok(denial.map(Reply::from))
-}
-
-pub fn protect(exchange: &Exchange<'_>) -> Result<Option<Reply>> {
-    let writing = exchange.call().filter(|call| !call.paths.is_empty());
-    writing.map_or(Ok(None), |call| Ok(guard_of(exchange).protect(&call)?.map(Reply::from)))
-}
-
-pub fn post_write_reminder(exchange: &Exchange<'_>) -> Result<Option<Reply>> {
-    let reminder = &exchange.params.reminder;
-    let has_written = exchange.call().is_some_and(|call| !call.paths.is_empty());
-    let is_due = has_written
-        && exchange.vault.is_some()
-        && !reminder.is_empty()
-        && exchange
-            .session()
-            .is_none_or(|session| once::first_reminder(&exchange.context, session));
-    Ok(is_due.then(|| reminder.clone().into()))
+fn load_guard<'a>(exchange: &'a Exchange<'_>) -> Guard<'a> {
+    Guard {
+        context: &exchange.context,
+        vault: exchange.vault.as_ref(),
+        policy: exchange.policy(&guard::policy::SPEC).skipping_failures(),
+    }
 }

@@ -1,4 +1,8 @@
-//! One call of a hook: the payload as its host's dialect has it, and the reply in the same.
+//! One call of a hook, read and answered in its host's dialect.
+//!
+//! An [`Exchange`] holds the payload and the host's row of `tables.dialects`. A hook asks it for
+//! the prompt, the session or the tool call, and hands it a [`Reply`], which it prints in the shape
+//! that the host takes.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Write};
@@ -17,9 +21,10 @@ use crate::policy::{Policy, Problem, Spec};
 use crate::sessions::once;
 use crate::text::{patch, template};
 
-/// Set by the plugin's hooks.
+/// The environment variable that the plugin's hooks set.
 const LAUNCHED_FROM: &str = "O2B_LAUNCHED_FROM";
-/// Of a transcript's first row, which may hold the host's whole system prompt.
+/// The most that is read of a transcript's first row, which may hold the host's whole system
+/// prompt.
 const MAX_HEADER_BYTES: u64 = 1024 * 1024;
 
 /// What a hook has to say.
@@ -37,6 +42,7 @@ impl From<String> for Reply {
     }
 }
 
+/// When in a session a hook is called.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Moment {
     SessionStart,
@@ -45,8 +51,9 @@ pub enum Moment {
     AfterTool,
 }
 
+/// What a host has sent, and all that is needed to answer it.
 pub struct Exchange<'a> {
-    /// In the folder that the agent works in.
+    /// Its working folder is the agent's, if the payload names one.
     pub context: Context,
     pub vault: Option<VaultDirs>,
     pub params: Params,
@@ -60,7 +67,8 @@ pub struct Exchange<'a> {
 }
 
 impl<'a> Exchange<'a> {
-    /// `None` if the host calls at another moment than the hook is for.
+    /// Finds the host's dialect and the vault. `None` if the host calls at another moment than the
+    /// hook is for.
     pub fn open(
         mut context: Context,
         args: &'a Args,
@@ -68,7 +76,7 @@ impl<'a> Exchange<'a> {
         payload: Value,
     ) -> Result<Option<Self>> {
         let overrides = context.overrides(None)?;
-        let ((params, dialect), broken) = speech(&context, &overrides, args.host.as_deref())?;
+        let ((params, dialect), broken) = load_dialect(&context, &overrides, args.host.as_deref())?;
         if let Some(cwd) = texts(&payload, &dialect.fields.cwd).next() {
             context.cwd = context.resolve(Path::new(cwd));
         }
@@ -86,6 +94,7 @@ impl<'a> Exchange<'a> {
         self.text(event).is_none_or(|named| named == self.event()) && !is_later_prompt
     }
 
+    /// What the host calls this moment.
     fn event(&self) -> &str {
         let events = &self.dialect.events;
         match self.moment {
@@ -96,10 +105,12 @@ impl<'a> Exchange<'a> {
         }
     }
 
+    /// The first text of the payload that one of `pointers` leads to.
     fn text(&self, pointers: &[Pointer]) -> Option<&str> {
         texts(&self.payload, pointers).next()
     }
 
+    /// The host's id of the session.
     pub fn session(&self) -> Option<&str> {
         self.text(&self.dialect.fields.session)
     }
@@ -132,16 +143,18 @@ impl<'a> Exchange<'a> {
         serde_json::from_str(&row).ok()
     }
 
+    /// The tool call in the payload. Its paths are those that a writing tool, a patch, or a patch
+    /// in a shell command names.
     pub fn call(&self) -> Option<Call<'_>> {
         let Dialect { fields, writing_tools, patch_tools, shell_tools, .. } = &self.dialect;
         let tool = self.text(&fields.tool)?;
-        let of = |tools: &[String], pointers| {
+        let texts_if_among = |tools: &[String], pointers| {
             let is_among = tools.iter().any(|name| name == tool);
             texts(&self.payload, if is_among { pointers } else { &[] })
         };
-        let command = of(shell_tools, &fields.command).next().unwrap_or_default();
-        let named = of(writing_tools, &fields.paths)
-            .chain(of(patch_tools, &fields.patch).flat_map(patch::paths));
+        let command = texts_if_among(shell_tools, &fields.command).next().unwrap_or_default();
+        let named = texts_if_among(writing_tools, &fields.paths)
+            .chain(texts_if_among(patch_tools, &fields.patch).flat_map(patch::paths));
         let paths = named.map(str::to_owned).chain(patch::paths_in_command(command)).collect();
         Some(Call {
             host: self.args.host.as_ref().unwrap_or(&self.params.hook_host),
@@ -156,13 +169,13 @@ impl<'a> Exchange<'a> {
         self.args.vault.is_some() || self.context.env(LAUNCHED_FROM).is_some()
     }
 
-    /// A policy of the machine, whatever state its files are in.
-    pub fn load(&self, spec: &'static Spec) -> Policy {
+    /// Loads a policy of the machine. It falls back to one that works if the overrides are broken.
+    pub fn policy(&self, spec: &'static Spec) -> Policy {
         self.layers().load_or_fall_back(&self.context, spec, self.state()).0
     }
 
-    /// What is wrong with those files.
-    pub fn errors(&self, spec: &'static Spec) -> Vec<Problem> {
+    /// What is wrong with the overrides of a policy of the machine.
+    pub fn policy_errors(&self, spec: &'static Spec) -> Vec<Problem> {
         self.layers().errors(&self.context, spec, self.state())
     }
 
@@ -184,6 +197,7 @@ impl<'a> Exchange<'a> {
         })
     }
 
+    /// Prints the reply in the host's shape, unless the host takes none at this moment.
     pub fn reply(&self, reply: &Reply) {
         let shape = match self.moment {
             Moment::BeforeTool => &self.dialect.deny,
@@ -210,8 +224,9 @@ impl<'a> Exchange<'a> {
     }
 }
 
-/// The little that a hook needs of the large `hosts` policy, and what is wrong with its overrides.
-fn speech(
+/// The params and the host's dialect, and what is wrong with the overrides of `hosts`. That policy
+/// is large and a hook needs little of it, so this part is kept in a memo.
+fn load_dialect(
     context: &Context,
     overrides: &Overrides,
     host: Option<&str>,
@@ -222,8 +237,8 @@ fn speech(
         host,
         Stamp::from_value(&overrides.sources),
     );
-    if let Some(speech) = memo.get() {
-        return Ok((speech, Vec::new()));
+    if let Some(loaded) = memo.get() {
+        return Ok((loaded, Vec::new()));
     }
     let (hosts, broken) =
         overrides.clone().load_or_fall_back(context, &policy::SPEC, &context.dirs.state);
@@ -233,13 +248,14 @@ fn speech(
     let dialect = dialect.ok_or_else(|| {
         Error::new(Code::Usage, format!("the hosts policy has no hook dialect for `{host}`"))
     })?;
-    let speech = (params, dialect);
+    let loaded = (params, dialect);
     if broken.is_empty() {
-        memo.put(&speech);
+        memo.put(&loaded);
     }
-    Ok((speech, broken))
+    Ok((loaded, broken))
 }
 
+/// The strings that `pointers` lead to in `payload`, without the empty ones.
 fn texts<'p>(payload: &'p Value, pointers: &[Pointer]) -> impl Iterator<Item = &'p str> {
     pointers
         .iter()

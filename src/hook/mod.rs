@@ -1,13 +1,12 @@
-//! The door for an agent host's hooks: JSON on stdin, JSON on stdout.
+//! The door for a host's hooks: JSON on stdin, JSON on stdout.
 //!
-//! An `Exchange` reads the payload and words the reply in the host's dialect, so that each hook in
-//! `answers` is written once for all hosts.
+//! [`run`] reads the payload, and picks the hook's function in `answers`. An `exchange` reads the
+//! payload and words the reply in the host's dialect, so that each hook is written once for all
+//! hosts.
 //!
 //! A hook that fails or dawdles holds up the agent, and some hosts read a non-zero exit as a
-//! denial. So whatever happens here, including a bad flag or a panic, [`run`] returns promptly
-//! and the process exits 0.
-//!
-//! Reading what a host sends, without ever waiting long for it.
+//! denial. So whatever happens here, including a bad flag or a panic, [`run`] returns promptly and
+//! the process exits 0.
 
 mod answers;
 mod exchange;
@@ -20,6 +19,7 @@ use std::time::{Duration, Instant};
 
 use clap::{Parser, ValueEnum};
 use serde_json::Value;
+use tracing::{debug, debug_span};
 
 use crate::brain::Brain;
 use crate::env::debug::{self, Sink};
@@ -29,7 +29,12 @@ use crate::error::Result;
 use crate::status::upkeep;
 use crate::text::{self, Format};
 use exchange::{Exchange, Moment};
-use tracing::{debug, debug_span};
+
+/// How long a host may be silent while it sends the payload.
+const PAUSE: Duration = Duration::from_millis(500);
+/// How long the payload may take in all.
+const PATIENCE: Duration = Duration::from_secs(5);
+const MAX_BYTES: u64 = 64 * 1024 * 1024;
 
 /// Answer a hook of an agent host. Always exits 0
 #[derive(Debug, Parser)]
@@ -68,7 +73,8 @@ enum Hook {
     Upkeep,
 }
 
-/// `arguments` start with the word `hook`.
+/// Answers one call of a hook. `arguments` start with the word `hook`. An error goes to stderr, and
+/// no further.
 pub fn run(arguments: &[OsString]) {
     // The default panic handler has said what happened by the time this returns.
     let _ = panic::catch_unwind(|| match Args::try_parse_from(arguments) {
@@ -92,8 +98,9 @@ fn answer(args: &Args) -> Result<()> {
         Hook::PretoolProtect => (Moment::BeforeTool, answers::protect),
         Hook::PostWriteReminder => (Moment::AfterTool, answers::post_write_reminder),
     };
-    // First of all, since a host that is still writing would take a closed pipe for a failure.
-    let payload = read();
+    // Read before anything can fail, since a host that is still writing would take a closed pipe
+    // for a failure.
+    let payload = read_payload();
     let context = context(args)?;
     let _step = debug_span!("hook", name = ?args.hook, pid = std::process::id()).entered();
     let Some(exchange) = Exchange::open(context, args, moment, payload)? else {
@@ -106,6 +113,7 @@ fn answer(args: &Args) -> Result<()> {
     Ok(())
 }
 
+/// The context of a hook, which always acts as an agent. Its debug output goes to a file.
 fn context(args: &Args) -> Result<Context> {
     let mut context = Context::of_process(Actor::Agent)?;
     context.vault_flag = args.vault.as_ref().map(|vault| context.resolve(vault));
@@ -114,13 +122,8 @@ fn context(args: &Args) -> Result<Context> {
     Ok(context)
 }
 
-/// How long a host may be silent, and how long it may take in all.
-const PAUSE: Duration = Duration::from_millis(500);
-const PATIENCE: Duration = Duration::from_secs(5);
-const MAX_BYTES: u64 = 64 * 1024 * 1024;
-
-/// A payload that is missing, late or not JSON is null.
-pub fn read() -> Value {
+/// Reads stdin, without ever waiting long. A payload that is missing, late or not JSON is null.
+fn read_payload() -> Value {
     if io::stdin().is_terminal() {
         return Value::Null;
     }

@@ -1,6 +1,8 @@
-//! The usage block in an instruction file, and the hosts that own it.
+//! The usage block: the text in a host's instruction file that tells its agent how to use o2b.
 //!
-//! Whether the usage block in each instruction file is whole, and is the one that a host will read.
+//! [`Blocks`] writes and removes the block for a draft, and records in the ledger which hosts own
+//! it. [`audit`] only reads. For the doctor, it has the policy grade whether each file's block is
+//! whole, and is the one that a host will read.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -19,7 +21,8 @@ use crate::error::{Code, Error, Result};
 use crate::text::block::{self, Markers};
 use crate::text::markdown;
 
-/// The TypeScript o2b also fences its lines in TOML and YAML files with these.
+/// The markers of the usage block. The TypeScript o2b also fences its lines in TOML and YAML files
+/// with them.
 pub const USAGE: Markers = Markers {
     begin: "# >>> open-second-brain managed >>>",
     end: "# <<< open-second-brain managed <<<",
@@ -36,25 +39,23 @@ pub struct Report {
 }
 
 impl Report {
+    /// The report of a block that is left as it is.
     pub fn skipped(file: Option<&Path>, reason: String) -> Self {
         Self { file: file.map(Path::to_owned), skipped_reason: Some(reason), ..Self::default() }
     }
 }
 
-pub struct Blocks<'a> {
+/// The parts of a draft that a change to a block needs.
+pub(super) struct Blocks<'a> {
     pub catalog: &'a Catalog<'a>,
     pub ledger: &'a mut Ledger,
+    /// Whether a block that was edited by hand may be replaced or removed.
     pub force: bool,
 }
 
-/// The hash of the file's block, if it has one.
-pub fn hash_in(file: &HostFile) -> Result<Option<String>> {
-    let found = USAGE.find(&file.text).map_err(unreadable(&file.path))?;
-    Ok(found.map(|found| block::hash(found.body)))
-}
-
 impl Blocks<'_> {
-    /// `import` is the first line of the file, if the file is new.
+    /// Puts the current block into `file`, and makes `host` one of its owners. A new file starts
+    /// with the line `import`.
     pub fn claim(
         &mut self,
         file: &mut HostFile,
@@ -62,7 +63,7 @@ impl Blocks<'_> {
         import: Option<String>,
     ) -> Result<Report> {
         let usage = &self.catalog.params.usage;
-        let found = self.check(file)?;
+        let found = self.changeable_hash(file)?;
         let wanted = block::hash(usage);
         let created = !file.exists();
         let changed = found.as_ref() != Some(&wanted);
@@ -91,7 +92,8 @@ impl Blocks<'_> {
         Ok(Report { file: Some(file.path.clone()), created, changed, ..Report::default() })
     }
 
-    /// `is_shared` tells that another vault claims the block too.
+    /// Takes `host` off the block's owners, and removes the block with the last of them. With
+    /// `is_shared`, another vault claims the block too, so it stays.
     pub fn release(&mut self, file: &mut HostFile, host: &str, is_shared: bool) -> Result<Report> {
         let name = self.catalog.context.display(&file.path);
         let skipped = |reason: String| Ok(Report::skipped(Some(&file.path), reason));
@@ -104,7 +106,7 @@ impl Blocks<'_> {
             self.ledger.set_block(&file.path, Some(entry));
             return skipped(reason);
         }
-        let found = if is_shared { None } else { self.check(file)? };
+        let found = if is_shared { None } else { self.changeable_hash(file)? };
         self.ledger.set_block(&file.path, None);
         match found {
             None if is_shared => skipped(format!("the block in {name} stays for another vault")),
@@ -122,8 +124,9 @@ impl Blocks<'_> {
         }
     }
 
-    /// The hash of the file's block, provided that the policy lets us change it.
-    fn check(&self, file: &HostFile) -> Result<Option<String>> {
+    /// The hash of the file's block, if it has one. Fails if the policy does not let us change that
+    /// block.
+    fn changeable_hash(&self, file: &HostFile) -> Result<Option<String>> {
         let Some(hash) = hash_in(file)? else {
             return Ok(None);
         };
@@ -148,19 +151,27 @@ impl Blocks<'_> {
     }
 }
 
+/// The hash of the file's block, if it has one.
+pub(super) fn hash_in(file: &HostFile) -> Result<Option<String>> {
+    let found = USAGE.find(&file.text).map_err(unreadable(&file.path))?;
+    Ok(found.map(|found| block::hash(found.body)))
+}
+
+/// The grade of one instruction file.
 #[derive(Debug, Serialize)]
 pub struct Audit {
     pub file: PathBuf,
     pub state: FileState,
     pub grade: Grade,
-    /// The id of the rule that graded it.
+    /// The id of the policy rule that graded it.
     pub finding: String,
     pub why: String,
     /// The host whose install would write the block there.
     pub host: String,
 }
 
-/// Each file that exists, and each that a host would read at the vault's root.
+/// Grades each instruction file that exists, and each that an install would make in the vault. A
+/// file that several hosts read gets the gravest of their grades.
 pub fn audit(catalog: &Catalog<'_>) -> Result<Vec<Audit>> {
     let mut audits = BTreeMap::<PathBuf, Audit>::new();
     for host in &catalog.hosts {
@@ -181,14 +192,14 @@ pub fn audit(catalog: &Catalog<'_>) -> Result<Vec<Audit>> {
                     .policy
                     .decide(&catalog.context.display(path), Readiness { host_found, file })?;
                 let grade = decided.outcome.grade;
-                let rule = decided.rule;
+                let policy_rule = decided.rule;
                 if audits.get(path).is_none_or(|known| grade < known.grade) {
                     let audit = Audit {
                         file: path.clone(),
                         state,
                         grade,
-                        finding: rule.id.clone(),
-                        why: rule.why.clone(),
+                        finding: policy_rule.id.clone(),
+                        why: policy_rule.why.clone(),
                         host: host.id.clone(),
                     };
                     audits.insert(path.clone(), audit);
@@ -199,6 +210,8 @@ pub fn audit(catalog: &Catalog<'_>) -> Result<Vec<Audit>> {
     Ok(audits.into_values().collect())
 }
 
+/// What the policy is told of a file. `outranked` are the files that a host stops reading once this
+/// one exists.
 fn facts(path: &Path, outranked: impl Iterator<Item = PathBuf>) -> InstructionFile {
     let (state, text, block) = read(path);
     let hidden = outranked.filter(|other| read(other).0 == FileState::Block);
@@ -222,7 +235,8 @@ fn read(path: &Path) -> (FileState, String, String) {
     (state, text, block)
 }
 
-/// Whether `@name` stands in the text, outside code.
+/// Whether `@name` stands in the text outside code, which is how one instruction file imports
+/// another.
 fn imports(text: &str, name: &str) -> bool {
     let outside_code = markdown::prose_lines(text).flat_map(|line| line.text.split('`').step_by(2));
     let mut named =

@@ -1,4 +1,7 @@
-//! The `hosts` policy in force: its hosts by name, and whether each is on this machine.
+//! The `hosts` policy as it is in force for one vault.
+//!
+//! A [`Catalog`] is where all work on hosts starts. It finds a host by the name that the user
+//! typed, and asks the policy whether that host is on this machine.
 
 use super::policy::{self, Detect, Host, HostFacts, Params};
 use super::variables::Variables;
@@ -8,6 +11,7 @@ use crate::error::{Code, Error, Result};
 use crate::policy::Policy;
 use crate::text::{line, words};
 
+/// Every host that the policy describes, with the policy's params.
 #[derive(Debug)]
 pub struct Catalog<'a> {
     pub(super) context: &'a Context,
@@ -17,6 +21,7 @@ pub struct Catalog<'a> {
     pub hosts: Vec<Known>,
 }
 
+/// A host that has a row in the policy. It need not be on this machine.
 #[derive(Debug)]
 pub struct Known {
     pub id: String,
@@ -24,17 +29,20 @@ pub struct Known {
 }
 
 impl<'a> Catalog<'a> {
+    /// Loads the policy with its overrides, after completing any commit that a crash interrupted.
     pub fn load(context: &'a Context, vault: VaultDirs) -> Result<Self> {
         change::settle(context, &vault)?;
         let policy = context.policy(Some(&vault), &policy::SPEC)?;
         Ok(Self::under(context, vault, policy))
     }
 
+    /// The catalog under a given policy, such as one that `policy diff` tries out.
     pub(super) fn under(context: &'a Context, vault: VaultDirs, policy: Policy) -> Self {
         let hosts = policy.rows().into_iter().map(|(id, row)| Known { id, row }).collect();
         Self { context, vault, params: policy.params(), hosts, policy }
     }
 
+    /// The host with this id or alias. The error suggests a name that would work.
     pub fn find(&self, name: &str) -> Result<&Known> {
         let is_named = |known: &String| letters(known) == letters(name);
         let by_id = self.hosts.iter().find(|host| host.id == name);
@@ -58,12 +66,13 @@ impl<'a> Catalog<'a> {
         })
     }
 
-    /// Relative to the vault.
+    /// The folders that hosts load skills from, relative to the vault.
     pub fn skill_folders(&self) -> impl Iterator<Item = &str> {
         self.params.skill_folders.iter().map(String::as_str)
     }
 
-    /// A host's files would go on naming this o2b after an update has deleted it.
+    /// Fails if the running o2b is in a folder that an update deletes. A host's files would go on
+    /// naming it afterwards.
     pub(super) fn refuse_rotating_program(&self) -> Result<()> {
         let program = self.context.own_program();
         let rotating = regex_lite::Regex::new(&self.params.rotating_folder);
@@ -80,17 +89,14 @@ impl<'a> Catalog<'a> {
         )))
     }
 
-    /// Whether the host is found, and what its row has to say if its program is not.
+    /// Whether the host is on this machine. If none of its programs is on the PATH, also the row's
+    /// note for that case.
     pub fn detect<'h>(&self, host: &'h Known) -> Result<(bool, Option<&'h str>)> {
         let variables = Variables::new(self, host);
         let programs =
             host.row.programs.iter().filter(|name| self.context.programs(name).next().is_some());
-        let signs = host
-            .row
-            .signs
-            .iter()
-            .filter_map(|sign| variables.path(sign))
-            .filter(|path| path.exists());
+        let signs = host.row.signs.iter().filter_map(|sign| variables.path(sign));
+        let signs = signs.filter(|path| path.exists());
         let facts = HostFacts {
             id: host.id.clone(),
             programs: programs.cloned().collect(),

@@ -1,4 +1,7 @@
-//! Starting a registered server as a host would, and seeing it answer.
+//! Starting a registered server as a host would, to see that it answers.
+//!
+//! A [`Launch`] is the command line and the environment that a host's server entry names.
+//! [`Launch::handshake`] runs it, speaks a few lines of MCP to it, and stops it.
 
 use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader, Write};
@@ -12,6 +15,7 @@ use serde_json::{Value, json};
 use crate::env::{Context, platform};
 use crate::text::line;
 
+/// How a host starts its o2b server.
 #[derive(Debug, Default)]
 pub struct Launch {
     argv: Vec<String>,
@@ -19,10 +23,11 @@ pub struct Launch {
 }
 
 impl Launch {
-    /// Reads `entry` backwards: wherever its `template` has `${command}`, it has the command.
-    pub fn of(template: &Value, entry: &Value) -> Self {
+    /// Reads a host's server `entry` by the `template` that describes it. For example, the command
+    /// is wherever the template has `${command}`.
+    pub fn from_entry(template: &Value, entry: &Value) -> Self {
         let part = |name: &str| {
-            part(template, entry, &format!("${{{name}}}")).cloned().unwrap_or_default()
+            value_at(template, entry, &format!("${{{name}}}")).cloned().unwrap_or_default()
         };
         let command = part("command").as_str().map(str::to_owned);
         let [argv, args] = ["argv", "args"]
@@ -33,9 +38,9 @@ impl Launch {
         }
     }
 
-    /// How many tools the server lists, or why it is of no use.
+    /// Starts the server, and returns how many tools it lists, or why it is of no use.
     ///
-    /// It gets no more of the environment than the strictest host passes on.
+    /// The server gets no more of the environment than the strictest host passes on.
     pub fn handshake(&self, context: &Context, patience: Duration) -> Result<usize, String> {
         let (program, args) = self.argv.split_first().ok_or("the entry names no command")?;
         let passed = platform::BASIC_VARIABLES
@@ -55,24 +60,27 @@ impl Launch {
             .spawn()
             .map_err(|cause| format!("cannot start {program}: {cause}"))?;
         let tools = converse(&mut server, Instant::now() + patience);
-        // It may have ended already.
+        // The server may have ended already.
         let _ = server.kill().and_then(|()| server.wait());
         tools
     }
 }
 
-fn part<'v>(template: &Value, entry: &'v Value, placeholder: &str) -> Option<&'v Value> {
+/// What `entry` holds at the place where `template` holds `placeholder`.
+fn value_at<'v>(template: &Value, entry: &'v Value, placeholder: &str) -> Option<&'v Value> {
     match template {
         Value::Object(keys) => {
-            keys.iter().find_map(|(key, inner)| part(inner, entry.get(key)?, placeholder))
+            keys.iter().find_map(|(key, inner)| value_at(inner, entry.get(key)?, placeholder))
         }
         text => (text == placeholder).then_some(entry),
     }
 }
 
+/// Initialises the server, lists its tools and calls one, all before `deadline`.
 fn converse(server: &mut Child, deadline: Instant) -> Result<usize, String> {
     let (mut input, output) =
         server.stdin.take().zip(server.stdout.take()).expect("both are piped");
+    // A pipe cannot be read with a timeout, but a channel can.
     let (sender, replies) = mpsc::channel();
     thread::spawn(move || {
         BufReader::new(output).lines().map_while(Result::ok).try_for_each(|row| sender.send(row))

@@ -1,7 +1,9 @@
-//! One of a host's files while it is edited, with its twin: the same file without anything of ours.
+//! One of a host's files while it is edited, with its *twin*: the same file without our edits.
 //!
-//! The twin is kept, privately, for as long as we own something in the file, and follows the
-//! user's edits. It is why an uninstall gives back the original bytes, and a former value with them.
+//! A [`HostFile`] reads both, merges the user's later edits into the twin, takes our edits in
+//! memory, and adds the result to a plan. The twin is kept in this device's state folder for as
+//! long as we own something in the file. It is how an uninstall gives back the original bytes, and
+//! with them any value that ours replaced.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -15,12 +17,15 @@ use crate::error::{Code, Error, Result};
 use crate::text::document::{self, Edit};
 use crate::text::{self, Flaw, Format, sha256};
 
-/// Claude Code keeps its history in the file that lists its servers.
+/// The largest file of a host that is read. It is generous, since Claude Code keeps its history in
+/// the file that lists its servers.
 pub const MAX_BYTES: usize = 32 * 1024 * 1024;
-/// Each value takes some hundred bytes while the file is edited.
+/// A rough cap on the values in a file, since each takes some hundred bytes of memory while it is
+/// edited.
 const MAX_COMMAS: usize = 1_000_000;
 
-/// Kept in this device's state folder, since it has the file's secrets.
+/// What we remember of a file between runs. It holds the file's secrets, so it stays in this
+/// device's state folder.
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 struct Record {
@@ -33,6 +38,7 @@ struct Record {
     locks: BTreeSet<PathBuf>,
 }
 
+/// A file and its twin in memory. Nothing is written before the plan commits.
 #[derive(Debug)]
 pub struct HostFile {
     /// With every link resolved.
@@ -40,13 +46,16 @@ pub struct HostFile {
     /// `None` for Markdown.
     pub format: Option<Format>,
     found: TextFile,
+    /// The file as it is to be.
     pub text: String,
     record: Record,
     record_path: PathBuf,
+    /// The record's bytes on disk, which the plan expects to find there.
     record_found: Option<Vec<u8>>,
 }
 
 impl HostFile {
+    /// Reads the file, which need not exist, and brings its twin up to date.
     pub fn read(context: &Context, path: PathBuf, format: Option<Format>) -> Result<Self> {
         let found =
             TextFile::read(&path, MAX_BYTES)?.and_then(refuse_dense).map_err(unreadable(&path))?;
@@ -64,6 +73,8 @@ impl HostFile {
             twin: text.clone(),
             locks: BTreeSet::new(),
         });
+        // The file has been edited since we wrote it. If that does not merge, the twin starts again
+        // as a copy.
         if record.written != text {
             let merged = format
                 .and_then(|format| document::merge(format, &record.written, &record.twin, &text));
@@ -72,15 +83,18 @@ impl HostFile {
         Ok(Self { path, format, found, text, record, record_path, record_found })
     }
 
+    /// Whether the file is on disk, or this draft has put something in it.
     pub fn exists(&self) -> bool {
         self.found.exists() || !self.text.is_empty()
     }
 
+    /// The file's values, with the edits made so far.
     pub fn document(&self) -> Result<Value> {
         self.parse(&self.text)
     }
 
-    /// The file as the user has it.
+    /// The file's values as the user has them, without ours. Fails if the file itself does not
+    /// parse.
     pub fn twin_document(&self) -> Result<Value> {
         self.document()?;
         self.parse(&self.record.twin)
@@ -112,29 +126,32 @@ impl HostFile {
         self.record.locks.iter().filter(|lock| lock.parent() != own.parent()).cloned().collect()
     }
 
-    /// A change that goes again with our claim.
+    /// Changes the file but not its twin, so that the change goes when our last claim does.
     pub fn rewrite(&mut self, change: impl Fn(&str) -> Result<String, Flaw>) -> Result<()> {
         self.text = change(&self.text).map_err(unreadable(&self.path))?;
         Ok(())
     }
 
-    /// Changes what an uninstall will give back.
+    /// Changes the twin, and so what an uninstall will give back.
     pub fn rewrite_twin(&mut self, change: impl Fn(&str) -> Result<String, Flaw>) -> Result<()> {
         self.record.twin = change(&self.record.twin).map_err(unreadable(&self.path))?;
         Ok(())
     }
 
+    /// Edits one key of the file, and leaves the twin alone.
     pub fn edit(&mut self, key: &[String], edit: Edit<'_>) -> Result<()> {
         let format = self.format()?;
         self.rewrite(|text| document::edit(format, text, key, edit))
     }
 
+    /// Edits one key of the twin, and leaves the file alone.
     pub fn edit_twin(&mut self, key: &[String], edit: Edit<'_>) -> Result<()> {
         let format = self.format()?;
         self.rewrite_twin(|text| document::edit(format, text, key, edit))
     }
 
-    /// Adds the file's own step. Once nothing in it is ours, it becomes its twin.
+    /// Adds the step that writes the file. A file with nothing of ours left in it becomes its twin,
+    /// or is removed if we made it and it is blank.
     pub fn plan(&mut self, plan: &mut Plan, is_claimed: bool) {
         if !is_claimed {
             self.text = self.record.twin.clone();
@@ -150,7 +167,8 @@ impl HostFile {
         }
     }
 
-    /// `locks` are those that claim something in the file now.
+    /// Adds the step that saves the twin, or that removes it if no lock claims anything in the
+    /// file.
     pub fn plan_record(self, plan: &mut Plan, locks: BTreeSet<PathBuf>) {
         if !locks.is_empty() {
             let record = Record { written: self.text, locks, ..self.record };
@@ -168,6 +186,7 @@ fn refuse_dense(file: TextFile) -> Result<TextFile, Flaw> {
     Ok(file)
 }
 
+/// Turns a flaw in the file at `path` into an error that names the line, with secrets masked.
 pub fn unreadable(path: &Path) -> impl Fn(Flaw) -> Error + '_ {
     move |Flaw { line, column, message, .. }| {
         // A parser's message may quote the file.

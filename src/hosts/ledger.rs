@@ -1,7 +1,8 @@
 //! The ownership locks: what o2b has put into whose files.
 //!
-//! Each device has a lock of its own, so that sync never has to merge one. Only the blocks at the
-//! vault's root, which every device shares, are in a common lock.
+//! A [`Ledger`] reads the locks, takes a draft's changes in memory, and adds its own steps to the
+//! plan. Each device has a lock of its own, so that sync never has to merge one. Only the blocks
+//! inside the vault, which every device shares, are in a common lock.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -19,7 +20,11 @@ use crate::env::{VaultDirs, files};
 use crate::error::Result;
 use crate::text::sha256;
 
-/// One value, list item or block that is ours. A lock is synced, so it holds a hash of the value.
+const LOCK_HELP: &str =
+    "this lock records what o2b owns; mend it, or move it aside and run `o2b setup`";
+
+/// One value, list item or block that is ours. A lock is synced, so it holds only a hash of the
+/// value.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Claim {
     pub file: String,
@@ -34,24 +39,27 @@ pub struct Claim {
 }
 
 impl Claim {
-    /// The same whatever order a host writes the keys back in.
+    /// The hash of `value`, whatever order a host writes its keys back in.
     pub fn hash_of(value: &Value) -> String {
         let mut sorted = value.clone();
         sorted.sort_all_objects();
         format!("sha256:{}", sha256(sorted.to_string()))
     }
 
-    pub fn is_of(&self, value: &Value) -> bool {
+    /// Whether `value` is still the one that we wrote.
+    pub fn matches(&self, value: &Value) -> bool {
         self.hash == Some(Self::hash_of(value))
     }
 
-    /// Whether both are about one thing, given that they are about one file.
+    /// Whether both claim the same key, or the same item of a list. The caller compares their
+    /// files.
     pub fn same_slot(&self, other: &Self) -> bool {
         (self.action, &self.key) == (other.action, &other.key)
             && (self.action != Action::Add || self.hash == other.hash)
     }
 }
 
+/// What a lock records of the usage block in one file.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct BlockEntry {
@@ -61,10 +69,12 @@ pub struct BlockEntry {
     pub body_hash: Option<String>,
     /// The hosts that read the file. The block stays until the last one goes.
     pub owners: Vec<String>,
+    /// Keys that another release wrote, which are written back as they are.
     #[serde(flatten)]
     pub unknown: Map<String, Value>,
 }
 
+/// What one device owns. Its claims are listed by the host's id.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct DeviceLock {
@@ -86,6 +96,7 @@ impl DeviceLock {
     }
 }
 
+/// The blocks inside the vault, by their paths relative to it.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 struct SharedLock {
@@ -93,9 +104,6 @@ struct SharedLock {
     #[serde(flatten)]
     unknown: Map<String, Value>,
 }
-
-const LOCK_HELP: &str =
-    "this lock records what o2b owns; mend it, or move it aside and run `o2b setup`";
 
 impl Content for DeviceLock {
     const HELP: &'static str = LOCK_HELP;
@@ -105,6 +113,7 @@ impl Content for SharedLock {
     const HELP: &'static str = LOCK_HELP;
 }
 
+/// This device's lock and the shared one, as read and as changed since.
 #[derive(Debug)]
 pub struct Ledger {
     root: PathBuf,
@@ -113,6 +122,7 @@ pub struct Ledger {
 }
 
 impl Ledger {
+    /// Reads both locks. One that is missing claims nothing.
     pub fn read(vault: &VaultDirs, device: &Device) -> Result<Self> {
         let own = format!("{}.lock.json", device.tag(layout::HOSTS_LOCK_STEM, '.'));
         Ok(Self {
@@ -122,12 +132,15 @@ impl Ledger {
         })
     }
 
+    /// What this device owns in the files of `host`, for one purpose.
     pub fn claims(&self, purpose: Purpose, host: &str) -> Vec<Claim> {
         let own =
             self.device.content.claims().filter(|claim| (claim.0, claim.1) == (purpose, host));
         own.map(|(.., claim)| claim.clone()).collect()
     }
 
+    /// Replaces what this device owns for `host` and `purpose`. With no claims, the host leaves the
+    /// lock.
     pub fn set_claims(&mut self, purpose: Purpose, host: &str, claims: Vec<Claim>) {
         let hosts = match purpose {
             Purpose::Install => &mut self.device.content.install,
@@ -140,12 +153,13 @@ impl Ledger {
         }
     }
 
-    /// `path` is the real path of the block's file.
+    /// The record of the block in the file whose real path is `path`.
     pub fn block(&self, path: &Path) -> Option<&BlockEntry> {
         let (is_shared, name) = self.block_name(path);
         if is_shared { &self.shared.content.files } else { &self.device.content.files }.get(&name)
     }
 
+    /// Replaces the record of the block at `path`, or removes it if `entry` is `None`.
     pub fn set_block(&mut self, path: &Path, entry: Option<BlockEntry>) {
         let (is_shared, name) = self.block_name(path);
         let files =
@@ -156,12 +170,10 @@ impl Ledger {
         };
     }
 
+    /// Whether the file's block belongs in the shared lock, and its key in whichever lock that is.
     fn block_name(&self, path: &Path) -> (bool, String) {
         if let Ok(inside) = path.strip_prefix(&self.root) {
-            return (
-                true,
-                inside.iter().map(|part| part.to_string_lossy()).collect_vec().join("/"),
-            );
+            return (true, inside.iter().map(|part| part.to_string_lossy()).join("/"));
         }
         // The file's folder may have been moved and linked to since.
         let mut known = self.device.content.files.keys();
@@ -169,10 +181,12 @@ impl Ledger {
         (false, known.cloned().unwrap_or_else(|| path.display().to_string()))
     }
 
+    /// The hashes of both locks, for a proposal's `inputs`.
     pub fn hashes(&self) -> Vec<Option<String>> {
         vec![self.device.hash(), self.shared.hash()]
     }
 
+    /// Adds the steps that save the locks.
     pub fn plan(self, plan: &mut Plan) {
         self.device.plan(plan);
         self.shared.plan(plan);

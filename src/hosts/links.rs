@@ -1,9 +1,14 @@
-//! The names by which o2b is called from the PATH, as links to the running program.
+//! The names that o2b is called by from the PATH, each a link to the running program.
+//!
+//! [`plan`] looks at each [`Name`] in a folder, and asks the `hosts` policy whether to point it at
+//! this o2b. [`install`] carries that out when the user asks, and [`heal`] when a session starts. A
+//! real file is never replaced.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
+use strum::VariantArray;
 
 use super::policy::{self, Link, LinkAction, LinkFacts, LinkState};
 use crate::change;
@@ -11,31 +16,33 @@ use crate::env::{Context, files};
 use crate::error::Result;
 use crate::policy::Policy;
 
-/// The program behaves by the name that it is called by.
-#[derive(
-    Debug, Clone, Copy, PartialEq, Eq, strum::Display, strum::EnumString, strum::VariantArray,
-)]
+/// A name of the program. Which one it is called by decides what it does.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display, strum::EnumString, VariantArray)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Name {
     #[strum(to_string = "o2b")]
     O2b,
-    /// `o2b hook`.
+    /// Runs `o2b hook`.
     #[strum(to_string = "o2b-hook")]
     O2bHook,
-    /// `o2b brain note`.
+    /// Runs `o2b brain note`.
     VaultLog,
 }
 
+/// What becomes of one link.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Change {
     Created,
     Repointed,
+    /// It leads to this o2b already.
     Current,
+    /// It is a real file, or the policy says to leave it.
     Left,
 }
 
+/// One link, what becomes of it, and why.
 #[derive(Debug, Serialize)]
 pub struct Outcome {
     pub path: PathBuf,
@@ -43,21 +50,19 @@ pub struct Outcome {
     pub why: String,
 }
 
-/// `o2b install-cli`.
+/// Makes the links in `folder`, for `o2b install-cli`.
 pub fn install(context: &Context, folder: &Path) -> Result<Vec<Outcome>> {
     let policy = context.policy(None, &policy::SPEC)?;
     carry_out(context, plan(context, &policy, folder, true)?)
 }
 
-/// At the start of a session, when an update may have deleted what the links lead to.
+/// Repoints links whose target an update may have deleted, as far as the policy allows. It runs at
+/// the start of a session, and makes no new link.
 pub fn heal(context: &Context) -> Result<Vec<Outcome>> {
     let folder = context.dirs.links();
     let is_foreign = |path: PathBuf| path.is_symlink() && files::real(&path) != context.program();
     // Most starts find none, and need not load the policy.
-    if !<Name as strum::VariantArray>::VARIANTS
-        .iter()
-        .any(|name| is_foreign(folder.join(name.to_string())))
-    {
+    if !Name::VARIANTS.iter().any(|name| is_foreign(folder.join(name.to_string()))) {
         return Ok(Vec::new());
     }
     let (policy, _) =
@@ -67,21 +72,14 @@ pub fn heal(context: &Context) -> Result<Vec<Outcome>> {
     carry_out(context, outcomes)
 }
 
-fn carry_out(context: &Context, outcomes: Vec<Outcome>) -> Result<Vec<Outcome>> {
-    let mut due =
-        outcomes.iter().filter(|link| matches!(link.change, Change::Created | Change::Repointed));
-    due.try_for_each(|link| change::point_link(&link.path, context.program()))?;
-    Ok(outcomes)
-}
-
-/// What would become of each name in `folder`.
-pub fn plan(
+/// What would become of each name in `folder`. `asked` is true if the user asked for the links.
+pub(super) fn plan(
     context: &Context,
     policy: &Policy,
     folder: &Path,
     asked: bool,
 ) -> Result<Vec<Outcome>> {
-    let names = <Name as strum::VariantArray>::VARIANTS.iter();
+    let names = Name::VARIANTS.iter();
     let outcomes = names.map(|name| {
         let path = folder.join(name.to_string());
         let (change, why) = match fs::read_link(&path) {
@@ -98,17 +96,20 @@ pub fn plan(
                 let newer = version_in(&target)
                     .zip(version_in(context.program()))
                     .is_some_and(|(theirs, ours)| theirs > ours);
-                decide(
-                    policy,
-                    &path,
-                    LinkFacts { state, target: target.display().to_string(), newer },
-                    asked,
-                )?
+                let link = LinkFacts { state, target: target.display().to_string(), newer };
+                decide(policy, &path, link, asked)?
             }
         };
         Ok(Outcome { path, change, why })
     });
     outcomes.collect()
+}
+
+fn carry_out(context: &Context, outcomes: Vec<Outcome>) -> Result<Vec<Outcome>> {
+    let mut due =
+        outcomes.iter().filter(|link| matches!(link.change, Change::Created | Change::Repointed));
+    due.try_for_each(|link| change::point_link(&link.path, context.program()))?;
+    Ok(outcomes)
 }
 
 fn decide(policy: &Policy, path: &Path, link: LinkFacts, asked: bool) -> Result<(Change, String)> {

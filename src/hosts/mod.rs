@@ -1,11 +1,14 @@
-//! Connecting agent hosts to the vault, and protecting the vault from their file tools.
+//! Connecting hosts to the vault, and protecting the vault from their file tools.
 //!
-//! Nothing here knows a host. A row of the `hosts` policy lists edits, which `wanted` fills in for
-//! this machine. A [`Draft`] then brings the files from what the `ledger` says we own to what is
-//! wanted: an install or a protect wants the row's edits, and their opposites want none. The result
+//! No code here knows a particular host. Each host is a row of the `hosts` [`policy`], which lists
+//! edits to its files. [`run`] finds the row in the `catalog`, and `variables` fills the edits in
+//! for this machine. A [`Draft`] then brings the files from what the `ledger` says we own to what
+//! is wanted: install and protect want the row's edits, and their opposites want none. The result
 //! is a proposal for the consent ladder.
 //!
-//! Install, protect and their opposites, each as one lane of the consent ladder.
+//! `host_file` is one file under edit, and [`blocks`] keeps the usage block in instruction files.
+//! [`status`] reports on each host, and starts its server through `handshake`. [`links`] puts o2b
+//! on the PATH.
 
 pub mod blocks;
 mod catalog;
@@ -48,6 +51,7 @@ impl Purpose {
     }
 }
 
+/// Adds or removes the edits of one [`Purpose`]. Each is a lane of the consent ladder.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Operation {
     Install,
@@ -56,21 +60,26 @@ pub enum Operation {
     Unprotect,
 }
 
+/// One operation on one host.
 #[derive(Debug)]
 pub struct Request {
     pub operation: Operation,
+    /// The host's id, or an alias of it.
     pub target: String,
     /// Whether a block that was edited by hand may be replaced or removed.
     pub force: bool,
 }
 
+/// What [`run`] came to.
 #[derive(Debug)]
 pub enum Response {
+    /// The preview of the edits, and whether they were written.
     Planned(Box<Outcome<Details>>),
-    /// The entry of a host that we cannot write to.
+    /// The server entry to paste by hand, for a host whose files we cannot write.
     Printed(Value),
 }
 
+/// Previews the operation, and writes it if `consent` allows.
 pub fn run(
     context: &Context,
     request: &Request,
@@ -99,7 +108,7 @@ pub fn run(
         if is_adding { draft.claim(purpose, host) } else { draft.release(purpose, host) }?;
         let is_left_protected = || {
             Ledger::read(&catalog.vault, device)
-                .map(|locks| !locks.claims(Purpose::Protect, &host.id).is_empty())
+                .map(|ledger| !ledger.claims(Purpose::Protect, &host.id).is_empty())
         };
         if matches!(request.operation, Operation::Uninstall) && is_left_protected()? {
             draft.note(format!(
@@ -115,8 +124,5 @@ pub fn run(
 fn no_protection(catalog: &Catalog<'_>, host: &Known) -> Error {
     let able = catalog.hosts.iter().filter(|host| !host.row.protect.is_empty());
     Error::new(Code::Usage, format!("the hosts policy has no protection for {}", host.row.name))
-        .help(format!(
-            "it has some for {}",
-            able.map(|host| host.id.as_str()).collect_vec().join(", ")
-        ))
+        .help(format!("it has some for {}", able.map(|host| &host.id).join(", ")))
 }

@@ -1,4 +1,7 @@
-//! How each host stands: found, installed, protected, and on request reachable. Nothing is written.
+//! How each host stands: found, installed, protected, and on request reachable.
+//!
+//! [`status`] compares the host's files with the lock, and then drafts an install to see whether it
+//! would change anything. The draft is thrown away, so nothing is written.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -13,32 +16,36 @@ use crate::env::Context;
 use crate::error::Result;
 use crate::policy::{Asked, Policy};
 
+/// How the edits of one purpose stand in a host's files.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum State {
     NotInstalled,
-    /// It starts o2b by an entry that was made by hand, or by the TypeScript o2b.
+    /// The host starts o2b by an entry that was made by hand, or by the TypeScript o2b.
     Unmanaged,
     Installed,
-    /// It is as we left it, and this o2b would write something else.
+    /// The files are as we left them, but this o2b would write something else.
     Outdated,
     /// Something of ours has been changed or removed, or the host cannot read its file.
     Drifted,
 }
 
+/// One row of the table of hosts.
 #[derive(Debug, Serialize)]
 pub struct HostStatus {
     pub target: String,
     pub name: String,
+    /// Whether the host is on this machine.
     pub found: bool,
     pub status: State,
     /// Absent for a host that has no deny rules.
     pub protection: Option<State>,
     /// Absent unless a handshake was tried.
     pub reachable: Option<bool>,
+    /// How the host was found, and then its `faults`.
     pub notes: Vec<String>,
-    /// The notes that say what is wrong, and not how the host was found.
+    /// The notes that say what is wrong.
     #[serde(skip)]
     pub faults: Vec<String>,
     /// A file that must be mended before anything can be written.
@@ -59,12 +66,14 @@ impl HostStatus {
     }
 }
 
+/// The answer of [`status`].
 #[derive(Debug, Serialize)]
 pub struct Report {
     pub hosts: Vec<HostStatus>,
 }
 
-/// Without a `target`, every host that can be installed. `check` adds the handshake.
+/// The status of `target`, or else of every host that can be installed. With `check`, each
+/// registered server is started too.
 pub fn status(context: &Context, target: Option<&str>, check: bool) -> Result<Report> {
     let catalog = Catalog::load(context, init::chosen_vault(context)?)?;
     let hosts = match target {
@@ -72,11 +81,27 @@ pub fn status(context: &Context, target: Option<&str>, check: bool) -> Result<Re
         None => catalog.hosts.iter().filter(|host| host.row.prints.is_none()).collect(),
     };
     let device = Device::known_or_new(context)?;
-    let hosts = hosts.into_iter().map(|host| of_host(&catalog, &device, host, check));
+    let hosts = hosts.into_iter().map(|host| host_status(&catalog, &device, host, check));
     Ok(Report { hosts: hosts.collect::<Result<_>>()? })
 }
 
-fn of_host(
+/// Puts each host, block and link to `policy`, and returns what was asked. For `policy explain` and
+/// `policy diff`.
+pub fn survey(context: &Context, policy: Policy) -> Result<Vec<Asked>> {
+    policy.start_recording();
+    let catalog = Catalog::under(context, context.vault()?, policy);
+    let device = Device::known_or_new(context)?;
+    for host in &catalog.hosts {
+        catalog.detect(host)?;
+        // A refusal is an answer too, and has been recorded.
+        let _ = Draft::new(&catalog, &device, false)?.claim(Purpose::Install, host);
+    }
+    super::blocks::audit(&catalog)?;
+    super::links::plan(context, &catalog.policy, &context.dirs.links(), true)?;
+    Ok(catalog.policy.take_asked())
+}
+
+fn host_status(
     catalog: &Catalog<'_>,
     device: &Device,
     host: &Known,
@@ -111,6 +136,8 @@ fn of_host(
     })
 }
 
+/// The state of one purpose's edits. It adds what is wrong to `notes`, and a file that does not
+/// parse to `unreadable`.
 fn state(
     catalog: &Catalog<'_>,
     device: &Device,
@@ -122,6 +149,7 @@ fn state(
     let mut draft = Draft::new(catalog, device, false)?;
     let drift = match draft.drift(purpose, host) {
         Ok(None) => return Ok(State::NotInstalled),
+        // Nothing of ours has changed, so see what writing it again would do.
         Ok(Some(drift)) if drift.is_empty() => {
             draft.claim(purpose, host).err().map(|error| error.message).into_iter().collect()
         }
@@ -141,22 +169,6 @@ fn state(
         (true, true) => State::Installed,
         (true, false) => State::Outdated,
     };
-    let new: Vec<_> = proposal.warnings.into_iter().filter(|new| !notes.contains(new)).collect();
-    notes.extend(new);
+    notes.extend(proposal.warnings.into_iter().filter(|new| !notes.contains(new)).collect_vec());
     Ok(state)
-}
-
-/// What is asked about each host and its blocks, for `policy explain` and `policy diff`.
-pub fn survey(context: &Context, policy: Policy) -> Result<Vec<Asked>> {
-    policy.start_recording();
-    let catalog = Catalog::under(context, context.vault()?, policy);
-    let device = Device::known_or_new(context)?;
-    for host in &catalog.hosts {
-        catalog.detect(host)?;
-        // A refusal is an answer too, and has been recorded.
-        let _ = Draft::new(&catalog, &device, false)?.claim(Purpose::Install, host);
-    }
-    super::blocks::audit(&catalog)?;
-    super::links::plan(context, &catalog.policy, &context.dirs.links(), true)?;
-    Ok(catalog.policy.take_asked())
 }

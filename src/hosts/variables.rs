@@ -1,6 +1,9 @@
-//! What the `${…}` in a host's row stand for on this machine.
+//! Filling in a host's edits for this machine.
 //!
-//! A host's edits with their variables filled in: what its files are to hold on this machine.
+//! A row of the `hosts` policy holds templates, such as `${vault}` or `${HOME}`. [`Variables`]
+//! looks each name up: in the row's own variables, then in the host's settings, the environment, or
+//! the ones that o2b provides. [`wanted`] fills in a list of edits with them, and [`source_of`]
+//! goes back from a claim in a lock to the edit that made it.
 
 use std::path::{Path, PathBuf};
 
@@ -15,7 +18,7 @@ use crate::env::files;
 use crate::text::line::shell_word;
 use crate::text::template;
 
-/// The present item of an edit's `for_each`.
+/// The variable that holds the current item of an edit's `for_each`.
 pub const EACH: &str = "each";
 
 /// The variables that every row has. docs/hosts.md says what each holds.
@@ -38,20 +41,18 @@ pub const PROVIDED: [&str; 16] = [
     "cache",
 ];
 
-/// How deep one variable may refer to others, which is what ends a circle of them.
+/// How deep variables may refer to one another. This limit is what ends a cycle.
 const MAX_DEPTH: usize = 4;
 
-pub fn is_of_environment(name: &str) -> bool {
-    name.starts_with(|c: char| c.is_ascii_uppercase())
-}
-
+/// The values of the `${…}` in one host's row.
 #[derive(Debug, Clone)]
 pub struct Variables<'a> {
     catalog: &'a Catalog<'a>,
     host: &'a Known,
     /// The host's settings as the user has them, without our edits.
     pub settings: Value,
-    pub each: Option<Value>,
+    /// The value of `${each}`.
+    each: Option<Value>,
 }
 
 impl<'a> Variables<'a> {
@@ -59,18 +60,22 @@ impl<'a> Variables<'a> {
         Self { catalog, host, settings: Value::Null, each: None }
     }
 
+    /// The value of a variable. `None` if it is not set.
     pub fn get(&self, name: &str) -> Option<Value> {
         self.lookup(name, 0)
     }
 
+    /// Fills in a JSON template. `None` if it needs a variable that is not set.
     pub fn fill(&self, template: &Value) -> Option<Value> {
         template::fill(template, &|name| self.get(name))
     }
 
-    pub fn text(&self, template: &str) -> Option<String> {
+    /// Fills in a template of text. `None` if it needs a variable that is not set.
+    fn text(&self, template: &str) -> Option<String> {
         template::fill_text(template, &|name| self.get(name))
     }
 
+    /// Fills in the template of a path, and makes it absolute.
     pub fn path(&self, template: &str) -> Option<PathBuf> {
         self.text(template).map(|path| self.catalog.context.resolve(Path::new(&path)))
     }
@@ -93,7 +98,7 @@ impl<'a> Variables<'a> {
                 .try_fold(&self.settings, |table, key| table.get(key))
                 .filter(|value| !value.is_null())
                 .cloned(),
-            _ if is_of_environment(name) => {
+            _ if is_from_environment(name) => {
                 context.env(name).filter(|value| !value.is_empty()).map(Value::from)
             }
             _ if name == EACH => self.each.clone(),
@@ -101,21 +106,17 @@ impl<'a> Variables<'a> {
         }
     }
 
+    /// The value of one of [`PROVIDED`].
     fn provided(&self, name: &str, depth: usize) -> Option<Value> {
         let Catalog { context, vault, params, .. } = self.catalog;
         let text = |path: &Path| path.to_string_lossy().into_owned();
         let real = |path: &Path| text(&files::real(path)).into();
         let args = || {
-            let profile = self
-                .host
-                .row
-                .profile
-                .iter()
-                .flat_map(|id| ["--tool-profile".to_owned(), id.clone()]);
-            ["mcp".to_owned(), "--vault".to_owned(), text(&vault.root)]
-                .into_iter()
-                .chain(profile)
-                .collect_vec()
+            let mut args = vec!["mcp".to_owned(), "--vault".to_owned(), text(&vault.root)];
+            if let Some(profile) = &self.host.row.profile {
+                args.extend(["--tool-profile".to_owned(), profile.clone()]);
+            }
+            args
         };
         Some(match name {
             "server" => json!(params.server_name),
@@ -129,19 +130,15 @@ impl<'a> Variables<'a> {
                     .iter()
                     .filter_map(|name| Some((name.clone(), self.lookup(name, depth + 1)?)));
                 let agent = ("VAULT_AGENT_NAME".to_owned(), self.lookup("agent", depth + 1)?);
-                Map::from_iter([agent].into_iter().chain(forwarded)).into()
+                [agent].into_iter().chain(forwarded).collect::<Map<_, _>>().into()
             }
             "hook" => {
                 let env = self.lookup("env", depth + 1)?;
-                let assignments = env.as_object()?.iter().filter_map(|(name, value)| {
+                let mut assignments = env.as_object()?.iter().filter_map(|(name, value)| {
                     Some(format!("{name}={} ", shell_word(value.as_str()?)))
                 });
-                format!(
-                    "{}{} hook",
-                    assignments.collect::<String>(),
-                    shell_word(&text(&context.own_program()))
-                )
-                .into()
+                let program = shell_word(&text(&context.own_program()));
+                format!("{}{program} hook", assignments.join("")).into()
             }
             "hook_options" => format!(
                 "--host {} --vault {}",
@@ -153,12 +150,8 @@ impl<'a> Variables<'a> {
             "vault" => text(&vault.root).into(),
             "benchmarks" => {
                 let folder = vault.root.join(layout::SKILL_BENCHMARKS);
-                files::list(&folder)
-                    .ok()?
-                    .folders
-                    .iter()
-                    .map(|name| text(&folder.join(name)))
-                    .collect()
+                let names = files::list(&folder).ok()?.folders;
+                names.iter().map(|name| text(&folder.join(name))).collect()
             }
             "config" => real(&context.dirs.config_file),
             "profiles" => real(&context.dirs.profiles_file()),
@@ -170,6 +163,12 @@ impl<'a> Variables<'a> {
     }
 }
 
+/// Whether `name` is read from the environment. Such a name starts with a capital, as `HOME` does.
+pub fn is_from_environment(name: &str) -> bool {
+    name.starts_with(|c: char| c.is_ascii_uppercase())
+}
+
+/// One edit with its variables filled in: what a file is to hold on this machine.
 #[derive(Debug)]
 pub struct Wanted<'a> {
     pub edit: &'a Edit,
@@ -179,6 +178,7 @@ pub struct Wanted<'a> {
     pub value: Value,
 }
 
+/// Fills in the edits that apply on this machine. An edit that needs an unset variable is left out.
 /// Where two edits set one key, the later wins.
 pub fn wanted<'a>(edits: &'a [Edit], variables: &Variables<'_>) -> Vec<Wanted<'a>> {
     let mut all: Vec<Wanted<'a>> = Vec::new();
@@ -207,46 +207,9 @@ pub fn unset_in_server(edits: &[Edit], variables: &Variables<'_>) -> Option<Stri
     let servers = edits.iter().filter(|edit| {
         edit.action == Action::Server && edit.for_each.is_empty() && applies(edit, variables)
     });
-    let templates = servers.map(|edit| json!([edit.file, edit.key, edit.value]).to_string());
-    let templates: String = templates.collect();
+    let templates = servers.map(|edit| json!([edit.file, edit.key, edit.value])).join("");
     let names = template::names(&templates).ok()?;
     names.into_iter().find(|name| variables.get(name).is_none()).map(str::to_owned)
-}
-
-fn applies(edit: &Edit, variables: &Variables<'_>) -> bool {
-    let matches = |(name, values): (&String, &Vec<String>)| {
-        let found = variables
-            .get(name)
-            .map(|value| value.as_str().map_or_else(|| value.to_string(), str::to_owned));
-        found.is_some() && values.iter().any(|value| variables.text(value) == found)
-    };
-    edit.only_if.iter().all(matches) && !edit.unless.iter().any(matches)
-}
-
-fn items(edit: &Edit, variables: &Variables<'_>) -> Vec<Option<Value>> {
-    if edit.for_each.is_empty() {
-        return vec![None];
-    }
-    let filled = edit.for_each.iter().filter_map(|item| variables.fill(&item.as_str().into()));
-    let items = filled.flat_map(|value| match value {
-        Value::Array(items) => items,
-        one => vec![one],
-    });
-    items.map(Some).collect()
-}
-
-fn fill<'a>(edit: &'a Edit, variables: &Variables<'_>) -> Option<Wanted<'a>> {
-    variables.path(&edit.file)?;
-    Some(Wanted {
-        edit,
-        candidates: candidates(edit, variables),
-        key: edit.key.iter().map(|key| variables.text(key)).collect::<Option<_>>()?,
-        value: variables.fill(edit.value.as_ref().unwrap_or(&Value::Null))?,
-    })
-}
-
-fn candidates(edit: &Edit, variables: &Variables<'_>) -> Vec<PathBuf> {
-    edit.prefer.iter().chain([&edit.file]).filter_map(|file| variables.path(file)).collect()
 }
 
 /// The edit that could have made `claim`, whose file is at `path`.
@@ -270,4 +233,43 @@ pub fn source_of<'a>(
             })
             && candidates(edit, variables).contains(path)
     })
+}
+
+/// Whether the edit's `only_if` and `unless` let it through.
+fn applies(edit: &Edit, variables: &Variables<'_>) -> bool {
+    let matches = |(name, values): (&String, &Vec<String>)| {
+        let found = variables
+            .get(name)
+            .map(|value| value.as_str().map_or_else(|| value.to_string(), str::to_owned));
+        found.is_some() && values.iter().any(|value| variables.text(value) == found)
+    };
+    edit.only_if.iter().all(matches) && !edit.unless.iter().any(matches)
+}
+
+/// The values of `${each}` that the edit is repeated for. A lone `None` if it is not repeated.
+fn items(edit: &Edit, variables: &Variables<'_>) -> Vec<Option<Value>> {
+    if edit.for_each.is_empty() {
+        return vec![None];
+    }
+    let filled = edit.for_each.iter().filter_map(|item| variables.fill(&item.as_str().into()));
+    let items = filled.flat_map(|value| match value {
+        Value::Array(items) => items,
+        one => vec![one],
+    });
+    items.map(Some).collect()
+}
+
+fn fill<'a>(edit: &'a Edit, variables: &Variables<'_>) -> Option<Wanted<'a>> {
+    // A preferred file may be unset, but the edit's own file may not.
+    variables.path(&edit.file)?;
+    Some(Wanted {
+        edit,
+        candidates: candidates(edit, variables),
+        key: edit.key.iter().map(|key| variables.text(key)).collect::<Option<_>>()?,
+        value: variables.fill(edit.value.as_ref().unwrap_or(&Value::Null))?,
+    })
+}
+
+fn candidates(edit: &Edit, variables: &Variables<'_>) -> Vec<PathBuf> {
+    edit.prefer.iter().chain([&edit.file]).filter_map(|file| variables.path(file)).collect()
 }

@@ -1,7 +1,8 @@
 //! What the operator has said of each rule, in the TypeScript o2b's format.
 //!
-//! The vault's ledger is synced, so it speaks only for the files at the vault's root. Any other
-//! file needs a row in this device's own ledger as well.
+//! [`Approvals`] holds two ledgers, each with one [`Row`] for a rule. The vault's ledger is synced,
+//! so it speaks only for the files at the vault's root. Any other file needs a row in this device's
+//! own ledger as well.
 
 use std::path::{Path, PathBuf};
 
@@ -19,6 +20,7 @@ use crate::error::Result;
 
 const BLOCK_ID: &str = "lessons";
 
+/// The operator's answer for one rule.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Row {
@@ -26,7 +28,9 @@ pub struct Row {
     pub decision: Answer,
     decided_at: Timestamp,
     decided_by: String,
+    /// The hash of the rule as they were shown it. An approval holds only while that is unchanged.
     pub approved_content_hash: String,
+    /// The files: bare names in the vault's ledger, and full paths in this device's.
     targets: Vec<String>,
     block_id: String,
     last_promoted_at: Option<Timestamp>,
@@ -35,6 +39,7 @@ pub struct Row {
 }
 
 impl Row {
+    /// A row that names no file yet. [`Approvals::record`] adds the files.
     pub fn new(
         id: &str,
         decision: Answer,
@@ -55,6 +60,7 @@ impl Row {
         }
     }
 
+    /// Whether the answer was given for the rule's present text.
     fn is_about(&self, rule: &Rule) -> bool {
         self.approved_content_hash == rule.content_hash() && self.block_id == BLOCK_ID
     }
@@ -64,7 +70,8 @@ impl Row {
 #[serde(default)]
 struct Rows {
     rows: Vec<Row>,
-    /// The files whose block could not be brought up to date, which no row may name any more.
+    /// The files whose block could not be brought up to date. They are listed here since no row may
+    /// name them any more.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     behind: Vec<PathBuf>,
     #[serde(flatten)]
@@ -76,7 +83,7 @@ impl Content for Rows {
 }
 
 impl Rows {
-    /// Should a merge leave two rows for one rule, a denial counts.
+    /// The row of a rule. If a merge has left two, a denial wins.
     fn get(&self, id: &str) -> Option<&Row> {
         self.rows
             .iter()
@@ -84,7 +91,7 @@ impl Rows {
             .max_by_key(|row| row.decision == Answer::Denied)
     }
 
-    /// Saying the same again changes nothing.
+    /// Replaces the rule's row. The same answer again changes nothing, not even the time.
     fn put(&mut self, new: Row) {
         let gist = |row: &Row| {
             (
@@ -102,6 +109,7 @@ impl Rows {
     }
 }
 
+/// The vault's ledger and this device's, as read and as changed since.
 #[derive(Debug)]
 pub struct Approvals {
     root: PathBuf,
@@ -110,6 +118,7 @@ pub struct Approvals {
 }
 
 impl Approvals {
+    /// Reads both ledgers. One that is missing has no rows.
     pub fn read(vault: &VaultDirs) -> Result<Self> {
         Ok(Self {
             root: vault.root.clone(),
@@ -118,16 +127,18 @@ impl Approvals {
         })
     }
 
+    /// The rows of the vault's ledger, which has every answer.
     pub fn rows(&self) -> &[Row] {
         &self.shared.content.rows
     }
 
+    /// What the policy is told of the answer for `rule`. `None` if there has been none.
     pub fn facts(&self, rule: &Rule) -> Option<ApprovalFacts> {
         let row = self.shared.content.get(&rule.id)?;
         Some(ApprovalFacts { decision: row.decision, same_text: row.is_about(rule) })
     }
 
-    /// The files for which exactly this text is approved.
+    /// The files for which exactly the rule's present text is approved.
     pub fn targets(&self, rule: &Rule) -> Vec<PathBuf> {
         let [shared, own] = [&self.shared, &self.own].map(|ledger| {
             ledger
@@ -143,10 +154,13 @@ impl Approvals {
         [self.files(self.rows(), &self.own.content.rows), self.own.content.behind.clone()].concat()
     }
 
+    /// Records the files whose block was skipped, so that a later refresh finds them.
     pub fn leave_behind(&mut self, files: Vec<PathBuf>) {
         self.own.content.behind = files;
     }
 
+    /// The real paths that these rows name. A synced row may say anything, so it counts only for a
+    /// Markdown file at the vault's root.
     fn files<'r>(
         &self,
         shared: impl IntoIterator<Item = &'r Row>,
@@ -166,7 +180,8 @@ impl Approvals {
         (path.parent()? == self.root).then_some(path.file_name()?.to_str()?.to_owned())
     }
 
-    /// `targets` have every link resolved.
+    /// Records an answer for `targets`, whose links must be resolved. Each file goes into the
+    /// ledger that may speak for it.
     pub fn record(&mut self, row: Row, targets: &[PathBuf]) {
         let at_root = targets.iter().filter_map(|path| self.name_at_root(path)).collect();
         let others = targets.iter().filter(|path| self.name_at_root(path).is_none());
@@ -175,7 +190,7 @@ impl Approvals {
             (Answer::Approved, false) => {
                 self.own.content.put(Row { targets: others, ..row.clone() })
             }
-            // Its files stay on record, since one of them may keep its text until a refresh.
+            // The old row stays for its files, since one may keep the lesson until a refresh.
             _ => self
                 .own
                 .content
@@ -184,7 +199,8 @@ impl Approvals {
                 .filter(|old| old.pref_id == row.pref_id)
                 .for_each(|old| old.decision = Answer::Denied),
         }
-        // Another device may yet have to take a denied lesson out of them.
+        // A denial keeps the old targets, since another device may yet have to take the lesson out
+        // of them.
         let denied_in =
             self.shared.content.get(&row.pref_id).filter(|_| row.decision == Answer::Denied);
         self.shared
@@ -192,10 +208,12 @@ impl Approvals {
             .put(Row { targets: denied_in.map_or(at_root, |old| old.targets.clone()), ..row });
     }
 
+    /// The hashes of both ledgers, for a proposal's `inputs`.
     pub fn hashes(&self) -> [Option<String>; 2] {
         [self.shared.hash(), self.own.hash()]
     }
 
+    /// Adds the steps that save the ledgers.
     pub fn plan(self, plan: &mut Plan) {
         self.shared.plan(plan);
         self.own.plan(plan);

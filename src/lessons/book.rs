@@ -1,6 +1,9 @@
-//! Every live rule with its assessment, and from those the lessons of each file.
+//! Which rules are lessons, and which files they go into.
 //!
-//! The files that lessons may go into, each with every link resolved.
+//! A [`LessonBook`] puts each live rule to the policy, and gets an [`Assessment`]. From those,
+//! [`LessonBook::derive`] works out what the block of one file should hold. The book also finds the
+//! files: those that an install owns, those at the vault's root, and those that the operator names.
+//! Every path that it returns has its links resolved.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -22,6 +25,7 @@ use crate::learning::policy::{RuleFacts, Tier};
 use crate::policy::Policy;
 use crate::text::{line, template};
 
+/// The rules, the approvals and the `lessons` policy of one request.
 pub struct LessonBook<'a> {
     pub brain: &'a Brain<'a>,
     pub policy: Policy,
@@ -31,13 +35,17 @@ pub struct LessonBook<'a> {
     ledger: &'a Ledger,
 }
 
+/// Why a rule is not a lesson.
 #[derive(Debug, Serialize)]
 pub struct Blocked {
+    /// A short name, such as `private`.
     pub reason: String,
     pub why: String,
+    /// The command or the condition that would unblock the rule.
     pub lift: String,
 }
 
+/// What the policy makes of one rule. It is a lesson unless it is `blocked`.
 pub struct Assessment<'r> {
     pub rule: &'r Rule,
     pub tier: Option<Tier>,
@@ -50,22 +58,23 @@ pub struct Assessment<'r> {
 pub struct Derived {
     pub file: InstructionFile,
     pub lessons: Vec<String>,
-    /// The first of them.
+    /// The id of the first lesson's rule.
     pub first_id: Option<String>,
-    /// Why each lesson that it is to lose has ceased to be one.
+    /// For each lesson that the block is to lose because its rule is blocked, a sentence on why.
     pub leaving: Vec<String>,
     pub graded: Graded,
     pub why: String,
 }
 
 impl<'a> LessonBook<'a> {
+    /// Opens the book under the policy that is in force.
     pub fn open(brain: &'a Brain<'a>) -> Result<Self> {
         Self::under(brain, brain.policy(&SPEC)?)
     }
 
+    /// Opens the book under a given policy, such as one that `policy diff` tries out.
     pub fn under(brain: &'a Brain<'a>, policy: Policy) -> Result<Self> {
-        let vault = &brain.vault;
-        let approvals = Approvals::read(&vault)?;
+        let approvals = Approvals::read(&brain.vault)?;
         Ok(Self {
             brain,
             params: policy.params(),
@@ -76,25 +85,27 @@ impl<'a> LessonBook<'a> {
         })
     }
 
+    /// Puts `rule` to the policy, as if `approval` were the operator's answer. A private rule is
+    /// blocked whatever the policy says.
     pub fn assess<'r>(
         &self,
         rule: &'r Rule,
         approval: Option<ApprovalFacts>,
     ) -> Result<Assessment<'r>> {
         let learning = &self.brain.learning()?.params;
-        let preference = RuleFacts::saved(rule, learning, self.brain.now);
-        let tier = crate::learning::digest::tier(self.brain, rule, &self.ledger)?;
-        let decided = self.policy.decide(&rule.id, Qualify { preference, tier, approval })?;
-        let own = |name: &str| match name {
+        let facts = RuleFacts::saved(rule, learning, self.brain.now);
+        let tier = crate::learning::digest::tier(self.brain, rule, self.ledger)?;
+        let decided =
+            self.policy.decide(&rule.id, Qualify { preference: facts, tier, approval })?;
+        let variable = |name: &str| match name {
             "id" => Some(line::shell_word(&rule.id).into()),
             "confidence" => Some(
                 format!("{:.2} of {:.2}", rule.standing().confidence, learning.high_min).into(),
             ),
             "scopes" => {
                 let enabled = self.params.scopes.iter().map(String::as_str);
-                let wanted: Vec<_> =
-                    enabled.chain([rule.scope.as_deref().unwrap_or("unscoped")]).collect();
-                Some(line::shell_word(&wanted.join(",")).into())
+                let wanted = enabled.chain([rule.scope.as_deref().unwrap_or("unscoped")]).join(",");
+                Some(line::shell_word(&wanted).into())
             }
             _ => None,
         };
@@ -102,7 +113,7 @@ impl<'a> LessonBook<'a> {
         let lift = decided
             .outcome
             .lift
-            .and_then(|lift| template::fill_text(&lift, &own))
+            .and_then(|lift| template::fill_text(&lift, &variable))
             .unwrap_or(why.clone());
         let blocked = decided.outcome.blocked.map(|reason| Blocked { reason, why, lift });
         // Every agent reads these files, so no override may let a private rule into one.
@@ -116,7 +127,7 @@ impl<'a> LessonBook<'a> {
         Ok(Assessment { rule, tier, blocked, targets: self.approvals.targets(rule) })
     }
 
-    /// In the order of a block: by tier, scope and id.
+    /// Assesses every live rule, in the order of a block: by tier, scope and id.
     pub fn assessments(&self) -> Result<Vec<Assessment<'_>>> {
         let assessments =
             self.rules.live().map(|rule| self.assess(rule, self.approvals.facts(rule)));
@@ -127,7 +138,8 @@ impl<'a> LessonBook<'a> {
         Ok(assessments)
     }
 
-    /// `None` if the file has no block and should have none.
+    /// What the block at `path` should hold, and its grade. `None` if the file has no block and
+    /// should have none.
     pub fn derive(&self, assessments: &[Assessment<'_>], path: &Path) -> Result<Option<Derived>> {
         let members = assessments.iter().filter(|assessment| {
             assessment.blocked.is_none() && assessment.targets.iter().any(|target| target == path)
@@ -146,7 +158,7 @@ impl<'a> LessonBook<'a> {
         if let Some(damage) =
             surplus.iter().filter(is_approved).find_map(|id| self.rules.damage_to(id))
         {
-            return Err(damage.clone().into());
+            return Err(damage.into());
         }
         if lessons.is_empty() && !file.has_block() {
             return Ok(None);
@@ -175,43 +187,18 @@ impl<'a> LessonBook<'a> {
             graded: decided.outcome,
         }))
     }
-}
 
-impl LessonBook<'_> {
-    fn catalog(&self) -> Result<Catalog<'_>> {
-        Catalog::load(self.brain.context, self.brain.vault.clone())
-    }
-
-    fn owned<'c>(&self, catalog: &'c Catalog<'c>, host: &'c Known) -> Result<Vec<PathBuf>> {
-        Draft::new(catalog, &self.brain.device, false)?.instruction_files(host)
-    }
-
-    fn all_owned(&self) -> Result<BTreeSet<PathBuf>> {
-        let catalog = self.catalog()?;
-        let mut owned = BTreeSet::new();
-        for host in &catalog.hosts {
-            owned.extend(self.owned(&catalog, host)?);
-        }
-        Ok(owned)
-    }
-
-    fn vault_files(&self) -> impl Iterator<Item = PathBuf> {
-        let paths =
-            self.params.vault_files.iter().map(|name| files::real(&self.brain.vault.path(name)));
-        paths.filter(|path| path.is_file())
-    }
-
-    /// Every file that may have a block. A denial by the TypeScript o2b forgets its files.
+    /// Every file that may have a block. The approvals alone do not tell, since a denial by the
+    /// TypeScript o2b forgets its files.
     pub fn known_files(&self) -> Result<BTreeSet<PathBuf>> {
-        Ok(self
-            .all_owned()?
-            .into_iter()
-            .chain(self.vault_files())
-            .chain(self.approvals.all_targets())
-            .collect())
+        let mut known = self.all_owned()?;
+        known.extend(self.vault_files().chain(self.approvals.all_targets()));
+        Ok(known)
     }
 
-    /// Each of `named` is a host, a file at the vault's root, or a path. Without any, the files that install owns.
+    /// The files that an approval is for. Each of `named` is a host, a file at the vault's root, or
+    /// a path. Without any, they are the files that an install owns, or else those at the vault's
+    /// root.
     pub fn chosen_files(&self, named: &[String]) -> Result<Vec<PathBuf>> {
         let mut chosen = if named.is_empty() { self.all_owned()? } else { BTreeSet::new() };
         for name in named {
@@ -254,5 +241,26 @@ impl LessonBook<'_> {
             return Err(misuse("is one of o2b's own files"));
         }
         Ok(vec![path])
+    }
+
+    fn catalog(&self) -> Result<Catalog<'_>> {
+        Catalog::load(self.brain.context, self.brain.vault.clone())
+    }
+
+    /// The instruction files in which an install has put the usage block for `host`.
+    fn owned<'c>(&self, catalog: &'c Catalog<'c>, host: &'c Known) -> Result<Vec<PathBuf>> {
+        Draft::new(catalog, &self.brain.device, false)?.instruction_files(host)
+    }
+
+    fn all_owned(&self) -> Result<BTreeSet<PathBuf>> {
+        let catalog = self.catalog()?;
+        catalog.hosts.iter().map(|host| self.owned(&catalog, host)).flatten_ok().collect()
+    }
+
+    /// Those of the policy's `vault_files` that exist.
+    fn vault_files(&self) -> impl Iterator<Item = PathBuf> {
+        let paths =
+            self.params.vault_files.iter().map(|name| files::real(&self.brain.vault.path(name)));
+        paths.filter(|path| path.is_file())
     }
 }

@@ -1,4 +1,7 @@
 //! Where the lessons stand. Nothing is written.
+//!
+//! [`candidates`] lists each rule as a lesson or as blocked. [`check`] grades the block of each
+//! file against what a refresh would write, and gives the command that mends it.
 
 use std::path::PathBuf;
 
@@ -14,6 +17,7 @@ use crate::learning::policy::Tier;
 use crate::policy::{Asked, Policy};
 use crate::text::line::shell_word;
 
+/// Every live rule, as a lesson or as blocked.
 #[derive(Debug, Serialize)]
 pub struct Candidates {
     /// The lessons: those that qualify, and are approved.
@@ -24,6 +28,7 @@ pub struct Candidates {
     pub unreadable: Vec<Damage>,
 }
 
+/// One rule, and what keeps it from being a lesson, if anything does.
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Candidate {
@@ -36,6 +41,7 @@ pub struct Candidate {
     pub blocked: Option<Blocked>,
 }
 
+/// The scopes whose rules may become lessons.
 #[derive(Debug, Serialize)]
 pub struct Scopes {
     pub count: usize,
@@ -44,6 +50,7 @@ pub struct Scopes {
     pub origin: String,
 }
 
+/// Assesses every live rule, in the order of a block.
 pub fn candidates(brain: &Brain<'_>) -> Result<Candidates> {
     let book = LessonBook::open(brain)?;
     let all =
@@ -82,6 +89,7 @@ pub fn awaiting_approval(brain: &Brain<'_>) -> Result<Vec<String>> {
     Ok(ids)
 }
 
+/// How the approvals and the blocks stand.
 #[derive(Debug, Serialize)]
 pub struct Check {
     pub counts: Counts,
@@ -90,6 +98,7 @@ pub struct Check {
     pub unreadable: Vec<String>,
 }
 
+/// How many rules have each answer.
 #[derive(Debug, Clone, Copy, Serialize)]
 pub struct Counts {
     pub approved: usize,
@@ -98,6 +107,7 @@ pub struct Counts {
     pub stale: usize,
 }
 
+/// The grade of one file's block.
 #[derive(Debug, Serialize)]
 pub struct Block {
     pub file: PathBuf,
@@ -107,17 +117,17 @@ pub struct Block {
     pub heal: Option<String>,
 }
 
+/// Grades each file that has a block, or should have one. A file that does not read is listed, and
+/// is no error.
 pub fn check(brain: &Brain<'_>) -> Result<Check> {
     graded(&LessonBook::open(brain)?)
 }
 
-/// For one who is taking o2b out of a host, if any file has a lessons block.
+/// The note that lessons stay, for an operator who takes o2b out of a host. `None` if no file has a
+/// lessons block.
 pub fn lessons_stay(context: &Context) -> Option<String> {
-    let has_block = check(&Brain::open(context).ok()?)
-        .ok()?
-        .blocks
-        .iter()
-        .any(|block| block.grade != Grade::Absent);
+    let blocks = check(&Brain::open(context).ok()?).ok()?.blocks;
+    let has_block = blocks.iter().any(|block| block.grade != Grade::Absent);
     has_block
         .then(|| "Lessons stay. To take one out: o2b brain lessons deny <rule> --apply".to_owned())
 }
@@ -152,6 +162,7 @@ fn graded(book: &LessonBook<'_>) -> Result<Check> {
     Ok(Check { counts, blocks, unreadable })
 }
 
+/// The command that makes a block current. `None` if it is.
 fn heal(assessments: &[Assessment<'_>], derived: &Derived) -> Option<String> {
     let force = if derived.graded.edited { " --force" } else { "" };
     match derived.graded.grade {
@@ -164,20 +175,19 @@ fn heal(assessments: &[Assessment<'_>], derived: &Derived) -> Option<String> {
             let first = assessments
                 .iter()
                 .find(|assessment| Some(&assessment.rule.id) == derived.first_id.as_ref())?;
-            let targets = first
-                .targets
-                .iter()
-                .map(|path| format!(" --target {}", shell_word(&path.to_string_lossy())));
+            let target =
+                |path: &PathBuf| format!(" --target {}", shell_word(&path.to_string_lossy()));
+            let targets: String = first.targets.iter().map(target).collect();
             Some(format!(
-                "o2b brain lessons approve {}{} --apply",
-                shell_word(&first.rule.id),
-                targets.collect::<String>()
+                "o2b brain lessons approve {}{targets} --apply",
+                shell_word(&first.rule.id)
             ))
         }
     }
 }
 
-/// Each rule and each block, for `policy explain` and `policy diff`.
+/// Puts each rule and each block to `policy`, and returns what was asked. For `policy explain` and
+/// `policy diff`.
 pub fn survey(brain: &Brain<'_>, policy: Policy) -> Result<Vec<Asked>> {
     policy.start_recording();
     let book = LessonBook::under(brain, policy)?;

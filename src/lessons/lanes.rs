@@ -1,4 +1,8 @@
 //! Approve, deny and refresh, each as one lane of the consent ladder.
+//!
+//! [`run`] records the operator's answer, if there is one, in the approvals. All three lanes then
+//! do the same: they derive the block of every known file, and propose to rewrite those that
+//! differ.
 
 use std::path::PathBuf;
 
@@ -15,6 +19,7 @@ use crate::change::consent::{self, Consent, Ladder, Outcome, Proposal};
 use crate::env::Context;
 use crate::error::{Code, Error, Result};
 
+/// What the operator asks for. `name` names a rule, and `targets` are hosts or files.
 #[derive(Debug)]
 pub enum Operation {
     Approve { name: String, targets: Vec<String> },
@@ -22,6 +27,7 @@ pub enum Operation {
     Refresh,
 }
 
+/// What becomes of each file, for the JSON reply.
 #[derive(Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Details {
@@ -29,8 +35,9 @@ pub struct Details {
     pub pref_id: Option<String>,
     /// The files that an approval is for.
     pub targets: Vec<PathBuf>,
-    /// The files whose block is written, and those whose block goes.
+    /// The files whose block is written.
     pub would_change: Vec<PathBuf>,
+    /// The files whose block goes.
     pub would_remove: Vec<PathBuf>,
     pub current: Vec<PathBuf>,
     /// The files that should have a block and get none, or whose block is left as it was edited.
@@ -39,7 +46,8 @@ pub struct Details {
     pub dropped: Vec<String>,
 }
 
-/// `force` lets it overwrite a block that was edited by hand.
+/// Previews the operation, and writes it if `consent` allows. `force` lets it overwrite a block
+/// that was edited by hand.
 pub fn run(
     context: &Context,
     operation: &Operation,
@@ -69,8 +77,8 @@ pub fn run(
             Operation::Approve { name, targets } => lane.approve(name, targets, by)?,
             Operation::Deny { name } => lane.deny(name, by)?,
             Operation::Refresh => {
-                (lane.proposal.summary, lane.proposal.target) =
-                    ("refresh the lessons blocks".to_owned(), "blocks".to_owned())
+                lane.proposal.summary = "refresh the lessons blocks".to_owned();
+                lane.proposal.target = "blocks".to_owned();
             }
         }
         let (mut proposal, details) = lane.finish(operation)?;
@@ -82,7 +90,7 @@ pub fn run(
     })
 }
 
-/// They are private, since no agent is to learn what was approved or denied.
+/// The rows for the log. They are private, since no agent is to learn what was approved or denied.
 fn events(brain: &Brain<'_>, operation: &Operation, details: &Details) -> Vec<Event> {
     let answer = match operation {
         Operation::Approve { .. } => Some(Kind::LessonsApproved),
@@ -90,8 +98,8 @@ fn events(brain: &Brain<'_>, operation: &Operation, details: &Details) -> Vec<Ev
         Operation::Refresh => None,
     };
     let answered = answer.map(|kind| {
-        let preference = details.pref_id.as_deref().map(link::to);
-        brain.event(kind, &Audience::Private, |event| event.with("preference", preference))
+        let rule = details.pref_id.as_deref().map(link::to);
+        brain.event(kind, &Audience::Private, |event| event.with("preference", rule))
     });
     let written = details.would_change.iter().chain(&details.would_remove);
     let files: Vec<_> = written.map(|path| brain.context.display(path)).collect();
@@ -103,6 +111,7 @@ fn events(brain: &Brain<'_>, operation: &Operation, details: &Details) -> Vec<Ev
     answered.into_iter().chain(promoted).collect()
 }
 
+/// One proposal while it is derived.
 struct Lane<'a> {
     book: LessonBook<'a>,
     /// The files whose blocks are to be brought up to date.
@@ -113,9 +122,10 @@ struct Lane<'a> {
 }
 
 impl Lane<'_> {
+    /// Records an approval. Fails if the rule would be blocked even so.
     fn approve(&mut self, name: &str, targets: &[String], by: Consent) -> Result<()> {
         let book = &self.book;
-        let rule = book.brain.find_live(&book.rules, name)?.clone();
+        let rule = book.brain.find_live(book.rules, name)?.clone();
         let as_approved = ApprovalFacts { decision: Answer::Approved, same_text: true };
         if let Some(blocked) = book.assess(&rule, Some(as_approved))?.blocked {
             let message = format!("{} is blocked as {}. {}", rule.id, blocked.reason, blocked.why);
@@ -126,17 +136,16 @@ impl Lane<'_> {
         self.proposal
             .notes
             .push(format!("The approval is for these words alone: {}", &block::lesson(&rule)[2..]));
-        self.proposal.inputs.push(Some(format!(
-            "{} {:?}",
-            rule.content_hash(),
-            self.details.targets
-        )));
+        // The consent then holds only for this text and these files.
+        let approved = format!("{} {:?}", rule.content_hash(), self.details.targets);
+        self.proposal.inputs.push(Some(approved));
         self.answer(&rule.id, Answer::Approved, rule.content_hash(), by);
         self.proposal.summary = format!("approve {} as a lesson", rule.id);
         Ok(())
     }
 
-    /// A rule that has retired or gone may still stand in a file.
+    /// Records a denial. The rule need not be live, since one that has retired or gone may still
+    /// stand in a file.
     fn deny(&mut self, name: &str, by: Consent) -> Result<()> {
         let book = &self.book;
         let recorded = book
@@ -144,7 +153,7 @@ impl Lane<'_> {
             .rows()
             .iter()
             .find(|row| [name, &format!("pref-{name}")].contains(&&*row.pref_id));
-        let (id, hash) = match (book.brain.find(&book.rules, name), recorded) {
+        let (id, hash) = match (book.brain.find(book.rules, name), recorded) {
             (Ok(rule), _) => (format!("pref-{}", rule.slug()), rule.content_hash()),
             (Err(_), Some(row)) => (row.pref_id.clone(), row.approved_content_hash.clone()),
             (Err(error), None) => return Err(error),
@@ -161,6 +170,7 @@ impl Lane<'_> {
         self.details.pref_id = Some(id.to_owned());
     }
 
+    /// Plans the block of every known file, and the approvals.
     fn finish(mut self, operation: &Operation) -> Result<(Proposal, Details)> {
         self.known.sort();
         self.known.dedup();
@@ -186,6 +196,7 @@ impl Lane<'_> {
                 }
             }
         }
+        // A refresh with no block to write leaves the approvals alone too.
         if !matches!(operation, Operation::Refresh) || !self.proposal.plan.is_empty() {
             self.book.approvals.leave_behind(self.details.skips.clone());
         }
@@ -195,6 +206,7 @@ impl Lane<'_> {
         Ok((self.proposal, self.details))
     }
 
+    /// Plans the block of one file, or says why it is skipped.
     fn refresh(
         &mut self,
         Derived { file, lessons, graded, why, leaving, .. }: Derived,
@@ -222,10 +234,10 @@ impl Lane<'_> {
             ));
             details.skips.push(path);
         } else {
-            let news = leaving.into_iter().filter(|note| {
+            let notes = leaving.into_iter().filter(|note| {
                 !matches!(operation, Operation::Deny { .. }) && !self.proposal.notes.contains(note)
             });
-            self.proposal.notes.extend(news.collect_vec());
+            self.proposal.notes.extend(notes.collect_vec());
             details.dropped.extend(file.surplus(&lessons));
             if lessons.is_empty() { &mut details.would_remove } else { &mut details.would_change }
                 .push(path);

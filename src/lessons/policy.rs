@@ -1,4 +1,7 @@
 //! The `lessons` policy as types.
+//!
+//! [`Qualify`] decides whether one rule is a lesson, and if not, why. [`Grading`] decides how the
+//! block in one file stands against what a refresh would write.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -6,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::learning::policy::{RuleFacts, Tier};
 use crate::policy::{Decision, DecisionSpec, Effect, ParamsSpec, Spec};
 
+/// What the `lessons` policy's files may hold.
 pub static SPEC: Spec = Spec {
     name: "lessons",
     about: "Which rules may stand in your agents' instruction files, once you approve them.",

@@ -1,7 +1,8 @@
 //! A tool's arguments: their flat schema, and reading them as the operation's request.
 //!
 //! A tool with several operations takes an enum. On the wire it is flat, with one argument that
-//! selects the variant, and each variant still refuses the arguments of the others.
+//! selects the variant: [`nest`] turns `{"view": "daily", "date": …}` into `{"daily": {"date":
+//! …}}`. Each variant still refuses the arguments of the others.
 
 use rmcp::model::JsonObject;
 use serde_json::{Map, Value, json};
@@ -11,13 +12,24 @@ use crate::error::{Error, Result};
 use crate::policy::schema;
 use crate::text::words;
 
+/// The JSON Schema of the tool's arguments, as one flat object.
 pub fn schema(tool: &Tool) -> Value {
     let mut input = tool.selector.map_or_else(tool.schema, |selector| merged(tool, selector));
     schema::each_schema(&mut input, &mut simplify);
     input
 }
 
-/// The selector's description says what each variant takes, with `*` on what it needs.
+/// The flat arguments in the shape of the request.
+pub fn nest(tool: &Tool, mut arguments: JsonObject) -> Result<Value> {
+    // Models often send null for an argument that they mean to leave out.
+    arguments.retain(|_, value| !value.is_null());
+    let Some(selector) = tool.selector else { return Ok(arguments.into()) };
+    let variant = selected_variant(tool, selector, arguments.shift_remove(selector))?;
+    Ok(json!({ variant: arguments }))
+}
+
+/// One schema with the arguments of all variants. The selector's description says what each variant
+/// takes, with `*` on what it needs.
 fn merged(tool: &Tool, selector: &str) -> Value {
     let mut names = Vec::new();
     let mut forms = Vec::new();
@@ -31,11 +43,8 @@ fn merged(tool: &Tool, selector: &str) -> Value {
             taken.push(format!("{argument}{}", if is_needed { "*" } else { "" }));
             properties.entry(argument).or_insert_with(|| schema.clone());
         }
-        forms.push(format!(
-            "{name}({}){}",
-            taken.join(", "),
-            about.map(|about| format!(": {about}")).unwrap_or_default()
-        ));
+        let about = about.map(|about| format!(": {about}")).unwrap_or_default();
+        forms.push(format!("{name}({}){about}", taken.join(", ")));
         names.push(name);
     }
     properties[selector] = json!({ "type": "string", "enum": names });
@@ -48,8 +57,8 @@ fn merged(tool: &Tool, selector: &str) -> Value {
     input
 }
 
-/// Some hosts refuse a list of types, or an object without properties. An optional argument is
-/// simply one that is not required.
+/// Rewrites one schema so that every host takes it. Some refuse a list of types, or an object
+/// without properties. An optional argument is simply one that is not required.
 fn simplify(schema: &mut JsonObject) {
     if let Some(Value::Array(types)) = schema.get("type") {
         schema["type"] = types[0].clone();
@@ -65,16 +74,8 @@ fn simplify(schema: &mut JsonObject) {
     schema.shift_remove("maximum");
 }
 
-/// The flat arguments in the shape of the request.
-pub fn nest(tool: &Tool, mut arguments: JsonObject) -> Result<Value> {
-    // Models often send null for an argument that they mean to leave out.
-    arguments.retain(|_, value| !value.is_null());
-    let Some(selector) = tool.selector else { return Ok(arguments.into()) };
-    let variant = variant_of(tool, selector, arguments.shift_remove(selector))?;
-    Ok(json!({ variant: arguments }))
-}
-
-fn variant_of(tool: &Tool, selector: &str, given: Option<Value>) -> Result<String> {
+/// The variant that the selector's value names. A tool with only one needs no selector.
+fn selected_variant(tool: &Tool, selector: &str, given: Option<Value>) -> Result<String> {
     let names: Vec<_> = (tool.variants)().into_iter().map(|(name, ..)| name).collect();
     let typed = given.as_ref().and_then(Value::as_str).unwrap_or_default();
     let named = names.iter().find(|name| *name == typed || (given.is_none() && names.len() == 1));

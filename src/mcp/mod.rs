@@ -1,5 +1,8 @@
 //! The door for agents: an MCP server on stdio.
 //!
+//! A [`Server`] answers the protocol. `tool` lists and calls the tools, `arguments` flattens their
+//! requests for the wire, and `resources` renders the `osb://` pages.
+//!
 //! Only the list of tools is kept between calls. Some hosts never send `initialize`, and the vault
 //! or its config may change while the server runs, so each call builds its own context.
 
@@ -28,6 +31,7 @@ use crate::error::{Code, Error, Result};
 pub use tool::Offer;
 
 const READ_BYTES: usize = 64 * 1024;
+/// The sentences of the server's instructions, each with the tool that it names.
 const USES: [(&str, &str); 4] = [
     (
         "brain_context",
@@ -41,12 +45,13 @@ const USES: [(&str, &str); 4] = [
     ("brain_search", "To learn what was noted or decided before, call brain_search."),
 ];
 
-/// The options that the server was started with.
+/// The MCP server, which holds only the options that it was started with.
 #[derive(Clone)]
 pub struct Server {
     pub vault: Option<PathBuf>,
     pub now: Option<Timestamp>,
     pub offer: Arc<Offer>,
+    /// Whether a decision model is set up.
     pub has_model: bool,
 }
 
@@ -80,7 +85,7 @@ impl Server {
         served
     }
 
-    /// They name only tools that this server offers.
+    /// What a host tells its agent of this server. It names only tools that the server offers.
     fn instructions(&self) -> String {
         let uses = USES.iter().filter(|(tool, _)| self.offer.find(tool).is_ok());
         let uses: String = uses.map(|(_, sentence)| format!("{sentence} ")).collect();
@@ -90,7 +95,8 @@ impl Server {
         )
     }
 
-    /// Runs an operation off the protocol's thread, where it may wait for the vault's lock.
+    /// Runs an operation as an agent, on a thread of its own, where it may wait for the vault's
+    /// lock. The outer error is a panic.
     async fn perform<T: Send + 'static>(
         &self,
         operation: impl FnOnce(&Context) -> Result<T> + Send + 'static,
@@ -111,21 +117,23 @@ impl Server {
 }
 
 impl Failure {
-    /// Its message names the config file, and there are no folders yet to hide it by.
+    /// The failure to build a context. The real message names the config file, and without a
+    /// context that path cannot be hidden, so it is replaced whole.
     fn without_context(error: &Error) -> Self {
         let hidden = Error::new(error.code, "this machine's o2b config cannot be read")
             .help("the user sees why with `o2b brain status`");
         Self::from(hidden)
     }
 
+    /// The failure as a JSON-RPC error. `not_found` is the code to use if the thing does not exist.
     fn into_protocol_error(self, not_found: ErrorCode) -> ErrorData {
-        let parts = ["error", "help"].iter().filter_map(|key| self.body[key].as_str());
+        let mut parts = ["error", "help"].iter().filter_map(|key| self.body[key].as_str());
         let code = match self.code {
             Code::InvalidInput | Code::Usage => ErrorCode::INVALID_PARAMS,
             Code::NotFound => not_found,
             _ => ErrorCode::INTERNAL_ERROR,
         };
-        ErrorData::new(code, parts.collect_vec().join("; "), Some(json!({ "code": self.code })))
+        ErrorData::new(code, parts.join("; "), Some(json!({ "code": self.code })))
     }
 }
 
@@ -162,6 +170,7 @@ impl ServerHandler for Server {
         let refusal = |failure: Failure| failure.into_protocol_error(ErrorCode::METHOD_NOT_FOUND);
         let tool = self.offer.find(&request.name).map_err(|error| refusal(error.into()))?;
         let arguments = request.arguments.unwrap_or_default();
+        // Bad arguments are an error of the protocol. Any other failure is the tool's own result.
         match self.perform(move |context| tool::call(&tool, context, arguments)).await? {
             Ok(reply) => Ok(CallToolResult::structured(reply).into()),
             Err(failure) if matches!(failure.code, Code::InvalidInput | Code::Usage) => {
@@ -197,9 +206,8 @@ impl ServerHandler for Server {
             .perform(move |context| resources::read(context, &uri))
             .await?
             .map_err(|failure| failure.into_protocol_error(ErrorCode::RESOURCE_NOT_FOUND))?;
-        Ok(ReadResourceResult::new(vec![
-            ResourceContents::text(page, request.uri).with_mime_type(resources::MIME_TYPE),
-        ])
-        .into())
+        let contents =
+            ResourceContents::text(page, request.uri).with_mime_type(resources::MIME_TYPE);
+        Ok(ReadResourceResult::new(vec![contents]).into())
     }
 }

@@ -1,4 +1,7 @@
 //! The `osb://` resources: Markdown pages, each rendered for the project that reads it.
+//!
+//! `PAGES` lists them. [`read`] matches a URI against that list, opens the Brain, and calls the
+//! page's function.
 
 use percent_encoding::percent_decode_str;
 use rmcp::model::{Resource, ResourceTemplate};
@@ -12,12 +15,14 @@ use crate::search::links;
 use crate::status::overview;
 use crate::text::line;
 
+/// The type of every resource.
 pub const MIME_TYPE: &str = "text/markdown";
 
 struct Page {
     /// It may end in one `{parameter}`.
     uri: &'static str,
     name: &'static str,
+    /// Given the decoded parameter, which is empty for a page that has none.
     render: fn(&Brain<'_>, &str) -> Result<String>,
 }
 
@@ -60,16 +65,19 @@ static PAGES: [Page; 8] = [
     },
 ];
 
+/// The pages that take no parameter.
 pub fn fixed() -> Vec<Resource> {
     let pages = PAGES.iter().filter(|page| !page.uri.contains('{'));
     pages.map(|page| Resource::new(page.uri, page.name).with_mime_type(MIME_TYPE)).collect()
 }
 
+/// The pages whose URI ends in a parameter.
 pub fn templates() -> Vec<ResourceTemplate> {
     let pages = PAGES.iter().filter(|page| page.uri.contains('{'));
     pages.map(|page| ResourceTemplate::new(page.uri, page.name).with_mime_type(MIME_TYPE)).collect()
 }
 
+/// Renders the page at `uri`, as the caller of `context` may see it.
 pub fn read(context: &Context, uri: &str) -> Result<String> {
     for page in &PAGES {
         let argument = match page.uri.split_once('{') {
@@ -77,10 +85,8 @@ pub fn read(context: &Context, uri: &str) -> Result<String> {
             None => (uri == page.uri).then_some(""),
         };
         if let Some(argument) = argument {
-            return (page.render)(
-                &Brain::open(context)?,
-                &percent_decode_str(argument).decode_utf8_lossy(),
-            );
+            let argument = percent_decode_str(argument).decode_utf8_lossy();
+            return (page.render)(&Brain::open(context)?, &argument);
         }
     }
     Err(Error::new(Code::NotFound, format!("there is no resource {}", line::shorten(uri, 120))))

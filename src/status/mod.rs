@@ -1,9 +1,14 @@
-//! What spans features: briefs, analytics and status, and the commands that do several things.
+//! What spans features: views of the whole memory, and the commands that touch several parts of it.
 //!
-//! Each view is computed from the vault when it is asked for, and holds only what its reader may see.
+//! Each view is computed from the vault when it is asked for, and holds only what its caller may
+//! see. The [`doctor`] finds what is wrong. The [`overview`] adds the counts of rules, and the
+//! [`Agenda`] adds all that waits for the operator. A [`brief`] tells of a morning or a period in
+//! Markdown, and the [`report`] puts the whole memory on one HTML page.
 //!
-//! Everything that waits for the operator, across features, each with its next command.
+//! [`setup`] connects a new machine and undoes a receipt. [`upkeep`] is the work that runs in the
+//! background.
 
+mod agenda;
 pub mod brief;
 pub mod doctor;
 pub mod overview;
@@ -11,126 +16,18 @@ pub mod report;
 pub mod setup;
 pub mod upkeep;
 
-use serde::Serialize;
-
-use crate::brain::Brain;
 use crate::brain::operation::Tool;
-use crate::compat::write_session;
-use crate::error::Result;
-use crate::hosts::status::{self as hosts, State};
-use crate::lessons::check;
-use crate::skills;
-use crate::text::line::{self, count, shell_word};
-use crate::triggers::operations as triggers;
-use doctor::{Finding, machine};
-use overview::Overview;
+use crate::text::line;
+pub use agenda::{Action, Agenda, agenda};
 
 /// This room's MCP tools.
 pub const TOOLS: &[fn() -> Tool] = &[brief::tool, doctor::tool];
 
-/// A heading and its bullets, each of them one inert line. Without bullets, nothing.
+/// A Markdown heading and its bullets, each made one inert line. Empty if there are no bullets.
 pub fn section(heading: &str, bullets: impl IntoIterator<Item: AsRef<str>>) -> String {
     let rows = bullets.into_iter().map(|bullet| format!("- {}\n", line::inert(bullet.as_ref())));
     match rows.collect::<String>() {
         rows if rows.is_empty() => rows,
         rows => format!("\n## {heading}\n\n{rows}"),
     }
-}
-
-#[derive(Debug, Serialize)]
-pub struct Agenda {
-    #[serde(flatten)]
-    pub overview: Overview,
-    /// The hosts that start o2b.
-    pub hosts: Vec<String>,
-    /// Faults first, then what waits for a word.
-    pub to_do: Vec<Action>,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize)]
-pub struct Action {
-    pub title: String,
-    pub command: String,
-}
-
-impl Action {
-    pub fn new(title: impl Into<String>, command: impl Into<String>) -> Self {
-        Self { title: title.into(), command: command.into() }
-    }
-
-    pub(super) fn of_dream(transitions: usize) -> Option<Self> {
-        let title = format!("A dream would make {}", count(transitions, "change"));
-        (transitions > 0).then(|| Self::new(title, "o2b brain dream"))
-    }
-}
-
-impl From<Finding> for Action {
-    fn from(finding: Finding) -> Self {
-        Self::new(finding.message, finding.command)
-    }
-}
-
-pub fn agenda(brain: &Brain<'_>) -> Result<Agenda> {
-    let context = brain.context;
-    let overview = overview::status(brain)?;
-    let mut findings = overview.problems.clone();
-    let mut hosts = Vec::new();
-    let mut waiting = Vec::new();
-    // A broken policy file stops every other feature, and is the one thing to do.
-    if overview.policies_work {
-        findings.extend(doctor::weigh(context, machine::hosts(context, false)?)?);
-        let known = hosts::status(context, None, false)?.hosts;
-        let setup = if known.iter().any(|host| host.found) {
-            "o2b setup"
-        } else {
-            "o2b setup --target <host>"
-        };
-        hosts.extend(
-            known
-                .into_iter()
-                .filter(|host| host.status != State::NotInstalled)
-                .map(|host| host.name),
-        );
-        waiting.extend(hosts.is_empty().then(|| Action::new("No agent host is connected", setup)));
-        let is_empty =
-            overview.counts.preferences + overview.counts.retired + overview.counts.inbox == 0;
-        waiting.extend(
-            is_empty.then(|| Action::new("There is no rule yet", "o2b brain teach \"<rule>\"")),
-        );
-        waiting.extend(awaiting_a_word(brain, &overview)?);
-    }
-    findings.sort_by_key(|finding| finding.severity);
-    Ok(Agenda {
-        overview,
-        hosts,
-        to_do: findings.into_iter().map(Action::from).chain(waiting).collect(),
-    })
-}
-
-fn awaiting_a_word(brain: &Brain<'_>, overview: &Overview) -> Result<Vec<Action>> {
-    let lessons = overview.lessons.map(|_| check::awaiting_approval(brain)).transpose()?;
-    let lessons = lessons.into_iter().flatten().map(|id| {
-        Action::new(
-            format!("{id} can become a lesson"),
-            format!("o2b brain lessons approve {} --apply", shell_word(&id)),
-        )
-    });
-    let queues = [
-        (overview.pairs.len(), "unjudged pair", "o2b brain status"),
-        (triggers::open(brain)?.len(), "open trigger", "o2b brain trigger list"),
-        (
-            skills::queue::pending(brain)?,
-            "pending skill proposal",
-            "o2b brain skill-proposals list",
-        ),
-        (write_session::awaiting_review(brain)?, "unreviewed note", "o2b brain write-session list"),
-    ];
-    let queues = queues.into_iter().filter(|(length, ..)| *length > 0);
-    let queues = queues.map(|(length, noun, command)| Action::new(count(length, noun), command));
-    Ok(Action::of_dream(overview.pending_transitions)
-        .into_iter()
-        .chain(overview.hints.iter().cloned())
-        .chain(lessons)
-        .chain(queues)
-        .collect())
 }

@@ -1,4 +1,8 @@
 //! Where the Brain stands, and what needs the operator.
+//!
+//! [`status`] counts the rules that its caller may see, and runs the doctor's checks of the Brain
+//! itself. The [`Overview`] that it returns is also the base of the agenda, the operator's brief
+//! and the `osb://status` resource.
 
 use serde::{Serialize, Serializer};
 use serde_json::json;
@@ -16,6 +20,7 @@ use crate::learning::similar::{self, Pair};
 use crate::lessons::check;
 use crate::text::line::count;
 
+/// The counts and the problems of one Brain.
 #[derive(Debug, Serialize)]
 pub struct Overview {
     /// Absent for an agent, which has no use for a path on this machine.
@@ -34,12 +39,14 @@ pub struct Overview {
     pub healthy: bool,
     /// Rules that may say the same, or be at odds. Both stand until somebody judges them.
     pub pairs: Vec<Pair>,
-    /// What is no fault, but has the user repeat themselves. An agent gets none.
+    /// What is not wrong, but makes the user repeat themselves. An agent gets none.
     pub hints: Vec<Action>,
+    /// False if a policy is broken. Whatever needs one is then left empty.
     #[serde(skip)]
     pub policies_work: bool,
 }
 
+/// How many rules have each status, and how many signals wait in the inbox.
 #[derive(Debug, Serialize)]
 pub struct Counts {
     /// Live rules, of any status.
@@ -52,16 +59,9 @@ pub struct Counts {
     pub inbox: usize,
 }
 
-/// Under the keys that the TypeScript o2b's status has.
-fn as_problems<S: Serializer>(findings: &[Finding], serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_seq(findings.iter().map(|Finding { code, message, help, command, .. }| {
-        json!({ "code": code, "label": message, "detail": help, "nextCommand": command })
-    }))
-}
-
+/// Gathers the overview. An agent is told only the kind of most problems.
 pub fn status(brain: &Brain<'_>) -> Result<Overview> {
     let rules = brain.rules()?;
-
     let memory::Examined { observations, transitions, lessons, policies_work } =
         memory::examine(brain)?;
     let mut problems = doctor::weigh(brain.context, observations)?;
@@ -91,31 +91,13 @@ pub fn status(brain: &Brain<'_>) -> Result<Overview> {
         healthy: problems.is_empty(),
         problems,
         pairs: if policies_work { similar::unjudged_pairs(brain)? } else { Vec::new() },
-        hints: if policies_work && is_operator { hints(brain, &rules)? } else { Vec::new() },
+        hints: if policies_work && is_operator { hints(brain, rules)? } else { Vec::new() },
         policies_work,
     })
 }
 
-fn hints(brain: &Brain<'_>, rules: &Rulebook) -> Result<Vec<Action>> {
-    let learning = brain.learning()?;
-    let mut hints = Vec::new();
-    let threshold = learning.params.candidate_threshold;
-    if threshold > 1 {
-        let title = format!(
-            "candidate_threshold is {threshold}, which slows learning: you must say a thing {threshold} times"
-        );
-        hints.push(Action::new(title, "o2b policy set learning.candidate_threshold 1"));
-    }
-    let silenced = overrule::silenced(learning, rules).len();
-    if silenced > 0 {
-        let title = format!("{} retired only because time passed", count(silenced, "rule"));
-        hints.push(Action::new(title, "o2b brain restore"));
-    }
-    Ok(hints)
-}
-
 impl Overview {
-    /// The counts and the last dream, a line each.
+    /// A label and a line each for the rules, the signals and the last dream, in that order.
     pub fn summary(&self) -> [(&'static str, String); 3] {
         let Counts { confirmed, unconfirmed, quarantine, resting, retired, inbox, .. } =
             self.counts;
@@ -135,4 +117,29 @@ impl Overview {
         }
         [("Rules", rules), ("Signals", format!("{inbox} waiting")), ("Last dream", dream)]
     }
+}
+
+/// Writes findings under the keys that the TypeScript o2b's status has.
+fn as_problems<S: Serializer>(findings: &[Finding], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(findings.iter().map(|Finding { code, message, help, command, .. }| {
+        json!({ "code": code, "label": message, "detail": help, "nextCommand": command })
+    }))
+}
+
+fn hints(brain: &Brain<'_>, rules: &Rulebook) -> Result<Vec<Action>> {
+    let learning = brain.learning()?;
+    let mut hints = Vec::new();
+    let threshold = learning.params.candidate_threshold;
+    if threshold > 1 {
+        let title = format!(
+            "candidate_threshold is {threshold}, which slows learning: you must say a thing {threshold} times"
+        );
+        hints.push(Action::new(title, "o2b policy set learning.candidate_threshold 1"));
+    }
+    let silenced = overrule::silenced(learning, rules).len();
+    if silenced > 0 {
+        let title = format!("{} retired only because time passed", count(silenced, "rule"));
+        hints.push(Action::new(title, "o2b brain restore"));
+    }
+    Ok(hints)
 }

@@ -1,6 +1,8 @@
-//! The newcomer's one command: a vault, every host that is found, and protection, as one plan.
+//! Two lanes of the consent ladder that span features: `o2b setup` and `o2b undo`.
 //!
-//! Taking back a receipt or an agent's write of a note, with what that means for the log and the lessons.
+//! [`setup`] is the newcomer's one command. It makes a vault, connects every host that is found and
+//! protects the vault, all as one plan. [`undo`] takes back a receipt or an agent's write of a
+//! note, and adds what that means for the log and the lessons.
 
 use itertools::Itertools;
 
@@ -13,24 +15,28 @@ use crate::error::{Code, Error, Result};
 use crate::hosts::{Catalog, Details, Draft, Known, Purpose};
 use crate::lessons::check;
 
+/// The options of `o2b setup`.
 #[derive(Debug, Default)]
 pub struct Request {
     /// The hosts to connect, in place of those that are found.
     pub targets: Vec<String>,
+    /// Whether each host also gets its `protect` edits.
     pub protect: bool,
+    /// Whether a block that was edited by hand may be replaced.
     pub force: bool,
 }
 
+/// Previews the whole setup, and writes it if `consent` allows.
 pub fn setup(
     context: &Context,
     request: &Request,
     consent: &consent::Request<'_>,
 ) -> Result<Outcome<Details>> {
     let catalog = Catalog::load(context, init::chosen_vault(context)?)?;
-    let hosts = chosen(&catalog, &request.targets)?;
+    let hosts = chosen_hosts(&catalog, &request.targets)?;
     let vault = &catalog.vault;
-    let names = hosts.iter().map(|host| host.row.name.as_str()).collect_vec().join(", ");
-    let ids = hosts.iter().map(|host| host.id.as_str()).collect_vec().join(", ");
+    let names = hosts.iter().map(|host| host.row.name.as_str()).join(", ");
+    let ids = hosts.iter().map(|host| host.id.as_str()).join(", ");
     let summary =
         if hosts.is_empty() { "set up o2b".to_owned() } else { format!("set up o2b for {names}") };
 
@@ -61,13 +67,28 @@ pub fn setup(
     })
 }
 
-fn chosen<'c>(catalog: &'c Catalog<'_>, targets: &[String]) -> Result<Vec<&'c Known>> {
+/// Previews taking back the receipt or the write `id`, and does it if `request` gives consent.
+pub fn undo(context: &Context, id: &str, request: &consent::Request<'_>) -> Result<Outcome<()>> {
+    let vault = context.vault()?;
+    Ladder::new(context, &vault, "undo")?.climb(request, |device| {
+        let (mut proposal, undone) = consent::undo::propose(context, &vault, id)?;
+        let Some(undone) = undone else { return Ok((proposal, ())) };
+        if undone.has_appended {
+            log_undo(context, device, id, &mut proposal)?;
+        }
+        if ["setup", "install"].contains(&undone.action.as_str()) {
+            proposal.notes.extend(check::lessons_stay(context));
+        }
+        Ok((proposal, ()))
+    })
+}
+
+/// The hosts that `targets` name, or else those on this machine, in the policy's order.
+fn chosen_hosts<'c>(catalog: &'c Catalog<'_>, targets: &[String]) -> Result<Vec<&'c Known>> {
     let named = targets.iter().map(|name| catalog.find(name)).collect::<Result<Vec<_>>>()?;
     if let Some(Known { id, .. }) = named.iter().find(|host| host.row.prints.is_some()) {
-        let error = Error::new(Code::Usage, format!("`{id}` has no files to set up"));
-        return Err(
-            error.help(format!("run `o2b init`, then `o2b install --target {id}` for its entry"))
-        );
+        let help = format!("run `o2b init`, then `o2b install --target {id}` for its entry");
+        return Err(Error::new(Code::Usage, format!("`{id}` has no files to set up")).help(help));
     }
     let mut hosts = Vec::new();
     for host in catalog.hosts.iter().filter(|host| host.row.prints.is_none()) {
@@ -80,23 +101,9 @@ fn chosen<'c>(catalog: &'c Catalog<'_>, targets: &[String]) -> Result<Vec<&'c Kn
     Ok(hosts)
 }
 
-pub fn undo(context: &Context, id: &str, request: &consent::Request<'_>) -> Result<Outcome<()>> {
-    let vault = context.vault()?;
-    Ladder::new(context, &vault, "undo")?.climb(request, |device| {
-        let (mut proposal, undone) = consent::undo::propose(context, &vault, id)?;
-        let Some(undone) = undone else { return Ok((proposal, ())) };
-        if undone.has_appended {
-            add_event(context, device, id, &mut proposal)?;
-        }
-        if ["setup", "install"].contains(&undone.action.as_str()) {
-            proposal.notes.extend(check::lessons_stay(context));
-        }
-        Ok((proposal, ()))
-    })
-}
-
-/// The log keeps the events of what is undone, so it must tell of the undo too.
-fn add_event(context: &Context, device: &Device, id: &str, proposal: &mut Proposal) -> Result<()> {
+/// Adds an event for the undo. The log keeps the events of what is undone, so it must tell of the
+/// undo too.
+fn log_undo(context: &Context, device: &Device, id: &str, proposal: &mut Proposal) -> Result<()> {
     let brain = Brain::open_for_lane(context, device)?;
     let event = brain.event(Kind::Undo, &Audience::Private, |event| {
         event.with("receipt", id).with("summary", proposal.summary.as_str())

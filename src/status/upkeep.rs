@@ -2,12 +2,13 @@
 //! and the search index.
 //!
 //! A session or server that starts calls [`start`], which only looks at a few files' sizes and
-//! times. If any has moved since this device last did the work, or an hour has passed, it leaves a
-//! detached process to [`run`] it. Each task then goes by what is on disk.
+//! times. If any has changed since this device last did the work, or a new hour has begun, it
+//! leaves a detached process to [`run`] the work. Each task then goes by what is on disk.
 
 use std::fs::File;
 use std::process::{Command, Stdio};
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use crate::brain::index::{self, Start};
@@ -25,23 +26,26 @@ use crate::{search, sessions};
 #[derive(Debug, Serialize, Deserialize)]
 pub struct LastRun {
     pub at: Timestamp,
-
+    /// The message of each task that failed.
     pub errors: Vec<String>,
 }
 
+/// This device's last run, whatever has changed since.
 pub fn last_run(brain: &Brain<'_>) -> Option<LastRun> {
     memo(brain.context, &brain.vault).last()
 }
 
-/// `None` if the setting is not a switch.
+/// Whether `background_upkeep` is on, as it is by default. `None` if its value is neither on nor
+/// off.
 pub fn is_on(context: &Context) -> Option<bool> {
     context.mirrored("background_upkeep").map_or(Some(true), words::flag)
 }
 
-/// It never fails and never waits. Whatever it misses, the next start makes up for.
+/// Starts the work in a detached process, if it is due. This never fails and never waits: whatever
+/// it misses, the next start makes up for.
 pub fn start(context: &Context) {
-    let (true, Ok(vault)) = (is_on(context).unwrap_or(true), context.vault()) else { return };
-    if memo(context, &vault).get::<LastRun>().is_some() {
+    let Ok(vault) = context.vault() else { return };
+    if is_on(context) == Some(false) || memo(context, &vault).get::<LastRun>().is_some() {
         return;
     }
     let mut command = Command::new(context.program());
@@ -50,24 +54,27 @@ pub fn start(context: &Context) {
     // A host waits for a hook's pipes to close, and may end its whole process group.
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
     if let Ok(mut child) = platform::own_group(&mut command).spawn() {
+        // A server lives long, and must not leave a zombie behind.
         std::thread::spawn(move || child.wait());
     }
 }
 
+/// The memo of the last run, stamped with everything that makes another one due.
 fn memo(context: &Context, vault: &VaultDirs) -> Memo {
     let now = context.now();
     let today = Device::known(context).ok().flatten().unwrap_or_default().log_stem(now.date());
     let watched = [layout::INBOX, layout::LOG, layout::MANUAL, &format!("{today}.jsonl")]
         .map(|name| vault.path(name));
     let policies =
-        context.override_files(Some(&vault)).unwrap_or_default().into_iter().map(|file| file.path);
+        context.override_files(Some(vault)).unwrap_or_default().into_iter().map(|file| file.path);
     let files: Stamp =
         watched.into_iter().chain(policies).map(|path| Stamp::from_path(&path)).collect();
     let others = (now.format("%F %H"), context.agent_name(), index::schema_on_disk(vault));
     Memo::open(context, &vault.cache.join("upkeep"), (), files.and(Stamp::from_value(others)))
 }
 
-/// A task that fails does not stop the next, and `o2b doctor` tells of it.
+/// Does the work, unless another process is at it. A task that fails does not stop the next, and
+/// `o2b doctor` tells of it.
 pub fn run(brain: &mut Brain<'_>) -> Result<()> {
     let Brain { context, ref vault, .. } = *brain;
     let lock_path = vault.cache.join("upkeep.lock");
@@ -88,22 +95,18 @@ pub fn run(brain: &mut Brain<'_>) -> Result<()> {
         brain.unlock();
         task(brain)
     });
-    let mut errors: Vec<_> =
-        outcomes.into_iter().filter_map(|outcome| Some(outcome.err()?.message)).collect();
-    errors.dedup();
+    let errors = outcomes.into_iter().filter_map(|outcome| Some(outcome.err()?.message));
+    let errors = errors.dedup().collect();
     memo.put(&LastRun { at: context.now(), errors });
     Ok(())
 }
 
-/// Not after a rollback, which may have been of this very upgrade.
+/// Upgrades the vault. It does not after a rollback, which may have been of this very upgrade.
 fn bring_current(brain: &mut Brain<'_>) -> Result<()> {
     brain.settings()?;
     if upgrade::upgrade(brain, false)?.pending > 0 && brain.ledger()?.is_held {
         return Ok(());
     }
-    upgrade::upgrade(brain, true)?
-        .errors
-        .into_iter()
-        .next()
-        .map_or(Ok(()), |damage| Err(damage.into()))
+    let errors = upgrade::upgrade(brain, true)?.errors;
+    errors.into_iter().next().map_or(Ok(()), |damage| Err(damage.into()))
 }

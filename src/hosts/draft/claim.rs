@@ -1,10 +1,13 @@
 //! Putting a host's edits into its files.
+//!
+//! [`Draft::claim`] first clears what the TypeScript o2b wrote. It then makes each wanted edit and
+//! records a [`Claim`] for it, and at last releases the old claims that no edit has renewed.
 
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use super::{Draft, Job, hook_of, starts_o2b, strings};
+use super::{Draft, Job, collect_strings, hook_of, starts_o2b};
 use crate::env::files;
 use crate::error::{Error, Result};
 use crate::hosts::blocks::{Report, USAGE};
@@ -16,7 +19,7 @@ use crate::text::document::{self, Edit};
 use crate::text::{self, Format};
 
 impl<'a> Draft<'a> {
-    /// Makes the files hold the host's edits, and no longer those that it has ceased to have.
+    /// Makes the files hold the host's edits, and takes out those that its row has ceased to list.
     pub fn claim(&mut self, purpose: Purpose, host: &'a Known) -> Result<()> {
         self.catalog.refuse_rotating_program()?;
         self.clear_legacy(purpose, host)?;
@@ -43,14 +46,13 @@ impl<'a> Draft<'a> {
         Ok(())
     }
 
-    /// Removes what the TypeScript o2b wrote. It comes first, since that may be a repeated key.
+    /// Removes what the TypeScript o2b wrote. This comes before any other edit, since those lines
+    /// may repeat a key.
     pub(super) fn clear_legacy(&mut self, purpose: Purpose, host: &'a Known) -> Result<()> {
         let variables = Variables::new(self.catalog, host);
         for Wanted { edit, candidates, key, .. } in wanted(host.row.edits(purpose), &variables) {
-            for named in candidates
-                .iter()
-                .filter(|_| matches!(edit.action, Action::Remove | Action::RemoveFence))
-            {
+            let is_removal = matches!(edit.action, Action::Remove | Action::RemoveFence);
+            for named in candidates.iter().filter(|_| is_removal) {
                 let file = self.open_for(edit, named)?;
                 let file = &mut self.files[file];
                 if edit.action == Action::Remove {
@@ -65,7 +67,7 @@ impl<'a> Draft<'a> {
         Ok(())
     }
 
-    /// Makes one edit. There is no claim to what the user had already.
+    /// Makes one edit, and returns its claim. There is none for a value that the user had already.
     fn put(&mut self, job: &Job<'_>, wanted: &Wanted<'_>) -> Result<Option<Claim>> {
         let Wanted { edit, key, value, .. } = wanted;
         refuse_misread(job.host, wanted)?;
@@ -114,6 +116,7 @@ impl<'a> Draft<'a> {
         Ok(is_owned.then_some(claim))
     }
 
+    /// Sets or adds `value`, and returns whether it is ours to remove later.
     fn put_value(
         &mut self,
         job: &Job<'_>,
@@ -126,10 +129,11 @@ impl<'a> Draft<'a> {
         let was_ours = holders.any(|(_, other)| other.same_slot(claim))
             || job.claims.iter().any(|old| old.file == claim.file && old.same_slot(claim));
         let file = &mut self.files[file];
-        // In its place, since Codex knows the user's own hooks by their positions.
         let document = file.document()?;
         let hook = hook_of(value);
         let items = document::items(&document, key);
+        // An older form of our hook is replaced where it stands, since Codex knows the user's own
+        // hooks by their positions.
         if let Some(old) = items
             .iter()
             .find(|item| hook.is_some() && hook_of(item) == hook)
@@ -138,15 +142,14 @@ impl<'a> Draft<'a> {
             file.edit(key, Edit::Swap { old, new: value })?;
             file.edit_twin(key, Edit::Pull(old))?;
         }
-        file.edit(
-            key,
-            if claim.action == Action::Add { Edit::Push(value) } else { Edit::Set(value) },
-        )?;
+        let edit = if claim.action == Action::Add { Edit::Push(value) } else { Edit::Set(value) };
+        file.edit(key, edit)?;
         let is_server = claim.action == Action::Server;
+        // An uninstall must not give back an earlier o2b entry for this vault.
         if is_server
             && document::get(&file.twin_document()?, key).is_some_and(|entry| {
                 starts_o2b(entry, Some(&self.catalog.vault.root))
-                    || job.claims.iter().any(|old| old.is_of(entry))
+                    || job.claims.iter().any(|old| old.matches(entry))
             })
         {
             file.edit_twin(key, Edit::Remove)?;
@@ -154,7 +157,8 @@ impl<'a> Draft<'a> {
         Ok(is_server || was_ours || file.has_of_ours(key, value)?)
     }
 
-    /// The file that the host will really read the edit from.
+    /// The file that the host will really read the edit from, by name and by index. It is the
+    /// candidate that has most of the key, or else the first with anything in it, or else the last.
     fn choose(&mut self, wanted: &Wanted<'_>) -> Result<(PathBuf, usize)> {
         let mut best = None;
         for named in &wanted.candidates {
@@ -171,6 +175,7 @@ impl<'a> Draft<'a> {
         Ok(best.expect("an edit has a file").1)
     }
 
+    /// Whether the file exists, and nothing but tables stands on the way to `key`.
     fn has_room(&self, file: usize, key: &[String]) -> Result<bool> {
         let file = &self.files[file];
         let tables = 1..key.len();
@@ -181,6 +186,7 @@ impl<'a> Draft<'a> {
                 .all(Value::is_object))
     }
 
+    /// Adds the preview's notes for an edit that has changed its file.
     fn remark(&mut self, wanted: &Wanted<'_>, named: &Path, file: usize) {
         let context = self.catalog.context;
         if named.is_symlink() {
@@ -192,6 +198,7 @@ impl<'a> Draft<'a> {
         }
     }
 
+    /// Warns if the file is not plain JSON, for a host that reads nothing else.
     fn warn_of_comments(&mut self, host: &Known, file: usize) {
         let file = &self.files[file];
         if let Err(cause) = serde_json::from_str::<serde::de::IgnoredAny>(&file.text) {
@@ -201,6 +208,7 @@ impl<'a> Draft<'a> {
                 self.catalog.context.display(&file.path),
                 cause.line()
             );
+            // Each edit may move the line, so only the latest warning for a file is kept.
             let (subject, _) = warning.rsplit_once("; see line").unwrap_or_default();
             self.proposal.warnings.retain(|known| !known.starts_with(subject));
             self.proposal.warnings.push(warning);
@@ -208,7 +216,8 @@ impl<'a> Draft<'a> {
     }
 }
 
-/// Other edits may be left out for want of a variable, but without its server a host has nothing.
+/// Fails if the server entry needs a variable that is not set. Other edits are just left out then,
+/// but without its server a host has nothing.
 fn refuse_unset(host: &Known, purpose: Purpose, variables: &Variables<'_>) -> Result<()> {
     unset_in_server(host.row.edits(purpose), variables).map_or(Ok(()), |name| {
         let error = Error::invalid(format!(
@@ -219,15 +228,17 @@ fn refuse_unset(host: &Known, purpose: Purpose, variables: &Variables<'_>) -> Re
     })
 }
 
-/// Whether a value may go into a lock, which is synced.
+/// Whether a value may go into a lock, which is synced. It must be a scalar that looks like no
+/// secret.
 fn is_plain(key: &[String], value: &Value) -> bool {
     let entry = json!({ key.join("."): value }).to_string();
     !value.is_object() && !value.is_array() && text::mask(&entry, Some(Format::Json), &[]) == entry
 }
 
+/// Fails if the key or the value holds something that the edit's `cannot_hold` matches.
 fn refuse_misread(host: &Known, wanted: &Wanted<'_>) -> Result<()> {
     let mut texts = wanted.key.clone();
-    strings(&wanted.value, &mut texts);
+    collect_strings(&wanted.value, &mut texts);
     let misread =
         wanted.edit.cannot_hold.as_deref().and_then(|pattern| regex_lite::Regex::new(pattern).ok());
     let found = texts.iter().find_map(|text| Some((text, misread.as_ref()?.find(text)?.as_str())));

@@ -1,6 +1,11 @@
 //! The files of some hosts as they are to be, built up in memory.
+//!
+//! A [`Draft`] opens each file once, however many edits name it. `claim` puts a host's edits in,
+//! `release` takes them out, and `inspect` only asks what the files hold. [`Draft::finish`] turns
+//! the changed files, their twins and the locks into one proposal.
 
 mod claim;
+mod inspect;
 mod release;
 
 use std::collections::BTreeSet;
@@ -22,10 +27,12 @@ use crate::env::files;
 use crate::error::Result;
 use crate::text::{Format, document};
 
+/// Changes to hosts' files and to the locks. Dropping it changes nothing on disk.
 #[derive(Debug)]
 pub struct Draft<'a> {
     catalog: &'a Catalog<'a>,
     ledger: Ledger,
+    /// Every file opened so far. The methods pass a file around as its index here.
     files: Vec<HostFile>,
     /// Whether a block may be dropped that was edited by hand.
     force: bool,
@@ -33,6 +40,7 @@ pub struct Draft<'a> {
     proposal: Proposal,
 }
 
+/// What becomes of the usage blocks, for the JSON reply.
 #[derive(Debug, Default, Serialize)]
 pub struct Details {
     /// The block at the vault's root, in the TypeScript o2b's envelope.
@@ -47,23 +55,28 @@ struct Job<'a> {
     purpose: Purpose,
     host: &'a Known,
     variables: Variables<'a>,
-    /// What the lock held for it before.
+    /// What the lock held for this host and purpose before the job.
     claims: Vec<Claim>,
 }
 
 impl<'a> Draft<'a> {
+    /// An empty draft, on the locks as they are. `force` lets it drop a block that was edited by
+    /// hand.
     pub fn new(catalog: &'a Catalog<'a>, device: &Device, force: bool) -> Result<Self> {
         let ledger = Ledger::read(&catalog.vault, device)?;
         let proposal = Proposal { inputs: ledger.hashes(), ..Proposal::default() };
         Ok(Self { catalog, ledger, files: Vec::new(), force, blocks: Vec::new(), proposal })
     }
 
+    /// Adds a line to the preview, unless it is there already.
     pub fn note(&mut self, note: String) {
         if !self.proposal.notes.contains(&note) {
             self.proposal.notes.push(note);
         }
     }
 
+    /// The proposal that writes every changed file and lock. `summary` and `target` become its
+    /// fields of those names.
     pub fn finish(mut self, summary: String, target: String) -> (Proposal, Details) {
         let mut proposal = Proposal { summary, target, ..std::mem::take(&mut self.proposal) };
         let mut files = Vec::new();
@@ -77,15 +90,12 @@ impl<'a> Draft<'a> {
             files.push((file, locks));
         }
         self.ledger.plan(&mut proposal.plan);
-        // On their own they are no reason to write: a record catches up whenever it is read.
+        // A stale twin alone is no reason to write, since it catches up whenever it is read.
         if !proposal.plan.is_empty() {
             files.into_iter().for_each(|(file, locks)| file.plan_record(&mut proposal.plan, locks));
         }
-        proposal.notes.extend(
-            self.blocks
-                .iter()
-                .filter_map(|block| Some(format!("Skipped: {}.", block.skipped_reason.as_ref()?))),
-        );
+        let skipped = self.blocks.iter().filter_map(|block| block.skipped_reason.as_ref());
+        proposal.notes.extend(skipped.map(|reason| format!("Skipped: {reason}.")));
         let root = &self.catalog.vault.root;
         let at_root = self
             .blocks
@@ -94,6 +104,7 @@ impl<'a> Draft<'a> {
         (proposal, Details { instruction_block: at_root.cloned(), instruction_blocks: self.blocks })
     }
 
+    /// Gathers what one host's edits need: its settings without our edits, and its claims so far.
     fn job(&mut self, purpose: Purpose, host: &'a Known) -> Result<Job<'a>> {
         let mut variables = Variables::new(self.catalog, host);
         self.mend_twins(host, &variables)?;
@@ -104,12 +115,13 @@ impl<'a> Draft<'a> {
         let ours = PROVIDED.iter().filter_map(|name| variables.get(name));
         let written =
             wanted(host.row.edits(purpose), &variables).into_iter().map(|wanted| wanted.value);
-        ours.chain(written).for_each(|value| strings(&value, &mut self.proposal.harmless));
+        ours.chain(written).for_each(|value| collect_strings(&value, &mut self.proposal.harmless));
         Ok(Job { purpose, host, variables, claims: self.ledger.claims(purpose, &host.id) })
     }
 
-    /// A twin that was lost, as when its file moves, starts as a copy with our values in it. The
-    /// lock tells which those are, and what stood in their place.
+    /// Takes our values out of a twin that was lost. Such a twin, as after its file has moved,
+    /// starts as a copy with our values in it. The lock tells which those are, and what stood in
+    /// their place.
     fn mend_twins(&mut self, host: &Known, variables: &Variables<'_>) -> Result<()> {
         for purpose in [Purpose::Install, Purpose::Protect] {
             for claim in self.ledger.claims(purpose, &host.id) {
@@ -121,7 +133,7 @@ impl<'a> Draft<'a> {
                 let file = self.open_for(edit, &named)?;
                 let file = &mut self.files[file];
                 if document::get(&file.twin_document()?, &claim.key)
-                    .is_some_and(|value| claim.is_of(value))
+                    .is_some_and(|value| claim.matches(value))
                 {
                     let former = claim.former.as_ref();
                     file.edit_twin(
@@ -145,6 +157,7 @@ impl<'a> Draft<'a> {
         Ok(self.files.len() - 1)
     }
 
+    /// Opens a file in the format that `edit` reads it in.
     fn open_for(&mut self, edit: &Edit, named: &Path) -> Result<usize> {
         let format =
             edit.format.or(Format::from_path(named)).filter(|_| edit.action != Action::Block);
@@ -177,6 +190,7 @@ impl<'a> Draft<'a> {
         found
     }
 
+    /// Borrows the ledger and one file together, which a change to a block needs.
     fn blocks(&mut self, file: usize) -> (Blocks<'_>, &mut HostFile) {
         (
             Blocks { catalog: self.catalog, ledger: &mut self.ledger, force: self.force },
@@ -185,11 +199,12 @@ impl<'a> Draft<'a> {
     }
 }
 
-fn strings(value: &Value, found: &mut Vec<String>) {
+/// Adds every string in `value` to `found`, at any depth. Keys are left out.
+fn collect_strings(value: &Value, found: &mut Vec<String>) {
     match value {
         Value::String(text) => found.push(text.clone()),
-        Value::Array(items) => items.iter().for_each(|item| strings(item, found)),
-        Value::Object(entries) => entries.values().for_each(|value| strings(value, found)),
+        Value::Array(items) => items.iter().for_each(|item| collect_strings(item, found)),
+        Value::Object(entries) => entries.values().for_each(|value| collect_strings(value, found)),
         _ => {}
     }
 }
@@ -206,17 +221,17 @@ fn starts_o2b(entry: &Value, vault: Option<&Path>) -> bool {
         (is_o2b(&list[0]) && list[1] == "mcp") || (list[0] == "mcp" && fields().any(is_o2b))
     });
     let mut words = Vec::new();
-    strings(entry, &mut words);
+    collect_strings(entry, &mut words);
     let named = words.iter().skip_while(|word| *word != "--vault").nth(1);
     starts_it
         && vault.zip(named).is_none_or(|(vault, named)| files::real(Path::new(named)) == vault)
 }
 
-/// The hook and host that an entry calls o2b for. By this an entry of ours is known, whatever has
-/// become of its path, vault or timeout.
+/// The hook and host that an entry calls o2b for, such as `active-inject --host codex`. This
+/// identifies an entry of ours, whatever has become of its path, vault or timeout.
 fn hook_of(entry: &Value) -> Option<String> {
     let mut texts = Vec::new();
-    strings(entry, &mut texts);
+    collect_strings(entry, &mut texts);
     let call = |command: &String| {
         Some(command.split_once(" --vault ")?.0.rsplit_once(" hook ")?.1.to_owned())
     };

@@ -1,4 +1,8 @@
-//! Whether a host is on this machine and gets the usage block, and what is ours to change.
+//! The questions that the `hosts` policy answers, each as its facts and its outcome.
+//!
+//! [`Detect`] asks whether a host is on this machine, and [`Block`] whether a usage block is ours
+//! to change. [`Readiness`] grades an instruction file, and [`Link`] asks whether to repoint a
+//! link.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

@@ -1,4 +1,7 @@
 //! How a host words what it sends to a hook, and what it takes for an answer.
+//!
+//! A [`Dialect`] is one row of the `hosts` policy. The hook door reads each payload by its JSON
+//! pointers, and fills in its templates to reply.
 
 use std::collections::BTreeMap;
 
@@ -10,7 +13,7 @@ use super::lint::check_templates;
 use crate::policy::{Row, RowProblem};
 use crate::text::words;
 
-/// The variables of a reply.
+/// The variables that the template of a reply may use.
 const VARIABLES: [&str; 2] = ["event", "text"];
 
 /// The payloads and replies of one or more hosts' hooks. A host's row names it as its `dialect`.

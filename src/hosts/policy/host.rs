@@ -1,4 +1,7 @@
 //! One host as data, and what lint checks in it beyond its schema.
+//!
+//! A [`Host`] is one row of the `hosts` policy. It says how to find the host, and lists each
+//! [`Edit`] that install and protect make to its files.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -118,6 +121,7 @@ pub enum Action {
 }
 
 impl Host {
+    /// The row's `install` or `protect` list.
     pub fn edits(&self, purpose: Purpose) -> &[Edit] {
         match purpose {
             Purpose::Install => &self.install,
@@ -125,13 +129,14 @@ impl Host {
         }
     }
 
+    /// The message and the help, if a template of this row cannot use `name`.
     fn unknown_variable(&self, name: &str, has_each: bool) -> Option<(String, String)> {
         let own = || self.variables.keys().map(String::as_str);
         let known = || variables::PROVIDED.into_iter().chain(own()).chain(has_each.then_some(EACH));
         let root = name
             .split_once('.')
             .map_or(name, |(root, _)| if root == SETTINGS { root } else { name });
-        (!variables::is_of_environment(name) && known().all(|known| known != root))
+        (!variables::is_from_environment(name) && known().all(|known| known != root))
             .then(|| (format!("there is no variable `{root}` here"), words::suggest(root, known())))
     }
 }
@@ -150,11 +155,8 @@ impl Row for Host {
                     self.unknown_variable(name, !edit.for_each.is_empty())
                 }));
                 let mut report = |inside: &[&str], found: Option<(String, String)>| {
-                    let path = path
-                        .iter()
-                        .cloned()
-                        .chain(inside.iter().map(|&step| step.to_owned()))
-                        .collect();
+                    let steps = path.iter().map(String::as_str).chain(inside.iter().copied());
+                    let path = steps.map(str::to_owned).collect();
                     faults.extend(found.map(|(message, help)| RowProblem { path, message, help }));
                 };
                 for (field, tested) in [("only_if", &edit.only_if), ("unless", &edit.unless)] {
@@ -178,7 +180,7 @@ impl Row for Host {
 }
 
 impl Edit {
-    /// What is missing or out of place for its action, and the remedy.
+    /// What is missing or out of place for this edit's action, and the remedy.
     fn misfit(&self, host: &Host) -> Option<(String, String)> {
         let action = self.action;
         let has_key = !matches!(action, Action::Block | Action::RemoveFence);
@@ -186,21 +188,15 @@ impl Edit {
         for (field, is_given, is_wanted) in
             [("key", !self.key.is_empty(), has_key), ("value", self.value.is_some(), has_value)]
         {
-            match (is_given, is_wanted) {
-                (false, true) => {
-                    return Some((
-                        format!("a `{action}` edit needs a `{field}`"),
-                        format!("add `{field}`"),
-                    ));
-                }
-                (true, false) => {
-                    return Some((
-                        format!("a `{action}` edit takes no `{field}`"),
-                        format!("remove `{field}`"),
-                    ));
-                }
-                _ => {}
-            }
+            let (verb, remedy) = match (is_given, is_wanted) {
+                (false, true) => ("needs a", "add"),
+                (true, false) => ("takes no", "remove"),
+                _ => continue,
+            };
+            return Some((
+                format!("a `{action}` edit {verb} `{field}`"),
+                format!("{remedy} `{field}`"),
+            ));
         }
         if let Some(Err(cause)) = self.cannot_hold.as_deref().map(regex_lite::Regex::new) {
             return Some((
@@ -208,6 +204,8 @@ impl Edit {
                 "mend it".to_owned(),
             ));
         }
+        // The file may be named by a variable, and then the names among its choices tell the
+        // format.
         let named = template::names(&self.file)
             .unwrap_or_default()
             .pop()

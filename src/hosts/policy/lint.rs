@@ -1,6 +1,7 @@
-//! Names and patterns in the `hosts` policy that would switch a hook or a check off if they were wrong.
+//! What lint checks in the `hosts` policy beyond its schema.
 //!
-//! What lint checks in the `${…}` of a row.
+//! [`faults`] checks the names and patterns that would switch a hook or a check off if they were
+//! wrong. [`check_templates`] checks the `${…}` in one row.
 
 use itertools::Itertools;
 use serde_json::Value;
@@ -9,6 +10,7 @@ use super::{Dialect, Host};
 use crate::policy::{Layer, Param, Policy, Problem, ProblemCode, RowProblem};
 use crate::text::{template, words};
 
+/// The problems with each `dialect`, `hook_host` and `rotating_folder` that an override sets.
 pub fn faults(policy: &Policy) -> Vec<Problem> {
     let hosts = policy.rows::<Host>();
     let dialects = policy.rows::<Dialect>();
@@ -39,21 +41,11 @@ pub fn faults(policy: &Policy) -> Vec<Problem> {
     faults.collect()
 }
 
-fn unless_among<'a>(
-    param: &Param,
-    name: &str,
-    known: impl Iterator<Item = &'a str> + Clone,
-) -> Option<Problem> {
-    known.clone().all(|known| known != name).then(|| {
-        let message = format!("`{}` cannot be `{name}`", param.name);
-        Problem::new(ProblemCode::BadRow, &param.place, message, words::suggest(name, known))
-    })
-}
-
-/// For a variable that does not exist, the message and the help.
+/// Given a variable's name, returns the message and the help if there is no such variable.
 pub type Unknown<'a> = &'a dyn Fn(&str) -> Option<(String, String)>;
 
-/// Checks every key and string of `value`, which stands at `path`.
+/// The malformed templates and unknown variables in every key and string of `value`, which stands
+/// at `path` in its row.
 pub fn check_templates(path: &[String], value: &Value, unknown: Unknown<'_>) -> Vec<RowProblem> {
     let inside =
         |step: String, value: &Value| check_templates(&[path, &[step]].concat(), value, unknown);
@@ -81,4 +73,16 @@ pub fn check_templates(path: &[String], value: &Value, unknown: Unknown<'_>) -> 
         }
         _ => Vec::new(),
     }
+}
+
+/// A problem at `param`, unless `name` is among the `known` ones.
+fn unless_among<'a>(
+    param: &Param,
+    name: &str,
+    known: impl Iterator<Item = &'a str> + Clone,
+) -> Option<Problem> {
+    known.clone().all(|known| known != name).then(|| {
+        let message = format!("`{}` cannot be `{name}`", param.name);
+        Problem::new(ProblemCode::BadRow, &param.place, message, words::suggest(name, known))
+    })
 }

@@ -1,4 +1,8 @@
-//! The `hosts` policy as types: its params, its rows, and its decisions.
+//! The `hosts` policy as types.
+//!
+//! [`SPEC`] ties them together: the [`Params`], a table of `host` rows, a table of `dialect` rows
+//! for their hooks, and the `decisions`. `lint` has the checks that a schema cannot make. The doc
+//! comments on these types are the text of the policy's schema and reference.
 
 mod decisions;
 mod dialect;
@@ -13,10 +17,10 @@ pub use decisions::*;
 pub use dialect::{Dialect, Fields, Pointer, Tell};
 pub use host::{Action, Edit, Host, SETTINGS};
 
+/// What the `hosts` policy's files may hold.
 pub static SPEC: Spec = Spec {
     name: "hosts",
     about: "Which agent hosts there are, what install and protect write into their files, and how their hooks speak.",
-
     params: ParamsSpec::of::<Params>().checked_by(lint::faults),
     settings: &[],
     tables: &[TableSpec::of::<Host>(), TableSpec::of::<Dialect>()],

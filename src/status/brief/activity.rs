@@ -1,8 +1,12 @@
 //! What happened in a period.
+//!
+//! [`Activity::gather`] counts the log's events and the rules' changes of status within a
+//! [`Window`], and [`Activity::markdown`] words them.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
 use serde::Serialize;
 
 use crate::brain::Brain;
@@ -13,10 +17,10 @@ use crate::error::Result;
 use crate::learning::why::{self, Change};
 use crate::status::section;
 
-/// The length of a list in a brief. Its counts are of everything.
+/// The most entries in one list. The counts still cover everything.
 const MAX_LISTED: usize = 50;
 
-/// Both ends are part of it.
+/// A span of time that includes both its ends.
 #[derive(Debug, Clone, Copy, Serialize)]
 pub struct Window {
     pub since: Timestamp,
@@ -24,24 +28,27 @@ pub struct Window {
 }
 
 impl Window {
+    /// From `first` to the end of the day of `last`.
     pub fn days(first: Timestamp, last: Timestamp) -> Self {
         Self { since: first, until: Deadline::end_of(last.date()).0 }
     }
 }
 
+/// The counts and the lists of one window.
 #[derive(Debug, Serialize)]
 pub struct Activity {
     pub window: Window,
     pub events_by_kind: BTreeMap<String, usize>,
     pub vault_delta: Delta,
-    /// The latest ones.
+    /// The latest changes of a rule's status.
     pub status_transitions: Vec<Change>,
     /// The pieces of work that evidence names, the most often named first.
     pub source_pointers: Vec<String>,
-    /// The latest ones.
+    /// The text of the latest notes in the log.
     pub notes: Vec<String>,
 }
 
+/// How many of each thing the window holds.
 #[derive(Debug, Serialize)]
 pub struct Delta {
     pub new_signals: usize,
@@ -54,6 +61,7 @@ pub struct Delta {
 }
 
 impl Activity {
+    /// Reads the window's events and changes, as far as the Brain's caller may see them.
     pub fn gather(brain: &Brain<'_>, window: Window) -> Result<Self> {
         let is_inside = |at: Timestamp| (window.since..=window.until).contains(&at);
         let events = brain
@@ -62,8 +70,8 @@ impl Activity {
         let mut transitions = why::changes(brain, rules.all())?;
         transitions.retain(|change| is_inside(change.at));
 
-        let of_kind = |kind| events.iter().filter(move |event| event.known_kind() == Some(kind));
-        let values = |kind, key| of_kind(kind).filter_map(move |event: &Event| event.get(key));
+        let with_kind = |kind| events.iter().filter(move |event| event.known_kind() == Some(kind));
+        let values = |kind, key| with_kind(kind).filter_map(move |event: &Event| event.get(key));
         let reports = |result: EvidenceResult| {
             values(Kind::ApplyEvidence, "result")
                 .filter(|found| found.parse() == Ok(result))
@@ -72,33 +80,34 @@ impl Activity {
         let arrivals = |status: Status| {
             transitions.iter().filter(|change| change.to.parse() == Ok(status)).count()
         };
-        let visible = rules.all();
+
         let vault_delta = Delta {
-            new_signals: of_kind(Kind::Feedback).count(),
-            new_preferences: visible.filter(|rule| is_inside(rule.created_at)).count(),
+            new_signals: with_kind(Kind::Feedback).count(),
+            new_preferences: rules.all().filter(|rule| is_inside(rule.created_at)).count(),
             confirmed: arrivals(Status::Confirmed),
             quarantined: arrivals(Status::Quarantine),
             retired: arrivals(Status::Retired),
             applied: reports(EvidenceResult::Applied),
             violated: reports(EvidenceResult::Violated),
         };
-        let mut artifacts: Vec<_> =
-            tally(values(Kind::ApplyEvidence, "artifact")).into_iter().collect();
-        artifacts.sort_by_key(|(_, count)| Reverse(*count));
+        let artifacts = tally(values(Kind::ApplyEvidence, "artifact")).into_iter();
+        let artifacts = artifacts.sorted_by_key(|(_, count)| Reverse(*count));
         Ok(Self {
             window,
             events_by_kind: tally(events.iter().map(|event| event.kind.as_str())),
             vault_delta,
             status_transitions: latest(transitions),
-            source_pointers: artifacts.into_iter().take(MAX_LISTED).map(|(name, _)| name).collect(),
+            source_pointers: artifacts.take(MAX_LISTED).map(|(name, _)| name).collect(),
             notes: latest(values(Kind::Note, "text").map(str::to_owned).collect()),
         })
     }
 
+    /// Whether nothing at all was recorded in the window.
     pub fn is_empty(&self) -> bool {
         self.events_by_kind.is_empty() && self.status_transitions.is_empty()
     }
 
+    /// The activity as a page, headed by `title` and the dates.
     pub fn markdown(&self, title: &str) -> String {
         let period = match (self.window.since.date(), self.window.until.date()) {
             (first, last) if first == last => first.to_string(),
@@ -124,8 +133,8 @@ impl Activity {
             format!("Evidence: {applied} applied, {violated} violated"),
         ];
         let changes = self.status_transitions.iter().map(|change| {
-            let Change { at, preference, to, principle, .. } = change;
-            format!("{} `{preference}` became {to} — {principle}", at.date())
+            let Change { at, preference: id, to, principle, .. } = change;
+            format!("{} `{id}` became {to} — {principle}", at.date())
         });
         [
             format!("# {title}, {period}\n"),
@@ -144,6 +153,7 @@ fn tally<'a>(names: impl Iterator<Item = &'a str>) -> BTreeMap<String, usize> {
     counts
 }
 
+/// The last [`MAX_LISTED`] rows.
 fn latest<T>(mut rows: Vec<T>) -> Vec<T> {
     rows.split_off(rows.len().saturating_sub(MAX_LISTED))
 }

@@ -1,4 +1,8 @@
 //! Briefs: where to start the day, what happened in a period, and what needs the operator.
+//!
+//! [`brief`] picks the view that its [`Request`] names. [`morning`] and [`operator`] have a file
+//! each. The daily, weekly and monthly briefs and the digest are all one `activity`, over different
+//! windows.
 
 mod activity;
 pub mod morning;
@@ -66,6 +70,7 @@ pub enum DigestFormat {
     Json,
 }
 
+/// The answer for each view. The periods hold the same data under different keys.
 #[derive(Debug, Serialize)]
 #[serde(untagged)]
 pub enum Brief {
@@ -114,6 +119,7 @@ pub fn tool() -> Tool {
     ).by("view").replying(Replies::Quotes)
 }
 
+/// Makes the brief. Only the morning one writes: it marks its triggers as delivered.
 pub fn brief(brain: &mut Brain<'_>, request: &Request) -> Result<Brief> {
     let now = brain.now;
     let day = |given: Option<Timestamp>| Timestamp::start_of(given.unwrap_or(now).date());
@@ -140,6 +146,7 @@ pub fn brief(brain: &mut Brain<'_>, request: &Request) -> Result<Brief> {
     }
 }
 
+/// The first day of a month such as `2026-06`, or else of today's.
 fn first_day(month: Option<&str>, today: NaiveDate) -> Result<NaiveDate> {
     let Some(month) = month else {
         return Ok(today - chrono::Days::new(today.day0().into()));

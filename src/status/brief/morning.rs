@@ -1,4 +1,8 @@
-//! Where to start the day: the rules that hold here, what is undecided, and the latest notes.
+//! Where to start the day: pending triggers, the rules that hold here, what is undecided, and the
+//! latest notes.
+//!
+//! [`morning`] gathers the four lists, and fits them in that order into the room that the request
+//! gives.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -30,18 +34,20 @@ pub struct Request {
     pub max_total_chars: Option<usize>,
 }
 
+/// The brief in Markdown, and the lists that it was made of.
 #[derive(Debug, Serialize)]
 pub struct Morning {
     pub text: String,
     pub preferences: Vec<Entry>,
     pub open_questions: Vec<Entry>,
     pub recent_notes: Vec<Entry>,
-    /// They are marked as delivered.
+    /// The triggers that are shown, and so have been marked as delivered.
     pub triggers: Vec<Trigger>,
     /// How many entries did not fit.
     pub omitted: usize,
 }
 
+/// One bullet of a list.
 #[derive(Debug, Serialize)]
 pub struct Entry {
     /// The id of a rule or a decision, a topic, or the time of a note.
@@ -49,10 +55,12 @@ pub struct Entry {
     pub text: String,
 }
 
+/// Makes the brief, and marks the triggers that fit into it as delivered.
 pub fn morning(brain: &mut Brain<'_>, request: &Request) -> Result<Morning> {
-    let days = Some(request.lookback_days.unwrap_or(7)).filter(|days| *days <= MAX_LOOKBACK_DAYS);
-    let days = days
-        .ok_or_else(|| Error::invalid(format!("lookback_days is at most {MAX_LOOKBACK_DAYS}")))?;
+    let days = request.lookback_days.unwrap_or(7);
+    if days > MAX_LOOKBACK_DAYS {
+        return Err(Error::invalid(format!("lookback_days is at most {MAX_LOOKBACK_DAYS}")));
+    }
     let mut room = request.max_total_chars.unwrap_or(usize::MAX);
     let mut omitted = 0;
     // Read first, so that nothing is marked as delivered by a brief that then fails.
@@ -60,7 +68,7 @@ pub fn morning(brain: &mut Brain<'_>, request: &Request) -> Result<Morning> {
     let triggers = operations::deliver(brain, |trigger| {
         let left = room.checked_sub(trigger.reason.chars().count());
         room = left.unwrap_or(room);
-        omitted = omitted + usize::from(left.is_none());
+        omitted += usize::from(left.is_none());
         left.is_some()
     })?;
     let mut fit = |entries: Vec<Entry>| {
@@ -75,7 +83,7 @@ pub fn morning(brain: &mut Brain<'_>, request: &Request) -> Result<Morning> {
         omitted += given - kept.len();
         kept
     };
-    let [preferences, open_questions, recent_notes] = entries.map(&mut fit);
+    let [rules, open_questions, recent_notes] = entries.map(&mut fit);
 
     let list = |heading, entries: &[Entry]| {
         section(heading, entries.iter().map(|Entry { id, text }| format!("`{id}` — {text}")))
@@ -87,7 +95,7 @@ pub fn morning(brain: &mut Brain<'_>, request: &Request) -> Result<Morning> {
                 format!("[{urgency}] {reason} ({id}) Next: `{suggested_action}`")
             }),
         ),
-        list("Rules", &preferences),
+        list("Rules", &rules),
         list("Open questions", &open_questions),
         list("Recent notes", &recent_notes),
     ]
@@ -98,7 +106,7 @@ pub fn morning(brain: &mut Brain<'_>, request: &Request) -> Result<Morning> {
         body.push_str("\nThere is nothing to tell yet.\n");
     }
     let text = format!("# Morning brief, {}\n{body}", brain.now.date());
-    Ok(Morning { text, preferences, open_questions, recent_notes, triggers, omitted })
+    Ok(Morning { text, preferences: rules, open_questions, recent_notes, triggers, omitted })
 }
 
 fn rules(brain: &Brain<'_>) -> Result<Vec<Entry>> {
@@ -115,22 +123,18 @@ fn rules(brain: &Brain<'_>) -> Result<Vec<Entry>> {
 
 /// What a dream cannot settle, and the decisions whose day of review has come.
 fn questions(brain: &Brain<'_>) -> Result<Vec<Entry>> {
-    let unsettled = dream::preview(brain)?.decisions.into_iter().filter(|finding| {
+    let unsettled = dream::preview(brain)?.decisions.into_iter().filter(|news| {
         matches!(
-            finding.happening,
+            news.happening,
             Happening::Contradiction
                 | Happening::Held
                 | Happening::NeedsOperator
                 | Happening::Challenging
         )
     });
-    let unsettled = unsettled.map(|finding| Entry {
-        text: format!(
-            "{}: {}",
-            finding.principle,
-            finding.reason.map(|reason| reason.why).unwrap_or_default()
-        ),
-        id: finding.subject,
+    let unsettled = unsettled.map(|news| {
+        let why = news.reason.map(|reason| reason.why).unwrap_or_default();
+        Entry { id: news.subject, text: format!("{}: {why}", news.principle) }
     });
     let due = Decision::all(brain)?.into_iter().filter(|decision| {
         let review =
@@ -144,6 +148,7 @@ fn questions(brain: &Brain<'_>) -> Result<Vec<Entry>> {
     Ok(unsettled.chain(due).collect())
 }
 
+/// The log's notes of the last `days`, the newest first.
 fn notes(brain: &Brain<'_>, days: u32) -> Result<Vec<Entry>> {
     let events = brain.events(Some(brain.now.minus_days(days)), |event| {
         event.known_kind() == Some(Kind::Note) && event.ts <= brain.now

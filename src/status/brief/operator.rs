@@ -1,5 +1,8 @@
 //! Whether the memory can be trusted, and what the operator should do first.
+//!
+//! [`summary`] boils the overview down to a verdict, some counts and the few most urgent actions.
 
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -20,6 +23,7 @@ pub struct Request {
     pub top_actions: Option<usize>,
 }
 
+/// The brief in Markdown, and the data that it was made of.
 #[derive(Debug, Serialize)]
 pub struct Summary {
     pub text: String,
@@ -31,18 +35,22 @@ pub struct Summary {
     pub top_actions: Vec<Action>,
 }
 
+/// How many findings there are of each severity.
 #[derive(Debug, Serialize)]
 pub struct Problems {
     pub errors: usize,
     pub warnings: usize,
 }
 
+/// When the last dream was, and how many rules the next would change.
 #[derive(Debug, Serialize)]
 pub struct Dream {
     pub last_dream: Option<Timestamp>,
     pub pending_transitions: usize,
 }
 
+/// Makes the brief. Its actions are the findings, gravest first, and then a dream if one would
+/// change anything.
 pub fn summary(brain: &Brain<'_>, request: &Request) -> Result<Summary> {
     let mut overview = overview::status(brain)?;
     overview.problems.sort_by_key(|finding| finding.severity);
@@ -54,17 +62,17 @@ pub fn summary(brain: &Brain<'_>, request: &Request) -> Result<Summary> {
         pending_transitions: overview.pending_transitions,
     });
 
-    let due = dream_summary.as_ref().and_then(|dream| Action::of_dream(dream.pending_transitions));
+    let due = dream_summary.as_ref().and_then(|dream| Action::for_dream(dream.pending_transitions));
     let actions = problems.iter().cloned().map(Action::from);
-    let mut top_actions: Vec<_> = actions.chain(due).collect();
-    top_actions.dedup();
-    top_actions.truncate(request.top_actions.unwrap_or(5));
+    let top_actions =
+        actions.chain(due).dedup().take(request.top_actions.unwrap_or(5)).collect_vec();
 
     let counts = overview.summary().map(|(label, value)| format!("{label}: {value}"));
     let steps = top_actions.iter().map(|Action { title, command }| format!("{title}: `{command}`"));
     Ok(Summary {
         text: format!(
             "# Operator summary: {trust_verdict}\n{}{}",
+            // The third line is the dream's.
             section("Counts", &counts[..2 + dream_summary.iter().len()]),
             section("To do", steps)
         ),

@@ -1,6 +1,7 @@
-//! The checks of what this machine has around the Brain: hosts, links and derived files.
+//! The doctor's checks of what this machine has around the Brain.
 //!
-//! Names of removed tools in what agents read and obey.
+//! Each public function is one check, and returns what it has observed: of the hosts' files, the
+//! config, the links, the search index, the decision model, or the texts that agents obey.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -24,7 +25,18 @@ use crate::skills::library;
 use crate::status::upkeep;
 use crate::text::markdown;
 
-/// `handshake` starts each registered server.
+/// The folders of what was said or done in the past, which no agent obeys and nobody should edit.
+const HISTORY: [&str; 6] = [
+    layout::LOG,
+    layout::INBOX,
+    layout::RETIRED,
+    layout::TRIGGERS,
+    layout::SKILL_BENCHMARKS,
+    layout::PROPOSALS,
+];
+
+/// The hosts whose edits are outdated or have drifted. With `handshake`, also those whose server
+/// does not answer.
 pub fn hosts(context: &Context, handshake: bool) -> Result<Vec<Observation>> {
     let mut observations = Vec::new();
     for host in status::status(context, None, handshake)?.hosts {
@@ -46,6 +58,7 @@ pub fn hosts(context: &Context, handshake: bool) -> Result<Vec<Observation>> {
     Ok(observations)
 }
 
+/// The instruction files whose grade is `fail` or `unknown`.
 pub fn usage_blocks(context: &Context, audits: &[Audit]) -> Vec<Observation> {
     let observations = audits.iter().filter_map(|audit| {
         let condition = match audit.grade {
@@ -60,19 +73,14 @@ pub fn usage_blocks(context: &Context, audits: &[Audit]) -> Vec<Observation> {
             FileState::Unreadable | FileState::Malformed => edit(&audit.file),
         };
         let file = context.display(&audit.file);
-        Some(
-            Observation::new(
-                Ailment::UsageBlock,
-                format!("{file}: {}. {}", audit.finding, audit.why),
-                command,
-            )
-            .being(condition)
-            .at(file),
-        )
+        let message = format!("{file}: {}. {}", audit.finding, audit.why);
+        Some(Observation::new(Ailment::UsageBlock, message, command).being(condition).at(file))
     });
     observations.collect()
 }
 
+/// The lines of the config file that are ignored, and a `background_upkeep` that is neither on nor
+/// off.
 pub fn switches(context: &Context) -> Vec<Observation> {
     let file = &context.dirs.config_file;
     let strays = context.config.stray_lines().map(|line| {
@@ -87,6 +95,7 @@ pub fn switches(context: &Context) -> Vec<Observation> {
         .collect()
 }
 
+/// The links to o2b that lead to nothing.
 pub fn links(context: &Context) -> Vec<Observation> {
     let paths = <Name as strum::VariantArray>::VARIANTS
         .iter()
@@ -100,7 +109,8 @@ pub fn links(context: &Context) -> Vec<Observation> {
     dangling.map(observation).collect()
 }
 
-/// An index that is missing is not a finding, since any search makes one.
+/// A damaged search index, and the failures of the last upkeep. A missing index is fine, since any
+/// search makes one.
 pub fn derived(brain: &Brain<'_>) -> Vec<Observation> {
     let vault = &brain.vault;
     let is_damaged =
@@ -118,6 +128,7 @@ pub fn derived(brain: &Brain<'_>) -> Vec<Observation> {
     index.into_iter().chain(failures).collect()
 }
 
+/// What is wrong with the decision model's settings.
 pub fn decision_model(checked: &Checked) -> Vec<Observation> {
     let observation = |message: &String| {
         Observation::new(Ailment::DecisionModel, message, "o2b decision-model check")
@@ -130,25 +141,17 @@ pub fn decision_model(checked: &Checked) -> Vec<Observation> {
     errors.chain(warnings.iter().chain(&no_key).map(observation)).collect()
 }
 
-/// What was said or done in the past, which no agent obeys and nobody should edit.
-const HISTORY: [&str; 6] = [
-    layout::LOG,
-    layout::INBOX,
-    layout::RETIRED,
-    layout::TRIGGERS,
-    layout::SKILL_BENCHMARKS,
-    layout::PROPOSALS,
-];
-
-pub fn find(brain: &Brain<'_>) -> Result<Vec<Observation>> {
+/// The files that agents obey, and that name a tool which has been removed.
+pub fn removed_tools(brain: &Brain<'_>) -> Result<Vec<Observation>> {
     let removed = tools::load(brain.context)?.rows::<Removed>();
     let mut observations = Vec::new();
-    for path in surfaces(brain)? {
+    for path in obeyed_files(brain)? {
         // Whatever else is wrong with the file is for another check to say.
         let text = files::read_lossy(&path, MAX_NOTE_BYTES);
         let file = brain.vault.relative(&path);
         for (name, replacement) in removed.iter().filter(|(name, _)| text.contains(name)) {
-            let Some(index) = markdown::lines(&text).position(|line| names(line.text, name)) else {
+            let Some(index) = markdown::lines(&text).position(|line| names_tool(line.text, name))
+            else {
                 continue;
             };
             let advice = format!("`{name}` was removed; use {}", replacement.call());
@@ -168,7 +171,8 @@ pub fn find(brain: &Brain<'_>) -> Result<Vec<Observation>> {
     Ok(observations)
 }
 
-fn surfaces(brain: &Brain<'_>) -> Result<BTreeSet<PathBuf>> {
+/// The Markdown that agents read and obey: instruction files, skills and the Brain's current pages.
+fn obeyed_files(brain: &Brain<'_>) -> Result<BTreeSet<PathBuf>> {
     let vault = &brain.vault;
     let catalog = Catalog::load(brain.context, vault.clone())?;
     let mut paths: BTreeSet<_> =
@@ -187,8 +191,9 @@ fn surfaces(brain: &Brain<'_>) -> Result<BTreeSet<PathBuf>> {
     Ok(paths)
 }
 
-/// `mcp__server__brain_digest` names the tool, and `brain_digest_v2` does not.
-fn names(line: &str, tool: &str) -> bool {
+/// Whether `line` names `tool`. `mcp__server__brain_digest` names `brain_digest`, and
+/// `brain_digest_v2` does not.
+fn names_tool(line: &str, tool: &str) -> bool {
     let mut words = line.split(|c: char| !c.is_alphanumeric() && c != '_');
     words.any(|word| word.rsplit("__").next() == Some(tool))
 }

@@ -1,4 +1,8 @@
-//! The checks of the Brain itself.
+//! The doctor's checks of the Brain itself.
+//!
+//! [`examine`] has the checks that the overview shows too: damaged files, broken policies, rules
+//! that wait for the operator, and lessons blocks. Only the doctor runs the other three, on the
+//! policies' tests, the log's hash chain and the skills.
 
 use itertools::Itertools;
 
@@ -15,16 +19,20 @@ use crate::lessons::check;
 use crate::skills::library;
 use crate::text::line::shell_word;
 
-/// The observations that `brain status` shows too, and what was learned on the way.
+/// What [`examine`] observed, and what it learned on the way that the overview needs.
 #[derive(Debug)]
 pub struct Examined {
     pub observations: Vec<Observation>,
     /// How many rules a dream would now learn, move on or retire.
     pub transitions: usize,
+    /// Absent for an agent, and if the lessons could not be checked.
     pub lessons: Option<check::Counts>,
+    /// False if a policy fails lint, or fails during a trial dream.
     pub policies_work: bool,
 }
 
+/// Runs the checks that the doctor and the overview share. If a policy fails lint, the dream and
+/// the lessons are not tried.
 pub fn examine(brain: &Brain<'_>) -> Result<Examined> {
     let context = brain.context;
     let vault = &brain.vault;
@@ -33,18 +41,15 @@ pub fn examine(brain: &Brain<'_>) -> Result<Examined> {
     let redundant = if has_copies { brain.redundant_copies()? } else { Vec::new() };
     let mut observations = damage
         .iter()
-        .map(|damage| of_damage(vault, damage, redundant.contains(damage)))
+        .map(|damage| damaged_file(vault, damage, redundant.contains(damage)))
         .collect_vec();
     observations.extend(scratchpad::check(vault).err().map(|error| {
-        let observation = Observation::of_error(
-            Ailment::Unreadable,
-            error,
-            edit(&vault.path(layout::SCRATCHPAD)),
-        );
-        observation.at(layout::SCRATCHPAD).help("mend it; until then no session is shown it")
+        Observation::from_error(Ailment::Unreadable, error, edit(&vault.path(layout::SCRATCHPAD)))
+            .at(layout::SCRATCHPAD)
+            .help("mend it; until then no session is shown it")
     }));
 
-    let policies = lint::check(&context.overrides(Some(&vault))?);
+    let policies = lint::check(&context.overrides(Some(vault))?);
     observations.extend(policies.problems.iter().map(|problem| {
         Observation::new(Ailment::InvalidPolicy, problem.summary(), "o2b policy lint")
             .being(if problem.is_error() { Condition::Unusable } else { Condition::Amiss })
@@ -56,23 +61,53 @@ pub fn examine(brain: &Brain<'_>) -> Result<Examined> {
         return Ok(Examined { observations, transitions: 0, lessons: None, policies_work: false });
     }
 
-    // A rule can pass lint, and fail as it runs.
+    // A policy rule can pass lint, and fail as it runs.
     let mut policies_work = true;
     let failed = |error: Error| {
         policies_work = error.code != Code::InvalidPolicy;
         let code = if policies_work { Ailment::Unreadable } else { Ailment::InvalidPolicy };
-        observations.push(Observation::of_error(code, error, "o2b brain dream --dry-run"));
+        observations.push(Observation::from_error(code, error, "o2b brain dream --dry-run"));
         Vec::new()
     };
-    let decisions = dream::preview(brain).map_or_else(failed, |report| report.decisions);
-    observations.extend(decisions.iter().filter_map(awaiting_operator));
+    let news = dream::preview(brain).map_or_else(failed, |report| report.decisions);
+    observations.extend(news.iter().filter_map(awaiting_operator));
     let lessons =
         (context.actor == Actor::Operator).then(|| lessons(brain, &mut observations)).flatten();
-    let transitions = decisions.iter().filter(|decided| decided.happening.is_transition()).count();
+    let transitions = news.iter().filter(|news| news.happening.is_transition()).count();
     Ok(Examined { observations, transitions, lessons, policies_work })
 }
 
-/// Notepad adds a `.txt` to a file's name, and hides it.
+/// The policies' tests that fail. A failure shows that one override has got in the way of another.
+pub(super) fn policy_tests(brain: &Brain<'_>) -> Result<Vec<Observation>> {
+    let failures = test::test(brain.context, &[])?.failures.into_iter();
+    Ok(failures
+        .map(|failure| {
+            Observation::new(Ailment::InvalidPolicy, failure.summary(), "o2b policy test")
+                .being(Condition::Failing)
+                .at(&failure.file.name)
+        })
+        .collect())
+}
+
+/// The places where the log's hash chain breaks.
+pub(super) fn log_chain(brain: &Brain<'_>) -> Result<Vec<Observation>> {
+    let observations = brain.chain_breaks()?.into_iter().map(|found| {
+        let message = format!("{}:{}: the hash chain breaks here", found.path, found.line);
+        let place = if repair::may_relink(brain, &found) { "" } else { ", on that device or tomorrow" };
+        let help = format!("a row was changed, removed or added by another program; if you expect that, chain the file anew{place}");
+        Observation::new(Ailment::LogChain, message, repair::COMMAND).at(found.path).help(help)
+    });
+    Ok(observations.collect())
+}
+
+/// The skills whose files do not read.
+pub(super) fn skills(brain: &Brain<'_>) -> Vec<Observation> {
+    let unreadable = library::listing(brain).unreadable;
+    unreadable.iter().map(|damage| damaged_file(&brain.vault, damage, false)).collect()
+}
+
+/// The overrides that are not in force because Notepad has added a `.txt` to their names, which it
+/// hides.
 fn saved_as_text(brain: &Brain<'_>) -> Result<Vec<Observation>> {
     let folders = [brain.context.dirs.machine_policies(), brain.vault.path(layout::POLICIES)];
     let paths = folders
@@ -96,7 +131,9 @@ fn saved_as_text(brain: &Brain<'_>) -> Result<Vec<Observation>> {
     Ok(observations.collect())
 }
 
-fn of_damage(vault: &VaultDirs, damage: &Damage, is_redundant: bool) -> Observation {
+/// The observation of a file that is skipped. `is_redundant` is for a conflict copy that holds
+/// nothing of its own.
+fn damaged_file(vault: &VaultDirs, damage: &Damage, is_redundant: bool) -> Observation {
     let path = vault.path(&damage.path);
     let observation = match damage.code {
         DamageKind::Unreadable => {
@@ -120,22 +157,19 @@ fn of_damage(vault: &VaultDirs, damage: &Damage, is_redundant: bool) -> Observat
                     edit(&path),
                 )
             };
-            Observation::new(
-                Ailment::ConflictCopy,
-                format!("{}: {}", damage.path, damage.message),
-                command,
-            )
-            .help(help)
+            let message = format!("{}: {}", damage.path, damage.message);
+            Observation::new(Ailment::ConflictCopy, message, command).help(help)
         }
     };
     observation.at(&damage.path)
 }
 
-fn awaiting_operator(decided: &dream::News) -> Option<Observation> {
-    let subject = &decided.subject;
+/// The observation of a dream's news, if only the operator can settle it.
+fn awaiting_operator(news: &dream::News) -> Option<Observation> {
+    let subject = &news.subject;
     let id = shell_word(subject);
-    let why = decided.reason.as_ref().map_or("", |reason| &reason.why);
-    let (message, help) = match decided.happening {
+    let why = news.reason.as_ref().map_or("", |reason| &reason.why);
+    let (message, help) = match news.happening {
         Happening::NeedsOperator => (
             format!("agents have reported against {subject}, and it waits for you. {why}"),
             format!(
@@ -143,7 +177,7 @@ fn awaiting_operator(decided: &dream::News) -> Option<Observation> {
             ),
         ),
         Happening::Challenging => (
-            format!("{subject} would replace {}, and waits for you. {why}", decided.note.as_ref()?),
+            format!("{subject} would replace {}, and waits for you. {why}", news.note.as_ref()?),
             format!("agree with `o2b brain pin {id}`, or refuse with `o2b brain reject {id}`"),
         ),
         _ => return None,
@@ -153,15 +187,11 @@ fn awaiting_operator(decided: &dream::News) -> Option<Observation> {
     )
 }
 
+/// Observes each lessons block that is not current, and returns the counts of the approvals.
 fn lessons(brain: &Brain<'_>, observations: &mut Vec<Observation>) -> Option<check::Counts> {
     let context = brain.context;
-    let unreadable = |error| {
-        Observation::of_error(
-            Ailment::Unreadable,
-            error,
-            edit(&brain.vault.path(layout::APPROVALS)),
-        )
-    };
+    let approvals = brain.vault.path(layout::APPROVALS);
+    let unreadable = |error| Observation::from_error(Ailment::Unreadable, error, edit(&approvals));
     let checked = check::check(brain).map_err(|error| observations.push(unreadable(error))).ok()?;
     observations.extend(checked.blocks.into_iter().filter_map(|block| {
         let file = context.display(&block.file);
@@ -169,39 +199,9 @@ fn lessons(brain: &Brain<'_>, observations: &mut Vec<Observation>) -> Option<che
         Some(Observation::new(Ailment::LessonsBlock, message, block.heal?).at(file).help(block.why))
     }));
     let ungraded = |cause| {
-        Observation::new(
-            Ailment::LessonsBlock,
-            format!("a lessons block cannot be graded: {cause}"),
-            "o2b brain lessons check",
-        )
+        let message = format!("a lessons block cannot be graded: {cause}");
+        Observation::new(Ailment::LessonsBlock, message, "o2b brain lessons check")
     };
     observations.extend(checked.unreadable.into_iter().map(ungraded));
     Some(checked.counts)
-}
-
-/// A test that fails shows that one override has got in the way of another.
-pub(super) fn policy_tests(brain: &Brain<'_>) -> Result<Vec<Observation>> {
-    let failures = test::test(brain.context, &[])?.failures.into_iter();
-    Ok(failures
-        .map(|failure| {
-            Observation::new(Ailment::InvalidPolicy, failure.summary(), "o2b policy test")
-                .being(Condition::Failing)
-                .at(&failure.file.name)
-        })
-        .collect())
-}
-
-pub(super) fn log_chain(brain: &Brain<'_>) -> Result<Vec<Observation>> {
-    let observations = brain.chain_breaks()?.into_iter().map(|found| {
-        let message = format!("{}:{}: the hash chain breaks here", found.path, found.line);
-        let place = if repair::may_relink(brain, &found) { "" } else { ", on that device or tomorrow" };
-        let help = format!("a row was changed, removed or added by another program; if you expect that, chain the file anew{place}");
-        Observation::new(Ailment::LogChain, message, repair::COMMAND).at(found.path).help(help)
-    });
-    Ok(observations.collect())
-}
-
-pub(super) fn skills(brain: &Brain<'_>) -> Vec<Observation> {
-    let unreadable = library::listing(brain).unreadable;
-    unreadable.iter().map(|damage| of_damage(&brain.vault, damage, false)).collect()
 }

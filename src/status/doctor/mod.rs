@@ -1,8 +1,9 @@
 //! Finding what is wrong, and repairing what needs no judgment.
 //!
-//! Each check in `memory` and `machine` yields observations and writes nothing. One that cannot be made
-//! is itself a observation, and does not stop the rest. The `doctor` policy then [`weigh`]s each into a
-//! [`Finding`]. `repair` is a lane of the consent ladder.
+//! [`doctor`] runs the checks of the Brain in [`memory`], and of what is around it in [`machine`].
+//! Each check yields observations and writes nothing. A check that cannot be made is itself an
+//! observation, and does not stop the rest. In `finding`, the `doctor` [`policy`] then weighs each
+//! observation into a [`Finding`], or drops it. [`repair`] is a lane of the consent ladder.
 
 mod finding;
 pub mod machine;
@@ -10,8 +11,7 @@ pub mod memory;
 pub mod policy;
 pub mod repair;
 
-use std::collections::HashSet;
-
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -41,16 +41,20 @@ pub struct Request {
     pub readiness: bool,
 }
 
+/// The doctor's verdict in one word.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Health {
+    /// There is an error.
     Investigate,
+    /// There are only warnings.
     Watch,
     Clean,
 }
 
 impl Health {
+    /// The verdict that the gravest finding calls for.
     pub fn from_findings(findings: &[Finding]) -> Self {
         match findings.iter().map(|finding| finding.severity).min() {
             Some(Severity::Error) => Self::Investigate,
@@ -60,8 +64,10 @@ impl Health {
     }
 }
 
+/// Everything that the doctor found.
 #[derive(Debug, Serialize)]
 pub struct Report {
+    /// False if there is an error, or under `strict` a warning.
     pub ok: bool,
     pub trust_verdict: Health,
     pub errors: Vec<Finding>,
@@ -78,6 +84,7 @@ pub struct Report {
     pub repairs: Option<Vec<String>>,
 }
 
+/// Whether the instruction files will tell the agents to use o2b.
 #[derive(Debug, Serialize)]
 pub struct Readiness {
     pub probe: &'static str,
@@ -95,6 +102,8 @@ pub fn tool() -> Tool {
     )
 }
 
+/// Runs every check, even if the Brain does not open. An agent is told only the kind of most
+/// findings.
 pub fn doctor(context: &Context, request: &Request) -> Result<Report> {
     if request.apply {
         let error = Error::invalid("an agent can preview a repair, and never apply one");
@@ -105,7 +114,7 @@ pub fn doctor(context: &Context, request: &Request) -> Result<Report> {
     let brain =
         Brain::open(context).map_err(|error| observations.push(unusable(context, error))).ok();
     observations.extend(brain.iter().flat_map(|brain| examine(brain, request, &mut audits)));
-    // Whatever keeps it from being checked has been reported above.
+    // An error here has been reported by the checks above.
     let model = brain.as_ref().and_then(|brain| models::check::check(brain, false).ok());
     observations.extend(model.iter().flat_map(machine::decision_model));
     let policy = finding::load_policy(context)?;
@@ -117,16 +126,14 @@ pub fn doctor(context: &Context, request: &Request) -> Result<Report> {
     if context.actor == Actor::Agent {
         findings = findings.into_iter().map(Finding::for_agent).collect();
     }
-    findings.sort_by_key(|finding| finding.severity);
-    let mut seen = HashSet::new();
-    findings.retain(|finding| seen.insert((finding.message.clone(), finding.command.clone())));
+    let findings = findings
+        .into_iter()
+        .sorted_by_key(|finding| finding.severity)
+        .unique_by(|finding| (finding.message.clone(), finding.command.clone()))
+        .collect_vec();
 
-    let mut suggested_actions = Vec::new();
-    for finding in &findings {
-        if !suggested_actions.contains(&finding.command) {
-            suggested_actions.push(finding.command.clone());
-        }
-    }
+    let suggested_actions =
+        findings.iter().map(|finding| &finding.command).unique().cloned().collect();
     let trust_verdict = Health::from_findings(&findings);
     let (errors, warnings): (Vec<_>, Vec<_>) =
         findings.into_iter().partition(|finding| finding.severity == Severity::Error);
@@ -152,6 +159,7 @@ pub fn doctor(context: &Context, request: &Request) -> Result<Report> {
     })
 }
 
+/// Runs the checks that need a Brain, and leaves the grades of the instruction files in `audits`.
 fn examine(brain: &Brain<'_>, request: &Request, audits: &mut Vec<Audit>) -> Vec<Observation> {
     let context = brain.context;
     let mut hosts = || {
@@ -167,25 +175,23 @@ fn examine(brain: &Brain<'_>, request: &Request, audits: &mut Vec<Audit>) -> Vec
         Ok(memory::skills(brain)),
         Ok(machine::derived(brain)),
         hosts(),
-        machine::find(brain),
+        machine::removed_tools(brain),
     ];
     let observations = checks.into_iter().flat_map(|check| match check {
         Ok(observations) => observations,
         // The first check has reported it, at its line.
         Err(error) if error.code == Code::InvalidPolicy => Vec::new(),
-        Err(error) => vec![Observation::of_error(Ailment::Unreadable, error, "o2b brain status")],
+        Err(error) => vec![Observation::from_error(Ailment::Unreadable, error, "o2b brain status")],
     });
     observations.collect()
 }
 
+/// The observation that the Brain does not open, with the command that is most likely to help.
 fn unusable(context: &Context, error: Error) -> Observation {
     let command = match (error.code, context.vault()) {
         (Code::NoVault, _) => {
-            return Observation::of_error(
-                Ailment::Config,
-                Error { help: None, ..error },
-                "o2b setup",
-            );
+            let error = Error { help: None, ..error };
+            return Observation::from_error(Ailment::Config, error, "o2b setup");
         }
         (Code::UnsupportedVault, Ok(_)) => {
             "cargo install --locked --force --path <a newer checkout>".to_owned()
@@ -193,5 +199,5 @@ fn unusable(context: &Context, error: Error) -> Observation {
         (Code::Unreadable, Ok(vault)) => finding::edit(&vault.root.join(layout::SETTINGS)),
         _ => finding::edit(&context.dirs.config_file),
     };
-    Observation::of_error(Ailment::Config, error, command)
+    Observation::from_error(Ailment::Config, error, command)
 }

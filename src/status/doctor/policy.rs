@@ -1,10 +1,14 @@
-//! The `doctor` policy as types: what can be wrong, and how grave that is.
+//! The `doctor` policy as types.
+//!
+//! Its one decision, [`Weigh`], is given what a check has observed: an [`Ailment`] and its
+//! [`Condition`]. It answers with a [`Severity`], or with none to drop the observation.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::policy::{Decision, DecisionSpec, Effect, ParamsSpec, Spec};
 
+/// What the `doctor` policy's files may hold.
 pub static SPEC: Spec = Spec {
     name: "doctor",
     about: "Whether a finding of the doctor is an error, a warning, or not reported.",

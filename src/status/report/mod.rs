@@ -1,12 +1,14 @@
 //! The whole memory on one HTML page, for the operator.
 //!
-//! [`Report`] gathers what other operations answer, `page` lays it out and `chart` draws its lines.
+//! [`report`] gathers what other operations answer into a `Report`, has `page` lay it out, and
+//! saves the file.
 
 mod page;
 
 use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
 
+use itertools::Itertools;
 use serde::Serialize;
 
 use super::Agenda;
@@ -25,9 +27,10 @@ use crate::triggers::operations as triggers;
 use crate::{status, text};
 
 const RECENT_WRITES: usize = 20;
-/// How far into a file the mark of a report stands.
+/// How much of an existing file is searched for the mark of a report.
 const HEAD_BYTES: usize = 1024;
 
+/// Everything that the page shows.
 struct Report {
     at: Timestamp,
     vault: String,
@@ -38,12 +41,13 @@ struct Report {
     writes: Vec<Write>,
 }
 
+/// A rule, with its confidence over time.
 struct ChartedRule {
-    preference: Rule,
+    rule: Rule,
     trajectory: Vec<Point>,
 }
 
-/// To a host's files or to a note.
+/// One recent write, to a host's files or to a note.
 struct Write {
     at: Timestamp,
     id: String,
@@ -52,13 +56,16 @@ struct Write {
     files: Vec<String>,
 }
 
+/// Where the page was saved.
 #[derive(Debug, Serialize)]
 pub struct Response {
     pub path: PathBuf,
 }
 
-/// The page holds every project's rules. So it is private, and unless `output` names a place it goes
-/// where neither sync nor git would take it along.
+/// Saves the page. It replaces an earlier report, but no other file that holds anything.
+///
+/// The page holds every project's rules. So the file is private, and unless `output` names a place
+/// it goes where neither sync nor git would take it along.
 pub fn report(brain: &Brain<'_>, output: Option<&Path>) -> Result<Response> {
     let path = output
         .map_or_else(|| brain.vault.cache.join("report.html"), |path| brain.context.resolve(path));
@@ -79,10 +86,9 @@ pub fn report(brain: &Brain<'_>, output: Option<&Path>) -> Result<Response> {
 impl Report {
     fn gather(brain: &Brain<'_>) -> Result<Self> {
         let context = brain.context;
-
         let listed = list::list(brain, &list::Request { include_retired: true, here: false })?;
-        let rules = listed.preferences.into_iter().map(|preference| {
-            Ok(ChartedRule { trajectory: confidence::trajectory(brain, &preference)?, preference })
+        let rules = listed.preferences.into_iter().map(|rule| {
+            Ok(ChartedRule { trajectory: confidence::trajectory(brain, &rule)?, rule })
         });
         Ok(Self {
             at: brain.now,
@@ -96,6 +102,7 @@ impl Report {
     }
 }
 
+/// The latest receipts and writes of notes, the newest first.
 fn recent_writes(brain: &Brain<'_>) -> Result<Vec<Write>> {
     let context = brain.context;
     let to_hosts = receipt::list(context, &brain.vault)?.into_iter().map(|listed| Write {
@@ -119,8 +126,6 @@ fn recent_writes(brain: &Brain<'_>) -> Result<Vec<Write>> {
         what: format!("{} a note", write.op),
         files: vec![write.path],
     });
-    let mut writes: Vec<_> = to_hosts.chain(to_notes).collect();
-    writes.sort_by_key(|write| Reverse(write.at));
-    writes.truncate(RECENT_WRITES);
-    Ok(writes)
+    let writes = to_hosts.chain(to_notes).sorted_by_key(|write| Reverse(write.at));
+    Ok(writes.take(RECENT_WRITES).collect())
 }

@@ -1,7 +1,8 @@
-//! The report as HTML. `html!` escapes every value, so vault text stays text, and the page's
-//! content security policy lets it load and run nothing.
+//! The report as HTML, with its charts as inline SVG.
 //!
-//! Confidence over time, as inline SVG.
+//! [`render`] lays out a [`Report`], one function for each section, and an `Axis` draws confidence
+//! over time. `html!` escapes every value, so vault text stays text, and the page's content
+//! security policy lets it load and run nothing.
 
 use std::cmp::Reverse;
 
@@ -15,15 +16,22 @@ use crate::lessons::check::Candidates;
 use crate::status::Agenda;
 use crate::text::{self, line};
 
-/// By this a later run knows that it may replace the file.
+/// The mark by which a later run knows that it may replace the file.
 pub const GENERATOR: &str = r#"<meta name="generator" content="o2b report">"#;
-/// As many as the style sheet has colours.
+/// The most lines in the chart: as many as the style sheet has colours.
 const CHARTED_RULES: usize = 5;
 
+/// The size of a chart's plot, in SVG units.
+const WIDTH: f64 = 900.0;
+const HEIGHT: f64 = 170.0;
+/// How many date labels follow the first one.
+const DATE_LABELS: u32 = 4;
+
+/// The whole page, which needs no other file.
 pub fn render(report: &Report) -> Markup {
     let axis = Axis::spanning(&report.rules, report.at);
     let (live, retired): (Vec<_>, Vec<_>) =
-        report.rules.iter().partition(|rule| rule.preference.is_live());
+        report.rules.iter().partition(|charted| charted.rule.is_live());
     html! {
         (DOCTYPE)
         html lang="en" {
@@ -57,7 +65,8 @@ pub fn render(report: &Report) -> Markup {
     }
 }
 
-/// Other programs write to the vault too, and may have left secrets or control codes in it.
+/// One line without secrets or control codes. Other programs write to the vault too, and may have
+/// left some in it.
 fn plain(written: &str) -> String {
     line::single(&text::redact(written))
 }
@@ -97,13 +106,14 @@ fn to_do(agenda: &Agenda) -> Markup {
     }
 }
 
+/// The chart of the rules with the most evidence.
 fn confidence(axis: Axis, rules: &[ChartedRule]) -> Markup {
-    let reports = |rule: &&ChartedRule| {
-        rule.preference.applied_count.saturating_add(rule.preference.violated_count)
+    let reports = |ChartedRule { rule, .. }: &ChartedRule| {
+        rule.applied_count.saturating_add(rule.violated_count)
     };
-    let mut charted: Vec<_> = rules.iter().filter(|rule| reports(rule) > 0).collect();
-    charted.sort_by_key(|rule| Reverse(reports(rule)));
-    charted.truncate(CHARTED_RULES);
+    let with_evidence = rules.iter().filter(|charted| reports(charted) > 0);
+    let ranked = with_evidence.sorted_by_key(|charted| Reverse(reports(charted)));
+    let charted = ranked.take(CHARTED_RULES).collect_vec();
     html! {
         h2 { "Confidence over time" }
         @if charted.is_empty() {
@@ -116,13 +126,13 @@ fn confidence(axis: Axis, rules: &[ChartedRule]) -> Markup {
 }
 
 fn rules(axis: Axis, rules: &[&ChartedRule]) -> Markup {
-    let rows = rules.iter().map(|shown @ ChartedRule { preference: rule, .. }| html! {
+    let rows = rules.iter().map(|charted @ ChartedRule { rule, .. }| html! {
         td {
             div dir="auto" { (rule.principle) }
             small { code { (rule.id) } @for place in rule.scope.as_deref().into_iter().chain(rule.audience.key()) { " · " (place) } }
         }
         td { span class={ "badge " (rule.status) } { (rule.status_in_words()) } }
-        td.nowrap { (axis.sparkline(shown)) (format!("{:.2} {}", rule.standing().confidence, rule.confidence)) }
+        td.nowrap { (axis.sparkline(charted)) (format!("{:.2} {}", rule.standing().confidence, rule.confidence)) }
         td { (rule.applied_count) }
         td { (rule.violated_count) }
     });
@@ -176,40 +186,40 @@ fn writes(writes: &[Write]) -> Markup {
     )
 }
 
-const WIDTH: f64 = 900.0;
-const HEIGHT: f64 = 170.0;
-const DATE_LABELS: u32 = 4;
-
-/// The time that a chart spans. All of a page's share it, so that they can be compared.
+/// The time that a chart spans. All the charts of a page share one, so that they can be compared.
 #[derive(Debug, Clone, Copy)]
-pub struct Axis {
+struct Axis {
     from: Timestamp,
     seconds: i64,
 }
 
 impl Axis {
-    pub fn spanning(rules: &[ChartedRule], now: Timestamp) -> Self {
-        let from = rules.iter().map(|rule| rule.preference.created_at).min().unwrap_or(now);
+    /// From the oldest rule's creation until `now`.
+    fn spanning(rules: &[ChartedRule], now: Timestamp) -> Self {
+        let from = rules.iter().map(|charted| charted.rule.created_at).min().unwrap_or(now);
         Self { from, seconds: (now.unix() - from.unix()).max(1) }
     }
 
-    fn points(self, rule: &ChartedRule) -> String {
-        let points = rule.trajectory.iter().map(|point| {
+    /// The `points` attribute of a rule's polyline.
+    fn points(self, charted: &ChartedRule) -> String {
+        let points = charted.trajectory.iter().map(|point| {
             let elapsed = (point.at.unix() - self.from.unix()) as f64 / self.seconds as f64;
             format!("{:.0},{:.0} ", elapsed * WIDTH, (1.0 - point.confidence) * HEIGHT)
         });
         points.collect()
     }
 
-    pub fn sparkline(self, rule: &ChartedRule) -> Markup {
+    /// One rule's line without axes, for a cell of a table.
+    fn sparkline(self, charted: &ChartedRule) -> Markup {
         html! {
             svg.spark viewBox={ "0 -10 " (WIDTH) " " (HEIGHT + 20.0) } preserveAspectRatio="none" aria-hidden="true" {
-                polyline points=(self.points(rule)) {}
+                polyline points=(self.points(charted)) {}
             }
         }
     }
 
-    pub fn chart(self, rules: &[&ChartedRule]) -> Markup {
+    /// One line for each rule, with axes and a legend.
+    fn chart(self, rules: &[&ChartedRule]) -> Markup {
         let has_days = self.from.plus_seconds(self.seconds) >= self.from.plus_days(DATE_LABELS);
         let label = if has_days { "%F" } else { "%F %H:%M" };
         html! {
@@ -224,13 +234,13 @@ impl Axis {
                     @let anchor = match step { 0 => "start", DATE_LABELS => "end", _ => "middle" };
                     text x=(WIDTH * f64::from(step) / f64::from(DATE_LABELS)) y=(HEIGHT + 20.0) text-anchor=(anchor) { (at.format(label)) }
                 }
-                @for (series, rule) in rules.iter().enumerate() {
-                    polyline class={ "series-" (series) } points=(self.points(rule)) { title { (rule.preference.id) } }
+                @for (series, charted) in rules.iter().enumerate() {
+                    polyline class={ "series-" (series) } points=(self.points(charted)) { title { (charted.rule.id) } }
                 }
             }
             ul.legend {
-                @for (series, rule) in rules.iter().enumerate() {
-                    li class={ "series-" (series) } { code { (rule.preference.slug()) } }
+                @for (series, charted) in rules.iter().enumerate() {
+                    li class={ "series-" (series) } { code { (charted.rule.slug()) } }
                 }
             }
         }
