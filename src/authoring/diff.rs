@@ -1,5 +1,8 @@
-//! What would change if some policy files were in force: for the vault's subjects as they are
-//! now, and for the decisions that this device has recorded. Nothing is written.
+//! `policy diff`: what would change if some policy files were in force. Nothing is written.
+//!
+//! [`diff`] loads each policy with and without the files. It puts two sets of questions to both:
+//! those of the vault's live subjects, and those that this device has recorded. Answers that differ
+//! in the same way are grouped into one [`Change`].
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
@@ -16,18 +19,20 @@ use crate::policy::{Asked, DecisionSpec, Effect, Layer, Policy, PolicyRule, Spec
 use crate::text::Format;
 use crate::text::line::{self, count};
 
+/// How the policies would differ, and how their answers would.
 #[derive(Debug, Default, Serialize)]
 pub struct Report {
     /// Where each given file was taken to go.
     pub placements: Vec<String>,
     /// How the policies themselves would differ.
     pub edits: Vec<String>,
-    /// The changed params that no rule reads. They show only where they change some facts.
+    /// The changed params that no policy rule reads. They show only where they change some facts.
     pub unweighed: Vec<String>,
     pub live: Comparison,
     pub recorded: Comparison,
 }
 
+/// One set of questions, as both versions of the policies answer it.
 #[derive(Debug, Default, Serialize)]
 pub struct Comparison {
     /// How many decisions were compared.
@@ -35,15 +40,15 @@ pub struct Comparison {
     pub changes: Vec<Change>,
 }
 
-/// The subjects that would fare differently, in the same way and by the same rule.
+/// The subjects that would fare differently, in the same way and by the same policy rule.
 #[derive(Debug, Serialize)]
 pub struct Change {
     /// Such as "3 preferences would retire, by rule stale".
     pub summary: String,
     pub decision: String,
-    /// The rule that would decide, unless the question would no longer come up.
+    /// The policy rule that would decide, unless the question would no longer come up.
     pub rule: Option<String>,
-    /// The rule that decides at present, unless the question does not come up.
+    /// The policy rule that decides at present, unless the question does not come up.
     pub rule_now: Option<String>,
     pub subjects: Vec<String>,
 }
@@ -51,6 +56,7 @@ pub struct Change {
 /// The answers about one subject in one decision: at present, and as proposed.
 type Pair = [Vec<Asked>; 2];
 
+/// Compares the layers in force with what they would be if `paths` were copied into `layer`.
 pub fn diff(context: &Context, paths: &[PathBuf], layer: Option<Layer>) -> Result<Report> {
     let brain = Brain::open_unchecked(context)?;
     let lint::Proposal { before, after, placements } = lint::propose(context, paths, layer)?;
@@ -81,6 +87,7 @@ pub fn diff(context: &Context, paths: &[PathBuf], layer: Option<Layer>) -> Resul
     Ok(report)
 }
 
+/// Asks both versions a recorded question. A side is empty if the facts do not fit it.
 fn replay(policies: &[Policy; 2], asked: &Asked) -> Result<Pair> {
     let mut pair = Pair::default();
     for (answers, policy) in pair.iter_mut().zip(policies) {
@@ -95,7 +102,8 @@ fn replay(policies: &[Policy; 2], asked: &Asked) -> Result<Pair> {
 }
 
 fn unweighed([before, after]: &[Policy; 2]) -> Vec<String> {
-    let (old, new): (Map<_, _>, Map<_, _>) = (before.params(), after.params());
+    let old: Map<_, _> = before.params();
+    let new: Map<_, _> = after.params();
     let conditions: Vec<_> = after
         .spec
         .decision_names()
@@ -107,9 +115,11 @@ fn unweighed([before, after]: &[Policy; 2]) -> Vec<String> {
     old.keys().filter(|param| old[*param] != new[*param] && !is_read(param)).cloned().collect()
 }
 
+/// One line for each param, row and policy rule that differs.
 fn edits([before, after]: &[Policy; 2]) -> Vec<String> {
     let name = before.spec.name;
-    let (old_params, new_params): (Map<_, _>, Map<_, _>) = (before.params(), after.params());
+    let old_params: Map<_, _> = before.params();
+    let new_params: Map<_, _> = after.params();
     let params = old_params.iter().filter(|(param, old)| new_params[*param] != **old);
     let mut edits: Vec<_> = params
         .map(|(param, old)| {
@@ -168,19 +178,17 @@ fn row_edits(before: &Policy, after: &Policy) -> Vec<String> {
     let edit = |name: &String| match (old.get(name), new.get(name)) {
         (Some(old), Some(new)) => {
             let fields = [old, new].into_iter().filter_map(Value::as_object).flat_map(Map::keys);
-            let changed: BTreeSet<_> =
-                fields.filter(|field| old[field] != new[field]).cloned().collect();
-            (old != new).then(|| {
-                format!("{name} changed in {}", changed.into_iter().collect_vec().join(", "))
-            })
+            let mut changed = fields.filter(|field| old[field] != new[field]).sorted().dedup();
+            (old != new).then(|| format!("{name} changed in {}", changed.join(", ")))
         }
         (None, _) => Some(format!("{name} added")),
         (_, None) => Some(format!("{name} dropped")),
     };
-    old.keys().chain(new.keys()).collect::<BTreeSet<_>>().into_iter().filter_map(edit).collect()
+    old.keys().chain(new.keys()).sorted().dedup().filter_map(edit).collect()
 }
 
 impl Comparison {
+    /// Counts the pairs, and adds one change for each way in which they differ.
     fn add(&mut self, spec: &Spec, pairs: &[Pair]) {
         self.compared += pairs.len();
         for decision in spec.decisions {
@@ -212,6 +220,7 @@ impl Comparison {
     }
 }
 
+/// One way in which a subject would fare differently. `words` follow "would".
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 struct Difference {
     words: String,

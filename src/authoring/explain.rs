@@ -1,9 +1,14 @@
-//! How a decision comes out, rule by rule, for a live subject or for given facts.
+//! `policy explain`: how a decision comes out, one policy rule after another.
+//!
+//! [`explain`] takes the facts from the caller, or finds those of a named subject: the live ones,
+//! or else the last that were recorded. The policy traces them, and each trace becomes an
+//! [`Answer`]. An agent can name only the subjects that the policy's [`Entry`] opens to it.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -23,6 +28,7 @@ use crate::text::{Format, line, words};
 /// How many subjects an error message names.
 const MAX_SUGGESTED: usize = 8;
 
+/// Where the facts come from.
 #[derive(Debug)]
 pub enum About {
     Subject(String),
@@ -32,6 +38,7 @@ pub enum About {
     Nothing,
 }
 
+/// What to explain.
 #[derive(Debug)]
 pub struct Request {
     /// `policy.decision`
@@ -41,10 +48,10 @@ pub struct Request {
     pub with: Vec<PathBuf>,
 }
 
-// The same, as an agent asks it.
+// A `Request` as an agent makes it over MCP, where no file can be named.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Question {
+struct Question {
     /// Such as learning.review, learning.promote, learning.inject or tools.note_write.
     decision: String,
     /// A rule's id, a topic or a note's path.
@@ -53,6 +60,7 @@ pub struct Question {
     facts: Option<Map<String, Value>>,
 }
 
+/// The answer to a [`Request`].
 #[derive(Debug, Serialize)]
 pub struct Explanation {
     pub decision: String,
@@ -65,18 +73,20 @@ pub struct Explanation {
     pub then: Vec<Answer>,
 }
 
+/// The policy rule that decided, its outcome, and the way there.
 #[derive(Debug, Serialize)]
 pub struct Answer {
-    /// The rules in order, up to the one that decided.
+    /// The policy rules in order, up to the one that decided.
     pub tried: Vec<Tried>,
     pub rule: String,
     pub origin: String,
     pub outcome: Value,
     pub why: String,
-    /// Whether another decision keeps it from taking effect.
+    /// Whether another decision keeps the outcome from taking effect.
     pub overruled: bool,
 }
 
+/// One policy rule that was tried, with the facts and params that it read.
 #[derive(Debug, Serialize)]
 pub struct Tried {
     pub rule: String,
@@ -95,7 +105,7 @@ pub fn tool() -> Tool {
     )
 }
 
-pub fn answer(context: &Context, question: &Question) -> Result<Explanation> {
+fn answer(context: &Context, question: &Question) -> Result<Explanation> {
     let about = match (question.subject.clone(), question.facts.clone()) {
         (Some(_), Some(_)) => return Err(Error::invalid("give a subject or facts, not both")),
         (Some(subject), None) => About::Subject(subject),
@@ -104,13 +114,14 @@ pub fn answer(context: &Context, question: &Question) -> Result<Explanation> {
     explain(context, &Request { decision: question.decision.clone(), about, with: Vec::new() })
 }
 
+/// Traces the decision, as it would come out with the files of `request.with` in force.
 pub fn explain(context: &Context, request: &Request) -> Result<Explanation> {
     let (entry, decision) = super::find_decision(&request.decision)?;
     let overrides = lint::propose(context, &request.with, None)?.after;
     let policy = overrides.load(entry.spec)?;
     let (subject, recorded_at, mut answers) = match &request.about {
         About::FactsFile(path) => {
-            (None, None, vec![on_facts(&policy, decision, &read(context, path)?)?])
+            (None, None, vec![on_facts(&policy, decision, &read_facts(context, path)?)?])
         }
         About::Facts(facts) => {
             let text = Value::from(facts.clone()).to_string();
@@ -145,7 +156,7 @@ pub fn explain(context: &Context, request: &Request) -> Result<Explanation> {
     })
 }
 
-fn read(context: &Context, path: &Path) -> Result<Arc<Source>> {
+fn read_facts(context: &Context, path: &Path) -> Result<Arc<Source>> {
     let bytes = files::read(&context.resolve(path), MAX_FILE_BYTES)?;
     let bytes = bytes.ok_or_else(|| {
         Error::new(Code::NotFound, format!("there is no file {}", path.display()))
@@ -154,6 +165,7 @@ fn read(context: &Context, path: &Path) -> Result<Arc<Source>> {
     Ok(Source::new(path.display().to_string(), Layer::Given(0), Role::Policy, format, &bytes))
 }
 
+/// Checks the facts in `source` against the decision's schema, and traces them.
 fn on_facts(policy: &Policy, decision: &DecisionSpec, source: &Arc<Source>) -> Result<Answer> {
     let misfit = |problems: Vec<Problem>| Error {
         code: Code::InvalidInput,
@@ -167,7 +179,7 @@ fn on_facts(policy: &Policy, decision: &DecisionSpec, source: &Arc<Source>) -> R
     Ok(Answer::new(policy.trace(decision, facts, &Value::Null, &source.root())?, false))
 }
 
-/// What is asked about the subject now, or else what was asked last. Never empty.
+/// The live questions about the subject, or else the last recorded one with its time. Never empty.
 fn questions(
     context: &Context,
     entry: &Entry,
@@ -185,9 +197,8 @@ fn questions(
         .iter()
         .chain(recorded.iter().rev().map(|recorded| &recorded.asked))
         .map(|asked| asked.subject.as_str())
+        .unique()
         .collect();
-    let mut seen = HashSet::new();
-    subjects.retain(|subject| seen.insert(*subject));
     if context.actor == Actor::Agent {
         let open = (entry.open_to_agent)(
             &brain,
@@ -211,7 +222,7 @@ fn questions(
     Ok(last.map_or((None, live), |last| (Some(last.at), vec![last.asked])))
 }
 
-/// A subject by what the name means here, or else by a part that only one subject has.
+/// The subject that is `name` or one of its `spellings`, or else the only one that contains `name`.
 fn resolve<'a>(name: &str, spellings: &[String], subjects: &[&'a str]) -> Option<&'a str> {
     let mut meant = std::iter::once(name).chain(spellings.iter().map(String::as_str));
     let mut alike = subjects.iter().filter(|subject| subject.contains(name));
@@ -226,6 +237,7 @@ fn give_facts(context: &Context) -> &'static str {
     }
 }
 
+/// The error for a name that is missing, unknown or ambiguous. It lists the likeliest subjects.
 fn no_subject(
     decision: &DecisionSpec,
     name: Option<&str>,

@@ -1,6 +1,7 @@
-//! Every problem in a set of policy files, found by the loader that production uses.
+//! `policy lint`: every problem in a set of policy files, found by the loader that production uses.
 //!
-//! Which files an authoring command works on: those named, or else the layers in force.
+//! This file also finds the files for the other commands. [`gather`] takes the named files alone,
+//! or else the layers in force. [`propose`] imagines the named files added to those layers.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -16,6 +17,7 @@ use crate::env::{Context, VaultDirs};
 use crate::error::{Code, Error, Result};
 use crate::policy::{self, Layer, Problem, Role, Scrutiny, Source};
 
+/// The problems of all policies, sorted by layer, file and place.
 #[derive(Debug, Serialize)]
 pub struct Report {
     /// The files checked, besides the built-in ones.
@@ -25,7 +27,8 @@ pub struct Report {
     pub problems: Vec<Problem>,
 }
 
-/// Checks the files at `paths` laid over the built-in ones, or without any the layers in force.
+/// Checks the files at `paths`, laid over the built-in ones. With no paths, checks the layers in
+/// force.
 pub fn lint(context: &Context, paths: &[PathBuf]) -> Result<Report> {
     if let (true, Ok(dirs)) = (paths.is_empty(), context.vault()) {
         Settings::refuse_misnamed(&dirs)?;
@@ -33,6 +36,7 @@ pub fn lint(context: &Context, paths: &[PathBuf]) -> Result<Report> {
     Ok(check(&gather(context, paths)?))
 }
 
+/// Loads every policy under full scrutiny. A file that belongs to no policy is a problem too.
 pub fn check(overrides: &Overrides) -> Report {
     let mut problems = overrides.strays();
     for Entry { spec, .. } in &REGISTRY {
@@ -53,7 +57,7 @@ pub fn check(overrides: &Overrides) -> Report {
     }
 }
 
-/// `_brain.yaml` also has keys that set no param, and a fault in those stops commands just the same.
+/// `_brain.yaml` also has keys that set no param, and a flaw in one stops commands just the same.
 fn unusable_settings(source: &Arc<Source>) -> Option<Problem> {
     let is_settings = source.role == Role::Settings && source.content().is_ok();
     let flaw = is_settings.then(|| Settings::parse(&source.text).err())??;
@@ -61,11 +65,12 @@ fn unusable_settings(source: &Arc<Source>) -> Option<Problem> {
 }
 
 /// The vault, if one is set up. Policies can be checked without one.
-pub fn vault_if_any(context: &Context) -> Result<Option<VaultDirs>> {
+pub(super) fn vault_if_any(context: &Context) -> Result<Option<VaultDirs>> {
     context.named_vault()?.map(|_| context.vault()).transpose()
 }
 
-pub fn gather(context: &Context, paths: &[PathBuf]) -> Result<Overrides> {
+/// The files at `paths`, or with no paths the layers in force.
+pub(super) fn gather(context: &Context, paths: &[PathBuf]) -> Result<Overrides> {
     if paths.is_empty() {
         return context.overrides(vault_if_any(context)?.as_ref());
     }
@@ -83,7 +88,7 @@ struct Given {
     source: Arc<Source>,
 }
 
-/// Each path is a layer over the ones before it.
+/// Reads the policy files at `paths`. Each path is a layer over the ones before it.
 fn given(context: &Context, paths: &[PathBuf]) -> Result<Vec<Given>> {
     let mut all: Vec<Given> = Vec::new();
     for (index, typed) in paths.iter().enumerate() {
@@ -99,7 +104,7 @@ fn given(context: &Context, paths: &[PathBuf]) -> Result<Vec<Given>> {
             let name = inside.map_or(typed.clone(), |inside| typed.join(inside));
             let relative =
                 inside.map_or_else(|| named.file_name().unwrap_or_default().into(), Path::to_owned);
-            let source = read(context, path.clone(), &name, index)?.filter(|source| {
+            let source = read_given(context, path.clone(), &name, index)?.filter(|source| {
                 source.role == Role::Settings || overrides::looks_like_policy(source)
             });
             found.extend(source.map(|source| Given { path, relative, source }));
@@ -121,7 +126,7 @@ fn given(context: &Context, paths: &[PathBuf]) -> Result<Vec<Given>> {
 }
 
 /// A file that lies in a vault is held to the vault's limits wherever it is checked from.
-fn read(
+fn read_given(
     context: &Context,
     path: PathBuf,
     name: &Path,
@@ -141,7 +146,7 @@ fn read(
 
 /// The layers in force, before and after some files are put in force.
 #[derive(Debug)]
-pub struct Proposal {
+pub(super) struct Proposal {
     pub before: Overrides,
     pub after: Overrides,
     /// Where each file was taken to go.
@@ -151,8 +156,13 @@ pub struct Proposal {
 /// Imagines the files at `paths` copied into `layer`, or else where `policy init` would put them.
 ///
 /// A file that is in force already stays where it is, and is left out of `before`: someone who
-/// edits in place wants to know what the file does. So is a broken file that one of them replaces.
-pub fn propose(context: &Context, paths: &[PathBuf], layer: Option<Layer>) -> Result<Proposal> {
+/// edits in place wants to know what the file does. A broken file that is replaced is left out too,
+/// or `before` would not load.
+pub(super) fn propose(
+    context: &Context,
+    paths: &[PathBuf],
+    layer: Option<Layer>,
+) -> Result<Proposal> {
     let vault = vault_if_any(context)?;
     let mut before = BTreeMap::new();
     for file in context.override_files(vault.as_ref())? {

@@ -1,5 +1,14 @@
-//! Tools for the people who write policies. They work from each policy's [`Entry`], so a policy
-//! gets all of them by being in the [`REGISTRY`], once `context` has its trust level.
+//! The `o2b policy` commands, for the people who write policies.
+//!
+//! - [`lint`] finds every problem in some files, and gathers the files for the other commands;
+//! - [`test`](mod@test) runs their `[[tests]]`;
+//! - [`explain`] shows how one decision comes out;
+//! - [`diff`] shows what would change if some files were in force;
+//! - [`show`] and [`reference`](mod@reference) print the policies and their types;
+//! - [`overriding`] starts an override, or sets a param in one.
+//!
+//! They work from each policy's [`Entry`]. A policy gets all of them by being in the [`REGISTRY`],
+//! once `env::overrides` has its trust level.
 
 pub mod diff;
 pub mod explain;
@@ -15,27 +24,29 @@ use crate::change::consent;
 use crate::error::{Code, Error, Result};
 use crate::policy::{Asked, DecisionSpec, Policy, Spec};
 use crate::text::{line, words};
-use crate::{guard, hosts, lessons, models, notes, search, skills, triggers};
+use crate::{guard, hosts, learning, lessons, models, notes, search, skills, triggers};
 
 /// This room's MCP tools.
 pub const TOOLS: &[fn() -> Tool] = &[explain::tool];
 
+/// One policy, and how the commands find its subjects in a vault.
 #[derive(Debug)]
 pub struct Entry {
     pub spec: &'static Spec,
     /// Puts the questions of the vault's live subjects to a version of the policy, writing nothing.
     survey: fn(&Brain<'_>, Policy) -> Result<Vec<Asked>>,
-    /// The subjects that a name may stand for, where the operator is; the likeliest first.
+    /// The subjects that a typed name may stand for in the current project, the likeliest first.
     spellings: fn(&Brain<'_>, &str) -> Result<Vec<String>>,
-    /// Those of the subjects that an agent may hear of.
+    /// Keeps the subjects that an agent may hear of.
     open_to_agent: fn(&Brain<'_>, Vec<String>) -> Result<Vec<String>>,
 }
 
+/// Every policy, in the order in which the commands list them.
 pub static REGISTRY: [Entry; 11] = [
     Entry {
-        spellings: crate::learning::survey::spellings,
-        open_to_agent: crate::learning::survey::visible,
-        ..Entry::new(&crate::learning::policy::SPEC, crate::learning::survey::survey)
+        spellings: learning::survey::spellings,
+        open_to_agent: learning::survey::visible,
+        ..Entry::new(&learning::policy::SPEC, learning::survey::survey)
     },
     Entry::new(&search::policy::SPEC, search::policy::survey).open(),
     Entry {
@@ -43,7 +54,7 @@ pub static REGISTRY: [Entry; 11] = [
         ..Entry::new(&triggers::policy::SPEC, triggers::survey).open()
     },
     Entry {
-        spellings: crate::learning::survey::spellings,
+        spellings: learning::survey::spellings,
         ..Entry::new(&lessons::policy::SPEC, lessons::check::survey)
     },
     Entry::new(&consent::policy::SPEC, |brain, policy| {
@@ -59,7 +70,7 @@ pub static REGISTRY: [Entry; 11] = [
 ];
 
 impl Entry {
-    /// Its subjects go by their own names, and are the operator's business.
+    /// An entry whose subjects go only by their own names, and are hidden from agents.
     const fn new(
         spec: &'static Spec,
         survey: fn(&Brain<'_>, Policy) -> Result<Vec<Asked>>,
@@ -72,12 +83,14 @@ impl Entry {
         }
     }
 
-    /// For a survey that finds only what the asker may see.
+    /// Shows agents every subject. Only for a survey that finds nothing but what the caller may
+    /// see.
     const fn open(self) -> Self {
         Self { open_to_agent: |_, subjects| Ok(subjects), ..self }
     }
 }
 
+/// The policy called `name`, or an error that suggests one.
 pub fn find(name: &str) -> Result<&'static Entry> {
     let names = REGISTRY.iter().map(|entry| entry.spec.name);
     REGISTRY
@@ -86,7 +99,7 @@ pub fn find(name: &str) -> Result<&'static Entry> {
         .ok_or_else(|| unknown("policy", name, names))
 }
 
-/// Splits `policy.part`, where the part is a `noun`.
+/// Splits `policy.part`. `noun` is what an error calls the part, such as "param".
 fn find_part<'a>(name: &'a str, noun: &str) -> Result<(&'static Entry, &'a str)> {
     let (policy, part) = name.split_once('.').ok_or_else(|| {
         let error =

@@ -1,6 +1,8 @@
-//! Starting an override file, and setting a param in one.
+//! `policy init` and `policy set`: starting an override file, and setting a param in one.
 //!
-//! A new override file: it changes nothing, and shows in comments what it could change.
+//! Both open a `Site`, which takes the lock and finds the policy's files. [`init`] writes a file
+//! that changes nothing, and shows in comments what it could change. [`set`] edits one value in
+//! place, and commits only if the policy still loads.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -17,6 +19,10 @@ use crate::policy::{self, Layer, Policy, Problem, ProblemCode, Role, Source, Spe
 use crate::text::document::{self, Edit};
 use crate::text::{self, Format, markdown, yaml};
 
+/// Where the descriptions in a new override are wrapped.
+const COMMENT_WIDTH: usize = 96;
+
+/// The file that [`init`] wrote.
 #[derive(Debug, Serialize)]
 pub struct Started {
     pub path: PathBuf,
@@ -45,6 +51,7 @@ pub fn init(
     Ok(Started { path: file.path, layer: layer.to_string() })
 }
 
+/// What [`set`] wrote, and why it may have no effect.
 #[derive(Debug, Serialize)]
 pub struct Set {
     pub param: String,
@@ -52,11 +59,13 @@ pub struct Set {
     pub path: PathBuf,
     /// Where a later layer sets the param, so that this value is not the one in force.
     pub shadowed_by: Option<String>,
-    /// That no rule in force reads the param, if the rules that did have moved.
+    /// A warning, if the policy rules that read the param have moved to a file that is not in
+    /// force.
     pub moved: Option<String>,
 }
 
-/// Sets `policy.param` in the override that sets it now, or else in the layer's own.
+/// Sets `policy.param` in the last override that sets it. If none does, sets it in the layer's own
+/// file, which is started if need be.
 pub fn set(context: &Context, name: &str, typed: &str, layer: Option<Layer>) -> Result<Set> {
     let (entry, param) = super::find_part(name, "param")?;
     let value = parse_value(entry.spec, param, typed)?;
@@ -105,7 +114,7 @@ pub fn set(context: &Context, name: &str, typed: &str, layer: Option<Layer>) -> 
         .iter()
         .find(|set| set.name == param && set.place.source.name != file.name);
 
-    let problems = super::lint::check(&overrides).problems;
+    let problems = lint::check(&overrides).problems;
     let moved = problems.iter().find(|problem| {
         problem.code == ProblemCode::Moved && problem.message.contains(&format!("`{param}`"))
     });
@@ -181,7 +190,8 @@ impl<'a> Site<'a> {
         Ok(Self { context, spec, vault, writer, overrides, files })
     }
 
-    /// The layer that was asked for, or else the vault where it may set this policy.
+    /// The layer that was asked for. The default is the vault if it may set this policy, and else
+    /// the machine.
     fn layer(&self, asked: Option<Layer>) -> Result<Layer> {
         let lowest =
             if self.vault.is_some() { lowest_layer(self.spec.name) } else { Layer::Machine };
@@ -190,6 +200,7 @@ impl<'a> Site<'a> {
                 Err(Error::invalid(format!("a vault may not set the `{}` policy", self.spec.name))
                     .help("use --layer machine"))
             }
+            // The vault was asked for and there is none, so let `vault()` give its error.
             Some(layer) if layer < lowest => self.context.vault().map(|_| layer),
             asked => Ok(asked.unwrap_or(lowest)),
         }
@@ -222,20 +233,18 @@ impl<'a> Site<'a> {
             files::read_whole(&schema_path)?,
             format!("{:#}\n", schema::for_file(self.spec)),
         );
-        let text = render(&self.overrides.load(self.spec)?, format);
+        let text = starter_text(&self.overrides.load(self.spec)?, format);
         Ok((Candidate { path, name, layer, role: Role::Policy }, text, plan))
     }
 }
 
-const COMMENT_WIDTH: usize = 96;
-
 /// The name of the schema file that stands beside an override, for editors.
-pub fn schema_file(policy: &str) -> String {
+fn schema_file(policy: &str) -> String {
     format!("{policy}.schema.json")
 }
 
-/// `policy` is the one in force, whose values the comments show.
-pub fn render(policy: &Policy, format: Format) -> String {
+/// The text of a new override. Its comments show the values of `policy`, the one in force.
+fn starter_text(policy: &Policy, format: Format) -> String {
     let name = policy.spec.name;
     let schema_file = schema_file(policy.spec.name);
     let is = format.separator();
@@ -271,8 +280,9 @@ pub fn render(policy: &Policy, format: Format) -> String {
     text
 }
 
-/// `text` with its comment on `param` made the real line, so that the key does not come to stand twice.
-pub fn with_param_in_force(text: &str, format: Format, param: &str) -> Option<String> {
+/// Uncomments the line that [`starter_text`] wrote for `param`, so that the key does not stand
+/// twice. `None` if there is no such line.
+fn with_param_in_force(text: &str, format: Format, param: &str) -> Option<String> {
     let comment = format!("# {param}{}", format.separator());
     let line = markdown::lines(text).find(|line| line.text.trim_start().starts_with(&comment))?;
     let (before, rest) = text.split_at(line.span.start);
@@ -282,7 +292,7 @@ pub fn with_param_in_force(text: &str, format: Format, param: &str) -> Option<St
     format.parse(&edited).ok()?["params"].get(param).map(|_| edited)
 }
 
-/// The rule with the shortest condition that reads a param, or else with the shortest.
+/// A policy rule to show as an example: the shortest condition, preferring one that reads a param.
 fn example_rule(policy: &Policy, format: Format) -> String {
     let rules = policy
         .spec

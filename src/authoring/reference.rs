@@ -1,4 +1,7 @@
-//! The reference of every param, fact, outcome, function and problem code, made from the types.
+//! `policy reference`: every param, fact, outcome, function and problem code, as one Markdown page.
+//!
+//! The descriptions come from the schemas, and so from the doc comments of the Rust types. The
+//! defaults come from the built-in files.
 
 use itertools::Itertools;
 use serde_json::Value;
@@ -13,7 +16,7 @@ use crate::text::{Format, line};
 /// Longer defaults are for `o2b policy show` to print.
 const MAX_DEFAULT_CHARS: usize = 80;
 
-/// As Markdown.
+/// The whole page. No override has a say in it.
 pub fn reference() -> Result<String> {
     let mut page = "# Policy reference\n\nThe output of `o2b policy reference`. [Policies](policies.md) explains the format.\n".to_owned();
     for entry in &REGISTRY {
@@ -67,27 +70,26 @@ fn rows(policy: &Policy, spec: &TableSpec) -> String {
         policy.spec.name,
         spec.name,
         row["description"].as_str().unwrap_or_default(),
-        rows.map(|row| format!("`{}`", row.id)).collect_vec().join(", "),
+        rows.map(|row| format!("`{}`", row.id)).join(", "),
         table(["Field", "Type", "Meaning"], fields("", &row)),
     )
 }
 
 fn decision(policy: &Policy, decision: &DecisionSpec) -> String {
     let facts = (decision.facts_schema)();
-    let rules: Vec<_> =
-        policy.rules(decision.name).iter().map(|rule| format!("`{}`", rule.id)).collect();
+    let rules = policy.rules(decision.name).iter().map(|rule| format!("`{}`", rule.id)).join(", ");
     format!(
         "\n### {}.{}\n\n{}\n\nBuilt-in rules, in order: {}.\n{}{}",
         policy.spec.name,
         decision.name,
         facts["description"].as_str().unwrap_or_default(),
-        rules.join(", "),
+        rules,
         table(["Fact", "Type", "Meaning"], fields("", &facts)),
         table(["Outcome", "Type", "Meaning"], fields("", &(decision.outcome_schema)())),
     )
 }
 
-/// A row for each value in `schema`. The items of several like lists are described once.
+/// A row for each value in `schema`. Lists with the same kind of item have it described once.
 fn fields(prefix: &str, schema: &Value) -> Vec<[String; 3]> {
     let mut rows = Vec::new();
     let mut item_shapes = Vec::new();
@@ -109,9 +111,7 @@ fn fields(prefix: &str, schema: &Value) -> Vec<[String; 3]> {
 fn type_name(found: &Type) -> String {
     match found {
         Type::Optional(present) => format!("{}, or absent", type_name(present)),
-        Type::Choice(values) => {
-            values.iter().map(|value| format!("`{value}`")).collect_vec().join(", ")
-        }
+        Type::Choice(values) => values.iter().map(|value| format!("`{value}`")).join(", "),
         Type::List(item) => format!("list of {}", type_name(item)),
         Type::Int => "whole number".to_owned(),
         Type::Record(_) => "group".to_owned(),
@@ -119,15 +119,13 @@ fn type_name(found: &Type) -> String {
     }
 }
 
+/// The description of a value, followed by that of each of its choices.
 fn meaning(schema: &Value) -> String {
     let listed = |key: &str| schema[key].as_array().into_iter().flatten().filter_map(Value::as_str);
     let values =
         listed("enum").zip(listed("enumDescriptions")).filter(|(_, meaning)| !meaning.is_empty());
     let own = schema["description"].as_str().map(str::to_owned);
-    own.into_iter()
-        .chain(values.map(|(value, meaning)| format!("`{value}`: {meaning}")))
-        .collect_vec()
-        .join(" ")
+    own.into_iter().chain(values.map(|(value, meaning)| format!("`{value}`: {meaning}"))).join(" ")
 }
 
 fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {

@@ -1,4 +1,7 @@
-//! The policies as they are in force, with the origin of each part.
+//! `policy list` and `policy show`: the policies as they are in force.
+//!
+//! [`list`] names each policy and its overrides. [`show`] gives one policy's merged params, rows
+//! and policy rules, each with the [`Origin`] that last set it.
 
 use std::path::PathBuf;
 
@@ -11,11 +14,13 @@ use crate::env::overrides::lowest_layer;
 use crate::error::Result;
 use crate::policy::{Layer, Param, Place};
 
+/// Every policy, in the order of the registry.
 #[derive(Debug, Serialize)]
 pub struct Listing {
     pub policies: Vec<Listed>,
 }
 
+/// One policy at a glance.
 #[derive(Debug, Serialize)]
 pub struct Listed {
     pub name: &'static str,
@@ -24,9 +29,11 @@ pub struct Listed {
     pub decisions: Vec<&'static str>,
     /// The files in force that may change it, in the order in which they apply.
     pub overrides: Vec<String>,
+    /// Whether the policy loads with those files.
     pub valid: bool,
 }
 
+/// Lists the policies. One with a broken override is marked, and is no error.
 pub fn list(context: &Context) -> Result<Listing> {
     let overrides = lint::gather(context, &[])?;
     let listed = |Entry { spec, .. }: &Entry| Listed {
@@ -40,6 +47,7 @@ pub fn list(context: &Context) -> Result<Listing> {
     Ok(Listing { policies: REGISTRY.iter().map(listed).collect() })
 }
 
+/// One policy after layering, or the part of it that was asked for.
 #[derive(Debug, Serialize)]
 pub struct Merged {
     pub policy: &'static str,
@@ -48,6 +56,7 @@ pub struct Merged {
     pub rules: Vec<ShownRule>,
 }
 
+/// Where a value was last set.
 #[derive(Debug, Serialize)]
 pub struct Origin {
     pub layer: String,
@@ -55,6 +64,7 @@ pub struct Origin {
     pub origin: String,
 }
 
+/// A param, or a field of a row.
 #[derive(Debug, Serialize)]
 pub struct ShownParam {
     pub name: String,
@@ -63,6 +73,7 @@ pub struct ShownParam {
     pub from: Origin,
 }
 
+/// A row, whose fields may come from different layers.
 #[derive(Debug, Serialize)]
 pub struct ShownRow {
     pub table: &'static str,
@@ -70,6 +81,7 @@ pub struct ShownRow {
     pub fields: Vec<ShownParam>,
 }
 
+/// A policy rule, with its `when` on one line where that is possible.
 #[derive(Debug, Serialize)]
 pub struct ShownRule {
     pub decision: &'static str,
@@ -81,7 +93,8 @@ pub struct ShownRule {
     pub from: Origin,
 }
 
-/// `name` is a policy, or `policy.part` for one decision or one row alone.
+/// The merged policy, as if the files `with` were in force too. `name` is a policy, or
+/// `policy.part` for one decision or one row alone.
 pub fn show(context: &Context, name: &str, with: &[PathBuf]) -> Result<Merged> {
     let (name, only) = name.split_once('.').map_or((name, None), |(name, part)| (name, Some(part)));
     let entry = super::find(name)?;

@@ -1,4 +1,8 @@
-//! Running the `[[tests]]` of policy files through the evaluator that production uses.
+//! `policy test`: running the `[[tests]]` of policy files through the evaluator that production
+//! uses.
+//!
+//! Each test's facts are traced, and the deciding policy rule and its outcome are compared with
+//! what the test expects. The [`Report`] also lists the policy rules that no test reached.
 
 use std::collections::HashSet;
 use std::path::PathBuf;
@@ -11,17 +15,19 @@ use crate::env::Context;
 use crate::error::Result;
 use crate::policy::{self, Layer, Policy, Problem, ProblemCode, Scrutiny, Step, Test};
 
+/// The results for all policies together.
 #[derive(Debug, Default, Serialize)]
 pub struct Report {
     pub passed: usize,
     pub failed: usize,
     pub failures: Vec<Problem>,
-    /// How many rules the tested files hold.
+    /// How many policy rules the tested files hold.
     pub rules: usize,
-    /// Those of them that decided no test.
+    /// The policy rules of those files that decided no test.
     pub unreached: Vec<Unreached>,
 }
 
+/// A policy rule that decided no test.
 #[derive(Debug, Serialize)]
 pub struct Unreached {
     pub decision: String,
@@ -29,10 +35,10 @@ pub struct Unreached {
     pub origin: String,
 }
 
-/// Runs the tests of the files at `paths`, or without any those of every layer in force.
+/// Runs the tests of the files at `paths`. With no paths, runs those of every layer in force.
 ///
-/// The built-in tests always run against the built-in rules alone: an override is meant to change
-/// what they expect.
+/// The built-in tests always run against the built-in policy rules alone: an override is meant to
+/// change what they expect.
 pub fn test(context: &Context, paths: &[PathBuf]) -> Result<Report> {
     let overrides = lint::gather(context, paths)?;
     let strays = overrides.strays();
@@ -51,7 +57,7 @@ pub fn test(context: &Context, paths: &[PathBuf]) -> Result<Report> {
 }
 
 impl Report {
-    /// Runs the tests, and counts the rules, of the layers that `is_tested` admits.
+    /// Runs the tests, and counts the policy rules, of the layers that `is_tested` admits.
     fn add(&mut self, policy: &Policy, is_tested: fn(Layer) -> bool) {
         let mut reached = HashSet::new();
         for test in policy.tests().iter().filter(|test| is_tested(test.place.source.layer)) {
@@ -89,6 +95,7 @@ impl Report {
     }
 }
 
+/// The failure, if the test expects another policy rule or outcome than `deciding` gave.
 fn mismatch(test: &Test, deciding: &Step<'_>) -> Option<Problem> {
     let rule = deciding.rule;
     let (key, complaint) = match (&test.rule, &test.then) {

@@ -1,4 +1,8 @@
-//! One call, from a feature's questions to its record.
+//! One call to the model, from a feature's questions to its record.
+//!
+//! A feature gets a [`Model`] and gives [`Model::ask`] an [`Inquiry`]. The state is redacted and
+//! cut to fit, passes the cost gate, and is sent. The valid answers come back as [`Consulted`], and
+//! the call is logged whether or not it worked.
 
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
@@ -31,9 +35,9 @@ pub struct Model<'a> {
 
 /// What a feature wants to know of its candidates, the best first.
 pub trait Inquiry {
-    /// The path or key of each.
+    /// The path or key of each candidate.
     fn subjects(&self) -> Vec<&str>;
-    /// The state and the questions for the first `count` of them.
+    /// The state and the questions for the first `count` candidates.
     fn pose(&self, count: usize) -> (Value, Vec<Question>);
     /// The score that `purpose` acts on, for the candidate at `index`.
     fn score(&self, purpose: Use, index: usize, answers: &Consulted) -> Option<f64>;
@@ -54,10 +58,12 @@ pub struct Consulted {
 }
 
 impl Consulted {
+    /// The answer to the question `id`, if the model gave a valid one.
     pub fn answer(&self, id: &str) -> Option<&Answer> {
         self.answers.get(id)
     }
 
+    /// The probability of yes, if `id` is a yes-or-no question with a valid answer.
     pub fn noul(&self, id: &str) -> Option<f64> {
         match self.answer(id)? {
             Answer::Noul(probability) => Some(*probability),
@@ -65,7 +71,7 @@ impl Consulted {
         }
     }
 
-    /// For people, if it failed.
+    /// The warning to show if the call failed.
     pub fn warning(&self) -> Option<String> {
         let detail = self.detail.as_ref().map(|detail| format!(": {detail}")).unwrap_or_default();
         (self.outcome != OK)
@@ -79,7 +85,8 @@ impl<'a> Model<'a> {
         Self::try_for_any(brain, purposes).ok()?
     }
 
-    /// The same, with a warning if the operator wants one of them and it cannot run.
+    /// Like [`Self::for_any`], but fails with a warning if the operator wants one of `purposes` and
+    /// the route is invalid or has no key.
     pub fn try_for_any(brain: &'a Brain<'a>, purposes: &[Use]) -> Result<Option<Self>, String> {
         // The built-in policy is off, and most commands need not load it to learn that.
         if !super::is_configured(brain.context) {
@@ -117,11 +124,12 @@ impl<'a> Model<'a> {
         self.resolved.route.as_ref().expect("an active model has a route")
     }
 
+    /// The mode that the use really runs in, which may be less than was requested.
     pub fn mode(&self, purpose: Use) -> Mode {
         self.resolved.uses[&purpose].mode
     }
 
-    /// `None` unless the use is enforced and has that threshold.
+    /// The value of the named threshold. `None` unless the use is enforced and has that threshold.
     pub fn enforced(&self, purpose: Use, threshold: &str) -> Option<f64> {
         self.resolved.uses[&purpose]
             .thresholds
@@ -137,12 +145,14 @@ impl<'a> Model<'a> {
             .is_some_and(|(threshold, score)| purpose.acts(score, threshold))
     }
 
-    /// Notes that a note was opened, or a finding answered. It is an aid to fitting, and never fails.
+    /// Records that a note was opened, or a trigger answered. This only helps fitting, so it never
+    /// fails.
     pub fn note_outcome(&self, name: &str, mattered: bool) {
         let _ = records::append(self.brain, Outcome { subject: records::subject(name), mattered });
     }
 
-    /// `limit` shortens the deadline. Without `purposes` it is a ping.
+    /// Makes one call for all of `purposes` that are on, and logs it. With none it is a ping.
+    /// `limit` can shorten the deadline.
     pub fn ask(
         &self,
         purposes: &[Use],
@@ -192,6 +202,7 @@ impl<'a> Model<'a> {
         consulted
     }
 
+    /// Sends the inquiry and returns the valid answers. Fills in the sizes and the cost of `call`.
     fn exchange(
         &self,
         inquiry: &dyn Inquiry,
@@ -204,14 +215,9 @@ impl<'a> Model<'a> {
             (1..=inquiry.subjects().len().min(self.params.candidates)).rev().map(|count| {
                 let (state, questions) = inquiry.pose(count);
                 let state = Cleared::new(state, route);
-                (
-                    count,
-                    state.state().to_string().len().div_ceil(2)
-                        + PROMPT_TOKENS
-                        + questions.len() * QUESTION_TOKENS,
-                    state,
-                    questions,
-                )
+                let state_tokens = state.state().to_string().len().div_ceil(2);
+                let tokens = state_tokens + PROMPT_TOKENS + questions.len() * QUESTION_TOKENS;
+                (count, tokens, state, questions)
             });
         let (count, tokens, state, questions) = sizes
             .find(|(_, tokens, ..)| *tokens <= route.max_state_tokens)
@@ -254,7 +260,8 @@ impl<'a> Model<'a> {
         }
     }
 
-    /// A log that cannot be read or written closes the gate, since then nothing would be counted.
+    /// Asks the policy whether one more call may be sent today. A log that cannot be read or
+    /// written closes the gate, since then nothing would be counted.
     fn pass_gate(&self, estimate_usd: Option<f64>) -> Result<(), Failure> {
         let closed = |why: &str| Failure::CostGate(why.to_owned());
         let today =

@@ -1,4 +1,7 @@
-//! How the route stands. Nothing is sent, unless a ping is asked for.
+//! `decision-model check`: whether the model can be asked, how each use runs, and today's spending.
+//!
+//! [`check`] gathers that into a [`Checked`]. Nothing is sent unless a ping is asked for, and a
+//! ping holds no text of the user's.
 
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -12,6 +15,7 @@ use crate::brain::Brain;
 use crate::error::Result;
 use crate::policy::{Asked, Policy};
 
+/// The route, its limits and its spending. Its JSON never holds the key.
 #[derive(Serialize)]
 pub struct Checked {
     pub enabled: bool,
@@ -33,6 +37,7 @@ pub struct Checked {
     pub ping: Option<Ping>,
 }
 
+/// A preset that the operator could choose.
 #[derive(Debug, Serialize)]
 pub struct Choice {
     pub id: String,
@@ -40,6 +45,7 @@ pub struct Choice {
     pub calibrated: bool,
 }
 
+/// How the test call went. `reason` and `detail` say why it failed.
 #[derive(Debug, Serialize)]
 pub struct Ping {
     pub ok: bool,
@@ -65,6 +71,7 @@ impl Inquiry for Greeting {
     }
 }
 
+/// Reports on the route. With `ping`, and if the route is active, also makes one test call.
 pub fn check(brain: &Brain<'_>, ping: bool) -> Result<Checked> {
     let policy = brain.context.policy(Some(&brain.context.vault()?), &SPEC)?;
     let params = policy.params::<Params>();
@@ -79,6 +86,7 @@ pub fn check(brain: &Brain<'_>, ping: bool) -> Result<Checked> {
             calibrated: preset.calibrated,
         })
         .collect();
+    // The model takes a `Resolved` of its own, and the key in it cannot be cloned.
     let again = Resolved::new(brain, &policy)?;
     let ping = ping.then(|| Model::new(brain, policy, again)).flatten().map(|model| {
         let answer = model.ask(&[], &Greeting, None);
@@ -86,7 +94,8 @@ pub fn check(brain: &Brain<'_>, ping: bool) -> Result<Checked> {
         let reason = (!ok).then_some(answer.outcome);
         Ping { ok, latency_ms: answer.latency_ms, reason, detail: answer.detail }
     });
-    let (Spending { usd, unpriced_calls }, uses) = (records::spent_today(brain)?, &resolved.uses);
+    let Spending { usd, unpriced_calls } = records::spent_today(brain)?;
+    let uses = &resolved.uses;
     Ok(Checked {
         enabled: params.enabled,
         key_set: resolved.route.as_ref().is_some_and(|route| route.key.is_some()),
@@ -126,6 +135,7 @@ impl Checked {
         )
     }
 
+    /// One line for each use that the operator has switched on.
     pub fn modes(&self) -> impl Iterator<Item = String> {
         self.resolved
             .uses
@@ -135,7 +145,7 @@ impl Checked {
     }
 }
 
-/// Each use, and the next call, for `policy explain` and `policy diff`.
+/// Asks `policy` about each use and the next call, for `policy explain` and `policy diff`.
 pub fn survey(brain: &Brain<'_>, policy: Policy) -> Result<Vec<Asked>> {
     policy.start_recording();
     if let Some(route) = Resolved::new(brain, &policy)?.route {

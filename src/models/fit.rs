@@ -1,14 +1,15 @@
-//! Fitting a use's threshold to this route's shadow calls, and to what was done after each.
+//! `decision-model thresholds fit`: finding the threshold at which a use may be enforced.
 //!
-//! Joining a route's shadow calls to what was done after each.
-//!
-//! The exact one-sided 95% bound on an error rate (Clopper-Pearson).
+//! [`fit`] joins the route's shadow calls to what was done after each, which gives samples: a
+//! score, and whether acting on it would have been wrong. Each score is tried as a threshold, and
+//! gets the exact one-sided 95% bound on its error rate (Clopper-Pearson). The policy says whether
+//! the best [`Candidate`] is good enough to store.
 
 use std::collections::{HashMap, HashSet};
 
 use itertools::Itertools;
 use serde::Serialize;
-use serde_json::{Map, json};
+use serde_json::json;
 
 use super::policy::{Fit, Mode, Params, SPEC, Use};
 use super::records::{Call, Outcome};
@@ -18,13 +19,19 @@ use crate::brain::Brain;
 use crate::env::time::Timestamp;
 use crate::error::{Code, Error, Result};
 
+/// The chance that the true error rate lies above the bound.
+const ALPHA: f64 = 0.05;
+
+/// Which use to fit, and on which calls.
 #[derive(Debug)]
 pub struct Request {
     pub purpose: Use,
+    /// The share of wrong actions to allow. The default is the param `fit_target`.
     pub target: Option<f64>,
     pub since: Option<Timestamp>,
 }
 
+/// The best threshold, and whether and why it was stored.
 #[derive(Debug, Serialize)]
 pub struct Fitted {
     #[serde(rename = "use")]
@@ -32,13 +39,14 @@ pub struct Fitted {
     pub model: String,
     pub target: f64,
     pub samples: usize,
-    /// The one that was stored, or else the one that is nearest to passing.
+    /// The threshold that was stored, or else the one that is nearest to passing.
     #[serde(flatten)]
     pub best: Candidate,
     pub stored: bool,
     pub why: String,
 }
 
+/// A threshold, and how it would have done on the samples.
 #[derive(Debug, Clone, Copy, Serialize)]
 pub struct Candidate {
     pub threshold: f64,
@@ -50,6 +58,7 @@ pub struct Candidate {
     pub samples_needed: usize,
 }
 
+/// Finds the best threshold for the present route, and stores it if the policy allows.
 pub fn fit(brain: &Brain<'_>, request: &Request) -> Result<Fitted> {
     let policy = brain.context.policy(None, &SPEC)?;
     let purpose = request.purpose;
@@ -63,7 +72,7 @@ pub fn fit(brain: &Brain<'_>, request: &Request) -> Result<Fitted> {
     if !(target > 0.0 && target < 1.0) {
         return Err(Error::new(Code::Usage, "the target lies between 0 and 1"));
     }
-    let samples = of(brain, request, &route.id(), params.outcome_minutes)?;
+    let samples = gather_samples(brain, request, &route.id(), params.outcome_minutes)?;
     let contrary = samples.iter().filter(|sample| sample.is_wrong).count();
 
     let mut candidates = candidates(purpose, &samples, target);
@@ -86,12 +95,8 @@ pub fn fit(brain: &Brain<'_>, request: &Request) -> Result<Fitted> {
             ("error_bound", json!(best.error_bound)),
         ];
         let change = Change { model: &route.model, purpose, name: None, value: best.threshold };
-        thresholds::store(
-            brain.context,
-            &change,
-            Source::Fit,
-            Map::from_iter(evidence.map(|(key, value)| (key.to_owned(), value))),
-        )?;
+        let evidence = evidence.into_iter().map(|(key, value)| (key.to_owned(), value)).collect();
+        thresholds::store(brain.context, &change, Source::Fit, evidence)?;
     }
     Ok(Fitted {
         purpose,
@@ -106,10 +111,8 @@ pub fn fit(brain: &Brain<'_>, request: &Request) -> Result<Fitted> {
 
 /// Each observed score as a threshold, and 1.
 fn candidates(purpose: Use, samples: &[Sample], target: f64) -> Vec<Candidate> {
-    let mut scores: Vec<_> = samples.iter().map(|sample| sample.score).chain([1.0]).collect();
-    scores.sort_by(f64::total_cmp);
-    scores.dedup();
-    let candidates = scores.into_iter().map(|threshold| {
+    let scores = samples.iter().map(|sample| sample.score).chain([1.0]);
+    let candidates = scores.sorted_by(f64::total_cmp).dedup().map(|threshold| {
         let acted_on = || samples.iter().filter(|sample| purpose.acts(sample.score, threshold));
         let acted = acted_on().count();
         let wrong = acted_on().filter(|sample| sample.is_wrong).count();
@@ -117,8 +120,8 @@ fn candidates(purpose: Use, samples: &[Sample], target: f64) -> Vec<Candidate> {
             threshold,
             acted,
             wrong,
-            error_bound: upper(wrong, acted),
-            samples_needed: shortfall(wrong, acted, target),
+            error_bound: upper_bound(wrong, acted),
+            samples_needed: samples_needed(wrong, acted, target),
         }
     });
     candidates.collect()
@@ -126,21 +129,22 @@ fn candidates(purpose: Use, samples: &[Sample], target: f64) -> Vec<Candidate> {
 
 /// One chance to act, and whether acting would have been wrong.
 #[derive(Debug, Clone, Copy)]
-pub struct Sample {
-    pub score: f64,
-    pub is_wrong: bool,
+struct Sample {
+    score: f64,
+    is_wrong: bool,
 }
 
 /// What one call made of its candidates.
 struct Judged {
     at: Timestamp,
-    /// Up to then, opening a note is its outcome.
+    /// A note that is opened by this time counts as the call's outcome.
     closes: Timestamp,
     state: String,
     scores: Vec<(String, f64)>,
 }
 
-pub fn of(
+/// Joins the shadow calls on `route` to their outcomes. What counts as wrong depends on the use.
+fn gather_samples(
     brain: &Brain<'_>,
     request: &Request,
     route: &str,
@@ -177,18 +181,17 @@ pub fn of(
         match request.purpose {
             Use::Dedup | Use::Tension => {
                 for (subject, score) in scores {
-                    mattered
-                        .get(&(index, subject))
-                        .into_iter()
-                        .for_each(|mattered| add(subject.clone(), *score, *mattered));
+                    if let Some(&mattered) = mattered.get(&(index, subject)) {
+                        add(subject.clone(), *score, mattered);
+                    }
                 }
             }
             Use::Rerank => {
                 let sample =
-                    scores.iter().position(was_opened).and_then(|rank| of_sorting(scores, rank));
-                sample
-                    .into_iter()
-                    .for_each(|sample| add(state.clone(), sample.score, sample.is_wrong));
+                    scores.iter().position(was_opened).and_then(|rank| rerank_sample(scores, rank));
+                if let Some(Sample { score, is_wrong }) = sample {
+                    add(state.clone(), score, is_wrong);
+                }
             }
             // That a note was not opened is known only once the time for it has passed.
             _ if brain.now <= *closes => {}
@@ -204,7 +207,7 @@ pub fn of(
     Ok(samples.into_values().collect())
 }
 
-/// Oldest first.
+/// The calls on `route` in which the requested use ran as shadow, oldest first.
 fn shadow_calls(
     brain: &Brain<'_>,
     request: &Request,
@@ -229,23 +232,20 @@ fn shadow_calls(
                 .collect(),
         })
     });
-    let mut calls: Vec<_> = calls.collect();
-    calls.sort_by_key(|call| call.at);
-    Ok(calls)
+    Ok(calls.sorted_by_key(|call| call.at).collect())
 }
 
-/// Sorting is right if it lifts the note at `rank`, and wrong if it lowers it. Otherwise it shows nothing.
-fn of_sorting(scores: &[(String, f64)], rank: usize) -> Option<Sample> {
+/// The sample of a search whose note at `rank` was opened. Reranking is right if it lifts that
+/// note, and wrong if it lowers it. `None` if the note stays in place.
+fn rerank_sample(scores: &[(String, f64)], rank: usize) -> Option<Sample> {
     let order = super::reordered(&scores.iter().map(|(_, score)| Some(*score)).collect_vec());
     let sorted_rank =
         order.iter().position(|&index| index == rank).filter(|&sorted| sorted != rank)?;
     Some(Sample { score: scores[order[0]].1, is_wrong: sorted_rank > rank })
 }
 
-const ALPHA: f64 = 0.05;
-
 /// The chance of at most `wrong` errors in `total` trials at this `rate`.
-fn at_most(wrong: usize, total: usize, rate: f64) -> f64 {
+fn chance_of_at_most(wrong: usize, total: usize, rate: f64) -> f64 {
     // In logarithms, as the first term underflows for thousands of trials.
     let first = total as f64 * (-rate).ln_1p();
     let logs = (0..wrong).scan(first, |log, count| {
@@ -256,17 +256,17 @@ fn at_most(wrong: usize, total: usize, rate: f64) -> f64 {
 }
 
 /// The highest rate that `wrong` errors in `total` trials do not rule out.
-pub fn upper(wrong: usize, total: usize) -> f64 {
+fn upper_bound(wrong: usize, total: usize) -> f64 {
     let halve = |(low, high): (f64, f64), _| {
         let middle = low.midpoint(high);
-        if at_most(wrong, total, middle) > ALPHA { (middle, high) } else { (low, middle) }
+        if chance_of_at_most(wrong, total, middle) > ALPHA { (middle, high) } else { (low, middle) }
     };
     (0..40).fold((0.0, 1.0), halve).1
 }
 
 /// How many more trials, all of them right, would bring the bound down to `target`.
-pub fn shortfall(wrong: usize, total: usize, target: f64) -> usize {
-    let is_enough = |more: usize| at_most(wrong, total + more, target) <= ALPHA;
+fn samples_needed(wrong: usize, total: usize, target: f64) -> usize {
+    let is_enough = |more: usize| chance_of_at_most(wrong, total + more, target) <= ALPHA;
     let mut low = 0;
     let mut high =
         (0..40).map(|power| 1 << power).find(|&more| is_enough(more)).unwrap_or(usize::MAX / 2);

@@ -1,4 +1,9 @@
 //! The `decision-models` policy as types.
+//!
+//! Its tables hold the routes ([`Preset`]) and their known thresholds ([`Profile`]). Its decisions
+//! say in which mode a use runs ([`EffectiveMode`]), whether a call is sent ([`CostGate`]), and
+//! whether a threshold is stored ([`Fit`]). The doc comments of these types are published in the
+//! schema.
 
 use std::collections::BTreeMap;
 
@@ -7,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::policy::{Decision, DecisionSpec, Effect, ParamsSpec, Row, Spec, TableSpec};
 
+/// What the interpreter needs to load `policies/decision-models.yaml`.
 pub static SPEC: Spec = Spec {
     name: "decision-models",
     about: "Which decision models there are, when one is obeyed, and what it may cost.",

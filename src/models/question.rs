@@ -1,4 +1,7 @@
-//! Typed questions, and the one validator of the answers to them, whichever route gave those.
+//! Typed questions, and the one validator of their answers, whichever route gave them.
+//!
+//! A [`Question`] asks yes or no (a *noul*), or for a choice among options. An adapter puts it on
+//! the wire, and the raw reply becomes an [`Answer`] only if it is valid as it stands.
 
 use std::collections::BTreeMap;
 
@@ -7,9 +10,11 @@ use serde_json::{Map, Value, json};
 
 /// How far from 1 the probabilities of a choice may sum.
 const SUM_TOLERANCE: f64 = 0.02;
+/// Two probabilities that are this close count as equal.
 const TIE_TOLERANCE: f64 = 1e-9;
 
-/// Its words are ours. It points into the state by a path in backticks.
+/// One question about the state. Its words are ours, never the user's: it points into the state by
+/// a path in backticks.
 #[derive(Debug, Clone)]
 pub struct Question {
     pub id: String,
@@ -18,6 +23,7 @@ pub struct Question {
     options: &'static [(&'static str, &'static str)],
 }
 
+/// A valid answer. Every probability is from 0 to 1, and a `choice` is a likeliest option.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Answer {
     /// The probability of yes.
@@ -29,10 +35,12 @@ pub enum Answer {
 }
 
 impl Question {
+    /// A yes-or-no question.
     pub fn noul(id: impl Into<String>, instructions: impl Into<String>) -> Self {
         Self::choice(id, instructions, &[])
     }
 
+    /// A question with `options`, each an id and what it means.
     pub fn choice(
         id: impl Into<String>,
         instructions: impl Into<String>,
@@ -41,14 +49,12 @@ impl Question {
         Self { id: id.into(), instructions: instructions.into(), options }
     }
 
-    /// `noul` is what the route calls a question of yes or no.
+    /// The question as JSON. `noul` is what the route calls a yes-or-no question.
     pub(super) fn wire(&self, noul: &str) -> Value {
         if self.options.is_empty() {
             return json!({ "type": noul, "instructions": self.instructions });
         }
-        let criteria = Map::from_iter(
-            self.options.iter().map(|&(id, meaning)| (id.to_owned(), meaning.into())),
-        );
+        let criteria: Value = self.options.iter().copied().collect();
         json!({ "type": "choice", "instructions": self.instructions, "criteria": criteria })
     }
 
@@ -66,7 +72,8 @@ impl Question {
         ])
     }
 
-    /// `None` for an item that breaks a rule. Nothing is clamped or normalised.
+    /// Reads a raw answer. `None` if it is malformed or its numbers do not add up: nothing is
+    /// clamped or normalised.
     pub(super) fn validate(&self, item: &Value) -> Option<Answer> {
         let item = item.as_object()?;
         let types: &[&str] =
@@ -104,7 +111,7 @@ fn probability(value: &Value) -> Option<f64> {
 
 /// An object with exactly these keys, as the strict modes of chat routes demand.
 pub(super) fn strict_object<'a>(properties: impl IntoIterator<Item = (&'a str, Value)>) -> Value {
-    let properties =
-        Map::from_iter(properties.into_iter().map(|(key, schema)| (key.to_owned(), schema)));
+    let properties: Map<_, _> =
+        properties.into_iter().map(|(key, schema)| (key.to_owned(), schema)).collect();
     json!({ "type": "object", "required": properties.keys().collect_vec(), "properties": properties, "additionalProperties": false })
 }

@@ -1,8 +1,8 @@
-//! What the continuity log holds of each call, and of what was done afterwards. Never any text.
+//! What the continuity log holds of each [`Call`], and of the [`Outcome`] that followed.
 //!
-//! A search or a hook must not wait for the vault's lock, so these rows have a file of their own.
-//!
-//! What the calls so far came to.
+//! A row has counts, scores and hashes, and never any text of the vault. A search or a hook must
+//! not wait for the vault's lock, so these rows have a file of their own. The cost gate and fitting
+//! read them back, and [`report`] sums them up.
 
 use std::collections::BTreeMap;
 
@@ -19,8 +19,10 @@ use crate::env::time::Timestamp;
 use crate::error::{Error, Result};
 use crate::text::sha256;
 
+/// The outcome of a call that gave answers.
 pub const OK: &str = "ok";
 
+/// Whether a cost is the server's own figure, or worked out from the route's prices.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum CostSource {
@@ -30,6 +32,7 @@ pub enum CostSource {
     Unknown,
 }
 
+/// One call, whether it was sent or held back.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Call {
@@ -55,6 +58,7 @@ pub struct Call {
     pub output_tokens: Option<u64>,
     pub cost_usd: Option<f64>,
     pub cost_source: CostSource,
+    /// `None` if the call was never sent.
     pub state_hash: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub scores: Vec<Scores>,
@@ -62,6 +66,12 @@ pub struct Call {
 
 impl Payload for Call {
     const KIND: &'static str = "decision_model_call";
+}
+
+impl Owned for Call {
+    fn audience(&self) -> Audience {
+        Audience::Everyone
+    }
 }
 
 /// What one use made of the candidates, in the order that they had without the model.
@@ -74,7 +84,7 @@ pub struct Scores {
     pub items: Vec<(String, Option<f64>)>,
 }
 
-/// What an operator or an agent did with a note or a finding.
+/// What an operator or an agent did with a note or a trigger.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Outcome {
     pub subject: String,
@@ -86,7 +96,13 @@ impl Payload for Outcome {
     const KIND: &'static str = "decision_model_outcome";
 }
 
-/// What stands in a record for a note's path or a finding's key.
+impl Owned for Outcome {
+    fn audience(&self) -> Audience {
+        Audience::Everyone
+    }
+}
+
+/// The hash that stands in a record for a note's path or a trigger's key.
 pub(super) fn subject(name: &str) -> String {
     sha256(name)[..12].to_owned()
 }
@@ -103,13 +119,14 @@ pub(super) fn is_writable(brain: &Brain<'_>) -> bool {
     change::open_rows(&path(brain)).is_ok()
 }
 
+/// Adds a row to this device's file for the month, without taking the lock.
 pub(super) fn append(brain: &Brain<'_>, payload: impl Payload) -> Result<()> {
     let path = path(brain);
     let record = Record::new(brain.now, payload, Vec::new(), &random_hex::<8>()?);
     change::append_row(&path, &json!(record)).map_err(Error::io("write", &path))
 }
 
-/// Of every device, in this UTC day.
+/// What the calls of all devices have cost in this UTC day.
 pub(super) fn spent_today(brain: &Brain<'_>) -> Result<Spending> {
     let month = brain
         .continuity_in::<Call>(&brain.vault.path(layout::CONTINUITY), &brain.now.format("%Y-%m"))?;
@@ -121,6 +138,7 @@ pub(super) fn spent_today(brain: &Brain<'_>) -> Result<Spending> {
     }))
 }
 
+/// What the calls so far came to, by use.
 #[derive(Debug, Serialize)]
 pub struct Report {
     pub uses: BTreeMap<String, Totals>,
@@ -130,11 +148,12 @@ pub struct Report {
     pub modes: Vec<String>,
 }
 
+/// The sums for one use.
 #[derive(Debug, Serialize)]
 pub struct Totals {
     pub calls: usize,
     pub outcomes: BTreeMap<String, usize>,
-    /// Of the calls that were sent.
+    /// The median latency of the calls that were sent.
     pub p50_ms: Option<u64>,
     pub p95_ms: Option<u64>,
     pub input_tokens: u64,
@@ -143,13 +162,14 @@ pub struct Totals {
     pub unpriced_calls: usize,
 }
 
-/// How far the model's order is that of the search itself, from 0 to 1.
+/// How far the model's order agrees with the search's own, from 0 to 1.
 #[derive(Debug, Serialize)]
 pub struct Agreement {
     pub top1_agreement: f64,
     pub top5_overlap: f64,
 }
 
+/// Sums up the logged calls, perhaps only those since a time or of one use.
 pub fn report(brain: &Brain<'_>, since: Option<Timestamp>, purpose: Option<Use>) -> Result<Report> {
     let records = brain.continuity::<Call>()?.into_iter().map(|(_, record)| record);
     let is_wanted = |call: &Call| {
@@ -176,8 +196,7 @@ pub fn report(brain: &Brain<'_>, since: Option<Timestamp>, purpose: Option<Use>)
 
 fn totals(calls: &[Call]) -> Totals {
     let sent = || calls.iter().filter(|call| call.state_hash.is_some());
-    let mut latencies: Vec<_> = sent().map(|call| call.latency_ms).collect();
-    latencies.sort_unstable();
+    let latencies = sent().map(|call| call.latency_ms).sorted().collect_vec();
     let percentile = |percent: usize| {
         latencies.get((latencies.len() * percent).div_ceil(100).saturating_sub(1)).copied()
     };
@@ -217,16 +236,4 @@ fn agreement(calls: &[Call]) -> Option<Agreement> {
         shares.sum::<f64>() / orders.len() as f64
     };
     (!orders.is_empty()).then(|| Agreement { top1_agreement: overlap(1), top5_overlap: overlap(5) })
-}
-
-impl Owned for Call {
-    fn audience(&self) -> Audience {
-        Audience::Everyone
-    }
-}
-
-impl Owned for Outcome {
-    fn audience(&self) -> Audience {
-        Audience::Everyone
-    }
 }

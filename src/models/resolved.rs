@@ -1,4 +1,7 @@
 //! Whether the model can be asked, and in which mode each use runs.
+//!
+//! [`Resolved::new`] brings together the params, the route, the stored thresholds and the vault's
+//! opt-out. The policy picks each use's mode, which is never more than the operator requested.
 
 use std::collections::BTreeMap;
 
@@ -13,6 +16,7 @@ use crate::error::Result;
 use crate::policy::Policy;
 use crate::text::{self, line, words};
 
+/// Whether the model can be asked. Only `Active` sends anything.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
@@ -25,6 +29,7 @@ pub enum Status {
     Active,
 }
 
+/// How one use runs. Stored thresholds win over those of the route's profile.
 #[derive(Debug, Clone, Default, Serialize)]
 pub struct Setting {
     pub requested: Mode,
@@ -45,6 +50,7 @@ impl Setting {
     }
 }
 
+/// The settings as they take effect. There is no route if models are off or the route is invalid.
 #[derive(Default, Serialize)]
 pub struct Resolved {
     pub status: Status,
@@ -56,10 +62,11 @@ pub struct Resolved {
 }
 
 impl Resolved {
+    /// A mistake in the settings is no failure here: it goes into `errors` or `warnings`.
     pub fn new(brain: &Brain<'_>, policy: &Policy) -> Result<Self> {
         let params = policy.params::<Params>();
         let mut resolved = Self::default();
-        let is_opted_out = resolved.read_vault(brain);
+        let is_opted_out = resolved.vault_opts_out(brain);
         if !params.enabled {
             return Ok(resolved);
         }
@@ -127,8 +134,9 @@ impl Resolved {
         Ok(Self { route: Some(route), ..resolved })
     }
 
-    /// Whether the vault opts out. Anything but a clear yes does, and a yes switches nothing on.
-    fn read_vault(&mut self, brain: &Brain<'_>) -> bool {
+    /// Whether the vault opts out. Unreadable settings do, and so does a `decision_model` block
+    /// with anything but a clear yes. A yes switches nothing on.
+    fn vault_opts_out(&mut self, brain: &Brain<'_>) -> bool {
         let Ok(settings) = brain.settings() else { return true };
         let Some(block) = &settings.decision_model else { return false };
         let ignored = block
@@ -146,6 +154,8 @@ impl Resolved {
         words::flag(switch.to_string().trim_matches('"')) != Some(true)
     }
 
+    /// Reads entries such as `rerank:shadow`. A use that is named twice, or with no valid mode, is
+    /// off.
     fn requested(&mut self, entries: &[String]) -> BTreeMap<Use, Mode> {
         let mut requested = BTreeMap::new();
         for entry in entries {

@@ -1,6 +1,7 @@
-//! Where requests go, and with which key, as this machine's settings have it.
+//! Where requests go, and with which key: a [`Route`] is a preset with this machine's settings on
+//! top.
 //!
-//! The endpoint and the key's variable are read here and are no params, so that a secret which was
+//! The endpoint and the key's variable are read here and are not params, so that a secret which was
 //! pasted into one is never shown by a diagnostic.
 
 use std::net::IpAddr;
@@ -15,9 +16,11 @@ use crate::error::Result;
 use crate::policy::Policy;
 use crate::text::{self, sha256, words};
 
-/// It has no `Debug`, `Display` or `Serialize`, so that it cannot be printed by accident.
+/// An API key. It has no `Debug`, `Display` or `Serialize`, so that it cannot be printed by
+/// accident.
 pub struct Key(pub(super) String);
 
+/// One model at one endpoint, with its limits and prices.
 #[derive(Serialize)]
 pub struct Route {
     pub provider: String,
@@ -27,6 +30,7 @@ pub struct Route {
     pub env_key: Option<String>,
     #[serde(skip)]
     pub(super) key: Option<Key>,
+    /// Whether to go past any proxy, as for loopback and plain http.
     #[serde(skip)]
     pub(super) is_direct: bool,
     pub calibrated: bool,
@@ -37,25 +41,8 @@ pub struct Route {
     pub licence_note: Option<String>,
 }
 
-fn setting<'c>(context: &'c Context, suffix: &str) -> Option<&'c str> {
-    context.mirrored(&format!("decision_model_{suffix}")).map(str::trim)
-}
-
-fn amount<T: FromStr + PartialOrd + Default + Into<f64> + Copy>(
-    context: &Context,
-    suffix: &str,
-) -> Result<Option<T>, String> {
-    let parse = |text: &str| {
-        text.parse()
-            .ok()
-            .filter(|amount: &T| *amount >= T::default() && (*amount).into().is_finite())
-    };
-    setting(context, suffix)
-        .map(|text| parse(text).ok_or(format!("decision_model_{suffix} is not a number from 0 up")))
-        .transpose()
-}
-
 impl Route {
+    /// The route of the preset `provider`, or a message that names the setting to mend.
     pub(super) fn new(context: &Context, policy: &Policy, provider: &str) -> Result<Self, String> {
         let preset: Preset = policy.row(provider).ok_or_else(|| {
             let known = policy.rows::<Preset>();
@@ -113,12 +100,14 @@ impl Route {
         })
     }
 
-    /// Tells this route from any other, whatever name the model gives itself in a reply.
+    /// A hash that tells this route from any other, whatever name the model gives itself in a
+    /// reply.
     pub fn id(&self) -> String {
         sha256(format!("{} {} {}", self.adapter, self.base_url, self.model))[..16].to_owned()
     }
 
-    /// A chat route bills its output too, so one price alone leaves its cost unknown.
+    /// The cost in dollars, if it is known. A chat route bills its output too, so it needs both
+    /// prices.
     pub(super) fn price(&self, input_tokens: f64, output_tokens: f64) -> Option<f64> {
         let output_price =
             if self.adapter.is_chat() { self.output_price_usd_per_mtok? } else { 0.0 };
@@ -126,7 +115,25 @@ impl Route {
     }
 }
 
-/// The host, and whether it is reached by https.
+fn setting<'c>(context: &'c Context, suffix: &str) -> Option<&'c str> {
+    context.mirrored(&format!("decision_model_{suffix}")).map(str::trim)
+}
+
+fn amount<T: FromStr + PartialOrd + Default + Into<f64> + Copy>(
+    context: &Context,
+    suffix: &str,
+) -> Result<Option<T>, String> {
+    let parse = |text: &str| {
+        text.parse()
+            .ok()
+            .filter(|amount: &T| *amount >= T::default() && (*amount).into().is_finite())
+    };
+    setting(context, suffix)
+        .map(|text| parse(text).ok_or(format!("decision_model_{suffix} is not a number from 0 up")))
+        .transpose()
+}
+
+/// Checks `base_url`. Returns its host, and whether it is reached by https.
 fn endpoint(context: &Context, base_url: &str) -> Result<(String, bool), String> {
     let uri = base_url.parse::<Uri>().ok().filter(|_| !base_url.contains(['@', '?', '#']));
     let parts = uri
@@ -153,6 +160,8 @@ fn is_loopback(host: &str) -> bool {
             .is_ok_and(|address| address.is_loopback())
 }
 
+/// The key in the variable `name`, if that is set. A `name` that looks like a key itself is
+/// refused.
 fn key(context: &Context, name: &str) -> Result<Option<Key>, String> {
     let is_name = name.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_')
         && !name.starts_with(|c: char| c.is_ascii_digit());

@@ -1,4 +1,7 @@
 //! The thresholds that were fitted or set on this machine, in `decision-thresholds.json`.
+//!
+//! The [`Store`] has one [`Entry`] for each model and use. [`set`] and a fit each write one
+//! [`Change`], and the value that it replaces goes into the entry's history.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -20,7 +23,7 @@ const VERSION: u32 = 1;
 const HISTORY_KEPT: usize = 20;
 
 impl Use {
-    /// The names of its thresholds. The first is the one that is fitted.
+    /// The names of the use's thresholds, the main one first.
     fn thresholds(self) -> &'static [&'static str] {
         match self {
             Self::Rerank => &["lead_min", "injection_flag_min"],
@@ -30,10 +33,13 @@ impl Use {
         }
     }
 
+    /// The name of the main threshold, which is the one that is fitted.
     pub fn threshold(self) -> &'static str {
         self.thresholds()[0]
     }
 
+    /// Whether `score` is past the threshold. Some uses act on a low score, and others on a high
+    /// one.
     pub(super) fn acts(self, score: f64, threshold: f64) -> bool {
         match self {
             Self::Answerable | Self::RecallInject => score < threshold,
@@ -42,6 +48,7 @@ impl Use {
     }
 }
 
+/// Whether the main threshold was fitted, or set by hand.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
@@ -50,6 +57,7 @@ pub enum Source {
     Set,
 }
 
+/// The thresholds of one model and use, by name.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Entry {
     pub values: BTreeMap<String, f64>,
@@ -63,7 +71,8 @@ pub struct Entry {
 }
 
 impl Entry {
-    /// A fit of the TypeScript o2b names no route, and may rest on eight samples.
+    /// Counts as a fit only on the route that it was fitted on. A fit of the TypeScript o2b names
+    /// no route, and may rest on eight samples.
     pub(super) fn tuning_for(&self, route: &Route) -> Tuning {
         if self.source == Source::Fit && self.evidence.get("route") == Some(&route.id().into()) {
             Tuning::Fit
@@ -76,6 +85,7 @@ impl Entry {
 /// By the configured model id, then by use.
 type Models = BTreeMap<String, BTreeMap<String, Entry>>;
 
+/// The whole file.
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Store {
@@ -83,15 +93,13 @@ pub struct Store {
     /// For the vault at each path, entries that win over the others.
     pub vaults: BTreeMap<PathBuf, Models>,
     pub models: Models,
+    /// The file as it was read, which a write expects to find.
     #[serde(skip)]
     bytes: Option<Vec<u8>>,
 }
 
-fn path(context: &Context) -> PathBuf {
-    context.dirs.config_file.with_file_name("decision-thresholds.json")
-}
-
 impl Store {
+    /// Reads the file. One that does not parse, or is from a newer o2b, is an error.
     pub fn read(context: &Context) -> Result<Self> {
         let file = TextFile::read(&path(context), MAX_FILE_BYTES)?;
         let unreadable = |cause: String| {
@@ -111,26 +119,29 @@ impl Store {
         Self::read(context).unwrap_or_default()
     }
 
+    /// This vault's entry for the model and use, or else the machine's.
     pub(super) fn entry(&self, brain: &Brain<'_>, model: &str, purpose: Use) -> Option<&Entry> {
         let mut layers = self.vaults.get(&brain.vault.root).into_iter().chain([&self.models]);
         layers.find_map(|models| models.get(model)?.get(&purpose.to_string()))
     }
 }
 
+/// A new value for one threshold.
 #[derive(Debug)]
 pub struct Change<'a> {
     pub model: &'a str,
     pub purpose: Use,
-    /// Without one, the use's main threshold.
+    /// Which threshold. The default is the use's main one.
     pub name: Option<&'a str>,
     pub value: f64,
 }
 
-/// `thresholds set`.
+/// Stores a threshold that the operator chose, for `thresholds set`.
 pub fn set(context: &Context, change: &Change<'_>) -> Result<Entry> {
     store(context, change, Source::Set, Map::new())
 }
 
+/// Checks the change, and commits it under the machine's lock.
 pub(super) fn store(
     context: &Context,
     change: &Change<'_>,
@@ -171,4 +182,8 @@ pub(super) fn store(
     let mut plan = Plan::default();
     plan.write(path(context), store.bytes.clone(), format!("{:#}\n", json!(store)));
     writer.commit(plan).map(|()| entry)
+}
+
+fn path(context: &Context) -> PathBuf {
+    context.dirs.config_file.with_file_name("decision-thresholds.json")
 }

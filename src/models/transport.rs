@@ -1,9 +1,10 @@
-//! The only code that opens a socket: one POST, within one deadline, with one retry.
+//! The only code that opens a socket, and the guard that all text passes before it leaves.
 //!
-//! The guard that all text passes before it leaves this machine. An adapter takes nothing else.
+//! [`post`] makes one POST within one deadline, with one retry. What goes wrong is a [`Failure`].
 //!
-//! Private pages never reach it, as the index does not hold them. It is stricter than the redaction
-//! of what we store, since here a lost git hash costs nothing.
+//! An adapter takes no state but a [`Cleared`] one. Private pages never get this far, as the index
+//! does not hold them. Clearing is stricter than the redaction of what we store, since here a lost
+//! git hash costs nothing.
 
 use std::io::Read;
 use std::sync::LazyLock;
@@ -25,7 +26,22 @@ const MAX_ERROR_BYTES: u64 = 8 * 1024;
 /// Another attempt is made only if it would have this long.
 pub const LEAST_ATTEMPT: Duration = Duration::from_millis(50);
 
-/// Why a call gave no answers. Its name is what a record has.
+/// The most that is sent of any one string, after it is redacted.
+const MAX_CHARS: usize = 2000;
+
+/// A telling name, and then the rest of its line: a passphrase has spaces.
+static ASSIGNED: LazyLock<Regex> = LazyLock::new(|| {
+    let names = r"(?:api|access|secret|private)[ _-]?key|token|bearer|secret|authorization|pass(?:w(?:or)?d|phrase)|[_-]pass|pwd|credentials?";
+    Regex::new(&format!(r#"(?i)((?:{names})["'*_`]*[ \t]*(?:::|=>|[:=])[ \t]*)[^\n]*"#))
+        .expect("a tested pattern")
+});
+static LONG_RUN: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"[A-Za-z0-9+/_=-]{24,}").expect("a tested pattern"));
+/// Whoever wrote a closing tag alone meant something before it to be private.
+static UP_TO_CLOSING_TAG: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?is)\A.*</private\s*>").expect("a tested pattern"));
+
+/// Why a call gave no answers. `Display` gives the name that a record stores.
 #[derive(Debug, Clone, PartialEq, Eq, strum::Display)]
 #[strum(serialize_all = "snake_case")]
 pub enum Failure {
@@ -48,7 +64,7 @@ impl Failure {
         Self::InvalidReply(why.to_owned())
     }
 
-    /// In our own words: a server's may hold anything, the key included.
+    /// The cause or the remedy, in our own words: a server's may hold anything, the key included.
     pub fn detail(&self, route: &Route) -> Option<String> {
         match self {
             Self::CostGate(why) | Self::Network(why) | Self::InvalidReply(why) => Some(why.clone()),
@@ -79,6 +95,8 @@ impl From<ureq::Error> for Failure {
     }
 }
 
+/// Posts `body` to the route and returns the JSON reply. A busy or failing server is tried once
+/// more if there is time. Redirects are never followed.
 pub fn post(route: &Route, path: &str, body: &Value, deadline: Instant) -> Result<Value, Failure> {
     let url = format!("{}{path}", route.base_url);
     let body = body.to_string();
@@ -135,7 +153,7 @@ fn send(
     Ok(request.send(body)?)
 }
 
-/// In seconds, or as a date.
+/// How long the server asks us to wait. The header has seconds or a date.
 fn retry_after(response: &Response<Body>) -> Duration {
     let header = response
         .headers()
@@ -151,6 +169,7 @@ fn retry_after(response: &Response<Body>) -> Duration {
     Duration::try_from_secs_f64(seconds.max(0.0)).unwrap_or(Duration::MAX)
 }
 
+/// Whether an error's body says that the input is too long.
 fn blames_length(body: &mut Body) -> bool {
     let mut bytes = Vec::new();
     // Whatever has arrived will do.
@@ -161,33 +180,20 @@ fn blames_length(body: &mut Body) -> bool {
         .any(|sign| words.contains(sign))
 }
 
-/// Of any one text, after it is redacted.
-const MAX_CHARS: usize = 2000;
-
-/// A telling name, and then the rest of its line: a passphrase has spaces.
-static ASSIGNED: LazyLock<Regex> = LazyLock::new(|| {
-    let names = r"(?:api|access|secret|private)[ _-]?key|token|bearer|secret|authorization|pass(?:w(?:or)?d|phrase)|[_-]pass|pwd|credentials?";
-    Regex::new(&format!(r#"(?i)((?:{names})["'*_`]*[ \t]*(?:::|=>|[:=])[ \t]*)[^\n]*"#))
-        .expect("a tested pattern")
-});
-static LONG_RUN: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"[A-Za-z0-9+/_=-]{24,}").expect("a tested pattern"));
-/// Whoever wrote a closing tag alone meant something before it to be private.
-static UP_TO_CLOSING_TAG: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"(?is)\A.*</private\s*>").expect("a tested pattern"));
-
 /// Whether what follows `text` on its line would be masked.
 pub fn names_a_secret(text: &str) -> bool {
     ASSIGNED.is_match(text)
 }
 
-/// A state that may be sent.
+/// A state that may be sent, since every string in it is redacted and shortened.
 #[derive(Debug)]
 pub struct Cleared(Value);
 
 impl Cleared {
     pub fn new(mut state: Value, route: &Route) -> Self {
-        text::each_string(&mut state, &|leaf| line::shorten(&redact(leaf, route), MAX_CHARS));
+        text::each_string(&mut state, &|leaf| {
+            line::shorten(&redact_strictly(leaf, route), MAX_CHARS)
+        });
         Self(state)
     }
 
@@ -196,7 +202,9 @@ impl Cleared {
     }
 }
 
-pub fn redact(text: &str, route: &Route) -> String {
+/// Ordinary redaction, and then the route's key, any value of a telling name, and whatever looks
+/// random.
+fn redact_strictly(text: &str, route: &Route) -> String {
     // Hidden characters go first, or one inside a secret would carry it past.
     let text = text::redact(&line::visible(text));
     let text = route.key.as_ref().map_or(text.clone(), |key| text.replace(&key.0, MASK));
@@ -208,7 +216,8 @@ pub fn redact(text: &str, route: &Route) -> String {
     LONG_RUN.replace_all(&text, masked).into_owned()
 }
 
-/// A slug or a path has only short parts, and a name in camel case has few capitals.
+/// Whether a long run may be a secret. A slug or a path has only short parts, and a name in camel
+/// case has few capitals.
 fn looks_random(run: &str) -> bool {
     let capitals = run.bytes().filter(u8::is_ascii_uppercase).count();
     let is_mixed = 4 * capitals > run.len() && run.contains(|c: char| c.is_ascii_lowercase());

@@ -1,4 +1,8 @@
-//! A loaded policy, and the one evaluator: the first rule that matches decides.
+//! A loaded [`Policy`], and how it decides: the first policy rule that matches gives the outcome.
+//!
+//! A feature passes typed facts to [`Policy::decide`] and gets a [`Decided`]. The authoring tools
+//! pass facts as JSON to [`Policy::trace`], or an earlier [`Asked`] to [`Policy::replay`], and get
+//! a [`Trace`]. All three run the same loop, so what a test shows is what production does.
 
 use std::cell::RefCell;
 
@@ -6,26 +10,27 @@ use rhai::{Dynamic, Scope};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use tracing::debug;
 
-use super::SUBJECTS;
-use super::expression::Expression;
+use super::expression::Evaluator;
 use super::layering::Merged;
 use super::spec::Typed;
 use super::{
-    Decision, DecisionSpec, Param, Place, PolicyRule, Problem, ProblemCode, Reason, Row, Spec,
-    TableEntry, Test, Trace,
+    Decision, DecisionSpec, Param, Place, PolicyRule, Problem, ProblemCode, Reason, Row, SUBJECTS,
+    Spec, TableEntry, Test, Trace,
 };
-use tracing::debug;
 
+/// One policy with all its layers merged. Each of its decisions ends in a catch-all, so every
+/// question has an answer.
 #[derive(Debug)]
 pub struct Policy {
     pub spec: &'static Spec,
-    pub(super) expression: Expression,
+    pub(super) evaluator: Evaluator,
     merged: Merged,
     params: Value,
     /// Holds the params throughout, and the facts while a decision runs.
     scope: RefCell<Scope<'static>>,
-    /// What has been asked since recording began, if it has.
+    /// The questions since [`Self::start_recording`]. `None` while nothing is recorded.
     asked: RefCell<Option<Vec<Asked>>>,
     skips_failures: bool,
 }
@@ -44,13 +49,13 @@ pub struct Asked {
 }
 
 impl Asked {
-    /// `None` if it is a question of another decision.
+    /// The outcome as its Rust type. `None` if the question was put to a decision other than `D`.
     pub fn outcome_of<D: Decision>(&self) -> Option<D::Outcome> {
         D::Outcome::deserialize(&self.outcome).ok().filter(|_| self.decision == D::NAME)
     }
 }
 
-/// An answer, with the rule that gave it.
+/// An answer, with the policy rule that gave it.
 #[derive(Debug)]
 pub struct Decided<'a, D: Decision> {
     pub outcome: D::Outcome,
@@ -60,7 +65,7 @@ pub struct Decided<'a, D: Decision> {
 }
 
 impl<D: Decision> Decided<'_, D> {
-    /// Which rule decided on which facts, in a form that can be stored.
+    /// Which policy rule decided on which facts, in a form that can be stored.
     pub fn reason(&self) -> Reason {
         let Self { policy, rule, facts, .. } = self;
         Trace::new(policy, D::NAME, rule, json!(facts), &policy.params).reason()
@@ -70,14 +75,14 @@ impl<D: Decision> Decided<'_, D> {
 impl Policy {
     pub(super) fn new(
         spec: &'static Spec,
-        expression: Expression,
+        evaluator: Evaluator,
         merged: Merged,
         params: Typed,
     ) -> Self {
         let scope = RefCell::new(scope_with(params.script));
         Self {
             spec,
-            expression,
+            evaluator,
             merged,
             params: params.json,
             scope,
@@ -86,7 +91,8 @@ impl Policy {
         }
     }
 
-    /// A rule that fails as it runs does not match, so that it cannot take the later ones down with it.
+    /// Treats a policy rule that fails at run time as not matching, so that it cannot take the
+    /// later ones down with it.
     pub fn skipping_failures(self) -> Self {
         Self { skips_failures: true, ..self }
     }
@@ -96,6 +102,7 @@ impl Policy {
         P::deserialize(&self.params).expect("the loader read the params as this type")
     }
 
+    /// The policy rules of `decision`, in the order in which they are tried.
     pub fn rules(&self, decision: &str) -> &[PolicyRule] {
         self.merged.rules.get(decision).map_or(&[], Vec::as_slice)
     }
@@ -106,6 +113,7 @@ impl Policy {
         entries.map(|entry| (entry.id.clone(), entry.typed())).collect()
     }
 
+    /// The row with this id in the table of `R`.
     pub fn row<R: Row>(&self, id: &str) -> Option<R> {
         let entry =
             self.merged.rows.iter().find(|entry| entry.table.name == R::TABLE && entry.id == id);
@@ -122,12 +130,12 @@ impl Policy {
         &self.merged.params
     }
 
-    /// The `[[tests]]` of every layer.
+    /// The `[[tests]]` of every layer. Only `Scrutiny::Everything` loads them.
     pub fn tests(&self) -> &[Test] {
         &self.merged.tests
     }
 
-    /// From now on, keeps what is asked for [`Self::take_asked`].
+    /// Starts to keep each question and its answer, for [`Self::take_asked`].
     pub fn start_recording(&self) {
         self.asked.borrow_mut().get_or_insert_default();
     }
@@ -145,7 +153,8 @@ impl Policy {
         self.asked.take().unwrap_or_default()
     }
 
-    /// `subject` names what the facts are about, for the record.
+    /// Answers with the first policy rule that matches `facts`. `subject` names what the facts are
+    /// about, for the recording and the debug output.
     pub fn decide<D: Decision>(&self, subject: &str, facts: D) -> Result<Decided<'_, D>, Problem> {
         let script_facts = rhai::serde::to_dynamic(&facts).expect("facts are plain data");
         let rule = self.first_match(D::NAME, script_facts, &mut self.scope.borrow_mut())?;
@@ -167,8 +176,9 @@ impl Policy {
         Ok(Decided { outcome, rule, policy: self, facts })
     }
 
-    /// Decides on facts that come as data, written at `place`, and tells how. They are laid over
-    /// the sample facts, and `params` over the policy's own.
+    /// Decides on JSON facts, such as a test's, and tells how. `facts` are laid over the decision's
+    /// sample, and `params` over the policy's own. A value of the wrong type is reported at
+    /// `place`.
     pub fn trace(
         &self,
         decision: &DecisionSpec,
@@ -190,8 +200,8 @@ impl Policy {
         Ok(Trace::new(self, decision.name, rule, facts.json, &params.json))
     }
 
-    /// Asks again what was asked of this or another version of the policy. `None` if the facts
-    /// are no longer of the decision's type.
+    /// Asks a recorded question again, perhaps of another version of the policy. `None` if the
+    /// decision is gone, or the facts do not fit its type.
     pub fn replay(&self, asked: &Asked) -> Option<Result<Trace<'_>, Problem>> {
         let decision = self.spec.decision(&asked.decision)?;
         let facts = (decision.conform_facts)(&asked.facts).ok()?;
@@ -205,20 +215,21 @@ impl Policy {
         facts: Dynamic,
         scope: &mut Scope<'_>,
     ) -> Result<&PolicyRule, Problem> {
+        // Keep `params`, and drop the facts of the previous question.
         scope.rewind(1);
         for (name, value) in facts.cast::<rhai::Map>() {
             scope.push_constant_dynamic(name.as_str(), value);
         }
         for rule in self.rules(decision) {
-            let Some(condition) = rule.condition(&self.expression) else {
+            let Some(condition) = rule.condition(&self.evaluator) else {
                 return Ok(rule);
             };
-            match self.expression.evaluate(condition?, scope) {
+            match self.evaluator.evaluate(condition?, scope) {
                 Ok(true) => return Ok(rule),
                 Ok(false) => {}
                 Err(_) if self.skips_failures => {}
-                Err(slip) => {
-                    return Err(slip.into_problem(
+                Err(problem) => {
+                    return Err(problem.into_problem(
                         &rule.place.join("when"),
                         rule.when.as_deref().unwrap_or(""),
                     ));

@@ -1,5 +1,8 @@
-//! One source file as params, rules and tests. What the schema refused is left out, and the rest is
-//! still checked, so that one run reports every problem.
+//! The parts of one parsed file: its [`PolicyRule`]s, [`Param`]s and [`Test`]s.
+//!
+//! The functions here read leniently and leave complaints to the schema. The loader drops what the
+//! schema refused and still checks the rest, so that one run reports every problem. A settings file
+//! yields only params.
 
 use std::cell::OnceCell;
 use std::sync::Arc;
@@ -8,12 +11,12 @@ use itertools::Itertools;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::expression::{Compiled, Expression};
+use super::expression::{Compiled, Evaluator};
 use super::moved::Moved;
 use super::{DecisionSpec, Place, Problem, ProblemCode, Setting, Source, Spec};
 use crate::text::words;
 
-/// One rule of a decision.
+/// One `when` and `then` of a decision. Without `when` it always matches, and is the catch-all.
 #[derive(Debug)]
 pub struct PolicyRule {
     pub id: String,
@@ -21,9 +24,9 @@ pub struct PolicyRule {
     pub then: Value,
     pub why: String,
     pub place: Place,
-    /// Set on an entry that only holds the place of a rule.
+    /// Set on an entry that only holds the place of a policy rule.
     pub(super) moved: Option<Moved>,
-    /// Compiled on first use: most commands try only a few of a policy's rules.
+    /// Compiled on first use: most commands try only a few policy rules.
     compiled: OnceCell<Result<Compiled, Problem>>,
 }
 
@@ -34,23 +37,23 @@ impl PolicyRule {
         Some(if when.contains("//") {
             when.to_owned()
         } else {
-            when.lines().map(str::trim).collect_vec().join(" ")
+            when.lines().map(str::trim).join(" ")
         })
     }
 
-    /// The condition, or `None` for a rule that always matches.
-    pub(super) fn condition(&self, expression: &Expression) -> Option<Result<&Compiled, Problem>> {
+    /// The condition, or `None` for a policy rule that always matches.
+    pub(super) fn condition(&self, evaluator: &Evaluator) -> Option<Result<&Compiled, Problem>> {
         let when = self.when.as_deref()?;
         let compile = || {
-            expression
+            evaluator
                 .compile(when)
-                .map_err(|slip| slip.into_problem(&self.place.join("when"), when))
+                .map_err(|problem| problem.into_problem(&self.place.join("when"), when))
         };
         Some(self.compiled.get_or_init(compile).as_ref().map_err(Clone::clone))
     }
 }
 
-/// A rule as one file states it, with what it asks of the layers below.
+/// A policy rule as one file states it, with what it asks of the layers below.
 #[derive(Debug)]
 pub(super) struct RuleEntry {
     pub decision: &'static DecisionSpec,
@@ -68,8 +71,8 @@ pub struct Param {
 }
 
 impl Param {
-    /// Each entry of `table`, which is written at `place`.
-    pub(super) fn all_of(table: &Value, place: &Place) -> Vec<Self> {
+    /// One param for each entry of `table`, which is written at `place`.
+    pub(super) fn from_table(table: &Value, place: &Place) -> Vec<Self> {
         let entries = table.as_object().into_iter().flatten();
         entries
             .map(|(name, value)| Self {
@@ -88,13 +91,14 @@ pub struct Test {
     pub decision: &'static DecisionSpec,
     pub params: Value,
     pub facts: Value,
-    /// The id of the rule that must decide.
+    /// The id of the policy rule that must decide.
     pub rule: Option<String>,
     /// Keys that the outcome must have, with their values.
     pub then: Option<Value>,
     pub place: Place,
 }
 
+/// The file's `[[tests]]`, without any that lack a name or a known decision.
 pub(super) fn tests(spec: &Spec, source: &Arc<Source>, content: &Value) -> Vec<Test> {
     let written = content["tests"].as_array().into_iter().flatten().enumerate();
     let tests = written.filter_map(|(index, test)| {
@@ -127,7 +131,8 @@ pub(super) fn settings(spec: &Spec, source: &Arc<Source>, content: &Value) -> Ve
     given.collect()
 }
 
-/// Settings predate the schema. In them `"3"` has always been a number, and `1` may be a flag.
+/// Reads a setting as the type of its `default`. Settings files are loosely typed: `"3"` is a
+/// number there, and `1` may be a flag.
 pub(super) fn read_like(default: &Value, value: Value) -> Value {
     let text = value.as_str().map_or_else(|| value.to_string(), |text| text.trim().to_owned());
     let read = match default {
@@ -137,8 +142,7 @@ pub(super) fn read_like(default: &Value, value: Value) -> Value {
     read.unwrap_or(value)
 }
 
-/// Keys that we do not know are left alone, but one that is a slip away from a setting was
-/// surely meant to be it.
+/// Warns of each key that is a typo away from a setting. Other unknown keys are left alone.
 pub(super) fn misspelt_settings(
     spec: &Spec,
     source: &Arc<Source>,
@@ -151,10 +155,10 @@ pub(super) fn misspelt_settings(
     });
     let misspelt = places.filter_map(|place| {
         let written = place.path.join(".");
-        let slips = |meant: &String| strsim::osa_distance(meant, &words::fold(&written));
-        let meant = spec.settings.iter().map(Setting::name).min_by_key(slips)?;
+        let distance = |meant: &String| strsim::osa_distance(meant, &words::fold(&written));
+        let meant = spec.settings.iter().map(Setting::name).min_by_key(distance)?;
         let is_flat = place.path.len() == 1 && meant.contains('.');
-        ((meant != written || is_flat) && slips(&meant) <= 2).then(|| {
+        ((meant != written || is_flat) && distance(&meant) <= 2).then(|| {
             let message = format!("`{written}` is not a setting, and has no effect");
             let help = match meant.split_once('.').filter(|_| meant == written) {
                 Some((block, key)) => format!("write `{block}:`, and `{key}:` indented below it"),
@@ -167,6 +171,7 @@ pub(super) fn misspelt_settings(
     misspelt.collect()
 }
 
+/// The file's policy rules, decision by decision, each in the order written.
 pub(super) fn rules(spec: &Spec, source: &Arc<Source>, content: &Value) -> Vec<RuleEntry> {
     let mut entries = Vec::new();
     for decision in spec.decisions {

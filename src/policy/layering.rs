@@ -1,4 +1,8 @@
 //! Laying one file over the files before it.
+//!
+//! The loader feeds each file's parts into one [`Merged`]. A param replaces the earlier value, and
+//! a row replaces single fields. A policy rule replaces the one with its id; an override's new one
+//! goes first, unless its `before` says where.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -15,7 +19,7 @@ pub(super) struct Merged {
     pub rows: Vec<TableEntry>,
     pub tests: Vec<Test>,
     pub rules: BTreeMap<&'static str, Vec<PolicyRule>>,
-    /// The last entry that named each rule, whether it added, replaced or dropped it.
+    /// The last entry that named each policy rule, whether it added, replaced or dropped it.
     named: HashMap<(&'static str, String), Place>,
 }
 
@@ -24,10 +28,12 @@ impl Merged {
         self.params.iter().find(|param| param.name == name)
     }
 
+    /// Replaces the param. Returns a warning if another file of the same layer disagrees.
     pub fn set_param(&mut self, param: Param) -> Option<Problem> {
         set(&mut self.params, param)
     }
 
+    /// Adds the row, or lays its fields over the row with the same id.
     pub fn add_row(&mut self, row: TableEntry, problems: &mut Vec<Problem>) {
         let mut rows = self.rows.iter_mut();
         match rows.find(|known| known.table.name == row.table.name && known.id == row.id) {
@@ -42,13 +48,13 @@ impl Merged {
         }
     }
 
-    /// The entry that last named a rule, to blame for what became of it.
+    /// The entry that last named a policy rule, to blame if that one is dropped or changed.
     pub fn last_change(&self, decision: &str, id: &str) -> Option<&Place> {
         let named = self.named.iter().find(|((name, named), _)| *name == decision && named == id);
         named.map(|(_, place)| place)
     }
 
-    /// Applies the rules of one file, in their order.
+    /// Applies the policy rules of one file, in their order.
     pub fn add_rules(&mut self, entries: Vec<RuleEntry>, problems: &mut Vec<Problem>) {
         let mut moves = Vec::new();
         let mut added_in_front: HashMap<&str, usize> = HashMap::new();
@@ -91,8 +97,8 @@ impl Merged {
         self.move_rules(moves, problems);
     }
 
-    /// Moves come last, so that `before` may name a rule further down the same file. A rule
-    /// moves after the rule it names has, or it would be left behind.
+    /// Carries out each `before`. Moves come last, so that `before` may name a policy rule further
+    /// down the same file. The one that is named moves first, or the other would be left behind.
     fn move_rules(
         &mut self,
         mut moves: Vec<(&'static str, String, String, Place)>,
@@ -102,6 +108,7 @@ impl Merged {
             let settled = |(decision, _, before, _): &(&str, String, String, Place)| {
                 !moves.iter().any(|(other, id, ..)| other == decision && id == before)
             };
+            // `None` means that the remaining moves form a cycle.
             let next = moves.iter().position(settled);
             let (decision, id, before, place) = moves.remove(next.unwrap_or(0));
             let rules = self.rules.entry(decision).or_default();

@@ -1,4 +1,8 @@
 //! The one loader behind lint, test, explain and production.
+//!
+//! [`load`] checks each file and merges it, the built-in ones first. Then it checks what only the
+//! merged policy can show. [`Scrutiny`] says how much is checked, and [`Loaded`] holds the policy
+//! and every problem found.
 
 use std::cell::OnceCell;
 use std::collections::BTreeSet;
@@ -8,7 +12,7 @@ use itertools::Itertools;
 use serde_json::Value;
 use tracing::{debug, debug_span};
 
-use super::expression::{Expression, Type};
+use super::expression::{Evaluator, Type};
 use super::file::{self, Param, RuleEntry};
 use super::layering::Merged;
 use super::moved::{self, Departures};
@@ -16,14 +20,15 @@ use super::validate::{Checker, check_value};
 use super::{Layer, Policy, Problem, ProblemCode, Role, Source, Spec, TableEntry, reach, schema};
 use crate::text::words;
 
-/// How many rules one file may hold.
+/// How many policy rules one file may hold.
 const MAX_RULES_PER_FILE: usize = 500;
 /// How many problems are reported in one expression.
-const MAX_SLIPS_PER_RULE: usize = 10;
+const MAX_PROBLEMS_PER_RULE: usize = 10;
 /// How many globs and regular expressions one file may hold. Compiling them is the one costly
 /// thing that an expression can do.
 const MAX_PATTERNS_PER_FILE: usize = 200;
 
+/// How much the loader checks.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Scrutiny {
     /// For files that have passed before, byte for byte.
@@ -41,6 +46,7 @@ impl Scrutiny {
     }
 }
 
+/// The result of [`load`]. A usable policy may still come with warnings.
 #[derive(Debug)]
 pub struct Loaded {
     /// Present unless one of the problems is an error.
@@ -49,6 +55,7 @@ pub struct Loaded {
 }
 
 impl Loaded {
+    /// The policy without its warnings, or else every problem.
     pub fn into_result(self) -> Result<Policy, Vec<Problem>> {
         self.policy.ok_or(self.problems)
     }
@@ -61,7 +68,7 @@ pub fn load(spec: &'static Spec, overrides: &[Arc<Source>], scrutiny: Scrutiny) 
     let mut loader = Loader {
         spec,
         scrutiny,
-        expression: Expression::new(),
+        evaluator: Evaluator::new(),
         file_checker: OnceCell::new(),
         merged: Merged::default(),
         garbled: BTreeSet::new(),
@@ -86,10 +93,11 @@ pub fn load(spec: &'static Spec, overrides: &[Arc<Source>], scrutiny: Scrutiny) 
 struct Loader {
     spec: &'static Spec,
     scrutiny: Scrutiny,
-    expression: Expression,
+    evaluator: Evaluator,
     file_checker: OnceCell<Checker>,
     merged: Merged,
-    /// Decisions with a rule that the schema refused. Their order means little until it is mended.
+    /// Decisions with a policy rule that the schema refused. Their order means little until it is
+    /// mended.
     garbled: BTreeSet<String>,
     problems: Vec<Problem>,
 }
@@ -139,7 +147,7 @@ impl Loader {
                 help,
             ));
         }
-        let mut params = Param::all_of(&content["params"], &source.root().join("params"));
+        let mut params = Param::from_table(&content["params"], &source.root().join("params"));
         let mut rows: Vec<_> = self
             .spec
             .tables
@@ -177,11 +185,12 @@ impl Loader {
         paths
     }
 
+    /// Reports a file with too many patterns, and returns whether it did.
     fn refuse_costly(&mut self, entries: &[RuleEntry]) -> bool {
         let mut patterns = 0;
         let extra = entries.iter().map(|entry| &entry.rule).find(|rule| {
             patterns += rule
-                .condition(&self.expression)
+                .condition(&self.evaluator)
                 .and_then(Result::ok)
                 .map_or(0, |compiled| compiled.patterns());
             patterns > MAX_PATTERNS_PER_FILE
@@ -200,8 +209,8 @@ impl Loader {
         extra.is_some()
     }
 
-    /// An override's test must expect a rule that exists. A built-in test runs against the
-    /// built-in rules, whatever has become of them since.
+    /// An override's test must expect a policy rule that exists. A built-in test runs against the
+    /// built-in policy rules, whatever has become of them since.
     fn check_tests(&mut self) {
         for test in
             self.merged.tests.iter().filter(|test| test.place.source.layer != Layer::BuiltIn)
@@ -221,13 +230,15 @@ impl Loader {
         }
     }
 
+    /// Type-checks each `when`, and asks for a `why`. `refused` is what [`Self::validate`]
+    /// returned.
     fn check_rules(&mut self, entries: &[RuleEntry], refused: &[Vec<String>]) {
-        for of_decision in entries.chunk_by(|a, b| a.decision.name == b.decision.name) {
-            let decision = of_decision[0].decision;
+        for group in entries.chunk_by(|a, b| a.decision.name == b.decision.name) {
+            let decision = group[0].decision;
             let mut names = (decision.facts_schema)();
             names["properties"]["params"] = (self.spec.params.schema)();
             let names = Type::of(&names);
-            for RuleEntry { rule, disabled, .. } in of_decision {
+            for RuleEntry { rule, disabled, .. } in group {
                 let is_garbled = refused.iter().any(|path| path.starts_with(&rule.place.path));
                 if is_garbled {
                     self.garbled.insert(decision.name.to_owned());
@@ -245,11 +256,13 @@ impl Loader {
                         help,
                     ));
                 }
-                match (rule.condition(&self.expression), &rule.when) {
+                match (rule.condition(&self.evaluator), &rule.when) {
                     (Some(Ok(compiled)), Some(when)) => {
-                        let slips = compiled.check(&names).into_iter().take(MAX_SLIPS_PER_RULE);
+                        let found = compiled.check(&names).into_iter().take(MAX_PROBLEMS_PER_RULE);
                         self.problems.extend(
-                            slips.map(|slip| slip.into_problem(&rule.place.join("when"), when)),
+                            found.map(|problem| {
+                                problem.into_problem(&rule.place.join("when"), when)
+                            }),
                         );
                     }
                     (Some(Err(problem)), _) => self.problems.push(problem),
@@ -259,7 +272,7 @@ impl Loader {
         }
     }
 
-    /// The id of each decision's last rule.
+    /// The id of each decision's last policy rule.
     fn catch_alls(&self) -> Vec<String> {
         let last = |name| self.merged.rules.get(name).and_then(|rules| rules.last());
         self.spec
@@ -268,6 +281,7 @@ impl Loader {
             .collect()
     }
 
+    /// Checks the merged policy as a whole, and builds it unless there is an error.
     fn finish(mut self, catch_alls: &[String]) -> Loaded {
         for (name, catch_all) in self.spec.decision_names().zip(catch_alls) {
             if self.garbled.contains(name) {
@@ -278,7 +292,7 @@ impl Loader {
                 self.merged.last_change(name, catch_all).expect("each built-in decision has rules");
             self.problems.extend(reach::check_ending(name, rules, blame));
             if self.scrutiny == Scrutiny::Everything {
-                self.problems.extend(reach::shadowed(rules, &self.expression));
+                self.problems.extend(reach::shadowed(rules, &self.evaluator));
             }
         }
 
@@ -289,8 +303,9 @@ impl Loader {
             }
         }
 
+        // The schema is compiled only once some file has needed checking.
         let is_scrutinised = self.file_checker.get().is_some();
-        let Self { spec, expression, merged, mut problems, .. } = self;
+        let Self { spec, evaluator, merged, mut problems, .. } = self;
         let values: Value =
             merged.params.iter().map(|param| (param.name.clone(), param.value.clone())).collect();
         let params = (spec.params.conform)(&values);
@@ -298,7 +313,7 @@ impl Loader {
         let policy = is_usable(&problems).then(|| {
             Policy::new(
                 spec,
-                expression,
+                evaluator,
                 merged,
                 params.expect("the schema holds params to their types"),
             )

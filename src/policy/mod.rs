@@ -1,17 +1,20 @@
-//! The generic policy interpreter. It is handed named text, does no I/O, and knows nothing of
-//! what the policies are about.
+//! The generic policy interpreter. It is handed named text, does no I/O, and knows nothing of what
+//! the policies are about.
 //!
-//! A feature describes its policy in a [`Spec`]: typed params, typed [`Row`]s of data, and for
-//! each [`Decision`] a pair of types, facts and outcome. [`load`] takes that spec and the
-//! [`Source`] files of each layer through four stages:
+//! A feature describes its policy in a [`Spec`]: typed params, typed [`Row`]s of data, and for each
+//! [`Decision`] a pair of types, facts and outcome. [`load()`] takes that spec and the [`Source`]
+//! files of each layer through four stages:
 //!
-//! 1. `validate` holds each file against the JSON Schema generated from the types;
-//! 2. `expression` parses each `when` and type-checks it against the facts;
-//! 3. `layering` lays the files over one another;
-//! 4. `reach` looks for rules that can never decide.
+//! - `validate` holds each file against the JSON Schema that `schema` generates from the types;
+//! - `expression` parses each `when` and type-checks it against the facts;
+//! - `layering` lays the files over one another;
+//! - `reach` looks for policy rules that can never decide.
 //!
-//! What comes out is a list of [`Problem`]s and a [`Policy`], which answers
-//! [`decide`](Policy::decide) with the first rule that matches.
+//! What comes out is a list of [`Problem`]s and a [`Policy`] (in `evaluate`), which answers
+//! [`decide`](Policy::decide) with the first policy rule that matches. A [`Trace`] tells how.
+//!
+//! `file` and `table` read the parts of one file. `moved` looks after built-in policy rules that
+//! live in an optional file.
 
 mod evaluate;
 mod expression;
@@ -35,7 +38,7 @@ pub use load::{Loaded, Scrutiny, load};
 pub use problem::{Problem, ProblemCode, Severity};
 pub use source::{Layer, MAX_FILE_BYTES, Place, Role, Source};
 pub use spec::{Act, Decision, DecisionSpec, Effect, ParamsSpec, Setting, Spec};
-pub use table::{Entry as TableEntry, Row, RowProblem, TableSpec};
+pub use table::{Row, RowProblem, TableEntry, TableSpec};
 pub use trace::{Reason, Step, Trace};
 pub use validate::check_value;
 

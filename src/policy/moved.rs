@@ -1,8 +1,9 @@
-//! Built-in rules that have moved to a file which the operator may put in force.
+//! Built-in policy rules that have moved to a file which the operator may put in force.
 //!
-//! The built-in file keeps an entry with `moved` where such a rule stood. An override that names
-//! the rule therefore still loads, and one that states it again gets its old place. The entries
-//! that nobody has filled are dropped once all layers are merged.
+//! The built-in file keeps a placeholder, an entry with `moved`, for each. So an override that
+//! names the policy rule still loads, and one that states it again gets its place in the order.
+//! [`Departures`] warns of such mentions, and [`drop_unfilled`] removes the placeholders that are
+//! left once all layers are merged.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -15,20 +16,20 @@ use super::layering::Merged;
 use super::{Layer, Place, Problem, ProblemCode, Role, Source, Spec};
 use crate::text::words;
 
-/// Where a rule went.
+/// Where a policy rule went.
 #[derive(Debug, Clone, Deserialize)]
 pub struct Moved {
     to: String,
-    /// The params that no other built-in rule reads.
+    /// The params that no other built-in policy rule reads.
     #[serde(default)]
     params: Vec<String>,
 }
 
-/// The rules that the built-in files say have moved, by decision and id.
+/// The policy rules that the built-in files say have moved, by decision and id.
 pub(super) struct Departures(Vec<(&'static str, String, Moved)>);
 
 impl Departures {
-    /// `merged` holds the built-in files alone.
+    /// Collects the placeholders. Call it while `merged` holds the built-in files alone.
     pub fn listed_in(merged: &Merged) -> Self {
         let rules = merged.rules.iter().flat_map(|(decision, rules)| {
             rules.iter().filter_map(|rule| Some((*decision, rule.id.clone(), rule.moved.clone()?)))
@@ -36,8 +37,8 @@ impl Departures {
         Self(rules.collect())
     }
 
-    /// A warning for each place in `overrides` that names a moved rule or param. There is none
-    /// once their new home is in force, under its own name or any other.
+    /// A warning for each place in `overrides` that names a moved policy rule or param. There is
+    /// none once their new home is in force, under its own name or any other.
     pub fn mentions(
         &self,
         spec: &Spec,
@@ -53,7 +54,7 @@ impl Departures {
             return Vec::new();
         }
         let set = merged.params.iter().filter(|param| param.place.source.role == Role::Settings);
-        let mut problems: Vec<_> = set.filter_map(|param| self.of_param(param)).collect();
+        let mut problems: Vec<_> = set.filter_map(|param| self.param_warning(param)).collect();
         for source in overrides.iter().filter(|source| source.role == Role::Policy) {
             if let Ok(content) = source.content() {
                 problems.extend(self.in_file(spec, source, content));
@@ -68,12 +69,13 @@ impl Departures {
         if entries.iter().any(|entry| entry.rule.moved.is_some()) {
             return Vec::new();
         }
-        let params = Param::all_of(&content["params"], &source.root().join("params"));
-        let mut problems: Vec<_> = params.iter().filter_map(|param| self.of_param(param)).collect();
+        let params = Param::from_table(&content["params"], &source.root().join("params"));
+        let mut problems: Vec<_> =
+            params.iter().filter_map(|param| self.param_warning(param)).collect();
         for entry in &entries {
             let place = &entry.rule.place;
             for (key, id) in [("id", Some(&entry.rule.id)), ("before", entry.before.as_ref())] {
-                problems.extend(self.of_rule(entry.decision.name, id, &place.join(key)));
+                problems.extend(self.rule_warning(entry.decision.name, id, &place.join(key)));
             }
             let when = entry.rule.when.as_deref().unwrap_or_default();
             for (name, moved) in self.params() {
@@ -84,7 +86,7 @@ impl Departures {
         }
         for test in file::tests(spec, source, content) {
             let place = test.place.join("expect").join("rule");
-            problems.extend(self.of_rule(test.decision.name, test.rule.as_ref(), &place));
+            problems.extend(self.rule_warning(test.decision.name, test.rule.as_ref(), &place));
         }
         problems
     }
@@ -93,12 +95,12 @@ impl Departures {
         self.0.iter().flat_map(|(.., moved)| moved.params.iter().map(move |name| (name, moved)))
     }
 
-    fn of_param(&self, param: &Param) -> Option<Problem> {
+    fn param_warning(&self, param: &Param) -> Option<Problem> {
         let (name, moved) = self.params().find(|(name, _)| **name == param.name)?;
         Some(moved.warning("param", name, &param.place).spanning(param.place.key_span()))
     }
 
-    fn of_rule(&self, decision: &str, id: Option<&String>, place: &Place) -> Option<Problem> {
+    fn rule_warning(&self, decision: &str, id: Option<&String>, place: &Place) -> Option<Problem> {
         let (_, id, moved) =
             self.0.iter().find(|(own, known, _)| *own == decision && Some(known) == id)?;
         Some(moved.warning("rule", id, place))

@@ -1,4 +1,7 @@
 //! What is wrong with a policy file, in a form that miette, JSON and CI can all show.
+//!
+//! A [`Problem`] has a stable [`ProblemCode`], a message, a remedy and a span of its [`Source`]. It
+//! keeps the source, so that it can be printed with an excerpt wherever it ends up.
 
 use std::fmt;
 use std::ops::Range;
@@ -12,6 +15,9 @@ use serde_json::json;
 
 use super::{Layer, Place, Source};
 use crate::text::{Flaw, Position};
+
+/// An excerpt longer than this is left out: it would bury the message.
+const MAX_EXCERPT_BYTES: usize = 1000;
 
 /// The stable name of a kind of problem. The doc comments are the published descriptions.
 #[derive(
@@ -92,6 +98,7 @@ pub enum ProblemCode {
     Evaluation,
 }
 
+/// Whether a problem keeps the policy from loading.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
@@ -102,6 +109,7 @@ pub enum Severity {
 }
 
 impl ProblemCode {
+    /// The same for every problem with this code.
     pub fn severity(self) -> Severity {
         match self {
             Self::DuplicateParam
@@ -114,6 +122,7 @@ impl ProblemCode {
     }
 }
 
+/// One thing that is wrong in a policy file, with its span in bytes and how to mend it.
 #[derive(Debug, Clone, thiserror::Error)]
 #[error("{message}")]
 pub struct Problem {
@@ -141,6 +150,7 @@ impl Problem {
         }
     }
 
+    /// The problem of a file that does not parse.
     pub fn unreadable(file: &Arc<Source>, flaw: &Flaw) -> Self {
         Self {
             code: ProblemCode::Syntax,
@@ -151,11 +161,12 @@ impl Problem {
         }
     }
 
+    /// Points the problem at another span of its file, such as the key instead of the value.
     pub fn spanning(self, span: Range<usize>) -> Self {
         Self { span, ..self }
     }
 
-    /// Sorts problems by layer, file and place.
+    /// The key that sorts problems by layer, file and place.
     pub fn order(&self) -> (Layer, String, usize) {
         (self.file.layer, self.file.name.clone(), self.span.start)
     }
@@ -177,6 +188,11 @@ impl Problem {
         let Position { line, column } = self.start();
         format!("{}:{line}:{column}: {}", self.file.name, self.message)
     }
+
+    fn has_excerpt(&self) -> bool {
+        let excerpt = self.file.read_span(&self.span.clone().into(), 1, 1);
+        excerpt.is_ok_and(|excerpt| (1..=MAX_EXCERPT_BYTES).contains(&excerpt.data().len()))
+    }
 }
 
 impl Serialize for Problem {
@@ -195,16 +211,6 @@ impl Serialize for Problem {
             "help": self.help,
         })
         .serialize(serializer)
-    }
-}
-
-/// An excerpt longer than this is left out: it would bury the message.
-const MAX_EXCERPT_BYTES: usize = 1000;
-
-impl Problem {
-    fn has_excerpt(&self) -> bool {
-        let excerpt = self.file.read_span(&self.span.clone().into(), 1, 1);
-        excerpt.is_ok_and(|excerpt| (1..=MAX_EXCERPT_BYTES).contains(&excerpt.data().len()))
     }
 }
 

@@ -1,11 +1,14 @@
-//! Whether a decision always answers, and whether each of its rules ever can.
+//! Whether a decision always answers, and whether each of its policy rules ever can.
+//!
+//! Both checks read the merged list. [`check_ending`] finds errors and runs on every load;
+//! [`shadowed`] finds warnings and runs only under full scrutiny.
 
-use super::expression::Expression;
+use super::expression::Evaluator;
 use super::{Layer, Place, PolicyRule, Problem, ProblemCode};
 
-/// A decision has exactly one rule without `when`, and it comes last.
+/// Checks that a decision has exactly one policy rule without `when`, and that it comes last.
 ///
-/// `catch_all` is the entry that last named the built-in final rule.
+/// If there is none, the blame goes to `catch_all`, the entry that last named the built-in one.
 pub(super) fn check_ending(
     decision: &str,
     rules: &[PolicyRule],
@@ -32,18 +35,18 @@ pub(super) fn check_ending(
     vec![Problem::new(ProblemCode::UnreachableRule, &always.place.join("id"), message, help)]
 }
 
-/// Rules whose condition is never true, or is always caught by an earlier rule.
+/// Warns of policy rules whose condition is never true, or is always caught by an earlier one.
 ///
-/// Standing in front of a rule of an earlier layer is what overrides are for, so that is
-/// reported only when the rule in front matches everything.
-pub(super) fn shadowed(rules: &[PolicyRule], expression: &Expression) -> Vec<Problem> {
+/// Standing in front of a policy rule of an earlier layer is what overrides are for, so that is
+/// reported only when the one in front matches everything.
+pub(super) fn shadowed(rules: &[PolicyRule], evaluator: &Evaluator) -> Vec<Problem> {
     let conditions =
-        rules.iter().filter_map(|rule| Some((rule, rule.condition(expression)?.ok()?.logic())));
+        rules.iter().filter_map(|rule| Some((rule, rule.condition(evaluator)?.ok()?.logic())));
     let conditions: Vec<_> = conditions.collect();
     let mut problems = Vec::new();
     for (index, (rule, logic)) in conditions.iter().enumerate() {
         let layer = rule.place.source.layer;
-        let rivals =
+        let mut rivals =
             conditions[..index].iter().filter(|(earlier, _)| earlier.place.source.layer <= layer);
         let (message, help) = if logic.is_never_true() {
             (
@@ -56,7 +59,7 @@ pub(super) fn shadowed(rules: &[PolicyRule], expression: &Expression) -> Vec<Pro
                 "narrow its `when`".to_owned(),
             )
         } else if let Some((earlier, _)) =
-            { rivals }.find(|(_, earlier)| !earlier.is_always_true() && logic.implies(earlier))
+            rivals.find(|(_, earlier)| !earlier.is_always_true() && logic.implies(earlier))
         {
             (
                 format!(

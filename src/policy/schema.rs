@@ -1,7 +1,8 @@
 //! JSON Schemas generated from Rust types, in a flat form.
 //!
-//! Without `$ref`, `oneOf` or `anyOf`, a validation error points at one value, an editor
-//! completes enum values, and every MCP host accepts the schema.
+//! [`of`] gives the schema of one type, and [`for_file`] assembles that of a whole policy file.
+//! Without `$ref`, `oneOf` or `anyOf`, a validation error points at one value, an editor completes
+//! enum values, and every MCP host accepts the schema.
 
 use itertools::Itertools;
 use schemars::JsonSchema;
@@ -10,7 +11,7 @@ use serde_json::{Map, Value, json};
 
 use super::{DecisionSpec, Spec};
 
-/// What the id of a rule or a row may look like.
+/// What the id of a policy rule or a row may look like.
 const ID_PATTERN: &str = "^[A-Za-z0-9][A-Za-z0-9_.-]*$";
 
 /// The flat schema of one type.
@@ -155,15 +156,16 @@ fn tables(spec: &Spec) -> Value {
         "description": "Rows of data, by table and id. A row is laid over the one with its id, field by field.",
         "type": ["object", "null"],
         "additionalProperties": false,
-        "properties": Map::from_iter(tables),
+        "properties": tables.collect::<Map<_, _>>(),
     })
 }
 
-/// The params, of which a file may set any number.
+/// The schema of the params, of which a file may set any number.
 pub fn for_params(spec: &Spec) -> Value {
     partial((spec.params.schema)())
 }
 
+/// `schema` with none of its keys required.
 fn partial(mut schema: Value) -> Value {
     if let Some(schema) = schema.as_object_mut() {
         schema.shift_remove("required");
@@ -202,6 +204,7 @@ fn rule_list(decision: &DecisionSpec) -> Value {
     })
 }
 
+/// The schema of one of the `[[tests]]`. Its `decision` picks the types of its facts and outcome.
 fn test(spec: &Spec) -> Value {
     let typed_parts = spec.decisions.iter().map(|decision| {
         json!({

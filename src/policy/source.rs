@@ -1,4 +1,7 @@
 //! The named texts that a policy is made of, and places in them.
+//!
+//! A [`Source`] is one file's text with its [`Layer`] and [`Role`]. A [`Place`] is a path of keys
+//! into it, and becomes a span or a line only when somebody has to be shown one.
 
 use std::fmt;
 use std::hash::{Hash, Hasher};
@@ -27,6 +30,7 @@ pub enum Layer {
     Given(usize),
 }
 
+/// What kind of file a source is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Role {
     /// A settings file, some of whose keys set params. Within a layer it comes first.
@@ -34,6 +38,7 @@ pub enum Role {
     Policy,
 }
 
+/// One file of a policy. A file that cannot be read is a source too, whose content is a flaw.
 #[derive(Debug, Clone)]
 pub struct Source {
     pub name: String,
@@ -56,6 +61,7 @@ impl Hash for Source {
 }
 
 impl Source {
+    /// Decodes `bytes`. If they are too many or not text, [`Self::content`] says so.
     pub fn new(name: String, layer: Layer, role: Role, format: Format, bytes: &[u8]) -> Arc<Self> {
         let decoded = if bytes.len() > MAX_FILE_BYTES {
             Err(Flaw::whole(format!("the file is larger than {} KiB", MAX_FILE_BYTES / 1024)))
@@ -82,10 +88,10 @@ impl Source {
         })
     }
 
-    /// A file of `policies/`. Its tests come last, and are half of it.
+    /// A file of `policies/`. Its tests come last and are half of it, so they are cut off unless
+    /// they are wanted.
     pub(super) fn built_in(file: &BuiltIn, with_tests: bool) -> Arc<Self> {
         let BuiltIn { name, text, json } = *file;
-
         let format = Format::from_path(name.as_ref()).unwrap_or(Format::Toml);
         let rules = text.split_once("\n[[tests]]\n").filter(|_| !with_tests);
         let text = rules.map_or(text, |(rules, _)| rules);
@@ -102,7 +108,7 @@ impl Source {
         source
     }
 
-    /// A file that should be there, and is not.
+    /// Stands for a file that should be there and is not. `why` becomes its flaw.
     pub fn absent(name: String, layer: Layer, role: Role, format: Format, why: &str) -> Arc<Self> {
         let content = Err(Flaw::whole(why)).into();
         Arc::new(Self {
@@ -126,7 +132,7 @@ impl Source {
         self.content.get_or_init(parse).as_ref()
     }
 
-    /// Spares it the parsing. `content` is what [`Self::content`] once gave for this very text.
+    /// Skips the parsing. `content` must be what [`Self::content`] once gave for this very text.
     pub fn recall(&self, content: Value) {
         self.content.get_or_init(|| Ok(content));
     }
@@ -147,12 +153,94 @@ impl Source {
         Arc::new(Self { layer, ..self.clone() })
     }
 
+    /// The place of the whole file.
     pub fn root(self: &Arc<Self>) -> Place {
         Place { source: Arc::clone(self), path: Vec::new() }
     }
 }
 
-/// JSON Schema takes `3.0` for a whole number, so the Rust types must be given one.
+/// A value in a source, by the keys and indices that lead to it.
+#[derive(Debug, Clone)]
+pub struct Place {
+    pub source: Arc<Source>,
+    pub path: Vec<String>,
+}
+
+impl Place {
+    /// The place one key or index further in.
+    pub fn join(&self, step: impl ToString) -> Self {
+        let mut place = self.clone();
+        place.path.push(step.to_string());
+        place
+    }
+
+    fn outline(&self) -> &Outline {
+        let source = &self.source;
+        let root = source.outline.get_or_init(|| source.format.outline(&source.text));
+        root.nearest(&self.path)
+    }
+
+    /// The span of the value, or just the first line of a list or table.
+    pub fn value_span(&self) -> Range<usize> {
+        let Outline { span, children, .. } = self.outline();
+        let first_line = self.source.text[span.clone()].lines().next().unwrap_or("");
+        if children.is_empty() && !span.is_empty() {
+            span.clone()
+        } else if first_line.is_empty() {
+            self.key_span()
+        } else {
+            span.start..span.start + first_line.len()
+        }
+    }
+
+    /// The span of the key. A list item has none, and gets an empty span at its start.
+    pub fn key_span(&self) -> Range<usize> {
+        let outline = self.outline();
+        outline.key.clone().unwrap_or(outline.span.start..outline.span.start)
+    }
+
+    /// Where `inner`, a span of the string `value` held here, is written in the file.
+    ///
+    /// Quotes, escapes and folded lines make the two differ, but in both formats the characters
+    /// that are not white space appear in the same order.
+    pub fn span_within(&self, value: &str, inner: Range<usize>) -> Range<usize> {
+        let span = self.value_span();
+        let written = &self.source.text[span.clone()];
+        let opening = match written.chars().next() {
+            Some('|' | '>') => written.find('\n').unwrap_or(0),
+            Some('"' | '\'') if written.starts_with("'''") || written.starts_with("\"\"\"") => 3,
+            Some('"' | '\'') => 1,
+            _ => 0,
+        };
+        let mut rest = written_chars(&written[opening..], written.starts_with('"'));
+        let mut found: Option<Range<usize>> = None;
+        for (offset, wanted) in value.char_indices().filter(|(_, c)| !c.is_whitespace()) {
+            let Some((at, _)) = rest.find(|(_, c)| c.is_none_or(|c| c == wanted)) else {
+                break;
+            };
+            let start = span.start + opening + at.start;
+            let end = span.start + opening + at.end;
+            if offset >= inner.end && found.is_some() {
+                break;
+            }
+            let first = found.filter(|_| offset > inner.start).map_or(start, |found| found.start);
+            found = Some(first..end);
+        }
+        found.unwrap_or(span)
+    }
+
+    pub fn line(&self) -> usize {
+        Position::at(&self.source.text, self.value_span().start).line
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}:{}", self.source.name, self.line())
+    }
+}
+
+/// Turns `3.0` into `3`. JSON Schema takes both for a whole number, and the Rust types do not.
 fn normalised(value: Value) -> Value {
     match value {
         Value::Number(number) => match number.as_f64() {
@@ -213,83 +301,4 @@ fn written_chars(
             }
         }
     })
-}
-
-/// A value in a source, by the keys and indices that lead to it.
-#[derive(Debug, Clone)]
-pub struct Place {
-    pub source: Arc<Source>,
-    pub path: Vec<String>,
-}
-
-impl Place {
-    pub fn join(&self, step: impl ToString) -> Self {
-        let mut place = self.clone();
-        place.path.push(step.to_string());
-        place
-    }
-
-    fn outline(&self) -> &Outline {
-        let source = &self.source;
-        let root = source.outline.get_or_init(|| source.format.outline(&source.text));
-        root.nearest(&self.path)
-    }
-
-    /// The value, or just the first line of one that holds others.
-    pub fn value_span(&self) -> Range<usize> {
-        let Outline { span, children, .. } = self.outline();
-        let first_line = self.source.text[span.clone()].lines().next().unwrap_or("");
-        if children.is_empty() && !span.is_empty() {
-            span.clone()
-        } else if first_line.is_empty() {
-            self.key_span()
-        } else {
-            span.start..span.start + first_line.len()
-        }
-    }
-
-    pub fn key_span(&self) -> Range<usize> {
-        let outline = self.outline();
-        outline.key.clone().unwrap_or(outline.span.start..outline.span.start)
-    }
-
-    /// Where `inner`, a span of the string `value` held here, is written in the file.
-    ///
-    /// Quotes, escapes and folded lines make the two differ, but in both formats the characters
-    /// that are not white space appear in the same order.
-    pub fn span_within(&self, value: &str, inner: Range<usize>) -> Range<usize> {
-        let span = self.value_span();
-        let written = &self.source.text[span.clone()];
-        let opening = match written.chars().next() {
-            Some('|' | '>') => written.find('\n').unwrap_or(0),
-            Some('"' | '\'') if written.starts_with("'''") || written.starts_with("\"\"\"") => 3,
-            Some('"' | '\'') => 1,
-            _ => 0,
-        };
-        let mut rest = written_chars(&written[opening..], written.starts_with('"'));
-        let mut found: Option<Range<usize>> = None;
-        for (offset, wanted) in value.char_indices().filter(|(_, c)| !c.is_whitespace()) {
-            let Some((at, _)) = rest.find(|(_, c)| c.is_none_or(|c| c == wanted)) else {
-                break;
-            };
-            let start = span.start + opening + at.start;
-            let end = span.start + opening + at.end;
-            if offset >= inner.end && found.is_some() {
-                break;
-            }
-            let first = found.filter(|_| offset > inner.start).map_or(start, |found| found.start);
-            found = Some(first..end);
-        }
-        found.unwrap_or(span)
-    }
-
-    pub fn line(&self) -> usize {
-        Position::at(&self.source.text, self.value_span().start).line
-    }
-}
-
-impl fmt::Display for Place {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{}:{}", self.source.name, self.line())
-    }
 }

@@ -1,4 +1,7 @@
 //! How a feature declares its policy: Rust types in, and the interpreter needs nothing else.
+//!
+//! A [`Spec`] lists the params, tables and [`Decision`]s. Each `of::<T>()` erases a type to a few
+//! function pointers, so that one loader serves every policy and a spec can be a `static`.
 
 use rhai::Dynamic;
 use schemars::JsonSchema;
@@ -8,15 +11,20 @@ use serde_json::Value;
 
 use super::{Policy, Problem, TableSpec, schema};
 
+/// Every file of `policies/`, in path order.
+const BUILT_IN: &[BuiltIn] = include!(concat!(env!("OUT_DIR"), "/built_in.rs"));
+
 /// A question that a policy answers. The implementing type is the question's facts.
 ///
 /// Facts are observations, never a verdict. Each struct among them takes
 /// `#[serde(default, deny_unknown_fields)]`, and its `Default` is the sample that the facts of a
 /// policy test are laid over. Doc comments become the schema's descriptions and the reference.
 pub trait Decision: Serialize + DeserializeOwned + JsonSchema + Default {
+    /// The decision's key under `rules` in a policy file.
     const NAME: &'static str;
-    /// What one subject of the decision is called, such as "preference".
+    /// What one subject of the decision is called, such as "call".
     const NOUN: &'static str;
+    /// The type of each policy rule's `then`.
     type Outcome: DeserializeOwned + JsonSchema;
 
     /// What an outcome means for its subject, for `policy diff` to put into words.
@@ -38,6 +46,7 @@ impl Effect {
         Self::Event(words.into())
     }
 
+    /// `None` if nothing would happen.
     pub fn words(&self) -> Option<&str> {
         match self {
             Self::Nothing => None,
@@ -59,7 +68,6 @@ pub struct Act<A> {
 pub struct Spec {
     pub name: &'static str,
     pub about: &'static str,
-
     pub params: ParamsSpec,
     pub settings: &'static [Setting],
     pub tables: &'static [TableSpec],
@@ -76,10 +84,8 @@ pub struct BuiltIn {
     pub(super) json: Option<&'static str>,
 }
 
-const BUILT_IN: &[BuiltIn] = include!(concat!(env!("OUT_DIR"), "/built_in.rs"));
-
 impl Spec {
-    /// The file that is named after this policy, or the files in the folder that is, in path order.
+    /// This policy's built-in files in path order: `guard.toml`, say, or everything in `hosts/`.
     pub fn built_in(&self) -> impl Iterator<Item = &'static BuiltIn> {
         BUILT_IN.iter().filter(|file| file.name.split(['/', '.']).next() == Some(self.name))
     }
@@ -104,6 +110,7 @@ pub struct Setting {
 }
 
 impl Setting {
+    /// The dotted path, as messages write it.
     pub fn name(&self) -> String {
         self.path.join(".")
     }
@@ -127,6 +134,7 @@ fn conform<T: Serialize + DeserializeOwned>(value: &Value) -> Result<Typed, Stri
     })
 }
 
+/// A policy's params with their type erased.
 #[derive(Debug)]
 pub struct ParamsSpec {
     pub schema: fn() -> Value,
@@ -135,6 +143,7 @@ pub struct ParamsSpec {
 }
 
 impl ParamsSpec {
+    /// For params of type `P`, whose defaults stand in the built-in file.
     pub const fn of<P: Serialize + DeserializeOwned + JsonSchema>() -> Self {
         Self { schema: schema::of::<P>, conform: conform::<P>, faults: |_| Vec::new() }
     }

@@ -1,16 +1,20 @@
-//! Rows of plain data, `[tables.<table>.<row id>]`. A later layer adds rows, or replaces single
-//! fields of one.
+//! Rows of plain data, `[tables.<table>.<row id>]`.
+//!
+//! A feature declares a table as a [`Row`] type. A later layer adds rows or replaces single fields,
+//! so a row stays an untyped [`TableEntry`] while files are merged, and is checked whole at the
+//! end.
 
 use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use super::{Param, Place, Problem, ProblemCode, Source, schema};
 
 /// One row of a table. Doc comments become the schema's descriptions and the reference.
 pub trait Row: DeserializeOwned + JsonSchema {
+    /// The table's key under `tables` in a policy file.
     const TABLE: &'static str;
 
     /// What is wrong with the row that a schema cannot say.
@@ -19,6 +23,7 @@ pub trait Row: DeserializeOwned + JsonSchema {
     }
 }
 
+/// A problem in a row, before the loader has found its span.
 #[derive(Debug)]
 pub struct RowProblem {
     /// The keys and indices that lead from the row to the value at fault.
@@ -47,7 +52,7 @@ impl TableSpec {
 
 /// A row as the layers have left it.
 #[derive(Debug)]
-pub struct Entry {
+pub struct TableEntry {
     pub table: &'static TableSpec,
     pub id: String,
     /// Each field as it was last set, and where.
@@ -56,7 +61,7 @@ pub struct Entry {
     pub place: Place,
 }
 
-impl Entry {
+impl TableEntry {
     /// The rows of `table` that one file states.
     pub(super) fn stated(
         table: &'static TableSpec,
@@ -66,14 +71,14 @@ impl Entry {
         let rows = content["tables"][table.name].as_object().into_iter().flatten();
         rows.map(|(id, row)| {
             let place = source.root().join("tables").join(table.name).join(id);
-            Self { table, id: id.clone(), fields: Param::all_of(row, &place), place }
+            Self { table, id: id.clone(), fields: Param::from_table(row, &place), place }
         })
         .collect()
     }
 
+    /// The fields as one JSON object.
     pub fn value(&self) -> Value {
-        Map::from_iter(self.fields.iter().map(|field| (field.name.clone(), field.value.clone())))
-            .into()
+        self.fields.iter().map(|field| (field.name.clone(), field.value.clone())).collect()
     }
 
     pub(super) fn typed<R: Row>(&self) -> R {
@@ -105,11 +110,8 @@ impl Entry {
             let value = place.value_span();
             let is_apart =
                 place.source.text.get(key.end..value.start).is_some_and(|gap| gap.contains('\n'));
-            Problem::new(ProblemCode::BadRow, &place, message, help).spanning(if is_apart {
-                key
-            } else {
-                value
-            })
+            let span = if is_apart { key } else { value };
+            Problem::new(ProblemCode::BadRow, &place, message, help).spanning(span)
         };
         faults.into_iter().map(problem).collect()
     }

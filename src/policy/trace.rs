@@ -1,4 +1,7 @@
-//! How a decision came about: the rules tried, and the values that each of them read.
+//! How a decision came about: the policy rules tried, and the values that each of them read.
+//!
+//! A [`Trace`] is worked out after the decision and only on request, so deciding pays nothing for
+//! it. `policy explain` prints a whole trace, and records store the shorter [`Reason`].
 
 use std::fmt;
 
@@ -7,7 +10,7 @@ use serde_json::{Map, Value};
 
 use super::{Policy, PolicyRule};
 
-/// One rule that was tried.
+/// One policy rule that was tried.
 #[derive(Debug)]
 pub struct Step<'a> {
     pub rule: &'a PolicyRule,
@@ -15,7 +18,7 @@ pub struct Step<'a> {
     pub read: Map<String, Value>,
 }
 
-/// The rules that did not match, in order, and then the one that decided.
+/// The policy rules that did not match, in order, and then the one that decided.
 #[derive(Debug)]
 pub struct Trace<'a> {
     /// `policy.decision`
@@ -35,6 +38,7 @@ pub struct Reason {
 }
 
 impl<'a> Trace<'a> {
+    /// Retraces the policy rules of `decision` up to `deciding`, which is known to match.
     pub(super) fn new(
         policy: &'a Policy,
         decision: &str,
@@ -51,10 +55,10 @@ impl<'a> Trace<'a> {
             );
         }
         let mut step = |rule: &'a PolicyRule| {
-            let condition = rule.condition(&policy.expression).and_then(Result::ok);
+            let condition = rule.condition(&policy.evaluator).and_then(Result::ok);
             let paths = condition
                 .into_iter()
-                .flat_map(|condition| policy.expression.reads(condition, &mut scope));
+                .flat_map(|condition| policy.evaluator.reads(condition, &mut scope));
             let read = paths.map(|path| {
                 let value = path.split('.').fold(&facts, |value, field| &value[field]);
                 (path, rounded(value))
@@ -69,10 +73,11 @@ impl<'a> Trace<'a> {
         }
     }
 
+    /// Keeps the deciding policy rule, and the values that led to it.
     pub fn reason(self) -> Reason {
         let Step { rule, mut read } = self.deciding;
         if rule.when.is_none() {
-            // A catch-all reads nothing. It decides by what the rules before it read.
+            // A catch-all reads nothing. It decides by what the policy rules before it read.
             read = self.passed.into_iter().flat_map(|step| step.read).collect();
         }
         Reason {

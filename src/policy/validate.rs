@@ -1,4 +1,7 @@
 //! Holding a value against a JSON Schema, and saying what is wrong in an author's terms.
+//!
+//! A [`Checker`] turns each of the validator's errors into a [`Problem`] with a span and a remedy,
+//! such as "did you mean" or "remove the quotes".
 
 use jsonschema::error::{TypeKind, ValidationErrorKind as Kind};
 use jsonschema::{JsonType, ValidationError, Validator};
@@ -15,6 +18,7 @@ pub fn check_value(schema: Value, value: &Value, place: &Place) -> Vec<Problem> 
     Checker::new(schema).check(value, place).into_iter().map(|(_, problem)| problem).collect()
 }
 
+/// A compiled schema. Compiling is the slow part, so the loader keeps one for all its files.
 pub struct Checker {
     schema: Value,
     validator: Validator,

@@ -1,4 +1,8 @@
-//! The one editor of managed blocks: lines between two markers, in a file that is someone else's.
+//! The one editor of managed blocks: our lines between two markers, in a file that is someone
+//! else's.
+//!
+//! A pair of [`Markers`] finds, sets and removes its [`Block`]. Where the markers are repeated, out
+//! of order or unclosed, it reports a flaw and does not guess.
 
 use std::ops::Range;
 
@@ -13,6 +17,7 @@ pub struct Markers {
     pub end: &'static str,
 }
 
+/// A block as found in one text. `body` is what stands between the markers.
 #[derive(Debug)]
 pub struct Block<'a> {
     pub body: &'a str,
@@ -21,12 +26,13 @@ pub struct Block<'a> {
     span: Range<usize>,
 }
 
-/// Names a body by its words, so that line ends and a formatter's wrapping are not an edit.
+/// A hash of the body's words alone, so that line ends and a formatter's wrapping are not an edit.
 pub fn hash(body: &str) -> String {
-    format!("sha256:{}", sha256(body.split_whitespace().collect_vec().join(" ")))
+    format!("sha256:{}", sha256(body.split_whitespace().join(" ")))
 }
 
 impl Markers {
+    /// The block in `text`, or `None` if neither marker is there.
     pub fn find<'t>(&self, text: &'t str) -> Result<Option<Block<'t>>, Flaw> {
         let markers: Vec<_> = markdown::prose_lines(text)
             .filter(|line| [self.begin, self.end].contains(&line.text.trim_end()))
@@ -64,6 +70,7 @@ impl Markers {
                 format!("{text}{gap}{}{newline}{lines}{}{newline}", self.begin, self.end)
             }
         };
+        // Read the block back: a code fence, or a marker in the body, could hide or split it.
         match (self.find(&edited), markdown::fences(text).last()) {
             (Ok(Some(block)), _) if block.body == lines => Ok(edited),
             (Ok(None), Some(fence)) => Err(Flaw::at(

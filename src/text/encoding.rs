@@ -1,7 +1,9 @@
-//! Bytes to text, and back to the bytes that the file's owner expects.
+//! Bytes to text, and back to the bytes that the file's owner expects: [`decode`] and
+//! [`encode_like`].
 //!
-//! JavaScript writes half of an emoji, as in a shortened prompt, as a lone `\ud83d`. Hosts read
-//! that back, and no Rust string can hold it. So a non-character stands in while we parse.
+//! JSON needs one more step. JavaScript writes half of an emoji, as in a shortened prompt, as a
+//! lone `\ud83d`. Hosts read that back, but no Rust string can hold it. So [`hide`] puts a
+//! non-character in its place while we parse, and [`restore`] takes that out again.
 
 use std::borrow::Cow;
 use std::sync::LazyLock;
@@ -11,6 +13,16 @@ use regex_lite::{Captures, Regex};
 
 use super::Flaw;
 
+/// Stands for `\ud`, and has as many bytes, so that spans stay right.
+const STAND_IN: &str = "\u{fdd0}";
+
+/// A lone surrogate, with the group `rest`. Escaped backslashes and whole pairs match too, so that
+/// they are stepped over.
+static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r"\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f]|\\ud(?<rest>[89a-f][0-9a-f]{2})";
+    Regex::new(pattern).expect("a tested pattern")
+});
+
 /// Reads UTF-8, or whatever a byte order mark announces. The mark itself is dropped.
 pub fn decode(bytes: &[u8]) -> Result<String, Flaw> {
     let (text, encoding, malformed) = UTF_8.decode(bytes);
@@ -19,7 +31,8 @@ pub fn decode(bytes: &[u8]) -> Result<String, Flaw> {
         let message = format!("not valid {}; save the file as UTF-8", encoding.name());
         return Err(Flaw::at(&text, offset, message));
     }
-    // Both would parse as something else, without an error.
+    // With a NUL, or with CR alone as its line end, a file would parse as something else without an
+    // error.
     if let Some(offset) = text.find('\0') {
         return Err(Flaw::at(
             &text,
@@ -56,14 +69,7 @@ pub fn encode_like(original: &[u8], text: &str) -> Vec<u8> {
     bytes
 }
 
-/// As long as the `\ud` that it stands for, so that spans stay right.
-const STAND_IN: &str = "\u{fdd0}";
-
-static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r"\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f]|\\ud(?<rest>[89a-f][0-9a-f]{2})";
-    Regex::new(pattern).expect("a tested pattern")
-});
-
+/// Makes lone surrogates parseable. A text that has the stand-in already is left alone.
 pub(super) fn hide(json: &str) -> Cow<'_, str> {
     if !json.contains(r"\ud") || json.contains(STAND_IN) {
         return json.into();
@@ -80,7 +86,7 @@ pub(super) fn restore(original: &str, edited: String) -> String {
     if original.contains(STAND_IN) { edited } else { edited.replace(STAND_IN, r"\ud") }
 }
 
-/// For JSON that is only read.
+/// Drops lone surrogates, for JSON that is read and never written back.
 pub fn without_lone_surrogates(json: &str) -> Cow<'_, str> {
     if !json.contains(r"\ud") {
         return json.into();

@@ -1,4 +1,7 @@
 //! JSON, TOML and YAML, read into the one data model that JSON Schema describes.
+//!
+//! A [`Format`] parses a text into a `serde_json::Value`, finds its [`Outline`], and prints values.
+//! So the code above it is written once for all three.
 
 use std::path::Path;
 
@@ -76,7 +79,7 @@ impl Format {
     pub fn inline(self, value: &Value) -> String {
         match value {
             Value::Array(items) => {
-                format!("[{}]", items.iter().map(|item| self.inline(item)).collect_vec().join(", "))
+                format!("[{}]", items.iter().map(|item| self.inline(item)).join(", "))
             }
             Value::Object(entries) => {
                 let present = entries.iter().filter(|(_, value)| !value.is_null());
@@ -121,6 +124,7 @@ impl Format {
         }
     }
 
+    /// The value of a whole document, or the first place where it does not parse.
     pub fn parse(self, text: &str) -> Result<Value, Flaw> {
         match self {
             Self::Json => jsonc_parser::parse_to_serde_value(&encoding::hide(text), &JSON_DIALECT)
@@ -136,9 +140,9 @@ impl Format {
     /// Where each value stands in `text`, which [`Self::parse`] has accepted.
     pub fn outline(self, text: &str) -> Outline {
         match self {
-            Self::Json => Outline::of_json(text),
-            Self::Toml => Outline::of_toml(text),
-            Self::Yaml => Outline::of_yaml(text),
+            Self::Json => Outline::from_json(text),
+            Self::Toml => Outline::from_toml(text),
+            Self::Yaml => Outline::from_yaml(text),
         }
     }
 }

@@ -1,7 +1,11 @@
 //! The YAML block at the top of a Markdown file: read as YAML defines it, edited by splices.
+//!
+//! [`read`] and [`keys`] parse it, and [`render`] writes a new one. [`edit`] applies [`Edit`]s and
+//! keeps the user's comments, quoting and order of keys.
 
 use std::ops::Range;
 
+use itertools::Itertools;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
@@ -25,27 +29,7 @@ pub enum Edit<'k> {
     },
 }
 
-/// Where the YAML lies, from the start of the file to its closing fence, and where the body starts.
-fn fences(text: &str) -> Result<(Range<usize>, usize), Flaw> {
-    let mut offset = 0;
-    let mut opened = false;
-    for line in text.split_inclusive('\n') {
-        match line.trim_end() {
-            "---" if opened => return Ok((0..offset, offset + line.len())),
-            "---" => opened = true,
-            "" => {}
-            _ if opened => {}
-            _ => break,
-        }
-        offset += line.len();
-    }
-    Err(Flaw::whole(if opened {
-        "the frontmatter has no closing `---`"
-    } else {
-        "the file does not start with `---` and frontmatter"
-    }))
-}
-
+/// The frontmatter as a `T`. A text without frontmatter is a flaw.
 pub fn read<T: DeserializeOwned>(text: &str) -> Result<T, Flaw> {
     yaml::parse(&text[fences(text)?.0])
 }
@@ -53,14 +37,6 @@ pub fn read<T: DeserializeOwned>(text: &str) -> Result<T, Flaw> {
 /// Every key and its value. A text without frontmatter has none.
 pub fn keys(text: &str) -> Result<Map<String, Value>, Flaw> {
     fences(text).map_or(Ok(Map::new()), |(head, _)| keys_of(&text[head]))
-}
-
-fn keys_of(head: &str) -> Result<Map<String, Value>, Flaw> {
-    match yaml::parse_value(head)? {
-        Value::Object(values) => Ok(values),
-        Value::Null => Ok(Map::new()),
-        _ => Err(Flaw::whole("the frontmatter is not a list of `key: value` lines")),
-    }
 }
 
 /// The frontmatter with its fences, and the body. A text without frontmatter is all body.
@@ -82,7 +58,7 @@ pub fn edit(text: &str, edits: &[Edit<'_>]) -> Result<String, Flaw> {
     let head = &text[fences(text)?.0];
     let values = keys_of(head)?;
     let mut editor =
-        Editor { head, outline: Outline::of_yaml(head), values, splices: Splices::default() };
+        Editor { head, outline: Outline::from_yaml(head), values, splices: Splices::default() };
     for edit in edits {
         editor.apply(edit);
     }
@@ -93,6 +69,35 @@ pub fn edit(text: &str, edits: &[Edit<'_>]) -> Result<String, Flaw> {
         ));
     }
     Ok(edited)
+}
+
+/// Where the YAML lies, from the start of the file to its closing fence, and where the body starts.
+fn fences(text: &str) -> Result<(Range<usize>, usize), Flaw> {
+    let mut offset = 0;
+    let mut opened = false;
+    for line in text.split_inclusive('\n') {
+        match line.trim_end() {
+            "---" if opened => return Ok((0..offset, offset + line.len())),
+            "---" => opened = true,
+            "" => {}
+            _ if opened => {}
+            _ => break,
+        }
+        offset += line.len();
+    }
+    Err(Flaw::whole(if opened {
+        "the frontmatter has no closing `---`"
+    } else {
+        "the file does not start with `---` and frontmatter"
+    }))
+}
+
+fn keys_of(head: &str) -> Result<Map<String, Value>, Flaw> {
+    match yaml::parse_value(head)? {
+        Value::Object(values) => Ok(values),
+        Value::Null => Ok(Map::new()),
+        _ => Err(Flaw::whole("the frontmatter is not a list of `key: value` lines")),
+    }
 }
 
 struct Editor<'a> {
@@ -212,10 +217,7 @@ fn restyle(value: &Value, old: &str) -> String {
 fn flow(value: &Value) -> String {
     match value {
         Value::String(text) => yaml::scalar(text),
-        Value::Array(items) => {
-            let items: Vec<_> = items.iter().map(flow).collect();
-            format!("[{}]", items.join(", "))
-        }
+        Value::Array(items) => format!("[{}]", items.iter().map(flow).join(", ")),
         other => other.to_string(),
     }
 }

@@ -1,14 +1,9 @@
 //! Keeping a user's words on one line, where they cannot pass for our own structure.
+//!
+//! Each step includes the one before: [`visible`] drops hidden characters, [`single`] joins the
+//! lines, and [`inert`] escapes markup. The rest are small helpers for wording messages.
 
 use itertools::Itertools;
-
-/// Whether a character is invisible and able to steer a terminal, a reader or a model:
-/// controls, bidirectional overrides, tag characters and non-characters.
-fn is_hidden(c: char) -> bool {
-    (c.is_control() && !c.is_whitespace())
-        || matches!(c, '\u{200b}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-        || matches!(c, '\u{feff}' | '\u{fffe}' | '\u{ffff}' | '\u{e0000}'..='\u{e007f}')
-}
 
 /// Drops hidden characters and turns every kind of line break into `\n`.
 pub fn visible(text: &str) -> String {
@@ -18,9 +13,17 @@ pub fn visible(text: &str) -> String {
     shown.map(|c| if breaks.contains(&c) { '\n' } else { c }).collect()
 }
 
+/// Whether a character is invisible and able to steer a terminal, a reader or a model:
+/// controls, bidirectional overrides, tag characters and non-characters.
+fn is_hidden(c: char) -> bool {
+    (c.is_control() && !c.is_whitespace())
+        || matches!(c, '\u{200b}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+        || matches!(c, '\u{feff}' | '\u{fffe}' | '\u{ffff}' | '\u{e0000}'..='\u{e007f}')
+}
+
 /// The visible text with each run of white space as one space.
 pub fn single(text: &str) -> String {
-    visible(text).split_whitespace().collect_vec().join(" ")
+    visible(text).split_whitespace().join(" ")
 }
 
 /// One line that can open or close no tag, comment or managed block.
@@ -66,7 +69,7 @@ pub fn brief(text: &str, limit: usize) -> String {
     shorten(&single(text), limit)
 }
 
-/// `1 signal`, `2 signals`.
+/// A number with its noun: `1 signal`, `2 signals`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

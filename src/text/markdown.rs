@@ -1,4 +1,7 @@
-//! The lines of a Markdown body that are prose, and the rows that we keep under a heading.
+//! A Markdown body, line by line: which lines are prose, and which rows under a heading are ours.
+//!
+//! [`prose_lines`] skips code fences, so that a quoted heading or marker is never taken for a real
+//! one. A [`Section`] builds on it to replace our rows and leave the user's lines alone.
 
 use std::ops::Range;
 
@@ -9,6 +12,7 @@ use super::{Splices, line_ending};
 /// A fenced code block, fences included.
 #[derive(Debug)]
 pub struct Fence {
+    /// What follows the opening fence, such as `sh`.
     pub info: String,
     pub span: Range<usize>,
 }
@@ -60,6 +64,7 @@ pub struct Line<'a> {
     pub span: Range<usize>,
 }
 
+/// Every line of `text`, with its span.
 pub fn lines(text: &str) -> impl Iterator<Item = Line<'_>> {
     text.split_inclusive('\n').scan(0, |offset, line| {
         let span = *offset..*offset + line.len();
@@ -81,6 +86,7 @@ pub fn prose_lines(text: &str) -> impl Iterator<Item = Line<'_>> {
 /// A heading and the rows under it that are ours. Anything else under it is the user's.
 pub struct Section<'a> {
     pub heading: &'a str,
+    /// Whether a line under the heading is one of our rows.
     pub owns: fn(&str) -> bool,
 }
 
@@ -93,6 +99,7 @@ pub struct Found<'a> {
 }
 
 impl Section<'_> {
+    /// The first section with this heading outside a code fence.
     pub fn find<'t>(&self, text: &'t str) -> Option<Found<'t>> {
         let mut lines = prose_lines(text).skip_while(|line| line.text.trim_end() != self.heading);
         let heading = lines.next()?;

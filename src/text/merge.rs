@@ -1,4 +1,7 @@
 //! Carrying a change over, line by line, to a file that differs from the one it was made in.
+//!
+//! [`three_way`] joins two changes to one base. [`carry_over`] gives an edited copy the original's
+//! line ends and comments back.
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -23,6 +26,7 @@ pub fn three_way(base: &[u8], ours: &[u8], theirs: &[u8]) -> Option<Vec<u8>> {
     let mut merged = Vec::new();
     let mut copied = 0;
     for (range, replacement) in hunks {
+        // If two hunks overlap, this range runs backwards and `get` gives `None`.
         merged.extend(base.get(copied..range.start)?.concat());
         merged.extend(replacement.concat());
         copied = range.end;
@@ -51,7 +55,8 @@ fn hunks<'a>(base: &[&'a [u8]], changed: &'a [u8]) -> Vec<Hunk<'a>> {
 pub fn carry_over(original: &str, edited: &str) -> String {
     let newline = line_ending(original);
     let whole: Vec<_> = original.split_inclusive('\n').collect();
-    let (old, new): (Vec<_>, Vec<_>) = (original.lines().collect(), edited.lines().collect());
+    let old: Vec<_> = original.lines().collect();
+    let new: Vec<_> = edited.lines().collect();
     let mut rows: Vec<Cow<'_, str>> = Vec::new();
     for op in capture_diff_slices(Algorithm::Myers, &old, &new) {
         if op.tag() == DiffTag::Equal {

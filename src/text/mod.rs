@@ -1,10 +1,13 @@
 //! Pure text handling: text in, text out, no I/O and no knowledge of the product.
 //!
 //! Files enter through [`decode`]. Structured formats are read whole by a real parser
-//! ([`Format::parse`]), and edited by splicing at the spans of an [`Outline`], so that every
-//! byte we do not own stays where it was. What cannot be read is a [`Flaw`] at a line.
+//! ([`Format::parse`]), and edited by splicing at the spans of an [`Outline`], so that every byte
+//! we do not own stays where it was. What cannot be read or edited is a [`Flaw`] at a line.
 //!
-//! What is wrong with a text, and where.
+//! - Reading: `encoding`, `format`, [`yaml`], `outline`, [`markdown`], [`structure`] and [`patch`].
+//! - Editing: `splice`, [`document`], [`frontmatter`], [`block`], [`merge`] and [`template`].
+//! - Making text safe to store or show: `redact` and [`line`](mod@line).
+//! - Comparing and searching: [`words`] and [`terms`].
 
 pub mod block;
 pub mod document;
@@ -15,7 +18,6 @@ pub mod line;
 pub mod markdown;
 pub mod merge;
 mod outline;
-
 pub mod patch;
 mod redact;
 mod splice;
@@ -49,6 +51,7 @@ pub struct Position {
 }
 
 impl Position {
+    /// The position of a byte offset. One past the end, or inside a character, is moved back.
     pub fn at(text: &str, offset: usize) -> Self {
         let before = &text[..text.floor_char_boundary(offset)];
         let line_start = before.rfind('\n').map_or(0, |at| at + 1);
@@ -70,6 +73,7 @@ pub struct Flaw {
 }
 
 impl Flaw {
+    /// A flaw at a byte offset of `text`.
     pub fn at(text: &str, offset: usize, message: impl Into<String>) -> Self {
         let Position { line, column } = Position::at(text, offset);
         Self { offset: text.floor_char_boundary(offset), line, column, message: message.into() }
@@ -81,7 +85,7 @@ impl Flaw {
     }
 }
 
-/// The line of each of many offsets in one text.
+/// Finds the lines of many offsets in one text, without counting from the start each time.
 #[derive(Debug)]
 pub struct LineNumbers(Vec<usize>);
 
@@ -90,6 +94,7 @@ impl LineNumbers {
         Self(text.match_indices('\n').map(|(offset, _)| offset).collect())
     }
 
+    /// The line of a byte offset, from 1.
     pub fn at(&self, offset: usize) -> usize {
         self.0.partition_point(|&line_end| line_end < offset) + 1
     }

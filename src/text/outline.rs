@@ -1,4 +1,7 @@
 //! Where the keys and values of a JSON, TOML or YAML document stand in its text.
+//!
+//! Each format's syntax tree is reduced to one [`Outline`]. Diagnostics use it to point at a value,
+//! and edits to splice one.
 
 use std::ops::Range;
 
@@ -12,6 +15,7 @@ use super::format::JSON_DIALECT;
 /// The byte spans of one value and of everything in it. List items are named by their index.
 #[derive(Debug, Default, Clone)]
 pub struct Outline {
+    /// `None` for the root and for a list item.
     pub key: Option<Range<usize>>,
     pub span: Range<usize>,
     pub children: Vec<(String, Outline)>,
@@ -31,7 +35,7 @@ impl Outline {
         self.child(first.as_ref()).map_or(self, |child| child.nearest(rest))
     }
 
-    pub(super) fn of_json(text: &str) -> Self {
+    pub(super) fn from_json(text: &str) -> Self {
         let text = super::encoding::hide(text);
         let parsed = jsonc_parser::parse_to_ast(&text, &Default::default(), &JSON_DIALECT);
         parsed
@@ -41,14 +45,14 @@ impl Outline {
             .unwrap_or_default()
     }
 
-    pub(super) fn of_toml(text: &str) -> Self {
+    pub(super) fn from_toml(text: &str) -> Self {
         Document::parse(text).map_or_else(
             |_| Self::default(),
             |document| Self { span: 0..0, ..toml_item(document.as_item()) },
         )
     }
 
-    pub(super) fn of_yaml(text: &str) -> Self {
+    pub(super) fn from_yaml(text: &str) -> Self {
         let document = Parse::parse_yaml(text).tree().document();
         let root = document.and_then(|document| document.as_mapping());
         root.map_or_else(Self::default, |root| yaml_value(text, &YamlNode::Mapping(root)))

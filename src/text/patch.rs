@@ -1,4 +1,7 @@
-//! The files that a patch in the `apply_patch` format touches.
+//! The files that a patch in the `apply_patch` format touches, from headers such as
+//! `*** Update File: src/a.rs`.
+//!
+//! [`paths`] reads a patch, and [`paths_in_command`] a shell line that holds one.
 
 use std::path::PathBuf;
 
@@ -9,6 +12,7 @@ pub fn paths(text: &str) -> impl Iterator<Item = &str> {
     text.lines().filter_map(named_in).flatten().map(str::trim).filter(|path| !path.is_empty())
 }
 
+/// The paths in one header line. Only a move has a second.
 fn named_in(line: &str) -> Option<[&str; 2]> {
     let (header, named) = line.trim_start().strip_prefix("***")?.split_once(':')?;
     match header.split_whitespace().collect_vec()[..] {
@@ -27,6 +31,6 @@ pub fn paths_in_command(command: &str) -> Vec<String> {
         return Vec::new();
     };
     let folders = lead.split(['&', ';', '\n']).filter_map(|part| part.trim().strip_prefix("cd "));
-    let folder = PathBuf::from_iter(folders.map(|folder| folder.trim().trim_matches(['"', '\''])));
+    let folder: PathBuf = folders.map(|folder| folder.trim().trim_matches(['"', '\''])).collect();
     paths(command).map(|path| folder.join(path).display().to_string()).collect()
 }

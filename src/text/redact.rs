@@ -1,12 +1,10 @@
-//! Removing secrets from text before it is stored or shown.
+//! Hiding secrets, in two strengths.
 //!
-//! Secrets are known by their shape or by the name in front of them, never by entropy: a git
-//! hash or a UUID looks just as random and is worth keeping.
+//! [`redact`] is for text that is stored or shown. It knows a secret by its shape or by the name in
+//! front of it, never by entropy: a git hash or a UUID looks just as random and is worth keeping.
 //!
-//! Hiding the secrets in someone's settings before they are shown.
-//!
-//! This errs the other way from [`redact`]: nothing that is masked here is lost, so whatever
-//! could be a secret goes.
+//! [`mask`] is for showing someone's settings, and errs the other way. The file itself keeps what
+//! is masked, so whatever could be a secret goes.
 
 use std::ops::Range;
 use std::sync::{LazyLock, OnceLock};
@@ -27,6 +25,7 @@ struct Shape {
     pattern: &'static str,
 }
 
+/// The hints of the shapes that go by the name in front of a secret.
 const NAMES: &[&str] = &["passw", "secret", "token", "key"];
 
 const SHAPES: [Shape; 9] = [
@@ -109,17 +108,38 @@ const SHAPES: [Shape; 9] = [
     },
 ];
 
+/// Keys, and flags in a list of arguments, behind which anything may be a secret.
+static TELLING_NAME: LazyLock<Regex> = LazyLock::new(|| {
+    let names = "env|header|token|secret|pass|pwd|(^|[_-])pat$|credential|auth|key$|keys$|api[_-]?key|cookie|bearer|dsn|history";
+    Regex::new(&format!("(?i-u){names}")).expect("a tested pattern")
+});
+
+/// Keys that say how to start or reach another program. A secret may be anywhere in those.
+const LAUNCH_KEYS: [&str; 9] =
+    ["command", "cmd", "bash", "args", "url", "uri", "httpUrl", "serverUrl", "base_url"];
+
+/// A value in a URL's query, one given to a telling name, a long run of letters and digits, or a UUID.
+static SUSPECT: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r#"(?xi)
+          (?<lead> [?&][\w.-]+=
+            | (?:token|secret|pass(?:w\w*)?|pwd|key|auth\w*) (?: = | :\ ? ) ["']?
+            | --[\w-]*(?:token|secret|password|key|user)\  | \ -u\ ? | \ -p ) [^\s"'&,\[{\\][^\s"'&,\\]*
+        | [A-Za-z0-9]{16,} | [0-9a-f]{8} (?:-[0-9a-f]{4}){3} -[0-9a-f]{12}"#;
+    Regex::new(pattern).expect("a tested pattern")
+});
+
 /// `text` with private regions and credentials masked.
 pub fn redact(text: &str) -> String {
-    masked(text, |_| 0)
+    mask_secrets(text, |_| 0)
 }
 
-/// Like [`redact`], and each line keeps its number.
+/// Like [`redact`], but a secret of several lines leaves its line ends, so line numbers stay right.
 pub fn redact_keeping_lines(text: &str) -> String {
-    masked(text, |secret| secret.matches('\n').count())
+    mask_secrets(text, |secret| secret.matches('\n').count())
 }
 
-fn masked(text: &str, line_ends: impl Fn(&str) -> usize) -> String {
+/// Replaces each secret with [`MASK`], and as many line ends as `line_ends` gives for it.
+fn mask_secrets(text: &str, line_ends: impl Fn(&str) -> usize) -> String {
     let mut splices = Splices::default();
     for span in secret_spans(text) {
         let mask = format!("{MASK}{}", "\n".repeat(line_ends(&text[span.clone()])));
@@ -128,7 +148,7 @@ fn masked(text: &str, line_ends: impl Fn(&str) -> usize) -> String {
     splices.apply(text)
 }
 
-/// What [`redact`] masks, in order and apart.
+/// The spans that [`redact`] masks, in order and without overlap.
 pub fn secret_spans(text: &str) -> Vec<Range<usize>> {
     static COMPILED: [OnceLock<Regex>; SHAPES.len()] = [const { OnceLock::new() }; SHAPES.len()];
 
@@ -156,8 +176,8 @@ pub fn secret_spans(text: &str) -> Vec<Range<usize>> {
     spans
 }
 
-/// Most values are a few short words. Every shape has a `:`, an `=` or the dashes of a PEM key, or
-/// else is a longer word than this.
+/// A quick test that no shape can match, since most values are a few short words. Every shape has a
+/// `:`, an `=`, the dashes of a PEM key, or a long word.
 fn is_plain_prose(text: &str) -> bool {
     const LONGEST_WORD: usize = "xoxb-0123456789".len() - 1;
     let is_plain =
@@ -210,34 +230,15 @@ pub fn private_regions(text: &str) -> Vec<Range<usize>> {
     regions
 }
 
-/// Keys, and flags in a list of arguments, behind which anything may be a secret.
-static TELLING_NAME: LazyLock<Regex> = LazyLock::new(|| {
-    let names = "env|header|token|secret|pass|pwd|(^|[_-])pat$|credential|auth|key$|keys$|api[_-]?key|cookie|bearer|dsn|history";
-    Regex::new(&format!("(?i-u){names}")).expect("a tested pattern")
-});
-
-/// Keys that say how to start or reach another program. A secret may be anywhere in those.
-const LAUNCH_KEYS: [&str; 9] =
-    ["command", "cmd", "bash", "args", "url", "uri", "httpUrl", "serverUrl", "base_url"];
-
-/// A value in a URL's query, one given to a telling name, a long run of letters and digits, or a UUID.
-static SUSPECT: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r#"(?xi)
-          (?<lead> [?&][\w.-]+=
-            | (?:token|secret|pass(?:w\w*)?|pwd|key|auth\w*) (?: = | :\ ? ) ["']?
-            | --[\w-]*(?:token|secret|password|key|user)\  | \ -u\ ? | \ -p ) [^\s"'&,\[{\\][^\s"'&,\\]*
-        | [A-Za-z0-9]{16,} | [0-9a-f]{8} (?:-[0-9a-f]{4}){3} -[0-9a-f]{12}"#;
-    Regex::new(pattern).expect("a tested pattern")
-});
-
-/// `text` with its possible secrets masked. What occurs in `harmless` stays.
+/// A settings file with every possible secret masked. With a `format`, all values under keys such
+/// as `env` go too. What occurs in `harmless` stays.
 pub fn mask(text: &str, format: Option<Format>, harmless: &[String]) -> String {
     let is_harmless = |found: &str| harmless.iter().any(|known| known.contains(found));
     let mut splices = Splices::default();
     if let Some(format) = format {
         let outline = format.outline(text);
         let mut secrets = Vec::new();
-        collect(text, &outline, false, &mut secrets);
+        collect_secrets(text, &outline, false, &mut secrets);
         for secret in secrets {
             let written = text[secret.span.clone()].trim_matches(['"', '\'']);
             let meant = format.parse(&text[secret.span.clone()]).unwrap_or_default();
@@ -261,7 +262,13 @@ pub fn mask(text: &str, format: Option<Format>, harmless: &[String]) -> String {
     masked.into_owned()
 }
 
-fn collect<'o>(text: &str, value: &'o Outline, is_secret: bool, secrets: &mut Vec<&'o Outline>) {
+/// Collects the scalars that stand under a telling key, or behind a flag in a list of arguments.
+fn collect_secrets<'o>(
+    text: &str,
+    value: &'o Outline,
+    is_secret: bool,
+    secrets: &mut Vec<&'o Outline>,
+) {
     if value.children.is_empty() {
         let is_table_header = text[value.span.clone()].starts_with('[');
         return secrets.extend((is_secret && !is_table_header).then_some(value));
@@ -272,7 +279,7 @@ fn collect<'o>(text: &str, value: &'o Outline, is_secret: bool, secrets: &mut Ve
         let is_bare_name = !written.is_empty() && written.chars().all(|c| c.is_ascii_lowercase());
         let is_telling =
             TELLING_NAME.is_match(name) || (LAUNCH_KEYS.contains(&name.as_str()) && !is_bare_name);
-        collect(
+        collect_secrets(
             text,
             child,
             is_secret || (child.key.is_some() && is_telling) || follows_flag,

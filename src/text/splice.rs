@@ -1,4 +1,7 @@
 //! Several replacements in one text, each stated against the original.
+//!
+//! A caller gathers them in [`Splices`] in any order and applies them at once, so no span has to be
+//! adjusted for an earlier edit.
 
 use std::ops::Range;
 
@@ -20,6 +23,7 @@ impl Splices {
         self.replace(offset..offset, text);
     }
 
+    /// `text` with every replacement made. It must be the text that the spans were taken from.
     pub fn apply(mut self, text: &str) -> String {
         self.0.sort_by_key(|(range, _)| (range.start, range.end));
         let mut result = String::with_capacity(text.len());

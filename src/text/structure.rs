@@ -1,6 +1,8 @@
-//! The headings, tags and links of a Markdown note, and the runs of plain prose between them.
+//! The shape of a Markdown note, for search.
 //!
-//! A note in pieces of a size to read: one for each heading, and more where that is long.
+//! [`Structure::parse`] finds its headings, tags and links, and the runs of plain prose between
+//! them. [`chunks`] then cuts the note into pieces of a size to read: one for each heading, and
+//! more where a section is long.
 
 use std::ops::Range;
 
@@ -9,7 +11,10 @@ use pulldown_cmark::{Event, LinkType, Options, Parser, Tag, TagEnd};
 
 use super::{frontmatter, markdown};
 
-/// Spans are offsets into the whole note, frontmatter included.
+/// A chunk ends at the first blank line past this many bytes, or at any line end past twice that.
+const CHUNK_BYTES: usize = 2000;
+
+/// The parts of one note. Spans are offsets into the whole note, frontmatter included.
 #[derive(Debug, Default)]
 pub struct Structure {
     pub headings: Vec<Range<usize>>,
@@ -19,6 +24,7 @@ pub struct Structure {
     pub prose: Vec<Range<usize>>,
 }
 
+/// A link or an embed that names another file.
 #[derive(Debug)]
 pub struct Link {
     /// Without its anchor and its label.
@@ -27,6 +33,7 @@ pub struct Link {
 }
 
 impl Structure {
+    /// Reads the body of `note`, with wikilinks, tables and footnotes.
     pub fn parse(note: &str) -> Self {
         let (head, body) = frontmatter::split(note);
         let mut found = Self::default();
@@ -58,30 +65,7 @@ impl Structure {
     }
 }
 
-/// The note that a link names, if it is not a URL or a place in the same note.
-fn target(kind: LinkType, destination: &str) -> Option<String> {
-    let path = destination.split('#').next()?;
-    let path = match kind {
-        // In a table, the bar before a label is escaped.
-        LinkType::WikiLink { .. } => path.trim_end_matches('\\').into(),
-        LinkType::Email => return None,
-        _ if path.contains(':') => return None,
-        _ => percent_decode_str(path).decode_utf8_lossy(),
-    };
-    Some(path.trim().to_owned()).filter(|path| !path.is_empty())
-}
-
-fn tags(prose: &str) -> impl Iterator<Item = String> {
-    let words = prose.split_whitespace().filter_map(|word| word.strip_prefix('#'));
-    let names = words
-        .filter_map(|word| word.split(|c: char| !c.is_alphanumeric() && !"_-/".contains(c)).next());
-    names.filter(|name| name.contains(char::is_alphabetic)).map(str::to_owned)
-}
-
-/// A chunk ends at the first blank line past this many bytes, or at any line end past twice that.
-const CHUNK_BYTES: usize = 2000;
-
-/// Whole lines that cover `text` without a gap.
+/// The spans of the note's pieces. They are whole lines, and cover `text` without a gap.
 pub fn chunks(text: &str, structure: &Structure) -> Vec<Range<usize>> {
     let mut chunks: Vec<Range<usize>> = Vec::new();
     let mut follows_blank = false;
@@ -101,4 +85,24 @@ pub fn chunks(text: &str, structure: &Structure) -> Vec<Range<usize>> {
         has_words = has_words || !is_blank;
     }
     chunks
+}
+
+/// The note that a link names, if it is not a URL or a place in the same note.
+fn target(kind: LinkType, destination: &str) -> Option<String> {
+    let path = destination.split('#').next()?;
+    let path = match kind {
+        // In a table, the bar before a label is escaped.
+        LinkType::WikiLink { .. } => path.trim_end_matches('\\').into(),
+        LinkType::Email => return None,
+        _ if path.contains(':') => return None,
+        _ => percent_decode_str(path).decode_utf8_lossy(),
+    };
+    Some(path.trim().to_owned()).filter(|path| !path.is_empty())
+}
+
+fn tags(prose: &str) -> impl Iterator<Item = String> {
+    let words = prose.split_whitespace().filter_map(|word| word.strip_prefix('#'));
+    let names = words
+        .filter_map(|word| word.split(|c: char| !c.is_alphanumeric() && !"_-/".contains(c)).next());
+    names.filter(|name| name.contains(char::is_alphabetic)).map(str::to_owned)
 }

@@ -1,6 +1,7 @@
 //! `${name}` and `${name|filter}` in the strings of a value.
 //!
-//! There is one pass, so whatever a variable holds stays text.
+//! [`names`] lists a template's variables, so that it can be checked. [`fill`] and [`fill_text`]
+//! put in their values. There is one pass, so a `${` in a value stays text.
 
 use itertools::Itertools;
 use serde_json::Value;
@@ -53,6 +54,7 @@ pub fn names(template: &str) -> Result<Vec<&str>, String> {
     Ok(names.collect())
 }
 
+/// Gives a variable's value, or `None` if it is not set.
 pub type Lookup<'a> = &'a dyn Fn(&str) -> Option<Value>;
 
 /// Fills in the keys and strings of `template`. A string that is one variable and nothing else
@@ -86,9 +88,9 @@ pub fn fill_text(template: &str, lookup: Lookup<'_>) -> Option<String> {
             None => items.next()?.to_owned(),
             Some(Filter::Glob) => glob_literal(items.next()?),
             Some(Filter::Regex) => {
-                format!("(?:{})", items.map(regex_literal).collect_vec().join("|"))
+                format!("(?:{})", items.map(regex_literal).join("|"))
             }
-            Some(Filter::Shell) => items.map(line::shell_word).collect_vec().join(" "),
+            Some(Filter::Shell) => items.map(line::shell_word).join(" "),
         })
     });
     filled.collect()

@@ -1,9 +1,8 @@
 //! Cutting text into the terms by which it is searched.
 //!
-//! A word becomes its stem, without case or accents. A script that is written without spaces
-//! becomes overlapping pairs of characters, so it needs no dictionary.
-//!
-//! The English words whose forms no stemmer can bring together.
+//! A [`Cutter`] turns each word into its stem, without case or accents. An irregular English form,
+//! such as "wrote", is looked up in a list first. A script that is written without spaces becomes
+//! overlapping pairs of characters, so it needs no dictionary.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -17,6 +16,25 @@ use unicode_normalization::char::is_combining_mark;
 const MAX_WORD_BYTES: usize = 64;
 const SOFT_HYPHEN: char = '\u{ad}';
 
+/// The English words whose forms no stemmer can bring together: each word, then its other forms. A
+/// form that is as often another word, such as "left", is not here.
+const FORMS: &str = "analysis analyses, become became, begin began begun, break broke broken, \
+    bring brought, build built, buy bought, catch caught, child children, choose chose chosen, \
+    come came, criterion criteria, deal dealt, dig dug, draw drew drawn, drink drank drunk, \
+    drive drove driven, eat ate eaten, fall fell fallen, feed fed, feel felt, fight fought, \
+    find found, fly flew flown, foot feet, forget forgot forgotten, freeze froze frozen, \
+    get got gotten, give gave given, go goes went gone, grow grew grown, hang hung, hear heard, \
+    hide hid hidden, hold held, index indices, keep kept, know knew known, lead led, learn learnt, \
+    lend lent, lose lost, make made, man men, matrix matrices, mean meant, meet met, mouse mice, \
+    override overrode overridden, pay paid, person people, rebuild rebuilt, rewrite rewrote rewritten, \
+    ride rode ridden, run ran, say said, see saw seen, seek sought, sell sold, send sent, \
+    shake shook shaken, shoot shot, show shown, sing sang sung, sit sat, sleep slept, \
+    speak spoke spoken, spend spent, stand stood, steal stole stolen, swim swam swum, \
+    take took taken, teach taught, tell told, think thought, throw threw thrown, tooth teeth, \
+    understand understood, vertex vertices, wake woke woken, wear wore worn, win won, woman women, \
+    write wrote written";
+
+/// What a term was cut from.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Shape {
     Word,
@@ -26,6 +44,7 @@ pub enum Shape {
     Tail,
 }
 
+/// One term: `text` is what is searched for, and `span` is where the original stands.
 #[derive(Debug)]
 pub struct Term<'a> {
     pub text: &'a str,
@@ -33,13 +52,14 @@ pub struct Term<'a> {
     pub shape: Shape,
 }
 
-/// Remembers each word's stem, since most words have been seen before.
+/// Cuts texts into terms. It remembers each word's stem, since most words have been seen before.
 #[derive(Debug, Default)]
 pub struct Cutter {
     stems: HashMap<Box<str>, Box<str>>,
 }
 
 impl Cutter {
+    /// Calls `visit` with each term of `text`, in order. An emoji counts as a word.
     pub fn cut(&mut self, text: &str, mut visit: impl FnMut(Term<'_>)) {
         let mut start = 0;
         while let Some(first) = text[start..].chars().next() {
@@ -89,7 +109,8 @@ fn is_in_word(c: char) -> bool {
             && !is_unspaced(c))
 }
 
-/// Thai, Lao, Burmese, Khmer, Chinese and Japanese; and Korean, whose words take particles.
+/// Whether `c` is of a script that is cut into pairs: Thai, Lao, Burmese, Khmer, Chinese and
+/// Japanese; and Korean, whose words take particles.
 pub fn is_unspaced(c: char) -> bool {
     matches!(c,
         '\u{e00}'..='\u{eff}' | '\u{1000}'..='\u{109f}' | '\u{1100}'..='\u{11ff}' | '\u{1780}'..='\u{17ff}'
@@ -101,7 +122,8 @@ fn is_pictograph(c: char) -> bool {
     matches!(c, '\u{2190}'..='\u{23ff}' | '\u{25a0}'..='\u{2bff}' | '\u{1f000}'..='\u{1faff}')
 }
 
-/// `C++` and `C#` are words of their own. The `#` of `Note#Heading` is not part of one.
+/// Moves a word's `end` past the signs of `C++` or `C#`. The `#` of `Note#Heading` is not part of a
+/// word.
 fn with_signs(text: &str, end: usize) -> usize {
     let is_last = |after: &str| !after.starts_with(|c: char| c.is_alphabetic() || "#^".contains(c));
     let signs =
@@ -134,8 +156,17 @@ fn stem(word: &str) -> String {
         Some('\u{600}'..='\u{6ff}') => Algorithm::Arabic,
         _ => return plain,
     };
-    let stem = Stemmer::create(algorithm).stem(base(&plain));
+    let stem = Stemmer::create(algorithm).stem(base_form(&plain));
     if stem.is_empty() { plain } else { stem.into_owned() }
+}
+
+/// The word that the lower-case `form` is a form of, or else itself.
+fn base_form(form: &str) -> &str {
+    static BASES: LazyLock<HashMap<&str, &str>> = LazyLock::new(|| {
+        let families = FORMS.split(", ").filter_map(|family| family.split_once(' '));
+        families.flat_map(|(base, forms)| forms.split(' ').map(move |form| (form, base))).collect()
+    });
+    BASES.get(form).unwrap_or(&form)
 }
 
 /// Drops the marks that people leave out when they type, and keeps those that spell a vowel.
@@ -143,6 +174,7 @@ fn unaccented(word: &str) -> String {
     let mut plain = String::new();
     for c in word.nfkd().flat_map(char::to_lowercase) {
         match c {
+            // Russian `й` is a letter of its own, and not an accented `и`.
             '\u{306}' if plain.ends_with('и') => plain.push(c),
             '\u{300}'..='\u{36f}' | '\u{591}'..='\u{5c7}' | '\u{64b}'..='\u{65f}' => {}
             '\u{640}' | '\u{670}' | '\u{fe00}'..='\u{fe0f}' | ' ' | SOFT_HYPHEN => {}
@@ -160,30 +192,4 @@ fn unaccented(word: &str) -> String {
         }
     }
     plain.nfc().collect()
-}
-
-/// Each word, then its other forms. One that is as often another word, such as "left", is not here.
-const FORMS: &str = "analysis analyses, become became, begin began begun, break broke broken, \
-    bring brought, build built, buy bought, catch caught, child children, choose chose chosen, \
-    come came, criterion criteria, deal dealt, dig dug, draw drew drawn, drink drank drunk, \
-    drive drove driven, eat ate eaten, fall fell fallen, feed fed, feel felt, fight fought, \
-    find found, fly flew flown, foot feet, forget forgot forgotten, freeze froze frozen, \
-    get got gotten, give gave given, go goes went gone, grow grew grown, hang hung, hear heard, \
-    hide hid hidden, hold held, index indices, keep kept, know knew known, lead led, learn learnt, \
-    lend lent, lose lost, make made, man men, matrix matrices, mean meant, meet met, mouse mice, \
-    override overrode overridden, pay paid, person people, rebuild rebuilt, rewrite rewrote rewritten, \
-    ride rode ridden, run ran, say said, see saw seen, seek sought, sell sold, send sent, \
-    shake shook shaken, shoot shot, show shown, sing sang sung, sit sat, sleep slept, \
-    speak spoke spoken, spend spent, stand stood, steal stole stolen, swim swam swum, \
-    take took taken, teach taught, tell told, think thought, throw threw thrown, tooth teeth, \
-    understand understood, vertex vertices, wake woke woken, wear wore worn, win won, woman women, \
-    write wrote written";
-
-/// The word that the lower-case `form` is a form of, or else itself.
-pub fn base(form: &str) -> &str {
-    static BASES: LazyLock<HashMap<&str, &str>> = LazyLock::new(|| {
-        let families = FORMS.split(", ").filter_map(|family| family.split_once(' '));
-        families.flat_map(|(base, forms)| forms.split(' ').map(move |form| (form, base))).collect()
-    });
-    BASES.get(form).unwrap_or(&form)
 }

@@ -1,9 +1,10 @@
 //! Comparing names and sentences.
 //!
-//! How alike short texts are, by the stems that they share.
+//! [`fold`] and [`same`] ignore spelling, [`overlap`] compares the words of two sentences, and
+//! [`suggest`] finds what a typo meant.
 //!
-//! A [`Corpus`] takes some texts and scores any one of them against the rest. The score is the
-//! cosine of two sets of stems, in which a stem weighs more the fewer of the texts have it.
+//! A [`Corpus`] scores any one of some short texts against the rest. The score is the cosine of two
+//! sets of stems, in which a stem weighs more the fewer of the texts have it.
 
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
@@ -13,7 +14,12 @@ use unicode_normalization::UnicodeNormalization;
 
 use super::terms::{Cutter, Shape};
 
-/// The form in which two spellings of one text are equal.
+/// A stem also counts by its first letters, so that `deps` meets `dependency`.
+const OPENING_CHARS: usize = 3;
+/// What such an opening weighs beside a whole stem.
+const OPENING_WEIGHT: f64 = 0.5;
+
+/// `text` in lower case and Unicode's compatibility form, in which two spellings of it are equal.
 pub fn fold(text: &str) -> String {
     if text.is_ascii() {
         return text.to_ascii_lowercase();
@@ -21,6 +27,7 @@ pub fn fold(text: &str) -> String {
     text.nfkc().collect::<String>().to_lowercase()
 }
 
+/// Whether both are equal once folded. ASCII needs no allocation.
 pub fn same(left: &str, right: &str) -> bool {
     left.eq_ignore_ascii_case(right)
         || (!(left.is_ascii() && right.is_ascii()) && fold(left) == fold(right))
@@ -32,7 +39,7 @@ pub fn occurrences<'t>(text: &'t str, word: &'t str) -> impl Iterator<Item = Ran
     spans.filter(|span| stands_alone(text, span))
 }
 
-/// In a script without spaces, everything does.
+/// Whether `span` cuts no word in two. In a script without spaces, it never does.
 pub fn stands_alone(text: &str, span: &Range<usize>) -> bool {
     let joins = |c: char| c.is_alphanumeric() && !super::terms::is_unspaced(c);
     let is_cut = |at: usize| text[..at].ends_with(joins) && text[at..].starts_with(joins);
@@ -75,7 +82,7 @@ pub fn overlap(left: &[String], right: &[String]) -> f64 {
     1.0 - edits as f64 / longest as f64
 }
 
-/// The candidate that `typed` is most likely a slip for.
+/// The candidate that `typed` is most likely a typo for, if any is close.
 pub fn closest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let typed = fold(typed);
     let length = typed.chars().count();
@@ -88,7 +95,7 @@ pub fn closest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -
         .map(|(_, candidate)| candidate)
 }
 
-/// "did you mean", or else the whole choice.
+/// The help for an unknown name: "did you mean" the closest candidate, or else a list of all.
 pub fn suggest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
     let candidates: Vec<_> = candidates.into_iter().collect();
     match closest(typed, candidates.iter().copied()) {
@@ -107,17 +114,13 @@ pub fn flag(text: &str) -> Option<bool> {
     }
 }
 
-/// A stem also counts by its first letters, so that `deps` meets `dependency`.
-const OPENING_CHARS: usize = 3;
-/// What such an opening weighs beside a whole stem.
-const OPENING_WEIGHT: f64 = 0.5;
-
-/// Texts, known by their place in the order in which they were given.
+/// Some texts to compare. Each is known by its index in the order given.
 #[derive(Debug)]
 pub struct Corpus {
     features: Vec<Feature>,
     /// For each text, its features.
     texts: Vec<Vec<usize>>,
+    /// For each text, the length of its vector of weights.
     norms: Vec<f64>,
 }
 
@@ -129,10 +132,12 @@ struct Feature {
 }
 
 impl Corpus {
+    /// Cuts the texts into stems and weighs those. `stop_words`, in lower case, are left out.
     pub fn new(texts: impl IntoIterator<Item: AsRef<str>>, stop_words: &[String]) -> Self {
         let mut cutter = Cutter::default();
         let stop_words: HashSet<_> = stop_words.iter().map(String::as_str).collect();
         let mut features: Vec<Feature> = Vec::new();
+        // The index in `features` of each stem, and of each opening.
         let mut numbers: [HashMap<String, usize>; 2] = Default::default();
         let mut own_features = Vec::new();
         for (index, text) in texts.into_iter().enumerate() {

@@ -1,4 +1,7 @@
-//! The only module that knows which YAML parser we use.
+//! Reading and writing YAML values. No other module knows which parser we use.
+//!
+//! A small YAML file can cost a parser much time and memory, by deep nesting or by aliases. So
+//! [`parse`] measures a document that could be past a limit before it builds anything.
 
 use std::cell::Cell;
 use std::fmt;
@@ -10,10 +13,11 @@ use yaml_edit::SyntaxKind;
 use super::Flaw;
 
 /// How deep lists and mappings may nest.
-pub const MAX_DEPTH: usize = 64;
+const MAX_DEPTH: usize = 64;
 /// How large a document may be once each alias is replaced by a copy of its anchor.
-pub const MAX_EXPANDED_BYTES: usize = 512 * 1024;
+const MAX_EXPANDED_BYTES: usize = 512 * 1024;
 
+/// The document as a `T`. One that nests too deeply or expands too far is a flaw.
 pub fn parse<T: DeserializeOwned>(text: &str) -> Result<T, Flaw> {
     refuse_deep_brackets(text)?;
     if may_be_excessive(text) {
@@ -37,6 +41,11 @@ pub fn scalar(text: &str) -> String {
     } else {
         Value::from(text).to_string()
     }
+}
+
+/// A whole document.
+pub(super) fn print(value: &Value) -> String {
+    serde_yaml::to_string(value).unwrap_or_default()
 }
 
 pub(super) fn reads_back_bare(text: &str) -> bool {
@@ -159,6 +168,7 @@ impl<'de> de::Visitor<'de> for Measure<'_> {
     }
 }
 
+/// The parser's error, reworded for the file's author.
 fn flaw(text: &str, error: &serde_yaml::Error) -> Flaw {
     // The parser has a bound on aliases of its own, which a small document meets before ours.
     let message = error
@@ -182,9 +192,4 @@ fn flaw(text: &str, error: &serde_yaml::Error) -> Flaw {
     // The parser puts the path of the value first, which deep nesting makes unreadable.
     let cause = message.split_once(": ").filter(|(path, _)| path.len() > 60);
     Flaw::at(text, at.index(), cause.map_or(message.as_str(), |(_, cause)| cause))
-}
-
-/// A whole document.
-pub(super) fn print(value: &Value) -> String {
-    serde_yaml::to_string(value).unwrap_or_default()
 }

@@ -1,4 +1,7 @@
 //! The routes on which a chat model plays the judge: OpenAI-compatible completions, and Converse.
+//!
+//! Both get the same prompt, with the state fenced off as untrusted, and must reply with one JSON
+//! object. Each `*_request` gives a path and a body, and each `*_reply` reads the response.
 
 use itertools::Itertools;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -17,6 +20,7 @@ const SCHEMA_NAME: &str = "decision_answers";
 /// All but what RFC 3986 leaves unreserved, as the AWS SDKs encode a model's id.
 const IN_SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
+/// How much a request demands of the server. `Plain` is the fallback if it refuses the other.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Form {
     /// With a temperature of 0, and the schema for the server to enforce.
@@ -40,6 +44,7 @@ fn prompt(request: &Request<'_>) -> String {
     )
 }
 
+/// The path and the body for `/chat/completions`.
 pub fn completions_request(request: &Request<'_>, form: Form) -> (String, Value) {
     let messages = json!([{ "role": "system", "content": SYSTEM }, { "role": "user", "content": prompt(request) }]);
     let mut body = json!({ "model": request.route.model, "messages": messages, "max_completion_tokens": request.max_output_tokens });
@@ -50,6 +55,7 @@ pub fn completions_request(request: &Request<'_>, form: Form) -> (String, Value)
     ("/chat/completions".to_owned(), body)
 }
 
+/// Reads the first choice. A refusal, or a text that was cut short, is a failure.
 pub fn completions_reply(reply: &Value) -> Reply {
     let usage = &reply["usage"];
     let choice = &reply["choices"][0];
@@ -65,6 +71,7 @@ pub fn completions_reply(reply: &Value) -> Reply {
     Reply { usage: Usage { input_tokens, output_tokens, cost_usd }, items }
 }
 
+/// The path and the body for Converse, which takes the schema as a string.
 pub fn converse_request(request: &Request<'_>, form: Form) -> (String, Value) {
     let mut body = json!({
         "system": [{ "text": SYSTEM }],
@@ -81,6 +88,7 @@ pub fn converse_request(request: &Request<'_>, form: Form) -> (String, Value) {
     (format!("/model/{}/converse", utf8_percent_encode(&request.route.model, IN_SEGMENT)), body)
 }
 
+/// Reads the text blocks, cited ones included. Any stop but `end_turn` is a failure.
 pub fn converse_reply(reply: &Value) -> Reply {
     let blocks = reply["output"]["message"]["content"].as_array().into_iter().flatten();
     let parts = blocks.flat_map(|block| {
@@ -89,9 +97,7 @@ pub fn converse_reply(reply: &Value) -> Reply {
             .map_or(std::slice::from_ref(block), Vec::as_slice)
     });
     let items = match reply["stopReason"].as_str().unwrap_or("missing") {
-        "end_turn" => {
-            items_in(&parts.filter_map(|part| part["text"].as_str()).collect_vec().join("\n"))
-        }
+        "end_turn" => items_in(&parts.filter_map(|part| part["text"].as_str()).join("\n")),
         reason => Err(stopped("stopReason", reason)),
     };
     let usage = &reply["usage"];
@@ -111,12 +117,14 @@ pub fn converse_reply(reply: &Value) -> Reply {
     }
 }
 
+/// The failure of a model that stopped early. The server's reason is quoted only if it is a plain
+/// word.
 fn stopped(field: &str, reason: &str) -> Failure {
     let is_word = reason.len() <= 40 && reason.chars().all(|c| c.is_ascii_lowercase() || c == '_');
     Failure::invalid(&format!("{field} is {}", if is_word { reason } else { "unknown" }))
 }
 
-/// One JSON object, perhaps in one code fence.
+/// Reads the model's text as one JSON object, perhaps in one code fence.
 fn items_in(text: &str) -> Result<Map<String, Value>, Failure> {
     let fenced = text.trim().strip_prefix("```").and_then(|rest| rest.strip_suffix("```"));
     let json = fenced.map_or(text, |inside| inside.strip_prefix("json").unwrap_or(inside));

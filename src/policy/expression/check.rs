@@ -1,5 +1,8 @@
 //! The type checker. Rhai quietly answers `false` to `count == "3"` and to a misspelt enum value,
 //! so an expression is checked against its facts before it ever runs.
+//!
+//! [`predicate`] walks the tree and infers a [`Type`] for each node. A node with a problem gets
+//! `Type::Unknown`, and the walk goes on, so one run finds every problem.
 
 use itertools::Itertools;
 use serde_json::Value;
@@ -12,30 +15,31 @@ use crate::text::words;
 
 /// Everything that is wrong with `root` as a condition over `names`.
 pub fn predicate(root: &Node, names: &Type) -> Vec<ExpressionProblem> {
-    let mut checker = Checker { names, present: Vec::new(), slips: Vec::new() };
+    let mut checker = Checker { names, present: Vec::new(), problems: Vec::new() };
     let found = checker.value(root);
     if !matches!(found, Type::Bool | Type::Unknown) {
         let message = format!("the expression is {found}, but `when` must be true or false");
-        checker.slips.push(ExpressionProblem::new(
+        checker.problems.push(ExpressionProblem::new(
             ProblemCode::NotBoolean,
             &root.extent(),
             message,
             "compare it with something",
         ));
     }
-    checker.slips
+    checker.problems
 }
 
 struct Checker<'a> {
+    /// A record of the facts and `params`.
     names: &'a Type,
     /// Optional paths that an earlier operand of `&&` or `||` has shown to hold a value.
     present: Vec<String>,
-    slips: Vec<ExpressionProblem>,
+    problems: Vec<ExpressionProblem>,
 }
 
 impl Checker<'_> {
-    fn report(&mut self, slip: ExpressionProblem) -> Type {
-        self.slips.push(slip);
+    fn report(&mut self, problem: ExpressionProblem) -> Type {
+        self.problems.push(problem);
         Type::Unknown
     }
 
@@ -59,7 +63,7 @@ impl Checker<'_> {
         let help = format!(
             "check it first with `{path} != () && ...`, or give it a default with `({path} ?? ...)`"
         );
-        self.slips.push(ExpressionProblem::new(
+        self.problems.push(ExpressionProblem::new(
             ProblemCode::UncheckedOptional,
             &node.extent(),
             format!("{name} may be absent"),
@@ -68,17 +72,18 @@ impl Checker<'_> {
         *present
     }
 
+    /// The type of a node, which may be optional.
     fn infer(&mut self, node: &Node) -> Type {
         let found = match &node.kind {
-            Kind::Literal(value) => Type::of_literal(value),
+            Kind::Literal(value) => Type::from_literal(value),
             Kind::Name(name) => self.field(self.names, name, node, None),
-            Kind::Field { of, name, lenient: false } => {
-                let record = self.value(of);
-                self.field(&record, name, node, Some(of))
+            Kind::Field { parent, name, lenient: false } => {
+                let record = self.value(parent);
+                self.field(&record, name, node, Some(parent))
             }
-            Kind::Field { of, name, lenient: true } => {
-                let record = self.infer(of);
-                let field = self.field(record.present(), name, node, Some(of));
+            Kind::Field { parent, name, lenient: true } => {
+                let record = self.infer(parent);
+                let field = self.field(record.present(), name, node, Some(parent));
                 if matches!(record, Type::Optional(_)) { field.optional() } else { field }
             }
             Kind::List(items) => self.list(items),
@@ -93,8 +98,9 @@ impl Checker<'_> {
         }
     }
 
-    fn field(&mut self, record: &Type, name: &str, node: &Node, of: Option<&Node>) -> Type {
-        let owner = of.map_or_else(|| "this decision".to_owned(), describe);
+    /// The type of `name` in `record`. `parent` is `None` for a top-level name.
+    fn field(&mut self, record: &Type, name: &str, node: &Node, parent: Option<&Node>) -> Type {
+        let owner = parent.map_or_else(|| "this decision".to_owned(), describe);
         let fields = match record {
             Type::Record(fields) => fields,
             Type::Unknown => return Type::Unknown,
@@ -116,14 +122,14 @@ impl Checker<'_> {
         if let Some((_, found)) = fields.iter().find(|(field, _)| field == name) {
             return found.clone();
         }
-        let (code, noun) = match of.and_then(Node::path).as_deref() {
+        let (code, noun) = match parent.and_then(Node::path).as_deref() {
             Some("params") => (ProblemCode::UnknownParam, "param"),
             _ => (ProblemCode::UnknownField, "fact"),
         };
         let help = self.elsewhere(name).unwrap_or_else(|| {
             words::suggest(name, fields.iter().map(|(field, _)| field.as_str()))
         });
-        let help = if of.is_none() {
+        let help = if parent.is_none() {
             format!("write \"{name}\" if it is a value; else {help}")
         } else {
             help
@@ -136,7 +142,7 @@ impl Checker<'_> {
         ))
     }
 
-    /// Advice for a name that is right but stands in another group.
+    /// Advice for a name that exists in another group: "did you mean `params.limit`?"
     fn elsewhere(&self, name: &str) -> Option<String> {
         let Type::Record(groups) = self.names else {
             return None;
@@ -185,6 +191,7 @@ impl Checker<'_> {
         Type::Bool
     }
 
+    /// `a ?? b` may be absent only if every operand may.
     fn first_present(&mut self, operands: &[Node]) -> Type {
         let mut common = Type::Unknown;
         let mut may_be_absent = true;
@@ -304,6 +311,7 @@ impl Checker<'_> {
         Type::Bool
     }
 
+    /// Reports `other` if it is a string literal that the enum `subject` can never hold.
     fn choice(&mut self, subject: &Node, values: &[String], other: &Node) {
         let Some(Value::String(given)) = other.literal() else {
             return;
@@ -319,6 +327,7 @@ impl Checker<'_> {
         }
     }
 
+    /// `item in whole`, where `whole` is a list or a string.
     fn membership(&mut self, node: &Node, whole: &Node, item: &Node) -> Type {
         match self.value(whole) {
             Type::List(held) => {
@@ -351,10 +360,11 @@ impl Checker<'_> {
         Type::Bool
     }
 
+    /// A call of one of the [`HELPERS`]. Any other function or operator is refused.
     fn helper(&mut self, node: &Node, name: &str, arguments: &[Node]) -> Type {
         let Some(helper) = HELPERS.iter().find(|helper| helper.name() == name) else {
             arguments.iter().for_each(|argument| drop(self.infer(argument)));
-            let slip = if name.starts_with(char::is_alphabetic) {
+            let problem = if name.starts_with(char::is_alphabetic) {
                 let help = words::suggest(
                     name,
                     HELPERS
@@ -378,7 +388,7 @@ impl Checker<'_> {
                     help,
                 )
             };
-            return self.report(slip);
+            return self.report(problem);
         };
         let usage = format!("call it as `{}`", helper.usage);
         if arguments.len() != helper.takes.len() {
@@ -410,7 +420,8 @@ impl Checker<'_> {
     }
 }
 
-/// The paths that must hold a value if `node` came out as `result`.
+/// The paths that must hold a value if `node` came out as `result`. For example, `a.b != ()` being
+/// true shows that `a.b` is present.
 fn shown_present(node: &Node, result: bool) -> Vec<String> {
     let all = |operands: &[Node]| {
         operands.iter().flat_map(|operand| shown_present(operand, result)).collect()
@@ -437,6 +448,7 @@ fn shown_present(node: &Node, result: bool) -> Vec<String> {
     }
 }
 
+/// What a message calls the node.
 fn describe(node: &Node) -> String {
     match (node.path(), node.literal()) {
         (Some(path), _) => format!("`{path}`"),

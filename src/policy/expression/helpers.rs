@@ -1,4 +1,7 @@
-//! The functions that an expression may call: what each takes, and what it does.
+//! The functions that an expression may call.
+//!
+//! Each is listed twice: in [`HELPERS`], which the type checker and the reference read, and in
+//! [`register`], which gives rhai its code.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -32,6 +35,7 @@ pub enum Takes {
 }
 
 impl Takes {
+    /// Whether an argument of type `given` fits this position.
     pub(super) fn accepts(self, given: &Type) -> bool {
         match (self, given) {
             (_, Type::Unknown) | (Self::Sized, Type::List(_)) | (Self::Whole, Type::Int) => true,
@@ -61,6 +65,7 @@ impl Takes {
     }
 }
 
+/// A compiled glob or regular expression.
 pub(super) type Matcher = Box<dyn Fn(&str) -> bool>;
 
 fn glob(pattern: &str) -> Result<Matcher, globset::Error> {
@@ -71,10 +76,12 @@ fn glob(pattern: &str) -> Result<Matcher, globset::Error> {
     Ok(Box::new(move |path| set.is_match(path)))
 }
 
+/// The signature and the description of one function.
 #[derive(Debug)]
 pub struct Helper {
     /// How a call is written.
     pub usage: &'static str,
+    /// Its line in the reference.
     pub about: &'static str,
     pub(super) takes: &'static [Takes],
     pub(super) gives: Type,
@@ -95,6 +102,7 @@ const fn helper(
     Helper { usage, about, takes, gives }
 }
 
+/// Every function that an expression may call, besides the operators and `contains`.
 pub static HELPERS: [Helper; 10] = {
     use Takes::{Glob, Number, Regex, Sized, Text, Texts, Whole};
     [
@@ -148,7 +156,9 @@ pub static HELPERS: [Helper; 10] = {
 
 type Outcome<T> = Result<T, Box<EvalAltResult>>;
 
-/// Functions take lists by value: with `&mut`, rhai refuses a method call on a constant.
+/// Adds the helpers to `engine`, with the operators that a raw engine lacks.
+///
+/// They take lists by value: with `&mut`, rhai refuses a method call on a constant.
 pub(super) fn register(engine: &mut Engine) {
     engine
         .register_fn("-", |number: INT| number.saturating_neg())
@@ -176,6 +186,7 @@ pub(super) fn register(engine: &mut Engine) {
         });
 }
 
+/// The code of `glob` or `matches`. It compiles each pattern at most once.
 fn pattern_matcher(kind: Takes) -> impl Fn(Dynamic, &str) -> Outcome<bool> {
     let compiled = RefCell::new(HashMap::<String, Matcher>::new());
     move |subjects, pattern| {
@@ -193,7 +204,7 @@ fn pattern_matcher(kind: Takes) -> impl Fn(Dynamic, &str) -> Outcome<bool> {
     }
 }
 
-/// A piece of the glob that every path which matches it holds.
+/// Literal text that every matching path must hold: `.env` for `**/.env*`.
 fn plain_part(glob: &str) -> &str {
     let before_choices = glob.split(['{', '[', '\\']).next().unwrap_or_default();
     before_choices.split(['*', '?', '/']).max_by_key(|part| part.len()).unwrap_or_default()
@@ -209,7 +220,8 @@ fn number(value: &Dynamic) -> Option<FLOAT> {
     value.as_float().or_else(|_| value.as_int().map(|whole| whole as FLOAT)).ok()
 }
 
-/// The checker has seen to it that both are scalars of one kind, or that the item is absent.
+/// Equality for `in`. The checker has made sure that both are scalars of one kind, or that the item
+/// is absent.
 fn equal(held: &Dynamic, item: &Dynamic) -> bool {
     match (number(held), number(item)) {
         (Some(held), Some(item)) => held == item,
@@ -217,6 +229,7 @@ fn equal(held: &Dynamic, item: &Dynamic) -> bool {
     }
 }
 
+/// Whether one command of the shell line has every wanted word. `/bin/rm` counts as `rm`.
 fn has_words(line: &str, wanted: &str) -> bool {
     line.split([';', '&', '|', '\n', '(', ')', '`']).any(|command| {
         let words = || {

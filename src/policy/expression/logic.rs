@@ -1,7 +1,8 @@
 //! Enough reasoning about conditions to see that one is never true, or implies another.
 //!
-//! It errs towards silence: whatever it claims holds for all facts, and what it cannot tell, such
-//! as anything that depends on the value of a param, it does not claim.
+//! [`Logic`] rewrites a tree as an "or" of "and"s of simple tests, such as `count > 3`, and
+//! compares those. It errs towards silence: whatever it claims holds for all facts. It claims
+//! nothing that it cannot tell, such as anything that depends on the value of a param.
 
 use itertools::Itertools;
 use serde_json::Value;
@@ -38,7 +39,7 @@ enum Allowed {
 }
 
 impl Logic {
-    pub(super) fn of(root: &Node) -> Self {
+    pub(super) fn new(root: &Node) -> Self {
         let possible = |wanted| {
             alternatives(root, wanted).into_iter().filter(|tests| !is_contradictory(tests))
         };
@@ -53,6 +54,7 @@ impl Logic {
         !self.can_be_false
     }
 
+    /// Whether `other` is sure to be true whenever this condition is.
     pub fn implies(&self, other: &Self) -> bool {
         let covers = |ours: &[Test], theirs: &[Test]| {
             theirs.iter().all(|wanted| ours.iter().any(|test| test.implies(wanted)))
@@ -99,6 +101,7 @@ fn alternatives(node: &Node, wanted: bool) -> Vec<Vec<Test>> {
     if found.len() > MAX_ALTERNATIVES { opaque() } else { found }
 }
 
+/// `subject <operator> literal`, either way round, as a test. `None` for any other call.
 fn comparison(operator: &str, left: &Node, right: &Node, wanted: bool) -> Option<Test> {
     let among =
         |values, is_among| if is_among { Allowed::OneOf(values) } else { Allowed::NoneOf(values) };
@@ -127,6 +130,7 @@ fn normal(value: &Value) -> Value {
     value.as_f64().map_or_else(|| value.clone(), Value::from)
 }
 
+/// A text that is the same for two nodes that differ only in spacing or parentheses.
 fn canonical(node: &Node) -> String {
     let head = match &node.kind {
         Kind::Literal(value) => return value.to_string(),
@@ -136,10 +140,10 @@ fn canonical(node: &Node) -> String {
         Kind::Or(_) => "||",
         Kind::FirstPresent(_) => "??",
     };
-    let operands: Vec<_> = node.children().iter().map(canonical).collect();
-    format!("{head}({})", operands.join(","))
+    format!("{head}({})", node.children().iter().map(canonical).join(","))
 }
 
+/// Whether some two of the tests cannot both pass.
 fn is_contradictory(tests: &[Test]) -> bool {
     let excludes = |one: &Test, other: &Test| {
         one.subject == other.subject && one.allowed.is_within(&other.allowed.complement())

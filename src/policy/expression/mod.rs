@@ -1,8 +1,8 @@
-//! Predicates: rhai expressions with no loops, modules, clock or I/O.
+//! The `when` of a policy rule: a rhai expression with no loops, modules, clock or I/O.
 //!
-//! `Expression::compile` parses with rhai and lowers the result to a small tree, which is also
-//! the allow-list: what the tree cannot hold is refused. The type checker and the reachability
-//! analysis read the tree, and rhai evaluates its own AST.
+//! [`Evaluator::compile`] parses with rhai and lowers the result to a small `tree`, which is also
+//! the allow-list: what the tree cannot hold is refused. `check` type-checks the tree with `types`,
+//! and `logic` reasons about it. Rhai evaluates its own AST, and can call only the `helpers`.
 
 mod check;
 mod helpers;
@@ -20,9 +20,11 @@ use logic::Logic;
 use tree::Node;
 pub use types::Type;
 
+/// The longest expression, in bytes.
 const MAX_LENGTH: usize = 4096;
-/// In rhai's own levels, of which a pair of parentheses takes about two.
+/// The deepest nesting, in rhai's own levels. A pair of parentheses takes about two.
 const MAX_DEPTH: usize = 64;
+/// How many steps rhai may take in one evaluation.
 const MAX_OPERATIONS: u64 = 10_000;
 
 /// A problem at a span of an expression, before we know where that is in its file.
@@ -44,12 +46,14 @@ impl ExpressionProblem {
         Self { code, span: span.clone(), message: message.into(), help: help.into() }
     }
 
+    /// Points the problem at its span in the file. `place` is where `expression` is written.
     pub fn into_problem(self, place: &Place, expression: &str) -> Problem {
         Problem::new(self.code, place, self.message, self.help)
             .spanning(place.span_within(expression, self.span))
     }
 }
 
+/// A parsed expression: the AST that rhai runs, and the tree that we analyse.
 #[derive(Debug)]
 pub(super) struct Compiled {
     ast: AST,
@@ -62,21 +66,22 @@ impl Compiled {
         check::predicate(&self.tree, names)
     }
 
-    /// How many globs and regular expressions it uses.
+    /// How many globs and regular expressions the expression uses.
     pub fn patterns(&self) -> usize {
         self.tree.count_calls(&["glob", "matches"])
     }
 
+    /// The expression in the form that can be compared with another.
     pub fn logic(&self) -> Logic {
-        Logic::of(&self.tree)
+        Logic::new(&self.tree)
     }
 }
 
 /// The rhai engine, with nothing in it but operators and our helpers.
 #[derive(Debug)]
-pub(super) struct Expression(Engine);
+pub(super) struct Evaluator(Engine);
 
-impl Expression {
+impl Evaluator {
     pub fn new() -> Self {
         let mut engine = Engine::new_raw();
         // The optimiser would drop `false && x.typo` before the checker saw it.
@@ -88,6 +93,8 @@ impl Expression {
         Self(engine)
     }
 
+    /// Parses `text`, and refuses whatever a policy may not use. [`Compiled::check`] does the
+    /// types.
     pub fn compile(&self, text: &str) -> Result<Compiled, ExpressionProblem> {
         const SPLIT: &str =
             "split it into several rules, or test many values at once with `x in [...]`";
@@ -132,6 +139,7 @@ impl Expression {
     }
 
     fn reads_of(&self, expr: &Expr, node: &Node, scope: &mut Scope<'_>) -> Vec<String> {
+        // Rhai does not say where it stopped, so each operand is run alone to find out.
         let (operands, settles) = match expr {
             Expr::And(operands, _) => (operands, false),
             Expr::Or(operands, _) => (operands, true),
@@ -152,6 +160,7 @@ impl Expression {
         paths
     }
 
+    /// Whether the expression is true of the facts and params in `scope`.
     pub fn evaluate(
         &self,
         compiled: &Compiled,

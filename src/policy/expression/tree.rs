@@ -1,4 +1,6 @@
-//! The part of rhai that a predicate may use, as a tree with byte spans.
+//! The part of rhai that a condition may use, as a tree with byte spans.
+//!
+//! [`lower`] turns rhai's AST into [`Node`]s, and refuses any construct that has no [`Kind`].
 
 use std::ops::Range;
 
@@ -8,6 +10,7 @@ use serde_json::Value;
 use super::ExpressionProblem;
 use crate::policy::ProblemCode;
 
+/// One part of an expression. Its span counts bytes of the expression, not of the file.
 #[derive(Debug, Clone)]
 pub struct Node {
     pub kind: Kind,
@@ -19,9 +22,9 @@ pub enum Kind {
     /// A boolean, number or string; null is `()`.
     Literal(Value),
     Name(String),
-    /// `of.name`; with `?.`, absent when `of` is.
+    /// `parent.name`. With `?.` it is `lenient`, and absent when `parent` is.
     Field {
-        of: Box<Node>,
+        parent: Box<Node>,
         name: String,
         lenient: bool,
     },
@@ -38,15 +41,16 @@ pub enum Kind {
 }
 
 impl Node {
-    /// `preference.status`, if the node is nothing but such a path.
+    /// The dotted path, such as `params.limit`, if the node is nothing else.
     pub fn path(&self) -> Option<String> {
         match &self.kind {
             Kind::Name(name) => Some(name.clone()),
-            Kind::Field { of, name, .. } => Some(format!("{}.{name}", of.path()?)),
+            Kind::Field { parent, name, .. } => Some(format!("{}.{name}", parent.path()?)),
             _ => None,
         }
     }
 
+    /// Every dotted path in or under the node.
     pub fn paths(&self) -> Vec<String> {
         match self.path() {
             Some(path) => vec![path],
@@ -54,6 +58,7 @@ impl Node {
         }
     }
 
+    /// How many calls in or under the node go to one of `names`.
     pub fn count_calls(&self, names: &[&str]) -> usize {
         let is_one =
             matches!(&self.kind, Kind::Call { name, .. } if names.contains(&name.as_str()));
@@ -64,7 +69,7 @@ impl Node {
     pub fn children(&self) -> &[Self] {
         match &self.kind {
             Kind::Literal(_) | Kind::Name(_) => &[],
-            Kind::Field { of, .. } => std::slice::from_ref(of),
+            Kind::Field { parent, .. } => std::slice::from_ref(parent),
             Kind::List(nodes)
             | Kind::And(nodes)
             | Kind::Or(nodes)
@@ -80,7 +85,7 @@ impl Node {
         }
     }
 
-    /// The node with everything under it. Its own span is just its name or operator.
+    /// The span of the node with everything under it. `span` is just its name or operator.
     pub fn extent(&self) -> Range<usize> {
         let extents = self.children().iter().map(Self::extent);
         extents.fold(self.span.clone(), |all, one| all.start.min(one.start)..all.end.max(one.end))
@@ -98,6 +103,7 @@ fn offset(text: &str, position: Position) -> usize {
     within.map_or(text.len(), |(at, _)| line_start + at)
 }
 
+/// The tree of `ast`, which was parsed from `text`, or the first construct that is not allowed.
 pub fn lower(ast: &AST, text: &str) -> Result<Node, ExpressionProblem> {
     let lowering = Lowering { text };
     match ast.statements() {
@@ -163,7 +169,7 @@ impl Lowering<'_> {
     /// Rhai nests `a.b.c` to the right, as `a.(b.c)`.
     fn chain(
         &self,
-        of: Node,
+        parent: Node,
         rest: &Expr,
         flags: ASTFlags,
         depth: usize,
@@ -171,16 +177,20 @@ impl Lowering<'_> {
         let lenient = flags.contains(ASTFlags::NEGATED);
         match rest {
             Expr::Dot(pair, next_flags, _) => self.chain(
-                self.chain(of, &pair.lhs, flags, depth + 1)?,
+                self.chain(parent, &pair.lhs, flags, depth + 1)?,
                 &pair.rhs,
                 *next_flags,
                 depth + 1,
             ),
             Expr::Property(property, at) => Ok(Node {
-                kind: Kind::Field { of: Box::new(of), name: property.2.to_string(), lenient },
+                kind: Kind::Field {
+                    parent: Box::new(parent),
+                    name: property.2.to_string(),
+                    lenient,
+                },
                 span: self.token(*at),
             }),
-            Expr::MethodCall(call, at) if !lenient => self.call(call, Some(of), *at, depth),
+            Expr::MethodCall(call, at) if !lenient => self.call(call, Some(parent), *at, depth),
             Expr::MethodCall(_, at) => Err(self.refuse(*at, "`?.` before a function")),
             other => Err(self.refuse(other.position(), "indexing")),
         }

@@ -1,19 +1,24 @@
 //! The types of facts, params and expressions.
+//!
+//! A [`Type`] is read from the JSON Schema of a Rust type. The checker infers one for each part of
+//! an expression, and the reference prints them.
 
 use std::fmt;
 
 use serde_json::Value;
 
+/// What a value may be. `Display` words it for a message, as in "a number".
 #[derive(Debug, Clone, PartialEq)]
 pub enum Type {
-    /// The type of a part that is already reported. It fits anywhere, so one slip is one problem.
+    /// The type of a part whose problem is already reported. It fits anywhere, so one mistake makes
+    /// one problem.
     Unknown,
     /// `()`
     Absent,
     Bool,
     Int,
     Float,
-    /// One of the two, which only shows at run time, as in `days ?? 0`.
+    /// A number whose kind shows only at run time, as in `days ?? 0`.
     IntOrFloat,
     Text,
     /// A string that is always one of these.
@@ -45,7 +50,8 @@ impl Type {
         if names.iter().any(|name| name == "null") { present.optional() } else { present }
     }
 
-    pub fn of_literal(value: &Value) -> Self {
+    /// The type of a literal in an expression. Null stands for `()`.
+    pub fn from_literal(value: &Value) -> Self {
         match value {
             Value::Bool(_) => Self::Bool,
             Value::Number(number) if number.is_f64() => Self::Float,
@@ -55,6 +61,7 @@ impl Type {
         }
     }
 
+    /// This type, or absent. It never nests.
     pub fn optional(self) -> Self {
         match self {
             Self::Optional(_) | Self::Unknown | Self::Absent => self,

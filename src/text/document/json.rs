@@ -1,4 +1,6 @@
-//! JSON with comments, through a syntax tree that keeps every token.
+//! Splicing JSON with comments, through a syntax tree that keeps every token.
+//!
+//! [`splice`] changes one node and prints the tree again, so comments and layout stay.
 
 use jsonc_parser::cst::{CstInputValue, CstObject, CstObjectProp, CstRootNode};
 use serde_json::Value;
@@ -7,6 +9,7 @@ use super::{Splice, nested};
 use crate::text::encoding;
 use crate::text::format::JSON_DIALECT;
 
+/// The edited text, or `None` if the document has no place for this splice.
 pub(super) fn splice(text: &str, path: &[String], splice: Splice<'_>) -> Option<String> {
     let root = CstRootNode::parse(&encoding::hide(text), &JSON_DIALECT).ok()?;
     let (object, rest) = descend(root.object_value_or_create()?, path);

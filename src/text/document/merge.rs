@@ -1,4 +1,6 @@
-//! Carrying a change over to a document that has been edited, or rewritten whole, since.
+//! Carrying a change over to a document that someone has since edited, or rewritten whole.
+//!
+//! [`merge`] compares three versions key by key, and replays the differences as [`Edit`]s.
 
 use serde_json::Value;
 
@@ -6,6 +8,7 @@ use super::{Edit, edit, get, read};
 use crate::text::Format;
 use crate::text::merge::three_way;
 
+/// The result of [`merge`].
 #[derive(Debug)]
 pub struct Merged {
     pub text: String,
@@ -13,7 +16,8 @@ pub struct Merged {
     pub is_clean: bool,
 }
 
-/// `found` with the change from `base` to `changed`. `None` if one of them cannot be read.
+/// `found` with the change from `base` to `changed`. `None` if one of them cannot be read, or
+/// `found` cannot be edited safely.
 ///
 /// The keys decide what the result must mean. Merging by lines restores layout too, so that is
 /// preferred whenever it means the same.
@@ -68,6 +72,7 @@ fn compare<'v>(
     let conflicts = new
         .chain(entries(base))
         .filter(|(key, _)| !compare(&[path, std::slice::from_ref(key)].concat(), documents, edits));
+    // Counting visits every key, where `any` would stop collecting edits at the first conflict.
     conflicts.count() == 0
 }
 

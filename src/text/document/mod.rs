@@ -1,7 +1,8 @@
 //! Editing one value of a JSON, TOML or YAML file that belongs to someone else.
 //!
-//! Each format has its own way to splice. Whatever it comes up with is parsed again, and must
-//! differ from the original in the intended value alone, or the edit is refused.
+//! [`edit`] narrows an [`Edit`] down to one splice, which `json`, `toml` or `yaml` makes in its own
+//! way. The result is parsed again, and must differ from the original in the intended value alone,
+//! or the edit is refused. [`merge()`] builds on that to carry a change over to another copy.
 
 mod json;
 mod merge;
@@ -26,7 +27,8 @@ pub enum Edit<'a> {
     Push(&'a Value),
     /// Takes an item out of a list, and removes the list if this leaves it empty.
     Pull(&'a Value),
-    /// Replaces an item of a list. In JSON the new one keeps its place.
+    /// Replaces an item of a list, or adds `new` if `old` is not there. In JSON the new item keeps
+    /// the old one's place.
     Swap { old: &'a Value, new: &'a Value },
 }
 
@@ -65,6 +67,7 @@ pub fn typed<T: DeserializeOwned>(format: Format, text: &str) -> Result<T, Flaw>
     })
 }
 
+/// The value at `path`. A null counts as absent.
 pub fn get<'v>(document: &'v Value, path: &[String]) -> Option<&'v Value> {
     path.iter().try_fold(document, |table, key| table.get(key)).filter(|value| !value.is_null())
 }
@@ -79,7 +82,8 @@ fn holds(document: &Value, path: &[String], item: &Value) -> bool {
     items(document, path).contains(item)
 }
 
-/// An edit that has nothing to do returns the text as it is.
+/// `text` with the edit made at `path`, or a flaw if that cannot be done safely. An edit that has
+/// nothing to do returns the text as it is.
 pub fn edit(format: Format, text: &str, path: &[String], edit: Edit<'_>) -> Result<String, Flaw> {
     let mut document = read(format, text)?;
     let at = |path: &[String], message: String| flaw_at(format, text, path, message);
@@ -143,7 +147,7 @@ pub fn edit(format: Format, text: &str, path: &[String], edit: Edit<'_>) -> Resu
         })
 }
 
-/// The shortest start of `path` under which there is nothing but the rest of it.
+/// What to remove so that no empty table is left: `a` for the path `a.b`, if `b` is its only key.
 fn emptied<'p>(document: &Value, path: &'p [String]) -> &'p [String] {
     let is_alone = |depth: usize| {
         get(document, &path[..depth])
@@ -154,7 +158,8 @@ fn emptied<'p>(document: &Value, path: &'p [String]) -> &'p [String] {
     &path[..path.len() - emptied]
 }
 
-/// Makes the change to the value. Fails with the depth at which something is not a table.
+/// Makes the change to the parsed value, which the edited text must then match. Fails with the
+/// depth at which something is not a table.
 fn foresee(document: &mut Value, path: &[String], splice: Splice<'_>) -> Result<(), usize> {
     let mut place = document;
     for (depth, key) in path.iter().enumerate() {

@@ -1,5 +1,7 @@
-//! TOML, through `toml_edit`. That normalises line ends and may regroup dotted keys, so only the
-//! lines that the edit itself changes are carried over to the original.
+//! Splicing TOML, through `toml_edit`.
+//!
+//! That crate normalises line ends and may regroup dotted keys. So [`splice`] prints the document
+//! before and after the edit, and carries only the lines that differ over to the original.
 
 use serde_json::Value;
 use toml_edit::{DocumentMut, InlineTable, Item, Table, TableLike};
@@ -7,6 +9,7 @@ use toml_edit::{DocumentMut, InlineTable, Item, Table, TableLike};
 use super::{Splice, nested};
 use crate::text::merge;
 
+/// The edited text, or `None` if TOML cannot hold the value or the lines do not merge.
 pub(super) fn splice(text: &str, path: &[String], splice: Splice<'_>) -> Option<String> {
     let mut plain = text.replace("\r\n", "\n");
     if !plain.is_empty() && !plain.ends_with('\n') {
@@ -61,7 +64,8 @@ fn apply(
     Some(())
 }
 
-/// Tables get headers down to `depth` levels below this one, and deeper ones are inline.
+/// `value` as TOML. Tables get headers down to `depth` levels below this one, and deeper ones are
+/// inline.
 fn item(value: &Value, depth: usize) -> Option<Item> {
     if let Some(items @ [Value::Object(_), ..]) = value.as_array().map(Vec::as_slice) {
         let tables: Option<_> =

@@ -1,4 +1,7 @@
-//! YAML, by splicing at the spans of its outline, in block or flow style as the file has it.
+//! Splicing YAML at the spans of its [`Outline`], in block or flow style as the file has it.
+//!
+//! [`splice`] works out one [`Replacement`] on a copy with `\n` line ends, and carries the changed
+//! lines over to the original.
 
 use std::ops::Range;
 
@@ -8,14 +11,16 @@ use serde_json::Value;
 use super::{Splice, nested};
 use crate::text::{Outline, merge, yaml};
 
+/// A span of the text, and what to write in its place.
 type Replacement = (Range<usize>, String);
 
+/// The edited text, or `None` if the document has no place for this splice.
 pub(super) fn splice(original: &str, path: &[String], splice: Splice<'_>) -> Option<String> {
     let mut text = original.replace("\r\n", "\n");
     if !text.is_empty() && !text.ends_with('\n') {
         text.push('\n');
     }
-    let outline = Outline::of_yaml(&text);
+    let outline = Outline::from_yaml(&text);
     let mut parent = &outline;
     let mut rest = path;
     while let Some(inner) =
@@ -40,8 +45,8 @@ pub(super) fn splice(original: &str, path: &[String], splice: Splice<'_>) -> Opt
     Some(merge::carry_over(original, &text))
 }
 
-/// Writes a one-line value in place of `old`. One that was empty, or began on the next line,
-/// moves up behind its colon.
+/// Writes a one-line value in place of `old`. If `old` was empty or began on the next line, the
+/// value goes right behind the colon.
 pub fn replace_inline(text: &str, old: &Outline, written: &str) -> Replacement {
     let lead = &text[..old.span.start];
     let key = lead.trim_end();
@@ -165,16 +170,16 @@ fn block(value: &Value, indent: &str) -> String {
     }
 }
 
-/// Strings are always quoted, since the hosts' YAML 1.1 parsers read a bare `no` as false.
+/// `value` on one line. Strings are always quoted, since the hosts' YAML 1.1 parsers read a bare
+/// `no` as false.
 fn flow(value: &Value) -> String {
     match value {
-        Value::Array(items) => format!("[{}]", items.iter().map(flow).collect_vec().join(", ")),
+        Value::Array(items) => format!("[{}]", items.iter().map(flow).join(", ")),
         Value::Object(entries) => format!(
             "{{{}}}",
             entries
                 .iter()
                 .map(|(key, value)| format!("{}: {}", yaml::scalar(key), flow(value)))
-                .collect_vec()
                 .join(", ")
         ),
         scalar => scalar.to_string(),
