@@ -1,4 +1,7 @@
 //! What each agent has contributed, and how agents differ.
+//!
+//! Every signal, rule and log event is read as a [`Contribution`]. [`query`] filters and lists
+//! them, and [`diff`] also compares the agents by their topics.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -16,6 +19,7 @@ use crate::env::time::Timestamp;
 use crate::error::{Error, Result};
 use crate::text::{line, words};
 
+/// The keys of an event that its summary leaves out.
 const BOOKKEEPING_KEYS: [&str; 3] = ["agent", "project", "origin_channel"];
 const MAX_TEXT_CHARS: usize = 600;
 
@@ -63,31 +67,35 @@ enum Kind {
     Log,
 }
 
+/// A signal, a rule or a log event, in one shape.
 #[derive(Debug, Serialize)]
 struct Contribution {
     kind: Kind,
     id: String,
-    /// For a rule, those whose signals made it.
+    /// For a rule, the agents whose signals made it.
     agents: BTreeSet<String>,
     timestamp: Timestamp,
     topic: Option<Topic>,
     text: String,
 }
 
+/// One page of contributions.
 #[derive(Debug, Serialize)]
 pub struct Contributions {
-    /// Those that were asked for and have contributed nothing.
+    /// The agents that were asked for and have contributed nothing.
     unknown_agents: Vec<String>,
     contributions: Vec<Contribution>,
     #[serde(flatten)]
     rest: Rest,
 }
 
+/// How the agents differ, with one page of the contributions.
 #[derive(Debug, Serialize)]
 pub struct Comparison {
     per_agent: BTreeMap<String, usize>,
     /// The topics that every agent has contributed to.
     shared_topics: Vec<Topic>,
+    /// For each agent, the topics that no other has contributed to.
     unique_topics: BTreeMap<String, Vec<Topic>>,
     topic_map: BTreeMap<Topic, BTreeSet<String>>,
     #[serde(flatten)]
@@ -103,7 +111,7 @@ pub fn query_tool() -> Tool {
     )
 }
 
-/// Newest first.
+/// Lists the contributions that match, newest first.
 pub fn query(brain: &Brain<'_>, request: &Query) -> Result<Contributions> {
     let walk = Walk::start("agent query", request, 50)?;
     let (unknown, found) = request.select(brain)?;
@@ -119,6 +127,7 @@ pub fn diff_tool() -> Tool {
     )
 }
 
+/// Compares the agents over all the contributions that match. The mode narrows only the list.
 pub fn diff(brain: &Brain<'_>, request: &Diff) -> Result<Comparison> {
     let walk = Walk::start("agent diff", request, 50)?;
     let Diff { mode, agents, topic, query, kind, .. } = request;
@@ -137,7 +146,7 @@ pub fn diff(brain: &Brain<'_>, request: &Diff) -> Result<Comparison> {
     let mut per_agent = BTreeMap::new();
     let mut topic_map = BTreeMap::<_, BTreeSet<_>>::new();
     for contribution in &found {
-        for agent in contribution.agents.iter().filter(|agent| filter.names(agent)) {
+        for agent in contribution.agents.iter().filter(|agent| filter.includes(agent)) {
             *per_agent.entry(agent.clone()).or_default() += 1;
             if let Some(topic) = &contribution.topic {
                 topic_map.entry(topic.clone()).or_default().insert(agent.clone());
@@ -152,7 +161,7 @@ pub fn diff(brain: &Brain<'_>, request: &Diff) -> Result<Comparison> {
             .map(|(topic, _)| topic.clone())
             .collect_vec()
     };
-    let only_of = |agent: &String| (agent.clone(), topics(&|by| by.iter().eq([agent])));
+    let unique_to = |agent: &String| (agent.clone(), topics(&|by| by.iter().eq([agent])));
     found.retain(|contribution| {
         let agents = contribution.topic.as_ref().map(|topic| topic_map[topic].len());
         match mode {
@@ -163,14 +172,15 @@ pub fn diff(brain: &Brain<'_>, request: &Diff) -> Result<Comparison> {
     });
     Ok(Comparison {
         shared_topics: topics(&|by| by.len() == everyone),
-        unique_topics: per_agent.keys().map(only_of).collect(),
+        unique_topics: per_agent.keys().map(unique_to).collect(),
         per_agent,
         topic_map,
         page: page(walk, unknown, found),
     })
 }
 
-/// A rule is ordered by the part of its id that it keeps when it retires.
+/// Cuts one page, newest first. A rule is ordered by the part of its id that it keeps when it
+/// retires, so that a cursor stays valid.
 fn page(
     walk: Walk<Reverse<(Timestamp, String)>>,
     unknown_agents: Vec<String>,
@@ -184,13 +194,14 @@ fn page(
 }
 
 impl Query {
-    fn names(&self, agent: &str) -> bool {
+    /// Whether the query asks for this agent. One that names none asks for all.
+    fn includes(&self, agent: &str) -> bool {
         self.agents.is_empty() || self.agents.iter().any(|named| words::same(named, agent))
     }
 
-    /// The agents that are not known, and the contributions that match.
+    /// The named agents that have contributed nothing, and the contributions that match.
     fn select(&self, brain: &Brain<'_>) -> Result<(Vec<String>, Vec<Contribution>)> {
-        let mut found = all(brain)?;
+        let mut found = contributions(brain)?;
         let is_known = |named: &str| {
             found.iter().flat_map(|found| &found.agents).any(|agent| words::same(agent, named))
         };
@@ -199,7 +210,7 @@ impl Query {
         let query = words::fold(self.query.as_deref().unwrap_or_default());
         found.retain(|found| {
             self.kind.is_none_or(|kind| kind == found.kind)
-                && found.agents.iter().any(|agent| self.names(agent))
+                && found.agents.iter().any(|agent| self.includes(agent))
                 && (topic.is_none() || topic == found.topic)
                 && query.split_whitespace().all(|word| words::fold(&found.text).contains(word))
         });
@@ -207,12 +218,12 @@ impl Query {
     }
 }
 
-fn all(brain: &Brain<'_>) -> Result<Vec<Contribution>> {
+fn contributions(brain: &Brain<'_>) -> Result<Vec<Contribution>> {
     let inbox = brain.inbox()?;
     let rules = brain.rules()?;
     let signals = inbox.all()?;
     let signals: HashMap<_, _> = signals.map(|signal| (signal.id.as_str(), signal)).collect();
-    let of_signals = signals.values().map(|signal| Contribution {
+    let from_signals = signals.values().map(|signal| Contribution {
         kind: Kind::Signal,
         id: signal.id.clone(),
         agents: [signal.agent.clone()].into(),
@@ -220,7 +231,7 @@ fn all(brain: &Brain<'_>) -> Result<Vec<Contribution>> {
         topic: Some(signal.topic.clone()),
         text: signal.principle.clone(),
     });
-    let of_rules = rules.all().map(|rule| {
+    let from_rules = rules.all().map(|rule| {
         let origins =
             rule.evidenced_by.iter().filter_map(|origin| signals.get(link::target(origin)));
         Contribution {
@@ -234,7 +245,7 @@ fn all(brain: &Brain<'_>) -> Result<Vec<Contribution>> {
     });
     // A feedback event only repeats its signal.
     let events = brain.events(None, |event| event.known_kind() != Some(log::Kind::Feedback))?;
-    let of_events = events.iter().map(|event| Contribution {
+    let from_events = events.iter().map(|event| Contribution {
         kind: Kind::Log,
         id: format!("{}#{}", event.path(), event.place.1 + 1),
         agents: event.get("agent").map(str::to_owned).into_iter().collect(),
@@ -242,12 +253,12 @@ fn all(brain: &Brain<'_>) -> Result<Vec<Contribution>> {
         topic: event.get("preference").and_then(|rule| Some(rules.get(rule)?.topic.clone())),
         text: summary(event),
     });
-    Ok(of_signals.chain(of_rules).chain(of_events).collect())
+    Ok(from_signals.chain(from_rules).chain(from_events).collect())
 }
 
 fn summary(event: &Event) -> String {
-    let texts =
+    let mut texts =
         event.texts().filter(|(key, _)| !BOOKKEEPING_KEYS.contains(key)).map(|(_, text)| text);
-    let text = format!("{}: {}", event.kind, texts.collect_vec().join("; "));
+    let text = format!("{}: {}", event.kind, texts.join("; "));
     line::brief(&text, MAX_TEXT_CHARS)
 }

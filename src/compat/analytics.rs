@@ -1,6 +1,7 @@
-//! Looking back: the log by subject, how a rule fared, what surrounds a note, and open loops.
+//! Four views that look back, behind one tool.
 //!
-//! How one rule, or all the rules of a topic, came and went.
+//! [`analytics`] picks the view: [`timeline`] filters the log, [`evolution`] tells how a rule or a
+//! topic fared, [`concept`] gathers what links to a note, and `flows` lists what is still open.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -19,6 +20,9 @@ use crate::error::{Error, Result};
 use crate::learning::query::{self, LoggedEvent};
 use crate::learning::why::{self, Change};
 use crate::search::links::{self, Reference};
+
+/// How many of the latest reports an evolution lists. The timeline has the earlier ones.
+const MAX_EVIDENCE: usize = 100;
 
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -46,6 +50,13 @@ pub struct Timeline {
     cursor: Option<String>,
 }
 
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Belief {
+    pref_id: Option<String>,
+    topic: Option<String>,
+}
+
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Concept {
@@ -54,6 +65,7 @@ pub struct Concept {
     include_unlinked: bool,
 }
 
+/// The reply of each view.
 #[derive(Debug, Serialize)]
 #[serde(untagged)]
 pub enum Response {
@@ -74,6 +86,35 @@ pub enum Response {
     },
 }
 
+/// How one rule, or all the rules of a topic, came and went.
+#[derive(Debug, Serialize)]
+pub struct Evolution {
+    transitions: Vec<Change>,
+    /// The latest reports, oldest first.
+    evidence: Vec<Report>,
+    evidence_total: usize,
+    retirements: Vec<Retirement>,
+}
+
+/// One piece of evidence, with its rule's counts so far.
+#[derive(Debug, Serialize)]
+struct Report {
+    preference: String,
+    #[serde(flatten)]
+    evidence: Evidence,
+    /// How often the rule had been applied, counting this report.
+    running_applied: usize,
+    running_violated: usize,
+}
+
+#[derive(Debug, Serialize)]
+struct Retirement {
+    preference: String,
+    retired_at: Timestamp,
+    reason: Option<String>,
+    superseded_by: Vec<String>,
+}
+
 /// The MCP tool `brain_analytics`.
 pub fn tool() -> Tool {
     Tool::reading(
@@ -84,6 +125,7 @@ pub fn tool() -> Tool {
     .by("view")
 }
 
+/// Gives the view that the request names.
 pub fn analytics(brain: &Brain<'_>, request: &Request) -> Result<Response> {
     match request {
         Request::Timeline(request) => timeline(brain, request),
@@ -93,10 +135,11 @@ pub fn analytics(brain: &Brain<'_>, request: &Request) -> Result<Response> {
     }
 }
 
+/// The log events that pass every filter, oldest first.
 fn timeline(brain: &Brain<'_>, request: &Timeline) -> Result<Response> {
     let walk = Walk::start("timeline", request, 100)?;
     let rules = brain.rules()?;
-    let rule = request.pref_id.as_deref().map(|name| brain.find(&rules, name)).transpose()?;
+    let rule = request.pref_id.as_deref().map(|name| brain.find(rules, name)).transpose()?;
     let topic = request.topic.as_deref().map(Topic::new);
     let on_topic: Vec<_> = rules.all().filter(|rule| Some(&rule.topic) == topic.as_ref()).collect();
     let events = brain.events(request.since, |event| {
@@ -110,6 +153,7 @@ fn timeline(brain: &Brain<'_>, request: &Timeline) -> Result<Response> {
     Ok(Response::Timeline { events, rest })
 }
 
+/// The pages that link to a note, and on request the first of those that only name it.
 fn concept(brain: &Brain<'_>, Concept { id, include_unlinked }: &Concept) -> Result<Response> {
     let mut links = links::backlinks(brain, &links::Backlinks { id: id.clone() })?;
     links.refs.retain(|found| found.source_kind != Kind::Log);
@@ -124,61 +168,24 @@ fn concept(brain: &Brain<'_>, Concept { id, include_unlinked }: &Concept) -> Res
     })
 }
 
-/// The timeline has the earlier ones.
-const MAX_EVIDENCE: usize = 100;
-
-#[derive(Debug, Default, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct Belief {
-    pref_id: Option<String>,
-    topic: Option<String>,
-}
-
-#[derive(Debug, Serialize)]
-pub struct Evolution {
-    transitions: Vec<Change>,
-    /// The latest reports, oldest first.
-    evidence: Vec<Report>,
-    evidence_total: usize,
-    retirements: Vec<Retirement>,
-}
-
-#[derive(Debug, Serialize)]
-struct Report {
-    preference: String,
-    #[serde(flatten)]
-    evidence: Evidence,
-    /// Of its rule, up to and with this report.
-    running_applied: usize,
-    running_violated: usize,
-}
-
-#[derive(Debug, Serialize)]
-struct Retirement {
-    preference: String,
-    retired_at: Timestamp,
-    reason: Option<String>,
-    superseded_by: Vec<String>,
-}
-
-pub fn evolution(brain: &Brain<'_>, request: &Belief) -> Result<Evolution> {
-    let book = brain.rules()?;
+/// The history of one rule, or of every rule on a topic, retired ones included.
+fn evolution(brain: &Brain<'_>, request: &Belief) -> Result<Evolution> {
+    let rulebook = brain.rules()?;
     let ledger = brain.ledger()?;
     let rules = match (&request.pref_id, request.topic.as_deref().map(Topic::new)) {
-        (Some(name), None) => vec![brain.find(&book, name)?],
-        (None, Some(topic)) => book.all().filter(|rule| rule.topic == topic).collect(),
+        (Some(name), None) => vec![brain.find(rulebook, name)?],
+        (None, Some(topic)) => rulebook.all().filter(|rule| rule.topic == topic).collect(),
         _ => return Err(Error::invalid("give exactly one of pref_id and topic")),
     };
     let mut evidence = Vec::new();
     for rule in &rules {
         let mut running_applied = 0;
         let mut running_violated = 0;
-        for report in ledger.evidence_for(rule).into_iter() {
+        for report in ledger.evidence_for(rule) {
             running_applied += usize::from(report.result == EvidenceResult::Applied);
             running_violated += usize::from(report.result == EvidenceResult::Violated);
-            let preference = rule.id.clone();
             evidence.push(Report {
-                preference,
+                preference: rule.id.clone(),
                 evidence: report.redacted(),
                 running_applied,
                 running_violated,

@@ -1,4 +1,8 @@
-//! Decisions: what was chosen and on what assumption, how it turned out, and each change to that.
+//! The user's decisions: what was chosen, on what assumption, and how it turned out.
+//!
+//! These have nothing to do with a policy's decisions. Each is a page in the Brain, which
+//! [`record`] creates and [`revise`] edits. Both also append a [`Change`] and log an event, and
+//! [`history`] lists those changes.
 
 use std::cmp::Reverse;
 use std::collections::HashSet;
@@ -9,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::brain::cursor::{Paging, Rest, Walk};
-pub use crate::brain::decision::Decision;
+use crate::brain::decision::Decision;
 use crate::brain::input::Field;
 use crate::brain::log::Kind;
 use crate::brain::operation::{Replies, Tool};
@@ -27,6 +31,7 @@ use crate::text::frontmatter::{self, Edit};
 use crate::text::{self, sha256};
 
 const CHANGES: Stream<'_> = Stream { folder: layout::TRUTH, base: "decision-change" };
+/// How many words of a title go into its slug.
 const SLUG_WORDS: usize = 8;
 
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -87,7 +92,7 @@ pub struct History {
     cursor: Option<String>,
 }
 
-/// One change, in the TypeScript o2b's format.
+/// One change to a decision, in the TypeScript o2b's format.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Change {
     v: String,
@@ -105,6 +110,36 @@ pub struct Change {
     project: Option<String>,
 }
 
+impl Change {
+    fn new(
+        brain: &Brain<'_>,
+        slug: &str,
+        project: Option<&str>,
+        [before, after]: [String; 2],
+    ) -> Self {
+        let subject = link::to(&decision::id_of(slug));
+        Self {
+            v: "decision_change.v1".to_owned(),
+            ts: brain.now,
+            idempotency_key: sha256(format!("{subject}\n{before}\n{after}")),
+            subject,
+            before,
+            after,
+            actor: brain.agent.clone(),
+            rationale: String::new(),
+            reason_code: String::new(),
+            project: project.map(str::to_owned),
+        }
+    }
+}
+
+impl Owned for Change {
+    fn audience(&self) -> Audience {
+        Audience::from_key(self.project.as_deref())
+    }
+}
+
+/// One decision, a page of decisions, or a page of changes.
 #[derive(Debug, Serialize)]
 #[serde(untagged)]
 pub enum Response {
@@ -132,6 +167,7 @@ pub fn tool() -> Tool {
     .replying(Replies::Quotes)
 }
 
+/// Carries out one request. A write replies with the decision as it is afterwards.
 pub fn decision(brain: &mut Brain<'_>, request: &Request) -> Result<Response> {
     let slug = match request {
         Request::Record(new) => record(brain.lock()?.as_agent(new.agent.as_deref())?, new)?,
@@ -168,6 +204,7 @@ pub fn decision(brain: &mut Brain<'_>, request: &Request) -> Result<Response> {
     Ok(Response::One(Decision::find(brain, &slug)?.into()))
 }
 
+/// Writes a new decision's page, and returns its slug. A title that is taken is refused.
 fn record(brain: &Brain<'_>, new: &New) -> Result<String> {
     let title = Field::name("title").required(&new.title)?;
     let chosen = Field::sentence("chosen").required(&new.chosen)?;
@@ -214,7 +251,8 @@ fn record(brain: &Brain<'_>, new: &New) -> Result<String> {
     Ok(slug)
 }
 
-/// Sets one key of the page, and leaves every other byte.
+/// Sets one key of a decision's page, and its rationale if one is given. Every other byte stays.
+/// Returns the slug.
 fn revise(
     brain: &Brain<'_>,
     name: &str,
@@ -241,6 +279,7 @@ fn revise(
     Ok(slug)
 }
 
+/// Commits `plan` together with the change and its event.
 fn commit(brain: &Brain<'_>, mut plan: Plan, kind: Kind, change: Change) -> Result<()> {
     let event = brain
         .event(kind, &change.audience(), |event| event.with("decision", change.subject.as_str()));
@@ -248,35 +287,12 @@ fn commit(brain: &Brain<'_>, mut plan: Plan, kind: Kind, change: Change) -> Resu
     brain.commit_logged(plan, event).map(drop)
 }
 
-impl Change {
-    fn new(
-        brain: &Brain<'_>,
-        slug: &str,
-        project: Option<&str>,
-        [before, after]: [String; 2],
-    ) -> Self {
-        let subject = link::to(&decision::id_of(slug));
-        Self {
-            v: "decision_change.v1".to_owned(),
-            ts: brain.now,
-            idempotency_key: sha256(format!("{subject}\n{before}\n{after}")),
-            subject,
-            before,
-            after,
-            actor: brain.agent.clone(),
-            rationale: String::new(),
-            reason_code: String::new(),
-            project: project.map(str::to_owned),
-        }
-    }
-}
-
 fn history(brain: &Brain<'_>, request: &History) -> Result<Response> {
     let walk = Walk::start("decision history", request, 50)?;
     let subject = request.subject.as_deref().map(|name| {
         Decision::find(brain, name).map_or(link::target(name).to_owned(), |found| found.id)
     });
-    // Those of a decision that has been made private, or deleted, go with it.
+    // When a decision is made private or deleted, its changes are hidden with it.
     let known: HashSet<_> = Decision::all(brain)?.into_iter().map(|decision| decision.id).collect();
     let rows = brain.rows::<Change>(CHANGES)?.into_iter().filter(|(_, change)| {
         known.contains(link::target(&change.subject))
@@ -285,10 +301,4 @@ fn history(brain: &Brain<'_>, request: &History) -> Result<Response> {
     let (receipts, rest) =
         walk.page(rows.map(|(place, change)| (Reverse((change.ts, place)), change)).collect());
     Ok(Response::History { receipts, rest })
-}
-
-impl Owned for Change {
-    fn audience(&self) -> Audience {
-        Audience::from_key(self.project.as_deref())
-    }
 }

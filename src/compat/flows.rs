@@ -1,7 +1,11 @@
-//! Attention flows: recipes in `Brain/attention/flows/` that each list some open loops.
+//! Attention flows: recipes that each list some open loops, such as the proposals that wait.
+//!
+//! A [`Flow`] is a note in `Brain/attention/flows/` that names some [`Action`]s, and one flow is
+//! built in. [`flows`] lists them, or runs one to get a [`Part`] for each action.
 
-use std::collections::BTreeMap;
+use std::cmp::Reverse;
 
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::VariantNames;
@@ -15,6 +19,7 @@ use crate::learning::session;
 use crate::status::section;
 use crate::text::{line, words};
 
+/// The id of the flow that every vault has. A note with this id replaces it.
 const BUILT_IN: &str = "open-loops";
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
@@ -34,6 +39,7 @@ enum Operation {
     Render,
 }
 
+/// One list that a flow can ask for.
 #[derive(Debug, Clone, Copy, Serialize, strum::Display, strum::EnumString, strum::VariantNames)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case", ascii_case_insensitive)]
@@ -42,27 +48,31 @@ enum Action {
     OpenProposals,
     /// The topics that have had `recurring_signals` signals or more, the most corrected first.
     HighRecurrence,
+    /// The procedures and the skills in the vault.
     ActiveProcedures,
     /// The confirmed rules in the flow's `standing_queries` scopes.
     StandingQuery,
 }
 
+/// One recipe. Its actions are checked only when it is run.
 #[derive(Debug, Serialize)]
 pub struct Flow {
     id: String,
     title: String,
     actions: Vec<String>,
     standing_queries: Vec<String>,
-    /// Absent for the one that is built in.
+    /// Absent for the built-in flow.
     path: Option<String>,
 }
 
+/// What one action found.
 #[derive(Debug, Serialize)]
 pub struct Part {
     action: Action,
     items: Vec<String>,
 }
 
+/// The flows, or one flow's lists as data or as Markdown.
 #[derive(Debug, Serialize)]
 #[serde(untagged)]
 pub enum Response {
@@ -71,6 +81,7 @@ pub enum Response {
     Rendered { flow_id: String, text: String },
 }
 
+/// Lists the flows, or runs one.
 pub fn flows(brain: &Brain<'_>, request: &Request) -> Result<Response> {
     let flows = Flow::all(brain)?;
     let chosen = || {
@@ -171,12 +182,9 @@ fn pages_under(brain: &Brain<'_>, folders: &[&str]) -> Result<Vec<Page>> {
 
 fn recurring(brain: &Brain<'_>) -> Result<Vec<String>> {
     let inbox = brain.inbox()?;
-    let mut counts = BTreeMap::<_, u32>::new();
-    for signal in inbox.all()? {
-        *counts.entry(&signal.topic).or_default() += 1;
-    }
-    let threshold = brain.learning()?.params.recurring_signals;
-    let mut topics: Vec<_> = counts.into_iter().filter(|(_, count)| *count >= threshold).collect();
-    topics.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
-    Ok(topics.iter().map(|(topic, count)| format!("{topic} ({count})")).collect())
+    let counts = inbox.all()?.counts_by(|signal| &signal.topic);
+    let threshold = brain.learning()?.params.recurring_signals as usize;
+    let topics = counts.into_iter().filter(|(_, count)| *count >= threshold);
+    let topics = topics.sorted_by_key(|&(topic, count)| (Reverse(count), topic));
+    Ok(topics.map(|(topic, count)| format!("{topic} ({count})")).collect())
 }

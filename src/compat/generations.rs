@@ -1,4 +1,6 @@
-//! What an agent reports of a generation that it ran for o2b: its model and its tokens. Of the
+//! Agents' reports of the generations that they ran for o2b: which model, and how many tokens.
+//!
+//! [`reports`] adds a [`Report`] to the continuity log, lists those, or adds them up. Of the
 //! prompt, only a hash and the length are kept.
 
 use std::cmp::Reverse;
@@ -37,6 +39,7 @@ pub struct Usage {
     total_tokens: u64,
 }
 
+/// One generation, as it is stored.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Report {
     pub handoff: Handoff,
@@ -51,6 +54,7 @@ pub struct Report {
     usage: Option<Usage>,
 }
 
+/// The piece of o2b's work that the generation was for.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Handoff {
     kind: HandoffKind,
@@ -60,6 +64,12 @@ pub struct Handoff {
 
 impl Payload for Report {
     const KIND: &'static str = "generation_report";
+}
+
+impl Owned for Report {
+    fn audience(&self) -> Audience {
+        Audience::from_key(self.project.as_deref())
+    }
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -100,6 +110,7 @@ pub struct Filter {
     cursor: Option<String>,
 }
 
+/// The reply to each kind of [`Request`].
 #[derive(Debug, Serialize)]
 #[serde(untagged)]
 pub enum Response {
@@ -131,6 +142,7 @@ pub fn tool() -> Tool {
     .replying(Replies::Quotes)
 }
 
+/// Records a report, lists them newest first, or adds them up.
 pub fn reports(brain: &mut Brain<'_>, request: &Request) -> Result<Response> {
     match request {
         Request::Record(new) => record(brain.lock()?.as_agent(new.agent.as_deref())?, new),
@@ -181,6 +193,8 @@ fn record(brain: &Brain<'_>, new: &New) -> Result<Response> {
     Ok(Response::Recorded { recorded: true, id: record.id })
 }
 
+/// The reports that the caller may see and that pass `filter`. Its `limit` and `cursor` are not
+/// applied.
 pub fn matching(brain: &Brain<'_>, filter: &Filter) -> Result<Vec<(Place, Record<Report>)>> {
     let mut rows = brain.continuity::<Report>()?;
     rows.retain(|(_, Record { created_at, payload, .. })| {
@@ -193,9 +207,9 @@ pub fn matching(brain: &Brain<'_>, filter: &Filter) -> Result<Vec<(Place, Record
 
 fn summary(rows: &[(Place, Record<Report>)]) -> Response {
     let mut by_handoff_kind = BTreeMap::new();
-    rows.iter().for_each(|(_, record)| {
-        *by_handoff_kind.entry(record.payload.handoff.kind).or_default() += 1
-    });
+    for (_, record) in rows {
+        *by_handoff_kind.entry(record.payload.handoff.kind).or_default() += 1;
+    }
     let sum = |part: fn(Usage) -> u64| {
         rows.iter()
             .filter_map(|(_, record)| record.payload.usage)
@@ -206,15 +220,10 @@ fn summary(rows: &[(Place, Record<Report>)]) -> Response {
         input_tokens: sum(|usage| usage.input_tokens),
         output_tokens: sum(|usage| usage.output_tokens),
         cached_tokens: sum(|usage| usage.cached_tokens),
+        // A report may leave its total out.
         total_tokens: sum(|usage| {
             usage.total_tokens.max(usage.input_tokens.saturating_add(usage.output_tokens))
         }),
     };
     Response::Summary { total: rows.len(), by_handoff_kind, usage }
-}
-
-impl Owned for Report {
-    fn audience(&self) -> Audience {
-        Audience::from_key(self.project.as_deref())
-    }
 }

@@ -1,4 +1,7 @@
-//! The routine work in one call, a dream and then the index, and the journal of such runs.
+//! The routine work in one call: a dream, and then the index.
+//!
+//! [`maintenance`] runs both and appends an [`Entry`] for each to a journal in the vault, or reads
+//! that journal.
 
 use std::cmp::Reverse;
 use std::time::Instant;
@@ -19,6 +22,8 @@ use crate::search;
 
 const JOURNAL: Stream<'_> = Stream { folder: layout::STATE, base: "maintenance-runs" };
 
+type Task = fn(&mut Brain<'_>) -> Result<()>;
+
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase", deny_unknown_fields)]
 pub enum Request {
@@ -37,11 +42,12 @@ pub struct Entry {
     pub task: Option<String>,
     pub ok: Option<bool>,
     pub duration_ms: Option<u64>,
-    /// Only its code, since the journal is synced and a message may name a path.
+    /// Only the error's code, since the journal is synced and a message may name a path.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
 }
 
+/// The entries of this run with their full errors, or a page of the journal.
 #[derive(Debug, Serialize)]
 #[serde(untagged)]
 pub enum Response {
@@ -60,6 +66,7 @@ pub fn tool() -> Tool {
     .replying(Replies::Quotes)
 }
 
+/// Runs the routine work, or lists past runs, newest first.
 pub fn maintenance(brain: &mut Brain<'_>, request: &Request) -> Result<Response> {
     match request {
         Request::Run { agent } => run(brain, agent.as_deref()),
@@ -76,10 +83,10 @@ pub fn maintenance(brain: &mut Brain<'_>, request: &Request) -> Result<Response>
     }
 }
 
-/// A task that fails does not stop the next.
+/// Runs each task and journals it. A task that fails does not stop the next.
 fn run(brain: &mut Brain<'_>, agent: Option<&str>) -> Result<Response> {
     let holder = brain.as_agent(agent)?.agent.clone();
-    let work: [(&str, fn(&mut Brain<'_>) -> Result<()>); 2] = [
+    let work: [(&str, Task); 2] = [
         ("dream", |brain| dream::dream(brain, &dream::Request::default()).map(drop)),
         ("reindex", |brain| search::index(brain, Start::FromWhatIsThere).map(drop)),
     ];

@@ -1,7 +1,13 @@
 //! The lines that name a note in plain text, where they could link to it.
+//!
+//! A [`Target`] has the note's names, and the pages in which the index found their words.
+//! [`mentions`] then reads those pages in path order, only as far as one reply needs, and looks for
+//! the names in their prose.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
 use regex::{Regex, RegexBuilder};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -33,6 +39,7 @@ pub struct Request {
     pub cursor: Option<String>,
 }
 
+/// One page of mentions.
 #[derive(Debug, Serialize)]
 pub struct Response {
     pub target_id: String,
@@ -41,6 +48,7 @@ pub struct Response {
     pub rest: Rest,
 }
 
+/// One line that names the note. `term` is the name as it stands there.
 #[derive(Debug, Serialize)]
 pub struct Mention {
     pub source: String,
@@ -50,10 +58,12 @@ pub struct Mention {
     pub context: String,
 }
 
+/// The note whose mentions are wanted. It need not exist.
 struct Target {
     id: String,
+    /// The note's aliases, title and file name.
     names: Vec<String>,
-    /// The other pages that hold the words of one of those, in path order.
+    /// The other pages that hold the words of one of the names, in path order.
     holders: Vec<Document>,
 }
 
@@ -66,12 +76,14 @@ pub fn tool() -> Tool {
     )
 }
 
+/// Lists the unlinked mentions of a note, by path and line. The log is left out.
 pub fn mentions(brain: &Brain<'_>, request: &Request) -> Result<Response> {
     let mut walk = Walk::<(String, Spot)>::start("mentions", request, 100)?;
     let target = brain.with_index(|index| Target::find(index, bare(&request.id)))?;
     let pattern = target.pattern()?;
     let page_of = |document: &Document| brain.page(document);
     let mut ahead = target.holders.as_slice();
+    // Go on in the page where the last reply stopped, which may have been edited since.
     if let Some((path, spot)) = &mut walk.after {
         ahead = &ahead[ahead.partition_point(|document| document.path < *path)..];
         let same = ahead.first().filter(|document| document.path == *path);
@@ -116,20 +128,18 @@ impl Target {
         Ok(Self { id, names, holders })
     }
 
+    /// Matches any of the names, in any letter case and however its accents are stored. The longest
+    /// name is tried first.
     fn pattern(&self) -> Result<Regex> {
-        let mut forms: Vec<_> = self
-            .names
-            .iter()
-            .flat_map(|name| [name.nfc().collect::<String>(), name.nfd().collect()])
-            .collect();
-        forms.sort_by_key(|form| std::cmp::Reverse(form.len()));
-        let choices: Vec<_> = forms.iter().map(|form| regex::escape(form.trim())).collect();
-        let pattern = RegexBuilder::new(&choices.join("|")).case_insensitive(true).build();
+        let forms = self.names.iter().flat_map(|name| [name.nfc().collect(), name.nfd().collect()]);
+        let forms = forms.sorted_by_key(|form: &String| Reverse(form.len()));
+        let choices = forms.map(|form| regex::escape(form.trim())).join("|");
+        let pattern = RegexBuilder::new(&choices).case_insensitive(true).build();
         pattern.map_err(|_| Error::invalid("the note has too many aliases to look for"))
     }
 }
 
-/// The first mention on each line.
+/// The first mention on each line of a page, with its key for the cursor.
 fn in_page(page: &Page, pattern: &Regex) -> Vec<((String, Spot), Mention)> {
     let text = &page.text;
     let lines = LineNumbers::new(&page.text);

@@ -1,4 +1,6 @@
 //! The vault's pages, in path order.
+//!
+//! [`pages`] takes each page's title and properties from the index, and reads no note.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -6,6 +8,7 @@ use serde_json::{Map, Value};
 
 use crate::brain::Brain;
 use crate::brain::cursor::{Rest, Walk};
+use crate::brain::index::Document;
 use crate::brain::operation::Tool;
 use crate::brain::page::Kind;
 use crate::error::Result;
@@ -20,6 +23,7 @@ pub struct Request {
     pub cursor: Option<String>,
 }
 
+/// Some of the pages, and the cursor for the rest.
 #[derive(Debug, Serialize)]
 pub struct Response {
     pub pages: Vec<Listed>,
@@ -27,6 +31,7 @@ pub struct Response {
     pub rest: Rest,
 }
 
+/// One page. Its `metadata` is its frontmatter.
 #[derive(Debug, Serialize)]
 pub struct Listed {
     pub title: String,
@@ -44,18 +49,16 @@ pub fn tool() -> Tool {
     )
 }
 
+/// Lists the pages that the caller may see, each path once.
 pub fn pages(brain: &Brain<'_>, request: &Request) -> Result<Response> {
     let walk = Walk::<String>::start("pages", request, 50)?;
     let pattern = words::fold(request.pattern.as_deref().unwrap_or_default());
     let mut rows = brain.with_index(|index| {
         let listed = index.documents()?.into_iter().map(|document| {
             let details = index.details(&document)?;
-            let path = document.path;
-            let kind = document.kind;
-            Ok((
-                path.clone(),
-                Listed { title: details.title, path, kind, metadata: details.properties },
-            ))
+            let Document { path, kind, .. } = document;
+            let page = Listed { title: details.title, path, kind, metadata: details.properties };
+            Ok((page.path.clone(), page))
         });
         listed.collect::<Result<Vec<_>>>()
     })?;

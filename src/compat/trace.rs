@@ -1,4 +1,7 @@
 //! One day's log events, each with the records that show how it came about.
+//!
+//! [`trace`] loads the context receipts and the generation reports as [`Records`]. It joins them to
+//! each event by a shared session, or by a rule, dream or piece of work that both name.
 
 use chrono::NaiveTime;
 use schemars::JsonSchema;
@@ -15,7 +18,7 @@ use crate::error::{Error, Result};
 use crate::learning::query::LoggedEvent;
 use crate::sessions::receipts::{self, Receipt};
 
-/// Of each kind, for one event.
+/// The most receipts of its session, and the most reports, that one event lists.
 const MAX_TRACES: usize = 10;
 
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -32,6 +35,7 @@ pub struct Request {
     cursor: Option<String>,
 }
 
+/// One page of a day's events.
 #[derive(Debug, Serialize)]
 pub struct Response {
     date: String,
@@ -46,6 +50,7 @@ struct Traced {
     traces: Vec<Trace>,
 }
 
+/// A receipt or a report that is tied to an event.
 #[derive(Debug, Serialize)]
 struct Trace {
     id: String,
@@ -55,6 +60,7 @@ struct Trace {
     session_id: Option<String>,
 }
 
+/// What ties a record to an event.
 #[derive(Debug, Clone, Copy, Serialize)]
 #[serde(rename_all = "lowercase")]
 enum Join {
@@ -63,7 +69,7 @@ enum Join {
     Artifact,
 }
 
-/// Each list is newest first.
+/// The records that events are joined to. Each list is newest first.
 struct Records {
     receipts: Vec<Record<Receipt>>,
     reports: Vec<Record<Report>>,
@@ -78,6 +84,7 @@ pub fn tool() -> Tool {
     )
 }
 
+/// Lists a day's events, oldest first, each with its traces.
 pub fn trace(brain: &Brain<'_>, request: &Request) -> Result<Response> {
     let walk = Walk::<(Timestamp, Place)>::start("event trace", request, 100)?;
     // A walk stays with its day when midnight passes.
@@ -116,7 +123,7 @@ fn newest_first<P>(mut rows: Vec<(Place, Record<P>)>) -> Vec<Record<P>> {
 impl Records {
     fn traces(&self, event: &Event) -> Vec<Trace> {
         let session = event.get("session_id");
-        let of_session = self.receipts.iter().filter(|receipt| {
+        let same_session = self.receipts.iter().filter(|receipt| {
             session.is_some() && receipt.payload.session_id.as_deref() == session
         });
         // Every session is shown a rule, so only the last one before the event tells anything.
@@ -126,7 +133,7 @@ impl Records {
                 && (event.audience().is_global() || event.audience() == payload.audience())
                 && payload.items.iter().any(|item| Some(item.id.as_str()) == rule)
         });
-        let receipts = of_session
+        let receipts = same_session
             .take(MAX_TRACES)
             .map(|receipt| (receipt, Join::Session))
             .chain(last_shown.map(|receipt| (receipt, Join::Artifact)))

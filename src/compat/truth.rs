@@ -1,6 +1,8 @@
-//! Recording a claim, and asking the ledger.
+//! Recording a claim about an entity, and asking what has been claimed.
 //!
-//! Its lists page by time: a reply's `next_since` is the next call's `since`.
+//! A [`Claim`] gives a value for one aspect of an entity. `learning::claims` reads them and folds
+//! them into [`Slot`]s, and [`truth`] is the tool on top of that. Its lists page by time: a reply's
+//! `next_since` is the next call's `since`.
 
 use itertools::Itertools;
 use schemars::JsonSchema;
@@ -66,6 +68,7 @@ pub struct Aggregate {
     unit: Option<String>,
 }
 
+/// The reply to each kind of [`Request`].
 #[derive(Debug, Serialize)]
 #[serde(untagged)]
 pub enum Response {
@@ -88,36 +91,32 @@ pub fn tool() -> Tool {
     .replying(Replies::Quotes)
 }
 
+/// Records a claim, or answers a question about the claims. Only recording takes the lock.
 pub fn truth(brain: &mut Brain<'_>, request: &Request) -> Result<Response> {
     let brain = brain.lock_if(matches!(request, Request::Ingest(_)))?;
     let claims = claims::read(brain)?;
     Ok(match request {
         Request::Ingest(request) => {
             let brain = brain.as_agent(request.agent.as_deref())?;
-            // A broken policy stops it before it writes.
+            // The reply needs the policy, so a broken one must fail before the write.
             brain.learning()?;
             let claim = ingest(brain, request)?;
             let rivals = claims.into_iter().filter(|old| {
                 (&old.entity, &old.aspect, &old.project)
                     == (&claim.entity, &claim.aspect, &claim.project)
             });
-            Response::Ingested {
-                contested: claims::slots(brain, &rivals.chain([claim.clone()]).collect_vec())?[0]
-                    .contested,
-                claim,
-            }
+            let slots = claims::slots(brain, &rivals.chain([claim.clone()]).collect_vec())?;
+            Response::Ingested { contested: slots[0].contested, claim }
         }
         Request::Slots(window) => {
-            let (slots, next_since) = window
-                .page(claims::slots(brain, &window.about(claims))?, |slot| slot.current.ts)?;
+            let slots = claims::slots(brain, &window.about(claims))?;
+            let (slots, next_since) = window.page(slots, |slot| slot.current.ts)?;
             Response::Slots { slots, next_since }
         }
         Request::Conflicts(window) => {
-            let contested = claims::slots(brain, &window.about(claims))?
-                .into_iter()
-                .filter(|slot| slot.contested);
-            let (conflicts, next_since) =
-                window.page(contested.collect(), |slot| slot.current.ts)?;
+            let mut slots = claims::slots(brain, &window.about(claims))?;
+            slots.retain(|slot| slot.contested);
+            let (conflicts, next_since) = window.page(slots, |slot| slot.current.ts)?;
             Response::Conflicts { conflicts, next_since }
         }
         Request::Events(window) => {
@@ -125,16 +124,15 @@ pub fn truth(brain: &mut Brain<'_>, request: &Request) -> Result<Response> {
             Response::Events { events, next_since }
         }
         Request::Collisions(window) => {
-            let (collisions, next_since) = window
-                .page(claims::collisions(brain, &window.about(claims))?, |found| {
-                    found.detected_at
-                })?;
+            let collisions = claims::collisions(brain, &window.about(claims))?;
+            let (collisions, next_since) = window.page(collisions, |found| found.detected_at)?;
             Response::Collisions { collisions, next_since }
         }
         Request::Aggregate(request) => aggregate(claims::slots(brain, &claims)?, request)?,
     })
 }
 
+/// Checks, redacts and stores one claim.
 fn ingest(brain: &Brain<'_>, request: &Ingest) -> Result<Claim> {
     let label = |name, given: &Option<String>| {
         Ok::<_, Error>(Field::name(name).optional(given.as_deref())?.map(|label| key(&label)))
@@ -146,7 +144,7 @@ fn ingest(brain: &Brain<'_>, request: &Ingest) -> Result<Claim> {
     }
     let aspect = Field::name("aspect").required(&request.aspect)?;
     let value = Field::sentence("value").required(&request.value)?;
-    // A secret may be known as one only by its aspect.
+    // The aspect, such as `password`, may be all that marks the value as a secret.
     let stated = format!("{aspect}: {value:?}");
     let claim = Claim {
         v: FORMAT,
@@ -166,14 +164,15 @@ fn ingest(brain: &Brain<'_>, request: &Ingest) -> Result<Claim> {
     Ok(claim)
 }
 
-/// Only each slot's latest value counts, so that a corrected figure is not added twice.
+/// Adds up quantities, which must share a unit. Only each slot's latest value counts, so that a
+/// corrected figure is not added twice.
 fn aggregate(slots: Vec<Slot>, request: &Aggregate) -> Result<Response> {
     let mut contributions: Vec<_> = slots.into_iter().map(|slot| slot.current).collect();
     contributions.retain(|claim| {
         claim.quantity.as_ref().is_some_and(|Quantity { unit, action, .. }| {
-            is(&request.entity, Some(&claim.entity))
-                && is(&request.action, action.as_ref())
-                && is(&request.unit, unit.as_ref())
+            passes(&request.entity, Some(&claim.entity))
+                && passes(&request.action, action.as_ref())
+                && passes(&request.unit, unit.as_ref())
         })
     });
     let quantities = || contributions.iter().filter_map(|claim| claim.quantity.as_ref());
@@ -188,14 +187,16 @@ fn aggregate(slots: Vec<Slot>, request: &Aggregate) -> Result<Response> {
 }
 
 impl Window {
+    /// The claims on the window's entity and aspect.
     fn about(&self, mut claims: Vec<Claim>) -> Vec<Claim> {
         claims.retain(|claim| {
-            is(&self.entity, Some(&claim.entity)) && is(&self.aspect, Some(&claim.aspect))
+            passes(&self.entity, Some(&claim.entity)) && passes(&self.aspect, Some(&claim.aspect))
         });
         claims
     }
 
-    /// A page never ends within one instant, or the next would repeat or skip some of it.
+    /// One page of `rows`, oldest first, and the time at which the next starts. A page never ends
+    /// within one instant, or the next would repeat or skip some of it.
     fn page<T>(
         &self,
         mut rows: Vec<T>,
@@ -211,10 +212,12 @@ impl Window {
     }
 }
 
+/// A name as it is stored and compared: folded, and on one line.
 fn key(name: &str) -> String {
     words::fold(&line::single(name))
 }
 
-fn is(wanted: &Option<String>, found: Option<&String>) -> bool {
+/// Whether `found` passes a filter. Anything passes one that is not set.
+fn passes(wanted: &Option<String>, found: Option<&String>) -> bool {
     wanted.as_ref().is_none_or(|wanted| found.is_some_and(|found| key(wanted) == key(found)))
 }

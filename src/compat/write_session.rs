@@ -1,5 +1,8 @@
-//! Writing a note in steps: a session is opened for it, a text is submitted and checked, and only a
-//! clean one lands, if need be after the user's approval.
+//! Writing a note in steps.
+//!
+//! An agent opens a [`Session`] for a note, and submits texts until one passes the checks. At each
+//! step, [`advance`] asks the `tools` policy for the session's next status. The text is written
+//! when that is `Done`, which may take the user's approval. Every reply is an [`Envelope`].
 
 use std::cmp::Reverse;
 
@@ -24,6 +27,7 @@ use crate::notes::target::{Operation, Target};
 use crate::notes::write::{self, Given};
 use crate::text::{frontmatter, sha256, words};
 
+/// The highest `retry_cap` that an agent may ask for.
 const MAX_ATTEMPTS: usize = 20;
 
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -78,6 +82,7 @@ pub struct Named {
     pub session_id: String,
 }
 
+/// One session, or a page of them without their pending texts.
 #[derive(Debug, Serialize)]
 #[serde(untagged)]
 pub enum Response {
@@ -89,6 +94,7 @@ pub enum Response {
     },
 }
 
+/// A session as a caller sees it: how it stands, and what to do next.
 #[derive(Debug, Serialize)]
 pub struct Envelope {
     pub session_id: String,
@@ -103,6 +109,7 @@ pub struct Envelope {
     /// The text that waits for approval.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pending_text: Option<String>,
+    /// The id that `o2b undo` takes, in the reply of the step that wrote the note.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub write_id: Option<String>,
 }
@@ -120,6 +127,7 @@ pub fn tool() -> Tool {
     .overwriting()
 }
 
+/// Carries out one step of a session, or lists the sessions, newest first.
 pub fn session(brain: &mut Brain<'_>, request: &Request) -> Result<Response> {
     let envelope = match request {
         Request::Open(request) => open(brain.lock()?.as_agent(request.agent.as_deref())?, request)?,
@@ -144,11 +152,12 @@ pub fn session(brain: &mut Brain<'_>, request: &Request) -> Result<Response> {
     Ok(Response::One(envelope))
 }
 
+/// How many sessions have a text that waits for the user's approval.
 pub fn awaiting_review(brain: &Brain<'_>) -> Result<usize> {
     Ok(Session::all(brain)?.iter().filter(|session| session.status == Status::NeedsReview).count())
 }
 
-/// Writes the text that waits for review. There is no way to this over MCP.
+/// Writes the text that waits for review. No MCP tool leads here.
 pub fn approve(brain: &mut Brain<'_>, id: &str) -> Result<Envelope> {
     let brain = brain.lock()?;
     let session = Session::find(brain, id)?;
@@ -157,11 +166,10 @@ pub fn approve(brain: &mut Brain<'_>, id: &str) -> Result<Envelope> {
 }
 
 fn open(brain: &Brain<'_>, request: &Open) -> Result<Envelope> {
-    let target = Target::of_session(brain, &request.target)?;
+    let target = Target::open_for_session(brain, &request.target)?;
     if target.exists() && request.intent == Intent::Create {
-        return Err(
-            write::exists(&target).help("give the intent overwrite or merge, or another target")
-        );
+        return Err(write::exists_error(&target)
+            .help("give the intent overwrite or merge, or another target"));
     }
     let retry_cap = cursor::limit(
         request.retry_cap,
@@ -205,7 +213,8 @@ fn submit(brain: &Brain<'_>, request: &Submit) -> Result<Envelope> {
     advance(brain, session, Verb::Submit, Some(text))
 }
 
-/// Takes the session where the policy says. `text` is the one that `verb` is about.
+/// Moves the session to the status that the policy gives for `verb`, and saves it. `text` is what
+/// is being submitted or approved.
 fn advance(
     brain: &Brain<'_>,
     mut session: Session,
@@ -232,8 +241,8 @@ fn advance(
         (_, Some(Status::Failed), _) => session.fail(&decided.rule.id),
         (_, Some(Status::Done), Some(text)) => return land(brain, session, &text),
         (Verb::Submit, Some(to), text) => {
-            (session.status, session.pending_artifact) =
-                (to, text.filter(|_| to == Status::NeedsReview))
+            session.status = to;
+            session.pending_artifact = text.filter(|_| to == Status::NeedsReview);
         }
         (Verb::Approve | Verb::Abandon, Some(to), _) => {
             let message = format!(
@@ -247,6 +256,7 @@ fn advance(
     save(brain, session)
 }
 
+/// The first check that `text` fails, if any.
 fn objection(session: &Session, text: &str) -> Option<Objection> {
     let (code, message) = match (frontmatter::keys(text), &session.schema_type) {
         _ if frontmatter::split(text).1.trim().is_empty() => {
@@ -261,8 +271,10 @@ fn objection(session: &Session, text: &str) -> Option<Objection> {
     Some(Objection { code: code.to_owned(), message })
 }
 
+/// Writes the note and ends the session, in one commit. The session fails instead if the write
+/// would replace text that has appeared since it was opened.
 fn land(brain: &Brain<'_>, mut session: Session, text: &str) -> Result<Envelope> {
-    let target = Target::of_session(brain, &session.target_path)?;
+    let target = Target::open_for_session(brain, &session.target_path)?;
     let body = frontmatter::split(text).1;
     let (operation, text) = match session.intent {
         _ if !target.exists() => (Operation::Create, text.to_owned()),
@@ -281,12 +293,12 @@ fn land(brain: &Brain<'_>, mut session: Session, text: &str) -> Result<Envelope>
     };
     session.status = Status::Done;
     session.pending_artifact = None;
-    let write_id = target.commit(operation, &text, session.saved(brain))?;
+    let write_id = target.commit(operation, &text, session.plan_save(brain))?;
     Ok(Envelope { write_id, ..session.into() })
 }
 
 fn save(brain: &Brain<'_>, mut session: Session) -> Result<Envelope> {
-    brain.writer().commit(session.saved(brain))?;
+    brain.writer().commit(session.plan_save(brain))?;
     Ok(session.into())
 }
 

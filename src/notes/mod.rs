@@ -1,7 +1,12 @@
-//! The notes that agents write.
+//! The notes that agents write, outside `Brain/`.
 //!
-//! Every write opens a `target`, which confines it, and commits through it, which records the write
-//! and keeps it for undo. Text that the agent was never shown is put back by `withheld`.
+//! Every write opens a `Target`, which refuses the paths that agents may not write. It then commits
+//! through that target, which records the write and keeps the old text for `o2b undo`.
+//!
+//! - `target` has that type, and the list of past writes.
+//! - `write` creates, updates and appends, and keeps the secrets that the agent was never shown.
+//! - `stub` makes a first page for a link that leads nowhere.
+//! - `session` stores a write that is made in steps, for `compat::write_session`.
 
 pub mod session;
 pub mod stub;

@@ -1,4 +1,7 @@
-//! One write session's file, in the TypeScript o2b's format.
+//! The file of a write session, in the TypeScript o2b's format.
+//!
+//! A write session is one note that an agent writes in steps. This file loads and saves a
+//! [`Session`], and `compat::write_session` moves it from step to step.
 
 use std::path::PathBuf;
 
@@ -8,8 +11,7 @@ use serde_json::{Map, Value, json};
 
 use crate::brain::page::MAX_NOTE_BYTES;
 use crate::brain::tools::SessionStatus as Status;
-use crate::brain::{Audience, Owned};
-use crate::brain::{Brain, layout};
+use crate::brain::{Audience, Brain, Owned, layout};
 use crate::change::Plan;
 use crate::env::files;
 use crate::env::time::Timestamp;
@@ -25,12 +27,14 @@ pub enum Intent {
     Merge,
 }
 
+/// Why a submitted text was not accepted.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Objection {
     pub code: String,
     pub message: String,
 }
 
+/// One note on its way from a prompt to the vault.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Session {
     pub id: String,
@@ -44,23 +48,26 @@ pub struct Session {
     pub attempts: u32,
     pub retry_cap: u32,
     pub target_path: String,
-    /// Of the note when the session was opened.
+    /// The hash of the note when the session was opened, so that an overwrite loses no later edit.
     pub target_hash: Option<String>,
     pub intent: Intent,
     pub require_review: bool,
     pub prompt: String,
     pub schema_type: Option<String>,
+    /// The text that waits for the user's approval.
     pub pending_artifact: Option<String>,
     pub last_errors: Vec<Objection>,
     pub fail_reason: Option<String>,
+    /// The keys that o2b does not know, which are written back as they were.
     #[serde(flatten)]
     pub unknown: Map<String, Value>,
+    /// The file as it was read, which a save expects to find. `None` for a new session.
     #[serde(skip)]
     pub stored: Option<Vec<u8>>,
 }
 
 impl Session {
-    /// Those that the asker may see. One that does not read is left out.
+    /// The sessions that the caller may see. A file that does not parse is left out.
     pub fn all(brain: &Brain<'_>) -> Result<Vec<Self>> {
         let names = files::list(&brain.vault.path(layout::WRITE_SESSIONS))?.files;
         Ok(names
@@ -69,7 +76,10 @@ impl Session {
             .collect())
     }
 
+    /// Loads a session, as failed if its time has run out. One that the caller may not see is not
+    /// found.
     pub fn find(brain: &Brain<'_>, id: &str) -> Result<Self> {
+        // The id becomes a file name, so it must not be able to name another folder.
         let is_id = id.len() < 100 && id.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
         let stored = if is_id { files::read(&path(brain, id), MAX_NOTE_BYTES)? } else { None };
         let read = stored
@@ -89,17 +99,20 @@ impl Session {
         Ok(Self { stored, ..session })
     }
 
+    /// Whether it is the agent's turn to submit a text.
     pub fn awaits_text(&self) -> bool {
         matches!(self.status, Status::NeedsLlmStep | Status::NeedsCorrection)
     }
 
+    /// Ends the session, and drops any text that waits for approval.
     pub fn fail(&mut self, reason: &str) {
         self.status = Status::Failed;
         self.fail_reason = Some(reason.to_owned());
         self.pending_artifact = None;
     }
 
-    pub fn saved(&mut self, brain: &Brain<'_>) -> Plan {
+    /// Sets `updated_at`, and returns the plan that writes the session's file.
+    pub fn plan_save(&mut self, brain: &Brain<'_>) -> Plan {
         self.updated_at = brain.now;
         let mut plan = Plan::default();
         plan.write(path(brain, &self.id), self.stored.clone(), format!("{:#}\n", json!(self)));

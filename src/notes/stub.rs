@@ -1,4 +1,7 @@
-//! The notes that are linked to and do not exist, and a first page for one of them.
+//! Stubs: first pages for the notes that are linked to and do not exist.
+//!
+//! [`stub`] lists the unresolved links, or writes a page for one of them. The page has a title, and
+//! links back to the notes that name it.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -30,6 +33,7 @@ pub struct Create {
     path: Option<String>,
 }
 
+/// The missing notes, or the write that made one.
 #[derive(Debug, Serialize)]
 #[serde(untagged)]
 pub enum Response {
@@ -52,6 +56,7 @@ pub fn tool() -> Tool {
     .replying(Replies::Quotes)
 }
 
+/// Lists the missing notes, or creates one. It never replaces a note.
 pub fn stub(brain: &mut Brain<'_>, request: &Request) -> Result<Response> {
     match request {
         Request::List(list) => {
@@ -73,7 +78,7 @@ fn create(brain: &mut Brain<'_>, request: &Create) -> Result<Written> {
     let brain = brain.lock()?;
     let target = Target::open(brain, request.path.as_ref().unwrap_or(&format!("{name}.md")))?;
     if target.exists() {
-        return Err(write::exists(&target));
+        return Err(write::exists_error(&target));
     }
     if !words::same(name_of(&target.path), name_of(&name)) {
         return Err(Error::invalid("the links would not lead to a note of another name"));

@@ -1,6 +1,9 @@
-//! A note that may be written: inside the vault, and nothing that agents obey or must not see.
+//! The gate for every write to a note, and the record of those writes.
 //!
-//! The record of every note write.
+//! [`Target::open`] turns the path that an agent gave into a file of the vault, and refuses what
+//! agents obey or must not see. Some refusals are fixed here, and the `tools` policy adds the rest.
+//! [`Target::commit`] writes the note together with a [`Write`] row, and [`writes`] lists those
+//! rows.
 
 use std::cmp::Reverse;
 
@@ -26,7 +29,9 @@ use crate::text::{self, line, sha256, words};
 
 const MAX_NAME_BYTES: usize = 200;
 const MAX_PATH_BYTES: usize = 1024;
+const STREAM: Stream<'_> = Stream { folder: layout::NOTE_WRITES, base: "writes" };
 
+/// A note that the caller may write. It need not exist yet.
 pub struct Target<'a> {
     brain: &'a Brain<'a>,
     pub params: tools::Params,
@@ -36,21 +41,24 @@ pub struct Target<'a> {
 }
 
 impl<'a> Target<'a> {
+    /// Reads the note at the path `given`. Fails if the path is unfit, if the note is private or
+    /// damaged, or if the policy refuses the write.
     pub fn open(brain: &'a Brain<'a>, given: &str) -> Result<Self> {
-        Self::by(Way::Direct, brain, given)
+        Self::open_by(Way::Direct, brain, given)
     }
 
-    pub fn of_session(brain: &'a Brain<'a>, given: &str) -> Result<Self> {
-        Self::by(Way::Session, brain, given)
+    /// Like [`Self::open`], but tells the policy that the write comes from a write session.
+    pub fn open_for_session(brain: &'a Brain<'a>, given: &str) -> Result<Self> {
+        Self::open_by(Way::Session, brain, given)
     }
 
-    fn by(way: Way, brain: &'a Brain<'a>, given: &str) -> Result<Self> {
+    fn open_by(way: Way, brain: &'a Brain<'a>, given: &str) -> Result<Self> {
         let path = locate(brain, given)?;
         let file = brain.vault.path(&path);
         let policy = tools::load(brain.context)?;
         let refusal =
             |why: &str| Error::new(Code::Refused, format!("{path} cannot be written: {why}"));
-        if let Some(why) = closed(brain, brain.settings()?, &path) {
+        if let Some(why) = why_closed(brain, brain.settings()?, &path) {
             return Err(refusal(&why));
         }
         let decided =
@@ -70,17 +78,19 @@ impl<'a> Target<'a> {
         self.file.exists()
     }
 
-    /// Empty if there is no such note yet.
+    /// The note as it is on disk, secrets and all. Empty if it does not exist.
     pub fn text(&self) -> &str {
         &self.file.text
     }
 
+    /// Fails unless the note exists.
     pub fn existing(self) -> Result<Self> {
         let missing = Error::new(Code::NotFound, format!("there is no note {}", self.path));
         if self.exists() { Ok(self) } else { Err(missing.help("brain_create_note makes one")) }
     }
 
-    /// Makes the note hold `text`, together with `plan`. Returns the id of the write, if it is one.
+    /// Writes `text` to the note, in one commit with `plan`. Returns the id that `o2b undo` takes,
+    /// or `None` if the note holds that text already.
     pub fn commit(
         self,
         operation: Operation,
@@ -123,6 +133,98 @@ impl<'a> Target<'a> {
     }
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Operation {
+    Create,
+    Update,
+    Append,
+}
+
+/// The record of one write to a note. It holds none of the text.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Write {
+    pub id: String,
+    pub ts: Timestamp,
+    pub op: Operation,
+    pub path: String,
+    pub agent: String,
+    pub device: String,
+    pub project: Option<String>,
+    pub bytes_before: Option<usize>,
+    pub bytes_after: usize,
+    pub hash_after: String,
+}
+
+impl Owned for Write {
+    fn audience(&self) -> Audience {
+        Audience::from_key(self.project.as_deref())
+    }
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Request {
+    List(Filter),
+}
+
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Filter {
+    pub agent: Option<String>,
+    pub device: Option<String>,
+    /// A note, or the start of a path.
+    pub path: Option<String>,
+    pub op: Option<Operation>,
+    pub since: Option<Timestamp>,
+    pub until: Option<Deadline>,
+    pub limit: Option<usize>,
+    pub cursor: Option<String>,
+}
+
+/// One page of past writes.
+#[derive(Debug, Serialize)]
+pub struct Response {
+    pub writes: Vec<Write>,
+    #[serde(flatten)]
+    pub rest: Rest,
+}
+
+/// The MCP tool `brain_writes`.
+pub fn tool() -> Tool {
+    Tool::reading("brain_writes", writes, "List the notes that agents have written, newest first.")
+        .by("action")
+}
+
+/// Lists the writes that pass the filter, newest first.
+pub fn writes(brain: &Brain<'_>, Request::List(filter): &Request) -> Result<Response> {
+    let walk = Walk::start("writes", filter, 50)?;
+    let is_wanted = |write: &Write| {
+        filter.agent.as_ref().is_none_or(|agent| *agent == write.agent)
+            && filter.device.as_ref().is_none_or(|device| *device == write.device)
+            && filter
+                .path
+                .as_ref()
+                .is_none_or(|path| words::fold(&write.path).starts_with(&words::fold(path)))
+            && filter.op.is_none_or(|op| op == write.op)
+            && time::is_within(write.ts, filter.since, filter.until)
+    };
+    let rows = brain.rows::<Write>(STREAM)?.into_iter().filter(|(_, write)| is_wanted(write));
+    let (writes, rest) =
+        walk.page(rows.map(|(place, write)| (Reverse((write.ts, place)), write)).collect());
+    Ok(Response { writes, rest })
+}
+
+/// Asks whether each note could be written, for `policy explain` and `policy diff`.
+pub fn survey(brain: &Brain<'_>, policy: Policy) -> Result<Vec<Asked>> {
+    policy.start_recording();
+    for note in brain.with_index(Index::documents)?.iter().filter(|page| page.kind == Kind::Note) {
+        policy.decide(&note.path, facts(brain, &note.path, true))?;
+    }
+    Ok(policy.take_asked())
+}
+
 /// The path that `given` means. A file or folder that differs only in case or in how its accents
 /// are stored is the same one, as it is on a Mac.
 fn locate(brain: &Brain<'_>, given: &str) -> Result<String> {
@@ -146,6 +248,7 @@ fn locate(brain: &Brain<'_>, given: &str) -> Result<String> {
         .rsplit_once('.')
         .map(|(_, extension)| extension)
         .filter(|_| !scope::is_markdown(given));
+    // `a.txt` is another type of file, but `v1.2` is a note's name without its `.md`.
     let is_other_type = extension.is_some_and(|extension| {
         extension.len() <= 6 && extension.bytes().all(|byte| byte.is_ascii_lowercase())
     });
@@ -171,8 +274,8 @@ fn locate(brain: &Brain<'_>, given: &str) -> Result<String> {
     Ok(parts.join("/"))
 }
 
-/// Why no policy can open `path` to agents, if that is so.
-fn closed(brain: &Brain<'_>, settings: &Settings, path: &str) -> Option<String> {
+/// Why agents may not write `path`, whatever the policy says. `None` leaves it to the policy.
+fn why_closed(brain: &Brain<'_>, settings: &Settings, path: &str) -> Option<String> {
     let folded = words::fold(path);
     let is_under = |folder: &str| {
         folded.starts_with(&format!(
@@ -205,97 +308,5 @@ fn facts(brain: &Brain<'_>, path: &str, exists: bool) -> NoteWrite {
         note: NoteFacts { path, name, exists },
         agent: brain.agent.clone(),
         way: Way::Direct,
-    }
-}
-
-/// Whether each note could be written, for `policy explain` and `policy diff`.
-pub fn survey(brain: &Brain<'_>, policy: Policy) -> Result<Vec<Asked>> {
-    policy.start_recording();
-    for note in brain.with_index(Index::documents)?.iter().filter(|page| page.kind == Kind::Note) {
-        policy.decide(&note.path, facts(brain, &note.path, true))?;
-    }
-    Ok(policy.take_asked())
-}
-
-pub(super) const STREAM: Stream<'_> = Stream { folder: layout::NOTE_WRITES, base: "writes" };
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
-pub enum Operation {
-    Create,
-    Update,
-    Append,
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Write {
-    pub id: String,
-    pub ts: Timestamp,
-    pub op: Operation,
-    pub path: String,
-    pub agent: String,
-    pub device: String,
-    pub project: Option<String>,
-    pub bytes_before: Option<usize>,
-    pub bytes_after: usize,
-    pub hash_after: String,
-}
-
-#[derive(Debug, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Request {
-    List(Filter),
-}
-
-#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct Filter {
-    pub agent: Option<String>,
-    pub device: Option<String>,
-    /// A note, or the start of a path.
-    pub path: Option<String>,
-    pub op: Option<Operation>,
-    pub since: Option<Timestamp>,
-    pub until: Option<Deadline>,
-    pub limit: Option<usize>,
-    pub cursor: Option<String>,
-}
-
-#[derive(Debug, Serialize)]
-pub struct Response {
-    pub writes: Vec<Write>,
-    #[serde(flatten)]
-    pub rest: Rest,
-}
-
-/// The MCP tool `brain_writes`.
-pub fn tool() -> Tool {
-    Tool::reading("brain_writes", writes, "List the notes that agents have written, newest first.")
-        .by("action")
-}
-
-/// Newest first.
-pub fn writes(brain: &Brain<'_>, Request::List(filter): &Request) -> Result<Response> {
-    let walk = Walk::start("writes", filter, 50)?;
-    let is_wanted = |write: &Write| {
-        filter.agent.as_ref().is_none_or(|agent| *agent == write.agent)
-            && filter.device.as_ref().is_none_or(|device| *device == write.device)
-            && filter
-                .path
-                .as_ref()
-                .is_none_or(|path| words::fold(&write.path).starts_with(&words::fold(path)))
-            && filter.op.is_none_or(|op| op == write.op)
-            && time::is_within(write.ts, filter.since, filter.until)
-    };
-    let rows = brain.rows::<Write>(STREAM)?.into_iter().filter(|(_, write)| is_wanted(write));
-    let (writes, rest) =
-        walk.page(rows.map(|(place, write)| (Reverse((write.ts, place)), write)).collect());
-    Ok(Response { writes, rest })
-}
-
-impl Owned for Write {
-    fn audience(&self) -> Audience {
-        Audience::from_key(self.project.as_deref())
     }
 }

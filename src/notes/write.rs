@@ -1,10 +1,10 @@
 //! Creating, updating and appending to a note.
 //!
-//! Keeping what an agent never saw, when it rewrites a note.
+//! An agent's text comes in through [`Given`], which redacts it. [`with_body`], [`with_keys`] and
+//! [`extended`] work out the note's new text, and a [`Target`] commits it.
 //!
-//! It was shown a mask in place of each secret and private region. Where its text has those lines
-//! just as it was shown them, the real ones go back. Lines that look alike are told apart by the
-//! line above them. Whatever finds no place for certain goes to the end.
+//! An agent reads a note with a mask in place of each secret and private region, and its rewrite
+//! must not lose them. [`restore`] puts them back.
 
 use std::ops::Range;
 
@@ -64,20 +64,23 @@ pub struct Append {
     pub content: String,
 }
 
+/// The reply to a write.
 #[derive(Debug, Serialize)]
 pub struct Written {
     pub path: String,
     pub outcome: Outcome,
-    /// Whether it changed, under the name of what was asked: `created`, `updated` or `appended`.
+    /// Whether the note changed, under a key that names the request: `created`, `updated` or
+    /// `appended`.
     #[serde(flatten)]
     flag: Value,
-    /// What `o2b undo` takes.
+    /// The id that `o2b undo` takes. `None` if nothing changed.
     pub write_id: Option<String>,
     /// Whether a secret or a private region was taken out of what was given.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub redacted: bool,
 }
 
+/// What happened to the note. It is `Skipped` whenever its text stayed the same.
 #[derive(Debug, Clone, Copy, Serialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
@@ -97,6 +100,7 @@ pub fn create_tool() -> Tool {
     )
 }
 
+/// Writes a new note. One that exists is refused or skipped, and never replaced.
 pub fn create(brain: &mut Brain<'_>, request: &Create) -> Result<Written> {
     let mut given = Given::default();
     let brain = brain.lock()?;
@@ -105,7 +109,7 @@ pub fn create(brain: &mut Brain<'_>, request: &Create) -> Result<Written> {
     let target = Target::open(brain, &request.path)?;
     let text = match (target.exists(), request.if_exists) {
         (true, IfExists::Skip) => target.text().to_owned(),
-        (true, IfExists::Refuse) => return Err(exists(&target)),
+        (true, IfExists::Refuse) => return Err(exists_error(&target)),
         (false, _) => with_keys(&target, &content, &keys)?,
     };
     given.commit(target, Operation::Create, &text)
@@ -120,6 +124,7 @@ pub fn update_tool() -> Tool {
     ).overwriting()
 }
 
+/// Sets properties of an existing note, replaces its body, or both.
 pub fn update(brain: &mut Brain<'_>, request: &Update) -> Result<Written> {
     if request.content.is_none() && request.frontmatter.is_empty() {
         return Err(Error::invalid("give frontmatter, content or both"));
@@ -140,6 +145,7 @@ pub fn append_tool() -> Tool {
     Tool::writing("brain_append_note", append, "Add a paragraph to the end of a note.")
 }
 
+/// Adds a paragraph to the end of an existing note.
 pub fn append(brain: &mut Brain<'_>, request: &Append) -> Result<Written> {
     let mut given = Given::default();
     let brain = brain.lock()?;
@@ -152,19 +158,21 @@ pub fn append(brain: &mut Brain<'_>, request: &Append) -> Result<Written> {
     given.commit(target, Operation::Append, &text)
 }
 
-pub fn exists(target: &Target<'_>) -> Error {
+/// The error for creating a note that exists.
+pub fn exists_error(target: &Target<'_>) -> Error {
     Error::new(Code::Exists, format!("{} exists already", target.path))
         .help("choose another path, or use brain_update_note or brain_append_note")
 }
 
-/// The way in for what an agent writes.
+/// Cleans what an agent gives for one write, and remembers whether anything was redacted.
 #[derive(Default)]
 pub struct Given {
     is_redacted: bool,
 }
 
 impl Given {
-    /// Bounded, redacted, and ending in `\n` unless it is empty.
+    /// `given` redacted, and ending in `\n` unless it is blank. Fails if it is too large, or leaves
+    /// a private region open.
     pub fn text(&mut self, given: &str) -> Result<String> {
         if given.len() > MAX_CONTENT_BYTES {
             return Err(Error::invalid(format!(
@@ -192,6 +200,7 @@ impl Given {
         redacted
     }
 
+    /// The properties with their secrets masked. An agent may not set a note's project.
     fn keys(&mut self, given: &Map<String, Value>) -> Result<Map<String, Value>> {
         if given.contains_key(layout::PROJECT_KEY)
             || given.keys().any(|key| key.is_empty() || line::single(&text::redact(key)) != *key)
@@ -202,7 +211,7 @@ impl Given {
             )));
         }
         let clean = |(key, value): (&String, &Value)| {
-            // With its name in front, as a secret may be known only by that.
+            // The key goes in front, as it may be all that marks the value as a secret.
             let row = format!("{key}: {value}");
             let mut value = value.clone();
             text::redact_strings(&mut value);
@@ -213,6 +222,7 @@ impl Given {
         Ok(given.iter().map(clean).collect())
     }
 
+    /// Writes `text` to the target, and makes the reply.
     pub fn commit(self, target: Target<'_>, operation: Operation, text: &str) -> Result<Written> {
         let asked = match operation {
             Operation::Create => Outcome::Created,
@@ -231,10 +241,11 @@ impl Given {
     }
 }
 
-/// The note with `content` below its properties, and whatever it withheld still there.
+/// The note with `content` as its body. Its properties, secrets and line ends are kept.
 pub fn with_body(target: &Target<'_>, content: &str) -> Result<String> {
-    let ((head, old), (given_head, new)) =
-        (frontmatter::split(target.text()), frontmatter::split(content));
+    let (head, old) = frontmatter::split(target.text());
+    let (given_head, new) = frontmatter::split(content);
+    // An agent may hand back the whole note as it read it, with the properties on top.
     let is_copy = || line::visible(&text::redact_keeping_lines(head)).trim() == given_head.trim();
     let new = match frontmatter::keys(content) {
         _ if head.is_empty() => content,
@@ -273,6 +284,8 @@ pub fn extended(target: &Target<'_>, content: &str) -> Result<String> {
     Ok(format!("{}{}", target.text(), added.replace('\n', line_ending(target.text()))))
 }
 
+/// `text` with these properties set, and the null ones removed. Fails if that would change private
+/// text.
 pub fn with_keys(target: &Target<'_>, text: &str, keys: &Map<String, Value>) -> Result<String> {
     let has_head = !frontmatter::split(text).0.is_empty();
     if keys.values().all(|value| value.is_null() && !has_head) {
@@ -291,7 +304,7 @@ pub fn with_keys(target: &Target<'_>, text: &str, keys: &Map<String, Value>) -> 
     let is_kept = |span| {
         text::secret_spans(&edited)
             .into_iter()
-            .any(|kept| edited[kept] == text[std::ops::Range::clone(&span)])
+            .any(|kept| edited[kept] == text[Range::clone(&span)])
     };
     if !text::secret_spans(frontmatter::split(&text).0).into_iter().all(is_kept) {
         return Err(Error::new(
@@ -302,14 +315,18 @@ pub fn with_keys(target: &Target<'_>, text: &str, keys: &Map<String, Value>) -> 
     Ok(edited)
 }
 
-/// Whole lines with something withheld in them.
+/// A run of whole lines of a note that holds secrets or private regions.
 struct Passage {
     lines: Range<usize>,
     secrets: Vec<Range<usize>>,
 }
 
-/// `new` with what `old` withholds. Both have `\n` as their line end.
-pub fn restore(old: &str, new: &str) -> String {
+/// `new` with the secrets and private regions of `old` put back. Both have `\n` as their line end.
+///
+/// Where `new` has a masked line just as the agent was shown it, the real line takes its place.
+/// Lines that look alike are told apart by the line above them. Whatever finds no certain place
+/// goes to the end.
+fn restore(old: &str, new: &str) -> String {
     let mut splices = Splices::default();
     let mut taken = Vec::<Range<usize>>::new();
     let mut homeless = Vec::new();
@@ -319,14 +336,14 @@ pub fn restore(old: &str, new: &str) -> String {
     for (Passage { lines, secrets }, shown) in passages.iter().zip(&forms) {
         let original = &old[lines.clone()];
         let has_twin = forms.iter().filter(|form| form.trim_end() == shown.trim_end()).count() > 1;
-        let above = last_words(seen.lines().take(old[..lines.start].matches('\n').count()));
+        let above = last_filled_line(seen.lines().take(old[..lines.start].matches('\n').count()));
         // The blank lines that stand for the rest of a region need not have been copied.
         let places = [shown.as_str(), shown.trim_end()]
             .into_iter()
             .flat_map(|form| new.match_indices(form).map(|(at, form)| at..at + form.len()));
         let mut places = places.filter(|place| {
             is_whole_lines(new, place)
-                && (!has_twin || last_words(new[..place.start].lines()) == above)
+                && (!has_twin || last_filled_line(new[..place.start].lines()) == above)
                 && taken.iter().all(|other| place.end <= other.start || other.end <= place.start)
         });
         match places.next() {
@@ -334,6 +351,7 @@ pub fn restore(old: &str, new: &str) -> String {
                 splices.replace(place.clone(), original);
                 taken.push(place);
             }
+            // A private region can stand alone, but a secret needs the rest of its line.
             None if secrets.iter().all(|secret| old[secret.clone()].starts_with('<')) => {
                 homeless.extend(secrets.iter().map(|region| &old[region.clone()]));
             }
@@ -347,6 +365,7 @@ pub fn restore(old: &str, new: &str) -> String {
 }
 
 impl Passage {
+    /// The lines as the agent was shown them, with masks.
     fn shown(&self, old: &str) -> String {
         let mut masks = Splices::default();
         for secret in &self.secrets {
@@ -358,7 +377,7 @@ impl Passage {
     }
 }
 
-fn last_words<'t>(lines: impl Iterator<Item = &'t str>) -> Option<&'t str> {
+fn last_filled_line<'t>(lines: impl Iterator<Item = &'t str>) -> Option<&'t str> {
     lines.map(str::trim).filter(|row| !row.is_empty()).last()
 }
 

@@ -1,6 +1,8 @@
-//! Reading the note behind a result, chunk by chunk.
+//! Reading the note behind a search result, a few chunks at a time.
 //!
-//! A place in a note that a cursor can find again after the note is edited.
+//! [`expand`] finds the page by a [`ChunkId`] or a path, and cuts it into [`Chunk`]s. An agent may
+//! edit the note between two calls, so the cursor holds a [`Spot`], which [`Spots`] can find again
+//! in the edited text.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -28,6 +30,7 @@ pub struct ChunkId(pub u64);
 impl ChunkId {
     const PER_PAGE: u64 = 1 << 12;
 
+    /// The id of a page's chunk. In a very long page, the chunks past the 4096th share its id.
     pub(super) fn new(path: &str, audience: &Audience, number: usize) -> Self {
         let hash = sha256(format!("{path}\0{}", audience.key().unwrap_or_default()));
         let page = u64::from_str_radix(&hash[..10], 16).unwrap_or_default();
@@ -51,6 +54,7 @@ pub struct Request {
     pub cursor: Option<String>,
 }
 
+/// Some chunks of a note, in order, and the cursor for the rest.
 #[derive(Debug, Serialize)]
 pub struct Response {
     pub path: String,
@@ -63,6 +67,7 @@ pub struct Response {
     pub rest: Rest,
 }
 
+/// A run of whole lines of a note.
 #[derive(Debug, Clone, Serialize)]
 pub struct Chunk {
     pub chunk_id: ChunkId,
@@ -81,9 +86,11 @@ pub fn tool() -> Tool {
     .replying(Replies::Source)
 }
 
+/// Reads a note from its start, or from the cursor on.
 pub fn expand(brain: &Brain<'_>, request: &Request) -> Result<Response> {
     let mut walk = Walk::<Spot>::start("chunks", request, 10)?;
-    let page = find(brain, request)?;
+    let page = find_page(brain, request)?;
+    // Opening a note shows that it was worth finding, which helps to fit the model's thresholds.
     if request.cursor.is_none()
         && let Some(model) =
             Model::for_any(brain, &[Use::Rerank, Use::Answerable, Use::RecallInject])
@@ -114,7 +121,7 @@ pub fn expand(brain: &Brain<'_>, request: &Request) -> Result<Response> {
     Ok(Response { title: page.title(), path: page.path, hit, raw_content, rest })
 }
 
-fn find(brain: &Brain<'_>, request: &Request) -> Result<Page> {
+fn find_page(brain: &Brain<'_>, request: &Request) -> Result<Page> {
     let document = match (request.chunk_id, &request.path) {
         (Some(id), None) => brain
             .with_index(Index::documents)?
@@ -129,14 +136,16 @@ fn find(brain: &Brain<'_>, request: &Request) -> Result<Page> {
     })
 }
 
-/// The key of a row that is a piece of a note: its last line. An edit above moves that line, so it
-/// is also known by what stands around it.
+/// A line of a note, as a cursor holds it. An edit further up changes the line's number, so a spot
+/// also has hashes of the line and of the text around it.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Spot {
     line: usize,
+    /// The hash of this line.
     own: u32,
-    /// Of the lines up to it and with it.
+    /// The hash of this line and all above it.
     above: u32,
+    /// The hash of the `lines_below` lines that follow.
     below: u32,
     lines_below: usize,
 }
@@ -154,27 +163,29 @@ impl Spots {
         Self([0].into_iter().chain(sums).collect())
     }
 
-    /// Of the `count` lines that follow the line `after`.
-    fn run(&self, after: usize, count: usize) -> Option<u32> {
+    /// The hash of the `count` lines that follow line `after`. `None` if the note has fewer.
+    fn hash_of(&self, after: usize, count: usize) -> Option<u32> {
         Some(self.0.get(after.checked_add(count)?)?.wrapping_sub(self.0[after]))
     }
 
+    /// The spot of `line`, or of the last line if the note is shorter.
     pub fn at(&self, line: usize) -> Spot {
         let line = line.min(self.0.len() - 1);
         let lines_below = self.0.len() - 1 - line;
         let [own, above, below] = [(line.saturating_sub(1), 1), (0, line), (line, lines_below)]
-            .map(|(after, count)| self.run(after, count).unwrap_or(0));
+            .map(|(after, count)| self.hash_of(after, count).unwrap_or(0));
         Spot { line, own, above, below, lines_below }
     }
 
-    /// Moves a spot of an earlier version of the note to where it is now.
+    /// Moves a spot that was taken before an edit to its place in this text. It goes by the lines
+    /// above, else by the lines below, else by the nearest line that reads the same.
     pub fn follow(&self, spot: &mut Spot) {
         let lines = || 0..self.0.len();
-        let unmoved = Some(spot.line).filter(|&line| self.run(0, line) == Some(spot.above));
+        let unmoved = Some(spot.line).filter(|&line| self.hash_of(0, line) == Some(spot.above));
         let by_rest =
-            || lines().rfind(|&line| self.run(line, spot.lines_below) == Some(spot.below));
+            || lines().rfind(|&line| self.hash_of(line, spot.lines_below) == Some(spot.below));
         let by_text = || {
-            let alike = lines().skip(1).filter(|line| self.run(line - 1, 1) == Some(spot.own));
+            let alike = lines().skip(1).filter(|line| self.hash_of(line - 1, 1) == Some(spot.own));
             alike.min_by_key(|line| line.abs_diff(spot.line))
         };
         *spot = self.at(unmoved.or_else(by_rest).or_else(by_text).unwrap_or(spot.line));

@@ -1,16 +1,17 @@
 //! One search: the pages that best answer a query, each with a snippet.
 //!
-//! Narrowing a search by path, date and property.
-//!
-//! What the vault already says about a file that an agent is about to work on.
+//! [`search`] asks the index for rough matches, and keeps those that pass the request's filters and
+//! that the policy gives a weight. The best [`Candidate`]s are then read and scored in parallel,
+//! and become [`Hit`]s. [`file_context`] is the same search, with a query made from a file's name.
 
-use std::collections::HashSet;
 use std::path::Path;
 
+use itertools::Itertools;
 use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+use tracing::debug_span;
 
 use super::expand::ChunkId;
 use super::policy::{self, Params, Scales};
@@ -29,10 +30,10 @@ use crate::policy::Policy;
 use crate::text::structure::{self, Structure};
 use crate::text::terms::Cutter;
 use crate::text::{frontmatter, words};
-use tracing::debug_span;
 
 const DEFAULT_LIMIT: usize = 10;
 const MAX_LIMIT: usize = 50;
+const FILE_CONTEXT_LIMIT: usize = 5;
 const NO_PHRASE: &str = "no page has the quoted words in a row, so they were looked for apart";
 
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
@@ -56,6 +57,7 @@ pub struct Request {
     pub explain: bool,
 }
 
+/// The results of a search, best first.
 #[derive(Debug, Default, Serialize)]
 pub struct Response {
     pub results: Vec<Hit>,
@@ -69,6 +71,7 @@ pub struct Response {
     pub decision_model: Option<Consulted>,
 }
 
+/// One result. Its `content` is the snippet, and the lines are the snippet's.
 #[derive(Debug, Serialize)]
 pub struct Hit {
     pub path: String,
@@ -88,11 +91,33 @@ pub struct Hit {
     pub lead: String,
 }
 
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct FileContext {
+    /// The file, which need not exist yet.
+    pub file_path: String,
+    /// At most 50; 5 by default.
+    pub limit: Option<usize>,
+    /// Skip a file that is smaller than this.
+    pub min_bytes: Option<u64>,
+}
+
+/// What the notes say about a file, and the query that found it.
+#[derive(Debug, Serialize)]
+pub struct FileNotes {
+    pub skipped: bool,
+    pub reason: Option<&'static str>,
+    pub query: String,
+    pub results: Vec<Hit>,
+}
+
+/// A page that the index matched, and that has not been read yet.
 struct Candidate<'p> {
     document: Document,
     rough_score: f64,
     weight: f64,
-    rule: &'p str,
+    /// The id of the policy rule that gave the weight.
+    policy_rule: &'p str,
 }
 
 /// The MCP tool `brain_search`.
@@ -104,13 +129,14 @@ pub fn search_tool() -> Tool {
     ).asking_a_model()
 }
 
+/// Finds the best pages for a query. A decision model reviews them, if one is set up.
 pub fn search(brain: &Brain<'_>, request: &Request) -> Result<Response> {
     let policy = policy::load(brain)?;
     let model = match Model::try_for_any(brain, &rerank::USES) {
         Ok(Some(model)) => model,
-        unused => {
+        no_model => {
             let mut response = run(brain, &policy, request)?;
-            response.warnings.extend(unused.err());
+            response.warnings.extend(no_model.err());
             return Ok(response);
         }
     };
@@ -127,6 +153,38 @@ pub fn search(brain: &Brain<'_>, request: &Request) -> Result<Response> {
     Ok(response)
 }
 
+/// The MCP tool `brain_file_context`.
+pub fn file_context_tool() -> Tool {
+    Tool::reading(
+        "brain_file_context",
+        file_context,
+        "Find what the notes say about a source file, before you change it.",
+    )
+}
+
+/// Searches for the notes that name a source file. A file below `min_bytes` is skipped.
+pub fn file_context(brain: &Brain<'_>, request: &FileContext) -> Result<FileNotes> {
+    let policy = policy::load(brain)?;
+    let path = brain.context.resolve(Path::new(&request.file_path.replace('\\', "/")));
+    let query =
+        query_for(&path, &brain.context.cwd).filter(|_| !request.file_path.trim().is_empty());
+    let query = query.ok_or_else(|| Error::invalid("file_path names no file"))?;
+    let min_bytes = request.min_bytes.unwrap_or(policy.params::<Params>().file_context_min_bytes);
+    if path.metadata().is_ok_and(|metadata| metadata.is_file() && metadata.len() < min_bytes) {
+        return Ok(FileNotes {
+            skipped: true,
+            reason: Some("below_min_bytes"),
+            query,
+            results: Vec::new(),
+        });
+    }
+    let limit = request.limit.or(Some(FILE_CONTEXT_LIMIT));
+    let found =
+        run(brain, &policy, &Request { query: query.clone(), limit, ..Request::default() })?;
+    Ok(FileNotes { skipped: false, reason: None, query, results: found.results })
+}
+
+/// Searches without a decision model.
 pub(super) fn run(brain: &Brain<'_>, policy: &Policy, request: &Request) -> Result<Response> {
     let _step = debug_span!("search").entered();
     let limit = cursor::limit(request.limit, DEFAULT_LIMIT, MAX_LIMIT)?;
@@ -139,7 +197,7 @@ pub(super) fn run(brain: &Brain<'_>, policy: &Policy, request: &Request) -> Resu
     brain.with_index(|index| {
         let matching = |expression: &str| {
             let weights = [1.0 + 4.0 * params.name_weight, 1.0 + 4.0 * params.heading_weight];
-            admitted(index, policy, request, index.matches(expression, weights)?)
+            weighed_candidates(index, policy, request, index.matches(expression, weights)?)
         };
         let (candidates, warnings) =
             match query.narrowed(&expression).as_deref().map(matching).transpose()? {
@@ -162,19 +220,15 @@ pub(super) fn run(brain: &Brain<'_>, policy: &Policy, request: &Request) -> Resu
         });
         let mut results: Vec<_> = hits.flatten().collect();
         results.sort_by(|a, b| b.score.total_cmp(&a.score).then_with(|| a.path.cmp(&b.path)));
-        let mut paths = HashSet::new();
-        results.retain(|hit| paths.insert(hit.path.clone()));
-        results.truncate(limit);
-        let total = HashSet::<&String>::from_iter(
-            candidates.iter().map(|candidate| &candidate.document.path),
-        )
-        .len();
+        // A log file has one page for each project. Only the best of them is a result.
+        let results = results.into_iter().unique_by(|hit| hit.path.clone()).take(limit).collect();
+        let total = candidates.iter().map(|candidate| &candidate.document.path).unique().count();
         Ok(Response { results, total, warnings, ..Response::default() })
     })
 }
 
-/// The matches that the asker wants, best first.
-fn admitted<'p>(
+/// The `matches` that pass the request's filters and have a weight above 0, best first.
+fn weighed_candidates<'p>(
     index: &Index,
     policy: &'p Policy,
     request: &Request,
@@ -184,12 +238,12 @@ fn admitted<'p>(
     let mut candidates = Vec::new();
     for (document, score) in matches {
         if request.admits(&document, index)? {
-            let (weight, rule) = scales.weigh(&document)?;
+            let (weight, policy_rule) = scales.weigh(&document)?;
             candidates.extend((weight > 0.0).then_some(Candidate {
                 document,
                 rough_score: score * weight,
                 weight,
-                rule,
+                policy_rule,
             }));
         }
     }
@@ -200,6 +254,7 @@ fn admitted<'p>(
 }
 
 impl Candidate<'_> {
+    /// The parts of the page's score in words, for `explain`.
     fn reasons(&self, score: &Score) -> Vec<String> {
         let parts = score
             .parts
@@ -207,7 +262,7 @@ impl Candidate<'_> {
             .filter(|(_, value)| *value > 0.0)
             .map(|(part, value)| format!("{part}: {value:.3}"));
         parts
-            .chain([format!("weight: {} by search.weigh rule {}", self.weight, self.rule)])
+            .chain([format!("weight: {} by search.weigh rule {}", self.weight, self.policy_rule)])
             .collect()
     }
 }
@@ -223,6 +278,7 @@ impl Hit {
         let text = &page.text;
         let body = frontmatter::split(&page.text).0.len();
         let focus = score.focus.clone().unwrap_or(body..body);
+        // A snippet stays on one side of the frontmatter's end, and shows none of its `---` lines.
         let start = if focus.start < body { text.find('\n').unwrap_or(0) } else { body };
         let end = if focus.start < body {
             text[..body].trim_end().trim_end_matches('-').len()
@@ -250,7 +306,8 @@ impl Hit {
 }
 
 impl Request {
-    pub(super) fn admits(&self, document: &Document, index: &Index) -> Result<bool> {
+    /// Whether a page passes the filters on date, path and properties.
+    fn admits(&self, document: &Document, index: &Index) -> Result<bool> {
         let is_under = |prefix: &String| {
             let prefix = words::fold(prefix).replace('\\', "/");
             words::fold(&document.path)
@@ -263,7 +320,7 @@ impl Request {
     }
 }
 
-/// Each wanted key has one of its wanted values. A tag also stands for those nested under it.
+/// Whether each wanted key has one of its wanted values. The tag `a` also matches `a/b`.
 fn has_all(properties: &Map<String, Value>, wanted: &Map<String, Value>) -> bool {
     let plain =
         |value: &str| words::fold(value.trim().trim_matches(['[', ']']).trim_start_matches('#'));
@@ -279,58 +336,8 @@ fn has_all(properties: &Map<String, Value>, wanted: &Map<String, Value>) -> bool
     })
 }
 
-const FILE_CONTEXT_LIMIT: usize = 5;
-
-#[derive(Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct FileContext {
-    /// The file, which need not exist yet.
-    pub file_path: String,
-    /// At most 50; 5 by default.
-    pub limit: Option<usize>,
-    /// Skip a file that is smaller than this.
-    pub min_bytes: Option<u64>,
-}
-
-#[derive(Debug, Serialize)]
-pub struct FileNotes {
-    pub skipped: bool,
-    pub reason: Option<&'static str>,
-    pub query: String,
-    pub results: Vec<Hit>,
-}
-
-/// The MCP tool `brain_file_context`.
-pub fn file_context_tool() -> Tool {
-    Tool::reading(
-        "brain_file_context",
-        file_context,
-        "Find what the notes say about a source file, before you change it.",
-    )
-}
-
-pub fn file_context(brain: &Brain<'_>, request: &FileContext) -> Result<FileNotes> {
-    let policy = policy::load(brain)?;
-    let path = brain.context.resolve(Path::new(&request.file_path.replace('\\', "/")));
-    let query =
-        query_for(&path, &brain.context.cwd).filter(|_| !request.file_path.trim().is_empty());
-    let query = query.ok_or_else(|| Error::invalid("file_path names no file"))?;
-    let min_bytes = request.min_bytes.unwrap_or(policy.params::<Params>().file_context_min_bytes);
-    if path.metadata().is_ok_and(|metadata| metadata.is_file() && metadata.len() < min_bytes) {
-        return Ok(FileNotes {
-            skipped: true,
-            reason: Some("below_min_bytes"),
-            query,
-            results: Vec::new(),
-        });
-    }
-    let limit = request.limit.or(Some(FILE_CONTEXT_LIMIT));
-    let found =
-        run(brain, &policy, &Request { query: query.clone(), limit, ..Request::default() })?;
-    Ok(FileNotes { skipped: false, reason: None, query, results: found.results })
-}
-
-/// A page must hold the file's stem, and does better with its whole name, and its folder too.
+/// The query for a file: `src/lib.rs` gives `"lib" lib.rs src/lib.rs`. So a page must hold the
+/// stem, and scores higher with the whole name or the folder.
 fn query_for(path: &Path, project: &Path) -> Option<String> {
     let stem = path.file_stem()?.to_str()?.replace('"', " ");
     let name = path.file_name()?.to_str()?;

@@ -1,8 +1,8 @@
-//! The links between notes: those that lead to one, those that could, and those that lead nowhere.
+//! The links between notes.
 //!
-//! The pages and log events that link to a note or a record.
-//!
-//! The links that lead to no note.
+//! The index has each link as it was written, and [`Names`] says which page it means. [`backlinks`]
+//! lists the pages and log events that link to a note or a record. [`unresolved`] lists the links
+//! that lead to no note.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -19,7 +19,15 @@ use crate::env::time::Timestamp;
 use crate::error::{Error, Result};
 use crate::text::{line, words};
 
-/// Which page a link means, among those that the asker may see.
+/// A link to a file with one of these extensions is not to a note.
+const ATTACHMENTS: &str = "avif base bmp canvas csv excalidraw flac gif html jpeg jpg json m4a mkv \
+    mov mp3 mp4 ogg pdf png svg wav webm webp";
+/// A rule that is applied daily gathers thousands of events, so only the latest are listed.
+const MAX_EVENTS: usize = 100;
+/// How many of the pages that link to a missing note are named.
+const MAX_SOURCES: usize = 10;
+
+/// The pages that the caller may see, by file name and by alias. It says which page a link means.
 #[derive(Debug)]
 pub struct Names {
     documents: HashMap<i64, Document>,
@@ -28,12 +36,13 @@ pub struct Names {
 }
 
 impl Names {
+    /// Loads the names and the aliases from the index. It reads no note.
     pub fn read(index: &Index) -> Result<Self> {
         let shown = index.documents()?;
         let mut by_name = HashMap::<_, Vec<_>>::new();
         let mut by_alias = HashMap::<_, Vec<_>>::new();
         for document in &shown {
-            by_name.entry(key(&document.path)).or_default().push(document.id);
+            by_name.entry(name_key(&document.path)).or_default().push(document.id);
         }
         let documents: HashMap<_, _> =
             shown.into_iter().map(|document| (document.id, document)).collect();
@@ -48,12 +57,13 @@ impl Names {
         Ok(Self { documents, by_name, by_alias })
     }
 
-    pub fn document(&self, id: i64) -> Option<&Document> {
+    fn document(&self, id: i64) -> Option<&Document> {
         self.documents.get(&id)
     }
 
-    /// The page that `target` means in the note at `from`: by its name and the folders that the link
-    /// gives, or else by an alias. Of several, the nearest.
+    /// The page that `target` means in the note at `from`: by its name and the folders that the
+    /// link gives, or else by an alias. If several fit, the nearest wins. `from` is empty for a
+    /// name that stands in no note.
     pub fn resolve(&self, target: &str, from: &str) -> Option<&Document> {
         let written = bare(target);
         let target = words::fold(written);
@@ -66,7 +76,7 @@ impl Names {
         let pages = |ids: Option<&Vec<i64>>| {
             ids.into_iter().flatten().filter_map(|id| self.document(*id)).collect_vec()
         };
-        let mut named = pages(self.by_name.get(&key(tail)));
+        let mut named = pages(self.by_name.get(&name_key(tail)));
         if tail.contains('/') {
             let tail = format!("/{}", without_extension(tail));
             named.retain(|document| {
@@ -86,35 +96,6 @@ impl Names {
     }
 }
 
-/// A link or a name without its brackets, label and anchor.
-pub fn bare(link: &str) -> &str {
-    match link.trim().strip_prefix("[[") {
-        Some(inside) => inside.split(['|', '#', ']']).next().unwrap_or(inside).trim(),
-        None => link.trim(),
-    }
-}
-
-/// The path that `relative` leads to from the note at `from`.
-fn joined(from: &str, relative: &str) -> String {
-    let mut parts: Vec<_> = from.split('/').collect();
-    parts.pop();
-    for part in relative.split('/') {
-        match part {
-            ".." => drop(parts.pop()),
-            "." | "" => {}
-            name => parts.push(name),
-        }
-    }
-    parts.join("/")
-}
-
-fn key(path: &str) -> String {
-    words::fold(name_of(path))
-}
-
-/// A rule that is applied daily gathers thousands of events, so only the latest are listed.
-const MAX_EVENTS: usize = 100;
-
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Backlinks {
@@ -122,16 +103,18 @@ pub struct Backlinks {
     pub id: String,
 }
 
+/// Everything that links to one note or record: pages in path order, then events, oldest first.
 #[derive(Debug, Serialize)]
 pub struct Linkers {
     pub id: String,
-    /// The page that it names, if there is one.
+    /// The page that the id names, if there is one.
     pub path: Option<String>,
     /// Events that are not listed count too.
     pub count: usize,
     pub refs: Vec<Reference>,
 }
 
+/// One link: on a `line` of a page, or in an event with a `timestamp`.
 #[derive(Debug, Serialize)]
 pub struct Reference {
     pub source: String,
@@ -153,6 +136,8 @@ pub fn tool() -> Tool {
     )
 }
 
+/// Lists the links to a note or a record, which need not exist. A page's links to itself are left
+/// out.
 pub fn backlinks(brain: &Brain<'_>, request: &Backlinks) -> Result<Linkers> {
     let wanted = bare(&request.id);
     if wanted.is_empty() {
@@ -165,16 +150,15 @@ pub fn backlinks(brain: &Brain<'_>, request: &Backlinks) -> Result<Linkers> {
         .filter_map(|(page, link)| {
             let source = names.document(page).filter(|source| Some(&source.path) != path)?;
             let leads_to = names.resolve(&link.target, &source.path).map(|document| &document.path);
-            (leads_to == path && (path.is_some() || key(&link.target) == key(wanted))).then(|| {
-                Reference {
+            (leads_to == path && (path.is_some() || name_key(&link.target) == name_key(wanted)))
+                .then(|| Reference {
                     source: name_of(&source.path).to_owned(),
                     source_kind: source.kind,
                     path: source.path.clone(),
                     field: link.field,
                     line: Some(link.line),
                     timestamp: None,
-                }
-            })
+                })
         })
         .collect();
     refs.sort_by(|a, b| (&a.path, a.line).cmp(&(&b.path, b.line)));
@@ -194,6 +178,7 @@ pub fn backlinks(brain: &Brain<'_>, request: &Backlinks) -> Result<Linkers> {
 }
 
 impl Linkers {
+    /// The links as a Markdown list under a heading.
     pub fn markdown(&self) -> String {
         let rows = self.refs.iter().map(|found| {
             let row = match found.timestamp {
@@ -211,35 +196,7 @@ impl Linkers {
     }
 }
 
-/// A link to one of these is not to a note.
-const ATTACHMENTS: [&str; 24] = [
-    "avif",
-    "base",
-    "bmp",
-    "canvas",
-    "csv",
-    "excalidraw",
-    "flac",
-    "gif",
-    "html",
-    "jpeg",
-    "jpg",
-    "json",
-    "m4a",
-    "mkv",
-    "mov",
-    "mp3",
-    "mp4",
-    "ogg",
-    "pdf",
-    "png",
-    "svg",
-    "wav",
-    "webm",
-    "webp",
-];
-const MAX_SOURCES: usize = 10;
-
+/// A note that is linked to and does not exist.
 #[derive(Debug, Serialize)]
 pub struct Unresolved {
     pub target: String,
@@ -248,9 +205,9 @@ pub struct Unresolved {
     pub sources: Vec<String>,
 }
 
-/// By the target in its folded form.
+/// The missing notes, each under its folded name.
 pub fn unresolved(brain: &Brain<'_>) -> Result<BTreeMap<String, Unresolved>> {
-    let found = by_target(brain, |_| true)?.into_iter().map(|(key, (target, mut sources))| {
+    let found = unresolved_in(brain, |_| true)?.into_iter().map(|(key, (target, mut sources))| {
         let count = sources.len();
         sources.dedup();
         sources.truncate(MAX_SOURCES);
@@ -259,8 +216,9 @@ pub fn unresolved(brain: &Brain<'_>) -> Result<BTreeMap<String, Unresolved>> {
     Ok(found.collect())
 }
 
-/// Each target as it is first written, with the page of every link to it in path order.
-pub fn by_target(
+/// The missing notes that wanted pages link to, each under its folded name. A value has the target
+/// as it is first written, and the page of every link to it, in path order.
+pub fn unresolved_in(
     brain: &Brain<'_>,
     is_wanted: impl Fn(&Document) -> bool,
 ) -> Result<BTreeMap<String, (String, Vec<String>)>> {
@@ -292,8 +250,34 @@ pub fn by_target(
     Ok(found)
 }
 
+/// A link without its brackets, label and anchor: `[[Plan#Goals|the plan]]` gives `Plan`.
+pub fn bare(link: &str) -> &str {
+    match link.trim().strip_prefix("[[") {
+        Some(inside) => inside.split(['|', '#', ']']).next().unwrap_or(inside).trim(),
+        None => link.trim(),
+    }
+}
+
+/// The path that `relative` leads to from the note at `from`.
+fn joined(from: &str, relative: &str) -> String {
+    let mut parts: Vec<_> = from.split('/').collect();
+    parts.pop();
+    for part in relative.split('/') {
+        match part {
+            ".." => drop(parts.pop()),
+            "." | "" => {}
+            name => parts.push(name),
+        }
+    }
+    parts.join("/")
+}
+
+fn name_key(path: &str) -> String {
+    words::fold(name_of(path))
+}
+
 fn is_attachment(target: &str) -> bool {
     target.rsplit_once('.').is_some_and(|(_, extension)| {
-        ATTACHMENTS.iter().any(|known| known.eq_ignore_ascii_case(extension))
+        ATTACHMENTS.split_whitespace().any(|known| known.eq_ignore_ascii_case(extension))
     })
 }

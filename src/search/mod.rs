@@ -1,10 +1,17 @@
 //! Finding notes, and the links between them.
 //!
-//! A search cuts the `query` into terms and asks the index for the pages that hold some. The best
-//! of those are read from the vault and given a full `score`, and each result gets a `snippet`.
-//! What the asker may not see is never in the index, or is dropped by its project.
+//! A search cuts its query into terms, and asks the index for the pages that hold any of them. The
+//! best of those pages are read from the vault and scored in full. The index hands out only the
+//! pages that the caller may see, so nothing here filters for that.
 //!
-//! Building the index ahead of a search, and saying how it stands.
+//! - `find` runs a search: `query` parses it, `score` ranks the pages, and `policy` has the
+//!   weights.
+//! - `rerank` lets a decision model reorder the results.
+//! - `recall` picks the notes that a hook shows beside a prompt.
+//! - `expand` reads the note behind a result.
+//! - `links` resolves links, and lists backlinks and the links that lead nowhere.
+//!
+//! This file has the two operations on the index itself, [`index()`] and [`status`].
 
 pub mod expand;
 pub mod find;
@@ -30,6 +37,7 @@ use crate::error::Result;
 pub const TOOLS: &[fn() -> Tool] =
     &[find::search_tool, expand::tool, find::file_context_tool, links::tool];
 
+/// The report of one run of the indexer.
 #[derive(Debug, Serialize)]
 pub struct Run {
     pub stats: Stats,
@@ -39,16 +47,19 @@ pub struct Run {
     pub db_path: PathBuf,
 }
 
+/// What a run changed in the index, and how much the index holds afterwards.
 #[derive(Debug, Serialize)]
 pub struct Stats {
     #[serde(flatten)]
     pub changes: Changes,
-    /// The files that can be found, and those that are private or unreadable.
+    /// How many files a search can find.
     pub documents: u32,
+    /// How many files are private or unreadable.
     pub withheld: u32,
     pub chunks_total: u32,
 }
 
+/// Brings the index up to date, so that the next search does not have to.
 pub fn index(brain: &Brain<'_>, start: Start) -> Result<Run> {
     let started = Instant::now();
     brain.update_index(start, |index| {
@@ -67,6 +78,7 @@ pub fn index(brain: &Brain<'_>, start: Start) -> Result<Run> {
     })
 }
 
+/// How the index stands. The counts are 0 if it cannot be read.
 #[derive(Debug, Default, Serialize)]
 pub struct Status {
     pub index_path: PathBuf,
@@ -80,7 +92,7 @@ pub struct Status {
     pub errors: Vec<Damage>,
 }
 
-/// It looks, and indexes nothing.
+/// Describes the index as it is, without updating it.
 pub fn status(brain: &Brain<'_>) -> Result<Status> {
     let inside = brain.peek_at_index(|index| {
         let (documents, chunks) = index.size()?;

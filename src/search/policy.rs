@@ -1,4 +1,8 @@
-//! The `search` policy as types: the weights of a score, and what each kind of page counts for.
+//! The `search` policy as types.
+//!
+//! [`Params`] has the weights of a score. The decision [`Weigh`] says what a page's score is
+//! multiplied by, and [`Scales`] asks it for a search. [`Recall`] says whether a hook shows a
+//! result beside a prompt.
 
 use std::collections::HashMap;
 
@@ -11,6 +15,7 @@ use crate::brain::page::Kind;
 use crate::error::Result;
 use crate::policy::{Asked, Decision, DecisionSpec, Effect, ParamsSpec, Policy, Spec};
 
+/// The params and the decisions of `policies/search.toml`.
 pub static SPEC: Spec = Spec {
     name: "search",
     about: "What comes first in a search.",
@@ -128,11 +133,13 @@ pub struct Shown {
     pub show: bool,
 }
 
+/// The policy, with its overrides.
 pub(super) fn load(brain: &Brain<'_>) -> Result<Policy> {
     brain.policy(&SPEC)
 }
 
-/// Asks once for each set of facts, since thousands of pages share a few.
+/// Weighs pages. It asks the policy once for each set of facts, since thousands of pages share a
+/// few.
 pub(super) struct Scales<'p> {
     policy: &'p Policy,
     answers: HashMap<PageFacts, (f64, &'p str)>,
@@ -143,7 +150,7 @@ impl<'p> Scales<'p> {
         Self { policy, answers: HashMap::new() }
     }
 
-    /// The weight, and the id of the rule that gave it.
+    /// The page's weight, and the id of the policy rule that gave it.
     pub fn weigh(&mut self, document: &Document) -> Result<(f64, &'p str)> {
         let folder = document.path.rsplit_once('/').map(|(folder, _)| folder);
         let page = PageFacts {
@@ -159,7 +166,7 @@ impl<'p> Scales<'p> {
     }
 }
 
-/// What is asked about the pages of each folder, for `policy explain` and `policy diff`.
+/// Weighs every page and returns the questions asked, for `policy explain` and `policy diff`.
 pub fn survey(brain: &Brain<'_>, policy: Policy) -> Result<Vec<Asked>> {
     let documents = brain.with_index(Index::documents)?;
     policy.start_recording();

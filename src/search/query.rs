@@ -1,18 +1,25 @@
-//! What was typed, as terms. Only double quotes mean anything: everything else is text.
+//! Parsing what was typed into a [`Query`].
+//!
+//! Only double quotes mean anything; `AND`, `*` and `-` are text. A query has [`Needle`]s, which
+//! are its terms, and [`Literal`]s such as `src/lib.rs`, which count extra where they stand as
+//! typed. It gives the index an FTS5 expression, and the scorer both lists.
 
 use crate::brain::index;
 use crate::error::{Error, Result};
-use crate::text::terms::{Cutter, Shape};
+use crate::text::terms::{Cutter, Shape, is_unspaced};
 use crate::text::words;
 
+/// The longest query that is accepted.
 pub const MAX_CHARS: usize = 2000;
 /// Terms past this many are dropped, as when a whole prompt is the query.
 const MAX_TERMS: usize = 64;
 
+/// One term to look for.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Needle {
     pub text: String,
-    /// A lone character of an unspaced script also starts pairs.
+    /// Set for a lone character of a script without spaces, such as Chinese. Such text is indexed
+    /// in pairs of characters, so the needle must match the pairs that it starts.
     is_prefix: bool,
 }
 
@@ -21,6 +28,7 @@ impl Needle {
         if self.is_prefix { term.starts_with(&self.text) } else { term == self.text }
     }
 
+    /// The needle in FTS5's syntax.
     pub fn expression(&self) -> String {
         format!("\"{}\"{}", self.text, if self.is_prefix { "*" } else { "" })
     }
@@ -34,18 +42,20 @@ pub struct Literal {
     pub expression: String,
 }
 
+/// What a search looks for.
 #[derive(Debug, Default)]
 pub struct Query {
-    /// Each once, in the order typed.
+    /// Each term once, in the order typed.
     pub needles: Vec<Needle>,
     pub literals: Vec<Literal>,
     /// The expressions of the phrases in quotes, which a page must hold.
     required: Vec<String>,
-    /// Of what was typed, in bytes.
+    /// The length of what was typed, in bytes.
     pub length: usize,
 }
 
 impl Query {
+    /// Fails if `typed` is blank or too long. Stop words are dropped, unless there are no others.
     pub fn parse(typed: &str, stop_words: &[String], cutter: &mut Cutter) -> Result<Self> {
         if typed.trim().is_empty() || typed.chars().count() > MAX_CHARS {
             return Err(Error::invalid(format!("a query has from 1 to {MAX_CHARS} characters")));
@@ -58,6 +68,8 @@ impl Query {
         };
         let mut stopped = Vec::new();
         let mut follows_pair = false;
+        // `IT` among lower-case words is a name and not a stop word. In a sentence that is all
+        // capitals, they tell nothing.
         let has_lower_case = typed.contains(char::is_lowercase) || !typed.trim().contains(' ');
         cutter.cut(typed, |term| {
             let word = &typed[term.span];
@@ -67,6 +79,7 @@ impl Query {
                 if is_stop && capitals.is_none() { &mut stopped } else { &mut query.needles };
             let needle =
                 Needle { text: term.text.to_owned(), is_prefix: term.shape == Shape::Tail };
+            // The last character of an unspaced run is in the pair before it already.
             let is_covered = follows_pair && needle.is_prefix;
             if !is_covered && !list.contains(&needle) && list.len() < MAX_TERMS {
                 list.push(needle);
@@ -92,21 +105,23 @@ impl Query {
         Ok(query)
     }
 
-    /// For the index: the pages with any of its terms. `None` if nothing in the query is a term.
+    /// The FTS5 expression for the pages that hold any of the terms. `None` if there is no term.
     pub fn expression(&self) -> Option<String> {
         let literals = self.literals.iter().map(|literal| literal.expression.clone());
         let any: Vec<_> = self.needles.iter().map(Needle::expression).chain(literals).collect();
         (!any.is_empty()).then(|| any.join(" OR "))
     }
 
-    /// Those of `expression` that hold every quoted phrase. `None` if nothing is quoted.
+    /// `expression`, narrowed to the pages that hold every quoted phrase. `None` if nothing is
+    /// quoted.
     pub fn narrowed(&self, expression: &str) -> Option<String> {
         (!self.required.is_empty())
             .then(|| format!("({expression}) AND {}", self.required.join(" AND ")))
     }
 }
 
-/// The FTS5 phrase that matches the words of `text` in a row. Terms hold no quote.
+/// The FTS5 phrase that matches the words of `text` in a row, if it has any. A term never holds a
+/// quote, so nothing needs escaping.
 pub fn phrase(text: &str, cutter: &mut Cutter) -> Option<String> {
     let mut terms = Vec::new();
     cutter.cut(text, |term| {
@@ -118,7 +133,8 @@ pub fn phrase(text: &str, cutter: &mut Cutter) -> Option<String> {
     (!terms.is_empty()).then(|| terms.join(" + "))
 }
 
-/// A quote opens a phrase only before a word and closes one only after it, so `27"inch` is text.
+/// The phrases in quotes. A quote opens one only before a word and closes one only after a word, so
+/// `27"inch` is text.
 fn quoted(typed: &str) -> impl Iterator<Item = &str> {
     let mut open = None;
     typed.match_indices(['"', '“', '”']).filter_map(move |(at, quote)| {
@@ -135,7 +151,7 @@ fn quoted(typed: &str) -> impl Iterator<Item = &str> {
     })
 }
 
-/// Without the punctuation of the sentence around it.
+/// `text` without the punctuation of the sentence around it.
 fn bare(text: &str) -> &str {
     text.trim_start_matches(['"', '“', '\'', '('])
         .trim_end_matches(|c| "\"”'),.;:!?。？".contains(c))
@@ -144,7 +160,6 @@ fn bare(text: &str) -> &str {
 /// The bare word, if it still has punctuation or is of an unspaced script.
 fn compound(word: &str) -> Option<&str> {
     let word = bare(word);
-    let is_telling =
-        |c: char| crate::text::terms::is_unspaced(c) || !(c.is_alphanumeric() || "'’".contains(c));
+    let is_telling = |c: char| is_unspaced(c) || !(c.is_alphanumeric() || "'’".contains(c));
     word.contains(is_telling).then_some(word)
 }

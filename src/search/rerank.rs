@@ -1,4 +1,8 @@
-//! A decision model's view of search results: their order, and whether they answer the query.
+//! A decision model's review of search results.
+//!
+//! [`refine`] asks whether each result helps, whether it gives orders to an agent, and whether the
+//! results answer the query. [`Passages`] picks the hits that the model may be sent, and maps its
+//! answers back to them.
 
 use serde_json::{Map, Value, json};
 
@@ -8,21 +12,25 @@ use crate::models::question::Question;
 use crate::models::{self, Consulted, Inquiry, Model};
 use crate::text::MASK;
 
+/// What a search can use a decision model for.
 pub const USES: [Use; 2] = [Use::Rerank, Use::Answerable];
+/// The name of the threshold from which a result is flagged as giving orders.
 const INJECTION: &str = "injection_flag_min";
 
+/// The questions about one search's results.
 struct Results<'a> {
     model: &'a Model<'a>,
     query: &'a str,
     passages: Passages<'a>,
-    /// How many of them the asker will see.
+    /// How many of the passages the caller will see.
     shown: usize,
 }
 
-/// The hits that may be sent. Signals and logs may not: they hold what was said word for word.
+/// The hits that may be sent to a model. Private pages may not, nor may signals and logs, which
+/// hold what was said word for word.
 pub(super) struct Passages<'a> {
-    all: usize,
-    /// Each with its place among all the hits.
+    hit_count: usize,
+    /// Each hit that may be sent, with its place among all the hits.
     sent: Vec<(usize, &'a Hit)>,
 }
 
@@ -32,7 +40,7 @@ impl<'a> Passages<'a> {
             .iter()
             .enumerate()
             .filter(|(_, hit)| !hit.kind.is_echo() && !hit.audience.is_private());
-        Self { all: hits.len(), sent: sent.collect() }
+        Self { hit_count: hits.len(), sent: sent.collect() }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -43,18 +51,21 @@ impl<'a> Passages<'a> {
         self.sent.iter().map(|(_, hit)| hit.path.as_str()).collect()
     }
 
-    /// The first `count`, under the names `<prefix>0` and so on, and without their paths.
+    /// The first `count` passages as the model gets them: named `<prefix>0` and so on, and without
+    /// their paths.
     pub fn named(&self, count: usize, prefix: char) -> Map<String, Value> {
         let named = self.sent.iter().take(count).enumerate().map(|(index, (_, hit))| {
+            // A snippet may start after the `password:` that marks its first words as a secret.
             let text = if models::names_a_secret(&hit.lead) { MASK } else { &hit.content };
             (format!("{prefix}{index}"), json!({ "title": hit.title, "text": text }))
         });
         named.collect()
     }
 
-    /// For each of all the hits, the answer to the question `<prefix>_<n>` about it.
+    /// The answer to the question `<prefix>_<n>` for each hit, in the hits' order. `None` for a hit
+    /// that was not judged.
     pub fn answers(&self, consulted: &Consulted, prefix: &str) -> Vec<Option<f64>> {
-        let mut answers = vec![None; self.all];
+        let mut answers = vec![None; self.hit_count];
         for (index, (place, _)) in self.sent.iter().enumerate() {
             answers[*place] = consulted.noul(&format!("{prefix}_{index}"));
         }
@@ -101,7 +112,8 @@ impl Inquiry for Results<'_> {
     }
 }
 
-/// It changes the results only for a use that is enforced.
+/// Asks the model about the results, and notes that in `response`. Only a use that is enforced
+/// reorders or flags them.
 pub fn refine(model: &Model<'_>, query: &str, limit: usize, response: &mut Response) {
     let passages = Passages::new(&response.results);
     if passages.is_empty() {

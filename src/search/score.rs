@@ -1,7 +1,8 @@
-//! The full score of one page: BM25 over all of it and over its best passage, and what its names,
-//! headings, phrases and literal words add.
+//! The full score of one page, and the snippet that shows why it matched.
 //!
-//! A few lines' worth of a text, around the words that matched.
+//! A [`Scorer`] is made once for a query. For each page it adds up BM25 over the whole text, BM25
+//! over the best passage, and bonuses for names, headings, phrases and literals. The [`Score`] also
+//! points at the best words, and [`Snippet::around`] cuts out the text around them.
 
 use std::ops::Range;
 
@@ -21,26 +22,29 @@ const PASSAGE_TERMS: f64 = 60.0;
 /// How many terms may stand between two words of a phrase, since stop words are not asked for.
 const PHRASE_GAP: usize = 2;
 
+/// Scores pages against one query.
 pub struct Scorer<'a> {
     query: &'a Query,
     params: &'a Params,
-    /// How rare each of the query's needles is, and each of its literals.
-    needles: Vec<f64>,
-    literals: Vec<f64>,
+    /// How rare each of the query's needles is in the vault, in the query's order.
+    needle_rarities: Vec<f64>,
+    literal_rarities: Vec<f64>,
     mean_length: f64,
 }
 
+/// How well one page answers the query, before the policy's weight.
 #[derive(Debug)]
 pub struct Score {
+    /// The named parts, which add up to the score.
     pub parts: [(&'static str, f64); 6],
     /// The words to centre a snippet on, unless only a name matched.
     pub focus: Option<Range<usize>>,
 }
 
-/// One place where a needle stands.
-struct Hit {
+/// One place in the page where a needle stands.
+struct Occurrence {
     needle: usize,
-    /// How many terms are before it.
+    /// How many terms of the page come before this one.
     position: usize,
     span: Range<usize>,
 }
@@ -48,34 +52,30 @@ struct Hit {
 #[derive(Default)]
 struct Paragraph {
     length: usize,
-    /// Its part of the page's hits.
+    /// Which of the page's hits are in this paragraph.
     hits: Range<usize>,
 }
 
 impl<'a> Scorer<'a> {
+    /// Asks the index how rare each term is, so that scoring a page needs no index.
     pub fn new(query: &'a Query, params: &'a Params, index: &Index) -> Result<Self> {
         let summary = index.summary()?;
         let rarity = |expression: &str| {
             let holders = f64::from(index.count(expression)?);
             Ok(((f64::from(summary.pages) + 1.0) / (holders + 0.5)).ln())
         };
+        let needles = query.needles.iter().map(|needle| rarity(&needle.expression()));
+        let literals = query.literals.iter().map(|literal| rarity(&literal.expression));
         Ok(Self {
             query,
             params,
-            needles: query
-                .needles
-                .iter()
-                .map(|needle| rarity(&needle.expression()))
-                .collect::<Result<_>>()?,
-            literals: query
-                .literals
-                .iter()
-                .map(|literal| rarity(&literal.expression))
-                .collect::<Result<_>>()?,
+            needle_rarities: needles.collect::<Result<_>>()?,
+            literal_rarities: literals.collect::<Result<_>>()?,
             mean_length: summary.mean_length.max(1.0),
         })
     }
 
+    /// Scores one page. Of two passages that are equally good, the earlier is the focus.
     pub fn score(&self, page: &Page, structure: &Structure, cutter: &mut Cutter) -> Score {
         let params = self.params;
         let (hits, paragraphs) = self.read(&page.text, cutter);
@@ -105,7 +105,8 @@ impl<'a> Scorer<'a> {
         }
     }
 
-    fn read(&self, text: &str, cutter: &mut Cutter) -> (Vec<Hit>, Vec<Paragraph>) {
+    /// Finds every needle in `text`, and cuts it into paragraphs, in one pass.
+    fn read(&self, text: &str, cutter: &mut Cutter) -> (Vec<Occurrence>, Vec<Paragraph>) {
         let mut hits = Vec::new();
         let mut paragraphs = Vec::new();
         let mut position = 0;
@@ -113,9 +114,13 @@ impl<'a> Scorer<'a> {
         for line in markdown::lines(text) {
             cutter.cut(line.text, |term| {
                 let span = line.span.start + term.span.start..line.span.start + term.span.end;
-                hits.extend(self.needle_of(term.text).map(|needle| Hit { needle, position, span }));
-                position = position + 1;
-                open.length = open.length + 1;
+                hits.extend(self.needle_of(term.text).map(|needle| Occurrence {
+                    needle,
+                    position,
+                    span,
+                }));
+                position += 1;
+                open.length += 1;
                 open.hits.end = hits.len();
             });
             let is_last = line.span.end == text.len();
@@ -135,18 +140,19 @@ impl<'a> Scorer<'a> {
         self.query.needles.iter().position(|needle| needle.matches(term))
     }
 
-    /// `length` is against the usual length.
-    fn bm25(&self, hits: &[Hit], length: f64) -> f64 {
+    /// The BM25 score of a text with these hits. `length` is relative: 1 is the usual length.
+    fn bm25(&self, hits: &[Occurrence], length: f64) -> f64 {
         let Params { saturation, length_penalty, .. } = *self.params;
         let damping = saturation * (1.0 - length_penalty + length_penalty * length);
-        let of_needle = |(needle, rarity): (usize, &f64)| {
+        let for_needle = |(needle, rarity): (usize, &f64)| {
             let count = hits.iter().filter(|hit| hit.needle == needle).count() as f64;
             if count == 0.0 { 0.0 } else { rarity * count * (saturation + 1.0) / (count + damping) }
         };
-        self.needles.iter().enumerate().map(of_needle).sum()
+        self.needle_rarities.iter().enumerate().map(for_needle).sum()
     }
 
-    /// A name or a heading counts by the needles in it, and more the less else it says.
+    /// The score of a name or a heading: the needles in it count, and more so the less else it
+    /// says.
     fn label(&self, label: &str, cutter: &mut Cutter) -> f64 {
         let mut found = Vec::new();
         let mut length = 0_u32;
@@ -155,24 +161,26 @@ impl<'a> Scorer<'a> {
             found.extend(self.needle_of(term.text).filter(|needle| !found.contains(needle)));
         });
         let share = found.len() as f64 / f64::from(length.max(1));
-        found.iter().map(|&needle| self.needles[needle]).sum::<f64>() * (0.5 + share)
+        found.iter().map(|&needle| self.needle_rarities[needle]).sum::<f64>() * (0.5 + share)
     }
 
-    /// Each pair of neighbours in the query that are neighbours in the page.
-    fn phrases(&self, hits: &[Hit]) -> f64 {
-        let is_pair = |first: usize, pair: &[Hit]| {
+    /// The score for neighbours in the query that are neighbours in the page too. A pair counts
+    /// once.
+    fn phrases(&self, hits: &[Occurrence]) -> f64 {
+        let is_pair = |first: usize, pair: &[Occurrence]| {
             (pair[0].needle, pair[1].needle) == (first, first + 1)
                 && pair[1].position - pair[0].position <= PHRASE_GAP + 1
         };
-        let pairs = self.needles.windows(2).enumerate();
+        let pairs = self.needle_rarities.windows(2).enumerate();
         let found = pairs.filter(|(first, _)| hits.windows(2).any(|pair| is_pair(*first, pair)));
         found.map(|(_, rarities)| rarities[0].min(rarities[1]) * 2.0).sum()
     }
 
-    /// A literal that is the whole query outweighs the rest of a score, so that its page comes
-    /// first. In a longer query it counts for much less.
+    /// The score for the literals in the page, and where the first one stands. A literal that is
+    /// the whole query outweighs the rest of a score, so that its page comes first. In a longer
+    /// query it counts for much less.
     fn literal(&self, text: &str, names: &[String]) -> (f64, Option<Range<usize>>) {
-        if self.literals.is_empty() {
+        if self.literal_rarities.is_empty() {
             return (0.0, None);
         }
         // Folding more than ASCII would move the offsets.
@@ -180,7 +188,7 @@ impl<'a> Scorer<'a> {
         let folded = words::fold(&format!("{text}\n{}", names.join("\n")));
         let mut sum = 0.0;
         let mut first = None;
-        for (literal, rarity) in self.query.literals.iter().zip(&self.literals) {
+        for (literal, rarity) in self.query.literals.iter().zip(&self.literal_rarities) {
             let [placed, anywhere] =
                 if literal.is_case_sensitive { [text; 2] } else { [lower.as_str(), &folded] };
             if words::occurrences(anywhere, &literal.text).next().is_some() {
@@ -200,11 +208,11 @@ impl<'a> Scorer<'a> {
         let per_needle = (saturation + 1.0) * (1.0 + passage_weight)
             + 1.5 * (name_weight + heading_weight)
             + 2.0 * phrase_weight;
-        per_needle * self.needles.iter().sum::<f64>()
+        per_needle * self.needle_rarities.iter().sum::<f64>()
     }
 
     /// The run of hits that fits a snippet and holds the most of the query.
-    fn densest(&self, hits: &[Hit]) -> Option<Range<usize>> {
+    fn densest(&self, hits: &[Occurrence]) -> Option<Range<usize>> {
         let runs = (0..hits.len()).map(|first| {
             let reach = hits[first].span.start + self.params.snippet_chars / 2;
             &hits[first..first + 1 + hits[first + 1..].partition_point(|hit| hit.span.end <= reach)]
@@ -215,11 +223,12 @@ impl<'a> Scorer<'a> {
     }
 }
 
+/// A short piece of a text, for a list of results.
 #[derive(Debug)]
 pub struct Snippet {
     /// On one line, with `…` where a line of the text was cut.
     pub text: String,
-    /// The start of its first line, which it leaves out.
+    /// The start of the first line, up to where the snippet begins.
     pub lead: String,
     pub first_line: usize,
     pub last_line: usize,
@@ -242,6 +251,7 @@ impl Snippet {
             lead.fold((0, 0), |(chars, bytes), c| (chars + 1, bytes + c.len_utf8()));
         let trail_bytes: usize = after.chars().take(spare - lead_chars).map(char::len_utf8).sum();
 
+        // Where the text is cut, drop the broken word.
         let mut start = focus.start - lead_bytes;
         let mut end = focus.end + trail_bytes;
         if lead_bytes < before.len() {
@@ -251,7 +261,8 @@ impl Snippet {
             end = text[focus.end..end].rfind(char::is_whitespace).map_or(end, |at| focus.end + at);
         }
         let kept = text[start..end].trim_end();
-        let (start, end) = (start + kept.len() - kept.trim_start().len(), start + kept.len());
+        let end = start + kept.len();
+        let start = end - kept.trim_start().len();
         let ellipsis = |rest_of_line: Option<&str>| {
             if rest_of_line.is_none_or(|rest| rest.trim().is_empty()) { "" } else { "…" }
         };

@@ -1,4 +1,8 @@
 //! Importing transcripts: their turns for session grep, and the feedback in them as signals.
+//!
+//! [`import`] parses every file first, and then takes the lock. An [`Import`] gathers the turns
+//! that the vault lacks and the signals in them, and all of it is written in one commit. Importing
+//! a file again adds only what is new.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -23,9 +27,10 @@ use crate::text::{self, line, sha256};
 const MAX_TRANSCRIPT_BYTES: usize = 256 * 1024 * 1024;
 /// A longer turn is mostly a pasted file, and is cut.
 const MAX_TURN_CHARS: usize = 20_000;
-const MAX_NAMED_LINES: usize = 20;
+const MAX_REPORTED_LINES: usize = 20;
 const MAX_ID_CHARS: usize = 200;
 
+/// What to import, and how.
 #[derive(Debug, Default)]
 pub struct Request {
     /// A transcript, or a folder of them.
@@ -38,6 +43,7 @@ pub struct Request {
     pub preserve_event_time: bool,
 }
 
+/// What came of each file. A file of a folder that cannot be read is only a warning.
 #[derive(Debug, Default, Serialize)]
 pub struct Response {
     pub dry_run: bool,
@@ -45,6 +51,7 @@ pub struct Response {
     pub warnings: Vec<String>,
 }
 
+/// What came of one transcript.
 #[derive(Debug, Serialize)]
 pub struct Imported {
     pub file: PathBuf,
@@ -56,25 +63,31 @@ pub struct Imported {
     pub errors: Vec<String>,
 }
 
+/// How much of one transcript was read, and how much of that was new.
 #[derive(Debug, Default, Serialize)]
 pub struct Counts {
     pub turns_scanned: usize,
     pub turns_imported: usize,
     pub signals_created: usize,
     pub signals_deduped: usize,
+    /// The `brain_feedback` calls among the new turns.
     pub tool_replays: usize,
+    /// The lines that do not parse, and the feedback that is not valid.
     pub malformed: usize,
 }
 
+/// An import under way: what it will write, if it is no dry run.
 struct Import<'a> {
     request: &'a Request,
     brain: &'a Brain<'a>,
     capture: Capture<'a>,
-    /// The turns that the vault has, whatever session they came in by: a resumed one repeats some.
+    /// The [`identity`] of each turn that the vault has. It spans sessions, since a resumed session
+    /// repeats some turns.
     known: HashSet<String>,
     records: Vec<Record<Turn>>,
 }
 
+/// Imports a transcript, or every `.jsonl` file under a folder.
 pub fn import(brain: &mut Brain<'_>, request: &Request) -> Result<Response> {
     let mut response = Response { dry_run: request.dry_run, ..Response::default() };
     // Before the lock is taken, since a folder of them may take a while.
@@ -84,9 +97,9 @@ pub fn import(brain: &mut Brain<'_>, request: &Request) -> Result<Response> {
     let known =
         brain.continuity::<Turn>()?.iter().map(|(_, record)| identity(&record.payload)).collect();
     let mut import =
-        Import { request, brain: brain, capture: Capture::new(brain)?, known, records: Vec::new() };
+        Import { request, brain, capture: Capture::new(brain)?, known, records: Vec::new() };
     for (file, format, transcript) in transcripts {
-        response.files.push(import.transcript(file, format, &transcript)?);
+        response.files.push(import.add_transcript(file, format, &transcript)?);
     }
     if !request.dry_run && !import.records.is_empty() {
         let mut plan = Plan::default();
@@ -150,7 +163,7 @@ fn read(path: &Path, format: Option<Format>) -> Result<(PathBuf, Format, Transcr
 }
 
 impl Import<'_> {
-    fn transcript(
+    fn add_transcript(
         &mut self,
         file: PathBuf,
         format: Format,
@@ -158,6 +171,9 @@ impl Import<'_> {
     ) -> Result<Imported> {
         let named = file.file_stem().unwrap_or_default().to_string_lossy();
         let folder = transcript.cwd.as_deref().or(file.parent()).unwrap_or(&file);
+        let errors = transcript.bad_lines.iter().take(MAX_REPORTED_LINES).map(|line| {
+            format!("line {line}: not JSON in UTF-8, or longer than {} MiB", MAX_ROW_BYTES >> 20)
+        });
         let mut imported = Imported {
             session_id: line::brief(
                 transcript.session_id.as_deref().unwrap_or(&named),
@@ -165,32 +181,25 @@ impl Import<'_> {
             ),
             project: Project::containing(folder, &self.brain.context.dirs.home).id,
             counts: Counts { malformed: transcript.bad_lines.len(), ..Counts::default() },
-            errors: transcript
-                .bad_lines
-                .iter()
-                .take(MAX_NAMED_LINES)
-                .map(|line| {
-                    format!(
-                        "line {line}: not JSON in UTF-8, or longer than {} MiB",
-                        MAX_ROW_BYTES >> 20
-                    )
-                })
-                .collect(),
+            errors: errors.collect(),
             file,
             format,
         };
+        // An entry without a time takes that of the entry before it, or else the first time in the
+        // file.
         let mut at =
             transcript.entries.iter().find_map(|entry| entry.at).unwrap_or(Timestamp::from_unix(0));
         for entry in &transcript.entries {
             at = entry.at.unwrap_or(at);
             if self.request.since.is_none_or(|since| at >= since) {
-                self.entry(entry, at, &mut imported)?;
+                self.add_entry(entry, at, &mut imported)?;
             }
         }
         Ok(imported)
     }
 
-    fn entry(&mut self, entry: &Entry, at: Timestamp, imported: &mut Imported) -> Result<()> {
+    /// Adds the entry's turn and its feedback, unless the vault has that turn.
+    fn add_entry(&mut self, entry: &Entry, at: Timestamp, imported: &mut Imported) -> Result<()> {
         let (role, text) = match &entry.said {
             Said::User(text) => ("user", turns::cleaned(text)),
             Said::Assistant(text) => ("assistant", turns::cleaned(text)),
@@ -219,7 +228,9 @@ impl Import<'_> {
             imported.counts.tool_replays +=
                 usize::from(is_new && matches!(entry.said, Said::Feedback { .. }));
             // A signal that the user has deleted since its turn came in must not come back.
-            match feedback.and_then(|feedback| Ok(is_new && self.record(feedback, at, imported)?)) {
+            match feedback
+                .and_then(|feedback| Ok(is_new && self.add_signal(feedback, at, imported)?))
+            {
                 Ok(true) => imported.counts.signals_created += 1,
                 Ok(false) => imported.counts.signals_deduped += 1,
                 Err(error) if error.code == Code::InvalidInput => {
@@ -236,8 +247,9 @@ impl Import<'_> {
         Ok(())
     }
 
-    /// Whether it made a signal. A replayed call neither forces a rule nor replaces one.
-    fn record(
+    /// Returns whether the feedback made a new signal. A replayed call neither forces a rule nor
+    /// replaces one.
+    fn add_signal(
         &mut self,
         mut feedback: feedback::Request,
         at: Timestamp,
@@ -258,7 +270,8 @@ impl Import<'_> {
     }
 }
 
-/// A call, or the markers in the user's own words. `text` has lost its private regions.
+/// The feedback in one entry: a call, or the markers in the user's own words. `text` is the entry
+/// without its private regions.
 fn feedback_in(said: &Said, text: &str) -> Vec<Result<feedback::Request>> {
     match said {
         Said::User(_) => {
@@ -282,6 +295,7 @@ fn feedback_in(said: &Said, text: &str) -> Vec<Result<feedback::Request>> {
     }
 }
 
+/// What makes two turns the same: their time, role and text.
 fn identity(turn: &Turn) -> String {
     sha256(format!("{} {} {}", turn.timestamp, turn.role, turn.text))
 }

@@ -1,5 +1,10 @@
-//! What went on in agents' sessions: their imported turns, the context that each was given, and
-//! what their generations cost. All are records of the continuity log.
+//! What went on in agents' sessions.
+//!
+//! - `transcript` parses the files in which hosts keep a session.
+//! - `import` stores their turns in the continuity log, and their feedback as signals.
+//! - `turns` searches and reads the stored turns.
+//! - `receipts` gives a session its rules, and records which ones it got.
+//! - `once` keeps hooks from doing a thing twice in a live session.
 
 pub mod import;
 pub mod once;

@@ -1,7 +1,7 @@
 //! What hooks have done in each live session, so that they do not do it twice.
 //!
-//! It is kept in the cache, one small file for each session. If that cannot be used, a thing is
-//! said twice rather than not at all.
+//! Each session has one small file in the cache, which holds a [`Done`]. If that file cannot be
+//! used, a hook speaks twice rather than not at all.
 
 use std::collections::BTreeMap;
 use std::fs::{self, OpenOptions};
@@ -17,8 +17,10 @@ use crate::text::sha256;
 
 /// A host calls each registration of a hook within this many seconds of the others.
 const TWIN_SECONDS: i64 = 30;
+/// How long a session's file is kept after its last use.
 const KEPT: Duration = Duration::from_secs(14 * 24 * 60 * 60);
 
+/// The contents of one session's file.
 #[derive(Debug, Default, Serialize, Deserialize)]
 struct Done {
     reminded: bool,
@@ -26,17 +28,13 @@ struct Done {
     answered: BTreeMap<String, (String, i64)>,
 }
 
-fn folder(context: &Context) -> PathBuf {
-    context.dirs.cache.join("sessions")
-}
-
-/// Whether this session has yet to be reminded. Asking counts as doing it.
+/// Whether this session has yet to be reminded. Only the first call returns true.
 pub fn first_reminder(context: &Context, session: &str) -> bool {
     update(context, session, |done| !std::mem::replace(&mut done.reminded, true)).unwrap_or(true)
 }
 
-/// Whether `registration` is the one to answer. With both a plugin and an install, a host calls
-/// each hook twice on one `occasion`, and the first to get here does.
+/// Whether `registration` should answer this `occasion`. With both a plugin and an install, a host
+/// calls each hook twice, and the registration that gets here first answers.
 pub fn first_of_twins(
     context: &Context,
     session: &str,
@@ -54,6 +52,25 @@ pub fn first_of_twins(
     update(context, session, claim).unwrap_or(true)
 }
 
+/// Deletes the files of sessions that have been idle for two weeks.
+pub fn forget_old(context: &Context) -> Result<()> {
+    let paths =
+        files::list(&folder(context))?.files.into_iter().map(|name| folder(context).join(name));
+    let is_old = |path: &PathBuf| {
+        let modified = path.metadata().and_then(|file| file.modified());
+        modified.is_ok_and(|at| at.elapsed().is_ok_and(|age| age > KEPT))
+    };
+    // Another vault's upkeep may have got there first.
+    paths.filter(is_old).for_each(|path| drop(fs::remove_file(path)));
+    Ok(())
+}
+
+fn folder(context: &Context) -> PathBuf {
+    context.dirs.cache.join("sessions")
+}
+
+/// Changes the session's file under a lock, since twin hooks may run at once. Returns what `change`
+/// does.
 fn update(
     context: &Context,
     session: &str,
@@ -73,16 +90,4 @@ fn update(
     file.write_all(&bytes)?;
     file.set_len(bytes.len() as u64)?;
     Ok(answer)
-}
-
-pub fn forget_old(context: &Context) -> Result<()> {
-    let paths =
-        files::list(&folder(context))?.files.into_iter().map(|name| folder(context).join(name));
-    let is_old = |path: &PathBuf| {
-        let modified = path.metadata().and_then(|file| file.modified());
-        modified.is_ok_and(|at| at.elapsed().is_ok_and(|age| age > KEPT))
-    };
-    // Another vault's upkeep may have got there first.
-    paths.filter(is_old).for_each(|path| drop(fs::remove_file(path)));
-    Ok(())
 }

@@ -1,7 +1,8 @@
-//! A receipt for each context that a session was given: which rules, and never their text.
+//! Giving a session its rules, and keeping a receipt of which ones it got.
 //!
-//! A hook must not wait for the vault's lock or for the disk, so receipts stay in this device's
-//! state folder, and one that cannot be written stops nothing.
+//! [`inject`] builds the context and appends a [`Receipt`], which names the rules and never holds
+//! their text. [`receipts`] lists them. A hook must not wait for the vault's lock or for the disk,
+//! so receipts stay in this device's state folder, and one that cannot be written stops nothing.
 
 use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
@@ -36,6 +37,7 @@ pub enum Trigger {
     PreCompress,
 }
 
+/// The record of one context that an agent was given.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Receipt {
     pub host: String,
@@ -51,6 +53,7 @@ pub struct Receipt {
     pub items: Vec<Item>,
 }
 
+/// One rule that the context showed.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Item {
     pub id: String,
@@ -60,25 +63,36 @@ impl Payload for Receipt {
     const KIND: &'static str = "context_receipt";
 }
 
+impl Owned for Receipt {
+    fn audience(&self) -> Audience {
+        Audience::from_key(self.project.as_deref())
+    }
+
+    fn without(mut self, echoes: &Echoes) -> Option<Self> {
+        self.items.retain(|item| !echoes.has_id(&item.id));
+        Some(self)
+    }
+}
+
 /// Why an agent is given its rules.
 #[derive(Debug, Clone, Copy)]
 pub enum Occasion<'a> {
-    /// A start is not fresh if it continues a session, as after a resume or a compaction.
-    SessionStart {
-        session_id: Option<&'a str>,
-        is_fresh: bool,
-    },
+    /// The session hook ran. A start is not fresh if it continues a session, as after a resume or a
+    /// compaction.
+    SessionStart { session_id: Option<&'a str>, is_fresh: bool },
+    /// The agent called `brain_context`.
     Asked,
 }
 
-/// The session's context, once its receipt is kept and it has counted for the rules on trial.
+/// Builds the context for a session, keeps its receipt, and counts the session for the rules on
+/// trial.
 pub fn inject(
     brain: &mut Brain<'_>,
     occasion: Occasion<'_>,
     most_chars: Option<usize>,
 ) -> Result<SessionContext> {
     let given = session::session_context(brain, most_chars)?;
-    let Brain { context, ref vault, .. } = *brain;
+    let context = brain.context;
     let short = |name: &str| line::brief(&text::redact(name), MAX_ID_CHARS);
 
     let nonce = random_hex::<8>()?;
@@ -86,12 +100,12 @@ pub fn inject(
         Occasion::SessionStart { session_id, is_fresh } => {
             if is_fresh {
                 let session = session_id.map_or(nonce.clone(), short);
-                trials::note_start(&vault, context.now(), Some(session), &given.on_trial);
+                trials::note_start(&brain.vault, context.now(), Some(session), &given.on_trial);
             }
             (Trigger::SessionInject, session_id)
         }
         Occasion::Asked => {
-            trials::note_start(&vault, context.now(), None, &given.on_trial);
+            trials::note_start(&brain.vault, context.now(), None, &given.on_trial);
             (Trigger::ContextPack, None)
         }
     };
@@ -106,46 +120,23 @@ pub fn inject(
         items: given.shown.iter().map(|id| Item { id: id.clone() }).collect(),
     };
     let record = Record::new(context.now(), receipt, Vec::new(), &nonce);
-    let _ = keep(context, &folder(&vault), &record);
+    let _ = append(context, &folder(&brain.vault), &record);
     Ok(given)
 }
 
-fn folder(vault: &VaultDirs) -> PathBuf {
-    vault.state.join("context-receipts")
+/// The MCP tool `brain_context`.
+pub fn context_pack_tool() -> Tool {
+    Tool::without_brain(
+        "brain_context",
+        context_pack,
+        "Get the user's rules for this project, best first, and its scratchpad. \
+         Call it when a session starts without them.",
+    )
+    .replying(Replies::Plain)
 }
 
-fn keep(context: &Context, folder: &Path, record: &Record<Receipt>) -> io::Result<()> {
-    let path = folder.join(format!("{}.jsonl", record.month()));
-    if !path.exists() {
-        // While the policy is broken, nothing is deleted.
-        let kept = tools::load(context)
-            .map_or(usize::MAX, |policy| policy.params::<tools::Params>().context_receipt_months);
-        let months = files::list(folder).unwrap_or_default().files;
-        months
-            .iter()
-            .rev()
-            .skip(kept - 1)
-            .try_for_each(|name| fs::remove_file(folder.join(name)))?;
-    }
-    files::append_private(&path, &format!("{}\n", json!(record)))
-}
-
-/// This device's, and those that the TypeScript o2b left in the vault.
-pub fn visible(brain: &Brain<'_>) -> Result<Vec<(Place, Record<Receipt>)>> {
-    let mut rows = brain.continuity_in(&folder(&brain.vault), "")?;
-    rows.extend(brain.continuity()?);
-    Ok(rows)
-}
-
-impl Owned for Receipt {
-    fn audience(&self) -> Audience {
-        Audience::from_key(self.project.as_deref())
-    }
-
-    fn without(mut self, echoes: &Echoes) -> Option<Self> {
-        self.items.retain(|item| !echoes.has_id(&item.id));
-        Some(self)
-    }
+fn context_pack(context: &Context, _: &NoArguments) -> Result<SessionContext> {
+    inject(&mut Brain::open_unchecked(context)?, Occasion::Asked, None)
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -174,6 +165,7 @@ pub struct Named {
     id: String,
 }
 
+/// A page of receipts without their rules, or one receipt with them.
 #[derive(Debug, Serialize)]
 #[serde(untagged)]
 pub enum Response {
@@ -191,6 +183,7 @@ pub fn receipts_tool() -> Tool {
         .by("operation")
 }
 
+/// Lists receipts, newest first, or shows one.
 pub fn receipts(brain: &Brain<'_>, request: &Request) -> Result<Response> {
     let mut rows = visible(brain)?.into_iter();
     let filter = match request {
@@ -217,17 +210,32 @@ pub fn receipts(brain: &Brain<'_>, request: &Request) -> Result<Response> {
     Ok(Response::Listed { receipts, rest })
 }
 
-/// The MCP tool `brain_context`.
-pub fn context_pack_tool() -> Tool {
-    Tool::without_brain(
-        "brain_context",
-        context_pack,
-        "Get the user's rules for this project, best first, and its scratchpad. \
-         Call it when a session starts without them.",
-    )
-    .replying(Replies::Plain)
+/// The receipts that the caller may see: this device's, and those that the TypeScript o2b left in
+/// the vault.
+pub fn visible(brain: &Brain<'_>) -> Result<Vec<(Place, Record<Receipt>)>> {
+    let mut rows = brain.continuity_in(&folder(&brain.vault), "")?;
+    rows.extend(brain.continuity()?);
+    Ok(rows)
 }
 
-fn context_pack(context: &Context, _: &NoArguments) -> Result<SessionContext> {
-    inject(&mut Brain::open_unchecked(context)?, Occasion::Asked, None)
+fn folder(vault: &VaultDirs) -> PathBuf {
+    vault.state.join("context-receipts")
+}
+
+/// Adds a receipt to its month's file. The first of a month also deletes the months that are too
+/// old.
+fn append(context: &Context, folder: &Path, record: &Record<Receipt>) -> io::Result<()> {
+    let path = folder.join(format!("{}.jsonl", record.month()));
+    if !path.exists() {
+        // While the policy is broken, nothing is deleted.
+        let kept = tools::load(context)
+            .map_or(usize::MAX, |policy| policy.params::<tools::Params>().context_receipt_months);
+        let months = files::list(folder).unwrap_or_default().files;
+        months
+            .iter()
+            .rev()
+            .skip(kept - 1)
+            .try_for_each(|name| fs::remove_file(folder.join(name)))?;
+    }
+    files::append_private(&path, &format!("{}\n", json!(record)))
 }

@@ -1,8 +1,7 @@
-//! One turn of a session, as it is stored and as it is shown.
+//! Searching and reading the turns of imported sessions.
 //!
-//! Finding the turns that hold some words.
-//!
-//! Reading an imported session, turn by turn.
+//! A [`Turn`] is one message, stored in the continuity log. [`grep`] finds the turns that hold some
+//! words, and [`expand`] reads a session in order. Both redact a turn again before they show it.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -22,6 +21,11 @@ use crate::error::{Code, Error, Result};
 use crate::search::score::Snippet;
 use crate::text::{self, line};
 
+const MAX_QUERY_BYTES: usize = 1000;
+/// A word adds to a turn's score only this many times.
+const MAX_REPEATS: usize = 3;
+
+/// One message of a session. Its role is `user`, `assistant` or `tool`.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Turn {
     pub session_id: String,
@@ -37,6 +41,13 @@ impl Payload for Turn {
     const KIND: &'static str = "session_turn";
 }
 
+impl Owned for Turn {
+    fn audience(&self) -> Audience {
+        Audience::from_key(self.project.as_deref())
+    }
+}
+
+/// A turn as a caller gets it: redacted, and with the id of its record.
 #[derive(Debug, Serialize)]
 pub struct Shown {
     pub id: String,
@@ -49,20 +60,6 @@ impl From<Record<Turn>> for Shown {
         Self { id, turn: Turn { text: cleaned(&payload.text), ..payload } }
     }
 }
-
-/// Other programs write turns too, and may not have redacted them.
-pub fn cleaned(text: &str) -> String {
-    text::redact(&line::visible(text))
-}
-
-/// The turns that the asker may see.
-pub fn visible(brain: &Brain<'_>) -> Result<Vec<(Place, Record<Turn>)>> {
-    brain.continuity()
-}
-
-const MAX_QUERY_BYTES: usize = 1000;
-/// A word adds nothing more once it has stood in a turn this often.
-const MAX_REPEATS: usize = 3;
 
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -82,6 +79,7 @@ pub struct Grep {
     pub cursor: Option<String>,
 }
 
+/// One page of the turns that match.
 #[derive(Debug, Serialize)]
 pub struct Hits {
     pub hits: Vec<Hit>,
@@ -89,6 +87,7 @@ pub struct Hits {
     pub rest: Rest,
 }
 
+/// One turn that matches. The lines are those of the snippet within the turn.
 #[derive(Debug, Serialize)]
 pub struct Hit {
     pub id: String,
@@ -116,13 +115,14 @@ pub fn grep_tool() -> Tool {
     )
 }
 
-/// By score, then id. A score depends on its turn alone, so an import does not reorder a walk.
+/// Finds the turns that hold every word, by score and then by id. A score depends on its turn
+/// alone, so an import does not reorder a walk.
 pub fn grep(brain: &Brain<'_>, request: &Grep) -> Result<Hits> {
     let walk = Walk::<(Reverse<usize>, String, Horizon)>::start("session grep", request, 10)?;
     let whole = pattern(&request.query)?;
     let words = request.query.split_whitespace().map(pattern);
     let words = words.collect::<Result<Vec<_>>>()?;
-    let turns = visible(brain)?;
+    let turns = brain.continuity::<Turn>()?;
     let horizon = match &walk.after {
         Some((.., horizon)) => horizon.clone(),
         None => Arc::new(turns.iter().map(|(Place(file, row), _)| (file.clone(), *row)).collect()),
@@ -142,6 +142,7 @@ pub fn grep(brain: &Brain<'_>, request: &Grep) -> Result<Hits> {
     Ok(Hits { hits, rest })
 }
 
+/// Matches `text` literally, in any letter case.
 fn pattern(text: &str) -> Result<Regex> {
     let escaped = regex::escape(&line::single(text).nfc().collect::<String>());
     let is_fit = !escaped.is_empty() && text.len() <= MAX_QUERY_BYTES;
@@ -151,7 +152,7 @@ fn pattern(text: &str) -> Result<Regex> {
 }
 
 impl Hit {
-    /// `None` if a word stood only in what is withheld.
+    /// Scores a turn. `None` if a word stood only in text that was redacted.
     fn new(
         Shown { id, turn }: Shown,
         whole: &Regex,
@@ -197,6 +198,7 @@ pub struct Expand {
     pub cursor: Option<String>,
 }
 
+/// One page of a session's turns.
 #[derive(Debug, Serialize)]
 pub struct Expanded {
     pub session_id: String,
@@ -210,9 +212,10 @@ pub fn expand_tool() -> Tool {
     Tool::reading("brain_session_expand", expand, "Read an imported session, turn by turn.")
 }
 
+/// Reads a session oldest turn first, from its start or from the turn that `id` names.
 pub fn expand(brain: &Brain<'_>, request: &Expand) -> Result<Expanded> {
     let walk = Walk::start("session turns", request, 10)?;
-    let turns = visible(brain)?.into_iter();
+    let turns = brain.continuity::<Turn>()?.into_iter();
     let mut turns: Vec<_> =
         turns.map(|(place, record)| ((record.payload.timestamp, place), record)).collect();
     let named = turns.iter().find(|(_, record)| record.id == request.id);
@@ -229,8 +232,8 @@ pub fn expand(brain: &Brain<'_>, request: &Expand) -> Result<Expanded> {
     Ok(Expanded { session_id, raw_content: turns.into_iter().map(Shown::from).collect(), rest })
 }
 
-impl Owned for Turn {
-    fn audience(&self) -> Audience {
-        Audience::from_key(self.project.as_deref())
-    }
+/// `text` without secrets, private regions and invisible characters. Stored turns need this too,
+/// since other programs write turns and may not have redacted them.
+pub fn cleaned(text: &str) -> String {
+    text::redact(&line::visible(text))
 }

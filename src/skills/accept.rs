@@ -1,4 +1,8 @@
 //! The `skill-accept` lane: putting exactly the scored text in the incumbent's place.
+//!
+//! [`accept`] checks a pending [`Proposal`] against the recorded verdict, the benchmark and the
+//! skill as they are. With the operator's consent, it then rewrites the skill and files the
+//! proposal as accepted.
 
 use std::path::PathBuf;
 
@@ -19,6 +23,7 @@ use crate::error::{Code, Error, Result};
 use crate::text::line::count;
 use crate::text::sha256;
 
+/// The proposal to accept, and the note to keep with it.
 #[derive(Debug)]
 pub struct Request {
     pub slug: String,
@@ -26,13 +31,16 @@ pub struct Request {
     pub skills_root: Option<PathBuf>,
 }
 
+/// What this lane adds to a preview or an outcome.
 #[derive(Debug, Serialize)]
 pub struct Details {
     pub slug: String,
-    /// The held-out checks that this skill's tasks have ever had.
+    /// How many held-out checks this skill's tasks have had, under any freeze.
     pub heldout_looks: usize,
 }
 
+/// Previews or installs a rewrite. It is refused if the tasks, the candidate or the skill have
+/// changed since the verdict.
 pub fn accept(
     context: &Context,
     request: &Request,
@@ -42,6 +50,7 @@ pub fn accept(
         .climb(consent, |device| derive(&Brain::open_for_lane(context, device)?, request))
 }
 
+/// The changes that the operator is asked to consent to.
 fn derive(brain: &Brain<'_>, request: &Request) -> Result<(consent::Proposal, Details)> {
     let staged = proposal::find(brain, &request.slug)?;
     staged.refuse_answered(brain.context.actor)?;
@@ -59,7 +68,7 @@ fn derive(brain: &Brain<'_>, request: &Request) -> Result<(consent::Proposal, De
     let benchmark = Benchmark::verified(brain, &skill)?;
     let incumbent = Incumbent::read(brain, &skill, request.skills_root.as_deref())?;
     let candidate = staged.candidate().unwrap_or_default();
-    let grade = contract(&staged, &benchmark, &incumbent, &candidate).map_err(|why| {
+    let grade = promoting_grade(&staged, &benchmark, &incumbent, &candidate).map_err(|why| {
         Error::new(Code::Refused, why).help("nothing was written; put that back, or freeze the tasks again and have the candidate run anew")
     })?;
 
@@ -97,9 +106,10 @@ fn derive(brain: &Brain<'_>, request: &Request) -> Result<(consent::Proposal, De
     Ok((proposal, Details { slug: staged.slug, heldout_looks }))
 }
 
-/// The verdict that promoted exactly this text, over exactly this incumbent, on the live receipt.
-/// Anyone can write a proposal's file, so it is held against the record.
-fn contract<'b>(
+/// The verdict that promoted exactly this text, over exactly this incumbent, on the live receipt;
+/// or why there is none. Anyone can write a proposal's file, so the file is checked against the
+/// record.
+fn promoting_grade<'b>(
     staged: &Proposal,
     benchmark: &'b Benchmark,
     incumbent: &Incumbent,
@@ -114,7 +124,7 @@ fn contract<'b>(
         return Err("contract-mismatch: the proposal's text is not the one that was scored");
     }
     let is_rate = |stated: &Option<Value>, rate| {
-        stated.as_ref().and_then(Value::as_f64) == Some(proposal::score(rate))
+        stated.as_ref().and_then(Value::as_f64) == Some(proposal::rounded(rate))
     };
     let mut grades = benchmark.history.grades.iter().rev().map(|record| &record.payload);
     let grade = grades.find(|grade| {

@@ -1,4 +1,8 @@
-//! The work that the calling agent is asked to do: one envelope for each task of an arm.
+//! The work that the calling agent is asked to do for a rewrite.
+//!
+//! A [`Trial`] sets one candidate against the incumbent. For each task of an [`Arm`] it makes an
+//! [`Envelope`]: a prompt with the skill's text, the task, and the path for the transcript.
+//! [`plan`] gives those of the two dev arms. The held-out ones come from `score`, after a dev win.
 
 use std::path::PathBuf;
 
@@ -13,6 +17,7 @@ use crate::brain::Brain;
 use crate::error::Result;
 use crate::text::{self, markdown, sha256};
 
+/// What each key of a transcript should hold.
 const HINTS: [&str; 6] = [
     "task_id: copy it from this envelope",
     "candidate_sha256: copy it from this envelope",
@@ -28,11 +33,11 @@ pub struct Request {
     pub skill: Name,
     pub candidate_file: PathBuf,
     pub skills_root: Option<PathBuf>,
-    /// In place of the benchmark's `rounds/`.
+    /// The folder of the transcripts, if it is not the benchmark's `rounds/`.
     pub rounds_dir: Option<PathBuf>,
 }
 
-/// It never holds a task's checks.
+/// One task for the agent to do. It never holds the task's checks.
 #[derive(Debug, Serialize)]
 pub struct Envelope {
     status: &'static str,
@@ -40,10 +45,44 @@ pub struct Envelope {
     pub round: Arm,
     pub task_id: String,
     pub candidate_sha256: String,
-    /// Relative to the vault, if it is inside.
+    /// Where the transcript goes. It is relative to the vault, if it is inside.
     pub target_path: String,
     pub prompt: String,
     schema_hints: [&'static str; 6],
+}
+
+/// The work to do before a candidate can be scored.
+#[derive(Debug, Serialize)]
+pub struct Planned {
+    pub skill: Name,
+    pub receipt: Summary,
+    pub incumbent_version: Option<Value>,
+    /// How many held-out checks this frozen set has had.
+    pub looks: usize,
+    pub rounds: Rounds,
+}
+
+/// The envelopes of the two dev arms.
+#[derive(Debug, Serialize)]
+pub struct Rounds {
+    pub baseline: Vec<Envelope>,
+    pub candidate: Vec<Envelope>,
+}
+
+/// Lists the dev tasks for the incumbent and for the candidate. Nothing is written.
+pub fn plan(brain: &Brain<'_>, request: &Request) -> Result<Planned> {
+    let trial = Trial::open(brain, request)?;
+    let receipt = trial.benchmark.receipt.summary();
+    Ok(Planned {
+        skill: request.skill.clone(),
+        incumbent_version: trial.incumbent.key("version"),
+        looks: trial.benchmark.history.looks_at(&receipt.spec_hash),
+        receipt,
+        rounds: Rounds {
+            baseline: trial.envelopes(Arm::Baseline),
+            candidate: trial.envelopes(Arm::Candidate),
+        },
+    })
 }
 
 /// One candidate against one incumbent, on a verified benchmark.
@@ -52,10 +91,12 @@ pub(super) struct Trial<'a> {
     pub benchmark: Benchmark,
     pub incumbent: Incumbent,
     pub candidate: String,
+    /// The folder that has a folder of transcripts for each arm.
     pub rounds: PathBuf,
 }
 
 impl<'a> Trial<'a> {
+    /// Fails unless the benchmark matches its receipt, and the candidate is fit to be installed.
     pub fn open(brain: &'a Brain<'a>, request: &Request) -> Result<Self> {
         let benchmark = Benchmark::verified(brain, &request.skill)?;
         let incumbent = Incumbent::read(brain, &request.skill, request.skills_root.as_deref())?;
@@ -67,10 +108,12 @@ impl<'a> Trial<'a> {
         Ok(Self { brain, benchmark, incumbent, candidate, rounds })
     }
 
+    /// The text that an arm tests.
     pub fn text_of(&self, arm: Arm) -> &str {
         if arm == Arm::Baseline { self.incumbent.body() } else { &self.candidate }
     }
 
+    /// One envelope for each task of `arm`, bound to the hash of the arm's text.
     pub fn envelopes(&self, arm: Arm) -> Vec<Envelope> {
         let hash = sha256(self.text_of(arm));
         let skill = markdown::fenced(&text::redact(self.text_of(arm)));
@@ -95,36 +138,4 @@ impl<'a> Trial<'a> {
         });
         envelopes.collect()
     }
-}
-
-#[derive(Debug, Serialize)]
-pub struct Planned {
-    pub skill: Name,
-    pub receipt: Summary,
-    pub incumbent_version: Option<Value>,
-    /// The held-out checks that this frozen set has had.
-    pub looks: usize,
-    pub rounds: Rounds,
-}
-
-#[derive(Debug, Serialize)]
-pub struct Rounds {
-    pub baseline: Vec<Envelope>,
-    pub candidate: Vec<Envelope>,
-}
-
-/// Nothing is written.
-pub fn plan(brain: &Brain<'_>, request: &Request) -> Result<Planned> {
-    let trial = Trial::open(brain, request)?;
-    let receipt = trial.benchmark.receipt.summary();
-    Ok(Planned {
-        skill: request.skill.clone(),
-        incumbent_version: trial.incumbent.key("version"),
-        looks: trial.benchmark.history.looks_at(&receipt.spec_hash),
-        receipt,
-        rounds: Rounds {
-            baseline: trial.envelopes(Arm::Baseline),
-            candidate: trial.envelopes(Arm::Candidate),
-        },
-    })
 }

@@ -1,4 +1,7 @@
 //! Starting a task set, and freezing it.
+//!
+//! [`init`] writes a template for the operator to fill in. [`freeze`] splits the tasks and writes
+//! their [`Receipt`]. Every freeze after the first goes through the `skill-refreeze` consent lane.
 
 use std::path::PathBuf;
 
@@ -54,19 +57,21 @@ pub fn init(brain: &mut Brain<'_>, skill: &Name) -> Result<PathBuf> {
     Ok(path)
 }
 
+/// What this lane adds to a preview or an outcome.
 #[derive(Debug, Serialize)]
 pub struct Details {
     pub receipt_summary: Summary,
 }
 
+/// How a freeze went: written at once, or put to the operator for consent.
 #[derive(Debug)]
 pub enum Frozen {
     First { summary: Summary, warnings: Vec<String> },
     OnLadder(Box<Outcome<Details>>),
 }
 
-/// Freezing again allows another held-out check, so it needs consent, even if the receipt was
-/// deleted. A first freeze needs none, unless the caller `wants_preview`.
+/// Freezes a skill's tasks. Freezing again allows another held-out check, so it needs consent, even
+/// if the receipt was deleted. A first freeze needs none, unless the caller `wants_preview`.
 pub fn freeze(
     brain: &mut Brain<'_>,
     skill: &Name,
@@ -74,8 +79,8 @@ pub fn freeze(
     consent: &consent::Request<'_>,
 ) -> Result<Frozen> {
     brain.lock_if(!wants_preview)?;
-    if !wants_preview && next_seed(&brain, skill)? == 0 {
-        let (proposal, details) = derive(&brain, skill)?;
+    if !wants_preview && next_seed(brain, skill)? == 0 {
+        let (proposal, details) = derive(brain, skill)?;
         brain.writer().commit(proposal.records)?;
         return Ok(Frozen::First { summary: details.receipt_summary, warnings: proposal.warnings });
     }
@@ -86,14 +91,16 @@ pub fn freeze(
     Ok(Frozen::OnLadder(Box::new(outcome)))
 }
 
-/// 0 for a first freeze. It is not the caller's to choose, or it could be shopped for an easy split.
+/// The seed of the next split, which is 0 for a first freeze. A caller that could choose it could
+/// try seeds until the split is easy.
 fn next_seed(brain: &Brain<'_>, skill: &Name) -> Result<u64> {
     let history = History::read(brain, skill)?;
     let was_frozen = history.looks_ever() > 0 || benchmark::path(brain, skill, RECEIPT).exists();
     Ok(history.freezes.iter().map(|freeze| freeze.seed + 1).max().unwrap_or(was_frozen.into()))
 }
 
-/// The receipt is among the records that are not shown, since it names the held-out tasks.
+/// The changes that a freeze makes. The receipt goes among the records, which a preview does not
+/// show, since it names the held-out tasks.
 fn derive(brain: &Brain<'_>, skill: &Name) -> Result<(Proposal, Details)> {
     let set = benchmark::read_tasks(brain, skill)?;
     let seed = next_seed(brain, skill)?;
@@ -121,7 +128,8 @@ fn derive(brain: &Brain<'_>, skill: &Name) -> Result<(Proposal, Details)> {
     Ok((proposal, Details { receipt_summary: summary }))
 }
 
-/// The old transcripts are of other tasks, or of other arms.
+/// Removes the old transcripts, which are of other tasks or arms under a new split, and tells the
+/// operator what freezing again costs.
 fn start_afresh(brain: &Brain<'_>, skill: &Name, proposal: &mut Proposal) -> Result<()> {
     let mut transcripts = files::walk(&benchmark::path(brain, skill, "rounds"), &|_| true)?;
     transcripts.retain(|path| Format::from_path(path) == Some(Format::Json));

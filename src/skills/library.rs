@@ -1,8 +1,13 @@
-//! The skills that an agent can read: the bundled ones, and over them the user's own.
+//! The skills that an agent can read.
+//!
+//! Some are built into the program. The user's own are folders under [`root`], and replace a
+//! bundled skill of the same name. [`listing`] names them all, and [`get`] reads one. Every file
+//! goes through [`read_visible`], which withholds what is private.
 
 use std::collections::BTreeMap;
 use std::path::{Component, Path, PathBuf};
 
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -21,16 +26,7 @@ macro_rules! bundled {
 const BUNDLED: [(&str, &str); 4] =
     bundled!("brain-memory", "brain-notes", "decision-model-setup", "skill-rewrite");
 
-/// The folder of the user's skills. A relative `skills_dir` is in the vault.
-pub fn root(brain: &Brain<'_>, named: Option<&Path>) -> PathBuf {
-    let context = brain.context;
-    match (named, context.mirrored("skills_dir")) {
-        (Some(named), _) => context.resolve(named),
-        (None, Some(folder)) if folder.starts_with('~') => context.resolve(Path::new(folder)),
-        (None, folder) => brain.vault.path(folder.unwrap_or(layout::SKILLS)),
-    }
-}
-
+/// One skill, with its secrets redacted.
 #[derive(Debug, Serialize)]
 pub struct Skill {
     pub name: String,
@@ -51,15 +47,111 @@ impl Skill {
     }
 }
 
+/// The skills, and the main files that do not read.
+#[derive(Debug, Serialize)]
+pub struct Listing {
+    pub count: usize,
+    pub skills: Vec<Skill>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unreadable: Vec<Damage>,
+}
+
+/// The MCP tool `list_skills`.
+pub fn list_tool() -> Tool {
+    Tool::reading(
+        "list_skills",
+        |brain, NoArguments {}| Ok(listing(brain)),
+        "List the skills: the user's own, and those that come with o2b.",
+    )
+    .replying(Replies::Guidance)
+}
+
+/// Lists the skills in the order of their names. Private ones are left out.
+pub fn listing(brain: &Brain<'_>) -> Listing {
+    let (skills, unreadable): (Vec<_>, _) = all(brain).into_values().partition_result();
+    Listing { count: skills.len(), skills, unreadable }
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Request {
+    pub name: String,
+    /// Another file in the skill's folder.
+    pub file_path: Option<String>,
+}
+
+/// A skill, with the text of the file that was asked for.
+#[derive(Debug, Serialize)]
+pub struct Content {
+    #[serde(flatten)]
+    pub skill: Skill,
+    pub content: String,
+}
+
+/// The MCP tool `get_skill`.
+pub fn get_tool() -> Tool {
+    Tool::reading("get_skill", get, "Read a skill, or a file in its folder.")
+        .replying(Replies::Guidance)
+}
+
+/// Reads a skill's `SKILL.md`, or another file in its folder. The text is redacted.
+pub fn get(brain: &Brain<'_>, request: &Request) -> Result<Content> {
+    let mut skills = all(brain);
+    let Some(skill) = skills.remove(&request.name).transpose()? else {
+        let name = line::brief(&request.name, 80);
+        return Err(Error::new(Code::NotFound, format!("there is no skill `{name}`"))
+            .help(words::suggest(&name, skills.keys().map(String::as_str))));
+    };
+    let content = match request.file_path.as_deref().filter(|file| *file != FILE) {
+        None => skill.text.clone(),
+        Some(file) => {
+            let text = skill
+                .path
+                .as_ref()
+                .and_then(|_| read_visible(brain, &root(brain, None).join(&skill.name), file));
+            text::redact(&text.transpose()?.ok_or_else(|| {
+                Error::new(Code::NotFound, "the skill's folder has no such text file")
+            })?)
+        }
+    };
+    Ok(Content { skill, content })
+}
+
+/// The folder of the user's skills: `named`, else the `skills_dir` setting, else the default. A
+/// relative `skills_dir` is in the vault.
+pub fn root(brain: &Brain<'_>, named: Option<&Path>) -> PathBuf {
+    let context = brain.context;
+    match (named, context.mirrored("skills_dir")) {
+        (Some(named), _) => context.resolve(named),
+        (None, Some(folder)) if folder.starts_with('~') => context.resolve(Path::new(folder)),
+        (None, folder) => brain.vault.path(folder.unwrap_or(layout::SKILLS)),
+    }
+}
+
+/// Every skill by its name, or the damage of its main file.
+fn all(brain: &Brain<'_>) -> BTreeMap<String, Result<Skill, Damage>> {
+    let root = root(brain, None);
+    let own = files::children(&root).filter_map(|folder| {
+        let name = folder.file_name()?.to_str()?.to_owned();
+        let file = main_file(&folder);
+        let path = brain.vault.relative(&folder.join(&file));
+        let skill =
+            read_visible(brain, &folder, &file)?.map(|text| Skill::new(&name, Some(path), &text));
+        Some((name, skill))
+    });
+    let bundled = BUNDLED.map(|(name, text)| (name.to_owned(), Ok(Skill::new(name, None, text))));
+    bundled.into_iter().chain(own).collect()
+}
+
 /// The name of the main file in a skill's folder. A Mac or Windows finds it in any letter case.
 pub(super) fn main_file(folder: &Path) -> String {
     let names = files::list(folder).unwrap_or_default().files;
     names.into_iter().find(|name| name.eq_ignore_ascii_case(FILE)).unwrap_or(FILE.to_owned())
 }
 
-/// The text of a file in a skill's folder, or why it has none. `None` if the file is missing,
-/// private, or lies outside.
-fn shown(brain: &Brain<'_>, folder: &Path, file: &str) -> Option<Result<String, Damage>> {
+/// The text of a file in a skill's folder, or its damage. `None` if the file is missing or private,
+/// or lies outside the folder.
+fn read_visible(brain: &Brain<'_>, folder: &Path, file: &str) -> Option<Result<String, Damage>> {
     let path = files::real(&folder.join(file));
     // Backups are in a dot-folder, and benchmarks are for no agent to read, wherever a link leads.
     let is_plain = |part: Component<'_>| !part.as_os_str().as_encoded_bytes().starts_with(b".");
@@ -74,94 +166,4 @@ fn shown(brain: &Brain<'_>, folder: &Path, file: &str) -> Option<Result<String, 
     let damage = |flaw| Damage::from_flaw(brain.vault.relative(&folder.join(file)), &flaw);
     (!is_private(&text::decode_lossy(&bytes)))
         .then(|| files::decode(&bytes, super::MAX_BYTES).map_err(damage))
-}
-
-fn all(brain: &Brain<'_>) -> BTreeMap<String, Result<Skill, Damage>> {
-    let root = root(brain, None);
-    let own = files::children(&root).filter_map(|folder| {
-        let name = folder.file_name()?.to_str()?.to_owned();
-        let file = main_file(&folder);
-        let path = brain.vault.relative(&folder.join(&file));
-        let skill = shown(brain, &folder, &file)?.map(|text| Skill::new(&name, Some(path), &text));
-        Some((name, skill))
-    });
-    let bundled = BUNDLED.map(|(name, text)| (name.to_owned(), Ok(Skill::new(name, None, text))));
-    bundled.into_iter().chain(own).collect()
-}
-
-#[derive(Debug, Serialize)]
-pub struct Listing {
-    pub count: usize,
-    pub skills: Vec<Skill>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub unreadable: Vec<Damage>,
-}
-
-/// The MCP tool `list_skills`.
-pub fn list_tool() -> Tool {
-    Tool::reading(
-        "list_skills",
-        |brain, NoArguments {}| list(brain),
-        "List the skills: the user's own, and those that come with o2b.",
-    )
-    .replying(Replies::Guidance)
-}
-
-pub fn list(brain: &Brain<'_>) -> Result<Listing> {
-    Ok(listing(brain))
-}
-
-pub fn listing(brain: &Brain<'_>) -> Listing {
-    let mut skills = Vec::new();
-    let mut unreadable = Vec::new();
-    for skill in all(brain).into_values() {
-        match skill {
-            Ok(skill) => skills.push(skill),
-            Err(damage) => unreadable.push(damage),
-        }
-    }
-    Listing { count: skills.len(), skills, unreadable }
-}
-
-#[derive(Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Request {
-    pub name: String,
-    /// Another file in the skill's folder.
-    pub file_path: Option<String>,
-}
-
-#[derive(Debug, Serialize)]
-pub struct Content {
-    #[serde(flatten)]
-    pub skill: Skill,
-    pub content: String,
-}
-
-/// The MCP tool `get_skill`.
-pub fn get_tool() -> Tool {
-    Tool::reading("get_skill", get, "Read a skill, or a file in its folder.")
-        .replying(Replies::Guidance)
-}
-
-pub fn get(brain: &Brain<'_>, request: &Request) -> Result<Content> {
-    let mut skills = all(brain);
-    let Some(skill) = skills.remove(&request.name).transpose()? else {
-        let name = line::brief(&request.name, 80);
-        return Err(Error::new(Code::NotFound, format!("there is no skill `{name}`"))
-            .help(words::suggest(&name, skills.keys().map(String::as_str))));
-    };
-    let content = match request.file_path.as_deref().filter(|file| *file != FILE) {
-        None => skill.text.clone(),
-        Some(file) => {
-            let text = skill
-                .path
-                .as_ref()
-                .and_then(|_| shown(brain, &root(brain, None).join(&skill.name), file));
-            text::redact(&text.transpose()?.ok_or_else(|| {
-                Error::new(Code::NotFound, "the skill's folder has no such text file")
-            })?)
-        }
-    };
-    Ok(Content { skill, content })
 }

@@ -1,9 +1,15 @@
-//! Skills, and the lane by which one is rewritten only under evidence.
+//! Skills: reading them, and rewriting one only on evidence.
 //!
-//! The operator writes `tasks` and `freeze`s them into a `benchmark`. The calling agent runs the
-//! `envelopes` for two `texts`, the incumbent and a candidate, and hands in `transcripts`. `score`
-//! grades those and asks the policy for a verdict. A winner becomes a `proposal`, which the operator
-//! answers in the `queue`, or may `accept`. Nothing here calls a model.
+//! `library` lists and reads the skills. The other files take a rewrite through these steps, and
+//! none of them calls a model:
+//!
+//! - The operator writes `tasks`, and `freeze` splits them into dev and held-out tasks. Together
+//!   with the receipt of that freeze they are a `benchmark`.
+//! - The agent gets `envelopes`, which have it do the tasks by two `texts`: the skill as it is (the
+//!   incumbent), and a candidate. It hands in `transcripts`.
+//! - `score` grades the transcripts and asks the `policy` for a verdict, which `records` keeps.
+//! - A winner becomes a `proposal`, and waits in the `queue` until it is rejected, or `accept`
+//!   installs it.
 
 pub mod accept;
 mod benchmark;
@@ -39,6 +45,7 @@ const MAX_BYTES: usize = 1024 * 1024;
 pub struct Name(String);
 
 impl Name {
+    /// Accepts a name such as `brain-notes`, which is safe to use in a path.
     pub fn parse(name: &str) -> Result<Self> {
         let is_word = |word: &str| {
             !word.is_empty() && word.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit())
@@ -66,6 +73,8 @@ fn read<T>(
     files::read(path, MAX_BYTES)?.map(|bytes| self::parse(context, path, &bytes, parse)).transpose()
 }
 
+/// Decodes and parses a file's bytes. A flaw becomes an error that gives its place, and quotes no
+/// secret.
 fn parse<T>(
     context: &Context,
     path: &Path,

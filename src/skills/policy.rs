@@ -1,4 +1,7 @@
 //! The `skills` policy as types.
+//!
+//! A candidate faces two decisions. [`Dev`] compares it with the incumbent on the dev tasks, and
+//! [`HeldOut`] checks a winner on tasks that it was not fitted to.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -7,6 +10,7 @@ use crate::env::Context;
 use crate::error::Result;
 use crate::policy::{Decision, DecisionSpec, Effect, ParamsSpec, Policy, Spec};
 
+/// The params and the decisions of `policies/skills.toml`.
 pub static SPEC: Spec = Spec {
     name: "skills",
     about: "How much evidence it takes to rewrite a skill.",
@@ -16,6 +20,7 @@ pub static SPEC: Spec = Spec {
     decisions: &[DecisionSpec::of::<Dev>(), DecisionSpec::of::<HeldOut>()],
 };
 
+/// The policy, with its overrides.
 pub(super) fn load(context: &Context) -> Result<Policy> {
     Ok(context.overrides(Some(&context.vault()?))?.load(&SPEC)?)
 }

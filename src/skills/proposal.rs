@@ -1,4 +1,8 @@
 //! A proposal's file, in `Brain/skill-proposals/<status>/`.
+//!
+//! [`stage`] writes a candidate that has won into `pending/`, with its scores as properties and its
+//! text in a fence. [`all`] and [`find`] read such files as [`Proposal`]s, and
+//! [`Proposal::plan_review`] moves one to `accepted/` or `rejected/`.
 
 use std::path::PathBuf;
 
@@ -16,6 +20,7 @@ use crate::error::{Code, Error, Result};
 use crate::text::frontmatter::{self, Edit};
 use crate::text::{self, Flaw, line, markdown, sha256, words};
 
+/// The `pattern_kind` of the proposals that o2b makes, and the only one that it accepts.
 pub const REWRITE: &str = "scored_rewrite";
 
 /// It is that of the folder that the file is in.
@@ -43,7 +48,8 @@ pub enum Status {
     Rejected,
 }
 
-/// The TypeScript o2b has other kinds than ours, which lack most of these keys.
+/// A change to a skill, as its file has it. The TypeScript o2b makes other kinds than ours, which
+/// lack most of these keys.
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Proposal {
@@ -68,11 +74,7 @@ pub struct Proposal {
     bytes: Vec<u8>,
 }
 
-fn path(brain: &Brain<'_>, status: Status, slug: &str) -> PathBuf {
-    brain.vault.path(&format!("{}/{status}/prop-{slug}.md", layout::PROPOSALS))
-}
-
-/// Every proposal, and why each of the other files does not read.
+/// Every proposal, and the damage of each file that does not read.
 pub fn all(brain: &Brain<'_>) -> Result<(Vec<Proposal>, Vec<Damage>)> {
     let mut proposals = Vec::new();
     let mut damage = Vec::new();
@@ -82,7 +84,7 @@ pub fn all(brain: &Brain<'_>) -> Result<(Vec<Proposal>, Vec<Damage>)> {
         let names = names.iter().filter(|name| !files::is_conflict_copy(name));
         for slug in names.filter_map(|name| name.strip_prefix("prop-")?.strip_suffix(".md")) {
             let path = path(brain, status, slug);
-            // It holds a candidate, and a little more.
+            // A proposal holds a whole candidate and more, so its limit is higher.
             let read = TextFile::read(&path, 4 * super::MAX_BYTES)?;
             match read.and_then(|file| Ok((frontmatter::read(&file.text)?, file))) {
                 Ok((keys, TextFile { bytes, text, .. })) => {
@@ -96,9 +98,10 @@ pub fn all(brain: &Brain<'_>) -> Result<(Vec<Proposal>, Vec<Damage>)> {
     Ok((proposals, damage))
 }
 
-/// By its slug or its id.
+/// Finds a proposal by its slug or its id. If its file does not read, the error says why.
 pub fn find(brain: &Brain<'_>, name: &str) -> Result<Proposal> {
-    let (slug, (mut proposals, damage)) = (name.strip_prefix("prop-").unwrap_or(name), all(brain)?);
+    let slug = name.strip_prefix("prop-").unwrap_or(name);
+    let (mut proposals, damage) = all(brain)?;
     if let Some(index) = proposals.iter().position(|proposal| proposal.slug == slug) {
         return Ok(proposals.swap_remove(index));
     }
@@ -114,12 +117,12 @@ pub fn find(brain: &Brain<'_>, name: &str) -> Result<Proposal> {
         .map_or(missing.help(help), Error::from))
 }
 
-/// A score as a proposal has it, to three decimals.
-pub fn score(rate: f64) -> f64 {
+/// A pass rate as a proposal stores it, to three decimals.
+pub fn rounded(rate: f64) -> f64 {
     (rate * 1000.0).round() / 1000.0
 }
 
-/// Plans the file of a winner, and returns its slug.
+/// Adds the file of a winning candidate to `plan`, and returns its slug.
 pub(super) fn stage(
     brain: &Brain<'_>,
     plan: &mut Plan,
@@ -134,6 +137,7 @@ pub(super) fn stage(
         Status::VARIANTS.iter().any(|&status| path(brain, status, slug).exists())
     });
     let heldout = grade.heldout.unwrap_or_default();
+    let version = incumbent.key("version").and_then(|version| version.as_u64()).unwrap_or(1);
     let keys = [
         ("schema_version", json!(1)),
         ("kind", json!("brain-skill-proposal")),
@@ -142,16 +146,7 @@ pub(super) fn stage(
         ("status", json!(Status::Pending)),
         ("pattern_kind", json!(REWRITE)),
         ("name_key", json!(format!("{REWRITE}:{skill}:{payload_hash}"))),
-        (
-            "version",
-            json!(
-                incumbent
-                    .key("version")
-                    .and_then(|version| version.as_u64())
-                    .unwrap_or(1)
-                    .saturating_add(1)
-            ),
-        ),
+        ("version", json!(version.saturating_add(1))),
         ("payload_hash", json!(payload_hash)),
         ("created_at", json!(brain.now)),
         ("updated_at", json!(brain.now)),
@@ -159,9 +154,9 @@ pub(super) fn stage(
         ("skill_name", json!(skill)),
         ("rewrites_skill", json!(skill)),
         ("spec_hash", json!(spec_hash)),
-        ("baseline_score", json!(score(grade.baseline_rate))),
-        ("candidate_score", json!(score(grade.candidate_rate))),
-        ("heldout_score", json!(score(heldout.passed as f64 / heldout.covered as f64))),
+        ("baseline_score", json!(rounded(grade.baseline_rate))),
+        ("candidate_score", json!(rounded(grade.candidate_rate))),
+        ("heldout_score", json!(rounded(heldout.passed as f64 / heldout.covered as f64))),
         ("candidate_sha256", json!(candidate_sha256)),
         ("incumbent_sha256", json!(grade.incumbent_sha256)),
     ];
@@ -179,26 +174,27 @@ impl Proposal {
         frontmatter::split(&self.text).1
     }
 
+    /// The hash of the whole file.
     pub fn hash(&self) -> String {
         sha256(&self.bytes)
     }
 
-    /// What its first fence holds.
+    /// The proposed text, which is in the body's first fence.
     pub fn candidate(&self) -> Option<String> {
         let body = self.body().replace("\r\n", "\n");
         let fenced = &body[markdown::fences(&body).first()?.span.clone()];
         Some(fenced.split_once('\n')?.1.trim_end().rsplit_once('\n')?.0.to_owned())
     }
 
-    /// An agent's rejection clears the queue, and binds nobody.
+    /// Whether an agent gave the answer. An agent's rejection clears the queue, and binds nobody.
     pub fn was_reviewed_by_agent(&self) -> bool {
         self.reviewed_by == Some(Actor::Agent)
     }
 
-    /// Fails if it has had its answer.
-    pub fn refuse_answered(&self, asker: Actor) -> Result<()> {
+    /// Fails if the proposal has been answered. The operator may overrule an agent's answer.
+    pub fn refuse_answered(&self, caller: Actor) -> Result<()> {
         let is_open = self.status == Status::Pending
-            || (self.was_reviewed_by_agent() && asker == Actor::Operator);
+            || (self.was_reviewed_by_agent() && caller == Actor::Operator);
         if is_open {
             Ok(())
         } else {
@@ -206,6 +202,7 @@ impl Proposal {
         }
     }
 
+    /// Adds the steps to `plan` that record the answer and move the file to the folder of `status`.
     pub fn plan_review(
         &self,
         brain: &Brain<'_>,
@@ -233,4 +230,8 @@ impl Proposal {
         }
         Ok(())
     }
+}
+
+fn path(brain: &Brain<'_>, status: Status, slug: &str) -> PathBuf {
+    brain.vault.path(&format!("{}/{status}/prop-{slug}.md", layout::PROPOSALS))
 }

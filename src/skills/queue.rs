@@ -1,6 +1,8 @@
-//! What the operator and agents alike can ask of the proposals.
+//! What the operator and agents alike can ask about rewrites.
 //!
-//! One skill's lane as an agent may see it: ids and rates, and no text or held-out id.
+//! [`answer`] lists, shows and rejects proposals. Accepting one needs consent, and is in `accept`.
+//! [`status`] says how one skill's rewrite stands, in ids and rates: it gives no text, and no
+//! held-out id.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -17,6 +19,9 @@ use crate::change::{self, Plan};
 use crate::env::time::Timestamp;
 use crate::error::{Code, Error, Result};
 use crate::text;
+
+/// How many verdicts a status lists.
+const MAX_GRADES: usize = 10;
 
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase", deny_unknown_fields)]
@@ -42,6 +47,7 @@ pub enum Request {
     Recover {},
 }
 
+/// The reply to each kind of [`Request`].
 #[derive(Debug, Serialize)]
 #[serde(untagged)]
 pub enum Response {
@@ -51,6 +57,7 @@ pub enum Response {
     Recovered { recovered: bool },
 }
 
+/// How many proposals wait for an answer.
 pub fn pending(brain: &Brain<'_>) -> Result<usize> {
     Ok(proposal::all(brain)?.0.iter().filter(|proposal| proposal.status == Status::Pending).count())
 }
@@ -66,6 +73,7 @@ pub fn answer_tool() -> Tool {
     .replying(Replies::Quotes)
 }
 
+/// Carries out one request on the proposals. It refuses to accept one, whoever asks.
 pub fn answer(brain: &mut Brain<'_>, request: &Request) -> Result<Response> {
     Ok(match request {
         Request::List { status } => {
@@ -104,24 +112,24 @@ fn reject(brain: &mut Brain<'_>, slug: &str, note: Option<&str>) -> Result<Respo
     Ok(Response::Rejected { slug: proposal.slug, status: Status::Rejected })
 }
 
-const MAX_GRADES: usize = 10;
-
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Skill {
     pub skill_name: String,
 }
 
+/// How the rewriting of one skill stands.
 #[derive(Debug, Serialize)]
 pub struct Lane {
     pub skill: Name,
     pub receipt: Option<Checked>,
-    /// The latest, oldest first.
+    /// The latest verdicts, oldest first.
     pub grades: Vec<Rates>,
     pub heldout_looks: usize,
     pub pending_rewrite_slug: Option<String>,
 }
 
+/// A receipt, whether it still matches the tasks, and if not, why.
 #[derive(Debug, Serialize)]
 pub struct Checked {
     #[serde(flatten)]
@@ -130,6 +138,7 @@ pub struct Checked {
     pub take_reason: Option<&'static str>,
 }
 
+/// One verdict, with the share of the dev tasks that each text passed.
 #[derive(Debug, Serialize)]
 pub struct Rates {
     pub created_at: Timestamp,
@@ -148,6 +157,7 @@ pub fn status_tool() -> Tool {
     )
 }
 
+/// Reports on a skill's benchmark. A receipt that does not match is reported, and is no error.
 pub fn status(brain: &Brain<'_>, request: &Skill) -> Result<Lane> {
     let skill = Name::parse(&request.skill_name)?;
     let history = History::read(brain, &skill)?;
@@ -156,7 +166,7 @@ pub fn status(brain: &Brain<'_>, request: &Skill) -> Result<Lane> {
         .map_err(|_| Error::new(Code::Unreadable, "the receipt does not read"))?;
     let receipt = receipt.map(|receipt| {
         let take_reason = benchmark::read_tasks(brain, &skill)
-            .map_or(Some("the task set does not read"), |set| receipt.fault(&set, &history));
+            .map_or(Some("the task set does not read"), |set| receipt.mismatch(&set, &history));
         Checked { summary: receipt.summary(), take_verifies: take_reason.is_none(), take_reason }
     });
     let latest = history.grades.iter().skip(history.grades.len().saturating_sub(MAX_GRADES));

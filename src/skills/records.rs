@@ -1,4 +1,8 @@
-//! What the continuity log holds of a skill's lane: each freeze, and each verdict.
+//! What the continuity log holds about the rewrites of a skill.
+//!
+//! There are three kinds of record: a [`Freeze`], a [`Reveal`] of the held-out tasks, and a
+//! [`Grade`]. [`History`] reads them back and counts the *looks*: the times that the held-out tasks
+//! were shown or graded. Each look makes those tasks a weaker test, so the policy limits them.
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -13,6 +17,7 @@ use crate::error::Result;
 
 const METRIC: Stream<'_> = Stream { folder: layout::METRICS, base: "skill_rewrite_eval" };
 
+/// The record that a freeze wrote the receipt with this hash.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Freeze {
     pub skill: String,
@@ -24,7 +29,28 @@ impl Payload for Freeze {
     const KIND: &'static str = "skill_rewrite_freeze";
 }
 
-/// The held-out tasks were shown for one candidate. Another could have been fitted to them.
+impl Freeze {
+    /// Adds the record and its event to `plan`.
+    pub fn plan(self, brain: &Brain<'_>, plan: &mut Plan) -> Result<()> {
+        let event = brain.event(Kind::SkillFrozen, &Audience::Everyone, |event| {
+            event.with("skill", self.skill.as_str()).with("spec_hash", self.spec_hash.as_str())
+        });
+        brain.plan_continuity(
+            plan,
+            &[Record::new(brain.now, self, Vec::new(), brain.device.id())],
+        )?;
+        brain.plan_events(plan, &[event])
+    }
+}
+
+impl Owned for Freeze {
+    fn audience(&self) -> Audience {
+        Audience::Everyone
+    }
+}
+
+/// The record that the held-out tasks were shown for one candidate. A later candidate could have
+/// been fitted to them.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Reveal {
     pub skill: String,
@@ -36,6 +62,13 @@ impl Payload for Reveal {
     const KIND: &'static str = "skill_rewrite_reveal";
 }
 
+impl Owned for Reveal {
+    fn audience(&self) -> Audience {
+        Audience::Everyone
+    }
+}
+
+/// What came of scoring a candidate.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
@@ -48,7 +81,7 @@ pub enum Verdict {
     Promote,
 }
 
-/// Of the held-out arm it has only the aggregate.
+/// The record of one verdict. Of the held-out arm it has only the totals.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Grade {
@@ -65,9 +98,9 @@ pub struct Grade {
     /// Present if the held-out check ran.
     pub heldout: Option<ArmFacts>,
     pub candidate_sha256: String,
-    /// Of the whole file that the candidate was scored against.
+    /// The hash of the whole file that the candidate was scored against.
     pub incumbent_sha256: String,
-    /// The TypeScript o2b's rows, which show that it took a look.
+    /// The held-out results in a record of the TypeScript o2b, which show that it took a look.
     #[serde(skip_serializing)]
     pub held_out: Option<Vec<serde_json::Value>>,
 }
@@ -76,7 +109,14 @@ impl Payload for Grade {
     const KIND: &'static str = "skill_rewrite_eval_grade";
 }
 
+impl Owned for Grade {
+    fn audience(&self) -> Audience {
+        Audience::Everyone
+    }
+}
+
 impl Grade {
+    /// The reveal of the held-out tasks for this candidate.
     pub fn reveal(&self) -> Reveal {
         Reveal {
             skill: self.skill.clone(),
@@ -114,7 +154,7 @@ impl Grade {
         )
     }
 
-    /// Plans its record, its metric and its event, and returns the record's id.
+    /// Adds the record, its metric and its event to `plan`, and returns the record's id.
     pub fn plan(&self, brain: &Brain<'_>, plan: &mut Plan) -> Result<String> {
         let record = Record::new(brain.now, self.clone(), Vec::new(), &random_hex::<8>()?);
         brain.plan_continuity(plan, std::slice::from_ref(&record))?;
@@ -131,25 +171,12 @@ impl Grade {
     }
 }
 
-impl Freeze {
-    pub fn plan(self, brain: &Brain<'_>, plan: &mut Plan) -> Result<()> {
-        let event = brain.event(Kind::SkillFrozen, &Audience::Everyone, |event| {
-            event.with("skill", self.skill.as_str()).with("spec_hash", self.spec_hash.as_str())
-        });
-        brain.plan_continuity(
-            plan,
-            &[Record::new(brain.now, self, Vec::new(), brain.device.id())],
-        )?;
-        brain.plan_events(plan, &[event])
-    }
-}
-
-/// Of one skill, from every device, oldest first.
+/// The records of one skill, from every device. The grades are oldest first.
 #[derive(Debug)]
 pub struct History {
     pub freezes: Vec<Freeze>,
     pub grades: Vec<Record<Grade>>,
-    /// Those that no verdict has followed.
+    /// The reveals that no held-out check has followed.
     pub open_reveals: Vec<Reveal>,
 }
 
@@ -179,7 +206,7 @@ impl History {
         })
     }
 
-    /// The receipt of each look.
+    /// For each look, the hash of the receipt that it was taken under.
     fn looks(&self) -> impl Iterator<Item = &String> {
         let graded =
             self.grades.iter().map(|record| &record.payload).filter(|grade| grade.is_look());
@@ -188,37 +215,20 @@ impl History {
             .chain(self.open_reveals.iter().map(|reveal| &reveal.spec_hash))
     }
 
-    /// Under every freeze, however the tasks were edited in between.
+    /// How many looks were taken under any freeze, however the tasks were edited in between.
     pub fn looks_ever(&self) -> usize {
         self.looks().count()
     }
 
+    /// How many looks were taken under one receipt.
     pub fn looks_at(&self, spec_hash: &str) -> usize {
         self.looks().filter(|looked_at| *looked_at == spec_hash).count()
     }
 
-    /// A receipt that was written by hand, as for the TypeScript o2b, counts only while it is the
-    /// skill's first. Otherwise a new seed would buy a new look.
+    /// Whether a freeze wrote this receipt. One that was written by hand, as for the TypeScript
+    /// o2b, counts only while it is the skill's first. Otherwise a new seed would buy a new look.
     pub fn vouches_for(&self, spec_hash: &str) -> bool {
         self.freezes.iter().any(|freeze| freeze.spec_hash == spec_hash)
             || (self.freezes.is_empty() && self.looks_at(spec_hash) == self.looks_ever())
-    }
-}
-
-impl Owned for Freeze {
-    fn audience(&self) -> Audience {
-        Audience::Everyone
-    }
-}
-
-impl Owned for Reveal {
-    fn audience(&self) -> Audience {
-        Audience::Everyone
-    }
-}
-
-impl Owned for Grade {
-    fn audience(&self) -> Audience {
-        Audience::Everyone
     }
 }

@@ -1,6 +1,11 @@
-//! Grading a trial's arms, and what follows from the policy's verdict.
+//! Scoring a candidate: from transcripts to a verdict.
 //!
-//! The operator's optional second opinion, which is reported and decides nothing.
+//! [`score`] grades the two dev arms of a [`Trial`] and asks the policy. After a dev win it hands
+//! out the held-out tasks, and grades them when it is called again. It records the verdict, and
+//! stages a winner as a proposal.
+//!
+//! Last, the operator's judge command may give a [`Judgment`], which is reported and decides
+//! nothing.
 
 use std::collections::BTreeMap;
 use std::io::{Read, Write};
@@ -18,8 +23,7 @@ use super::benchmark::Receipt;
 use super::envelopes::{Envelope, Request, Trial};
 use super::policy::{self, Dev, DevVerdict, FinalVerdict, Frozen, HeldOut, Params};
 use super::proposal::{self, Status};
-pub use super::records::Verdict;
-use super::records::{Grade, History};
+use super::records::{Grade, History, Verdict};
 use super::transcripts::{self, Arm, Graded};
 use crate::brain::stream::Record;
 use crate::brain::{Brain, layout};
@@ -29,6 +33,10 @@ use crate::error::{Code, Error, Result};
 use crate::policy::{Asked, Policy};
 use crate::text::sha256;
 
+/// How much of the judge's output is read.
+const MAX_REPLY_BYTES: u64 = 64 * 1024;
+
+/// The verdict on a candidate, with the results behind it.
 #[derive(Debug, Serialize)]
 pub struct Scored {
     #[serde(flatten)]
@@ -37,7 +45,7 @@ pub struct Scored {
     pub why: String,
     pub evidence: String,
     pub dev: Vec<DevRow>,
-    /// What is left to do after a dev win.
+    /// The held-out tasks, if the candidate has won on dev and has yet to do them.
     pub heldout_envelopes: Vec<Envelope>,
     pub staged: Option<Staged>,
     pub grade_record_id: Option<String>,
@@ -45,7 +53,7 @@ pub struct Scored {
     pub warnings: Vec<String>,
 }
 
-/// For each arm, the checks that the task failed. Absent if it has no transcript there.
+/// The checks that one dev task failed in each arm. An arm without a transcript has `None`.
 #[derive(Debug, Serialize)]
 pub struct DevRow {
     pub task_id: String,
@@ -53,12 +61,30 @@ pub struct DevRow {
     pub candidate: Option<Vec<&'static str>>,
 }
 
+/// The proposal that a winner has become.
 #[derive(Debug, Serialize)]
 pub struct Staged {
     pub id: String,
     pub slug: String,
 }
 
+/// What came of the judge command. It is skipped if none is set, or there is no verdict yet.
+#[derive(Debug, Serialize)]
+#[serde(tag = "status", rename_all = "lowercase")]
+pub enum Judgment {
+    Skipped,
+    Error { detail: String },
+    Ran(Opinion),
+}
+
+/// What the judge command prints.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Opinion {
+    pub verdicts: BTreeMap<String, bool>,
+}
+
+/// Grades the transcripts that have been handed in, and records the verdict. A dev win without
+/// held-out transcripts records only that those tasks were shown.
 pub fn score(brain: &mut Brain<'_>, request: &Request) -> Result<Scored> {
     let policy = policy::load(brain.context)?;
     let params: Params = policy.params();
@@ -72,9 +98,9 @@ pub fn score(brain: &mut Brain<'_>, request: &Request) -> Result<Scored> {
             format!("there is no folder {}", brain.context.display(&trial.rounds)),
         ));
     }
-    let mut scored = trial.dev(&policy, &params)?;
+    let mut scored = trial.grade_dev(&policy, &params)?;
     if scored.grade.verdict == Verdict::HeldoutPending {
-        trial.held_out(&policy, &mut scored)?;
+        trial.grade_held_out(&policy, &mut scored)?;
     }
     scored.evidence = scored.grade.evidence();
     if scored.grade.verdict == Verdict::HeldoutPending {
@@ -96,8 +122,8 @@ pub fn score(brain: &mut Brain<'_>, request: &Request) -> Result<Scored> {
     scored.grade_record_id = Some(scored.grade.plan(brain, &mut plan)?);
     brain.writer().commit(plan)?;
     brain.unlock();
-    // Only once the verdict is on disk, so that it cannot move it.
-    scored.judge = ask(brain.context, &scored.grade, params.judge_seconds);
+    // The judge runs once the verdict is on disk, so that it cannot change the verdict.
+    scored.judge = ask_judge(brain.context, &scored.grade, params.judge_seconds);
     Ok(scored)
 }
 
@@ -112,6 +138,7 @@ impl Trial<'_> {
         )
     }
 
+    /// Fails if the operator has rejected this very candidate, or if it is staged already.
     fn refuse_repeat(&self) -> Result<()> {
         let hash = Some(sha256(&self.candidate));
         let spec_hash = Some(self.benchmark.receipt.hash());
@@ -135,7 +162,8 @@ impl Trial<'_> {
         })
     }
 
-    fn dev(&self, policy: &Policy, params: &Params) -> Result<Scored> {
+    /// Grades the two dev arms, and asks the policy whether the held-out check may follow.
+    fn grade_dev(&self, policy: &Policy, params: &Params) -> Result<Scored> {
         let skill = &self.benchmark.skill;
         let receipt = self.benchmark.receipt.summary();
         let baseline = self.grade(Arm::Baseline)?;
@@ -143,6 +171,7 @@ impl Trial<'_> {
         let tasks = receipt.dev_task_ids.len();
         let history = &self.benchmark.history;
         let hash = sha256(&self.candidate);
+        // The look that showed this candidate its held-out tasks does not count against it.
         let own_looks = history.open_reveals.iter().filter(|reveal| {
             reveal.spec_hash == receipt.spec_hash && reveal.candidate_sha256 == hash
         });
@@ -204,8 +233,9 @@ impl Trial<'_> {
         })
     }
 
-    /// A part of the arm is refused before anything of its result shows.
-    fn held_out(&self, policy: &Policy, scored: &mut Scored) -> Result<()> {
+    /// Grades the held-out arm, or hands out its tasks if it has no transcript. An incomplete arm
+    /// is refused before any of its result shows.
+    fn grade_held_out(&self, policy: &Policy, scored: &mut Scored) -> Result<()> {
         let arm = self.grade(Arm::Heldout)?.facts();
         let tasks = self.benchmark.tasks_of(Arm::Heldout).len();
         if arm.covered == 0 {
@@ -241,14 +271,11 @@ fn frozen(receipt: &Receipt, looks: usize) -> Frozen {
     Frozen { required_margin: receipt.required_margin, min_dev_tasks: receipt.min_dev_tasks, looks }
 }
 
-/// Each frozen skill's latest verdict, asked again, for `policy explain` and `policy diff`.
+/// Asks for each frozen skill's latest verdict again, for `policy explain` and `policy diff`.
 pub fn survey(brain: &Brain<'_>, policy: Policy) -> Result<Vec<Asked>> {
     policy.start_recording();
-    for skill in files::list(&brain.vault.path(layout::SKILL_BENCHMARKS))?
-        .folders
-        .iter()
-        .flat_map(|name| Name::parse(name))
-    {
+    let folders = files::list(&brain.vault.path(layout::SKILL_BENCHMARKS))?.folders;
+    for skill in folders.iter().flat_map(|name| Name::parse(name)) {
         let history = History::read(brain, &skill)?;
         let Some((receipt, grade)) =
             Receipt::read(brain, &skill)?.zip(history.grades.last().map(|record| &record.payload))
@@ -278,30 +305,18 @@ pub fn survey(brain: &Brain<'_>, policy: Policy) -> Result<Vec<Asked>> {
     Ok(policy.take_asked())
 }
 
-const MAX_REPLY_BYTES: u64 = 64 * 1024;
-
-#[derive(Debug, Serialize)]
-#[serde(tag = "status", rename_all = "lowercase")]
-pub enum Judgment {
-    Skipped,
-    Error { detail: String },
-    Ran(Opinion),
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Opinion {
-    pub verdicts: BTreeMap<String, bool>,
-}
-
-/// The command comes from the machine's config alone, since an agent chooses the environment.
-pub fn ask(context: &Context, grade: &Grade, seconds: u64) -> Judgment {
+/// Runs the judge command, if one is set. It comes from the machine's config alone, since an agent
+/// chooses the environment.
+fn ask_judge(context: &Context, grade: &Grade, seconds: u64) -> Judgment {
     let Some(command) = context.config.get("skill_rewrite_judge_cmd") else {
         return Judgment::Skipped;
     };
-    run(command, grade, seconds).map_or_else(|detail| Judgment::Error { detail }, Judgment::Ran)
+    run_judge(command, grade, seconds)
+        .map_or_else(|detail| Judgment::Error { detail }, Judgment::Ran)
 }
 
-fn run(command: &str, grade: &Grade, seconds: u64) -> Result<Opinion, String> {
+/// Runs `command` in a shell with the grade on its input, and stops it after `seconds`.
+fn run_judge(command: &str, grade: &Grade, seconds: u64) -> Result<Opinion, String> {
     let [shell, flag] = platform::SHELL;
     let mut judge = Command::new(shell);
     judge.args([flag, command]).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
@@ -309,7 +324,7 @@ fn run(command: &str, grade: &Grade, seconds: u64) -> Result<Opinion, String> {
         .spawn()
         .map_err(|cause| format!("it did not start: {cause}"))?;
     let (mut input, output) = judge.stdin.take().zip(judge.stdout.take()).expect("both are piped");
-    // It may have no use for its input.
+    // The judge may exit without reading its input.
     let _ = writeln!(input, "{}", json!(grade));
     drop(input);
 
@@ -319,7 +334,7 @@ fn run(command: &str, grade: &Grade, seconds: u64) -> Result<Opinion, String> {
         sender.send(output.take(MAX_REPLY_BYTES).read_to_end(&mut reply).map(|_| reply))
     });
     let reply = replies.recv_timeout(Duration::from_secs(seconds));
-    // It has usually ended already.
+    // The judge has usually ended already.
     let _ = platform::kill_group(&mut judge).and_then(|()| judge.wait());
     let reply = reply.map_err(|_| format!("it was stopped after {seconds} s"))?.unwrap_or_default();
     serde_json::from_slice(&reply)

@@ -1,4 +1,8 @@
-//! A skill's task set, and the structural checks by which a transcript passes a task.
+//! A skill's task set, and the checks by which a transcript passes a task.
+//!
+//! [`TaskSet::parse`] reads and validates `tasks.json`. A [`Task`] has an input for the agent, and
+//! [`Check`]s that the agent is not shown. A check looks only at a transcript's structure, such as
+//! which tools were used, so grading needs no model.
 
 use std::collections::HashSet;
 
@@ -89,11 +93,13 @@ enum ValueClass {
     NonEmptyArray,
 }
 
+/// The JSON Schema of `tasks.json`, for editors.
 pub fn json_schema() -> Value {
     schemars::schema_for!(TaskSet).to_value()
 }
 
 impl TaskSet {
+    /// Reads the task set of `skill`. A flaw points at the first value that is wrong.
     pub fn parse(text: &str, skill: &str) -> Result<Self, Flaw> {
         let set: Self = document::typed(Format::Json, text)?;
         let at = |path: &[&str], message: String| {
@@ -118,7 +124,7 @@ impl TaskSet {
             // Each id names a file, and some file systems ignore letter case.
             let repeated = (!ids.insert(task.id.to_lowercase()))
                 .then(|| (vec!["id".to_owned()], "another task has this id"));
-            if let Some((inside, message)) = task.fault().or(repeated) {
+            if let Some((inside, message)) = task.flaw().or(repeated) {
                 let path = ["tasks".to_owned(), index.to_string()].into_iter().chain(inside);
                 return Err(document::flaw_at(Format::Json, text, &path.collect_vec(), message));
             }
@@ -135,6 +141,7 @@ impl TaskSet {
         Ok(Self { ignored: set.ignored_keys(text)?, ..set })
     }
 
+    /// A warning for each key of a check that parsing dropped, such as a misspelt one.
     fn ignored_keys(&self, text: &str) -> Result<Vec<String>, Flaw> {
         let written = document::read(Format::Json, text)?;
         let known = json!(self.tasks);
@@ -154,20 +161,21 @@ impl TaskSet {
         Ok(ignored.collect())
     }
 
+    /// The hash of the tasks, which a receipt holds.
     pub fn hash(&self) -> String {
         canonical_hash(json!(self.tasks))
     }
 }
 
-/// Of the compact JSON with its keys sorted, so that layout does not count.
+/// The hash of `value` as compact JSON with sorted keys, so that layout does not count.
 pub(super) fn canonical_hash(mut value: Value) -> String {
     value.sort_all_objects();
     sha256(value.to_string())
 }
 
 impl Task {
-    /// The keys that lead to what is wrong, and what that is.
-    fn fault(&self) -> Option<(Vec<String>, &'static str)> {
+    /// The first thing wrong with the task: the keys that lead to it, and a message.
+    fn flaw(&self) -> Option<(Vec<String>, &'static str)> {
         let is_id = self.id.len() <= 100
             && self.id.starts_with(|c: char| c.is_ascii_alphanumeric())
             && self.id.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));
@@ -191,7 +199,7 @@ impl Task {
         let mut checks = self.expects.iter().enumerate();
         own.or_else(|| {
             checks.find_map(|(index, check)| {
-                Some((vec!["expects".to_owned(), index.to_string()], check.fault()?))
+                Some((vec!["expects".to_owned(), index.to_string()], check.flaw()?))
             })
         })
     }
@@ -203,16 +211,14 @@ impl Task {
 }
 
 impl Check {
-    fn fault(&self) -> Option<&'static str> {
+    fn flaw(&self) -> Option<&'static str> {
         match self {
             Self::ArtifactCreated { path_prefix: Word(prefix) }
                 if prefix.starts_with(['/', '\\']) || climbs(prefix) =>
             {
                 Some("a path_prefix is relative, and has no `..`")
             }
-            Self::StepOrder { steps }
-                if steps.is_empty() || HashSet::<&String>::from_iter(steps).len() < steps.len() =>
-            {
+            Self::StepOrder { steps } if steps.is_empty() || !steps.iter().all_unique() => {
                 Some("step_order takes one or more steps, each once")
             }
             _ => None,
@@ -233,6 +239,7 @@ impl Check {
                     .iter()
                     .any(|path| !climbs(path) && slashed(path).starts_with(&slashed(prefix)))
             }
+            // Each search goes on where the last one stopped, which checks the order.
             Self::StepOrder { steps } => {
                 steps.iter().all(|wanted| taken.any(|step| step == wanted.trim()))
             }
@@ -254,6 +261,7 @@ impl Check {
     }
 }
 
+/// Whether `path` has a `..` in it.
 fn climbs(path: &str) -> bool {
     path.split(['/', '\\']).any(|part| part == "..")
 }

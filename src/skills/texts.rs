@@ -1,4 +1,7 @@
 //! The two texts under test: the skill as it is, and the candidate for its place.
+//!
+//! An [`Incumbent`] is the skill's file. It reads a candidate, refuses one that is unfit to be
+//! installed, and gives the file's new text once the candidate is accepted.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -12,11 +15,7 @@ use crate::env::files;
 use crate::error::{Code, Error, Result};
 use crate::text::{self, Flaw, MASK, frontmatter, line, markdown, sha256};
 
-/// Line ends and the space around a text are not part of what is scored.
-fn canonical(text: &str) -> String {
-    text.replace("\r\n", "\n").trim().to_owned()
-}
-
+/// The skill's main file as it is on disk.
 #[derive(Debug)]
 pub struct Incumbent {
     pub path: PathBuf,
@@ -25,6 +24,7 @@ pub struct Incumbent {
 }
 
 impl Incumbent {
+    /// Reads the skill under `root`, or else among the user's skills. Fails if it is private.
     pub fn read(brain: &Brain<'_>, skill: &Name, root: Option<&Path>) -> Result<Self> {
         let folder = library::root(brain, root).join(&skill.0);
         let path = files::real(&folder.join(library::main_file(&folder)));
@@ -46,20 +46,23 @@ impl Incumbent {
         Ok(Self { path, bytes, text })
     }
 
+    /// The text below the frontmatter, which the baseline arm tests.
     pub fn body(&self) -> &str {
         frontmatter::split(&self.text).1.trim()
     }
 
-    /// Of the whole file, so that an edit of its description counts too.
+    /// The hash of the whole file, so that an edit of the description counts too.
     pub fn file_hash(&self) -> String {
         sha256(&self.text)
     }
 
+    /// One value of the frontmatter.
     pub fn key(&self, key: &str) -> Option<Value> {
         frontmatter::keys(&self.text).ok()?.remove(key)
     }
 
-    /// The file with `candidate` in place. One without frontmatter keeps the skill's own.
+    /// The file's text with `candidate` in place. A candidate without frontmatter keeps the
+    /// skill's.
     pub fn replaced_by(&self, candidate: &str) -> String {
         match (frontmatter::split(candidate).0, frontmatter::split(&self.text).0) {
             ("", head) if !head.is_empty() => format!("{}\n\n{candidate}\n", head.trim_end()),
@@ -67,6 +70,7 @@ impl Incumbent {
         }
     }
 
+    /// Reads the candidate at `path`, and fails if it is unfit to replace this skill.
     pub fn read_candidate(&self, brain: &Brain<'_>, path: &Path) -> Result<String> {
         let path = brain.context.resolve(path);
         let candidate = super::read(brain.context, &path, |text| {
@@ -77,6 +81,7 @@ impl Incumbent {
         })
     }
 
+    /// A candidate must differ from the skill, keep its keys and its name, and hide nothing.
     fn vet(&self, candidate: &str) -> Result<(), Flaw> {
         let body = frontmatter::split(candidate).1.trim();
         if body.is_empty() || body == self.body() {
@@ -94,7 +99,7 @@ impl Incumbent {
             }
         }
         // The text is installed exactly, so nothing in it may be hidden from the diff.
-        let own_lines = HashSet::<&str>::from_iter(self.text.lines());
+        let own_lines: HashSet<_> = self.text.lines().collect();
         let own_secrets: Vec<_> =
             text::secret_spans(&self.text).into_iter().map(|span| &self.text[span]).collect();
         let invisible = markdown::lines(candidate)
@@ -122,4 +127,9 @@ impl Incumbent {
             .find_map(|(at, why)| Some(Flaw::at(candidate, at?, why)))
             .map_or(Ok(()), Err)
     }
+}
+
+/// `text` as it is hashed and scored: with `\n` line ends, and without the space around it.
+fn canonical(text: &str) -> String {
+    text.replace("\r\n", "\n").trim().to_owned()
 }

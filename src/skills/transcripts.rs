@@ -1,4 +1,7 @@
 //! What an agent hands in for each task, and the grading of one arm.
+//!
+//! A [`Transcript`] is a JSON file that says what the agent did, and may not say whether that
+//! succeeded. [`grade`] reads those of one [`Arm`], and runs each task's checks on them.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -15,6 +18,8 @@ use crate::text::{Flaw, Format, document};
 /// Keys by which an agent would grade itself.
 const SELF_REPORTS: [&str; 4] = ["success", "passed", "succeeded", "ok"];
 
+/// One text on one group of tasks: the incumbent on dev, the candidate on dev, or the candidate on
+/// the held-out tasks.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
@@ -24,6 +29,7 @@ pub enum Arm {
     Heldout,
 }
 
+/// The agent's own report of how it did one task.
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Transcript {
@@ -39,6 +45,7 @@ pub struct Transcript {
     pub output: Map<String, Value>,
 }
 
+/// The results of one arm.
 #[derive(Debug, Default)]
 pub struct Graded {
     /// For each task that has a transcript, the checks that it fails.
@@ -47,13 +54,15 @@ pub struct Graded {
 }
 
 impl Graded {
+    /// The totals that the policy decides on.
     pub fn facts(&self) -> ArmFacts {
         let passed = self.failed.values().filter(|failed| failed.is_empty()).count();
         ArmFacts { covered: self.failed.len(), passed, empty: self.empty }
     }
 }
 
-/// Grades the transcripts in the arm's folder under `rounds`. Each must be bound to `hash`.
+/// Grades the transcripts in the arm's folder under `rounds`. Each must name `hash`, the hash of
+/// the text under test, so that one from an earlier candidate cannot count.
 pub fn grade(
     context: &Context,
     benchmark: &Benchmark,
@@ -71,15 +80,19 @@ pub fn grade(
         super::read(context, &folder.join(name), |text| {
             let transcript = parse(text, arm, hash)?;
             let id = &transcript.task_id;
-            // It does not say whether another arm has the id, which would give the held-out ones away.
+            // Saying whether another arm has the id would give the held-out ids away.
             let task = tasks.iter().find(|task| task.id == *id).ok_or_else(|| {
-                at(text, "task_id", format!("unknown-task: `{id}` is not a task of the {arm} arm"))
+                flaw_at_key(
+                    text,
+                    "task_id",
+                    format!("unknown-task: `{id}` is not a task of the {arm} arm"),
+                )
             })?;
             let Transcript { steps, tools_used, artifacts, output, .. } = &transcript;
             graded.empty +=
                 usize::from(steps.len() + tools_used.len() + artifacts.len() + output.len() == 0);
             match graded.failed.insert(id.clone(), task.failed_checks(&transcript)) {
-                Some(_) => Err(at(
+                Some(_) => Err(flaw_at_key(
                     text,
                     "task_id",
                     format!("duplicate-task: another transcript of the {arm} arm is for `{id}`"),
@@ -97,7 +110,7 @@ fn parse(text: &str, arm: Arm, hash: &str) -> Result<Transcript, Flaw> {
     }
     let keys = document::read(Format::Json, text)?;
     if let Some(key) = SELF_REPORTS.into_iter().find(|key| keys.get(key).is_some()) {
-        return Err(at(
+        return Err(flaw_at_key(
             text,
             key,
             format!(
@@ -114,9 +127,9 @@ fn parse(text: &str, arm: Arm, hash: &str) -> Result<Transcript, Flaw> {
         None => "missing-binding: there is no candidate_sha256; copy it from the task's envelope"
             .to_owned(),
     };
-    Err(at(text, "candidate_sha256", message))
+    Err(flaw_at_key(text, "candidate_sha256", message))
 }
 
-fn at(text: &str, key: &str, message: String) -> Flaw {
+fn flaw_at_key(text: &str, key: &str, message: String) -> Flaw {
     document::flaw_at(Format::Json, text, &[key.to_owned()], message)
 }

@@ -1,8 +1,14 @@
 //! The trigger queue: findings that wait for attention, and that stay quiet once told to.
 //!
-//! A `scan` has its `sources` put the vault's subjects to the policy, groups the housekeeping, and
-//! asks whether each finding is news. The `queue` holds the records, runs their clocks, and makes
-//! the transitions that the policy allows.
+//! Two rules that contradict each other, say, make a scan finding. A scan stores it as a trigger,
+//! which somebody then acts on, dismisses, snoozes or suppresses.
+//!
+//! - `sources` puts the vault's rules, claims, links and signals to the `policy`, which says what
+//!   fires.
+//! - `scan` groups the housekeeping, and asks which findings become new triggers.
+//! - `opinions` lets a decision model lower the urgency of a finding.
+//! - `queue` holds the triggers, runs their clocks, and makes the moves that the policy allows.
+//! - `operations` is what the doors and the briefs call.
 
 pub mod operations;
 mod opinions;

@@ -1,4 +1,7 @@
 //! What can be asked of the queue, by the operator and by agents alike.
+//!
+//! [`trigger`] scans, lists, or applies one [`Verb`] to a trigger. [`open`] and [`deliver`] serve
+//! the status and the morning brief. Each opens a [`Queue`], and commits it if it made a change.
 
 use itertools::Itertools;
 use schemars::JsonSchema;
@@ -54,6 +57,7 @@ pub enum Request {
     },
 }
 
+/// A scan's report, a list, or the one trigger that a verb was applied to.
 #[derive(Debug, Serialize)]
 #[serde(tag = "operation", rename_all = "lowercase")]
 pub enum Response {
@@ -67,6 +71,7 @@ pub enum Response {
     },
 }
 
+/// Some triggers, and how many of the whole queue are suppressed or do not read.
 #[derive(Debug, Serialize)]
 pub struct Listing {
     /// Newest first.
@@ -85,6 +90,7 @@ pub fn tool() -> Tool {
     ).by("operation").replying(Replies::Quotes).asking_a_model()
 }
 
+/// Carries out one request. A verb that the policy refuses is an error that gives the reason.
 pub fn trigger(brain: &mut Brain<'_>, request: &Request) -> Result<Response> {
     let opinions = if matches!(request, Request::Scan {}) {
         Opinions::gather(brain)?
@@ -102,7 +108,8 @@ pub fn trigger(brain: &mut Brain<'_>, request: &Request) -> Result<Response> {
         Request::Scan {} => {
             let report = queue.scan(opinions)?;
             queue.commit()?;
-            // The usual way to deal with a pair is to reject one, and then the finding lapses.
+            // A finding that lapses has mattered: the usual way to deal with a pair of rules is
+            // to reject one.
             let lapsed =
                 queue.handles().filter(|&handle| report.lapsed.contains(&queue.record(handle).id));
             lapsed.for_each(|handle| opinions::note_outcome(&queue, handle, true));
@@ -117,7 +124,7 @@ pub fn trigger(brain: &mut Brain<'_>, request: &Request) -> Result<Response> {
         Request::Unsnooze { id } => (Verb::Unsnooze, id),
     };
     let handle = find(&queue, id)?;
-    let change = queue.ask(handle, verb)?.map_err(|why| {
+    let change = queue.decide_move(handle, verb)?.map_err(|why| {
         Error::invalid(format!(
             "cannot {verb} {}, which is {}",
             queue.record(handle).id,
@@ -132,7 +139,7 @@ pub fn trigger(brain: &mut Brain<'_>, request: &Request) -> Result<Response> {
         Vec::new()
     };
     let finding = findings.iter().find(|finding| finding.key == queue.record(handle).cooldown_key);
-    queue.make(handle, &change, finding)?;
+    queue.make_move(handle, &change, finding)?;
     queue.catch_up(handle)?;
     // It is the finding that is suppressed, whichever of its records was named.
     for twin in queue.handles().filter(|_| matches!(verb, Verb::Suppress | Verb::Unsuppress)) {
@@ -141,9 +148,9 @@ pub fn trigger(brain: &mut Brain<'_>, request: &Request) -> Result<Response> {
             && (verb == Verb::Unsuppress
                 || queue.is_open(twin)
                 || queue.status(twin) == Status::Snoozed)
-            && let Ok(change) = queue.ask(twin, verb)?
+            && let Ok(change) = queue.decide_move(twin, verb)?
         {
-            queue.make(twin, &change, None)?;
+            queue.make_move(twin, &change, None)?;
         }
     }
     queue.commit()?;
@@ -160,7 +167,8 @@ pub fn open(brain: &Brain<'_>) -> Result<Vec<Trigger>> {
     Ok(triggers)
 }
 
-/// The triggers that a brief may show, the most urgent first. Those that `fits` are marked as delivered.
+/// The triggers for a brief, the most urgent first. Each that is due is offered to `fits`, and
+/// those that it takes are marked as delivered and returned.
 pub fn deliver(
     brain: &mut Brain<'_>,
     mut fits: impl FnMut(&Trigger) -> bool,
@@ -170,13 +178,15 @@ pub fn deliver(
         for handle in queue.handles().filter(|&handle| {
             queue.brain.is_here(&queue.record(handle).audience) || queue.brain.project.is_none()
         }) {
-            due.extend(queue.ask(handle, Verb::Deliver)?.ok().map(|change| (handle, change)));
+            due.extend(
+                queue.decide_move(handle, Verb::Deliver)?.ok().map(|change| (handle, change)),
+            );
         }
         due.sort_by_key(|(handle, _)| queue.record(*handle).urgency);
         due.truncate(queue.params.brief_limit);
         Ok::<_, Error>(due)
     };
-    // Most briefs have none, and need not wait for the lock.
+    // Most briefs have no trigger to show, and need not wait for the lock.
     if due(&Queue::open(brain)?)?.is_empty() {
         return Ok(Vec::new());
     }
@@ -185,14 +195,15 @@ pub fn deliver(
     let mut queue = Queue::open(brain)?;
     for (handle, change) in due(&queue)? {
         if fits(queue.record(handle)) {
-            queue.make(handle, &change, None)?;
+            queue.make_move(handle, &change, None)?;
             delivered.push(queue.shown(handle));
         }
     }
     queue.commit().map(|()| delivered)
 }
 
-/// A trigger's id stands for its finding and its subjects too, in `policy explain`.
+/// The other names that `policy explain` should look for: a trigger's id also stands for its
+/// finding and its subjects, and a rule's name for the rule's id.
 pub fn spellings(brain: &Brain<'_>, name: &str) -> Result<Vec<String>> {
     let records = brain.triggers()?.0.into_iter();
     let keys = records.filter(|record| record.id == name).flat_map(|record| {
@@ -204,6 +215,7 @@ pub fn spellings(brain: &Brain<'_>, name: &str) -> Result<Vec<String>> {
     Ok(keys.chain(rule).collect())
 }
 
+/// The triggers with `status`. Without one, those that are open, or those that are not.
 fn listing(queue: &Queue<'_>, status: Option<Status>, is_open: bool) -> Listing {
     let with = |wanted| queue.handles().filter(move |&handle| queue.status(handle) == wanted);
     let handles: Vec<_> = match status {
@@ -217,7 +229,8 @@ fn listing(queue: &Queue<'_>, status: Option<Status>, is_open: bool) -> Listing 
     }
 }
 
-/// By its id, or by the start of it. The records of one finding start alike, and the newest is meant.
+/// Finds a trigger by its id, or by the start of it. The records of one finding start alike, and
+/// the newest is meant.
 fn find(queue: &Queue<'_>, name: &str) -> Result<Handle> {
     let name = link::target(name);
     let id = |handle| queue.record(handle).id.as_str();

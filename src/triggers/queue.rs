@@ -1,4 +1,7 @@
-//! The records as time has left them, and the changes to them.
+//! The stored triggers, and the changes to them.
+//!
+//! A [`Queue`] loads the triggers that the caller may see, and applies what time has done to each.
+//! Callers name a trigger by its [`Handle`]. Every change stays in memory until [`Queue::commit`].
 
 use std::cmp::Reverse;
 
@@ -17,18 +20,21 @@ const SNOOZE_KEYS: [&str; 4] =
     ["snoozed_at", "snoozed_until", "snoozed_from", "snoozed_fingerprint"];
 const SUPPRESSION_KEYS: [&str; 2] = ["suppressed_at", "suppressed_from"];
 
+/// The triggers of a vault, with the policy that moves them.
 pub struct Queue<'a> {
     pub brain: &'a Brain<'a>,
     pub policy: Policy,
     pub params: Params,
-    /// Those that the asker may see, newest first.
+    /// The triggers that the caller may see, newest first. New ones go at the end.
     slots: Vec<Slot>,
+    /// The trigger files that do not read.
     pub damage: Vec<Damage>,
 }
 
+/// A trigger, with what is known of it only in memory.
 struct Slot {
     record: Trigger,
-    /// Never stored, so that a longer `--now` or a wrong clock expires nothing for good.
+    /// Never stored, so that a later `--now` or a wrong clock expires nothing for good.
     is_expired: bool,
     is_changed: bool,
 }
@@ -38,11 +44,13 @@ struct Slot {
 pub struct Handle(usize);
 
 impl<'a> Queue<'a> {
+    /// Loads the queue under the vault's own policy.
     pub fn open(brain: &'a Brain<'a>) -> Result<Self> {
-        Self::under(brain, brain.policy(&SPEC)?)
+        Self::with_policy(brain, brain.policy(&SPEC)?)
     }
 
-    pub fn under(brain: &'a Brain<'a>, policy: Policy) -> Result<Self> {
+    /// Loads the queue under `policy`, and wakes or expires the triggers whose time has come.
+    pub fn with_policy(brain: &'a Brain<'a>, policy: Policy) -> Result<Self> {
         let (mut records, damage) = brain.triggers()?;
         // Within one second, the later of two records of a finding has the longer id.
         records.sort_by_key(|record| {
@@ -60,6 +68,7 @@ impl<'a> Queue<'a> {
         Ok(queue)
     }
 
+    /// Asks the policy what time has done to a trigger, and notes whether it has expired.
     fn tick(&mut self, handle: Handle) -> Result<Tick> {
         let facts = Clock { trigger: self.facts(handle) };
         let tick = self.policy.decide(&self.record(handle).id, facts)?.outcome.action;
@@ -67,23 +76,28 @@ impl<'a> Queue<'a> {
         Ok(tick)
     }
 
+    /// A handle for each trigger. The iterator borrows nothing, so a loop may change the queue.
     pub fn handles(&self) -> impl Iterator<Item = Handle> + use<> {
         (0..self.slots.len()).map(Handle)
     }
 
-    /// As its file has it, or will. Its status is never `Expired` by the clock.
+    /// The trigger as its file has it, or will after the commit. The clock never makes this status
+    /// `Expired`; see [`Self::status`].
     pub fn record(&self, handle: Handle) -> &Trigger {
         &self.slots[handle.0].record
     }
 
+    /// The trigger's status, with the clock taken into account.
     pub fn status(&self, handle: Handle) -> Status {
         if self.slots[handle.0].is_expired { Status::Expired } else { self.record(handle).status }
     }
 
+    /// Whether the trigger still waits for attention, by the policy's `open_statuses`.
     pub fn is_open(&self, handle: Handle) -> bool {
         self.params.open_statuses.contains(&self.status(handle))
     }
 
+    /// The trigger as a caller gets it, with the status of [`Self::status`].
     pub fn shown(&self, handle: Handle) -> Trigger {
         let mut shown = self.record(handle).clone();
         shown.status = self.status(handle);
@@ -97,6 +111,7 @@ impl<'a> Queue<'a> {
         }
     }
 
+    /// Adds a new trigger for `finding`.
     pub fn create(&mut self, finding: &ScanFinding) -> Result<Handle> {
         let now = self.brain.now;
         let base = format!("tr-{}-{}", &sha256(&finding.key)[..10], now.date());
@@ -110,16 +125,17 @@ impl<'a> Queue<'a> {
         Ok(Handle(self.slots.len() - 1))
     }
 
-    /// What `verb` would do, or else why it may not.
-    pub fn ask(&self, handle: Handle, verb: Verb) -> Result<Result<Move, String>> {
+    /// Asks the policy what `verb` would do to a trigger. The inner error is its reason to refuse.
+    pub fn decide_move(&self, handle: Handle, verb: Verb) -> Result<Result<Move, String>> {
         let facts = Transition { verb, by: self.brain.context.actor, trigger: self.facts(handle) };
         let decided = self.policy.decide(&format!("{verb} {}", self.record(handle).id), facts)?;
         let is_legal = decided.outcome.restore || decided.outcome.to.is_some();
         Ok(if is_legal { Ok(decided.outcome) } else { Err(decided.rule.why.clone()) })
     }
 
-    /// `finding` is the trigger's finding as it is now, if it still is one.
-    pub fn make(
+    /// Makes a move that [`Self::decide_move`] allowed. `finding` is the trigger's finding as a
+    /// scan would see it, if it still has one.
+    pub fn make_move(
         &mut self,
         handle: Handle,
         change: &Move,
@@ -150,11 +166,11 @@ impl<'a> Queue<'a> {
         if let Some(finding) = finding {
             self.change(handle, |record| record.telling_of(finding))?;
         }
-        // One whose cause has just been mended is silenced as it was last told of.
+        // If the finding is gone, the trigger is silenced as the last scan found it.
         self.take_fingerprint(handle, self.record(handle).finding_fingerprint.clone())
     }
 
-    /// Ends a snooze or a suppression. The time for which it was snoozed is added to its life.
+    /// Ends a snooze or a suppression. The time spent snoozed is added to the trigger's life.
     pub fn restore(&mut self, handle: Handle) -> Result<()> {
         let record = self.record(handle);
         let now = self.brain.now;
@@ -173,7 +189,7 @@ impl<'a> Queue<'a> {
         self.change(handle, |record| record.edited(&edits))
     }
 
-    /// Applies what time has done to it.
+    /// Wakes or expires a trigger, if its time has come. One that wakes may expire at once.
     pub fn catch_up(&mut self, handle: Handle) -> Result<()> {
         if self.tick(handle)? == Tick::Wake {
             self.restore(handle)?;
@@ -182,8 +198,9 @@ impl<'a> Queue<'a> {
         Ok(())
     }
 
-    /// Notes that a scan has met the finding again. An open record takes its latest words.
-    pub fn stamp(&mut self, handle: Handle, finding: &ScanFinding) -> Result<()> {
+    /// Notes that a scan has met the finding again. An open trigger takes the finding's latest
+    /// words.
+    pub fn note_seen(&mut self, handle: Handle, finding: &ScanFinding) -> Result<()> {
         let occurrences = self.record(handle).occurrences.saturating_add(1);
         let edits =
             [Edit::Set("occurrences", occurrences.into()), time("last_seen_at", self.brain.now)];
@@ -194,7 +211,8 @@ impl<'a> Queue<'a> {
         self.take_fingerprint(handle, Some(finding.fingerprint()))
     }
 
-    /// For a dismissed or snoozed record that has none of ours, so that it can move from here on.
+    /// Gives a dismissed or snoozed trigger a fingerprint, if it has none of ours. A later scan can
+    /// then tell that the finding has changed.
     fn take_fingerprint(&mut self, handle: Handle, fingerprint: Option<String>) -> Result<()> {
         let record = self.record(handle);
         let key =
@@ -218,6 +236,7 @@ impl<'a> Queue<'a> {
         Ok(())
     }
 
+    /// Writes the triggers that have changed. The Brain must hold the lock.
     pub fn commit(&self) -> Result<()> {
         let mut plan = Plan::default();
         for slot in self.slots.iter().filter(|slot| slot.is_changed) {

@@ -1,7 +1,12 @@
-//! Holding what fires against the records: what is news, and what has been answered.
+//! A scan: comparing what fires with the triggers that are stored.
+//!
+//! [`Queue::findings`] runs the sources, and folds housekeeping into groups. [`Queue::scan`] then
+//! asks the policy about each finding, which makes a trigger, wakes one, or is skipped. An open
+//! trigger whose finding is gone lapses.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
+use itertools::Itertools;
 use serde::Serialize;
 use strum::VariantArray;
 
@@ -19,13 +24,14 @@ use crate::policy::{Asked, Policy};
 /// How many members a group's reason names.
 const MAX_NAMED: usize = 3;
 
+/// What one scan found, and what it did about it.
 #[derive(Debug, Default, Serialize)]
 pub struct Report {
     /// How many findings there were, a group counting as one.
     pub candidates: usize,
     pub created: Vec<Trigger>,
     pub skipped: Vec<Skip>,
-    /// The ids of the snoozed triggers whose grounding has moved.
+    /// The ids of the snoozed triggers that woke, because their finding has changed.
     pub woken: Vec<String>,
     /// The ids of the open triggers that were not found again, and have expired.
     pub lapsed: Vec<String>,
@@ -35,15 +41,17 @@ pub struct Report {
     pub decision_model: Vec<Consulted>,
 }
 
+/// A finding that made no new trigger, and the policy's reason.
 #[derive(Debug, Serialize)]
 pub struct Skip {
     pub cooldown_key: String,
     pub reason: String,
-    /// The record that stands for it, if there is one.
+    /// The trigger that the finding has already, if any.
     pub id: Option<String>,
 }
 
 impl Queue<'_> {
+    /// Brings the queue in line with what fires. Nothing is written until the commit.
     pub fn scan(&mut self, opinions: Opinions) -> Result<Report> {
         let (mut findings, failed_sources) = self.findings()?;
         opinions.apply(&mut findings);
@@ -74,10 +82,14 @@ impl Queue<'_> {
                 report.created.push(self.shown(handle));
                 continue;
             };
-            known.filter(|_| !repeated).map(|handle| self.stamp(handle, finding)).transpose()?;
+            known
+                .filter(|_| !repeated)
+                .map(|handle| self.note_seen(handle, finding))
+                .transpose()?;
             let id = known.map(|handle| self.record(handle).id.clone());
             report.skipped.push(Skip { cooldown_key: finding.key.clone(), reason, id });
         }
+        // After a failure, a missing finding may only be one that was not looked for.
         if report.failed_sources.is_empty() {
             report.lapsed = self.lapse(&seen)?;
         }
@@ -91,7 +103,8 @@ impl Queue<'_> {
         let mut findings = Vec::new();
         let mut groups = BTreeMap::<_, Vec<_>>::new();
         for Fired { finding, group } in fired {
-            // One that has a record of its own, as the TypeScript o2b makes them, answers to that.
+            // The TypeScript o2b makes a trigger for each member of a group. A finding that such
+            // a trigger covers stays out of the group.
             let known = records.get(&finding.key).copied();
             let is_answered = group.is_some()
                 && known.is_some()
@@ -109,7 +122,7 @@ impl Queue<'_> {
         Ok((findings, failures))
     }
 
-    /// The findings that are open, or would become so.
+    /// The findings that have an open trigger, or would get one in a scan.
     pub fn unanswered(&self) -> Result<Vec<ScanFinding>> {
         let records = self.newest_by_key();
         let mut unanswered = Vec::new();
@@ -124,7 +137,7 @@ impl Queue<'_> {
         Ok(unanswered)
     }
 
-    /// Closes the open records of ours whose finding is no longer `found`.
+    /// Closes our open triggers whose key is not among those `found`, and returns their ids.
     fn lapse(&mut self, found: &HashSet<&String>) -> Result<Vec<String>> {
         let mut lapsed = Vec::new();
         for handle in self.handles() {
@@ -135,16 +148,17 @@ impl Queue<'_> {
             if is_in_view
                 && record.finding_fingerprint.is_some()
                 && !found.contains(&record.cooldown_key)
-                && let Ok(change) = self.ask(handle, Verb::Lapse)?
+                && let Ok(change) = self.decide_move(handle, Verb::Lapse)?
             {
-                self.make(handle, &change, None)?;
+                self.make_move(handle, &change, None)?;
                 lapsed.push(self.record(handle).id.clone());
             }
         }
         Ok(lapsed)
     }
 
-    /// A suppression is for good, so it outranks a record that another device has made since.
+    /// The newest trigger of each finding. A suppression is for good, so it outranks a trigger that
+    /// another device has made since.
     fn newest_by_key(&self) -> HashMap<String, Handle> {
         let mut newest = HashMap::new();
         let suppressed = self.handles().filter(|&handle| self.status(handle) == Status::Suppressed);
@@ -154,7 +168,8 @@ impl Queue<'_> {
         newest
     }
 
-    /// A burst is known by its first and last rule, and is still the same when one of them retires.
+    /// Gives a finding about a set the key of the trigger that covers all its members. A burst's
+    /// key names its first and last rule, yet it is the same burst when one of them retires.
     fn adopting_key(&self, finding: ScanFinding) -> ScanFinding {
         let mut records = self
             .handles()
@@ -173,6 +188,7 @@ impl Queue<'_> {
         }
     }
 
+    /// Asks the policy whether `finding` becomes a trigger. `known` is the one that it has already.
     fn admit(
         &self,
         finding: &ScanFinding,
@@ -195,30 +211,31 @@ impl Queue<'_> {
     }
 }
 
-/// Its members are its artifacts, so a new one moves it and one that goes does not.
+/// One finding for a whole group. The members are its artifacts, so a new member counts as a
+/// change, and one that goes does not.
 fn grouped(members: &[(Group, ScanFinding)]) -> ScanFinding {
     let (Group { key, why, .. }, first) = &members[0];
-    let names: Vec<_> =
-        members.iter().take(MAX_NAMED).map(|(group, _)| group.member.as_str()).collect();
-    let more = members.len() - names.len();
+    let names = members.iter().take(MAX_NAMED).map(|(group, _)| &group.member).join(", ");
+    let more = members.len().saturating_sub(MAX_NAMED);
     let more = if more > 0 { format!(" and {more} more") } else { String::new() };
-    let artifacts: BTreeSet<_> = members.iter().map(|(group, _)| group.artifact.clone()).collect();
+    let artifacts = members.iter().map(|(group, _)| group.artifact.clone());
     ScanFinding {
         key: key.clone(),
-        reason: format!("{}{more}: {why}", names.join(", ")),
-        artifacts: artifacts.into_iter().collect(),
+        reason: format!("{names}{more}: {why}"),
+        artifacts: artifacts.sorted().dedup().collect(),
         grounds: Vec::new(),
         ..first.clone()
     }
 }
 
-/// Every question of a scan, and each verb on each record, for `policy explain` and `policy diff`.
+/// Asks every question of a scan, and tries each verb on each trigger, for `policy explain` and
+/// `policy diff`. Nothing is written.
 pub fn survey(brain: &Brain<'_>, policy: Policy) -> Result<Vec<Asked>> {
     policy.start_recording();
-    let mut queue = Queue::under(brain, policy)?;
+    let mut queue = Queue::with_policy(brain, policy)?;
     for handle in queue.handles() {
         for &verb in Verb::VARIANTS {
-            drop(queue.ask(handle, verb)?);
+            drop(queue.decide_move(handle, verb)?);
         }
     }
     queue.scan(Opinions::default())?;

@@ -1,4 +1,7 @@
 //! The vault's types: those that its schema pack declares, against those that its records use.
+//!
+//! A page has a type in its `schema_type` property, and an event's type is its kind. [`inspect`]
+//! reads the [`Pack`], counts the types in use as a [`Usage`], and gives one view of the two.
 
 mod pack;
 
@@ -28,6 +31,7 @@ pub enum Request {
     Orphans {},
 }
 
+/// The reply of each view.
 #[derive(Debug, Serialize)]
 #[serde(untagged)]
 pub enum Response {
@@ -42,13 +46,14 @@ pub enum Response {
 
 type Counts = BTreeMap<Category, usize>;
 
-/// A vault has one pack.
+/// A pack in the list of packs. A vault has exactly one.
 #[derive(Debug, Serialize)]
 pub struct Listed {
     path: &'static str,
     declared: Counts,
 }
 
+/// All that the pack and the records say about one type.
 #[derive(Debug, Serialize)]
 pub struct Explanation {
     token: String,
@@ -62,12 +67,13 @@ pub struct Explanation {
     extractable: bool,
 }
 
+/// A type that is used and not known, declared and not used, or declared with a bad name.
 #[derive(Debug, Serialize)]
 pub struct Mismatch {
     kind: MismatchKind,
     category: Category,
     token: String,
-    /// The first file that has it.
+    /// The first file that has the type.
     path: String,
     count: usize,
 }
@@ -93,6 +99,7 @@ pub fn tool() -> Tool {
     .by("view")
 }
 
+/// Gives the view that the request names. Only the views that need the counts read the records.
 pub fn inspect(brain: &Brain<'_>, request: &Request) -> Result<Response> {
     let pack = Pack::parse(&brain.settings()?.schema);
     let path = layout::SETTINGS;
@@ -102,11 +109,11 @@ pub fn inspect(brain: &Brain<'_>, request: &Request) -> Result<Response> {
         Request::ActivePack {} => Response::Active { path, pack },
         Request::Packs {} => Response::Packs { active: path, packs: [Listed { path, declared }] },
         Request::Graph {} => Response::Graph(Graph::new(&pack)),
-        Request::Lint {} => Response::Lint { findings: usage()?.findings(&pack) },
+        Request::Lint {} => Response::Lint { findings: usage()?.mismatches(&pack) },
         Request::ExplainType { token } => Response::Explained(usage()?.explain(&pack, token)),
         Request::Orphans {} => {
-            let mut orphans = usage()?.findings(&pack);
-            orphans.retain(|finding| finding.kind == MismatchKind::UnusedDeclaration);
+            let mut orphans = usage()?.mismatches(&pack);
+            orphans.retain(|mismatch| mismatch.kind == MismatchKind::UnusedDeclaration);
             Response::Orphans { orphans }
         }
         Request::Stats {} => {
@@ -115,7 +122,7 @@ pub fn inspect(brain: &Brain<'_>, request: &Request) -> Result<Response> {
                 declared,
                 vocabulary: Category::each(|category| pack.vocabulary[&category].len()),
                 used: usage.counts(|_| true),
-                findings: usage.findings(&pack).len(),
+                findings: usage.mismatches(&pack).len(),
             }
         }
     })
@@ -149,6 +156,7 @@ impl Usage {
         Ok(Self(usage))
     }
 
+    /// For each category, how many records have a wanted type.
     fn counts(&self, is_wanted: impl Fn(&str) -> bool) -> Counts {
         Category::each(|category| {
             let uses =
@@ -157,11 +165,11 @@ impl Usage {
         })
     }
 
-    fn findings(&self, pack: &Pack) -> Vec<Mismatch> {
-        let mut findings = Vec::new();
+    fn mismatches(&self, pack: &Pack) -> Vec<Mismatch> {
+        let mut mismatches = Vec::new();
         for ((category, token), (path, count)) in self.0.clone() {
             if !pack.vocabulary[&category].contains(&token) {
-                findings.push(Mismatch {
+                mismatches.push(Mismatch {
                     kind: MismatchKind::UnknownToken,
                     category,
                     token,
@@ -178,7 +186,7 @@ impl Usage {
                     (true, 0) => MismatchKind::UnusedDeclaration,
                     (true, _) => continue,
                 };
-                findings.push(Mismatch {
+                mismatches.push(Mismatch {
                     kind,
                     category,
                     token,
@@ -187,7 +195,7 @@ impl Usage {
                 });
             }
         }
-        findings
+        mismatches
     }
 
     fn explain(&self, pack: &Pack, written: &str) -> Explanation {

@@ -1,6 +1,7 @@
 //! The schema pack: the types that the `schema` block of `_brain.yaml` adds to the built-in ones.
 //!
-//! The schema pack as nodes and edges.
+//! [`Pack::parse`] reads the block, and folds every name so that letter case does not count.
+//! [`Graph`] shows the same pack as nodes and edges.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -19,52 +20,13 @@ const INHERITED_EVENTS: &str = "attribute-write authored-at-backfill capture-rou
     source-citation temporal-replace tension tombstone upgrade vector-backfill \
     write-conflict-advisory write-session";
 
-#[derive(
-    Debug,
-    Clone,
-    Copy,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Serialize,
-    strum::IntoStaticStr,
-    strum::VariantArray,
-)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum Category {
-    PreferenceTypes,
-    SignalTypes,
-    PageTypes,
-    LogEventKinds,
-}
-
-impl Category {
-    pub fn built_in(self) -> Vec<&'static str> {
-        match self {
-            Self::PreferenceTypes => vec!["preference"],
-            Self::SignalTypes => vec!["feedback"],
-            Self::PageTypes => vec!["note"],
-            Self::LogEventKinds => log::Kind::VARIANTS
-                .iter()
-                .map(<&str>::from)
-                .chain(INHERITED_EVENTS.split_whitespace())
-                .collect(),
-        }
-    }
-
-    pub fn each<T>(value: impl Fn(Self) -> T) -> BTreeMap<Self, T> {
-        Self::VARIANTS.iter().map(|&category| (category, value(category))).collect()
-    }
-}
-
 type Tokens = BTreeSet<String>;
 
+/// The `schema` block, parsed.
 #[derive(Debug, Serialize)]
 pub struct Pack {
     pub declarations: BTreeMap<Category, Tokens>,
-    /// The declared and the built-in.
+    /// The declared types and the built-in ones together.
     pub vocabulary: BTreeMap<Category, Tokens>,
     /// The other names of a type.
     pub aliases: BTreeMap<String, Tokens>,
@@ -79,6 +41,7 @@ pub struct Pack {
 }
 
 impl Pack {
+    /// Reads the block with its secrets redacted. It never fails: what is missing is empty.
     pub fn parse(block: &Value) -> Self {
         let mut block = block.clone();
         text::redact_strings(&mut block);
@@ -110,30 +73,50 @@ impl Pack {
     }
 }
 
-fn token(written: &str) -> String {
-    words::fold(&line::single(written))
+/// The kind of record that a type is for. Each is a key of the block.
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    strum::IntoStaticStr,
+    strum::VariantArray,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Category {
+    PreferenceTypes,
+    SignalTypes,
+    PageTypes,
+    LogEventKinds,
 }
 
-pub fn is_well_formed(token: &str) -> bool {
-    token.starts_with(char::is_alphabetic)
-        && token.chars().all(|c| c.is_alphanumeric() || "_-".contains(c))
-}
-
-fn tokens(list: &Value) -> Tokens {
-    scalars(list).iter().map(|item| token(item)).collect()
-}
-
-/// A mapping, or a list of `name=value`.
-fn table(written: &Value) -> BTreeMap<String, Tokens> {
-    let mapped = written.as_object().into_iter().flatten();
-    let mut table: BTreeMap<_, _> =
-        mapped.map(|(name, values)| (token(name), tokens(values))).collect();
-    for (name, value) in scalars(written).iter().filter_map(|item| item.split_once('=')) {
-        table.entry(token(name)).or_default().insert(token(value));
+impl Category {
+    /// The types that need no declaration.
+    pub fn built_in(self) -> Vec<&'static str> {
+        match self {
+            Self::PreferenceTypes => vec!["preference"],
+            Self::SignalTypes => vec!["feedback"],
+            Self::PageTypes => vec!["note"],
+            Self::LogEventKinds => log::Kind::VARIANTS
+                .iter()
+                .map(<&str>::from)
+                .chain(INHERITED_EVENTS.split_whitespace())
+                .collect(),
+        }
     }
-    table
+
+    /// A map with `value` for every category.
+    pub fn each<T>(value: impl Fn(Self) -> T) -> BTreeMap<Self, T> {
+        Self::VARIANTS.iter().map(|&category| (category, value(category))).collect()
+    }
 }
 
+/// The pack's types, and the aliases, prefixes and experts that are tied to them.
 #[derive(Debug, Serialize)]
 pub struct Graph {
     nodes: Vec<Node>,
@@ -192,13 +175,38 @@ impl Graph {
                 // An alias and a prefix lead to their type, and a type leads to its expert.
                 let (from, to) =
                     if matches!(kind, Role::Alias) { (value, name) } else { (name, value) };
-                let (own, of_type) =
+                let (own, its_type) =
                     if matches!(kind, Role::Expert) { (to, from) } else { (from, to) };
-                add(of_type, Role::Type, None);
+                add(its_type, Role::Type, None);
                 add(own, kind, None);
                 edges.push(Edge { from: from.clone(), to: to.clone(), kind });
             }
         }
         Self { nodes: nodes.into_values().collect(), edges }
     }
+}
+
+/// Whether a type's name starts with a letter, and has only letters, digits, `_` and `-`.
+pub fn is_well_formed(token: &str) -> bool {
+    token.starts_with(char::is_alphabetic)
+        && token.chars().all(|c| c.is_alphanumeric() || "_-".contains(c))
+}
+
+fn token(written: &str) -> String {
+    words::fold(&line::single(written))
+}
+
+fn tokens(list: &Value) -> Tokens {
+    scalars(list).iter().map(|item| token(item)).collect()
+}
+
+/// Reads a table, which is written as a mapping or as a list of `name=value`.
+fn table(written: &Value) -> BTreeMap<String, Tokens> {
+    let mapped = written.as_object().into_iter().flatten();
+    let mut table: BTreeMap<_, _> =
+        mapped.map(|(name, values)| (token(name), tokens(values))).collect();
+    for (name, value) in scalars(written).iter().filter_map(|item| item.split_once('=')) {
+        table.entry(token(name)).or_default().insert(token(value));
+    }
+    table
 }

@@ -1,7 +1,11 @@
 //! Claude Code's transcripts, in `~/.claude/projects/`.
+//!
+//! A row is one message. Its content is either a string, or a list of blocks: text, tool calls and
+//! tool results.
 
 use super::{Row, Transcript};
 
+/// Adds what one row says to `transcript`. The rows that the host made up itself are skipped.
 pub(super) fn add(transcript: &mut Transcript, row: &Row) {
     let value = &row.value;
     let is_generated =
@@ -18,7 +22,7 @@ pub(super) fn add(transcript: &mut Transcript, row: &Row) {
     if blocks.iter().all(|block| block["type"] != "tool_result") {
         let texts =
             blocks.iter().filter(|block| block["type"] == "text").map(|block| &block["text"]);
-        transcript.say(
+        transcript.add_message(
             row,
             &value["type"],
             texts.chain([content]).filter_map(|text| text.as_str()).collect(),
@@ -27,9 +31,11 @@ pub(super) fn add(transcript: &mut Transcript, row: &Row) {
     for block in blocks {
         match block["type"].as_str() {
             Some("tool_use") if value["type"] == "assistant" => {
-                transcript.call(row, &block["name"], &block["id"], block["input"].clone())
+                transcript.add_call(row, &block["name"], &block["id"], block["input"].clone())
             }
-            Some("tool_result") => transcript.answer(&block["tool_use_id"], &block["content"]),
+            Some("tool_result") => {
+                transcript.drop_if_denied(&block["tool_use_id"], &block["content"])
+            }
             _ => {}
         }
     }

@@ -1,7 +1,8 @@
 //! Reading a host's transcript: who said what, and which feedback calls were made.
 //!
-//! Hosts put much into a "user" message that the user never typed. Only what they did type is
-//! kept, and no tool result is.
+//! [`Format::read`] hands each JSON row to `claude` or `codex`, which add [`Entry`]s to a
+//! [`Transcript`]. Hosts put much into a "user" message that the user never typed. Only what the
+//! user did type is kept, and no tool result is.
 
 mod claude;
 mod codex;
@@ -17,6 +18,7 @@ use serde_json::Value;
 use crate::env::time::Timestamp;
 use crate::text;
 
+/// A longer line is not parsed, and counts as a bad one.
 pub const MAX_ROW_BYTES: usize = 16 * 1024 * 1024;
 
 /// How hosts word the result of a call that the user did not let through.
@@ -36,6 +38,7 @@ static INJECTED: LazyLock<Regex> = LazyLock::new(|| {
         .expect("a tested pattern")
 });
 
+/// The host that wrote a transcript.
 #[derive(
     Debug,
     Clone,
@@ -54,6 +57,7 @@ pub enum Format {
     Codex,
 }
 
+/// One session, whichever host it came from.
 #[derive(Debug, Default)]
 pub struct Transcript {
     pub session_id: Option<String>,
@@ -62,10 +66,11 @@ pub struct Transcript {
     pub entries: Vec<Entry>,
     /// The lines that are not JSON, as the last of a running session may be.
     pub bad_lines: Vec<usize>,
-    /// Whether another agent, not the user, wrote its prompts.
+    /// Whether another agent, not the user, wrote the prompts.
     is_delegated: bool,
 }
 
+/// One message or feedback call, with its line in the file.
 #[derive(Debug)]
 pub struct Entry {
     pub line: usize,
@@ -73,6 +78,7 @@ pub struct Entry {
     pub said: Said,
 }
 
+/// The words of the user or of the agent, or the agent's call of `brain_feedback`.
 #[derive(Debug)]
 pub enum Said {
     User(String),
@@ -87,6 +93,7 @@ struct Row {
 }
 
 impl Format {
+    /// The format of the first row that shows one. `None` if `text` is no transcript.
     pub fn detect(text: &str) -> Option<Self> {
         let mut rows = text.lines().filter_map(parse);
         rows.find_map(|row| match row["type"].as_str()? {
@@ -96,6 +103,7 @@ impl Format {
         })
     }
 
+    /// Reads every row. One that does not parse goes to `bad_lines`, and costs no other.
     pub fn read(self, text: &str) -> Transcript {
         let mut transcript = Transcript::default();
         for (line, row) in (1..).zip(text.lines()).filter(|(_, row)| !row.trim().is_empty()) {
@@ -115,6 +123,7 @@ fn parse(row: &str) -> Option<Value> {
 }
 
 impl Transcript {
+    /// Sets the session's id and folder. The first row that has them wins.
     fn identify(&mut self, session_id: &Value, cwd: &Value) {
         self.session_id = self.session_id.take().or(session_id.as_str().map(str::to_owned));
         self.cwd = self.cwd.take().or(cwd.as_str().map(PathBuf::from));
@@ -125,10 +134,10 @@ impl Transcript {
         self.entries.push(Entry { line: row.line, at, said });
     }
 
-    fn say(&mut self, row: &Row, role: &Value, parts: Vec<&str>) {
+    fn add_message(&mut self, row: &Row, role: &Value, parts: Vec<&str>) {
         let (text, said): (_, fn(String) -> Said) = match role.as_str() {
             Some("user") if !self.is_delegated => {
-                (parts.into_iter().map(typed_by_user).collect_vec().join("\n\n"), Said::User)
+                (parts.into_iter().map(typed_by_user).join("\n\n"), Said::User)
             }
             Some("assistant") => (parts.join("\n\n"), Said::Assistant),
             _ => return,
@@ -138,7 +147,8 @@ impl Transcript {
         }
     }
 
-    fn call(&mut self, row: &Row, name: &Value, call_id: &Value, arguments: Value) {
+    /// Keeps a call of `brain_feedback`, under any prefix that the host gives it, and no other.
+    fn add_call(&mut self, row: &Row, name: &Value, call_id: &Value, arguments: Value) {
         let tool = name.as_str().and_then(|name| name.rsplit("__").next()?.rsplit('.').next());
         if tool == Some("brain_feedback") {
             self.push(
@@ -151,8 +161,9 @@ impl Transcript {
         }
     }
 
-    /// Replaying a call that the user refused would overrule them.
-    fn answer(&mut self, call_id: &Value, result: &Value) {
+    /// Removes a feedback call if `result` says that the user refused it. Replaying it would
+    /// overrule them.
+    fn drop_if_denied(&mut self, call_id: &Value, result: &Value) {
         let is_call = |entry: &Entry| matches!(&entry.said, Said::Feedback { call_id: id, .. } if call_id == id);
         if let Some(index) = self.entries.iter().rposition(is_call) {
             let result = result.to_string();
@@ -176,8 +187,8 @@ pub fn typed_by_user(mut text: &str) -> String {
     if INJECTED.is_match(&kept) { String::new() } else { kept }
 }
 
-/// `prompt` from where the user's own words start, behind what an editor has put in front. A file
-/// that is quoted there may imitate the end of that part, so the last such end counts.
+/// `prompt` from where the user's own words start, after the context that an editor has put in
+/// front. A file that is quoted in that context may imitate its end, so the last such end counts.
 pub fn opening_typed_by_user(prompt: &str) -> &str {
     let prompt = prompt.trim_start();
     let behind = if prompt.starts_with("<ide_") {

@@ -1,4 +1,8 @@
-//! The life of a trigger: whether a finding is news, what time does to a record, and what a verb may.
+//! The decisions on a trigger's life.
+//!
+//! [`Admit`] says whether a finding becomes a new trigger, [`Clock`] what time has done to a
+//! trigger, and [`Transition`] what a [`Verb`] does to it. All three see the trigger as
+//! [`TriggerFacts`].
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -27,6 +31,7 @@ pub struct TriggerFacts {
 }
 
 impl TriggerFacts {
+    /// The facts of a stored trigger, with its times as days from `now`.
     pub fn new(trigger: &Trigger, now: Timestamp) -> Self {
         let since = |at: Option<Timestamp>| now.days_since(at.unwrap_or(trigger.created_at));
         Self {
@@ -93,6 +98,7 @@ pub struct Admission {
 }
 
 impl Admission {
+    /// Whether a new trigger is to be made.
     pub fn is_new(&self) -> bool {
         self.skip.is_none() && !self.wake
     }

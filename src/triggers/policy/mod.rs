@@ -1,17 +1,20 @@
 //! The `triggers` policy as types.
 //!
-//! What fires: one decision for each kind of subject, all with the same outcome.
+//! This file has the [`Params`], and the decisions on what fires. There is one for each kind of
+//! subject, such as [`OnRule`] and [`OnLink`], and each answers with a [`Firing`]. The decisions on
+//! what happens afterwards are in `lifecycle`.
 
 mod lifecycle;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::brain::trigger::Urgency;
+use crate::brain::trigger::{Status, Urgency};
 use crate::learning::policy::RuleFacts;
 use crate::policy::{Decision, DecisionSpec, Effect, ParamsSpec, Spec};
 pub use lifecycle::*;
 
+/// The params and the decisions of `policies/triggers.toml`.
 pub static SPEC: Spec = Spec {
     name: "triggers",
     about: "What deserves your attention, and how long it stays quiet once you have answered.",
@@ -44,7 +47,7 @@ pub struct Params {
     #[schemars(range(min = 1, max = 36500))]
     pub ttl_days: u32,
     /// The statuses that `list` shows. `history` shows the others.
-    pub open_statuses: Vec<crate::brain::trigger::Status>,
+    pub open_statuses: Vec<Status>,
     /// How many triggers of one kind a scan makes.
     pub kind_limit: u32,
     /// How many triggers a morning brief delivers.
@@ -96,6 +99,7 @@ pub struct Firing {
     pub housekeeping: bool,
 }
 
+/// Makes each type of facts a decision that answers with a [`Firing`]: `Facts: "name", "noun";`.
 macro_rules! fires {
     ($($facts:ty: $name:literal, $noun:literal;)*) => {$(
         impl Decision for $facts {

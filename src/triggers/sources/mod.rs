@@ -1,11 +1,14 @@
-//! The sources of findings. Each gathers the facts of its subjects, and the policy says what fires.
+//! The sources of findings.
 //!
-//! Findings on claims, links and signals.
+//! A source goes through one kind of subject, and hands the facts of each to [`Survey::fire`]. The
+//! policy says whether that fires, and [`findings`] gathers what did. The sources for claims, links
+//! and signals are here, and those for rules are in `rules`.
 
 mod rules;
 
 use std::collections::HashSet;
 
+use itertools::Itertools;
 use serde::Serialize;
 
 use super::policy::{
@@ -23,49 +26,56 @@ use crate::text::{line, template};
 
 type Source = fn(&Survey<'_>) -> Result<Vec<Fired>>;
 
+/// Each source, under the name by which its failure is reported.
 const SOURCES: [(&str, Source); 7] = [
     ("records", readable),
     ("pair", rules::pairs),
     ("claims", claims),
-    ("rule", rules::each),
+    ("rule", rules::singles),
     ("burst", rules::bursts),
     ("link", links),
     ("signal", signals),
 ];
 
+/// A finding, before the scan has grouped it.
 #[derive(Debug)]
 pub struct Fired {
     pub finding: ScanFinding,
-    /// For housekeeping: how its group is known, the reason that all of it shares, and its own name.
+    /// Present if the finding is housekeeping, which shares one trigger with its like.
     pub group: Option<Group>,
 }
 
+/// A finding's place in a group of housekeeping.
 #[derive(Debug)]
 pub struct Group {
     pub key: String,
+    /// The reason that all members share.
     pub why: String,
+    /// What the group's reason calls this member.
     pub member: String,
-    /// What stands for it among the group's artifacts.
+    /// What stands for this member among the group's artifacts.
     pub artifact: String,
 }
 
+/// A source that could not run. An agent gets only the error's code.
 #[derive(Debug, Serialize)]
 pub struct Failure {
     pub source: &'static str,
     pub error: String,
 }
 
-/// What a source has to say of a subject, should it fire.
+/// What a source says about a subject that has fired.
 #[derive(Default)]
 struct Subject {
     /// The part of the key that follows the kind.
     key: String,
     audience: Audience,
-    /// What a reason calls it.
+    /// What the finding's reason calls the subject.
     name: String,
-    /// What the next command takes.
+    /// What `${subject}` stands for in the command to run next.
     argument: String,
     artifacts: Vec<String>,
+    /// Whether the artifacts, rather than the key, say which finding this is.
     is_set: bool,
     grounds: Vec<(&'static str, String)>,
 }
@@ -77,7 +87,7 @@ struct Survey<'a> {
     params: &'a Params,
 }
 
-/// A source that fails stops no other.
+/// Runs every source. One that fails stops no other.
 pub fn findings(brain: &Brain<'_>, policy: &Policy, params: &Params) -> (Vec<Fired>, Vec<Failure>) {
     let survey = Survey { brain, policy, params };
     let mut fired = Vec::new();
@@ -97,7 +107,8 @@ pub fn findings(brain: &Brain<'_>, policy: &Policy, params: &Params) -> (Vec<Fir
     (fired, failures)
 }
 
-/// The others go on without a record that does not read, so that is reported here.
+/// Fires nothing, and fails if a record does not read. The other sources skip such a record, so
+/// this one reports it.
 fn readable(survey: &Survey<'_>) -> Result<Vec<Fired>> {
     let brain = survey.brain;
     let damage = [brain.rules()?.damage(), brain.inbox()?.damage(), brain.ledger()?.damage()];
@@ -105,7 +116,8 @@ fn readable(survey: &Survey<'_>) -> Result<Vec<Fired>> {
 }
 
 impl Survey<'_> {
-    /// `describe` is called only if something fires. It may ask how that was decided.
+    /// Asks the policy about one subject. `describe` is called only if something fires, and can
+    /// call its argument to learn which facts decided that.
     fn fire<D: Decision<Outcome = Firing>>(
         &self,
         name: &str,
@@ -145,6 +157,7 @@ impl Survey<'_> {
     }
 }
 
+/// Findings on the entities that several agents have lately made claims about.
 fn claims(survey: &Survey<'_>) -> Result<Vec<Fired>> {
     let brain = survey.brain;
     let mut fired = Vec::new();
@@ -156,15 +169,9 @@ fn claims(survey: &Survey<'_>) -> Result<Vec<Fired>> {
         });
         let disputes: Vec<_> = contested
             .map(|slot| {
-                // In an order of their own, so that saying an old value again is no news.
-                let mut values: Vec<_> = slot
-                    .history
-                    .iter()
-                    .chain([&slot.current])
-                    .map(|claim| claim.value.as_str())
-                    .collect();
-                values.sort_unstable();
-                ("contested", format!("{} is {}", slot.aspect, values.join(" or ")))
+                // Sorted, so that claiming an old value again does not change the finding.
+                let values = slot.history.iter().chain([&slot.current]).map(|claim| &claim.value);
+                ("contested", format!("{} is {}", slot.aspect, values.sorted().join(" or ")))
             })
             .collect();
         let agents: Vec<_> = found.agents.into_iter().collect();
@@ -191,11 +198,12 @@ fn claims(survey: &Survey<'_>) -> Result<Vec<Fired>> {
     Ok(fired)
 }
 
-/// Only in the pages that every project sees, so that all who scan find the same.
+/// Findings on links to no note. Only the pages that every project sees count, so that all who scan
+/// find the same.
 fn links(survey: &Survey<'_>) -> Result<Vec<Fired>> {
     let mut fired = Vec::new();
     for (target, mut pages) in
-        links::by_target(survey.brain, |page| page.audience().is_global())?.into_values()
+        links::unresolved_in(survey.brain, |page| page.audience().is_global())?.into_values()
     {
         pages.dedup();
         let link = LinkFacts { target: target.clone(), pages: pages.clone() };
@@ -210,11 +218,12 @@ fn links(survey: &Survey<'_>) -> Result<Vec<Fired>> {
     Ok(fired)
 }
 
+/// Findings on signals, be they waiting or filed.
 fn signals(survey: &Survey<'_>) -> Result<Vec<Fired>> {
     let brain = survey.brain;
-    let inbox = survey.brain.inbox()?;
+    let inbox = brain.inbox()?;
     let mut fired = Vec::new();
-    let origins = survey.brain.rules()?.live().flat_map(|rule| &rule.evidenced_by);
+    let origins = brain.rules()?.live().flat_map(|rule| &rule.evidenced_by);
     let cited: HashSet<_> = origins.map(|origin| link::target(origin)).collect();
     let filed = inbox.filed()?.map(|signal| (signal, false));
     let all = inbox.waiting().map(|signal| (signal, true)).chain(filed);

@@ -1,6 +1,11 @@
-//! Findings on rules: one at a time, in pairs, and in bursts.
+//! The sources of findings on rules.
+//!
+//! [`singles`] puts each rule to the policy, [`pairs`] the confirmed rules that are worded alike,
+//! and [`bursts`] the rules that were confirmed close together.
 
 use std::collections::BTreeSet;
+
+use itertools::Itertools;
 
 use super::{Fired, Subject, Survey};
 use crate::brain::link;
@@ -20,7 +25,7 @@ impl Survey<'_> {
         Ok(self.brain.rules()?.all().filter(|rule| rule.status == Status::Confirmed))
     }
 
-    /// With the evidence that no dream has counted yet.
+    /// A rule's counts, including the evidence that no dream has counted yet.
     fn standing(&self, rule: &Rule) -> Result<Standing> {
         let saved = rule.standing();
         let evidence = self.brain.ledger()?.marks_for(rule);
@@ -39,7 +44,8 @@ fn named(rule: &Rule) -> String {
     format!("{} \"{}\"", rule.id, rule.principle)
 }
 
-pub fn each(survey: &Survey<'_>) -> Result<Vec<Fired>> {
+/// Findings on each rule by itself, live or retired.
+pub fn singles(survey: &Survey<'_>) -> Result<Vec<Fired>> {
     let params = &survey.brain.learning()?.params;
     let now = survey.brain.now;
     let mut fired = Vec::new();
@@ -54,7 +60,7 @@ pub fn each(survey: &Survey<'_>) -> Result<Vec<Fired>> {
                 ("principle", rule.principle.clone()),
                 ("violated", standing.violated.to_string()),
             ];
-            // A count of idle days is no ground, but the day that it counts from is.
+            // The idle days change daily, so the ground is the day that they count from.
             let idle_since = standing
                 .last_evidence_at
                 .filter(|_| reason().facts.contains_key("preference.idle_days"));
@@ -81,6 +87,7 @@ struct Wording<'r> {
     sign: Option<Sign>,
 }
 
+/// Findings on two confirmed rules, such as a contradiction or a near-duplicate.
 pub fn pairs(survey: &Survey<'_>) -> Result<Vec<Fired>> {
     let inbox = survey.brain.inbox()?;
     let filler = &survey.brain.learning()?.params.filler_words;
@@ -101,7 +108,9 @@ pub fn pairs(survey: &Survey<'_>) -> Result<Vec<Fired>> {
     Ok(fired)
 }
 
+/// Asks about two rules, unless they are of different projects or share too few words.
 fn pair(survey: &Survey<'_>, mut both: [&Wording<'_>; 2]) -> Result<Option<Fired>> {
+    // A pair must have the same key, whichever rule came first.
     both.sort_by_key(|wording| &wording.rule.id);
     let [first, second] = both.map(|wording| wording.rule);
     if first.audience.is_foreign_to(&second.audience) {
@@ -121,7 +130,7 @@ fn pair(survey: &Survey<'_>, mut both: [&Wording<'_>; 2]) -> Result<Option<Fired
         overlap,
         same_topic: first.topic == second.topic,
         replaces: stands_in_for(first, second) || stands_in_for(second, first),
-        scopes: [&first.scope, &second.scope].into_iter().flatten().collect::<BTreeSet<_>>().len(),
+        scopes: [&first.scope, &second.scope].into_iter().flatten().unique().count(),
         negated: both.iter().filter(|wording| wording.is_negated).count(),
         positive: with_sign(Sign::Positive),
         negative: with_sign(Sign::Negative),
@@ -143,7 +152,8 @@ fn pair(survey: &Survey<'_>, mut both: [&Wording<'_>; 2]) -> Result<Option<Fired
     })
 }
 
-/// Bursts do not overlap: the next is looked for behind one that has fired.
+/// Findings on many rules that were confirmed within `burst_hours`. Bursts do not overlap: the next
+/// is looked for after one that has fired.
 pub fn bursts(survey: &Survey<'_>) -> Result<Vec<Fired>> {
     let mut confirmed: Vec<(Timestamp, _)> =
         survey.confirmed()?.filter_map(|rule| Some((rule.confirmed_at?, rule))).collect();
