@@ -1,4 +1,7 @@
 //! The error that every operation returns: a stable code, the cause, and the way out.
+//!
+//! Make an [`Error`] with its [`Code`] and a message, and add the remedy with [`Error::help`]. Each
+//! door words it for its own caller.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -11,6 +14,7 @@ use crate::text::line;
 /// A message may quote an argument of any length.
 const MAX_MESSAGE_CHARS: usize = 2000;
 
+/// The result of anything that can fail with our [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// What kind of thing went wrong. Programs may rely on these names.
@@ -20,15 +24,17 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub enum Code {
     /// The command line does not parse.
     Usage,
-    /// An argument breaks a rule or a limit.
+    /// An argument is malformed, or past a limit.
     InvalidInput,
-    /// The preference, run or path that was named does not exist.
+    /// The rule, run or path that was named does not exist.
     NotFound,
+    /// No vault is set up, or the one that is named has no Brain.
     NoVault,
     /// The vault is in a format that this release does not read.
     UnsupportedVault,
     /// A file that the operation needs cannot be understood.
     Unreadable,
+    /// A policy file has an error. [`Error::problems`] says where.
     InvalidPolicy,
     /// A file that was to be made is there already.
     Exists,
@@ -44,15 +50,18 @@ pub enum Code {
     UserModifiedBlock,
     /// The search index does not read, even after it was built anew.
     IndexDamaged,
+    /// The operating system refused or failed, as with a full disk.
     Io,
 }
 
+/// A failure, as the caller is told of it.
 #[derive(Debug, Serialize, thiserror::Error)]
 #[error("{message}")]
 pub struct Error {
     pub code: Code,
     #[serde(rename = "error")]
     pub message: String,
+    /// What the caller can do about it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub help: Option<String>,
     /// The diagnostics behind [`Code::InvalidPolicy`].
@@ -64,19 +73,23 @@ pub struct Error {
 }
 
 impl Error {
+    /// An error with no help yet. A very long message is shortened.
     pub fn new(code: Code, message: impl Into<String>) -> Self {
         let message = line::shorten(&message.into(), MAX_MESSAGE_CHARS);
         Self { code, message, help: None, problems: Vec::new(), file: None }
     }
 
+    /// An error in an argument: [`Code::InvalidInput`].
     pub fn invalid(message: impl Into<String>) -> Self {
         Self::new(Code::InvalidInput, message)
     }
 
+    /// Adds what the caller can do about it, in place of any earlier help.
     pub fn help(self, help: impl Into<String>) -> Self {
         Self { help: Some(help.into()), ..self }
     }
 
+    /// Names the file that a person must mend.
     pub fn in_file(self, file: &Path) -> Self {
         Self { file: Some(file.to_owned()), ..self }
     }

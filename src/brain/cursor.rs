@@ -1,7 +1,9 @@
-//! Walking a long list, a page at a time.
+//! Paging through a long list.
 //!
-//! A cursor holds the sort key of the last row that was returned, not an offset, so rows that come
-//! or go do not shift a walk. It is bound to the tool and the filters that made it.
+//! A tool starts a [`Walk`] from its request, and gives it keyed rows. It gets back one page, and a
+//! cursor to the next. A cursor holds the sort key of the last row that was returned, not an
+//! offset, so rows that come or go do not shift a walk. It is bound to the tool and the filters
+//! that made it.
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
@@ -12,17 +14,19 @@ use serde_json::{Value, json};
 use crate::error::{Error, Result};
 use crate::text::sha256;
 
+/// The most rows that a page may hold.
 pub const MAX_LIMIT: usize = 500;
 const MAX_CURSOR_BYTES: usize = 16 * 1024;
 
 /// A walk through rows that are ordered by a key `K`.
 #[derive(Debug)]
 pub struct Walk<K> {
+    /// A short hash of the list's name and filters, which a cursor must match.
     query: String,
     limit: usize,
     /// How many rows the earlier pages held.
     seen: usize,
-    /// The key of the last of them.
+    /// The key of the last row of the previous page.
     pub after: Option<K>,
 }
 
@@ -41,15 +45,9 @@ pub struct Rest {
     pub next_cursor: Option<String>,
 }
 
-/// A `limit` argument, or its default.
-pub fn limit(given: Option<usize>, default: usize, most: usize) -> Result<usize> {
-    Some(given.unwrap_or(default))
-        .filter(|limit| (1..=most).contains(limit))
-        .ok_or_else(|| Error::invalid(format!("the limit must be from 1 to {most}")))
-}
-
 impl<K: Ord + Serialize + DeserializeOwned> Walk<K> {
-    /// Takes `cursor` and `limit`, or `raw_limit`, from `request`. The rest of it is the query.
+    /// Starts or resumes a walk through the list named `list`. The `cursor` and `limit` (or
+    /// `raw_limit`) of `request` say where and how far; its other keys are the query.
     pub fn start(list: &str, request: &impl Serialize, default_limit: usize) -> Result<Self> {
         let mut request = json!(request);
         let mut take = |key| request.as_object_mut()?.remove(key).filter(|value| !value.is_null());
@@ -108,4 +106,11 @@ impl<K: Ord + Serialize + DeserializeOwned> Walk<K> {
             last.map(|key| URL_SAFE_NO_PAD.encode(json!([self.query, seen, key]).to_string()));
         (page, Rest { total: seen + usize::from(last.is_some()), next_cursor })
     }
+}
+
+/// The `limit` argument, or `default`. Refuses one that is not from 1 to `most`.
+pub fn limit(given: Option<usize>, default: usize, most: usize) -> Result<usize> {
+    Some(given.unwrap_or(default))
+        .filter(|limit| (1..=most).contains(limit))
+        .ok_or_else(|| Error::invalid(format!("the limit must be from 1 to {most}")))
 }

@@ -16,6 +16,7 @@ use crate::env::{VaultDirs, files};
 use crate::error::{Code, Error, Result};
 use crate::text::{self, Flaw};
 
+/// Why a file is skipped.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum DamageKind {
@@ -33,8 +34,9 @@ pub struct Damage {
 }
 
 impl Damage {
+    /// A file that does not read at `line`. The cause is redacted, since a parser's message may
+    /// quote the file.
     pub fn unreadable(path: String, line: usize, cause: &str) -> Self {
-        // A parser's message may quote the file.
         Self {
             code: DamageKind::Unreadable,
             path,
@@ -43,11 +45,13 @@ impl Damage {
         }
     }
 
+    /// A file that does not parse.
     pub fn from_flaw(path: String, flaw: &Flaw) -> Self {
         Self::unreadable(path, flaw.line, &flaw.message)
     }
 
-    pub fn conflict_copy(path: String) -> Self {
+    /// A second copy of a record, as a sync tool leaves after a conflict.
+    pub(super) fn conflict_copy(path: String) -> Self {
         Self {
             code: DamageKind::ConflictCopy,
             path,
@@ -110,7 +114,8 @@ impl Brain<'_> {
     }
 }
 
-/// The file that counts in place of `copy`. It may have retired, or left the inbox, on one device.
+/// The file that counts in place of `copy`. One device may have retired the original, or moved it
+/// out of the inbox, so those folders are tried first.
 pub fn original_of(vault: &VaultDirs, copy: &Path) -> Option<PathBuf> {
     let named = files::original_of(copy).unwrap_or(copy.to_owned());
     let name = named.file_name()?.to_str()?;
@@ -126,6 +131,7 @@ fn is_rule(vault: &VaultDirs, path: &Path) -> bool {
     [layout::PREFERENCES, layout::RETIRED].iter().any(|folder| path.starts_with(vault.path(folder)))
 }
 
+/// Whether the conflict copy could be removed without losing anything.
 fn is_redundant(vault: &VaultDirs, rules: &Rulebook, copy: &Path) -> bool {
     let read = |path: &Path| files::read_whole(path).ok().flatten();
     let Some(copied) = read(copy) else { return false };

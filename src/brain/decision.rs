@@ -1,4 +1,7 @@
-//! A decision's page, `Brain/decisions/decision-<slug>.md`.
+//! A decision that was made in the user's work, kept as `Brain/decisions/decision-<slug>.md`.
+//!
+//! A [`Decision`] is read from the properties of that [`Page`], and so is redacted and filtered
+//! like any note. It has nothing to do with a policy's decisions.
 
 use std::path::PathBuf;
 
@@ -13,6 +16,7 @@ use crate::text::{frontmatter, line, words};
 
 const PREFIX: &str = "decision-";
 
+/// One recorded decision: what was chosen and why, and later how it turned out.
 #[derive(Debug, Serialize)]
 pub struct Decision {
     pub slug: String,
@@ -32,16 +36,8 @@ pub struct Decision {
     pub notes: String,
 }
 
-pub fn id_of(slug: &str) -> String {
-    format!("{PREFIX}{slug}")
-}
-
-pub fn path_of(brain: &Brain<'_>, slug: &str) -> PathBuf {
-    brain.vault.path(layout::DECISIONS).join(format!("{}.md", id_of(slug)))
-}
-
 impl Decision {
-    /// Those that the asker may see.
+    /// The decisions that the caller may see, in the order of their file names.
     pub fn all(brain: &Brain<'_>) -> Result<Vec<Self>> {
         let mut decisions = Vec::new();
         for name in files::list(&brain.vault.path(layout::DECISIONS))?.files {
@@ -55,7 +51,8 @@ impl Decision {
         Ok(decisions)
     }
 
-    /// By its slug, its id or its title.
+    /// A decision by its slug, its id or its title. A slug or id wins over a title, and a project's
+    /// decision over a global one.
     pub fn find(brain: &Brain<'_>, name: &str) -> Result<Self> {
         let title = Topic::new(name);
         let all = Self::all(brain)?;
@@ -72,15 +69,11 @@ impl Decision {
         let named = all
             .into_iter()
             .filter(|decision| is_exact(decision) || Topic::new(&decision.title) == title);
-        named.max_by_key(|decision| (is_exact(decision), decision.project.is_some())).ok_or_else(
-            || {
-                Error::new(
-                    Code::NotFound,
-                    format!("there is no decision `{}`", line::brief(name, 80)),
-                )
-                .help(help)
-            },
-        )
+        let best = named.max_by_key(|decision| (is_exact(decision), decision.project.is_some()));
+        best.ok_or_else(|| {
+            let message = format!("there is no decision `{}`", line::brief(name, 80));
+            Error::new(Code::NotFound, message).help(help)
+        })
     }
 
     fn new(slug: &str, page: Page) -> Self {
@@ -103,4 +96,14 @@ impl Decision {
             path: page.path,
         }
     }
+}
+
+/// The id of a decision, which is also its file's stem: `decision-<slug>`.
+pub fn id_of(slug: &str) -> String {
+    format!("{PREFIX}{slug}")
+}
+
+/// Where the decision's file is, or would be.
+pub fn path_of(brain: &Brain<'_>, slug: &str) -> PathBuf {
+    brain.vault.path(layout::DECISIONS).join(format!("{}.md", id_of(slug)))
 }

@@ -1,6 +1,8 @@
-//! The edit history beside each preference: what changed, when, and by which policy rule.
+//! What has been tried before: the edit history of each rule, and the approaches that failed.
 //!
-//! An approach that was tried and failed. The TypeScript o2b records these; we read them.
+//! A [`Row`] says what changed in a rule, when, and by which policy rule. Each device appends to
+//! its own `pref-<slug>.history.<device>.jsonl`, and [`Brain::histories`] reads them all back. A
+//! [`DeadEnd`] is a file that the TypeScript o2b writes, and that we only read.
 
 use std::collections::BTreeMap;
 
@@ -15,6 +17,7 @@ use crate::error::Result;
 use crate::policy::Reason;
 use crate::text::{Flaw, frontmatter};
 
+/// The part of a rule that changed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
@@ -25,6 +28,7 @@ pub enum Field {
     Project,
 }
 
+/// One change to one field of a rule.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Row {
     pub ts: Timestamp,
@@ -41,11 +45,32 @@ pub struct Row {
     pub reason: Option<Reason>,
 }
 
-/// Rows, by the slug of their preference.
+/// Rows, by the slug of their rule.
 pub type BySlug = BTreeMap<String, Vec<Row>>;
 
+/// An approach that was tried and failed.
+#[derive(Debug, Clone, Deserialize)]
+pub struct DeadEnd {
+    #[serde(deserialize_with = "lenient::id")]
+    pub id: String,
+    pub created_at: Timestamp,
+    #[serde(deserialize_with = "lenient::words")]
+    pub approach: String,
+}
+
+impl Record for DeadEnd {
+    fn parse(text: String, _: Stored) -> Result<Self, Flaw> {
+        frontmatter::read(&text)
+    }
+
+    fn id(&self) -> &str {
+        &self.id
+    }
+}
+
 impl Brain<'_> {
-    /// The rows of all devices, oldest first. Rows that we cannot read tell us nothing.
+    /// The history of each rule, from all devices and oldest first. A row that does not read is
+    /// skipped. An agent gets no `before`, and none of the facts behind a change.
     pub fn histories(&self) -> Result<BySlug> {
         let mut rows =
             Stream { folder: layout::PREFERENCES, base: "pref-" }.read::<Row>(&self.records)?;
@@ -67,6 +92,7 @@ impl Brain<'_> {
         Ok(histories)
     }
 
+    /// Plans to append `additions` to this device's history files.
     pub fn plan_history(&self, plan: &mut Plan, additions: &BySlug) -> Result<()> {
         for (slug, rows) in additions {
             Stream { folder: layout::PREFERENCES, base: &format!("pref-{slug}.history") }
@@ -74,28 +100,8 @@ impl Brain<'_> {
         }
         Ok(())
     }
-}
 
-#[derive(Debug, Clone, Deserialize)]
-pub struct DeadEnd {
-    #[serde(deserialize_with = "lenient::id")]
-    pub id: String,
-    pub created_at: Timestamp,
-    #[serde(deserialize_with = "lenient::words")]
-    pub approach: String,
-}
-
-impl Record for DeadEnd {
-    fn parse(text: String, _: Stored) -> Result<Self, Flaw> {
-        frontmatter::read(&text)
-    }
-
-    fn id(&self) -> &str {
-        &self.id
-    }
-}
-
-impl Brain<'_> {
+    /// Every dead end, and the files among them that do not read. A dead end has no audience.
     pub fn dead_ends(&self) -> Result<(Vec<DeadEnd>, Vec<Damage>)> {
         let folder = self.records.read_folder(layout::DEAD_ENDS)?;
         Ok((folder.records, self.sight.damage(&folder.damage)))

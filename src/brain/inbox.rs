@@ -1,4 +1,9 @@
-//! The signals that have not become part of a rule yet, with the additions and moves planned for them.
+//! The signals of a vault, with the additions and moves planned for them.
+//!
+//! A signal waits in `Brain/inbox/` until it has been weighed, and is then *filed* in `processed/`
+//! or `archived/`. An [`Inbox`] reads the waiting ones at once, and the filed ones on demand.
+//! [`Inbox::add`] and [`Inbox::file`] change it in memory, and [`Inbox::plan`] turns that into
+//! steps.
 
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
@@ -33,19 +38,21 @@ impl Destination {
     }
 }
 
-/// The signals that its sight admits.
+/// The signals of a vault. It gives out only those that its sight admits.
 #[derive(Debug, Clone)]
 pub struct Inbox {
     sight: Sight,
     records: Records,
     signals: Vec<Signal>,
+    /// Where each signal is to be filed, by its id.
     leaving: HashMap<String, Destination>,
     filed: Arc<OnceLock<Vec<Signal>>>,
     pub(super) damage: Vec<Damage>,
 }
 
 impl Records {
-    pub fn inbox(&self, sight: Sight) -> Result<Inbox> {
+    /// Reads the waiting signals.
+    pub(super) fn inbox(&self, sight: Sight) -> Result<Inbox> {
         let _step = debug_span!("read_inbox").entered();
         let Folder { records, damage } = self.read_folder::<Signal>(layout::INBOX)?;
         let mut inbox = Inbox {
@@ -78,12 +85,8 @@ impl Inbox {
     /// The id and the path of a signal, wherever it is, whose id ends in `suffix`.
     pub fn signal_ending_in(&self, suffix: &str) -> Result<Option<(String, String)>> {
         for folder in [layout::INBOX, layout::PROCESSED, layout::ARCHIVED] {
-            if let Some(id) = self
-                .records
-                .stems(folder)?
-                .into_iter()
-                .find(|id| id.ends_with(suffix) && self.find(id).is_some())
-            {
+            let mut ids = self.records.stems(folder)?.into_iter();
+            if let Some(id) = ids.find(|id| id.ends_with(suffix) && self.find(id).is_some()) {
                 let path = format!("{folder}/{id}.md");
                 return Ok(Some((id, path)));
             }
@@ -91,17 +94,15 @@ impl Inbox {
         Ok(None)
     }
 
-    /// A waiting signal may have a namesake that has left the inbox. With the same bytes it is a copy that sync
-    /// brought back. With others, the TypeScript o2b used the id twice, and it needs its own.
+    /// Takes in a waiting signal. A filed signal may have the same id. If it has the same bytes
+    /// too, the waiting one is a copy that sync brought back. If not, the TypeScript o2b used the
+    /// id twice, and the waiting one gets a new id.
     fn admit(&mut self, mut signal: Signal) {
         let stored = signal.stored.as_ref().expect("read from a file");
         let relative = self.records.vault.relative(&stored.path);
         let filed = |destination: Destination| {
-            files::read_whole(
-                &self.records.path(destination.folder()).join(format!("{}.md", signal.id)),
-            )
-            .ok()
-            .flatten()
+            let path = self.records.path(destination.folder()).join(format!("{}.md", signal.id));
+            files::read_whole(&path).ok().flatten()
         };
         match Destination::ALL.into_iter().find_map(filed) {
             Some(namesake) if namesake == stored.bytes => {
@@ -159,6 +160,7 @@ impl Inbox {
         Sign::majority(origins.map(|signal| signal.sign))
     }
 
+    /// A signal by its id, whoever it is for.
     fn read(&self, id: &str) -> Option<Signal> {
         let filed_in = |destination: Destination| {
             let signal: Signal =
@@ -189,6 +191,7 @@ impl Inbox {
         Ok(signal)
     }
 
+    /// Marks a waiting signal to be moved to `destination`.
     pub fn file(&mut self, id: &str, destination: Destination) {
         self.leaving.insert(id.to_owned(), destination);
     }
@@ -204,12 +207,11 @@ impl Inbox {
 
     /// Where a signal will be once the plan has landed.
     pub fn path_of(&self, id: &str) -> String {
-        format!(
-            "{}/{id}.md",
-            self.leaving.get(id).map_or(layout::INBOX, |destination| destination.folder())
-        )
+        let folder = self.leaving.get(id).map_or(layout::INBOX, |destination| destination.folder());
+        format!("{folder}/{id}.md")
     }
 
+    /// Plans the files of the signals that are new, edited or filed.
     pub fn plan(&self, plan: &mut Plan) {
         for signal in self.signals.iter().filter(|signal| self.sight.admits(&signal.audience)) {
             let destination = self.records.path(&self.path_of(&signal.id));

@@ -1,4 +1,8 @@
 //! Making a vault, and the Brain in it. Running either again changes nothing.
+//!
+//! [`init`] makes both, and names the vault in the machine config. [`init_brain`] makes only the
+//! Brain. [`groundwork`] plans the same work for a consent lane to commit. All three go through
+//! `brain_plan`, which plans the files that are missing.
 
 use std::path::{Path, PathBuf};
 
@@ -17,6 +21,7 @@ use crate::text::yaml;
 
 /// In the home folder and in plain sight: it is the user's own notes, to open and to sync.
 const DEFAULT_VAULT: &str = "SecondBrain";
+/// The folders that every Brain starts with.
 pub(super) const FOLDERS: [&str; 5] =
     [layout::PROCESSED, layout::PREFERENCES, layout::RETIRED, layout::LOG, layout::POLICIES];
 const GIT_ATTRIBUTES: &str = "\
@@ -29,6 +34,7 @@ const GIT_ATTRIBUTES: &str = "\
 pub(super) const GIT_FILES: [(&str, &str); 2] =
     [(layout::GIT_ATTRIBUTES, GIT_ATTRIBUTES), (layout::STATE_GIT_IGNORE, "write.lock\n")];
 
+/// The options of [`init_brain`].
 #[derive(Debug, Default)]
 pub struct BrainRequest {
     pub primary_agent: Option<String>,
@@ -36,6 +42,7 @@ pub struct BrainRequest {
     pub force: bool,
 }
 
+/// The options of [`init`]. Each one that is given is saved in the machine config.
 #[derive(Debug, Default)]
 pub struct Request {
     pub name: Option<String>,
@@ -43,6 +50,7 @@ pub struct Request {
     pub timezone: Option<String>,
 }
 
+/// What became of each of the Brain's own files.
 #[derive(Debug, Default, Serialize)]
 pub struct Response {
     pub vault: PathBuf,
@@ -83,10 +91,6 @@ pub fn init(context: &Context, request: &Request) -> Result<Response> {
     writer.commit(plan)?;
     response.config = Some(context.dirs.config_file.clone());
     Ok(response)
-}
-
-fn chosen_root(context: &Context) -> Result<PathBuf> {
-    Ok(context.named_vault()?.unwrap_or_else(|| context.dirs.home.join(DEFAULT_VAULT)))
 }
 
 /// The vault that [`init`] would make or find.
@@ -132,6 +136,11 @@ pub fn init_brain(context: &Context, request: &BrainRequest) -> Result<Response>
     Ok(response)
 }
 
+fn chosen_root(context: &Context) -> Result<PathBuf> {
+    Ok(context.named_vault()?.unwrap_or_else(|| context.dirs.home.join(DEFAULT_VAULT)))
+}
+
+/// Makes the Brain's folders under `root`, and takes the lock.
 fn open<'a>(context: &'a Context, root: &Path) -> Result<Writer<'a>> {
     context.refuse_store(root)?;
     for folder in FOLDERS {
@@ -140,6 +149,7 @@ fn open<'a>(context: &'a Context, root: &Path) -> Result<Writer<'a>> {
     Writer::open(context, &context.vault_at(root))
 }
 
+/// Plans each of the Brain's own files that is missing, or that `force` puts back.
 fn brain_plan(
     context: &Context,
     vault: &VaultDirs,
@@ -177,7 +187,8 @@ fn brain_plan(
     Ok((plan, response))
 }
 
-/// It spells out no default of a policy, which would later pass for the user's choice.
+/// The text of a new `_brain.yaml`. It spells out no default of a policy, which would later pass
+/// for the user's choice.
 fn settings(primary_agent: Option<String>) -> String {
     let primary_agent = primary_agent.map_or("null".to_owned(), |name| yaml::scalar(&name));
     let ignored = DEFAULT_IGNORED.map(|path| format!("    - {path}\n")).concat();

@@ -1,4 +1,7 @@
-//! The one way in for text that is to be stored: bounded, redacted, and refused rather than cut.
+//! The one way in for text that is to be stored.
+//!
+//! An operation passes each argument through its [`Field`], which takes out secrets and hidden
+//! characters. Text that is too long is refused, never cut.
 
 use super::topic::Topic;
 use crate::error::{Error, Result};
@@ -6,6 +9,7 @@ use crate::text::{self, line};
 
 const MAX_SOURCES: usize = 32;
 
+/// One kind of stored text: what errors call it, how long it may be, and whether it is one line.
 #[derive(Debug, Clone, Copy)]
 pub struct Field {
     name: &'static str,
@@ -23,15 +27,14 @@ impl Field {
     pub const REASON: Self = Self::line("reason", 1024);
     pub const RAW: Self = Self { is_one_line: false, ..Self::line("raw text", 4096) };
     pub const SCRATCHPAD: Self = Self { is_one_line: false, ..Self::line("scratchpad", 20_000) };
-
     pub const PROMPT: Self = Self { is_one_line: false, ..Self::line("prompt", 4096) };
 
-    /// A short identifier, by the name of its argument.
+    /// A short identifier of at most 200 characters. `name` is that of its argument.
     pub const fn name(name: &'static str) -> Self {
         Self::line(name, 200)
     }
 
-    /// One sentence.
+    /// One line of at most 512 characters. `name` is that of its argument.
     pub const fn sentence(name: &'static str) -> Self {
         Self::line(name, 512)
     }
@@ -58,12 +61,14 @@ impl Field {
         Ok(Some(stored).filter(|stored| !stored.is_empty()))
     }
 
+    /// Like [`Self::optional`], but refuses text that comes out empty.
     pub fn required(self, given: &str) -> Result<String> {
         self.optional(Some(given))?
             .ok_or_else(|| Error::invalid(format!("the {} is empty", self.name)))
     }
 }
 
+/// A rule's wording as it may be stored. Refuses one that holds nothing but secrets.
 pub fn principle(given: &str) -> Result<String> {
     let principle = Field::PRINCIPLE.required(given)?;
     if !principle.replace(text::MASK, "").contains(char::is_alphanumeric) {
@@ -84,13 +89,15 @@ pub fn masking_notice(principle: &str) -> Option<String> {
     })
 }
 
+/// A topic in its normal form. Refuses one that cannot be part of a file name.
 pub fn topic(given: &str) -> Result<Topic> {
-    Topic::parse(&line::visible(given)).map_err(|rule| {
-        Error::invalid(rule)
+    Topic::parse(&line::visible(given)).map_err(|message| {
+        Error::invalid(message)
             .help("name it in a few words, such as small-commits; nothing was written")
     })
 }
 
+/// A signal's sources as they may be stored, without the empty ones.
 pub fn sources(given: &[String]) -> Result<Vec<String>> {
     if given.len() > MAX_SOURCES {
         return Err(Error::invalid(format!(

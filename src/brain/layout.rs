@@ -1,4 +1,6 @@
 //! Where things are, relative to the vault.
+//!
+//! Records are under `Brain/`. Locks and other bookkeeping are under `.open-second-brain/`.
 
 use std::path::Path;
 
@@ -42,7 +44,7 @@ pub const SCRATCHPAD: &str = "Brain/pinned.md";
 /// people already use in their notes.
 pub const PROJECT_KEY: &str = "o2b_project";
 
-/// Whether it is one of the pages that each dream writes anew.
+/// Whether `path` is one of the pages that each dream writes anew.
 pub fn is_digest(path: &Path) -> bool {
     path.ends_with(ACTIVE) || path.ends_with(LESSONS)
 }

@@ -1,15 +1,18 @@
-//! Frontmatter values as people and editors really write them.
+//! Reading frontmatter values as people and editors really write them.
+//!
+//! Each function is for a record's `#[serde(deserialize_with = "…")]`. It accepts the harmless
+//! variants of a value, such as `"true"` or `yes` for `true`. Those that read free text redact it.
 
 use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
+use serde_with::{DeserializeAs, DisplayFromStr};
 use strum::VariantNames;
 
 use super::Audience;
 use crate::text::{self, line};
-use serde_with::{DeserializeAs, DisplayFromStr};
 
 /// One of an enum's names, in any letter case.
 pub fn choice<'de, D: Deserializer<'de>, T: FromStr + VariantNames>(
@@ -88,11 +91,47 @@ pub fn links<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, 
     Value::deserialize(deserializer).map(flatten)
 }
 
-/// Such a list, for a key whose absence says something else than an empty one.
+/// Like [`links`], for a key whose absence means something other than an empty list.
 pub fn given_links<'de, D: Deserializer<'de>>(
     deserializer: D,
 ) -> Result<Option<Vec<String>>, D::Error> {
     links(deserializer).map(Some)
+}
+
+/// One redacted line of text. Refuses one that is empty, or longer than 4096 characters.
+pub fn words<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
+    DisplayFromStr::deserialize_as(deserializer).map(|Words(words)| words)
+}
+
+/// Like [`words`], for a value that may be absent, `null` or empty.
+pub fn optional_words<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<String>, D::Error> {
+    optional(deserializer).map(|words| words.map(|Words(words)| words))
+}
+
+/// A record's id. File names are made from it, so it must be usable as one.
+pub fn id<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
+    struct Id(String);
+
+    impl FromStr for Id {
+        type Err = &'static str;
+
+        fn from_str(text: &str) -> Result<Self, Self::Err> {
+            let is_unfit = |c: char| c.is_control() || r#"/\:*?"<>|`[]"#.contains(c);
+            if text.is_empty() || text.len() > 220 || text.contains(is_unfit) {
+                return Err("an id must be usable as a file name");
+            }
+            Ok(Self(text.to_owned()))
+        }
+    }
+
+    DisplayFromStr::deserialize_as(deserializer).map(|Id(id)| id)
+}
+
+/// The audience that a record's project key names. Without the key, it is everyone.
+pub fn audience<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Audience, D::Error> {
+    optional_words(deserializer).map(Audience::from)
 }
 
 /// Words that we will show or copy. Even when a person typed them into the file, they become one
@@ -113,38 +152,4 @@ impl FromStr for Words {
             words => Ok(Self(words)),
         }
     }
-}
-
-pub fn words<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
-    DisplayFromStr::deserialize_as(deserializer).map(|Words(words)| words)
-}
-
-pub fn optional_words<'de, D: Deserializer<'de>>(
-    deserializer: D,
-) -> Result<Option<String>, D::Error> {
-    optional(deserializer).map(|words| words.map(|Words(words)| words))
-}
-
-/// An id, from which file names are made.
-pub fn id<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
-    struct Id(String);
-
-    impl FromStr for Id {
-        type Err = &'static str;
-
-        fn from_str(text: &str) -> Result<Self, Self::Err> {
-            let is_unfit = |c: char| c.is_control() || r#"/\:*?"<>|`[]"#.contains(c);
-            if text.is_empty() || text.len() > 220 || text.contains(is_unfit) {
-                return Err("an id must be usable as a file name");
-            }
-            Ok(Self(text.to_owned()))
-        }
-    }
-
-    DisplayFromStr::deserialize_as(deserializer).map(|Id(id)| id)
-}
-
-/// The project key of a record.
-pub fn audience<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Audience, D::Error> {
-    optional_words(deserializer).map(Audience::from)
 }

@@ -1,4 +1,6 @@
-//! Wikilinks between records.
+//! Wikilinks between records: writing `[[id]]` and `[[id|title]]`, and reading the id back.
+//!
+//! A rule's id changes when it retires, so compare links to rules by their [`slug`].
 
 use unicode_normalization::UnicodeNormalization;
 
@@ -6,10 +8,12 @@ use crate::text::line;
 
 const MAX_TITLE_CHARS: usize = 80;
 
+/// `[[id]]`.
 pub fn to(id: &str) -> String {
     format!("[[{id}]]")
 }
 
+/// `[[id|title]]`, with the title shortened and rid of anything that could end the link.
 pub fn titled(id: &str, title: &str) -> String {
     let title: String = title.nfc().collect();
     let title = line::inert(&title.replace(['[', ']', '|'], " "));
@@ -31,7 +35,7 @@ pub fn targets_in(text: &str) -> impl Iterator<Item = &str> {
     text.match_indices("[[").map(|(at, _)| target(&text[at..]))
 }
 
-/// What a preference's id keeps when it retires: `pref-x` and `ret-x` are both `x`.
+/// The part of a rule's id that stays when it retires: `pref-x` and `ret-x` are both `x`.
 pub fn slug(id: &str) -> &str {
     id.strip_prefix("pref-").or(id.strip_prefix("ret-")).unwrap_or(id)
 }

@@ -1,4 +1,8 @@
 //! `@osb feedback` markers in the user's notes: finding them, and ticking them off.
+//!
+//! A marker is a line such as `@osb feedback negative topic=tabs principle="Use spaces"`, or an
+//! `osb` fence with the same keys. [`find`] parses each into a [`Marker`]. Once its signal is
+//! recorded, [`Marker::tick`] edits the note so that it is not found again.
 
 use std::cell::LazyCell;
 use std::ops::Range;
@@ -13,6 +17,7 @@ const KEYS: [&str; 7] = ["signal", "topic", "principle", "scope", "agent", "note
 const QUOTED: &str = "Markdown reads this marker as part of a quotation or of indented code; \
     if it is meant, put it unindented behind a blank line";
 
+/// One piece of feedback as a note spells it. Its text is not yet checked or redacted.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Marker {
     pub line: usize,
@@ -26,6 +31,7 @@ pub struct Marker {
     shape: Shape,
 }
 
+/// How the marker is written, and where its tick goes.
 #[derive(Debug, Clone, PartialEq, Eq)]
 enum Shape {
     /// The offset behind `@osb`.
@@ -55,7 +61,7 @@ impl Marker {
     }
 }
 
-/// A quick look, which most texts do not pass.
+/// A quick test that rules out most texts. If it is false, [`find`] finds nothing.
 pub fn may_be_in(text: &str) -> bool {
     text.as_bytes().windows(TAG.len()).any(|window| window.eq_ignore_ascii_case(TAG.as_bytes()))
 }
@@ -99,6 +105,7 @@ pub fn find(text: &str) -> Vec<Result<Marker, Flaw>> {
     located.collect()
 }
 
+/// The marker on this line, or what is wrong with it. `None` if the line holds none.
 fn on_line(line: &Line<'_>) -> Option<Result<Marker, String>> {
     let (opening, behind) = first_word(line.text);
     let (kind, rest) = first_word(behind);
@@ -164,6 +171,7 @@ fn value(text: &str) -> Result<(String, &str), String> {
     Err("a quoted value has no closing quote".to_owned())
 }
 
+/// The marker in this fence, or what is wrong with it. `None` if the fence holds none.
 fn in_fence(text: &str, fence: &Fence) -> Option<Result<Marker, String>> {
     let line_start = text[..fence.span.start].rfind('\n').map_or(0, |at| at + 1);
     if !fence.info.trim().eq_ignore_ascii_case(TAG)
@@ -201,6 +209,7 @@ fn in_fence(text: &str, fence: &Fence) -> Option<Result<Marker, String>> {
     })
 }
 
+/// Checks the keys of either shape. [`find`] fills in the line number.
 fn build(pairs: &[(String, String)], shape: Shape) -> Result<Marker, String> {
     if let Some((key, _)) = pairs.iter().find(|(key, _)| !KEYS.contains(&key.as_str())) {
         return Err(format!(

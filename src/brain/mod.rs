@@ -1,18 +1,30 @@
 //! The Brain: the records of one vault, as one caller may see them.
 //!
-//! A door opens one [`Brain`] for each request, and hands it to the operation. The Brain reads each file
-//! at most once, and gives out only what its [`Sight`] admits: rules, signals, events, triggers, rows
-//! and pages. So no feature filters for privacy or project, and no policy can show what it was never
-//! given.
+//! A door opens one [`Brain`] for each request, and hands it to the operation. The Brain reads each
+//! file at most once, and gives out only what its [`Sight`] admits: rules, signals, events,
+//! triggers, rows and pages. So no feature filters for privacy or project, and no policy can show
+//! what it was never given.
 //!
-//! The unfiltered records are private to this room. Learning must still weigh a signal against every
-//! rule, and dream for all projects, so its draft holds the one [key](Wiring::Key) to them.
+//! The unfiltered records are private to this room. Learning must still weigh a signal against
+//! every rule, and dream for all projects, so its draft holds the one [key](Wiring::Key) to them.
 //!
 //! Records change in memory, as splices of their text, and leave as the steps of a `Plan`.
+//!
+//! | For | Read |
+//! |---|---|
+//! | Who sees what | [`visibility`] |
+//! | Rules | [`rule`], [`rulebook`], `find`, [`history`], [`topic`] |
+//! | Signals | [`signal`], [`inbox`], [`marker`] |
+//! | Other records | [`log`], [`stream`], [`trigger`], [`decision`] |
+//! | Notes and search | [`scope`], [`page`], [`properties`], [`index`] |
+//! | Reading record files | `records`, [`lenient`], [`link`], [`damage`] |
+//! | The vault itself | [`layout`], [`settings`], [`init`], [`upgrade`] |
+//! | Writing an operation | [`operation`], [`input`], [`cursor`], [`tools`] |
 
 pub mod cursor;
 pub mod damage;
 pub mod decision;
+mod find;
 pub mod history;
 pub mod inbox;
 pub mod index;
@@ -48,10 +60,9 @@ use tracing::debug;
 
 use crate::change::{self, Device, Plan, Writer};
 use crate::env::time::Timestamp;
-use crate::env::{Actor, Context, Door, Project, VaultDirs};
-use crate::error::{Code, Error, Result};
+use crate::env::{Actor, Context, Project, VaultDirs};
+use crate::error::Result;
 use crate::policy::{Policy, Spec};
-use crate::text::{line, words};
 pub use damage::{Damage, DamageKind};
 use inbox::Inbox;
 use input::Field;
@@ -62,11 +73,7 @@ pub use records::{MAX_RECORD_BYTES, first_free, refuse_merge_conflict};
 use rule::Rule;
 use rulebook::Rulebook;
 use settings::Settings;
-use topic::Topic;
 pub use visibility::{Audience, Echoes, Owned, Sight};
-
-/// How many rules an error offers in place of one that does not exist.
-const MAX_SUGGESTED: usize = 3;
 
 /// The little that lower rooms need from higher ones. `lib.rs` has the only implementation.
 pub trait Wiring {
@@ -86,7 +93,9 @@ pub trait Wiring {
 #[derive(Debug)]
 pub struct O2b;
 
+/// Proof that its holder may read the unfiltered records. See [`Wiring::Key`].
 pub type Key = <O2b as Wiring>::Key;
+/// The loaded `learning` policy. See [`Wiring::Learning`].
 pub type Learning = <O2b as Wiring>::Learning;
 
 /// The vault as one caller may see it, for one request.
@@ -110,21 +119,13 @@ pub struct Brain<'a> {
     writer: Option<Writer<'a>>,
 }
 
-/// What has been made of the records so far.
+/// What this request has parsed so far. Each part is filled on first use.
 #[derive(Debug, Clone, Default)]
 struct Parsed {
     rules: OnceCell<Rulebook>,
     few_rules: OnceCell<Rulebook>,
     inbox: OnceCell<Inbox>,
     ledger: OnceCell<Ledger>,
-}
-
-/// The value in `cell`, which `load` makes the first time. A failure is not kept.
-pub fn once<T>(cell: &OnceCell<T>, load: impl FnOnce() -> Result<T>) -> Result<&T> {
-    match cell.get() {
-        Some(known) => Ok(known),
-        None => load().map(|value| cell.get_or_init(|| value)),
-    }
 }
 
 impl<'a> Brain<'a> {
@@ -135,7 +136,8 @@ impl<'a> Brain<'a> {
         Ok(brain)
     }
 
-    /// The same for what must go on past broken settings, as the start of a session must.
+    /// Like [`Self::open`], but accepts broken settings, a bad device id and a bad agent name. The
+    /// start of a session must go on past those.
     pub fn open_unchecked(context: &'a Context) -> Result<Self> {
         let vault = context.vault()?;
         change::settle(context, &vault)?;
@@ -168,13 +170,15 @@ impl<'a> Brain<'a> {
         Ok(Self { device: device.clone(), ..Self::open(context)? })
     }
 
+    /// Refuses a device id, settings file or agent name that is not valid.
     fn check(&self) -> Result<()> {
         Device::known(self.context)?;
         self.settings()?;
         Field::AGENT.required(self.context.agent_name()).map(drop)
     }
 
-    /// The same Brain without its lock, deciding by `learning` in place of the policy in force.
+    /// A copy of this Brain that holds no lock, and decides by `learning` in place of the policy in
+    /// force.
     pub fn under(&self, learning: Learning) -> Self {
         Self {
             vault: self.vault.clone(),
@@ -206,7 +210,7 @@ impl<'a> Brain<'a> {
         if will_write { self.lock() } else { Ok(self) }
     }
 
-    /// Like [`Self::lock`], for one who must not wait. Returns whether the lock is held.
+    /// Like [`Self::lock`], for a caller that must not wait. Returns whether the lock is held.
     pub fn try_lock(&mut self) -> Result<bool> {
         if !self.is_locked()
             && let Some(writer) = Writer::unless_busy(self.context, &self.vault)?
@@ -227,6 +231,7 @@ impl<'a> Brain<'a> {
         self.writer.is_some()
     }
 
+    /// Takes the lock over from `writer`, and records what hooks have left waiting for it.
     fn hold(&mut self, writer: Writer<'a>) -> Result<()> {
         self.check()?;
         self.device = Device::ensure(self.context, &writer)?;
@@ -237,12 +242,13 @@ impl<'a> Brain<'a> {
         Ok(())
     }
 
+    /// Drops the records that have been read, so that the next read goes to the disk.
     fn forget(&mut self) {
         self.records = Records::new(self.vault.clone());
         self.parsed = Parsed::default();
     }
 
-    /// Records carry the name that the request gives, if it gives one.
+    /// Makes new records carry `name`, if the request gives one.
     pub fn as_agent(&mut self, name: Option<&str>) -> Result<&Self> {
         if let Some(name) = Field::AGENT.optional(name)? {
             self.agent = name;
@@ -250,6 +256,7 @@ impl<'a> Brain<'a> {
         Ok(self)
     }
 
+    /// The writer that holds the vault's lock. Panics unless [`Self::lock`] was called first.
     pub fn writer(&self) -> &Writer<'a> {
         self.writer.as_ref().expect("an operation locks the Brain before it writes")
     }
@@ -313,7 +320,8 @@ impl<'a> Brain<'a> {
         once(&self.parsed.rules, || Ok(self.records.rulebook()?.with_sight(self.sight.clone())))
     }
 
-    /// The same, and quicker for an operation that looks at few of them.
+    /// Like [`Self::rules`], but parses each rule only when it is asked for. This is quicker for an
+    /// operation that looks at few of them.
     pub fn few_rules(&self) -> Result<&Rulebook> {
         once(&self.parsed.few_rules, || {
             Ok(self.records.lazy_rulebook(self.context)?.with_sight(self.sight.clone()))
@@ -340,7 +348,7 @@ impl<'a> Brain<'a> {
         self.events_in(days, |event| since.is_none_or(|since| event.ts >= since) && wanted(event))
     }
 
-    /// The same, of some days.
+    /// Like [`Self::events`], for a range of days. Only the log files of those days are read.
     pub fn events_in(
         &self,
         days: impl RangeBounds<NaiveDate>,
@@ -358,82 +366,6 @@ impl<'a> Brain<'a> {
         let text = rule.text_with(&self.ledger()?.evidence_for(rule));
         let is_open = |row: &&str| self.withheld().is_none_or(|echoes| !echoes.is_linked_in(row));
         Ok(text.split_inclusive('\n').filter(is_open).collect())
-    }
-
-    /// The live rules on `topic` that hold here: the project's own, or else the global ones.
-    pub fn holding_on<'r>(&self, rules: &'r Rulebook, topic: &Topic) -> Vec<&'r Rule> {
-        let mut holding: Vec<_> =
-            rules.on(topic).filter(|rule| rule.is_live() && self.is_here(&rule.audience)).collect();
-        let has_own = holding.iter().any(|rule| !rule.audience.is_global());
-        let replaced: Vec<_> =
-            holding.iter().flat_map(|rule| rules.replaced_by(rule)).map(Rule::slug).collect();
-        holding.retain(|rule| {
-            rule.audience.is_global() != has_own && !replaced.contains(&rule.slug())
-        });
-        holding
-    }
-
-    /// A rule by its id, or by its topic: the one live rule that holds here, or the only one.
-    pub fn find<'r>(&self, rules: &'r Rulebook, name: &str) -> Result<&'r Rule> {
-        let name = link::target(name);
-        if let Some(damage) = rules.damage_to(name).filter(|_| rules.get(name).is_none()) {
-            return Err(damage.into());
-        }
-        let topic = Topic::new(link::slug(name));
-
-        let by_id = rules.get(name);
-        let mut on_topic = self.holding_on(rules, &topic);
-        // Without a prefix it may be either, and the rule that holds here is the likelier.
-        let may_be_topic = link::slug(name) == name && on_topic.len() == 1;
-        if let Some(rule) = by_id.filter(|_| !may_be_topic) {
-            return Ok(rule);
-        }
-        if on_topic.is_empty() {
-            on_topic = rules.on(&topic).collect();
-            let has_live = on_topic.iter().any(|rule| rule.is_live());
-            on_topic.retain(|rule| rule.is_live() == has_live);
-        }
-        if on_topic.len() > 1 {
-            let ids: Vec<_> =
-                on_topic.iter().take(MAX_SUGGESTED).map(|rule| format!("`{}`", rule.id)).collect();
-            let error =
-                Error::new(Code::NotFound, format!("several rules have the topic `{topic}`"));
-            return Err(error.help(format!("name one by its id: {}", ids.join(" or "))));
-        }
-        on_topic.pop().ok_or_else(|| {
-            let near = |rule: &&Rule| {
-                words::closest(link::slug(name), [rule.slug(), rule.topic.as_str()]).is_some()
-                    || rule.topic.words().any(|word| word == topic.as_str())
-            };
-            let near: Vec<_> = rules
-                .live()
-                .filter(near)
-                .take(MAX_SUGGESTED)
-                .map(|rule| format!("`{}`", rule.id))
-                .collect();
-            let help = match (near.first(), self.context.door) {
-                (Some(_), _) => format!("did you mean {}?", near.join(" or ")),
-                (None, Door::CommandLine) => "`o2b brain list` shows the rules".to_owned(),
-                (None, Door::Tools) => "brain_context lists the rules that hold here".to_owned(),
-            };
-            Error::new(
-                Code::NotFound,
-                format!("there is no preference `{}`", line::brief(name, 80)),
-            )
-            .help(help)
-        })
-    }
-
-    pub fn find_live<'r>(&self, rules: &'r Rulebook, name: &str) -> Result<&'r Rule> {
-        let found = self.find(rules, name)?;
-        if found.is_live() {
-            return Ok(found);
-        }
-        let reason = found.retired_reason.as_deref().unwrap_or("retired");
-        let error =
-            Error::new(Code::NotFound, format!("pref-{} has retired ({reason})", found.slug()));
-        let help = format!("`o2b brain why {}` tells its story", line::shell_word(&found.id));
-        Err(if self.context.door == Door::CommandLine { error.help(help) } else { error })
     }
 
     /// An event of now, by this agent, for `audience`. `fill` adds the keys of its kind.
@@ -456,6 +388,7 @@ impl<'a> Brain<'a> {
         Ok(Logged { logged_at: self.now, log_path: self.log_path(), agent: self.agent.clone() })
     }
 
+    /// Today's Markdown log of this device, relative to the vault.
     pub fn log_path(&self) -> String {
         format!("{}.md", self.device.log_stem(self.now.date()))
     }
@@ -467,4 +400,12 @@ pub struct Logged {
     pub logged_at: Timestamp,
     pub log_path: String,
     pub agent: String,
+}
+
+/// The value in `cell`, which `load` makes the first time. A failure is not kept.
+pub fn once<T>(cell: &OnceCell<T>, load: impl FnOnce() -> Result<T>) -> Result<&T> {
+    match cell.get() {
+        Some(known) => Ok(known),
+        None => load().map(|value| cell.get_or_init(|| value)),
+    }
 }

@@ -40,6 +40,8 @@ pub enum Replies {
 }
 
 type Call = dyn Fn(&Context, Value) -> Result<Value> + Send + Sync;
+/// The name, the description and the schema of one variant of a request.
+type Variant = (String, Option<String>, Value);
 
 /// An operation behind a name and a description, with its types erased.
 #[derive(Clone)]
@@ -54,8 +56,8 @@ pub struct Tool {
     pub selector: Option<&'static str>,
     /// The JSON Schema of the request.
     pub schema: fn() -> Value,
-    /// The name, the description and the schema of each of its variants.
-    pub variants: fn() -> Vec<(String, Option<String>, Value)>,
+    /// The variants of the request, if it is an enum.
+    pub variants: fn() -> Vec<Variant>,
     /// Reads the request from JSON, runs the operation, and gives its response as JSON.
     pub call: Arc<Call>,
 }
@@ -120,10 +122,12 @@ impl Tool {
         }
     }
 
+    /// Marks a tool that can replace text, so that hosts ask the user first.
     pub fn overwriting(self) -> Self {
         Self { effect: Effect::Overwrites, ..self }
     }
 
+    /// Marks a tool that may ask a decision model.
     pub fn asking_a_model(self) -> Self {
         Self { asks_model: true, ..self }
     }
@@ -133,11 +137,13 @@ impl Tool {
         Self { selector: Some(selector), ..self }
     }
 
+    /// Says what the tool's replies hold, where that differs from the constructor's default.
     pub fn replying(self, replies: Replies) -> Self {
         Self { replies, ..self }
     }
 }
 
+/// The error for arguments that do not fit the request. It may quote them, so it is redacted.
 fn refusal(error: serde_path_to_error::Error<serde_json::Error>) -> Error {
     Error::invalid(line::shorten(&text::redact(&error.to_string()), 400))
 }

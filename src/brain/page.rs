@@ -1,7 +1,8 @@
-//! A Markdown file as an agent may see it: without secrets, private text, or what belongs to
-//! another project. Every line keeps its number.
-
-use std::collections::BTreeSet;
+//! A Markdown file as search and agents get it: a [`Page`], without secrets or private text.
+//!
+//! A file's bytes are decoded, redacted and parsed into a `Reading`. A note gives one page, a
+//! private file none, and a day's log one for each project. Lines that repeat a private rule are
+//! then struck out. A line that is taken out is left blank, so every line keeps its number.
 
 use itertools::Itertools;
 use schemars::JsonSchema;
@@ -17,6 +18,7 @@ use crate::env::time::Timestamp;
 use crate::text::structure::Structure;
 use crate::text::{self, Flaw, frontmatter, line};
 
+/// The largest note that we read.
 pub const MAX_NOTE_BYTES: usize = 8 * 1024 * 1024;
 /// The keys of a rule or a signal that say something. The others are bookkeeping.
 const TELLING_KEYS: [&str; 3] = ["topic", "principle", "scope"];
@@ -50,6 +52,7 @@ pub enum Kind {
 }
 
 impl Kind {
+    /// The kind of the file at `path`, which is relative to the vault.
     pub fn from_path(path: &str) -> Self {
         let folders = [
             (layout::PREFERENCES, Self::Preference),
@@ -66,12 +69,13 @@ impl Kind {
             .map_or(Self::Note, |(_, kind)| kind)
     }
 
-    /// Whether it repeats the words of rules.
+    /// Whether a page of this kind only repeats the words of rules.
     pub fn is_echo(self) -> bool {
         matches!(self, Self::Signal | Self::Log)
     }
 
-    pub fn tells_of_rules(self) -> bool {
+    /// Whether a page of this kind could give a private rule away.
+    pub(super) fn tells_of_rules(self) -> bool {
         self.states_a_rule() || self == Self::Log
     }
 
@@ -80,6 +84,7 @@ impl Kind {
     }
 }
 
+/// The part of one Markdown file that is for one audience.
 #[derive(Debug)]
 pub struct Page {
     pub path: String,
@@ -89,7 +94,69 @@ pub struct Page {
     pub properties: Map<String, Value>,
 }
 
-/// What one file holds.
+impl Page {
+    /// Its `title` property, or a rule's or signal's principle. Without one, its file name.
+    pub fn title(&self) -> String {
+        let key = if self.kind.states_a_rule() { "principle" } else { "title" };
+        let title = self.values(key).next().filter(|title| !title.trim().is_empty());
+        line::single(title.as_deref().unwrap_or(name_of(&self.path)))
+    }
+
+    /// Its other names: its `aliases`, and a rule's or signal's topic.
+    pub fn aliases(&self) -> Vec<String> {
+        let topic = self.values("topic").filter(|_| self.kind.states_a_rule());
+        self.values("aliases").chain(self.values("alias")).chain(topic).collect()
+    }
+
+    /// What it is called: its file name, its title and its aliases.
+    pub fn names(&self) -> Vec<String> {
+        let file = (!self.kind.states_a_rule()).then(|| name_of(&self.path).to_owned());
+        let mut names: Vec<_> =
+            file.into_iter().chain([self.title()]).chain(self.aliases()).collect();
+        names.dedup();
+        names
+    }
+
+    /// The tags in its properties and in its text, sorted and without `#`.
+    pub fn tags(&self, structure: &Structure) -> Vec<String> {
+        let listed = self.values("tags").chain(self.values("tag"));
+        let split = listed.flat_map(|tags| {
+            tags.split([',', ' ', '#'])
+                .filter(|tag| !tag.is_empty())
+                .map(str::to_owned)
+                .collect_vec()
+        });
+        split.chain(structure.tags.iter().cloned()).sorted().dedup().collect()
+    }
+
+    /// A note's headings, tags and folders: they say what it is about without being its name.
+    pub fn signposts(&self, structure: &Structure) -> Vec<String> {
+        if self.kind != Kind::Note {
+            return Vec::new();
+        }
+        let headings = structure.headings.iter().map(|span| self.text[span.clone()].to_owned());
+        let folders = self.path.rsplit_once('/').map(|(folders, _)| folders.to_owned());
+        headings.chain(self.tags(structure)).chain(folders).collect()
+    }
+
+    /// What a property holds, be it one value or a list.
+    pub fn values<'p>(&'p self, key: &'p str) -> impl Iterator<Item = String> {
+        values_of(&self.properties, key)
+    }
+
+    /// The day that its properties or its name give.
+    pub fn date(&self) -> Option<Timestamp> {
+        properties::date(&self.properties, name_of(&self.path))
+    }
+}
+
+impl Owned for Page {
+    fn audience(&self) -> Audience {
+        self.audience.clone()
+    }
+}
+
+/// The pages of one file, and what is wrong with it.
 #[derive(Debug, Default)]
 pub(super) struct Reading {
     /// One page; none if the file is private or too large; one for each project in a log.
@@ -98,14 +165,14 @@ pub(super) struct Reading {
 }
 
 impl Records {
-    /// The pages of the file as it is now.
-    pub fn pages(&self, path: &str) -> impl Iterator<Item = Page> + use<> {
+    /// The pages of the file at `path`, whoever they are for. A file that does not read has none.
+    pub(super) fn pages(&self, path: &str) -> impl Iterator<Item = Page> + use<> {
         let bytes = self.read(path, MAX_NOTE_BYTES).ok().flatten();
         bytes.map(|bytes| self.reading(path, &bytes)).unwrap_or_default().pages.into_iter()
     }
 
     /// What the file holds, less what repeats a private rule.
-    pub fn reading(&self, path: &str, bytes: &[u8]) -> Reading {
+    pub(super) fn reading(&self, path: &str, bytes: &[u8]) -> Reading {
         let mut reading = Reading::parse(path, bytes);
         if Kind::from_path(path).tells_of_rules() && !self.echoes().is_empty() {
             reading.pages.retain_mut(|page| self.echoes().strike(page));
@@ -120,7 +187,8 @@ impl Records {
 }
 
 impl Reading {
-    pub fn parse(path: &str, bytes: &[u8]) -> Self {
+    /// Reads as much as it can: a flaw is noted, and only a file that is too large is given up.
+    fn parse(path: &str, bytes: &[u8]) -> Self {
         let (text, flaw) = match files::decode(bytes, MAX_NOTE_BYTES) {
             Ok(text) => (text, None),
             Err(flaw) if bytes.len() > MAX_NOTE_BYTES => return Self::unreadable(flaw),
@@ -159,63 +227,9 @@ impl Reading {
         Self { pages, flaw }
     }
 
-    pub fn unreadable(flaw: Flaw) -> Self {
+    /// A file of which nothing could be read.
+    pub(super) fn unreadable(flaw: Flaw) -> Self {
         Self { pages: Vec::new(), flaw: Some(flaw) }
-    }
-}
-
-impl Page {
-    pub fn title(&self) -> String {
-        let key = if self.kind.states_a_rule() { "principle" } else { "title" };
-        let title = self.values(key).next().filter(|title| !title.trim().is_empty());
-        line::single(title.as_deref().unwrap_or(name_of(&self.path)))
-    }
-
-    /// Its other names.
-    pub fn aliases(&self) -> Vec<String> {
-        let topic = self.values("topic").filter(|_| self.kind.states_a_rule());
-        self.values("aliases").chain(self.values("alias")).chain(topic).collect()
-    }
-
-    /// What it is called: its file name, its title and its aliases.
-    pub fn names(&self) -> Vec<String> {
-        let file = (!self.kind.states_a_rule()).then(|| name_of(&self.path).to_owned());
-        let mut names: Vec<_> =
-            file.into_iter().chain([self.title()]).chain(self.aliases()).collect();
-        names.dedup();
-        names
-    }
-
-    /// Those in its properties and those in its text, without `#`.
-    pub fn tags(&self, structure: &Structure) -> Vec<String> {
-        let listed = self.values("tags").chain(self.values("tag"));
-        let split = listed.flat_map(|tags| {
-            tags.split([',', ' ', '#'])
-                .filter(|tag| !tag.is_empty())
-                .map(str::to_owned)
-                .collect_vec()
-        });
-        split.chain(structure.tags.iter().cloned()).collect::<BTreeSet<_>>().into_iter().collect()
-    }
-
-    /// What says what it is about without being its name: headings, tags and folders.
-    pub fn signposts(&self, structure: &Structure) -> Vec<String> {
-        if self.kind != Kind::Note {
-            return Vec::new();
-        }
-        let headings = structure.headings.iter().map(|span| self.text[span.clone()].to_owned());
-        let folders = self.path.rsplit_once('/').map(|(folders, _)| folders.to_owned());
-        headings.chain(self.tags(structure)).chain(folders).collect()
-    }
-
-    /// What a property holds, be it one value or a list.
-    pub fn values<'p>(&'p self, key: &'p str) -> impl Iterator<Item = String> {
-        values_of(&self.properties, key)
-    }
-
-    /// The day that its properties or its name give.
-    pub fn date(&self) -> Option<Timestamp> {
-        properties::date(&self.properties, name_of(&self.path))
     }
 }
 
@@ -229,7 +243,8 @@ fn open_region(text: &str) -> Option<Flaw> {
     text::open_region(text).map(|start| Flaw::at(text, start, message))
 }
 
-/// YAML takes a template's `{{date}}` for a mapping inside a key.
+/// Why the frontmatter does not parse. A template's `{{date}}` gets a message of its own, since
+/// YAML takes it for a mapping inside a key.
 fn broken_keys(text: &str) -> Option<Flaw> {
     let flaw = frontmatter::keys(text).err()?;
     let field = frontmatter::split(text).0.find(": {{");
@@ -240,11 +255,13 @@ fn broken_keys(text: &str) -> Option<Flaw> {
     )
 }
 
-pub fn keeping<'t>(rows: impl Iterator<Item = (&'t str, bool)>) -> String {
+/// Joins the rows that are marked `true`, with a blank line in place of each other one.
+pub(super) fn keeping<'t>(rows: impl Iterator<Item = (&'t str, bool)>) -> String {
     rows.flat_map(|(row, is_kept)| [if is_kept { row } else { "" }, "\n"]).collect()
 }
 
-/// A global rule lists evidence from every project.
+/// A rule or a signal with only what it says. The rest goes, since a global rule lists evidence
+/// from every project.
 fn without_bookkeeping(record: &str) -> String {
     let (head, body) = frontmatter::split(record);
     let head = head.lines().scan(false, |is_telling, row| {
@@ -258,11 +275,11 @@ fn without_bookkeeping(record: &str) -> String {
 }
 
 /// The rows of a Markdown log, by event. Its title comes first.
-pub fn events<'r, 't>(rows: &'r [&'t str]) -> impl Iterator<Item = &'r [&'t str]> {
+pub(super) fn events<'r, 't>(rows: &'r [&'t str]) -> impl Iterator<Item = &'r [&'t str]> {
     rows.chunk_by(|_, next| !next.starts_with("## "))
 }
 
-/// The log as each project sees it alone, and its global events.
+/// Splits a log into one text for each project, and one for its global events.
 fn by_project(log: &str) -> impl Iterator<Item = (Option<&str>, String)> {
     let rows: Vec<_> = log.lines().collect();
     let mut owners = Vec::new();
@@ -271,16 +288,8 @@ fn by_project(log: &str) -> impl Iterator<Item = (Option<&str>, String)> {
         let owner = event[0].starts_with("## ").then_some(project.map(str::trim));
         owners.extend(std::iter::repeat_n(owner, event.len()));
     }
-    owners.iter().flatten().copied().collect::<BTreeSet<_>>().into_iter().map(move |project| {
-        (
-            project,
-            keeping(rows.iter().zip(&owners).map(|(row, owner)| (*row, *owner == Some(project)))),
-        )
+    owners.iter().flatten().copied().sorted().dedup().map(move |project| {
+        let own = rows.iter().zip(&owners).map(|(row, owner)| (*row, *owner == Some(project)));
+        (project, keeping(own))
     })
-}
-
-impl Owned for Page {
-    fn audience(&self) -> Audience {
-        self.audience.clone()
-    }
 }

@@ -1,12 +1,37 @@
 //! A note's properties, as far as its frontmatter can be read.
 //!
-//! The day that a note is about, as its properties or its name spell it.
+//! People write frontmatter by hand, so [`read`] saves what it can of broken YAML. Two questions
+//! have their own functions: [`is_private`], which errs on the side of privacy, and [`date`], which
+//! finds the day that a note is about.
 
 use chrono::{Datelike, NaiveDate};
 use serde_json::{Map, Value};
 
 use crate::env::time::Timestamp;
 use crate::text::{Flaw, frontmatter, line, words};
+
+/// The properties that may date a note. The first that holds a date counts.
+const DATE_KEYS: [&str; 3] = ["date", "created_at", "created"];
+/// The spellings of a day that leave no doubt which number is the day and which the month.
+const SPELLINGS: [&str; 10] = [
+    "%Y-%m-%d",
+    "%Y.%m.%d",
+    "%Y_%m_%d",
+    "%Y/%m/%d",
+    "%Y%m%d",
+    "%Y年%m月%d日",
+    "%B %d, %Y",
+    "%B %d %Y",
+    "%d %B %Y",
+    "%d %B, %Y",
+];
+/// Digits that would give a year outside this range are not a date.
+const YEARS: std::ops::Range<i32> = 1900..2200;
+
+/// A note's properties, as far as they can be read.
+pub fn read(note: &str) -> Map<String, Value> {
+    frontmatter::keys(note).unwrap_or_else(|_| loose_keys(frontmatter::split(note).0))
+}
 
 /// The scalars under `key`, in any letter case, as text.
 pub fn values_of<'p>(
@@ -17,6 +42,7 @@ pub fn values_of<'p>(
     named.flat_map(|(_, value)| scalars(value))
 }
 
+/// A scalar, or each scalar of a list, as text. A mapping has none.
 pub fn scalars(value: &Value) -> Vec<String> {
     match value {
         Value::Null | Value::Object(_) => Vec::new(),
@@ -30,9 +56,9 @@ pub fn scalars(value: &Value) -> Vec<String> {
 pub fn is_private(note: &str) -> bool {
     let opening = note.trim_start_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
     // An editor may have turned the three hyphens into a dash.
-    let is_rule = |row: &str| row.trim().chars().all(|c| "-–—".contains(c));
+    let is_dashes = |row: &str| row.trim().chars().all(|c| "-–—".contains(c));
     let head = match frontmatter::split(note).0 {
-        "" if opening.starts_with("---") || opening.lines().next().is_some_and(is_rule) => note,
+        "" if opening.starts_with("---") || opening.lines().next().is_some_and(is_dashes) => note,
         head => head,
     };
     let lower = head.to_ascii_lowercase();
@@ -60,13 +86,9 @@ fn is_misspelt_mark(row: &str) -> bool {
     pair.is_some_and(|(key, value)| slips(key, "visibility") + slips(value, "private") == 1)
 }
 
-/// A note's properties, as far as they can be read.
-pub fn read(note: &str) -> Map<String, Value> {
-    frontmatter::keys(note).unwrap_or_else(|_| loose_keys(frontmatter::split(note).0))
-}
-
-/// What can be saved of frontmatter that is not YAML: each key that is by itself, or else its line as text.
-pub fn loose_keys(head: &str) -> Map<String, Value> {
+/// What can be saved of frontmatter that is not YAML. Each key is parsed by itself; if that fails
+/// too, the rest of its line is taken as text.
+pub(super) fn loose_keys(head: &str) -> Map<String, Value> {
     let rows: Vec<_> = head.lines().filter(|row| row.trim_end() != "---").collect();
     let entries = rows
         .chunk_by(|_, next| next.is_empty() || next.starts_with([' ', '\t', '-', '#']))
@@ -81,30 +103,14 @@ pub fn loose_keys(head: &str) -> Map<String, Value> {
     entries.collect()
 }
 
-const DATE_KEYS: [&str; 3] = ["date", "created_at", "created"];
-/// Only those that leave no doubt which number is the day.
-const SPELLINGS: [&str; 10] = [
-    "%Y-%m-%d",
-    "%Y.%m.%d",
-    "%Y_%m_%d",
-    "%Y/%m/%d",
-    "%Y%m%d",
-    "%Y年%m月%d日",
-    "%B %d, %Y",
-    "%B %d %Y",
-    "%d %B %Y",
-    "%d %B, %Y",
-];
-/// Outside these, the digits are something else.
-const YEARS: std::ops::Range<i32> = 1900..2200;
-
+/// The day that a note is about: from its properties, or else from the start of its `name`.
 pub fn date(properties: &Map<String, Value>, name: &str) -> Option<Timestamp> {
     stated_dates(properties).find_map(|written| parse_date(&written)).or_else(|| leading_day(name))
 }
 
-/// A date that cannot be read would put the note into the wrong searches. A template's is no date yet,
-/// and a year or a month is none.
-pub fn date_flaw(text: &str, properties: &Map<String, Value>) -> Option<Flaw> {
+/// A flaw if the note states a date that cannot be read, which would put it into the wrong
+/// searches. A template's placeholder, a year or a month is not taken for a date.
+pub(super) fn date_flaw(text: &str, properties: &Map<String, Value>) -> Option<Flaw> {
     let written = stated_dates(properties).find(|written| {
         written.starts_with(|c: char| c.is_ascii_digit()) && written.len() > "2026-06".len()
     })?;
@@ -126,6 +132,7 @@ fn parse_date(written: &str) -> Option<Timestamp> {
     written.parse().ok().or_else(|| leading_day(&written.replace('–', "-")))
 }
 
+/// The day that `text` starts with, as in `2026-06-15 standup`.
 fn leading_day(text: &str) -> Option<Timestamp> {
     let mut days =
         SPELLINGS.iter().filter_map(|spelling| NaiveDate::parse_and_remainder(text, spelling).ok());

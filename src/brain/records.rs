@@ -1,7 +1,9 @@
-//! Reading the folders of Markdown records under `Brain/`, in the formats of the TypeScript o2b 1.x.
+//! The unfiltered files of a vault, and reading the Markdown records among them.
 //!
-//! `Records` lists a folder and parses each file as a `Record`. A file that is broken, or is a stray
-//! copy, becomes a [`Damage`] and never stops the others.
+//! [`Records`] lists a folder and parses each file as a [`Record`], in the formats of the
+//! TypeScript o2b 1.x. A file that is broken, or is a stray copy, becomes a [`Damage`] and never
+//! stops the others. Each record keeps its [`Stored`] bytes, so that a plan can say what it expects
+//! to find. Nothing here filters by audience, so no other room can reach `Records`.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -17,55 +19,47 @@ use crate::env::files::{self, ReadOnce};
 use crate::error::Result;
 use crate::text::{self, Flaw, frontmatter, markdown};
 
-/// The largest signal, preference or scratchpad file that we read.
+/// The largest signal, rule or scratchpad file that we read.
 pub const MAX_RECORD_BYTES: usize = 256 * 1024;
-/// Fewer are parsed in less time than it takes to start threads for them.
+/// Fewer files than this are parsed in less time than it takes to start threads.
 const WORTH_THREADS: usize = 64;
-/// Misspelt by its letter case, each of these would be dropped to the user's harm.
+/// Keys that people type. In the wrong letter case one would be ignored, to the user's harm.
 const HAND_TYPED_KEYS: [&str; 3] = ["pinned", "expiration_date", super::layout::PROJECT_KEY];
+/// A file with such a name is meant as a record, so it is damage if it does not parse.
 const RECORD_PREFIXES: [&str; 5] = ["pref-", "ret-", "sig-", "de-", "tr-"];
 
-/// A file as it was read.
+/// Every record of one vault, whoever it is for. Only the Brain has one, and it hands out what its
+/// caller may see. Clones share what has been read.
 #[derive(Debug, Clone)]
-pub struct Stored {
-    pub path: PathBuf,
-    pub bytes: Vec<u8>,
-}
-
-impl Stored {
-    /// Plans that the record is `text` at `path`, in the encoding that it was found in. If that is
-    /// another place, the file leaves the old one.
-    pub fn plan(&self, plan: &mut Plan, path: PathBuf, text: &str) {
-        let bytes = text::encode_like(&self.bytes, text);
-        if path == self.path {
-            plan.write(path, Some(self.bytes.clone()), bytes);
-        } else if bytes == self.bytes {
-            plan.push(Step::Move { from: self.path.clone(), to: path });
-        } else {
-            plan.write(path, None, bytes);
-            plan.push(Step::Remove { path: self.path.clone(), before: self.bytes.clone().into() });
-        }
-    }
-
-    pub fn stem(&self) -> &str {
-        self.path.file_stem().and_then(|stem| stem.to_str()).unwrap_or_default()
-    }
-}
-
-pub trait Record: Sized + Send {
-    fn parse(text: String, stored: Stored) -> Result<Self, Flaw>;
-    fn id(&self) -> &str;
-}
-
-#[derive(Debug)]
-pub struct Folder<R> {
-    pub records: Vec<R>,
-    pub damage: Vec<Damage>,
+pub(super) struct Records {
+    pub(super) vault: VaultDirs,
+    read_once: ReadOnce,
+    /// Filled on first use, by [`Self::echoes`].
+    pub(super) echoes: Arc<OnceLock<Echoes>>,
 }
 
 impl Records {
+    pub(super) fn new(vault: VaultDirs) -> Self {
+        Self { vault, read_once: ReadOnce::default(), echoes: Arc::default() }
+    }
+
+    pub(super) fn path(&self, relative: &str) -> PathBuf {
+        self.vault.path(relative)
+    }
+
+    /// The text of a record's file, however broken it is. One that does not read is empty.
+    pub(super) fn read_lossy(&self, relative: &str) -> String {
+        let bytes = self.read(relative, MAX_RECORD_BYTES).ok().flatten().unwrap_or_default();
+        text::decode_lossy(&bytes).into_owned()
+    }
+
+    /// A file's bytes, from the disk only the first time.
+    pub(super) fn read(&self, relative: &str, limit: usize) -> Result<Option<Arc<Vec<u8>>>> {
+        self.read_once.read(&self.path(relative), limit)
+    }
+
     /// The records in `folder`, in the order of their file names.
-    pub fn read_folder<R: Record>(&self, folder: &str) -> Result<Folder<R>> {
+    pub(super) fn read_folder<R: Record>(&self, folder: &str) -> Result<Folder<R>> {
         let mut found = Vec::new();
         let mut damage = Vec::new();
         let mut names = files::list(&self.path(folder))?.files;
@@ -84,8 +78,8 @@ impl Records {
                 Ok(record) => {
                     found.extend(record.map(|record| (record.id() != stem, relative, record)))
                 }
-                Err(flaw) if RECORD_PREFIXES.iter().any(|prefix| name.starts_with(prefix)) => {
-                    damage.push(flaw)
+                Err(skipped) if RECORD_PREFIXES.iter().any(|prefix| name.starts_with(prefix)) => {
+                    damage.push(skipped)
                 }
                 // A note of the user's own, such as a README.
                 Err(_) => {}
@@ -106,8 +100,8 @@ impl Records {
         Ok(Folder { records, damage })
     }
 
-    /// `None` if the file has gone, or holds a tombstone.
-    pub fn read_record<R: Record>(&self, relative: &str) -> Result<Option<R>, Damage> {
+    /// The record in one file. `None` if the file has gone, or holds a tombstone.
+    pub(super) fn read_record<R: Record>(&self, relative: &str) -> Result<Option<R>, Damage> {
         let path = self.path(relative);
         let damaged = |line, cause: &str| Damage::unreadable(relative.to_owned(), line, cause);
         let read = self
@@ -128,20 +122,63 @@ impl Records {
         parsed.map_err(|flaw| damaged(flaw.line, &flaw.message))
     }
 
-    /// The names of the Markdown files in `folder`, without `.md`. Readable or not, they are taken.
-    pub fn stems(&self, folder: &str) -> Result<Vec<String>> {
+    /// The names of the Markdown files in `folder`, without `.md`. Unreadable files are among them,
+    /// since their names are taken too.
+    pub(super) fn stems(&self, folder: &str) -> Result<Vec<String>> {
         let names = files::list(&self.path(folder))?.files;
         Ok(names.iter().filter_map(|name| markdown_stem(name)).map(str::to_owned).collect())
     }
 }
 
-pub fn markdown_stem(name: &str) -> Option<&str> {
+/// A file as it was read.
+#[derive(Debug, Clone)]
+pub(super) struct Stored {
+    pub path: PathBuf,
+    pub bytes: Vec<u8>,
+}
+
+impl Stored {
+    /// Plans to make `path` hold `text`, in the encoding that this file was found in. If `path` is
+    /// another place, the file leaves its old one.
+    pub(super) fn plan(&self, plan: &mut Plan, path: PathBuf, text: &str) {
+        let bytes = text::encode_like(&self.bytes, text);
+        if path == self.path {
+            plan.write(path, Some(self.bytes.clone()), bytes);
+        } else if bytes == self.bytes {
+            plan.push(Step::Move { from: self.path.clone(), to: path });
+        } else {
+            plan.write(path, None, bytes);
+            plan.push(Step::Remove { path: self.path.clone(), before: self.bytes.clone().into() });
+        }
+    }
+
+    pub(super) fn stem(&self) -> &str {
+        self.path.file_stem().and_then(|stem| stem.to_str()).unwrap_or_default()
+    }
+}
+
+/// A kind of record that has one Markdown file each, such as a rule or a signal.
+pub(super) trait Record: Sized + Send {
+    fn parse(text: String, stored: Stored) -> Result<Self, Flaw>;
+    fn id(&self) -> &str;
+}
+
+/// The records of one folder, and the files in it that are skipped.
+#[derive(Debug)]
+pub(super) struct Folder<R> {
+    pub records: Vec<R>,
+    pub damage: Vec<Damage>,
+}
+
+/// `name` without `.md`, or `None` if it is not the name of a Markdown file.
+pub(super) fn markdown_stem(name: &str) -> Option<&str> {
     let path = Path::new(name);
     path.extension()
         .filter(|extension| extension.eq_ignore_ascii_case("md"))
         .and(path.file_stem()?.to_str())
 }
 
+/// Refuses a text with git's conflict markers in it. Those inside a code fence do not count.
 pub fn refuse_merge_conflict(text: &str) -> Result<(), Flaw> {
     const MARKER: &str = "<<<<<<< ";
     if !text.contains(MARKER) {
@@ -157,7 +194,7 @@ pub fn refuse_merge_conflict(text: &str) -> Result<(), Flaw> {
     }
 }
 
-/// What is valid YAML, and surely not what its writer meant.
+/// Refuses frontmatter that is valid YAML, but surely not what its writer meant.
 fn refuse_slips(text: &str) -> Result<(), Flaw> {
     let slip = |row: &str| {
         let (key, value) = row.split_once(':')?;
@@ -178,6 +215,7 @@ fn refuse_slips(text: &str) -> Result<(), Flaw> {
         .map_or(Ok(()), Err)
 }
 
+/// Whether the file only marks a record as deleted, with `_status: tombstoned`.
 fn is_tombstone(text: &str) -> bool {
     #[derive(Deserialize)]
     struct Lifecycle {
@@ -189,14 +227,14 @@ fn is_tombstone(text: &str) -> bool {
 }
 
 /// The tags that every record carries.
-pub fn tags(kind: &str, topic: &str, scope: Option<&str>) -> Vec<String> {
+pub(super) fn tags(kind: &str, topic: &str, scope: Option<&str>) -> Vec<String> {
     let mut tags =
         vec!["brain".to_owned(), format!("brain/{kind}"), format!("brain/topic/{topic}")];
     tags.extend(scope.map(scope_tag));
     tags
 }
 
-pub fn scope_tag(scope: &str) -> String {
+pub(super) fn scope_tag(scope: &str) -> String {
     format!("brain/scope/{}", super::topic::Topic::slug(scope))
 }
 
@@ -205,36 +243,4 @@ pub fn first_free(base: &str, is_taken: impl Fn(&str) -> bool) -> String {
     let mut candidates =
         std::iter::once(base.to_owned()).chain((2_u64..).map(|number| format!("{base}-{number}")));
     candidates.find(|candidate| !is_taken(candidate)).expect("the numbers do not run out")
-}
-
-/// Every record of one vault, whoever it is for. Only the Brain has one, and it hands out what its
-/// caller may see. Clones share what has been read.
-#[derive(Debug, Clone)]
-pub(super) struct Records {
-    pub vault: VaultDirs,
-    read_once: ReadOnce,
-    pub echoes: Arc<OnceLock<Echoes>>,
-}
-
-impl Records {
-    pub fn new(vault: VaultDirs) -> Self {
-        Self { vault, read_once: ReadOnce::default(), echoes: Arc::default() }
-    }
-
-    pub fn path(&self, relative: &str) -> PathBuf {
-        self.vault.path(relative)
-    }
-
-    /// The text of a record's file, however broken it is. One that does not read is empty.
-    pub fn read_lossy(&self, relative: &str) -> String {
-        text::decode_lossy(
-            &self.read(relative, MAX_RECORD_BYTES).ok().flatten().unwrap_or_default(),
-        )
-        .into_owned()
-    }
-
-    /// A file's bytes, from the disk only the first time.
-    pub fn read(&self, relative: &str, limit: usize) -> Result<Option<Arc<Vec<u8>>>> {
-        self.read_once.read(&self.path(relative), limit)
-    }
 }

@@ -1,9 +1,11 @@
 //! Every rule of a vault, live and retired, with the changes planned for them.
 //!
-//! What is known of each rule without reading its file.
+//! A [`Rulebook`] gives out the rules that its sight admits. [`Rulebook::create`] and
+//! [`Rulebook::put`] change it in memory, and [`Rulebook::plan`] turns that into steps.
 //!
 //! Feedback is compared with every rule, and changes one or two. So this device keeps a
-//! [`Headline`] of each file against that file's stamp, and parses only those that have changed.
+//! [`Headline`] of each file against that file's stamp, and a lazy rulebook parses only the files
+//! that have changed or are asked for.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::{Arc, OnceLock};
@@ -28,6 +30,8 @@ use crate::text::{self, Flaw, words};
 
 /// How many merges or replacements are followed from one rule to the next.
 const MAX_LINKS: usize = 64;
+/// Parsing this many files takes about as long as saving all headlines anew.
+const WORTH_SAVING: usize = 8;
 
 /// The rules that its sight admits. A clone is cheap, and shares them until one is changed.
 #[derive(Debug, Clone)]
@@ -37,6 +41,7 @@ pub struct Rulebook {
     all: Arc<AllRules>,
 }
 
+/// The rules of every audience. A [`Rulebook`] filters them on the way out.
 #[derive(Debug, Clone, Default)]
 struct AllRules {
     /// By slug, which a rule keeps when it retires.
@@ -49,61 +54,12 @@ struct AllRules {
     damage: Vec<Damage>,
 }
 
+/// One rule: its headline, and the whole rule once its file has been parsed.
 #[derive(Debug)]
 struct Slot {
     headline: Headline,
     /// `None` if the file went, or broke, before it was read.
     rule: OnceLock<Option<Rule>>,
-}
-
-impl Records {
-    /// It changes with any rule's file.
-    pub fn stamp_of_rules(&self) -> Stamp {
-        [layout::RETIRED, layout::PREFERENCES]
-            .iter()
-            .map(|folder| Stamp::from_notes(&self.path(folder)))
-            .collect()
-    }
-
-    /// The same rulebook, for one who needs few of its rules. Each is read when it is asked for.
-    pub fn lazy_rulebook(&self, context: &Context) -> Result<Rulebook> {
-        let Some(files) = self.headlines(context) else { return self.rulebook() };
-        let mut book = Rulebook::empty(self);
-        for (stem, headline) in files {
-            let is_first = book.edit().taken.insert(words::fold(link::slug(&stem)));
-            if let Some(headline) = headline.filter(|_| is_first) {
-                book.insert(headline, OnceLock::new());
-            }
-        }
-        // No file is private, or there would be no headlines.
-        self.echoes.get_or_init(Echoes::default);
-        Ok(book)
-    }
-
-    pub fn rulebook(&self) -> Result<Rulebook> {
-        let _step = debug_span!("read_rules").entered();
-        let mut book = Rulebook::empty(self);
-        // Retired records come first: if sync brings a live file back, the retirement stands.
-        for folder in [layout::RETIRED, layout::PREFERENCES] {
-            let found = self.read_folder::<Rule>(folder)?;
-            book.edit()
-                .taken
-                .extend(self.stems(folder)?.iter().map(|stem| words::fold(link::slug(stem))));
-            found.damage.into_iter().for_each(|damage| book.note(damage));
-            for rule in found.records {
-                if book.all.slots.contains_key(rule.slug()) {
-                    book.note(Damage::conflict_copy(book.path_of(&rule)));
-                } else {
-                    book.put(rule);
-                }
-            }
-        }
-        if book.headlines().any(|rule| rule.audience.is_private()) {
-            let struck = book.all().map(|rule| rule.without(self.echoes())).collect_vec();
-            struck.into_iter().for_each(|rule| book.put(rule));
-        }
-        Ok(book)
-    }
 }
 
 impl Rulebook {
@@ -115,7 +71,8 @@ impl Rulebook {
         Self { sight, ..self.clone() }
     }
 
-    /// The rules that `sight` admits too. A rulebook that is narrowed already stays as it is.
+    /// The rulebook as `sight` sees it. An agent's rulebook stays as it is, so this never widens
+    /// one.
     pub fn narrowed(&self, sight: &Sight) -> Self {
         self.with_sight(if self.sight.is_everything() { sight } else { &self.sight }.clone())
     }
@@ -161,7 +118,7 @@ impl Rulebook {
         self.edit().slots.insert(slug, Arc::new(Slot { headline, rule }));
     }
 
-    /// Every way to a rule leads through here.
+    /// The slot, if the sight admits its rule. Every way to a rule leads through here.
     fn admitted<'a>(&self, slot: &'a Arc<Slot>) -> Option<&'a Slot> {
         self.sight.admits(&slot.headline.audience).then_some(slot)
     }
@@ -178,7 +135,9 @@ impl Rulebook {
         slot.rule.get_or_init(|| self.records.read_record(&slot.headline.path).ok()?).as_ref()
     }
 
-    fn note(&mut self, damage: Damage) {
+    /// Notes a skipped file. One that does not read puts in doubt each topic that it seems to be
+    /// about.
+    fn note_damage(&mut self, damage: Damage) {
         if damage.code == DamageKind::Unreadable {
             let text = self.records.read_lossy(&damage.path);
             let stated = |key: &'static str| {
@@ -197,26 +156,29 @@ impl Rulebook {
         self.edit().damage.push(damage);
     }
 
-    /// In the order of their slugs.
+    /// The rules, live and retired, in the order of their slugs.
     pub fn all(&self) -> impl Iterator<Item = &Rule> {
         self.slots().filter_map(|slot| self.read(slot))
     }
 
+    /// The headline of each rule, in the order of their slugs. No file is parsed for this.
     pub fn headlines(&self) -> impl Iterator<Item = &Headline> {
         self.slots().map(|slot| &slot.headline)
     }
 
-    /// Live or retired, and in any project.
+    /// The rules on `topic`, live or retired, of every project that the sight admits.
     pub fn on<'a>(&'a self, topic: &Topic) -> impl Iterator<Item = &'a Rule> + use<'a> {
         let slugs = self.all.by_topic.get(topic).into_iter().flatten();
         slugs.filter_map(|slug| self.read(self.slot(slug)?))
     }
 
+    /// The rules that have not retired, in the order of their slugs.
     pub fn live(&self) -> impl Iterator<Item = &Rule> {
         self.all().filter(|rule| rule.is_live())
     }
 
-    /// By id or link, with either prefix or none.
+    /// A rule by its id or a link to it. `pref-x`, `ret-x`, `x` and `[[pref-x]]` all find the same
+    /// one.
     pub fn get(&self, name: &str) -> Option<&Rule> {
         let id = link::target(name);
         self.read(self.slot(link::slug(id)).or_else(|| self.slot(id))?)
@@ -269,6 +231,7 @@ impl Rulebook {
         self.read(self.surviving_slot(name)?)
     }
 
+    /// Like [`Self::survivor`], without parsing the rule's file.
     pub fn surviving_headline(&self, name: &str) -> Option<&Headline> {
         self.surviving_slot(name).map(|slot| &slot.headline)
     }
@@ -290,7 +253,7 @@ impl Rulebook {
         })
     }
 
-    /// When a rule was last stated, if that was in the same second as `at`.
+    /// The latest time at which any rule was stated within the same second as `at`.
     pub fn stated_with(&self, at: Timestamp) -> Option<Timestamp> {
         self.headlines()
             .map(|rule| rule.stated_at)
@@ -298,7 +261,8 @@ impl Rulebook {
             .max()
     }
 
-    /// The unreadable file that keeps us from knowing where `topic` stands for `audience`.
+    /// The unreadable file that keeps us from knowing where `topic` stands for `audience`. Only an
+    /// unfiltered rulebook tells.
     pub fn doubt_about(&self, topic: &Topic, audience: &Audience) -> Option<&Damage> {
         let doubt = |audience: &Audience| self.all.in_doubt.get(&(topic.clone(), audience.clone()));
         doubt(audience)
@@ -341,7 +305,7 @@ impl Rulebook {
         self.insert(headline, Some(rule).into());
     }
 
-    /// Says where the file is that could not be edited.
+    /// The damage to report when an edit to `rule` fails with `flaw`.
     pub fn uneditable(&self, rule: &Rule, flaw: &Flaw) -> Damage {
         Damage::from_flaw(self.path_of(rule), flaw)
     }
@@ -356,7 +320,7 @@ impl Rulebook {
         stored.map_or_else(|| home(rule), |stored| self.records.vault.relative(&stored.path))
     }
 
-    /// The preferences that are new, or differ from their files.
+    /// The rules that are new, or differ from their files.
     pub fn changed(&self) -> impl Iterator<Item = &Rule> {
         let read = self.slots().filter_map(|slot| slot.rule.get()?.as_ref());
         read.filter(|rule| has_changed(rule))
@@ -374,19 +338,7 @@ impl Rulebook {
     }
 }
 
-fn has_changed(rule: &Rule) -> bool {
-    let stored = rule.stored.as_ref();
-    stored.is_none_or(|stored| text::encode_like(&stored.bytes, &rule.text) != stored.bytes)
-}
-
-fn home(rule: &Rule) -> String {
-    let folder = if rule.is_live() { layout::PREFERENCES } else { layout::RETIRED };
-    format!("{folder}/{}.md", rule.id)
-}
-
-/// Parsing this many files takes about as long as saving all headlines anew.
-const WORTH_SAVING: usize = 8;
-
+/// What is known of a rule without parsing its file. The fields mean what they do in [`Rule`].
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Headline {
     pub id: String,
@@ -402,7 +354,7 @@ pub struct Headline {
 }
 
 impl Headline {
-    pub fn new(rule: &Rule, path: String) -> Self {
+    fn new(rule: &Rule, path: String) -> Self {
         Self {
             id: rule.id.clone(),
             topic: rule.topic.clone(),
@@ -435,9 +387,60 @@ impl Headline {
 struct Irregular;
 
 impl Records {
+    /// A stamp that changes with any rule's file.
+    pub(super) fn stamp_of_rules(&self) -> Stamp {
+        [layout::RETIRED, layout::PREFERENCES]
+            .iter()
+            .map(|folder| Stamp::from_notes(&self.path(folder)))
+            .collect()
+    }
+
+    /// Like [`Self::rulebook`], but parses each rule only when it is asked for. If any file is
+    /// [`Irregular`], it parses them all.
+    pub(super) fn lazy_rulebook(&self, context: &Context) -> Result<Rulebook> {
+        let Some(files) = self.headlines(context) else { return self.rulebook() };
+        let mut rulebook = Rulebook::empty(self);
+        for (stem, headline) in files {
+            let is_first = rulebook.edit().taken.insert(words::fold(link::slug(&stem)));
+            if let Some(headline) = headline.filter(|_| is_first) {
+                rulebook.insert(headline, OnceLock::new());
+            }
+        }
+        // No file is private, or there would be no headlines.
+        self.echoes.get_or_init(Echoes::default);
+        Ok(rulebook)
+    }
+
+    /// Parses every rule, whoever it is for.
+    pub(super) fn rulebook(&self) -> Result<Rulebook> {
+        let _step = debug_span!("read_rules").entered();
+        let mut rulebook = Rulebook::empty(self);
+        // Retired records come first: if sync brings a live file back, the retirement stands.
+        for folder in [layout::RETIRED, layout::PREFERENCES] {
+            let found = self.read_folder::<Rule>(folder)?;
+            rulebook
+                .edit()
+                .taken
+                .extend(self.stems(folder)?.iter().map(|stem| words::fold(link::slug(stem))));
+            found.damage.into_iter().for_each(|damage| rulebook.note_damage(damage));
+            for rule in found.records {
+                if rulebook.all.slots.contains_key(rule.slug()) {
+                    rulebook.note_damage(Damage::conflict_copy(rulebook.path_of(&rule)));
+                } else {
+                    rulebook.put(rule);
+                }
+            }
+        }
+        if rulebook.headlines().any(|rule| rule.audience.is_private()) {
+            let struck = rulebook.all().map(|rule| rule.without(self.echoes())).collect_vec();
+            struck.into_iter().for_each(|rule| rulebook.put(rule));
+        }
+        Ok(rulebook)
+    }
+
     /// The stem of each Markdown file among the rules, retired ones first, and its headline if it
     /// holds a rule. `None` if any file is irregular.
-    pub fn headlines(&self, context: &Context) -> Option<Vec<(String, Option<Headline>)>> {
+    fn headlines(&self, context: &Context) -> Option<Vec<(String, Option<Headline>)>> {
         let _step = debug_span!("read_headlines").entered();
         let memo = Memo::open(context, &self.vault.cache.join("headlines"), (), Stamp::default());
         let mut known: HashMap<i64, Option<Headline>> = memo.get().unwrap_or_default();
@@ -466,6 +469,7 @@ impl Records {
         Some(files.into_iter().map(|(_, stem, headline)| (stem, headline)).collect())
     }
 
+    /// The headline of one file, or `None` if it holds no rule that counts.
     fn headline(&self, folder: &str, name: &str) -> Result<Option<Headline>, Irregular> {
         let path = format!("{folder}/{name}");
         let is_counted = !files::is_conflict_copy(name);
@@ -477,13 +481,19 @@ impl Records {
             }
             Err(_) if is_counted && link::slug(name) != name => Err(Irregular),
             // A conflict copy, a tombstone, or a note of the user's own.
-            _ => {
-                if properties::is_private(&self.read_lossy(&path)) {
-                    Err(Irregular)
-                } else {
-                    Ok(None)
-                }
-            }
+            _ if properties::is_private(&self.read_lossy(&path)) => Err(Irregular),
+            _ => Ok(None),
         }
     }
+}
+
+fn has_changed(rule: &Rule) -> bool {
+    let stored = rule.stored.as_ref();
+    stored.is_none_or(|stored| text::encode_like(&stored.bytes, &rule.text) != stored.bytes)
+}
+
+/// Where a rule belongs by its id and its status.
+fn home(rule: &Rule) -> String {
+    let folder = if rule.is_live() { layout::PREFERENCES } else { layout::RETIRED };
+    format!("{folder}/{}.md", rule.id)
 }

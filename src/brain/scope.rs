@@ -1,4 +1,8 @@
 //! Which files of the vault are notes that may be searched, and finding them all.
+//!
+//! [`Ignored`] joins the built-in exclusions with the vault's `ignore_paths`. A walk of the vault
+//! skips those, and gives a `Listing` with a stamp for each note, which the index compares with its
+//! own.
 
 use std::fs::{self, DirEntry};
 use std::io::ErrorKind;
@@ -17,8 +21,8 @@ use crate::env::files;
 use crate::env::memo::Stamp;
 use crate::text::words;
 
-/// What is generated from other records and mixes their projects, waits for approval, or would
-/// give away a test, and a folder of other people's packages.
+/// Left out of every vault: a folder of other people's packages, pages that are generated from
+/// other records and mix their projects, what waits for approval, and what would give away a test.
 const WITHHELD: [&str; 8] = [
     ".venv",
     layout::ACTIVE,
@@ -39,6 +43,7 @@ pub struct Ignored {
 }
 
 impl Ignored {
+    /// What a vault with these settings leaves out.
     pub fn by(settings: &Settings) -> Self {
         let entries = DEFAULT_IGNORED.into_iter().chain(WITHHELD).chain(settings.ignore_paths());
         let entries: Vec<_> = entries
@@ -61,11 +66,11 @@ impl Ignored {
 
     /// Whether the file at `path`, relative to the vault, or a folder above it is left out.
     pub fn covers(&self, path: &str) -> bool {
-        path.match_indices('/').any(|(end, _)| self.names(&path[..end])) || self.names(path)
+        path.match_indices('/').any(|(end, _)| self.matches(&path[..end])) || self.matches(path)
     }
 
-    /// A pattern without a slash matches at any depth.
-    fn names(&self, path: &str) -> bool {
+    /// Whether `path` itself is left out. A pattern without a slash matches at any depth.
+    fn matches(&self, path: &str) -> bool {
         let folded = words::fold(path);
         let name = folded.rsplit('/').next().unwrap_or_default();
         let is_stray = folded.starts_with("brain/")
@@ -79,17 +84,7 @@ impl Ignored {
     }
 }
 
-pub fn is_markdown(name: &str) -> bool {
-    without_extension(name).len() < name.len()
-}
-
-pub fn without_extension(name: &str) -> &str {
-    let split = name.split_at_checked(name.len().saturating_sub(".md".len()));
-    split
-        .filter(|(_, extension)| extension.eq_ignore_ascii_case(".md"))
-        .map_or(name, |(stem, _)| stem)
-}
-
+/// One note, as a walk found it without reading it.
 #[derive(Debug)]
 pub(super) struct Listed {
     /// Relative to the vault.
@@ -98,18 +93,20 @@ pub(super) struct Listed {
     pub stamp: Stamp,
 }
 
+/// The notes of a vault, and the folders and names that could not be read.
 #[derive(Debug, Default)]
 pub(super) struct Listing {
     /// In no order.
     pub notes: Vec<Listed>,
     pub damage: Vec<Damage>,
-    /// It changes with any rule, even one whose file is a link and so is not listed.
+    /// A stamp that changes with any rule, even one whose file is a link and so is not listed.
     pub rules: Stamp,
 }
 
 impl Records {
-    /// Links are not followed: they may loop, leave the vault, or lead into an ignored folder.
-    pub fn list_notes(&self, ignored: &Ignored) -> Listing {
+    /// Lists every note that is not ignored. Links are not followed: they may loop, leave the
+    /// vault, or lead into an ignored folder.
+    pub(super) fn list_notes(&self, ignored: &Ignored) -> Listing {
         let _step = debug_span!("list_notes").entered();
         Listing { rules: self.stamp_of_rules(), ..Listing::walk(&self.vault.root, "", ignored) }
     }
@@ -137,9 +134,10 @@ impl Listing {
     }
 
     fn add(&mut self, entry: &DirEntry, prefix: &str, ignored: &Ignored) {
-        let (name, Ok(kind)) = (entry.file_name(), entry.file_type()) else { return };
+        let Ok(kind) = entry.file_type() else { return };
+        let name = entry.file_name();
         let path = [prefix, &name.to_string_lossy()].concat();
-        if !(kind.is_dir() || kind.is_file() && is_markdown(&path)) || ignored.names(&path) {
+        if !(kind.is_dir() || kind.is_file() && is_markdown(&path)) || ignored.matches(&path) {
             return;
         }
         if name.to_str().is_none() {
@@ -157,4 +155,17 @@ impl Listing {
         self.notes.extend(other.notes);
         self.damage.extend(other.damage);
     }
+}
+
+/// Whether `name` ends in `.md`, in any letter case.
+pub fn is_markdown(name: &str) -> bool {
+    without_extension(name).len() < name.len()
+}
+
+/// `name` without a final `.md`, in any letter case.
+pub fn without_extension(name: &str) -> &str {
+    let split = name.split_at_checked(name.len().saturating_sub(".md".len()));
+    split
+        .filter(|(_, extension)| extension.eq_ignore_ascii_case(".md"))
+        .map_or(name, |(stem, _)| stem)
 }

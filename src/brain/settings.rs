@@ -1,4 +1,8 @@
 //! The keys of `_brain.yaml` that are not policy params.
+//!
+//! The Brain reads them into [`Settings`] once for each request. Unknown keys are ignored, since
+//! other programs use the file too. But a near miss of a key that keeps agents out is an error: its
+//! writer believes that it is in force.
 
 use std::path::Path;
 
@@ -11,6 +15,7 @@ use crate::error::{Code, Error, Result};
 use crate::policy::MAX_FILE_BYTES;
 use crate::text::{Flaw, line, yaml};
 
+/// The only `schema_version` that this release reads.
 pub const SCHEMA_VERSION: u32 = 1;
 
 /// The settings that keep something in or out, so that a slip in their names must not go unseen.
@@ -20,7 +25,7 @@ const BARRIERS: [&str; 3] = ["vault.ignore_paths", "write_binding.path_prefixes"
 const MISNAMED: [&str; 3] = ["Brain/_brain.yml", "Brain/_brain.yml.txt", "Brain/_brain.yaml.txt"];
 
 /// What is kept out of every scan.
-pub const DEFAULT_IGNORED: [&str; 7] = [
+pub(super) const DEFAULT_IGNORED: [&str; 7] = [
     ".git",
     "node_modules",
     ".open-second-brain",
@@ -30,6 +35,7 @@ pub const DEFAULT_IGNORED: [&str; 7] = [
     "Brain/.snapshots",
 ];
 
+/// One vault's settings. A vault without the file has the defaults.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct Settings {
@@ -77,11 +83,13 @@ struct WriteBinding {
 }
 
 impl Settings {
+    /// Parses the text of `_brain.yaml`, and refuses a misspelt barrier.
     pub fn parse(text: &str) -> Result<Self, Flaw> {
         refuse_slips(text)?;
         Ok(yaml::parse::<Option<Self>>(text)?.unwrap_or_default())
     }
 
+    /// The scope of feedback that names none.
     pub fn default_scope(&self) -> Option<&str> {
         self.feedback.as_ref()?.default_scope.as_deref()
     }
@@ -91,7 +99,8 @@ impl Settings {
         self.notes.as_ref().map_or(&[], |notes| &notes.read_paths)
     }
 
-    pub fn ignore_paths(&self) -> impl Iterator<Item = &str> {
+    /// The paths and globs that the user keeps out of every scan.
+    pub(super) fn ignore_paths(&self) -> impl Iterator<Item = &str> {
         self.vault.iter().flat_map(|paths| &paths.ignore_paths).map(String::as_str)
     }
 
@@ -99,9 +108,8 @@ impl Settings {
     pub fn writable_paths(&self) -> &[String] {
         self.write_binding.as_ref().map_or(&[], |binding| &binding.path_prefixes)
     }
-}
 
-impl Settings {
+    /// Reads the vault's file, and refuses a schema version that this release does not know.
     pub(super) fn read(context: &Context, vault: &VaultDirs) -> Result<Self> {
         Self::refuse_misnamed(vault)?;
         let bytes = context.read_once.read(&vault.path(layout::SETTINGS), MAX_FILE_BYTES)?;
@@ -121,7 +129,8 @@ impl Settings {
         }
     }
 
-    /// Whoever wrote it may believe that it keeps a folder from their agents.
+    /// Refuses a vault with a file such as `_brain.yml`. Whoever wrote it may believe that it keeps
+    /// a folder from their agents.
     pub fn refuse_misnamed(vault: &VaultDirs) -> Result<()> {
         MISNAMED.into_iter().find(|name| vault.path(name).exists()).map_or(Ok(()), |name| {
             let error = Error::new(Code::Unreadable, format!("{name} would have no effect"));
@@ -133,7 +142,8 @@ impl Settings {
 }
 
 impl Paths {
-    /// Ignoring too much is safe, so an entry also counts as what its writer may have meant.
+    /// Adds what each odd entry may have meant, such as `a` and `b` for `a, b`. Ignoring too much
+    /// is safe.
     fn add_other_readings(&mut self, vault: &VaultDirs) {
         let unknown = self
             .ignore_paths
@@ -150,6 +160,7 @@ impl Paths {
     }
 }
 
+/// Refuses a key that is nearly one of the [`BARRIERS`], such as `vault.ignore_path`.
 fn refuse_slips(text: &str) -> Result<(), Flaw> {
     let letters = |key: &str| key.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
     let settings = yaml::parse_value(text)?;

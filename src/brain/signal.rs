@@ -1,4 +1,7 @@
-//! A signal: one correction or approval, and what its teller made of it.
+//! A signal: one piece of feedback as it was recorded, and what its teller made of it.
+//!
+//! The inbox renders a [`NewSignal`] as Markdown, and parses that text into a [`Signal`] just as it
+//! parses a file. So a signal in memory always says what its file will.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -83,6 +86,7 @@ enum Kind {
     Signal,
 }
 
+/// One signal, parsed from its file's frontmatter.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Signal {
     kind: Kind,
@@ -172,14 +176,15 @@ pub struct Signal {
     #[serde(skip)]
     pub home: Audience,
     #[serde(skip)]
-    pub text: String,
+    pub(super) text: String,
     /// `None` until the signal has been written.
     #[serde(skip)]
-    pub stored: Option<Stored>,
+    pub(super) stored: Option<Stored>,
 }
 
 impl Signal {
-    pub fn from_text(text: String, stored: Option<Stored>) -> Result<Self, Flaw> {
+    /// Parses a signal's file. Pass the result through [`Self::among`] before giving it out.
+    pub(super) fn from_text(text: String, stored: Option<Stored>) -> Result<Self, Flaw> {
         let signal: Self = frontmatter::read(&text)?;
         let topic = Topic::new(&signal.topic_text);
         if topic.as_str().is_empty() {
@@ -190,8 +195,9 @@ impl Signal {
         Ok(Self { topic, audience, home, text, stored, ..signal })
     }
 
-    /// One that repeats a private rule is private: no agent sees it, and it makes no open rule.
-    pub fn among(mut self, echoes: &Echoes) -> Self {
+    /// The signal, made private if it repeats a private rule. No agent then sees it, and it makes
+    /// no rule that an agent could see.
+    pub(super) fn among(mut self, echoes: &Echoes) -> Self {
         if echoes.has_record(&self.id, &self.principle, &self.same_as) {
             self.audience = Audience::Private;
         }
@@ -212,11 +218,8 @@ impl Signal {
 
     /// Oldest first. Within one second, the longer id has the higher number.
     pub fn by_age(&self, other: &Self) -> std::cmp::Ordering {
-        (self.created_at, self.id.len(), &self.id).cmp(&(
-            other.created_at,
-            other.id.len(),
-            &other.id,
-        ))
+        let age = |signal: &Self| (signal.created_at, signal.id.len());
+        age(self).cmp(&age(other)).then_with(|| self.id.cmp(&other.id))
     }
 
     /// What was said, word for word but for secrets.
@@ -269,11 +272,12 @@ pub enum FoundIn {
 }
 
 impl NewSignal {
-    /// Equal for two signals that say the same thing.
+    /// The [`dedup_hash`] of this signal.
     pub fn dedup_hash(&self) -> String {
         dedup_hash(&self.topic, self.sign, &self.principle, self.scope.as_deref())
     }
 
+    /// The id of the transcript that it was found in, if any.
     pub fn session(&self) -> Option<&str> {
         match &self.found_in {
             Some(FoundIn::Session(id)) => Some(id),
@@ -281,7 +285,8 @@ impl NewSignal {
         }
     }
 
-    pub fn render(&self, id: &str, origin_channel: &str) -> String {
+    /// The text of the signal's file.
+    pub(super) fn render(&self, id: &str, origin_channel: &str) -> String {
         let mut tags = records::tags("signal", self.topic.as_str(), self.scope.as_deref());
         let source_type = self.found_in.as_ref().map(<&str>::from);
         tags.extend(source_type.map(|kind| format!("brain/source/{kind}")));
@@ -318,6 +323,7 @@ impl NewSignal {
     }
 }
 
+/// A hash that is equal for two signals that say the same, whatever their letter case and spacing.
 pub fn dedup_hash(topic: &Topic, sign: Sign, principle: &str, scope: Option<&str>) -> String {
     let parts = [topic.as_str(), &sign.to_string(), principle, scope.unwrap_or("")];
     text::sha256(parts.map(|part| words::fold(&line::single(part))).join("\0"))

@@ -1,6 +1,10 @@
 //! JSONL files that only grow, one for each device: `<base>.<device>.jsonl`.
 //!
-//! The continuity log: what went on in agents' sessions, in one file for each month and device.
+//! A [`Stream`] names such a set of files. Rows are appended to this device's file, and
+//! [`Brain::rows`] reads those of all devices, as far as the caller may see them.
+//!
+//! The continuity log tells what went on in agents' sessions. It is one stream for each month,
+//! whose rows are [`Record`]s around a feature's own [`Payload`].
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
@@ -18,39 +22,6 @@ use crate::env::time::Timestamp;
 use crate::error::Result;
 use crate::text::{self, MASK, sha256};
 
-/// Which file a row is in, and its number there. Neither changes, so with its time it orders the
-/// row for good.
-#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Place(pub Arc<str>, pub usize);
-
-impl Place {
-    pub fn each_of(shard: &str) -> impl Iterator<Item = Self> + use<> {
-        let shard = Arc::<str>::from(shard);
-        (0..).map(move |row| Self(shard.clone(), row))
-    }
-}
-
-/// The rows of each file in `folder` whose name starts with `base`. A row that does not read, or
-/// that a merge has repeated, is skipped. Only rows that hold `hint` are parsed.
-fn read<T: DeserializeOwned>(folder: &Path, base: &str, hint: &str) -> Result<Vec<(Place, T)>> {
-    let mut rows = Vec::new();
-    for name in files::list(folder)?.files {
-        let shard = name.strip_prefix(base).and_then(|rest| rest.strip_suffix(".jsonl"));
-        let Some(shard) = shard.filter(|_| !files::is_conflict_copy(&name)) else {
-            continue;
-        };
-        let text = text::decode_lossy(&files::read_whole(&folder.join(&name))?.unwrap_or_default())
-            .into_owned();
-        let mut seen = HashSet::new();
-        let lines = Place::each_of(shard).zip(text.lines()).filter(|(_, row)| row.contains(hint));
-        let lines = lines.filter(|(_, row)| !row.contains("\"id\":") || seen.insert(*row));
-        rows.extend(
-            lines.filter_map(|(place, row)| Some((place, serde_json::from_str(row).ok()?))),
-        );
-    }
-    Ok(rows)
-}
-
 /// One kind of row, and where the vault keeps it.
 #[derive(Debug, Clone, Copy)]
 pub struct Stream<'a> {
@@ -59,10 +30,12 @@ pub struct Stream<'a> {
 }
 
 impl Stream<'_> {
+    /// The rows of all devices, whoever they are for.
     pub(super) fn read<T: DeserializeOwned>(self, records: &Records) -> Result<Vec<(Place, T)>> {
         read(&records.path(self.folder), self.base, "")
     }
 
+    /// Plans to add `rows` to this device's file.
     pub fn append(
         self,
         plan: &mut Plan,
@@ -77,10 +50,36 @@ impl Stream<'_> {
     }
 }
 
+/// Which file a row is in, and its number there. Neither changes, so with its time it orders the
+/// row for good.
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Place(pub Arc<str>, pub usize);
+
+impl Place {
+    /// The places of the rows of the file `shard`, from the first on.
+    pub(super) fn each_of(shard: &str) -> impl Iterator<Item = Self> + use<> {
+        let shard = Arc::<str>::from(shard);
+        (0..).map(move |row| Self(shard.clone(), row))
+    }
+}
+
+impl<T: Owned> Owned for (Place, T) {
+    fn audience(&self) -> Audience {
+        self.1.audience()
+    }
+
+    fn without(self, echoes: &Echoes) -> Option<Self> {
+        Some((self.0, self.1.without(echoes)?))
+    }
+}
+
+/// What one kind of continuity record holds.
 pub trait Payload: Serialize + DeserializeOwned + Owned {
+    /// The `kind` that its records carry in the log.
     const KIND: &'static str;
 }
 
+/// One row of the continuity log.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Record<P> {
@@ -98,6 +97,7 @@ pub struct Record<P> {
     redacted: bool,
 }
 
+// Something that a record was derived from.
 #[derive(Debug, Clone, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct SourceRef {
     pub id: String,
@@ -106,7 +106,7 @@ pub struct SourceRef {
 }
 
 impl<P: Payload> Record<P> {
-    /// `salt` tells it from another record with the same payload and time.
+    /// A record with an id of its own. `salt` tells it from another with the same payload and time.
     pub fn new(at: Timestamp, payload: P, source_refs: Vec<SourceRef>, salt: &str) -> Self {
         let written = json!(payload).to_string();
         Self {
@@ -125,18 +125,9 @@ impl<P: Payload> Record<P> {
         }
     }
 
+    /// The month whose file holds it, such as `2026-06`.
     pub fn month(&self) -> String {
         self.created_at.format("%Y-%m")
-    }
-}
-
-impl<T: Owned> Owned for (Place, T) {
-    fn audience(&self) -> Audience {
-        self.1.audience()
-    }
-
-    fn without(self, echoes: &Echoes) -> Option<Self> {
-        Some((self.0, self.1.without(echoes)?))
     }
 }
 
@@ -161,7 +152,8 @@ impl Brain<'_> {
         self.continuity_in(&self.vault.path(layout::CONTINUITY), "")
     }
 
-    /// The same in any folder, from the files whose names start with `month`. One that is marked private is for nobody.
+    /// Like [`Self::continuity`], from the files in `folder` whose names start with `month`. A
+    /// record that is marked private is left out for every caller.
     pub fn continuity_in<P: Payload>(
         &self,
         folder: &Path,
@@ -171,6 +163,7 @@ impl Brain<'_> {
         Ok(rows.filter(|(_, record)| record.kind == P::KIND && !record.private).collect())
     }
 
+    /// Plans to add each record to this device's file for its month.
     pub fn plan_continuity<P: Payload>(
         &self,
         plan: &mut Plan,
@@ -199,4 +192,25 @@ impl<P> From<Record<P>> for Dated<P> {
     fn from(Record { id, created_at, payload, source_refs, .. }: Record<P>) -> Self {
         Self { id, created_at, payload, source_refs }
     }
+}
+
+/// The rows of each file in `folder` whose name starts with `base`. A row that does not read, or
+/// that a merge has repeated, is skipped. Only rows that hold `hint` are parsed.
+fn read<T: DeserializeOwned>(folder: &Path, base: &str, hint: &str) -> Result<Vec<(Place, T)>> {
+    let mut rows = Vec::new();
+    for name in files::list(folder)?.files {
+        let shard = name.strip_prefix(base).and_then(|rest| rest.strip_suffix(".jsonl"));
+        let Some(shard) = shard.filter(|_| !files::is_conflict_copy(&name)) else {
+            continue;
+        };
+        let text = text::decode_lossy(&files::read_whole(&folder.join(&name))?.unwrap_or_default())
+            .into_owned();
+        let mut seen = HashSet::new();
+        let lines = Place::each_of(shard).zip(text.lines()).filter(|(_, row)| row.contains(hint));
+        let lines = lines.filter(|(_, row)| !row.contains("\"id\":") || seen.insert(*row));
+        rows.extend(
+            lines.filter_map(|(place, row)| Some((place, serde_json::from_str(row).ok()?))),
+        );
+    }
+    Ok(rows)
 }

@@ -1,7 +1,8 @@
-//! The `tools` policy: which MCP tools an agent is offered, what answers for those that are gone,
-//! and which notes it may write.
+//! The `tools` policy as types: what an agent is offered, and what it may write.
 //!
-//! The decisions of the `tools` policy: which notes an agent may write, and how a write session goes.
+//! Its tables are the [`Profile`]s of MCP tools, and the [`Removed`] tools with what replaces each.
+//! Its decisions are [`NoteWrite`], whether an agent may write a note, and [`SessionStep`], where a
+//! request takes a write session.
 
 use std::borrow::Cow;
 
@@ -17,6 +18,7 @@ use crate::policy::{
     Act, Decision, DecisionSpec, Effect, ParamsSpec, Policy, Row, Spec, TableSpec,
 };
 
+/// The policy's params, tables and decisions.
 pub static SPEC: Spec = Spec {
     name: "tools",
     about: "Which MCP tools an agent is offered, which commands it may run, and which notes it may write.",
@@ -25,6 +27,17 @@ pub static SPEC: Spec = Spec {
     tables: &[TableSpec::of::<Profile>(), TableSpec::of::<Removed>()],
     decisions: &[DecisionSpec::of::<NoteWrite>(), DecisionSpec::of::<SessionStep>()],
 };
+
+/// The policy in force. Only the machine may set it, so the server needs no vault to say what it
+/// offers.
+pub fn load(context: &Context) -> Result<Policy> {
+    context.policy(None, &SPEC)
+}
+
+/// The params. A broken override must not make an agent the operator, so the built-in ones then hold.
+pub fn params_or_built_in(context: &Context) -> Result<Params> {
+    Ok(load(context).or_else(|_| Overrides::default().load(&SPEC))?.params())
+}
 
 /// The name of an MCP tool. Its schema lists them all, so lint catches a slip.
 #[derive(Debug, Deserialize)]
@@ -99,16 +112,6 @@ impl Removed {
 
 impl Row for Removed {
     const TABLE: &'static str = "removed";
-}
-
-/// Only the machine may set this policy, so the server needs no vault to say what it offers.
-pub fn load(context: &Context) -> Result<Policy> {
-    context.policy(None, &SPEC)
-}
-
-/// The params. A broken override must not make an agent the operator, so the built-in ones then hold.
-pub fn params_or_built_in(context: &Context) -> Result<Params> {
-    Ok(load(context).or_else(|_| Overrides::default().load(&SPEC))?.params())
 }
 
 /// Whether a note may be written. Whatever this says, no write reaches `Brain/`, a dot-folder, an

@@ -1,4 +1,7 @@
 //! The few words that name the subject of a signal or a rule.
+//!
+//! Every spelling is brought to one normal form, a [`Topic`], so that topics compare with `==`.
+//! [`Topic::parse`] checks new input, and [`Topic::new`] accepts whatever a file holds.
 
 use std::fmt;
 
@@ -41,21 +44,21 @@ impl Topic {
         }
     }
 
-    /// The topic that stored text means.
+    /// The normal form of `text`, unchecked. It is empty if `text` has no letter or digit.
     pub fn new(text: &str) -> Self {
         // `c`, `c++` and `c#` are three topics.
         let folded = words::fold(text).replace("++", "pp");
-        let named = folded.split_whitespace().map(|word| {
+        let mut named = folded.split_whitespace().map(|word| {
             word.strip_suffix('#').map_or_else(|| word.to_owned(), |name| format!("{name}sharp"))
         });
-        let spaced = named.collect_vec().join(" ").replace("#-", "sharp-").replace(['\'', '’'], "");
+        let spaced = named.join(" ").replace("#-", "sharp-").replace(['\'', '’'], "");
         let parts = spaced.split(|c: char| !c.is_alphanumeric() && !is_combining_mark(c));
-        Self(parts.filter(|part| !part.is_empty()).collect_vec().join("-"))
+        Self(parts.filter(|part| !part.is_empty()).join("-"))
     }
 
-    /// As many of the first words of `text` as make a topic.
+    /// A topic of the first `words` words of `text`, cut to fit a file name.
     pub fn opening_of(text: &str, words: usize) -> Self {
-        let opening = Self::new(text).words().take(words).collect_vec().join("-");
+        let opening = Self::new(text).words().take(words).join("-");
         let kept: String = opening.chars().take(Self::MAX_BYTES / 4).collect();
         Self(kept.trim_end_matches('-').to_owned())
     }

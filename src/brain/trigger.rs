@@ -1,6 +1,8 @@
-//! A trigger: one finding that waits for attention, and the file that holds it.
+//! A trigger: something in the memory that waits for attention, and the file that holds it.
 //!
-//! Like a preference, it changes by splices of its text, which is then read again.
+//! A scan reports a [`ScanFinding`], and [`Trigger::new`] makes a record of it. Like a rule, a
+//! [`Trigger`] changes by splices of its text, which is then parsed again. [`Trigger::plan`] writes
+//! it.
 
 use std::collections::HashSet;
 
@@ -19,12 +21,14 @@ use crate::text::frontmatter::{self, Edit};
 use crate::text::markdown::Section;
 use crate::text::{self, Flaw, line};
 
-/// The TypeScript o2b hashes its own wording, so its fingerprints say nothing about ours.
+/// The key and value that mark a fingerprint as ours. The TypeScript o2b hashes its own wording, so
+/// its fingerprints say nothing about ours.
 pub const OUR_FINGERPRINTS: (&str, &str) = ("fingerprinted_by", "o2b");
 
-/// A record must stay small enough to be read, and a vault may have thousands of loose ends. Past
-/// the first so many artifacts it holds short hashes, and past those nothing.
+/// How many artifacts a record names in full. It must stay small enough to be read, and a vault may
+/// have thousands of loose ends, so the rest are kept as short hashes.
 const MAX_NAMED: usize = 1000;
+/// How many artifacts a record keeps at all, by name or by hash.
 pub const MAX_ARTIFACTS: usize = 20_000;
 
 const REASON: Section<'_> = Section { heading: "## Reason", owns: |row| !row.trim().is_empty() };
@@ -107,11 +111,13 @@ pub struct ScanFinding {
 }
 
 impl ScanFinding {
+    /// A hash of its grounds. It stays the same while only time passes.
     pub fn fingerprint(&self) -> String {
         text::sha256(json!(self.grounds).to_string())
     }
 }
 
+/// One trigger, parsed from its file.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Trigger {
     #[serde(rename(deserialize = "trigger_id"), deserialize_with = "lenient::id")]
@@ -155,7 +161,7 @@ pub struct Trigger {
     snoozed_fingerprint: Option<String>,
     #[serde(default, deserialize_with = "lenient::optional", skip_serializing)]
     dismissed_fingerprint: Option<String>,
-    /// Of the finding as the record last told of it.
+    /// The fingerprint of the scan finding that the record last told of.
     #[serde(default, deserialize_with = "lenient::optional_words", skip_serializing)]
     pub finding_fingerprint: Option<String>,
     #[serde(default, deserialize_with = "lenient::optional_words", skip_serializing)]
@@ -173,6 +179,7 @@ pub struct Trigger {
 }
 
 impl Trigger {
+    /// A pending trigger that tells of `finding`, and has no file yet.
     pub fn new(
         id: &str,
         finding: &ScanFinding,
@@ -209,6 +216,7 @@ impl Trigger {
         })
     }
 
+    /// The trigger with these edits to its frontmatter.
     pub fn edited(&self, edits: &[Edit<'_>]) -> Result<Self, Flaw> {
         Self::from_text(frontmatter::edit(&self.text, edits)?, self.stored.clone())
     }
@@ -230,7 +238,7 @@ impl Trigger {
         let grounds =
             finding.grounds.iter().map(|(name, value)| line::inert(&format!("- {name}: {value}")));
         let (named, more) = finding.artifacts.split_at(finding.artifacts.len().min(MAX_NAMED));
-        let more = more.iter().map(|artifact| short_hash(artifact)).collect_vec().join(" ");
+        let more = more.iter().map(|artifact| short_hash(artifact)).join(" ");
         let edits = [
             Edit::SetJson("finding_fingerprint", finding.fingerprint().into()),
             if more.is_empty() {
@@ -246,17 +254,16 @@ impl Trigger {
 
     /// How many artifacts of `finding` the record does not name, if it names any.
     pub fn new_artifacts(&self, finding: &ScanFinding) -> usize {
-        let named = HashSet::<&String>::from_iter(&self.source_artifacts);
-        let hashed = HashSet::<&str>::from_iter(
-            self.more_artifacts.iter().flat_map(|hashes| hashes.split(' ')),
-        );
+        let named: HashSet<_> = self.source_artifacts.iter().collect();
+        let hashed: HashSet<_> =
+            self.more_artifacts.iter().flat_map(|hashes| hashes.split(' ')).collect();
         let is_new = |artifact: &&String| {
             !named.contains(artifact) && !hashed.contains(&*short_hash(artifact))
         };
         if named.is_empty() { 0 } else { finding.artifacts.iter().filter(is_new).count() }
     }
 
-    /// The key of the fingerprint that keeps it quiet, if it is dismissed or snoozed.
+    /// The frontmatter key of the fingerprint that keeps a dismissed or snoozed trigger quiet.
     pub fn fingerprint_key(status: Status) -> Option<&'static str> {
         match status {
             Status::Dismissed => Some("dismissed_fingerprint"),
@@ -265,7 +272,7 @@ impl Trigger {
         }
     }
 
-    /// That fingerprint, if we took it.
+    /// The fingerprint of the scan finding that was dismissed or snoozed, if we took it ourselves.
     pub fn fingerprint(&self) -> Option<&str> {
         let kept = match self.status {
             Status::Dismissed => self.dismissed_fingerprint.as_deref(),
@@ -284,28 +291,18 @@ impl Trigger {
         }
     }
 
+    /// Its file, relative to the vault.
     pub fn path(&self) -> String {
         format!("{}/{}.md", layout::TRIGGERS, self.stored.as_ref().map_or(&*self.id, Stored::stem))
     }
 
+    /// Plans its file, if that is new or has changed.
     pub fn plan(&self, vault: &VaultDirs, plan: &mut Plan) {
         match &self.stored {
             Some(stored) => stored.plan(plan, stored.path.clone(), &self.text),
             None => plan.write(vault.path(&self.path()), None, self.text.clone()),
         }
     }
-}
-
-pub fn time(key: &str, at: Timestamp) -> Edit<'_> {
-    Edit::Set(key, at.with_millis().into())
-}
-
-fn short_hash(artifact: &str) -> String {
-    text::sha256(artifact)[..6].to_owned()
-}
-
-fn first_row<'t>(text: &'t str, section: &Section<'_>) -> Option<&'t str> {
-    Some(section.find(text)?.rows.first()?.text)
 }
 
 impl Record for Trigger {
@@ -334,4 +331,17 @@ impl Brain<'_> {
         let folder = self.records.read_folder(layout::TRIGGERS)?;
         Ok((self.visible(folder.records).collect(), self.sight.damage(&folder.damage)))
     }
+}
+
+/// The edit that sets `key` to a time, with milliseconds as triggers write it.
+pub fn time(key: &str, at: Timestamp) -> Edit<'_> {
+    Edit::Set(key, at.with_millis().into())
+}
+
+fn short_hash(artifact: &str) -> String {
+    text::sha256(artifact)[..6].to_owned()
+}
+
+fn first_row<'t>(text: &'t str, section: &Section<'_>) -> Option<&'t str> {
+    Some(section.find(text)?.rows.first()?.text)
 }

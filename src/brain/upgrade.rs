@@ -1,7 +1,8 @@
-//! Bringing a vault's own files current. What is to do is read from the files each time, so an
-//! interrupted run, a downgrade and a second device need nothing of their own. It only ever adds.
+//! Bringing a vault's own files up to this release: its settings, its manual and its git files.
 //!
-//! The manual in `_BRAIN.md`, as a managed block that leaves the rest of the file to the user.
+//! [`upgrade`] reads what is to do from the files each time, so an interrupted run, a downgrade and
+//! a second device need no handling of their own. It only ever adds. The manual is a managed block
+//! in `_BRAIN.md`, and the rest of that file is the user's.
 
 use serde::Serialize;
 
@@ -17,6 +18,13 @@ use crate::text::block::{self, Markers};
 use crate::text::document::{self, Edit};
 use crate::text::{Flaw, Format};
 
+const MARKERS: Markers =
+    Markers { begin: "<!-- >>> o2b manual >>> -->", end: "<!-- <<< o2b manual <<< -->" };
+const MANUAL: &str = include_str!("manual.md");
+/// Raise it with each change to the manual. Devices with two releases then agree on the newer.
+const EDITION: u32 = 2;
+
+/// What an upgrade would change, or has changed.
 #[derive(Debug, Default, Serialize)]
 pub struct Response {
     /// How many files are, or were, behind.
@@ -29,9 +37,10 @@ pub struct Response {
     pub run_id: Option<String>,
 }
 
+/// Previews the upgrade. With `apply`, commits it as a run that can be rolled back.
 pub fn upgrade(brain: &mut Brain<'_>, apply: bool) -> Result<Response> {
     let vault = &brain.vault;
-    let preview = derive(&vault)?.1;
+    let preview = plan_upgrade(vault)?.1;
     if apply {
         init::FOLDERS.iter().try_for_each(|folder| change::create_folder(&vault.path(folder)))?;
     }
@@ -39,7 +48,7 @@ pub fn upgrade(brain: &mut Brain<'_>, apply: bool) -> Result<Response> {
         return Ok(preview);
     }
     let brain = brain.lock()?;
-    let (mut plan, response) = derive(&brain.vault)?;
+    let (mut plan, response) = plan_upgrade(&brain.vault)?;
     if plan.is_empty() {
         return Ok(response);
     }
@@ -55,7 +64,7 @@ pub fn upgrade(brain: &mut Brain<'_>, apply: bool) -> Result<Response> {
     Ok(Response { run_id: Some(run_id), ..response })
 }
 
-fn derive(vault: &VaultDirs) -> Result<(Plan, Response)> {
+fn plan_upgrade(vault: &VaultDirs) -> Result<(Plan, Response)> {
     let mut plan = Plan::default();
     let mut errors = Vec::new();
     let mut revise = |name: &str, revision: &dyn Fn(&str) -> Result<String, Flaw>| -> Result<()> {
@@ -67,16 +76,17 @@ fn derive(vault: &VaultDirs) -> Result<(Plan, Response)> {
         Ok(())
     };
     revise(layout::SETTINGS, &with_version)?;
-    revise(layout::MANUAL, &brought_current)?;
+    revise(layout::MANUAL, &with_current_manual)?;
     for (name, text) in init::GIT_FILES.into_iter().filter(|(name, _)| !vault.path(name).exists()) {
         plan.write(vault.path(name), None, text.to_owned());
     }
     let files: Vec<_> = plan.steps().iter().map(|step| vault.relative(step.path())).collect();
     let response =
-        Response { pending: files.len(), files, errors, diff: plan.diff(&vault), run_id: None };
+        Response { pending: files.len(), files, errors, diff: plan.diff(vault), run_id: None };
     Ok((plan, response))
 }
 
+/// The settings with a `schema_version`, if they have none.
 fn with_version(text: &str) -> Result<String, Flaw> {
     let key = "schema_version";
     if document::read(Format::Yaml, text)?.get(key).is_some() {
@@ -85,22 +95,14 @@ fn with_version(text: &str) -> Result<String, Flaw> {
     document::edit(Format::Yaml, text, &[key.to_owned()], Edit::Set(&SCHEMA_VERSION.into()))
 }
 
-const MARKERS: Markers =
-    Markers { begin: "<!-- >>> o2b manual >>> -->", end: "<!-- <<< o2b manual <<< -->" };
-const MANUAL: &str = include_str!("manual.md");
-/// Raise it with each change to the text. Devices with two releases then agree on the newer.
-const EDITION: u32 = 2;
-
-fn manual_block() -> String {
-    format!("<!-- edition {EDITION} {} -->\n\n{MANUAL}", block::hash(MANUAL))
-}
-
-pub fn fresh_manual() -> String {
+/// The `_BRAIN.md` of a new vault.
+pub(super) fn fresh_manual() -> String {
     format!("{}\n{}{}\n", MARKERS.begin, manual_block(), MARKERS.end)
 }
 
-/// `text` with this edition in it. A later edition stays, and so does a block that was edited.
-pub fn brought_current(text: &str) -> Result<String, Flaw> {
+/// `text` with this edition of the manual. A later edition stays, and so does a block that was
+/// edited.
+fn with_current_manual(text: &str) -> Result<String, Flaw> {
     let is_stale = MARKERS.find(text)?.is_none_or(|found| {
         let (header, words) = found.body.split_once('\n').unwrap_or_default();
         let edition =
@@ -108,4 +110,8 @@ pub fn brought_current(text: &str) -> Result<String, Flaw> {
         edition.is_some_and(|edition| edition < EDITION) && header.contains(&block::hash(words))
     });
     if is_stale { MARKERS.set(text, &manual_block()) } else { Ok(text.to_owned()) }
+}
+
+fn manual_block() -> String {
+    format!("<!-- edition {EDITION} {} -->\n\n{MANUAL}", block::hash(MANUAL))
 }

@@ -19,6 +19,13 @@ use crate::env::{Project, files};
 use crate::text::block::Markers;
 use crate::text::{self, words};
 
+/// The markers of the lessons block. An instruction file may be a note of the vault, so the Brain
+/// must know them.
+pub const LESSONS_MARKERS: Markers = Markers {
+    begin: "<!-- >>> open-second-brain lessons >>> -->",
+    end: "<!-- >>> open-second-brain lessons <<< -->",
+};
+
 /// Whom a record is for.
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(from = "Option<String>", into = "Option<String>")]
@@ -97,6 +104,7 @@ pub enum Sight {
 }
 
 impl Sight {
+    /// Whether the caller may see a record that is for `audience`.
     pub fn admits(&self, audience: &Audience) -> bool {
         match (self, audience) {
             (Self::Everything, _) | (_, Audience::Everyone) => true,
@@ -107,12 +115,12 @@ impl Sight {
         }
     }
 
-    pub fn is_everything(&self) -> bool {
+    pub(super) fn is_everything(&self) -> bool {
         matches!(self, Self::Everything)
     }
 
-    /// A file that does not read may be anyone's, and a parser's message may quote it. So of one in
-    /// the Brain, an agent learns only the folder.
+    /// The damage as the caller may hear of it. A file that does not read may be anyone's, and a
+    /// parser's message may quote it. So of one in the Brain, an agent learns only the folder.
     pub(super) fn damage(&self, damage: &[Damage]) -> Vec<Damage> {
         let shown = |damage: &Damage| match damage.path.rsplit_once('/') {
             Some((folder, _)) if !self.is_everything() && folder.starts_with(layout::BRAIN) => {
@@ -133,6 +141,7 @@ impl Sight {
 /// A record that [`Brain::visible`](super::Brain::visible) can judge. The Brain reads no row of a
 /// type that has not said whom it is for.
 pub trait Owned: Sized {
+    /// Whom the record is for.
     fn audience(&self) -> Audience;
 
     /// The record without what it says of private rules. `None` if it says nothing else.
@@ -141,9 +150,8 @@ pub trait Owned: Sized {
     }
 }
 
-/// The private rules, by what other records know them by. Those records were written before the
-/// user marked the rule, and nobody should have to find and mark each.
-
+/// The names, topics and wordings by which other records refer to private rules. Those records were
+/// written before the user marked the rule, and nobody should have to find and mark each.
 #[derive(Debug, Clone, Default, Hash)]
 pub struct Echoes {
     /// Their slugs, and the ids of the signals that made them.
@@ -154,7 +162,8 @@ pub struct Echoes {
 }
 
 impl Records {
-    /// A rule's file counts even if it is otherwise broken, so none is parsed as a rule.
+    /// The echoes of every private rule. A rule's file counts even if it is otherwise broken, so
+    /// none is parsed as a rule.
     pub(super) fn echoes(&self) -> &Echoes {
         self.echoes.get_or_init(|| {
             let [live, retired] =
@@ -200,19 +209,21 @@ impl Echoes {
         self.names.is_empty()
     }
 
+    /// Whether `id` is that of a private rule, or of a signal that made one.
     pub fn has_id(&self, id: &str) -> bool {
         self.names.contains(link::slug(id))
     }
 
     /// Whether a record is behind a private rule, or says the same. `same_as` are its links to the
     /// rules that it was found to repeat.
-    pub fn has_record(&self, id: &str, principle: &str, same_as: &[String]) -> bool {
+    pub(super) fn has_record(&self, id: &str, principle: &str, same_as: &[String]) -> bool {
         !self.is_empty()
             && (self.has_id(id)
                 || self.wordings.contains(&wording(principle))
                 || same_as.iter().any(|rule| self.has_id(link::target(rule))))
     }
 
+    /// Like [`Self::has_record`], for a record's raw frontmatter.
     fn has_keys(&self, keys: &Map<String, Value>) -> bool {
         let first = |key| properties::values_of(keys, key).next().unwrap_or_default();
         let is_merged = first("retired_reason") == RetiredReason::MergedInto.to_string();
@@ -220,18 +231,21 @@ impl Echoes {
         self.has_record(&first("id"), &first("principle"), &[same_as])
     }
 
-    /// A taught rule's topic is its first words.
-    pub fn has_topic(&self, topic: &str, home: &Audience) -> bool {
+    /// Whether a private rule, global or of `home`, has this topic. The topic of a taught rule is
+    /// its first words, and so gives it away.
+    pub(super) fn has_topic(&self, topic: &str, home: &Audience) -> bool {
         [Audience::Everyone, home.clone()]
             .into_iter()
             .any(|home| self.topics.contains(&(Topic::new(topic), home)))
     }
 
-    pub fn is_linked_in(&self, text: &str) -> bool {
+    /// Whether `text` has a wikilink to a private rule, or to a signal that made one.
+    pub(super) fn is_linked_in(&self, text: &str) -> bool {
         link::targets_in(text).any(|target| self.has_id(target))
     }
 
-    /// A list loses its private items, and `None` is an event that is about nothing else.
+    /// The event without the items of its lists that link to a private rule. `None` if any other
+    /// value tells of one.
     pub(super) fn struck_from(&self, mut event: Event) -> Option<Event> {
         for items in event.payload.0.iter_mut().filter_map(|(_, value)| value.as_array_mut()) {
             items.retain(|item| !item.as_str().is_some_and(|item| self.is_linked_in(item)));
@@ -245,8 +259,9 @@ impl Echoes {
         self.is_linked_in(text) || (key == "topic" && self.has_topic(text, home))
     }
 
-    /// The same for a page of the Brain. Returns whether anything is left of it.
-    pub fn strike(&self, page: &mut Page) -> bool {
+    /// Blanks what a page of the Brain says of private rules. Returns whether anything is left of
+    /// it.
+    pub(super) fn strike(&self, page: &mut Page) -> bool {
         if matches!(page.kind, Kind::Signal | Kind::Retired) && self.has_keys(&page.properties) {
             return false;
         }
@@ -264,27 +279,7 @@ impl Echoes {
         page.properties.retain(|_, value| !self.is_linked_in(&value.to_string()));
         !page.text.trim().is_empty()
     }
-}
 
-/// The markers of the lessons block. An instruction file may be a note of the vault, so the Brain
-/// must know them.
-pub const LESSONS_MARKERS: Markers = Markers {
-    begin: "<!-- >>> open-second-brain lessons >>> -->",
-    end: "<!-- >>> open-second-brain lessons <<< -->",
-};
-
-/// The id of the rule whose lesson starts in `row`.
-pub fn lesson_id(row: &str) -> Option<&str> {
-    let (id, _) = row
-        .trim_start()
-        .strip_prefix(['-', '*', '+'])?
-        .trim_start()
-        .strip_prefix('`')?
-        .split_once('`')?;
-    id.starts_with("pref-").then_some(id)
-}
-
-impl Echoes {
     /// Takes the lessons of private rules out of a page. A formatter may have wrapped one, so it runs
     /// to the next lesson, blank line or comment.
     pub(super) fn strike_lessons(&self, page: &mut Page) {
@@ -297,6 +292,18 @@ impl Echoes {
     }
 }
 
+/// The id of the rule whose lesson starts in `row`.
+pub fn lesson_id(row: &str) -> Option<&str> {
+    let (id, _) = row
+        .trim_start()
+        .strip_prefix(['-', '*', '+'])?
+        .trim_start()
+        .strip_prefix('`')?
+        .split_once('`')?;
+    id.starts_with("pref-").then_some(id)
+}
+
+/// The words of a principle, in a form that ignores letter case and punctuation.
 fn wording(principle: &str) -> Vec<String> {
     words::of(&words::fold(&text::redact(principle)), &[])
 }

@@ -1,4 +1,8 @@
-//! Carrying out steps on disk: forwards in a commit or a recovery, backwards after a failure.
+//! Carrying out steps on disk: [`forwards`] in a commit or a recovery, [`backwards`] after a
+//! failure.
+//!
+//! New contents are first staged in a hidden file beside their target, and synced. Only then is
+//! each renamed into place, so a crash leaves every replaced file either old or new.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -32,7 +36,7 @@ impl Unsynced {
 }
 
 /// Work that changes no file of the user's, and so may be done in any order.
-enum Groundwork<'a> {
+enum Preparation<'a> {
     Stage(PathBuf, &'a [u8]),
     Sync(&'a Unsynced),
 }
@@ -58,10 +62,10 @@ pub fn forwards(
 
     // Whatever can run out of space happens before any file of the user's changes.
     let staged =
-        steps.iter().filter_map(|step| Some(Groundwork::Stage(target(step), step.contents()?.1?)));
-    let groundwork: Vec<_> = staged.chain(journal.iter().map(Groundwork::Sync)).collect();
-    disk::concurrently(&groundwork, |work| match work {
-        Groundwork::Stage(target, bytes) => {
+        steps.iter().filter_map(|step| Some(Preparation::Stage(target(step), step.contents()?.1?)));
+    let preparations: Vec<_> = staged.chain(journal.iter().map(Preparation::Sync)).collect();
+    disk::concurrently(&preparations, |work| match work {
+        Preparation::Stage(target, bytes) => {
             let like = (target.starts_with(vault) || target.exists()).then_some(target.as_path());
             let staging = staging_path(target);
             // A loss of power may have left one behind, with no journal that tells of it.
@@ -71,7 +75,7 @@ pub fn forwards(
             };
             faults.guard(stage).map_err(Error::io("write", target))
         }
-        Groundwork::Sync(unsynced) => unsynced.sync(faults),
+        Preparation::Sync(unsynced) => unsynced.sync(faults),
     })?;
 
     // Removals follow the files that take their place, and appends come last: once the log tells
@@ -93,21 +97,6 @@ pub fn forwards(
     disk::concurrently(&unsynced, |unsynced| unsynced.sync(faults))
 }
 
-pub fn drift(step: &Step) -> Error {
-    Error::new(Code::Drift, format!("{} changed while o2b was working", step.path().display()))
-}
-
-fn land(step: &Step, to_append: &[u8]) -> io::Result<()> {
-    match step {
-        Step::Create { .. } | Step::Replace { .. } => {
-            fs::rename(staging_path(&target(step)), target(step))
-        }
-        Step::Move { from, to } => fs::rename(from, to),
-        Step::Remove { path, .. } => fs::remove_file(path),
-        Step::Append { path, .. } => disk::open_to_append(path)?.write_all(to_append),
-    }
-}
-
 /// Takes back whatever part of `plan` has landed. Files in a third state stay as they are.
 pub fn backwards(plan: &Plan, vault: &Path, faults: &Faults) -> Result<()> {
     clear_staging(plan)?;
@@ -120,6 +109,33 @@ pub fn backwards(plan: &Plan, vault: &Path, faults: &Faults) -> Result<()> {
         }
     }
     forwards(&reversals.iter().collect_vec(), &[], vault, faults)
+}
+
+/// Removes the staged files that an interrupted commit of `plan` has left.
+pub fn clear_staging(plan: &Plan) -> Result<()> {
+    for path in
+        plan.steps().iter().map(|step| staging_path(&target(step))).filter(|path| path.exists())
+    {
+        disk::remove_if_present(&path).map_err(Error::io("remove", &path))?;
+    }
+    Ok(())
+}
+
+/// The error for a step whose file is no longer as the plan found it.
+pub fn drift(step: &Step) -> Error {
+    Error::new(Code::Drift, format!("{} changed while o2b was working", step.path().display()))
+}
+
+/// Makes the one change that a step is for. Any new content has been staged.
+fn land(step: &Step, to_append: &[u8]) -> io::Result<()> {
+    match step {
+        Step::Create { .. } | Step::Replace { .. } => {
+            fs::rename(staging_path(&target(step)), target(step))
+        }
+        Step::Move { from, to } => fs::rename(from, to),
+        Step::Remove { path, .. } => fs::remove_file(path),
+        Step::Append { path, .. } => disk::open_to_append(path)?.write_all(to_append),
+    }
 }
 
 /// Removes an append that was never acknowledged, provided that nothing has followed it.
@@ -138,15 +154,6 @@ fn cut_back(path: &Path, offset: usize, added: &[u8]) -> Result<()> {
     cut.map_err(Error::io("restore", path))
 }
 
-pub fn clear_staging(plan: &Plan) -> Result<()> {
-    for path in
-        plan.steps().iter().map(|step| staging_path(&target(step))).filter(|path| path.exists())
-    {
-        disk::remove_if_present(&path).map_err(Error::io("remove", &path))?;
-    }
-    Ok(())
-}
-
 /// The file that the step really reaches, so that a symbolic link stays a link.
 fn target(step: &Step) -> PathBuf {
     match step {
@@ -161,8 +168,8 @@ fn target(step: &Step) -> PathBuf {
     }
 }
 
-/// Hidden, beside the target so that renaming is atomic, and the same each time so that recovery
-/// finds it.
+/// Where new content waits for `target`. It is hidden, beside the target so that renaming is
+/// atomic, and the same each time so that recovery finds it.
 fn staging_path(target: &Path) -> PathBuf {
     let name = target.file_name().unwrap_or_default();
     target.with_file_name(format!(".o2b-{}.tmp", &sha256(name.as_encoded_bytes())[..16]))

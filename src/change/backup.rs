@@ -1,6 +1,7 @@
 //! Exact copies of a file, kept beside it in `.o2b-backups/<name>/<time>`.
 //!
-//! A copy has the file's secrets, so it is private, git ignores it, and old ones are pruned.
+//! The consent ladder takes one before each write, and [`ahead_of_agent`] before an agent's own tool
+//! writes. A copy has the file's secrets, so it is private, git ignores it, and old ones are pruned.
 
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
@@ -15,11 +16,7 @@ const FOLDER: &str = ".o2b-backups";
 const MAX_BYTES: usize = 64 * 1024 * 1024;
 const MAX_PER_SECOND: usize = 128;
 
-fn folder_of(file: &Path) -> PathBuf {
-    file.with_file_name(FOLDER).join(file.file_name().unwrap_or_default())
-}
-
-/// Copies `bytes`, the content of `file`, to a name that did not exist. Returns it.
+/// Copies `bytes`, the content of `file`, to a name that did not exist. Returns the copy's path.
 pub(super) fn take(file: &Path, bytes: &[u8], at: Timestamp) -> Result<PathBuf> {
     let stamp = at.format("%Y-%m-%d-%H%M%S");
     let names =
@@ -36,14 +33,6 @@ pub(super) fn take(file: &Path, bytes: &[u8], at: Timestamp) -> Result<PathBuf> 
         Err(io::Error::other(format!("it has {MAX_PER_SECOND} backups of this second already")))
     };
     copy().map_err(Error::io("back up", file))
-}
-
-/// False if the name is taken.
-fn create(path: &Path, bytes: &[u8]) -> io::Result<bool> {
-    match disk::write_synced(path, bytes, None) {
-        Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(false),
-        written => written.map(|()| true),
-    }
 }
 
 /// Removes all but the newest `keep` copies of `file`.
@@ -95,4 +84,16 @@ pub fn ahead_of_agent(
     // The copy is safe, so a failure to tidy up is no reason to stop the agent.
     let _ = prune(file, keep);
     Ok(())
+}
+
+fn folder_of(file: &Path) -> PathBuf {
+    file.with_file_name(FOLDER).join(file.file_name().unwrap_or_default())
+}
+
+/// Writes a new private file. Returns false if the name is taken.
+fn create(path: &Path, bytes: &[u8]) -> io::Result<bool> {
+    match disk::write_synced(path, bytes, None) {
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(false),
+        written => written.map(|()| true),
+    }
 }

@@ -1,11 +1,14 @@
 //! This device's id, which keeps its files and ids apart from those of other devices.
+//!
+//! Each [`Device`] appends only to files that carry its id, so sync has no log to merge. The id
+//! comes from `$O2B_DEVICE_ID` or `config.yaml`, and is generated at the first write.
 
 use super::{Plan, Writer};
 use crate::env::Context;
 use crate::env::config::Config;
 use crate::error::{Code, Error, Result};
 
-/// Empty when the user has asked for an unsharded log.
+/// A device's id. It is empty when the user has asked for one log for all devices.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Device(String);
 
@@ -54,17 +57,20 @@ impl Device {
             .help("set device_id or O2B_DEVICE_ID to at most 32 letters, digits and hyphens"))
     }
 
+    /// Whether `id` can be the device part of a file name.
     pub fn is_shard(id: &str) -> bool {
         let allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
         (1..=32).contains(&id.len()) && id.chars().all(allowed) && !id.starts_with("sync-conflict")
     }
 
-    /// `base`, then this device's id behind `separator`.
+    /// `base`, `separator` and this device's id, as in `2026-06-15.a1b2c3d4`. Without an id, only
+    /// `base`.
     pub fn tag(&self, base: &str, separator: char) -> String {
         if self.0.is_empty() { base.to_owned() } else { format!("{base}{separator}{}", self.0) }
     }
 }
 
+/// `BYTES` random bytes from the operating system, as twice as many hex digits.
 pub fn random_hex<const BYTES: usize>() -> Result<String> {
     let mut bytes = [0; BYTES];
     getrandom::fill(&mut bytes)

@@ -1,4 +1,7 @@
 //! The file system calls behind a commit.
+//!
+//! A new file is durable only once its folder has been synced too. So the functions that may create
+//! a folder return those that changed, for the caller to sync.
 
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, Read, Seek, SeekFrom, Write};
@@ -40,8 +43,8 @@ pub fn ensure_folder(path: &Path) -> io::Result<Vec<PathBuf>> {
     Ok(changed)
 }
 
-/// Writes a new file and syncs it. A private one is readable by its owner alone; any other takes
-/// the permissions of `like`, if that exists.
+/// Writes a new file and syncs it. Without `like` it is readable by its owner alone. Otherwise it
+/// takes the permissions of `like`, or the usual ones if there is no such file.
 pub fn write_synced(path: &Path, bytes: &[u8], like: Option<&Path>) -> io::Result<()> {
     let permissions = like.map(|like| fs::metadata(like).map(|metadata| metadata.permissions()));
     let mut options = OpenOptions::new();
@@ -57,6 +60,7 @@ pub fn write_synced(path: &Path, bytes: &[u8], like: Option<&Path>) -> io::Resul
     file.sync_all()
 }
 
+/// Opens a file to add to its end, making it if need be.
 pub fn open_to_append(path: &Path) -> io::Result<File> {
     OpenOptions::new().append(true).create(true).open(path)
 }
@@ -64,20 +68,16 @@ pub fn open_to_append(path: &Path) -> io::Result<File> {
 /// Opens a private file of rows, making it if need be. Returns it with the folders that changed.
 pub fn open_rows(path: &Path) -> io::Result<(File, Vec<PathBuf>)> {
     let folders = ensure_folder(path)?;
-    Ok((
-        platform::private_file(&mut OpenOptions::new())
-            .read(true)
-            .append(true)
-            .create(true)
-            .open(path)?,
-        folders,
-    ))
+    let mut options = OpenOptions::new();
+    platform::private_file(&mut options).read(true).append(true).create(true);
+    Ok((options.open(path)?, folders))
 }
 
 /// Adds a row to a private JSONL file, durably. It is one write, so it needs no lock, provided that
 /// no plan ever appends to the same file.
 pub fn append_row(path: &Path, row: &serde_json::Value) -> io::Result<()> {
     let (mut file, folders) = open_rows(path)?;
+    // A crash may have torn the last row, and the new one must not be joined to it.
     let mut last = [b'\n'];
     if file.seek(SeekFrom::End(-1)).is_ok() {
         file.read_exact(&mut last)?;
@@ -88,6 +88,7 @@ pub fn append_row(path: &Path, row: &serde_json::Value) -> io::Result<()> {
     folders.iter().try_for_each(|folder| sync_folder(folder))
 }
 
+/// Removes a file. It is no error if there is none.
 pub fn remove_if_present(path: &Path) -> io::Result<()> {
     match fs::remove_file(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),

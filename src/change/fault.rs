@@ -17,6 +17,7 @@ enum Kind {
     Panic,
 }
 
+/// Counts a writer's writes, and fails the one that `O2B_FAULT` names.
 #[derive(Debug, Default)]
 pub struct Faults {
     planned: Option<(Kind, usize)>,
@@ -24,6 +25,7 @@ pub struct Faults {
 }
 
 impl Faults {
+    /// The fault that the environment asks for. A value that does not parse asks for none.
     pub fn from_env(context: &Context) -> Self {
         let asked = context.env("O2B_FAULT").filter(|_| cfg!(debug_assertions));
         let planned = asked.and_then(|asked| {

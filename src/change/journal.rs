@@ -1,4 +1,7 @@
 //! The plan being committed, kept outside the vault until it has landed.
+//!
+//! A writer saves an [`Entry`] before it changes any file, and closes it afterwards. A journal that
+//! is not empty therefore tells the next writer that a commit was cut short.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -29,12 +32,13 @@ pub struct Entry {
 }
 
 impl Entry {
+    /// An entry for the default shelf, with no groundwork.
     pub fn new(id: Option<String>, at: Timestamp, plan: Plan) -> Self {
         Self { format: FORMAT, id, shelf: Shelf::default(), groundwork: 0, at, plan }
     }
 
-    /// `None` if there is no file, or only the start of one: a journal that was never finished
-    /// was never acted on.
+    /// The entry at `path`. `None` if there is no file, or only the start of one: a journal that
+    /// was never finished was never acted on.
     pub fn read(path: &Path) -> Result<Option<Self>> {
         let Some(bytes) = files::read(path, usize::MAX)? else {
             return Ok(None);
@@ -43,16 +47,14 @@ impl Entry {
             Ok(entry) if entry.format == FORMAT => Ok(Some(entry)),
             Err(error) if !error.is_data() => Ok(None),
             _ => {
-                let error = Error::new(
-                    Code::Unreadable,
-                    format!("{} was written by a newer o2b", path.display()),
-                );
-                Err(error.help("run that release again"))
+                let message = format!("{} was written by a newer o2b", path.display());
+                Err(Error::new(Code::Unreadable, message).help("run that release again"))
             }
         }
     }
 
-    /// Returns what is still to be synced, which can go on while the new files are staged.
+    /// Writes the entry to `path`. Returns what is still to be synced, which can go on while the
+    /// new files are staged.
     pub fn write(&self, path: &Path) -> io::Result<Vec<Unsynced>> {
         let folders = disk::ensure_folder(path)?.into_iter().map(Unsynced::Folder);
         open_emptied(path)?.write_all(&serde_json::to_vec(self)?)?;
@@ -70,6 +72,7 @@ impl Entry {
     }
 }
 
+/// The journal of `vault` on this device.
 pub fn pending_path(vault: &VaultDirs) -> PathBuf {
     vault.state.join("journal.json")
 }
@@ -79,7 +82,8 @@ pub fn has_unfinished(vault: &VaultDirs) -> bool {
     pending_path(vault).metadata().is_ok_and(|metadata| metadata.len() > 0)
 }
 
-/// The file stays between plans, since to make one costs more than to empty one.
+/// Opens the journal with nothing in it. The file stays between plans, since making one costs more
+/// than emptying one.
 fn open_emptied(path: &Path) -> io::Result<File> {
     platform::private_file(&mut File::options()).write(true).create(true).truncate(true).open(path)
 }

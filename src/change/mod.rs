@@ -13,6 +13,13 @@
 //! changed by someone else meanwhile. Either way, a file in a third state is never overwritten.
 //!
 //! A plan that touches a host's files reaches the writer only through [`consent`].
+//!
+//! | For | Read |
+//! |---|---|
+//! | Describing a change | `plan`, `step`, [`state_file`] |
+//! | Committing it | `writer`, `journal`, `apply`, `disk`, `fault` |
+//! | Asking first, and taking it back | [`consent`], [`backup`], [`receipt`], [`undo`] |
+//! | Keeping the files of devices apart | `device` |
 
 mod apply;
 pub mod backup;

@@ -1,4 +1,7 @@
 //! A set of changes that land together or not at all.
+//!
+//! A feature adds steps to a [`Plan`], which writes nothing. It can then show the plan as a diff,
+//! or give it to a `Writer` to commit.
 
 use std::path::{Path, PathBuf};
 
@@ -26,6 +29,7 @@ impl Plan {
         self.steps.is_empty()
     }
 
+    /// Adds a step. No other step of the plan may touch its file.
     pub fn push(&mut self, step: Step) {
         self.steps.push(step);
     }
@@ -52,6 +56,7 @@ impl Plan {
         let present = text::decode_lossy(&found);
         let gap = if present.is_empty() || present.ends_with('\n') { "" } else { "\n" };
         let added = format!("{gap}{}", render(&present)).replace('\n', text::line_ending(&present));
+        // The added bytes take the file's encoding, but must not repeat its byte order mark.
         let mark_len = text::encode_like(&found, "").len();
         let added = text::encode_like(&found, &added).split_off(mark_len);
         files::refuse_oversized(&path, (found.len() + added.len()) as u64)?;
@@ -94,7 +99,7 @@ fn step_diff(step: &Step, vault: &VaultDirs) -> String {
     unified_diff((&old_name, &shown(before)), (&new_name, &shown(after)))
 }
 
-/// Each side is a name and a text.
+/// A diff with two lines of context. Each side is a name and a text.
 pub(super) fn unified_diff((old_name, old): (&str, &str), (new_name, new): (&str, &str)) -> String {
     TextDiff::from_lines(old, new)
         .unified_diff()

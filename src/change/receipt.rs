@@ -1,4 +1,7 @@
 //! The audit trail: one JSON line for each consented write, appended before the write itself.
+//!
+//! If the write then fails, a second line retracts the [`Receipt`]. [`list`] reads the lines of all
+//! devices, and works out the [`State`] of each write.
 
 use std::path::{Path, PathBuf};
 
@@ -14,7 +17,7 @@ use crate::text::sha256;
 
 const FOLDER: &str = ".open-second-brain/hook-audit";
 
-/// It holds paths and hashes, never content.
+/// The record of one write. It holds paths and hashes, never content.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Receipt {
     pub timestamp: Timestamp,
@@ -28,7 +31,7 @@ pub struct Receipt {
     pub details: Details,
 }
 
-/// The TypeScript o2b's receipts lack most of these.
+/// What a receipt says beside who did what. The TypeScript o2b's receipts lack most of these.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Details {
@@ -43,6 +46,7 @@ pub struct Details {
     pub undoes: Option<String>,
 }
 
+/// One file of a write. A hash is `None` where there is no file, or its content is not known.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Written {
     pub path: PathBuf,
@@ -52,7 +56,7 @@ pub struct Written {
 }
 
 impl Written {
-    /// Backs the file up, if it is there before.
+    /// Describes a change to the file at `path`, and backs the file up if it exists.
     pub(super) fn backed_up(
         path: &Path,
         before: Option<&[u8]>,
@@ -80,6 +84,7 @@ impl Receipt {
         self.append(vault, device).inspect_err(|_| drop(disk::remove_if_present(&path)))
     }
 
+    /// Adds the receipt to this device's file for its week, durably.
     pub(super) fn append(&self, vault: &VaultDirs, device: &Device) -> Result<()> {
         let week = device.tag(&self.timestamp.format("%G-W%V"), '.');
         let path = vault.root.join(FOLDER).join(format!("{week}.jsonl"));
@@ -109,6 +114,7 @@ pub(super) fn conclude(vault: &VaultDirs, device: &Device) -> Result<()> {
     disk::remove_if_present(&path).map_err(Error::io("remove", &path))
 }
 
+/// What has become of a receipt's write.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
@@ -121,6 +127,7 @@ pub enum State {
     Failed,
 }
 
+/// A receipt with its present state.
 #[derive(Debug, Serialize)]
 pub struct Listed {
     pub id: String,

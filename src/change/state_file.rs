@@ -1,10 +1,13 @@
-//! A JSON file of o2b's own bookkeeping, such as an ownership lock. It is read whole or not at all.
+//! A JSON file of o2b's own bookkeeping, such as an ownership lock.
+//!
+//! A [`StateFile`] is read whole or not at all. A feature changes its `content` in memory, and
+//! [`StateFile::plan`] writes it back if it differs.
 
 use std::path::PathBuf;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use super::Plan;
 use crate::env::{TextFile, files};
@@ -13,12 +16,13 @@ use crate::text::sha256;
 
 const SCHEMA_VERSION: u64 = 1;
 
+/// What a state file holds. It must be a JSON object, and must be readable from `{}`.
 pub trait Content: Clone + PartialEq + Serialize + DeserializeOwned {
     /// What to do about a file that does not read.
     const HELP: &'static str;
 }
 
-/// As it was read, and as it is to be. A missing one is empty.
+/// A state file as it was read, and as it is to be. A missing one is empty.
 #[derive(Debug)]
 pub struct StateFile<T> {
     pub path: PathBuf,
@@ -28,6 +32,7 @@ pub struct StateFile<T> {
 }
 
 impl<T: Content> StateFile<T> {
+    /// Reads the file. Refuses one that does not parse, or that a newer o2b has written.
     pub fn read(path: PathBuf) -> Result<Self> {
         let unreadable = |cause: String| {
             Error::new(Code::Unreadable, format!("{}: {cause}", path.display()))
@@ -47,16 +52,18 @@ impl<T: Content> StateFile<T> {
         Ok(Self { path, bytes, content: was.clone(), was })
     }
 
+    /// The SHA-256 of the file as it was read. `None` if there was no file.
     pub fn hash(&self) -> Option<String> {
         self.bytes.as_ref().map(sha256)
     }
 
+    /// Plans to write the file, if its content has changed.
     pub fn plan(self, plan: &mut Plan) {
-        if let (true, Value::Object(keys)) =
-            (self.content != self.was, serde_json::json!(self.content))
+        if self.content != self.was
+            && let Value::Object(keys) = serde_json::json!(self.content)
         {
             let header = [("schema_version".to_owned(), SCHEMA_VERSION.into())];
-            let whole = Value::from(Map::from_iter(header.into_iter().chain(keys)));
+            let whole = Value::Object(header.into_iter().chain(keys).collect());
             plan.write(self.path, self.bytes, format!("{whole:#}\n"));
         }
     }

@@ -1,4 +1,7 @@
 //! One change to one file, and how far it has got.
+//!
+//! A [`Step`] holds what it expects to find as well as what it leaves. So its `Progress` can be
+//! read off the disk at any time, which is all that a commit, a recovery and an undo go by.
 
 use std::path::{Path, PathBuf};
 
@@ -38,6 +41,7 @@ impl std::ops::Deref for Bytes {
     }
 }
 
+/// One change to one file. `before` is what the file must hold, and `after` what it will.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "step", rename_all = "lowercase")]
 pub enum Step {
@@ -66,6 +70,7 @@ pub enum Step {
     },
 }
 
+/// How a step's file compares with the step.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Progress {
     Pending,
@@ -113,6 +118,7 @@ impl Step {
         })
     }
 
+    /// Looks at the disk to tell whether the step is still to do, is done, or no longer fits.
     pub(super) fn progress(&self) -> Result<Progress> {
         if let Self::Move { from, to } = self {
             return Ok(match (from.exists(), to.exists()) {

@@ -1,4 +1,7 @@
 //! Taking back one committed plan, and keeping whatever came after it.
+//!
+//! A plan that was committed under an id is kept on a [`Shelf`]. [`find`] reads it back as an
+//! [`Undoable`], whose [`Reversal`] is a new plan: each step reversed, and merged with later edits.
 
 use std::path::{Path, PathBuf};
 
@@ -57,6 +60,7 @@ pub struct Reversal {
     pub conflicts: Vec<PathBuf>,
 }
 
+/// Given a file, what we wrote there and what it holds now: whether it may be overwritten.
 type IsHarmless = fn(&Path, &[u8], &[u8]) -> bool;
 
 /// The ids of the kept plans, oldest first.
@@ -65,6 +69,7 @@ pub fn ids(vault: &VaultDirs, shelf: Shelf) -> Result<Vec<String>> {
     Ok(names.iter().filter_map(|name| name.strip_suffix(".json")).map(str::to_owned).collect())
 }
 
+/// The plan that is kept under `id`, without its groundwork. `None` if this device has none.
 pub fn find(vault: &VaultDirs, shelf: Shelf, id: &str) -> Result<Option<Undoable>> {
     if !ids(vault, shelf)?.iter().any(|kept| kept == id) {
         return Ok(None);
@@ -78,6 +83,7 @@ pub fn find(vault: &VaultDirs, shelf: Shelf, id: &str) -> Result<Option<Undoable
 }
 
 impl Writer<'_> {
+    /// Removes a kept plan, which then cannot be undone.
     pub fn forget(&self, shelf: Shelf, id: &str) -> Result<()> {
         let path = shelf.path(self.vault(), id);
         disk::remove_if_present(&path).map_err(Error::io("remove", &path))
@@ -113,6 +119,7 @@ impl Undoable {
 }
 
 impl Reversal {
+    /// Fits a reversed step to a file that has changed since, or notes a conflict.
     fn reconcile(&mut self, step: &Step, is_harmless: IsHarmless) -> Result<()> {
         let path = step.path().to_owned();
         let found = files::read_whole(&path)?;

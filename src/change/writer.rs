@@ -1,9 +1,13 @@
 //! The right to write to one vault: its lock, and commits through its journal.
+//!
+//! Opening a [`Writer`] takes the lock, and first recovers from any commit that was cut short.
+//! [`Writer::commit`] then checks a plan, journals it and carries it out.
 
 use std::fs::{self, File, OpenOptions};
 use std::path::Path;
 
 use itertools::Itertools;
+use tracing::debug_span;
 
 use super::apply::{self, Unsynced};
 use super::fault::Faults;
@@ -13,46 +17,18 @@ use super::undo::Shelf;
 use super::{Plan, disk, random_hex};
 use crate::env::{Context, VaultDirs, platform};
 use crate::error::{Error, Result};
-use tracing::debug_span;
 
 /// The file is empty and stays in place. The lock on it is the operating system's, so it ends
 /// with its process and cannot go stale.
 const LOCK_FILE: &str = ".open-second-brain/write.lock";
 
+/// Holds a vault's lock until it is dropped.
 #[derive(Debug)]
 pub struct Writer<'a> {
     context: &'a Context,
     vault: VaultDirs,
     faults: Faults,
     _lock: File,
-}
-
-/// For readers: completes a commit that a crash interrupted. A commit that is merely under way
-/// is left to its writer, so this never waits.
-pub fn settle(context: &Context, vault: &VaultDirs) -> Result<()> {
-    if journal::has_unfinished(vault) {
-        Writer::unless_busy(context, vault)?;
-    }
-    Ok(())
-}
-
-/// Creates an empty folder. There is nothing in that to journal, and a new vault needs its
-/// folder before it can have a lock.
-pub fn create_folder(path: &Path) -> Result<()> {
-    fs::create_dir_all(path).map_err(Error::io("create", path))
-}
-
-/// Makes `path` a symbolic link to `target`, in one step. A link holds nothing to back up.
-pub fn point_link(path: &Path, target: &Path) -> Result<()> {
-    let staged = path.with_file_name(format!(".o2b-{}.tmp", random_hex::<8>()?));
-    let linked = disk::ensure_folder(path).and_then(|_| platform::symlink(target, &staged));
-    linked.and_then(|()| fs::rename(&staged, path)).map_err(Error::io("link", path))
-}
-
-fn open_lock(vault: &VaultDirs) -> Result<File> {
-    let path = vault.root.join(LOCK_FILE);
-    let open = || OpenOptions::new().write(true).create(true).truncate(false).open(&path);
-    disk::ensure_folder(&path).and_then(|_| open()).map_err(Error::io("write to", &vault.root))
 }
 
 impl<'a> Writer<'a> {
@@ -64,7 +40,7 @@ impl<'a> Writer<'a> {
         Self::holding(context, vault, lock)
     }
 
-    /// Like [`Self::open`], for one who must not wait.
+    /// Like [`Self::open`], but gives `None` at once if another writer holds the lock.
     pub fn unless_busy(context: &'a Context, vault: &VaultDirs) -> Result<Option<Self>> {
         let lock = open_lock(vault)?;
         lock.try_lock().ok().map(|()| Self::holding(context, vault, lock)).transpose()
@@ -105,6 +81,7 @@ impl<'a> Writer<'a> {
         self.land(&entry)
     }
 
+    /// Commits an entry. If a write fails, what has landed is taken back.
     fn land(&self, entry: &Entry) -> Result<()> {
         let _step = debug_span!("commit", steps = entry.plan.steps().len()).entered();
         if entry.plan.is_empty() {
@@ -141,6 +118,7 @@ impl<'a> Writer<'a> {
         Ok(())
     }
 
+    /// Takes back whatever part of `plan` has landed, and drops its journal.
     fn abandon(&self, plan: &Plan) -> Result<()> {
         apply::backwards(plan, &self.vault.root, &self.faults)?;
         self.drop_journal()
@@ -151,6 +129,8 @@ impl<'a> Writer<'a> {
         disk::remove_if_present(&journal).map_err(Error::io("remove", &journal))
     }
 
+    /// Finishes the plan in the journal, if there is one. It is undone instead if someone else has
+    /// changed one of its files, and no append has told of it yet.
     fn recover(&self) -> Result<()> {
         let journal = journal::pending_path(&self.vault);
         if !journal::has_unfinished(&self.vault) {
@@ -179,4 +159,32 @@ impl<'a> Writer<'a> {
         apply::forwards(&unfinished, &unsynced, &self.vault.root, &self.faults)?;
         entry.close(&self.vault).map_err(Error::io("remove", &journal))
     }
+}
+
+/// For readers: completes a commit that a crash interrupted. A commit that is merely under way
+/// is left to its writer, so this never waits.
+pub fn settle(context: &Context, vault: &VaultDirs) -> Result<()> {
+    if journal::has_unfinished(vault) {
+        Writer::unless_busy(context, vault)?;
+    }
+    Ok(())
+}
+
+/// Creates an empty folder. There is nothing in that to journal, and a new vault needs its
+/// folder before it can have a lock.
+pub fn create_folder(path: &Path) -> Result<()> {
+    fs::create_dir_all(path).map_err(Error::io("create", path))
+}
+
+/// Makes `path` a symbolic link to `target`, in one step. A link holds nothing to back up.
+pub fn point_link(path: &Path, target: &Path) -> Result<()> {
+    let staged = path.with_file_name(format!(".o2b-{}.tmp", random_hex::<8>()?));
+    let linked = disk::ensure_folder(path).and_then(|_| platform::symlink(target, &staged));
+    linked.and_then(|()| fs::rename(&staged, path)).map_err(Error::io("link", path))
+}
+
+fn open_lock(vault: &VaultDirs) -> Result<File> {
+    let path = vault.root.join(LOCK_FILE);
+    let open = || OpenOptions::new().write(true).create(true).truncate(false).open(&path);
+    disk::ensure_folder(&path).and_then(|_| open()).map_err(Error::io("write to", &vault.root))
 }

@@ -1,9 +1,9 @@
 //! The machine's `config.yaml`.
 //!
 //! Despite its name it is not YAML but flat `key: "value"` lines with no escapes, so that
-//! `"C:\notes"` means what it says.
-//!
-//! The keys of `config.yaml` that set a param of a policy. Each has an environment variable too.
+//! `"C:\notes"` means what it says. A [`Config`] keeps the text and the span of each value, so an
+//! edit changes no other byte. Some keys set a param of a policy, and have an environment variable
+//! too. Each of those becomes a small override, which is checked like any policy file.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -18,6 +18,28 @@ use crate::policy::{Layer, MAX_FILE_BYTES, Role, Source};
 use crate::text::markdown::{self, Line};
 use crate::text::{Format, Splices, line_ending, words};
 
+/// The keys that set a param: each with its policy, the param, and how its text is converted.
+const SETTINGS: [(&str, &str, &str, Convert); 13] = [
+    ("host_settings_backup", "guard", "host_settings_backup", flag),
+    ("recall_inject_enabled", "hosts", "recall_inject", flag),
+    ("trigger_cooldown_days", "triggers", "cooldown_days", number),
+    ("lessons.promotion.scopes", "lessons", "scopes", list),
+    ("mcp_tool_profile", "tools", "profile", text),
+    ("decision_model_enabled", "decision-models", "enabled", flag),
+    ("decision_model_provider", "decision-models", "provider", text),
+    ("decision_model_uses", "decision-models", "uses", list),
+    ("decision_model_timeout_ms", "decision-models", "timeout_ms", number),
+    ("decision_model_hook_budget_ms", "decision-models", "hook_budget_ms", number),
+    ("decision_model_cost_gate_usd", "decision-models", "cost_gate_usd", number),
+    ("decision_model_daily_call_cap", "decision-models", "daily_call_cap", number),
+    ("decision_model_allow_uncalibrated", "decision-models", "allow_uncalibrated", flag),
+];
+
+/// Gives a setting's text its type. Text that does not fit stays text, for the policy's schema to
+/// refuse.
+type Convert = fn(&str) -> Value;
+
+/// The keys of `config.yaml`, with the file as it was read.
 #[derive(Debug, Clone)]
 pub struct Config {
     pub file: TextFile,
@@ -26,6 +48,7 @@ pub struct Config {
 }
 
 impl Config {
+    /// Reads the file at `path`. A missing one has no keys.
     pub fn read(path: &Path) -> Result<Self> {
         let file = TextFile::read(path, MAX_FILE_BYTES)?.map_err(|flaw| {
             Error::new(
@@ -40,6 +63,7 @@ impl Config {
         Ok(Self { file, values })
     }
 
+    /// The value of `key` without its quotes. `None` if it is absent, empty or `null`.
     pub fn get(&self, key: &str) -> Option<&str> {
         let written = &self.file.text[self.values.get(key)?.clone()];
         let quotes = [('"', '"'), ('\'', '\''), ('“', '”'), ('‘', '’')];
@@ -89,6 +113,38 @@ impl Config {
     }
 }
 
+impl Context {
+    /// A setting that `OPEN_SECOND_BRAIN_<KEY>` mirrors: that variable if it is set, else the key
+    /// of `config.yaml`.
+    pub fn mirrored(&self, key: &str) -> Option<&str> {
+        self.setting(key, &variable_of(key))
+    }
+
+    /// Each setting that is given, as a policy file of one param.
+    pub(super) fn setting_sources(&self) -> Vec<Arc<Source>> {
+        let mut sources = Vec::new();
+        for (key, policy, param, convert) in SETTINGS {
+            let variable = variable_of(key);
+            let config = self.config.get(key).map(|text| (format!("config.yaml's {key}"), text));
+            let environment = self
+                .env(&variable)
+                .filter(|text| !text.is_empty())
+                .map(|text| (format!("${variable}"), text));
+            for (layer, given) in [(Layer::Config, config), (Layer::Environment, environment)] {
+                sources.extend(given.map(|(name, text)| {
+                    let file = format!(
+                        "params.{param} = {}\npolicy = \"{policy}\"\n",
+                        Format::Toml.inline(&convert(text.trim()))
+                    );
+                    Source::new(name, layer, Role::Policy, Format::Toml, file.as_bytes())
+                }));
+            }
+        }
+        sources
+    }
+}
+
+/// The key that a line sets, in lower case and with `_` for `-`, and the span of its value.
 fn entry(line: &Line<'_>) -> Option<(String, Range<usize>)> {
     let (key, rest) =
         line.text.split_once(':').filter(|(key, _)| !key.trim_start().starts_with('#'))?;
@@ -102,43 +158,11 @@ fn entry(line: &Line<'_>) -> Option<(String, Range<usize>)> {
                 value[at + 2..].trim_start().chars().next().is_none_or(|next| next == '#')
             })
         });
-    let length = closing_quote.map_or_else(
-        || {
-            value
-                .split(" #")
-                .flat_map(|part| part.split("\t#"))
-                .next()
-                .unwrap_or("")
-                .trim_end()
-                .len()
-        },
-        |end| end + 2,
-    );
-    Some((
-        key.trim().trim_matches(['"', '\'']).to_lowercase().replace('-', "_"),
-        start..start + length,
-    ))
+    let uncommented = value.split(" #").flat_map(|part| part.split("\t#")).next().unwrap_or("");
+    let length = closing_quote.map_or(uncommented.trim_end().len(), |end| end + 2);
+    let key = key.trim().trim_matches(['"', '\'']).to_lowercase().replace('-', "_");
+    Some((key, start..start + length))
 }
-
-/// A setting is only text. What this cannot read stays so, for the policy's schema to refuse.
-type Read = fn(&str) -> Value;
-
-/// The key, the policy and its param.
-const SETTINGS: [(&str, &str, &str, Read); 13] = [
-    ("host_settings_backup", "guard", "host_settings_backup", flag),
-    ("recall_inject_enabled", "hosts", "recall_inject", flag),
-    ("trigger_cooldown_days", "triggers", "cooldown_days", number),
-    ("lessons.promotion.scopes", "lessons", "scopes", list),
-    ("mcp_tool_profile", "tools", "profile", text),
-    ("decision_model_enabled", "decision-models", "enabled", flag),
-    ("decision_model_provider", "decision-models", "provider", text),
-    ("decision_model_uses", "decision-models", "uses", list),
-    ("decision_model_timeout_ms", "decision-models", "timeout_ms", number),
-    ("decision_model_hook_budget_ms", "decision-models", "hook_budget_ms", number),
-    ("decision_model_cost_gate_usd", "decision-models", "cost_gate_usd", number),
-    ("decision_model_daily_call_cap", "decision-models", "daily_call_cap", number),
-    ("decision_model_allow_uncalibrated", "decision-models", "allow_uncalibrated", flag),
-];
 
 fn text(text: &str) -> Value {
     text.into()
@@ -159,34 +183,4 @@ fn list(text: &str) -> Value {
 
 fn variable_of(key: &str) -> String {
     format!("OPEN_SECOND_BRAIN_{}", key.replace('.', "_").to_ascii_uppercase())
-}
-
-impl Context {
-    /// A key of `config.yaml`, unless its variable is set.
-    pub fn mirrored(&self, key: &str) -> Option<&str> {
-        self.setting(key, &variable_of(key))
-    }
-
-    /// Each setting that is given, as a policy file of one param.
-    pub(super) fn setting_sources(&self) -> Vec<Arc<Source>> {
-        let mut sources = Vec::new();
-        for (key, policy, param, read) in SETTINGS {
-            let variable = variable_of(key);
-            let config = self.config.get(key).map(|text| (format!("config.yaml's {key}"), text));
-            let environment = self
-                .env(&variable)
-                .filter(|text| !text.is_empty())
-                .map(|text| (format!("${variable}"), text));
-            for (layer, given) in [(Layer::Config, config), (Layer::Environment, environment)] {
-                sources.extend(given.map(|(name, text)| {
-                    let file = format!(
-                        "params.{param} = {}\npolicy = \"{policy}\"\n",
-                        Format::Toml.inline(&read(text.trim()))
-                    );
-                    Source::new(name, layer, Role::Policy, Format::Toml, file.as_bytes())
-                }));
-            }
-        }
-        sources
-    }
 }

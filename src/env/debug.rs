@@ -18,7 +18,7 @@ use crate::policy::SUBJECTS;
 use crate::text::{self, words};
 
 const VARIABLE: &str = "O2B_LOG";
-/// A longer file makes way for a new one, and is kept until that is as long.
+/// A longer debug file is renamed to `.log.old`, in place of the previous one.
 const MAX_FILE_BYTES: u64 = 1024 * 1024;
 
 /// Where the lines go.
@@ -54,7 +54,7 @@ pub fn start(context: &Context, has_flag: bool, sink: Sink) {
     let _ = tracing_subscriber::registry().with(lines).with(targets).try_init();
 }
 
-/// Whether anyone is listening.
+/// Whether debug output is on, so that work done only for it can be skipped.
 pub fn is_on() -> bool {
     tracing::enabled!(tracing::Level::DEBUG)
 }

@@ -18,6 +18,7 @@ const MAX_KEPT: usize = 200;
 /// Adding to a file is far quicker than writing it anew, so older answers go only now and then.
 const TRIMMED_PAST_BYTES: u64 = 256 * 1024;
 
+/// One decision that was put to a policy, and when.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Recorded {
     pub at: Timestamp,
@@ -25,20 +26,13 @@ pub struct Recorded {
     pub asked: Asked,
 }
 
-fn path(vault: &VaultDirs, spec: &Spec, decision: &str) -> PathBuf {
-    vault.state.join("decisions").join(format!("{}.{decision}.jsonl", spec.name))
-}
-
-fn read(path: &Path) -> String {
-    std::fs::read_to_string(path).unwrap_or_default()
-}
-
-/// Without the vault's lock, one of two that are kept at the same moment may be lost.
+/// Adds `asked` to the record, redacted. Without the vault's lock, one of two that are kept at the
+/// same moment may be lost.
 pub fn keep(vault: &VaultDirs, spec: &Spec, at: Timestamp, mut asked: Vec<Asked>) {
     asked.sort_by(|a, b| a.decision.cmp(&b.decision));
-    for of_decision in asked.chunk_by(|a, b| a.decision == b.decision) {
-        let path = path(vault, spec, &of_decision[0].decision);
-        let rows = latest(of_decision).iter().map(|asked| {
+    for answers in asked.chunk_by(|a, b| a.decision == b.decision) {
+        let path = path(vault, spec, &answers[0].decision);
+        let rows = latest(answers).iter().map(|asked| {
             let mut row = json!(Recorded { at, asked: asked.clone() });
             text::redact_strings(&mut row);
             format!("{row}\n")
@@ -52,11 +46,7 @@ pub fn keep(vault: &VaultDirs, spec: &Spec, at: Timestamp, mut asked: Vec<Asked>
     }
 }
 
-fn latest<T>(rows: &[T]) -> &[T] {
-    &rows[rows.len().saturating_sub(MAX_KEPT)..]
-}
-
-/// Oldest first within each decision.
+/// The latest answers of the policy `spec`, oldest first within each decision.
 pub fn recent(vault: &VaultDirs, spec: &Spec) -> Vec<Recorded> {
     let mut recorded = Vec::new();
     for decision in spec.decision_names() {
@@ -65,4 +55,16 @@ pub fn recent(vault: &VaultDirs, spec: &Spec) -> Vec<Recorded> {
         recorded.extend(latest(&rows).iter().filter_map(|row| serde_json::from_str(row).ok()));
     }
     recorded
+}
+
+fn path(vault: &VaultDirs, spec: &Spec, decision: &str) -> PathBuf {
+    vault.state.join("decisions").join(format!("{}.{decision}.jsonl", spec.name))
+}
+
+fn read(path: &Path) -> String {
+    std::fs::read_to_string(path).unwrap_or_default()
+}
+
+fn latest<T>(rows: &[T]) -> &[T] {
+    &rows[rows.len().saturating_sub(MAX_KEPT)..]
 }

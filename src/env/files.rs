@@ -1,6 +1,9 @@
-//! Files that may be missing, huge, or left behind by a sync tool.
+//! Reading files that may be missing, huge, or left behind by a sync tool.
 //!
-//! A text file as it was found, so that an edit is saved in its encoding and refused if it has moved.
+//! A missing file is `None` and a missing folder is empty, and every read has a limit. A
+//! [`TextFile`] keeps the bytes that it was read from, so that an edit is saved in their encoding
+//! and refused if they have changed. [`ReadOnce`] spares a request a second read. The only writes
+//! here are to this device's own private files.
 
 use std::collections::HashMap;
 use std::fs::{self, File};
@@ -8,17 +11,14 @@ use std::io::{ErrorKind, Read, Write};
 use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use walkdir::{DirEntry, WalkDir};
+
 use super::platform;
 use crate::error::{Code, Error, Result};
 use crate::text::{self, Flaw};
-use walkdir::{DirEntry, WalkDir};
 
-/// Of any file that we read or write.
+/// The largest file that we read or write.
 pub const MAX_BYTES: usize = 256 * 1024 * 1024;
-
-fn is_absent(error: &std::io::Error) -> bool {
-    matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
-}
 
 /// The file's bytes, or `None` if there is no such file. It reads one byte past `limit` at
 /// most, which is enough for [`decode`] to refuse it.
@@ -41,6 +41,12 @@ pub fn read_whole(path: &Path) -> Result<Option<Vec<u8>>> {
     read(path, MAX_BYTES)
 }
 
+/// The text of a file whose damage is for somebody else to report. One that does not read is empty.
+pub fn read_lossy(path: &Path, limit: usize) -> String {
+    text::decode_lossy(&read(path, limit).ok().flatten().unwrap_or_default()).into_owned()
+}
+
+/// Refuses a file that has, or would have, more than [`MAX_BYTES`].
 pub fn refuse_oversized(path: &Path, bytes: u64) -> Result<()> {
     if bytes <= MAX_BYTES as u64 {
         return Ok(());
@@ -52,6 +58,7 @@ pub fn refuse_oversized(path: &Path, bytes: u64) -> Result<()> {
     Err(error.help("nothing was written; move the file out of its folder").in_file(path))
 }
 
+/// The text of a file. It is a flaw if that has more than `limit` bytes, or is not text.
 pub fn decode(bytes: &[u8], limit: usize) -> Result<String, Flaw> {
     if bytes.len() > limit {
         let size = if limit >= 1 << 20 {
@@ -97,7 +104,7 @@ pub fn list(folder: &Path) -> Result<Listing> {
     Ok(listing)
 }
 
-/// The names of the files in `folder`, by when they were written.
+/// The names of the files in `folder`, the least recently written first.
 pub fn oldest_first(folder: &Path) -> Result<Vec<String>> {
     let mut names = list(folder)?.files;
     names.sort_by_cached_key(|name| {
@@ -156,19 +163,10 @@ pub fn walk(folder: &Path, enters: &dyn Fn(&Path) -> bool) -> Result<Vec<PathBuf
     Ok(paths)
 }
 
-fn is_hidden(path: &Path) -> bool {
-    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
-}
-
 /// Whatever is directly in `folder` and not hidden, be it a link to anything or to nothing.
 pub fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     entries.map(|entry| entry.path()).filter(|path| !is_hidden(path))
-}
-
-/// The text of a file whose damage is for somebody else to report. One that does not read is empty.
-pub fn read_lossy(path: &Path, limit: usize) -> String {
-    text::decode_lossy(&read(path, limit).ok().flatten().unwrap_or_default()).into_owned()
 }
 
 /// Whether a sync tool made this file to keep the losing side of a conflict.
@@ -213,6 +211,7 @@ pub fn append_private(path: &Path, rows: &str) -> std::io::Result<()> {
         .write_all(rows.as_bytes())
 }
 
+/// A text file as it was found, or the lack of one.
 #[derive(Debug, Clone)]
 pub struct TextFile {
     pub path: PathBuf,
@@ -223,7 +222,8 @@ pub struct TextFile {
 }
 
 impl TextFile {
-    /// The flaw is that of a file which is larger than `limit`, or is not text.
+    /// Reads `path`. The outer error is the file system's; the flaw is that of a file which is
+    /// larger than `limit`, or is not text.
     pub fn read(path: &Path, limit: usize) -> Result<Result<Self, Flaw>> {
         let bytes = read(path, limit)?;
         let text = decode(bytes.as_deref().unwrap_or_default(), limit);
@@ -269,7 +269,7 @@ impl ReadOnce {
         Ok(found)
     }
 
-    /// For when the files may have changed.
+    /// Drops what has been read. Call it when the files may have changed.
     pub fn forget(&self) {
         *self.held() = Held::default();
     }
@@ -277,4 +277,12 @@ impl ReadOnce {
     fn held(&self) -> MutexGuard<'_, Held> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+fn is_absent(error: &std::io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
+}
+
+fn is_hidden(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
 }

@@ -1,7 +1,12 @@
 //! Finding the vault that a command means.
+//!
+//! [`Context::vault`] tries `--vault`, `$VAULT_DIR`, the nearest `.o2b-vault.json`, the active
+//! profile and `config.yaml`, in that order. It gives a [`VaultDirs`], with this device's folders
+//! for that vault.
 
 use std::path::{Path, PathBuf};
 
+use itertools::Itertools;
 use serde_json::Value;
 
 use super::{Context, files};
@@ -13,12 +18,14 @@ use crate::text::{line, sha256};
 #[derive(Debug, Clone)]
 pub struct VaultDirs {
     pub root: PathBuf,
+    /// The journal, undo records and recent decisions.
     pub state: PathBuf,
+    /// What can be derived again, such as the search index.
     pub cache: PathBuf,
 }
 
 impl VaultDirs {
-    /// The opposite of [`Self::relative`].
+    /// The full path of a file in the vault. The opposite of [`Self::relative`].
     pub fn path(&self, relative: &str) -> PathBuf {
         self.root.join(relative)
     }
@@ -28,8 +35,7 @@ impl VaultDirs {
         let Ok(inside) = path.strip_prefix(&self.root) else {
             return path.display().to_string();
         };
-        let parts: Vec<_> = inside.iter().map(|part| part.to_string_lossy()).collect();
-        parts.join("/")
+        inside.iter().map(|part| part.to_string_lossy()).join("/")
     }
 }
 
@@ -76,13 +82,10 @@ impl Context {
         for pointer in self.cwd.ancestors().map(|folder| folder.join(".o2b-vault.json")) {
             match read_json(self, &pointer)?["vault"].as_str() {
                 Some(path) => return Ok(Some(beside(&pointer, path))),
-                // Or a client's project would write to the personal vault.
+                // To go on looking would let a client's project write to the personal vault.
                 None if pointer.exists() => {
-                    let error = Error::new(
-                        Code::Unreadable,
-                        format!("{} names no vault", pointer.display()),
-                    );
-                    return Err(error
+                    let message = format!("{} names no vault", pointer.display());
+                    return Err(Error::new(Code::Unreadable, message)
                         .help(r#"write it as {"vault": "<path>"}, or remove it"#)
                         .in_file(&pointer));
                 }
@@ -96,8 +99,8 @@ impl Context {
         Ok(active.or(self.config.get("vault")).map(|path| beside(&self.dirs.config_file, path)))
     }
 
-    /// After that move a `Brain/` folder may remain, but it is stale, and writing to it would
-    /// fork the user's memory.
+    /// Refuses a vault that has moved to an Open Second Brain 2.0 store. A `Brain/` folder may
+    /// remain after that move, but it is stale, and writing to it would fork the user's memory.
     pub fn refuse_store(&self, vault: &Path) -> Result<()> {
         let is_configured =
             self.config.get("vault").is_some_and(|path| self.resolve(Path::new(path)) == vault);

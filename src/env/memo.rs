@@ -13,9 +13,9 @@ use std::time::{Duration, SystemTime};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use tracing::debug;
 
 use super::{Context, files, platform};
-use tracing::debug;
 
 /// The longest tick of a file system's clock: of one that keeps whole seconds, and of any other.
 const COARSE_TICK: Duration = Duration::from_secs(2);
@@ -28,7 +28,8 @@ const FINE_TICK: Duration = Duration::from_millis(20);
 #[derive(Debug, Clone, Copy)]
 pub struct Stamp(Option<u64>);
 
-/// It may differ between releases of Rust, so it is only for what can be derived again.
+/// A fast hash. It may differ between releases of Rust, so it is only for what can be derived
+/// again.
 pub fn quick_hash(value: impl Hash) -> u64 {
     BuildHasherDefault::<DefaultHasher>::new().hash_one(value)
 }
@@ -65,7 +66,7 @@ impl Stamp {
         })
     }
 
-    /// For all of those files.
+    /// For all the Markdown files in `folder`.
     pub fn from_notes(folder: &Path) -> Self {
         Self::each_note(folder).map(|(_, stamp)| stamp).collect()
     }
@@ -139,6 +140,7 @@ impl Memo {
         serde_json::from_slice(&fs::read(&self.path).ok()?).ok()
     }
 
+    /// Keeps `value` against the stamp that this memo was opened with.
     pub fn put(&self, value: &impl Serialize) {
         let _ = serde_json::to_vec(&(self.stamp.settled(), value))
             .map(|bytes| files::replace_private(&self.path, &bytes));

@@ -1,10 +1,15 @@
 //! What an operation knows about the world outside the vault.
 //!
 //! Each door builds one [`Context`] and hands it down. Nothing below reads the process's
-//! environment, working folder or clock, which is what lets `o2b demo` run the real operations
-//! in a folder and on a calendar of its own.
+//! environment, working folder or clock, which is what lets `o2b demo` run the real operations in a
+//! folder and on a calendar of its own. [`Dirs`] says where this device keeps its own files.
 //!
-//! Where this device keeps its own files.
+//! | For | Read |
+//! |---|---|
+//! | Which vault and project a command means | `locate`, `project` |
+//! | The machine's settings; the policy files in force | [`config`]; [`overrides`] |
+//! | Files, caches and times | [`files`], [`memo`], [`time`], [`platform`] |
+//! | What a run did | [`debug`], [`decisions`] |
 
 pub mod config;
 pub mod debug;
@@ -31,7 +36,9 @@ pub use locate::VaultDirs;
 pub use project::Project;
 use time::Timestamp;
 
+/// The name that records carry when neither the request nor a setting gives one.
 pub const UNNAMED_AGENT: &str = "agent";
+const APP_FOLDER: &str = "open-second-brain";
 
 /// Who is asking.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -44,7 +51,7 @@ pub enum Actor {
     Agent,
 }
 
-/// How the asker reaches us, and so whether a reply should name a command or a tool.
+/// How the caller reaches us, and so whether a reply should name a command or a tool.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Door {
     /// MCP, or a hook of a host that has the MCP tools.
@@ -53,6 +60,7 @@ pub enum Door {
     CommandLine,
 }
 
+/// The caller, the clock, the folders and the environment of a request.
 #[derive(Debug, Clone)]
 pub struct Context {
     pub actor: Actor,
@@ -73,6 +81,7 @@ pub struct Context {
 }
 
 impl Context {
+    /// The context of this process: its environment, its working folder and its user's folders.
     pub fn of_process(actor: Actor) -> Result<Self> {
         let env = std::env::vars_os().filter_map(|(name, value)| {
             Some((name.into_string().ok()?, value.into_string().ok()?))
@@ -80,9 +89,10 @@ impl Context {
         let env = env.collect();
         let cwd =
             std::env::current_dir().map_err(Error::io("enter", Path::new("the working folder")))?;
-        Self::new(actor, Dirs::of_user(&env)?, cwd, env)
+        Self::new(actor, Dirs::for_user(&env)?, cwd, env)
     }
 
+    /// A context that takes its folders and environment from the arguments. It reads `config.yaml`.
     pub fn new(
         actor: Actor,
         dirs: Dirs,
@@ -107,10 +117,12 @@ impl Context {
         })
     }
 
+    /// The time named by `--now`, or else the system clock's.
     pub fn now(&self) -> Timestamp {
         self.fixed_now.unwrap_or_else(Timestamp::now)
     }
 
+    /// An environment variable, as it was when the context was made.
     pub fn env(&self, name: &str) -> Option<&str> {
         self.env.get(name).map(String::as_str)
     }
@@ -163,8 +175,7 @@ impl Context {
     }
 }
 
-const APP: &str = "open-second-brain";
-
+/// Where this device keeps its own files, for all vaults.
 #[derive(Debug, Clone)]
 pub struct Dirs {
     pub home: PathBuf,
@@ -176,7 +187,8 @@ pub struct Dirs {
 }
 
 impl Dirs {
-    pub fn of_user(env: &BTreeMap<String, String>) -> Result<Self> {
+    /// The platform's usual folders. `$OPEN_SECOND_BRAIN_CONFIG` names another config file.
+    fn for_user(env: &BTreeMap<String, String>) -> Result<Self> {
         let no_home = |_| Error::new(Code::Io, "cannot find the home folder").help("set HOME");
         let platform = etcetera::choose_base_strategy().map_err(no_home)?;
         // The TypeScript o2b keeps its config in the XDG place on every platform.
@@ -187,13 +199,14 @@ impl Dirs {
                 .strip_prefix("~")
                 .map_or_else(|_| path.into(), |rest| platform.home_dir().join(rest))
         });
-        let config_file = named.unwrap_or_else(|| xdg.config_dir().join(APP).join("config.yaml"));
+        let config_file =
+            named.unwrap_or_else(|| xdg.config_dir().join(APP_FOLDER).join("config.yaml"));
         Ok(Self {
             home: platform.home_dir().to_owned(),
             config_file: std::path::absolute(&config_file)
                 .map_err(Error::io("find", &config_file))?,
-            state: platform.state_dir().unwrap_or_else(|| platform.data_dir()).join(APP),
-            cache: platform.cache_dir().join(APP),
+            state: platform.state_dir().unwrap_or_else(|| platform.data_dir()).join(APP_FOLDER),
+            cache: platform.cache_dir().join(APP_FOLDER),
         })
     }
 
@@ -207,6 +220,7 @@ impl Dirs {
         }
     }
 
+    /// The file that names the user's vaults, and says which is active.
     pub fn profiles_file(&self) -> PathBuf {
         self.config_file.with_file_name("profiles.json")
     }
@@ -216,6 +230,7 @@ impl Dirs {
         self.home.join(".local/bin")
     }
 
+    /// The folder of the machine's overrides.
     pub fn machine_policies(&self) -> PathBuf {
         self.config_file.with_file_name("policies")
     }

@@ -1,15 +1,18 @@
-//! The overrides in force, and whose word counts for which policy.
+//! The override files in force, and which layer may set which policy.
 //!
-//! Finding and reading the policy files of each layer.
-//!
-//! Loading a policy whatever state its files are in, as a hook must.
+//! [`Context::overrides`] lists each layer's files as [`Candidate`]s, and reads them into
+//! [`Overrides`]. [`Overrides::load`] hands a policy its own files, and fails if any is broken or
+//! stands in a layer that [`TRUST`] forbids. A hook must answer whatever state the files are in, so
+//! [`Overrides::load_or_fall_back`] uses the last valid copy of a broken one.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use itertools::Itertools;
 use serde::de::IgnoredAny;
 use serde_json::Value;
+use tracing::debug;
 
 use super::memo::{Memo, Stamp};
 use super::{Context, VaultDirs, files};
@@ -18,7 +21,13 @@ use crate::policy::{
     self, Layer, Loaded, MAX_FILE_BYTES, Policy, Problem, ProblemCode, Role, Scrutiny, Source, Spec,
 };
 use crate::text::{Format, sha256, words};
-use tracing::debug;
+
+/// The vault's settings file, some of whose keys set params.
+pub const VAULT_SETTINGS: &str = "Brain/_brain.yaml";
+/// The folder of the vault's overrides.
+pub const VAULT_POLICIES: &str = "Brain/policies";
+/// In a state folder: the last valid copy of each override, and the memos of their checks.
+const LAST_VALID: &str = "last-valid";
 
 /// Each policy, and the least trusted layer that may set it. A vault is synced and agents write
 /// to it, so this table is part of the floor, and is not itself a policy.
@@ -36,11 +45,6 @@ pub const TRUST: [(&str, Layer); 11] = [
     ("doctor", Layer::Machine),
 ];
 
-/// The least trusted layer that may set the policy `name`.
-pub fn lowest_layer(name: &str) -> Layer {
-    TRUST.iter().find(|(known, _)| *known == name).map_or(Layer::Machine, |(_, lowest)| *lowest)
-}
-
 /// The override files of all policies, in the order in which they apply.
 #[derive(Debug, Clone, Default)]
 pub struct Overrides {
@@ -49,29 +53,8 @@ pub struct Overrides {
     machine_folder: String,
 }
 
-/// A folder of policies may hold other TOML and YAML too. Anything that may be a policy with a
-/// slip in it counts as one.
-pub fn looks_like_policy(source: &Source) -> bool {
-    let is_ours =
-        |key: &str| words::closest(key, ["policy", "params", "rules", "tables", "tests"]).is_some();
-    let is_named = TRUST
-        .iter()
-        .any(|(name, _)| Path::new(&source.name).file_prefix().is_some_and(|stem| stem == *name));
-    match source.content().map(Value::as_object) {
-        Ok(Some(keys)) => keys.keys().any(|key| is_named || is_ours(key)),
-        Ok(None) => is_named && source.content() != Ok(&Value::Null),
-        Err(_) => {
-            let first_word = |line: &str| {
-                line.split(|c: char| !c.is_alphabetic())
-                    .find(|word| !word.is_empty())
-                    .is_some_and(is_ours)
-            };
-            is_named
-                || !source.is_text
-                || source.text.lines().filter(|line| !line.starts_with([' ', '#'])).any(first_word)
-        }
-    }
-}
+/// The files of one policy as they parse, each with its place among all the overrides.
+type Contents = Vec<(usize, Value)>;
 
 impl Context {
     /// One policy under the layers in force.
@@ -79,15 +62,45 @@ impl Context {
         Ok(self.overrides(vault)?.load(spec)?)
     }
 
-    /// The layers in force.
+    /// Reads the overrides of every layer. Without a vault, that layer is left out.
     pub fn overrides(&self, vault: Option<&VaultDirs>) -> Result<Overrides> {
         let sources =
             self.override_files(vault)?.into_iter().filter_map(|file| file.read(self).transpose());
         Ok(Overrides::new(self, sources.collect::<Result<_>>()?).with_settings(self))
     }
+
+    /// The folder of a layer's files; the machine's if there is no vault.
+    pub fn policy_folder(&self, layer: Layer, vault: Option<&VaultDirs>) -> PathBuf {
+        let vault = vault.filter(|_| layer == Layer::Vault);
+        vault.map_or_else(|| self.dirs.machine_policies(), |vault| vault.root.join(VAULT_POLICIES))
+    }
+
+    /// The files that may hold overrides, in the order in which they apply. None is read yet.
+    pub fn override_files(&self, vault: Option<&VaultDirs>) -> Result<Vec<Candidate>> {
+        let mut candidates = Vec::new();
+        if let Some(vault) = vault {
+            let in_vault = |path, role| Candidate::in_vault(vault, path, role);
+            candidates.push(in_vault(vault.root.join(VAULT_SETTINGS), Role::Settings));
+            candidates.extend(
+                files_in(&vault.root.join(VAULT_POLICIES))?
+                    .into_iter()
+                    .map(|path| in_vault(path, Role::Policy)),
+            );
+        }
+        for path in files_in(&self.dirs.machine_policies())? {
+            candidates.push(Candidate {
+                name: self.display(&path),
+                path,
+                layer: Layer::Machine,
+                role: Role::Policy,
+            });
+        }
+        Ok(candidates)
+    }
 }
 
 impl Overrides {
+    /// Exactly these files, without what `config.yaml` and the environment set.
     pub fn new(context: &Context, sources: Vec<Arc<Source>>) -> Self {
         Self { sources, machine_folder: context.display(&context.dirs.machine_policies()) }
     }
@@ -115,7 +128,7 @@ impl Overrides {
         self.sources.iter().filter(|source| self.feeds(source, spec)).cloned().collect()
     }
 
-    pub(super) fn feeds(&self, source: &Arc<Source>, spec: &Spec) -> bool {
+    fn feeds(&self, source: &Arc<Source>, spec: &Spec) -> bool {
         match source.role {
             Role::Settings => !spec.settings.is_empty(),
             Role::Policy => self.owner(source).is_ok_and(|owner| owner == Some(spec.name)),
@@ -175,14 +188,10 @@ impl Overrides {
                 if source.layer == Layer::Vault
                     && (known.is_some() || words::closest(declared, names()).is_none()) =>
             {
-                let allowed: Vec<_> = TRUST
-                    .iter()
-                    .filter(|(_, lowest)| *lowest == Layer::Vault)
-                    .map(|(name, _)| *name)
-                    .collect();
+                let allowed = TRUST.iter().filter(|(_, lowest)| *lowest == Layer::Vault);
                 let help = format!(
                     "a vault is synced and agents write to it, so it may set only {}; move the file to {}",
-                    allowed.join(", "),
+                    allowed.map(|(name, _)| name).join(", "),
                     self.machine_folder
                 );
                 Err(Problem::new(
@@ -201,6 +210,8 @@ impl Overrides {
         }
     }
 
+    /// The policy under its overrides. An error in one of them, or any [stray](Self::strays), fails
+    /// it.
     pub fn load(&self, spec: &'static Spec) -> Result<Policy, Vec<Problem>> {
         let Loaded { policy, mut problems } =
             policy::load(spec, &self.of(spec), Scrutiny::Overrides);
@@ -213,100 +224,7 @@ impl Overrides {
             }
         }
     }
-}
 
-pub const VAULT_SETTINGS: &str = "Brain/_brain.yaml";
-pub const VAULT_POLICIES: &str = "Brain/policies";
-
-/// A file that may hold overrides.
-#[derive(Debug, Clone)]
-pub struct Candidate {
-    pub path: PathBuf,
-    pub name: String,
-    pub layer: Layer,
-    pub role: Role,
-}
-
-impl Candidate {
-    pub(super) fn in_vault(vault: &VaultDirs, path: PathBuf, role: Role) -> Self {
-        Self { name: vault.relative(&path), path, layer: Layer::Vault, role }
-    }
-
-    pub fn read(self, context: &Context) -> Result<Option<Arc<Source>>> {
-        let format = format_of(&self.path).unwrap_or(Format::Toml);
-        let bytes = context.read_once.read(&self.path, MAX_FILE_BYTES)?;
-        if bytes.is_none() && self.path.is_symlink() {
-            return Ok(Some(Source::absent(
-                self.name,
-                self.layer,
-                self.role,
-                format,
-                "this link leads to nothing, so its policies are not in force",
-            )));
-        }
-        Ok(bytes.map(|bytes| Source::new(self.name, self.layer, self.role, format, &bytes)))
-    }
-}
-
-/// The format of a policy file, if the name is that of one.
-pub fn format_of(path: &Path) -> Option<Format> {
-    Format::from_path(path).filter(|format| *format != Format::Json)
-}
-
-/// The TOML and YAML files under `folder` in path order, without conflict copies. A link directly
-/// in it is followed, since that is how a team's checkout gets there. One that leads nowhere is
-/// listed too, so that it is reported.
-pub fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
-    let mut paths = files::walk(folder, &|_| true)?;
-    let (links, dangling): (Vec<_>, Vec<_>) =
-        files::children(folder).filter(|path| path.is_symlink()).partition(|path| path.exists());
-    for link in links.iter().filter(|path| path.is_dir()) {
-        paths.extend(files::walk(link, &|_| true)?);
-    }
-    paths.retain(|path| {
-        format_of(path).is_some() && !files::is_conflict_copy(&path.to_string_lossy())
-    });
-    paths.extend(dangling);
-    paths.sort();
-    Ok(paths)
-}
-
-impl Context {
-    /// The folder of a layer's files; the machine's if there is no vault.
-    pub fn policy_folder(&self, layer: Layer, vault: Option<&VaultDirs>) -> PathBuf {
-        let vault = vault.filter(|_| layer == Layer::Vault);
-        vault.map_or_else(|| self.dirs.machine_policies(), |vault| vault.root.join(VAULT_POLICIES))
-    }
-
-    pub fn override_files(&self, vault: Option<&VaultDirs>) -> Result<Vec<Candidate>> {
-        let mut candidates = Vec::new();
-        if let Some(vault) = vault {
-            let in_vault = |path, role| Candidate::in_vault(vault, path, role);
-            candidates.push(in_vault(vault.root.join(VAULT_SETTINGS), Role::Settings));
-            candidates.extend(
-                files_in(&vault.root.join(VAULT_POLICIES))?
-                    .into_iter()
-                    .map(|path| in_vault(path, Role::Policy)),
-            );
-        }
-        for path in files_in(&self.dirs.machine_policies())? {
-            candidates.push(Candidate {
-                name: self.display(&path),
-                path,
-                layer: Layer::Machine,
-                role: Role::Policy,
-            });
-        }
-        Ok(candidates)
-    }
-}
-
-const FOLDER: &str = "last-valid";
-
-/// The files of one policy as they parse, each with its place among all the overrides.
-type Contents = Vec<(usize, Value)>;
-
-impl Overrides {
     /// Keeps a copy of the files of `spec`, which have just loaded, for [`Self::load_or_fall_back`].
     pub fn remember_valid(&self, spec: &Spec, state: &Path) {
         for source in self.of(spec) {
@@ -318,8 +236,8 @@ impl Overrides {
         }
     }
 
-    /// A broken file gives way to its last valid version, or else is left out. Returns the first
-    /// error of each.
+    /// Loads the policy whatever state its files are in. A broken file gives way to its last valid
+    /// version, or else is left out. Also returns the first error of each broken file.
     pub fn load_or_fall_back(
         self,
         context: &Context,
@@ -340,7 +258,8 @@ impl Overrides {
         unchecked.map_or_else(|| self.check(spec, state, &passed), |policy| (policy, Vec::new()))
     }
 
-    /// Those errors alone.
+    /// The errors that [`Self::load_or_fall_back`] would return. Files that have passed are not
+    /// loaded.
     pub fn errors(self, context: &Context, spec: &'static Spec, state: &Path) -> Vec<Problem> {
         let passed = self.memo(context, spec, state);
         passed.get().map_or_else(|| self.check(spec, state, &passed).1, |IgnoredAny| Vec::new())
@@ -351,15 +270,17 @@ impl Overrides {
         own.filter_map(|(index, source)| Some((index, source.content().ok()?.clone()))).collect()
     }
 
+    /// The memo which says that exactly these files have passed their checks.
     fn memo(&self, context: &Context, spec: &Spec, state: &Path) -> Memo {
         Memo::open(
             context,
-            &state.join(FOLDER),
+            &state.join(LAST_VALID),
             ("passed", spec.name),
             Stamp::from_value(&self.sources),
         )
     }
 
+    /// Tries to load the policy, and replaces or drops one broken file each time until it does.
     fn check(mut self, spec: &'static Spec, state: &Path, passed: &Memo) -> (Policy, Vec<Problem>) {
         let mut broken: Vec<Problem> = Vec::new();
         loop {
@@ -399,6 +320,90 @@ impl Overrides {
     }
 }
 
+/// A file that may hold overrides.
+#[derive(Debug, Clone)]
+pub struct Candidate {
+    pub path: PathBuf,
+    pub name: String,
+    pub layer: Layer,
+    pub role: Role,
+}
+
+impl Candidate {
+    fn in_vault(vault: &VaultDirs, path: PathBuf, role: Role) -> Self {
+        Self { name: vault.relative(&path), path, layer: Layer::Vault, role }
+    }
+
+    /// Reads the file. `None` if there is none; a link that leads nowhere is a broken source.
+    pub fn read(self, context: &Context) -> Result<Option<Arc<Source>>> {
+        let format = format_of(&self.path).unwrap_or(Format::Toml);
+        let bytes = context.read_once.read(&self.path, MAX_FILE_BYTES)?;
+        if bytes.is_none() && self.path.is_symlink() {
+            return Ok(Some(Source::absent(
+                self.name,
+                self.layer,
+                self.role,
+                format,
+                "this link leads to nothing, so its policies are not in force",
+            )));
+        }
+        Ok(bytes.map(|bytes| Source::new(self.name, self.layer, self.role, format, &bytes)))
+    }
+}
+
+/// The least trusted layer that may set the policy `name`.
+pub fn lowest_layer(name: &str) -> Layer {
+    TRUST.iter().find(|(known, _)| *known == name).map_or(Layer::Machine, |(_, lowest)| *lowest)
+}
+
+/// Whether a file is meant as a policy. A folder of policies may hold other TOML and YAML too, but
+/// anything that may be a policy with a slip in it counts as one.
+pub fn looks_like_policy(source: &Source) -> bool {
+    let is_ours =
+        |key: &str| words::closest(key, ["policy", "params", "rules", "tables", "tests"]).is_some();
+    let is_named = TRUST
+        .iter()
+        .any(|(name, _)| Path::new(&source.name).file_prefix().is_some_and(|stem| stem == *name));
+    match source.content().map(Value::as_object) {
+        Ok(Some(keys)) => keys.keys().any(|key| is_named || is_ours(key)),
+        Ok(None) => is_named && source.content() != Ok(&Value::Null),
+        Err(_) => {
+            let first_word = |line: &str| {
+                line.split(|c: char| !c.is_alphabetic())
+                    .find(|word| !word.is_empty())
+                    .is_some_and(is_ours)
+            };
+            is_named
+                || !source.is_text
+                || source.text.lines().filter(|line| !line.starts_with([' ', '#'])).any(first_word)
+        }
+    }
+}
+
+/// The format of a policy file, if the name is that of one.
+pub fn format_of(path: &Path) -> Option<Format> {
+    Format::from_path(path).filter(|format| *format != Format::Json)
+}
+
+/// The TOML and YAML files under `folder` in path order, without conflict copies. A link directly
+/// in it is followed, since that is how a team's checkout gets there. One that leads nowhere is
+/// listed too, so that it is reported.
+pub fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
+    let mut paths = files::walk(folder, &|_| true)?;
+    let (links, dangling): (Vec<_>, Vec<_>) =
+        files::children(folder).filter(|path| path.is_symlink()).partition(|path| path.exists());
+    for link in links.iter().filter(|path| path.is_dir()) {
+        paths.extend(files::walk(link, &|_| true)?);
+    }
+    paths.retain(|path| {
+        format_of(path).is_some() && !files::is_conflict_copy(&path.to_string_lossy())
+    });
+    paths.extend(dangling);
+    paths.sort();
+    Ok(paths)
+}
+
+/// Where the last valid copy of `source` is kept.
 fn copy_path(state: &Path, source: &Source) -> PathBuf {
-    state.join(FOLDER).join(&sha256(&source.name)[..16])
+    state.join(LAST_VALID).join(&sha256(&source.name)[..16])
 }

@@ -1,4 +1,7 @@
-//! All that differs by platform. Elsewhere than on Unix, a file's privacy is that of its folder.
+//! All that differs by platform.
+//!
+//! There are two modules named `imp` with the same items, and the Unix one documents them.
+//! Elsewhere than on Unix, a file's privacy is that of its folder.
 
 use std::fs::{DirBuilder, Metadata, OpenOptions};
 use std::hash::Hash;
@@ -20,14 +23,17 @@ mod imp {
 
     use super::*;
 
+    /// The program and the flag that run a command line.
     pub const SHELL: [&str; 2] = ["/bin/sh", "-c"];
-    /// What no program starts without.
+    /// The environment variables that no program starts without.
     pub const BASIC_VARIABLES: [&str; 3] = ["HOME", "PATH", "LANG"];
 
+    /// Makes a new file readable by its owner alone.
     pub fn private_file(options: &mut OpenOptions) -> &mut OpenOptions {
         options.mode(0o600)
     }
 
+    /// Makes a new folder open to its owner alone.
     pub fn private_folder(builder: &mut DirBuilder) -> &mut DirBuilder {
         builder.mode(0o700)
     }
@@ -59,6 +65,7 @@ mod imp {
             != Ok(0)
     }
 
+    /// Ends a child that was started with [`own_group`], and its children with it.
     pub fn kill_group(child: &mut Child) -> io::Result<()> {
         Ok(kill_process_group(Pid::from_child(child), Signal::KILL)?)
     }
@@ -95,7 +102,7 @@ mod imp {
         command
     }
 
-    /// The host's own timeout has to do.
+    /// Always true: the host's own timeout has to do.
     pub fn stdin_is_ready(_: Duration) -> bool {
         true
     }

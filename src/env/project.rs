@@ -12,6 +12,7 @@ use crate::text::{line, sha256};
 /// How many clones of clones are followed to their source.
 const MAX_LOCAL_HOPS: usize = 8;
 
+/// One repository, or one folder outside any. Records name it by its id.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Project {
     /// `github.com/acme/ferry`, or without a remote the folder's name and a hash of its path.
@@ -28,6 +29,7 @@ impl Project {
             .map_or_else(|| Self::local(&folder), |repository| repository.project(0))
     }
 
+    /// The project of a folder that has no remote, such as `ferry@1a2b3c4d`.
     fn local(folder: &Path) -> Self {
         let name = folder.file_name().unwrap_or_default().to_string_lossy();
         let hash = sha256(folder.as_os_str().as_encoded_bytes());
@@ -35,6 +37,7 @@ impl Project {
         Self { local_id: id.clone(), id }
     }
 
+    /// Whether `id` names this project, as it is or as it was before it had a remote.
     pub fn is(&self, id: &str) -> bool {
         self.id == id || self.local_id == id
     }
@@ -63,13 +66,15 @@ struct Repository {
 }
 
 impl Repository {
-    /// A repository at or above the home folder, as for dotfiles, would make everything one project.
+    /// The nearest repository that holds `folder`. The search stops at the home folder: a
+    /// repository there, as for dotfiles, would make everything one project.
     fn around(folder: &Path, home: &Path) -> Option<Self> {
         let home = real(home);
         let mut below_home = folder.ancestors().take_while(|folder| *folder != home);
         below_home.find(|folder| folder.join(".git").exists()).map(Self::at)
     }
 
+    /// The repository whose working tree, linked worktree or bare folder is `folder`.
     fn at(folder: &Path) -> Self {
         let follow = |from: &Path, file: &str, prefix: &str| {
             let text = fs::read_to_string(from.join(file)).ok()?;
@@ -84,6 +89,7 @@ impl Repository {
         Self { root, common }
     }
 
+    /// Its project. A clone of a local folder has that folder's, and `hops` counts such steps.
     fn project(&self, hops: usize) -> Project {
         let local = Project::local(&self.root);
         let id = match remote_url(self.common.join("config")).map(|url| (network_id(&url), url)) {
@@ -122,7 +128,8 @@ fn network_id(url: &str) -> Option<String> {
     Some(plain(&format!("{host}/{path}").to_lowercase()))
 }
 
-/// Ids appear in headings and context, and a folder can be named anything.
+/// `id` with only harmless characters. Ids appear in headings and in an agent's context, and a
+/// folder can be named anything.
 fn plain(id: &str) -> String {
     line::single(id).replace(|c: char| !c.is_alphanumeric() && !"@/._~+-".contains(c), "-")
 }

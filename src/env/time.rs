@@ -1,6 +1,8 @@
 //! Instants, read as people write them and written as the vault's formats want them.
+//!
+//! A [`Timestamp`] is one instant in UTC. A [`Deadline`] is the end of something, where a bare date
+//! means the end of that day and not its start.
 
-use serde_with::{DeserializeAs, DisplayFromStr};
 use std::fmt;
 use std::str::FromStr;
 
@@ -9,6 +11,7 @@ use chrono::{
     Utc,
 };
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_with::{DeserializeAs, DisplayFromStr};
 
 const MILLIS_PER_DAY: f64 = 86_400_000.0;
 
@@ -22,6 +25,7 @@ impl Timestamp {
         Self(Utc::now().trunc_subsecs(0))
     }
 
+    /// The instant so many seconds after 1970 began. A number out of range counts as 0.
     pub fn from_unix(seconds: i64) -> Self {
         Self(DateTime::from_timestamp(seconds, 0).unwrap_or_default())
     }
@@ -30,6 +34,7 @@ impl Timestamp {
         self.0.timestamp()
     }
 
+    /// Midnight in UTC at the start of `date`.
     pub fn start_of(date: NaiveDate) -> Self {
         Self(date.and_time(NaiveTime::MIN).and_utc())
     }
@@ -51,13 +56,6 @@ impl Timestamp {
         Self(self.0 + TimeDelta::seconds(seconds))
     }
 
-    /// This instant, or just behind `other` if that is within the same second. The clock tells
-    /// only seconds, and what is said later must sort later.
-    pub fn behind(self, other: Option<Self>) -> Self {
-        let tied = other.filter(|other| *other >= self && other.unix() == self.unix());
-        tied.map_or(self, |other| Self(other.0 + TimeDelta::milliseconds(1)))
-    }
-
     pub fn minus_days(self, days: u32) -> Self {
         Self(self.0 - TimeDelta::days(days.into()))
     }
@@ -66,11 +64,19 @@ impl Timestamp {
         Self(self.0 + chrono::Months::new(months))
     }
 
+    /// This instant, or a millisecond after `other` if that is no earlier and within the same
+    /// second. The clock tells only seconds, and what is said later must sort later.
+    pub fn behind(self, other: Option<Self>) -> Self {
+        let tied = other.filter(|other| *other >= self && other.unix() == self.unix());
+        tied.map_or(self, |other| Self(other.0 + TimeDelta::milliseconds(1)))
+    }
+
     /// With milliseconds always, as retirement times and history rows are written.
     pub fn with_millis(self) -> String {
         self.0.to_rfc3339_opts(SecondsFormat::Millis, true)
     }
 
+    /// The time in UTC, by a `strftime` pattern.
     pub fn format(self, pattern: &str) -> String {
         self.0.naive_utc().format(pattern).to_string()
     }
@@ -149,6 +155,7 @@ impl schemars::JsonSchema for Timestamp {
 pub struct Deadline(pub Timestamp);
 
 impl Deadline {
+    /// The last second of `date`, in UTC.
     pub fn end_of(date: NaiveDate) -> Self {
         Self(Timestamp(Timestamp::start_of(date).plus_days(1).0 - TimeDelta::seconds(1)))
     }

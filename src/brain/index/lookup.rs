@@ -1,4 +1,7 @@
 //! The questions that the index answers.
+//!
+//! Each is one SQL query. Rows that tell of a page are filtered by the index's sight before they
+//! leave this file. Counts and totals are of the whole vault.
 
 use std::collections::HashSet;
 
@@ -14,11 +17,11 @@ use crate::env::time::Timestamp;
 use crate::error::Result;
 use crate::text::words;
 
+/// The columns that [`document`] reads, in its order.
 const DOCUMENT: &str = "pages.id, path, project, status, date";
 
 /// A page of the vault. Only an index makes one, so having it shows that the page may be read.
 #[derive(Debug, Clone)]
-
 pub struct Document {
     pub id: i64,
     pub path: String,
@@ -34,6 +37,7 @@ impl Document {
     }
 }
 
+/// What the index keeps of a page beside its terms.
 #[derive(Debug, Clone)]
 pub struct Details {
     pub title: String,
@@ -42,6 +46,7 @@ pub struct Details {
     pub properties: Map<String, Value>,
 }
 
+/// One link from a page, with its target as written.
 #[derive(Debug)]
 pub struct Link {
     pub target: String,
@@ -50,11 +55,11 @@ pub struct Link {
     pub line: u32,
 }
 
-/// Of the pages other than signals and logs.
+/// Totals over the pages other than signals and logs.
 #[derive(Debug)]
 pub struct Summary {
     pub pages: u32,
-    /// In terms.
+    /// The mean number of terms in a page.
     pub mean_length: f64,
     pub indexed_at: Option<Timestamp>,
 }
@@ -82,7 +87,7 @@ impl Index {
         Ok(matches)
     }
 
-    /// How many pages match, without signals and logs.
+    /// How many pages of any audience match, without signals and logs.
     pub fn count(&self, expression: &str) -> Result<u32> {
         let mut query = self.db.prepare_cached("SELECT count(*) FROM terms CROSS JOIN pages ON pages.id = terms.rowid WHERE terms MATCH ? AND NOT is_echo")?;
         Ok(query.query_one([expression], |row| row.get(0))?)
@@ -96,6 +101,7 @@ impl Index {
         Ok(documents)
     }
 
+    /// The title, the aliases and the properties of a page.
     pub fn details(&self, document: &Document) -> Result<Details> {
         let mut query = self
             .db
@@ -139,7 +145,7 @@ impl Index {
         Ok(self.db.query_one(query, [], |row| row.get(0))?)
     }
 
-    /// Tells whether a file that is not shown has some name, and gives no name away.
+    /// A test of whether a file that the caller may not see has a given name. It lists no names.
     pub fn hidden_names(&self) -> Result<impl Fn(&str) -> bool + use<>> {
         let key = |path: &str| words::fold(name_of(path));
         let files = self.all(
@@ -159,15 +165,13 @@ impl Index {
     pub fn damage(&self) -> Result<Vec<Damage>> {
         let flawed =
             self.all("SELECT path, flaw_line, flaw FROM files WHERE flaw NOT NULL", [], |row| {
-                Ok(Damage::unreadable(
-                    row.get(0)?,
-                    row.get::<_, u32>(1)? as usize,
-                    &row.get::<_, String>(2)?,
-                ))
+                let line: u32 = row.get(1)?;
+                Ok(Damage::unreadable(row.get(0)?, line as usize, &row.get::<_, String>(2)?))
             })?;
         Ok(self.sight.damage(&[self.changes.damage.clone(), flawed].concat()))
     }
 
+    /// The totals as of the last refresh.
     pub fn summary(&self) -> Result<Summary> {
         Ok(self.db.query_one("SELECT pages, mean_length, indexed_at FROM summary", [], |row| {
             let indexed_at = row.get::<_, Option<i64>>(2)?.map(Timestamp::from_unix);
@@ -179,6 +183,11 @@ impl Index {
     pub fn size(&self) -> Result<(u32, u32)> {
         let query = "SELECT count(DISTINCT path), coalesce(sum(chunks), 0) FROM pages";
         Ok(self.db.query_one(query, [], |row| Ok((row.get(0)?, row.get(1)?)))?)
+    }
+
+    /// Whether the file passes SQLite's quick check.
+    pub fn is_sound(&self) -> Result<bool> {
+        Ok(self.db.query_one("PRAGMA quick_check(1)", [], |row| row.get::<_, String>(0))? == "ok")
     }
 }
 

@@ -3,6 +3,8 @@
 //! [`Brain::with_index`] lists the vault, and gives an answer only from an index that matches the list, so
 //! none is stale. The file is disposable: one that is missing, of another schema or damaged is built
 //! anew. Processes take turns by an OS lock, so that busy is never mistaken for damaged.
+//!
+//! `refresh` writes the index, `lookup` reads it, and `schema.sql` has its tables.
 
 mod lookup;
 mod refresh;
@@ -30,25 +32,15 @@ pub struct Index {
     db: Connection,
     sight: Sight,
     pub reader: Reader,
-    /// What bringing it up to date took.
+    /// What had to change to bring it up to date.
     pub changes: Changes,
 }
 
+/// Whether an update keeps the index that is on disk.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Start {
     FromWhatIsThere,
     FromNothing,
-}
-
-pub fn path(vault: &VaultDirs) -> PathBuf {
-    vault.cache.join("index/search.sqlite")
-}
-
-/// The schema that the file's header names. Reading that takes no lock.
-pub fn schema_on_disk(vault: &VaultDirs) -> Option<i64> {
-    const USER_VERSION: std::ops::Range<usize> = 60..64;
-    let header = files::read(&path(vault), USER_VERSION.end).ok()??;
-    Some(i32::from_be_bytes(header.get(USER_VERSION)?.try_into().ok()?).into())
 }
 
 impl Brain<'_> {
@@ -81,6 +73,8 @@ impl Brain<'_> {
         self.index_listing(&listing, start, question)
     }
 
+    /// Brings the index in line with `listing`, and answers `question`. A damaged index is built
+    /// anew, once.
     fn index_listing<T>(
         &self,
         listing: &Listing,
@@ -134,12 +128,19 @@ impl Reader {
     }
 }
 
-impl Index {
-    pub fn is_sound(&self) -> Result<bool> {
-        Ok(self.db.query_one("PRAGMA quick_check(1)", [], |row| row.get::<_, String>(0))? == "ok")
-    }
+/// Where this device keeps the index of `vault`.
+pub fn path(vault: &VaultDirs) -> PathBuf {
+    vault.cache.join("index/search.sqlite")
 }
 
+/// The schema that the file's header names. Reading that takes no lock.
+pub fn schema_on_disk(vault: &VaultDirs) -> Option<i64> {
+    const USER_VERSION: std::ops::Range<usize> = 60..64;
+    let header = files::read(&path(vault), USER_VERSION.end).ok()??;
+    Some(i32::from_be_bytes(header.get(USER_VERSION)?.try_into().ok()?).into())
+}
+
+/// Waits for the index's lock, which lasts until the file is dropped.
 fn take_turn(vault: &VaultDirs) -> std::io::Result<File> {
     let lock = path(vault).with_file_name("lock");
     files::create_private_folder(lock.parent().unwrap_or(&lock))?;
@@ -158,6 +159,7 @@ fn open(vault: &VaultDirs, start: Start) -> Result<Connection> {
     with_schema(Connection::open(path)?)
 }
 
+/// Gives an empty database its tables. One of another schema counts as damaged.
 fn with_schema(db: Connection) -> Result<Connection> {
     db.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA cache_size = -16000")?;
     match db.pragma_query_value(None, "user_version", |row| row.get(0))? {
@@ -167,10 +169,8 @@ fn with_schema(db: Connection) -> Result<Connection> {
             include_str!("schema.sql")
         ))?,
         other => {
-            return Err(Error::new(
-                Code::IndexDamaged,
-                format!("the search index has schema {other}"),
-            ));
+            let message = format!("the search index has schema {other}");
+            return Err(Error::new(Code::IndexDamaged, message));
         }
     }
     Ok(db)

@@ -1,6 +1,8 @@
 //! Bringing the index up to date with the files.
 //!
-//! What the index keeps of one page.
+//! [`refresh`] compares a listing of the vault with the stamps in the index. Each file that may
+//! have changed is a [`Suspect`]. One thread reads the suspects and cuts each changed page into an
+//! [`Entry`], while another writes the entries to SQLite.
 
 use std::collections::HashMap;
 use std::sync::mpsc;
@@ -10,6 +12,7 @@ use std::time::SystemTime;
 use rusqlite::{Connection, params};
 use serde::Serialize;
 use serde_json::json;
+use tracing::debug_span;
 
 use super::Link;
 use crate::brain::page::{Kind, MAX_NOTE_BYTES, Page, Reading};
@@ -24,13 +27,13 @@ use crate::error::Result;
 use crate::text::structure::{self, Structure};
 use crate::text::terms::Cutter;
 use crate::text::{self, Flaw, LineNumbers, frontmatter};
-use tracing::debug_span;
 
 /// An interrupted run keeps every batch that it finished.
 const BATCH_FILES: usize = 2000;
 /// How many files the reading thread may be ahead of the writing one.
 const READ_AHEAD: usize = 32;
 
+/// How many files a refresh found in each state.
 #[derive(Debug, Clone, Default, Serialize)]
 pub struct Changes {
     pub added: usize,
@@ -42,30 +45,23 @@ pub struct Changes {
     pub damage: Vec<Damage>,
 }
 
+/// A file that is new, or whose stamp has changed. Its content may still be the same.
 struct Suspect<'a> {
     file: &'a Listed,
-    /// Of the file, and of the private rules: any page may repeat one.
+    /// The stamp of the file and of the private rules, since any page may repeat one.
     stamp: Stamp,
     /// The hash of its content when it was last indexed.
     known_hash: Option<i64>,
 }
 
+/// What reading a [`Suspect`] showed.
 struct Examined {
     content_hash: i64,
     /// `None` if the content is as it was.
     content: Option<(Vec<Entry>, Option<Flaw>)>,
 }
 
-/// It changes with any note or rule.
-pub(super) fn stamp(listing: &Listing) -> Stamp {
-    listing.notes.iter().map(|file| file.stamp).fold(listing.rules, Stamp::and)
-}
-
-/// That of the listing which the index matches, unless some file is to be read again.
-pub(super) fn kept_stamp(db: &Connection) -> Option<i64> {
-    db.query_one("SELECT stamp FROM summary", [], |row| row.get(0)).ok()?
-}
-
+/// Indexes the files of `listing` that have changed, and forgets those that have gone.
 pub(super) fn refresh(
     context: &Context,
     records: &Records,
@@ -90,7 +86,6 @@ pub(super) fn refresh(
     let echoes = Stamp::from_value(records.echoes());
     let suspects = listing.notes.iter().filter_map(|file| {
         let known = known.remove(&file.path);
-
         let suspect = Suspect {
             file,
             stamp: file.stamp.and(echoes),
@@ -135,6 +130,16 @@ pub(super) fn refresh(
     Ok(changes)
 }
 
+/// A stamp that changes with any note or rule.
+pub(super) fn stamp(listing: &Listing) -> Stamp {
+    listing.notes.iter().map(|file| file.stamp).fold(listing.rules, Stamp::and)
+}
+
+/// The [`stamp`] of the listing that the index matches. `None` if some file must be read again.
+pub(super) fn kept_stamp(db: &Connection) -> Option<i64> {
+    db.query_one("SELECT stamp FROM summary", [], |row| row.get(0)).ok()?
+}
+
 impl Suspect<'_> {
     fn examine(&self, records: &Records, cutter: &mut Cutter) -> Examined {
         let bytes = files::read(&records.path(&self.file.path), MAX_NOTE_BYTES)
@@ -149,7 +154,7 @@ impl Suspect<'_> {
                 && (Kind::from_path(&self.file.path).tells_of_rules()
                     || bytes.iter().flatten().any(has_lessons))
         });
-        // The time is part of it, as it dates a note that gives no date itself.
+        // The time is hashed too, since it dates a note that gives no date itself.
         let content_hash = memo::quick_hash((&bytes, modified.unix(), echoes)).cast_signed();
         let content = (self.known_hash != Some(content_hash)).then(|| {
             let Reading { pages, flaw } = match bytes {
@@ -183,40 +188,20 @@ impl Suspect<'_> {
     }
 }
 
-fn forget(db: &Connection, path: &str) -> Result<()> {
-    let statements = [
-        "DELETE FROM terms WHERE rowid IN (SELECT id FROM pages WHERE path = ?)",
-        "DELETE FROM links WHERE page IN (SELECT id FROM pages WHERE path = ?)",
-        "DELETE FROM details WHERE page IN (SELECT id FROM pages WHERE path = ?)",
-        "DELETE FROM pages WHERE path = ?",
-        "DELETE FROM files WHERE path = ?",
-    ];
-    for statement in statements {
-        db.prepare_cached(statement)?.execute([path])?;
-    }
-    Ok(())
-}
-
+/// What the index keeps of one page.
 #[derive(Debug)]
 struct Entry {
     page: Page,
     date: Timestamp,
-    /// The terms of its names, of its headings, tags and folders, and of all its text.
+    /// Three lists of terms: of its names, of its headings, tags and folders, and of all its text.
     columns: [String; 3],
     length: usize,
     chunks: usize,
     links: Vec<Link>,
 }
 
-/// The further term of a short word in capitals, which is what tells `AND` from "and".
-pub fn capitals(word: &str) -> Option<String> {
-    let is_short_capitals =
-        (2..=5).contains(&word.len()) && word.bytes().all(|byte| byte.is_ascii_uppercase());
-    is_short_capitals.then(|| format!("{}^", word.to_ascii_lowercase()))
-}
-
 impl Entry {
-    pub fn new(mut page: Page, modified: Timestamp, cutter: &mut Cutter) -> Self {
+    fn new(mut page: Page, modified: Timestamp, cutter: &mut Cutter) -> Self {
         let structure = Structure::parse(&page.text);
         let mut length = 0;
         let mut extra = String::new();
@@ -246,7 +231,7 @@ impl Entry {
         }
     }
 
-    pub fn insert(&self, db: &Connection) -> Result<()> {
+    fn insert(&self, db: &Connection) -> Result<()> {
         let Self { page, columns: [names, headings, body], .. } = self;
         let status = page.values("_status").chain(page.values("status")).next();
         let id = db
@@ -276,6 +261,7 @@ impl Entry {
     }
 }
 
+/// The links in a page's properties, then those in its text.
 fn links(page: &Page, structure: Structure) -> Vec<Link> {
     let mut links = Vec::new();
     for (key, value) in &page.properties {
@@ -298,4 +284,26 @@ fn links(page: &Page, structure: Structure) -> Vec<Link> {
         line: lines.at(link.offset) as u32,
     }));
     links
+}
+
+/// The extra term of a short word in capitals: `and^` for `AND`, which tells it from "and".
+pub fn capitals(word: &str) -> Option<String> {
+    let is_short_capitals =
+        (2..=5).contains(&word.len()) && word.bytes().all(|byte| byte.is_ascii_uppercase());
+    is_short_capitals.then(|| format!("{}^", word.to_ascii_lowercase()))
+}
+
+/// Takes a file and its pages out of every table.
+fn forget(db: &Connection, path: &str) -> Result<()> {
+    let statements = [
+        "DELETE FROM terms WHERE rowid IN (SELECT id FROM pages WHERE path = ?)",
+        "DELETE FROM links WHERE page IN (SELECT id FROM pages WHERE path = ?)",
+        "DELETE FROM details WHERE page IN (SELECT id FROM pages WHERE path = ?)",
+        "DELETE FROM pages WHERE path = ?",
+        "DELETE FROM files WHERE path = ?",
+    ];
+    for statement in statements {
+        db.prepare_cached(statement)?.execute([path])?;
+    }
+    Ok(())
 }

@@ -1,10 +1,13 @@
-//! Adding events to this device's log.
+//! Adding events to this device's log, and checking the hash chain of every log file.
 //!
-//! The hash chain of a log file, by which a row that was changed or lost shows.
+//! [`Brain::plan_events`] appends each event to the day's JSONL file and to its Markdown twin. Each
+//! JSONL row holds the hash of the one before, so a row that was changed or lost shows.
+//! [`Brain::chain_breaks`] finds such files, and a [`Break`] can chain one anew.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use chrono::NaiveDate;
+use itertools::Itertools;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -15,15 +18,8 @@ use crate::env::{VaultDirs, files};
 use crate::error::Result;
 use crate::text::{self, Splices, line, markdown, sha256};
 
-impl Device {
-    /// This device's log for a day, relative to the vault and without an extension.
-    pub fn log_stem(&self, date: NaiveDate) -> String {
-        self.tag(&format!("{}/{date}", layout::LOG), '.')
-    }
-}
-
 impl Brain<'_> {
-    /// Adds `events` to this device's log.
+    /// Plans to add `events` to this device's log, each under its own day.
     pub fn plan_events(&self, plan: &mut Plan, events: &[Event]) -> Result<()> {
         let mut days: BTreeMap<NaiveDate, Vec<&Event>> = BTreeMap::new();
         for event in events {
@@ -49,90 +45,14 @@ impl Brain<'_> {
         }
         Ok(())
     }
-}
 
-/// Each file is its own hash chain, which goes on from its last chained row.
-fn rows<'a>(present: &str, events: impl Iterator<Item = &'a Event>) -> String {
-    #[derive(Deserialize)]
-    struct Chained {
-        h: String,
-    }
-    let mut prev = present
-        .lines()
-        .rev()
-        .find_map(|row| serde_json::from_str::<Chained>(row).ok())
-        .map(|row| row.h);
-    let rows = events.map(|event| {
-        let (row, hash) = event.chained(prev.as_deref());
-        prev = Some(hash);
-        format!("{row}\n")
-    });
-    rows.collect()
-}
-
-impl Event {
-    /// The event as the Markdown twin shows it.
-    pub fn section(&self) -> String {
-        let inert = |value: &Value| line::inert(value.as_str().unwrap_or_default());
-        let bullets = self.payload.0.iter().map(|(key, value)| match value {
-            Value::Array(items) => format!(
-                "- {key}:\n{}",
-                items.iter().map(|item| format!("  - {}\n", inert(item))).collect::<String>()
-            ),
-            text => format!("- {key}: {}\n", inert(text)),
-        });
-        format!(
-            "## {}Z — {}\n{}",
-            self.ts.format("%H:%M:%S"),
-            self.kind,
-            bullets.collect::<String>()
-        )
-    }
-}
-
-/// A file whose chain does not hold.
-#[derive(Debug)]
-pub struct Break {
-    pub path: String,
-    pub date: NaiveDate,
-    pub device: String,
-    /// Of the first row that does not fit.
-    pub line: usize,
-    found: Vec<u8>,
-    /// The file with its chain made anew from there on. No event is changed.
-    mended: Vec<u8>,
-}
-
-impl Break {
-    /// Chains the file anew.
-    pub fn plan(self, vault: &VaultDirs, plan: &mut Plan) {
-        plan.write(vault.path(&self.path), Some(self.found), self.mended);
-    }
-}
-
-/// Gives `row` its `prev` and `h`. The hash is that of the compact JSON of its other keys, sorted.
-pub(super) fn link(row: &mut Value, prev: Option<&str>) -> String {
-    let mut hashed =
-        json!({ "kind": row["kind"], "payload": row["payload"], "prev": prev, "ts": row["ts"] });
-    hashed.sort_all_objects();
-    let hash = sha256(hashed.to_string());
-    (row["prev"], row["h"]) = (prev.into(), hash.as_str().into());
-    hash
-}
-
-impl Brain<'_> {
     /// The log files whose chain does not hold.
     pub fn chain_breaks(&self) -> Result<Vec<Break>> {
         let mut breaks = Vec::new();
-        for name in files::list(&self.vault.path(layout::LOG))?
-            .files
-            .iter()
-            .filter(|name| name.ends_with(".jsonl"))
-        {
-            let (path, Some((date, device))) = (format!("{}/{name}", layout::LOG), shard_of(name))
-            else {
-                continue;
-            };
+        let names = files::list(&self.vault.path(layout::LOG))?.files;
+        for name in names.iter().filter(|name| name.ends_with(".jsonl")) {
+            let Some((date, device)) = shard_of(name) else { continue };
+            let path = format!("{}/{name}", layout::LOG);
             let found = self.records.read(&path, MAX_SHARD_BYTES)?.unwrap_or_default();
             // A file that is not text is reported by whoever reads the log.
             if let Some((line, mended)) =
@@ -153,7 +73,81 @@ impl Brain<'_> {
     }
 }
 
-/// Rows without a hash may come before the first with one, and a merge may have repeated a row.
+/// A file whose chain does not hold.
+#[derive(Debug)]
+pub struct Break {
+    pub path: String,
+    pub date: NaiveDate,
+    pub device: String,
+    /// The number of the first row that does not fit.
+    pub line: usize,
+    found: Vec<u8>,
+    /// The file with its chain made anew from there on. No event is changed.
+    mended: Vec<u8>,
+}
+
+impl Break {
+    /// Plans to chain the file anew.
+    pub fn plan(self, vault: &VaultDirs, plan: &mut Plan) {
+        plan.write(vault.path(&self.path), Some(self.found), self.mended);
+    }
+}
+
+impl Device {
+    /// This device's log for a day, relative to the vault and without an extension.
+    pub fn log_stem(&self, date: NaiveDate) -> String {
+        self.tag(&format!("{}/{date}", layout::LOG), '.')
+    }
+}
+
+impl Event {
+    /// The event as the Markdown twin shows it.
+    pub fn section(&self) -> String {
+        let inert = |value: &Value| line::inert(value.as_str().unwrap_or_default());
+        let mut bullets = self.payload.0.iter().map(|(key, value)| match value {
+            Value::Array(items) => format!(
+                "- {key}:\n{}",
+                items.iter().map(|item| format!("  - {}\n", inert(item))).collect::<String>()
+            ),
+            text => format!("- {key}: {}\n", inert(text)),
+        });
+        format!("## {}Z — {}\n{}", self.ts.format("%H:%M:%S"), self.kind, bullets.join(""))
+    }
+}
+
+/// The JSONL rows of `events`. Each file is its own hash chain, so they go on from the last chained
+/// row of `present`.
+fn rows<'a>(present: &str, events: impl Iterator<Item = &'a Event>) -> String {
+    #[derive(Deserialize)]
+    struct Chained {
+        h: String,
+    }
+    let mut prev = present
+        .lines()
+        .rev()
+        .find_map(|row| serde_json::from_str::<Chained>(row).ok())
+        .map(|row| row.h);
+    let rows = events.map(|event| {
+        let (row, hash) = event.chained(prev.as_deref());
+        prev = Some(hash);
+        format!("{row}\n")
+    });
+    rows.collect()
+}
+
+/// Gives `row` its `prev` and `h`. The hash is that of the compact JSON of its other keys, sorted.
+pub(super) fn link(row: &mut Value, prev: Option<&str>) -> String {
+    let mut hashed =
+        json!({ "kind": row["kind"], "payload": row["payload"], "prev": prev, "ts": row["ts"] });
+    hashed.sort_all_objects();
+    let hash = sha256(hashed.to_string());
+    row["prev"] = prev.into();
+    row["h"] = hash.as_str().into();
+    hash
+}
+
+/// The first line at which the chain breaks, and the text chained anew. `None` if it holds. Rows
+/// without a hash may come before the first with one, and a merge may have repeated a row.
 fn mend(text: &str) -> Option<(usize, String)> {
     let mut prev = None::<String>;
     let mut first = None;

@@ -1,4 +1,7 @@
 //! One event, and its row in the JSONL file.
+//!
+//! An [`Event`] is a time, a kind and a [`Payload`] of texts. `Brain::event` starts one, and a
+//! feature adds its keys with [`Event::with`].
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -10,7 +13,7 @@ use crate::env::Actor;
 use crate::env::time::Timestamp;
 use crate::text::redact_strings;
 
-/// The kinds that we write or act on.
+/// The kinds of event that we write or act on. Other programs may log others.
 #[derive(
     Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr, strum::EnumString, strum::VariantArray,
 )]
@@ -59,18 +62,19 @@ pub fn origin_channel(actor: Actor) -> &'static str {
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Payload(#[serde(with = "As::<Map<Same, Same>>")] pub Vec<(String, Value)>);
 
+/// One row of the log.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Event {
     pub ts: Timestamp,
     pub kind: String,
     pub payload: Payload,
-    /// Set when it is read.
+    /// The device whose file holds it, and its number there. Set when it is read.
     #[serde(skip)]
     pub place: Place,
 }
 
 impl Event {
-    pub fn new(ts: Timestamp, kind: Kind) -> Self {
+    pub(in crate::brain) fn new(ts: Timestamp, kind: Kind) -> Self {
         Self {
             ts,
             kind: <&str>::from(kind).to_owned(),
@@ -92,20 +96,22 @@ impl Event {
         self
     }
 
+    /// Its kind, unless that is one which only another program writes.
     pub fn known_kind(&self) -> Option<Kind> {
         self.kind.parse().ok()
     }
 
-    /// By a name as it may be typed: `Apply_Evidence` is `apply-evidence`.
+    /// Whether its kind is `name`, as that may be typed: `Apply_Evidence` is `apply-evidence`.
     pub fn is_of_kind(&self, name: &str) -> bool {
         self.kind.eq_ignore_ascii_case(&name.trim().replace('_', "-"))
     }
 
+    /// The text under `key`. `None` if there is none, or it is a list.
     pub fn get(&self, key: &str) -> Option<&str> {
         self.payload.0.iter().find(|(name, _)| name == key)?.1.as_str()
     }
 
-    /// What orders it among all events, for good.
+    /// A sort key that orders it among all events, and never changes.
     pub fn key(&self) -> (Timestamp, Place) {
         (self.ts, self.place.clone())
     }
@@ -131,7 +137,8 @@ impl Event {
         self.texts().find(|(_, text)| links(text)).map(|(key, _)| key)
     }
 
-    /// For showing: other programs write to the log too, and may not have redacted it.
+    /// The event without secrets. Other programs write to the log too, and may not have redacted
+    /// it.
     pub fn redacted(mut self) -> Self {
         self.payload.0.iter_mut().for_each(|(_, value)| redact_strings(value));
         self

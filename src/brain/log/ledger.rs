@@ -1,4 +1,8 @@
 //! What the whole log says about each rule, gathered in one pass.
+//!
+//! Each event is entered into a [`Ledger`], by the slug of its rule. Events that a rollback can
+//! revoke are entered last, once the rolled-back runs are known. Evidence then follows each rule
+//! that was recovered or merged to its new slug.
 
 use std::cell::LazyCell;
 use std::collections::{HashMap, HashSet};
@@ -8,11 +12,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Event, Kind, origin_channel};
-use crate::brain::Owned;
 use crate::brain::records::Records;
 use crate::brain::rule::Rule;
 use crate::brain::scope::without_extension;
-use crate::brain::{Audience, Damage, Key, Sight, link};
+use crate::brain::{Audience, Damage, Key, Owned, Sight, link};
 use crate::env::time::Timestamp;
 use crate::env::{Actor, memo};
 use crate::error::Result;
@@ -63,7 +66,6 @@ pub enum Outcome {
 #[derive(Debug, Clone, Serialize)]
 pub struct Evidence {
     pub at: Timestamp,
-
     pub result: EvidenceResult,
     pub artifact: String,
     pub agent: String,
@@ -77,6 +79,7 @@ pub struct Evidence {
     link: Option<String>,
 }
 
+/// When a dream ran, by which agent, and on which device.
 #[derive(Debug, Clone)]
 pub struct Dreamt {
     pub at: Timestamp,
@@ -96,7 +99,7 @@ pub struct Founder {
 pub struct Restatement {
     pub signal_id: String,
     at: Timestamp,
-    /// As for [`Evidence`].
+    /// The rule with its wording at the time, as in [`Evidence`].
     link: Option<String>,
 }
 
@@ -115,7 +118,7 @@ pub struct Origin {
 pub struct Mark {
     pub at: Timestamp,
     pub result: EvidenceResult,
-    /// What tells its piece of work from others, if it names one.
+    /// A hash that tells its piece of work from others, if it names one.
     pub work: Option<u64>,
 }
 
@@ -141,7 +144,8 @@ pub struct Ledger {
 }
 
 impl Records {
-    pub fn ledger(&self, sight: Sight) -> Result<Ledger> {
+    /// Reads the whole log.
+    pub(in crate::brain) fn ledger(&self, sight: Sight) -> Result<Ledger> {
         let mut ledger = Ledger { sight, ..Ledger::default() };
         // These count only if their run has not been rolled back, which a later event tells.
         let mut revocable = Vec::new();
@@ -168,11 +172,8 @@ impl Records {
     }
 }
 
-fn slug_at<'a>(event: &'a Event, key: &str) -> Option<&'a str> {
-    link::target(event.get(key)?).strip_prefix("pref-")
-}
-
 impl Ledger {
+    /// Counts what an event says even if its run is rolled back.
     fn enter(&mut self, event: &Event) {
         let device = &*event.place.0;
         let founder = self
@@ -212,6 +213,7 @@ impl Ledger {
         self.run_ids.extend(run_id.map(str::to_owned));
     }
 
+    /// Drops the reports on a rule that have since been answered.
     fn overrule(&mut self, slug: &str, is_answered: impl Fn(&Evidence) -> bool) {
         self.reports_on(slug).retain(|report| !is_answered(report));
     }
@@ -220,6 +222,7 @@ impl Ledger {
         Arc::make_mut(self.evidence.entry(slug.to_owned()).or_default())
     }
 
+    /// Counts what an event says only as long as its run is not rolled back.
     fn enter_revocable(&mut self, event: &Event) {
         let slug = slug_at(event, "preference").map(str::to_owned);
         let signal_id = event.get("signal").map(|signal| link::target(signal).to_owned());
@@ -260,8 +263,10 @@ impl Ledger {
             return;
         };
         let link = event.get("recovers");
-        let moved =
-            self.reports_on(hidden).extract_if(.., |event| event.link.as_deref() == link).collect();
+        let moved = self
+            .reports_on(hidden)
+            .extract_if(.., |report| report.link.as_deref() == link)
+            .collect();
         self.take_over(slug, moved, Vec::new());
         if let Some(said) = self.restatements.get_mut(hidden) {
             let moved = said.extract_if(.., |said| said.link.as_deref() == link).collect();
@@ -269,15 +274,18 @@ impl Ledger {
         }
     }
 
+    /// Gives reports and restatements to the rule `slug`. They lose their links, which name another
+    /// rule.
     fn take_over(&mut self, slug: &str, evidence: Vec<Evidence>, said: Vec<Restatement>) {
         let kept = self.reports_on(slug);
-        kept.extend(evidence.into_iter().map(|event| Evidence { link: None, ..event }));
-        kept.sort_by_key(|event| event.at);
+        kept.extend(evidence.into_iter().map(|report| Evidence { link: None, ..report }));
+        kept.sort_by_key(|report| report.at);
         let kept = self.restatements.entry(slug.to_owned()).or_default();
         kept.extend(said.into_iter().map(|said| Restatement { link: None, ..said }));
     }
 
-    /// A rule that has been restored since keeps its own evidence.
+    /// Moves the evidence of each merged rule to the rule that was kept. A rule that has been
+    /// restored since keeps its own.
     fn follow_merges(&mut self, events: &[Event]) {
         let mut merges: Vec<(&str, &str)> = Vec::new();
         for event in events {
@@ -341,7 +349,7 @@ impl Ledger {
         self.reports(rule).filter(|report| self.sight.admits(&report.audience)).collect()
     }
 
-    /// The same from every project, without its words.
+    /// The evidence for `rule` from every project, without its words.
     pub fn marks_for(&self, rule: &Rule) -> Vec<Mark> {
         let marks = self.reports(rule).map(|report| Mark {
             at: report.at,
@@ -353,18 +361,20 @@ impl Ledger {
         marks.collect()
     }
 
+    /// The reports on `rule` from every project, without those on an earlier holder of its id.
     fn reports<'a>(&'a self, rule: &Rule) -> impl Iterator<Item = &'a Evidence> {
         // After a rollback or a deletion an id is free again, and another rule may take it.
         let link = LazyCell::new(|| rule.link());
-        let is_of_earlier_holder = move |event: &Evidence| {
-            let is_other_project = event.audience.is_foreign_to(&rule.audience);
-            event.at < rule.created_at
-                && event.link.as_ref().is_some_and(|named| *named != *link || is_other_project)
+        let is_of_earlier_holder = move |report: &Evidence| {
+            let is_other_project = report.audience.is_foreign_to(&rule.audience);
+            report.at < rule.created_at
+                && report.link.as_ref().is_some_and(|named| *named != *link || is_other_project)
         };
         let all = self.evidence.get(rule.slug()).into_iter().flat_map(|reports| reports.iter());
-        all.filter(move |event| !is_of_earlier_holder(event))
+        all.filter(move |report| !is_of_earlier_holder(report))
     }
 
+    /// Each time that `rule` was said again, in any project.
     pub fn restatements_of<'a>(&'a self, rule: &'a Rule) -> impl Iterator<Item = &'a Restatement> {
         self.restatements.get(rule.slug()).into_iter().flatten().filter(|said| {
             said.at >= rule.created_at
@@ -372,13 +382,15 @@ impl Ledger {
         })
     }
 
+    /// Whether the user asked to have `rule` remembered.
     pub fn is_remembered(&self, rule: &Rule) -> bool {
         self.remembered.contains(rule.slug())
     }
 }
 
 impl Evidence {
-    /// For showing: other programs write to the log too, and may not have redacted it.
+    /// The report without secrets. Other programs write to the log too, and may not have redacted
+    /// it.
     pub fn redacted(&self) -> Self {
         Self {
             artifact: redact(&self.artifact),
@@ -408,6 +420,11 @@ impl Evidence {
             by: if is_agent { Actor::Agent } else { Actor::Operator },
         })
     }
+}
+
+/// The slug of the live rule that `event` links to under `key`.
+fn slug_at<'a>(event: &'a Event, key: &str) -> Option<&'a str> {
+    link::target(event.get(key)?).strip_prefix("pref-")
 }
 
 /// What tells one piece of work from another: its text, or the note that a wikilink leads to.

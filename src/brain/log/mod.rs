@@ -1,9 +1,8 @@
 //! The event log: one JSONL file for each day and device, and a Markdown twin for people.
 //!
-//! The log only grows. Of its events, evidence, restatements and merges feed the state of preferences, through
-//! the [`Ledger`]; the rest are history.
-//!
-//! Reading the log of all devices.
+//! The log only grows. This file reads the [`Event`]s of all devices in order, `event` defines one,
+//! and [`append`] writes them. Evidence, restatements and merges feed the state of rules, through
+//! the [`Ledger`] in `ledger`. The other events are history.
 
 pub mod append;
 mod event;
@@ -14,6 +13,7 @@ use std::ops::RangeBounds;
 
 use chrono::NaiveDate;
 use serde_json::Value;
+use tracing::debug_span;
 
 use super::records::Records;
 use super::stream::Place;
@@ -23,15 +23,14 @@ use crate::env::files;
 use crate::error::Result;
 pub use event::{Event, Kind, Payload, origin_channel};
 pub use ledger::{Evidence, EvidenceResult, Ledger, Origin, Outcome};
-use tracing::debug_span;
 
 /// The largest log file, one day of one device, that we read.
-pub(super) const MAX_SHARD_BYTES: usize = 64 * 1024 * 1024;
+const MAX_SHARD_BYTES: usize = 64 * 1024 * 1024;
 
 impl Records {
     /// Hands over each event of these days, by time, then device, then line. Only one day is in
     /// memory at once. Returns what had to be skipped.
-    pub fn read_log(
+    pub(in crate::brain) fn read_log(
         &self,
         days: impl RangeBounds<NaiveDate>,
         mut visit: impl FnMut(Event),
@@ -64,7 +63,8 @@ impl Records {
         Ok(damage)
     }
 
-    pub(super) fn read_shard(
+    /// Hands over each event of one file, JSONL or Markdown. Returns what had to be skipped.
+    fn read_shard(
         &self,
         relative: &str,
         date: NaiveDate,
@@ -98,13 +98,8 @@ impl Records {
                 Ok(event) => visit(event),
                 Err(error) => {
                     let cause = error.to_string();
-                    damage.push(damaged(
-                        index + 1,
-                        &format!(
-                            "not a log row: {}",
-                            cause.split(" at line ").next().unwrap_or_default()
-                        ),
-                    ));
+                    let cause = cause.split(" at line ").next().unwrap_or_default();
+                    damage.push(damaged(index + 1, &format!("not a log row: {cause}")));
                 }
             }
         }
@@ -113,12 +108,13 @@ impl Records {
 }
 
 /// The day and device of `2026-06-15.a1b2c3d4.jsonl`. Older vaults have no device part.
-pub(super) fn shard_of(name: &str) -> Option<(NaiveDate, &str)> {
+fn shard_of(name: &str) -> Option<(NaiveDate, &str)> {
     let stem = name.strip_suffix(".jsonl").or(name.strip_suffix(".md"))?;
     let (date, device) = stem.split_once('.').unwrap_or((stem, ""));
     (device.is_empty() || Device::is_shard(device)).then_some((date.parse().ok()?, device))
 }
 
+/// The events of a Markdown twin: a `## <time> — <kind>` heading each, with a bullet for each key.
 fn markdown_events(text: &str, date: NaiveDate) -> Vec<Event> {
     let mut events: Vec<Event> = Vec::new();
     let mut is_open = false;

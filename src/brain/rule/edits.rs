@@ -1,7 +1,8 @@
-//! The changes to a rule's file. Each is a splice of its text, which is then read again, so the
-//! fields always say what the file will.
+//! The changes to a rule's file.
 //!
-//! The rows of a rule's body that are ours: its origin, its recent evidence and its retirement.
+//! Each returns a new [`Rule`]. It splices the text and parses it again, so the fields always say
+//! what the file will, and whatever the user added stays. In the body, only the rows on the rule's
+//! origin, its recent evidence and its retirement are ours.
 
 use std::collections::HashSet;
 
@@ -16,12 +17,49 @@ use crate::text::frontmatter::{self, Edit};
 use crate::text::markdown::Section;
 use crate::text::{self, Flaw, line};
 
+/// The keys that only a retired rule has.
 const RETIREMENT_KEYS: [&str; 5] =
     ["retired_at", "retired_reason", "retired_by", "superseded_by", "user_rejected_reason"];
+/// The keys whose values are counted from the log, or taken from the clock.
+const COUNTED_KEYS: [&str; 15] = [
+    "o2b_restated",
+    "o2b_stated_at",
+    "o2b_resting",
+    "created_at",
+    "unconfirmed_until",
+    "freshness_trend",
+    "_confirmed_at",
+    "_evidenced_by",
+    "_applied_count",
+    "_violated_count",
+    "_last_evidence_at",
+    "_confidence",
+    "_confidence_value",
+    "_revision",
+    "_content_hash",
+];
+const RECENT_APPLICATIONS: usize = 5;
+const RECENT_VIOLATIONS: usize = 3;
+
+pub(super) const ORIGIN: Section<'_> = Section {
+    heading: "## Origin",
+    owns: |row| row.starts_with("- [[sig-") && row.trim_end().ends_with("]]"),
+};
+const APPLICATIONS: Section<'_> =
+    Section { heading: "## Recent applications", owns: is_evidence_row };
+const VIOLATIONS: Section<'_> = Section { heading: "## Recent violations", owns: is_evidence_row };
+const RETIREMENT: Section<'_> = Section {
+    heading: "## Retired",
+    owns: |row| {
+        ["Reason: `", "Retired at: ", "Retired by: ", "User reason: "]
+            .iter()
+            .any(|label| row.starts_with(label))
+    },
+};
 
 impl Rule {
-    /// The preference with a new standing, and trend and evidence if given, as its next revision. If the
-    /// file says all of that already, it is returned as it is.
+    /// The rule's next revision, with a new standing, and with `trend` and `evidence` if they are
+    /// given. If the file says all of that already, the rule is returned as it is.
     pub fn revised(
         &self,
         standing: &Standing,
@@ -32,6 +70,7 @@ impl Rule {
         let confidence =
             if standing.confidence == 0.0 { json!(0) } else { json!(standing.confidence) };
         let is_resting = standing.status == Status::Resting;
+        // The TypeScript o2b has no resting status, so `o2b_resting` says it.
         let written_status = if is_resting { Status::Unconfirmed } else { standing.status };
         let changes = [
             (saved.status != standing.status, "_status", json!(written_status)),
@@ -76,6 +115,7 @@ impl Rule {
         self.edited(&text, &edits)
     }
 
+    /// The rule, pinned or unpinned.
     pub fn with_pin(&self, pinned: bool) -> Result<Self, Flaw> {
         self.edited(&self.text, &[Edit::Set("pinned", pinned.into())])
     }
@@ -85,10 +125,12 @@ impl Rule {
         self.edited(&self.text, &[Edit::Set("o2b_stated_at", at.max(self.stated_at()).into())])
     }
 
+    /// The rule, marked as given by the user outright.
     pub fn as_own_words(&self) -> Result<Self, Flaw> {
         self.edited(&self.text, &[flag("o2b_own_words", true)])
     }
 
+    /// The rule with or without the mark that offers it to other projects.
     pub fn marked_everywhere(&self, everywhere: bool) -> Result<Self, Flaw> {
         self.edited(&self.text, &[flag("o2b_everywhere", everywhere)])
     }
@@ -130,7 +172,7 @@ impl Rule {
         self.edited(&self.text, &edits)
     }
 
-    /// The preference in another project, or with `None` in all of them.
+    /// The rule in another project, or with `None` in all of them.
     pub fn in_project(&self, project: Option<&str>) -> Result<Self, Flaw> {
         let edit = project.map_or(Edit::Remove(layout::PROJECT_KEY), |project| {
             Edit::Set(layout::PROJECT_KEY, project.into())
@@ -138,6 +180,7 @@ impl Rule {
         self.edited(&self.text, &[edit])
     }
 
+    /// The rule as a retired record, under the id `ret-<slug>`.
     pub fn retired(&self, retirement: &Retirement) -> Result<Self, Flaw> {
         let Retirement { reason, at, by, superseded_by, user_reason } = retirement;
         let mut edits = vec![
@@ -192,6 +235,17 @@ impl Rule {
     fn edited(&self, text: &str, edits: &[Edit]) -> Result<Self, Flaw> {
         Self::from_text(frontmatter::edit(text, edits)?, self.stored.clone())
     }
+
+    /// The text with `evidence` as its recent applications and violations.
+    pub(in crate::brain) fn text_with(&self, evidence: &[&Evidence]) -> String {
+        let recent =
+            || evidence.iter().copied().rev().filter(|report| report.at >= self.created_at);
+        let is_applied = |report: &&Evidence| report.result == EvidenceResult::Applied;
+        let applied = recent().filter(is_applied).take(RECENT_APPLICATIONS);
+        let violated = recent().filter(|report| !is_applied(report)).take(RECENT_VIOLATIONS);
+        let text = APPLICATIONS.set(&self.text, &applied.map(evidence_row).collect_vec());
+        VIOLATIONS.set(&text, &violated.map(evidence_row).collect_vec())
+    }
 }
 
 /// A switch that is written only while it is on.
@@ -203,77 +257,26 @@ fn links_to(slugs: &[&str]) -> Value {
     slugs.iter().map(|slug| link::to(&format!("pref-{slug}"))).collect()
 }
 
-/// What is counted from the log, or taken from the clock.
-const COUNTED_KEYS: [&str; 15] = [
-    "o2b_restated",
-    "o2b_stated_at",
-    "o2b_resting",
-    "created_at",
-    "unconfirmed_until",
-    "freshness_trend",
-    "_confirmed_at",
-    "_evidenced_by",
-    "_applied_count",
-    "_violated_count",
-    "_last_evidence_at",
-    "_confidence",
-    "_confidence_value",
-    "_revision",
-    "_content_hash",
-];
-const RECENT_APPLICATIONS: usize = 5;
-const RECENT_VIOLATIONS: usize = 3;
-
-pub const ORIGIN: Section<'_> = Section {
-    heading: "## Origin",
-    owns: |row| row.starts_with("- [[sig-") && row.trim_end().ends_with("]]"),
-};
-const APPLICATIONS: Section<'_> =
-    Section { heading: "## Recent applications", owns: is_evidence_row };
-const VIOLATIONS: Section<'_> = Section { heading: "## Recent violations", owns: is_evidence_row };
-pub const RETIREMENT: Section<'_> = Section {
-    heading: "## Retired",
-    owns: |row| {
-        ["Reason: `", "Retired at: ", "Retired by: ", "User reason: "]
-            .iter()
-            .any(|label| row.starts_with(label))
-    },
-};
-
-impl Rule {
-    /// The text with `evidence` as its recent applications and violations.
-    pub(in crate::brain) fn text_with(&self, evidence: &[&Evidence]) -> String {
-        let recent = || evidence.iter().copied().rev().filter(|event| event.at >= self.created_at);
-        let applied = recent()
-            .filter(|event| event.result == EvidenceResult::Applied)
-            .take(RECENT_APPLICATIONS);
-        let violated = recent()
-            .filter(|event| event.result != EvidenceResult::Applied)
-            .take(RECENT_VIOLATIONS);
-        let text = APPLICATIONS.set(&self.text, &applied.map(evidence_row).collect_vec());
-        VIOLATIONS.set(&text, &violated.map(evidence_row).collect_vec())
+fn evidence_row(report: &Evidence) -> String {
+    let mut row = format!("- {} — {} ({})", report.artifact, report.at, report.agent);
+    if report.result != EvidenceResult::Applied {
+        row.push_str(&format!(" [{}]", report.result));
     }
-}
-
-fn evidence_row(event: &Evidence) -> String {
-    let mut row = format!("- {} — {} ({})", event.artifact, event.at, event.agent);
-    if event.result != EvidenceResult::Applied {
-        row.push_str(&format!(" [{}]", event.result));
-    }
-    if let Some(note) = &event.note {
+    if let Some(note) = &report.note {
         row.push_str(&format!(" — {note}"));
     }
     line::inert(&text::redact(&row))
 }
 
 /// Whether a row of a rule's body is one that a dream writes from other records.
-pub fn is_generated_row(row: &str) -> bool {
+pub(in crate::brain) fn is_generated_row(row: &str) -> bool {
     [ORIGIN, APPLICATIONS, VIOLATIONS]
         .iter()
         .any(|section| row == section.heading || (section.owns)(row))
 }
 
-/// A bullet with a dash, a full timestamp and then an agent in parentheses, or nothing.
+/// Whether a row looks as [`evidence_row`] writes it: a bullet with a dash and a full timestamp,
+/// and then an agent in parentheses or nothing.
 fn is_evidence_row(row: &str) -> bool {
     let is_time = |part: &str| {
         let (time, rest) = part.split_once(' ').unwrap_or((part, "("));
@@ -288,6 +291,7 @@ pub fn differ_only_in_counts(left: &str, right: &str) -> bool {
     uncounted_rows(left) == uncounted_rows(right)
 }
 
+/// Whether the file `holder` has every row of the file `copy`, apart from counts and identity.
 pub(super) fn holds_all_of(holder: &str, copy: &str) -> bool {
     let rows = |text: &str| uncounted_rows(&text.replace("brain/retired", "brain/preference"));
     let held: HashSet<_> = rows(holder).into_iter().collect();
@@ -297,6 +301,7 @@ pub(super) fn holds_all_of(holder: &str, copy: &str) -> bool {
     rows(copy).iter().all(|row| held.contains(row) || is_identity(row))
 }
 
+/// The rows of a rule's file that a dream could not work out again.
 fn uncounted_rows(text: &str) -> Vec<String> {
     // Evidence confirms a rule again, but any other status may be somebody's word.
     let is_counted = |row: &str| {

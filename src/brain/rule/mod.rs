@@ -1,6 +1,8 @@
-//! A preference, live or retired: one rule, and the file that holds it.
+//! One rule, live or retired, and the file that holds it.
 //!
-//! Where a rule stands, and how it came to retire.
+//! A [`Rule`] is parsed from the frontmatter of `pref-<slug>.md` or `ret-<slug>.md`, and keeps that
+//! file's text. A [`NewRule`] is rendered as such a text first. `edits` has every change to one,
+//! such as a new [`Standing`] after a dream, or a [`Retirement`].
 
 mod edits;
 
@@ -25,7 +27,8 @@ enum Kind {
     Retired,
 }
 
-/// Serialises with the underscores dropped from its keys, as queries report it.
+/// One thing that the user wants done. It serialises with the underscores dropped from its keys, as
+/// queries report it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Rule {
     kind: Kind,
@@ -154,13 +157,13 @@ pub struct Rule {
     #[serde(skip)]
     pub home: Audience,
     #[serde(skip)]
-    pub text: String,
-    /// `None` until the preference has been written.
+    pub(super) text: String,
+    /// `None` until the rule has been written.
     #[serde(skip)]
-    pub stored: Option<Stored>,
+    pub(super) stored: Option<Stored>,
 }
 
-/// A preference that is yet to be written. It starts on trial, with no evidence.
+/// A rule that is yet to be written. It starts on trial, with no evidence.
 #[derive(Debug, Clone)]
 pub struct NewRule {
     pub topic: String,
@@ -180,7 +183,8 @@ pub struct NewRule {
 }
 
 impl Rule {
-    pub fn new(slug: &str, new: NewRule) -> Result<Self, Flaw> {
+    /// A rule on trial with the id `pref-<slug>`, and no file yet.
+    pub(super) fn new(slug: &str, new: NewRule) -> Result<Self, Flaw> {
         let signals: Vec<_> = new.signal_ids.iter().map(|id| link::to(id)).collect();
         let origin: Vec<_> = signals.iter().map(|signal| format!("- {signal}")).collect();
         let always: [(&str, Value); 17] = [
@@ -218,28 +222,27 @@ impl Rule {
     }
 
     fn from_text(text: String, stored: Option<Stored>) -> Result<Self, Flaw> {
-        let preference: Self = frontmatter::read(&text)?;
-        let prefix = if preference.is_live() { "pref-" } else { "ret-" };
-        if (preference.kind == Kind::Live) != preference.is_live()
-            || !preference.id.starts_with(prefix)
-        {
+        let rule: Self = frontmatter::read(&text)?;
+        let prefix = if rule.is_live() { "pref-" } else { "ret-" };
+        if (rule.kind == Kind::Live) != rule.is_live() || !rule.id.starts_with(prefix) {
             let message = format!(
                 "`kind`, `id` and `_status` disagree on whether this rule is retired; its id must start with `{prefix}`"
             );
             return Err(Flaw::at(&text, text.find("_status").unwrap_or(0), message));
         }
-        let home = preference.audience.clone();
+        let home = rule.audience.clone();
         let audience = if properties::is_private(&text) { Audience::Private } else { home.clone() };
-        let status = match preference.status {
-            Status::Unconfirmed if preference.is_marked_resting => Status::Resting,
+        let status = match rule.status {
+            Status::Unconfirmed if rule.is_marked_resting => Status::Resting,
             status => status,
         };
-        let topic = Topic::new(&preference.topic_text);
-        Ok(Self { status, topic, audience, home, text, stored, ..preference })
+        let topic = Topic::new(&rule.topic_text);
+        Ok(Self { status, topic, audience, home, text, stored, ..rule })
     }
 
-    /// As it is to be shown. A retired copy of a private rule is private, and a link to one has no title.
-    pub fn without(&self, echoes: &Echoes) -> Self {
+    /// The rule as it is to be shown. A retired copy of a private rule is private, and a link to a
+    /// private rule loses its title.
+    pub(super) fn without(&self, echoes: &Echoes) -> Self {
         let mut shown = self.clone();
         if !self.is_live() && echoes.has_id(&self.id) {
             shown.audience = Audience::Private;
@@ -253,7 +256,7 @@ impl Rule {
     }
 
     /// Whether this rule, under whatever id and live or not, says all that the file `copy` does.
-    pub fn holds_all_of(&self, copy: &str) -> bool {
+    pub(super) fn holds_all_of(&self, copy: &str) -> bool {
         edits::holds_all_of(&self.text, copy)
     }
 
@@ -271,6 +274,7 @@ impl Rule {
         self.status != Status::Retired
     }
 
+    /// Its status for people to read, such as "on trial, pinned".
     pub fn status_in_words(&self) -> String {
         let status = match (self.status, &self.retired_reason) {
             (Status::Unconfirmed, _) => "on trial".to_owned(),
@@ -284,6 +288,7 @@ impl Rule {
             .fold(status, |status, (_, mark)| status + mark)
     }
 
+    /// Whether its `expiration_date` has passed.
     pub fn is_expired(&self, now: Timestamp) -> bool {
         self.expiration_date.is_some_and(|deadline| deadline.0 < now)
     }
@@ -293,6 +298,7 @@ impl Rule {
         matches!(self.status, Status::Unconfirmed | Status::Resting) && !self.pinned
     }
 
+    /// Whether it has retired because the user rejected it.
     pub fn is_rejected(&self) -> bool {
         !self.is_live() && self.user_rejected_reason.is_some()
     }
@@ -315,6 +321,7 @@ impl Rule {
         self.stated_at.unwrap_or(self.created_at)
     }
 
+    /// Whether that signal is among those that made it.
     pub fn cites(&self, signal_id: &str) -> bool {
         self.evidenced_by.iter().any(|origin| link::target(origin) == signal_id)
     }
@@ -335,6 +342,7 @@ impl Rule {
         format!("o2b brain reject {}{yes}", line::shell_word(&self.id))
     }
 
+    /// Its id without `pref-` or `ret-`, which stays the same when it retires.
     pub fn slug(&self) -> &str {
         link::slug(&self.id)
     }
@@ -344,6 +352,7 @@ impl Rule {
         (self.created_at, self.slug().len())
     }
 
+    /// A wikilink to it, with its wording as the title.
     pub fn link(&self) -> String {
         link::titled(&self.id, &self.principle)
     }
@@ -362,14 +371,10 @@ impl Rule {
         }
     }
 
-    /// Of its words and its scope, which are what an approval is for.
+    /// A hash of its words and its scope, which are what an approval is for.
     pub fn content_hash(&self) -> String {
         content_hash(&self.principle, self.scope.as_deref())
     }
-}
-
-fn content_hash(principle: &str, scope: Option<&str>) -> String {
-    text::sha256(format!("{principle}\n{}", scope.unwrap_or("")))
 }
 
 impl Record for Rule {
@@ -412,6 +417,7 @@ pub enum Status {
     Retired,
 }
 
+// How far a rule's evidence can be trusted, in three steps.
 #[derive(
     Debug,
     Clone,
@@ -465,7 +471,7 @@ pub enum RetiredReason {
     MergedInto,
 }
 
-/// What a dream works out about a preference from its evidence.
+/// What a dream works out about a rule from its evidence.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Standing {
     pub status: Status,
@@ -478,6 +484,7 @@ pub struct Standing {
     pub confidence: f64,
 }
 
+/// Why and when a rule retires, and what takes its place.
 #[derive(Debug, Clone)]
 pub struct Retirement {
     pub reason: RetiredReason,
@@ -486,4 +493,8 @@ pub struct Retirement {
     pub by: String,
     pub superseded_by: Option<String>,
     pub user_reason: Option<String>,
+}
+
+fn content_hash(principle: &str, scope: Option<&str>) -> String {
+    text::sha256(format!("{principle}\n{}", scope.unwrap_or("")))
 }

@@ -7,6 +7,9 @@
 //! 2. back up each file that is to change;
 //! 3. append the receipt;
 //! 4. commit the plan, which reads each file once more just before replacing it.
+//!
+//! [`policy`] has the policy's types, `proposal` what a lane hands in, and [`undo`] the lane that
+//! takes a write back.
 
 pub mod policy;
 mod proposal;
@@ -37,13 +40,14 @@ pub struct Request<'a> {
     pub ask: &'a dyn Fn(&Preview) -> bool,
 }
 
+/// How consent was given, or why it was not.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum Consent {
     YesFlag,
     InteractiveYes,
-    /// A rule of the operator's lets the lane write unasked.
+    /// A policy rule of the operator's lets the lane write unasked.
     Policy,
     /// There was nothing to agree to.
     Unchanged,
@@ -53,6 +57,7 @@ pub enum Consent {
     Refused,
 }
 
+/// How a climb ended. `exit` is the exit code that the lane's row asks for.
 #[derive(Debug)]
 pub enum Ending {
     Previewed,
@@ -62,6 +67,7 @@ pub enum Ending {
     Written { consent: Consent, receipt: String, files: Vec<Written> },
 }
 
+/// What a climb showed, and how it ended.
 #[derive(Debug)]
 pub struct Outcome<D> {
     pub preview: Preview,
@@ -70,6 +76,7 @@ pub struct Outcome<D> {
     pub ending: Ending,
 }
 
+/// One lane's way from a proposal to a write.
 pub struct Ladder<'a> {
     context: &'a Context,
     vault: &'a VaultDirs,
@@ -80,7 +87,8 @@ pub struct Ladder<'a> {
 }
 
 impl<'a> Ladder<'a> {
-    /// `lane` is the id of a built-in row of the `consent` policy. The vault need not exist yet.
+    /// A ladder for `lane`, the id of a built-in row of the `consent` policy. Refuses an agent. The
+    /// vault need not exist yet.
     pub fn new(context: &'a Context, vault: &'a VaultDirs, lane: &'static str) -> Result<Self> {
         if context.actor == Actor::Agent {
             let error = Error::new(
@@ -105,6 +113,8 @@ impl<'a> Ladder<'a> {
         self.given.get()
     }
 
+    /// Previews what `derive` proposes, seeks consent, and writes if it is given. `derive` is
+    /// called again under the lock, and must then propose the same changes.
     pub fn climb<D>(
         &self,
         request: &Request<'_>,
@@ -160,6 +170,7 @@ impl<'a> Ladder<'a> {
         })
     }
 
+    /// Writes in the order that the top of this file gives. `agreed` is the digest of the preview.
     fn write(
         &self,
         consent: Consent,
@@ -217,6 +228,7 @@ impl<'a> Ladder<'a> {
         Ok(plan)
     }
 
+    /// Backs up each of the user's files that the proposal changes.
     fn back_up(&self, proposal: &Proposal) -> Result<Vec<Written>> {
         let written = proposal.shown(self.context, self.vault).into_iter().map(|step| {
             let (before, after) = step.contents().unwrap_or_default();

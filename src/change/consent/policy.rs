@@ -1,4 +1,7 @@
 //! The `consent` policy as types: its lanes, and the one decision of the ladder.
+//!
+//! The facts of a [`Ladder`] say which lane asks, how the command was run and what it would write.
+//! The policy answers with a [`Rung`].
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -9,6 +12,7 @@ use crate::policy::{
     Act, Asked, Decision, DecisionSpec, Effect, ParamsSpec, Policy, Row, Spec, TableSpec,
 };
 
+/// The policy's params, table and decision.
 pub static SPEC: Spec = Spec {
     name: "consent",
     about: "Whether a command that writes to your agents' files previews, asks, writes or refuses.",

@@ -1,4 +1,7 @@
 //! What a lane wants to write, and how that is shown to the person who must agree.
+//!
+//! A [`Proposal`] holds the real bytes. Its [`Preview`] has the secrets masked, and a digest by
+//! which the ladder knows that what it writes is what was agreed to.
 
 use std::path::{Path, PathBuf};
 
@@ -10,6 +13,7 @@ use crate::change::{Bytes, Plan, Step};
 use crate::env::{Context, VaultDirs};
 use crate::text::{self, Format, document, sha256};
 
+/// All that one consented write would do.
 #[derive(Debug, Default)]
 pub struct Proposal {
     /// What it does, in words that can follow "would", such as "install o2b for codex".
@@ -54,7 +58,7 @@ pub struct Preview {
     pub warnings: Vec<String>,
 }
 
-/// `None` is a file that does not exist.
+/// One file of a preview. A side that is `None` is a file that does not exist.
 #[derive(Debug, Serialize)]
 pub struct FileChange {
     pub path: PathBuf,
@@ -63,12 +67,8 @@ pub struct FileChange {
     pub diff: String,
 }
 
-/// Our locks and records carry the time, and nobody needs to read them in order to agree.
-pub(super) fn is_bookkeeping(context: &Context, vault: &VaultDirs, path: &Path) -> bool {
-    path.starts_with(vault.root.join(".open-second-brain")) || path.starts_with(&context.dirs.state)
-}
-
 impl Proposal {
+    /// How many steps and settings it has, shown or not.
     pub(super) fn writes(&self) -> usize {
         self.plan.steps().len()
             + self.records.steps().len()
@@ -85,6 +85,8 @@ impl Proposal {
             .collect()
     }
 
+    /// A hash of what the user agrees to. It leaves out our bookkeeping, which changes with the
+    /// clock.
     pub(super) fn digest(&self, context: &Context, vault: &VaultDirs) -> String {
         let made: Vec<_> = self.groundwork.plan.steps().iter().map(Step::path).collect();
         let bound = json!([self.summary, self.shown(context, vault), self.inputs, made]);
@@ -122,7 +124,14 @@ impl Proposal {
     }
 }
 
-/// A link may lead to a file whose name tells nothing.
+/// Whether `path` is one of our own locks or records. Those carry the time, and nobody needs to
+/// read them in order to agree.
+pub(super) fn is_bookkeeping(context: &Context, vault: &VaultDirs, path: &Path) -> bool {
+    path.starts_with(vault.root.join(".open-second-brain")) || path.starts_with(&context.dirs.state)
+}
+
+/// The format that `text` parses as, trying first the one that its name suggests. A link may lead
+/// to a file whose name tells nothing.
 pub(super) fn format_of(path: &Path, text: &str) -> Option<Format> {
     let is_markdown = path.extension().is_some_and(|extension| extension == "md");
     let mut formats =

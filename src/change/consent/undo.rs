@@ -1,4 +1,9 @@
-//! The `undo` lane: reversing one receipt or one write of a note, and keeping what has been written since.
+//! The `undo` lane: reversing one receipt or one write of a note, and keeping what has been written
+//! since.
+//!
+//! [`propose`] reverses each step of the kept plan. Where a file has changed since, the reversal is
+//! merged into it: by keys for JSON, TOML and YAML, and otherwise by lines. A conflict refuses the
+//! undo.
 
 use std::path::Path;
 
@@ -14,7 +19,7 @@ use crate::env::{Context, VaultDirs, files};
 use crate::error::{Code, Error, Result};
 use crate::text::{self, document, line, merge, sha256, words};
 
-/// What is being taken back, if that is a receipt and there is anything to write.
+/// The receipt that an undo takes back.
 #[derive(Debug)]
 pub struct Undone {
     /// Its lane.
@@ -23,7 +28,8 @@ pub struct Undone {
     pub has_appended: bool,
 }
 
-/// What taking back `id` would write.
+/// What taking back `id` would write. [`Undone`] comes with it if `id` is a receipt's, and there is
+/// anything to write.
 pub fn propose(
     context: &Context,
     vault: &VaultDirs,
@@ -31,17 +37,14 @@ pub fn propose(
 ) -> Result<(Proposal, Option<Undone>)> {
     let receipts = receipt::list(context, vault)?;
     if let Some(write) = undo::find(vault, Shelf::Notes, id)? {
-        return Ok((of_note(vault, &write, &receipts)?, None));
+        return Ok((propose_for_note(vault, &write, &receipts)?, None));
     }
     let Some(Listed { state, receipt, .. }) = receipts.iter().find(|listed| listed.id == id) else {
         let closest = words::closest(id, receipts.iter().map(|listed| listed.id.as_str()));
         let help = closest
             .map_or("`o2b receipts` lists them, and `o2b brain writes` the writes of notes, of which a device can undo its own latest".to_owned(), |id| format!("did you mean `{id}`?"));
-        return Err(Error::new(
-            Code::NotFound,
-            format!("there is no receipt `{}`", line::single(id)),
-        )
-        .help(help));
+        let message = format!("there is no receipt `{}`", line::single(id));
+        return Err(Error::new(Code::NotFound, message).help(help));
     };
     let mut proposal = Proposal {
         summary: format!(
@@ -100,7 +103,8 @@ pub fn propose(
     Ok((proposal, undone))
 }
 
-fn of_note(vault: &VaultDirs, write: &Undoable, receipts: &[Listed]) -> Result<Proposal> {
+/// What taking back one write of a note would write.
+fn propose_for_note(vault: &VaultDirs, write: &Undoable, receipts: &[Listed]) -> Result<Proposal> {
     let target: String =
         write.plan.steps().iter().map(|step| vault.relative(step.path())).collect();
     let summary = format!("undo {} (a write of {})", write.id, line::single(&target));
@@ -121,7 +125,7 @@ fn of_note(vault: &VaultDirs, write: &Undoable, receipts: &[Listed]) -> Result<P
     Ok(Proposal { plan, ..proposal })
 }
 
-/// Adds the step that makes this one's change to a file that now holds `found`.
+/// Plans the change of `step` for a file that now holds `found`. `None` if the two conflict.
 fn reconcile(plan: &mut Plan, step: &Step, found: Option<Vec<u8>>, is_lock: bool) -> Option<()> {
     let path = step.path();
     let found = found?;
@@ -143,20 +147,22 @@ fn reconcile(plan: &mut Plan, step: &Step, found: Option<Vec<u8>>, is_lock: bool
     Some(())
 }
 
-/// A lock that others have entries in by now must keep its header.
+/// A lock file without its entries. Others may have entries in it by now, so it must keep its
+/// header.
 fn emptied(lock: &str) -> Option<String> {
     let mut lock: serde_json::Map<_, Value> = serde_json::from_str(lock).ok()?;
     lock.retain(|_, value| !value.is_object());
     serde_json::to_string_pretty(&lock).ok()
 }
 
+/// `found` with the change from `base` to `wanted`. `None` if the two conflict.
 fn merged(path: &Path, base: &str, mut wanted: String, found: &str) -> Option<String> {
     if let Some(format) = format_of(path, base) {
         return document::merge(format, base, &wanted, found)
             .filter(|merged| merged.is_clean)
             .map(|merged| merged.text);
     }
-    // Or a line that was added after ours would be joined to the one before them.
+    // Without a final line break, a line added after ours would be joined to the one before ours.
     if !wanted.is_empty() && !wanted.ends_with('\n') {
         wanted.push_str(text::line_ending(found));
     }
