@@ -6,6 +6,7 @@ use crate::brain::Brain;
 use crate::env::Context;
 use crate::env::time::Timestamp;
 use crate::error::Result;
+use crate::learning::arguments::choice;
 use crate::models::Status;
 use crate::models::check::{self, Checked};
 use crate::models::fit::{self, Fitted};
@@ -30,7 +31,7 @@ pub enum Command {
         #[arg(long, value_name = "TIME")]
         since: Option<Timestamp>,
         /// Only this use
-        #[arg(long = "use", value_name = "USE", value_parser = super::choice::<Use>())]
+        #[arg(long = "use", value_name = "USE", value_parser = choice::<Use>())]
         purpose: Option<Use>,
     },
     /// List, fit and set the thresholds at which a use is enforced
@@ -45,7 +46,7 @@ pub enum Thresholds {
     /// Fit one to this route's shadow calls; exits 2 if they are not enough
     Fit {
         /// The use to fit
-        #[arg(long = "use", value_name = "USE", value_parser = super::choice::<Use>())]
+        #[arg(long = "use", value_name = "USE", value_parser = choice::<Use>())]
         purpose: Use,
         /// The share of wrong actions to allow [default: 0.05]
         #[arg(long)]
@@ -60,7 +61,7 @@ pub enum Thresholds {
         #[arg(long)]
         model: String,
         /// The use to set it for
-        #[arg(long = "use", value_name = "USE", value_parser = super::choice::<Use>())]
+        #[arg(long = "use", value_name = "USE", value_parser = choice::<Use>())]
         purpose: Use,
         /// From 0 to 1
         #[arg(long)]

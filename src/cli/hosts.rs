@@ -12,6 +12,7 @@ use crate::error::{Code, Error, Result};
 use crate::hosts::links::{self, Change};
 use crate::hosts::status::{self, HostStatus, State};
 use crate::hosts::{self, Operation, Purpose, Request, Response};
+use crate::learning::arguments::choice;
 use crate::lessons::check;
 use crate::status::setup;
 use crate::text::Format;
@@ -103,7 +104,7 @@ pub struct InstallArgs {
     #[arg(long)]
     force: bool,
     /// The format that `generic` prints in
-    #[arg(long, default_value = "json", value_parser = super::choice::<Format>())]
+    #[arg(long, default_value = "json", value_parser = choice::<Format>())]
     format: Format,
     #[command(flatten)]
     consent: Flags,

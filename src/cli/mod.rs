@@ -1,13 +1,16 @@
 //! The command line: the operator's door, which an agent without the MCP tools may use too.
 //!
-//! Each verb has one file, with its arguments and a function that calls one operation and words
-//! the response. The doc comments on the arguments are the help.
+//! [`run`] parses the arguments, and `admit` decides who is calling. The verb then calls one
+//! operation and words its response as a `Reply`, which `reply` prints as text or as JSON. A verb's
+//! arguments are the operation's own request where the two agree, and else a struct beside the
+//! verb. Either way, the doc comments on the fields are the help.
 //!
-//! Who is at the command line: the operator, or an agent in its host's shell.
-//!
-//! An agent is known by `--as-agent`, or by a variable that its host sets. It is never known by the
-//! lack of a terminal, since the operator's own scripts have none.
+//! - `brain/` and `policy/` hold the verbs of those two commands.
+//! - `hosts` has setup, install and undo, and `consent` the flags and the prompt that they share.
+//! - `agenda` answers a bare `o2b`, and `manual` prints man pages and completions.
+//! - `search`, `doctor`, `decision_model`, `mcp` and `demo` are one command each.
 
+mod admit;
 mod agenda;
 mod brain;
 mod consent;
@@ -24,25 +27,21 @@ mod search;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::str::FromStr;
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::error::{ContextKind, ContextValue};
 use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
-use itertools::Itertools;
-use strum::VariantNames;
+use itertools::{Itertools, chain};
+use tracing::debug_span;
 
-use crate::brain::{Brain, tools};
+use crate::brain::Brain;
 use crate::env::debug::{self, Sink};
 use crate::env::time::Timestamp;
 use crate::env::{Actor, Context, Door};
 use crate::error::{Code, Error, Result};
 use crate::hook;
 use crate::hosts::links::Name;
-use crate::text::words;
-use itertools::chain;
+use crate::text::line;
 use reply::Reply;
-use tracing::debug_span;
 
 /// One memory for all of your coding agents, kept as Markdown in your own vault
 ///
@@ -153,7 +152,7 @@ pub fn run(arguments: &[OsString]) -> ExitCode {
             let cause =
                 rendered.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
             reply::deliver(
-                Err(Error::new(Code::Usage, crate::text::line::single(cause)).help("see --help")),
+                Err(Error::new(Code::Usage, line::single(cause)).help("see --help")),
                 true,
             )
         }
@@ -205,7 +204,7 @@ fn dispatch(cli: Cli, verbs: &str) -> Result<Reply> {
     if !is_server {
         context.door = Door::CommandLine;
         context.progress = reply::show;
-        admit(&mut context, cli.as_agent, verbs)?;
+        admit::admit(&mut context, cli.as_agent, verbs)?;
     }
     debug::start(&context, cli.debug, Sink::Stderr);
     let _step = debug_span!("o2b", command = verbs).entered();
@@ -232,37 +231,4 @@ fn dispatch(cli: Cli, verbs: &str) -> Result<Reply> {
             unreachable!("answered above")
         }
     }
-}
-
-/// Parses one of an enum's names, and lists them in the help.
-fn choice<T>() -> impl TypedValueParser<Value = T>
-where
-    T: FromStr<Err = strum::ParseError> + VariantNames + Clone + Send + Sync + 'static,
-{
-    PossibleValuesParser::new(T::VARIANTS).try_map(|name| name.to_lowercase().parse())
-}
-
-/// Gives `context` an agent's rank and sight if an agent is calling, and refuses a command that only
-/// the operator may run. `command` is its words, such as `brain list`.
-pub fn admit(context: &mut Context, has_flag: bool, command: &str) -> Result<()> {
-    let params = tools::params_or_built_in(context)?;
-    let is_set = |name: &&String| {
-        context
-            .env(name)
-            .is_some_and(|value| !value.is_empty() && words::flag(value) != Some(false))
-    };
-    let sign = match params.agent_variables.iter().find(is_set) {
-        _ if has_flag => "--as-agent is given".to_owned(),
-        Some(variable) => format!("{variable} is set"),
-        None => return Ok(()),
-    };
-    context.actor = Actor::Agent;
-    let is_allowed = |allowed: &String| format!("{command} ").starts_with(&format!("{allowed} "));
-    if command.is_empty() || params.agent_commands.iter().any(is_allowed) {
-        return Ok(());
-    }
-    let message =
-        format!("only the user may run `o2b {command}`, and {sign}, which marks an agent");
-    Err(Error::new(Code::Refused, message)
-        .help("ask the user to run it in a terminal of their own"))
 }

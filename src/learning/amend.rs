@@ -8,6 +8,7 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
+use super::arguments::Target;
 use super::draft::Draft;
 use super::teach::project_at;
 use crate::brain::input::{self, Field};
@@ -56,22 +57,32 @@ impl Draft<'_> {
     }
 }
 
-#[derive(Debug)]
+/// Change a rule's words or scope; it keeps its id and its evidence
+#[derive(Debug, clap::Args)]
+#[command(group = clap::ArgGroup::new("change").required(true).multiple(true))]
 pub struct Edit {
-    pub id: String,
+    /// The rule's id, with or without `pref-`
+    pub preference: String,
+    /// Its new words
+    #[arg(group = "change")]
+    pub rule: Option<String>,
+    /// The same, as an option
+    #[arg(long, group = "change", conflicts_with = "rule", allow_hyphen_values = true)]
     pub principle: Option<String>,
-    /// An empty one takes the scope away.
+    /// The kind of work that it concerns; an empty one takes the scope away
+    #[arg(long, group = "change")]
     pub scope: Option<String>,
 }
 
 /// The rule keeps its id and its evidence. In the operator's words, it is confirmed.
 pub fn edit(brain: &mut Brain<'_>, request: &Edit) -> Result<Amended> {
-    let principle = request.principle.as_deref().map(input::principle).transpose()?;
+    let principle = request.rule.as_deref().or(request.principle.as_deref());
+    let principle = principle.map(input::principle).transpose()?;
     let scope =
         request.scope.as_deref().map(|scope| Field::SCOPE.optional(Some(scope))).transpose()?;
     let brain = brain.lock()?;
     let mut draft = Draft::undoable(brain, "edit")?;
-    let before = brain.find_live(&draft.seen(), &request.id)?.clone();
+    let before = brain.find_live(&draft.seen(), &request.preference)?.clone();
 
     let principle = principle.as_ref().unwrap_or(&before.principle);
     let mut rule =
@@ -136,11 +147,13 @@ pub fn share(brain: &mut Brain<'_>, name: &str) -> Result<Amended> {
     draft.amended(global)
 }
 
-#[derive(Debug)]
+/// Make a global rule one project's; each project that had said it gets its own rule back
+#[derive(Debug, clap::Args)]
 pub struct Unshare {
-    pub id: String,
-    /// A folder of the project that is to keep it. By default it is the one that it came from, or
-    /// else the one that we are in.
+    #[command(flatten)]
+    pub target: Target,
+    /// A folder of the project that keeps it [default: the one it came from, or else this one]
+    #[arg(long, value_name = "DIR", num_args = 0..=1, default_missing_value = ".")]
     pub project: Option<PathBuf>,
 }
 
@@ -148,7 +161,7 @@ pub struct Unshare {
 pub fn unshare(brain: &mut Brain<'_>, request: &Unshare) -> Result<Amended> {
     let brain = brain.lock()?;
     let mut draft = Draft::undoable(brain, "unshare")?;
-    let global = brain.find_live(&draft.seen(), &request.id)?.clone();
+    let global = brain.find_live(&draft.seen(), request.target.name())?.clone();
     if !global.audience.is_global() {
         return draft.amended(global);
     }

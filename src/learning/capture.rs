@@ -111,12 +111,27 @@ impl<'a> Capture<'a> {
     }
 }
 
-#[derive(Debug, Default)]
+/// Record the `@osb feedback` markers in your notes, and tick them off
+///
+/// A marker starts its line:
+/// `@osb feedback negative topic=no-mocks principle="Do not mock the database"`
+#[derive(Debug, clap::Args)]
+#[command(verbatim_doc_comment)]
 pub struct ScanInline {
-    /// Folders or notes of the vault. Without any, `notes.read_paths`.
+    /// A folder or note of the vault to scan; by default notes.read_paths of _brain.yaml
+    #[arg(long = "path", value_name = "PATH")]
     pub paths: Vec<PathBuf>,
+    /// A folder of the vault to leave out
+    #[arg(long, value_name = "PATH")]
     pub exclude: Vec<PathBuf>,
+    /// Report, and write nothing
+    #[arg(long)]
     pub dry_run: bool,
+    /// Exit 1 if a marker is malformed or a note unreadable
+    #[arg(long)]
+    pub strict: bool,
+    /// The name to record for markers that give none
+    #[arg(long)]
     pub agent: Option<String>,
 }
 

@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::arguments::choice;
 use crate::brain::input::Field;
 use crate::brain::log::{EvidenceResult, Kind, Outcome};
 use crate::brain::operation::Tool;
@@ -10,20 +11,27 @@ use crate::brain::{Brain, Logged};
 use crate::change::Plan;
 use crate::error::{Code, Error, Result};
 
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Debug, Deserialize, JsonSchema, clap::Args)]
+#[command(about = "Record that a rule was applied, violated, or no longer fits")]
 #[serde(deny_unknown_fields)]
 pub struct Request {
     /// The rule's id, such as pref-small-commits.
+    #[arg(long = "pref", value_name = "PREF")]
     pub pref_id: String,
     /// The piece of work: a file, commit or note.
+    #[arg(long)]
     pub artifact: String,
     /// Whether the work followed the rule, broke it, or showed that it no longer fits.
+    #[arg(long, value_parser = choice::<EvidenceResult>(), ignore_case = true)]
     pub result: EvidenceResult,
     /// How the work turned out, if that is known.
+    #[arg(long, value_parser = choice::<Outcome>(), ignore_case = true)]
     pub outcome: Option<Outcome>,
     /// One line of context.
+    #[arg(long, allow_hyphen_values = true)]
     pub note: Option<String>,
     /// The name to record.
+    #[arg(long)]
     pub agent: Option<String>,
 }
 

@@ -12,10 +12,14 @@ use crate::brain::{Audience, Brain, Damage};
 use crate::env::Actor;
 use crate::error::Result;
 
-#[derive(Debug, Default)]
+/// Show what has been learned, as a table
+#[derive(Debug, clap::Args)]
 pub struct Request {
+    /// Include retired rules
+    #[arg(long = "all")]
     pub include_retired: bool,
-    /// Only what holds in the present project.
+    /// Only the rules that hold in the project you are in
+    #[arg(long)]
     pub here: bool,
 }
 

@@ -5,6 +5,7 @@
 //! in a `Draft`, which commits as one plan. [`feedback`] is the usual way in, and [`session`] the way out.
 
 pub mod amend;
+pub mod arguments;
 pub mod capture;
 pub mod claims;
 pub mod digest;

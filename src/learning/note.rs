@@ -10,12 +10,15 @@ use crate::brain::{Brain, Logged};
 use crate::change::Plan;
 use crate::error::Result;
 
-#[derive(Debug, Deserialize, JsonSchema)]
+// A doc comment here would enter the MCP schema, so the command's help is in `about`.
+#[derive(Debug, Deserialize, JsonSchema, clap::Args)]
+#[command(about = "Add a line to today's log")]
 #[serde(deny_unknown_fields)]
 pub struct Request {
     /// What happened or was decided, in one line.
     pub text: String,
     /// The name to record.
+    #[arg(long, alias = "as")]
     pub agent: Option<String>,
 }
 

@@ -5,6 +5,7 @@
 use itertools::Itertools;
 use serde::Serialize;
 
+use super::arguments::Target;
 use super::draft::Draft;
 use super::policy::Learning;
 use crate::brain::input::Field;
@@ -69,10 +70,16 @@ fn rivals_of(draft: &Draft<'_>, rule: &Rule) -> (Vec<Rule>, Vec<Rule>) {
     )
 }
 
-#[derive(Debug)]
+/// Retire a rule, and keep it from being learned again
+#[derive(Debug, clap::Args)]
 pub struct Reject {
-    pub id: String,
+    #[command(flatten)]
+    pub target: Target,
+    /// Why, for the record
+    #[arg(long, allow_hyphen_values = true)]
     pub reason: Option<String>,
+    /// Reject it even if it is pinned
+    #[arg(long = "yes")]
     pub even_if_pinned: bool,
 }
 
@@ -92,7 +99,7 @@ pub fn reject(brain: &mut Brain<'_>, request: &Reject) -> Result<Rejected> {
         .unwrap_or_else(|| "No reason given".to_owned());
     let brain = brain.lock()?;
     let mut draft = Draft::new(brain)?;
-    let rule = brain.find_live(&draft.seen(), &request.id)?.clone();
+    let rule = brain.find_live(&draft.seen(), request.target.name())?.clone();
     if rule.pinned && !request.even_if_pinned {
         let help = format!("to reject it all the same, run `{}`", rule.reject_command());
         return Err(Error::new(Code::Refused, format!("{} is pinned", rule.id)).help(help));

@@ -19,18 +19,25 @@ use crate::env::time::{Deadline, Timestamp};
 use crate::error::{Error, Result};
 use crate::text::{self, line};
 
-#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[derive(Debug, Default, Deserialize, JsonSchema, clap::Args)]
+#[command(about = "Look up one rule, one topic, or the log since a time")]
+#[command(group = clap::ArgGroup::new("mode").required(true))]
 #[serde(default, deny_unknown_fields)]
 pub struct Request {
     /// A rule's id: gives the rule and its evidence.
+    #[arg(long, group = "mode", value_name = "ID")]
     pub preference: Option<String>,
     /// A topic: gives its signals, its rule and its events.
+    #[arg(long, group = "mode")]
     pub topic: Option<String>,
     /// An ISO 8601 time: gives the log from then on.
+    #[arg(long, group = "mode", value_name = "TIME")]
     pub since: Option<Timestamp>,
     /// Leave out what was recorded after this time, and judge expiry as of then.
+    #[arg(long, value_name = "TIME")]
     pub at: Option<Timestamp>,
     /// Include a topic's records that are past their expiration date.
+    #[arg(long)]
     pub show_expired: bool,
 }
 

@@ -14,13 +14,24 @@ use crate::change::undo::{self, Shelf, Undoable};
 use crate::error::{Code, Error, Result};
 use crate::text::{self, line, words};
 
-#[derive(Debug, Default)]
+/// Take back one dream, upgrade or change to a rule, and keep whatever was recorded since
+#[derive(Debug, clap::Args)]
 pub struct Request {
-    /// Without one, the latest.
-    pub run_id: Option<String>,
+    /// Its id; by default the latest
+    pub run: Option<String>,
+    // The door answers this itself, with `list`.
+    /// List what this device can roll back
+    #[arg(long, conflicts_with_all = ["run", "dry_run", "force_rollback"])]
+    pub list: bool,
+    /// Show the diff, and write nothing
+    #[arg(long)]
     pub dry_run: bool,
-    /// Overwrite later changes to the same lines.
-    pub force: bool,
+    /// Overwrite later changes to the lines that it wrote
+    #[arg(long)]
+    pub force_rollback: bool,
+    /// Accepted for scripts written for the TypeScript o2b; there is no prompt
+    #[arg(long, hide = true)]
+    pub yes: bool,
 }
 
 #[derive(Debug, Serialize)]
@@ -47,7 +58,7 @@ pub fn list(brain: &Brain<'_>) -> Result<Vec<Undoable>> {
 pub fn rollback(brain: &mut Brain<'_>, request: &Request) -> Result<Response> {
     let brain = brain.lock_if(!request.dry_run)?;
     let dirs = &brain.vault;
-    let run = find(brain, request.run_id.as_deref())?;
+    let run = find(brain, request.run.as_deref())?;
     let undo::Reversal { plan, conflicts } = run.reversal(layout::is_digest, is_only_recounted)?;
     let drift: Vec<_> = conflicts.iter().map(|path| dirs.relative(path)).collect();
     let diff = request.dry_run.then(|| plan.diff(dirs));
@@ -61,7 +72,7 @@ pub fn rollback(brain: &mut Brain<'_>, request: &Request) -> Result<Response> {
     if request.dry_run {
         return Ok(response);
     }
-    if !response.drift.is_empty() && !request.force {
+    if !response.drift.is_empty() && !request.force_rollback {
         let message = format!(
             "what {} wrote has changed since, in {}",
             response.run_id,

@@ -1,6 +1,6 @@
 //! The operator states a rule, and it is in force from the next session.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde::Serialize;
 
@@ -17,16 +17,42 @@ use crate::text::{self, line};
 /// How many of a rule's first words name its topic, when none is given.
 const TOPIC_WORDS: usize = 5;
 
-#[derive(Debug, Default)]
+/// State a rule; it is in force from the next session
+///
+/// The rule is confirmed and pinned, so no agent can replace it without you.
+#[derive(Debug, clap::Args)]
 pub struct Request {
-    pub rule: String,
-    /// The rule that holds on it here is replaced.
+    /// The rule, as one instruction
+    #[arg(required_unless_present = "project")]
+    pub rule: Option<String>,
+    /// Hold in one project only: the one you are in, or the one at DIR
+    #[arg(long, value_name = "DIR")]
+    pub project: Option<Option<String>>,
+    /// Its topic; it replaces the rule that holds on that topic here. By default, its first words
+    #[arg(long)]
     pub topic: Option<String>,
-    /// The id of a rule to replace.
+    /// The id of a rule to replace
+    #[arg(long, value_name = "ID")]
     pub replaces: Option<String>,
+    /// The kind of work that it concerns, such as testing
+    #[arg(long)]
     pub scope: Option<String>,
-    /// A folder of the one project in which the rule is to hold.
-    pub project: Option<PathBuf>,
+}
+
+impl Request {
+    /// The rule's words, and a folder of the one project in which it is to hold, if there is one.
+    fn rule_and_folder(&self, context: &Context) -> Result<(&str, Option<&Path>)> {
+        let folder = self.project.as_ref().map(|folder| folder.as_deref().unwrap_or_default());
+        match (&self.rule, &self.project) {
+            (Some(rule), _) => Ok((rule, folder.map(Path::new))),
+            // In `teach --project "Use pnpm"` the parser takes the rule for the folder.
+            (None, Some(Some(rule))) if !context.resolve(rule.as_ref()).is_dir() => {
+                Ok((rule, Some(Path::new(""))))
+            }
+            (None, _) => Err(Error::new(Code::Usage, "the rule is missing")
+                .help("run `o2b brain teach \"<rule>\" --project`")),
+        }
+    }
 }
 
 #[derive(Debug, Serialize)]
@@ -45,9 +71,10 @@ pub struct Response {
 }
 
 pub fn teach(brain: &mut Brain<'_>, request: &Request) -> Result<Response> {
-    let principle = input::principle(&request.rule)?;
+    let (rule, folder) = request.rule_and_folder(brain.context)?;
+    let principle = input::principle(rule)?;
     let brain = brain.lock()?;
-    if let Some(folder) = &request.project {
+    if let Some(folder) = folder {
         brain.project = Some(project_at(brain.context, folder)?);
     }
     let mut draft = Draft::new(brain)?;
@@ -62,7 +89,7 @@ pub fn teach(brain: &mut Brain<'_>, request: &Request) -> Result<Response> {
         draft.refuse_foreign(old, &old.id)?;
     }
     // It holds where the rule that it replaces did.
-    let audience = match &request.project {
+    let audience = match folder {
         Some(_) => brain.here(),
         None => old.map(|old| old.home.clone()).unwrap_or_default(),
     };

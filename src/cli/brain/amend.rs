@@ -1,37 +1,17 @@
 //! `edit`, `merge`, `share` and `unshare`, which answer alike.
 
-use std::path::PathBuf;
-
 use itertools::Itertools;
 
-use super::{Target, place, undo_line};
+use super::{place, undo_line};
 use crate::brain::Brain;
 use crate::cli::reply::{Reply, Table};
 use crate::error::Result;
-use crate::learning::amend::{self, Amended, Edit, Unshare};
+use crate::learning::amend::{self, Amended, Edit};
 use crate::learning::overrule::{self, Reject, Restore, Restored};
 use crate::text::line::count;
 
-/// Change a rule's words or scope; it keeps its id and its evidence
-#[derive(Debug, clap::Args)]
-#[command(group = clap::ArgGroup::new("change").required(true).multiple(true))]
-pub struct EditArgs {
-    /// The rule's id, with or without `pref-`
-    preference: String,
-    /// Its new words
-    #[arg(group = "change")]
-    rule: Option<String>,
-    /// The same, as an option
-    #[arg(long, group = "change", conflicts_with = "rule", allow_hyphen_values = true)]
-    principle: Option<String>,
-    /// The kind of work that it concerns; an empty one takes the scope away
-    #[arg(long, group = "change")]
-    scope: Option<String>,
-}
-
-pub fn edit(brain: &mut Brain<'_>, args: EditArgs) -> Result<Reply> {
-    let principle = args.rule.or(args.principle);
-    let rule = amend::edit(brain, &Edit { id: args.preference, principle, scope: args.scope })?;
+pub fn edit(brain: &mut Brain<'_>, request: &Edit) -> Result<Reply> {
+    let rule = amend::edit(brain, request)?;
     let verb = if rule.changed { "now says" } else { "already says" };
     Ok(reply(&rule, format!("{} {verb}: {}", rule.id, rule.principle)))
 }
@@ -50,25 +30,7 @@ pub fn merge(brain: &mut Brain<'_>, args: &MergeArgs) -> Result<Reply> {
     Ok(reply(&rule, format!("{} says: {}", rule.id, rule.principle)))
 }
 
-pub fn share(brain: &mut Brain<'_>, name: &str) -> Result<Reply> {
-    Ok(reach(&amend::share(brain, name)?))
-}
-
-/// Make a global rule one project's; each project that had said it gets its own rule back
-#[derive(Debug, clap::Args)]
-pub struct UnshareArgs {
-    #[command(flatten)]
-    target: Target,
-    /// A folder of the project that keeps it [default: the one it came from, or else this one]
-    #[arg(long, value_name = "DIR", num_args = 0..=1, default_missing_value = ".")]
-    project: Option<PathBuf>,
-}
-
-pub fn unshare(brain: &mut Brain<'_>, args: UnshareArgs) -> Result<Reply> {
-    Ok(reach(&amend::unshare(brain, &Unshare { id: args.target.name(), project: args.project })?))
-}
-
-fn reach(rule: &Amended) -> Reply {
+pub fn reach(rule: &Amended) -> Reply {
     let verb = if rule.changed { "now holds" } else { "already holds" };
     reply(rule, format!("{} {verb} {}.", rule.id, place(&rule.audience)))
 }
@@ -117,24 +79,8 @@ pub fn pin(brain: &mut Brain<'_>, name: &str, pinned: bool) -> Result<Reply> {
     Ok(Reply::new(&response, lines.join("\n")))
 }
 
-/// Retire a rule, and keep it from being learned again
-#[derive(Debug, clap::Args)]
-pub struct RejectArgs {
-    #[command(flatten)]
-    target: Target,
-    /// Why, for the record
-    #[arg(long, allow_hyphen_values = true)]
-    reason: Option<String>,
-    /// Reject it even if it is pinned
-    #[arg(long)]
-    yes: bool,
-}
-
-pub fn reject(brain: &mut Brain<'_>, args: RejectArgs) -> Result<Reply> {
-    let response = overrule::reject(
-        brain,
-        &Reject { id: args.target.name(), reason: args.reason, even_if_pinned: args.yes },
-    )?;
+pub fn reject(brain: &mut Brain<'_>, request: &Reject) -> Result<Reply> {
+    let response = overrule::reject(brain, request)?;
     let place = place(&response.audience);
     let mut lines = vec![format!(
         "Rejected; it is kept as {}, and will not be learned again {place}.",

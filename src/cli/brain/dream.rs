@@ -97,33 +97,11 @@ fn closing(report: &Report) -> String {
     lines.join("\n")
 }
 
-/// Take back one dream, upgrade or change to a rule, and keep whatever was recorded since
-#[derive(Debug, clap::Args)]
-pub struct RollbackArgs {
-    /// Its id; by default the latest
-    run: Option<String>,
-    /// List what this device can roll back
-    #[arg(long, conflicts_with_all = ["run", "dry_run", "force_rollback"])]
-    list: bool,
-    /// Show the diff, and write nothing
-    #[arg(long)]
-    dry_run: bool,
-    /// Overwrite later changes to the lines that it wrote
-    #[arg(long)]
-    force_rollback: bool,
-    /// Accepted for scripts written for the TypeScript o2b; there is no prompt
-    #[arg(long, hide = true)]
-    yes: bool,
-}
-
-pub fn rollback(brain: &mut Brain<'_>, args: RollbackArgs) -> Result<Reply> {
-    if args.list {
+pub fn rollback(brain: &mut Brain<'_>, request: &rollback::Request) -> Result<Reply> {
+    if request.list {
         return list(brain);
     }
-    let response = rollback::rollback(
-        brain,
-        &rollback::Request { run_id: args.run, dry_run: args.dry_run, force: args.force_rollback },
-    )?;
+    let response = rollback::rollback(brain, request)?;
     let files = count(response.restored_files, "file");
     let text = match &response.diff {
         Some(diff) => format!(

@@ -11,40 +11,8 @@ use crate::sessions::import::{self, Counts, Request};
 use crate::sessions::transcript::Format;
 use crate::text::line::count;
 
-/// Record the `@osb feedback` markers in your notes, and tick them off
-///
-/// A marker starts its line:
-/// `@osb feedback negative topic=no-mocks principle="Do not mock the database"`
-#[derive(Debug, clap::Args)]
-#[command(verbatim_doc_comment)]
-pub struct ScanInlineArgs {
-    /// A folder or note of the vault to scan; by default notes.read_paths of _brain.yaml
-    #[arg(long)]
-    path: Vec<PathBuf>,
-    /// A folder of the vault to leave out
-    #[arg(long, value_name = "PATH")]
-    exclude: Vec<PathBuf>,
-    /// Report, and write nothing
-    #[arg(long)]
-    dry_run: bool,
-    /// Exit 1 if a marker is malformed or a note unreadable
-    #[arg(long)]
-    strict: bool,
-    /// The name to record for markers that give none
-    #[arg(long)]
-    agent: Option<String>,
-}
-
-pub fn scan_inline(brain: &mut Brain<'_>, args: ScanInlineArgs) -> Result<Reply> {
-    let response = capture::scan_inline(
-        brain,
-        &ScanInline {
-            paths: args.path,
-            exclude: args.exclude,
-            dry_run: args.dry_run,
-            agent: args.agent,
-        },
-    )?;
+pub fn scan_inline(brain: &mut Brain<'_>, request: &ScanInline) -> Result<Reply> {
+    let response = capture::scan_inline(brain, request)?;
     let text = format!(
         "Scanned {}: {} new, {} recorded before, {} malformed.{}",
         count(response.scanned, "note"),
@@ -57,7 +25,7 @@ pub fn scan_inline(brain: &mut Brain<'_>, args: ScanInlineArgs) -> Result<Reply>
         response.warnings.iter().cloned().chain(response.errors.iter().map(ToString::to_string));
     Ok(Reply::new(&response, text)
         .warning_of(warnings)
-        .passed(!args.strict || response.errors.is_empty()))
+        .passed(!request.strict || response.errors.is_empty()))
 }
 
 /// Import Claude Code or Codex transcripts, so that agents can search them, and record their feedback

@@ -11,25 +11,13 @@ use crate::env::time::Timestamp;
 use crate::env::{Actor, UNNAMED_AGENT};
 use crate::error::Result;
 use crate::learning::list;
-use crate::learning::query::{self, LoggedEvent, Request, Response};
+use crate::learning::query::{self, LoggedEvent, Response};
 use crate::learning::why::{self, Story, Transition};
 use crate::policy::Reason;
 use crate::text::line;
 
-/// Show what has been learned, as a table
-#[derive(Debug, clap::Args)]
-pub struct ListArgs {
-    /// Include retired rules
-    #[arg(long)]
-    all: bool,
-    /// Only the rules that hold in the project you are in
-    #[arg(long)]
-    here: bool,
-}
-
-pub fn list(brain: &Brain<'_>, args: &ListArgs) -> Result<Reply> {
-    let response =
-        list::list(brain, &list::Request { include_retired: args.all, here: args.here })?;
+pub fn list(brain: &Brain<'_>, request: &list::Request) -> Result<Reply> {
+    let response = list::list(brain, request)?;
     let mut rules = Table::with_header(&[
         "ID",
         "STATUS",
@@ -80,30 +68,8 @@ pub fn list(brain: &Brain<'_>, args: &ListArgs) -> Result<Reply> {
     Ok(Reply::new(&response, text).warning_of(&response.problems))
 }
 
-/// Look up one rule, one topic, or the log since a time
-#[derive(Debug, clap::Args)]
-#[command(group = clap::ArgGroup::new("mode").required(true))]
-pub struct QueryArgs {
-    /// A rule, with its evidence
-    #[arg(long, group = "mode", value_name = "ID")]
-    preference: Option<String>,
-    /// A topic, with its signals, its rule and its events
-    #[arg(long, group = "mode")]
-    topic: Option<String>,
-    /// The log from this time on
-    #[arg(long, group = "mode", value_name = "TIME")]
-    since: Option<Timestamp>,
-    /// Leave out what was recorded after this time, and judge expiry as of then
-    #[arg(long, value_name = "TIME")]
-    at: Option<Timestamp>,
-    /// Include a topic's records that are past their expiration date
-    #[arg(long)]
-    show_expired: bool,
-}
-
-pub fn query(brain: &Brain<'_>, args: QueryArgs) -> Result<Reply> {
-    let QueryArgs { preference, topic, since, at, show_expired } = args;
-    let response = query::query(brain, &Request { preference, topic, since, at, show_expired })?;
+pub fn query(brain: &Brain<'_>, request: &query::Request) -> Result<Reply> {
+    let response = query::query(brain, request)?;
     let text = match &response {
         Response::Preference { preference, evidence } => {
             format!("{}\n\n{}", headline(preference), events(evidence))

@@ -21,13 +21,18 @@ use crate::brain::Brain;
 use crate::env::Context;
 use crate::error::Result;
 use crate::hosts::Operation;
+use crate::learning::amend::{Edit, Unshare, share, unshare};
+use crate::learning::arguments::Target;
+use crate::learning::capture::ScanInline;
 use crate::learning::feedback::place;
+use crate::learning::overrule::Reject;
+use crate::learning::{evidence, list, note, query, rollback, teach};
 
 #[derive(Debug, clap::Subcommand)]
 #[command(defer = true)]
 pub enum Command {
-    Teach(record::TeachArgs),
-    List(inspect::ListArgs),
+    Teach(teach::Request),
+    List(list::Request),
     /// Tell a rule's story: its signals, its evidence, and the policy rule behind each change
     Why(Target),
     /// Show counts, and anything that needs you
@@ -41,24 +46,24 @@ pub enum Command {
     SkillProposals(skill_proposals::Command),
     Truth(truth::Args),
     Feedback(record::FeedbackArgs),
-    ApplyEvidence(record::ApplyEvidenceArgs),
-    Note(record::NoteArgs),
+    ApplyEvidence(evidence::Request),
+    Note(note::Request),
     Dream(dream::DreamArgs),
-    Rollback(dream::RollbackArgs),
-    Query(inspect::QueryArgs),
+    Rollback(rollback::Request),
+    Query(query::Request),
     /// Give a rule your word: it never rests, and no agent can replace it without you
     Pin(Target),
     /// Take a pin away
     Unpin(Target),
-    Edit(amend::EditArgs),
+    Edit(Edit),
     Merge(amend::MergeArgs),
-    Reject(amend::RejectArgs),
+    Reject(Reject),
     Restore(amend::RestoreArgs),
     /// Make one project's rule hold everywhere
     Share(Target),
-    Unshare(amend::UnshareArgs),
+    Unshare(Unshare),
     Adopt(amend::AdoptArgs),
-    ScanInline(import::ScanInlineArgs),
+    ScanInline(ScanInline),
     ImportSession(import::ImportSessionArgs),
     Writes(notes::WritesArgs),
     #[command(subcommand)]
@@ -74,46 +79,38 @@ pub enum Command {
     Doctor(doctor::Args),
 }
 
-// The rule that a verb acts on. A doc comment here would become the help of those verbs.
-#[derive(Debug, clap::Args)]
-#[group(required = true, multiple = false)]
-pub struct Target {
-    /// The rule's id, with or without `pref-`
-    preference: Option<String>,
-    /// The same, as an option
-    #[arg(long)]
-    id: Option<String>,
-}
-
-impl Target {
-    fn name(self) -> String {
-        self.preference.or(self.id).unwrap_or_default()
-    }
-}
-
 pub fn run(context: &Context, command: Command, json: bool) -> Result<Reply> {
     let brain = || Brain::open(context);
     match command {
-        Command::Teach(args) => record::teach(&mut brain()?, args),
-        Command::List(args) => inspect::list(&brain()?, &args),
-        Command::Why(target) => inspect::why(&brain()?, &target.name()),
+        Command::Teach(request) => record::teach(&mut brain()?, &request),
+        Command::List(request) => inspect::list(&brain()?, &request),
+        Command::Why(target) => inspect::why(&brain()?, target.name()),
         Command::Status => status::run(&brain()?),
         Command::Feedback(args) => record::feedback(&mut brain()?, args),
-        Command::ApplyEvidence(args) => record::apply_evidence(&mut brain()?, args),
-        Command::Note(args) => record::note(&mut brain()?, args),
+        Command::ApplyEvidence(request) => {
+            let response = evidence::apply_evidence(&mut brain()?, &request)?;
+            let evidence::Response { preference_id: id, result, .. } = &response;
+            Ok(Reply::new(&response, format!("Logged {id} as {result}. The next dream counts it.")))
+        }
+        Command::Note(request) => {
+            let logged = note::note(&mut brain()?, &request)?;
+            Ok(Reply::new(&logged, format!("Logged in {}.", logged.log_path)))
+        }
         Command::Dream(args) => dream::dream(&mut brain()?, args),
-        Command::Rollback(args) => dream::rollback(&mut Brain::open_unchecked(context)?, args),
-        Command::Query(args) => inspect::query(&brain()?, args),
-        Command::Pin(target) => amend::pin(&mut brain()?, &target.name(), true),
-        Command::Unpin(target) => amend::pin(&mut brain()?, &target.name(), false),
-        Command::Reject(args) => amend::reject(&mut brain()?, args),
-        Command::Edit(args) => amend::edit(&mut brain()?, args),
+        Command::Rollback(request) => {
+            dream::rollback(&mut Brain::open_unchecked(context)?, &request)
+        }
+        Command::Query(request) => inspect::query(&brain()?, &request),
+        Command::Pin(target) => amend::pin(&mut brain()?, target.name(), true),
+        Command::Unpin(target) => amend::pin(&mut brain()?, target.name(), false),
+        Command::Reject(request) => amend::reject(&mut brain()?, &request),
+        Command::Edit(request) => amend::edit(&mut brain()?, &request),
         Command::Merge(args) => amend::merge(&mut brain()?, &args),
         Command::Restore(args) => amend::restore(&mut brain()?, args),
-        Command::Share(target) => amend::share(&mut brain()?, &target.name()),
-        Command::Unshare(args) => amend::unshare(&mut brain()?, args),
+        Command::Share(target) => Ok(amend::reach(&share(&mut brain()?, target.name())?)),
+        Command::Unshare(request) => Ok(amend::reach(&unshare(&mut brain()?, &request)?)),
         Command::Adopt(args) => amend::adopt(&mut brain()?, &args),
-        Command::ScanInline(args) => import::scan_inline(&mut brain()?, args),
+        Command::ScanInline(request) => import::scan_inline(&mut brain()?, &request),
         Command::Brief(args) => brief::run(&mut brain()?, args),
         Command::ImportSession(args) => import::import_session(&mut brain()?, args),
         Command::Writes(args) => notes::writes(&brain()?, args),

@@ -1,62 +1,16 @@
 use std::path::{Path, PathBuf};
 
-use crate::brain::log::{EvidenceResult, Outcome};
 use crate::brain::signal::Sign;
 use crate::brain::{Brain, Damage, MAX_RECORD_BYTES};
-use crate::cli::choice;
 use crate::cli::reply::{Reply, Table};
 use crate::env::files;
 use crate::env::time::Timestamp;
 use crate::error::{Code, Error, Result};
-use crate::learning::{evidence, feedback, note, teach};
+use crate::learning::arguments::choice;
+use crate::learning::{feedback, teach};
 
-/// State a rule; it is in force from the next session
-///
-/// The rule is confirmed and pinned, so no agent can replace it without you.
-#[derive(Debug, clap::Args)]
-pub struct TeachArgs {
-    /// The rule, as one instruction
-    #[arg(required_unless_present = "project")]
-    rule: Option<String>,
-    /// Hold in one project only: the one you are in, or the one at DIR
-    #[arg(long, value_name = "DIR")]
-    #[expect(clippy::option_option, reason = "clap's way to say that the value is optional")]
-    project: Option<Option<String>>,
-    /// Its topic; it replaces the rule that holds on that topic here. By default, its first words
-    #[arg(long)]
-    topic: Option<String>,
-    /// The id of a rule to replace
-    #[arg(long, value_name = "ID")]
-    replaces: Option<String>,
-    /// The kind of work that it concerns, such as testing
-    #[arg(long)]
-    scope: Option<String>,
-}
-
-pub fn teach(brain: &mut Brain<'_>, args: TeachArgs) -> Result<Reply> {
-    let (rule, project) = match (args.rule, args.project) {
-        (Some(rule), project) => {
-            (rule, project.map(|folder| PathBuf::from(folder.unwrap_or_default())))
-        }
-        // In `teach --project "Use pnpm"` the parser takes the rule for the folder.
-        (None, Some(Some(rule))) if !brain.context.resolve(rule.as_ref()).is_dir() => {
-            (rule, Some(PathBuf::new()))
-        }
-        (None, _) => {
-            return Err(Error::new(Code::Usage, "the rule is missing")
-                .help("run `o2b brain teach \"<rule>\" --project`"));
-        }
-    };
-    let response = teach::teach(
-        brain,
-        &teach::Request {
-            rule,
-            topic: args.topic,
-            replaces: args.replaces,
-            scope: args.scope,
-            project,
-        },
-    )?;
+pub fn teach(brain: &mut Brain<'_>, request: &teach::Request) -> Result<Reply> {
+    let response = teach::teach(brain, request)?;
     let mut lines = vec![response.next.clone()];
     lines.extend(
         response
@@ -158,54 +112,4 @@ fn read_raw(path: &Path) -> Result<String> {
     })?;
     Ok(files::decode(&bytes, MAX_RECORD_BYTES)
         .map_err(|flaw| Damage::from_flaw(path.display().to_string(), &flaw))?)
-}
-
-/// Record that a rule was applied, violated, or no longer fits
-#[derive(Debug, clap::Args)]
-pub struct ApplyEvidenceArgs {
-    /// The rule's id, with or without `pref-`
-    #[arg(long)]
-    pref: String,
-    /// The piece of work: a file, commit or note
-    #[arg(long)]
-    artifact: String,
-    /// What the work did with the rule
-    #[arg(long, value_parser = choice::<EvidenceResult>(), ignore_case = true)]
-    result: EvidenceResult,
-    /// How the work turned out
-    #[arg(long, value_parser = choice::<Outcome>(), ignore_case = true)]
-    outcome: Option<Outcome>,
-    /// One line of context
-    #[arg(long, allow_hyphen_values = true)]
-    note: Option<String>,
-    /// The name to record
-    #[arg(long)]
-    agent: Option<String>,
-}
-
-pub fn apply_evidence(brain: &mut Brain<'_>, args: ApplyEvidenceArgs) -> Result<Reply> {
-    let ApplyEvidenceArgs { pref, artifact, result, outcome, note, agent } = args;
-    let response = evidence::apply_evidence(
-        brain,
-        &evidence::Request { pref_id: pref, artifact, result, outcome, note, agent },
-    )?;
-    Ok(Reply::new(
-        &response,
-        format!("Logged {} as {result}. The next dream counts it.", response.preference_id),
-    ))
-}
-
-/// Add a line to today's log
-#[derive(Debug, clap::Args)]
-pub struct NoteArgs {
-    /// What happened or was decided
-    text: String,
-    /// The name to record
-    #[arg(long, alias = "as")]
-    agent: Option<String>,
-}
-
-pub fn note(brain: &mut Brain<'_>, args: NoteArgs) -> Result<Reply> {
-    let logged = note::note(brain, &note::Request { text: args.text, agent: args.agent })?;
-    Ok(Reply::new(&logged, format!("Logged in {}.", logged.log_path)))
 }

@@ -6,6 +6,7 @@ use crate::change::consent::Ending;
 use crate::cli::consent::{self, Flags};
 use crate::cli::reply::{Reply, Table};
 use crate::error::Result;
+use crate::learning::arguments::choice;
 use crate::skills::accept;
 use crate::skills::proposal::{Proposal, Status};
 use crate::skills::queue::{self, Request, Response};
@@ -19,7 +20,7 @@ pub enum Command {
     /// List the proposals that wait for you
     List {
         /// List those with another status
-        #[arg(long, value_parser = crate::cli::choice::<Status>())]
+        #[arg(long, value_parser = choice::<Status>())]
         status: Option<Status>,
     },
     /// Show a proposal's text and evidence

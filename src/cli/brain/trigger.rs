@@ -2,6 +2,7 @@ use crate::brain::Brain;
 use crate::brain::trigger::{Status, Trigger};
 use crate::cli::reply::{BOLD, DIM, Reply};
 use crate::error::Result;
+use crate::learning::arguments::choice;
 use crate::models::Consulted;
 use crate::text::line::{self, count};
 use crate::triggers::operations::{self, Listing, Report, Request, Response};
@@ -37,7 +38,7 @@ pub enum Command {
 #[derive(Debug, clap::Args)]
 pub struct Filter {
     /// Only those with this status
-    #[arg(long, value_parser = crate::cli::choice::<Status>())]
+    #[arg(long, value_parser = choice::<Status>())]
     status: Option<Status>,
 }
 

@@ -1,0 +1,34 @@
+//! Who is at the command line: the operator, or an agent in its host's shell.
+//!
+//! [`admit`] knows an agent by `--as-agent`, or by a variable that its host sets. It never goes by
+//! the lack of a terminal, since the operator's own scripts have none.
+
+use crate::brain::tools;
+use crate::env::{Actor, Context};
+use crate::error::{Code, Error, Result};
+use crate::text::words;
+
+/// Gives `context` an agent's rank and sight if an agent is calling, and refuses a command that only
+/// the operator may run. `command` is its words, such as `brain list`.
+pub fn admit(context: &mut Context, has_flag: bool, command: &str) -> Result<()> {
+    let params = tools::params_or_built_in(context)?;
+    let is_set = |name: &&String| {
+        context
+            .env(name)
+            .is_some_and(|value| !value.is_empty() && words::flag(value) != Some(false))
+    };
+    let sign = match params.agent_variables.iter().find(is_set) {
+        _ if has_flag => "--as-agent is given".to_owned(),
+        Some(variable) => format!("{variable} is set"),
+        None => return Ok(()),
+    };
+    context.actor = Actor::Agent;
+    let is_allowed = |allowed: &String| format!("{command} ").starts_with(&format!("{allowed} "));
+    if command.is_empty() || params.agent_commands.iter().any(is_allowed) {
+        return Ok(());
+    }
+    let message =
+        format!("only the user may run `o2b {command}`, and {sign}, which marks an agent");
+    Err(Error::new(Code::Refused, message)
+        .help("ask the user to run it in a terminal of their own"))
+}
