@@ -1,4 +1,7 @@
-//! `o2b` with no command: where things stand, and what needs the operator.
+//! `o2b` with no command, and `o2b report`: where things stand, and what needs the operator.
+//!
+//! [`run`] words the agenda that `status` gathers, to fit one screen. [`report()`] has `status` write
+//! the whole of it as an HTML page.
 
 use std::path::PathBuf;
 
@@ -12,7 +15,7 @@ use crate::error::Result;
 use crate::status::{self, Action, report};
 use crate::text::line;
 
-/// The terminal gets no more than fit a screen. `--json` has all.
+/// How many things to do fit a screen. `--json` has all of them.
 const MAX_ACTIONS: usize = 8;
 const WELCOME: &str =
     "o2b is one memory for all of your coding agents. This machine has no vault yet.
@@ -21,6 +24,7 @@ const WELCOME: &str =
   o2b setup    make a vault and connect your agents; it asks before it writes
   o2b --help   list the commands";
 
+/// Shows the agenda. A machine without a vault gets a welcome, and an agent gets `brain status`.
 pub fn run(context: &Context) -> Result<Reply> {
     if context.actor == Actor::Operator && context.named_vault()?.is_none() {
         let setup = Action::new("No vault is set up", "o2b setup");
@@ -67,6 +71,7 @@ pub struct ReportArgs {
     output: Option<PathBuf>,
 }
 
+/// Writes the page, and says where it is.
 pub fn report(brain: &Brain<'_>, args: &ReportArgs) -> Result<Reply> {
     let response = report::report(brain, args.output.as_deref())?;
     Ok(Reply::new(&response, format!("Open this file in a browser:\n{}", response.path.display())))

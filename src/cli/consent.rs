@@ -1,4 +1,8 @@
 //! The options, the prompt and the report that every consent lane shares.
+//!
+//! A verb flattens [`Flags`] into its arguments, and hands [`Flags::request`] to its operation.
+//! That may call back to ask on the terminal. [`reply`] then words the outcome, whether the plan
+//! was only shown, refused or written.
 
 use std::io::{self, IsTerminal, Write};
 
@@ -31,7 +35,7 @@ pub struct Flags {
 }
 
 impl Flags {
-    /// For a verb that is itself the wish to write.
+    /// As if `--apply` were given, for a verb that is itself the wish to write.
     pub fn applying(self) -> Self {
         Self { apply: true, ..self }
     }
@@ -41,10 +45,12 @@ impl Flags {
         self.dry_run || self.expect.is_some()
     }
 
+    /// Whether any flag is given that only makes sense with a plan to write.
     pub fn is_given(&self) -> bool {
         self.apply || self.yes || self.expect.is_some()
     }
 
+    /// What the caller has consented to. `--dry-run` cancels every other flag.
     pub fn request(&self, json: bool) -> Request<'static> {
         let is_meant = !self.dry_run;
         Request {
@@ -53,13 +59,13 @@ impl Flags {
             expect: self.expect.clone().filter(|_| is_meant),
             json,
             terminal: io::stdin().is_terminal() && is_meant,
-            ask: &ask,
+            ask: &ask_on_terminal,
         }
     }
 }
 
-/// Anything but a clear yes is a no.
-fn ask(preview: &Preview) -> bool {
+/// Shows the plan on stderr, and asks whether to write it. Anything but a clear yes is a no.
+fn ask_on_terminal(preview: &Preview) -> bool {
     let mut answer = String::new();
     // The diff may have scrolled off the screen.
     let files: String = preview
@@ -78,6 +84,7 @@ fn ask(preview: &Preview) -> bool {
     asked.is_ok() && ["y", "yes"].contains(&answer.trim().to_lowercase().as_str())
 }
 
+/// The diff of each file, then the notes and the warnings.
 pub fn plan(preview: &Preview) -> String {
     let warnings = preview
         .warnings
@@ -104,6 +111,7 @@ fn diff(file: &FileChange) -> String {
     rows.collect()
 }
 
+/// Such as ", in 3 files", or nothing if no file changes.
 fn extent(preview: &Preview) -> String {
     match preview.files.len() {
         0 => String::new(),
@@ -111,6 +119,7 @@ fn extent(preview: &Preview) -> String {
     }
 }
 
+/// Words how a lane ended, and sets the exit status that the lane asks for.
 pub fn reply(context: &Context, outcome: &Outcome<impl Serialize>) -> Reply {
     let Outcome { preview, ending, .. } = outcome;
     let summary = &preview.summary;
@@ -130,7 +139,7 @@ pub fn reply(context: &Context, outcome: &Outcome<impl Serialize>) -> Reply {
                 .exiting(*exit);
         }
         Ending::Written { consent, receipt, files } => {
-            // Whoever was asked has seen it.
+            // Whoever was asked has seen the plan already.
             let shown =
                 if *consent == Consent::InteractiveYes { String::new() } else { plan(preview) };
             let rows = files.iter().map(|file| format!("  {}\n", written(context, file)));
@@ -153,8 +162,8 @@ fn written(context: &Context, file: &Written) -> String {
     }
 }
 
-/// `destination`, `before`, `after` and `backup` repeat the first file, as the TypeScript o2b's
-/// envelopes have them.
+/// The outcome as JSON. `destination`, `before`, `after` and `backup` repeat the first file, as the
+/// TypeScript o2b's envelopes have them.
 fn envelope(Outcome { preview, details, ending }: &Outcome<impl Serialize>) -> Value {
     let first = preview.files.first();
     let mut envelope = match ending {

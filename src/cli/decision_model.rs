@@ -1,3 +1,7 @@
+//! `o2b decision-model`: checking the optional model, summing up its calls, and tuning thresholds.
+//!
+//! [`run`] calls one operation of `models`, and one function below it words each kind of response.
+
 use itertools::Itertools;
 use serde_json::json;
 
@@ -72,6 +76,7 @@ pub enum Thresholds {
     },
 }
 
+/// Runs one verb of `decision-model`.
 pub fn run(context: &Context, command: Command) -> Result<Reply> {
     let brain = || Brain::open(context);
     Ok(match command {
@@ -93,6 +98,7 @@ pub fn run(context: &Context, command: Command) -> Result<Reply> {
     })
 }
 
+/// Words a check. It fails on a config error, and if a ping was wanted and did not succeed.
 fn checked(checked: &Checked, wants_ping: bool) -> Reply {
     let resolved = &checked.resolved;
     let mut table = Table::default();
@@ -146,10 +152,7 @@ fn checked(checked: &Checked, wants_ping: bool) -> Reply {
         }
         Some(ping) => table.row([
             "Ping",
-            &format!(
-                "failed: {}",
-                ping.reason.iter().chain(&ping.detail).cloned().collect_vec().join("; ")
-            ),
+            &format!("failed: {}", ping.reason.iter().chain(&ping.detail).join("; ")),
         ]),
         None if wants_ping => table.row(["Ping", "not sent, as the route is not active"]),
         None => {}
@@ -157,9 +160,10 @@ fn checked(checked: &Checked, wants_ping: bool) -> Reply {
     resolved.errors.iter().for_each(|error| table.row(["Error", error]));
     let is_well =
         resolved.errors.is_empty() && checked.ping.as_ref().map_or(!wants_ping, |ping| ping.ok);
-    Reply::new(checked, table.render()).warning_of(&resolved.warnings).passed(is_well)
+    Reply::new(checked, table.render()).with_warnings(&resolved.warnings).passed(is_well)
 }
 
+/// Words the totals of the calls, one row for each use.
 fn reported(report: &Report) -> Reply {
     let mut table = Table::with_header(&[
         "USE",
@@ -179,7 +183,6 @@ fn reported(report: &Report) -> Reply {
             .outcomes
             .iter()
             .map(|(outcome, number)| format!("{number} {outcome}"))
-            .collect_vec()
             .join(", ");
         table.row([
             purpose.clone(),
@@ -208,6 +211,7 @@ fn reported(report: &Report) -> Reply {
     Reply::new(report, format!("{text}{}", report.modes.join("\n")))
 }
 
+/// Words the stored thresholds: the machine's first, then each vault's.
 fn listed(store: &Store) -> Reply {
     let mut table = Table::with_header(&["MODEL", "USE", "SOURCE", "UPDATED", "VALUES", "VAULT"]);
     let layers = [(String::new(), &store.models)]
@@ -237,6 +241,7 @@ fn listed(store: &Store) -> Reply {
     )
 }
 
+/// Words a fit with its evidence, and says what is missing if nothing was stored.
 fn fitted(fitted: &Fitted) -> Reply {
     let Fitted { purpose, best, why, .. } = fitted;
     let evidence = format!(

@@ -1,4 +1,7 @@
 //! `o2b demo`: the real operations, in a folder and on a calendar of their own.
+//!
+//! A `Demo` plays five days, in which a rule is learned, replaced, used and approved. Each step
+//! keeps what the operation answered and the policy rule that decided, and `narrate` prints them.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -59,6 +62,7 @@ struct Step {
     result: String,
 }
 
+/// Plays the demo in a new temporary folder, which is kept for the user to look around in.
 pub fn run() -> Result<Reply> {
     let folder = tempfile::Builder::new()
         .prefix("o2b-demo-")
@@ -88,6 +92,8 @@ pub fn run() -> Result<Reply> {
 }
 
 impl Demo {
+    /// The context of `actor` in the folder `project` on that day. It has none of the user's config
+    /// or environment.
     fn context(&self, day: u32, actor: Actor, project: &str) -> Result<Context> {
         let cwd = self.folder.join(project);
         create_folder(&cwd)?;
@@ -101,7 +107,7 @@ impl Demo {
         Ok(context)
     }
 
-    /// Returns the id of the rule that it makes.
+    /// Has an agent record a correction, and returns the id of the rule that it makes.
     fn correct(
         &mut self,
         day: u32,
@@ -143,6 +149,7 @@ impl Demo {
         Ok(())
     }
 
+    /// Has an agent follow the rule, and a dream count that.
     fn apply(&mut self, day: u32, id: &str) -> Result<()> {
         let request = evidence::Request {
             pref_id: id.to_owned(),
@@ -154,17 +161,17 @@ impl Demo {
         };
         let context = self.context(day, Actor::Agent, PROJECT)?;
         evidence::apply_evidence(&mut Brain::open(&context)?, &request)?;
-        for finding in
-            dream::dream(&mut Brain::open(&context)?, &dream::Request::default())?.decisions
+        for news in dream::dream(&mut Brain::open(&context)?, &dream::Request::default())?.decisions
         {
-            let why = finding.reason.as_ref().map_or("", |reason| &reason.why);
-            let result = format!("{} is {}. {why}", finding.subject, finding.happening);
-            let rule = finding.reason.map(|reason| reason.to_string());
+            let why = news.reason.as_ref().map_or("", |reason| &reason.why);
+            let result = format!("{} is {}. {why}", news.subject, news.happening);
+            let rule = news.reason.map(|reason| reason.to_string());
             self.steps.push(Step { day, event: "The agent follows it".to_owned(), rule, result });
         }
         Ok(())
     }
 
+    /// Has the operator pin the rule, share it and write it into an instruction file.
     fn approve(&mut self, day: u32, id: String) -> Result<()> {
         let context = self.context(day, Actor::Operator, "")?;
         overrule::pin(&mut Brain::open(&context)?, &id, true)?;

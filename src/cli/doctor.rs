@@ -1,3 +1,8 @@
+//! `o2b doctor`, which is also `o2b brain doctor`.
+//!
+//! [`run`] prints the findings of `status::doctor`, errors first, and picks the exit status. With
+//! `--repair` it is a consent lane instead.
+
 use super::consent::{self, Flags};
 use super::reply::{DIM, ERROR, Reply, Table, WARNING};
 use crate::env::Context;
@@ -28,6 +33,7 @@ pub struct Args {
     consent: Flags,
 }
 
+/// Checks or repairs. An error outranks an ungraded file in the exit status, and that a warning.
 pub fn run(context: &Context, args: &Args, json: bool) -> Result<Reply> {
     if args.repair {
         return Ok(consent::reply(context, &repair::repair(context, &args.consent.request(json))?));
@@ -63,6 +69,7 @@ pub fn run(context: &Context, args: &Args, json: bool) -> Result<Reply> {
     Ok(Reply::new(&report, text).exiting(exit))
 }
 
+/// One finding, with its help and the command that heals it.
 pub fn entry(finding: &Finding) -> String {
     let Finding { severity, code, message, help, command, .. } = finding;
     let style = if *severity == Severity::Error { ERROR } else { WARNING };

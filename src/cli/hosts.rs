@@ -1,3 +1,9 @@
+//! The verbs that set a machine up: `setup`, `init`, `install`, `uninstall` and `install-cli`, with
+//! `receipts` and `undo` to see and reverse what was written.
+//!
+//! Each has its arguments and one function. Those that edit a host's files are consent lanes, so
+//! `consent` gives them their flags and words their outcome.
+
 use std::path::PathBuf;
 
 use serde_json::json;
@@ -15,7 +21,10 @@ use crate::hosts::{self, Operation, Purpose, Request, Response};
 use crate::learning::arguments::choice;
 use crate::lessons::check;
 use crate::status::setup;
-use crate::text::Format;
+use crate::text::{Format, line};
+
+const EXIT_DRIFT: u8 = 3;
+const EXIT_UNREACHABLE: u8 = 5;
 
 /// Make a vault if there is none, connect every host that is found, and protect the Brain
 ///
@@ -36,6 +45,7 @@ pub struct SetupArgs {
     consent: Flags,
 }
 
+/// Runs the whole setup as one plan, and names the next step once it is written.
 pub fn setup(context: &Context, args: SetupArgs, json: bool) -> Result<Reply> {
     let request =
         setup::Request { targets: args.target, protect: !args.no_protect, force: args.force };
@@ -71,6 +81,7 @@ pub struct InitArgs {
     timezone: Option<String>,
 }
 
+/// Makes the vault and its Brain, and names the next steps.
 pub fn init(context: &Context, args: InitArgs) -> Result<Reply> {
     let response = init::init(
         context,
@@ -84,9 +95,6 @@ pub fn init(context: &Context, args: InitArgs) -> Result<Reply> {
     );
     Ok(Reply::new(&response, text))
 }
-
-const EXIT_DRIFT: u8 = 3;
-const EXIT_UNREACHABLE: u8 = 5;
 
 /// Connect an agent host to the vault, or list the hosts
 ///
@@ -110,6 +118,7 @@ pub struct InstallArgs {
     consent: Flags,
 }
 
+/// Installs for `--target`. Without one, or with `--check`, it shows how the hosts stand.
 pub fn install(context: &Context, args: InstallArgs, json: bool) -> Result<Reply> {
     match args.target {
         Some(target) if !args.check => {
@@ -124,6 +133,8 @@ pub fn install(context: &Context, args: InstallArgs, json: bool) -> Result<Reply
     }
 }
 
+/// Runs one operation on a host as a consent lane. A host that only prints an entry does so in
+/// `format`.
 pub(super) fn apply(
     context: &Context,
     request: &Request,
@@ -137,6 +148,7 @@ pub(super) fn apply(
     })
 }
 
+/// How each host stands, or only `target`. With `check`, it also starts their servers.
 fn table(context: &Context, target: Option<&str>, check: bool) -> Result<Reply> {
     let report = status::status(context, target, check)?;
     let mut table = Table::with_header(&["HOST", "FOUND", "INSTALLED", "PROTECTED", "HANDSHAKE"]);
@@ -157,7 +169,7 @@ fn table(context: &Context, target: Option<&str>, check: bool) -> Result<Reply> 
                 .iter()
                 .cloned()
                 .chain(remedies(host))
-                .map(|note| format!("{}: {}\n", host.target, crate::text::line::single(&note))),
+                .map(|note| format!("{}: {}\n", host.target, line::single(&note))),
         );
     }
     let is_missing = |host: &HostStatus| target.is_some() && host.status == State::NotInstalled;
@@ -186,6 +198,7 @@ fn cell(state: State) -> String {
     }
 }
 
+/// The commands that would mend what is wrong with `host`.
 fn remedies(host: &HostStatus) -> impl Iterator<Item = String> {
     let unmanaged = (host.status == State::Unmanaged && host.reachable != Some(false))
         .then_some(Purpose::Install);
@@ -209,6 +222,7 @@ pub struct UninstallArgs {
     consent: Flags,
 }
 
+/// Removes what install wrote, and says so if lessons stay in instruction files.
 pub fn uninstall(context: &Context, args: UninstallArgs, json: bool) -> Result<Reply> {
     let request =
         Request { operation: Operation::Uninstall, target: args.target, force: args.force };
@@ -230,6 +244,7 @@ pub struct InstallCliArgs {
     bindir: Option<PathBuf>,
 }
 
+/// Makes the links, and warns if their folder is not on `PATH`.
 pub fn install_cli(context: &Context, args: &InstallCliArgs) -> Result<Reply> {
     let folder =
         args.bindir.as_ref().map_or_else(|| context.dirs.links(), |folder| context.resolve(folder));
@@ -247,10 +262,11 @@ pub fn install_cli(context: &Context, args: &InstallCliArgs) -> Result<Reply> {
         std::env::split_paths(context.env("PATH").unwrap_or_default()).any(|named| named == folder);
     let warning =
         (!is_on_path).then(|| format!("{} is not on your PATH", context.display(&folder)));
-    let text = format!("{}{advice}", Table::from_iter(rows).render());
-    Ok(Reply::new(&json!({ "links": links }), text).warning_of(warning).passed(is_whole))
+    let text = format!("{}{advice}", rows.collect::<Table>().render());
+    Ok(Reply::new(&json!({ "links": links }), text).with_warnings(warning).passed(is_whole))
 }
 
+/// Lists each receipt, with the files that it covers.
 pub fn receipts(context: &Context) -> Result<Reply> {
     let receipts = receipt::list(context, &context.vault()?)?;
     let mut table = Table::with_header(&["RECEIPT", "TIME", "STATE", "CONSENT", "WHAT"]);
@@ -281,6 +297,7 @@ pub struct UndoArgs {
     consent: Flags,
 }
 
+/// Reverses one receipt or one write of a note, as a consent lane.
 pub fn undo(context: &Context, args: &UndoArgs, json: bool) -> Result<Reply> {
     Ok(consent::reply(context, &setup::undo(context, &args.receipt, &args.consent.request(json))?))
 }

@@ -1,3 +1,8 @@
+//! `o2b man` and `o2b completions`: the command line's description of itself.
+//!
+//! Man pages, the Markdown reference and completion scripts are all generated from clap's
+//! definition of the commands, so none can differ from `--help`.
+
 use std::path::{Path, PathBuf};
 
 use clap::{Arg, Command};
@@ -21,6 +26,7 @@ pub struct ManArgs {
     markdown: bool,
 }
 
+/// Prints the Markdown reference or the main man page, or writes every page into a folder.
 pub fn man(args: &ManArgs) -> Result<Reply> {
     let mut o2b = super::definition().disable_help_subcommand(true);
     o2b.build();
@@ -45,6 +51,22 @@ pub fn man(args: &ManArgs) -> Result<Reply> {
     ))
 }
 
+/// Print the completion script for a shell
+///
+/// For bash, add `source <(o2b completions bash)` to ~/.bashrc.
+#[derive(Debug, clap::Args)]
+pub struct CompletionsArgs {
+    shell: Shell,
+}
+
+/// The completion script for one shell.
+pub fn completions(args: &CompletionsArgs) -> Reply {
+    let mut script = Vec::new();
+    clap_complete::generate(args.shell, &mut super::definition(), "o2b", &mut script);
+    Reply::verbatim(String::from_utf8_lossy(&script))
+}
+
+/// The section on `command`, then those on its subcommands. `name` is all of its words.
 fn markdown(command: &Command, name: &str) -> String {
     let about = command
         .get_long_about()
@@ -64,6 +86,7 @@ fn markdown(command: &Command, name: &str) -> String {
     format!("\n## {name}\n\n{}\n{table}{inner}", escaped(&about))
 }
 
+/// One argument as a row of its command's table.
 fn row(arg: &Arg) -> String {
     let takes_value = arg.get_action().takes_values();
     let named = arg.get_value_names().and_then(|names| names.first());
@@ -81,31 +104,13 @@ fn row(arg: &Arg) -> String {
             .map(|default| format!("By default `{}`", default.display())),
         arg.is_required_set().then(|| "Required".to_owned()),
     ];
-    format!(
-        "| `{}` | {} |\n",
-        usage.join(" "),
-        sentences.into_iter().flatten().collect_vec().join(". ")
-    )
+    format!("| `{}` | {} |\n", usage.join(" "), sentences.into_iter().flatten().join(". "))
 }
 
-/// Outside a code span, `<` would open a tag.
+/// Escapes `<` outside code spans, where it would open a tag.
 fn escaped(help: &str) -> String {
-    let parts = help.split('`').enumerate().map(|(index, part)| {
+    let mut parts = help.split('`').enumerate().map(|(index, part)| {
         if index % 2 == 0 { part.replace('<', "\\<") } else { part.to_owned() }
     });
-    parts.collect_vec().join("`")
-}
-
-/// Print the completion script for a shell
-///
-/// For bash, add `source <(o2b completions bash)` to ~/.bashrc.
-#[derive(Debug, clap::Args)]
-pub struct CompletionsArgs {
-    shell: Shell,
-}
-
-pub fn completions(args: &CompletionsArgs) -> Reply {
-    let mut script = Vec::new();
-    clap_complete::generate(args.shell, &mut super::definition(), "o2b", &mut script);
-    Reply::verbatim(String::from_utf8_lossy(&script))
+    parts.join("`")
 }

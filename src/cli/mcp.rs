@@ -1,3 +1,8 @@
+//! `o2b mcp`: hands stdin and stdout to the MCP server.
+//!
+//! [`run`] settles which tools are on offer and starts the background upkeep. The `mcp` room does
+//! the rest.
+
 use super::reply::Reply;
 use crate::env::Context;
 use crate::error::Result;
@@ -13,6 +18,7 @@ pub struct Args {
     tool_profile: Option<String>,
 }
 
+/// Serves until the client closes the connection.
 pub fn run(context: &Context, args: &Args) -> Result<Reply> {
     let offer = Offer::load(context, args.tool_profile.as_deref())?.into();
     upkeep::start(context);

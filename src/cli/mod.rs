@@ -111,19 +111,7 @@ pub fn definition() -> clap::Command {
     Cli::command().mut_subcommand("hook", |_| hook::Args::command().name("hook"))
 }
 
-/// The command line as `o2b` would have it, whichever of its names the program was called by.
-fn spelt_out(arguments: &[OsString]) -> Vec<OsString> {
-    let name = arguments
-        .first()
-        .and_then(|program| Path::new(program).file_stem()?.to_str()?.parse().ok());
-    let words: &[&str] = match name {
-        Some(Name::O2bHook) => &["o2b", "hook"],
-        Some(Name::VaultLog) => &["o2b", "brain", "note"],
-        Some(Name::O2b) | None => &["o2b"],
-    };
-    words.iter().map(OsString::from).chain(arguments.iter().skip(1).cloned()).collect()
-}
-
+/// Runs one command line, program name included, prints the outcome and returns the exit status.
 pub fn run(arguments: &[OsString]) -> ExitCode {
     let arguments = &spelt_out(arguments);
     // A hook must not exit 2 over a flag, as the parser below would.
@@ -132,7 +120,7 @@ pub fn run(arguments: &[OsString]) -> ExitCode {
         return ExitCode::SUCCESS;
     }
     let parsed = Cli::command().try_get_matches_from(arguments).or_else(|_| {
-        // Help lists the commands that were not chosen too.
+        // Help and usage errors also list the commands that were not chosen, so build them all.
         let mut whole = Cli::command();
         whole.build();
         whole.try_get_matches_from(arguments)
@@ -160,10 +148,23 @@ pub fn run(arguments: &[OsString]) -> ExitCode {
     }
 }
 
+/// The command line as `o2b` would have it, whichever of its names the program was called by.
+fn spelt_out(arguments: &[OsString]) -> Vec<OsString> {
+    let name = arguments
+        .first()
+        .and_then(|program| Path::new(program).file_stem()?.to_str()?.parse().ok());
+    let words: &[&str] = match name {
+        Some(Name::O2bHook) => &["o2b", "hook"],
+        Some(Name::VaultLog) => &["o2b", "brain", "note"],
+        Some(Name::O2b) | None => &["o2b"],
+    };
+    words.iter().map(OsString::from).chain(arguments.iter().skip(1).cloned()).collect()
+}
+
 /// The words that name the command, such as `brain list`.
 fn verbs(matches: &ArgMatches) -> String {
     let nested = std::iter::successors(matches.subcommand(), |(_, inner)| inner.subcommand());
-    nested.map(|(verb, _)| verb).collect_vec().join(" ")
+    nested.map(|(verb, _)| verb).join(" ")
 }
 
 /// `o2b teach` is a likely slip for `o2b brain teach`.
@@ -178,11 +179,13 @@ fn with_brain_suggested(mut usage: clap::Error) -> clap::Error {
     usage
 }
 
+/// Whether the first word that is a command is `hook`, as in `o2b --vault DIR hook`.
 fn names_a_hook(arguments: &[OsString]) -> bool {
     arguments.iter().filter_map(|word| word.to_str()).find(|word| Command::has_subcommand(word))
         == Some("hook")
 }
 
+/// Builds the context, admits the caller, and runs the verb. `verbs` are the words that name it.
 fn dispatch(cli: Cli, verbs: &str) -> Result<Reply> {
     // These need no config, and must work when it is broken.
     match &cli.command {
@@ -203,7 +206,7 @@ fn dispatch(cli: Cli, verbs: &str) -> Result<Reply> {
     context.fixed_now = cli.now;
     if !is_server {
         context.door = Door::CommandLine;
-        context.progress = reply::show;
+        context.progress = reply::show_progress;
         admit::admit(&mut context, cli.as_agent, verbs)?;
     }
     debug::start(&context, cli.debug, Sink::Stderr);

@@ -1,10 +1,8 @@
 //! What a command has to say, and saying it: as text for people, or as one JSON value.
 //!
-//! Aligned columns for a terminal.
-//!
-//! The flags and the last line of a command that prints one page of a list.
-//!
-//! A progress bar on stderr, for work that turns out to be long. Only a terminal shows it.
+//! Every verb returns a [`Reply`], which holds both forms, and [`deliver`] prints one and gives the
+//! exit status. The rest helps verbs to word their text: a [`Table`] aligns columns, [`Paging`] and
+//! [`with_footer`] serve long lists, and [`show_progress`] draws a bar during long work.
 
 use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
@@ -15,7 +13,7 @@ use anstyle::{AnsiColor, Style};
 use indicatif::{ProgressBar, ProgressStyle};
 use miette::{GraphicalReportHandler, GraphicalTheme};
 use serde::Serialize;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 use unicode_width::UnicodeWidthStr;
 
 use crate::brain::cursor::Rest;
@@ -31,6 +29,16 @@ pub const WARNING: Style = AnsiColor::Yellow.on_default().bold();
 /// How many warnings are printed before the rest are only counted.
 const MAX_WARNINGS: usize = 20;
 
+/// How long work may take before the progress bar appears.
+const PATIENCE: Duration = Duration::from_millis(200);
+
+static BAR: LazyLock<ProgressBar> = LazyLock::new(|| {
+    let template = "Indexing {bar:30} {pos}/{len}  Ctrl-C keeps most of what is done";
+    ProgressBar::no_length()
+        .with_style(ProgressStyle::with_template(template).expect("a tested template"))
+});
+
+/// A command's answer in both of its forms, with its warnings and its exit status.
 #[derive(Debug)]
 pub struct Reply {
     json: Option<Value>,
@@ -42,6 +50,7 @@ pub struct Reply {
 }
 
 impl Reply {
+    /// A success: `response` is for `--json`, and `text` for people.
     pub fn new(response: &impl Serialize, text: impl Into<String>) -> Self {
         Self {
             json: Some(json!(response)),
@@ -57,7 +66,8 @@ impl Reply {
         Self { json: None, ..Self::new(&(), text) }
     }
 
-    /// A refusal. One that no person is there to read goes to stdout as JSON, `--json` or not.
+    /// A refusal, with `why` for stderr. If no person is there to read it, `envelope` goes to
+    /// stdout as JSON, `--json` or not.
     pub fn refusal(envelope: &Value, why: &str, is_headless: bool) -> Self {
         let text = if is_headless { envelope.to_string() } else { String::new() };
         Self { error: Some(why.to_owned()), ..Self::new(envelope, text) }
@@ -68,8 +78,8 @@ impl Reply {
         Self::verbatim("")
     }
 
-    /// Adds lines for stderr. With `--json` they are left to the response.
-    pub fn warning_of(self, warnings: impl IntoIterator<Item: ToString>) -> Self {
+    /// Sets the warnings for stderr. With `--json` they are left to the response.
+    pub fn with_warnings(self, warnings: impl IntoIterator<Item: ToString>) -> Self {
         Self { warnings: warnings.into_iter().map(|warning| warning.to_string()).collect(), ..self }
     }
 
@@ -78,20 +88,23 @@ impl Reply {
         Self { text, ..self }
     }
 
+    /// Adds a last line to the text.
     pub fn followed_by(self, line: &str) -> Self {
         Self { text: format!("{}\n{line}", self.text), ..self }
     }
 
-    /// A check that ran and found fault exits 1.
+    /// Exits 0 if a check succeeded, and 1 if it ran and found fault.
     pub fn passed(self, is_success: bool) -> Self {
         self.exiting(u8::from(!is_success))
     }
 
+    /// Sets the exit status. Any but 0 makes `ok` false in the JSON.
     pub fn exiting(self, status: u8) -> Self {
         Self { status, ..self }
     }
 }
 
+/// Prints a reply or an error, and returns the status to exit with.
 pub fn deliver(outcome: Result<Reply>, as_json: bool) -> ExitCode {
     let (printed, status) = match outcome {
         Ok(Reply { json: Some(json), status, .. }) if as_json => {
@@ -114,10 +127,11 @@ pub fn deliver(outcome: Result<Reply>, as_json: bool) -> ExitCode {
     }
 }
 
+/// An object gets `ok` as its first key. A list is printed as it is.
 fn print_json(value: Value, is_ok: bool) -> io::Result<()> {
     let value = match value {
         Value::Object(keys) => {
-            Map::from_iter([("ok".to_owned(), is_ok.into())].into_iter().chain(keys)).into()
+            [("ok".to_owned(), Value::Bool(is_ok))].into_iter().chain(keys).collect()
         }
         list => list,
     };
@@ -167,6 +181,7 @@ pub fn diagnostics(problems: &[Problem], in_colour: bool) -> String {
     text
 }
 
+/// Aligned columns for a terminal. Rows can also be collected into one, with no header.
 #[derive(Debug, Default)]
 pub struct Table {
     has_header: bool,
@@ -181,7 +196,8 @@ impl Table {
         }
     }
 
-    /// Cells hold users' text, so each is brought onto one line and cleared of control codes.
+    /// Adds a row. Cells hold users' text, so each is brought onto one line and cleared of control
+    /// codes.
     pub fn row(&mut self, cells: impl IntoIterator<Item: AsRef<str>>) {
         self.rows.push(cells.into_iter().map(|cell| line::single(cell.as_ref())).collect());
     }
@@ -231,6 +247,7 @@ pub struct Paging {
     pub cursor: Option<String>,
 }
 
+/// `text`, and a line that says how to get the next page if there is one.
 pub fn with_footer(text: String, rest: &Rest) -> String {
     match &rest.next_cursor {
         Some(cursor) => format!(
@@ -241,15 +258,9 @@ pub fn with_footer(text: String, rest: &Rest) -> String {
     }
 }
 
-const PATIENCE: Duration = Duration::from_millis(200);
-
-static BAR: LazyLock<ProgressBar> = LazyLock::new(|| {
-    let template = "Indexing {bar:30} {pos}/{len}  Ctrl-C keeps most of what is done";
-    ProgressBar::no_length()
-        .with_style(ProgressStyle::with_template(template).expect("a tested template"))
-});
-
-pub fn show(done: usize, total: usize) {
+/// Moves the progress bar on stderr. Only a terminal shows it, and only once the work has turned
+/// out to be long.
+pub fn show_progress(done: usize, total: usize) {
     if done == total {
         BAR.finish_and_clear();
     } else if BAR.elapsed() > PATIENCE {

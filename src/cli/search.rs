@@ -1,8 +1,11 @@
 //! `o2b search`: finding notes, and looking after the index.
+//!
+//! Words without a verb are a query. [`run`] picks the verb, and each verb's function calls the
+//! operation in `search` and words its response.
 
 use std::fmt::Write;
 
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use super::reply::{self, BOLD, DIM, Paging, Reply, Table};
 use crate::brain::Brain;
@@ -13,6 +16,9 @@ use crate::error::Result;
 use crate::search::expand::{self, ChunkId, Request};
 use crate::search::{self, find};
 use crate::text::line::{self, count};
+
+/// The width that results are wrapped to.
+const WIDTH: usize = 100;
 
 /// Find notes, rules and log entries
 #[derive(Debug, clap::Args)]
@@ -38,6 +44,7 @@ enum Command {
     Status,
 }
 
+/// Runs the verb, or a query if there is none.
 pub fn run(context: &Context, args: Args) -> Result<Reply> {
     let brain = || Brain::open(context);
     match args.command.unwrap_or(Command::Query(args.query)) {
@@ -49,10 +56,8 @@ pub fn run(context: &Context, args: Args) -> Result<Reply> {
     }
 }
 
-const WIDTH: usize = 100;
-
 #[derive(Debug, clap::Args)]
-pub struct QueryArgs {
+struct QueryArgs {
     /// Words or a question. Put an exact phrase in double quotes
     #[arg(required = true)]
     text: Vec<String>,
@@ -79,19 +84,18 @@ pub struct QueryArgs {
     keyword_only: bool,
 }
 
+/// Parses one `--property KEY=VALUE`.
 fn property(given: &str) -> Result<(String, String), &'static str> {
     let (key, value) = given.split_once('=').ok_or("write it as KEY=VALUE, such as tags=rust")?;
     Ok((key.trim().to_owned(), value.to_owned()))
 }
 
-pub fn query(brain: &Brain<'_>, args: QueryArgs) -> Result<Reply> {
-    let values_of = |key: &String| {
-        Value::from_iter(
-            args.property.iter().filter(|(other, _)| other == key).map(|(_, value)| value.as_str()),
-        )
+fn query(brain: &Brain<'_>, args: QueryArgs) -> Result<Reply> {
+    let values_of = |key: &String| -> Value {
+        let given = args.property.iter().filter(|(other, _)| other == key);
+        given.map(|(_, value)| value.as_str()).collect()
     };
-    let properties =
-        Map::from_iter(args.property.iter().map(|(key, _)| (key.clone(), values_of(key))));
+    let properties = args.property.iter().map(|(key, _)| (key.clone(), values_of(key))).collect();
     let QueryArgs { limit, since, until, explain, .. } = args;
     let request = find::Request {
         query: args.text.join(" "),
@@ -128,12 +132,12 @@ pub fn query(brain: &Brain<'_>, args: QueryArgs) -> Result<Reply> {
     });
     let modes = found.decision_model.iter().flat_map(|consulted| &consulted.modes);
     text.extend(modes.map(|mode| format!("\n{DIM}Decision model, {mode}{DIM:#}")));
-    Ok(Reply::new(&found, text).warning_of(&found.warnings))
+    Ok(Reply::new(&found, text).with_warnings(&found.warnings))
 }
 
 /// Print a note as agents see it
 #[derive(Debug, clap::Args)]
-pub struct ExpandArgs {
+struct ExpandArgs {
     /// The note's path or name
     #[arg(required_unless_present = "chunk", conflicts_with = "chunk")]
     path: Option<String>,
@@ -144,7 +148,7 @@ pub struct ExpandArgs {
     paging: Paging,
 }
 
-pub fn expand(brain: &Brain<'_>, args: ExpandArgs) -> Result<Reply> {
+fn expand(brain: &Brain<'_>, args: ExpandArgs) -> Result<Reply> {
     let Paging { limit: raw_limit, cursor } = args.paging;
     let note = expand::expand(
         brain,
@@ -154,7 +158,8 @@ pub fn expand(brain: &Brain<'_>, args: ExpandArgs) -> Result<Reply> {
     Ok(Reply::new(&note, reply::with_footer(text, &note.rest)))
 }
 
-pub fn index(brain: &Brain<'_>, start: Start) -> Result<Reply> {
+/// Brings the index up to date, or builds it anew, as `start` says.
+fn index(brain: &Brain<'_>, start: Start) -> Result<Reply> {
     let run = search::index(brain, start)?;
     let Changes { added, updated, unchanged, deleted, .. } = run.stats.changes;
     let mut text = format!(
@@ -167,10 +172,10 @@ pub fn index(brain: &Brain<'_>, start: Start) -> Result<Reply> {
             count(run.stats.withheld as usize, "file")
         ));
     }
-    Ok(Reply::new(&run, text).warning_of(&run.errors))
+    Ok(Reply::new(&run, text).with_warnings(&run.errors))
 }
 
-pub fn status(brain: &Brain<'_>) -> Result<Reply> {
+fn status(brain: &Brain<'_>) -> Result<Reply> {
     let status = search::status(brain)?;
     let state = match status.last_indexed_at {
         Some(at) => format!(
@@ -187,5 +192,5 @@ pub fn status(brain: &Brain<'_>) -> Result<Reply> {
         ["Index", &brain.context.display(&status.index_path)],
         ["State", &state],
     ]);
-    Ok(Reply::new(&status, table.render()).warning_of(&status.errors))
+    Ok(Reply::new(&status, table.render()).with_warnings(&status.errors))
 }

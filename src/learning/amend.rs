@@ -1,7 +1,8 @@
-//! The operator changes a rule's words or reach, or makes two rules one. Each change is one commit,
-//! which `brain rollback` takes back.
+//! The operator changes a rule's words or reach, or makes two rules one.
 //!
-//! Handing one project's records to another, as when a repository's remote has been renamed.
+//! [`edit`], [`merge`], [`share`] and [`unshare`] each change a `Draft` and answer with
+//! [`Amended`]. Each is one commit, which `brain rollback` takes back. [`adopt`] hands all of one
+//! project's records to another, as when a repository's remote has been renamed.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -35,28 +36,6 @@ pub struct Amended {
     pub run_id: Option<String>,
 }
 
-impl Draft<'_> {
-    fn amended(self, rule: Rule) -> Result<Amended> {
-        let others: Vec<_> =
-            self.rules.changed().filter(|other| other.slug() != rule.slug()).collect();
-        let merged = others.iter().filter(|other| other.merged_into() == Some(rule.slug()));
-        let changed = self.rules.changed().next().is_some();
-        let amended = Amended {
-            merged: merged.map(|other| other.live_id()).collect(),
-            restored: Vec::new(),
-            run_id: self.run_id.clone().filter(|_| changed),
-            changed,
-            id: rule.id,
-            principle: rule.principle,
-            audience: rule.audience,
-        };
-        if changed {
-            self.commit()?;
-        }
-        Ok(amended)
-    }
-}
-
 /// Change a rule's words or scope; it keeps its id and its evidence
 #[derive(Debug, clap::Args)]
 #[command(group = clap::ArgGroup::new("change").required(true).multiple(true))]
@@ -74,7 +53,8 @@ pub struct Edit {
     pub scope: Option<String>,
 }
 
-/// The rule keeps its id and its evidence. In the operator's words, it is confirmed.
+/// Changes a rule's words or scope. It keeps its id and its evidence. New words are the operator's
+/// own, so they confirm it.
 pub fn edit(brain: &mut Brain<'_>, request: &Edit) -> Result<Amended> {
     let principle = request.rule.as_deref().or(request.principle.as_deref());
     let principle = principle.map(input::principle).transpose()?;
@@ -124,7 +104,8 @@ pub fn merge(brain: &mut Brain<'_>, keep: &str, drop: &str) -> Result<Amended> {
     draft.amended(rule)
 }
 
-/// Makes a project's rule hold everywhere.
+/// Makes a project's rule hold everywhere, and merges other projects' copies into it. A private
+/// rule is refused, and so is an exception to a global one.
 pub fn share(brain: &mut Brain<'_>, name: &str) -> Result<Amended> {
     let brain = brain.lock()?;
     let mut draft = Draft::undoable(brain, "share")?;
@@ -197,14 +178,7 @@ pub fn unshare(brain: &mut Brain<'_>, request: &Unshare) -> Result<Amended> {
     Ok(Amended { restored, ..draft.amended(rule)? })
 }
 
-fn refuse_private(draft: &Draft<'_>, rule: &Rule) -> Result<()> {
-    if !rule.audience.is_private() {
-        return Ok(());
-    }
-    let help = format!("first take `visibility: private` out of {}", draft.rules.path_of(rule));
-    Err(Error::new(Code::Refused, format!("{} is private", rule.id)).help(help))
-}
-
+/// What [`adopt`] moved, and between which projects.
 #[derive(Debug, Serialize)]
 pub struct Adopted {
     pub from: String,
@@ -220,12 +194,12 @@ pub fn adopt(brain: &mut Brain<'_>, from: &str) -> Result<Adopted> {
     brain.project = Some(project.clone());
     let mut draft = Draft::new(brain)?;
 
-    let of_signals = brain.inbox()?.waiting().map(|signal| signal.audience.project());
+    let signal_owners = brain.inbox()?.waiting().map(|signal| signal.audience.project());
     let owners: Vec<_> = brain
         .rules()?
         .all()
         .map(|rule| rule.audience.project())
-        .chain(of_signals)
+        .chain(signal_owners)
         .flatten()
         .collect();
     let records = owners.iter().filter(|owner| **owner == from).count();
@@ -245,4 +219,35 @@ pub fn adopt(brain: &mut Brain<'_>, from: &str) -> Result<Adopted> {
     draft.rename_project(from, &project.id);
     draft.commit()?;
     Ok(Adopted { from: from.to_owned(), project: project.id, records })
+}
+
+impl Draft<'_> {
+    /// Describes `rule` as the draft leaves it, and commits if anything changed.
+    fn amended(self, rule: Rule) -> Result<Amended> {
+        let others: Vec<_> =
+            self.rules.changed().filter(|other| other.slug() != rule.slug()).collect();
+        let merged = others.iter().filter(|other| other.merged_into() == Some(rule.slug()));
+        let changed = self.rules.changed().next().is_some();
+        let amended = Amended {
+            merged: merged.map(|other| other.live_id()).collect(),
+            restored: Vec::new(),
+            run_id: self.run_id.clone().filter(|_| changed),
+            changed,
+            id: rule.id,
+            principle: rule.principle,
+            audience: rule.audience,
+        };
+        if changed {
+            self.commit()?;
+        }
+        Ok(amended)
+    }
+}
+
+fn refuse_private(draft: &Draft<'_>, rule: &Rule) -> Result<()> {
+    if !rule.audience.is_private() {
+        return Ok(());
+    }
+    let help = format!("first take `visibility: private` out of {}", draft.rules.path_of(rule));
+    Err(Error::new(Code::Refused, format!("{} is private", rule.id)).help(help))
 }

@@ -1,6 +1,9 @@
-//! Recording feedback that was found in a note or a transcript, once however often it is found.
+//! Recording feedback that was found in a text, once however often it is found.
 //!
-//! Turning the `@osb feedback` markers in the user's notes into signals.
+//! A [`Capture`] knows every signal by a hash of what it says, and passes only new ones to its
+//! `Draft`. Imports of transcripts and markers in prompts go through it. So does [`scan_inline`],
+//! which records the `@osb feedback` markers in the user's notes, and ticks them off in the same
+//! commit.
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
@@ -24,16 +27,18 @@ use crate::text::{Flaw, Splices};
 /// The hash of what a signal says, its project and, where that counts, its session.
 type Said = (String, Audience, Option<String>);
 
+/// A draft that takes each piece of feedback only once.
 pub struct Capture<'a> {
     draft: Draft<'a>,
     /// The id of each signal that was found in a text, by what it says.
     found: HashMap<Said, String>,
-    /// And of each that was given live, which its transcript will repeat.
+    /// The id of each signal that was given live, which its transcript will repeat.
     live: HashMap<Said, String>,
     /// Whether the same words in another session are a new signal.
     per_session: bool,
 }
 
+/// The signal that stands for a piece of feedback, whether new or recorded before.
 #[derive(Debug)]
 pub struct Captured {
     pub signal_id: String,
@@ -41,18 +46,19 @@ pub struct Captured {
 }
 
 impl<'a> Capture<'a> {
-    /// For notes and transcripts, which may be copied and read again. A resumed session repeats its turns under a new id.
+    /// For notes and transcripts, which may be copied and read again. The session does not count,
+    /// since a resumed one repeats its turns under a new id.
     pub fn new(brain: &'a Brain<'a>) -> Result<Self> {
         Self::open(brain, false)
     }
 
     /// For prompts as they are typed: to say a thing again in a later session is to insist on it.
-    pub fn of_prompts(brain: &'a Brain<'a>) -> Result<Self> {
+    pub fn for_prompts(brain: &'a Brain<'a>) -> Result<Self> {
         Self::open(brain, true)
     }
 
     fn open(brain: &'a Brain<'a>, per_session: bool) -> Result<Self> {
-        let draft = Draft::of_few_rules(brain)?;
+        let draft = Draft::with_few_rules(brain)?;
         let mut found = HashMap::new();
         let mut live = HashMap::new();
         for known in draft.inbox.all()? {
@@ -75,7 +81,8 @@ impl<'a> Capture<'a> {
         Ok(Self { draft, found, live, per_session })
     }
 
-    /// Fails with `InvalidInput` if the feedback breaks a rule or a limit.
+    /// Records and weighs `feedback`, unless a signal says the same already. It fails with
+    /// `InvalidInput` if the feedback is malformed or too long.
     pub fn record(
         &mut self,
         feedback: &feedback::Request,
@@ -135,6 +142,7 @@ pub struct ScanInline {
     pub agent: Option<String>,
 }
 
+/// What a scan found. `scanned` counts notes, and the other numbers count markers.
 #[derive(Debug, Default, Serialize)]
 pub struct Scanned {
     pub dry_run: bool,
@@ -149,6 +157,7 @@ pub struct Scanned {
     pub warnings: Vec<String>,
 }
 
+/// One scan under way. `notes` collects the ticks.
 struct Scan<'a> {
     brain: &'a Brain<'a>,
     capture: Capture<'a>,
@@ -156,11 +165,11 @@ struct Scan<'a> {
     response: Scanned,
 }
 
+/// Records each new marker as a global signal, and ticks it off. Private notes are passed over.
 pub fn scan_inline(brain: &mut Brain<'_>, request: &ScanInline) -> Result<Scanned> {
     let brain = brain.lock_if(!request.dry_run)?.as_agent(request.agent.as_deref())?;
     let response = Scanned { dry_run: request.dry_run, ..Scanned::default() };
-    let mut scan =
-        Scan { brain: brain, capture: Capture::new(brain)?, notes: Plan::default(), response };
+    let mut scan = Scan { brain, capture: Capture::new(brain)?, notes: Plan::default(), response };
 
     for path in notes(brain, request, &mut scan.response.warnings)? {
         scan.note(&path)?;
@@ -233,6 +242,8 @@ fn notes(
 }
 
 impl Scan<'_> {
+    /// Records the markers of one note. What is wrong with the note goes into the response, and
+    /// does not end the scan.
     fn note(&mut self, path: &Path) -> Result<()> {
         let name = self.brain.vault.relative(path);
         let read = TextFile::read(path, MAX_NOTE_BYTES);

@@ -1,6 +1,8 @@
-//! The ledger of claims, and what they add up to: a slot for each fact, and where they disagree.
+//! The facts that agents have claimed, and where they disagree.
 //!
-//! The decisions on where agents' claims disagree or meet.
+//! [`read`] gives the stored [`Claim`]s. [`slots`] groups them by fact, and asks the `contest`
+//! decision whether an earlier value disputes the latest. [`collisions`] groups them by entity, and
+//! asks `collide` whether several agents are writing of it at once.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -14,9 +16,12 @@ use crate::error::Result;
 use crate::policy::{Decision, Effect};
 use crate::text::{self, words};
 
+/// Where claims are stored.
 pub const STREAM: Stream<'_> = Stream { folder: layout::TRUTH, base: "claims" };
+/// The version of a claim's row. Rows of any other are skipped.
 pub const FORMAT: u32 = 1;
 
+/// One agent's statement that an aspect of an entity has some value.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Claim {
     pub v: u32,
@@ -34,6 +39,13 @@ pub struct Claim {
     pub project: Option<String>,
 }
 
+impl Owned for Claim {
+    fn audience(&self) -> Audience {
+        Audience::from_key(self.project.as_deref())
+    }
+}
+
+/// Whether a claim's value is plain text, or also has a [`Quantity`].
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum ValueKind {
@@ -41,6 +53,7 @@ pub enum ValueKind {
     Quantity,
 }
 
+/// A claim's value as a number.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Quantity {
     pub value: f64,
@@ -56,7 +69,7 @@ pub struct Slot {
     pub current: Claim,
     /// The latest claim of each other value, newest first.
     pub history: Vec<Claim>,
-    /// What `learning.contest` makes of those.
+    /// Whether `learning.contest` finds that any of `history` disputes the current value.
     pub contested: bool,
 }
 
@@ -72,17 +85,17 @@ pub struct Collision {
     pub detected_at: Timestamp,
 }
 
-/// Those that the asker may see, oldest first.
+/// The claims that the caller may see, oldest first and without secrets.
 pub fn read(brain: &Brain<'_>) -> Result<Vec<Claim>> {
     let rows = brain.rows::<Claim>(STREAM)?.into_iter().map(|(_, claim)| claim);
-    let visible = rows.filter(|claim| claim.v == FORMAT);
+    let readable = rows.filter(|claim| claim.v == FORMAT);
     let mut claims: Vec<_> =
-        visible.map(|claim| Claim { value: text::redact(&claim.value), ..claim }).collect();
+        readable.map(|claim| Claim { value: text::redact(&claim.value), ..claim }).collect();
     claims.sort_by_key(|claim| claim.ts);
     Ok(claims)
 }
 
-/// `claims` are oldest first.
+/// One slot for each fact among `claims`, which must be oldest first.
 pub fn slots(brain: &Brain<'_>, claims: &[Claim]) -> Result<Vec<Slot>> {
     let learning = brain.learning()?;
     let groups =
@@ -111,7 +124,7 @@ pub fn slots(brain: &Brain<'_>, claims: &[Claim]) -> Result<Vec<Slot>> {
     groups.map(slot).collect()
 }
 
-/// Among the recent ones of `claims`, which are oldest first.
+/// The collisions among the recent ones of `claims`, which must be oldest first.
 pub fn collisions(brain: &Brain<'_>, claims: &[Claim]) -> Result<Vec<Collision>> {
     let learning = brain.learning()?;
     let since = brain.now.minus_days(learning.params.claim_collision_days);
@@ -140,7 +153,7 @@ pub fn collisions(brain: &Brain<'_>, claims: &[Claim]) -> Result<Vec<Collision>>
     Ok(collisions)
 }
 
-/// No group is empty.
+/// Groups `claims` by `key`, and keeps their order. No group is empty.
 fn grouped<'c, K: Ord>(
     claims: impl Iterator<Item = &'c Claim>,
     key: impl Fn(&'c Claim) -> K,
@@ -193,10 +206,4 @@ impl Decision for Collide {
 #[serde(deny_unknown_fields)]
 pub struct Holds {
     pub holds: bool,
-}
-
-impl Owned for Claim {
-    fn audience(&self) -> Audience {
-        Audience::from_key(self.project.as_deref())
-    }
 }

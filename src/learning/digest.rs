@@ -1,11 +1,9 @@
 //! `active.md` and `lessons.md`: what has been learned, as two generated pages.
 //!
-//! Global rules have the sections that the TypeScript o2b gives them. Each project's follow under
-//! a heading of its own.
-//!
-//! The sections of `active.md`.
-//!
-//! The sections of `lessons.md`: evidence weighed by its age, in tiers.
+//! [`Digest::render`] groups the rules by project. Global rules have the sections that the
+//! TypeScript o2b gives them, and each project's follow under a heading of its own. `active.md`
+//! lists rules by status. `lessons.md` weighs each rule's evidence by its age, and the `lesson`
+//! decision puts it in a tier. [`plan`] rewrites a page only if its body has changed.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashSet};
@@ -26,6 +24,7 @@ use crate::text::{self, frontmatter, line};
 
 const NOTICE: &str = "Written by `o2b brain dream`, which overwrites any edit.";
 
+/// One of the two pages.
 #[derive(Debug, Clone, Copy, strum::EnumIter)]
 pub enum Digest {
     Active,
@@ -69,11 +68,12 @@ impl Digest {
 
 /// Rewrites each digest whose body has changed.
 pub fn plan(plan: &mut Plan, brain: &Brain<'_>, rules: &Rulebook, ledger: &Ledger) -> Result<()> {
-    for digest in <Digest as strum::IntoEnumIterator>::iter() {
+    for digest in Digest::iter() {
         let (path, kind) = digest.path_and_kind();
         let body = digest.render(brain, rules, ledger)?;
         let found = files::read_whole(&brain.vault.path(path))?;
         let written = text::decode(found.as_deref().unwrap_or_default()).unwrap_or_default();
+        // A page with no such line, or with two after a merge, is rewritten whatever its body says.
         let is_sound = written.matches("\ngenerated_at:").count() == 1;
         if !is_sound || !frontmatter::split(&written).1.trim().lines().eq(body.trim().lines()) {
             plan.write(
@@ -96,7 +96,14 @@ pub fn unlisted(brain: &Brain<'_>, rules: &Rulebook) -> Result<usize> {
         .count())
 }
 
-/// `None` if there are no bullets.
+/// The tier of one rule, however far down the page it would be.
+pub fn tier(brain: &Brain<'_>, rule: &Rule, ledger: &Ledger) -> Result<Option<Tier>> {
+    let learning = brain.learning()?;
+    let weighed = Scale { params: &learning.params, now: brain.now }.rule(rule, ledger);
+    Ok(learning.decide(weighed.id, weighed.facts())?.outcome.tier)
+}
+
+/// A heading with its count, and the bullets. `None` if there are no bullets.
 fn section(heading: &str, bullets: impl IntoIterator<Item = String>) -> Option<String> {
     let bullets: Vec<_> = bullets.into_iter().collect();
     (!bullets.is_empty())
@@ -110,8 +117,8 @@ fn bullet(id: &str, scope: Option<&str>, details: &str, text: Option<&str>) -> S
     line::inert(&format!("- `{id}` ({scope}{details}){text}"))
 }
 
-/// `rules` are those of one project, in the order of their ids.
-pub fn active_sections(
+/// The sections of `active.md` for `rules`, which are one project's, in the order of their ids.
+fn active_sections(
     brain: &Brain<'_>,
     rules: &[&Rule],
     ledger: &Ledger,
@@ -199,21 +206,8 @@ fn recently_retired(mut retired: Vec<&Rule>, limit: usize) -> Option<String> {
     })
 }
 
-/// A rule or a dead end with its evidence weighed.
-struct Weighed<'a> {
-    id: &'a str,
-    text: &'a str,
-    scope: Option<&'a str>,
-    /// Absent for a dead end.
-    rule: Option<&'a Rule>,
-    outdated: usize,
-    positive: f64,
-    negative: f64,
-    corroboration: usize,
-    last_at: Option<Timestamp>,
-}
-
-pub fn lesson_sections(
+/// The sections of `lessons.md` for one project's `rules`. Dead ends go with the global ones.
+fn lesson_sections(
     brain: &Brain<'_>,
     rules: &[&Rule],
     ledger: &Ledger,
@@ -222,10 +216,10 @@ pub fn lesson_sections(
     let learning = brain.learning()?;
     let scale = Scale { params: &learning.params, now: brain.now };
     let dead_ends = if is_global { brain.dead_ends()?.0 } else { Vec::new() };
-    let of_rules = rules.iter().filter(|rule| rule.is_live()).map(|rule| scale.rule(rule, ledger));
+    let live = rules.iter().filter(|rule| rule.is_live()).map(|rule| scale.rule(rule, ledger));
 
     let mut lessons = Vec::new();
-    for weighed in of_rules.chain(dead_ends.iter().map(|dead_end| scale.dead_end(dead_end))) {
+    for weighed in live.chain(dead_ends.iter().map(|dead_end| scale.dead_end(dead_end))) {
         let tier = learning.decide(weighed.id, weighed.facts())?.outcome.tier;
         lessons.extend(tier.map(|tier| (tier, weighed)));
     }
@@ -234,28 +228,23 @@ pub fn lesson_sections(
     });
     lessons.truncate(learning.params.lessons_limit);
 
-    let of_tier = |tier| {
+    let in_tier = |tier| {
         lessons
             .iter()
             .filter(move |(own, _)| *own == tier)
             .map(move |(_, weighed)| weighed.bullet(tier))
     };
-    Ok(Tier::iter().filter_map(|tier| section(&tier.to_string(), of_tier(tier))).collect())
+    Ok(Tier::iter().filter_map(|tier| section(&tier.to_string(), in_tier(tier))).collect())
 }
 
-/// The tier of one rule, however far down the page it would be.
-pub fn tier(brain: &Brain<'_>, rule: &Rule, ledger: &Ledger) -> Result<Option<Tier>> {
-    let learning = brain.learning()?;
-    let weighed = Scale { params: &learning.params, now: brain.now }.rule(rule, ledger);
-    Ok(learning.decide(weighed.id, weighed.facts())?.outcome.tier)
-}
-
+/// Weighs evidence by its age, as of `now`.
 struct Scale<'a> {
     params: &'a Params,
     now: Timestamp,
 }
 
 impl Scale<'_> {
+    /// 1 for an event of this moment, and half as much for each half-life of age.
     fn weight(&self, at: Timestamp) -> f64 {
         0.5_f64.powf(self.now.days_since(at) / f64::from(self.params.half_life_days)).min(1.0)
     }
@@ -279,13 +268,10 @@ impl Scale<'_> {
             }
         }
 
-        let id = &rule.id;
-        let text = &rule.principle;
-        let scope = rule.scope.as_deref();
         Weighed {
-            id,
-            text,
-            scope,
+            id: &rule.id,
+            text: &rule.principle,
+            scope: rule.scope.as_deref(),
             rule: Some(rule),
             outdated: evidence
                 .iter()
@@ -311,6 +297,20 @@ impl Scale<'_> {
             last_at: Some(dead_end.created_at),
         }
     }
+}
+
+/// A rule or a dead end with its evidence weighed.
+struct Weighed<'a> {
+    id: &'a str,
+    text: &'a str,
+    scope: Option<&'a str>,
+    /// Absent for a dead end.
+    rule: Option<&'a Rule>,
+    outdated: usize,
+    positive: f64,
+    negative: f64,
+    corroboration: usize,
+    last_at: Option<Timestamp>,
 }
 
 impl Weighed<'_> {

@@ -1,4 +1,7 @@
-//! Recording that a rule was applied, violated, or no longer fits.
+//! Recording that a piece of work followed a rule, broke it, or showed it to be outdated.
+//!
+//! [`apply_evidence`] only appends an event to the log. The rule's file stays as it is until the
+//! next dream counts that event.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -35,6 +38,7 @@ pub struct Request {
     pub agent: Option<String>,
 }
 
+/// The rule that the evidence counts for, and where it was logged.
 #[derive(Debug, Serialize)]
 pub struct Response {
     pub preference_id: String,
@@ -53,6 +57,7 @@ pub fn tool() -> Tool {
     )
 }
 
+/// Logs the evidence for a live rule. Inside a project, another project's rule is refused.
 pub fn apply_evidence(brain: &mut Brain<'_>, request: &Request) -> Result<Response> {
     let artifact = Field::ARTIFACT.required(&request.artifact)?;
     let note = Field::NOTE.optional(request.note.as_deref())?;
@@ -73,6 +78,7 @@ pub fn apply_evidence(brain: &mut Brain<'_>, request: &Request) -> Result<Respon
             error.help("record the evidence from that project, or from outside any repository")
         );
     }
+    // Evidence for a global rule describes the work of one project, and stays in that project.
     let audience = if rule.audience.is_global() { &brain.here() } else { &rule.audience };
     let event = brain.event(Kind::ApplyEvidence, audience, |event| {
         event

@@ -1,10 +1,9 @@
 //! Recording that the user corrected or approved something, and telling what came of it.
 //!
-//! The request becomes a signal, the draft weighs it, and both land in one commit. The reply names
-//! similar rules, so that the caller can repeat the call with its judgment of them.
-//!
-//! What a signal that still waits will lead to. The answer comes from asking the policy, as a dream
-//! would, so it stays true under any override.
+//! [`feedback`] turns a [`Request`] into a signal, a `Draft` weighs it, and both land in one
+//! commit. The [`Response`] names similar rules, so that the caller can repeat the call with its
+//! judgment of them. If the signal has to wait, the response has a forecast of what it will lead
+//! to. That comes from asking the policy, as a dream would, so it stays true under any override.
 
 use itertools::Itertools;
 use schemars::JsonSchema;
@@ -28,6 +27,9 @@ use crate::env::{Actor, Context, Door};
 use crate::error::{Code, Error, Result};
 use crate::policy::Reason;
 use crate::text::{line, sha256};
+
+/// How many more signals are imagined before the answer is that none would do.
+const MAX_IMAGINED_SIGNALS: usize = 50;
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -66,11 +68,44 @@ pub struct Request {
     pub slug: Option<String>,
 }
 
+impl Request {
+    /// The signal as it may be stored, without what only a live call may ask for.
+    pub fn signal(&self, brain: &Brain<'_>) -> Result<NewSignal> {
+        Ok(NewSignal {
+            topic: input::topic(&self.topic)?,
+            principle: input::principle(&self.principle)?,
+            created_at: event_time(self.event_time, brain.now)?,
+            sign: self.signal,
+            agent: Field::AGENT
+                .optional(self.agent.as_deref())?
+                .unwrap_or_else(|| brain.agent.clone()),
+            scope: Field::SCOPE
+                .optional(self.scope.as_deref().or(brain.settings()?.default_scope()))?,
+            audience: brain.here(),
+            source: input::sources(&self.source)?,
+            raw: Field::RAW.optional(self.raw.as_deref())?,
+            found_in: None,
+            same_as: None,
+            replaces: None,
+            everywhere: self.everywhere,
+            verb: None,
+        })
+    }
+}
+
+impl From<&Marker> for Request {
+    fn from(marker: &Marker) -> Self {
+        let Marker { sign, topic, principle, scope, agent, note, source, .. } = marker.clone();
+        Self { topic, signal: sign, principle, scope, source, agent, raw: note, ..Self::default() }
+    }
+}
+
+/// What came of one signal.
 #[derive(Debug, Serialize)]
 pub struct Response {
     pub signal_id: String,
     pub signal_path: String,
-    /// That of the rule which it repeats, or else its own.
+    /// The topic of the rule that the signal repeats, or else the signal's own.
     pub topic: Topic,
     #[serde(rename = "project")]
     pub audience: Audience,
@@ -86,11 +121,12 @@ pub struct Response {
     pub decided_by: Option<String>,
     /// What came of it in words, with the next step.
     pub next: String,
-    /// The same without what only an agent is asked to do.
+    /// `next` without the question about similar rules.
     #[serde(skip)]
     pub announcement: String,
 }
 
+/// The rule that a signal made or repeats.
 #[derive(Debug, Serialize)]
 pub struct RuleOutcome {
     pub preference_id: String,
@@ -110,9 +146,10 @@ pub fn tool() -> Tool {
     )
 }
 
+/// Records a signal and weighs it at once. A call that repeats an idempotency key writes nothing.
 pub fn feedback(brain: &mut Brain<'_>, request: &Request) -> Result<Response> {
     let brain = brain.lock()?.as_agent(request.agent.as_deref())?;
-    let mut draft = Draft::of_few_rules(brain)?;
+    let mut draft = Draft::with_few_rules(brain)?;
     let new = NewSignal {
         same_as: draft.named_rule(request.same_as.as_deref())?,
         replaces: draft.named_rule(request.replaces.as_deref())?,
@@ -161,6 +198,23 @@ pub fn feedback(brain: &mut Brain<'_>, request: &Request) -> Result<Response> {
     Ok(response)
 }
 
+/// What a signal has led to, or will.
+#[derive(Debug)]
+struct Forecast {
+    /// More signals like this one until they make a rule; `None` if no number would.
+    signals_needed: Option<usize>,
+    /// The policy rule that decides its fate at present.
+    reason: Option<Reason>,
+    words: String,
+}
+
+impl Forecast {
+    /// A forecast that more signals would not change.
+    fn settled(words: impl Into<String>, reason: Option<Reason>) -> Self {
+        Self { signals_needed: None, reason, words: words.into() }
+    }
+}
+
 impl Draft<'_> {
     /// The id of the rule that an argument names. Of another project's rules, feedback may only
     /// name one that it could have been told of.
@@ -183,7 +237,8 @@ impl Draft<'_> {
         Ok(Some(rule.id.clone()))
     }
 
-    /// `name` is what the caller knows `rule` by, which need not be the id that it has now.
+    /// Fails if `rule` is another project's. The error calls it `name`, as the caller does, which
+    /// need not be its present id.
     pub fn refuse_foreign(&self, rule: &Rule, name: &str) -> Result<()> {
         if !rule.home.is_foreign_to(&self.brain.here()) {
             return Ok(());
@@ -228,7 +283,7 @@ impl Draft<'_> {
             rule.and_then(|rule| stale_notice(seen, rule, &signal)),
             input::masking_notice(&new.principle),
         ];
-        let announcement = lines.into_iter().flatten().collect_vec().join("\n");
+        let announcement = lines.into_iter().flatten().join("\n");
 
         let named = new.replaces.as_deref().and_then(|id| seen.survivor(id));
         let known: Vec<_> = rule.iter().chain(&named).map(|rule| rule.id.as_str()).collect();
@@ -264,10 +319,10 @@ impl Draft<'_> {
         seen: &'r Rulebook,
         reason: RetiredReason,
     ) -> impl Iterator<Item = &'r Rule> {
-        let retired = self.news.iter().filter(move |item| {
-            item.happening == Happening::Retired && item.note() == reason.to_string()
+        let retired = self.news.iter().filter(move |news| {
+            news.happening == Happening::Retired && news.note() == reason.to_string()
         });
-        retired.filter_map(|item| seen.get(&item.subject))
+        retired.filter_map(|news| seen.get(&news.subject))
     }
 
     /// The rule that `signal` has put `rule` in place of.
@@ -283,6 +338,7 @@ impl Draft<'_> {
             .or_else(|| self.just_retired(seen, RetiredReason::Rebutted).next())
     }
 
+    /// Tells that a restatement has merged two rules, and how to part them.
     fn fold_notice(&self, seen: &Rulebook, filed: Option<&Filed>) -> Option<String> {
         let is_restated = filed?.happening == Happening::Restated;
         let folded =
@@ -335,96 +391,9 @@ impl Draft<'_> {
         };
         format!("{news} {to_take_back} `{take_back}`")
     }
-}
 
-/// Where a rule for `audience` holds, in words.
-pub fn place(audience: &Audience) -> String {
-    audience.key().map_or("everywhere".to_owned(), |project| format!("in {project}"))
-}
-
-/// The one sentence that tells the caller what to do about similar rules.
-fn question(context: &Context, signal: &Signal, similar: &[Similar]) -> String {
-    if similar.iter().all(|other| other.preference_id.is_none()) {
-        return "If a similar topic is the same subject, use that topic from now on.".to_owned();
-    }
-    // An agent can only make one project's exception to a global rule.
-    if signal.verb == Some(Verb::Prompt) && signal.audience.is_global() {
-        return "If this repeats or reverses a similar rule, tell the user to drop that one with `o2b brain reject <id>`.".to_owned();
-    }
-    let [again, same_as, replaces] = match context.door {
-        Door::CommandLine => ["run this again", "--same-as", "--replaces"],
-        Door::Tools if signal.verb == Some(Verb::Prompt) => {
-            ["call brain_feedback in these words", "`same_as`", "`replaces`"]
-        }
-        Door::Tools => ["repeat this call", "`same_as`", "`replaces`"],
-    };
-    format!(
-        "If a similar rule makes the same point, {again} with its id as {same_as}, or if this reverses it, as {replaces}; otherwise do nothing."
-    )
-}
-
-impl Request {
-    /// The signal as it may be stored, without what only a live call may ask for.
-    pub fn signal(&self, brain: &Brain<'_>) -> Result<NewSignal> {
-        Ok(NewSignal {
-            topic: input::topic(&self.topic)?,
-            principle: input::principle(&self.principle)?,
-            created_at: event_time(self.event_time, brain.now)?,
-            sign: self.signal,
-            agent: Field::AGENT
-                .optional(self.agent.as_deref())?
-                .unwrap_or_else(|| brain.agent.clone()),
-            scope: Field::SCOPE
-                .optional(self.scope.as_deref().or(brain.settings()?.default_scope()))?,
-            audience: brain.here(),
-            source: input::sources(&self.source)?,
-            raw: Field::RAW.optional(self.raw.as_deref())?,
-            found_in: None,
-            same_as: None,
-            replaces: None,
-            everywhere: self.everywhere,
-            verb: None,
-        })
-    }
-}
-
-impl From<&Marker> for Request {
-    fn from(marker: &Marker) -> Self {
-        let Marker { sign, topic, principle, scope, agent, note, source, .. } = marker.clone();
-        Self { topic, signal: sign, principle, scope, source, agent, raw: note, ..Self::default() }
-    }
-}
-
-/// A signal from the future would count for ever. A day's slack allows for time zones.
-fn event_time(given: Option<Timestamp>, now: Timestamp) -> Result<Timestamp> {
-    match given {
-        Some(at) if at > now.plus_days(1) => {
-            Err(Error::invalid(format!("the feedback is dated {at}, which is in the future")))
-        }
-        _ => Ok(given.unwrap_or(now)),
-    }
-}
-
-/// How many more signals are imagined before the answer is that none would do.
-const MAX_IMAGINED_SIGNALS: usize = 50;
-
-#[derive(Debug)]
-pub struct Forecast {
-    /// More signals like this one until they make a rule; `None` if no number would.
-    pub signals_needed: Option<usize>,
-    /// The policy rule that decides its fate at present.
-    pub reason: Option<Reason>,
-    pub words: String,
-}
-
-impl Forecast {
-    pub fn settled(words: impl Into<String>, reason: Option<Reason>) -> Self {
-        Self { signals_needed: None, reason, words: words.into() }
-    }
-}
-
-impl Draft<'_> {
-    pub fn forecast(&self, signal: &Signal) -> Result<Forecast> {
+    /// What the waiting `signal` will lead to. No record is changed.
+    fn forecast(&self, signal: &Signal) -> Result<Forecast> {
         if !self.warnings.is_empty()
             || self.rules.doubt_about(&signal.topic, &signal.audience).is_some()
         {
@@ -455,10 +424,10 @@ impl Draft<'_> {
         let weigh = |counted: &[Signal]| match opposed {
             Some(rule) => self
                 .weigh_rebuttal(rule, counted)
-                .map(|it| (it.outcome.action == RebutAction::Rebut, it.reason())),
+                .map(|decided| (decided.outcome.action == RebutAction::Rebut, decided.reason())),
             None => self
                 .weigh_promotion(counted)
-                .map(|it| (it.outcome.action == PromoteAction::Learn, it.reason())),
+                .map(|decided| (decided.outcome.action == PromoteAction::Learn, decided.reason())),
         };
         let (_, at_present) = weigh(&counted)?;
         let mut obstacle = String::new();
@@ -479,6 +448,7 @@ impl Draft<'_> {
         Ok(Forecast::settled(words, Some(at_present)))
     }
 
+    /// Says that it takes `more` signals to make a rule, or to overturn the rule `against`.
     fn still_needed(&self, more: usize, against: Option<&Rule>) -> String {
         let goal = match against {
             Some(rule) if rule.pinned => format!("challenge {}, which is pinned", rule.id),
@@ -494,6 +464,42 @@ impl Draft<'_> {
             }
             _ => format!("It takes {} to {goal}.", line::count(more, "more signal")),
         }
+    }
+}
+
+/// Where a rule for `audience` holds, in words.
+pub fn place(audience: &Audience) -> String {
+    audience.key().map_or("everywhere".to_owned(), |project| format!("in {project}"))
+}
+
+/// The one sentence that tells the caller what to do about similar rules.
+fn question(context: &Context, signal: &Signal, similar: &[Similar]) -> String {
+    if similar.iter().all(|other| other.preference_id.is_none()) {
+        return "If a similar topic is the same subject, use that topic from now on.".to_owned();
+    }
+    // An agent can only make one project's exception to a global rule.
+    if signal.verb == Some(Verb::Prompt) && signal.audience.is_global() {
+        return "If this repeats or reverses a similar rule, tell the user to drop that one with `o2b brain reject <id>`.".to_owned();
+    }
+    let [again, same_as, replaces] = match context.door {
+        Door::CommandLine => ["run this again", "--same-as", "--replaces"],
+        Door::Tools if signal.verb == Some(Verb::Prompt) => {
+            ["call brain_feedback in these words", "`same_as`", "`replaces`"]
+        }
+        Door::Tools => ["repeat this call", "`same_as`", "`replaces`"],
+    };
+    format!(
+        "If a similar rule makes the same point, {again} with its id as {same_as}, or if this reverses it, as {replaces}; otherwise do nothing."
+    )
+}
+
+/// A signal from the future would count for ever. A day's slack allows for time zones.
+fn event_time(given: Option<Timestamp>, now: Timestamp) -> Result<Timestamp> {
+    match given {
+        Some(at) if at > now.plus_days(1) => {
+            Err(Error::invalid(format!("the feedback is dated {at}, which is in the future")))
+        }
+        _ => Ok(given.unwrap_or(now)),
     }
 }
 

@@ -1,4 +1,7 @@
 //! What has been learned, and what is on its way.
+//!
+//! [`list`] gives the operator every rule, and the topics whose signals still wait. An agent gets
+//! only the rules that its session would start with.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -23,6 +26,7 @@ pub struct Request {
     pub here: bool,
 }
 
+/// The rules, the waiting topics, and the files that had to be skipped.
 #[derive(Debug, Serialize)]
 pub struct Response {
     pub preferences: Vec<Rule>,
@@ -39,12 +43,14 @@ pub struct Waiting {
     pub signals: usize,
 }
 
+/// Lists the rules. For the operator they are in the order of their status, and within one status
+/// the pinned and the most confident come first.
 pub fn list(brain: &Brain<'_>, request: &Request) -> Result<Response> {
     let rules = brain.rules()?;
     if brain.context.actor == Actor::Agent {
         // What its session would start with, and no more.
-        let preferences = session::holding(brain)?;
-        return Ok(Response { preferences, waiting: Vec::new(), problems: Vec::new() });
+        let holding = session::holding(brain)?;
+        return Ok(Response { preferences: holding, waiting: Vec::new(), problems: Vec::new() });
     }
     let inbox = brain.inbox()?;
     let is_wanted = |audience: &Audience| !request.here || brain.is_here(audience);
@@ -52,7 +58,7 @@ pub fn list(brain: &Brain<'_>, request: &Request) -> Result<Response> {
     let listed = rules
         .all()
         .filter(|rule| (request.include_retired || rule.is_live()) && is_wanted(&rule.audience));
-    let mut preferences: Vec<_> = listed.cloned().collect();
+    let mut listed: Vec<_> = listed.cloned().collect();
     let order = [
         Status::Confirmed,
         Status::Unconfirmed,
@@ -60,7 +66,7 @@ pub fn list(brain: &Brain<'_>, request: &Request) -> Result<Response> {
         Status::Resting,
         Status::Retired,
     ];
-    preferences.sort_by_key(|rule| {
+    listed.sort_by_key(|rule| {
         (
             order.iter().position(|status| *status == rule.status),
             Reverse((rule.pinned, rule.confidence)),
@@ -75,5 +81,9 @@ pub fn list(brain: &Brain<'_>, request: &Request) -> Result<Response> {
         .into_iter()
         .map(|((topic, audience), signals)| Waiting { topic, audience, signals })
         .collect();
-    Ok(Response { preferences, waiting, problems: [rules.damage(), inbox.damage()].concat() })
+    Ok(Response {
+        preferences: listed,
+        waiting,
+        problems: [rules.damage(), inbox.damage()].concat(),
+    })
 }

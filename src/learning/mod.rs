@@ -1,8 +1,19 @@
-//! The learning loop: feedback puts a rule on trial, use or repetition confirms it, and each session
-//! starts with the rules that hold. A dream counts the evidence, and lets unused trials rest.
+//! The learning loop: feedback puts a rule on trial, use or repetition confirms it, and each
+//! session starts with the rules that hold. A dream counts the evidence, and lets unused trials
+//! rest.
 //!
-//! An operation gathers facts from the Brain and asks the [`policy`]. One that changes rules does so
-//! in a `Draft`, which commits as one plan. [`feedback`] is the usual way in, and [`session`] the way out.
+//! An operation gathers facts from the Brain and asks the [`policy`]. One that changes rules does
+//! so in a `Draft`, which commits as one plan and records what happened as [`news`].
+//!
+//! - In: [`feedback`], [`teach`], [`prompt`] and [`capture`] record signals, and [`similar`] finds
+//!   the rules like one. [`evidence`] and [`note`] add to the log.
+//! - Over time: [`dream`] moves rules on, with the count of sessions that [`trials`] keeps.
+//! - The operator's changes: [`amend`], [`overrule`] and [`rollback`].
+//! - Out: [`session`] for agents, [`digest`] for the vault, and [`list`], [`query`] and [`why`] on
+//!   request. [`survey`] serves policy authors.
+//! - Beside the rules: [`scratchpad`] keeps working notes, and [`claims`] the facts that agents
+//!   state.
+//! - [`arguments`] holds the command-line parts that several requests share.
 
 pub mod amend;
 pub mod arguments;
@@ -40,7 +51,7 @@ pub const TOOLS: &[fn() -> Tool] =
     &[feedback::tool, evidence::tool, note::tool, scratchpad::tool, query::tool, dream::tool];
 
 impl Brain<'_> {
-    /// The `learning` policy in force.
+    /// The `learning` policy in force, with its overrides. It is loaded once for each Brain.
     pub fn learning(&self) -> Result<&Learning> {
         brain::once(&self.learning, || {
             let overrides = self.context.overrides(Some(&self.vault))?;

@@ -1,4 +1,7 @@
 //! What happened to a rule, a topic or a signal, and by which policy rule.
+//!
+//! A `Draft` collects one [`News`] for each thing that it does or holds back. A dream's report and
+//! its log events are made from that list, and so is part of the reply to feedback.
 
 use serde::Serialize;
 
@@ -7,6 +10,7 @@ use crate::brain::signal::Signal;
 use crate::brain::{Audience, Owned, link};
 use crate::policy::Reason;
 
+/// The kinds of news. A dream's report lists them in this order.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
@@ -30,7 +34,9 @@ pub enum Happening {
     /// A retirement that was held back, with the file left as it is.
     Withheld,
     ConfidenceFell,
+    /// Work that followed the rule has failed, which lowers its confidence.
     Discounted,
+    /// Signals that disagree with each other, or with their rule.
     Contradiction,
     /// A topic that a guardrail holds back.
     Held,
@@ -74,7 +80,8 @@ pub struct News {
 }
 
 impl News {
-    pub fn of_rule(happening: Happening, rule: &Rule) -> Self {
+    /// News of `rule`, so far without a note or a reason.
+    pub fn about_rule(happening: Happening, rule: &Rule) -> Self {
         Self {
             happening,
             subject: rule.id.clone(),
@@ -85,7 +92,8 @@ impl News {
         }
     }
 
-    pub fn of_signal(happening: Happening, signal: &Signal) -> Self {
+    /// News of `signal`, so far without a note or a reason.
+    pub fn about_signal(happening: Happening, signal: &Signal) -> Self {
         Self {
             happening,
             subject: signal.id.clone(),
@@ -96,18 +104,22 @@ impl News {
         }
     }
 
-    pub fn of_topic(happening: Happening, signal: &Signal) -> Self {
-        Self { subject: signal.topic.to_string(), ..Self::of_signal(happening, signal) }
+    /// News of the topic that `signal` is on.
+    pub fn about_topic(happening: Happening, signal: &Signal) -> Self {
+        Self { subject: signal.topic.to_string(), ..Self::about_signal(happening, signal) }
     }
 
+    /// Adds the policy rule that decided.
     pub fn by(self, reason: Reason) -> Self {
         Self { reason: Some(reason), ..self }
     }
 
+    /// Adds a detail, such as why a rule retired.
     pub fn noting(self, note: impl ToString) -> Self {
         Self { note: Some(note.to_string()), ..self }
     }
 
+    /// A link to the subject, with its principle as the title.
     pub fn link(&self) -> String {
         link::titled(&self.subject, &self.principle)
     }

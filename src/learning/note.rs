@@ -1,4 +1,7 @@
 //! A line in today's log, for what is worth knowing but is no rule.
+//!
+//! This is the smallest whole operation. [`Request`] serves both the command line and MCP, [`note`]
+//! does the work, and [`tool`] offers it to agents.
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -31,6 +34,7 @@ pub fn tool() -> Tool {
     )
 }
 
+/// Appends the text to this device's log, as an event of the caller's project.
 pub fn note(brain: &mut Brain<'_>, request: &Request) -> Result<Logged> {
     let text = Field::NOTE.required(&request.text)?;
     let brain = brain.lock()?.as_agent(request.agent.as_deref())?;

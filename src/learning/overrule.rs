@@ -1,6 +1,7 @@
-//! The operator's say over one rule: pin it, unpin it or reject it.
+//! The operator's say over whether a rule holds: [`pin`], [`reject`] and [`restore`].
 //!
-//! Bringing back a rule that has retired or rests, in one commit that `brain rollback` takes back.
+//! Each changes a `Draft`, settles the rule's rivals too, and commits once. For example, to restore
+//! a replaced rule retires the one that replaced it. `brain rollback` can take a restore back.
 
 use itertools::Itertools;
 use serde::Serialize;
@@ -15,6 +16,7 @@ use crate::brain::rulebook::Rulebook;
 use crate::brain::{Audience, Brain, link};
 use crate::error::{Code, Error, Result};
 
+/// What [`pin`] did to a rule and to its rivals.
 #[derive(Debug, Serialize)]
 pub struct Pinned {
     pub id: String,
@@ -26,8 +28,10 @@ pub struct Pinned {
     pub rejected: Vec<String>,
 }
 
-/// A pin is the operator's word for a rule. One that waits to replace another now does. Pinning a
-/// rule that is pinned already overrules the agents that have called it outdated or replaced.
+/// Pins or unpins a rule. A pin is the operator's word for it.
+///
+/// A rule that waits to replace another does so when it is pinned. Pinning a rule that is pinned
+/// already overrules the agents that have called it outdated or replaced.
 pub fn pin(brain: &mut Brain<'_>, name: &str, pinned: bool) -> Result<Pinned> {
     let brain = brain.lock()?;
     let mut draft = Draft::new(brain)?;
@@ -83,6 +87,7 @@ pub struct Reject {
     pub even_if_pinned: bool,
 }
 
+/// The rejected rule, under its retired id.
 #[derive(Debug, Serialize)]
 pub struct Rejected {
     pub id: String,
@@ -93,6 +98,8 @@ pub struct Rejected {
     pub restored: Vec<String>,
 }
 
+/// Retires a rule, and keeps it from being learned again where it held. If it was still untried,
+/// the rules that it had replaced come back.
 pub fn reject(brain: &mut Brain<'_>, request: &Reject) -> Result<Rejected> {
     let reason = Field::REASON
         .optional(request.reason.as_deref())?
@@ -124,8 +131,10 @@ impl Draft<'_> {
     }
 }
 
+/// What [`restore`] is to do. A rule is *silenced* if it retired only because time passed.
 #[derive(Debug)]
 pub enum Restore {
+    /// Bring back the rule with this id.
     One(String),
     /// List the rules that were retired for silence.
     ListSilenced,
@@ -133,17 +142,19 @@ pub enum Restore {
     AllSilenced,
 }
 
+/// What [`restore`] listed or changed.
 #[derive(Debug, Default, Serialize)]
 pub struct Restored {
     /// The rules that were retired for silence, and still are.
     pub silenced: Vec<Rule>,
     pub restored: Vec<Rule>,
-    /// The rules that had replaced one of them, and have now retired.
+    /// The rules that had replaced a restored one, and have retired in turn.
     pub retired: Vec<String>,
     /// What `brain rollback` takes, if anything changed.
     pub run_id: Option<String>,
 }
 
+/// Brings back retired or resting rules, or only lists the silenced ones.
 pub fn restore(brain: &mut Brain<'_>, request: &Restore) -> Result<Restored> {
     let brain = brain.lock_if(!matches!(request, Restore::ListSilenced))?;
     let mut draft = Draft::undoable(brain, "restore")?;
@@ -180,8 +191,8 @@ pub fn restore(brain: &mut Brain<'_>, request: &Restore) -> Result<Restored> {
     Ok(response)
 }
 
-/// The live rules that took the place of `rule`, at once or after others had. An exception in one
-/// project did not.
+/// The live rules that took the place of `rule`, directly or after others had. An exception in one
+/// project does not count.
 fn heirs_of(draft: &Draft<'_>, rule: &Rule) -> Vec<Rule> {
     let mut line = draft.rules.succession_of(rule);
     line.retain(|old| old.id == rule.id || !old.is_live());
@@ -198,8 +209,8 @@ fn heirs_of(draft: &Draft<'_>, rule: &Rule) -> Vec<Rule> {
     heirs.cloned().collect()
 }
 
-/// The rules that retired only because time passed. Of those that say the same in one place, it is
-/// the latest, and none that is live or rejected there by now.
+/// The rules that retired only because time passed. Of several that say the same in one place, only
+/// the latest is listed, and none if the same words are live or rejected there.
 pub fn silenced<'r>(learning: &Learning, rules: &'r Rulebook) -> Vec<&'r Rule> {
     let was_silenced = |rule: &&Rule| {
         let reasons = [RetiredReason::ExpiredUnconfirmed, RetiredReason::StaleNoEvidence];

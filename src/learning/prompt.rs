@@ -1,8 +1,9 @@
-//! What the user types into a prompt for o2b: a first line that starts with `remember:`, and
-//! `@osb feedback` markers.
+//! What the user types into a prompt for o2b: a first line that starts with `remember:`, and `@osb
+//! feedback` markers.
 //!
-//! A hook must not wait for the vault's lock. So what cannot be recorded at once is left in this
-//! device's state folder, and whoever next holds the lock records what is there.
+//! The prompt hook calls [`remember`] for the one and [`capture`] for the other. A hook must not
+//! wait for the vault's lock. So what cannot be recorded at once is left in this device's state
+//! folder, and whoever next holds the lock records it, in [`record_waiting`].
 
 use std::path::PathBuf;
 
@@ -22,6 +23,7 @@ use crate::text::{Flaw, line, words};
 
 const MAX_MARKERS: usize = 20;
 
+/// Feedback that a hook has left in the state folder, one to a file.
 #[derive(Deserialize)]
 struct Waiting {
     feedback: feedback::Request,
@@ -79,14 +81,7 @@ pub fn remember(
     }
 }
 
-fn record(brain: &Brain<'_>, signal: &NewSignal, plan: Plan) -> Result<feedback::Response> {
-    let mut draft = Draft::of_few_rules(brain)?;
-    let response = draft.hear(signal, &brain.device.tag(signal.topic.as_str(), '-'))?;
-    draft.commit_records(plan)?;
-    Ok(response)
-}
-
-/// For each marker, its topic or what is wrong with it.
+/// Takes in the markers of `prompt`. For each, it returns its topic or what is wrong with it.
 pub fn capture(
     brain: &mut Brain<'_>,
     prompt: &str,
@@ -112,22 +107,8 @@ pub fn capture(
     Ok(outcomes)
 }
 
-fn folder(vault: &VaultDirs) -> PathBuf {
-    vault.state.join("waiting-feedback")
-}
-
-/// `signal` has been checked and redacted, before any file holds it.
-fn leave(brain: &Brain<'_>, signal: &NewSignal, session: &str) -> Result<()> {
-    let feedback = json!({
-        "topic": signal.topic, "signal": signal.sign, "principle": signal.principle, "scope": signal.scope,
-        "source": signal.source, "agent": signal.agent, "raw": signal.raw, "event_time": signal.created_at,
-    });
-    let waiting = json!({ "feedback": feedback, "session": session, "project": signal.audience, "verb": signal.verb });
-    let path = folder(&brain.vault).join(format!("{}.json", random_hex::<8>()?));
-    files::replace_private(&path, waiting.to_string().as_bytes()).map_err(Error::io("write", &path))
-}
-
-/// Records what hooks have left, if the lock is free. It is safe where it is, should this fail.
+/// Records what hooks have left, if the lock is free. Should that fail, the files stay for the next
+/// writer.
 pub fn record_unless_busy(brain: &mut Brain<'_>) {
     if files::list(&folder(&brain.vault)).is_ok_and(|listing| !listing.files.is_empty()) {
         // Whoever takes the lock records them, and this Brain may hold it from before they were left.
@@ -137,7 +118,8 @@ pub fn record_unless_busy(brain: &mut Brain<'_>) {
     }
 }
 
-/// The same, for a `brain` that holds the lock.
+/// Records what hooks have left, for a `brain` that holds the lock. Each file is removed in the
+/// commit that records it.
 pub fn record_waiting(brain: &mut Brain<'_>) -> Result<()> {
     let folder = folder(&brain.vault);
     let mut markers = Vec::new();
@@ -157,7 +139,7 @@ pub fn record_waiting(brain: &mut Brain<'_>) -> Result<()> {
     if markers.is_empty() {
         return Ok(());
     }
-    let mut capture = Capture::of_prompts(brain.lock()?)?;
+    let mut capture = Capture::for_prompts(brain.lock()?)?;
     let mut removals = Plan::default();
     for (Waiting { feedback, session, audience, .. }, removal) in markers {
         if capture.record(&feedback, FoundIn::Session(session), audience).is_ok() {
@@ -165,4 +147,27 @@ pub fn record_waiting(brain: &mut Brain<'_>) -> Result<()> {
         }
     }
     capture.commit(removals, [])
+}
+
+fn record(brain: &Brain<'_>, signal: &NewSignal, plan: Plan) -> Result<feedback::Response> {
+    let mut draft = Draft::with_few_rules(brain)?;
+    let response = draft.hear(signal, &brain.device.tag(signal.topic.as_str(), '-'))?;
+    draft.commit_records(plan)?;
+    Ok(response)
+}
+
+/// Leaves `signal` for the next writer. It takes a signal and not the raw text, so that the words
+/// are checked and redacted before any file holds them.
+fn leave(brain: &Brain<'_>, signal: &NewSignal, session: &str) -> Result<()> {
+    let feedback = json!({
+        "topic": signal.topic, "signal": signal.sign, "principle": signal.principle, "scope": signal.scope,
+        "source": signal.source, "agent": signal.agent, "raw": signal.raw, "event_time": signal.created_at,
+    });
+    let waiting = json!({ "feedback": feedback, "session": session, "project": signal.audience, "verb": signal.verb });
+    let path = folder(&brain.vault).join(format!("{}.json", random_hex::<8>()?));
+    files::replace_private(&path, waiting.to_string().as_bytes()).map_err(Error::io("write", &path))
+}
+
+fn folder(vault: &VaultDirs) -> PathBuf {
+    vault.state.join("waiting-feedback")
 }

@@ -1,6 +1,8 @@
-//! Reading back one preference, one topic, or the log since a time.
+//! Reading records back: one rule, one topic, or the log since a time.
 //!
-//! The Brain as Markdown pages, each holding only what its reader may see.
+//! [`query`] answers with data. The functions below it, from [`active`] to [`topic`], answer with
+//! the Markdown pages that MCP serves as resources. All read through the Brain, so each answer
+//! holds only what its caller may see.
 
 use std::fmt::Write;
 
@@ -41,6 +43,7 @@ pub struct Request {
     pub show_expired: bool,
 }
 
+/// One variant for each way to ask.
 #[derive(Debug, Serialize)]
 #[serde(tag = "mode", rename_all = "lowercase")]
 pub enum Response {
@@ -59,6 +62,7 @@ pub enum Response {
     },
 }
 
+/// An event of the log, in the shape that replies give it.
 #[derive(Debug, Serialize)]
 pub struct LoggedEvent {
     pub timestamp: Timestamp,
@@ -88,6 +92,7 @@ pub fn tool() -> Tool {
     )
 }
 
+/// Looks up one rule, one topic or the log. The request must name exactly one of the three.
 pub fn query(brain: &Brain<'_>, request: &Request) -> Result<Response> {
     let is_in_time = |at: Timestamp| request.at.is_none_or(|limit| at <= limit);
     let events =
@@ -97,16 +102,16 @@ pub fn query(brain: &Brain<'_>, request: &Request) -> Result<Response> {
         };
     match (&request.preference, &request.topic, request.since) {
         (Some(name), None, None) => {
-            let preference = brain.find(brain.rules()?, name)?.clone();
+            let rule = brain.find(brain.rules()?, name)?.clone();
             let is_about = |event: &Event| {
-                let rule = event
+                let about = event
                     .get("preference")
                     .filter(|_| event.known_kind() == Some(Kind::ApplyEvidence));
-                rule.is_some_and(|rule| link::slug(link::target(rule)) == preference.slug())
+                about.is_some_and(|about| link::slug(link::target(about)) == rule.slug())
             };
             Ok(Response::Preference {
                 evidence: events(None, &is_about)?,
-                preference: Box::new(preference),
+                preference: Box::new(rule),
             })
         }
         (None, Some(topic), None) => {
@@ -120,13 +125,15 @@ pub fn query(brain: &Brain<'_>, request: &Request) -> Result<Response> {
             };
             let mut signals: Vec<_> = inbox
                 .all()?
-                .filter(|it| is_wanted(&it.topic, it.created_at, it.expiration_date))
+                .filter(|signal| {
+                    is_wanted(&signal.topic, signal.created_at, signal.expiration_date)
+                })
                 .cloned()
                 .collect();
             signals.sort_by(Signal::by_age);
             let on_topic: Vec<_> = rules
                 .all()
-                .filter(|it| is_wanted(&it.topic, it.created_at, it.expiration_date))
+                .filter(|rule| is_wanted(&rule.topic, rule.created_at, rule.expiration_date))
                 .collect();
 
             let all_log_events = events(None, &|event| is_on_topic(event, &topic, &on_topic))?;
@@ -158,16 +165,14 @@ pub fn is_on_topic(event: &Event, topic: &Topic, rules: &[&Rule]) -> bool {
         || rules.iter().any(|rule| event.link_to(&rule.id).is_some())
 }
 
+/// The page `active.md`, rendered afresh from the rules that the caller may see.
 pub fn active(brain: &Brain<'_>) -> Result<String> {
     digest_page(brain, Digest::Active)
 }
 
+/// The page `lessons.md`, rendered afresh from the rules that the caller may see.
 pub fn lessons(brain: &Brain<'_>) -> Result<String> {
     digest_page(brain, Digest::Lessons)
-}
-
-fn digest_page(brain: &Brain<'_>, digest: Digest) -> Result<String> {
-    digest.render(brain, brain.rules()?, brain.ledger()?)
 }
 
 /// What the latest dream that changed anything did.
@@ -191,18 +196,13 @@ pub fn log(brain: &Brain<'_>, date: NaiveDate) -> Result<String> {
     Ok(event_page(&format!("Brain log — {date}"), &events))
 }
 
-fn event_page<'e>(title: &str, events: impl IntoIterator<Item = &'e Event>) -> String {
-    events
-        .into_iter()
-        .fold(format!("# {title}\n"), |page, event| format!("{page}\n{}", event.section()))
-}
-
-/// A preference's file, listing only the evidence that the reader may see, and without secrets.
+/// A rule's file, listing only the evidence that the caller may see, and without secrets.
 pub fn preference(brain: &Brain<'_>, name: &str) -> Result<String> {
     let rule = brain.find(brain.rules()?, name)?;
     Ok(line::escape_markup(&text::redact(&brain.file_of(rule)?)))
 }
 
+/// A page with one topic's rule and its signals.
 pub fn topic(brain: &Brain<'_>, topic: &str) -> Result<String> {
     let request = Request { topic: Some(topic.to_owned()), ..Request::default() };
     let Response::Topic { topic, signals, preference, .. } = query(brain, &request)? else {
@@ -219,4 +219,14 @@ pub fn topic(brain: &Brain<'_>, topic: &str) -> Result<String> {
         let _ = writeln!(page, "{}", line::inert(&row));
     }
     Ok(page)
+}
+
+fn digest_page(brain: &Brain<'_>, digest: Digest) -> Result<String> {
+    digest.render(brain, brain.rules()?, brain.ledger()?)
+}
+
+fn event_page<'e>(title: &str, events: impl IntoIterator<Item = &'e Event>) -> String {
+    events
+        .into_iter()
+        .fold(format!("# {title}\n"), |page, event| format!("{page}\n{}", event.section()))
 }

@@ -1,4 +1,7 @@
-//! Taking back one dream, upgrade or change to a rule. Whatever was recorded since stays, and the log keeps every event.
+//! Taking back one dream, upgrade or change to a rule.
+//!
+//! [`rollback`] finds the run's undo record on this device, and commits its reverse as a new plan.
+//! Whatever was recorded since stays, and the log keeps every event.
 
 use std::path::Path;
 
@@ -34,6 +37,7 @@ pub struct Request {
     pub yes: bool,
 }
 
+/// What was restored, or in a dry run would be.
 #[derive(Debug, Serialize)]
 pub struct Response {
     pub run_id: String,
@@ -48,20 +52,22 @@ pub struct Response {
 /// What this device can roll back, newest first.
 pub fn list(brain: &Brain<'_>) -> Result<Vec<Undoable>> {
     let vault = &brain.vault;
-    undo::ids(&vault, Shelf::Runs)?
+    undo::ids(vault, Shelf::Runs)?
         .iter()
         .rev()
-        .filter_map(|id| undo::find(&vault, Shelf::Runs, id).transpose())
+        .filter_map(|id| undo::find(vault, Shelf::Runs, id).transpose())
         .collect()
 }
 
+/// Reverses one run. It fails with `Drift` if lines that the run wrote have changed since, unless
+/// it is forced.
 pub fn rollback(brain: &mut Brain<'_>, request: &Request) -> Result<Response> {
     let brain = brain.lock_if(!request.dry_run)?;
-    let dirs = &brain.vault;
+    let vault = &brain.vault;
     let run = find(brain, request.run.as_deref())?;
     let undo::Reversal { plan, conflicts } = run.reversal(layout::is_digest, is_only_recounted)?;
-    let drift: Vec<_> = conflicts.iter().map(|path| dirs.relative(path)).collect();
-    let diff = request.dry_run.then(|| plan.diff(dirs));
+    let drift: Vec<_> = conflicts.iter().map(|path| vault.relative(path)).collect();
+    let diff = request.dry_run.then(|| plan.diff(vault));
     let response = Response {
         run_id: run.id,
         dry_run: request.dry_run,
@@ -106,7 +112,8 @@ fn is_only_recounted(path: &Path, written: &[u8], found: &[u8]) -> bool {
         && differ_only_in_counts(&text::decode_lossy(written), &text::decode_lossy(found))
 }
 
-/// Puts such counts back, and writes the digests.
+/// Counts again the restatements that the rollback took out of rules' files, and writes the
+/// digests.
 fn catch_up(brain: &Brain<'_>) -> Result<()> {
     let mut draft = Draft::new(brain)?;
     let ledger = draft.ledger()?;
@@ -122,6 +129,7 @@ fn catch_up(brain: &Brain<'_>) -> Result<()> {
     draft.write(plan)
 }
 
+/// The undo record of `run_id`, or else of the latest run.
 fn find(brain: &Brain<'_>, run_id: Option<&str>) -> Result<Undoable> {
     let kept = undo::ids(&brain.vault, Shelf::Runs)?;
     let Some(wanted) = run_id.or(kept.last().map(String::as_str)) else {

@@ -1,11 +1,12 @@
 //! `pinned.md`: working notes that outlive a session but are not rules.
 //!
-//! What an agent writes goes into its project's section, as a block quote, so that it can neither
-//! end the section nor start another. Everything else in the file is the operator's, and is shared
-//! with all projects.
+//! [`scratchpad`] reads or changes the [`Scratchpad`] of the caller's project. What an agent writes
+//! goes into its project's section, as a block quote, so that it can neither end the section nor
+//! start another. Everything else in the file is the operator's, and is shared with all projects.
 
 use std::collections::BTreeSet;
 
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -74,6 +75,8 @@ pub fn tool() -> Tool {
     ).replying(Replies::Source).overwriting()
 }
 
+/// Applies all of the request's operations or none, and returns the scratchpad as they leave it.
+/// Outside a project it only reads.
 pub fn scratchpad(brain: &mut Brain<'_>, request: &Request) -> Result<Scratchpad> {
     let single = Operation {
         op: request.operation.unwrap_or_default(),
@@ -108,6 +111,7 @@ pub fn scratchpad(brain: &mut Brain<'_>, request: &Request) -> Result<Scratchpad
     let rows: Vec<_> =
         pad.content.lines().map(|row| format!("> {row}").trim_end().to_owned()).collect();
     let mut updated = file.text.clone();
+    // The project has gained a remote, so its notes move to the section of its new id.
     if project.local_id != project.id {
         updated = in_section(&project.local_id, |section| section.set(&updated, &[]));
     }
@@ -159,6 +163,7 @@ impl Operation {
 }
 
 impl Scratchpad {
+    /// The scratchpad as `project` sees it, without secrets.
     pub fn read(vault: &VaultDirs, project: Option<&Project>) -> Result<Self> {
         Ok(Self::within(&read_file(vault)?.text, project))
     }
@@ -169,8 +174,7 @@ impl Scratchpad {
         let rows = ids
             .filter_map(|id| in_section(id, |section| section.find(text)))
             .flat_map(|found| found.rows);
-        let own: Vec<_> =
-            rows.map(|row| row.text.strip_prefix("> ").unwrap_or(&row.text[1..])).collect();
+        let own = rows.map(|row| row.text.strip_prefix("> ").unwrap_or(&row.text[1..])).join("\n");
 
         // However the sections have been edited, no quotation below the first of them is shared.
         let is_heading = |row: &str| {
@@ -181,17 +185,18 @@ impl Scratchpad {
         let shared = text.lines().enumerate().filter(|(index, row)| {
             *index < first || !(is_heading(row) || row.trim_start().starts_with('>'))
         });
-        let shared: Vec<_> = shared.map(|(_, row)| row).collect();
+        let shared = shared.map(|(_, row)| row).join("\n");
         let shown = |text: &str| text::redact(&line::visible(text)).trim().to_owned();
-        Self { content: shown(&own.join("\n")), shared: shown(&shared.join("\n")) }
+        Self { content: shown(&own), shared: shown(&shared) }
     }
 }
 
+/// Calls `work` with the section of `project`: its heading and the quoted rows below it.
 fn in_section<T>(project: &str, work: impl FnOnce(&Section<'_>) -> T) -> T {
     work(&Section { heading: &format!("{HEADING}{project}"), owns: |row| row.starts_with('>') })
 }
 
-/// What is wrong with the file, if anything.
+/// Fails if the file is there but cannot be used, as after a merge conflict.
 pub fn check(vault: &VaultDirs) -> Result<()> {
     read_file(vault).map(drop)
 }

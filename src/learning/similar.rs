@@ -1,5 +1,9 @@
 //! Rules that may make the same point. They are only nominated: no measure tells "use npm" from
 //! "use pnpm", so an agent or the operator judges.
+//!
+//! Likeness goes by the words of a rule's topic and principle. `Draft::similar_to` finds the rules
+//! like a new signal, for the reply to feedback. [`pairs_among`] finds the rules like each other,
+//! which orders a session's rules and gives `brain status` its [`unjudged_pairs`].
 
 use std::collections::{BTreeSet, HashSet};
 
@@ -19,6 +23,7 @@ use crate::text::words::Corpus;
 /// How many others are nominated for one rule.
 const MAX_SIMILAR: usize = 3;
 
+/// A rule, or a topic with waiting signals, that is like the feedback just given.
 #[derive(Debug, Serialize)]
 pub struct Similar {
     /// Absent for signals that wait, and have made no rule yet.
@@ -29,10 +34,6 @@ pub struct Similar {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub note: Option<&'static str>,
     pub waiting_signals: usize,
-}
-
-fn text_of(topic: &Topic, principle: &str) -> String {
-    format!("{topic} {principle}")
 }
 
 /// What feedback is compared with.
@@ -71,6 +72,8 @@ impl Draft<'_> {
         ranked.iter().take(MAX_SIMILAR).map(|(_, other)| self.nominate(other, signal)).collect()
     }
 
+    /// The wording of each rule that `signal` may be told of, and of other signals that wait beside
+    /// it.
     fn candidates(&self, signal: &Signal) -> Vec<Candidate<'_>> {
         let audience = &signal.audience;
         let is_open = |rule: &&Headline| rule.reaches(audience) && !rule.audience.is_private();
@@ -131,14 +134,16 @@ pub struct Pair {
     pub audience: Audience,
 }
 
+/// One rule of a [`Pair`].
 #[derive(Debug, Clone, Serialize)]
 pub struct Member {
     pub preference_id: String,
     pub principle: String,
 }
 
-/// The pairs among `rules`, as their places: the later rule's, then the earlier's. They are in the
-/// order in which the later ones were said. To pin both is to judge that both hold.
+/// The pairs of similar `rules`, as indexes: the later rule's, then the earlier's. They are in the
+/// order in which the later ones were said. Two pinned rules are no pair, since to pin both is to
+/// judge that both hold.
 pub fn pairs_among(learning: &Learning, rules: &[&Rule]) -> Vec<(usize, usize)> {
     let texts = rules.iter().map(|rule| text_of(&rule.topic, &rule.principle));
     let corpus = Corpus::new(texts, &learning.params.stop_words);
@@ -165,7 +170,7 @@ pub fn pairs_among(learning: &Learning, rules: &[&Rule]) -> Vec<(usize, usize)> 
     pairs
 }
 
-/// The pairs that the asker may see, the latest of each project first.
+/// The pairs that the caller may see, the latest of each project first.
 pub fn unjudged_pairs(brain: &Brain<'_>) -> Result<Vec<Pair>> {
     let rules = brain.rules()?;
     let learning = brain.learning()?;
@@ -194,4 +199,9 @@ pub fn unjudged_pairs(brain: &Brain<'_>) -> Result<Vec<Pair>> {
         }
     }
     Ok(pairs)
+}
+
+/// The text by which likeness is measured.
+fn text_of(topic: &Topic, principle: &str) -> String {
+    format!("{topic} {principle}")
 }

@@ -1,5 +1,9 @@
 //! Every question that the vault puts to a `learning` policy as things stand, for `policy explain`
-//! and `policy diff`. Nothing is written.
+//! and `policy diff`.
+//!
+//! [`survey`] rehearses a dream, the lessons page and a session while the policy records what it is
+//! asked. Nothing is written. [`spellings`] and [`visible`] pick among the subjects of those
+//! questions.
 
 use std::collections::{BTreeSet, HashSet};
 
@@ -13,6 +17,8 @@ use crate::env::Project;
 use crate::error::Result;
 use crate::policy::{Asked, Policy};
 
+/// Puts the vault's rules and waiting signals to `policy`, and returns each question with its
+/// answer.
 pub fn survey(brain: &Brain<'_>, policy: Policy) -> Result<Vec<Asked>> {
     policy.start_recording();
     let brain = &brain.under(Learning::new(policy));
@@ -20,7 +26,7 @@ pub fn survey(brain: &Brain<'_>, policy: Policy) -> Result<Vec<Asked>> {
 
     let report = dream::preview(brain)?;
     let rules = brain.rules()?;
-    Digest::Lessons.render(brain, &rules, brain.ledger()?)?;
+    Digest::Lessons.render(brain, rules, brain.ledger()?)?;
     let mut asked = learning.policy.take_asked();
 
     // Each rule is asked about for a session here. Outside any project, that says only that a
@@ -32,7 +38,7 @@ pub fn survey(brain: &Brain<'_>, policy: Policy) -> Result<Vec<Asked>> {
             .map(|id| Project { id: id.to_owned(), local_id: id.to_owned() })
             .or(brain.project.clone());
         learning.policy.start_recording();
-        session::weigh(learning, &rules, project.as_ref(), brain.now)?;
+        session::weigh(learning, rules, project.as_ref(), brain.now)?;
         for mut question in learning.policy.take_asked() {
             match rules.get(&question.subject).and_then(|rule| rule.audience.project()) {
                 own if home.is_some() && own != home => continue,
@@ -45,24 +51,26 @@ pub fn survey(brain: &Brain<'_>, policy: Policy) -> Result<Vec<Asked>> {
 
     // `review` and `rebut` only propose, and the dream may leave the rule as it is.
     let moved = |wanted: fn(Happening) -> bool| {
-        let news = report.decisions.iter().filter(|item| wanted(item.happening));
-        news.map(|item| link::slug(&item.subject)).collect::<HashSet<_>>()
+        let news = report.decisions.iter().filter(|news| wanted(news.happening));
+        news.map(|news| link::slug(&news.subject)).collect::<HashSet<_>>()
     };
     let retired = moved(|happening| happening == Happening::Retired);
     let changed = moved(Happening::is_transition);
     for asked in &mut asked {
         let slug = link::slug(&asked.subject);
         let review = asked.outcome_of::<Review>();
-        let rebuts = asked.outcome_of::<Rebut>().is_some_and(|it| it.action == RebutAction::Rebut);
-        let retires = rebuts || review.as_ref().is_some_and(|it| it.retire.is_some());
-        let moves = review.is_some_and(|it| it.status.is_some());
+        let rebuts =
+            asked.outcome_of::<Rebut>().is_some_and(|outcome| outcome.action == RebutAction::Rebut);
+        let retires = rebuts || review.as_ref().is_some_and(|review| review.retire.is_some());
+        let moves = review.is_some_and(|review| review.status.is_some());
         asked.is_overruled =
             (retires && !retired.contains(slug)) || (moves && !changed.contains(slug));
     }
     Ok(asked)
 }
 
-/// A name is a rule's or a topic's, and means the one of the present project first.
+/// The subjects that `name` may mean, likeliest first: a rule, this project's topic, a global
+/// topic.
 pub fn spellings(brain: &Brain<'_>, name: &str) -> Result<Vec<String>> {
     let rule = brain.find(brain.rules()?, name).map(|rule| format!("pref-{}", rule.slug()));
     let topic = Topic::new(name);
@@ -70,7 +78,7 @@ pub fn spellings(brain: &Brain<'_>, name: &str) -> Result<Vec<String>> {
     Ok(rule.ok().into_iter().chain(here).chain([topic.to_string()]).collect())
 }
 
-/// The subjects that are global or of the asker's project: rules, signals and topics.
+/// Those of `subjects` that the caller may see. Each names a rule, a signal or a topic.
 pub fn visible(brain: &Brain<'_>, mut subjects: Vec<String>) -> Result<Vec<String>> {
     let rules = brain.rules()?;
     let inbox = brain.inbox()?;

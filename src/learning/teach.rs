@@ -1,7 +1,11 @@
 //! The operator states a rule, and it is in force from the next session.
+//!
+//! [`teach`] finds the rule that the new one repeats or replaces, if there is one. It then hands a
+//! signal to a `Draft`, as feedback does, and the `remember` decision confirms and pins the rule.
 
 use std::path::Path;
 
+use itertools::Itertools;
 use serde::Serialize;
 
 use super::draft::Draft;
@@ -55,6 +59,7 @@ impl Request {
     }
 }
 
+/// The rule that was taught, and what it did to others.
 #[derive(Debug, Serialize)]
 pub struct Response {
     pub preference_id: String,
@@ -70,6 +75,7 @@ pub struct Response {
     pub next: String,
 }
 
+/// Makes or confirms the rule in one commit. If the policy declines, nothing is written.
 pub fn teach(brain: &mut Brain<'_>, request: &Request) -> Result<Response> {
     let (rule, folder) = request.rule_and_folder(brain.context)?;
     let principle = input::principle(rule)?;
@@ -88,7 +94,7 @@ pub fn teach(brain: &mut Brain<'_>, request: &Request) -> Result<Response> {
     if let Some(old) = old {
         draft.refuse_foreign(old, &old.id)?;
     }
-    // It holds where the rule that it replaces did.
+    // Without --project, the new rule holds where the replaced one did.
     let audience = match folder {
         Some(_) => brain.here(),
         None => old.map(|old| old.home.clone()).unwrap_or_default(),
@@ -137,19 +143,20 @@ pub fn teach(brain: &mut Brain<'_>, request: &Request) -> Result<Response> {
     Ok(response)
 }
 
-/// The rule that holds on `topic` here. Of several, it is the one in these words.
+/// The rule that holds on `topic` here. If several do, the one in the words of `principle`, and
+/// else an error.
 fn holder_of<'d>(draft: &'d Draft<'_>, topic: &Topic, principle: &str) -> Result<Option<&'d Rule>> {
     let holding = draft.brain.holding_on(&draft.rules, topic);
     let same = holding.iter().find(|rule| draft.learning.is_same_rule(&rule.principle, principle));
     if same.is_some() || holding.len() < 2 {
         return Ok(same.or(holding.first()).copied());
     }
-    let ids: Vec<_> = holding.iter().map(|rule| rule.id.as_str()).collect();
-    let error =
-        Error::new(Code::Usage, format!("several rules hold on `{topic}`: {}", ids.join(", ")));
+    let ids = holding.iter().map(|rule| &rule.id).join(", ");
+    let error = Error::new(Code::Usage, format!("several rules hold on `{topic}`: {ids}"));
     Err(error.help("name the one to replace with --replaces, or leave out --topic to add a rule"))
 }
 
+/// The project that `folder` is in. An empty path means the working folder.
 pub fn project_at(context: &Context, folder: &Path) -> Result<Project> {
     let folder = context.resolve(folder);
     if !folder.is_dir() {

@@ -1,7 +1,8 @@
 //! The sessions that each rule on trial has been shown to, by which its age is counted.
 //!
-//! A hook must not wait for the vault's lock, so each device keeps its own list in its state folder.
-//! A session that the list misses only lets a rule stay on trial for longer.
+//! [`note_start`] adds a row as a session starts, and a dream reads the rows as [`Trials`]. A hook
+//! must not wait for the vault's lock, so each device keeps its own list in its state folder. A
+//! session that the list misses only lets a rule stay on trial for longer.
 
 use std::collections::{HashMap, HashSet};
 use std::fs;
@@ -26,16 +27,13 @@ struct Start {
     rules: Vec<String>,
 }
 
+/// This device's list of session starts.
 #[derive(Debug)]
 pub struct Trials {
     path: PathBuf,
     starts: Vec<Start>,
     /// For each rule, its places in `starts`.
     by_rule: HashMap<String, Vec<usize>>,
-}
-
-fn path(vault: &VaultDirs) -> PathBuf {
-    vault.state.join("trial-sessions.jsonl")
 }
 
 /// Notes that a session has started with these rules on trial.
@@ -47,6 +45,7 @@ pub fn note_start(vault: &VaultDirs, at: Timestamp, session: Option<String>, rul
 }
 
 impl Trials {
+    /// Reads the list. A missing file is an empty one, and a row that does not parse is skipped.
     pub fn read(vault: &VaultDirs) -> Self {
         let text = fs::read_to_string(path(vault)).unwrap_or_default();
         let starts: Vec<Start> =
@@ -90,4 +89,8 @@ impl Trials {
         let text: String = rows.map(|start| format!("{}\n", json!(start))).collect();
         let _ = files::replace_private(&self.path, text.as_bytes());
     }
+}
+
+fn path(vault: &VaultDirs) -> PathBuf {
+    vault.state.join("trial-sessions.jsonl")
 }

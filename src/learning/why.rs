@@ -1,8 +1,7 @@
-//! The story of one preference: its signals, its evidence, and the rule behind each transition.
+//! The story of a rule: its signals, its evidence, and the policy rule behind each change.
 //!
-//! The changes of a rule's status and reach, from its history.
-//!
-//! The transitions of many rules, as one list.
+//! [`why`] tells one rule's [`Story`], from its history rows, the log and a preview of the next
+//! dream. [`changes`] lists the transitions of many rules, for briefs and analytics.
 
 use std::collections::HashSet;
 
@@ -18,6 +17,7 @@ use crate::env::time::Timestamp;
 use crate::error::Result;
 use crate::policy::Reason;
 
+/// All that is on record about one rule.
 #[derive(Debug, Serialize)]
 pub struct Story {
     pub preference: Rule,
@@ -28,36 +28,37 @@ pub struct Story {
     pub pending: Vec<News>,
 }
 
+/// The story of the rule `name`, live or retired. Nothing is written.
 pub fn why(brain: &Brain<'_>, name: &str) -> Result<Story> {
-    let preference = brain.find(brain.rules()?, name)?.clone();
+    let rule = brain.find(brain.rules()?, name)?.clone();
     let inbox = brain.inbox()?;
     let ledger = brain.ledger()?;
 
-    let origins = preference.evidenced_by.iter().map(|origin| link::target(origin));
-    let restatements = ledger.restatements_of(&preference).map(|said| said.signal_id.as_str());
+    let origins = rule.evidenced_by.iter().map(|origin| link::target(origin));
+    let restatements = ledger.restatements_of(&rule).map(|said| said.signal_id.as_str());
     let mut signals: Vec<_> = origins.chain(restatements).filter_map(|id| inbox.find(id)).collect();
-
     signals.sort_by(Signal::by_age);
 
-    let history = brain.histories()?.remove(preference.slug()).unwrap_or_default();
-    let mut transitions = transitions(&preference, history, &ledger.rolled_back);
+    let history = brain.histories()?.remove(rule.slug()).unwrap_or_default();
+    let mut transitions = transitions(&rule, history, &ledger.rolled_back);
 
     let is_pinning = |event: &Event| {
         matches!(event.known_kind(), Some(Kind::Pin | Kind::Unpin))
-            && event.link_to(&preference.id).is_some()
+            && event.link_to(&rule.id).is_some()
     };
-    for event in brain.events(Some(preference.created_at), is_pinning)? {
+    for event in brain.events(Some(rule.created_at), is_pinning)? {
         let to = if event.known_kind() == Some(Kind::Pin) { "pinned" } else { "unpinned" };
         transitions.push(Transition::by_hand(event.ts, event.get("agent"), to));
     }
     transitions.sort_by_key(|step| step.at);
 
     let mut pending = dream::preview(brain)?.decisions;
-    pending.retain(|item| link::slug(&item.subject) == preference.slug());
-    let evidence = ledger.evidence_for(&preference).into_iter().map(Evidence::redacted).collect();
-    Ok(Story { preference, signals, evidence, transitions, pending })
+    pending.retain(|news| link::slug(&news.subject) == rule.slug());
+    let evidence = ledger.evidence_for(&rule).into_iter().map(Evidence::redacted).collect();
+    Ok(Story { preference: rule, signals, evidence, transitions, pending })
 }
 
+/// One change of a rule's status, reach or pin.
 #[derive(Debug, Serialize)]
 pub struct Transition {
     pub at: Timestamp,
@@ -72,7 +73,8 @@ pub struct Transition {
 }
 
 impl Transition {
-    pub fn by_hand(at: Timestamp, agent: Option<&str>, to: &str) -> Self {
+    /// A transition that no policy rule decided.
+    fn by_hand(at: Timestamp, agent: Option<&str>, to: &str) -> Self {
         Self {
             at,
             agent: agent.map(str::to_owned),
@@ -84,12 +86,9 @@ impl Transition {
     }
 }
 
-/// Oldest first. `rolled_back` holds the ids of the dreams that were.
-pub fn transitions(
-    rule: &Rule,
-    history: Vec<Row>,
-    rolled_back: &HashSet<String>,
-) -> Vec<Transition> {
+/// The transitions in a rule's `history`, oldest first. `rolled_back` holds the ids of the runs
+/// that were taken back.
+fn transitions(rule: &Rule, history: Vec<Row>, rolled_back: &HashSet<String>) -> Vec<Transition> {
     let rows =
         history.into_iter().filter(|row| matches!(row.field, Field::Status | Field::Project));
     let mut transitions: Vec<_> = rows
@@ -115,6 +114,7 @@ pub fn transitions(
     transitions
 }
 
+/// A transition together with its rule, for a list that covers many rules.
 #[derive(Debug, Serialize)]
 pub struct Change {
     pub at: Timestamp,
@@ -128,7 +128,7 @@ pub struct Change {
     pub rule: Option<String>,
 }
 
-/// Oldest first, without those that were rolled back.
+/// The transitions of `rules`, oldest first, without those that were rolled back.
 pub fn changes<'r>(
     brain: &Brain<'_>,
     rules: impl IntoIterator<Item = &'r Rule>,

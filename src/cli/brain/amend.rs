@@ -1,4 +1,8 @@
-//! `edit`, `merge`, `share` and `unshare`, which answer alike.
+//! The verbs with which the operator changes a rule: `edit`, `merge`, `share`, `unshare`, `adopt`,
+//! `pin`, `reject` and `restore`.
+//!
+//! The operations are in `learning::amend` and `learning::overrule`. Each reply says what the rule
+//! is now, and then what that did to other rules.
 
 use itertools::Itertools;
 
@@ -10,6 +14,7 @@ use crate::learning::amend::{self, Amended, Edit};
 use crate::learning::overrule::{self, Reject, Restore, Restored};
 use crate::text::line::count;
 
+/// Edits a rule, and prints its words.
 pub fn edit(brain: &mut Brain<'_>, request: &Edit) -> Result<Reply> {
     let rule = amend::edit(brain, request)?;
     let verb = if rule.changed { "now says" } else { "already says" };
@@ -25,18 +30,21 @@ pub struct MergeArgs {
     drop: String,
 }
 
+/// Merges two rules, and prints the words that stay.
 pub fn merge(brain: &mut Brain<'_>, args: &MergeArgs) -> Result<Reply> {
     let rule = amend::merge(brain, &args.keep, &args.drop)?;
     Ok(reply(&rule, format!("{} says: {}", rule.id, rule.principle)))
 }
 
+/// The reply to `share` and `unshare`: where the rule holds.
 pub fn reach(rule: &Amended) -> Reply {
     let verb = if rule.changed { "now holds" } else { "already holds" };
     reply(rule, format!("{} {verb} {}.", rule.id, place(&rule.audience)))
 }
 
-fn reply(rule: &Amended, news: String) -> Reply {
-    let mut lines = vec![news];
+/// `headline`, then the other rules that the change touched, and how to take it back.
+fn reply(rule: &Amended, headline: String) -> Reply {
+    let mut lines = vec![headline];
     lines.extend(rule.merged.iter().map(|id| format!("{id} is now part of it.")));
     lines.extend(rule.restored.iter().map(|id| format!("{id} holds in its own project again.")));
     lines.extend(rule.run_id.as_deref().map(undo_line));
@@ -50,6 +58,7 @@ pub struct AdoptArgs {
     project: String,
 }
 
+/// Moves a project's records here, and counts them.
 pub fn adopt(brain: &mut Brain<'_>, args: &AdoptArgs) -> Result<Reply> {
     let response = amend::adopt(brain, &args.project)?;
     Ok(Reply::new(
@@ -63,6 +72,7 @@ pub fn adopt(brain: &mut Brain<'_>, args: &AdoptArgs) -> Result<Reply> {
     ))
 }
 
+/// Pins or unpins a rule, and names the rivals that this settled.
 pub fn pin(brain: &mut Brain<'_>, name: &str, pinned: bool) -> Result<Reply> {
     let response = overrule::pin(brain, name, pinned)?;
     let state = match (response.changed, pinned) {
@@ -79,6 +89,7 @@ pub fn pin(brain: &mut Brain<'_>, name: &str, pinned: bool) -> Result<Reply> {
     Ok(Reply::new(&response, lines.join("\n")))
 }
 
+/// Rejects a rule, and names those that are back because of it.
 pub fn reject(brain: &mut Brain<'_>, request: &Reject) -> Result<Reply> {
     let response = overrule::reject(brain, request)?;
     let place = place(&response.audience);
@@ -107,6 +118,7 @@ pub struct RestoreArgs {
     yes: bool,
 }
 
+/// Restores one rule or all silenced ones, or lists the silenced ones.
 pub fn restore(brain: &mut Brain<'_>, args: RestoreArgs) -> Result<Reply> {
     let request = match args.preference {
         Some(name) => Restore::One(name),
@@ -129,7 +141,7 @@ fn changes(response: &Restored, run_id: &str) -> String {
         .map(|rule| format!("{} is back {}: {}", rule.id, place(&rule.audience), rule.principle));
     let retired =
         response.retired.iter().map(|id| format!("{id} had replaced it, and is retired."));
-    restored.chain(retired).chain([undo_line(run_id)]).collect_vec().join("\n")
+    restored.chain(retired).chain([undo_line(run_id)]).join("\n")
 }
 
 fn listing(response: &Restored) -> String {

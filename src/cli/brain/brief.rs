@@ -1,3 +1,7 @@
+//! `o2b brain brief`: one subcommand for each kind of brief.
+//!
+//! [`run`] turns the subcommand into a request of `status::brief`, which also words the text.
+
 use crate::brain::Brain;
 use crate::cli::reply::Reply;
 use crate::env::time::{Deadline, Timestamp};
@@ -67,6 +71,7 @@ enum View {
     },
 }
 
+/// Prints the chosen brief, or else the morning's.
 pub fn run(brain: &mut Brain<'_>, args: Args) -> Result<Reply> {
     let request = match args.view {
         None => Request::Morning(morning::Request::default()),

@@ -1,3 +1,9 @@
+//! `dream`, `rollback` and `maintenance`: running a dream, taking a run back, and the routine that
+//! dreams and indexes.
+//!
+//! A dream's reply has up to three parts: the diff if it was asked for, a table of the news, and a
+//! closing with the totals and the commands that undo it.
+
 use std::collections::BTreeSet;
 
 use itertools::Itertools;
@@ -25,6 +31,7 @@ pub struct DreamArgs {
     agent: Option<String>,
 }
 
+/// Runs a dream. `--diff` makes it a dry run.
 pub fn dream(brain: &mut Brain<'_>, args: DreamArgs) -> Result<Reply> {
     let report = dream::dream(
         brain,
@@ -35,35 +42,37 @@ pub fn dream(brain: &mut Brain<'_>, args: DreamArgs) -> Result<Reply> {
         .as_ref()
         .filter(|_| args.diff)
         .map(|(plan, vault)| line::visible(&plan.diff(vault)));
-    let parts = [diff.unwrap_or_default(), news(&report), closing(&report)];
-    let text = parts.into_iter().filter(|part| !part.is_empty()).collect_vec().join("\n");
-    Ok(Reply::new(&report, text).warning_of(&report.warnings))
+    let parts = [diff.unwrap_or_default(), news_table(&report), closing(&report)];
+    let text = parts.into_iter().filter(|part| !part.is_empty()).join("\n");
+    Ok(Reply::new(&report, text).with_warnings(&report.warnings))
 }
 
-fn news(report: &Report) -> String {
+/// The news that is worth a row, each with the policy rule behind it.
+fn news_table(report: &Report) -> String {
     // Routine: signals that were filed away are counted below, and pins hold every time.
     let routine =
         [Happening::Redundant, Happening::Archived, Happening::Kept, Happening::Discounted];
     let notable: Vec<_> =
-        report.decisions.iter().filter(|item| !routine.contains(&item.happening)).collect();
+        report.decisions.iter().filter(|news| !routine.contains(&news.happening)).collect();
     let mut table = Table::with_header(&["EVENT", "SUBJECT", "PROJECT", "POLICY RULE", "WHY"]);
-    for item in &notable {
-        let (rule, why) = item
+    for news in &notable {
+        let (policy_rule, why) = news
             .reason
             .as_ref()
             .map(|reason| (reason.to_string(), reason.why.as_str()))
             .unwrap_or_default();
         table.row([
-            &item.happening.to_string(),
-            &item.subject,
-            item.audience.key().unwrap_or_default(),
-            &rule,
+            &news.happening.to_string(),
+            &news.subject,
+            news.audience.key().unwrap_or_default(),
+            &policy_rule,
             why,
         ]);
     }
     if notable.is_empty() { String::new() } else { table.render() }
 }
 
+/// The totals, and how to drop a new rule or undo the whole dream.
 fn closing(report: &Report) -> String {
     if !report.changed {
         return "Nothing to do.".to_owned();
@@ -97,9 +106,10 @@ fn closing(report: &Report) -> String {
     lines.join("\n")
 }
 
+/// Rolls one run back, shows what that would do, or lists the runs.
 pub fn rollback(brain: &mut Brain<'_>, request: &rollback::Request) -> Result<Reply> {
     if request.list {
-        return list(brain);
+        return list_runs(brain);
     }
     let response = rollback::rollback(brain, request)?;
     let files = count(response.restored_files, "file");
@@ -112,10 +122,10 @@ pub fn rollback(brain: &mut Brain<'_>, request: &rollback::Request) -> Result<Re
         None => format!("Rolled back {}: restored {files}.", response.run_id),
     };
     Ok(Reply::new(&response, text)
-        .warning_of(response.drift.iter().map(|path| format!("{path} has changed since"))))
+        .with_warnings(response.drift.iter().map(|path| format!("{path} has changed since"))))
 }
 
-fn list(brain: &Brain<'_>) -> Result<Reply> {
+fn list_runs(brain: &Brain<'_>) -> Result<Reply> {
     let runs = rollback::list(brain)?;
     let mut table = Table::with_header(&["RUN", "TIME", "FILES"]);
     runs.iter()
@@ -143,6 +153,7 @@ pub enum Command {
     Status(Paging),
 }
 
+/// Runs the routine work, or shows its journal.
 pub fn maintenance(brain: &mut Brain<'_>, command: Command) -> Result<Reply> {
     let request = match command {
         Command::Run { agent } => Request::Run { agent },
@@ -153,19 +164,19 @@ pub fn maintenance(brain: &mut Brain<'_>, command: Command) -> Result<Reply> {
     let response = maintenance::maintenance(brain, &request)?;
     Ok(match &response {
         Response::Ran { tasks, errors } => {
-            Reply::new(&response, table(tasks)).warning_of(errors).passed(errors.is_empty())
+            Reply::new(&response, task_table(tasks)).with_warnings(errors).passed(errors.is_empty())
         }
         Response::Journal { journal_total: 0, .. } => {
             Reply::new(&response, "There has been no run yet.")
         }
         Response::Journal { journal, journal_total, next_cursor } => {
             let rest = Rest { total: *journal_total, next_cursor: next_cursor.clone() };
-            Reply::new(&response, reply::with_footer(table(journal), &rest))
+            Reply::new(&response, reply::with_footer(task_table(journal), &rest))
         }
     })
 }
 
-fn table(entries: &[Entry]) -> String {
+fn task_table(entries: &[Entry]) -> String {
     let mut table = Table::with_header(&["TIME", "BY", "TASK", "RESULT"]);
     for Entry { ts, holder, verdict, task, ok, error, .. } in entries {
         let result = if *ok == Some(true) { "ok" } else { error.as_deref().unwrap_or(verdict) };

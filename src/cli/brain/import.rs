@@ -1,3 +1,8 @@
+//! `scan-inline` and `import-session`: recording feedback that is written down elsewhere.
+//!
+//! The first reads markers in the user's notes, and the second reads hosts' transcripts. Each
+//! prints its totals, and warns of what it could not read.
+
 use std::path::PathBuf;
 
 use strum::VariantNames;
@@ -11,6 +16,7 @@ use crate::sessions::import::{self, Counts, Request};
 use crate::sessions::transcript::Format;
 use crate::text::line::count;
 
+/// Scans the notes. With `--strict`, a malformed marker or an unreadable note fails it.
 pub fn scan_inline(brain: &mut Brain<'_>, request: &ScanInline) -> Result<Reply> {
     let response = capture::scan_inline(brain, request)?;
     let text = format!(
@@ -24,7 +30,7 @@ pub fn scan_inline(brain: &mut Brain<'_>, request: &ScanInline) -> Result<Reply>
     let warnings =
         response.warnings.iter().cloned().chain(response.errors.iter().map(ToString::to_string));
     Ok(Reply::new(&response, text)
-        .warning_of(warnings)
+        .with_warnings(warnings)
         .passed(!request.strict || response.errors.is_empty()))
 }
 
@@ -56,10 +62,12 @@ pub struct ImportSessionArgs {
     recall: bool,
 }
 
+/// Imports the transcripts, and sums up the counts of all files.
 pub fn import_session(brain: &mut Brain<'_>, args: ImportSessionArgs) -> Result<Reply> {
     let ImportSessionArgs { path, since, dry_run, agent, preserve_event_time, .. } = args;
     let request = Request {
         path,
+        // `auto` names no format, and so gives `None`.
         format: args.format.parse().ok(),
         since,
         dry_run,
@@ -82,5 +90,5 @@ pub fn import_session(brain: &mut Brain<'_>, args: ImportSessionArgs) -> Result<
     let errors = response.files.iter().flat_map(|file| {
         file.errors.iter().map(|error| format!("{}: {error}", brain.context.display(&file.file)))
     });
-    Ok(Reply::new(&response, text).warning_of(response.warnings.iter().cloned().chain(errors)))
+    Ok(Reply::new(&response, text).with_warnings(response.warnings.iter().cloned().chain(errors)))
 }

@@ -1,3 +1,8 @@
+//! The verbs that read rules: `list`, `query` and `why`.
+//!
+//! Each calls its operation in `learning` and lays the response out as a table. For `why`, signals,
+//! evidence and transitions become `Moment`s on one timeline.
+
 use std::mem::take;
 
 use serde_json::{Value, json};
@@ -16,6 +21,12 @@ use crate::learning::why::{self, Story, Transition};
 use crate::policy::Reason;
 use crate::text::line;
 
+/// How much evidence the text lists. `--json` has all of it.
+const RECENT_EVIDENCE: usize = 8;
+/// One moment of the story: when, what, and the lines that say more.
+type Moment = (Timestamp, String, Vec<String>);
+
+/// The table of rules, and below it the topics whose signals wait.
 pub fn list(brain: &Brain<'_>, request: &list::Request) -> Result<Reply> {
     let response = list::list(brain, request)?;
     let mut rules = Table::with_header(&[
@@ -65,20 +76,24 @@ pub fn list(brain: &Brain<'_>, request: &list::Request) -> Result<Reply> {
     if !response.waiting.is_empty() {
         text = format!("{text}\n{}", waiting.render());
     }
-    Ok(Reply::new(&response, text).warning_of(&response.problems))
+    Ok(Reply::new(&response, text).with_warnings(&response.problems))
 }
 
+/// Prints one rule with its evidence, one topic, or the log since a time.
 pub fn query(brain: &Brain<'_>, request: &query::Request) -> Result<Reply> {
     let response = query::query(brain, request)?;
     let text = match &response {
-        Response::Preference { preference, evidence } => {
-            format!("{}\n\n{}", headline(preference), events(evidence))
+        Response::Preference { preference: rule, evidence } => {
+            format!("{}\n\n{}", headline(rule), events(evidence))
         }
         Response::Topic { signals, preference, all_log_events, .. } => {
             let rule = preference.as_deref().map_or("The topic has no rule.".to_owned(), headline);
-            let signals = Table::from_iter(signals.iter().map(|signal| {
-                [signal.id.clone(), signal.sign.to_string(), signal.principle.clone()]
-            }));
+            let signals: Table = signals
+                .iter()
+                .map(|signal| {
+                    [signal.id.clone(), signal.sign.to_string(), signal.principle.clone()]
+                })
+                .collect();
             format!("{rule}\n\n{}\n{}", signals.render(), events(all_log_events))
         }
         Response::Since { events: found } if found.is_empty() => {
@@ -112,7 +127,7 @@ fn events(events: &[LoggedEvent]) -> String {
             .collect();
         [event.timestamp.to_string(), event.event_type.clone(), body.join("; ")]
     });
-    Table::from_iter(rows).render()
+    rows.collect::<Table>().render()
 }
 
 /// On its command line, the TypeScript o2b spells one key in camel case and lists events bare.
@@ -131,12 +146,7 @@ fn as_typescript_prints_it(response: &Response) -> Value {
     if matches!(response, Response::Since { .. }) { value["events"].take() } else { value }
 }
 
-/// How much evidence the text lists. `--json` has all of it.
-const RECENT_EVIDENCE: usize = 8;
-
-/// One moment of the story: when, what, and the lines that say more.
-type Moment = (Timestamp, String, Vec<String>);
-
+/// Prints where a rule stands, its past in order, and what the next dream would do to it.
 pub fn why(brain: &Brain<'_>, name: &str) -> Result<Reply> {
     let story = why::why(brain, name)?;
     let rule = &story.preference;
@@ -144,11 +154,11 @@ pub fn why(brain: &Brain<'_>, name: &str) -> Result<Reply> {
     let past = moments(&story)
         .into_iter()
         .map(|(at, what, details)| (at.format("%Y-%m-%d %H:%M"), what, details));
-    let pending = story.pending.iter().map(|item| {
+    let pending = story.pending.iter().map(|news| {
         (
             "next dream".to_owned(),
-            item.happening.to_string(),
-            item.reason.iter().flat_map(grounds).collect(),
+            news.happening.to_string(),
+            news.reason.iter().flat_map(grounds).collect(),
         )
     });
     for (mut when, mut what, details) in past.chain(pending) {
@@ -176,6 +186,7 @@ pub fn why(brain: &Brain<'_>, name: &str) -> Result<Reply> {
     Ok(Reply::new(&story, text))
 }
 
+/// The story's past, oldest first. All but the latest evidence is summed up in one moment.
 fn moments(story: &Story) -> Vec<Moment> {
     let signals = story.signals.iter().map(|signal| {
         let said = Some(signal.raw())

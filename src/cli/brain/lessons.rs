@@ -1,3 +1,8 @@
+//! `o2b brain lessons`: approved rules in instruction files.
+//!
+//! `candidates` and `check` only read, and print a table. The other verbs become an `Operation` of
+//! `lessons::lanes`, which is a consent lane.
+
 use crate::brain::Brain;
 use crate::cli::consent::{self, Flags};
 use crate::cli::reply::{Reply, Table};
@@ -43,6 +48,7 @@ pub struct Writing {
     consent: Flags,
 }
 
+/// Runs one verb of `lessons`.
 pub fn run(brain: &Brain<'_>, command: Command, json: bool) -> Result<Reply> {
     let (operation, Writing { force, consent }) = match command {
         Command::Candidates => return check::candidates(brain).map(|found| candidates(&found)),
@@ -59,6 +65,7 @@ pub fn run(brain: &Brain<'_>, command: Command, json: bool) -> Result<Reply> {
     ))
 }
 
+/// The lessons first, then each other rule with what blocks it.
 fn candidates(found: &Candidates) -> Reply {
     let mut table = Table::with_header(&["ID", "SCOPE", "STATE", "TO LIFT IT"]);
     for candidate in found.promotable.iter().chain(&found.blocked) {
@@ -75,9 +82,10 @@ fn candidates(found: &Candidates) -> Reply {
     }
     let has_rules = !found.promotable.is_empty() || !found.blocked.is_empty();
     let text = if has_rules { table.render() } else { "There are no rules yet.".to_owned() };
-    Reply::new(found, text).warning_of(&found.unreadable)
+    Reply::new(found, text).with_warnings(&found.unreadable)
 }
 
+/// Grades each block. It fails if one needs healing or a file is unreadable.
 fn grades(brain: &Brain<'_>) -> Result<Reply> {
     let checked = check::check(brain)?;
     let mut table = Table::with_header(&["FILE", "GRADE", "TO HEAL IT", "WHY"]);
@@ -96,5 +104,5 @@ fn grades(brain: &Brain<'_>) -> Result<Reply> {
     };
     let is_current =
         checked.unreadable.is_empty() && checked.blocks.iter().all(|block| block.heal.is_none());
-    Ok(Reply::new(&checked, text).warning_of(&checked.unreadable).passed(is_current))
+    Ok(Reply::new(&checked, text).with_warnings(&checked.unreadable).passed(is_current))
 }

@@ -1,4 +1,14 @@
-//! `o2b brain`: the learning loop.
+//! `o2b brain`: the verbs of the learning loop.
+//!
+//! Each variant of [`Command`] holds a verb's arguments, and its arm in [`run`] opens the Brain. A
+//! verb whose answer is one sentence, such as `note`, needs only that arm. The others are worded in
+//! a file:
+//!
+//! - `record`, `import` and `amend` add and change rules, and `dream` moves them on.
+//! - `inspect`, `status`, `brief` and `truth` read.
+//! - `trigger`, `lessons`, `notes`, `skill_proposals` and `skill_rewrite` answer what waits for the
+//!   operator.
+//! - `vault` makes, upgrades and protects the Brain.
 
 mod amend;
 mod brief;
@@ -79,6 +89,7 @@ pub enum Command {
     Doctor(doctor::Args),
 }
 
+/// Runs one verb. Consent lanes need `json`, since it bears on whether they may ask.
 pub fn run(context: &Context, command: Command, json: bool) -> Result<Reply> {
     let brain = || Brain::open(context);
     match command {
@@ -128,6 +139,7 @@ pub fn run(context: &Context, command: Command, json: bool) -> Result<Reply> {
     }
 }
 
+/// The sentence that says how to roll a run back.
 fn undo_line(run_id: &str) -> String {
     format!("To take it back: o2b brain rollback {run_id}")
 }

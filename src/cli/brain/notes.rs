@@ -1,3 +1,8 @@
+//! `writes` and `write-session`: the operator's view of the notes that agents write.
+//!
+//! [`writes`] lists what has been written. [`write_session`] reviews a note that an agent builds in
+//! steps, and is where the operator approves it.
+
 use crate::brain::{Brain, cursor};
 use crate::cli::reply::{self, Paging, Reply, Table};
 use crate::compat::write_session::{self, Envelope, Named, Request, Response};
@@ -22,6 +27,7 @@ pub struct WritesArgs {
     paging: Paging,
 }
 
+/// One page of the agents' writes.
 pub fn writes(brain: &Brain<'_>, args: WritesArgs) -> Result<Reply> {
     let WritesArgs { path, agent, since, paging: Paging { limit, cursor } } = args;
     let filter = Filter { path, agent, since, limit, cursor, ..Filter::default() };
@@ -54,14 +60,15 @@ pub enum Command {
     Abandon { session_id: String },
 }
 
+/// Lists, shows, approves or abandons write sessions.
 pub fn write_session(brain: &mut Brain<'_>, command: Command) -> Result<Reply> {
-    let mut ask = |request| write_session::session(brain, &request);
+    let mut call = |request| write_session::session(brain, &request);
     let response = match command {
         Command::List(Paging { limit, cursor }) => {
-            ask(Request::List(cursor::Paging { limit, cursor }))
+            call(Request::List(cursor::Paging { limit, cursor }))
         }
-        Command::Show { session_id } => ask(Request::Status(Named { session_id })),
-        Command::Abandon { session_id } => ask(Request::Abandon(Named { session_id })),
+        Command::Show { session_id } => call(Request::Status(Named { session_id })),
+        Command::Abandon { session_id } => call(Request::Abandon(Named { session_id })),
         Command::Approve { session_id } => {
             write_session::approve(brain, &session_id).map(Response::One)
         }

@@ -1,3 +1,8 @@
+//! `teach` and `feedback`: the two ways to state a rule at the command line.
+//!
+//! `feedback` has arguments of its own, since it can also read the user's words from a file. Both
+//! print the sentences that the operation has worded, and add the other rules that it names.
+
 use std::path::{Path, PathBuf};
 
 use crate::brain::signal::Sign;
@@ -9,6 +14,7 @@ use crate::error::{Code, Error, Result};
 use crate::learning::arguments::choice;
 use crate::learning::{feedback, teach};
 
+/// Teaches a rule, and names the projects' rules that joined it or remain exceptions to it.
 pub fn teach(brain: &mut Brain<'_>, request: &teach::Request) -> Result<Reply> {
     let response = teach::teach(brain, request)?;
     let mut lines = vec![response.next.clone()];
@@ -74,6 +80,7 @@ pub struct FeedbackArgs {
     force_confirmed: bool,
 }
 
+/// Records the feedback, and lists the similar rules.
 pub fn feedback(brain: &mut Brain<'_>, args: FeedbackArgs) -> Result<Reply> {
     let raw = args.raw_file.map(|path| read_raw(&brain.context.resolve(&path))).transpose()?;
     let request = feedback::Request {
@@ -106,6 +113,7 @@ pub fn feedback(brain: &mut Brain<'_>, args: FeedbackArgs) -> Result<Reply> {
     Ok(Reply::new(&response, text))
 }
 
+/// The text of `--raw-file`, within the size limit of a record.
 fn read_raw(path: &Path) -> Result<String> {
     let bytes = files::read(path, MAX_RECORD_BYTES)?.ok_or_else(|| {
         Error::new(Code::NotFound, format!("there is no file {}", path.display()))

@@ -1,3 +1,8 @@
+//! `o2b brain skill-proposals`: answering the rewrites that wait for the operator.
+//!
+//! `accept` is a consent lane, and the `rewrite-` verbs are in `skill_rewrite`. Every other verb is
+//! a request of `skills::queue`.
+
 use std::path::PathBuf;
 
 use super::skill_rewrite;
@@ -48,6 +53,7 @@ pub enum Command {
     Recover,
 }
 
+/// Runs one verb of `skill-proposals`.
 pub fn run(brain: &mut Brain<'_>, command: Command, json: bool) -> Result<Reply> {
     let request = match command {
         Command::Rewrite(command) => return skill_rewrite::run(brain, command, json),
@@ -58,6 +64,7 @@ pub fn run(brain: &mut Brain<'_>, command: Command, json: bool) -> Result<Reply>
                 &consent.applying().request(json),
             )?;
             let reply = consent::reply(brain.context, &outcome);
+            // `accept` always applies, so a refusal is the only place to show its diff.
             let is_refused = matches!(outcome.ending, Ending::Refused { .. });
             return Ok(if is_refused {
                 reply.worded(consent::plan(&outcome.preview))
@@ -74,7 +81,7 @@ pub fn run(brain: &mut Brain<'_>, command: Command, json: bool) -> Result<Reply>
     let reply = |text: &str| Reply::new(&response, text);
     Ok(match &response {
         Response::Listed { proposals, unreadable } => {
-            reply(&table(proposals)).warning_of(unreadable)
+            reply(&table(proposals)).with_warnings(unreadable)
         }
         Response::Shown { proposal, body } => reply(&format!(
             "{} is {}.\n{}",

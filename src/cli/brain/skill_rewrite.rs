@@ -1,3 +1,8 @@
+//! The `rewrite-` verbs of `o2b brain skill-proposals`, which test a new version of a skill.
+//!
+//! They are run in order: init, freeze, plan and score. Plan prints the prompts for an agent to
+//! run, and score grades the transcripts. A candidate that wins becomes a proposal.
+
 use std::path::PathBuf;
 
 use serde_json::json;
@@ -58,6 +63,7 @@ impl Trial {
     }
 }
 
+/// Runs one step of a rewrite, and names the next.
 pub fn run(brain: &mut Brain<'_>, command: Command, json: bool) -> Result<Reply> {
     Ok(match command {
         Command::Init { skill } => {
@@ -82,7 +88,7 @@ pub fn run(brain: &mut Brain<'_>, command: Command, json: bool) -> Result<Reply>
                         summary.dev_task_ids.len(),
                         summary.heldout_task_count
                     );
-                    Reply::new(&json!({ "written": true, "receipt_summary": summary, "warnings": warnings }), text).warning_of(&warnings)
+                    Reply::new(&json!({ "written": true, "receipt_summary": summary, "warnings": warnings }), text).with_warnings(&warnings)
                 }
             }
         }
@@ -99,15 +105,16 @@ pub fn run(brain: &mut Brain<'_>, command: Command, json: bool) -> Result<Reply>
                     line::count(planned.looks, "held-out check")
                 )
             });
-            Reply::new(&planned, text).warning_of(spent)
+            Reply::new(&planned, text).with_warnings(spent)
         }
         Command::Score(trial) => {
             let scored = score::score(brain, &trial.request()?)?;
-            Reply::new(&scored, verdict(&scored)).warning_of(&scored.warnings)
+            Reply::new(&scored, verdict(&scored)).with_warnings(&scored.warnings)
         }
     })
 }
 
+/// Each prompt that an agent is to run, under its round and task.
 fn prompts(envelopes: &[Envelope]) -> String {
     let prompts = envelopes.iter().map(|Envelope { round, task_id, prompt, .. }| {
         format!("{BOLD}needs-llm-step: {round} {task_id}{BOLD:#}\n{}\n\n", line::visible(prompt))
@@ -115,6 +122,7 @@ fn prompts(envelopes: &[Envelope]) -> String {
     prompts.collect()
 }
 
+/// The dev tasks side by side, the verdict with its evidence, and the next step.
 fn verdict(scored: &Scored) -> String {
     let cell = |failed: &Option<Vec<&str>>| match failed.as_deref() {
         None => "no transcript".to_owned(),

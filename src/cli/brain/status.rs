@@ -1,3 +1,7 @@
+//! `o2b brain status`: the counts, and anything that needs the operator.
+//!
+//! [`run`] words the `Overview` that `status` gathers. A bare `o2b` starts with the same [`table`].
+
 use crate::brain::Brain;
 use crate::cli::doctor;
 use crate::cli::reply::{BOLD, Reply, Table};
@@ -9,9 +13,10 @@ use crate::status::Action;
 use crate::status::overview::{self, Overview};
 use crate::text::line;
 
-/// The terminal gets no more than fit a screen.
+/// How many pairs of similar rules fit a screen. `--json` has all of them.
 const MAX_PAIRS: usize = 5;
 
+/// Prints the counts, then the problems, the similar rules and the hints.
 pub fn run(brain: &Brain<'_>) -> Result<Reply> {
     let overview = overview::status(brain)?;
     let mut text = table(&overview).render();
@@ -29,6 +34,7 @@ pub fn run(brain: &Brain<'_>) -> Result<Reply> {
     Ok(Reply::new(&overview, text))
 }
 
+/// Lists the pairs. Only the operator is told the commands that settle them.
 fn pairs(pairs: &[Pair], reader: Actor) -> String {
     if pairs.is_empty() {
         return String::new();
@@ -53,6 +59,7 @@ fn pairs(pairs: &[Pair], reader: Actor) -> String {
     text
 }
 
+/// The vault, the project and the counts, one to a row.
 pub fn table(overview: &Overview) -> Table {
     let places = [("Vault", overview.vault.clone()), ("Project", overview.project.clone())];
     let places = places.into_iter().filter_map(|(label, value)| Some((label, value?)));

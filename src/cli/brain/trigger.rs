@@ -1,3 +1,8 @@
+//! `o2b brain trigger`: finding what needs attention, and answering it.
+//!
+//! Every verb is a variant of one request of `triggers::operations`. Triggers are printed as cards,
+//! each with its reason and its next step.
+
 use crate::brain::Brain;
 use crate::brain::trigger::{Status, Trigger};
 use crate::cli::reply::{BOLD, DIM, Reply};
@@ -7,6 +12,7 @@ use crate::models::Consulted;
 use crate::text::line::{self, count};
 use crate::triggers::operations::{self, Listing, Report, Request, Response};
 
+/// The width that a card's reason is wrapped to, before it is indented.
 const WIDTH: usize = 98;
 
 /// Find what needs your attention, and answer it
@@ -48,6 +54,7 @@ pub struct Named {
     id: String,
 }
 
+/// Runs one verb of `trigger`.
 pub fn run(brain: &mut Brain<'_>, command: Command) -> Result<Reply> {
     let request = match command {
         Command::Scan => Request::Scan {},
@@ -67,7 +74,7 @@ pub fn run(brain: &mut Brain<'_>, command: Command) -> Result<Reply> {
             let failures = report.failed_sources.iter().map(|failure| {
                 format!("the source `{}` failed: {}", failure.source, failure.error)
             });
-            Reply::new(&response, scanned(report)).warning_of(
+            Reply::new(&response, scanned(report)).with_warnings(
                 failures
                     .chain(report.decision_model.iter().filter_map(Consulted::warning))
                     .chain(report.unreadable.iter().map(ToString::to_string)),
@@ -80,7 +87,7 @@ pub fn run(brain: &mut Brain<'_>, command: Command) -> Result<Reply> {
             } else {
                 cards(triggers)
             };
-            Reply::new(&response, text).warning_of(unreadable)
+            Reply::new(&response, text).with_warnings(unreadable)
         }
         Response::Moved { trigger, .. } => {
             Reply::new(&response, format!("{} is {}.", trigger.id, standing(trigger)))
@@ -88,6 +95,7 @@ pub fn run(brain: &mut Brain<'_>, command: Command) -> Result<Reply> {
     })
 }
 
+/// The new triggers, the totals, and a line for each that was skipped, woken or has expired.
 fn scanned(report: &Report) -> String {
     let skips = report.skipped.iter().map(|skip| {
         format!(
@@ -113,7 +121,7 @@ fn scanned(report: &Report) -> String {
     )
 }
 
-/// The most urgent first.
+/// One card for each trigger, the most urgent first.
 fn cards(triggers: &[Trigger]) -> String {
     let mut triggers: Vec<_> = triggers.iter().collect();
     triggers.sort_by_key(|trigger| trigger.urgency);

@@ -1,3 +1,7 @@
+//! `o2b brain truth`: the facts that agents have claimed.
+//!
+//! [`run`] asks `compat::truth` for the slots, and prints a row for each value that a fact has had.
+
 use crate::brain::Brain;
 use crate::cli::reply::{Reply, Table};
 use crate::compat::truth::{self, Request, Response, Window};
@@ -14,6 +18,7 @@ pub struct Args {
     since: Option<Timestamp>,
 }
 
+/// Prints each fact's latest value, and below it the earlier ones.
 pub fn run(brain: &mut Brain<'_>, Args { entity, since }: Args) -> Result<Reply> {
     let response =
         truth::truth(brain, &Request::Slots(Window { entity, since, ..Window::default() }))?;

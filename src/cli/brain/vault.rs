@@ -1,3 +1,8 @@
+//! The verbs for the Brain as a whole: `init`, `upgrade`, `protect` and `unprotect`.
+//!
+//! The first two write inside the vault. The last two write a host's deny rules, and so are consent
+//! lanes.
+
 use crate::brain::Brain;
 use crate::brain::init::{self, BrainRequest};
 use crate::brain::upgrade;
@@ -10,6 +15,8 @@ use crate::hosts::{Operation, Request};
 use crate::text::Format;
 use crate::text::line::{self, count};
 
+const EXIT_PENDING: u8 = 2;
+
 /// Add a Brain to a vault, without making it this machine's vault
 #[derive(Debug, clap::Args)]
 pub struct InitArgs {
@@ -21,6 +28,7 @@ pub struct InitArgs {
     primary_agent: Option<String>,
 }
 
+/// Adds a Brain to the vault, and lists what became of each file.
 pub fn init(context: &Context, args: InitArgs) -> Result<Reply> {
     let response = init::init_brain(
         context,
@@ -31,16 +39,13 @@ pub fn init(context: &Context, args: InitArgs) -> Result<Reply> {
         ("overwritten", &response.overwritten),
         ("kept", &response.skipped),
     ];
-    let files = Table::from_iter(
-        groups.iter().flat_map(|(fate, names)| names.iter().map(|name| [*fate, name])),
-    );
+    let files: Table =
+        groups.iter().flat_map(|(fate, names)| names.iter().map(|name| [*fate, name])).collect();
     Ok(Reply::new(
         &response,
         format!("The Brain is in {}.\n{}", context.display(&response.vault), files.render()),
     ))
 }
-
-const EXIT_PENDING: u8 = 2;
 
 /// Bring _BRAIN.md up to date, as the start of a session does
 #[derive(Debug, clap::Args)]
@@ -59,6 +64,7 @@ pub struct UpgradeArgs {
     yes: bool,
 }
 
+/// Shows the upgrade as a diff, and with `--apply` writes it.
 pub fn upgrade(brain: &mut Brain<'_>, args: &UpgradeArgs) -> Result<Reply> {
     let response = upgrade::upgrade(brain, args.apply)?;
     let diff = line::visible(&response.diff);
@@ -78,7 +84,7 @@ pub fn upgrade(brain: &mut Brain<'_>, args: &UpgradeArgs) -> Result<Reply> {
     } else {
         u8::from(!response.errors.is_empty())
     };
-    Ok(Reply::new(&response, text).warning_of(&response.errors).exiting(exit))
+    Ok(Reply::new(&response, text).with_warnings(&response.errors).exiting(exit))
 }
 
 // Shared by protect and unprotect. A doc comment here would become the help of both.
@@ -91,6 +97,7 @@ pub struct ProtectArgs {
     consent: Flags,
 }
 
+/// Writes or removes a host's deny rules, as `operation` says.
 pub fn protect(
     context: &Context,
     operation: Operation,

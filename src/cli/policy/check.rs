@@ -1,4 +1,7 @@
-//! Problems in the forms that CI systems read.
+//! `policy lint` and `policy test`: checking policy files, by hand or in CI.
+//!
+//! Both print each problem with an excerpt of its file. [`lint()`] can also give them in the forms
+//! that CI systems read: SARIF, and GitHub's annotations.
 
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
@@ -14,6 +17,46 @@ use crate::env::Context;
 use crate::error::Result;
 use crate::policy::{Problem, ProblemCode};
 use crate::text::line::count;
+
+const NOT_IN_URI_PATH: &AsciiSet =
+    &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_').remove(b'~');
+
+/// A SARIF 2.1.0 log.
+fn sarif(problems: &[Problem]) -> Value {
+    let rules = ProblemCode::iter().map(|code| {
+        json!({
+            "id": code,
+            "shortDescription": { "text": code.get_documentation() },
+            "defaultConfiguration": { "level": code.severity() },
+        })
+    });
+    let results = problems.iter().map(|problem| {
+        let start = problem.start();
+        let end = problem.end();
+        let scheme = if Path::new(&problem.file.name).has_root() { "file://" } else { "" };
+        let path = problem.file.name.replace(std::path::MAIN_SEPARATOR, "/");
+        json!({
+            "ruleId": problem.code,
+            "level": problem.code.severity(),
+            "message": { "text": with_help(problem) },
+            "locations": [{
+                "physicalLocation": {
+                    "artifactLocation": { "uri": format!("{scheme}{}", utf8_percent_encode(&path, NOT_IN_URI_PATH)) },
+                    "region": { "startLine": start.line, "startColumn": start.column, "endLine": end.line, "endColumn": end.column },
+                },
+            }],
+        })
+    });
+    json!({
+        "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
+        "version": "2.1.0",
+        "runs": [{
+            "tool": { "driver": { "name": "o2b", "version": env!("CARGO_PKG_VERSION"), "rules": rules.collect_vec() } },
+            "columnKind": "unicodeCodePoints",
+            "results": results.collect_vec(),
+        }],
+    })
+}
 
 /// Check policy files: their syntax, schema, expressions and order of rules
 ///
@@ -43,6 +86,7 @@ pub enum Format {
     Github,
 }
 
+/// Lints the files, and reports in the chosen format.
 pub fn lint(context: &Context, args: &LintArgs) -> Result<Reply> {
     let report = lint::lint(context, &args.paths)?;
     let checked = match report.files.len() {
@@ -80,6 +124,7 @@ pub struct TestArgs {
     deny_unreached: bool,
 }
 
+/// Runs the files' tests, and lists the policy rules that no test reached.
 pub fn test(context: &Context, args: &TestArgs) -> Result<Reply> {
     let report = test::test(context, &args.paths)?;
     let mut text = reply::diagnostics(&report.failures, io::stdout().is_terminal());
@@ -101,48 +146,8 @@ pub fn test(context: &Context, args: &TestArgs) -> Result<Reply> {
     Ok(Reply::new(&report, text).passed(has_tests && report.failed == 0 && is_covered))
 }
 
-const NOT_IN_URI_PATH: &AsciiSet =
-    &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_').remove(b'~');
-
-/// A SARIF 2.1.0 log.
-pub fn sarif(problems: &[Problem]) -> Value {
-    let rules = ProblemCode::iter().map(|code| {
-        json!({
-            "id": code,
-            "shortDescription": { "text": code.get_documentation() },
-            "defaultConfiguration": { "level": code.severity() },
-        })
-    });
-    let results = problems.iter().map(|problem| {
-        let start = problem.start();
-        let end = problem.end();
-        let scheme = if Path::new(&problem.file.name).has_root() { "file://" } else { "" };
-        let path = problem.file.name.replace(std::path::MAIN_SEPARATOR, "/");
-        json!({
-            "ruleId": problem.code,
-            "level": problem.code.severity(),
-            "message": { "text": with_help(problem) },
-            "locations": [{
-                "physicalLocation": {
-                    "artifactLocation": { "uri": format!("{scheme}{}", utf8_percent_encode(&path, NOT_IN_URI_PATH)) },
-                    "region": { "startLine": start.line, "startColumn": start.column, "endLine": end.line, "endColumn": end.column },
-                },
-            }],
-        })
-    });
-    json!({
-        "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
-        "version": "2.1.0",
-        "runs": [{
-            "tool": { "driver": { "name": "o2b", "version": env!("CARGO_PKG_VERSION"), "rules": rules.collect_vec() } },
-            "columnKind": "unicodeCodePoints",
-            "results": results.collect_vec(),
-        }],
-    })
-}
-
 /// One workflow command for each problem. Escaping keeps a file's text from starting another.
-pub fn github(problems: &[Problem]) -> String {
+fn github(problems: &[Problem]) -> String {
     let data = |text: &str| text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A");
     let property = |text: &str| data(text).replace(':', "%3A").replace(',', "%2C");
     let commands = problems.iter().map(|problem| {

@@ -1,3 +1,7 @@
+//! `policy diff`: what would change if some policy files were in force.
+//!
+//! [`run`] prints the edit, and then its effect on the vault as it is and on recent decisions.
+
 use std::path::PathBuf;
 
 use super::LayerName;
@@ -24,6 +28,7 @@ pub struct Args {
     layer: Option<LayerName>,
 }
 
+/// Compares the policies with and without the files. Nothing is written.
 pub fn run(context: &Context, args: &Args) -> Result<Reply> {
     let report = diff::diff(context, &args.paths, args.layer.map(Into::into))?;
     if report.edits.is_empty() {
@@ -52,6 +57,7 @@ pub fn run(context: &Context, args: &Args) -> Result<Reply> {
     Ok(Reply::new(&report, text))
 }
 
+/// Each change of outcome, with the first few subjects that it affects.
 fn section(title: &str, comparison: &Comparison) -> String {
     let mut text = format!("{BOLD}{title}{BOLD:#} ({})\n", count(comparison.compared, "decision"));
     for change in &comparison.changes {

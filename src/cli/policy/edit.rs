@@ -1,3 +1,7 @@
+//! `policy init` and `policy set`: writing an override file.
+//!
+//! `authoring::overriding` chooses the layer and edits the file. The replies here say where it is.
+
 use super::LayerName;
 use crate::authoring::overriding;
 use crate::cli::reply::Reply;
@@ -18,6 +22,7 @@ pub struct InitArgs {
     yaml: bool,
 }
 
+/// Starts an override file that changes nothing yet.
 pub fn init(context: &Context, args: &InitArgs) -> Result<Reply> {
     let format = if args.yaml { Format::Yaml } else { Format::Toml };
     let started = overriding::init(context, &args.policy, args.layer.map(Into::into), format)?;
@@ -41,6 +46,7 @@ pub struct SetArgs {
     layer: Option<LayerName>,
 }
 
+/// Sets one param, and warns if that will have no effect.
 pub fn set(context: &Context, args: &SetArgs) -> Result<Reply> {
     let set = overriding::set(context, &args.param, &args.value, args.layer.map(Into::into))?;
     let shadowed = set
@@ -58,5 +64,5 @@ pub fn set(context: &Context, args: &SetArgs) -> Result<Reply> {
             context.display(&set.path)
         ),
     )
-    .warning_of(shadowed.chain(moved)))
+    .with_warnings(shadowed.chain(moved)))
 }

@@ -1,3 +1,8 @@
+//! `policy explain`: how one decision comes out.
+//!
+//! [`run`] prints a row for each policy rule that was tried, with the values that it read, and then
+//! the one that decided.
+
 use std::mem::take;
 use std::path::PathBuf;
 
@@ -26,6 +31,7 @@ pub struct Args {
     with: Vec<PathBuf>,
 }
 
+/// Explains a decision about a subject of the vault, or about the facts in a file.
 pub fn run(context: &Context, args: Args) -> Result<Reply> {
     let about = args
         .subject
@@ -60,7 +66,7 @@ pub fn run(context: &Context, args: Args) -> Result<Reply> {
     Ok(Reply::new(&explanation, text))
 }
 
-/// What the rule read, on as few lines as it fits.
+/// What the policy rule read, on as few lines as it fits.
 fn values(tried: &Tried) -> Vec<String> {
     let mut rows = vec![if tried.when.is_none() {
         "matches whatever is left".to_owned()
@@ -82,6 +88,7 @@ fn values(tried: &Tried) -> Vec<String> {
     rows
 }
 
+/// The policy rule that decided, where it is written, its outcome and its reason.
 fn verdict(answer: &Answer) -> String {
     let overruled =
         if answer.overruled { " Another decision keeps this from taking effect." } else { "" };

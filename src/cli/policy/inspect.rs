@@ -1,3 +1,8 @@
+//! `policy list`, `policy show` and `policy schema`: reading the policies.
+//!
+//! [`show()`] prints a policy with its overrides merged in, as TOML. A comment beside each value and
+//! each policy rule says where it comes from.
+
 use std::path::PathBuf;
 
 use itertools::Itertools;
@@ -11,9 +16,10 @@ use crate::error::Result;
 use crate::policy::schema;
 use crate::text::{Format, line};
 
+/// Each policy with its decisions, who may set it, and its overrides.
 pub fn list(context: &Context) -> Result<Reply> {
     let listing = show::list(context)?;
-    let entries = listing.policies.iter().map(|policy| {
+    let mut entries = listing.policies.iter().map(|policy| {
         let layers =
             if policy.vault_may_override { "the vault or the machine" } else { "the machine only" };
         let mut overrides = if policy.overrides.is_empty() {
@@ -36,7 +42,7 @@ pub fn list(context: &Context) -> Result<Reply> {
             textwrap::indent(&details.render(), "  ")
         )
     });
-    Ok(Reply::new(&listing, entries.collect_vec().join("\n")))
+    Ok(Reply::new(&listing, entries.join("\n")))
 }
 
 /// Print a policy as it is in force, as TOML, with where each value comes from
@@ -49,6 +55,7 @@ pub struct ShowArgs {
     with: Vec<PathBuf>,
 }
 
+/// Prints a policy, or one decision or row of it, as it is in force.
 pub fn show(context: &Context, args: &ShowArgs) -> Result<Reply> {
     let merged = show::show(context, &args.name, &args.with)?;
     let mut text = format!("policy = \"{}\"\n", merged.policy);
@@ -60,11 +67,11 @@ pub fn show(context: &Context, args: &ShowArgs) -> Result<Reply> {
         text.push_str(&format!("\n[tables.{}.{}]\n", row.table, Format::Toml.key(&row.id)));
         text.extend(row.fields.iter().map(param));
     }
-    text.extend(merged.rules.iter().map(rule));
+    text.extend(merged.rules.iter().map(policy_rule));
     Ok(Reply::new(&merged, text))
 }
 
-/// A list of tables gets a line for each.
+/// One `name = value` with its origin. A list of tables gets a line for each.
 fn param(param: &ShownParam) -> String {
     let tables = param.value.as_array().filter(|items| items.iter().any(Value::is_object));
     let Some(tables) = tables else {
@@ -83,7 +90,7 @@ fn with_origin(row: &str, origin: &str) -> String {
     format!("{row:<40}  {DIM}# {}{DIM:#}\n", line::single(origin))
 }
 
-fn rule(rule: &ShownRule) -> String {
+fn policy_rule(rule: &ShownRule) -> String {
     let entries = [
         ("id", Some(rule.id.as_str().into())),
         ("when", rule.when.as_deref().map(Into::into)),
@@ -107,6 +114,7 @@ pub struct SchemaArgs {
     policy: String,
 }
 
+/// Prints the JSON Schema of a policy's files.
 pub fn schema(args: &SchemaArgs) -> Result<Reply> {
     Ok(Reply::verbatim(format!("{:#}", schema::for_file(authoring::find(&args.policy)?.spec))))
 }

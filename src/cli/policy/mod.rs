@@ -1,4 +1,7 @@
-//! `o2b policy`: tools for the people who write policies.
+//! `o2b policy`: tools for the people who write policies. The work is done in `authoring`.
+//!
+//! `inspect` prints policies, `edit` writes overrides, and `check` lints and tests them. `explain`
+//! shows how one decision comes out, and `diff` what an override would change.
 
 mod check;
 mod diff;
@@ -35,6 +38,7 @@ impl Command {
     }
 }
 
+/// Runs one verb of `policy`.
 pub fn run(context: &Context, command: Command) -> Result<Reply> {
     match command {
         Command::List => inspect::list(context),

@@ -56,18 +56,19 @@ impl Draft<'_> {
         self.inbox.waiting().filter(meets).cloned().collect()
     }
 
+    /// Whether two signals make one point by their wording. Never so where signals meet by topic.
     fn share_words(&self, left: &Signal, right: &Signal) -> bool {
         !self.learning.meets_by_topic()
             && self.learning.is_same_rule(&left.principle, &right.principle)
     }
 
-    /// Weighs `signals`, which are oldest first.
+    /// Weighs `signals`, which are oldest first, and files each one that is done with.
     pub fn take_in(&mut self, mut signals: Vec<Signal>) -> Result<()> {
         // Global ones come first, so that a project's signals meet a rule that they make.
         signals.sort_by(|a, b| a.audience.cmp(&b.audience));
-        for of_project in signals.chunk_by(|a, b| a.audience == b.audience) {
+        for in_project in signals.chunk_by(|a, b| a.audience == b.audience) {
             let mut counted = Vec::new();
-            for signal in of_project {
+            for signal in in_project {
                 let counts = self.sort_out(signal);
                 if self.unless_damaged(counts)? == Some(true) {
                     counted.push(signal.clone());
@@ -117,7 +118,7 @@ impl Draft<'_> {
             }
         };
         self.inbox.file(&signal.id, destination);
-        self.news.push(News::of_signal(happening, signal).by(triage.reason()));
+        self.news.push(News::about_signal(happening, signal).by(triage.reason()));
         self.filed
             .insert(signal.id.clone(), Filed { happening, rule: None, reason: triage.reason() });
         Ok(false)
@@ -217,7 +218,7 @@ impl Draft<'_> {
             rule = self.put_in_force(&rule, Some(reason))?;
         } else {
             rule = self.count_restatement(&rule, signal, reason)?;
-            self.news.push(News::of_rule(happening, &rule).by(reason.clone()));
+            self.news.push(News::about_rule(happening, &rule).by(reason.clone()));
         }
         // To repeat a global rule is to take back the project's exception to it.
         let mut exceptions = self.exceptions_to(&rule, audience);
@@ -281,16 +282,17 @@ impl Draft<'_> {
             PromoteAction::Contradiction => Happening::Contradiction,
             PromoteAction::Hold => Happening::Held,
         };
-        self.news.push(News::of_topic(happening, wording).by(promotion.reason()));
+        self.news.push(News::about_topic(happening, wording).by(promotion.reason()));
         Ok(())
     }
 
+    /// Weighs the signals against a topic's rule. If they win, their wording goes on trial.
     fn oppose(&mut self, rule: &Rule, counted: &[Signal]) -> Result<()> {
         let rebuttal = self.weigh_rebuttal(rule, counted)?;
         let reason = rebuttal.reason();
         if rebuttal.outcome.action == RebutAction::Contradiction {
             let wording = newest_of_majority(counted);
-            self.news.push(News::of_topic(Happening::Contradiction, wording).by(reason));
+            self.news.push(News::about_topic(Happening::Contradiction, wording).by(reason));
             return Ok(());
         }
         match self.weigh_retirement(rule, RetiredReason::Rebutted, &[])? {
@@ -314,7 +316,7 @@ impl Draft<'_> {
         reason: &Reason,
     ) -> Result<Rule> {
         let mut rule = self.create_rule(signals, rebuts, reason)?;
-        self.news.push(News::of_rule(Happening::Learned, &rule).by(reason.clone()));
+        self.news.push(News::about_rule(Happening::Learned, &rule).by(reason.clone()));
         self.consume(signals, Happening::Learned, Some(&rule), reason);
         for old in self.reversed_by(signals) {
             rule =
@@ -332,7 +334,7 @@ impl Draft<'_> {
         Ok(())
     }
 
-    /// The new rule has the newest wording of the majority.
+    /// Makes and logs a rule on trial, in the newest wording of the majority of `signals`.
     fn create_rule(
         &mut self,
         signals: &[Signal],
@@ -391,6 +393,7 @@ impl Draft<'_> {
         Ok(rule)
     }
 
+    /// Files `signals` as processed, and notes what became of them.
     fn consume(
         &mut self,
         signals: &[Signal],
@@ -400,7 +403,7 @@ impl Draft<'_> {
     ) {
         for signal in signals {
             self.inbox.file(&signal.id, Destination::Processed);
-            self.news.push(News::of_signal(Happening::Consumed, signal));
+            self.news.push(News::about_signal(Happening::Consumed, signal));
             let rule = rule.map(|rule| rule.slug().to_owned());
             self.filed.insert(signal.id.clone(), Filed { happening, rule, reason: reason.clone() });
         }
@@ -413,7 +416,8 @@ impl Draft<'_> {
         }));
     }
 
-    /// A trial rule that the same call made a moment ago joins the rejected one.
+    /// Logs that a rejection has stopped `signal`. A trial rule that the same call made a moment
+    /// ago is merged into the rejected one.
     fn suppress(&mut self, signal: &Signal, same: Option<&Same>, reason: &Reason) -> Result<()> {
         let rejected = same.map(|same| &same.rule).filter(|rule| rule.is_rejected());
         let first_made =

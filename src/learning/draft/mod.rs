@@ -36,7 +36,8 @@ pub use succession::{Heirs, take_back_command};
 #[derive(Debug)]
 pub struct Key(());
 
-/// Its records are unfiltered. What is told to the caller comes from [`Self::seen`].
+/// One operation's changes, in memory. Its records are unfiltered, so whatever is told to the
+/// caller must come from [`Self::seen`].
 pub struct Draft<'a> {
     pub brain: &'a Brain<'a>,
     pub learning: &'a Learning,
@@ -56,13 +57,14 @@ pub struct Draft<'a> {
 }
 
 impl<'a> Draft<'a> {
+    /// A draft of the Brain's records as they stand, with no changes yet.
     pub fn new(brain: &'a Brain<'a>) -> Result<Self> {
-        Self::with(brain, brain.rules()?)
+        Self::with_rules(brain, brain.rules()?)
     }
 
     /// Quicker for an operation that looks at few of the rules.
-    pub fn of_few_rules(brain: &'a Brain<'a>) -> Result<Self> {
-        Self::with(brain, brain.few_rules()?)
+    pub fn with_few_rules(brain: &'a Brain<'a>) -> Result<Self> {
+        Self::with_rules(brain, brain.few_rules()?)
     }
 
     /// For a change by the operator that `brain rollback` can take back. `verb` starts its id.
@@ -73,7 +75,7 @@ impl<'a> Draft<'a> {
         Ok(Self { run_id: Some(first_free(&base, |id| taken.contains(id))), ..Self::new(brain)? })
     }
 
-    fn with(brain: &'a Brain<'a>, rules: &Rulebook) -> Result<Self> {
+    fn with_rules(brain: &'a Brain<'a>, rules: &Rulebook) -> Result<Self> {
         let mut draft = Self {
             brain,
             learning: brain.learning()?,
@@ -111,7 +113,8 @@ impl<'a> Draft<'a> {
         Ok(self.brain.ledger()?.origins(&Key(())))
     }
 
-    /// A record whose file cannot be edited stays behind.
+    /// Gives the records of the project `old` to `new`. One whose file cannot be edited stays
+    /// behind.
     pub fn rename_project(&mut self, old: &str, new: &str) {
         self.inbox.rename_project(old, new);
         let left_behind =
@@ -122,6 +125,7 @@ impl<'a> Draft<'a> {
         renamed.into_iter().for_each(|rule| self.rules.put(rule));
     }
 
+    /// Adds an event to the commit, marked with the draft's run id if it has one.
     pub fn log(&mut self, event: Event) {
         self.events.push(event.with("run_id", self.run_id.clone()));
     }
@@ -139,6 +143,7 @@ impl<'a> Draft<'a> {
         });
     }
 
+    /// The events that the commit will log.
     pub fn events(&self) -> &[Event] {
         &self.events
     }
@@ -156,14 +161,16 @@ impl<'a> Draft<'a> {
         Ok(signal)
     }
 
-    /// Takes the outcome of editing `rule`, or says where its file stood in the way.
+    /// Takes in the outcome of editing `rule`, and returns the edited rule. A failed edit becomes
+    /// damage that names the rule's file.
     pub fn accept(&mut self, rule: &Rule, edited: Result<Rule, Flaw>) -> Result<Rule, Damage> {
         let edited = edited.map_err(|flaw| self.rules.uneditable(rule, &flaw))?;
         self.rules.put(edited.clone());
         Ok(edited)
     }
 
-    /// One file that cannot be edited must not stop the rest.
+    /// Turns an `Unreadable` error into a warning, since one file that cannot be edited must not
+    /// stop the rest.
     pub fn unless_damaged<T>(&mut self, outcome: Result<T>) -> Result<Option<T>> {
         match outcome {
             Err(error) if error.code == Code::Unreadable => {
@@ -174,6 +181,7 @@ impl<'a> Draft<'a> {
         }
     }
 
+    /// Adds a row to the history of `rule`. `reason` is absent unless a policy rule decided.
     pub fn note_change(
         &mut self,
         rule: &Rule,
@@ -195,7 +203,7 @@ impl<'a> Draft<'a> {
         self.history.entry(rule.slug().to_owned()).or_default().push(row);
     }
 
-    /// `plan`, and the changes to signals and preferences.
+    /// `plan`, with the changes to signals and rules added.
     pub fn plan_records(&self, mut plan: Plan) -> Plan {
         self.rules.plan(&mut plan);
         self.inbox.plan(&mut plan);
@@ -208,6 +216,7 @@ impl<'a> Draft<'a> {
         self.brain.plan_events(plan, &self.events)
     }
 
+    /// Adds `active.md` and `lessons.md` to `plan`, where they have changed.
     pub fn plan_digests(&self, plan: &mut Plan, ledger: &Ledger) -> Result<()> {
         digest::plan(plan, self.brain, &self.rules, ledger)
     }

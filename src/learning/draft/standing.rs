@@ -1,4 +1,8 @@
 //! The changes to where one rule stands: its words, its status and its confidence.
+//!
+//! Most methods here take a rule, put its edited form into the [`Draft`] with a history row, and
+//! return that form. The caller goes on with the returned rule, since the one that it passed is out
+//! of date.
 
 use std::collections::BTreeSet;
 
@@ -49,6 +53,7 @@ impl Draft<'_> {
         Ok(revised)
     }
 
+    /// Adds a history row, if the status of `rule` differs from `before`.
     fn note_status(&mut self, before: Status, rule: &Rule, reason: Option<&Reason>) {
         if before != rule.status {
             let [before, after] = [before, rule.status].map(|status| Some(status.to_string()));
@@ -56,17 +61,18 @@ impl Draft<'_> {
         }
     }
 
+    /// Confirms `rule`, whatever its evidence.
     pub fn confirm(&mut self, rule: &Rule, reason: Option<&Reason>) -> Result<Rule> {
         self.set_standing(rule, Standing { status: Status::Confirmed, ..rule.standing() }, reason)
     }
 
-    /// A resting rule goes back on trial.
+    /// Rates `rule` afresh, and puts it back on trial if it rests.
     pub fn put_in_force(&mut self, rule: &Rule, reason: Option<&Reason>) -> Result<Rule> {
         let status = if rule.status == Status::Resting { Status::Unconfirmed } else { rule.status };
         self.set_standing(rule, Standing { status, ..rule.standing() }, reason)
     }
 
-    /// When the signal was said, behind whatever was said in the same second.
+    /// When `signal` was said, moved just after any rule that was stated in the same second.
     pub(super) fn time_of(&self, signal: &Signal) -> Timestamp {
         signal.created_at.behind(self.rules.stated_with(signal.created_at))
     }
@@ -92,7 +98,7 @@ impl Draft<'_> {
         Ok(rule)
     }
 
-    /// The rule keeps its id and its evidence.
+    /// Gives `rule` these words and this scope. It keeps its id and its evidence.
     pub fn reword(&mut self, rule: &Rule, principle: &str, scope: Option<&str>) -> Result<Rule> {
         if rule.principle == principle && rule.scope.as_deref() == scope {
             return Ok(rule.clone());
@@ -113,6 +119,7 @@ impl Draft<'_> {
         Ok(edited)
     }
 
+    /// A retirement for `reason` as of now, which links to today's log.
     pub fn retirement(&self, reason: RetiredReason) -> Retirement {
         let by = link::to(&self.brain.device.log_stem(self.brain.now.date()));
         Retirement { reason, at: self.brain.now, by, superseded_by: None, user_reason: None }
@@ -136,10 +143,11 @@ impl Draft<'_> {
             RetireAction::Ask => Happening::NeedsOperator,
             RetireAction::Withhold => Happening::Withheld,
         };
-        self.news.push(News::of_rule(happening, rule).noting(cause).by(decided.reason()));
+        self.news.push(News::about_rule(happening, rule).noting(cause).by(decided.reason()));
         Ok(decided.outcome.action)
     }
 
+    /// Retires `rule` without asking the policy, and returns it under its retired id.
     pub fn retire(
         &mut self,
         rule: &Rule,
@@ -148,8 +156,8 @@ impl Draft<'_> {
     ) -> Result<Rule> {
         let retired = self.accept(rule, rule.retired(retirement))?;
         self.note_status(rule.status, &retired, reason);
-        let item = News::of_rule(Happening::Retired, &retired).noting(retirement.reason);
-        self.news.push(News { reason: reason.cloned(), ..item });
+        let news = News::about_rule(Happening::Retired, &retired).noting(retirement.reason);
+        self.news.push(News { reason: reason.cloned(), ..news });
         Ok(retired)
     }
 

@@ -1,5 +1,9 @@
-//! The changes that involve two rules: one replaces another, becomes part of it, or carries it
-//! into every project.
+//! The changes that involve two rules: one replaces another, becomes part of it, or carries it into
+//! every project.
+//!
+//! [`Draft::replace`] and [`Draft::weigh_sharing`] ask the policy. The other methods keep the links
+//! in both rules' files true. A *challenge* is a replacement that waits for the operator, and an
+//! *exception* is one that holds in a single project.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -25,7 +29,8 @@ use crate::text::line::shell_word;
 pub struct Heirs(HashMap<String, Vec<String>>);
 
 impl Heirs {
-    /// Of the pairs of a live rule and one that it replaces, those that `counts` admits.
+    /// The heirs in `rules`. `counts` is given a live rule and one that it replaces, and says
+    /// whether to keep that pair.
     pub fn among(rules: &Rulebook, counts: impl Fn(&Rule, &Rule) -> bool) -> Self {
         let mut heirs = Self::default();
         for heir in rules.live() {
@@ -36,7 +41,7 @@ impl Heirs {
         heirs
     }
 
-    /// The heirs of `rule`, as they stand in `rules` now.
+    /// Counts the heirs of `rule`, by the status that they have in `rules`.
     pub fn successors(&self, rule: &Rule, rules: &Rulebook) -> Successors {
         let mut successors = Successors::default();
         for heir in self.0.get(rule.slug()).into_iter().flatten().filter_map(|slug| rules.get(slug))
@@ -61,11 +66,6 @@ pub fn take_back_command(rules: &Rulebook, rule: &Rule) -> String {
     replaced
         .find(|old| old.has_retired_as(RetiredReason::Rebutted) && old.audience == rule.audience)
         .map_or_else(|| rule.reject_command(), Rule::restore_command)
-}
-
-fn slugs<'r>(rules: impl IntoIterator<Item = &'r Rule>) -> Vec<&'r str> {
-    let slugs: BTreeSet<_> = rules.into_iter().map(Rule::slug).collect();
-    slugs.into_iter().collect()
 }
 
 impl Draft<'_> {
@@ -100,8 +100,8 @@ impl Draft<'_> {
         if action == ReplaceAction::Ask {
             let challenged = slugs(self.rules.challenged_by(rule).into_iter().chain([&old]));
             let rule = self.accept(rule, rule.challenging(&challenged))?;
-            let item = News::of_rule(Happening::Challenging, &rule).noting(&old.id);
-            self.news.push(item.by(decided.reason()));
+            let news = News::about_rule(Happening::Challenging, &rule).noting(&old.id);
+            self.news.push(news.by(decided.reason()));
             return Ok(rule);
         }
 
@@ -115,26 +115,28 @@ impl Draft<'_> {
         Ok(rule)
     }
 
+    /// Notes in `rule` that it stands in place of `old`.
     fn link_replaced(&mut self, rule: &Rule, old: &Rule) -> Result<Rule> {
         let replaced = slugs(self.rules.replaced_by(rule).into_iter().chain([old]));
         Ok(self.accept(rule, rule.replacing(&replaced))?)
     }
 
-    /// The rule no longer stands in place of `old`.
+    /// Takes `old` off the rules that `rule` stands in place of.
     pub fn unlink_replaced(&mut self, rule: &Rule, old: &Rule) -> Result<Rule> {
         let others =
             self.rules.replaced_by(rule).into_iter().filter(|other| other.slug() != old.slug());
         Ok(self.accept(rule, rule.replacing(&slugs(others)))?)
     }
 
-    /// The rule no longer waits to replace `old`.
+    /// Takes `old` off the rules that `rule` waits to replace.
     pub fn withdraw_challenge(&mut self, rule: &Rule, old: &Rule) -> Result<Rule> {
         let others =
             self.rules.challenged_by(rule).into_iter().filter(|other| other.slug() != old.slug());
         Ok(self.accept(rule, rule.challenging(&slugs(others)))?)
     }
 
-    /// Retires `old` for `heir`. An exception to the one is an exception to the other.
+    /// Retires `old` for `heir`. If both are global, each exception to `old` becomes one to `heir`
+    /// too.
     pub fn give_way(&mut self, old: &Rule, heir: &Rule, reason: Option<&Reason>) -> Result<()> {
         if old.audience.is_global() && heir.audience.is_global() {
             for exception in self.all_exceptions_to(old) {
@@ -158,7 +160,7 @@ impl Draft<'_> {
         local.filter(|rule| self.stands_in_for(rule, global)).cloned().collect()
     }
 
-    /// Those of one project.
+    /// The live rules of the project `audience` that stand in place of the global `rule`.
     pub(super) fn exceptions_to(&self, rule: &Rule, audience: &Audience) -> Vec<Rule> {
         if !rule.audience.is_global() || audience.is_global() {
             return Vec::new();
@@ -169,6 +171,7 @@ impl Draft<'_> {
         local.filter(|other| self.stands_in_for(other, rule)).cloned().collect()
     }
 
+    /// Whether `rule` has replaced `old`, or is an exception to it.
     pub fn stands_in_for(&self, rule: &Rule, old: &Rule) -> bool {
         self.rules.replaced_by(rule).iter().any(|replaced| replaced.slug() == old.slug())
     }
@@ -236,7 +239,8 @@ impl Draft<'_> {
         copies.iter().try_fold(global.clone(), |global, copy| self.merge(&global, copy, None))
     }
 
-    /// What it names of its project stays behind.
+    /// Makes `rule` hold everywhere. It loses its links to the rules that it replaces or
+    /// challenges, which would tell of its project.
     pub fn make_global(&mut self, rule: &Rule, reason: Option<&Reason>) -> Result<Rule> {
         let bare =
             rule.replacing(&[]).and_then(|rule| rule.challenging(&[])?.marked_everywhere(false));
@@ -295,4 +299,9 @@ impl Draft<'_> {
         Ok((sharing.outcome.action == ShareAction::Global && !is_in_doubt)
             .then(|| sharing.reason()))
     }
+}
+
+/// The slugs of `rules`, sorted and each once.
+fn slugs<'r>(rules: impl IntoIterator<Item = &'r Rule>) -> Vec<&'r str> {
+    rules.into_iter().map(Rule::slug).sorted().dedup().collect()
 }

@@ -1,7 +1,8 @@
-//! The facts about a signal, and the questions that are put to the policy with them. Nothing here
-//! changes a record.
+//! The facts about a signal, and the questions that are put to the policy with them.
 //!
-//! The period for which a signal says that its rule holds.
+//! [`Draft::same_rule`] finds the rule that a signal repeats. [`Draft::triage`] and the `weigh_`
+//! methods each gather the facts of one decision and ask it, and `intake` acts on the answers.
+//! [`validity_period`] reads from a signal when its rule is to hold. Nothing here changes a record.
 
 use std::collections::BTreeSet;
 
@@ -38,7 +39,8 @@ impl Same {
 }
 
 impl<'a> Draft<'a> {
-    /// Words that the operator rejected stay rejected, whichever rule the signal names.
+    /// The rule that `signal` names in `same_as`, or else one in its words. Words that the operator
+    /// rejected stay rejected, whichever rule the signal names.
     pub fn same_rule(&self, signal: &Signal) -> Option<Same> {
         let twin = self.twin(signal);
         let audience = &signal.audience;
@@ -93,7 +95,7 @@ impl<'a> Draft<'a> {
             .or_else(|| self.rules.rule_on(topic, &Audience::Everyone))
     }
 
-    /// A preference does not store its sign. It is that of most of the signals that made it.
+    /// The sign of most of the signals that made `rule`. A rule's file does not store one.
     pub fn sign_of(&self, rule: &Rule) -> Result<Sign> {
         if let Some(sign) = self.inbox.sign_of(rule) {
             return Ok(sign);
@@ -125,7 +127,7 @@ impl<'a> Draft<'a> {
         }))
     }
 
-    /// The rules on `topic` that the operator rejected, globally or in `project`.
+    /// The rules on `topic` that the operator rejected, globally or for `audience`.
     pub fn rejected(&self, topic: &Topic, audience: &Audience) -> Vec<&Rule> {
         let rejected = self.rules.on(topic).filter(|rule| rule.is_rejected());
         rejected
@@ -146,6 +148,7 @@ impl<'a> Draft<'a> {
         }
     }
 
+    /// Asks `triage` what becomes of `signal`, which repeats the rule `same` if there is one.
     pub fn triage(&self, signal: &Signal, same: Option<&Same>) -> Result<Decided<'a, Triage>> {
         let facts = Triage {
             signal: SignalFacts {
@@ -164,6 +167,7 @@ impl<'a> Draft<'a> {
         Ok(self.learning.decide(&signal.id, facts)?)
     }
 
+    /// Asks `remember` about a signal that wants a rule outright.
     pub(super) fn weigh_request(
         &self,
         signal: &Signal,
@@ -217,6 +221,7 @@ impl<'a> Draft<'a> {
         )?)
     }
 
+    /// Asks `rebut` whether the signals in `counted` overturn `rule`.
     pub fn weigh_rebuttal(&self, rule: &Rule, counted: &[Signal]) -> Result<Decided<'a, Rebut>> {
         Ok(self.learning.decide(
             &rule.id,
@@ -249,7 +254,8 @@ fn distinct_agents<'s>(signals: impl IntoIterator<Item = &'s Signal>) -> usize {
     signals.into_iter().map(|signal| &signal.agent).collect::<BTreeSet<_>>().len()
 }
 
-/// The signal's own dates, or else an ISO 8601 interval, date or duration in its text.
+/// From when and until when the rule of `signal` holds: by the signal's own dates, or else by an
+/// ISO 8601 interval, date or duration in its text.
 pub fn validity_period(signal: &Signal, now: Timestamp) -> (Option<Timestamp>, Option<Timestamp>) {
     if signal.valid_from.is_some() || signal.valid_until.is_some() {
         return (signal.valid_from, signal.valid_until);
@@ -272,6 +278,7 @@ pub fn validity_period(signal: &Signal, now: Timestamp) -> (Option<Timestamp>, O
     }
 }
 
+/// A word that is a whole date, such as `2026-06-15`.
 fn date(word: &str) -> Option<Timestamp> {
     (word.len() == "2026-06-15".len() && !word.contains('/')).then(|| word.parse().ok())?
 }

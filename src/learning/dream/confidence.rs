@@ -1,6 +1,8 @@
 //! The arithmetic of evidence. Its constants are params of the policy.
 //!
-//! A rule's confidence over time. Files keep only the latest value, so it is replayed from the log.
+//! A [`Tally`] counts a rule's evidence and gives its confidence, and [`trend_facts`] compares two
+//! periods of it. A rule's file keeps only the latest confidence, so [`trajectory`] replays the log
+//! to show it over time.
 
 use serde::Serialize;
 
@@ -14,6 +16,9 @@ use crate::learning::policy::{Discount, HistoryFacts, Outcomes, Params, Period, 
 
 /// Confidence is stored to four decimals.
 pub const STEP: f64 = 1e-4;
+
+/// How many equal parts a trajectory divides a rule's life into.
+const TRAJECTORY_STEPS: i64 = 60;
 
 /// A rule's evidence, counted.
 #[derive(Debug, Default)]
@@ -29,6 +34,7 @@ pub struct Tally {
 }
 
 impl Tally {
+    /// Counts `evidence`, which is oldest first.
     pub fn count(evidence: &[&Evidence]) -> Self {
         let mut tally = Self::default();
         for event in evidence {
@@ -48,6 +54,7 @@ impl Tally {
         tally
     }
 
+    /// How the work that followed the rule turned out, for the `discount` decision.
     pub fn outcomes(&self) -> Outcomes {
         Outcomes { successes: self.successes, failures: self.failures }
     }
@@ -69,10 +76,12 @@ impl Tally {
     }
 }
 
+/// `value` to the nearest [`STEP`], as a rule's file stores it.
 pub fn rounded(value: f64) -> f64 {
     (value * STEP.recip()).round() / STEP.recip()
 }
 
+/// The facts for the `trend` decision: the evidence of the last window, and of the one before it.
 pub fn trend_facts(
     rule: &Rule,
     evidence: &[&Evidence],
@@ -100,8 +109,7 @@ pub fn trend_facts(
     }
 }
 
-const STEPS: i64 = 60;
-
+/// A rule's confidence at one time.
 #[derive(Debug, Clone, Copy, Serialize)]
 pub struct Point {
     pub at: Timestamp,
@@ -114,8 +122,8 @@ pub fn trajectory(brain: &Brain<'_>, rule: &Rule) -> Result<Vec<Point>> {
     let learning = brain.learning()?;
     let evidence = ledger.evidence_for(rule);
     let lifetime = (rule.retired_at.unwrap_or(brain.now).unix() - rule.created_at.unix()).max(0);
-    let points = (0..=STEPS).map(|step| {
-        let at = rule.created_at.plus_seconds(lifetime * step / STEPS);
+    let points = (0..=TRAJECTORY_STEPS).map(|step| {
+        let at = rule.created_at.plus_seconds(lifetime * step / TRAJECTORY_STEPS);
         let tally = Tally::count(&evidence[..evidence.partition_point(|report| report.at <= at)]);
         let discount = learning.decide(&rule.id, Discount { outcomes: tally.outcomes() })?;
         Ok(Point {

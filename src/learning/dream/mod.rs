@@ -1,9 +1,12 @@
 //! The dream: waiting signals become rules, evidence moves rules on, and the digests follow.
 //!
-//! It reads the log once, works on a `Draft` in memory, and commits one plan that can be rolled
-//! back. Everything is counted afresh from the files, so a second dream has nothing to do.
+//! [`dream`] runs one on request, [`dream_if_due`] unasked, and [`preview`] without writing. Each
+//! makes a `Pass`, which reads the log once, works on a `Draft` in memory, and ends in one plan
+//! that can be rolled back. Everything is counted afresh from the files, so a second dream has
+//! nothing to do.
 //!
-//! The dream that nobody asked for, which runs if the policy says that it is due on this device.
+//! `recover` reconciles what devices and projects have learned apart, `review` weighs each rule
+//! with the arithmetic of [`confidence`], and `report` tells what happened.
 
 pub mod confidence;
 mod recover;
@@ -12,6 +15,7 @@ mod review;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
+use tracing::debug_span;
 
 use super::digest;
 use super::draft::Draft;
@@ -28,7 +32,6 @@ use crate::env::Actor;
 use crate::env::time::Timestamp;
 use crate::error::Result;
 pub use report::Report;
-use tracing::debug_span;
 
 const MINUTES_PER_DAY: f64 = 24.0 * 60.0;
 
@@ -43,14 +46,6 @@ pub struct Request {
     pub agent: Option<String>,
 }
 
-/// One dream under way.
-struct Pass<'a> {
-    draft: Draft<'a>,
-    ledger: Ledger,
-    origins: &'a [Origin],
-    trials: Trials,
-}
-
 /// The MCP tool `brain_dream`.
 pub fn tool() -> Tool {
     Tool::writing(
@@ -60,6 +55,8 @@ pub fn tool() -> Tool {
     )
 }
 
+/// Runs a dream and commits it. It is only a dry run if the request or the `dream` decision says
+/// so.
 pub fn dream(brain: &mut Brain<'_>, request: &Request) -> Result<Report> {
     brain.lock_if(!request.dry_run)?.as_agent(request.agent.as_deref())?;
     let clock = brain.now;
@@ -96,7 +93,28 @@ pub fn preview(brain: &Brain<'_>) -> Result<Report> {
     Ok(Report { is_due, ..Report::new(pass, is_changed) })
 }
 
+/// The dream that nobody asked for, which runs if the policy says that it is due on this device. It
+/// looks first without the lock, so that a start with nothing to do holds nobody up.
+pub fn dream_if_due(brain: &mut Brain<'_>) -> Result<()> {
+    if preview(brain)?.is_due {
+        let pass = Pass::run(brain.lock()?)?;
+        if pass.is_due()? {
+            pass.finish(false)?;
+        }
+    }
+    Ok(())
+}
+
+/// One dream under way.
+struct Pass<'a> {
+    draft: Draft<'a>,
+    ledger: Ledger,
+    origins: &'a [Origin],
+    trials: Trials,
+}
+
 impl<'a> Pass<'a> {
+    /// Takes every step of a dream, in memory.
     fn run(brain: &'a Brain<'a>) -> Result<Self> {
         let _step = debug_span!("dream").entered();
         let mut draft = Draft::new(brain)?;
@@ -119,6 +137,7 @@ impl<'a> Pass<'a> {
         Ok(pass)
     }
 
+    /// Commits the pass, unless this is a dry run, and reports on it.
     fn finish(mut self, dry_run: bool) -> Result<Report> {
         let brain = self.draft.brain;
         let mut plan = self.draft.plan_records(Plan::default());
@@ -134,7 +153,7 @@ impl<'a> Pass<'a> {
         self.draft.plan_digests(&mut plan, &self.ledger)?;
 
         if dry_run {
-            // The plan holds the records of every project.
+            // The plan holds the records of every project, so only the operator gets it.
             let plan =
                 (brain.context.actor == Actor::Operator).then(|| (plan, brain.vault.clone()));
             return Ok(Report { plan, ..Report::new(self, is_changed) });
@@ -148,22 +167,9 @@ impl<'a> Pass<'a> {
         let log_path = is_changed.then(|| brain.log_path());
         Ok(Report { dry_run, log_path, ..Report::new(self, is_changed) })
     }
-}
 
-/// The dream that nobody asked for, which runs if the policy says that it is due on this device. It
-/// looks first without the lock, so that a start with nothing to do holds nobody up.
-pub fn dream_if_due(brain: &mut Brain<'_>) -> Result<()> {
-    if preview(brain)?.is_due {
-        let pass = Pass::run(brain.lock()?)?;
-        if pass.is_due()? {
-            pass.finish(false)?;
-        }
-    }
-    Ok(())
-}
-
-impl Pass<'_> {
-    pub(super) fn is_due(&self) -> Result<bool> {
+    /// Asks the `unasked` decision whether this device is to commit the pass.
+    fn is_due(&self) -> Result<bool> {
         let brain = self.draft.brain;
         let agents = [Some(brain.agent.as_str()), brain.context.config.get("agent_name")];
         let facts = Unasked {
@@ -172,7 +178,7 @@ impl Pass<'_> {
                 .draft
                 .news
                 .iter()
-                .filter(|item| item.happening.is_transition())
+                .filter(|news| news.happening.is_transition())
                 .count(),
             rolled_back: self.ledger.is_held,
             primary_agent: brain.settings()?.primary_agent.clone(),

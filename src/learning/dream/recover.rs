@@ -1,11 +1,10 @@
-//! A dream's first step: making one rulebook of what two devices have learned apart.
+//! The steps of a dream that make one rulebook of what devices and projects have learned apart.
 //!
 //! Two devices that learn one topic before they sync give their rules one id, and only one file
 //! survives. Each device's log still says which signal it made its rule of, and each signal has a
-//! file of its own, so the other rule can be made again. Two devices that learn the same words under
-//! two topics have two files, which become one rule.
-//!
-//! The step of a dream in which a rule that several projects have in the same words may become global.
+//! file of its own, so `recover_hidden_rules` can make the other rule again. Two devices that learn
+//! the same words under two topics have two files, which `merge_twins` makes one rule. A rule that
+//! several projects have in the same words may become global, in `share_across_projects`.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -18,87 +17,11 @@ use crate::brain::rule::Rule;
 use crate::error::Result;
 
 impl Pass<'_> {
+    /// Makes again each rule whose file was lost to another device's rule of the same id.
     pub(super) fn recover_hidden_rules(&mut self) -> Result<()> {
         for origin in self.hidden_origins() {
             let recovered = self.recover(&origin);
             self.draft.unless_damaged(recovered)?;
-        }
-        Ok(())
-    }
-
-    fn recover(&mut self, hidden: &Origin) -> Result<()> {
-        let Some(signal) = self.draft.inbox.find(&hidden.signal_id) else { return Ok(()) };
-        let usurper = self.draft.rules.get(&hidden.slug).cloned();
-        if let Some(mixture) = usurper.as_ref().filter(|rule| rule.is_live())
-            && let Some(source) = self.source_of(mixture).cloned()
-        {
-            self.draft.retire_into(&source, mixture, None)?;
-        }
-        self.draft.relearn(&signal)?;
-
-        let made = self.draft.filed.get(&signal.id).and_then(|filed| filed.rule.as_deref());
-        let made = made.and_then(|slug| self.draft.rules.get(slug)).cloned();
-        let Some(made) = made.filter(|made| made.slug() != hidden.slug) else { return Ok(()) };
-        self.draft
-            .log_about(&made, Kind::Promote, |event| event.with("recovers", hidden.link.clone()));
-        let Some(usurper) = usurper else { return Ok(()) };
-        // What that device said against the id, it said against the rule that it had under it.
-        let its_own = self.origins.iter().filter(|origin| origin.device == hidden.device);
-        for origin in its_own {
-            let rule = self
-                .draft
-                .rules
-                .get(&origin.slug)
-                .filter(|rule| rule.is_live() && rule.cites(&origin.signal_id));
-            let Some(rule) = rule.filter(|rule| !rule.claims_its_topic()).cloned() else {
-                continue;
-            };
-            let is_challenger =
-                self.draft.rules.challenged_by(&rule).iter().any(|old| old.id == usurper.id);
-            if is_challenger || self.draft.stands_in_for(&rule, &usurper) {
-                let rule = self.draft.unlink_replaced(&rule, &usurper)?;
-                let rule = self.draft.withdraw_challenge(&rule, &usurper)?;
-                self.draft.replace(&rule, &made, &rule.audience, false)?;
-            }
-        }
-        Ok(())
-    }
-
-    /// The other rule whose lines stand in the file of `rule`. Git can take a new rule for a retired
-    /// one renamed, and merge the other device's version of that into it.
-    fn source_of(&self, rule: &Rule) -> Option<&Rule> {
-        let cited: Vec<_> =
-            self.origins.iter().filter(|origin| rule.cites(&origin.signal_id)).collect();
-        let is_its_own = cited.iter().any(|origin| origin.slug == rule.slug());
-        let sources = cited.iter().filter_map(|origin| self.draft.rules.get(&origin.slug));
-        sources.filter(|_| !is_its_own).find(|source| !source.is_live())
-    }
-
-    pub(super) fn merge_twins(&mut self) -> Result<()> {
-        let draft = &mut self.draft;
-        if draft.learning.meets_by_topic() {
-            return Ok(());
-        }
-        let mut twins: BTreeMap<_, Vec<Rule>> = BTreeMap::new();
-        // One that was written by hand, or learned by its topic, was meant to stand by itself.
-        for rule in draft
-            .rules
-            .live()
-            .filter(|rule| !rule.claims_its_topic() && rule.expiration_date.is_none())
-        {
-            let words = draft.learning.wording(&rule.principle);
-            twins
-                .entry((words, &rule.home, &rule.audience, &rule.scope))
-                .or_default()
-                .push(rule.clone());
-        }
-        for mut twins in twins.into_values().filter(|twins| twins.len() > 1).collect_vec() {
-            // Every device must keep the same one.
-            twins.sort_by_key(|rule| (!rule.pinned, rule.seniority()));
-            let mut others = twins[1..].iter().filter(|twin| !twin.pinned);
-            let merged =
-                others.try_fold(twins[0].clone(), |kept, twin| draft.merge(&kept, twin, None));
-            draft.unless_damaged(merged)?;
         }
         Ok(())
     }
@@ -132,9 +55,87 @@ impl Pass<'_> {
         });
         hidden.filter_map(|(_, origins)| origins.last().copied().cloned()).collect()
     }
-}
 
-impl Pass<'_> {
+    /// Learns one lost rule again from its signal, and points its device's replacements at it.
+    fn recover(&mut self, hidden: &Origin) -> Result<()> {
+        let Some(signal) = self.draft.inbox.find(&hidden.signal_id) else { return Ok(()) };
+        let usurper = self.draft.rules.get(&hidden.slug).cloned();
+        if let Some(mixture) = usurper.as_ref().filter(|rule| rule.is_live())
+            && let Some(source) = self.source_of(mixture).cloned()
+        {
+            self.draft.retire_into(&source, mixture, None)?;
+        }
+        self.draft.relearn(&signal)?;
+
+        let made = self.draft.filed.get(&signal.id).and_then(|filed| filed.rule.as_deref());
+        let made = made.and_then(|slug| self.draft.rules.get(slug)).cloned();
+        let Some(made) = made.filter(|made| made.slug() != hidden.slug) else { return Ok(()) };
+        self.draft
+            .log_about(&made, Kind::Promote, |event| event.with("recovers", hidden.link.clone()));
+        let Some(usurper) = usurper else { return Ok(()) };
+        // Where the losing device replaced this id, it meant its own rule and not the usurper.
+        let its_own = self.origins.iter().filter(|origin| origin.device == hidden.device);
+        for origin in its_own {
+            let rule = self
+                .draft
+                .rules
+                .get(&origin.slug)
+                .filter(|rule| rule.is_live() && rule.cites(&origin.signal_id));
+            let Some(rule) = rule.filter(|rule| !rule.claims_its_topic()).cloned() else {
+                continue;
+            };
+            let is_challenger =
+                self.draft.rules.challenged_by(&rule).iter().any(|old| old.id == usurper.id);
+            if is_challenger || self.draft.stands_in_for(&rule, &usurper) {
+                let rule = self.draft.unlink_replaced(&rule, &usurper)?;
+                let rule = self.draft.withdraw_challenge(&rule, &usurper)?;
+                self.draft.replace(&rule, &made, &rule.audience, false)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The other rule whose lines stand in the file of `rule`. Git can take a new rule for a retired
+    /// one renamed, and merge the other device's version of that into it.
+    fn source_of(&self, rule: &Rule) -> Option<&Rule> {
+        let cited: Vec<_> =
+            self.origins.iter().filter(|origin| rule.cites(&origin.signal_id)).collect();
+        let is_its_own = cited.iter().any(|origin| origin.slug == rule.slug());
+        let sources = cited.iter().filter_map(|origin| self.draft.rules.get(&origin.slug));
+        sources.filter(|_| !is_its_own).find(|source| !source.is_live())
+    }
+
+    /// Merges the live rules that have the same words, project and scope.
+    pub(super) fn merge_twins(&mut self) -> Result<()> {
+        let draft = &mut self.draft;
+        if draft.learning.meets_by_topic() {
+            return Ok(());
+        }
+        let mut twins: BTreeMap<_, Vec<Rule>> = BTreeMap::new();
+        // One that was written by hand, or learned by its topic, was meant to stand by itself.
+        for rule in draft
+            .rules
+            .live()
+            .filter(|rule| !rule.claims_its_topic() && rule.expiration_date.is_none())
+        {
+            let words = draft.learning.wording(&rule.principle);
+            twins
+                .entry((words, &rule.home, &rule.audience, &rule.scope))
+                .or_default()
+                .push(rule.clone());
+        }
+        for mut twins in twins.into_values().filter(|twins| twins.len() > 1).collect_vec() {
+            // Every device must keep the same one.
+            twins.sort_by_key(|rule| (!rule.pinned, rule.seniority()));
+            let mut others = twins[1..].iter().filter(|twin| !twin.pinned);
+            let merged =
+                others.try_fold(twins[0].clone(), |kept, twin| draft.merge(&kept, twin, None));
+            draft.unless_damaged(merged)?;
+        }
+        Ok(())
+    }
+
+    /// Groups the projects' rules that say the same, and asks `share` about each group.
     pub(super) fn share_across_projects(&mut self) -> Result<()> {
         let learning = self.draft.learning;
         let mut groups: BTreeMap<_, Vec<Rule>> = BTreeMap::new();
@@ -164,13 +165,15 @@ impl Pass<'_> {
         Ok(())
     }
 
+    /// Makes the first of `copies` global if the policy agrees, and merges the unpinned others into
+    /// it.
     fn share(&mut self, copies: &[Rule]) -> Result<()> {
         let draft = &mut self.draft;
         let Some(reason) = draft.weigh_sharing(&copies.iter().collect_vec(), None)? else {
             return Ok(());
         };
         let mut global = draft.make_global(&copies[0], Some(&reason))?;
-        draft.news.push(News::of_rule(Happening::MadeGlobal, &global).by(reason.clone()));
+        draft.news.push(News::about_rule(Happening::MadeGlobal, &global).by(reason.clone()));
         for copy in copies[1..].iter().filter(|copy| !copy.pinned) {
             global = draft.merge(&global, copy, Some(&reason))?;
         }

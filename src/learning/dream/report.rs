@@ -1,4 +1,7 @@
 //! What a dream found, as its reply and as log events.
+//!
+//! Both are made from the draft's [`News`]. The [`Report`] keeps only the news that the caller may
+//! see, and [`events`] writes one summary for each project.
 
 use std::collections::BTreeSet;
 use std::mem::take;
@@ -13,23 +16,18 @@ use crate::change::Plan;
 use crate::env::{Actor, VaultDirs};
 use crate::learning::news::{Happening, News};
 
+/// The news of a signal that has moved to the processed folder.
 const PROCESSED: &[Happening] = &[Happening::Consumed, Happening::Redundant, Happening::Suppressed];
 
-fn select<'f, T>(
-    news: impl IntoIterator<Item = &'f News>,
-    wanted: &[Happening],
-    render: impl Fn(&News) -> T,
-) -> Vec<T> {
-    news.into_iter().filter(|item| wanted.contains(&item.happening)).map(render).collect()
-}
-
+/// A rule that the dream retired, and why.
 #[derive(Debug, Serialize)]
 pub struct Retired {
     pub id: String,
     pub reason: String,
 }
 
-/// The lists are those of the TypeScript o2b. `decisions` has each with the rule behind it.
+/// What a dream did, or would do. The lists are those of the TypeScript o2b. `decisions` adds the
+/// policy rule behind each change.
 #[derive(Debug, Serialize)]
 pub struct Report {
     pub run_id: Option<String>,
@@ -62,7 +60,7 @@ pub struct Report {
 }
 
 impl Report {
-    /// A dream works on every project, but tells an agent only of its own.
+    /// The report of a dry run. A dream works on every project, but tells an agent only of its own.
     pub(super) fn new(pass: Pass<'_>, changed: bool) -> Self {
         let mut draft = pass.draft;
         let news = draft.brain.visible(take(&mut draft.news)).collect_vec();
@@ -76,10 +74,10 @@ impl Report {
                     .to_owned(),
             ];
         }
-        let subjects = |wanted: &[Happening]| select(&news, wanted, |item| item.subject.clone());
+        let subjects = |wanted: &[Happening]| select(&news, wanted, |news| news.subject.clone());
         let mut decisions: Vec<_> =
-            news.iter().filter(|item| item.reason.is_some()).cloned().collect();
-        decisions.sort_by_key(|item| (item.happening, item.subject.clone()));
+            news.iter().filter(|news| news.reason.is_some()).cloned().collect();
+        decisions.sort_by_key(|news| (news.happening, news.subject.clone()));
         Self {
             updated: draft.seen().changed().count(),
             run_id: draft.run_id,
@@ -89,9 +87,9 @@ impl Report {
             confirmed: subjects(&[Happening::Confirmed]),
             made_global: subjects(&[Happening::MadeGlobal]),
             rested: subjects(&[Happening::Rested]),
-            retired: select(&news, &[Happening::Retired], |item| Retired {
-                id: item.subject.clone(),
-                reason: item.note().to_owned(),
+            retired: select(&news, &[Happening::Retired], |news| Retired {
+                id: news.subject.clone(),
+                reason: news.note().to_owned(),
             }),
             gated_retires: subjects(&[Happening::Withheld]),
             outcome_regressions: subjects(&[Happening::Discounted]),
@@ -109,23 +107,23 @@ impl Report {
     }
 }
 
-/// The blocked retirements, then a summary for each project and the global one last. Kept apart
-/// so, no event tells an agent of another project.
+/// The events that log a dream: the blocked retirements, a summary for each project, and the global
+/// summary last. With a summary each, no event tells an agent of another project.
 pub(super) fn events(brain: &Brain<'_>, news: &[News]) -> Vec<Event> {
-    let mut events = select(news, &[Happening::Kept, Happening::NeedsOperator], |item| {
-        let blocked = item.reason.as_ref().map(|reason| reason.rule.as_str());
-        brain.event(Kind::Retire, &item.audience, |event| {
+    let mut events = select(news, &[Happening::Kept, Happening::NeedsOperator], |news| {
+        let blocked = news.reason.as_ref().map(|reason| reason.rule.as_str());
+        brain.event(Kind::Retire, &news.audience, |event| {
             event
-                .with("preference", item.link())
-                .with("reason", item.note())
+                .with("preference", news.link())
+                .with("reason", news.note())
                 .with("blocked", blocked)
         })
     });
     let local: BTreeSet<_> =
-        news.iter().map(|item| &item.audience).filter(|audience| !audience.is_global()).collect();
+        news.iter().map(|news| &news.audience).filter(|audience| !audience.is_global()).collect();
     for audience in local.into_iter().chain([&Audience::Everyone]) {
         let list = |wanted: &[Happening], render: fn(&News) -> String| {
-            select(news.iter().filter(|item| item.audience == *audience), wanted, render)
+            select(news.iter().filter(|news| news.audience == *audience), wanted, render)
         };
         events.push(brain.event(Kind::Dream, audience, |event| {
             event
@@ -135,24 +133,33 @@ pub(super) fn events(brain: &Brain<'_>, news: &[News]) -> Vec<Event> {
                 .with("rested", list(&[Happening::Rested], News::link))
                 .with(
                     "retired",
-                    list(&[Happening::Retired], |item| {
-                        format!("{} ({})", item.link(), item.note())
+                    list(&[Happening::Retired], |news| {
+                        format!("{} ({})", news.link(), news.note())
                     }),
                 )
-                .with("moved_to_processed", list(PROCESSED, |item| item.subject.clone()))
-                .with("archived", list(&[Happening::Archived], |item| item.subject.clone()))
+                .with("moved_to_processed", list(PROCESSED, |news| news.subject.clone()))
+                .with("archived", list(&[Happening::Archived], |news| news.subject.clone()))
                 .with(
                     "contradictions",
-                    list(&[Happening::Contradiction], |item| item.subject.clone()),
+                    list(&[Happening::Contradiction], |news| news.subject.clone()),
                 )
-                .with("suppressed", list(&[Happening::Suppressed], |item| link::to(&item.subject)))
+                .with("suppressed", list(&[Happening::Suppressed], |news| link::to(&news.subject)))
                 .with(
                     "confidence_shifts",
-                    list(&[Happening::ConfidenceFell], |item| {
-                        format!("{} {}", item.link(), item.note())
+                    list(&[Happening::ConfidenceFell], |news| {
+                        format!("{} {}", news.link(), news.note())
                     }),
                 )
         }));
     }
     events
+}
+
+/// Renders each piece of `news` that is of a `wanted` kind.
+fn select<'f, T>(
+    news: impl IntoIterator<Item = &'f News>,
+    wanted: &[Happening],
+    render: impl Fn(&News) -> T,
+) -> Vec<T> {
+    news.into_iter().filter(|news| wanted.contains(&news.happening)).map(render).collect()
 }

@@ -1,4 +1,8 @@
 //! A dream's last step: what the evidence makes of each live rule.
+//!
+//! For each rule, `measure` counts the evidence and `follow_policy` asks the `review` decision
+//! until the status settles. That gives a `Course`, which `review` writes into the draft. A
+//! retirement must also pass the `retire` decision.
 
 use std::cmp::Reverse;
 use std::collections::HashSet;
@@ -40,9 +44,10 @@ impl Pass<'_> {
         Ok(())
     }
 
+    /// Reviews every live rule, except those that the policy has said to leave untouched.
     pub(super) fn review_rules(&mut self) -> Result<()> {
-        let withheld = self.draft.news.iter().filter(|item| item.happening == Happening::Withheld);
-        let untouched: HashSet<_> = withheld.map(|item| &item.subject).collect();
+        let withheld = self.draft.news.iter().filter(|news| news.happening == Happening::Withheld);
+        let untouched: HashSet<_> = withheld.map(|news| &news.subject).collect();
         let mut due: Vec<_> =
             self.draft.rules.live().filter(|rule| !untouched.contains(&rule.id)).cloned().collect();
         // Newest first, so that a rule meets its successor as this dream leaves it.
@@ -55,6 +60,7 @@ impl Pass<'_> {
         Ok(())
     }
 
+    /// Moves one rule along its course, with a history row and news for each change of status.
     fn review(&mut self, rule: &Rule, heirs: &Heirs) -> Result<()> {
         let tally = Tally::count(&self.ledger.evidence_for(rule));
         let standing = self.measure(rule, &tally)?;
@@ -83,7 +89,9 @@ impl Pass<'_> {
                 "{} -> {} (applied: {}, violated: {})",
                 rule.confidence, standing.band, standing.applied, standing.violated
             );
-            self.draft.news.push(News::of_rule(Happening::ConfidenceFell, &revised).noting(shift));
+            self.draft
+                .news
+                .push(News::about_rule(Happening::ConfidenceFell, &revised).noting(shift));
         }
         for (from, to, reason) in moves {
             self.draft.note_change(
@@ -99,7 +107,7 @@ impl Pass<'_> {
                 (_, Status::Quarantine) => Happening::Quarantined,
                 _ => Happening::Restored,
             };
-            self.draft.news.push(News::of_rule(happening, &revised).by(reason));
+            self.draft.news.push(News::about_rule(happening, &revised).by(reason));
         }
         if let (Some(RetireAction::Retire), Some((cause, reason))) = (action, retirement) {
             self.draft.retire(&revised, &self.draft.retirement(cause), Some(&reason))?;
@@ -113,7 +121,9 @@ impl Pass<'_> {
         let now = self.draft.brain.now;
         let discount = learning.decide(&rule.id, Discount { outcomes: tally.outcomes() })?;
         if discount.outcome.factor < 1.0 {
-            self.draft.news.push(News::of_rule(Happening::Discounted, rule).by(discount.reason()));
+            self.draft
+                .news
+                .push(News::about_rule(Happening::Discounted, rule).by(discount.reason()));
         }
         let mut value =
             confidence::rounded(tally.confidence(&learning.params, now) * discount.outcome.factor);
@@ -196,6 +206,7 @@ impl Pass<'_> {
         }
     }
 
+    /// Saves `standing` in the rule, with its evidence and, where one is due, its trend.
     fn revise(&mut self, rule: &Rule, standing: &Standing) -> Result<Rule> {
         let learning = self.draft.learning;
         let evidence = self.ledger.evidence_for(rule);

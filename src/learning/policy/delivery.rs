@@ -1,4 +1,7 @@
 //! The decisions on what is shown, and on who may dream.
+//!
+//! `digest` asks [`Lesson`], `session` asks [`Inject`], and `dream` asks [`Dream`] and [`Unasked`].
+//! Each decision is followed by the types of its facts and of its outcome.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

@@ -1,6 +1,9 @@
 //! The `learning` policy as types: its params, and the facts and outcome of each decision.
 //!
-//! The named values of the `learning` policy, and the `_brain.yaml` keys that set them.
+//! [`SPEC`] declares it, and [`Learning`] is the loaded policy that operations ask. [`Params`] are
+//! its named values, some of which `_brain.yaml` may set. The decisions are in `signals` (making
+//! rules), `standing` (weighing evidence) and `delivery` (what is shown, and who dreams). The doc
+//! comments on these types are the text of the schema and of the reference.
 
 mod delivery;
 mod signals;
@@ -20,6 +23,7 @@ pub use delivery::*;
 pub use signals::*;
 pub use standing::*;
 
+/// What `policies/learning.toml` and its overrides are checked against.
 pub static SPEC: Spec = Spec {
     name: "learning",
     about: "How feedback becomes a rule, how evidence confirms or retires it, and what agents are shown.",
@@ -47,6 +51,35 @@ pub static SPEC: Spec = Spec {
     ],
 };
 
+/// The `_brain.yaml` keys that set a param.
+const SETTINGS: [Setting; 19] = [
+    // The TypeScript o2b's default, which stands in most files. Its others are ours too.
+    Setting { stock: Some(3), ..setting(&["dream", "candidate_threshold"]) },
+    setting(&["dream", "unconfirmed_window_days"]),
+    setting(&["dream", "contradiction_window_days"]),
+    setting(&["retire", "stale_evidence_days"]),
+    setting(&["retire", "confirmed_evidence_min_threshold"]),
+    setting(&["confidence", "low_max_applied"]),
+    setting(&["confidence", "medium_min"]),
+    setting(&["confidence", "high_min"]),
+    setting(&["snapshots", "retention_count"]),
+    setting(&["active", "most_applied_window_days"]),
+    setting(&["active", "most_applied_limit"]),
+    setting(&["active", "inject_budget_chars"]),
+    setting(&["lessons", "half_life_days"]),
+    setting(&["lessons", "corroboration_min"]),
+    Setting { param: "lessons_limit", ..setting(&["lessons", "limit"]) },
+    setting(&["guardrails", "promotion_min_signals"]),
+    setting(&["guardrails", "promotion_min_distinct_agents"]),
+    setting(&["guardrails", "promotion_min_age_days"]),
+    setting(&["temporal", "stale_signal_days"]),
+];
+
+/// A key that sets the param of the same name.
+const fn setting(path: &'static [&'static str; 2]) -> Setting {
+    Setting { path, param: path[1], stock: None }
+}
+
 /// The loaded policy, with its params at hand.
 #[derive(Debug)]
 pub struct Learning {
@@ -61,10 +94,13 @@ impl Learning {
         Self { params: policy.params(), policy, wordings: RefCell::default() }
     }
 
+    /// Asks one decision. `subject` names what it is about, for records and explanations.
     pub fn decide<D: Decision>(&self, subject: &str, facts: D) -> Result<Decided<'_, D>, Problem> {
         self.policy.decide(subject, facts)
     }
 
+    /// Whether signals on one topic are one point, as in the TypeScript o2b. Otherwise their words
+    /// decide.
     pub fn meets_by_topic(&self) -> bool {
         self.params.signals_meet_by == Meeting::Topic
     }
@@ -84,6 +120,7 @@ impl Learning {
         words::overlap(&self.wording(left), &self.wording(right))
     }
 
+    /// Whether two principles have the same words, or as many as `same_rule_overlap` asks for.
     pub fn is_same_rule(&self, left: &str, right: &str) -> bool {
         let least = self.params.same_rule_overlap;
         self.wording(left) == self.wording(right)
@@ -235,30 +272,3 @@ pub enum Meeting {
     /// They have the same topic. It has one rule in each project, which its signals back or oppose.
     Topic,
 }
-
-const fn setting(path: &'static [&'static str; 2]) -> Setting {
-    Setting { path, param: path[1], stock: None }
-}
-
-pub(super) const SETTINGS: [Setting; 19] = [
-    // The TypeScript o2b's default, which stands in most files. Its others are ours too.
-    Setting { stock: Some(3), ..setting(&["dream", "candidate_threshold"]) },
-    setting(&["dream", "unconfirmed_window_days"]),
-    setting(&["dream", "contradiction_window_days"]),
-    setting(&["retire", "stale_evidence_days"]),
-    setting(&["retire", "confirmed_evidence_min_threshold"]),
-    setting(&["confidence", "low_max_applied"]),
-    setting(&["confidence", "medium_min"]),
-    setting(&["confidence", "high_min"]),
-    setting(&["snapshots", "retention_count"]),
-    setting(&["active", "most_applied_window_days"]),
-    setting(&["active", "most_applied_limit"]),
-    setting(&["active", "inject_budget_chars"]),
-    setting(&["lessons", "half_life_days"]),
-    setting(&["lessons", "corroboration_min"]),
-    Setting { param: "lessons_limit", ..setting(&["lessons", "limit"]) },
-    setting(&["guardrails", "promotion_min_signals"]),
-    setting(&["guardrails", "promotion_min_distinct_agents"]),
-    setting(&["guardrails", "promotion_min_age_days"]),
-    setting(&["temporal", "stale_signal_days"]),
-];

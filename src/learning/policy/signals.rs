@@ -1,4 +1,8 @@
 //! The decisions that turn signals into rules.
+//!
+//! A signal goes to [`Triage`], or to [`Remember`] if it asks for a rule outright. Signals that
+//! count go on to [`Promote`], or to [`Rebut`] if they oppose a rule. [`Replace`] and [`Share`]
+//! settle what a new rule does to others. `draft` gathers the facts for all of them.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

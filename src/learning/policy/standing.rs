@@ -1,4 +1,8 @@
 //! The decisions that weigh a rule's evidence.
+//!
+//! A dream asks [`Discount`] and [`Banding`] for a rule's confidence, [`Review`] for its status,
+//! [`Retire`] before it retires, and [`Trending`] for its trend. [`RuleFacts`] describes a rule to
+//! these decisions, and to those of other policies.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -42,38 +46,39 @@ pub struct RuleFacts {
 }
 
 impl RuleFacts {
-    pub fn new(preference: &Rule, standing: &Standing, params: &Params, now: Timestamp) -> Self {
-        let trial_end = preference
+    /// The facts of `rule` if it had `standing`, which a dream may not have saved yet.
+    pub fn new(rule: &Rule, standing: &Standing, params: &Params, now: Timestamp) -> Self {
+        let trial_end = rule
             .unconfirmed_until
-            .unwrap_or_else(|| preference.created_at.plus_days(params.unconfirmed_window_days));
+            .unwrap_or_else(|| rule.created_at.plus_days(params.unconfirmed_window_days));
         Self {
-            id: preference.id.clone(),
-            topic: preference.topic.to_string(),
+            id: rule.id.clone(),
+            topic: rule.topic.to_string(),
             status: standing.status,
-            scope: preference.scope.clone(),
-            project: preference.home.project().map(str::to_owned),
-            is_private: preference.audience.is_private(),
-            pinned: preference.pinned,
+            scope: rule.scope.clone(),
+            project: rule.home.project().map(str::to_owned),
+            is_private: rule.audience.is_private(),
+            pinned: rule.pinned,
             confidence: standing.band,
             confidence_value: standing.confidence,
             applied: standing.applied,
             violated: standing.violated,
             restated: standing.restated,
-            own_words: preference.own_words,
-            age_days: now.days_since(preference.created_at),
+            own_words: rule.own_words,
+            age_days: now.days_since(rule.created_at),
             idle_days: standing
                 .last_evidence_at
                 .or(standing.confirmed_at)
                 .map_or(0.0, |at| now.days_since(at)),
             trial_days_left: trial_end.days_since(now),
-            expires_in_days: preference.expiration_date.map(|deadline| deadline.0.days_since(now)),
-            superseded: !preference.superseded_by.is_empty(),
+            expires_in_days: rule.expiration_date.map(|deadline| deadline.0.days_since(now)),
+            superseded: !rule.superseded_by.is_empty(),
         }
     }
 
-    /// The facts as the preference's file has them.
-    pub fn saved(preference: &Rule, params: &Params, now: Timestamp) -> Self {
-        Self::new(preference, &preference.standing(), params, now)
+    /// The facts as the rule's file has them.
+    pub fn saved(rule: &Rule, params: &Params, now: Timestamp) -> Self {
+        Self::new(rule, &rule.standing(), params, now)
     }
 }
 

@@ -1,16 +1,17 @@
-//! The context that an agent's session starts with: the rules that hold in its project, best
-//! first, within a budget.
+//! The context that an agent's session starts with: the rules that hold in its project, best first,
+//! within a budget.
 //!
-//! This runs at every session start, so it never reads the log or waits for the lock, it goes on
-//! past broken files, and an unchanged vault is answered from a cache.
-//!
-//! The last context of each project, good until a file behind it changes or the day ends.
+//! [`session_context`] asks the `inject` decision about each rule, ranks those that are to be
+//! shown, and has `page` fit and word them. It runs at every session start, so it never reads the
+//! log or waits for the lock, it goes on past broken files, and an unchanged vault is answered from
+//! a cache.
 
 mod page;
 
 use std::cmp::Reverse;
 
 use serde::{Deserialize, Serialize};
+use tracing::{debug, debug_span};
 
 use super::draft::{Heirs, take_back_command};
 use super::policy::{self, Inject, InjectAction, Learning, RuleFacts, SessionFacts};
@@ -28,9 +29,8 @@ use crate::error::Result;
 use crate::policy::{Decided, Problem};
 use crate::text::line;
 pub use page::for_the_user;
-use tracing::debug;
-use tracing::debug_span;
 
+/// The text that a session starts with, and what went into it.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct SessionContext {
     /// Whether there is a rule or a note to tell of.
@@ -43,17 +43,18 @@ pub struct SessionContext {
     /// The ids of the rules in `content`.
     #[serde(skip)]
     pub shown: Vec<String>,
-    /// Those of them that are on trial.
+    /// The ids in `shown` of the rules that are on trial.
     #[serde(skip)]
     pub on_trial: Vec<String>,
 }
 
+/// How many rules of each status the policy chose to show.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Counts {
     pub confirmed: usize,
     pub unconfirmed: usize,
     pub quarantine: usize,
-    /// Those of them that did not fit the budget.
+    /// How many of all these did not fit the budget.
     pub omitted: usize,
 }
 
@@ -75,20 +76,21 @@ struct Choice<'a> {
     named: Vec<&'a Rule>,
 }
 
-/// `most_chars` is what the host can take, if it has a limit.
+/// The context for a session in the Brain's project. `most_chars` is what the host can take, if it
+/// has a limit. A broken override does not fail it: the context carries a notice instead.
 pub fn session_context(brain: &mut Brain<'_>, most_chars: Option<usize>) -> Result<SessionContext> {
     let _step = debug_span!("session_context").entered();
     prompt::record_unless_busy(brain);
     let Brain { context, ref vault, ref project, now, .. } = *brain;
     let cache = Cache::open(brain, most_chars)?;
-    // Whoever is debugging wants the reasons, which a kept answer has not.
+    // Whoever is debugging wants the reasons, which a cached answer lacks.
     if let Some(cached) = cache.get(now).filter(|_| !debug::is_on()) {
         return Ok(cached);
     }
 
     let rules = session_rules(brain)?;
     let (policy, mut broken) =
-        context.overrides(Some(&vault))?.load_or_fall_back(context, &policy::SPEC, &vault.state);
+        context.overrides(Some(vault))?.load_or_fall_back(context, &policy::SPEC, &vault.state);
     let mut learning = Learning::new(policy);
     let Choice { shown, named } = match choose(&learning, &rules, project.as_ref(), now) {
         Ok(choice) => choice,
@@ -108,7 +110,7 @@ pub fn session_context(brain: &mut Brain<'_>, most_chars: Option<usize>) -> Resu
             line::shorten(&error.message, 200)
         )
     }));
-    let pinned = Scratchpad::read(&vault, project.as_ref());
+    let pinned = Scratchpad::read(vault, project.as_ref());
     let unreadable =
         rules.damage().iter().filter(|damage| damage.code == DamageKind::Unreadable).count()
             + usize::from(pinned.is_err());
@@ -150,6 +152,7 @@ pub fn session_context(brain: &mut Brain<'_>, most_chars: Option<usize>) -> Resu
     Ok(cache.put(session, expiries))
 }
 
+/// The sentence that tells the user of a broken override.
 pub fn broken_policy_notice(problem: &Problem) -> String {
     format!(
         "A policy file is broken and its edits are not in force: {}. Run `o2b policy lint`.",
@@ -169,6 +172,7 @@ fn session_rules(brain: &Brain<'_>) -> Result<Rulebook> {
     Ok(brain.rules()?.narrowed(&Sight::Within(brain.project.clone())))
 }
 
+/// Asks `inject` about each live rule, for a session in `project`.
 pub fn weigh<'r, 'l>(
     learning: &'l Learning,
     rules: &'r Rulebook,
@@ -187,10 +191,10 @@ pub fn weigh<'r, 'l>(
     });
     let project_id = project.map(|project| project.id.clone());
     let decide = |rule: &'r Rule| {
-        let mut preference = RuleFacts::saved(rule, &learning.params, now);
+        let mut facts = RuleFacts::saved(rule, &learning.params, now);
         if is_local(rule) {
             // It may still carry the id that the project had before it had a remote.
-            preference.project.clone_from(&project_id);
+            facts.project.clone_from(&project_id);
         }
         let exceptions = local
             .iter()
@@ -208,7 +212,7 @@ pub fn weigh<'r, 'l>(
             learning.decide(
                 &rule.id,
                 Inject {
-                    preference,
+                    preference: facts,
                     successors: heirs.successors(rule, rules),
                     session: SessionFacts {
                         project: project_id.clone(),
@@ -223,6 +227,7 @@ pub fn weigh<'r, 'l>(
     rules.live().map(decide).collect()
 }
 
+/// Sorts the live rules by the policy's answers into those to show and those only to name.
 fn choose<'a>(
     learning: &Learning,
     rules: &'a Rulebook,
@@ -272,8 +277,10 @@ fn ranked<'a>(learning: &Learning, mut shown: Vec<Shown<'a>>) -> Vec<Shown<'a>> 
     placed.into_iter().map(|(_, shown)| shown).collect()
 }
 
-pub struct Cache(Memo);
+/// The last context of one project, good until a file behind it changes or the day ends.
+struct Cache(Memo);
 
+/// What the cache stores. The two lists are here because a context leaves them out of its JSON.
 #[derive(Serialize, Deserialize)]
 struct Entry {
     good_until: Timestamp,
@@ -296,7 +303,7 @@ impl Cache {
         Ok(Self(Memo::open(context, &vault.cache.join("context"), subject, inputs)))
     }
 
-    pub fn get(&self, now: Timestamp) -> Option<SessionContext> {
+    fn get(&self, now: Timestamp) -> Option<SessionContext> {
         let Entry { good_until, session, shown, on_trial } = self.0.get()?;
         (session.generated_at..good_until).contains(&now).then_some(SessionContext {
             shown,
@@ -306,7 +313,7 @@ impl Cache {
     }
 
     /// Keeps `session` until midnight, or until the first of `expiries` if that is sooner.
-    pub fn put(
+    fn put(
         &self,
         session: SessionContext,
         expiries: impl Iterator<Item = Timestamp>,

@@ -1,4 +1,10 @@
 //! Fitting rules and notes into the session's budget, and wording them.
+//!
+//! [`render`] spends the budget on notices first. It then sets a share aside for the scratchpad and
+//! one for rules on trial, and gives the rest to the rules, best first. A share that is not used up
+//! goes back to the others.
+
+use itertools::Itertools;
 
 use super::Shown;
 use crate::brain::rule::{Rule, Status};
@@ -22,6 +28,7 @@ const NOTES_CUT: &str = "\nThe rest did not fit.\n";
 struct Budget(usize);
 
 impl Budget {
+    /// Takes the length of `text` from the budget, if it fits. Returns whether it did.
     fn spend(&mut self, text: &str) -> bool {
         let left = self.0.checked_sub(length(text));
         self.0 = left.unwrap_or(self.0);
@@ -68,8 +75,8 @@ pub fn render<'a>(
     } else {
         for_notes.0.saturating_sub(length(NOTES) + length(&quoted))
     };
-    for_notes.0 = for_notes.0 - unneeded;
-    budget.0 = budget.0 + unneeded;
+    for_notes.0 -= unneeded;
+    budget.0 += unneeded;
 
     let (fitting, rows): (Vec<_>, Vec<_>) =
         fit_rules(shown, &mut budget, params.trial_share).into_iter().unzip();
@@ -110,6 +117,7 @@ fn fit_rules<'a>(
         .collect()
 }
 
+/// One rule as a bullet: its id, how it stands, and its words.
 fn row(shown: &Shown<'_>) -> String {
     let rule = shown.rule;
     let standing = match rule.status {
@@ -141,17 +149,16 @@ fn omission(count: usize) -> String {
     format!("\nLeft out for space: {}.\n", line::count(count, "more rule"))
 }
 
+/// The line that names resting rules, so that an agent can say that feedback repeats one.
 fn resting(named: &[&Rule]) -> String {
     if named.is_empty() {
         return String::new();
     }
-    let ids: Vec<_> = named.iter().take(MAX_NAMED).map(|rule| format!("`{}`", rule.id)).collect();
-    format!(
-        "\nResting, and not in force unless the user says so again: {}\n",
-        line::inert(&ids.join(", "))
-    )
+    let ids = named.iter().take(MAX_NAMED).map(|rule| format!("`{}`", rule.id)).join(", ");
+    format!("\nResting, and not in force unless the user says so again: {}\n", line::inert(&ids))
 }
 
+/// `text` as a block quote, with its markup escaped.
 fn quote(text: &str) -> String {
     text.trim()
         .lines()
@@ -159,6 +166,7 @@ fn quote(text: &str) -> String {
         .collect()
 }
 
+/// The scratchpad's section, cut to `room` characters. It is empty if not even the heading fits.
 fn fit_notes(quoted: &str, room: usize) -> String {
     if quoted.is_empty() {
         return String::new();
