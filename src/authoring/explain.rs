@@ -200,12 +200,12 @@ fn questions(
         .unique()
         .collect();
     if context.actor == Actor::Agent {
-        let open = (entry.open_to_agent)(
-            &brain,
-            subjects.iter().map(|&subject| subject.to_owned()).collect(),
-        )?;
-        let open: HashSet<_> = open.iter().map(String::as_str).collect();
-        subjects.retain(|subject| open.contains(subject));
+        let asked_live: HashSet<_> = live.iter().map(|asked| asked.subject.as_str()).collect();
+        let open = subjects.into_iter().map(|subject| {
+            (entry.open_to_agent)(&brain, subject, asked_live.contains(subject))
+                .map(|is_open| is_open.then_some(subject))
+        });
+        subjects = open.flatten_ok().try_collect()?;
     }
     let spellings =
         name.map(|name| (entry.spellings)(&brain, name)).transpose()?.unwrap_or_default();

@@ -40,7 +40,9 @@ pub fn lint(context: &Context, paths: &[PathBuf]) -> Result<Report> {
 pub fn check(overrides: &Overrides) -> Report {
     let mut problems = overrides.strays();
     for Entry { spec, .. } in &REGISTRY {
-        problems.extend(policy::load(spec, &overrides.of(spec), Scrutiny::Everything).problems);
+        problems.extend(
+            policy::load(spec, &overrides.sources_for(spec), Scrutiny::Everything).problems,
+        );
     }
     problems.extend(overrides.sources.iter().filter_map(unusable_settings));
     // A settings file feeds every policy, so each of them reports what is wrong with it.

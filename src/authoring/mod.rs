@@ -37,15 +37,16 @@ pub struct Entry {
     survey: fn(&Brain<'_>, Policy) -> Result<Vec<Asked>>,
     /// The subjects that a typed name may stand for in the current project, the likeliest first.
     spellings: fn(&Brain<'_>, &str) -> Result<Vec<String>>,
-    /// Keeps the subjects that an agent may hear of.
-    open_to_agent: fn(&Brain<'_>, Vec<String>) -> Result<Vec<String>>,
+    /// Whether an agent may hear of a subject. `is_live` is false for one that is only on record,
+    /// which any project may have put there.
+    open_to_agent: fn(&Brain<'_>, subject: &str, is_live: bool) -> Result<bool>,
 }
 
 /// Every policy, in the order in which the commands list them.
 pub static REGISTRY: [Entry; 11] = [
     Entry {
         spellings: learning::survey::spellings,
-        open_to_agent: learning::survey::visible,
+        open_to_agent: |brain, subject, _| learning::survey::is_visible(brain, subject),
         ..Entry::new(&learning::policy::SPEC, learning::survey::survey)
     },
     Entry::new(&search::policy::SPEC, search::policy::survey).open(),
@@ -75,18 +76,13 @@ impl Entry {
         spec: &'static Spec,
         survey: fn(&Brain<'_>, Policy) -> Result<Vec<Asked>>,
     ) -> Self {
-        Self {
-            spec,
-            survey,
-            spellings: |_, _| Ok(Vec::new()),
-            open_to_agent: |_, _| Ok(Vec::new()),
-        }
+        Self { spec, survey, spellings: |_, _| Ok(Vec::new()), open_to_agent: |_, _, _| Ok(false) }
     }
 
     /// Shows agents every subject. Only for a survey that finds nothing but what the caller may
     /// see.
     const fn open(self) -> Self {
-        Self { open_to_agent: |_, subjects| Ok(subjects), ..self }
+        Self { open_to_agent: |_, _, is_live| Ok(is_live), ..self }
     }
 }
 

@@ -176,7 +176,7 @@ impl<'a> Site<'a> {
             .as_ref()
             .map_or_else(|| Writer::for_machine(context), |vault| Writer::open(context, vault))?;
         let overrides = context.overrides(vault.as_ref())?;
-        let own = overrides.of(spec);
+        let own = overrides.sources_for(spec);
         let source_of = |file: &Candidate| {
             own.iter()
                 .find(|source| source.role == Role::Policy && source.name == file.name)

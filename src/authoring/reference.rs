@@ -95,7 +95,7 @@ fn fields(prefix: &str, schema: &Value) -> Vec<[String; 3]> {
     let mut item_shapes = Vec::new();
     for (name, field) in schema["properties"].as_object().into_iter().flatten() {
         let path = format!("{prefix}{name}");
-        let found = Type::of(field);
+        let found = Type::from_schema(field);
         if !matches!(found, Type::Record(_)) || field["properties"].is_null() {
             rows.push([format!("`{path}`"), type_name(&found), meaning(field)]);
         }

@@ -41,7 +41,7 @@ pub fn list(context: &Context) -> Result<Listing> {
         about: spec.about,
         vault_may_override: lowest_layer(spec.name) == Layer::Vault,
         decisions: spec.decision_names().collect(),
-        overrides: overrides.of(spec).iter().map(|source| source.name.clone()).collect(),
+        overrides: overrides.sources_for(spec).iter().map(|source| source.name.clone()).collect(),
         valid: overrides.load(spec).is_ok(),
     };
     Ok(Listing { policies: REGISTRY.iter().map(listed).collect() })

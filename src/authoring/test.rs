@@ -51,7 +51,7 @@ pub fn test(context: &Context, paths: &[PathBuf]) -> Result<Report> {
         if paths.is_empty() {
             report.add(&load(&[])?, |layer| layer == Layer::BuiltIn);
         }
-        report.add(&load(&overrides.of(spec))?, |layer| layer != Layer::BuiltIn);
+        report.add(&load(&overrides.sources_for(spec))?, |layer| layer != Layer::BuiltIn);
     }
     Ok(report)
 }

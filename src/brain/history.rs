@@ -8,14 +8,14 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::records::{Record, Stored};
-use super::stream::{Place, Stream};
-use super::{Brain, Damage, layout, lenient};
 use crate::change::Plan;
 use crate::env::time::Timestamp;
 use crate::error::Result;
 use crate::policy::Reason;
 use crate::text::{Flaw, frontmatter};
+use super::{Audience, Brain, layout, lenient};
+use super::records::{Record, Stored};
+use super::stream::{Place, Stream};
 
 /// The part of a rule that changed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
@@ -56,11 +56,13 @@ pub struct DeadEnd {
     pub created_at: Timestamp,
     #[serde(deserialize_with = "lenient::words")]
     pub approach: String,
+    #[serde(skip)]
+    audience: Audience,
 }
 
 impl Record for DeadEnd {
     fn parse(text: String, _: Stored) -> Result<Self, Flaw> {
-        frontmatter::read(&text)
+        Ok(Self { audience: Audience::from_frontmatter(&text), ..frontmatter::read(&text)? })
     }
 
     fn id(&self) -> &str {
@@ -101,9 +103,11 @@ impl Brain<'_> {
         Ok(())
     }
 
-    /// Every dead end, and the files among them that do not read. A dead end has no audience.
-    pub fn dead_ends(&self) -> Result<(Vec<DeadEnd>, Vec<Damage>)> {
-        let folder = self.records.read_folder(layout::DEAD_ENDS)?;
-        Ok((folder.records, self.sight.damage(&folder.damage)))
+    /// The dead ends that are for everyone.
+    pub fn dead_ends(&self) -> Result<Vec<DeadEnd>> {
+        let mut dead_ends = self.records.read_folder::<DeadEnd>(layout::DEAD_ENDS)?.records;
+        // They stand among the global lessons, which every project reads.
+        dead_ends.retain(|dead_end| dead_end.audience.is_global());
+        Ok(dead_ends)
     }
 }

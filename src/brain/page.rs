@@ -23,19 +23,8 @@ pub const MAX_NOTE_BYTES: usize = 8 * 1024 * 1024;
 /// The keys of a rule or a signal that say something. The others are bookkeeping.
 const TELLING_KEYS: [&str; 3] = ["topic", "principle", "scope"];
 
-#[derive(
-    Debug,
-    Clone,
-    Copy,
-    Default,
-    PartialEq,
-    Eq,
-    Hash,
-    Serialize,
-    Deserialize,
-    JsonSchema,
-    strum::Display,
-)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
+#[derive(Serialize, Deserialize, JsonSchema, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Kind {

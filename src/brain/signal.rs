@@ -14,19 +14,14 @@ use crate::env::Actor;
 use crate::env::time::{Deadline, Timestamp};
 use crate::text::{self, Flaw, frontmatter, line, words};
 
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[derive(
-    Debug,
-    Clone,
-    Copy,
-    Default,
-    PartialEq,
-    Eq,
     Serialize,
     Deserialize,
     JsonSchema,
     strum::Display,
     strum::EnumString,
-    strum::VariantNames,
+    strum::VariantNames
 )]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
@@ -55,19 +50,8 @@ impl Sign {
 }
 
 /// How a rule was asked for outright.
-#[derive(
-    Debug,
-    Clone,
-    Copy,
-    Default,
-    PartialEq,
-    Eq,
-    Serialize,
-    Deserialize,
-    JsonSchema,
-    strum::Display,
-    strum::EnumString,
-)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Serialize, Deserialize, JsonSchema, strum::Display, strum::EnumString)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Verb {
@@ -104,71 +88,40 @@ pub struct Signal {
     pub principle: String,
     #[serde(default, deserialize_with = "lenient::optional_words")]
     pub scope: Option<String>,
-    #[serde(
-        default,
-        rename(deserialize = "o2b_project", serialize = "project"),
-        deserialize_with = "lenient::audience"
-    )]
+    #[serde(default, deserialize_with = "lenient::audience")]
+    #[serde(rename(deserialize = "o2b_project", serialize = "project"))]
     pub audience: Audience,
     #[serde(default, deserialize_with = "lenient::links")]
     pub source: Vec<String>,
-    #[serde(
-        default,
-        deserialize_with = "lenient::optional",
-        skip_serializing_if = "Option::is_none"
-    )]
+    #[serde(default, deserialize_with = "lenient::optional")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub dedup_hash: Option<String>,
     #[serde(default, deserialize_with = "lenient::optional_words", skip_serializing)]
     pub session_ref: Option<String>,
-    #[serde(
-        default,
-        deserialize_with = "lenient::optional",
-        skip_serializing_if = "Option::is_none"
-    )]
+    #[serde(default, deserialize_with = "lenient::optional")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub valid_from: Option<Timestamp>,
-    #[serde(
-        default,
-        deserialize_with = "lenient::optional",
-        skip_serializing_if = "Option::is_none"
-    )]
+    #[serde(default, deserialize_with = "lenient::optional")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub valid_until: Option<Timestamp>,
-    #[serde(
-        default,
-        deserialize_with = "lenient::optional",
-        skip_serializing_if = "Option::is_none"
-    )]
+    #[serde(default, deserialize_with = "lenient::optional")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub expiration_date: Option<Deadline>,
     #[serde(default, deserialize_with = "lenient::optional_words", skip_serializing)]
     pub origin_channel: Option<String>,
     /// The rule that its teller took it to repeat.
-    #[serde(
-        default,
-        rename = "o2b_same_as",
-        deserialize_with = "lenient::links",
-        skip_serializing
-    )]
+    #[serde(default, deserialize_with = "lenient::links")]
+    #[serde(rename = "o2b_same_as", skip_serializing)]
     pub same_as: Vec<String>,
     /// The rule that its teller took it to reverse.
-    #[serde(
-        default,
-        rename = "o2b_replaces",
-        deserialize_with = "lenient::links",
-        skip_serializing
-    )]
+    #[serde(default, deserialize_with = "lenient::links")]
+    #[serde(rename = "o2b_replaces", skip_serializing)]
     pub replaces: Vec<String>,
-    #[serde(
-        default,
-        rename = "o2b_everywhere",
-        deserialize_with = "lenient::flag",
-        skip_serializing
-    )]
+    #[serde(default, deserialize_with = "lenient::flag")]
+    #[serde(rename = "o2b_everywhere", skip_serializing)]
     pub everywhere: bool,
-    #[serde(
-        default,
-        rename = "o2b_verb",
-        deserialize_with = "lenient::optional",
-        skip_serializing
-    )]
+    #[serde(default, deserialize_with = "lenient::optional")]
+    #[serde(rename = "o2b_verb", skip_serializing)]
     pub verb: Option<Verb>,
     #[serde(skip)]
     pub topic: Topic,

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::records::{Record, Stored};
-use super::{Audience, Brain, Damage, Echoes, Owned, layout, lenient};
+use super::{Audience, Brain, Damage, Echoes, Owned, layout, lenient, properties};
 use crate::change::Plan;
 use crate::env::VaultDirs;
 use crate::env::time::Timestamp;
@@ -41,19 +41,14 @@ const CONTEXT: Section<'_> = Section {
     },
 };
 
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[derive(
-    Debug,
-    Clone,
-    Copy,
-    Default,
-    PartialEq,
-    Eq,
     Serialize,
     Deserialize,
     JsonSchema,
     strum::Display,
     strum::EnumString,
-    strum::VariantNames,
+    strum::VariantNames
 )]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase", ascii_case_insensitive)]
@@ -69,21 +64,14 @@ pub enum Status {
     Snoozed,
 }
 
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 #[derive(
-    Debug,
-    Clone,
-    Copy,
-    Default,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
     Serialize,
     Deserialize,
     JsonSchema,
     strum::Display,
     strum::EnumString,
-    strum::VariantNames,
+    strum::VariantNames
 )]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
@@ -135,11 +123,8 @@ pub struct Trigger {
     #[serde(default, deserialize_with = "lenient::links")]
     pub source_artifacts: Vec<String>,
     pub cooldown_key: String,
-    #[serde(
-        default,
-        rename(deserialize = "o2b_project", serialize = "project"),
-        deserialize_with = "lenient::audience"
-    )]
+    #[serde(default, deserialize_with = "lenient::audience")]
+    #[serde(rename(deserialize = "o2b_project", serialize = "project"))]
     pub audience: Audience,
     pub created_at: Timestamp,
     pub expires_at: Timestamp,
@@ -208,6 +193,11 @@ impl Trigger {
         Ok(Self {
             reason: shown(&REASON),
             suggested_action: shown(&ACTION),
+            audience: if properties::is_private(&text) {
+                Audience::Private
+            } else {
+                trigger.audience.clone()
+            },
             occurrences: trigger.occurrences.max(1),
             last_seen_at: trigger.last_seen_at.or(Some(trigger.created_at)),
             text,

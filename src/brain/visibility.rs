@@ -53,6 +53,14 @@ impl Audience {
         }
     }
 
+    /// The audience that the frontmatter of any Markdown file gives it.
+    pub fn from_frontmatter(note: &str) -> Self {
+        if properties::is_private(note) {
+            return Self::Private;
+        }
+        properties::values_of(&properties::read(note), layout::PROJECT_KEY).next().into()
+    }
+
     /// The opposite of [`Self::from_key`].
     pub fn key(&self) -> Option<&str> {
         match self {
@@ -305,5 +313,5 @@ pub fn lesson_id(row: &str) -> Option<&str> {
 
 /// The words of a principle, in a form that ignores letter case and punctuation.
 fn wording(principle: &str) -> Vec<String> {
-    words::of(&words::fold(&text::redact(principle)), &[])
+    words::split(&words::fold(&text::redact(principle)), &[])
 }

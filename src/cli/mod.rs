@@ -201,7 +201,8 @@ fn dispatch(cli: Cli, verbs: &str) -> Result<Reply> {
         _ => {}
     }
     let is_server = matches!(cli.command, Some(Command::Mcp(_)));
-    let mut context = Context::of_process(if is_server { Actor::Agent } else { Actor::Operator })?;
+    let mut context =
+        Context::from_process(if is_server { Actor::Agent } else { Actor::Operator })?;
     context.vault_flag = cli.vault;
     context.fixed_now = cli.now;
     if !is_server {

@@ -13,16 +13,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::brain::cursor::{Paging, Rest, Walk};
-use crate::brain::decision::Decision;
+use crate::brain::decision::{self, Decision};
 use crate::brain::input::Field;
 use crate::brain::log::Kind;
 use crate::brain::operation::{Replies, Tool};
 use crate::brain::page::MAX_NOTE_BYTES;
 use crate::brain::stream::Stream;
 use crate::brain::topic::Topic;
-use crate::brain::{
-    Audience, Brain, Damage, Owned, decision, first_free, layout, link, properties,
-};
+use crate::brain::{Audience, Brain, Damage, Owned, first_free, layout, link, properties};
 use crate::change::Plan;
 use crate::env::TextFile;
 use crate::env::time::Timestamp;

@@ -20,9 +20,8 @@ use crate::env::time::{self, Deadline, Timestamp};
 use crate::error::{Error, Result};
 use crate::text::sha256;
 
-#[derive(
-    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
-)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum HandoffKind {
     WriteSession,

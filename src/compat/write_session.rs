@@ -152,11 +152,6 @@ pub fn session(brain: &mut Brain<'_>, request: &Request) -> Result<Response> {
     Ok(Response::One(envelope))
 }
 
-/// How many sessions have a text that waits for the user's approval.
-pub fn awaiting_review(brain: &Brain<'_>) -> Result<usize> {
-    Ok(Session::all(brain)?.iter().filter(|session| session.status == Status::NeedsReview).count())
-}
-
 /// Writes the text that waits for review. No MCP tool leads here.
 pub fn approve(brain: &mut Brain<'_>, id: &str) -> Result<Envelope> {
     let brain = brain.lock()?;

@@ -82,7 +82,7 @@ pub struct Context {
 
 impl Context {
     /// The context of this process: its environment, its working folder and its user's folders.
-    pub fn of_process(actor: Actor) -> Result<Self> {
+    pub fn from_process(actor: Actor) -> Result<Self> {
         let env = std::env::vars_os().filter_map(|(name, value)| {
             Some((name.into_string().ok()?, value.into_string().ok()?))
         });

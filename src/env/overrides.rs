@@ -124,7 +124,7 @@ impl Overrides {
     }
 
     /// The files that feed one policy.
-    pub fn of(&self, spec: &Spec) -> Vec<Arc<Source>> {
+    pub fn sources_for(&self, spec: &Spec) -> Vec<Arc<Source>> {
         self.sources.iter().filter(|source| self.feeds(source, spec)).cloned().collect()
     }
 
@@ -214,7 +214,7 @@ impl Overrides {
     /// it.
     pub fn load(&self, spec: &'static Spec) -> Result<Policy, Vec<Problem>> {
         let Loaded { policy, mut problems } =
-            policy::load(spec, &self.of(spec), Scrutiny::Overrides);
+            policy::load(spec, &self.sources_for(spec), Scrutiny::Overrides);
         let strays = self.strays();
         match policy {
             Some(policy) if strays.is_empty() => Ok(policy),
@@ -227,7 +227,7 @@ impl Overrides {
 
     /// Keeps a copy of the files of `spec`, which have just loaded, for [`Self::load_or_fall_back`].
     pub fn remember_valid(&self, spec: &Spec, state: &Path) {
-        for source in self.of(spec) {
+        for source in self.sources_for(spec) {
             let path = copy_path(state, &source);
             if !fs::read(&path).is_ok_and(|kept| kept == source.text.as_bytes()) {
                 // Without the copy a hook goes without the file, so a failure here stops nothing.

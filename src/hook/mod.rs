@@ -115,7 +115,7 @@ fn answer(args: &Args) -> Result<()> {
 
 /// The context of a hook, which always acts as an agent. Its debug output goes to a file.
 fn context(args: &Args) -> Result<Context> {
-    let mut context = Context::of_process(Actor::Agent)?;
+    let mut context = Context::from_process(Actor::Agent)?;
     context.vault_flag = args.vault.as_ref().map(|vault| context.resolve(vault));
     context.fixed_now = args.now;
     debug::start(&context, args.debug, Sink::File(context.dirs.state.join("hook.log")));

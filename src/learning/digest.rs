@@ -215,7 +215,7 @@ fn lesson_sections(
 ) -> Result<Vec<String>> {
     let learning = brain.learning()?;
     let scale = Scale { params: &learning.params, now: brain.now };
-    let dead_ends = if is_global { brain.dead_ends()?.0 } else { Vec::new() };
+    let dead_ends = if is_global { brain.dead_ends()? } else { Vec::new() };
     let live = rules.iter().filter(|rule| rule.is_live()).map(|rule| scale.rule(rule, ledger));
 
     let mut lessons = Vec::new();

@@ -9,7 +9,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use super::digest::Digest;
 use super::dream::{self, Happening};
-use super::policy::{Learning, Rebut, RebutAction, Review};
+use super::policy::{Learning, Rebut, RebutAction, Review, Share, ShareAction};
 use super::session;
 use crate::brain::topic::Topic;
 use crate::brain::{Audience, Brain, link};
@@ -49,7 +49,7 @@ pub fn survey(brain: &Brain<'_>, policy: Policy) -> Result<Vec<Asked>> {
         }
     }
 
-    // `review` and `rebut` only propose, and the dream may leave the rule as it is.
+    // `review`, `rebut` and `share` only propose, and the dream may leave the rule as it is.
     let moved = |wanted: fn(Happening) -> bool| {
         let news = report.decisions.iter().filter(|news| wanted(news.happening));
         news.map(|news| link::slug(&news.subject)).collect::<HashSet<_>>()
@@ -62,7 +62,10 @@ pub fn survey(brain: &Brain<'_>, policy: Policy) -> Result<Vec<Asked>> {
         let rebuts =
             asked.outcome_of::<Rebut>().is_some_and(|outcome| outcome.action == RebutAction::Rebut);
         let retires = rebuts || review.as_ref().is_some_and(|review| review.retire.is_some());
-        let moves = review.is_some_and(|review| review.status.is_some());
+        let shares = asked
+            .outcome_of::<Share>()
+            .is_some_and(|outcome| outcome.action == ShareAction::Global);
+        let moves = shares || review.is_some_and(|review| review.status.is_some());
         asked.is_overruled =
             (retires && !retired.contains(slug)) || (moves && !changed.contains(slug));
     }
@@ -78,15 +81,12 @@ pub fn spellings(brain: &Brain<'_>, name: &str) -> Result<Vec<String>> {
     Ok(rule.ok().into_iter().chain(here).chain([topic.to_string()]).collect())
 }
 
-/// Those of `subjects` that the caller may see. Each names a rule, a signal or a topic.
-pub fn visible(brain: &Brain<'_>, mut subjects: Vec<String>) -> Result<Vec<String>> {
-    let rules = brain.rules()?;
-    let inbox = brain.inbox()?;
-    subjects.retain(|subject| match subject.split_once(" in ") {
+/// Whether the caller may hear of a subject of the policy: a rule, a signal or a topic.
+pub fn is_visible(brain: &Brain<'_>, subject: &str) -> Result<bool> {
+    Ok(match subject.split_once(" in ") {
         Some((topic, key)) => brain.knows_topic(topic, &Audience::from_key(Some(key))),
-        None if subject.starts_with("sig-") => inbox.find(subject).is_some(),
-        None if link::slug(subject) != subject => rules.get(subject).is_some(),
+        None if subject.starts_with("sig-") => brain.inbox()?.find(subject).is_some(),
+        None if link::slug(subject) != subject => brain.rules()?.get(subject).is_some(),
         None => brain.knows_topic(subject, &Audience::Everyone),
-    });
-    Ok(subjects)
+    })
 }

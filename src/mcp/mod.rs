@@ -103,7 +103,7 @@ impl Server {
     ) -> Result<Result<T, Failure>, ErrorData> {
         let Self { vault, now, .. } = self.clone();
         let task = tokio::task::spawn_blocking(move || {
-            let mut context = Context::of_process(Actor::Agent)
+            let mut context = Context::from_process(Actor::Agent)
                 .map_err(|error| Failure::without_context(&error))?;
             context.vault_flag = vault;
             context.fixed_now = now;

@@ -129,3 +129,8 @@ impl Owned for Session {
         Audience::from_key(self.project.as_deref())
     }
 }
+
+/// How many sessions have a text that waits for the user's approval.
+pub fn awaiting_review(brain: &Brain<'_>) -> Result<usize> {
+    Ok(Session::all(brain)?.iter().filter(|session| session.status == Status::NeedsReview).count())
+}

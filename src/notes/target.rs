@@ -68,8 +68,12 @@ impl<'a> Target<'a> {
         }
         let file = TextFile::read(&file, MAX_NOTE_BYTES)?
             .map_err(|flaw| Damage::from_flaw(path.clone(), &flaw))?;
-        if properties::is_private(&file.text.replace('\r', "\n")) {
-            return Err(refusal("it is private"));
+        match Audience::from_frontmatter(&file.text.replace('\r', "\n")) {
+            Audience::Private => return Err(refusal("it is private")),
+            other if !brain.sight().admits(&other) => {
+                return Err(refusal("it is another project's"));
+            }
+            _ => {}
         }
         Ok(Self { brain, params: policy.params(), path, file })
     }

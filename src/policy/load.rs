@@ -237,7 +237,7 @@ impl Loader {
             let decision = group[0].decision;
             let mut names = (decision.facts_schema)();
             names["properties"]["params"] = (self.spec.params.schema)();
-            let names = Type::of(&names);
+            let names = Type::from_schema(&names);
             for RuleEntry { rule, disabled, .. } in group {
                 let is_garbled = refused.iter().any(|path| path.starts_with(&rule.place.path));
                 if is_garbled {
@@ -319,7 +319,7 @@ impl Loader {
             )
         });
         if let Some(policy) = policy.as_ref().filter(|_| is_scrutinised) {
-            problems.extend((spec.params.faults)(policy));
+            problems.extend((spec.params.problems)(policy));
         }
         problems.sort_by_key(Problem::order);
         Loaded { policy: policy.filter(|_| is_usable(&problems)), problems }

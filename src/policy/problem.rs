@@ -20,17 +20,8 @@ use crate::text::{Flaw, Position};
 const MAX_EXCERPT_BYTES: usize = 1000;
 
 /// The stable name of a kind of problem. The doc comments are the published descriptions.
-#[derive(
-    Debug,
-    Clone,
-    Copy,
-    PartialEq,
-    Eq,
-    Serialize,
-    strum::Display,
-    strum::EnumIter,
-    strum::EnumMessage,
-)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Serialize, strum::Display, strum::EnumIter, strum::EnumMessage)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum ProblemCode {

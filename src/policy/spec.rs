@@ -139,18 +139,18 @@ fn conform<T: Serialize + DeserializeOwned>(value: &Value) -> Result<Typed, Stri
 pub struct ParamsSpec {
     pub schema: fn() -> Value,
     pub(super) conform: Conform,
-    pub(super) faults: fn(&Policy) -> Vec<Problem>,
+    pub(super) problems: fn(&Policy) -> Vec<Problem>,
 }
 
 impl ParamsSpec {
     /// For params of type `P`, whose defaults stand in the built-in file.
     pub const fn of<P: Serialize + DeserializeOwned + JsonSchema>() -> Self {
-        Self { schema: schema::of::<P>, conform: conform::<P>, faults: |_| Vec::new() }
+        Self { schema: schema::of::<P>, conform: conform::<P>, problems: |_| Vec::new() }
     }
 
-    /// `faults` finds what only the merged policy can show, such as a name that no row has.
-    pub const fn checked_by(self, faults: fn(&Policy) -> Vec<Problem>) -> Self {
-        Self { faults, ..self }
+    /// `problems` finds what only the merged policy can show, such as a name that no row has.
+    pub const fn checked_by(self, problems: fn(&Policy) -> Vec<Problem>) -> Self {
+        Self { problems, ..self }
     }
 }
 

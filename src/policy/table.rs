@@ -18,7 +18,7 @@ pub trait Row: DeserializeOwned + JsonSchema {
     const TABLE: &'static str;
 
     /// What is wrong with the row that a schema cannot say.
-    fn faults(&self) -> Vec<RowProblem> {
+    fn problems(&self) -> Vec<RowProblem> {
         Vec::new()
     }
 }
@@ -37,7 +37,7 @@ pub struct RowProblem {
 pub struct TableSpec {
     pub name: &'static str,
     pub row_schema: fn() -> Value,
-    faults: fn(&Value) -> Result<Vec<RowProblem>, String>,
+    problems: fn(&Value) -> Result<Vec<RowProblem>, String>,
 }
 
 impl TableSpec {
@@ -45,7 +45,9 @@ impl TableSpec {
         Self {
             name: R::TABLE,
             row_schema: schema::of::<R>,
-            faults: |row| R::deserialize(row).map(|row| row.faults()).map_err(|e| e.to_string()),
+            problems: |row| {
+                R::deserialize(row).map(|row| row.problems()).map_err(|e| e.to_string())
+            },
         }
     }
 }
@@ -87,8 +89,8 @@ impl TableEntry {
 
     /// What only the whole row can show: a missing field, or one that does not fit the others.
     pub(super) fn check(&self) -> Vec<Problem> {
-        let faults = match (self.table.faults)(&self.value()) {
-            Ok(faults) => faults,
+        let problems = match (self.table.problems)(&self.value()) {
+            Ok(problems) => problems,
             Err(cause) => {
                 let message = format!("the row `{}` is not complete: {cause}", self.id);
                 let help = "add it, or use the id of a row that an earlier layer has";
@@ -113,6 +115,6 @@ impl TableEntry {
             let span = if is_apart { key } else { value };
             Problem::new(ProblemCode::BadRow, &place, message, help).spanning(span)
         };
-        faults.into_iter().map(problem).collect()
+        problems.into_iter().map(problem).collect()
     }
 }

@@ -12,8 +12,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::brain::operation::{NoArguments, Replies, Tool};
-use crate::brain::properties::{self, is_private};
-use crate::brain::{Brain, Damage, layout};
+use crate::brain::{Audience, Brain, Damage, layout, properties};
 use crate::env::files;
 use crate::error::{Code, Error, Result};
 use crate::text::{self, line, words};
@@ -164,6 +163,7 @@ fn read_visible(brain: &Brain<'_>, folder: &Path, file: &str) -> Option<Result<S
         .any(|closed| path.starts_with(brain.vault.path(closed)));
     let bytes = (is_own && !is_closed).then(|| files::read(&path, super::MAX_BYTES).ok()?)??;
     let damage = |flaw| Damage::from_flaw(brain.vault.relative(&folder.join(file)), &flaw);
-    (!is_private(&text::decode_lossy(&bytes)))
+    let audience = Audience::from_frontmatter(&text::decode_lossy(&bytes));
+    (!audience.is_private() && brain.sight().admits(&audience))
         .then(|| files::decode(&bytes, super::MAX_BYTES).map_err(damage))
 }

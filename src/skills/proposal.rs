@@ -12,7 +12,7 @@ use strum::VariantArray;
 
 use super::records::Grade;
 use super::texts::Incumbent;
-use crate::brain::{Brain, Damage, first_free, layout};
+use crate::brain::{Audience, Brain, Damage, first_free, layout};
 use crate::change::{Plan, Step};
 use crate::env::time::Timestamp;
 use crate::env::{Actor, TextFile, files};
@@ -24,20 +24,15 @@ use crate::text::{self, Flaw, line, markdown, sha256, words};
 pub const REWRITE: &str = "scored_rewrite";
 
 /// It is that of the folder that the file is in.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[derive(
-    Debug,
-    Clone,
-    Copy,
-    Default,
-    PartialEq,
-    Eq,
     Serialize,
     Deserialize,
     schemars::JsonSchema,
     strum::Display,
     strum::EnumString,
     strum::VariantNames,
-    strum::VariantArray,
+    strum::VariantArray
 )]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
@@ -87,6 +82,8 @@ pub fn all(brain: &Brain<'_>) -> Result<(Vec<Proposal>, Vec<Damage>)> {
             // A proposal holds a whole candidate and more, so its limit is higher.
             let read = TextFile::read(&path, 4 * super::MAX_BYTES)?;
             match read.and_then(|file| Ok((frontmatter::read(&file.text)?, file))) {
+                Ok((_, file)) if !brain.sight().admits(&Audience::from_frontmatter(&file.text)) => {
+                }
                 Ok((keys, TextFile { bytes, text, .. })) => {
                     let bytes = bytes.unwrap_or_default();
                     proposals.push(Proposal { slug: slug.to_owned(), status, bytes, text, ..keys })

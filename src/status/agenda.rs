@@ -8,10 +8,10 @@ use serde::Serialize;
 use super::doctor::{self, Finding, machine};
 use super::overview::{self, Overview};
 use crate::brain::Brain;
-use crate::compat::write_session;
 use crate::error::Result;
 use crate::hosts::status::{self as hosts, State};
 use crate::lessons::check;
+use crate::notes::session;
 use crate::skills;
 use crate::text::line::{count, shell_word};
 use crate::triggers::operations as triggers;
@@ -101,7 +101,7 @@ fn awaiting_operator(brain: &Brain<'_>, overview: &Overview) -> Result<Vec<Actio
             "pending skill proposal",
             "o2b brain skill-proposals list",
         ),
-        (write_session::awaiting_review(brain)?, "unreviewed note", "o2b brain write-session list"),
+        (session::awaiting_review(brain)?, "unreviewed note", "o2b brain write-session list"),
     ];
     let queues = queues.into_iter().filter(|(length, ..)| *length > 0);
     let queues = queues.map(|(length, noun, command)| Action::new(count(length, noun), command));

@@ -48,7 +48,7 @@ pub fn stands_alone(text: &str, span: &Range<usize>) -> bool {
 
 /// The words of a sentence, without its punctuation and letter case. What reads as code keeps both,
 /// so `C++` is not `C#`, `-d` is not `-D`, and `??` is not `?:`.
-pub fn of(sentence: &str, except: &[String]) -> Vec<String> {
+pub fn split(sentence: &str, except: &[String]) -> Vec<String> {
     let words = sentence.split_whitespace().filter_map(|typed| {
         let folded = fold(typed);
         let word = folded.trim_matches(is_punctuation);

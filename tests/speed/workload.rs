@@ -89,7 +89,7 @@ fn log(brain: &Path, midnight: Timestamp, day: usize, scale: usize) -> Result<()
         let seed = day * count + number;
         let preference = format!("[[pref-rule-{}]]", pick(seed, RULES * scale));
         let artifact = format!("[[task-{}]]", seed % 499);
-        let result = if seed % 101 == 0 { "violated" } else { "applied" };
+        let result = if seed.is_multiple_of(101) { "violated" } else { "applied" };
         let payload = json!({ "preference": preference, "artifact": artifact, "agent": "desk", "result": result });
         rows += &format!("{}\n", json!({ "ts": at, "kind": "apply-evidence", "payload": payload }));
         twin += &format!(

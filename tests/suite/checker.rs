@@ -196,7 +196,7 @@ fn trial() -> impl Strategy<Value = (&'static Spec, &'static str, Vec<String>, V
         .iter()
         .flat_map(|entry| entry.spec.decisions.iter().map(|decision| (entry.spec, decision)));
     select(decisions.collect::<Vec<_>>()).prop_flat_map(|(spec, decision)| {
-        let facts = Type::of(&(decision.facts_schema)());
+        let facts = Type::from_schema(&(decision.facts_schema)());
         (
             Just(spec),
             Just(decision.name),

@@ -174,6 +174,20 @@ fn a_copy_of_a_rule_is_redundant_unless_a_person_wrote_in_it() {
 }
 
 #[test]
+fn a_copy_of_a_retirement_that_another_device_made_too_is_redundant() {
+    let sandbox = Sandbox::new();
+    sandbox.learn("tabs", "Use tabs");
+    sandbox.run("brain reject tabs").ok();
+    let ours = sandbox.read("retired/ret-tabs.md");
+    let theirs = ours.replace(".desk]]", ".laptop]]");
+    assert_ne!(theirs, ours);
+    let copy = "retired/ret-tabs.sync-conflict-1.md";
+    sandbox.write(copy, theirs);
+    sandbox.apply("doctor --repair");
+    assert!(!sandbox.path(copy).exists());
+}
+
+#[test]
 fn a_name_that_would_switch_a_hook_off_is_an_error() {
     let sandbox = Sandbox::new();
     sandbox.write_home("hosts.toml", "policy = 'hosts'\n[params]\nhook_host = 'nope'\nrotating_folder = '('\n[tables.hosts.codex]\ndialect = 'codx'");

@@ -61,6 +61,11 @@ fn plant() -> Planted {
         "Theirs.md",
         format!("---\no2b_project: git.example/{FOREIGN}/api\n---\nInvoices go to {FOREIGN}."),
     );
+    let dead_end = format!(
+        "---\nid: de-post\nvisibility: private\ncreated_at: {}\napproach: Post invoices by {PRIVATE}\n---\n",
+        sandbox.now()
+    );
+    sandbox.write("dead-ends/de-post.md", dead_end);
     sandbox.write_note("Invoices.md", "They are paid monthly. See [[Receipts]].");
     sandbox.run("brain teach 'Number all invoices' --topic numbers").ok();
     sandbox
@@ -205,6 +210,7 @@ fn probes(name: &str, planted: &Planted) -> Vec<Value> {
             "learning.lesson",
             "triggers.rule",
             "lessons.qualify",
+            "tools.session_step",
         ]),
         "query" | "entity" | "slug" | "title" | "pattern" | "file_path" => texts(&["invoices"]),
         "principle" => texts(&["Seal and send invoices"]),
@@ -426,4 +432,28 @@ fn a_lesson_is_withheld_from_the_moment_that_its_rule_is_private() {
 
     sandbox.edit("preferences/pref-forks.md", "\nvisibility: private", "");
     assert_eq!(told().0, 1);
+}
+
+#[test]
+fn no_override_has_a_dream_share_what_one_project_alone_has_said() {
+    let Planted { sandbox, here, .. } = plant();
+    let shares_all = "policy = 'learning'\nparams.same_rule_overlap = 0.0\nparams.signals_meet_by = 'topic'\n\
+        [[rules.share]]\nid = 'all'\nwhen = 'true'\nthen = { action = 'global' }\nwhy = 'Why not.'\n";
+    Agent::new(&sandbox, &here).rule("billing", "Print invoices");
+    sandbox.write("policies/learning.toml", shares_all);
+    assert_eq!(sandbox.dream()["made_global"], json!([]));
+    assert_lacks(&sandbox.context(&here), FOREIGN);
+}
+
+#[test]
+fn an_agent_cannot_write_to_a_note_of_another_project() {
+    let Planted { sandbox, here, elsewhere, .. } = plant();
+    let append = |folder| {
+        Agent::new(&sandbox, folder)
+            .try_call("brain_append_note", json!({ "path": "Theirs.md", "content": "More." }))
+    };
+    assert_has(&append(&here).to_string(), "another project's");
+    assert_lacks(&sandbox.read_note("Theirs.md"), "More.");
+    append(&elsewhere);
+    assert_has(&sandbox.read_note("Theirs.md"), "More.");
 }

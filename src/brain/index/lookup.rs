@@ -5,6 +5,7 @@
 
 use std::collections::HashSet;
 
+use itertools::Itertools;
 use rusqlite::types::Type;
 use rusqlite::{Params, Row, params};
 use serde::de::DeserializeOwned;
@@ -163,12 +164,21 @@ impl Index {
 
     /// What could not be read in full, in path order.
     pub fn damage(&self) -> Result<Vec<Damage>> {
-        let flawed =
-            self.all("SELECT path, flaw_line, flaw FROM files WHERE flaw NOT NULL", [], |row| {
-                let line: u32 = row.get(1)?;
-                Ok(Damage::unreadable(row.get(0)?, line as usize, &row.get::<_, String>(2)?))
-            })?;
-        Ok(self.sight.damage(&[self.changes.damage.clone(), flawed].concat()))
+        let query = "SELECT DISTINCT path, flaw_line, flaw, project FROM files LEFT JOIN pages USING (path) WHERE flaw NOT NULL";
+        let flawed = self.all(query, [], |row| {
+            let damage = Damage::unreadable(
+                row.get(0)?,
+                row.get::<_, u32>(1)? as usize,
+                row.get_ref(2)?.as_str()?,
+            );
+            Ok(self
+                .sight
+                .admits(&Audience::from_key(row.get_ref(3)?.as_str_or_null()?))
+                .then_some(damage))
+        })?;
+        let damage =
+            self.changes.damage.iter().cloned().chain(flawed.into_iter().flatten().dedup());
+        Ok(self.sight.damage(&damage.collect_vec()))
     }
 
     /// The totals as of the last refresh.

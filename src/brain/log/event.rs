@@ -14,9 +14,8 @@ use crate::env::time::Timestamp;
 use crate::text::redact_strings;
 
 /// The kinds of event that we write or act on. Other programs may log others.
-#[derive(
-    Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr, strum::EnumString, strum::VariantArray,
-)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(strum::IntoStaticStr, strum::EnumString, strum::VariantArray)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Kind {
     ApplyEvidence,

@@ -21,18 +21,14 @@ use crate::env::{Actor, memo};
 use crate::error::Result;
 use crate::text::redact;
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[derive(
-    Debug,
-    Clone,
-    Copy,
-    PartialEq,
-    Eq,
     Serialize,
     Deserialize,
     JsonSchema,
     strum::Display,
     strum::EnumString,
-    strum::VariantNames,
+    strum::VariantNames
 )]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
@@ -42,18 +38,14 @@ pub enum EvidenceResult {
     Outdated,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[derive(
-    Debug,
-    Clone,
-    Copy,
-    PartialEq,
-    Eq,
     Serialize,
     Deserialize,
     JsonSchema,
     strum::Display,
     strum::EnumString,
-    strum::VariantNames,
+    strum::VariantNames
 )]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]

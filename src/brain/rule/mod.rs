@@ -35,11 +35,8 @@ pub struct Rule {
     #[serde(deserialize_with = "lenient::id")]
     pub id: String,
     pub created_at: Timestamp,
-    #[serde(
-        default,
-        rename(deserialize = "_confirmed_at"),
-        deserialize_with = "lenient::optional"
-    )]
+    #[serde(default, deserialize_with = "lenient::optional")]
+    #[serde(rename(deserialize = "_confirmed_at"))]
     pub confirmed_at: Option<Timestamp>,
     #[serde(default, deserialize_with = "lenient::optional")]
     pub unconfirmed_until: Option<Timestamp>,
@@ -52,11 +49,8 @@ pub struct Rule {
     pub principle: String,
     #[serde(default, deserialize_with = "lenient::optional_words")]
     pub scope: Option<String>,
-    #[serde(
-        default,
-        rename(deserialize = "o2b_project", serialize = "project"),
-        deserialize_with = "lenient::audience"
-    )]
+    #[serde(default, deserialize_with = "lenient::audience")]
+    #[serde(rename(deserialize = "o2b_project", serialize = "project"))]
     pub audience: Audience,
     #[serde(default, rename(deserialize = "_evidenced_by"), deserialize_with = "lenient::links")]
     pub evidenced_by: Vec<String>,
@@ -64,67 +58,42 @@ pub struct Rule {
     pub applied_count: u32,
     #[serde(default, rename(deserialize = "_violated_count"), deserialize_with = "lenient::count")]
     pub violated_count: u32,
-    #[serde(
-        default,
-        rename(deserialize = "_last_evidence_at"),
-        deserialize_with = "lenient::optional"
-    )]
+    #[serde(default, deserialize_with = "lenient::optional")]
+    #[serde(rename(deserialize = "_last_evidence_at"))]
     pub last_evidence_at: Option<Timestamp>,
     #[serde(default, rename(deserialize = "_confidence"), deserialize_with = "lenient::choice")]
     pub confidence: Band,
-    #[serde(
-        default,
-        rename(deserialize = "_confidence_value"),
-        deserialize_with = "lenient::optional"
-    )]
+    #[serde(default, deserialize_with = "lenient::optional")]
+    #[serde(rename(deserialize = "_confidence_value"))]
     pub confidence_value: Option<f64>,
     #[serde(default, deserialize_with = "lenient::flag")]
     pub pinned: bool,
     #[serde(default, rename(deserialize = "_revision"), deserialize_with = "lenient::count")]
     pub revision: u32,
-    #[serde(
-        default,
-        deserialize_with = "lenient::optional",
-        skip_serializing_if = "Option::is_none"
-    )]
+    #[serde(default, deserialize_with = "lenient::optional")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub freshness_trend: Option<String>,
     #[serde(default, deserialize_with = "lenient::links", skip_serializing_if = "Vec::is_empty")]
     pub supersedes: Vec<String>,
     #[serde(default, deserialize_with = "lenient::links", skip_serializing_if = "Vec::is_empty")]
     pub superseded_by: Vec<String>,
-    #[serde(
-        default,
-        deserialize_with = "lenient::optional",
-        skip_serializing_if = "Option::is_none"
-    )]
+    #[serde(default, deserialize_with = "lenient::optional")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub expiration_date: Option<Deadline>,
-    #[serde(
-        default,
-        deserialize_with = "lenient::optional",
-        skip_serializing_if = "Option::is_none"
-    )]
+    #[serde(default, deserialize_with = "lenient::optional")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub retired_at: Option<Timestamp>,
-    #[serde(
-        default,
-        deserialize_with = "lenient::optional_words",
-        skip_serializing_if = "Option::is_none"
-    )]
+    #[serde(default, deserialize_with = "lenient::optional_words")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub retired_reason: Option<String>,
-    #[serde(
-        default,
-        deserialize_with = "lenient::optional_words",
-        skip_serializing_if = "Option::is_none"
-    )]
+    #[serde(default, deserialize_with = "lenient::optional_words")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub user_rejected_reason: Option<String>,
     /// How often it has been said again.
     #[serde(default, rename(deserialize = "o2b_restated"), deserialize_with = "lenient::count")]
     pub restated_count: u32,
-    #[serde(
-        default,
-        rename = "o2b_stated_at",
-        deserialize_with = "lenient::optional",
-        skip_serializing
-    )]
+    #[serde(default, deserialize_with = "lenient::optional")]
+    #[serde(rename = "o2b_stated_at", skip_serializing)]
     stated_at: Option<Timestamp>,
     /// Whether the user gave it outright, and not through an agent.
     #[serde(default, rename(deserialize = "o2b_own_words"), deserialize_with = "lenient::flag")]
@@ -133,20 +102,12 @@ pub struct Rule {
     #[serde(default, rename(deserialize = "o2b_everywhere"), deserialize_with = "lenient::flag")]
     pub everywhere: bool,
     /// The rules that it stands in place of. Without the key, its topic says which they are.
-    #[serde(
-        default,
-        rename = "o2b_replaces",
-        deserialize_with = "lenient::given_links",
-        skip_serializing
-    )]
+    #[serde(default, deserialize_with = "lenient::given_links")]
+    #[serde(rename = "o2b_replaces", skip_serializing)]
     pub replaces: Option<Vec<String>>,
     /// The rules that it would replace, if the operator agreed.
-    #[serde(
-        default,
-        rename(deserialize = "o2b_challenges"),
-        deserialize_with = "lenient::links",
-        skip_serializing_if = "Vec::is_empty"
-    )]
+    #[serde(default, deserialize_with = "lenient::links")]
+    #[serde(rename(deserialize = "o2b_challenges"), skip_serializing_if = "Vec::is_empty")]
     pub challenges: Vec<String>,
     /// The TypeScript o2b has no such status, so the file says it by a key of ours.
     #[serde(default, rename = "o2b_resting", deserialize_with = "lenient::flag", skip_serializing)]
@@ -387,19 +348,14 @@ impl Record for Rule {
     }
 }
 
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[derive(
-    Debug,
-    Clone,
-    Copy,
-    Default,
-    PartialEq,
-    Eq,
     Serialize,
     Deserialize,
     JsonSchema,
     strum::Display,
     strum::EnumString,
-    strum::VariantNames,
+    strum::VariantNames
 )]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
@@ -418,21 +374,14 @@ pub enum Status {
 }
 
 // How far a rule's evidence can be trusted, in three steps.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 #[derive(
-    Debug,
-    Clone,
-    Copy,
-    Default,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
     Serialize,
     Deserialize,
     JsonSchema,
     strum::Display,
     strum::EnumString,
-    strum::VariantNames,
+    strum::VariantNames
 )]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
@@ -455,9 +404,8 @@ pub enum Trend {
 }
 
 /// The reasons that the TypeScript o2b accepts in a retired record.
-#[derive(
-    Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display,
-)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Serialize, Deserialize, JsonSchema, strum::Display)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum RetiredReason {

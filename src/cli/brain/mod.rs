@@ -11,7 +11,6 @@
 //! - `vault` makes, upgrades and protects the Brain.
 
 mod amend;
-mod brief;
 mod dream;
 mod import;
 mod inspect;
@@ -47,7 +46,7 @@ pub enum Command {
     Why(Target),
     /// Show counts, and anything that needs you
     Status,
-    Brief(brief::Args),
+    Brief(status::BriefArgs),
     #[command(subcommand)]
     Trigger(trigger::Command),
     #[command(subcommand)]
@@ -122,7 +121,7 @@ pub fn run(context: &Context, command: Command, json: bool) -> Result<Reply> {
         Command::Unshare(request) => Ok(amend::reach(&unshare(&mut brain()?, &request)?)),
         Command::Adopt(args) => amend::adopt(&mut brain()?, &args),
         Command::ScanInline(request) => import::scan_inline(&mut brain()?, &request),
-        Command::Brief(args) => brief::run(&mut brain()?, args),
+        Command::Brief(args) => status::brief(&mut brain()?, args),
         Command::ImportSession(args) => import::import_session(&mut brain()?, args),
         Command::Writes(args) => notes::writes(&brain()?, args),
         Command::WriteSession(command) => notes::write_session(&mut brain()?, command),

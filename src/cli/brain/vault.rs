@@ -3,9 +3,8 @@
 //! The first two write inside the vault. The last two write a host's deny rules, and so are consent
 //! lanes.
 
-use crate::brain::Brain;
 use crate::brain::init::{self, BrainRequest};
-use crate::brain::upgrade;
+use crate::brain::{Brain, upgrade};
 use crate::cli::consent::Flags;
 use crate::cli::hosts;
 use crate::cli::reply::{Reply, Table};

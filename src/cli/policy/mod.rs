@@ -4,7 +4,6 @@
 //! shows how one decision comes out, and `diff` what an override would change.
 
 mod check;
-mod diff;
 mod edit;
 mod explain;
 mod inspect;
@@ -20,12 +19,12 @@ pub enum Command {
     /// List the policies, and the files that override them
     List,
     Show(inspect::ShowArgs),
-    Explain(explain::Args),
+    Explain(explain::ExplainArgs),
     Init(edit::InitArgs),
     Set(edit::SetArgs),
     Lint(check::LintArgs),
     Test(check::TestArgs),
-    Diff(diff::Args),
+    Diff(explain::DiffArgs),
     Schema(inspect::SchemaArgs),
     /// Print every param, fact, outcome, function and problem code, as Markdown
     Reference,
@@ -43,12 +42,12 @@ pub fn run(context: &Context, command: Command) -> Result<Reply> {
     match command {
         Command::List => inspect::list(context),
         Command::Show(args) => inspect::show(context, &args),
-        Command::Explain(args) => explain::run(context, args),
+        Command::Explain(args) => explain::explain(context, args),
         Command::Init(args) => edit::init(context, &args),
         Command::Set(args) => edit::set(context, &args),
         Command::Lint(args) => check::lint(context, &args),
         Command::Test(args) => check::test(context, &args),
-        Command::Diff(args) => diff::run(context, &args),
+        Command::Diff(args) => explain::diff(context, &args),
         Command::Schema(args) => inspect::schema(&args),
         Command::Reference => reference::reference().map(Reply::verbatim),
     }

@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::lint::check_templates;
+use super::check_templates;
 use crate::policy::{Row, RowProblem};
 use crate::text::words;
 
@@ -108,7 +108,7 @@ pub struct Pointer(#[schemars(regex(pattern = "^/"))] pub String);
 impl Row for Dialect {
     const TABLE: &'static str = "dialects";
 
-    fn faults(&self) -> Vec<RowProblem> {
+    fn problems(&self) -> Vec<RowProblem> {
         let mut faults = Vec::new();
         let notice = self.notice.as_ref().map(|notice| ("notice", json!(notice)));
         for (field, reply) in

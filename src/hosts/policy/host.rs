@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::lint::check_templates;
+use super::check_templates;
 use crate::hosts::Purpose;
 use crate::hosts::variables::{self, EACH};
 use crate::policy::{Row, RowProblem};
@@ -144,7 +144,7 @@ impl Host {
 impl Row for Host {
     const TABLE: &'static str = "hosts";
 
-    fn faults(&self) -> Vec<RowProblem> {
+    fn problems(&self) -> Vec<RowProblem> {
         let own =
             json!({ "signs": self.signs, "variables": self.variables, "prints": self.prints });
         let mut faults = check_templates(&[], &own, &|name| self.unknown_variable(name, false));

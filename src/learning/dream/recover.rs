@@ -14,7 +14,9 @@ use itertools::Itertools;
 use super::{Happening, News, Pass};
 use crate::brain::log::{Kind, Origin};
 use crate::brain::rule::Rule;
+use crate::env::overrides::Overrides;
 use crate::error::Result;
+use crate::learning::policy::{Learning, SPEC};
 
 impl Pass<'_> {
     /// Makes again each rule whose file was lost to another device's rule of the same id.
@@ -172,6 +174,15 @@ impl Pass<'_> {
         let Some(reason) = draft.weigh_sharing(&copies.iter().collect_vec(), None)? else {
             return Ok(());
         };
+        // Part of the floor: no override may hand every project the words of one alone.
+        let built_in = Learning::new(Overrides::default().load(&SPEC)?);
+        let is_seconded = copies.iter().any(|other| {
+            other.audience != copies[0].audience
+                && built_in.is_same_rule(&other.principle, &copies[0].principle)
+        });
+        if !is_seconded {
+            return Ok(());
+        }
         let mut global = draft.make_global(&copies[0], Some(&reason))?;
         draft.news.push(News::about_rule(Happening::MadeGlobal, &global).by(reason.clone()));
         for copy in copies[1..].iter().filter(|copy| !copy.pinned) {

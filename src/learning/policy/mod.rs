@@ -110,7 +110,7 @@ impl Learning {
         if let Some(known) = self.wordings.borrow().get(principle) {
             return Rc::clone(known);
         }
-        let wording: Rc<[String]> = words::of(principle, &self.params.filler_words).into();
+        let wording: Rc<[String]> = words::split(principle, &self.params.filler_words).into();
         self.wordings.borrow_mut().insert(principle.to_owned(), Rc::clone(&wording));
         wording
     }
@@ -168,7 +168,7 @@ pub struct Params {
     /// How alike two rules in force must be to count as a pair that nobody has judged.
     #[schemars(range(min = 0, max = 1))]
     pub pair_overlap: f64,
-    /// How many projects must learn a rule for it to become global.
+    /// How many projects must learn a rule for it to become global. One is never enough.
     #[schemars(range(min = 1, max = 1000))]
     pub global_min_projects: u32,
     /// After this many fresh sessions, a rule on trial that nobody has used or restated rests.

@@ -30,7 +30,7 @@ pub enum Type {
 
 impl Type {
     /// The type that a flat JSON Schema describes.
-    pub fn of(schema: &Value) -> Self {
+    pub fn from_schema(schema: &Value) -> Self {
         let names =
             schema["type"].as_array().map_or(std::slice::from_ref(&schema["type"]), Vec::as_slice);
         let present = match names.iter().filter_map(Value::as_str).find(|name| *name != "null") {
@@ -40,10 +40,12 @@ impl Type {
             Some("string") => schema["enum"].as_array().map_or(Self::Text, |values| {
                 Self::Choice(values.iter().filter_map(Value::as_str).map(str::to_owned).collect())
             }),
-            Some("array") => Self::List(Box::new(Self::of(&schema["items"]))),
+            Some("array") => Self::List(Box::new(Self::from_schema(&schema["items"]))),
             Some("object") => {
                 let fields = schema["properties"].as_object().into_iter().flatten();
-                Self::Record(fields.map(|(name, field)| (name.clone(), Self::of(field))).collect())
+                Self::Record(
+                    fields.map(|(name, field)| (name.clone(), Self::from_schema(field))).collect(),
+                )
             }
             _ => Self::Unknown,
         };

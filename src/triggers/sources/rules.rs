@@ -93,7 +93,7 @@ pub fn pairs(survey: &Survey<'_>) -> Result<Vec<Fired>> {
     let filler = &survey.brain.learning()?.params.filler_words;
     let mut rules = Vec::new();
     for rule in survey.confirmed()? {
-        let all = words::of(&words::fold(&rule.principle).replace('’', "'"), filler).into_iter();
+        let all = words::split(&words::fold(&rule.principle).replace('’', "'"), filler).into_iter();
         let (negations, words): (BTreeSet<_>, _) =
             all.partition(|word| survey.params.negations.contains(word));
         let sign = inbox.sign_of(rule);
