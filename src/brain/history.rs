@@ -8,14 +8,14 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::records::{Record, Stored};
+use super::stream::{Place, Stream};
+use super::{Audience, Brain, layout, lenient};
 use crate::change::Plan;
 use crate::env::time::Timestamp;
 use crate::error::Result;
 use crate::policy::Reason;
 use crate::text::{Flaw, frontmatter};
-use super::{Audience, Brain, layout, lenient};
-use super::records::{Record, Stored};
-use super::stream::{Place, Stream};
 
 /// The part of a rule that changed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
