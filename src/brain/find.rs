@@ -84,7 +84,7 @@ impl Brain<'_> {
             Door::CommandLine => "`o2b brain list` shows the rules".to_owned(),
             Door::Tools => "brain_context lists the rules that hold here".to_owned(),
         };
-        let message = format!("there is no preference `{}`", line::brief(name, 80));
+        let message = format!("there is no rule `{}`", line::brief(name, 80));
         Error::new(Code::NotFound, message).help(help)
     }
 }

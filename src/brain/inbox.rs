@@ -39,7 +39,7 @@ impl Destination {
 }
 
 /// The signals of a vault. It gives out only those that its sight admits.
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct Inbox {
     sight: Sight,
     records: Records,

@@ -52,27 +52,26 @@ pub mod upgrade;
 pub mod visibility;
 
 use std::cell::OnceCell;
-use std::fmt;
 use std::ops::RangeBounds;
 
 use chrono::NaiveDate;
 use tracing::debug;
 
-use crate::change::{self, Device, Plan, Writer};
-use crate::env::time::Timestamp;
+use crate::change::{Device, Plan, Writer, self};
 use crate::env::{Actor, Context, Project, VaultDirs};
+use crate::env::time::Timestamp;
 use crate::error::Result;
 use crate::policy::{Policy, Spec};
-pub use damage::{Damage, DamageKind};
 use inbox::Inbox;
 use input::Field;
 use log::{Event, Kind, Ledger};
 use operation::Tool;
 use records::Records;
-pub use records::{MAX_RECORD_BYTES, first_free, refuse_merge_conflict};
 use rule::Rule;
 use rulebook::Rulebook;
 use settings::Settings;
+pub use damage::{Damage, DamageKind};
+pub use records::{MAX_RECORD_BYTES, first_free, refuse_merge_conflict};
 pub use visibility::{Audience, Echoes, Owned, Sight};
 
 /// The little that lower rooms need from higher ones. `lib.rs` has the only implementation.
@@ -80,7 +79,7 @@ pub trait Wiring {
     /// What opens the unfiltered records. Only the draft of `learning` can make one.
     type Key;
     /// The loaded `learning` policy, which a Brain keeps for its request.
-    type Learning: fmt::Debug;
+    type Learning;
     /// The doctor runs lint, so `authoring` cannot name this policy itself.
     const DOCTOR_POLICY: &'static Spec;
     /// Every MCP tool, in the order in which they are listed.
@@ -99,7 +98,7 @@ pub type Key = <O2b as Wiring>::Key;
 pub type Learning = <O2b as Wiring>::Learning;
 
 /// The vault as one caller may see it, for one request.
-#[derive(Debug)]
+// Neither it nor what it hands out is `Debug`, which would print the unfiltered records.
 pub struct Brain<'a> {
     pub context: &'a Context,
     pub vault: VaultDirs,
@@ -120,7 +119,7 @@ pub struct Brain<'a> {
 }
 
 /// What this request has parsed so far. Each part is filled on first use.
-#[derive(Debug, Clone, Default)]
+#[derive(Clone, Default)]
 struct Parsed {
     rules: OnceCell<Rulebook>,
     few_rules: OnceCell<Rulebook>,
@@ -195,8 +194,8 @@ impl<'a> Brain<'a> {
         }
     }
 
-    /// Waits for the vault's lock, and holds it until the Brain is dropped or unlocked. What is read
-    /// from here on is read afresh, so call it again to read on after a commit.
+    /// Waits for the vault's lock, and holds it until the Brain is dropped or unlocked. Records are
+    /// read afresh from here on, so call it again to read on after a commit. Settings and policies stay.
     pub fn lock(&mut self) -> Result<&mut Self> {
         if !self.is_locked() {
             self.hold(Writer::open(self.context, &self.vault)?)?;

@@ -30,7 +30,7 @@ const RECORD_PREFIXES: [&str; 5] = ["pref-", "ret-", "sig-", "de-", "tr-"];
 
 /// Every record of one vault, whoever it is for. Only the Brain has one, and it hands out what its
 /// caller may see. Clones share what has been read.
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub(super) struct Records {
     pub(super) vault: VaultDirs,
     read_once: ReadOnce,

@@ -34,7 +34,7 @@ const MAX_LINKS: usize = 64;
 const WORTH_SAVING: usize = 8;
 
 /// The rules that its sight admits. A clone is cheap, and shares them until one is changed.
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct Rulebook {
     records: Records,
     sight: Sight,
@@ -42,7 +42,7 @@ pub struct Rulebook {
 }
 
 /// The rules of every audience. A [`Rulebook`] filters them on the way out.
-#[derive(Debug, Clone, Default)]
+#[derive(Clone, Default)]
 struct AllRules {
     /// By slug, which a rule keeps when it retires.
     slots: BTreeMap<String, Arc<Slot>>,
@@ -55,7 +55,6 @@ struct AllRules {
 }
 
 /// One rule: its headline, and the whole rule once its file has been parsed.
-#[derive(Debug)]
 struct Slot {
     headline: Headline,
     /// `None` if the file went, or broke, before it was read.

@@ -123,6 +123,7 @@ impl Listing {
             }
         };
         // Every search looks at every file, and that is most of its time.
+        // walkdir, jwalk and ignore ask for each file by its whole path, and take half as long again.
         let parts = entries.par_iter().fold(Self::default, |mut listing, entry| {
             listing.add(entry, prefix, ignored);
             listing

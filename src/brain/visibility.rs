@@ -270,7 +270,12 @@ impl Echoes {
     /// Blanks what a page of the Brain says of private rules. Returns whether anything is left of
     /// it.
     pub(super) fn strike(&self, page: &mut Page) -> bool {
-        if matches!(page.kind, Kind::Signal | Kind::Retired) && self.has_keys(&page.properties) {
+        // A sync tool may have copied a rule's file, under any name, before it was marked.
+        let is_copy = page.kind == Kind::Preference && page.values("id").any(|id| self.has_id(&id));
+        if is_copy
+            || (matches!(page.kind, Kind::Signal | Kind::Retired)
+                && self.has_keys(&page.properties))
+        {
             return false;
         }
         let is_about_one = |row: &&str| {

@@ -61,6 +61,22 @@ fn only_the_platform_module_knows_the_platform() {
     }
 }
 
+/// A Brain takes its sight from its context.
+#[test]
+fn only_the_command_line_gives_a_context_the_operators_rank() {
+    let grants = Regex::new(
+        r"Context::(new|from_process)\(\s*(Actor::Agent\))?|\.actor = |Context \{ actor",
+    )
+    .unwrap();
+    for (name, text) in
+        files_under(&source("src")).into_iter().filter(|(name, _)| !name.starts_with("cli/"))
+    {
+        for found in grants.captures_iter(&text) {
+            assert!(found.get(2).is_some(), "{name} has {}", &found[0]);
+        }
+    }
+}
+
 /// Production leaves out whatever follows the first test.
 #[test]
 fn the_tests_of_a_built_in_policy_come_last() {

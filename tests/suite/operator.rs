@@ -143,7 +143,7 @@ fn with_json_an_error_is_one_value_with_a_code() {
     let error = |line: &str, status| {
         serde_json::from_str::<Value>(&sandbox.run(line).fails(status)).unwrap()
     };
-    let missing = json!({ "ok": false, "code": "NOT_FOUND", "error": "there is no preference `tabz`", "help": "did you mean `pref-tabs`?" });
+    let missing = json!({ "ok": false, "code": "NOT_FOUND", "error": "there is no rule `tabz`", "help": "did you mean `pref-tabs`?" });
     assert_eq!(error("brain why tabz --json", 2), missing);
     assert_eq!(error("brain feedback --json", 2)["code"], "USAGE");
     assert_eq!(error("brain note ' ' --json", 1)["code"], "INVALID_INPUT");

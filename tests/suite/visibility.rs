@@ -134,6 +134,7 @@ fn plant() -> Planted {
     sandbox.dream();
     sandbox.run("brain trigger scan").ok();
     sandbox.run("search index").ok();
+    sandbox.write("preferences/pref-forks 2.md", sandbox.read("preferences/pref-forks.md"));
     mark_private(&sandbox, "pref-forks");
     mark_private(&sandbox, &own);
     sandbox.write(

@@ -27,7 +27,6 @@ pub use refresh::{Changes, capitals};
 pub const SCHEMA_VERSION: i64 = 3;
 
 /// An open index. It answers only with the pages that its sight admits.
-#[derive(Debug)]
 pub struct Index {
     db: Connection,
     sight: Sight,
@@ -118,7 +117,6 @@ impl Brain<'_> {
 }
 
 /// Reads the pages of documents, on any thread.
-#[derive(Debug)]
 pub struct Reader(Records);
 
 impl Reader {

@@ -115,7 +115,7 @@ pub struct Mark {
 }
 
 /// What the whole log says about each rule. It gives out the reports that its sight admits.
-#[derive(Debug, Clone, Default)]
+#[derive(Clone, Default)]
 pub struct Ledger {
     sight: Sight,
     /// By slug, oldest first.
