@@ -57,21 +57,21 @@ use std::ops::RangeBounds;
 use chrono::NaiveDate;
 use tracing::debug;
 
-use crate::change::{Device, Plan, Writer, self};
-use crate::env::{Actor, Context, Project, VaultDirs};
+use crate::change::{self, Device, Plan, Writer};
 use crate::env::time::Timestamp;
+use crate::env::{Actor, Context, Project, VaultDirs};
 use crate::error::Result;
 use crate::policy::{Policy, Spec};
+pub use damage::{Damage, DamageKind};
 use inbox::Inbox;
 use input::Field;
 use log::{Event, Kind, Ledger};
 use operation::Tool;
 use records::Records;
+pub use records::{MAX_RECORD_BYTES, first_free, refuse_merge_conflict};
 use rule::Rule;
 use rulebook::Rulebook;
 use settings::Settings;
-pub use damage::{Damage, DamageKind};
-pub use records::{MAX_RECORD_BYTES, first_free, refuse_merge_conflict};
 pub use visibility::{Audience, Echoes, Owned, Sight};
 
 /// The little that lower rooms need from higher ones. `lib.rs` has the only implementation.

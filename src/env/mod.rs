@@ -76,6 +76,8 @@ pub struct Context {
     pub progress: fn(usize, usize),
     /// The policy and settings files that have been read.
     pub read_once: files::ReadOnce,
+    /// The policy files that have been parsed.
+    parsed: overrides::Parsed,
     env: BTreeMap<String, String>,
     program: PathBuf,
 }
@@ -112,6 +114,7 @@ impl Context {
             config,
             progress: |_, _| {},
             read_once: files::ReadOnce::default(),
+            parsed: overrides::Parsed::default(),
             env,
             program,
         })

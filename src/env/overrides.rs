@@ -7,7 +7,7 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use itertools::Itertools;
 use serde::de::IgnoredAny;
@@ -347,7 +347,17 @@ impl Candidate {
                 "this link leads to nothing, so its policies are not in force",
             )));
         }
-        Ok(bytes.map(|bytes| Source::new(self.name, self.layer, self.role, format, &bytes)))
+        let Some(bytes) = bytes else { return Ok(None) };
+        let mut parsed = context.parsed.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = parsed.iter().find(|(read, source)| {
+            Arc::ptr_eq(read, &bytes) && source.name == self.name && source.layer == self.layer
+        });
+        if let Some((_, source)) = known {
+            return Ok(Some(Arc::clone(source)));
+        }
+        let source = Source::new(self.name, self.layer, self.role, format, &bytes);
+        parsed.push((bytes, Arc::clone(&source)));
+        Ok(Some(source))
     }
 }
 
@@ -407,3 +417,10 @@ pub fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
 fn copy_path(state: &Path, source: &Source) -> PathBuf {
     state.join(LAST_VALID).join(&sha256(&source.name)[..16])
 }
+
+/// Each override with the bytes that it was made of. Loading any policy looks at every override, and
+/// a request loads several.
+#[derive(Debug, Clone, Default)]
+pub(super) struct Parsed(Arc<Mutex<Vec<ParsedFile>>>);
+
+type ParsedFile = (Arc<Vec<u8>>, Arc<Source>);

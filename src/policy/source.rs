@@ -241,20 +241,23 @@ impl fmt::Display for Place {
 }
 
 /// Turns `3.0` into `3`. JSON Schema takes both for a whole number, and the Rust types do not.
-fn normalised(value: Value) -> Value {
-    match value {
-        Value::Number(number) => match number.as_f64() {
-            Some(float) if number.is_f64() && float.fract() == 0.0 && float.abs() < 1e15 => {
-                (float as i64).into()
+fn normalised(mut value: Value) -> Value {
+    fn normalise(value: &mut Value) {
+        match value {
+            Value::Array(items) => items.iter_mut().for_each(normalise),
+            Value::Object(entries) => entries.values_mut().for_each(normalise),
+            _ => {
+                let float = value.as_f64().filter(|_| value.is_f64());
+                if let Some(whole) =
+                    float.filter(|float| float.fract() == 0.0 && float.abs() < 1e15)
+                {
+                    *value = (whole as i64).into();
+                }
             }
-            _ => number.into(),
-        },
-        Value::Array(items) => items.into_iter().map(normalised).collect(),
-        Value::Object(entries) => {
-            entries.into_iter().map(|(key, value)| (key, normalised(value))).collect()
         }
-        other => other,
     }
+    normalise(&mut value);
+    value
 }
 
 /// YAML reads a leading `!` as a tag, and says nothing that would lead an author to the cause.
