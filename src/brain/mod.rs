@@ -72,6 +72,7 @@ pub use records::{MAX_RECORD_BYTES, first_free, refuse_merge_conflict};
 use rule::Rule;
 use rulebook::Rulebook;
 use settings::Settings;
+use std::{panic, thread};
 pub use visibility::{Audience, Echoes, Owned, Sight};
 
 /// The little that lower rooms need from higher ones. `lib.rs` has the only implementation.
@@ -281,8 +282,7 @@ impl<'a> Brain<'a> {
 
     /// Whether a record holds where we are: it is global, or of our project.
     pub fn is_here(&self, audience: &Audience) -> bool {
-        audience.is_global()
-            || audience.project().zip(self.project.as_ref()).is_some_and(|(id, own)| own.is(id))
+        Sight::Within(self.project.clone()).admits(audience)
     }
 
     pub fn sight(&self) -> &Sight {
@@ -324,6 +324,19 @@ impl<'a> Brain<'a> {
     pub fn few_rules(&self) -> Result<&Rulebook> {
         once(&self.parsed.few_rules, || {
             Ok(self.records.lazy_rulebook(self.context)?.with_sight(self.sight.clone()))
+        })
+    }
+
+    /// Like [`Self::few_rules`], and lists them on another thread while this one does `other_work`.
+    pub fn few_rules_beside(&self, other_work: impl FnOnce()) -> Result<&Rulebook> {
+        once(&self.parsed.few_rules, || {
+            let Self { records, context, .. } = self;
+            let listed = thread::scope(|scope| {
+                let listing = scope.spawn(|| records.lazy_rulebook(context));
+                other_work();
+                listing.join().unwrap_or_else(|panic| panic::resume_unwind(panic))
+            });
+            Ok(listed?.with_sight(self.sight.clone()))
         })
     }
 

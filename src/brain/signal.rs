@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::records::{self, Record, Stored};
 use super::topic::Topic;
-use super::{Audience, Echoes, layout, lenient, link, properties};
+use super::{Audience, Echoes, layout, lenient, link};
 use crate::env::Actor;
 use crate::env::time::{Deadline, Timestamp};
 use crate::text::{self, Flaw, frontmatter, line, words};
@@ -144,7 +144,7 @@ impl Signal {
             return Err(Flaw::whole("the topic needs a letter or a digit"));
         }
         let home = signal.audience.clone();
-        let audience = if properties::is_private(&text) { Audience::Private } else { home.clone() };
+        let audience = home.unless_private(&text);
         Ok(Self { topic, audience, home, text, stored, ..signal })
     }
 

@@ -12,7 +12,6 @@ use serde::{Deserialize, Serialize};
 
 use super::{O2b, Wiring};
 use crate::env::Context;
-use crate::env::overrides::Overrides;
 use crate::error::Result;
 use crate::policy::{
     Act, Decision, DecisionSpec, Effect, ParamsSpec, Policy, Row, Spec, TableSpec,
@@ -32,11 +31,6 @@ pub static SPEC: Spec = Spec {
 /// offers.
 pub fn load(context: &Context) -> Result<Policy> {
     context.policy(None, &SPEC)
-}
-
-/// The params. A broken override must not make an agent the operator, so the built-in ones then hold.
-pub fn params_or_built_in(context: &Context) -> Result<Params> {
-    Ok(load(context).or_else(|_| Overrides::default().load(&SPEC))?.params())
 }
 
 /// The name of an MCP tool. Its schema lists them all, so lint catches a slip.

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::records::{Record, Stored};
-use super::{Audience, Brain, Damage, Echoes, Owned, layout, lenient, properties};
+use super::{Audience, Brain, Damage, Echoes, Owned, layout, lenient};
 use crate::change::Plan;
 use crate::env::VaultDirs;
 use crate::env::time::Timestamp;
@@ -193,11 +193,7 @@ impl Trigger {
         Ok(Self {
             reason: shown(&REASON),
             suggested_action: shown(&ACTION),
-            audience: if properties::is_private(&text) {
-                Audience::Private
-            } else {
-                trigger.audience.clone()
-            },
+            audience: trigger.audience.unless_private(&text),
             occurrences: trigger.occurrences.max(1),
             last_seen_at: trigger.last_seen_at.or(Some(trigger.created_at)),
             text,

@@ -61,6 +61,11 @@ impl Audience {
         properties::values_of(&properties::read(note), layout::PROJECT_KEY).next().into()
     }
 
+    /// This audience, or `Private` if the frontmatter of `note` says so.
+    pub(super) fn unless_private(&self, note: &str) -> Self {
+        if properties::is_private(note) { Self::Private } else { self.clone() }
+    }
+
     /// The opposite of [`Self::from_key`].
     pub fn key(&self) -> Option<&str> {
         match self {
@@ -318,5 +323,5 @@ pub fn lesson_id(row: &str) -> Option<&str> {
 
 /// The words of a principle, in a form that ignores letter case and punctuation.
 fn wording(principle: &str) -> Vec<String> {
-    words::split(&words::fold(&text::redact(principle)), &[])
+    words::split(&words::fold(&text::redact(principle)), &[]).collect()
 }

@@ -6,18 +6,13 @@
 use crate::brain::tools;
 use crate::env::{Actor, Context};
 use crate::error::{Code, Error, Result};
-use crate::text::words;
 
 /// Gives `context` an agent's rank and sight if an agent is calling, and refuses a command that only
 /// the operator may run. `command` is its words, such as `brain list`.
 pub fn admit(context: &mut Context, has_flag: bool, command: &str) -> Result<()> {
-    let params = tools::params_or_built_in(context)?;
-    let is_set = |name: &&String| {
-        context
-            .env(name)
-            .is_some_and(|value| !value.is_empty() && words::flag(value) != Some(false))
-    };
-    let sign = match params.agent_variables.iter().find(is_set) {
+    // A broken override must not make an agent the operator.
+    let params: tools::Params = context.machine_policy(&tools::SPEC).params();
+    let sign = match params.agent_variables.iter().find(|name| context.is_switched_on(name)) {
         _ if has_flag => "--as-agent is given".to_owned(),
         Some(variable) => format!("{variable} is set"),
         None => return Ok(()),

@@ -42,6 +42,7 @@ use crate::hook;
 use crate::hosts::links::Name;
 use crate::text::line;
 use reply::Reply;
+use std::mem::ManuallyDrop;
 
 /// One memory for all of your coding agents, kept as Markdown in your own vault
 ///
@@ -119,7 +120,9 @@ pub fn run(arguments: &[OsString]) -> ExitCode {
         hook::run(&arguments[1..]);
         return ExitCode::SUCCESS;
     }
-    let parsed = Cli::command().try_get_matches_from(arguments).or_else(|_| {
+    // The process ends with this function, and freeing the definition takes as long as building it.
+    let mut chosen = ManuallyDrop::new(Cli::command());
+    let parsed = chosen.try_get_matches_from_mut(arguments).or_else(|_| {
         // Help and usage errors also list the commands that were not chosen, so build them all.
         let mut whole = Cli::command();
         whole.build();

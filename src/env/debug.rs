@@ -15,7 +15,7 @@ use tracing_subscriber::prelude::*;
 
 use super::{Actor, Context, files};
 use crate::policy::SUBJECTS;
-use crate::text::{self, words};
+use crate::text;
 
 const VARIABLE: &str = "O2B_LOG";
 /// A longer debug file is renamed to `.log.old`, in place of the previous one.
@@ -31,8 +31,7 @@ pub enum Sink {
 
 /// Switches the output on, if the flag or the variable asks for it.
 pub fn start(context: &Context, has_flag: bool, sink: Sink) {
-    let is_set = |value: &str| !value.is_empty() && words::flag(value) != Some(false);
-    if !has_flag && !context.env(VARIABLE).is_some_and(is_set) {
+    if !has_flag && !context.is_switched_on(VARIABLE) {
         return;
     }
     // A decision may be about a record that an agent must not see.

@@ -30,6 +30,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Code, Error, Result};
+use crate::text::words;
 use config::Config;
 pub use files::TextFile;
 pub use locate::VaultDirs;
@@ -128,6 +129,11 @@ impl Context {
     /// An environment variable, as it was when the context was made.
     pub fn env(&self, name: &str) -> Option<&str> {
         self.env.get(name).map(String::as_str)
+    }
+
+    /// Whether an environment variable is set, and not to a word such as `0` or `off`.
+    pub fn is_switched_on(&self, name: &str) -> bool {
+        self.env(name).is_some_and(|value| !value.is_empty() && words::flag(value) != Some(false))
     }
 
     /// A machine setting: its environment variable if that is set, else its key in `config.yaml`.

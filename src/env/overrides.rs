@@ -62,6 +62,11 @@ impl Context {
         Ok(self.overrides(vault)?.load(spec)?)
     }
 
+    /// One policy that only the machine may set, whatever state its files are in.
+    pub fn machine_policy(&self, spec: &'static Spec) -> Policy {
+        self.overrides(None).unwrap_or_default().load_or_fall_back(self, spec, &self.dirs.state).0
+    }
+
     /// Reads the overrides of every layer. Without a vault, that layer is left out.
     pub fn overrides(&self, vault: Option<&VaultDirs>) -> Result<Overrides> {
         let sources =
@@ -225,8 +230,20 @@ impl Overrides {
         }
     }
 
-    /// Keeps a copy of the files of `spec`, which have just loaded, for [`Self::load_or_fall_back`].
-    pub fn remember_valid(&self, spec: &Spec, state: &Path) {
+    /// Like [`Self::load`], and keeps the files for [`Self::load_or_fall_back`]. Files that have passed
+    /// before are neither parsed nor checked again.
+    pub fn load_and_remember(
+        self,
+        context: &Context,
+        spec: &'static Spec,
+        state: &Path,
+    ) -> Result<Policy, Vec<Problem>> {
+        let (policy, broken) = self.clone().load_or_fall_back(context, spec, state);
+        if broken.is_empty() { Ok(policy) } else { self.load(spec) }
+    }
+
+    /// Keeps a copy of the files of `spec`, which have just loaded.
+    fn remember_valid(&self, spec: &Spec, state: &Path) {
         for source in self.sources_for(spec) {
             let path = copy_path(state, &source);
             if !fs::read(&path).is_ok_and(|kept| kept == source.text.as_bytes()) {

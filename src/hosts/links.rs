@@ -65,8 +65,7 @@ pub fn heal(context: &Context) -> Result<Vec<Outcome>> {
     if !Name::VARIANTS.iter().any(|name| is_foreign(folder.join(name.to_string()))) {
         return Ok(Vec::new());
     }
-    let (policy, _) =
-        context.overrides(None)?.load_or_fall_back(context, &policy::SPEC, &context.dirs.state);
+    let policy = context.machine_policy(&policy::SPEC);
     let mut outcomes = plan(context, &policy, &folder, false)?;
     outcomes.retain(|link| link.path.is_symlink());
     carry_out(context, outcomes)

@@ -55,11 +55,12 @@ impl Brain<'_> {
     pub fn learning(&self) -> Result<&Learning> {
         brain::once(&self.learning, || {
             let overrides = self.context.overrides(Some(&self.vault))?;
-            let policy = overrides.load(&policy::SPEC)?;
-            if self.is_locked() {
-                overrides.remember_valid(&policy::SPEC, &self.vault.state);
-            }
-            Ok(Learning::new(policy))
+            let policy = if self.is_locked() {
+                overrides.load_and_remember(self.context, &policy::SPEC, &self.vault.state)
+            } else {
+                overrides.load(&policy::SPEC)
+            };
+            Ok(Learning::new(policy?))
         })
     }
 }

@@ -48,7 +48,7 @@ pub fn stands_alone(text: &str, span: &Range<usize>) -> bool {
 
 /// The words of a sentence, without its punctuation and letter case. What reads as code keeps both,
 /// so `C++` is not `C#`, `-d` is not `-D`, and `??` is not `?:`.
-pub fn split(sentence: &str, except: &[String]) -> Vec<String> {
+pub fn split(sentence: &str, except: &[String]) -> impl Iterator<Item = String> {
     let words = sentence.split_whitespace().filter_map(|typed| {
         let folded = fold(typed);
         let word = folded.trim_matches(is_punctuation);
@@ -59,7 +59,7 @@ pub fn split(sentence: &str, except: &[String]) -> Vec<String> {
         let bare = typed.trim_matches(is_punctuation);
         Some(if is_identifier(bare) { bare } else { word }.to_owned())
     });
-    words.filter(|word| !except.contains(word)).collect()
+    words.filter(|word| !except.contains(word))
 }
 
 fn is_punctuation(c: char) -> bool {

@@ -118,6 +118,11 @@ impl Index {
         self.by_page(query, |row| json(row, 2))
     }
 
+    /// Whether the caller may see the page whose project is in this column.
+    fn admits(&self, row: &Row<'_>, column: usize) -> rusqlite::Result<bool> {
+        Ok(self.sight.admits(&Audience::from_key(row.get_ref(column)?.as_str_or_null()?)))
+    }
+
     /// The rows of a query whose first two columns are a page's id and its project.
     fn by_page<T>(
         &self,
@@ -125,9 +130,7 @@ impl Index {
         read: impl Fn(&Row<'_>) -> rusqlite::Result<T>,
     ) -> Result<Vec<(i64, T)>> {
         let rows = self.all(query, [], |row| {
-            let is_admitted =
-                self.sight.admits(&Audience::from_key(row.get_ref(1)?.as_str_or_null()?));
-            is_admitted.then(|| Ok((row.get(0)?, read(row)?))).transpose()
+            self.admits(row, 1)?.then(|| Ok((row.get(0)?, read(row)?))).transpose()
         })?;
         Ok(rows.into_iter().flatten().collect())
     }
@@ -153,8 +156,7 @@ impl Index {
             "SELECT path, id, project FROM files LEFT JOIN pages USING (path)",
             [],
             |row| {
-                let is_shown = row.get::<_, Option<i64>>(1)?.is_some()
-                    && self.sight.admits(&Audience::from_key(row.get_ref(2)?.as_str_or_null()?));
+                let is_shown = row.get::<_, Option<i64>>(1)?.is_some() && self.admits(row, 2)?;
                 Ok((!is_shown).then_some(key(row.get_ref(0)?.as_str()?)))
             },
         )?;
@@ -171,10 +173,7 @@ impl Index {
                 row.get::<_, u32>(1)? as usize,
                 row.get_ref(2)?.as_str()?,
             );
-            Ok(self
-                .sight
-                .admits(&Audience::from_key(row.get_ref(3)?.as_str_or_null()?))
-                .then_some(damage))
+            Ok(self.admits(row, 3)?.then_some(damage))
         })?;
         let damage =
             self.changes.damage.iter().cloned().chain(flawed.into_iter().flatten().dedup());

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use super::records::{self, Record, Stored};
 use super::topic::Topic;
-use super::{Audience, Echoes, layout, lenient, link, properties};
+use super::{Audience, Echoes, layout, lenient, link};
 use crate::env::time::{Deadline, Timestamp};
 use crate::text::{self, Flaw, frontmatter, line};
 use edits::ORIGIN;
@@ -192,7 +192,7 @@ impl Rule {
             return Err(Flaw::at(&text, text.find("_status").unwrap_or(0), message));
         }
         let home = rule.audience.clone();
-        let audience = if properties::is_private(&text) { Audience::Private } else { home.clone() };
+        let audience = home.unless_private(&text);
         let status = match rule.status {
             Status::Unconfirmed if rule.is_marked_resting => Status::Resting,
             status => status,

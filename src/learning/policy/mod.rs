@@ -110,7 +110,7 @@ impl Learning {
         if let Some(known) = self.wordings.borrow().get(principle) {
             return Rc::clone(known);
         }
-        let wording: Rc<[String]> = words::split(principle, &self.params.filler_words).into();
+        let wording: Rc<[String]> = words::split(principle, &self.params.filler_words).collect();
         self.wordings.borrow_mut().insert(principle.to_owned(), Rc::clone(&wording));
         wording
     }
@@ -123,7 +123,9 @@ impl Learning {
     /// Whether two principles have the same words, or as many as `same_rule_overlap` asks for.
     pub fn is_same_rule(&self, left: &str, right: &str) -> bool {
         let least = self.params.same_rule_overlap;
-        self.wording(left) == self.wording(right)
+        // Most pairs differ in their first word, so the one that changes from call to call is read lazily.
+        words::split(left, &self.params.filler_words)
+            .eq(self.wording(right).iter().map(String::as_str))
             || (least < 1.0 && self.overlap(left, right) >= least)
     }
 }

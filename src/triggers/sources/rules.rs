@@ -93,9 +93,9 @@ pub fn pairs(survey: &Survey<'_>) -> Result<Vec<Fired>> {
     let filler = &survey.brain.learning()?.params.filler_words;
     let mut rules = Vec::new();
     for rule in survey.confirmed()? {
-        let all = words::split(&words::fold(&rule.principle).replace('’', "'"), filler).into_iter();
+        let folded = words::fold(&rule.principle).replace('’', "'");
         let (negations, words): (BTreeSet<_>, _) =
-            all.partition(|word| survey.params.negations.contains(word));
+            words::split(&folded, filler).partition(|word| survey.params.negations.contains(word));
         let sign = inbox.sign_of(rule);
         rules.push(Wording { rule, words, is_negated: !negations.is_empty(), sign });
     }

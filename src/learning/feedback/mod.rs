@@ -2,16 +2,17 @@
 //!
 //! [`feedback`] turns a [`Request`] into a signal, a `Draft` weighs it, and both land in one
 //! commit. The [`Response`] names similar rules, so that the caller can repeat the call with its
-//! judgment of them. If the signal has to wait, the response has a forecast of what it will lead
-//! to. That comes from asking the policy, as a dream would, so it stays true under any override.
+//! judgment of them. `wording` has its sentences, and `forecast` those for a signal that has to wait.
+
+mod forecast;
+mod wording;
 
 use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::draft::{Draft, Filed, take_back_command};
+use super::draft::Draft;
 use super::news::Happening;
-use super::policy::{PromoteAction, RebutAction, TriageAction};
 use super::similar::Similar;
 use crate::brain::input::{self, Field};
 use crate::brain::marker::Marker;
@@ -23,13 +24,11 @@ use crate::brain::topic::Topic;
 use crate::brain::{Audience, Brain};
 use crate::change::Plan;
 use crate::env::time::Timestamp;
-use crate::env::{Actor, Context, Door};
 use crate::error::{Code, Error, Result};
-use crate::policy::Reason;
-use crate::text::{line, sha256};
-
-/// How many more signals are imagined before the answer is that none would do.
-const MAX_IMAGINED_SIGNALS: usize = 50;
+use crate::text::sha256;
+use forecast::Forecast;
+pub use wording::place;
+use wording::{question, stale_notice};
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -198,23 +197,6 @@ pub fn feedback(brain: &mut Brain<'_>, request: &Request) -> Result<Response> {
     Ok(response)
 }
 
-/// What a signal has led to, or will.
-#[derive(Debug)]
-struct Forecast {
-    /// More signals like this one until they make a rule; `None` if no number would.
-    signals_needed: Option<usize>,
-    /// The policy rule that decides its fate at present.
-    reason: Option<Reason>,
-    words: String,
-}
-
-impl Forecast {
-    /// A forecast that more signals would not change.
-    fn settled(words: impl Into<String>, reason: Option<Reason>) -> Self {
-        Self { signals_needed: None, reason, words: words.into() }
-    }
-}
-
 impl Draft<'_> {
     /// The id of the rule that an argument names. Of another project's rules, feedback may only
     /// name one that it could have been told of.
@@ -337,160 +319,6 @@ impl Draft<'_> {
             .find(|old| self.stands_in_for(rule, old))
             .or_else(|| self.just_retired(seen, RetiredReason::Rebutted).next())
     }
-
-    /// Tells that a restatement has merged two rules, and how to part them.
-    fn fold_notice(&self, seen: &Rulebook, filed: Option<&Filed>) -> Option<String> {
-        let is_restated = filed?.happening == Happening::Restated;
-        let folded =
-            self.just_retired(seen, RetiredReason::MergedInto).next().filter(|_| is_restated)?;
-        Some(format!(
-            "{} is now part of it; `{}` parts them again.",
-            folded.live_id(),
-            folded.restore_command()
-        ))
-    }
-
-    /// What the signal has done to `rule`, and how the user takes that back.
-    fn announce(&self, seen: &Rulebook, filed: &Filed, rule: &Rule, signal: &Signal) -> String {
-        let id = &rule.id;
-        let (to_agree, to_take_back) = match signal.teller() {
-            Actor::Operator => ("To agree:", "To take it back:"),
-            Actor::Agent => {
-                ("Tell the user that to agree they run", "Tell the user, who can take it back with")
-            }
-        };
-        if let Some(old) = seen.challenged_by(rule).first() {
-            let pin = format!("o2b brain pin {}", line::shell_word(id));
-            return format!(
-                "{} stays in force, and {id} waits for the user to let it replace that rule. {to_agree} `{pin}`",
-                old.id
-            );
-        }
-        let place = place(&rule.audience);
-        let state = if rule.status == Status::Unconfirmed { "on trial" } else { "in force" };
-        let (news, take_back) = match (filed.happening, self.replaced_for(seen, rule, signal)) {
-            (_, Some(old)) if old.is_live() => (
-                format!("{id} is {state} {place}, as an exception to {}.", old.id),
-                rule.reject_command(),
-            ),
-            (_, Some(old)) => (
-                format!("{id} is {state} {place}, in place of {}.", old.live_id()),
-                old.restore_command(),
-            ),
-            (Happening::MadeGlobal, _) => (
-                format!("A second project has said it, so {id} now holds everywhere."),
-                take_back_command(seen, rule),
-            ),
-            (Happening::Restated, _) if !signal.is_outright() => {
-                return format!(
-                    "It repeats {id}, which is confirmed {place}: {}",
-                    line::inert(&rule.principle)
-                );
-            }
-            _ => (format!("{id} is {state} {place}."), take_back_command(seen, rule)),
-        };
-        format!("{news} {to_take_back} `{take_back}`")
-    }
-
-    /// What the waiting `signal` will lead to. No record is changed.
-    fn forecast(&self, signal: &Signal) -> Result<Forecast> {
-        if !self.warnings.is_empty()
-            || self.rules.doubt_about(&signal.topic, &signal.audience).is_some()
-        {
-            let words = "A file on this topic is unreadable, and the signal waits for it; see `o2b brain status`.";
-            return Ok(Forecast::settled(words, None));
-        }
-        let mut counted = Vec::new();
-        for other in self.meeting(signal) {
-            let triage = self.triage(&other, self.same_rule(&other).as_ref())?;
-            let words = match triage.outcome.action {
-                TriageAction::Count => {
-                    counted.push(other);
-                    continue;
-                }
-                _ if other.id != signal.id => continue,
-                TriageAction::Redundant | TriageAction::Restate => triage.rule.why.clone(),
-                _ => format!("It will not count. {}", triage.rule.why),
-            };
-            return Ok(Forecast::settled(words, Some(triage.reason())));
-        }
-        self.count_down(signal, counted)
-    }
-
-    /// Imagines more signals like `signal` until the policy would act on them.
-    fn count_down(&self, signal: &Signal, mut counted: Vec<Signal>) -> Result<Forecast> {
-        let opposed = self.rules.rule_on(&signal.topic, &signal.audience);
-        let opposed = opposed.filter(|_| self.learning.meets_by_topic());
-        let weigh = |counted: &[Signal]| match opposed {
-            Some(rule) => self
-                .weigh_rebuttal(rule, counted)
-                .map(|decided| (decided.outcome.action == RebutAction::Rebut, decided.reason())),
-            None => self
-                .weigh_promotion(counted)
-                .map(|decided| (decided.outcome.action == PromoteAction::Learn, decided.reason())),
-        };
-        let (_, at_present) = weigh(&counted)?;
-        let mut obstacle = String::new();
-        for more in 0..=MAX_IMAGINED_SIGNALS {
-            let (is_enough, reason) = weigh(&counted)?;
-            if is_enough {
-                let words = self.still_needed(more, opposed);
-                return Ok(Forecast {
-                    signals_needed: Some(more),
-                    reason: Some(at_present),
-                    words,
-                });
-            }
-            obstacle = reason.why;
-            counted.push(signal.clone());
-        }
-        let words = format!("More signals like it will not make a rule yet. {obstacle}");
-        Ok(Forecast::settled(words, Some(at_present)))
-    }
-
-    /// Says that it takes `more` signals to make a rule, or to overturn the rule `against`.
-    fn still_needed(&self, more: usize, against: Option<&Rule>) -> String {
-        let goal = match against {
-            Some(rule) if rule.pinned => format!("challenge {}, which is pinned", rule.id),
-            Some(rule) => format!("replace {}", rule.id),
-            None => "make a rule".to_owned(),
-        };
-        match (more, self.brain.context.actor) {
-            (0, Actor::Agent) => {
-                format!("There are enough signals to {goal}, which o2b does by itself.")
-            }
-            (0, Actor::Operator) => {
-                format!("There are enough signals to {goal}. Run `o2b brain dream`.")
-            }
-            _ => format!("It takes {} to {goal}.", line::count(more, "more signal")),
-        }
-    }
-}
-
-/// Where a rule for `audience` holds, in words.
-pub fn place(audience: &Audience) -> String {
-    audience.key().map_or("everywhere".to_owned(), |project| format!("in {project}"))
-}
-
-/// The one sentence that tells the caller what to do about similar rules.
-fn question(context: &Context, signal: &Signal, similar: &[Similar]) -> String {
-    if similar.iter().all(|other| other.preference_id.is_none()) {
-        return "If a similar topic is the same subject, use that topic from now on.".to_owned();
-    }
-    // An agent can only make one project's exception to a global rule.
-    if signal.verb == Some(Verb::Prompt) && signal.audience.is_global() {
-        return "If this repeats or reverses a similar rule, tell the user to drop that one with `o2b brain reject <id>`.".to_owned();
-    }
-    let [again, same_as, replaces] = match context.door {
-        Door::CommandLine => ["run this again", "--same-as", "--replaces"],
-        Door::Tools if signal.verb == Some(Verb::Prompt) => {
-            ["call brain_feedback in these words", "`same_as`", "`replaces`"]
-        }
-        Door::Tools => ["repeat this call", "`same_as`", "`replaces`"],
-    };
-    format!(
-        "If a similar rule makes the same point, {again} with its id as {same_as}, or if this reverses it, as {replaces}; otherwise do nothing."
-    )
 }
 
 /// A signal from the future would count for ever. A day's slack allows for time zones.
@@ -501,16 +329,4 @@ fn event_time(given: Option<Timestamp>, now: Timestamp) -> Result<Timestamp> {
         }
         _ => Ok(given.unwrap_or(now)),
     }
-}
-
-/// A session that began before a change of mind may name a rule that has been replaced since.
-fn stale_notice(seen: &Rulebook, rule: &Rule, signal: &Signal) -> Option<String> {
-    let named = seen.survivor(signal.replaces.first()?)?;
-    let heir = *seen.succession_of(named).last()?;
-    (heir.is_live() && heir.id != named.id && heir.id != rule.id).then(|| {
-            format!(
-                "{} had been replaced already, by {}, which still holds: {}. To replace that one, name it.",
-                named.live_id(), heir.id, line::inert(&heir.principle)
-            )
-        })
 }
