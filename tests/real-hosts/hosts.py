@@ -128,6 +128,7 @@ HOSTS = [
         tool=prefixed(f"mcp_{SERVER}_"),
         write=lambda path: Call("write_file", {"file_path": str(path), "content": "x"}),
         shell=lambda line: Call("run_shell_command", {"command": line}),
+        transcripts=".gemini/tmp",
         # Its file tools refuse a path with a double quote.
         vault_name="my $notes [it's] (1) x",
         writing_arguments=["--approval-mode", "yolo", "--include-directories", ".."],
@@ -154,6 +155,7 @@ HOSTS = [
         write=lambda path: Call("create", {"path": str(path), "file_text": "x"}),
         shell=lambda line: Call("bash", {"command": line, "description": "Run it"}),
         writing_arguments=["--allow-all-tools", "--allow-all-paths"],
+        transcripts=".copilot/session-state",
         has_block=False,
         tells_headless=False,
     ),

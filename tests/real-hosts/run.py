@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Tries install, hooks, protection and the plugin on real agent hosts.
+"""Tries install, hooks, protection, the plugin and import on real agent hosts.
 
     tests/real-hosts/run.py [HOST...]
 
@@ -11,6 +11,7 @@ Python 3.11, Node.js 20, npm, git and unshare.
 import fcntl
 import json
 import os
+import re
 import shutil
 import socket
 import struct
@@ -20,8 +21,8 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from hosts import HOSTS, PORT, Host, Registry
-from model import Call, serving
+from hosts import HOSTS, PORT, PROMPT, Host, Registry
+from model import FAREWELL, Call, serving
 
 ROOT = Path(__file__).resolve().parents[2]
 TARGET = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")).resolve()
@@ -42,6 +43,7 @@ class Trial:
         self.host, self.home = host, home
         self.vault, self.project = home / host.vault_name, home / "project"
         self.output = ""
+        self.sessions = 0
         self.program = str(min((PACKAGES / host.registry.value).glob(host.program), key=lambda path: len(str(path))))
         node = Path(shutil.which("node") or "node").parent
         self.env = {"HOME": str(home), "PATH": f"{node}:{home}/.local/bin:/usr/bin:/bin", **host.env}
@@ -74,6 +76,7 @@ class Trial:
                 check=False,
             )
         self.output += ran.stdout + ran.stderr
+        self.sessions += 1
         return model.requests
 
     def approve_lesson(self) -> None:
@@ -105,14 +108,10 @@ class Trial:
                 "an approved lesson reaches it too, and includes no file",
                 "Sign each tag" in first and INCLUDED not in first,
             )
-        signals = [path.read_text() for path in (self.vault / "Brain/inbox").rglob("sig-*tabs*.md")]
+        signals = self.signals("tabs")
         yield "brain_feedback lands in the vault", len(signals) == 1 and f"agent: {self.host.target}" in signals[0]
         if self.host.target == "codex":
             yield "no hook runs until the user trusts it", RULE not in first
-        if self.host.transcripts:
-            [file] = json.loads(self.o2b("brain", "import-session", self.host.transcripts, "--json"))["files"]
-            topics = len(list((self.vault / "Brain/inbox").rglob("sig-*tabs*.md"))) + self.markers()
-            yield "its transcript imports, and repeats no signal", (file["tool_replays"], topics) == (1, 2)
         report = json.loads(self.o2b("install", "--json"))
         status = next(host["status"] for host in report["hosts"] if host["target"] == self.host.target)
         yield "the host's own run causes no drift", status == "installed"
@@ -138,8 +137,11 @@ class Trial:
                     rows = [f'{name} = "{value}"' for name, value in zip(names, hook["currentHash"].split("/"))]
                     print(f"[hooks.state.{json.dumps(hook['key'])}]", *rows, sep="\n", file=config)
 
+    def signals(self, topic: str) -> list[str]:
+        return [path.read_text() for path in self.vault.glob(f"Brain/inbox/**/sig-*{topic}*.md")]
+
     def markers(self) -> int:
-        return len(list(self.vault.glob("Brain/inbox/**/sig-*rivers*")))
+        return len(self.signals("rivers"))
 
     def guarded_session(self, name: str) -> Iterator[Check]:
         """One write that the examples' guard rules allow, one that they deny, and a force push."""
@@ -215,6 +217,35 @@ class Trial:
         self.session(calls, self.host.writing_arguments)
         yield "after unprotect, each of them succeeds", all(path.exists() for path, _ in places.values())
 
+    def transcripts(self) -> Iterator[Check]:
+        """Imports every session so far, with all that the host, its tools and our hooks put into them."""
+        if not self.host.transcripts:
+            return
+        markers = self.markers()
+        command = ["brain", "import-session", self.host.transcripts, "--json"]
+        files, again = (json.loads(self.o2b(*command))["files"] for _ in range(2))
+        logs = self.vault.glob("Brain/log/continuity/**/*.jsonl")
+        records = [json.loads(row) for log in logs for row in log.read_text().splitlines()]
+        turns = [record["payload"] for record in records if record["kind"] == "session_turn"]
+        typed = [(turn["session_id"], turn["text"]) for turn in turns if turn["role"] == "user"]
+        signals = self.signals("tabs")
+        self.output += f"{files}\n{typed}\n"
+
+        yield "each session's transcript imports", [file["errors"] for file in files] == [[]] * self.sessions
+        yield (
+            "its prompt is one user turn, and nothing else is",
+            sorted(typed) == sorted((file["session_id"], PROMPT) for file in files),
+        )
+        yield "the agent's answer is kept", sum(turn["text"] == FAREWELL for turn in turns) == self.sessions
+        yield "brain_feedback is replayed once", sum(file["tool_replays"] for file in files) == 1
+        yield "no signal is repeated", (len(signals), self.markers()) == (1, markers)
+        # The server has named the project from inside the session, and the import runs outside it.
+        yield (
+            "the turns belong to the project",
+            {turn.get("project") for turn in turns} == set(re.findall(r"project@\w+", "".join(signals))),
+        )
+        yield "a second import adds nothing", not any(file["turns_imported"] for file in again)
+
 
 def bring_up_loopback() -> None:
     set_interface_flags, up = 0x8914, 0x1
@@ -227,7 +258,7 @@ def try_host(host: Host) -> bool:
     # Not under /tmp, which Codex always lets its agent write to.
     with tempfile.TemporaryDirectory(dir="/var/tmp", ignore_cleanup_errors=True) as home:
         trial = Trial(host, Path(home).resolve())
-        checks = [*trial.memory(), *trial.hooks(), *trial.protection(), *trial.plugin()]
+        checks = [*trial.memory(), *trial.hooks(), *trial.protection(), *trial.plugin(), *trial.transcripts()]
     for name, holds in checks:
         print(f"  {'ok  ' if holds else 'FAIL'} {name}")
     has_passed = all(holds for _, holds in checks)
