@@ -22,6 +22,10 @@ fn main() -> Result<(), Box<dyn Error>> {
             Some("yaml") => None,
             _ => continue,
         };
+        // Redaction lies below the policy engine, and reads its forms by itself.
+        if let Some(json) = json.as_ref().filter(|_| name == "secrets.toml") {
+            fs::write(Path::new(&env::var("OUT_DIR")?).join("secrets.json"), json)?;
+        }
         let path = path::absolute(path)?;
         rows +=
             &format!("BuiltIn {{ name: {name:?}, text: include_str!({path:?}), json: {json:?} }},");

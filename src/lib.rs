@@ -20,6 +20,7 @@ pub mod compat;
 
 // Across features
 pub mod authoring;
+pub mod forget;
 pub mod status;
 
 // Features
@@ -69,5 +70,9 @@ impl Wiring for O2b {
 
     fn record_waiting(brain: &mut Brain<'_>) -> error::Result<()> {
         learning::prompt::record_waiting(brain)
+    }
+
+    fn follow_tombstones(context: &env::Context, vault: &env::VaultDirs) -> error::Result<()> {
+        forget::follow(context, vault)
     }
 }

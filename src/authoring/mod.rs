@@ -21,6 +21,7 @@ pub mod test;
 use crate::brain::operation::Tool;
 use crate::brain::{Brain, O2b, Wiring, tools};
 use crate::change::consent;
+use crate::env::secrets;
 use crate::error::{Code, Error, Result};
 use crate::policy::{Asked, DecisionSpec, Policy, Spec};
 use crate::text::{line, words};
@@ -43,7 +44,7 @@ pub struct Entry {
 }
 
 /// Every policy, in the order in which the commands list them.
-pub static REGISTRY: [Entry; 11] = [
+pub static REGISTRY: [Entry; 12] = [
     Entry {
         spellings: learning::survey::spellings,
         open_to_agent: |brain, subject, _| learning::survey::is_visible(brain, subject),
@@ -68,6 +69,7 @@ pub static REGISTRY: [Entry; 11] = [
     Entry::new(&tools::SPEC, notes::survey).open(),
     // The doctor runs lint, so its findings come from the record of its decisions.
     Entry::new(O2b::DOCTOR_POLICY, |_, _| Ok(Vec::new())),
+    Entry::new(&secrets::SPEC, |_, _| Ok(Vec::new())),
 ];
 
 impl Entry {

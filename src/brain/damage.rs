@@ -90,12 +90,21 @@ impl Brain<'_> {
         ]
         .concat();
         for folder in [layout::BRAIN, layout::STATE] {
-            let names = files::walk(&self.vault.path(folder), &|_| true)?
-                .into_iter()
-                .map(|path| self.vault.relative(&path));
-            damage.extend(
-                names.filter(|name| files::is_conflict_copy(name)).map(Damage::conflict_copy),
-            );
+            // Skills and their benchmarks have files that people name.
+            let is_ours = |folder: &Path| {
+                ![layout::SKILLS, layout::SKILL_BENCHMARKS]
+                    .iter()
+                    .any(|skills| folder.starts_with(self.vault.path(skills)))
+            };
+            let paths = files::walk(&self.vault.path(folder), &|_| true)?.into_iter();
+            let copies = paths.filter(|path| {
+                if is_ours(path) {
+                    files::is_copy(path)
+                } else {
+                    files::is_conflict_copy(&path.to_string_lossy())
+                }
+            });
+            damage.extend(copies.map(|path| Damage::conflict_copy(self.vault.relative(&path))));
         }
         damage.sort_by(|a, b| (&a.path, a.line).cmp(&(&b.path, b.line)));
         damage.dedup();

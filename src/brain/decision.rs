@@ -42,7 +42,9 @@ impl Decision {
         let mut decisions = Vec::new();
         for name in files::list(&brain.vault.path(layout::DECISIONS))?.files {
             let slug = name.strip_prefix(PREFIX).and_then(|rest| rest.strip_suffix(".md"));
-            if let Some(slug) = slug.filter(|_| !files::is_conflict_copy(&name)) {
+            if let Some(slug) =
+                slug.filter(|_| !files::is_copy(&brain.vault.path(layout::DECISIONS).join(&name)))
+            {
                 let pages =
                     brain.visible(brain.records.pages(&format!("{}/{name}", layout::DECISIONS)));
                 decisions.extend(pages.map(|page| Self::new(slug, page)));

@@ -181,7 +181,7 @@ impl Inbox {
 
     /// Adds a signal under the first free id that starts with its date and `slug`.
     pub fn add(&mut self, new: &NewSignal, slug: &str, actor: Actor) -> Result<Signal> {
-        let id = self.free_id(&format!("sig-{}-{slug}", new.created_at.date()));
+        let id = self.free_id(&format!("sig-{}-{slug}", new.created_at.utc_date()));
         let signal = Signal::from_text(new.render(&id, super::log::origin_channel(actor)), None)
             .map_err(|flaw| {
                 Error::invalid(format!("the signal cannot be stored: {}", flaw.message))

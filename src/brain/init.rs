@@ -15,6 +15,7 @@ use super::{layout, upgrade};
 use crate::change::consent::Groundwork;
 use crate::change::{self, Device, Plan, Writer, random_hex};
 use crate::env::config::Config;
+use crate::env::time;
 use crate::env::{Context, VaultDirs, files};
 use crate::error::{Code, Error, Result};
 use crate::text::yaml;
@@ -64,6 +65,7 @@ pub struct Response {
 
 /// Makes the vault and its Brain, and makes it this machine's vault.
 pub fn init(context: &Context, request: &Request) -> Result<Response> {
+    request.timezone.as_deref().map_or(Ok(()), time::check_zone).map_err(Error::invalid)?;
     let agent_name = Field::AGENT.optional(request.agent_name.as_deref())?;
     let writer = open(context, &chosen_root(context)?)?;
     let (mut plan, mut response) = brain_plan(context, writer.vault(), &BrainRequest::default())?;

@@ -67,7 +67,7 @@ pub fn may_be_in(text: &str) -> bool {
 }
 
 /// The feedback markers of a note, in order, or what is wrong with each. Markers of other kinds
-/// are not ours to judge, and one inside a quotation or another fence is only being talked about.
+/// are not ours to judge, and one inside a quotation, a comment or another fence is only being talked about.
 /// One in a private region stays private.
 pub fn find(text: &str) -> Vec<Result<Marker, Flaw>> {
     if !may_be_in(text) {
@@ -86,8 +86,8 @@ pub fn find(text: &str) -> Vec<Result<Marker, Flaw>> {
     let in_fences =
         fences.iter().filter_map(|fence| Some((fence.span.start, in_fence(text, fence)?)));
     let mut found: Vec<_> = on_lines.chain(in_fences).collect();
-    let private = private_regions(text);
-    found.retain(|(offset, _)| !private.iter().any(|region| region.contains(offset)));
+    let hidden = [private_regions(text), markdown::comments(text)].concat();
+    found.retain(|(offset, _)| !hidden.iter().any(|region| region.contains(offset)));
     found.sort_by_key(|(offset, _)| *offset);
 
     let mut counted = 0;

@@ -15,12 +15,13 @@
 //! | Who sees what | [`visibility`] |
 //! | Rules | [`rule`], [`rulebook`], `find`, [`history`], [`topic`] |
 //! | Signals | [`signal`], [`inbox`], [`marker`] |
-//! | Other records | [`log`], [`stream`], [`trigger`], [`decision`] |
-//! | Notes and search | [`scope`], [`page`], [`properties`], [`index`] |
+//! | Other records | [`log`], [`stream`], [`trigger`], [`decision`], [`tombstone`] |
+//! | Notes and search | [`scope`], [`page`], [`properties`], [`index`], `reading` |
 //! | Reading record files | `records`, [`lenient`], [`link`], [`damage`] |
-//! | The vault itself | [`layout`], [`settings`], [`init`], [`upgrade`] |
-//! | Writing an operation | [`operation`], [`input`], [`cursor`], [`tools`] |
+//! | The vault itself | [`layout`], [`settings`], [`init`], [`trust`], [`upgrade`] |
+//! | Writing an operation | [`operation`], [`arguments`], [`input`], [`cursor`], [`tools`] |
 
+pub mod arguments;
 pub mod cursor;
 pub mod damage;
 pub mod decision;
@@ -38,6 +39,7 @@ pub mod marker;
 pub mod operation;
 pub mod page;
 pub mod properties;
+mod reading;
 mod records;
 pub mod rule;
 pub mod rulebook;
@@ -45,20 +47,24 @@ pub mod scope;
 pub mod settings;
 pub mod signal;
 pub mod stream;
+pub mod tombstone;
 pub mod tools;
 pub mod topic;
 pub mod trigger;
+pub mod trust;
 pub mod upgrade;
 pub mod visibility;
 
 use std::cell::OnceCell;
 use std::ops::RangeBounds;
+use std::{panic, thread};
 
 use chrono::NaiveDate;
 use tracing::debug;
 
 use crate::change::{self, Device, Plan, Writer};
-use crate::env::time::Timestamp;
+use crate::env::project::seen;
+use crate::env::time::{Timestamp, When};
 use crate::env::{Actor, Context, Project, VaultDirs};
 use crate::error::Result;
 use crate::policy::{Policy, Spec};
@@ -72,7 +78,6 @@ pub use records::{MAX_RECORD_BYTES, first_free, refuse_merge_conflict};
 use rule::Rule;
 use rulebook::Rulebook;
 use settings::Settings;
-use std::{panic, thread};
 pub use visibility::{Audience, Echoes, Owned, Sight};
 
 /// The little that lower rooms need from higher ones. `lib.rs` has the only implementation.
@@ -87,6 +92,8 @@ pub trait Wiring {
     fn tools() -> Vec<Tool>;
     /// Records what hooks have left for whoever next holds the lock.
     fn record_waiting(brain: &mut Brain<'_>) -> Result<()>;
+    /// Erases on this device what another has forgotten, if the lock is free.
+    fn follow_tombstones(context: &Context, vault: &VaultDirs) -> Result<()>;
 }
 
 /// The type that `lib.rs` implements [`Wiring`] for.
@@ -141,6 +148,8 @@ impl<'a> Brain<'a> {
     pub fn open_unchecked(context: &'a Context) -> Result<Self> {
         let vault = context.vault()?;
         change::settle(context, &vault)?;
+        // The upkeep tries again, and tells of a failure.
+        let _ = O2b::follow_tombstones(context, &vault);
         let project = context.project(&vault);
         let project_id = project.as_ref().map_or("none", |project| &project.id);
         debug!(vault = context.display(&vault.root), project = project_id, caller = ?context.actor, "opened the Brain");
@@ -275,9 +284,30 @@ impl<'a> Brain<'a> {
         self.project.as_ref().map(|project| project.id.as_str())
     }
 
-    /// The audience of new records: our project, or outside any, everyone.
+    /// The audience of new records: our project. Outside any, the operator's records are global. An
+    /// agent's must not be, so they are private.
     pub fn here(&self) -> Audience {
-        Audience::from_key(self.project_id())
+        match (self.project_id(), self.context.actor) {
+            (None, Actor::Agent) => Audience::Private,
+            (project, _) => Audience::from_key(project),
+        }
+    }
+
+    /// Like [`Self::here`], for a record that is of no use unless agents see it again.
+    pub fn home(&self) -> Result<Audience> {
+        Some(self.here()).filter(|here| !here.is_private()).ok_or_else(Project::missing)
+    }
+
+    /// The id under which this repository had rules before its remote was changed, and how many.
+    pub fn left_behind(&self) -> Result<Option<(String, usize)>> {
+        for id in self.project.iter().flat_map(|project| seen::other_ids(self.context, project)) {
+            let rules = self.rules()?.with_sight(Sight::Everything);
+            let count = rules.live().filter(|rule| rule.audience.project() == Some(&id)).count();
+            if count > 0 {
+                return Ok(Some((id, count)));
+            }
+        }
+        Ok(None)
     }
 
     /// Whether a record holds where we are: it is global, or of our project.
@@ -356,11 +386,17 @@ impl<'a> Brain<'a> {
         since: Option<Timestamp>,
         wanted: impl Fn(&Event) -> bool,
     ) -> Result<Vec<Event>> {
-        let days = since.map_or(NaiveDate::MIN, Timestamp::date)..;
+        let days = since.map_or(NaiveDate::MIN, Timestamp::utc_date)..;
         self.events_in(days, |event| since.is_none_or(|since| event.ts >= since) && wanted(event))
     }
 
-    /// Like [`Self::events`], for a range of days. Only the log files of those days are read.
+    /// Like [`Self::events`], for one of the user's days.
+    pub fn events_on(&self, day: NaiveDate, wanted: impl Fn(&Event) -> bool) -> Result<Vec<Event>> {
+        let dates = When::Day(day).start().utc_date()..=When::Day(day).end().utc_date();
+        self.events_in(dates, |event| event.ts.day() == day && wanted(event))
+    }
+
+    /// Like [`Self::events`], for the log files of some dates, which are in UTC.
     pub fn events_in(
         &self,
         days: impl RangeBounds<NaiveDate>,
@@ -402,7 +438,7 @@ impl<'a> Brain<'a> {
 
     /// Today's Markdown log of this device, relative to the vault.
     pub fn log_path(&self) -> String {
-        format!("{}.md", self.device.log_stem(self.now.date()))
+        format!("{}.md", self.device.log_stem(self.now.utc_date()))
     }
 }
 

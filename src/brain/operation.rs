@@ -41,7 +41,7 @@ pub enum Replies {
 
 type Call = dyn Fn(&Context, Value) -> Result<Value> + Send + Sync;
 /// The name, the description and the schema of one variant of a request.
-type Variant = (String, Option<String>, Value);
+pub type Variant = (String, Option<String>, Value);
 
 /// An operation behind a name and a description, with its types erased.
 #[derive(Clone)]

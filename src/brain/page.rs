@@ -14,7 +14,7 @@ use super::records::Records;
 use super::visibility::LESSONS_MARKERS;
 use super::{Audience, Owned, layout, rule, scope};
 use crate::env::files;
-use crate::env::time::Timestamp;
+use crate::env::time::When;
 use crate::text::structure::Structure;
 use crate::text::{self, Flaw, frontmatter, line};
 
@@ -68,7 +68,8 @@ impl Kind {
         self.states_a_rule() || self == Self::Log
     }
 
-    fn states_a_rule(self) -> bool {
+    /// Whether a page of this kind is a rule or a signal.
+    pub fn states_a_rule(self) -> bool {
         matches!(self, Self::Preference | Self::Retired | Self::Signal)
     }
 }
@@ -134,7 +135,7 @@ impl Page {
     }
 
     /// The day that its properties or its name give.
-    pub fn date(&self) -> Option<Timestamp> {
+    pub fn date(&self) -> Option<When> {
         properties::date(&self.properties, name_of(&self.path))
     }
 }
@@ -211,6 +212,7 @@ impl Reading {
         let pages = match kind {
             Kind::Log => by_project(&shown).map(|(project, text)| page(project, text)).collect(),
             _ if kind.states_a_rule() => vec![page(project, without_bookkeeping(&shown))],
+            _ if is_drawing(path, &shown) => vec![page(project, without_drawing(&shown))],
             _ => vec![page(project, shown)],
         };
         Self { pages, flaw }
@@ -225,6 +227,27 @@ impl Reading {
 /// The name by which a note is linked.
 pub fn name_of(path: &str) -> &str {
     scope::without_extension(path.rsplit('/').next().unwrap_or(path))
+}
+
+/// Whether the note is one of the Excalidraw plugin's.
+pub fn is_drawing(path: &str, text: &str) -> bool {
+    name_of(path).ends_with(".excalidraw")
+        || frontmatter::split(text).0.contains("\nexcalidraw-plugin:")
+}
+
+/// A drawing with only its text. The plugin lists that apart from the shapes, each with a block's id.
+fn without_drawing(note: &str) -> String {
+    let rows = note.lines().scan(false, |is_shapes, row| {
+        *is_shapes |= row.starts_with('#') && row.trim_matches(['#', ' ']) == "Drawing";
+        let is_plugins = row.contains("EXCALIDRAW VIEW")
+            || ["# Excalidraw Data", "## Text Elements", "# Text Elements", "%%"].contains(&row);
+        let words = row
+            .rsplit_once(" ^")
+            .filter(|(_, id)| id.chars().all(char::is_alphanumeric))
+            .map_or(row, |(words, _)| words);
+        Some((words, !*is_shapes && !is_plugins))
+    });
+    keeping(rows)
 }
 
 fn open_region(text: &str) -> Option<Flaw> {

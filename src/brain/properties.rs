@@ -7,7 +7,7 @@
 use chrono::{Datelike, NaiveDate};
 use serde_json::{Map, Value};
 
-use crate::env::time::Timestamp;
+use crate::env::time::When;
 use crate::text::{Flaw, frontmatter, line, words};
 
 /// The properties that may date a note. The first that holds a date counts.
@@ -104,7 +104,7 @@ pub(super) fn loose_keys(head: &str) -> Map<String, Value> {
 }
 
 /// The day that a note is about: from its properties, or else from the start of its `name`.
-pub fn date(properties: &Map<String, Value>, name: &str) -> Option<Timestamp> {
+pub fn date(properties: &Map<String, Value>, name: &str) -> Option<When> {
     stated_dates(properties).find_map(|written| parse_date(&written)).or_else(|| leading_day(name))
 }
 
@@ -128,12 +128,12 @@ fn stated_dates(properties: &Map<String, Value>) -> impl Iterator<Item = String>
     written.map(|written| written.trim_matches(['[', ']', '“', '”', '‘', '’', ' ']).to_owned())
 }
 
-fn parse_date(written: &str) -> Option<Timestamp> {
+fn parse_date(written: &str) -> Option<When> {
     written.parse().ok().or_else(|| leading_day(&written.replace('–', "-")))
 }
 
 /// The day that `text` starts with, as in `2026-06-15 standup`.
-fn leading_day(text: &str) -> Option<Timestamp> {
+fn leading_day(text: &str) -> Option<When> {
     let mut days =
         SPELLINGS.iter().filter_map(|spelling| NaiveDate::parse_and_remainder(text, spelling).ok());
     // A number that merely starts like a date is none, unless the rest of it is a time of day.
@@ -143,5 +143,5 @@ fn leading_day(text: &str) -> Option<Timestamp> {
             && [0, "0930".len(), "093000".len()].contains(&more_digits)
     };
     days.find(|(day, rest)| YEARS.contains(&day.year()) && is_whole(rest))
-        .map(|(day, _)| Timestamp::start_of(day))
+        .map(|(day, _)| When::Day(day))
 }

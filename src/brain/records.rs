@@ -24,7 +24,8 @@ pub const MAX_RECORD_BYTES: usize = 256 * 1024;
 /// Fewer files than this are parsed in less time than it takes to start threads.
 const WORTH_THREADS: usize = 64;
 /// Keys that people type. In the wrong letter case one would be ignored, to the user's harm.
-const HAND_TYPED_KEYS: [&str; 3] = ["pinned", "expiration_date", super::layout::PROJECT_KEY];
+pub(super) const HAND_TYPED_KEYS: [&str; 3] =
+    ["pinned", "expiration_date", super::layout::PROJECT_KEY];
 /// A file with such a name is meant as a record, so it is damage if it does not parse.
 const RECORD_PREFIXES: [&str; 5] = ["pref-", "ret-", "sig-", "de-", "tr-"];
 
@@ -74,7 +75,9 @@ impl Records {
             let relative = format!("{folder}/{name}");
             let stem = markdown_stem(name).unwrap_or_default();
             match read {
-                _ if files::is_conflict_copy(name) => damage.push(Damage::conflict_copy(relative)),
+                _ if files::is_copy(&self.path(&relative)) => {
+                    damage.push(Damage::conflict_copy(relative))
+                }
                 Ok(record) => {
                     found.extend(record.map(|record| (record.id() != stem, relative, record)))
                 }

@@ -471,7 +471,7 @@ impl Records {
     /// The headline of one file, or `None` if it holds no rule that counts.
     fn headline(&self, folder: &str, name: &str) -> Result<Option<Headline>, Irregular> {
         let path = format!("{folder}/{name}");
-        let is_counted = !files::is_conflict_copy(name);
+        let is_counted = !files::is_copy(&self.path(&path));
         match self.read_record::<Rule>(&path) {
             Ok(Some(rule)) if is_counted => {
                 let is_regular =

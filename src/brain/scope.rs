@@ -1,6 +1,7 @@
 //! Which files of the vault are notes that may be searched, and finding them all.
 //!
-//! [`Ignored`] joins the built-in exclusions with the vault's `ignore_paths`. A walk of the vault
+//! [`Ignored`] joins the built-in exclusions with the vault's `ignore_paths` and Obsidian's
+//! excluded files. A walk of the vault
 //! skips those, and gives a `Listing` with a stamp for each note, which the index compares with its
 //! own.
 
@@ -14,12 +15,20 @@ use itertools::Itertools;
 use rayon::prelude::*;
 use tracing::debug_span;
 
+use super::page::Kind;
 use super::records::Records;
 use super::settings::{DEFAULT_IGNORED, Settings};
+use super::{Brain, properties};
 use super::{Damage, layout};
+use crate::env::VaultDirs;
 use crate::env::files;
 use crate::env::memo::Stamp;
+use crate::error::Result;
+use crate::policy::MAX_FILE_BYTES;
+use crate::text::Format;
 use crate::text::words;
+use regex_lite::{Regex, RegexBuilder};
+use std::path::PathBuf;
 
 /// Left out of every vault: a folder of other people's packages, pages that are generated from
 /// other records and mix their projects, what waits for approval, and what would give away a test.
@@ -34,17 +43,48 @@ const WITHHELD: [&str; 8] = [
     layout::SKILL_BENCHMARKS,
 ];
 
+const OBSIDIAN_SETTINGS: &str = ".obsidian/app.json";
+const LINK: &str = "a link out of the vault is not searched; move what it leads to into the vault, or add it to vault.ignore_paths";
+
 /// The paths that are left out. A miss here is a leak, so letter case and stray slashes do not count.
 #[derive(Debug)]
 pub struct Ignored {
+    root: PathBuf,
     /// Folded, and without `.md`.
     names: Vec<String>,
     globs: Vec<GlobMatcher>,
+    /// The "Excluded files" of Obsidian.
+    filters: Vec<Regex>,
 }
 
 impl Ignored {
-    /// What a vault with these settings leaves out.
-    pub fn by(settings: &Settings) -> Self {
+    /// What searches and scans leave out: what is closed to agents, and what Obsidian's own search
+    /// leaves out.
+    pub fn from_scans(brain: &Brain<'_>) -> Result<Self> {
+        let app = files::read_lossy(&brain.vault.path(OBSIDIAN_SETTINGS), MAX_FILE_BYTES);
+        let app = Format::Json.parse(&app).unwrap_or_default();
+        let filters =
+            properties::scalars(&app["userIgnoreFilters"]).into_iter().filter_map(|filter| {
+                let filter = filter.trim();
+                let regex = filter
+                    .strip_prefix('/')
+                    .and_then(|rest| rest.strip_suffix('/'))
+                    .filter(|regex| !regex.is_empty());
+                let pattern = regex.map_or_else(
+                    || format!("^{}", regex_lite::escape(&words::fold(filter))),
+                    str::to_owned,
+                );
+                RegexBuilder::new(&pattern)
+                    .case_insensitive(true)
+                    .build()
+                    .ok()
+                    .filter(|_| !filter.is_empty())
+            });
+        Ok(Self { filters: filters.collect(), ..Self::by(&brain.vault, brain.settings()?) })
+    }
+
+    /// What a vault with these settings closes to agents.
+    pub fn by(vault: &VaultDirs, settings: &Settings) -> Self {
         let entries = DEFAULT_IGNORED.into_iter().chain(WITHHELD).chain(settings.ignore_paths());
         let entries: Vec<_> = entries
             .map(|entry| {
@@ -57,6 +97,8 @@ impl Ignored {
             .collect();
         let globs = entries.iter().filter(|entry| entry.contains(['*', '?', '[', '{']));
         Self {
+            root: vault.root.clone(),
+            filters: Vec::new(),
             globs: globs
                 .filter_map(|entry| Some(Glob::new(entry).ok()?.compile_matcher()))
                 .collect(),
@@ -66,7 +108,16 @@ impl Ignored {
 
     /// Whether the file at `path`, relative to the vault, or a folder above it is left out.
     pub fn covers(&self, path: &str) -> bool {
-        path.match_indices('/').any(|(end, _)| self.matches(&path[..end])) || self.matches(path)
+        path.match_indices('/').any(|(end, _)| self.matches(&path[..end]))
+            || self.matches(path)
+            || self.excludes(path)
+    }
+
+    /// Whether Obsidian excludes the file. People hide the Brain from its graph, and their agents must
+    /// still find the rules.
+    fn excludes(&self, path: &str) -> bool {
+        Kind::from_path(path) == Kind::Note
+            && self.filters.iter().any(|filter| filter.is_match(&words::fold(path)))
     }
 
     /// Whether `path` itself is left out. A pattern without a slash matches at any depth.
@@ -74,7 +125,10 @@ impl Ignored {
         let folded = words::fold(path);
         let name = folded.rsplit('/').next().unwrap_or_default();
         let is_stray = folded.starts_with("brain/")
-            && (name.starts_with('.') || files::is_conflict_copy(path));
+            && (name.starts_with('.')
+                || files::is_conflict_copy(path)
+                || (Kind::from_path(path).tells_of_rules()
+                    && files::is_copy(&self.root.join(path))));
         let is_named = |part: &str| {
             let stem = without_extension(part);
             self.names.iter().any(|name| name == stem)
@@ -91,6 +145,8 @@ pub(super) struct Listed {
     pub path: String,
     pub modified: Option<SystemTime>,
     pub stamp: Stamp,
+    /// Obsidian excludes it. It gives no page, and links to it still lead somewhere.
+    pub is_excluded: bool,
 }
 
 /// The notes of a vault, and the folders and names that could not be read.
@@ -137,18 +193,30 @@ impl Listing {
     fn add(&mut self, entry: &DirEntry, prefix: &str, ignored: &Ignored) {
         let Ok(kind) = entry.file_type() else { return };
         let name = entry.file_name();
-        let path = [prefix, &name.to_string_lossy()].concat();
-        if !(kind.is_dir() || kind.is_file() && is_markdown(&path)) || ignored.matches(&path) {
+        let written = name.to_string_lossy();
+        let evicted = files::evicted(&written);
+        let path = [prefix, evicted.unwrap_or(&written)].concat();
+        if !(is_markdown(&path) || kind.is_dir() || kind.is_symlink() && entry.path().is_dir())
+            || ignored.matches(&path)
+        {
             return;
         }
         if name.to_str().is_none() {
             self.damage.push(Damage::unreadable(path, 1, "its name is not UTF-8; rename it"));
+        } else if evicted.is_some() {
+            self.damage.push(Damage::unreadable(path, 1, files::NOT_DOWNLOADED));
+        } else if kind.is_symlink() {
+            // What a link inside the vault leads to is found in its own place.
+            let leads_out =
+                !files::real(&entry.path()).starts_with(&ignored.root) && !written.starts_with('.');
+            self.damage.extend(leads_out.then(|| Damage::unreadable(path, 1, LINK)));
         } else if kind.is_dir() {
             self.absorb(Self::walk(&entry.path(), &format!("{path}/"), ignored));
-        } else if let Ok(metadata) = entry.metadata() {
+        } else if let Some(metadata) = entry.metadata().ok().filter(|_| kind.is_file()) {
             let modified = metadata.modified().ok();
-            let stamp = Stamp::from_metadata(&path, &metadata);
-            self.notes.push(Listed { path, modified, stamp });
+            let is_excluded = ignored.excludes(&path);
+            let stamp = Stamp::from_metadata((&path, is_excluded), &metadata);
+            self.notes.push(Listed { path, modified, stamp, is_excluded });
         }
     }
 

@@ -32,7 +32,7 @@ pub(super) const DEFAULT_IGNORED: [&str; 7] = [
     ".obsidian",
     ".trash",
     ".stversions",
-    "Brain/.snapshots",
+    layout::SNAPSHOTS,
 ];
 
 /// One vault's settings. A vault without the file has the defaults.

@@ -200,7 +200,7 @@ fn read<T: DeserializeOwned>(folder: &Path, base: &str, hint: &str) -> Result<Ve
     let mut rows = Vec::new();
     for name in files::list(folder)?.files {
         let shard = name.strip_prefix(base).and_then(|rest| rest.strip_suffix(".jsonl"));
-        let Some(shard) = shard.filter(|_| !files::is_conflict_copy(&name)) else {
+        let Some(shard) = shard.filter(|_| !files::is_copy(&folder.join(&name))) else {
             continue;
         };
         let text = text::decode_lossy(&files::read_whole(&folder.join(&name))?.unwrap_or_default())

@@ -28,6 +28,8 @@ pub const OUR_FINGERPRINTS: (&str, &str) = ("fingerprinted_by", "o2b");
 /// How many artifacts a record names in full. It must stay small enough to be read, and a vault may
 /// have thousands of loose ends, so the rest are kept as short hashes.
 const MAX_NAMED: usize = 1000;
+/// With the hashes of the others, that keeps a trigger within the size of a record.
+const MAX_NAMED_BYTES: usize = 64 * 1024;
 /// How many artifacts a record keeps at all, by name or by hash.
 pub const MAX_ARTIFACTS: usize = 20_000;
 
@@ -149,7 +151,7 @@ pub struct Trigger {
     /// The fingerprint of the scan finding that the record last told of.
     #[serde(default, deserialize_with = "lenient::optional_words", skip_serializing)]
     pub finding_fingerprint: Option<String>,
-    #[serde(default, deserialize_with = "lenient::optional_words", skip_serializing)]
+    #[serde(default, deserialize_with = "lenient::optional", skip_serializing)]
     more_artifacts: Option<String>,
     #[serde(default, skip_serializing)]
     fingerprinted_by: Option<String>,
@@ -223,7 +225,12 @@ impl Trigger {
         }
         let grounds =
             finding.grounds.iter().map(|(name, value)| line::inert(&format!("- {name}: {value}")));
-        let (named, more) = finding.artifacts.split_at(finding.artifacts.len().min(MAX_NAMED));
+        let sizes = finding.artifacts.iter().take(MAX_NAMED).scan(0, |sum, artifact| {
+            *sum += artifact.len();
+            Some(*sum)
+        });
+        let (named, more) =
+            finding.artifacts.split_at(sizes.take_while(|sum| *sum <= MAX_NAMED_BYTES).count());
         let more = more.iter().map(|artifact| short_hash(artifact)).join(" ");
         let edits = [
             Edit::SetJson("finding_fingerprint", finding.fingerprint().into()),

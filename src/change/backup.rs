@@ -86,7 +86,13 @@ pub fn ahead_of_agent(
     Ok(())
 }
 
-fn folder_of(file: &Path) -> PathBuf {
+/// Whether `path` is one of our copies.
+pub fn is_backup(path: &Path) -> bool {
+    path.iter().any(|part| part == FOLDER)
+}
+
+/// The folder of the copies of `file`.
+pub fn folder_of(file: &Path) -> PathBuf {
     file.with_file_name(FOLDER).join(file.file_name().unwrap_or_default())
 }
 

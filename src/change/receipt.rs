@@ -142,7 +142,7 @@ pub fn list(context: &Context, vault: &VaultDirs) -> Result<Vec<Listed>> {
     let folder = vault.root.join(FOLDER);
     let mut receipts: Vec<Receipt> = Vec::new();
     for name in files::list(&folder)?.files {
-        if name.ends_with(".jsonl") && !files::is_conflict_copy(&name) {
+        if name.ends_with(".jsonl") && !files::is_copy(&folder.join(&name)) {
             let bytes = files::read_whole(&folder.join(name))?.unwrap_or_default();
             let text = crate::text::decode_lossy(&bytes);
             receipts.extend(text.lines().filter_map(|row| serde_json::from_str(row).ok()));

@@ -13,7 +13,7 @@ use super::{Plan, Step, Writer, disk};
 use crate::env::time::Timestamp;
 use crate::env::{VaultDirs, files};
 use crate::error::{Error, Result};
-use crate::text::merge;
+use crate::text::{self, merge};
 
 /// Where the plans that can be undone are kept. Each shelf is pruned on its own.
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
@@ -67,6 +67,31 @@ type IsHarmless = fn(&Path, &[u8], &[u8]) -> bool;
 pub fn ids(vault: &VaultDirs, shelf: Shelf) -> Result<Vec<String>> {
     let names = files::oldest_first(&shelf.folder(vault))?;
     Ok(names.iter().filter_map(|name| name.strip_suffix(".json")).map(str::to_owned).collect())
+}
+
+/// The folder of each shelf.
+pub fn folders(vault: &VaultDirs) -> [PathBuf; 3] {
+    [Shelf::Runs, Shelf::Receipts, Shelf::Notes].map(|shelf| shelf.folder(vault))
+}
+
+/// Whether the plan that is kept at `path` is that of a consented write.
+pub fn is_of_host_files(vault: &VaultDirs, path: &Path) -> bool {
+    path.starts_with(Shelf::Receipts.folder(vault))
+}
+
+/// The name and each content of every file in the plan that is kept at `path`.
+pub fn texts(path: &Path) -> Result<Vec<String>> {
+    let plan = Entry::read(path)?.map(|entry| entry.plan).unwrap_or_default();
+    let texts = plan.steps().iter().flat_map(|step| {
+        let (before, after) = match step {
+            Step::Append { added, .. } => (None, Some(added)),
+            other => other.contents().unwrap_or_default(),
+        };
+        let contents = before.into_iter().chain(after).map(|bytes| text::decode_lossy(bytes));
+        // A row of JSONL has its line ends escaped.
+        contents.chain([step.path().to_string_lossy()]).map(|text| text.replace("\\n", "\n"))
+    });
+    Ok(texts.collect())
 }
 
 /// The plan that is kept under `id`, without its groundwork. `None` if this device has none.

@@ -17,6 +17,9 @@ use crate::change::receipt::Written;
 use crate::env::Context;
 use crate::text::line::{self, count};
 
+/// How many files the plan of an erasure lists. It has no diffs.
+const MAX_LISTED: usize = 20;
+
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Consent")]
 pub struct Flags {
@@ -71,6 +74,7 @@ fn ask_on_terminal(preview: &Preview) -> bool {
     let files: String = preview
         .files
         .iter()
+        .filter(|_| preview.can_be_undone)
         .map(|file| format!("  {}\n", line::single(&file.path.to_string_lossy())))
         .collect();
     let question = format!(
@@ -92,7 +96,21 @@ pub fn plan(preview: &Preview) -> String {
         .map(|warning| format!("{WARNING}warning:{WARNING:#} {}\n", line::single(warning)));
     let notes =
         preview.notes.iter().map(|note| format!("{}\n", line::single(note))).chain(warnings);
-    let parts = preview.files.iter().map(diff).chain([notes.collect::<String>()]);
+    let mut diffs = preview.files.iter().map(diff).collect_vec();
+    if !preview.can_be_undone {
+        let listed = preview
+            .files
+            .iter()
+            .take(MAX_LISTED)
+            .map(|file| format!("  {}\n", line::single(&file.diff)));
+        let more = preview
+            .files
+            .len()
+            .checked_sub(MAX_LISTED + 1)
+            .map(|more| format!("  and {} more; --json lists them all\n", more + 1));
+        diffs = vec![listed.chain(more).collect()];
+    }
+    let parts = diffs.into_iter().chain([notes.collect::<String>()]);
     parts.filter(|part| !part.is_empty()).map(|part| format!("{part}\n")).collect()
 }
 
@@ -143,10 +161,12 @@ pub fn reply(context: &Context, outcome: &Outcome<impl Serialize>) -> Reply {
             let shown =
                 if *consent == Consent::InteractiveYes { String::new() } else { plan(preview) };
             let rows = files.iter().map(|file| format!("  {}\n", written(context, file)));
-            format!(
-                "{shown}Done: {summary}.\n{}To take it back: o2b undo {receipt} --apply",
-                rows.collect::<String>()
-            )
+            let undo = if preview.can_be_undone {
+                format!("To take it back: o2b undo {receipt} --apply")
+            } else {
+                String::new()
+            };
+            format!("{shown}Done: {summary}.\n{}{undo}", rows.collect::<String>())
         }
     };
     let exit = if let Ending::Declined { exit } = ending { *exit } else { 0 };

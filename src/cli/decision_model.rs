@@ -8,7 +8,7 @@ use serde_json::json;
 use super::reply::{Reply, Table};
 use crate::brain::Brain;
 use crate::env::Context;
-use crate::env::time::Timestamp;
+use crate::env::time::When;
 use crate::error::Result;
 use crate::learning::arguments::choice;
 use crate::models::Status;
@@ -33,7 +33,7 @@ pub enum Command {
     Report {
         /// Only calls from this day or time
         #[arg(long, value_name = "TIME")]
-        since: Option<Timestamp>,
+        since: Option<When>,
         /// Only this use
         #[arg(long = "use", value_name = "USE", value_parser = choice::<Use>())]
         purpose: Option<Use>,
@@ -57,7 +57,7 @@ pub enum Thresholds {
         target: Option<f64>,
         /// Only calls from this day or time
         #[arg(long, value_name = "TIME")]
-        since: Option<Timestamp>,
+        since: Option<When>,
     },
     /// Set one by hand, which tunes only a calibrated route
     Set {
@@ -82,7 +82,7 @@ pub fn run(context: &Context, command: Command) -> Result<Reply> {
     Ok(match command {
         Command::Check { ping } => checked(&check::check(&brain()?, ping)?, ping),
         Command::Report { since, purpose } => {
-            reported(&records::report(&brain()?, since, purpose)?)
+            reported(&records::report(&brain()?, since.map(When::start), purpose)?)
         }
         Command::Thresholds(Thresholds::List) => listed(&Store::read(context)?),
         Command::Thresholds(Thresholds::Fit { purpose, target, since }) => {

@@ -76,7 +76,7 @@ pub struct InitArgs {
     /// The name that records carry when none is given
     #[arg(long)]
     agent_name: Option<String>,
-    /// Saved for the TypeScript o2b; our times are UTC
+    /// The zone that days go by, such as Europe/Berlin [default: the system's]
     #[arg(long)]
     timezone: Option<String>,
 }

@@ -6,9 +6,12 @@
 use super::reply::Reply;
 use crate::env::Context;
 use crate::error::Result;
-use crate::mcp::{Offer, Server};
+use crate::error::{Code, Error};
+use crate::mcp::{Folder, Offer, Server};
 use crate::models;
 use crate::status::upkeep;
+use std::path::PathBuf;
+use std::sync::Arc;
 
 /// Serve the memory to an agent, as an MCP server on stdio
 #[derive(Debug, clap::Args)]
@@ -16,14 +19,27 @@ pub struct Args {
     /// Which tools to offer: full, core, writer, or another profile of the tools policy
     #[arg(long, visible_alias = "scope", value_name = "PROFILE")]
     tool_profile: Option<String>,
+    /// A folder of the project to serve [default: the host's first root, or else the working folder]
+    #[arg(long, value_name = "DIR")]
+    project: Option<PathBuf>,
 }
 
 /// Serves until the client closes the connection.
 pub fn run(context: &Context, args: &Args) -> Result<Reply> {
     let offer = Offer::load(context, args.tool_profile.as_deref())?.into();
+    // Several hosts pass `${workspaceFolder}` on as it is written.
+    let given = args.project.as_ref().filter(|folder| !folder.to_string_lossy().contains("${"));
+    let folder = match given.map(|folder| context.resolve(folder)) {
+        Some(folder) if folder.is_dir() => Folder::Given(folder),
+        Some(other) => {
+            return Err(Error::new(Code::NotFound, format!("{} is not a folder", other.display())));
+        }
+        None => Folder::Asked { started_in: context.cwd.clone(), answer: Arc::default() },
+    };
     upkeep::start(context);
     Server {
-        vault: context.vault_flag.clone(),
+        vault: context.vault_flag.as_ref().map(|vault| context.resolve(vault)),
+        folder,
         now: context.fixed_now,
         offer,
         has_model: models::is_configured(context),

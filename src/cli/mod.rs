@@ -8,7 +8,7 @@
 //! - `brain/` and `policy/` hold the verbs of those two commands.
 //! - `hosts` has setup, install and undo, and `consent` the flags and the prompt that they share.
 //! - `agenda` answers a bare `o2b`, and `manual` prints man pages and completions.
-//! - `search`, `doctor`, `decision_model`, `mcp` and `demo` are one command each.
+//! - `search`, `doctor`, `decision_model`, `trust`, `mcp` and `demo` are one command each.
 
 mod admit;
 mod agenda;
@@ -23,6 +23,7 @@ mod mcp;
 mod policy;
 mod reply;
 mod search;
+mod trust;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -80,6 +81,7 @@ enum Command {
     Install(hosts::InstallArgs),
     Uninstall(hosts::UninstallArgs),
     InstallCli(hosts::InstallCliArgs),
+    Trust(trust::Args),
     Doctor(doctor::Args),
     Report(agenda::ReportArgs),
     /// List what has been written to hosts' files, and on whose consent
@@ -216,6 +218,9 @@ fn dispatch(cli: Cli, verbs: &str) -> Result<Reply> {
     debug::start(&context, cli.debug, Sink::Stderr);
     let _step = debug_span!("o2b", command = verbs).entered();
 
+    if !matches!(cli.command, Some(Command::Trust(_))) {
+        context.untrusted_notice().iter().for_each(|notice| reply::warn(notice));
+    }
     let context = &context;
     let json = cli.json;
     let Some(command) = cli.command else { return agenda::run(context) };
@@ -227,6 +232,7 @@ fn dispatch(cli: Cli, verbs: &str) -> Result<Reply> {
         Command::InstallCli(args) => hosts::install_cli(context, &args),
         Command::Doctor(args) => doctor::run(context, &args, json),
         Command::Report(args) => agenda::report(&Brain::open(context)?, &args),
+        Command::Trust(args) => trust::run(context, &args),
         Command::Receipts => hosts::receipts(context),
         Command::Undo(args) => hosts::undo(context, &args, json),
         Command::Brain(command) => brain::run(context, command, json),

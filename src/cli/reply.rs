@@ -138,6 +138,11 @@ fn print_json(value: Value, is_ok: bool) -> io::Result<()> {
     io::stdout().write_all(format!("{value:#}\n").as_bytes())
 }
 
+/// Prints a warning ahead of any reply.
+pub fn warn(warning: &str) {
+    let _ = writeln!(anstream::stderr(), "{WARNING}warning:{WARNING:#} {}", line::visible(warning));
+}
+
 fn print_text(reply: &Reply) -> io::Result<()> {
     let mut stderr = anstream::stderr();
     for warning in reply.warnings.iter().take(MAX_WARNINGS) {

@@ -11,7 +11,7 @@ use super::reply::{self, BOLD, DIM, Paging, Reply, Table};
 use crate::brain::Brain;
 use crate::brain::index::{Changes, Start};
 use crate::env::Context;
-use crate::env::time::{Deadline, Timestamp};
+use crate::env::time::When;
 use crate::error::Result;
 use crate::search::expand::{self, ChunkId, Request};
 use crate::search::{self, find};
@@ -69,10 +69,10 @@ struct QueryArgs {
     path: Option<String>,
     /// Only notes dated from this day or time
     #[arg(long, value_name = "TIME")]
-    since: Option<Timestamp>,
+    since: Option<When>,
     /// Only notes dated up to this day or time
     #[arg(long, value_name = "TIME")]
-    until: Option<Deadline>,
+    until: Option<When>,
     /// Only notes with this property. Repeat a key for any of several values
     #[arg(long, value_name = "KEY=VALUE", value_parser = property)]
     property: Vec<(String, String)>,

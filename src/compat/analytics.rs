@@ -15,7 +15,7 @@ use crate::brain::page::Kind;
 use crate::brain::rule::Rule;
 use crate::brain::topic::Topic;
 use crate::brain::{Brain, link};
-use crate::env::time::{self, Deadline, Timestamp};
+use crate::env::time::{self, Timestamp, When};
 use crate::error::{Error, Result};
 use crate::learning::query::{self, LoggedEvent};
 use crate::learning::why::{self, Change};
@@ -44,8 +44,8 @@ pub struct Timeline {
     topic: Option<String>,
     /// Of event, such as feedback.
     kind: Option<String>,
-    since: Option<Timestamp>,
-    until: Option<Deadline>,
+    since: Option<When>,
+    until: Option<When>,
     limit: Option<usize>,
     cursor: Option<String>,
 }
@@ -142,7 +142,7 @@ fn timeline(brain: &Brain<'_>, request: &Timeline) -> Result<Response> {
     let rule = request.pref_id.as_deref().map(|name| brain.find(rules, name)).transpose()?;
     let topic = request.topic.as_deref().map(Topic::new);
     let on_topic: Vec<_> = rules.all().filter(|rule| Some(&rule.topic) == topic.as_ref()).collect();
-    let events = brain.events(request.since, |event| {
+    let events = brain.events(request.since.map(When::start), |event| {
         time::is_within(event.ts, request.since, request.until)
             && request.kind.as_ref().is_none_or(|kind| event.is_of_kind(kind))
             && rule.is_none_or(|rule| event.link_to(&rule.id).is_some())

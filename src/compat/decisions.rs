@@ -23,7 +23,7 @@ use crate::brain::topic::Topic;
 use crate::brain::{Audience, Brain, Damage, Owned, first_free, layout, link, properties};
 use crate::change::Plan;
 use crate::env::TextFile;
-use crate::env::time::Timestamp;
+use crate::env::time::{Timestamp, When};
 use crate::error::{Code, Error, Result};
 use crate::text::frontmatter::{self, Edit};
 use crate::text::{self, sha256};
@@ -51,7 +51,7 @@ pub struct New {
     title: String,
     chosen: String,
     assumption: Option<String>,
-    review_date: Option<Timestamp>,
+    review_date: Option<When>,
     premortem: Option<String>,
     notes: Option<String>,
     agent: Option<String>,
@@ -226,11 +226,11 @@ fn record(brain: &Brain<'_>, new: &New) -> Result<String> {
         ("title", title.into()),
         ("chosen", chosen.as_str().into()),
         ("assumption", sentence("assumption", &new.assumption)?),
-        ("review_date", new.review_date.map(|at| at.date().to_string()).into()),
+        ("review_date", new.review_date.map(|at| at.day().to_string()).into()),
         ("premortem", sentence("premortem", &new.premortem)?),
         ("created_at", brain.now.into()),
         ("agent", brain.agent.as_str().into()),
-        (layout::PROJECT_KEY, brain.project_id().into()),
+        (layout::PROJECT_KEY, brain.home()?.key().into()),
     ];
     let notes = Field::RAW.optional(new.notes.as_deref())?.map(|notes| format!("{notes}\n"));
     let mut plan = Plan::default();

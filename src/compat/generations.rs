@@ -16,7 +16,7 @@ use crate::brain::operation::{Replies, Tool};
 use crate::brain::stream::{Dated, Payload, Place, Record, SourceRef};
 use crate::brain::{Audience, Brain, Owned};
 use crate::change::{Plan, random_hex};
-use crate::env::time::{self, Deadline, Timestamp};
+use crate::env::time::{self, When};
 use crate::error::{Error, Result};
 use crate::text::sha256;
 
@@ -103,8 +103,8 @@ pub struct New {
 pub struct Filter {
     handoff_kind: Option<HandoffKind>,
     agent: Option<String>,
-    since: Option<Timestamp>,
-    until: Option<Deadline>,
+    since: Option<When>,
+    until: Option<When>,
     limit: Option<usize>,
     cursor: Option<String>,
 }
@@ -168,7 +168,7 @@ fn record(brain: &Brain<'_>, new: &New) -> Result<Response> {
             reference: Field::name("ref").required(&new.reference)?,
         },
         agent: brain.agent.clone(),
-        project: brain.project_id().map(str::to_owned),
+        project: brain.here().into(),
         provider: name("provider", &new.provider)?,
         model: name("model", &new.model)?,
         finish_reason: name("finish_reason", &new.finish_reason)?,

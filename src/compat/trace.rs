@@ -13,7 +13,7 @@ use crate::brain::log::Event;
 use crate::brain::operation::Tool;
 use crate::brain::stream::{Payload, Place, Record};
 use crate::brain::{Brain, Owned, link};
-use crate::env::time::Timestamp;
+use crate::env::time::{Timestamp, When};
 use crate::error::{Error, Result};
 use crate::learning::query::LoggedEvent;
 use crate::sessions::receipts::{self, Receipt};
@@ -25,7 +25,7 @@ const MAX_TRACES: usize = 10;
 #[serde(default, deny_unknown_fields)]
 pub struct Request {
     /// Today by default.
-    date: Option<Timestamp>,
+    date: Option<When>,
     /// Only this second, as HH:MM:SS in UTC.
     at: Option<String>,
     /// Of event, such as apply-evidence.
@@ -88,11 +88,12 @@ pub fn tool() -> Tool {
 pub fn trace(brain: &Brain<'_>, request: &Request) -> Result<Response> {
     let walk = Walk::<(Timestamp, Place)>::start("event trace", request, 100)?;
     // A walk stays with its day when midnight passes.
-    let date = request.date.or(walk.after.as_ref().map(|(at, _)| *at)).unwrap_or(brain.now).date();
+    let date =
+        request.date.map_or(walk.after.as_ref().map_or(brain.now, |(at, _)| *at).day(), When::day);
     let second =
         request.at.as_deref().map(|at| at.trim().trim_end_matches('Z').parse::<NaiveTime>());
     let second = second.transpose().map_err(|_| Error::invalid("write `at` like 09:30:00"))?;
-    let events = brain.events_in(date..=date, |event| {
+    let events = brain.events_on(date, |event| {
         second.is_none_or(|second| event.ts.format("%T") == second.to_string())
             && request.kind.as_ref().is_none_or(|kind| event.is_of_kind(kind))
             && walk.after.as_ref().is_none_or(|after| event.key() > *after)

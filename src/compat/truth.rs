@@ -12,7 +12,7 @@ use crate::brain::input::Field;
 use crate::brain::operation::{Replies, Tool};
 use crate::brain::{Brain, cursor};
 use crate::change::Plan;
-use crate::env::time::Timestamp;
+use crate::env::time::{Timestamp, When};
 use crate::error::{Error, Result};
 use crate::learning::claims::{self, Claim, Collision, FORMAT, Quantity, STREAM, Slot, ValueKind};
 use crate::text::{self, line, words};
@@ -56,7 +56,7 @@ pub struct Window {
     pub entity: Option<String>,
     pub aspect: Option<String>,
     /// To page, give the last reply's next_since.
-    pub since: Option<Timestamp>,
+    pub since: Option<When>,
     pub limit: Option<usize>,
 }
 
@@ -156,7 +156,7 @@ fn ingest(brain: &Brain<'_>, request: &Ingest) -> Result<Claim> {
         value_kind: request.quantity_value.map_or(ValueKind::Text, |_| ValueKind::Quantity),
         quantity: request.quantity_value.map(|value| Quantity { value, unit, action }),
         source: Field::SOURCE.required(&request.source)?,
-        project: brain.project_id().map(str::to_owned),
+        project: brain.home()?.into(),
     };
     let mut plan = Plan::default();
     STREAM.append(&mut plan, brain, [&claim])?;
@@ -203,7 +203,7 @@ impl Window {
         time: fn(&T) -> Timestamp,
     ) -> Result<(Vec<T>, Option<Timestamp>)> {
         let limit = cursor::limit(self.limit, DEFAULT_LIMIT, cursor::MAX_LIMIT)?;
-        rows.retain(|row| self.since.is_none_or(|since| time(row) >= since));
+        rows.retain(|row| self.since.is_none_or(|since| time(row) >= since.start()));
         rows.sort_by_key(time);
         let last = rows.get(limit - 1).map(time);
         let rest =

@@ -53,6 +53,11 @@ pub fn start(context: &Context, has_flag: bool, sink: Sink) {
     let _ = tracing_subscriber::registry().with(lines).with(targets).try_init();
 }
 
+/// The file that hooks write their debug output to, and the one before it.
+pub fn hook_logs(context: &Context) -> [PathBuf; 2] {
+    ["hook.log", "hook.log.old"].map(|name| context.dirs.state.join(name))
+}
+
 /// Whether debug output is on, so that work done only for it can be skipped.
 pub fn is_on() -> bool {
     tracing::enabled!(tracing::Level::DEBUG)

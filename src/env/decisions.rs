@@ -57,8 +57,13 @@ pub fn recent(vault: &VaultDirs, spec: &Spec) -> Vec<Recorded> {
     recorded
 }
 
+/// The folder of the record.
+pub fn folder(vault: &VaultDirs) -> PathBuf {
+    vault.state.join("decisions")
+}
+
 fn path(vault: &VaultDirs, spec: &Spec, decision: &str) -> PathBuf {
-    vault.state.join("decisions").join(format!("{}.{decision}.jsonl", spec.name))
+    folder(vault).join(format!("{}.{decision}.jsonl", spec.name))
 }
 
 fn read(path: &Path) -> String {

@@ -20,6 +20,10 @@ use crate::text::{self, Flaw};
 /// The largest file that we read or write.
 pub const MAX_BYTES: usize = 256 * 1024 * 1024;
 
+/// Why a file that iCloud has taken off this machine is not read.
+pub const NOT_DOWNLOADED: &str =
+    "it is in iCloud, and not on this machine; choose Keep Downloaded for the vault";
+
 /// The file's bytes, or `None` if there is no such file. It reads one byte past `limit` at
 /// most, which is enough for [`decode`] to refuse it.
 pub fn read(path: &Path, limit: usize) -> Result<Option<Vec<u8>>> {
@@ -30,6 +34,10 @@ pub fn read(path: &Path, limit: usize) -> Result<Option<Vec<u8>>> {
         Ok(bytes)
     });
     match read {
+        // To take it for missing would lead us to write another in its place.
+        Err(error) if is_absent(&error) && is_evicted(path) => {
+            Err(Error::new(Code::Unreadable, format!("{}: {NOT_DOWNLOADED}", path.display())))
+        }
         Err(error) if is_absent(&error) => Ok(None),
         other => other.map(Some).map_err(Error::io("read", path)),
     }
@@ -71,7 +79,8 @@ pub fn decode(bytes: &[u8], limit: usize) -> Result<String, Flaw> {
     text::decode(bytes)
 }
 
-/// What a folder holds, each part in name order. Hidden entries are left out.
+/// What a folder holds, each part in name order. Hidden entries are left out, and a file that iCloud has
+/// taken off this machine is not.
 #[derive(Debug, Default)]
 pub struct Listing {
     pub files: Vec<String>,
@@ -91,6 +100,9 @@ pub fn list(folder: &Path) -> Result<Listing> {
             continue;
         };
         if name.starts_with('.') {
+            listing.files.extend(
+                evicted(&name).filter(|name| !folder.join(name).exists()).map(str::to_owned),
+            );
             continue;
         }
         if kind.is_dir() {
@@ -169,18 +181,61 @@ pub fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     entries.map(|entry| entry.path()).filter(|path| !is_hidden(path))
 }
 
-/// Whether a sync tool made this file to keep the losing side of a conflict.
+/// Whether the name says that a sync tool made this file, to keep the losing side of a conflict.
 pub fn is_conflict_copy(name: &str) -> bool {
+    // Dropbox and Nextcloud say so in the user's language, in parentheses.
+    let remark =
+        name.rsplit_once(" (").map(|(_, remark)| remark.to_lowercase()).unwrap_or_default();
+    let is_dated =
+        remark.contains(|c: char| c.is_ascii_digit()) || remark.contains("case conflict");
     name.contains(".sync-conflict-")
         || name.contains("conflicted copy")
-        || name.contains("(Conflicted copy")
+        || (is_dated
+            && ["confli", "konflikt", "конфликт", "競合", "冲突"]
+                .iter()
+                .any(|word| remark.contains(word)))
 }
 
-/// The file that a conflict copy is a copy of.
+/// Whether `path` is a sync tool's copy of one of our own files. Beside `a.md`, iCloud makes
+/// `a 2.md`, Google Drive `a (1).md` and OneDrive `a-DESKTOP-7.md`. The user's notes may have such
+/// names for a reason.
+pub fn is_copy(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| is_conflict_copy(&name.to_string_lossy()))
+        || original_of(path).is_some()
+}
+
+/// The file that `copy` is a copy of. Unless the name leaves no doubt, that file must be there.
 pub fn original_of(copy: &Path) -> Option<PathBuf> {
-    let name = copy.file_name()?.to_str()?;
-    let end = name.find(".sync-conflict-").or(name.rfind(" ("))?;
-    Some(copy.with_file_name(format!("{}.{}", &name[..end], copy.extension()?.to_str()?)))
+    let stem = copy.file_stem()?.to_str()?;
+    let cut_at = |end: usize| {
+        Some(copy.with_file_name(format!("{}.{}", &stem[..end], copy.extension()?.to_str()?)))
+    };
+    if is_conflict_copy(stem) {
+        return cut_at(stem.find(".sync-conflict-").or(stem.rfind(" ("))?);
+    }
+    let is_suffix = |suffix: &str| match suffix.strip_prefix(' ') {
+        Some(number) => number.trim_matches(['(', ')']).parse::<u8>().is_ok(),
+        None => suffix.contains(char::is_uppercase),
+    };
+    let ends = stem.rmatch_indices([' ', '-']).filter(|(at, _)| is_suffix(&stem[*at..]));
+    ends.filter_map(|(end, _)| cut_at(end)).find(|original| original.is_file())
+}
+
+/// The name of the file that iCloud has taken off this machine, if `name` is its placeholder.
+pub fn evicted(name: &str) -> Option<&str> {
+    name.strip_prefix('.')?.strip_suffix(".icloud")
+}
+
+/// Whether iCloud's placeholder stands where `path` would.
+pub fn is_evicted(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    path.with_file_name(format!(".{name}.icloud")).exists() && !path.exists()
+}
+
+/// Whether `path` could be replaced or made, and a backup put beside it.
+pub fn is_writable(path: &Path) -> bool {
+    let mut there = path.ancestors().skip(1).filter(|folder| folder.exists());
+    there.next().is_some_and(platform::may_write)
 }
 
 /// Makes a folder that only its owner can enter.

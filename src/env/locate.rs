@@ -1,6 +1,6 @@
 //! Finding the vault that a command means.
 //!
-//! [`Context::vault`] tries `--vault`, `$VAULT_DIR`, the nearest `.o2b-vault.json`, the active
+//! [`Context::vault`] tries `--vault`, `$VAULT_DIR`, the nearest trusted `.o2b-vault.json`, the active
 //! profile and `config.yaml`, in that order. It gives a [`VaultDirs`], with this device's folders
 //! for that vault.
 
@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use itertools::Itertools;
 use serde_json::Value;
 
+use super::trust::Pointer;
 use super::{Context, files};
 use crate::error::{Code, Error, Result};
 use crate::policy::MAX_FILE_BYTES;
@@ -65,38 +66,47 @@ impl Context {
         VaultDirs { root, state: self.dirs.state.join(&own), cache: self.dirs.cache.join(&own) }
     }
 
-    /// The first vault named by the flag, the environment, a pointer file, a profile or the config.
+    /// The first vault named by the flag, the environment, a trusted pointer, a profile or the config.
     pub fn named_vault(&self) -> Result<Option<PathBuf>> {
-        let from_env = self.env("VAULT_DIR").filter(|path| !path.is_empty()).map(Path::new);
-        if let Some(path) = self.vault_flag.as_deref().or(from_env) {
+        if let Some(path) = self.given_vault() {
             return Ok(Some(self.resolve(path)));
         }
-        // A path in a file is relative to that file, not to wherever the command runs.
-        let beside = |file: &Path, path: &str| {
-            self.resolve(&if path.starts_with('~') {
-                path.into()
-            } else {
-                file.with_file_name(path)
-            })
-        };
-        for pointer in self.cwd.ancestors().map(|folder| folder.join(".o2b-vault.json")) {
-            match read_json(self, &pointer)?["vault"].as_str() {
-                Some(path) => return Ok(Some(beside(&pointer, path))),
-                // To go on looking would let a client's project write to the personal vault.
-                None if pointer.exists() => {
-                    let message = format!("{} names no vault", pointer.display());
-                    return Err(Error::new(Code::Unreadable, message)
-                        .help(r#"write it as {"vault": "<path>"}, or remove it"#)
-                        .in_file(&pointer));
-                }
-                None => {}
-            }
+        if let Some(pointer) = Pointer::above(&self.cwd).find(|pointer| pointer.is_trusted(self)) {
+            return pointer.vault(self).map(Some);
         }
-        let profiles = read_json(self, &self.dirs.profiles_file())?;
+        let profiles = self.read_json(&self.dirs.profiles_file())?;
         let active = profiles["active"]
             .as_str()
             .and_then(|name| profiles["profiles"][name]["vault"].as_str());
-        Ok(active.or(self.config.get("vault")).map(|path| beside(&self.dirs.config_file, path)))
+        Ok(active
+            .or(self.config.get("vault"))
+            .map(|path| self.beside(&self.dirs.config_file, path)))
+    }
+
+    /// The vault that `--vault` or `$VAULT_DIR` names.
+    pub(super) fn given_vault(&self) -> Option<&Path> {
+        self.vault_flag
+            .as_deref()
+            .or(self.env("VAULT_DIR").filter(|path| !path.is_empty()).map(Path::new))
+    }
+
+    /// A path that `file` names. It is relative to that file, not to wherever the command runs.
+    pub(super) fn beside(&self, file: &Path, path: &str) -> PathBuf {
+        self.resolve(&if path.starts_with('~') { path.into() } else { file.with_file_name(path) })
+    }
+
+    /// The file's value, or null if there is no such file.
+    pub(super) fn read_json(&self, path: &Path) -> Result<Value> {
+        let Some(bytes) = self.read_once.read(path, MAX_FILE_BYTES)? else {
+            return Ok(Value::Null);
+        };
+        let text = files::decode(&bytes, MAX_FILE_BYTES).map_err(|flaw| flaw.to_string());
+        text.and_then(|text| serde_json::from_str(&text).map_err(|error| error.to_string()))
+            .map_err(|cause| {
+                Error::new(Code::Unreadable, format!("{}: {cause}", path.display()))
+                    .help("mend or remove the file")
+                    .in_file(path)
+            })
     }
 
     /// Refuses a vault that has moved to an Open Second Brain 2.0 store. A `Brain/` folder may
@@ -122,19 +132,4 @@ impl Context {
             "o2b reads only the 1.x `Brain/` layout; use another vault, or roll the migration back",
         ))
     }
-}
-
-/// The file's value, or null if there is no such file.
-fn read_json(context: &Context, path: &Path) -> Result<Value> {
-    let Some(bytes) = context.read_once.read(path, MAX_FILE_BYTES)? else {
-        return Ok(Value::Null);
-    };
-    let text = files::decode(&bytes, MAX_FILE_BYTES).map_err(|flaw| flaw.to_string());
-    text.and_then(|text| serde_json::from_str(&text).map_err(|error| error.to_string())).map_err(
-        |cause| {
-            Error::new(Code::Unreadable, format!("{}: {cause}", path.display()))
-                .help("mend or remove the file")
-                .in_file(path)
-        },
-    )
 }

@@ -16,6 +16,7 @@ use serde::de::DeserializeOwned;
 use tracing::debug;
 
 use super::{Context, files, platform};
+use crate::text::secrets;
 
 /// The longest tick of a file system's clock: of one that keeps whole seconds, and of any other.
 const COARSE_TICK: Duration = Duration::from_secs(2);
@@ -56,6 +57,7 @@ impl Stamp {
     pub fn each_note(folder: &Path) -> impl Iterator<Item = (OsString, Self)> {
         fs::read_dir(folder).into_iter().flatten().flatten().filter_map(move |entry| {
             let name = entry.file_name();
+            let name = name.to_str().and_then(files::evicted).map(OsString::from).unwrap_or(name);
             Path::new(&name)
                 .extension()
                 .filter(|extension| extension.eq_ignore_ascii_case("md"))?;
@@ -115,11 +117,14 @@ pub struct Memo {
 
 impl Memo {
     /// There is one file in `folder` for each `subject`. Take `inputs` before reading them, so that a
-    /// change in between is a later miss. The program itself is always among them.
+    /// change in between is a later miss. The program itself is always among them, as
+    /// is what it takes for a secret.
     pub fn open(context: &Context, folder: &Path, subject: impl Hash, inputs: Stamp) -> Self {
         Self {
             path: folder.join(format!("{:016x}", quick_hash(subject))),
-            stamp: inputs.and(Stamp::from_path(context.program())),
+            stamp: inputs
+                .and(Stamp::from_path(context.program()))
+                .and(Stamp::from_value(secrets::added())),
         }
     }
 

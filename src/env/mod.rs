@@ -6,8 +6,8 @@
 //!
 //! | For | Read |
 //! |---|---|
-//! | Which vault and project a command means | `locate`, `project` |
-//! | The machine's settings; the policy files in force | [`config`]; [`overrides`] |
+//! | Which vault and project a command means | `locate`, [`trust`], [`project`] |
+//! | The machine's settings; the policy files in force | [`config`]; [`overrides`], [`secrets`] |
 //! | Files, caches and times | [`files`], [`memo`], [`time`], [`platform`] |
 //! | What a run did | [`debug`], [`decisions`] |
 
@@ -19,8 +19,10 @@ mod locate;
 pub mod memo;
 pub mod overrides;
 pub mod platform;
-mod project;
+pub mod project;
+pub mod secrets;
 pub mod time;
+pub mod trust;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -92,7 +94,10 @@ impl Context {
         let env = env.collect();
         let cwd =
             std::env::current_dir().map_err(Error::io("enter", Path::new("the working folder")))?;
-        Self::new(actor, Dirs::for_user(&env)?, cwd, env)
+        let context = Self::new(actor, Dirs::for_user(&env)?, cwd, env)?;
+        secrets::add_own_forms(&context);
+        time::set_zone(context.timezone());
+        Ok(context)
     }
 
     /// A context that takes its folders and environment from the arguments. It reads `config.yaml`.
@@ -144,6 +149,11 @@ impl Context {
     /// The name that records carry when a request gives none.
     pub fn agent_name(&self) -> &str {
         self.setting("agent_name", "VAULT_AGENT_NAME").unwrap_or(UNNAMED_AGENT)
+    }
+
+    /// The name of the time zone that the user has configured.
+    pub fn timezone(&self) -> Option<&str> {
+        self.setting("timezone", "VAULT_TIMEZONE")
     }
 
     /// The files of this name in the folders of the PATH, in its order.

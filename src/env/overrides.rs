@@ -31,7 +31,7 @@ const LAST_VALID: &str = "last-valid";
 
 /// Each policy, and the least trusted layer that may set it. A vault is synced and agents write
 /// to it, so this table is part of the floor, and is not itself a policy.
-pub const TRUST: [(&str, Layer); 11] = [
+pub const TRUST: [(&str, Layer); 12] = [
     ("learning", Layer::Vault),
     ("search", Layer::Vault),
     ("triggers", Layer::Vault),
@@ -43,6 +43,7 @@ pub const TRUST: [(&str, Layer); 11] = [
     ("decision-models", Layer::Machine),
     ("tools", Layer::Machine),
     ("doctor", Layer::Machine),
+    ("secrets", Layer::Machine),
 ];
 
 /// The override files of all policies, in the order in which they apply.
@@ -89,6 +90,7 @@ impl Context {
             candidates.extend(
                 files_in(&vault.root.join(VAULT_POLICIES))?
                     .into_iter()
+                    .filter(|path| !files::is_copy(path))
                     .map(|path| in_vault(path, Role::Policy)),
             );
         }

@@ -43,6 +43,12 @@ mod imp {
         std::fs::File::open(folder)?.sync_all()
     }
 
+    /// Whether this user may make files in `folder`.
+    pub fn may_write(folder: &Path) -> bool {
+        folder.metadata().is_ok_and(|found| !found.permissions().readonly())
+            && rustix::fs::access(folder, rustix::fs::Access::WRITE_OK).is_ok()
+    }
+
     pub fn symlink(target: &Path, link: &Path) -> io::Result<()> {
         std::os::unix::fs::symlink(target, link)
     }
@@ -88,6 +94,10 @@ mod imp {
 
     pub fn sync_folder(_: &Path) -> io::Result<()> {
         Ok(())
+    }
+
+    pub fn may_write(_: &Path) -> bool {
+        true
     }
 
     pub fn symlink(_: &Path, _: &Path) -> io::Result<()> {

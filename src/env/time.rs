@@ -1,22 +1,30 @@
-//! Instants, read as people write them and written as the vault's formats want them.
+//! Instants and days, read as people write them and written as the vault's formats want them.
 //!
-//! A [`Timestamp`] is one instant in UTC. A [`Deadline`] is the end of something, where a bare date
-//! means the end of that day and not its start.
+//! A [`Timestamp`] is one instant, and is stored in UTC. A [`When`] is a day or a time that a person
+//! gives. Days are the user's: the configured zone, else the system's, holds for the whole process, as
+//! `TZ` does.
 
 use std::fmt;
 use std::str::FromStr;
+use std::sync::{OnceLock, PoisonError, RwLock};
 
 use chrono::{
-    DateTime, Datelike, NaiveDate, NaiveDateTime, NaiveTime, SecondsFormat, SubsecRound, TimeDelta,
-    Utc,
+    DateTime, Datelike, Days, FixedOffset, NaiveDate, NaiveDateTime, SecondsFormat, SubsecRound,
+    TimeDelta, Utc,
 };
+use jiff::tz::{Offset, TimeZone, TimeZoneDatabase};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_with::{DeserializeAs, DisplayFromStr};
 
+use crate::text::line;
+
 const MILLIS_PER_DAY: f64 = 86_400_000.0;
 
+/// The name of the configured zone, and the zone in force once it has been asked for.
+static ZONE: RwLock<(Option<String>, OnceLock<TimeZone>)> = RwLock::new((None, OnceLock::new()));
+
 /// An instant in UTC. A day is always 86,400 seconds.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Timestamp(DateTime<Utc>);
 
 impl Timestamp {
@@ -34,13 +42,28 @@ impl Timestamp {
         self.0.timestamp()
     }
 
-    /// Midnight in UTC at the start of `date`.
-    pub fn start_of(date: NaiveDate) -> Self {
-        Self(date.and_time(NaiveTime::MIN).and_utc())
+    /// Its date in UTC, by which files and ids are named.
+    pub fn utc_date(self) -> NaiveDate {
+        self.0.date_naive()
     }
 
-    pub fn date(self) -> NaiveDate {
-        self.0.date_naive()
+    /// The user's day on which it falls.
+    pub fn day(self) -> NaiveDate {
+        self.local().date()
+    }
+
+    /// What the user's clock shows at this instant.
+    pub fn local(self) -> NaiveDateTime {
+        self.plus_seconds(zone().to_offset(self.to_jiff()).seconds().into()).0.naive_utc()
+    }
+
+    /// The local time whose [`When::as_if_utc`] this is.
+    pub fn as_if_local(self) -> When {
+        When::Local(self.0.naive_utc())
+    }
+
+    fn to_jiff(self) -> jiff::Timestamp {
+        jiff::Timestamp::from_second(self.unix()).unwrap_or(jiff::Timestamp::MAX)
     }
 
     /// Fractional days from `earlier` to this instant; negative if it is in fact later.
@@ -91,32 +114,9 @@ impl fmt::Display for Timestamp {
 impl FromStr for Timestamp {
     type Err = String;
 
-    /// ISO 8601 with or without seconds, zone or time of day. No zone means UTC.
+    /// As a [`When`], but no zone means UTC.
     fn from_str(text: &str) -> Result<Self, String> {
-        let text = text.trim();
-        let parse_loosely = || {
-            let text = text.replacen(' ', "T", 1).replace('/', "-");
-            let zoned = text.parse::<DateTime<Utc>>();
-            zoned
-                .or_else(|_| {
-                    DateTime::parse_from_str(&text, "%Y-%m-%dT%H:%M%#z").map(|at| at.to_utc())
-                })
-                .or_else(|_| text.parse::<NaiveDateTime>().map(|at| at.and_utc()))
-                .or_else(|_| {
-                    NaiveDateTime::parse_from_str(&text, "%Y-%m-%dT%H:%M").map(|at| at.and_utc())
-                })
-                .or_else(|_| text.parse().map(|date| Self::start_of(date).0))
-        };
-        DateTime::parse_from_rfc3339(text)
-            .map(|at| at.to_utc())
-            .or_else(|_| parse_loosely())
-            .ok()
-            // Four digits, so that 01/02/03 is refused rather than read as the year 1.
-            .filter(|at| (1000..=9999).contains(&at.year()))
-            .map(Self)
-            .ok_or_else(|| {
-                format!("`{text}` is not a time; write it like 2026-06-15 or 2026-06-15T09:00:00Z")
-            })
+        text.parse().map(When::as_if_utc)
     }
 }
 
@@ -148,36 +148,152 @@ impl schemars::JsonSchema for Timestamp {
     }
 }
 
-/// The last instant at which something holds. A bare date holds through that whole day.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, schemars::JsonSchema)]
-#[serde(transparent)]
-#[schemars(description = "")]
-pub struct Deadline(pub Timestamp);
+/// A day or a time as a person gives it. Without a zone it is theirs, so `2026-06-15` starts at
+/// their midnight.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum When {
+    Day(NaiveDate),
+    Local(NaiveDateTime),
+    At(Timestamp),
+}
 
-impl Deadline {
-    /// The last second of `date`, in UTC.
-    pub fn end_of(date: NaiveDate) -> Self {
-        Self(Timestamp(Timestamp::start_of(date).plus_days(1).0 - TimeDelta::seconds(1)))
+impl When {
+    /// Its first instant.
+    pub fn start(self) -> Timestamp {
+        match self {
+            Self::Day(day) => Self::Local(day.into()).start(),
+            Self::Local(time) => {
+                let reading = Timestamp(time.and_utc());
+                let instant = zone().to_timestamp(Offset::UTC.to_datetime(reading.to_jiff()));
+                instant.map_or(reading, |instant| Timestamp::from_unix(instant.as_second()))
+            }
+            Self::At(at) => at,
+        }
+    }
+
+    /// Its last instant. A day lasts to its last second.
+    pub fn end(self) -> Timestamp {
+        match self {
+            Self::Day(day) => Self::Day(day + Days::new(1)).start().plus_seconds(-1),
+            time => time.start(),
+        }
+    }
+
+    /// The user's day on which it falls.
+    pub fn day(self) -> NaiveDate {
+        match self {
+            Self::Day(day) => day,
+            Self::Local(time) => time.date(),
+            Self::At(at) => at.day(),
+        }
+    }
+
+    /// The instant that it would be if the user lived in UTC.
+    pub fn as_if_utc(self) -> Timestamp {
+        match self {
+            Self::Day(day) => Timestamp(NaiveDateTime::from(day).and_utc()),
+            Self::Local(time) => Timestamp(time.and_utc()),
+            Self::At(at) => at,
+        }
     }
 }
 
-impl FromStr for Deadline {
+impl FromStr for When {
     type Err = String;
 
+    /// ISO 8601 with or without seconds, zone or time of day.
     fn from_str(text: &str) -> Result<Self, String> {
-        let at: Timestamp = text.parse()?;
-        let has_time = text.contains(':');
-        Ok(if has_time { Self(at) } else { Self::end_of(at.date()) })
+        let text = text.trim();
+        let zoned = |at: DateTime<FixedOffset>| Self::At(Timestamp(at.to_utc()));
+        let parse_loosely = || {
+            let text = text.replacen(' ', "T", 1).replace('/', "-");
+            let with_zone =
+                text.parse().or_else(|_| DateTime::parse_from_str(&text, "%Y-%m-%dT%H:%M%#z"));
+            let without =
+                || text.parse().or_else(|_| NaiveDateTime::parse_from_str(&text, "%Y-%m-%dT%H:%M"));
+            with_zone
+                .map(zoned)
+                .or_else(|_| without().map(Self::Local))
+                .or_else(|_| text.parse().map(Self::Day))
+        };
+        DateTime::parse_from_rfc3339(text)
+            .map(zoned)
+            .or_else(|_| parse_loosely())
+            .ok()
+            // Four digits, so that 01/02/03 is refused rather than read as the year 1.
+            .filter(|when| (1000..=9999).contains(&when.as_if_utc().0.year()))
+            .ok_or_else(|| {
+                format!("`{text}` is not a time; write it like 2026-06-15 or 2026-06-15T09:00:00Z")
+            })
     }
 }
 
-impl<'de> Deserialize<'de> for Deadline {
+impl Serialize for When {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.start().serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for When {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         DisplayFromStr::deserialize_as(deserializer)
     }
 }
 
+impl schemars::JsonSchema for When {
+    fn schema_name() -> std::borrow::Cow<'static, str> {
+        "When".into()
+    }
+
+    fn json_schema(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        String::json_schema(generator)
+    }
+}
+
+/// A record's `expiration_date`. Replies give it as its last instant.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Deadline(pub When);
+
+impl FromStr for Deadline {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        text.parse().map(Self)
+    }
+}
+
+impl Serialize for Deadline {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.0.end().serialize(serializer)
+    }
+}
+
 /// Whether `at` lies in a window whose ends may be open.
-pub fn is_within(at: Timestamp, since: Option<Timestamp>, until: Option<Deadline>) -> bool {
-    since.is_none_or(|since| at >= since) && until.is_none_or(|until| at <= until.0)
+pub fn is_within(at: Timestamp, since: Option<When>, until: Option<When>) -> bool {
+    since.is_none_or(|since| at >= since.start()) && until.is_none_or(|until| at <= until.end())
+}
+
+/// Makes `name` the user's zone for this process. With `None`, or a name that is not known, it is
+/// the system's.
+pub(super) fn set_zone(name: Option<&str>) {
+    *ZONE.write().unwrap_or_else(PoisonError::into_inner) =
+        (name.map(str::to_owned), OnceLock::new());
+}
+
+/// Says why, if `name` is not that of a time zone.
+pub fn check_zone(name: &str) -> Result<(), String> {
+    named_zone(name).map(drop).ok_or_else(|| {
+        format!("`{}` is not a time zone; name one like Europe/Berlin", line::brief(name, 60))
+    })
+}
+
+/// The zone is looked up on first use, since most commands never ask for a day.
+fn zone() -> TimeZone {
+    let (name, zone) = &*ZONE.read().unwrap_or_else(PoisonError::into_inner);
+    zone.get_or_init(|| name.as_deref().and_then(named_zone).unwrap_or_else(TimeZone::system))
+        .clone()
+}
+
+fn named_zone(name: &str) -> Option<TimeZone> {
+    TimeZoneDatabase::bundled().get(name.trim()).ok()
 }

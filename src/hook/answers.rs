@@ -10,6 +10,8 @@ use std::time::{Duration, Instant};
 use tracing::debug;
 
 use super::exchange::{Exchange, Reply};
+use crate::brain::input;
+use crate::brain::signal::NewSignal;
 use crate::brain::{Brain, marker};
 use crate::error::{Code, Error, Result};
 use crate::guard::{self, Guard, Ruling};
@@ -20,7 +22,7 @@ use crate::learning::session::{broken_policy_notice, for_the_user};
 use crate::search::recall;
 use crate::sessions::once;
 use crate::sessions::receipts::{self, Occasion};
-use crate::sessions::transcript::{opening_typed_by_user, typed_by_user};
+use crate::sessions::transcript::{is_belied_by_log, opening_typed_by_user, typed_by_user};
 use crate::status::upkeep;
 use crate::text::{self, line};
 
@@ -41,8 +43,8 @@ pub fn active_inject(exchange: &Exchange<'_>) -> Result<Option<Reply>> {
     // and of a file that stops every policy.
     let broken = exchange.policy_errors(&guard::policy::SPEC);
     let problem = broken.iter().chain(&exchange.broken).next();
-    let notice =
-        problem.map(|problem| for_the_user(&broken_policy_notice(problem))).unwrap_or_default();
+    let notices = problem.map(broken_policy_notice).into_iter().chain(context.untrusted_notice());
+    let notice: String = notices.map(|notice| for_the_user(&notice)).collect();
     let room =
         exchange.dialect.context_chars.map(|most| most.saturating_sub(notice.chars().count()));
     let occasion = Occasion::SessionStart {
@@ -74,8 +76,13 @@ pub fn session_capture(exchange: &Exchange<'_>) -> Result<Option<Reply>> {
     let prompt = exchange.prompt().unwrap_or_default();
     let wish = Wish::at_start_of(opening_typed_by_user(prompt));
     let may_hold_markers = marker::may_be_in(prompt);
+    let is_belied = || {
+        let logged = exchange.transcript().zip(exchange.session());
+        logged.is_some_and(|(path, session)| is_belied_by_log(path, session, prompt))
+    };
     if !(wish.is_some() || may_hold_markers)
         || exchange.tells(&dialect.subagent)
+        || is_belied()
         || !exchange.is_first()
     {
         return Ok(None);
@@ -98,7 +105,10 @@ pub fn session_capture(exchange: &Exchange<'_>) -> Result<Option<Reply>> {
             (wish.map(|_| Err(message.clone())), may_hold_markers.then(|| vec![Err(message)]))
         }
     };
-    let mut reply = remembered.map(reply_to_wish).unwrap_or_default();
+    let mut reply = wish
+        .zip(remembered)
+        .map(|(wish, outcome)| reply_to_wish(&wish, outcome))
+        .unwrap_or_default();
     reply.text.extend(markers.into_iter().flatten().map(reply_to_marker));
     Ok(Some(reply).filter(|reply| !reply.text.is_empty()))
 }
@@ -159,7 +169,7 @@ pub fn post_write_reminder(exchange: &Exchange<'_>) -> Result<Option<Reply>> {
 
 /// What the agent and the user are told of a `remember:` line. `Ok(None)` is a line that was left
 /// for the next writer to record.
-fn reply_to_wish(outcome: Result<Option<feedback::Response>, String>) -> Reply {
+fn reply_to_wish(wish: &Wish<'_>, outcome: Result<Option<feedback::Response>, String>) -> Reply {
     let recorded = "o2b has recorded the first line of this prompt as a rule. Follow it, and do not record it again.";
     let (text, notice) = match outcome {
         Ok(Some(response)) if response.rule.is_some() => {
@@ -172,7 +182,11 @@ fn reply_to_wish(outcome: Result<Option<feedback::Response>, String>) -> Reply {
         }
         Ok(Some(response)) => (for_the_user(&response.announcement), response.announcement),
         Ok(None) => {
-            (format!("{recorded}\n"), "Recorded. `o2b brain list` shows your rules.".to_owned())
+            let masked = input::masking_notice(&text::redact(wish.principle)).unwrap_or_default();
+            (
+                format!("{recorded}\n"),
+                format!("Recorded. `o2b brain list` shows your rules. {masked}"),
+            )
         }
         Err(cause) => {
             let notice = format!("The first line was not recorded as a rule: {cause}.");
@@ -182,11 +196,16 @@ fn reply_to_wish(outcome: Result<Option<feedback::Response>, String>) -> Reply {
     Reply { text, notice: Some(format!("o2b: {}", line::single(&notice))) }
 }
 
-/// What the agent is told of one marker, given its topic or why it was not recorded.
-fn reply_to_marker(outcome: Result<String, String>) -> String {
+/// What the agent is told of one marker, given its signal or why it was not recorded.
+fn reply_to_marker(outcome: Result<NewSignal, String>) -> String {
     match outcome {
-        Ok(topic) => {
-            format!("o2b has recorded the marker on `{topic}`, so do not record it again.\n")
+        Ok(NewSignal { topic, principle, .. }) => {
+            let masked = input::masking_notice(&principle)
+                .map(|notice| for_the_user(&notice))
+                .unwrap_or_default();
+            format!(
+                "o2b has recorded the marker on `{topic}`, so do not record it again.\n{masked}"
+            )
         }
         Err(cause) => for_the_user(&format!("o2b did not record their @osb marker: {cause}")),
     }

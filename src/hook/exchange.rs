@@ -135,9 +135,13 @@ impl<'a> Exchange<'a> {
         })
     }
 
+    /// The session's transcript, if the host names one and has begun it.
+    pub fn transcript(&self) -> Option<&Path> {
+        Some(Path::new(self.text(&self.dialect.fields.transcript)?)).filter(|path| path.is_file())
+    }
+
     fn transcript_header(&self) -> Option<Value> {
-        let path = Some(Path::new(self.text(&self.dialect.fields.transcript)?))
-            .filter(|path| path.is_file())?;
+        let path = self.transcript()?;
         let row =
             BufReader::new(File::open(path).ok()?.take(MAX_HEADER_BYTES)).lines().next()?.ok()?;
         serde_json::from_str(&row).ok()

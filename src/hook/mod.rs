@@ -118,7 +118,8 @@ fn context(args: &Args) -> Result<Context> {
     let mut context = Context::from_process(Actor::Agent)?;
     context.vault_flag = args.vault.as_ref().map(|vault| context.resolve(vault));
     context.fixed_now = args.now;
-    debug::start(&context, args.debug, Sink::File(context.dirs.state.join("hook.log")));
+    let [log, _] = debug::hook_logs(&context);
+    debug::start(&context, args.debug, Sink::File(log));
     Ok(context)
 }
 

@@ -16,7 +16,6 @@ use crate::brain::input::{self, Field};
 use crate::brain::log::Kind;
 use crate::brain::rule::Rule;
 use crate::brain::{Audience, Brain, history};
-use crate::env::Project;
 use crate::error::{Code, Error, Result};
 use crate::text::{line, words};
 
@@ -190,7 +189,7 @@ pub struct Adopted {
 /// Moves the rules and waiting signals of the project `from` to the one that we are in.
 pub fn adopt(brain: &mut Brain<'_>, from: &str) -> Result<Adopted> {
     let brain = brain.lock()?;
-    let project = Project::containing(&brain.context.cwd, &brain.context.dirs.home);
+    let project = project_at(brain.context, &brain.context.cwd)?;
     brain.project = Some(project.clone());
     let mut draft = Draft::new(brain)?;
 

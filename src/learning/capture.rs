@@ -12,6 +12,7 @@ use serde::Serialize;
 
 use super::draft::Draft;
 use super::feedback;
+use crate::brain::input;
 use crate::brain::log::{Event, Kind};
 use crate::brain::marker::{self, Marker};
 use crate::brain::page::MAX_NOTE_BYTES;
@@ -43,6 +44,8 @@ pub struct Capture<'a> {
 pub struct Captured {
     pub signal_id: String,
     pub is_new: bool,
+    /// What to tell whoever recorded it, if a part of its words was masked.
+    pub masking_notice: Option<String>,
 }
 
 impl<'a> Capture<'a> {
@@ -103,12 +106,16 @@ impl<'a> Capture<'a> {
                 self.found.get(said).or(self.live.get(said).filter(|_| new.session().is_some()))
             });
         if let Some(id) = known {
-            return Ok(Captured { signal_id: id.clone(), is_new: false });
+            return Ok(Captured { signal_id: id.clone(), is_new: false, masking_notice: None });
         }
         let signal = self.draft.record_signal(&new, &brain.device.tag(new.topic.as_str(), '-'))?;
         self.draft.learn_from(&signal)?;
         self.found.insert(said, signal.id.clone());
-        Ok(Captured { signal_id: signal.id, is_new: true })
+        Ok(Captured {
+            signal_id: signal.id,
+            is_new: true,
+            masking_notice: input::masking_notice(&new.principle),
+        })
     }
 
     /// Commits the new signals and their rules together with `plan` and the events that tell of it.
@@ -203,7 +210,7 @@ fn notes(
             layout::SETTINGS
         ));
     }
-    let ignored = Ignored::by(brain.settings()?);
+    let ignored = Ignored::from_scans(brain)?;
     let is_skipped = |path: &Path| {
         let relative = path.strip_prefix(root).unwrap_or(path);
         relative.starts_with(layout::BRAIN)
@@ -285,8 +292,11 @@ impl Scan<'_> {
     fn record(&mut self, marker: &Marker, note: &str) -> Result<String> {
         let mut feedback = feedback::Request::from(marker);
         feedback.source.insert(0, link::to(note.strip_suffix(".md").unwrap_or(note)));
-        let Captured { signal_id, is_new } =
+        let Captured { signal_id, is_new, masking_notice } =
             self.capture.record(&feedback, FoundIn::Inline, Audience::Everyone)?;
+        self.response
+            .warnings
+            .extend(masking_notice.map(|notice| format!("{note}:{}: {notice}", marker.line)));
         self.response.found += 1;
         *if is_new { &mut self.response.created } else { &mut self.response.deduped } += 1;
         Ok(signal_id)

@@ -194,7 +194,7 @@ fn recently_retired(mut retired: Vec<&Rule>, limit: usize) -> Option<String> {
     retired.sort_by_key(|rule| Reverse(rule.retired_at));
     retired.truncate(limit);
     let bullets = retired.iter().map(|rule| {
-        let date = rule.retired_at.map(|at| format!(" on {}", at.date())).unwrap_or_default();
+        let date = rule.retired_at.map(|at| format!(" on {}", at.day())).unwrap_or_default();
         format!(
             "- `{}` — {}{date}\n",
             rule.id,

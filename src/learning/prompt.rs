@@ -35,9 +35,9 @@ struct Waiting {
 }
 
 /// A rule that the user has asked for in a prompt.
-#[derive(Debug)]
+#[derive(Debug, Clone, Copy)]
 pub struct Wish<'p> {
-    principle: &'p str,
+    pub principle: &'p str,
     everywhere: bool,
 }
 
@@ -58,7 +58,7 @@ impl<'p> Wish<'p> {
         let signal =
             feedback::Request { topic, principle, ..feedback::Request::default() }.signal(brain)?;
         Ok(NewSignal {
-            audience: if self.everywhere { Audience::Everyone } else { brain.here() },
+            audience: if self.everywhere { Audience::Everyone } else { brain.home()? },
             found_in: Some(FoundIn::Session(session.to_owned())),
             verb: Some(Verb::Prompt),
             ..signal
@@ -81,12 +81,12 @@ pub fn remember(
     }
 }
 
-/// Takes in the markers of `prompt`. For each, it returns its topic or what is wrong with it.
+/// Takes in the markers of `prompt`. For each, it returns its signal or what is wrong with it.
 pub fn capture(
     brain: &mut Brain<'_>,
     prompt: &str,
     session: &str,
-) -> Result<Vec<Result<String, String>>> {
+) -> Result<Vec<Result<NewSignal, String>>> {
     let markers = marker::find(prompt);
     if markers.is_empty() {
         return Ok(Vec::new());
@@ -97,10 +97,10 @@ pub fn capture(
 
     let left = |found: Result<Marker, Flaw>| {
         let marker = found.map_err(|flaw| format!("line {}: {}", flaw.line, flaw.message))?;
-        let signal = feedback::Request::from(&marker).signal(brain);
-        let topic = signal
-            .and_then(|signal| leave(brain, &signal, session).map(|()| signal.topic.to_string()));
-        topic.map_err(|error| format!("line {}: {}", marker.line, error.message))
+        let signal = brain.home().and_then(|_| feedback::Request::from(&marker).signal(brain));
+        signal
+            .and_then(|signal| leave(brain, &signal, session).map(|()| signal))
+            .map_err(|error| format!("line {}: {}", marker.line, error.message))
     };
     let outcomes = markers.into_iter().map(left).collect();
     record_unless_busy(brain);

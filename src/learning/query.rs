@@ -17,7 +17,7 @@ use crate::brain::rule::Rule;
 use crate::brain::signal::Signal;
 use crate::brain::topic::Topic;
 use crate::brain::{Brain, link};
-use crate::env::time::{Deadline, Timestamp};
+use crate::env::time::{Deadline, Timestamp, When};
 use crate::error::{Error, Result};
 use crate::text::{self, line};
 
@@ -34,10 +34,10 @@ pub struct Request {
     pub topic: Option<String>,
     /// An ISO 8601 time: gives the log from then on.
     #[arg(long, group = "mode", value_name = "TIME")]
-    pub since: Option<Timestamp>,
+    pub since: Option<When>,
     /// Leave out what was recorded after this time, and judge expiry as of then.
     #[arg(long, value_name = "TIME")]
-    pub at: Option<Timestamp>,
+    pub at: Option<When>,
     /// Include a topic's records that are past their expiration date.
     #[arg(long)]
     pub show_expired: bool,
@@ -94,7 +94,7 @@ pub fn tool() -> Tool {
 
 /// Looks up one rule, one topic or the log. The request must name exactly one of the three.
 pub fn query(brain: &Brain<'_>, request: &Request) -> Result<Response> {
-    let is_in_time = |at: Timestamp| request.at.is_none_or(|limit| at <= limit);
+    let is_in_time = |at: Timestamp| request.at.is_none_or(|limit| at <= limit.start());
     let events =
         |since: Option<Timestamp>, wanted: &dyn Fn(&Event) -> bool| -> Result<Vec<LoggedEvent>> {
             let found = brain.events(since, |event| is_in_time(event.ts) && wanted(event))?;
@@ -120,7 +120,9 @@ pub fn query(brain: &Brain<'_>, request: &Request) -> Result<Response> {
             let inbox = brain.inbox()?;
             let is_wanted = |own: &Topic, created_at, expiry: Option<Deadline>| {
                 let is_current = request.show_expired
-                    || expiry.is_none_or(|deadline| deadline.0 >= request.at.unwrap_or(brain.now));
+                    || expiry.is_none_or(|deadline| {
+                        deadline.0.end() >= request.at.map_or(brain.now, When::start)
+                    });
                 *own == topic && is_in_time(created_at) && is_current
             };
             let mut signals: Vec<_> = inbox
@@ -153,7 +155,7 @@ pub fn query(brain: &Brain<'_>, request: &Request) -> Result<Response> {
             })
         }
         (None, None, Some(since)) => {
-            Ok(Response::Since { events: events(Some(since), &|_| true)? })
+            Ok(Response::Since { events: events(Some(since.start()), &|_| true)? })
         }
         _ => Err(Error::invalid("give exactly one of preference, topic and since")),
     }
@@ -180,7 +182,7 @@ pub fn latest_dream(brain: &Brain<'_>) -> Result<String> {
     let events = brain.events(None, |event| event.get("run_id").is_some())?;
     let latest = events.iter().rfind(|event| event.known_kind() == Some(Kind::Dream));
     let Some((run_id, date)) =
-        latest.and_then(|event| Some((event.get("run_id")?, event.ts.date())))
+        latest.and_then(|event| Some((event.get("run_id")?, event.ts.day())))
     else {
         return Ok("# Latest dream\n\nNo dream has changed anything yet.\n".to_owned());
     };
@@ -192,7 +194,7 @@ pub fn latest_dream(brain: &Brain<'_>) -> Result<String> {
 
 /// One day of the log, from all devices.
 pub fn log(brain: &Brain<'_>, date: NaiveDate) -> Result<String> {
-    let events = brain.events_in(date..=date, |_| true)?;
+    let events = brain.events_on(date, |_| true)?;
     Ok(event_page(&format!("Brain log — {date}"), &events))
 }
 

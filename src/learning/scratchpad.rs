@@ -4,8 +4,6 @@
 //! goes into its project's section, as a block quote, so that it can neither end the section nor
 //! start another. Everything else in the file is the operator's, and is shared with all projects.
 
-use std::collections::BTreeSet;
-
 use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -99,9 +97,10 @@ pub fn scratchpad(brain: &mut Brain<'_>, request: &Request) -> Result<Scratchpad
     let brain = brain.lock_if(!is_read_only)?;
     let file = read_file(&brain.vault)?;
     let mut pad = Scratchpad::within(&file.text, brain.project.as_ref());
-    let Some(project) = brain.project.as_ref().filter(|_| !is_read_only) else {
+    if is_read_only {
         return Ok(pad);
-    };
+    }
+    let project = brain.project.as_ref().ok_or_else(Project::missing)?;
 
     for operation in operations {
         pad.content = Field::SCRATCHPAD
@@ -111,9 +110,9 @@ pub fn scratchpad(brain: &mut Brain<'_>, request: &Request) -> Result<Scratchpad
     let rows: Vec<_> =
         pad.content.lines().map(|row| format!("> {row}").trim_end().to_owned()).collect();
     let mut updated = file.text.clone();
-    // The project has gained a remote, so its notes move to the section of its new id.
-    if project.local_id != project.id {
-        updated = in_section(&project.local_id, |section| section.set(&updated, &[]));
+    // Notes under a former id move to the section of the present one.
+    for id in section_ids(&file.text, project).filter(|id| *id != project.id) {
+        updated = in_section(id, |section| section.set(&updated, &[]));
     }
     updated = in_section(&project.id, |section| section.set(&updated, &rows));
     if in_section(&project.id, |section| section.find(&updated).map_or(0, |found| found.rows.len()))
@@ -169,8 +168,7 @@ impl Scratchpad {
     }
 
     fn within(text: &str, project: Option<&Project>) -> Self {
-        let ids =
-            project.iter().flat_map(|project| BTreeSet::from([&project.local_id, &project.id]));
+        let ids = project.iter().flat_map(|project| section_ids(text, project));
         let rows = ids
             .filter_map(|id| in_section(id, |section| section.find(text)))
             .flat_map(|found| found.rows);
@@ -205,4 +203,10 @@ fn read_file(vault: &VaultDirs) -> Result<TextFile> {
     let file = TextFile::read(&vault.path(layout::SCRATCHPAD), MAX_RECORD_BYTES)?
         .and_then(|file| refuse_merge_conflict(&file.text).map(|()| file));
     Ok(file.map_err(|flaw| Damage::from_flaw(layout::SCRATCHPAD.to_owned(), &flaw))?)
+}
+
+/// The ids of the sections of `text` that are those of `project`.
+fn section_ids<'t>(text: &'t str, project: &Project) -> impl Iterator<Item = &'t str> {
+    let ids = text.lines().filter_map(|row| row.trim_end().strip_prefix(HEADING));
+    ids.filter(|id| project.is(id)).unique()
 }

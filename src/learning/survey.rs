@@ -34,9 +34,7 @@ pub fn survey(brain: &Brain<'_>, policy: Policy) -> Result<Vec<Asked>> {
     let homes =
         rules.live().filter_map(|rule| rule.audience.project()).filter(|_| brain.project.is_none());
     for home in [None].into_iter().chain(homes.collect::<BTreeSet<_>>().into_iter().map(Some)) {
-        let project = home
-            .map(|id| Project { id: id.to_owned(), local_id: id.to_owned() })
-            .or(brain.project.clone());
+        let project = home.map(Project::named).or(brain.project.clone());
         learning.policy.start_recording();
         session::weigh(learning, rules, project.as_ref(), brain.now)?;
         for mut question in learning.policy.take_asked() {

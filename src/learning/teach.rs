@@ -165,7 +165,9 @@ pub fn project_at(context: &Context, folder: &Path) -> Result<Project> {
             "give --project alone for the project that you are in, or with a project's folder",
         ));
     }
-    Ok(Project::containing(&folder, &context.dirs.home))
+    context.project_at(&folder).ok_or_else(|| {
+        Project::missing().help("run it in a project's folder, or name one with --project")
+    })
 }
 
 /// The first words of a rule, as its topic.

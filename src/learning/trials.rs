@@ -65,7 +65,7 @@ impl Trials {
         let mut has_session: HashMap<_, bool> = HashMap::new();
         for start in starts.filter(|start| start.at.unix() >= rule.stated_at().unix()) {
             if start.session.as_ref().is_none_or(|session| sessions.insert(session)) {
-                *has_session.entry(start.at.date()).or_default() |= start.session.is_some();
+                *has_session.entry(start.at.day()).or_default() |= start.session.is_some();
             }
         }
         let days_of_asking = has_session.values().filter(|has_session| !**has_session).count();

@@ -13,6 +13,7 @@ use crate::env::TextFile;
 use crate::error::Result;
 use crate::hosts::{MAX_BYTES, unreadable};
 use crate::text::{self, block, line};
+use itertools::Itertools;
 
 const HEADER: &str =
     "## Lessons\nThe user has approved these rules for all of their work. Follow them.";
@@ -73,6 +74,42 @@ impl InstructionFile {
             same_text: self.found.as_deref().map(block::hash)
                 == (!wanted.is_empty()).then(|| block::hash(&body(wanted))),
         }
+    }
+
+    /// Each lesson of the block on one line, however a formatter has wrapped it.
+    pub fn lessons(&self) -> Vec<String> {
+        self.parts()
+            .into_iter()
+            .filter(|part| lesson_id(part).is_some())
+            .map(|part| line::single(&part))
+            .collect()
+    }
+
+    /// The file's text without the lessons that `goes` picks. All else stays, edits by hand included.
+    pub fn without_lessons(&self, goes: impl Fn(&str) -> bool) -> Result<String> {
+        let (gone, mut kept): (Vec<_>, Vec<_>) =
+            self.parts().into_iter().partition(|part| lesson_id(part).is_some() && goes(part));
+        let is_untouched = self.facts(&[]).checksum_holds;
+        let edited = if gone.is_empty() {
+            Ok(self.file.text.clone())
+        } else if is_untouched && kept.iter().all(|part| lesson_id(part).is_none()) {
+            LESSONS_MARKERS.remove(&self.file.text)
+        } else {
+            let rest = kept.iter().filter(|part| !part.starts_with(CHECKSUM.0)).join("\n");
+            kept.iter_mut()
+                .filter(|part| is_untouched && part.starts_with(CHECKSUM.0))
+                .for_each(|part| *part = checksum(&rest));
+            LESSONS_MARKERS.set(&self.file.text, &kept.join("\n"))
+        };
+        edited.map_err(unreadable(self.path()))
+    }
+
+    /// The block's lines, with the indented ones joined to the line that they go on from.
+    fn parts(&self) -> Vec<String> {
+        let rows = self.found.iter().flat_map(|body| body.lines()).collect_vec();
+        rows.chunk_by(|_, next| next.starts_with(' ') && lesson_id(next).is_none())
+            .map(|rows| rows.join("\n"))
+            .collect()
     }
 
     /// Adds the step that makes the block hold `lessons`. With none, the block goes.

@@ -7,7 +7,9 @@
 use rmcp::model::JsonObject;
 use serde_json::{Map, Value, json};
 
+use crate::brain::arguments::{is_filler, tidy};
 use crate::brain::operation::Tool;
+use crate::brain::operation::Variant;
 use crate::error::{Error, Result};
 use crate::policy::schema;
 use crate::text::words;
@@ -21,11 +23,18 @@ pub fn schema(tool: &Tool) -> Value {
 
 /// The flat arguments in the shape of the request.
 pub fn nest(tool: &Tool, mut arguments: JsonObject) -> Result<Value> {
-    // Models often send null for an argument that they mean to leave out.
-    arguments.retain(|_, value| !value.is_null());
-    let Some(selector) = tool.selector else { return Ok(arguments.into()) };
-    let variant = selected_variant(tool, selector, arguments.shift_remove(selector))?;
-    Ok(json!({ variant: arguments }))
+    let Some(selector) = tool.selector else { return Ok(tidy(arguments, &(tool.schema)())) };
+    let given = arguments.shift_remove(selector).filter(|value| !is_filler(value));
+    let variants = (tool.variants)();
+    let (name, _, schema) = selected_variant(&variants, selector, given.as_ref())?;
+    // The flat schema lists the arguments of all variants, so a model may fill in the others' too.
+    let takes = |schema: &Value, argument: &str| schema["properties"].get(argument).is_some();
+    arguments.retain(|argument, value| {
+        takes(schema, argument)
+            || !is_filler(value)
+            || !variants.iter().any(|(.., other)| takes(other, argument))
+    });
+    Ok(json!({ name: tidy(arguments, schema) }))
 }
 
 /// One schema with the arguments of all variants. The selector's description says what each variant
@@ -75,13 +84,18 @@ fn simplify(schema: &mut JsonObject) {
 }
 
 /// The variant that the selector's value names. A tool with only one needs no selector.
-fn selected_variant(tool: &Tool, selector: &str, given: Option<Value>) -> Result<String> {
-    let names: Vec<_> = (tool.variants)().into_iter().map(|(name, ..)| name).collect();
-    let typed = given.as_ref().and_then(Value::as_str).unwrap_or_default();
-    let named = names.iter().find(|name| *name == typed || (given.is_none() && names.len() == 1));
-    named.cloned().ok_or_else(|| {
+fn selected_variant<'v>(
+    variants: &'v [Variant],
+    selector: &str,
+    given: Option<&Value>,
+) -> Result<&'v Variant> {
+    let typed = given.and_then(Value::as_str).unwrap_or_default();
+    let named = variants
+        .iter()
+        .find(|(name, ..)| name == typed || (given.is_none() && variants.len() == 1));
+    named.ok_or_else(|| {
         let what = if given.is_some() { "is not known" } else { "is missing" };
         Error::invalid(format!("the `{selector}` {what}"))
-            .help(words::suggest(typed, names.iter().map(String::as_str)))
+            .help(words::suggest(typed, variants.iter().map(|(name, ..)| name.as_str())))
     })
 }

@@ -1,29 +1,33 @@
 //! The door for agents: an MCP server on stdio.
 //!
 //! A [`Server`] answers the protocol. `tool` lists and calls the tools, `arguments` flattens their
-//! requests for the wire, and `resources` renders the `osb://` pages.
+//! requests for the wire, and `resources` renders the `osb://` pages. `roots` asks the host for its project.
 //!
-//! Only the list of tools is kept between calls. Some hosts never send `initialize`, and the vault
+//! Only the list of tools and the project's folder are kept between calls. Some hosts never send `initialize`, and the vault
 //! or its config may change while the server runs, so each call builds its own context.
 
 mod arguments;
 mod resources;
+mod roots;
 mod tool;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use itertools::Itertools;
+use rmcp::Peer;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ErrorCode, Implementation,
     ListResourceTemplatesResult, ListResourcesResult, ListToolsResult, PaginatedRequestParams,
     ReadResourceRequestParams, ReadResourceResponse, ReadResourceResult, ResourceContents,
     ServerCapabilities, ServerConfig,
 };
+use rmcp::service::NotificationContext;
 use rmcp::service::{RequestContext, ServerInitializeError};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use serde_json::{Value, json};
 use tokio::io::BufReader;
+use tokio::sync::Mutex;
 
 use crate::env::time::Timestamp;
 use crate::env::{Actor, Context};
@@ -53,6 +57,31 @@ pub struct Server {
     pub offer: Arc<Offer>,
     /// Whether a decision model is set up.
     pub has_model: bool,
+    pub folder: Folder,
+}
+
+/// The folder of the project that a server's calls are for.
+#[derive(Clone)]
+pub enum Folder {
+    /// `--project` names it.
+    Given(PathBuf),
+    /// It is the host's root, or else the one that the server was started in. The host is asked at
+    /// the first call, and again when it says that its roots have changed.
+    Asked { started_in: PathBuf, answer: Arc<Mutex<Option<PathBuf>>> },
+}
+
+impl Folder {
+    async fn get(&self, host: &Peer<RoleServer>) -> PathBuf {
+        let (started_in, answer) = match self {
+            Self::Given(folder) => return folder.clone(),
+            Self::Asked { started_in, answer } => (started_in, answer),
+        };
+        let mut answer = answer.lock().await;
+        if answer.is_none() {
+            *answer = roots::folder(host, started_in).await;
+        }
+        answer.get_or_insert_with(|| started_in.clone()).clone()
+    }
 }
 
 /// An error without this machine's paths.
@@ -99,13 +128,16 @@ impl Server {
     /// lock. The outer error is a panic.
     async fn perform<T: Send + 'static>(
         &self,
+        host: &Peer<RoleServer>,
         operation: impl FnOnce(&Context) -> Result<T> + Send + 'static,
     ) -> Result<Result<T, Failure>, ErrorData> {
         let Self { vault, now, .. } = self.clone();
+        let folder = self.folder.get(host).await;
         let task = tokio::task::spawn_blocking(move || {
             let mut context = Context::from_process(Actor::Agent)
                 .map_err(|error| Failure::without_context(&error))?;
             context.vault_flag = vault;
+            context.cwd = folder;
             context.fixed_now = now;
             operation(&context).map_err(|error| Failure {
                 code: error.code,
@@ -165,18 +197,25 @@ impl ServerHandler for Server {
     async fn call_tool(
         &self,
         request: CallToolRequestParams,
-        _: RequestContext<RoleServer>,
+        call: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         let refusal = |failure: Failure| failure.into_protocol_error(ErrorCode::METHOD_NOT_FOUND);
         let tool = self.offer.find(&request.name).map_err(|error| refusal(error.into()))?;
         let arguments = request.arguments.unwrap_or_default();
         // Bad arguments are an error of the protocol. Any other failure is the tool's own result.
-        match self.perform(move |context| tool::call(&tool, context, arguments)).await? {
+        match self.perform(&call.peer, move |context| tool::call(&tool, context, arguments)).await?
+        {
             Ok(reply) => Ok(CallToolResult::structured(reply).into()),
             Err(failure) if matches!(failure.code, Code::InvalidInput | Code::Usage) => {
                 Err(refusal(failure))
             }
             Err(failure) => Ok(CallToolResult::structured_error(failure.body).into()),
+        }
+    }
+
+    async fn on_roots_list_changed(&self, _: NotificationContext<RoleServer>) {
+        if let Folder::Asked { answer, .. } = &self.folder {
+            *answer.lock().await = None;
         }
     }
 
@@ -199,15 +238,17 @@ impl ServerHandler for Server {
     async fn read_resource(
         &self,
         request: ReadResourceRequestParams,
-        _: RequestContext<RoleServer>,
+        call: RequestContext<RoleServer>,
     ) -> Result<ReadResourceResponse, ErrorData> {
         let uri = request.uri.clone();
         let page = self
-            .perform(move |context| resources::read(context, &uri))
+            .perform(&call.peer, move |context| {
+                Ok(tool::hide_paths(resources::read(context, &uri)?.into(), context))
+            })
             .await?
             .map_err(|failure| failure.into_protocol_error(ErrorCode::RESOURCE_NOT_FOUND))?;
-        let contents =
-            ResourceContents::text(page, request.uri).with_mime_type(resources::MIME_TYPE);
+        let contents = ResourceContents::text(page.as_str().unwrap_or_default(), request.uri)
+            .with_mime_type(resources::MIME_TYPE);
         Ok(ReadResourceResult::new(vec![contents]).into())
     }
 }

@@ -8,7 +8,7 @@ use rmcp::model::{Resource, ResourceTemplate};
 
 use crate::brain::Brain;
 use crate::env::Context;
-use crate::env::time::Timestamp;
+use crate::env::time::When;
 use crate::error::{Code, Error, Result};
 use crate::learning::query;
 use crate::search::links;
@@ -53,7 +53,7 @@ static PAGES: [Page; 8] = [
         uri: "osb://log/{date}",
         name: "One day of the log",
         render: |brain, date| {
-            query::log(brain, date.parse::<Timestamp>().map_err(Error::invalid)?.date())
+            query::log(brain, date.parse::<When>().map_err(Error::invalid)?.day())
         },
     },
     Page {

@@ -11,6 +11,8 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::adapter::{Reply, Request};
+use super::flight::{Flight, Turn};
+use super::policy::Spending;
 use super::policy::{CostGate, Mode, Params, SPEC, Use};
 use super::question::{Answer, Question};
 use super::records::{self, Call, CostSource, OK, Outcome, Scores};
@@ -20,6 +22,7 @@ use super::transport::{Cleared, Failure};
 use crate::brain::Brain;
 use crate::policy::Policy;
 use crate::text::sha256;
+use std::io;
 
 /// What the prompt, and each question with its schema, are taken to add to a state.
 const PROMPT_TOKENS: usize = 256;
@@ -53,6 +56,9 @@ pub struct Consulted {
     pub detail: Option<String>,
     #[serde(skip)]
     pub latency_ms: u64,
+    /// What the server said of a refusal. It is neither logged nor given to an agent.
+    #[serde(skip)]
+    pub servers_words: Option<String>,
     #[serde(skip)]
     answers: HashMap<String, Answer>,
 }
@@ -175,7 +181,9 @@ impl<'a> Model<'a> {
         };
         let deadline = started
             + Duration::from_millis(self.params.timeout_ms).min(limit.unwrap_or(Duration::MAX));
-        let answered = self.exchange(inquiry, deadline, &mut call);
+        // It ends with this function, once the call is logged.
+        let mut flight = None;
+        let answered = self.exchange(inquiry, deadline, &mut call, &mut flight);
         call.latency_ms = started.elapsed().as_millis() as u64;
         (call.outcome, call.detail) = answered.as_ref().map_or_else(
             |failure| (failure.to_string(), failure.detail(route)),
@@ -187,8 +195,16 @@ impl<'a> Model<'a> {
         let outcome = call.outcome.clone();
         let detail = call.detail.clone();
         let latency_ms = call.latency_ms;
-        let consulted =
-            Consulted { modes, outcome, detail, latency_ms, answers: answered.unwrap_or_default() };
+        let servers_words =
+            answered.as_ref().err().and_then(|failure| failure.servers_words(route));
+        let consulted = Consulted {
+            modes,
+            outcome,
+            detail,
+            latency_ms,
+            servers_words,
+            answers: answered.unwrap_or_default(),
+        };
         call.answered = consulted.answers.len();
         for &purpose in purposes.iter().filter(|_| call.answered > 0) {
             let subjects = inquiry.subjects().into_iter().take(call.candidate_count).enumerate();
@@ -208,6 +224,7 @@ impl<'a> Model<'a> {
         inquiry: &dyn Inquiry,
         deadline: Instant,
         call: &mut Call,
+        flight: &mut Option<Flight>,
     ) -> Result<HashMap<String, Answer>, Failure> {
         let route = self.route();
         // The weakest candidates go until the rest fit.
@@ -224,7 +241,7 @@ impl<'a> Model<'a> {
             .ok_or(Failure::Budget)?;
         call.candidate_count = count;
         call.question_count = questions.len();
-        self.pass_gate(route.price(tokens as f64, 0.0))?;
+        *flight = Some(self.pass_gate(tokens, deadline)?);
 
         call.state_hash = Some(sha256(state.state().to_string()));
         let request = Request {
@@ -260,17 +277,38 @@ impl<'a> Model<'a> {
         }
     }
 
-    /// Asks the policy whether one more call may be sent today. A log that cannot be read or
-    /// written closes the gate, since then nothing would be counted.
-    fn pass_gate(&self, estimate_usd: Option<f64>) -> Result<(), Failure> {
+    /// Asks the policy whether one more call of `tokens` may be sent today, with those under way
+    /// counted at their dearest. A log that cannot be read or written closes the gate, since then
+    /// nothing would be counted.
+    fn pass_gate(&self, tokens: usize, deadline: Instant) -> Result<Flight, Failure> {
         let closed = |why: &str| Failure::CostGate(why.to_owned());
-        let today =
-            records::spent_today(self.brain).ok().filter(|_| records::is_writable(self.brain));
-        let today = today.ok_or_else(|| closed("the log of calls cannot be read or written"))?;
+        let uncounted = || closed("the log of calls cannot be read or written");
+        let turn = Turn::take(&self.brain.vault, deadline).map_err(|cause| {
+            if cause.kind() == io::ErrorKind::TimedOut { Failure::Timeout } else { uncounted() }
+        })?;
+        // In this order, so that a call which ends in between is counted twice and not missed.
+        let under_way = turn.under_way();
+        let calls = records::sent_today(self.brain)
+            .ok()
+            .filter(|_| records::is_writable(self.brain))
+            .ok_or_else(uncounted)?;
+        let spent = records::spending(&calls);
+        let today = Spending {
+            usd: spent.usd + under_way.usd,
+            unpriced_calls: spent.unpriced_calls + under_way.unpriced_calls,
+        };
+        let estimate_usd = self.route().price(tokens as f64, 0.0);
         let decided = self
             .policy
             .decide("next call", CostGate { today, estimate_usd })
             .map_err(|_| closed("the policy failed"))?;
-        if decided.outcome.allow { Ok(()) } else { Err(closed(&decided.rule.why)) }
+        if !decided.outcome.allow {
+            return Err(closed(&decided.rule.why));
+        }
+        let at_most = self.route().price(tokens as f64, self.params.max_output_tokens.into());
+        let dearest = calls.iter().filter_map(|call| call.cost_usd).chain(at_most).reduce(f64::max);
+        // A server may report a cost that no price foretells, so the day's first answer is waited for.
+        let is_first = calls.iter().all(|call| call.outcome != OK);
+        turn.depart(dearest, is_first && self.params.cost_gate_usd > 0.0).map_err(|_| uncounted())
     }
 }

@@ -91,10 +91,13 @@ pub fn check(brain: &Brain<'_>, ping: bool) -> Result<Checked> {
     let ping = ping.then(|| Model::new(brain, policy, again)).flatten().map(|model| {
         let answer = model.ask(&[], &Greeting, None);
         let ok = answer.noul("ping").is_some();
+        let said = answer.servers_words.map(|words| format!("the server says: {words}"));
+        let detail =
+            answer.detail.into_iter().chain(said).reduce(|ours, said| format!("{ours}; {said}"));
         let reason = (!ok).then_some(answer.outcome);
-        Ping { ok, latency_ms: answer.latency_ms, reason, detail: answer.detail }
+        Ping { ok, latency_ms: answer.latency_ms, reason, detail }
     });
-    let Spending { usd, unpriced_calls } = records::spent_today(brain)?;
+    let Spending { usd, unpriced_calls } = records::spending(&records::sent_today(brain)?);
     let uses = &resolved.uses;
     Ok(Checked {
         enabled: params.enabled,
@@ -151,7 +154,10 @@ pub fn survey(brain: &Brain<'_>, policy: Policy) -> Result<Vec<Asked>> {
     if let Some(route) = Resolved::new(brain, &policy)?.route {
         policy.decide(
             "next call",
-            CostGate { today: records::spent_today(brain)?, estimate_usd: route.price(0.0, 0.0) },
+            CostGate {
+                today: records::spending(&records::sent_today(brain)?),
+                estimate_usd: route.price(0.0, 0.0),
+            },
         )?;
     }
     Ok(policy.take_asked())

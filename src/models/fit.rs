@@ -16,7 +16,7 @@ use super::records::{Call, Outcome};
 use super::resolved::Resolved;
 use super::thresholds::{self, Change, Source};
 use crate::brain::Brain;
-use crate::env::time::Timestamp;
+use crate::env::time::{Timestamp, When};
 use crate::error::{Code, Error, Result};
 
 /// The chance that the true error rate lies above the bound.
@@ -28,7 +28,7 @@ pub struct Request {
     pub purpose: Use,
     /// The share of wrong actions to allow. The default is the param `fit_target`.
     pub target: Option<f64>,
-    pub since: Option<Timestamp>,
+    pub since: Option<When>,
 }
 
 /// The best threshold, and whether and why it was stored.
@@ -217,7 +217,8 @@ fn shadow_calls(
     let calls = brain.continuity::<Call>()?.into_iter().filter_map(|(_, record)| {
         let at = record.created_at;
         let call = record.payload;
-        let is_wanted = call.route == route && request.since.is_none_or(|since| at >= since);
+        let is_wanted =
+            call.route == route && request.since.is_none_or(|since| at >= since.start());
         let scores = call.scores.into_iter().find(|scores| {
             is_wanted && (scores.purpose, scores.mode) == (request.purpose, Mode::Shadow)
         })?;

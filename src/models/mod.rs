@@ -12,6 +12,7 @@ mod adapter;
 mod ask;
 pub mod check;
 pub mod fit;
+mod flight;
 pub mod policy;
 pub mod question;
 pub mod records;

@@ -45,10 +45,10 @@ pub struct Params {
     /// The same in a hook.
     #[schemars(range(min = 1, max = 9000))]
     pub hook_budget_ms: u64,
-    /// What a UTC day may cost. 0 is no limit.
+    /// What a day may cost. 0 is no limit.
     #[schemars(range(min = 0))]
     pub cost_gate_usd: f64,
-    /// How many calls of unknown cost a UTC day may have. 0 is no limit.
+    /// How many calls of unknown cost a day may have. 0 is no limit.
     pub daily_call_cap: usize,
     /// The most that a chat route may generate.
     #[schemars(range(min = 16))]

@@ -15,7 +15,7 @@ use super::policy::{Mode, Spending, Use};
 use crate::brain::stream::{Payload, Record};
 use crate::brain::{Audience, Brain, Owned, layout};
 use crate::change::{self, random_hex};
-use crate::env::time::Timestamp;
+use crate::env::time::{Timestamp, When};
 use crate::error::{Error, Result};
 use crate::text::sha256;
 
@@ -126,16 +126,32 @@ pub(super) fn append(brain: &Brain<'_>, payload: impl Payload) -> Result<()> {
     change::append_row(&path, &json!(record)).map_err(Error::io("write", &path))
 }
 
-/// What the calls of all devices have cost in this UTC day.
-pub(super) fn spent_today(brain: &Brain<'_>) -> Result<Spending> {
-    let month = brain
-        .continuity_in::<Call>(&brain.vault.path(layout::CONTINUITY), &brain.now.format("%Y-%m"))?;
-    let today = month.iter().filter(|(_, record)| record.created_at.date() == brain.now.date());
-    Ok(today.fold(Spending::default(), |spent, (_, Record { payload, .. })| Spending {
-        usd: spent.usd + payload.cost_usd.unwrap_or(0.0).max(0.0),
-        unpriced_calls: spent.unpriced_calls
-            + usize::from(payload.state_hash.is_some() && payload.cost_usd.is_none()),
-    }))
+/// The calls of all devices that were sent on the user's present day.
+pub(super) fn sent_today(brain: &Brain<'_>) -> Result<Vec<Call>> {
+    let today = When::Day(brain.now.day());
+    let mut calls = Vec::new();
+    for month in [today.start(), brain.now].map(|at| at.format("%Y-%m")).iter().dedup() {
+        let records =
+            brain.continuity_in::<Call>(&brain.vault.path(layout::CONTINUITY), month)?.into_iter();
+        calls.extend(
+            records
+                .filter(|(_, record)| record.created_at.day() == today.day())
+                .map(|(_, record)| record.payload),
+        );
+    }
+    calls.retain(|call| call.state_hash.is_some() || call.cost_usd.is_some());
+    Ok(calls)
+}
+
+/// What `calls` have cost.
+pub(super) fn spending(calls: &[Call]) -> Spending {
+    Spending {
+        usd: calls
+            .iter()
+            .filter_map(|call| call.cost_usd)
+            .fold(0.0, |sum, cost| sum + cost.max(0.0)),
+        unpriced_calls: calls.iter().filter(|call| call.cost_usd.is_none()).count(),
+    }
 }
 
 /// What the calls so far came to, by use.

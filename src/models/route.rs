@@ -33,6 +33,9 @@ pub struct Route {
     /// Whether to go past any proxy, as for loopback and plain http.
     #[serde(skip)]
     pub(super) is_direct: bool,
+    /// Whether the environment names a proxy, which a call must then not go round.
+    #[serde(skip)]
+    pub(super) has_proxy: bool,
     pub calibrated: bool,
     pub threshold_profile: Option<String>,
     pub max_state_tokens: usize,
@@ -85,6 +88,9 @@ impl Route {
             adapter: preset.adapter,
             key: env_key.as_ref().map(|name| key(context, name)).transpose()?.flatten(),
             is_direct: is_loopback(&host) || !is_secure,
+            has_proxy: ["ALL_PROXY", "all_proxy", "HTTPS_PROXY", "https_proxy"]
+                .iter()
+                .any(|name| context.is_switched_on(name)),
             calibrated: preset.calibrated,
             max_state_tokens: amount::<u32>(context, "max_state_tokens")?
                 .map_or(preset.max_state_tokens, |tokens| ceiling.min(tokens as usize)),

@@ -26,6 +26,9 @@ const MAX_ERROR_BYTES: u64 = 8 * 1024;
 /// Another attempt is made only if it would have this long.
 pub const LEAST_ATTEMPT: Duration = Duration::from_millis(50);
 
+/// The wait before another attempt if the server names none, as in the vendors' own clients.
+const BACKOFF: Duration = Duration::from_millis(500);
+
 /// The most that is sent of any one string, after it is redacted.
 const MAX_CHARS: usize = 2000;
 
@@ -56,12 +59,29 @@ pub enum Failure {
     Http {
         status: u16,
         is_too_long: bool,
+        /// The server's own words, which only a ping shows.
+        said: String,
     },
 }
 
 impl Failure {
     pub fn invalid(why: &str) -> Self {
         Self::InvalidReply(why.to_owned())
+    }
+
+    /// What the server said of its refusal, cleared like anything that we send.
+    pub fn servers_words(&self, route: &Route) -> Option<String> {
+        let Self::Http { said, .. } = self else { return None };
+        let json: Value = serde_json::from_str(said).unwrap_or_default();
+        let places = [
+            &json["error"]["message"],
+            &json["message"],
+            &json["Message"],
+            &json["detail"],
+            &json["error"],
+        ];
+        let message = places.into_iter().find_map(Value::as_str).unwrap_or(said);
+        Some(line::brief(&redact_strictly(message, route), 300)).filter(|words| !words.is_empty())
     }
 
     /// The cause or the remedy, in our own words: a server's may hold anything, the key included.
@@ -78,6 +98,9 @@ impl Failure {
             Self::Timeout => {
                 Some("raise decision_model_timeout_ms if the model is slow".to_owned())
             }
+            Self::Http { status: 404, .. } => {
+                Some("check decision_model_base_url and the model's name".to_owned())
+            }
             Self::Budget | Self::Http { .. } => None,
         }
     }
@@ -90,6 +113,11 @@ impl From<ureq::Error> for Failure {
             ureq::Error::BodyExceedsLimit(_) => Self::invalid("the reply is larger than 1 MiB"),
             ureq::Error::Io(cause) => Self::Network(cause.to_string()),
             ureq::Error::HostNotFound => Self::Network("the host was not found".to_owned()),
+            ureq::Error::Rustls(cause) => Self::Network(format!("TLS failed: {cause}")),
+            ureq::Error::ConnectProxyFailed(_) | ureq::Error::InvalidProxyUrl => {
+                Self::Network("the proxy refused the connection".to_owned())
+            }
+            ureq::Error::Protocol(_) => Self::Network("the server does not speak HTTP".to_owned()),
             _ => Self::Network("the connection failed".to_owned()),
         }
     }
@@ -102,9 +130,9 @@ pub fn post(route: &Route, path: &str, body: &Value, deadline: Instant) -> Resul
     let body = body.to_string();
     let mut response = send(route, &url, &body, deadline)?;
     if matches!(response.status().as_u16(), 408 | 409 | 424 | 429 | 500..) {
-        let delay = retry_after(&response);
-        if delay.saturating_add(LEAST_ATTEMPT) < deadline.saturating_duration_since(Instant::now())
-        {
+        let left = deadline.saturating_duration_since(Instant::now());
+        let delay = retry_after(&response).unwrap_or(BACKOFF.min(left / 3));
+        if delay.saturating_add(LEAST_ATTEMPT) < left {
             thread::sleep(delay);
             response = send(route, &url, &body, deadline)?;
         }
@@ -122,10 +150,14 @@ pub fn post(route: &Route, path: &str, body: &Value, deadline: Instant) -> Resul
         300..400 => {
             Err(Failure::Network("the server redirects, which is never followed".to_owned()))
         }
-        status => Err(Failure::Http {
-            status,
-            is_too_long: matches!(status, 400 | 413 | 422) && blames_length(response.body_mut()),
-        }),
+        status => {
+            let said = error_text(response.body_mut());
+            Err(Failure::Http {
+                status,
+                is_too_long: matches!(status, 400 | 413 | 422) && blames_length(&said),
+                said,
+            })
+        }
     }
 }
 
@@ -144,7 +176,13 @@ fn send(
         .tls_config(tls)
         .user_agent("o2b");
     // A proxy would read whatever is not encrypted.
-    let agent = if route.is_direct { config.proxy(None) } else { config }.build().new_agent();
+    let config = if route.is_direct { config.proxy(None) } else { config }.build();
+    if !route.is_direct && route.has_proxy && config.proxy().is_none() {
+        return Err(Failure::Network(
+            "the proxy that the environment names is not a valid URL".to_owned(),
+        ));
+    }
+    let agent = config.new_agent();
     let request = agent.post(url).content_type("application/json");
     let request = route
         .key
@@ -153,28 +191,30 @@ fn send(
     Ok(request.send(body)?)
 }
 
-/// How long the server asks us to wait. The header has seconds or a date.
-fn retry_after(response: &Response<Body>) -> Duration {
-    let header = response
-        .headers()
-        .get("retry-after")
-        .and_then(|value| value.to_str().ok())
-        .unwrap_or_default()
-        .trim();
-    let until = || {
-        chrono::DateTime::parse_from_rfc2822(header)
-            .map(|at| (at.timestamp() - Timestamp::now().unix()).max(0) as f64)
-    };
-    let seconds = header.parse::<f64>().or_else(|_| until()).unwrap_or(0.0);
-    Duration::try_from_secs_f64(seconds.max(0.0)).unwrap_or(Duration::MAX)
+/// How long the server asks us to wait. `Retry-After` has seconds or a date, and OpenAI's own header
+/// milliseconds.
+fn retry_after(response: &Response<Body>) -> Option<Duration> {
+    let header = |name: &str| Some(response.headers().get(name)?.to_str().ok()?.trim());
+    let millis = header("retry-after-ms").and_then(|millis| millis.parse::<f64>().ok());
+    let seconds = millis.map(|millis| millis / 1000.0).or_else(|| {
+        let after = header("retry-after")?;
+        let until = chrono::DateTime::parse_from_rfc2822(after)
+            .map(|at| (at.timestamp() - Timestamp::now().unix()) as f64);
+        after.parse().ok().or(until.ok())
+    })?;
+    Some(Duration::try_from_secs_f64(seconds.max(0.0)).unwrap_or(Duration::MAX))
+}
+
+/// The start of an error's body. Whatever has arrived will do.
+fn error_text(body: &mut Body) -> String {
+    let mut bytes = Vec::new();
+    let _ = body.as_reader().take(MAX_ERROR_BYTES).read_to_end(&mut bytes);
+    String::from_utf8_lossy(&bytes).into_owned()
 }
 
 /// Whether an error's body says that the input is too long.
-fn blames_length(body: &mut Body) -> bool {
-    let mut bytes = Vec::new();
-    // Whatever has arrived will do.
-    let _ = body.as_reader().take(MAX_ERROR_BYTES).read_to_end(&mut bytes);
-    let words = String::from_utf8_lossy(&bytes).to_lowercase().replace('_', " ");
+fn blames_length(said: &str) -> bool {
+    let words = said.to_lowercase().replace('_', " ");
     ["context length", "context size", "context window", "too long", "too many tokens"]
         .iter()
         .any(|sign| words.contains(sign))

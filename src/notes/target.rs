@@ -21,7 +21,7 @@ use crate::brain::tools::{self, NoteFacts, NoteWrite, Permission, Way};
 use crate::brain::{Audience, Brain, Damage, Owned, layout, properties};
 use crate::change::undo::Shelf;
 use crate::change::{Plan, random_hex};
-use crate::env::time::{self, Deadline, Timestamp};
+use crate::env::time::{self, Timestamp, When};
 use crate::env::{TextFile, files};
 use crate::error::{Code, Error, Result};
 use crate::policy::{Asked, Policy};
@@ -87,6 +87,18 @@ impl<'a> Target<'a> {
         &self.file.text
     }
 
+    /// Fails if its text has changed since the caller read it, as a rewrite would lose that edit.
+    pub fn refuse_if_edited(&self) -> Result<()> {
+        if !self.brain.has_changed_since_read(&self.path, self.text()) {
+            return Ok(());
+        }
+        let error = Error::new(
+            Code::Drift,
+            format!("{} has changed since you read it, and nothing was written", self.path),
+        );
+        Err(error.help("read it again with brain_search_expand, and keep what is new"))
+    }
+
     /// Fails unless the note exists.
     pub fn existing(self) -> Result<Self> {
         let missing = Error::new(Code::NotFound, format!("there is no note {}", self.path));
@@ -112,6 +124,14 @@ impl<'a> Target<'a> {
         if properties::is_private(text) {
             return Err(Error::new(Code::Refused, "only the user makes a note private"));
         }
+        if Audience::from_frontmatter(text) != Audience::from_frontmatter(&file.text) {
+            return Err(Error::new(
+                Code::Refused,
+                format!("only the user sets {}", layout::PROJECT_KEY),
+            ));
+        }
+        // Whoever has not seen the user's last edit does not come to know it by adding to the note.
+        let is_known = !file.exists() || !brain.has_changed_since_read(&path, &file.text);
         if file.bytes.as_ref() == Some(&after) {
             return brain.writer().commit(plan).map(|()| None);
         }
@@ -120,7 +140,7 @@ impl<'a> Target<'a> {
             id: id.clone(),
             ts: brain.now,
             op: operation,
-            path,
+            path: path.clone(),
             agent: brain.agent.clone(),
             device: brain.device.id().to_owned(),
             project: brain.project_id().map(str::to_owned),
@@ -132,6 +152,9 @@ impl<'a> Target<'a> {
         let mut note = Plan::default();
         note.write(file.path, file.bytes, after);
         brain.writer().commit_on(Shelf::Notes, &id, plan, note)?;
+        if is_known {
+            brain.note_as_known(&path, text);
+        }
         brain.writer().prune(Shelf::Notes, self.params.undoable_note_writes)?;
         Ok(Some(id))
     }
@@ -181,8 +204,8 @@ pub struct Filter {
     /// A note, or the start of a path.
     pub path: Option<String>,
     pub op: Option<Operation>,
-    pub since: Option<Timestamp>,
-    pub until: Option<Deadline>,
+    pub since: Option<When>,
+    pub until: Option<When>,
     pub limit: Option<usize>,
     pub cursor: Option<String>,
 }
@@ -218,6 +241,13 @@ pub fn writes(brain: &Brain<'_>, Request::List(filter): &Request) -> Result<Resp
     let (writes, rest) =
         walk.page(rows.map(|(place, write)| (Reverse((write.ts, place)), write)).collect());
     Ok(Response { writes, rest })
+}
+
+/// Every write that the caller may see, oldest first.
+pub fn all_writes(brain: &Brain<'_>) -> Result<Vec<Write>> {
+    let mut writes = brain.rows::<Write>(STREAM)?;
+    writes.sort_by_key(|(_, write)| write.ts);
+    Ok(writes.into_iter().map(|(_, write)| write).collect())
 }
 
 /// Asks whether each note could be written, for `policy explain` and `policy diff`.
@@ -293,7 +323,7 @@ fn why_closed(brain: &Brain<'_>, settings: &Settings, path: &str) -> Option<Stri
         "Brain/ changes only through the other tools"
     } else if path.split('/').any(|part| part.starts_with('.')) {
         "it is hidden, or in a dot-folder"
-    } else if Ignored::by(settings).covers(path) {
+    } else if Ignored::by(&brain.vault, settings).covers(path) {
         "the vault ignores it"
     } else if files::real(&file) != file {
         "it is a link, or behind one"

@@ -15,6 +15,7 @@ use serde_json::{Map, Value, json};
 
 use super::target::{Operation, Target};
 use crate::brain::operation::Tool;
+use crate::brain::page;
 use crate::brain::{Brain, Damage, layout};
 use crate::change::Plan;
 use crate::error::{Code, Error, Result};
@@ -132,7 +133,12 @@ pub fn update(brain: &mut Brain<'_>, request: &Update) -> Result<Written> {
     let mut given = Given::default();
     let brain = brain.lock()?;
     let target = Target::open(brain, &request.path)?.existing()?;
-    let text = match &request.content {
+    // A blank text is one that was left out. It must not erase the note.
+    let text = match request
+        .content
+        .as_ref()
+        .filter(|content| !line::visible(content).trim().is_empty())
+    {
         Some(content) => with_body(&target, &given.text(content)?)?,
         None => target.text().to_owned(),
     };
@@ -243,6 +249,13 @@ impl Given {
 
 /// The note with `content` as its body. Its properties, secrets and line ends are kept.
 pub fn with_body(target: &Target<'_>, content: &str) -> Result<String> {
+    target.refuse_if_edited()?;
+    if page::is_drawing(&target.path, target.text()) {
+        return Err(Error::new(
+            Code::Refused,
+            format!("{} is a drawing, which a rewrite would lose", target.path),
+        ));
+    }
     let (head, old) = frontmatter::split(target.text());
     let (given_head, new) = frontmatter::split(content);
     // An agent may hand back the whole note as it read it, with the properties on top.
@@ -256,6 +269,9 @@ pub fn with_body(target: &Target<'_>, content: &str) -> Result<String> {
         }
         _ => content,
     };
+    if new.trim().is_empty() && !old.trim().is_empty() {
+        return Err(Error::invalid("the content has no text, and would erase the note"));
+    }
     if text::secret_spans(head).last().is_some_and(|span| span.end == head.len()) {
         return Err(Error::new(Code::Refused, format!("the text of {} is private", target.path)));
     }

@@ -109,11 +109,6 @@ fn merge_optional(schema: &mut Map<String, Value>, choices: Vec<Value>) {
 
 /// The schema of a file of this policy, at any layer.
 pub fn for_file(spec: &Spec) -> Value {
-    let rules: Map<_, _> = spec
-        .decisions
-        .iter()
-        .map(|decision| (decision.name.to_owned(), rule_list(decision)))
-        .collect();
     // An emptied YAML section, such as `params:` with its lines commented out, is null.
     let mut params = for_params(spec);
     params["type"] = json!(["object", "null"]);
@@ -127,19 +122,27 @@ pub fn for_file(spec: &Spec) -> Value {
         "properties": {
             "policy": { "description": "The policy that this file belongs to.", "const": spec.name },
             "params": params,
-            "rules": {
-                "description": "For each decision, ordered rules. The first that matches decides.",
-                "type": ["object", "null"],
-                "additionalProperties": false,
-                "properties": rules,
-            },
-            "tests": { "type": ["array", "null"], "items": test(spec) },
         },
     });
+    if !spec.decisions.is_empty() {
+        file["properties"]["rules"] = rules(spec);
+        file["properties"]["tests"] = json!({ "type": ["array", "null"], "items": test(spec) });
+    }
     if !spec.tables.is_empty() {
         file["properties"]["tables"] = tables(spec);
     }
     file
+}
+
+fn rules(spec: &Spec) -> Value {
+    let lists =
+        spec.decisions.iter().map(|decision| (decision.name.to_owned(), rule_list(decision)));
+    json!({
+        "description": "For each decision, ordered rules. The first that matches decides.",
+        "type": ["object", "null"],
+        "additionalProperties": false,
+        "properties": lists.collect::<Map<_, _>>(),
+    })
 }
 
 /// A file may set any number of a row's fields. Whether the row is whole shows after layering.

@@ -97,6 +97,9 @@ pub fn expand(brain: &Brain<'_>, request: &Request) -> Result<Response> {
     {
         model.note_outcome(&page.path, true);
     }
+    if request.cursor.is_none() {
+        brain.note_as_read(&page.path);
+    }
     let lines = LineNumbers::new(&page.text);
     let spans =
         structure::chunks(&page.text, &Structure::parse(&page.text)).into_iter().enumerate();
@@ -127,7 +130,9 @@ fn find_page(brain: &Brain<'_>, request: &Request) -> Result<Page> {
             .with_index(Index::documents)?
             .into_iter()
             .find(|document| ChunkId::new(&document.path, document.audience(), id.number()) == id),
-        (None, Some(path)) => brain.with_index(Names::read)?.resolve(path, "").cloned(),
+        (None | Some(ChunkId(0)), Some(path)) => {
+            brain.with_index(Names::read)?.resolve(path, "").cloned()
+        }
         _ => return Err(Error::invalid("give exactly one of chunk_id and path")),
     };
     document.and_then(|document| brain.page(&document)).ok_or_else(|| {

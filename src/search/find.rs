@@ -22,7 +22,7 @@ use crate::brain::index::{Document, Index};
 use crate::brain::operation::Tool;
 use crate::brain::page::{Kind, Page};
 use crate::brain::{Audience, Brain, cursor, properties};
-use crate::env::time::{self, Deadline, Timestamp};
+use crate::env::time::{self, When};
 use crate::error::{Error, Result};
 use crate::models::policy::{Mode, Use};
 use crate::models::{Consulted, Model};
@@ -33,6 +33,8 @@ use crate::text::{frontmatter, words};
 
 const DEFAULT_LIMIT: usize = 10;
 const MAX_LIMIT: usize = 50;
+/// How many pages are read because the query is in their names.
+const MAX_NAMESAKES: u32 = 8;
 const FILE_CONTEXT_LIMIT: usize = 5;
 const NO_PHRASE: &str = "no page has the quoted words in a row, so they were looked for apart";
 
@@ -46,9 +48,9 @@ pub struct Request {
     /// Only paths that start with this.
     pub path_prefix: Option<String>,
     /// Only notes dated from this ISO 8601 day or time.
-    pub since: Option<Timestamp>,
+    pub since: Option<When>,
     /// Only notes dated up to this one.
-    pub until: Option<Deadline>,
+    pub until: Option<When>,
     /// Only notes with these properties, such as {"tags": "rust"}. A list means any of its values.
     #[serde(default)]
     pub properties: Map<String, Value>,
@@ -207,8 +209,16 @@ pub(super) fn run(brain: &Brain<'_>, policy: &Policy, request: &Request) -> Resu
             };
         let scorer = Scorer::new(&query, &params, index)?;
         let reader = &index.reader;
-        let best = candidates.par_iter().take(params.candidates.max(limit));
-        let hits = best.map_init(Cutter::default, |cutter, candidate| {
+        // A long note that says its name once ranks low in the index, so it is asked for by itself.
+        let namesakes = query
+            .names_expression()
+            .map(|names| index.shortest_named(&names, MAX_NAMESAKES))
+            .transpose()?
+            .unwrap_or_default();
+        let best = candidates.par_iter().enumerate().filter(|(place, candidate)| {
+            *place < params.candidates.max(limit) || namesakes.contains(&candidate.document.id)
+        });
+        let hits = best.map_init(Cutter::default, |cutter, (_, candidate)| {
             let page = reader.page(&candidate.document)?;
             let structure = Structure::parse(&page.text);
             let score = scorer.score(&page, &structure, cutter);
@@ -313,7 +323,8 @@ impl Request {
             words::fold(&document.path)
                 .starts_with(prefix.trim_start_matches("./").trim_start_matches('/'))
         };
-        Ok(time::is_within(document.date, self.since, self.until)
+        Ok((self.since.or(self.until).is_none()
+            || time::is_within(document.date.start(), self.since, self.until))
             && self.path_prefix.as_ref().is_none_or(is_under)
             && (self.properties.is_empty()
                 || has_all(&index.details(document)?.properties, &self.properties)))
@@ -322,8 +333,10 @@ impl Request {
 
 /// Whether each wanted key has one of its wanted values. The tag `a` also matches `a/b`.
 fn has_all(properties: &Map<String, Value>, wanted: &Map<String, Value>) -> bool {
-    let plain =
-        |value: &str| words::fold(value.trim().trim_matches(['[', ']']).trim_start_matches('#'));
+    let plain = |value: &str| {
+        words::fold(value.trim().trim_matches(['[', ']']).trim_start_matches('#'))
+            .replace('\u{fe0f}', "")
+    };
     wanted.iter().all(|(key, choices)| {
         let is_tag = ["tag", "tags"].iter().any(|name| words::same(key, name));
         let choices: Vec<_> =

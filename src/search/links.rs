@@ -224,7 +224,7 @@ pub fn unresolved_in(
 ) -> Result<BTreeMap<String, (String, Vec<String>)>> {
     let (names, links, is_hidden) = brain
         .with_index(|index| Ok((Names::read(index)?, index.links()?, index.hidden_names()?)))?;
-    let ignored = Ignored::by(brain.settings()?);
+    let ignored = Ignored::from_scans(brain)?;
     let mut dangling: Vec<_> = links
         .iter()
         .filter_map(|(page, link)| {

@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::brain::Brain;
 use crate::brain::index::{Document, Index};
 use crate::brain::page::Kind;
+use crate::env::files;
 use crate::error::Result;
 use crate::policy::{Asked, Decision, DecisionSpec, Effect, ParamsSpec, Policy, Spec};
 
@@ -52,6 +53,9 @@ pub struct Params {
     /// What a word such as `src/lib.rs` counts for when it stands there just as it was typed.
     #[schemars(range(min = 0, max = 100))]
     pub literal_weight: f64,
+    /// For a note whose name, title or alias is the query. At 1 it outweighs all of the above but a literal.
+    #[schemars(range(min = 0, max = 100))]
+    pub exact_weight: f64,
     /// The length of a result's snippet.
     #[schemars(range(min = 40, max = 4000))]
     pub snippet_chars: usize,
@@ -89,6 +93,8 @@ pub struct PageFacts {
     pub folder: String,
     /// Its `_status` or `status` property.
     pub status: Option<String>,
+    /// Its name says that a sync tool made it, to keep the losing side of a conflict.
+    pub is_conflict_copy: bool,
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -157,6 +163,7 @@ impl<'p> Scales<'p> {
             kind: document.kind,
             folder: folder.unwrap_or_default().to_owned(),
             status: document.status.clone(),
+            is_conflict_copy: files::is_conflict_copy(&document.path),
         };
         if let Some(answer) = self.answers.get(&page) {
             return Ok(*answer);

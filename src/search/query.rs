@@ -5,9 +5,11 @@
 //! typed. It gives the index an FTS5 expression, and the scorer both lists.
 
 use crate::brain::index;
+use crate::brain::scope;
 use crate::error::{Error, Result};
 use crate::text::terms::{Cutter, Shape, is_unspaced};
 use crate::text::words;
+use itertools::Itertools;
 
 /// The longest query that is accepted.
 pub const MAX_CHARS: usize = 2000;
@@ -52,6 +54,10 @@ pub struct Query {
     required: Vec<String>,
     /// The length of what was typed, in bytes.
     pub length: usize,
+    /// What was typed, as it is compared with a name.
+    as_name: String,
+    /// The FTS5 phrase of all that was typed.
+    whole: Option<String>,
 }
 
 impl Query {
@@ -64,6 +70,8 @@ impl Query {
         let mut query = Self {
             required,
             length: words::fold(bare(typed.trim())).len().max(1),
+            as_name: as_name(typed),
+            whole: phrase(typed, cutter),
             ..Self::default()
         };
         let mut stopped = Vec::new();
@@ -112,6 +120,16 @@ impl Query {
         (!any.is_empty()).then(|| any.join(" OR "))
     }
 
+    /// The FTS5 expression for the pages that have the whole query in a name.
+    pub fn names_expression(&self) -> Option<String> {
+        self.whole.as_ref().map(|whole| format!("names : ({whole})"))
+    }
+
+    /// Whether the query is `name`, but for case and the signs between words.
+    pub fn is(&self, name: &str) -> bool {
+        as_name(name) == self.as_name
+    }
+
     /// `expression`, narrowed to the pages that hold every quoted phrase. `None` if nothing is
     /// quoted.
     pub fn narrowed(&self, expression: &str) -> Option<String> {
@@ -149,6 +167,13 @@ fn quoted(typed: &str) -> impl Iterator<Item = &str> {
         }
         None
     })
+}
+
+fn as_name(text: &str) -> String {
+    words::fold(scope::without_extension(bare(text.trim())))
+        .split([' ', '-', '_'])
+        .filter(|word| !word.is_empty())
+        .join(" ")
 }
 
 /// `text` without the punctuation of the sentence around it.

@@ -9,6 +9,7 @@ use std::ops::Range;
 use super::policy::Params;
 use super::query::Query;
 use crate::brain::index::Index;
+use crate::brain::page::Kind;
 use crate::brain::page::Page;
 use crate::error::Result;
 use crate::text::structure::Structure;
@@ -36,7 +37,7 @@ pub struct Scorer<'a> {
 #[derive(Debug)]
 pub struct Score {
     /// The named parts, which add up to the score.
-    pub parts: [(&'static str, f64); 6],
+    pub parts: [(&'static str, f64); 7],
     /// The words to centre a snippet on, unless only a name matched.
     pub focus: Option<Range<usize>>,
 }
@@ -88,6 +89,7 @@ impl<'a> Scorer<'a> {
         let (passage, passage_hits) =
             passages.rev().max_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or_default();
         let names = page.names();
+        let is_named = page.kind == Kind::Note && names.iter().any(|name| self.query.is(name));
         let (literal, literal_span) = self.literal(&page.text, &names);
         let mut best_of = |labels: &[String]| {
             labels.iter().map(|label| self.label(label, cutter)).fold(0.0, f64::max)
@@ -100,6 +102,7 @@ impl<'a> Scorer<'a> {
                 ("heading", params.heading_weight * best_of(&page.signposts(structure))),
                 ("phrase", params.phrase_weight * self.phrases(&hits)),
                 ("literal", params.literal_weight * literal),
+                ("exact", if is_named { params.exact_weight * self.ceiling() } else { 0.0 }),
             ],
             focus: literal_span.or_else(|| self.densest(passage_hits)),
         }
@@ -200,7 +203,7 @@ impl<'a> Scorer<'a> {
         (sum, first)
     }
 
-    /// The most that a page can score without a literal.
+    /// The most that a page can score without a literal or its exact name.
     fn ceiling(&self) -> f64 {
         let Params {
             saturation, passage_weight, name_weight, heading_weight, phrase_weight, ..

@@ -4,27 +4,32 @@
 //! that the vault lacks and the signals in them, and all of it is written in one commit. Importing
 //! a file again adds only what is new.
 
-use std::collections::HashSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+use std::sync::LazyLock;
 
+use itertools::Itertools;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::transcript::{Entry, Format, MAX_ROW_BYTES, Said, Transcript};
+use super::files::{Found, read_all};
+use super::known::Known;
+use super::transcript::{Format, MAX_ROW_BYTES, Said};
 use super::turns::{self, Turn};
 use crate::brain::log::{Event, Kind};
 use crate::brain::signal::FoundIn;
 use crate::brain::stream::Record;
-use crate::brain::{Audience, Brain, marker};
+use crate::brain::{Audience, Brain, arguments, marker};
 use crate::change::Plan;
-use crate::env::time::Timestamp;
-use crate::env::{Project, files};
+use crate::env::time::{Timestamp, When};
+use crate::env::{Context, Project, files};
 use crate::error::{Code, Error, Result};
 use crate::learning::capture::Capture;
 use crate::learning::feedback;
-use crate::text::{self, line, sha256};
+use crate::learning::prompt::Wish;
+use crate::policy::schema;
+use crate::text::erase::Eraser;
+use crate::text::{self, line};
 
-const MAX_TRANSCRIPT_BYTES: usize = 256 * 1024 * 1024;
 /// A longer turn is mostly a pasted file, and is cut.
 const MAX_TURN_CHARS: usize = 20_000;
 const MAX_REPORTED_LINES: usize = 20;
@@ -36,7 +41,7 @@ pub struct Request {
     /// A transcript, or a folder of them.
     pub path: PathBuf,
     pub format: Option<Format>,
-    pub since: Option<Timestamp>,
+    pub since: Option<When>,
     pub dry_run: bool,
     pub agent: Option<String>,
     /// Date each signal by its turn, not by the import.
@@ -57,7 +62,7 @@ pub struct Imported {
     pub file: PathBuf,
     pub format: Format,
     pub session_id: String,
-    pub project: String,
+    pub project: Audience,
     #[serde(flatten)]
     pub counts: Counts,
     pub errors: Vec<String>,
@@ -81,25 +86,58 @@ struct Import<'a> {
     request: &'a Request,
     brain: &'a Brain<'a>,
     capture: Capture<'a>,
-    /// The [`identity`] of each turn that the vault has. It spans sessions, since a resumed session
-    /// repeats some turns.
-    known: HashSet<String>,
+    known: Known,
+    /// For the words that the user has had forgotten.
+    eraser: Eraser,
     records: Vec<Record<Turn>>,
 }
 
-/// Imports a transcript, or every `.jsonl` file under a folder.
+/// One entry of a transcript, as it would be stored.
+struct Read {
+    line: usize,
+    turn: Turn,
+    feedback: Vec<Result<feedback::Request>>,
+}
+
+/// Imports a transcript, or every one under a folder.
 pub fn import(brain: &mut Brain<'_>, request: &Request) -> Result<Response> {
     let mut response = Response { dry_run: request.dry_run, ..Response::default() };
     // Before the lock is taken, since a folder of them may take a while.
-    let transcripts =
+    let found =
         read_all(&brain.context.resolve(&request.path), request.format, &mut response.warnings)?;
+    let sessions = found
+        .iter()
+        .map(|one| read_session(one, project_of(brain.context, one, &found)))
+        .collect_vec();
     let brain = brain.lock_if(!request.dry_run)?.as_agent(request.agent.as_deref())?;
-    let known =
-        brain.continuity::<Turn>()?.iter().map(|(_, record)| identity(&record.payload)).collect();
-    let mut import =
-        Import { request, brain, capture: Capture::new(brain)?, known, records: Vec::new() };
-    for (file, format, transcript) in transcripts {
-        response.files.push(import.add_transcript(file, format, &transcript)?);
+
+    let known = Known::read(brain)?;
+    let forgotten = sessions.iter().flat_map(|(_, entries)| entries).flat_map(
+        |Read { turn, feedback, .. }| {
+            known.forgotten_words(
+                turn,
+                &feedback.iter().flatten().map(|given| given.principle.clone()).collect_vec(),
+            )
+        },
+    );
+    let eraser = Eraser::for_words(forgotten.unique());
+    let mut import = Import {
+        request,
+        brain,
+        capture: Capture::new(brain)?,
+        known,
+        eraser,
+        records: Vec::new(),
+    };
+    for (mut imported, entries) in sessions {
+        let since = request.since.map(When::start);
+        for entry in entries
+            .into_iter()
+            .filter(|entry| since.is_none_or(|since| entry.turn.timestamp >= since))
+        {
+            import.add(entry, &mut imported)?;
+        }
+        response.files.push(imported);
     }
     if !request.dry_run && !import.records.is_empty() {
         let mut plan = Plan::default();
@@ -110,101 +148,57 @@ pub fn import(brain: &mut Brain<'_>, request: &Request) -> Result<Response> {
     Ok(response)
 }
 
-fn read_all(
-    path: &Path,
-    format: Option<Format>,
-    warnings: &mut Vec<String>,
-) -> Result<Vec<(PathBuf, Format, Transcript)>> {
-    if !path.is_dir() {
-        return Ok(vec![read(path, format)?]);
-    }
-    let mut found = Vec::new();
-    for file in files::walk(path, &|_| true)?.iter().filter(|file| {
-        file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("jsonl"))
-    }) {
-        match read(file, format) {
-            Ok(transcript) => found.push(transcript),
-            Err(error) => warnings.push(error.message),
-        }
-    }
-    let none =
-        || Error::new(Code::NotFound, format!("there is no transcript under {}", path.display()));
-    Some(found).filter(|found| !found.is_empty()).ok_or_else(none)
+/// The project in which a session ran. A folder that has gone may have been a worktree.
+fn project_of(context: &Context, found: &Found, all: &[Found]) -> Option<Project> {
+    let Found { file, transcript, .. } = found;
+    let folder = transcript.cwd.as_deref().or(file.parent()).unwrap_or(file);
+    let former = || {
+        let siblings = folder
+            .ancestors()
+            .find(|above| above.exists())
+            .into_iter()
+            .flat_map(files::children)
+            .collect_vec();
+        let others = all.iter().filter_map(|other| other.transcript.cwd.as_deref()).unique();
+        let neighbours =
+            others.chain([context.cwd.as_path()]).chain(siblings.iter().map(PathBuf::as_path));
+        let noted = transcript.remote.as_ref().and_then(|url| Project::with_remote(context, url));
+        noted.or_else(|| context.project_of_deleted(folder, neighbours))
+    };
+    (!folder.exists()).then(former).flatten().or_else(|| context.project_at(folder))
 }
 
-fn read(path: &Path, format: Option<Format>) -> Result<(PathBuf, Format, Transcript)> {
-    let error = |code, what: &str| Error::new(code, format!("{} {what}", path.display()));
-    if path.metadata().is_ok_and(|metadata| metadata.len() > MAX_TRANSCRIPT_BYTES as u64) {
-        return Err(error(
-            Code::InvalidInput,
-            &format!("is larger than {} MiB", MAX_TRANSCRIPT_BYTES >> 20),
-        ));
-    }
-    let bytes = files::read(path, MAX_TRANSCRIPT_BYTES)?
-        .ok_or_else(|| error(Code::NotFound, "does not exist"))?;
-    // One torn or mis-encoded row must not cost the others, nor be stored garbled.
-    let text = text::decode(&bytes).unwrap_or_else(|_| {
-        let lossy = text::decode_lossy(&bytes);
-        lossy
-            .lines()
-            .flat_map(|row| {
-                [if row.contains(char::REPLACEMENT_CHARACTER) { "?" } else { row }, "\n"]
-            })
-            .collect()
+/// The report on one transcript, with nothing counted yet, and its entries. A session that ran in no
+/// project is private.
+fn read_session(
+    Found { file, format, transcript }: &Found,
+    project: Option<Project>,
+) -> (Imported, Vec<Read>) {
+    let named = file.file_stem().unwrap_or_default().to_string_lossy();
+    let errors = transcript.bad_lines.iter().take(MAX_REPORTED_LINES).map(|line| {
+        format!("line {line}: not JSON in UTF-8, or longer than {} MiB", MAX_ROW_BYTES >> 20)
     });
-    let found = Format::detect(&text)
-        .filter(|found| format.is_none_or(|format| format == *found))
-        .ok_or_else(|| {
-            let wanted = format.map_or("claude or codex".to_owned(), |format| format.to_string());
-            error(Code::Usage, &format!("is not a transcript in the {wanted} format"))
-                .help("give a .jsonl file or a folder from ~/.claude/projects or ~/.codex/sessions")
-        })?;
-    Ok((path.to_owned(), found, found.read(&text)))
-}
-
-impl Import<'_> {
-    fn add_transcript(
-        &mut self,
-        file: PathBuf,
-        format: Format,
-        transcript: &Transcript,
-    ) -> Result<Imported> {
-        let named = file.file_stem().unwrap_or_default().to_string_lossy();
-        let folder = transcript.cwd.as_deref().or(file.parent()).unwrap_or(&file);
-        let errors = transcript.bad_lines.iter().take(MAX_REPORTED_LINES).map(|line| {
-            format!("line {line}: not JSON in UTF-8, or longer than {} MiB", MAX_ROW_BYTES >> 20)
-        });
-        let mut imported = Imported {
-            session_id: line::brief(
-                transcript.session_id.as_deref().unwrap_or(&named),
-                MAX_ID_CHARS,
-            ),
-            project: Project::containing(folder, &self.brain.context.dirs.home).id,
-            counts: Counts { malformed: transcript.bad_lines.len(), ..Counts::default() },
-            errors: errors.collect(),
-            file,
-            format,
-        };
-        // An entry without a time takes that of the entry before it, or else the first time in the
-        // file.
-        let mut at =
-            transcript.entries.iter().find_map(|entry| entry.at).unwrap_or(Timestamp::from_unix(0));
-        for entry in &transcript.entries {
-            at = entry.at.unwrap_or(at);
-            if self.request.since.is_none_or(|since| at >= since) {
-                self.add_entry(entry, at, &mut imported)?;
-            }
-        }
-        Ok(imported)
-    }
-
-    /// Adds the entry's turn and its feedback, unless the vault has that turn.
-    fn add_entry(&mut self, entry: &Entry, at: Timestamp, imported: &mut Imported) -> Result<()> {
+    let imported = Imported {
+        session_id: line::brief(
+            &text::redact(transcript.session_id.as_deref().unwrap_or(&named)),
+            MAX_ID_CHARS,
+        ),
+        project: project.map_or(Audience::Private, |project| Audience::Project(project.id)),
+        counts: Counts { malformed: transcript.bad_lines.len(), ..Counts::default() },
+        errors: errors.collect(),
+        file: file.clone(),
+        format: *format,
+    };
+    // An entry without a time takes that of the entry before it, or else the first time in the file.
+    let mut at =
+        transcript.entries.iter().find_map(|entry| entry.at).unwrap_or(Timestamp::from_unix(0));
+    let entries = transcript.entries.iter().map(|entry| {
+        at = entry.at.unwrap_or(at);
         let (role, text) = match &entry.said {
             Said::User(text) => ("user", turns::cleaned(text)),
             Said::Assistant(text) => ("assistant", turns::cleaned(text)),
             Said::Feedback { arguments, .. } => (
-                "tool",
+                turns::TOOL,
                 turns::cleaned(&format!(
                     "brain_feedback: {}",
                     arguments["principle"].as_str().unwrap_or_default()
@@ -217,29 +211,44 @@ impl Import<'_> {
             timestamp: at,
             role: role.to_owned(),
             text: line::shorten(&text, MAX_TURN_CHARS),
-            project: Some(imported.project.clone()),
+            project: imported.project.clone().into(),
         };
-        let is_new = self.known.insert(identity(&turn));
+        Read { line: entry.line, turn, feedback: feedback_in(&entry.said, &text) }
+    });
+    let entries = entries.collect();
+    (imported, entries)
+}
+
+impl Import<'_> {
+    /// Adds the entry's turn and its feedback, unless the vault has that turn or has forgotten it.
+    fn add(
+        &mut self,
+        Read { line, mut turn, feedback }: Read,
+        imported: &mut Imported,
+    ) -> Result<()> {
         imported.counts.turns_scanned += 1;
+        let at = turn.timestamp;
+        let is_call = turn.role == turns::TOOL;
+        let is_given = !feedback.is_empty() || Wish::at_start_of(&turn.text).is_some();
+        let is_old = self.known.is_forgotten(&turn)
+            || self.known.has_in_other_words(&turn)
+            || (is_given && self.known.may_repeat_forgotten(at));
+        turn.text = self.eraser.erase(&turn.text);
+        let is_new = !is_old && self.known.add(&turn);
         imported.counts.turns_imported += usize::from(is_new);
         self.records.extend(is_new.then(|| Record::new(self.brain.now, turn, Vec::new(), "")));
 
-        for feedback in feedback_in(&entry.said, &text) {
-            imported.counts.tool_replays +=
-                usize::from(is_new && matches!(entry.said, Said::Feedback { .. }));
+        for feedback in feedback {
+            imported.counts.tool_replays += usize::from(is_new && is_call);
             // A signal that the user has deleted since its turn came in must not come back.
             match feedback
-                .and_then(|feedback| Ok(is_new && self.add_signal(feedback, at, imported)?))
+                .and_then(|feedback| Ok(is_new && self.add_signal(feedback, line, at, imported)?))
             {
                 Ok(true) => imported.counts.signals_created += 1,
                 Ok(false) => imported.counts.signals_deduped += 1,
                 Err(error) if error.code == Code::InvalidInput => {
                     imported.counts.malformed += 1;
-                    imported.errors.push(format!(
-                        "line {}: {}",
-                        entry.line,
-                        text::redact(&error.message)
-                    ));
+                    imported.errors.push(format!("line {line}: {}", text::redact(&error.message)));
                 }
                 Err(error) => return Err(error),
             }
@@ -252,27 +261,42 @@ impl Import<'_> {
     fn add_signal(
         &mut self,
         mut feedback: feedback::Request,
+        line: usize,
         at: Timestamp,
-        imported: &Imported,
+        imported: &mut Imported,
     ) -> Result<bool> {
+        if imported.project.is_private() {
+            return Err(Error::invalid(
+                "the session ran in no project, so its feedback is not recorded",
+            ));
+        }
         feedback.agent = self
             .request
             .agent
             .clone()
             .or(feedback.agent)
             .or_else(|| Some(imported.format.to_string()));
-        feedback.event_time = self.request.preserve_event_time.then_some(at);
+        feedback.event_time = self.request.preserve_event_time.then_some(When::At(at));
+        for text in [&mut feedback.topic, &mut feedback.principle]
+            .into_iter()
+            .chain(&mut feedback.raw)
+            .chain(&mut feedback.source)
+        {
+            *text = self.eraser.erase(text);
+        }
         let found_in = FoundIn::Session(imported.session_id.clone());
-        Ok(self
-            .capture
-            .record(&feedback, found_in, Audience::Project(imported.project.clone()))?
-            .is_new)
+        let captured = self.capture.record(&feedback, found_in, imported.project.clone())?;
+        imported
+            .errors
+            .extend(captured.masking_notice.map(|notice| format!("line {line}: {notice}")));
+        Ok(captured.is_new)
     }
 }
 
 /// The feedback in one entry: a call, or the markers in the user's own words. `text` is the entry
 /// without its private regions.
 fn feedback_in(said: &Said, text: &str) -> Vec<Result<feedback::Request>> {
+    static SCHEMA: LazyLock<Value> = LazyLock::new(schema::of::<feedback::Request>);
     match said {
         Said::User(_) => {
             let markers = marker::find(text).into_iter();
@@ -287,22 +311,15 @@ fn feedback_in(said: &Said, text: &str) -> Vec<Result<feedback::Request>> {
         Said::Assistant(_) => Vec::new(),
         Said::Feedback { arguments, .. } => {
             let given =
-                arguments.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
-            let given =
-                Value::Object(given.map(|(key, value)| (key.clone(), value.clone())).collect());
+                arguments::tidy(arguments.as_object().cloned().unwrap_or_default(), &SCHEMA);
             vec![serde_json::from_value(given).map_err(|cause| Error::invalid(cause.to_string()))]
         }
     }
 }
 
-/// What makes two turns the same: their time, role and text.
-fn identity(turn: &Turn) -> String {
-    sha256(format!("{} {} {}", turn.timestamp, turn.role, turn.text))
-}
-
 impl Imported {
     fn event(&self, brain: &Brain<'_>) -> Event {
-        brain.event(Kind::ImportSession, &Audience::Project(self.project.clone()), |event| {
+        brain.event(Kind::ImportSession, &self.project, |event| {
             event
                 .with("session_id", self.session_id.as_str())
                 .with("format", self.format.to_string())

@@ -1,12 +1,15 @@
 //! What went on in agents' sessions.
 //!
-//! - `transcript` parses the files in which hosts keep a session.
-//! - `import` stores their turns in the continuity log, and their feedback as signals.
+//! - `files` finds the files in which hosts keep a session, and `transcript` parses them.
+//! - `import` stores their turns in the continuity log, and their feedback as signals, unless they
+//!   are `known`.
 //! - `turns` searches and reads the stored turns.
 //! - `receipts` gives a session its rules, and records which ones it got.
 //! - `once` keeps hooks from doing a thing twice in a live session.
 
+mod files;
 pub mod import;
+mod known;
 pub mod once;
 pub mod receipts;
 pub mod transcript;

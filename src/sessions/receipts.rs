@@ -17,7 +17,8 @@ use crate::brain::operation::{NoArguments, Replies, Tool};
 use crate::brain::stream::{Dated, Payload, Place, Record};
 use crate::brain::{Audience, Brain, Echoes, Owned, tools};
 use crate::change::random_hex;
-use crate::env::time::{self, Deadline, Timestamp};
+use crate::env::project::seen;
+use crate::env::time::{self, When};
 use crate::env::{Context, VaultDirs, files};
 use crate::error::{Code, Error, Result};
 use crate::learning::session::{self, SessionContext};
@@ -95,6 +96,7 @@ pub fn inject(
     let context = brain.context;
     let short = |name: &str| line::brief(&text::redact(name), MAX_ID_CHARS);
 
+    brain.project.iter().for_each(|project| seen::note(context, project));
     let nonce = random_hex::<8>()?;
     let (trigger, session_id) = match occasion {
         Occasion::SessionStart { session_id, is_fresh } => {
@@ -113,7 +115,7 @@ pub fn inject(
         host: short(context.agent_name()),
         trigger,
         session_id: session_id.map(short),
-        project: given.project.clone(),
+        project: brain.here().into(),
         item_count: given.shown.len(),
         final_text_hash: sha256(&given.content),
         final_text_chars: given.content.chars().count(),
@@ -153,8 +155,8 @@ pub struct Filter {
     trigger: Option<Trigger>,
     host: Option<String>,
     session_id: Option<String>,
-    since: Option<Timestamp>,
-    until: Option<Deadline>,
+    since: Option<When>,
+    until: Option<When>,
     limit: Option<usize>,
     cursor: Option<String>,
 }

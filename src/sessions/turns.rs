@@ -16,7 +16,7 @@ use crate::brain::cursor::{Rest, Walk};
 use crate::brain::operation::Tool;
 use crate::brain::stream::{Payload, Place, Record};
 use crate::brain::{Audience, Brain, Owned};
-use crate::env::time::Timestamp;
+use crate::env::time::{Timestamp, When};
 use crate::error::{Code, Error, Result};
 use crate::search::score::Snippet;
 use crate::text::{self, line};
@@ -24,6 +24,9 @@ use crate::text::{self, line};
 const MAX_QUERY_BYTES: usize = 1000;
 /// A word adds to a turn's score only this many times.
 const MAX_REPEATS: usize = 3;
+
+/// The role of a turn that stands for a call of `brain_feedback`.
+pub const TOOL: &str = "tool";
 
 /// One message of a session. Its role is `user`, `assistant` or `tool`.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -35,6 +38,13 @@ pub struct Turn {
     pub text: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub project: Option<String>,
+}
+
+impl Turn {
+    /// What a tombstone keeps of it: enough to know its copy in a fork, and none of its words.
+    pub fn mark(&self) -> String {
+        format!("{} {} {}", self.timestamp, self.role, self.text.len())
+    }
 }
 
 impl Payload for Turn {
@@ -67,8 +77,8 @@ pub struct Grep {
     /// Words that must all be in the turn.
     pub query: String,
     pub session_id: Option<String>,
-    pub since: Option<Timestamp>,
-    pub before: Option<Timestamp>,
+    pub since: Option<When>,
+    pub before: Option<When>,
     pub snippet_chars: Option<usize>,
     /// Give each turn's text too.
     #[serde(default)]
@@ -131,8 +141,8 @@ pub fn grep(brain: &Brain<'_>, request: &Grep) -> Result<Hits> {
         let turn = &record.payload;
         horizon.get(file).is_some_and(|last| row <= last)
             && request.session_id.as_ref().is_none_or(|id| *id == turn.session_id)
-            && request.since.is_none_or(|since| turn.timestamp >= since)
-            && request.before.is_none_or(|before| turn.timestamp < before)
+            && request.since.is_none_or(|since| turn.timestamp >= since.start())
+            && request.before.is_none_or(|before| turn.timestamp < before.start())
             && words.iter().all(|word| word.is_match(&turn.text))
     });
     let hits = wanted.filter_map(|(_, record)| Hit::new(record.into(), &whole, &words, request));

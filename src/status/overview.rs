@@ -107,8 +107,9 @@ impl Overview {
         if quarantine > 0 {
             rules.push_str(&format!(", {quarantine} in quarantine"));
         }
-        let mut dream =
-            self.last_dream.map_or("none yet".to_owned(), |at| at.format("%Y-%m-%d %H:%M UTC"));
+        let mut dream = self
+            .last_dream
+            .map_or("none yet".to_owned(), |at| at.local().format("%Y-%m-%d %H:%M").to_string());
         if self.pending_transitions > 0 {
             dream.push_str(&format!(
                 "; `o2b brain dream` would make {}",

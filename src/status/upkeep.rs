@@ -1,4 +1,4 @@
-//! The work that nobody should have to remember: bringing the vault current, a dream that is due,
+//! The work that nobody should have to remember: following what another device has forgotten, bringing the vault current, a dream that is due,
 //! and the search index.
 //!
 //! A session or server that starts calls [`start`], which only looks at a few files' sizes and
@@ -20,7 +20,7 @@ use crate::env::{Context, VaultDirs, files, platform};
 use crate::error::{Error, Result};
 use crate::learning::dream;
 use crate::text::words;
-use crate::{search, sessions};
+use crate::{forget, search, sessions};
 
 /// This device's last run. It is a memo, since losing it costs only another run.
 #[derive(Debug, Serialize, Deserialize)]
@@ -62,7 +62,7 @@ pub fn start(context: &Context) {
 /// The memo of the last run, stamped with everything that makes another one due.
 fn memo(context: &Context, vault: &VaultDirs) -> Memo {
     let now = context.now();
-    let today = Device::known(context).ok().flatten().unwrap_or_default().log_stem(now.date());
+    let today = Device::known(context).ok().flatten().unwrap_or_default().log_stem(now.utc_date());
     let watched = [layout::INBOX, layout::LOG, layout::MANUAL, &format!("{today}.jsonl")]
         .map(|name| vault.path(name));
     let policies =
@@ -85,7 +85,8 @@ pub fn run(brain: &mut Brain<'_>) -> Result<()> {
     }
     // Taken first, so that whatever changes meanwhile is seen by the next start.
     let memo = memo(context, vault);
-    let tasks: [fn(&mut Brain<'_>) -> Result<()>; 4] = [
+    let tasks: [fn(&mut Brain<'_>) -> Result<()>; 5] = [
+        |brain| forget::follow_again(brain.context, &brain.vault),
         bring_current,
         dream::dream_if_due,
         |brain| search::index(brain, Start::FromWhatIsThere).map(drop),

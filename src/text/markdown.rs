@@ -50,6 +50,40 @@ pub fn quotations(text: &str) -> Vec<Range<usize>> {
     spans
 }
 
+/// The HTML comments of `text`, and Obsidian's between two `%%`. Signs in code open none. One that
+/// is never closed runs to the end if it starts its line.
+pub fn comments(text: &str) -> Vec<Range<usize>> {
+    if !text.contains("<!--") && !text.contains("%%") {
+        return Vec::new();
+    }
+    let events = Parser::new(text).into_offset_iter();
+    let code: Vec<_> = events
+        .filter(|(event, _)| matches!(event, Event::Code(_) | Event::Start(Tag::CodeBlock(_))))
+        .map(|(_, span)| span)
+        .collect();
+    let is_in_code = |at: usize| {
+        code.get(code.partition_point(|span| span.end <= at)).is_some_and(|span| span.start <= at)
+    };
+    let mut comments: Vec<Range<usize>> = Vec::new();
+    for (start, _) in text.match_indices(['<', '%']) {
+        let mut kinds = [("<!--", "-->"), ("%%", "%%")].into_iter();
+        let Some((opening, closing)) =
+            kinds.find(|(opening, _)| text[start..].starts_with(opening))
+        else {
+            continue;
+        };
+        if is_in_code(start) || comments.last().is_some_and(|last| start < last.end) {
+            continue;
+        }
+        let inside = start + opening.len();
+        let end = text[inside..].find(closing).map(|length| inside + length + closing.len());
+        let before = text[..start].trim_end_matches([' ', '\t']);
+        let starts_line = before.is_empty() || before.ends_with('\n');
+        comments.extend(end.or(starts_line.then_some(text.len())).map(|end| start..end));
+    }
+    comments
+}
+
 /// `text` in a fence that nothing in it can close.
 pub fn fenced(text: &str) -> String {
     let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);

@@ -6,20 +6,23 @@
 //!
 //! - Reading: `encoding`, `format`, [`yaml`], `outline`, [`markdown`], [`structure`] and [`patch`].
 //! - Editing: `splice`, [`document`], [`frontmatter`], [`block`], [`merge`] and [`template`].
-//! - Making text safe to store or show: `redact` and [`line`](mod@line).
+//! - Making text safe to store or show: `redact`, [`secrets`], `mask`, [`erase`] and [`line`](mod@line).
 //! - Comparing and searching: [`words`] and [`terms`].
 
 pub mod block;
 pub mod document;
 mod encoding;
+pub mod erase;
 mod format;
 pub mod frontmatter;
 pub mod line;
 pub mod markdown;
+mod mask;
 pub mod merge;
 mod outline;
 pub mod patch;
 mod redact;
+pub mod secrets;
 mod splice;
 pub mod structure;
 pub mod template;
@@ -31,9 +34,10 @@ use sha2::{Digest, Sha256};
 
 pub use encoding::{decode, decode_lossy, encode_like, without_lone_surrogates};
 pub use format::Format;
+pub use mask::mask;
 pub use outline::Outline;
 pub use redact::{
-    MASK, each_string, mask, open_region, private_regions, redact, redact_keeping_lines,
+    MASK, each_string, joined, open_region, private_regions, redact, redact_keeping_lines,
     redact_strings, secret_spans,
 };
 pub use splice::{Splices, line_ending};

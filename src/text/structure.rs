@@ -9,6 +9,7 @@ use std::ops::Range;
 use percent_encoding::percent_decode_str;
 use pulldown_cmark::{Event, LinkType, Options, Parser, Tag, TagEnd};
 
+use super::terms::is_pictograph;
 use super::{frontmatter, markdown};
 
 /// A chunk ends at the first blank line past this many bytes, or at any line end past twice that.
@@ -100,9 +101,13 @@ fn target(kind: LinkType, destination: &str) -> Option<String> {
     Some(path.trim().to_owned()).filter(|path| !path.is_empty())
 }
 
+/// As in Obsidian, a tag may hold emoji, and must be more than a number.
 fn tags(prose: &str) -> impl Iterator<Item = String> {
+    let is_in_tag =
+        |c: char| c.is_alphanumeric() || is_pictograph(c) || "_-/\u{200d}\u{fe0f}".contains(c);
     let words = prose.split_whitespace().filter_map(|word| word.strip_prefix('#'));
-    let names = words
-        .filter_map(|word| word.split(|c: char| !c.is_alphanumeric() && !"_-/".contains(c)).next());
-    names.filter(|name| name.contains(char::is_alphabetic)).map(str::to_owned)
+    let names = words.filter_map(move |word| word.split(|c| !is_in_tag(c)).next());
+    names
+        .filter(|name| name.contains(|c: char| c.is_alphabetic() || is_pictograph(c)))
+        .map(str::to_owned)
 }

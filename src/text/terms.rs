@@ -118,7 +118,8 @@ pub fn is_unspaced(c: char) -> bool {
         | '\u{ff66}'..='\u{ffdc}' | '\u{20000}'..='\u{3ffff}')
 }
 
-fn is_pictograph(c: char) -> bool {
+/// Whether `c` is an emoji or a like sign.
+pub fn is_pictograph(c: char) -> bool {
     matches!(c, '\u{2190}'..='\u{23ff}' | '\u{25a0}'..='\u{2bff}' | '\u{1f000}'..='\u{1faff}')
 }
 

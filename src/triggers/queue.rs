@@ -114,7 +114,7 @@ impl<'a> Queue<'a> {
     /// Adds a new trigger for `finding`.
     pub fn create(&mut self, finding: &ScanFinding) -> Result<Handle> {
         let now = self.brain.now;
-        let base = format!("tr-{}-{}", &sha256(&finding.key)[..10], now.date());
+        let base = format!("tr-{}-{}", &sha256(&finding.key)[..10], now.utc_date());
         let id = first_free(&base, |id| {
             self.brain.vault.path(layout::TRIGGERS).join(format!("{id}.md")).exists()
                 || self.slots.iter().any(|slot| slot.record.id == id)

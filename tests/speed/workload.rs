@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use o2b::env::time::Timestamp;
+use o2b::env::time::{Timestamp, When};
 use serde_json::json;
 
 use crate::Result;
@@ -38,7 +38,7 @@ fn write(path: PathBuf, text: String) -> Result<()> {
 /// A heavy user's year, up to today, in the formats that both programs read.
 pub fn year_of_use(vault: &Path, scale: usize) -> Result<()> {
     let brain = vault.join("Brain");
-    let today = Timestamp::start_of(Timestamp::now().date());
+    let today = When::Day(Timestamp::now().utc_date()).as_if_utc();
     let start = today.minus_days(DAYS);
     for number in 0..RULES * scale {
         rule(&brain, number, start)?;
@@ -53,7 +53,7 @@ pub fn year_of_use(vault: &Path, scale: usize) -> Result<()> {
 /// Returns the links to them.
 fn signals(folder: &Path, topic: &str, principle: &str, at: Timestamp) -> Result<Vec<String>> {
     let written = (0..SIGNALS_PER_TOPIC).map(|number| {
-        let id = format!("sig-{}-{topic}-{number}", at.date());
+        let id = format!("sig-{}-{topic}-{number}", at.utc_date());
         let keys = format!(
             "kind: brain-signal\nid: {id}\ncreated_at: \"{at}\"\ntags: [brain, brain/signal, brain/topic/{topic}]\n\
              topic: {topic}\nsignal: positive\nagent: desk\nprinciple: {principle}\nscope: coding"
@@ -78,7 +78,7 @@ fn rule(brain: &Path, number: usize, at: Timestamp) -> Result<()> {
 }
 
 fn log(brain: &Path, midnight: Timestamp, day: usize, scale: usize) -> Result<()> {
-    let date = midnight.date();
+    let date = midnight.utc_date();
     let count = REPORTS_PER_DAY * scale;
     let mut rows = String::new();
     let mut twin = format!(

@@ -11,6 +11,8 @@ use crate::sandbox::Sandbox;
 pub struct Agent {
     server: Child,
     replies: BufReader<ChildStdout>,
+    /// The folders that the host has open, if it tells servers of them.
+    roots: Option<Value>,
 }
 
 impl Agent {
@@ -23,7 +25,7 @@ impl Agent {
             .stdout(Stdio::piped())
             .spawn()
             .unwrap();
-        Self { replies: BufReader::new(server.stdout.take().unwrap()), server }
+        Self { replies: BufReader::new(server.stdout.take().unwrap()), server, roots: None }
     }
 
     pub fn new(sandbox: &Sandbox, folder: &Path) -> Self {
@@ -32,8 +34,21 @@ impl Agent {
         agent
     }
 
+    /// The first call must come before `initialize`.
+    pub fn open_roots(&mut self, folders: &[&Path]) {
+        let roots =
+            folders.iter().map(|folder| json!({ "uri": format!("file://{}", folder.display()) }));
+        if self.roots.replace(roots.collect()).is_some() {
+            self.send(json!({ "jsonrpc": "2.0", "method": "notifications/roots/list_changed" }));
+        }
+    }
+
     pub fn initialize(&mut self) -> Value {
-        let client = json!({ "protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": { "name": "test", "version": "1" } });
+        let capabilities = match self.roots {
+            Some(_) => json!({ "roots": { "listChanged": true } }),
+            None => json!({}),
+        };
+        let client = json!({ "protocolVersion": "2025-06-18", "capabilities": capabilities, "clientInfo": { "name": "test", "version": "1" } });
         let reply = self.request("initialize", client);
         self.send(json!({ "jsonrpc": "2.0", "method": "notifications/initialized" }));
         reply
@@ -46,9 +61,17 @@ impl Agent {
     /// The whole reply, with its `result` or `error`.
     pub fn request(&mut self, method: &str, params: Value) -> Value {
         self.send(json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params }));
-        let mut line = String::new();
-        self.replies.read_line(&mut line).unwrap();
-        serde_json::from_str(&line).unwrap()
+        loop {
+            let mut line = String::new();
+            self.replies.read_line(&mut line).unwrap();
+            let message: Value = serde_json::from_str(&line).unwrap();
+            if message["method"] != "roots/list" {
+                return message;
+            }
+            self.send(
+                json!({ "jsonrpc": "2.0", "id": message["id"], "result": { "roots": self.roots } }),
+            );
+        }
     }
 
     pub fn try_call(&mut self, tool: &str, arguments: Value) -> Value {

@@ -124,8 +124,8 @@ const HOOKS: [&str; 6] = [
 ];
 const MARKER: &str = "@osb feedback positive topic=tabs principle=\"Indent with tabs\"";
 
-fn prompt(text: &str) -> Value {
-    json!({ "hook_event_name": "UserPromptSubmit", "session_id": "s1", "prompt": text })
+fn prompt(sandbox: &Sandbox, text: &str) -> Value {
+    json!({ "hook_event_name": "UserPromptSubmit", "session_id": "s1", "cwd": sandbox.project(), "prompt": text })
 }
 
 #[track_caller]
@@ -182,7 +182,7 @@ fn a_marker_in_a_prompt_is_recorded_once_and_a_quoted_one_never() {
     for quoted in
         [format!("> {MARKER}"), format!("```\n{MARKER}\n```"), sandbox.context(&sandbox.home)]
     {
-        assert_eq!(sandbox.hook("session-capture", &prompt(&quoted)), Value::Null);
+        assert_eq!(sandbox.hook("session-capture", &prompt(&sandbox, &quoted)), Value::Null);
     }
     let result =
         json!({ "hook_event_name": "PostToolUse", "prompt": MARKER, "tool_response": MARKER });
@@ -191,17 +191,22 @@ fn a_marker_in_a_prompt_is_recorded_once_and_a_quoted_one_never() {
 
     for _ in 0..2 {
         assert_has(
-            said(&sandbox.hook("session-capture", &prompt(&format!("Fix it.\n{MARKER}")))),
+            said(
+                &sandbox.hook("session-capture", &prompt(&sandbox, &format!("Fix it.\n{MARKER}"))),
+            ),
             "recorded the marker on `tabs`",
         );
     }
     assert_eq!(sandbox.notes_in("inbox/processed").len(), 1);
     let elsewhere = json!({ "prompt": MARKER, "cwd": sandbox.repository("ferry", None) });
     sandbox.hook("session-capture", &elsewhere);
-    sandbox.hook("session-capture", &json!({ "prompt": MARKER, "session_id": "s2" }));
+    sandbox.hook(
+        "session-capture",
+        &json!({ "prompt": MARKER, "cwd": sandbox.project(), "session_id": "s2" }),
+    );
     assert_eq!(sandbox.notes_in("inbox/processed").len(), 3);
     assert_has(
-        said(&sandbox.hook("session-capture", &prompt("@osb feedback positive topic=x"))),
+        said(&sandbox.hook("session-capture", &prompt(&sandbox, "@osb feedback positive topic=x"))),
         "`principle` is missing",
     );
 }
@@ -213,7 +218,7 @@ fn a_busy_vault_leaves_the_marker_redacted_for_the_next_writer() {
     lock.lock().unwrap();
     sandbox.hook(
         "session-capture",
-        &prompt(&format!("{MARKER} note=\"see https://me:hunter2@example.org\"")),
+        &prompt(&sandbox, &format!("{MARKER} note=\"see https://me:hunter2@example.org\"")),
     );
     assert_eq!(sandbox.events("feedback"), 0);
     assert!(files_under(&sandbox.home).values().all(|text| !text.contains("hunter2")));
@@ -240,7 +245,7 @@ fn the_reminder_comes_once_a_session_and_only_after_a_write() {
 fn recall_is_opt_in_and_shows_only_what_bears_on_the_prompt() {
     let sandbox = Sandbox::new();
     sandbox.write_note("Ferry.md", format!("The ferry engine takes diesel.\n{MARKER}\n<private>The ferry engine code is 4711</private>"));
-    let asked = prompt("What fuel does the \"ferry engine\" take?");
+    let asked = prompt(&sandbox, "What fuel does the \"ferry engine\" take?");
     assert_eq!(sandbox.hook("recall-inject", &asked), Value::Null);
 
     sandbox.run("policy set hosts.recall_inject true").ok();
@@ -248,9 +253,10 @@ fn recall_is_opt_in_and_shows_only_what_bears_on_the_prompt() {
     let reply = sandbox.hook("recall-inject", &asked);
     assert_has(said(&reply), "- Ferry.md:1: The ferry engine takes diesel.");
     assert_lacks(said(&reply), "4711");
-    assert_eq!(sandbox.hook("session-capture", &prompt(said(&reply))), Value::Null);
+    assert_eq!(sandbox.hook("session-capture", &prompt(&sandbox, said(&reply))), Value::Null);
     assert_eq!(
-        sandbox.hook("recall-inject", &prompt("Rename the engine module and run the tests")),
+        sandbox
+            .hook("recall-inject", &prompt(&sandbox, "Rename the engine module and run the tests")),
         Value::Null
     );
 
@@ -268,8 +274,10 @@ fn recall_is_opt_in_and_shows_only_what_bears_on_the_prompt() {
 fn a_panic_in_the_middle_of_a_write_exits_zero_and_loses_nothing() {
     let sandbox = Sandbox::new();
     let mut hook = sandbox.command("hook session-capture");
-    let output =
-        Output::of(hook.env("O2B_FAULT", "panic:3"), prompt(MARKER).to_string().as_bytes());
+    let output = Output::of(
+        hook.env("O2B_FAULT", "panic:3"),
+        prompt(&sandbox, MARKER).to_string().as_bytes(),
+    );
     assert_has(&output.stderr, "panicked");
     assert_eq!(output.ok(), "");
     sandbox.run("brain note Hello").ok();

@@ -106,7 +106,7 @@ fn secrets_reach_no_file_and_hashes_are_kept() {
         );
         sandbox.dream();
         run(&format!("brain reject {topic} --yes"), &["--reason"]);
-        Agent::new(&sandbox, &sandbox.home)
+        Agent::new(&sandbox, &sandbox.project())
             .call("brain_pinned_context", json!({ "operation": "append", "content": text }));
     }
     assert_has(&sandbox.context(&sandbox.home), &format!("Use [REDACTED] as in {kept}"));
@@ -170,12 +170,12 @@ fn a_reply_names_similar_topics() {
 fn what_is_private_or_secret_stays_so_at_each_door() {
     let sandbox = Sandbox::classic();
     let token = "ghp_0123456789abcdefghijKLMNOPQRSTUVWXYZ";
-    let mut agent = crate::agent::Agent::new(&sandbox, &sandbox.home);
+    let mut agent = crate::agent::Agent::new(&sandbox, &sandbox.project());
     agent.refusal(
         "brain_create_note",
         serde_json::json!({ "path": "a.md", "content": "x", "frontmatter": { token: 1 } }),
     );
-    sandbox.hook("session-capture", &serde_json::json!({ "session_id": token, "prompt": "@osb feedback positive topic=a principle=Osprey" }));
+    sandbox.hook("session-capture", &serde_json::json!({ "session_id": token, "cwd": sandbox.project(), "prompt": "@osb feedback positive topic=a principle=Osprey" }));
     assert_lacks(&sandbox.files().into_values().collect::<String>(), token);
 
     sandbox.edit(

@@ -10,7 +10,7 @@ fn claim(sandbox: &Sandbox, agent: &str, aspect: &str, value: u32) -> Value {
         "operation": "ingest", "entity": "Ferry", "aspect": aspect, "value": value.to_string(),
         "source": format!("{agent}.md"), "agent": agent, "quantity_value": value, "quantity_unit": "EUR",
     });
-    Agent::new(sandbox, &sandbox.home).call("brain_truth", claim)
+    Agent::new(sandbox, &sandbox.project()).call("brain_truth", claim)
 }
 
 #[test]
@@ -24,7 +24,7 @@ fn claims_add_up_to_slots_and_conflicts_and_page_by_time() {
         assert_eq!(claim(&sandbox, agent, aspect, value)["contested"], contested);
         sandbox.wait_days(1);
     }
-    let mut agent = Agent::new(&sandbox, &sandbox.home);
+    let mut agent = Agent::new(&sandbox, &sandbox.project());
     let mut ask = |arguments| agent.call("brain_truth", arguments);
     let conflicts = ask(json!({ "operation": "conflicts" }))["conflicts"].take();
     assert_eq!(
@@ -61,7 +61,7 @@ fn claims_add_up_to_slots_and_conflicts_and_page_by_time() {
 #[test]
 fn a_decision_keeps_its_history_and_the_users_edits() {
     let sandbox = Sandbox::new();
-    let mut agent = Agent::new(&sandbox, &sandbox.home);
+    let mut agent = Agent::new(&sandbox, &sandbox.project());
     let new = json!({ "action": "record", "title": "Pick a database", "chosen": "SQLite", "review_date": "2026-03-01" });
     let slug = agent.call("brain_decision", new.clone())["slug"].take();
     assert_has(&agent.refusal("brain_decision", new), "EXISTS");
@@ -95,7 +95,7 @@ fn a_decision_keeps_its_history_and_the_users_edits() {
 #[test]
 fn a_title_is_no_link_and_a_replacement_keeps_its_spaces() {
     let sandbox = Sandbox::new();
-    let mut agent = Agent::new(&sandbox, &sandbox.home);
+    let mut agent = Agent::new(&sandbox, &sandbox.project());
     let decision = |title| json!({ "action": "record", "title": title, "chosen": "Yes" });
     for title in ["Use C", "Use C# for tools", "Adopt CI/CD"] {
         agent.call("brain_decision", decision(title));

@@ -265,7 +265,7 @@ fn what_reads_as_code_keeps_its_case_and_its_punctuation() {
         assert_ne!(one["preference_id"], other["preference_id"]);
     }
     // A judgment outranks any likeness.
-    let mut agent = Agent::new(&sandbox, &sandbox.home);
+    let mut agent = Agent::new(&sandbox, &sandbox.project());
     let old = agent.rule("name", "Call it Ferry");
     assert_eq!(agent.say("name", "Call it FERRY", json!({ "replaces": old }))["replaced"], old);
 }

@@ -59,9 +59,9 @@ fn an_agent_teaches_dreams_and_reads_the_rule_back() {
 #[test]
 fn the_server_outlives_discovery_and_bad_calls_and_ends_with_its_input() {
     let sandbox = Sandbox::bare();
-    assert_eq!(Agent::connect(&sandbox, &sandbox.home, "").hang_up(), Some(0));
+    assert_eq!(Agent::connect(&sandbox, &sandbox.project(), "").hang_up(), Some(0));
 
-    let mut agent = Agent::connect(&sandbox, &sandbox.home, "");
+    let mut agent = Agent::connect(&sandbox, &sandbox.project(), "");
     let discovery = agent.request("server/discover", json!({}));
     assert!(discovery.get("result").or(discovery.get("error")).is_some());
     assert_eq!(agent.initialize()["result"]["serverInfo"]["name"], "open-second-brain");
@@ -128,7 +128,7 @@ fn calling_a_pinned_rule_outdated_waits_for_the_operator() {
 #[test]
 fn a_repeated_idempotency_key_records_once() {
     let sandbox = Sandbox::new();
-    let mut agent = Agent::new(&sandbox, &sandbox.home);
+    let mut agent = Agent::new(&sandbox, &sandbox.project());
     let mut send = |key| {
         agent.call("brain_feedback", json!({ "topic": "x", "signal": "positive", "principle": "A rule", "idempotency_key": key }))
     };

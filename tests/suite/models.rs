@@ -1,5 +1,10 @@
 //! Decision models, over real HTTP on loopback.
 
+use std::io::Read;
+use std::net::TcpListener;
+use std::thread;
+use std::time::Duration;
+
 use serde_json::{Value, json};
 
 use crate::provider::{Provider, Scripted, reply, status};
@@ -453,7 +458,7 @@ fn no_spelling_of_a_secret_and_no_echo_of_a_private_rule_is_sent() {
         "token => \"hush\"",
         "SECRET_KEY=hush!",
         "API key: hush",
-        "passphrase: a b hush",
+        "passphrase = a b hush",
         "DB_PASS=hush",
         "wJalrXUtnFEMI/K7MDENG/hushfiCYEXAMPLEKEY",
         "hushQwErTyUiOpAsDfGhJkLzXcVbNm",
@@ -511,4 +516,82 @@ fn a_fit_for_recall_keeps_the_notes_that_were_opened() {
         rig.run("decision-model thresholds fit --use recall_inject --target 0.6 --json").json()["threshold"],
         0.95
     );
+}
+
+#[test]
+fn a_busy_server_is_given_the_time_that_it_asks_for_or_half_a_second() {
+    let rig = Rig::new("typesafe", "rerank:shadow");
+    for (header, least) in [("", 500), ("retry-after: 1", 1000), ("retry-after-ms: 700", 700)] {
+        let found = rig.search([status(429, header), reply("typesafe", &backwards()).into()]);
+        let sent = rig.provider.sent();
+        assert_eq!(found["decision_model"]["outcome"], "ok");
+        assert!(sent[1].at - sent[0].at >= Duration::from_millis(least), "{header}");
+    }
+}
+
+#[test]
+fn an_answer_is_read_behind_thinking_and_from_a_list_of_parts() {
+    let rig = Rig::new("llm-emulation", "rerank:shadow");
+    let answer = backwards().to_string();
+    for content in [
+        json!(format!("<think>Perhaps {{\"rel_0\": 1}}?</think>\n{answer}")),
+        json!(format!("No opening tag.</think>\n```json\n{answer}\n```")),
+        json!([{ "type": "thinking", "thinking": [{ "type": "text", "text": "Hm." }] }, { "type": "text", "text": answer }]),
+    ] {
+        let mut said = reply("llm-emulation", &Value::Null);
+        said["choices"][0]["message"]["content"] = content;
+        rig.search([said.into()]);
+        assert_eq!(rig.last_call()["answered"], 3);
+    }
+}
+
+#[test]
+fn a_socks_proxy_is_used_and_a_broken_one_is_not_gone_round() {
+    let rig = Rig::new("typesafe", "rerank:shadow");
+    rig.set(&[("base_url", "https://gateway.invalid")]);
+    let ping = |proxy: &str| {
+        let mut command = rig.sandbox.command("decision-model check --ping");
+        Output::of(command.env("MY_KEY", KEY).env("ALL_PROXY", proxy), b"").fails(1)
+    };
+    let proxy = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("socks5h://{}", proxy.local_addr().unwrap());
+    let greeting = thread::spawn(move || {
+        let mut version = [0];
+        proxy.accept().unwrap().0.read_exact(&mut version).unwrap();
+        version
+    });
+    assert_lacks(&ping(&url), "the host was not found");
+    assert_eq!(greeting.join().unwrap(), [5]);
+    assert_has(&ping("gopher://127.0.0.1:1"), "not a valid URL");
+}
+
+#[test]
+fn a_ping_tells_why_it_failed_and_never_the_key() {
+    let rig = Rig::new("llm-emulation", "rerank:shadow");
+    let refusal = json!({ "error": { "message": format!("No model small-v1 for key {KEY}") } });
+    rig.provider.will_answer([Scripted::Http(404, String::new(), refusal.to_string())]);
+    let told = rig.run("decision-model check --ping").fails(1);
+    assert_has(&told, "No model small-v1");
+    assert_lacks(&told, KEY);
+    assert_lacks(&rig.last_call().to_string(), "No model");
+}
+
+#[test]
+fn calls_at_the_same_time_pass_the_gate_no_more_often_than_calls_in_a_row() {
+    for (preset, limit) in
+        [("typesafe", ("cost_gate_usd", "0.00008")), ("converse", ("daily_call_cap", "2"))]
+    {
+        let rig = Rig::new(preset, "rerank:shadow");
+        rig.set(&[limit]);
+        rig.sandbox.run("search index").ok();
+        rig.provider.will_answer([reply(preset, &backwards()).into()]);
+        let searches: Vec<_> = (0..8)
+            .map(|_| {
+                let mut command = rig.sandbox.command("search kettle");
+                thread::spawn(move || Output::of(command.env("MY_KEY", KEY), b"").ok())
+            })
+            .collect();
+        searches.into_iter().for_each(|search| drop(search.join().unwrap()));
+        assert!((1..=2).contains(&rig.provider.sent().len()), "{preset}");
+    }
 }

@@ -168,7 +168,7 @@ fn a_rejection_holds_though_it_is_private() {
     sandbox.learn("suppliers", WORDS);
     sandbox.run("brain reject suppliers --yes").ok();
     mark(&sandbox, "retired/ret-suppliers.md");
-    let reply = Agent::new(&sandbox, &sandbox.home).feedback(1, "invoices", "positive", WORDS);
+    let reply = Agent::new(&sandbox, &sandbox.project()).feedback(1, "invoices", "positive", WORDS);
     assert_lacks(&reply.to_string(), "suppliers");
     sandbox.dream();
     assert_eq!(sandbox.notes_in("preferences"), Vec::<String>::new());

@@ -4,6 +4,7 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
 use std::thread;
+use std::time::Instant;
 
 use serde_json::{Value, json};
 
@@ -12,6 +13,7 @@ pub struct Sent {
     /// The request line and the headers.
     pub head: String,
     pub body: Value,
+    pub at: Instant,
 }
 
 #[derive(Clone)]
@@ -78,7 +80,11 @@ fn serve(stream: TcpStream, state: &Mutex<State>) {
     let _ = reader.read_exact(&mut body);
     let reply = {
         let State { script, sent } = &mut *state.lock().unwrap();
-        sent.push(Sent { head, body: serde_json::from_slice(&body).unwrap_or_default() });
+        sent.push(Sent {
+            head,
+            body: serde_json::from_slice(&body).unwrap_or_default(),
+            at: Instant::now(),
+        });
         if script.len() > 1 { script.remove(0) } else { script[0].clone() }
     };
     // The client may have hung up, as it does on a reply that is too large.

@@ -206,6 +206,11 @@ impl Sandbox {
         reply["hookSpecificOutput"]["additionalContext"].as_str().unwrap().to_owned()
     }
 
+    /// Some repository, for a test that needs a project and does not care which.
+    pub fn project(&self) -> PathBuf {
+        self.repository("work", None)
+    }
+
     /// A repository as git lays it out, with `remote` as its origin.
     pub fn repository(&self, name: &str, remote: Option<&str>) -> PathBuf {
         let remote =

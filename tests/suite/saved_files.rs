@@ -154,7 +154,7 @@ fn markers_and_skills_may_be_typed_loosely() {
     let sandbox = Sandbox::new();
     let prompt = "@OSB Feedback: positive topic=a principle=«Use tabs»\n\
         <task-notification>\n@osb feedback positive topic=b principle=Quoted\n</task-notification>";
-    sandbox.hook("session-capture", &json!({ "prompt": prompt }));
+    sandbox.hook("session-capture", &json!({ "cwd": sandbox.project(), "prompt": prompt }));
     assert_eq!(column(&sandbox.json("brain list")["preferences"], "topic"), ["a"]);
 
     sandbox.write("skills/mail/SKILL.md", "---\nDescription: Use when: mail comes\n---\nRead it.");

@@ -155,14 +155,12 @@ fn every_note_is_one_document_however_it_was_saved() {
         std::os::unix::fs::symlink(target, sandbox.vault.join(link)).unwrap();
     }
     let run = sandbox.json("search index");
-    assert_eq!(
-        json!([
-            run["stats"]["added"],
-            column(&run["errors"], "path"),
-            column(&run["errors"], "line")
-        ]),
-        json!([8, ["colon.md", "star.md"], [3, 2]])
-    );
+    let flawed =
+        run["errors"].as_array().unwrap().iter().map(|error| json!([error["path"], error["line"]]));
+    let links = [json!(["out", 1]), json!(["out.md", 1])].into_iter().filter(|_| cfg!(unix));
+    let wanted = links.chain([json!(["colon.md", 3]), json!(["star.md", 2])]);
+    assert_eq!(run["stats"]["added"], 8);
+    assert_eq!(flawed.collect::<Vec<_>>(), wanted.collect::<Vec<_>>());
 
     fs::rename(sandbox.vault.join("caf\u{e9}.md"), sandbox.vault.join("cafe\u{301}.md")).unwrap();
     let paths = found(&sandbox, "ferry", "");

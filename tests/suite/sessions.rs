@@ -195,11 +195,11 @@ fn the_users_own_markup_stays_and_this_machines_folders_go() {
         &sandbox,
         &(0..)
             .zip(turns)
-            .map(|(n, text)| claude_row(&sandbox.home, n, "user", json!(text)))
+            .map(|(n, text)| claude_row(&sandbox.project(), n, "user", json!(text)))
             .collect::<Vec<_>>(),
     );
-    let read =
-        Agent::new(&sandbox, &sandbox.home).call("brain_session_expand", json!({ "id": "s1" }));
+    let read = Agent::new(&sandbox, &sandbox.project())
+        .call("brain_session_expand", json!({ "id": "s1" }));
     assert_eq!(
         column(&read["raw_content"], "text"),
         ["Why does ~/app.vue fail?\n<router-view />\nKeep Vue 2"]

@@ -39,7 +39,7 @@ fn each_source_finds_its_kind_and_names_a_command_that_runs() {
     sandbox.write_note("Plan.md", "[[One]] [[Two]] [[Three]] [[Four]]");
     sandbox.wait_days(90);
     sandbox.evidence(1, "b", "applied");
-    let mut agent = Agent::new(&sandbox, &sandbox.home);
+    let mut agent = Agent::new(&sandbox, &sandbox.project());
     for (name, value) in [("codex", "5432"), ("gemini", "5433")] {
         let claim = json!({ "operation": "ingest", "entity": "db", "aspect": "port", "value": value, "source": name, "agent": name });
         agent.call("brain_truth", claim);

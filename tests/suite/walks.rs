@@ -155,7 +155,7 @@ proptest! {
     ) {
         for walk in &WALKS {
             let sandbox = Sandbox::new();
-            let mut agent = Agent::new(&sandbox, &sandbox.home);
+            let mut agent = Agent::new(&sandbox, &sandbox.project());
             let (first, later) = numbers.split_at(6);
             first.iter().for_each(|&n| (walk.produce)(&sandbox, &mut agent, n));
             let (whole, end) = walk.page(&mut agent, 500, &Value::Null);
@@ -191,11 +191,9 @@ fn a_cursor_is_good_for_its_own_query_alone() {
         agent.call("second_brain_query", json!({ "pattern": "n", "limit": 1 }))["next_cursor"]
             .take();
     for walk in &WALKS {
-        for (cursor, complaint) in [
-            (&foreign, "belongs to another query"),
-            (&json!("bzo0MA"), "is malformed"),
-            (&json!(""), "is malformed"),
-        ] {
+        for (cursor, complaint) in
+            [(&foreign, "belongs to another query"), (&json!("bzo0MA"), "is malformed")]
+        {
             let error = agent.try_call(walk.tool, walk.arguments(1, cursor))["error"].take();
             assert_eq!(error["code"], -32602, "{}", walk.tool);
             assert_has(error["message"].as_str().unwrap(), complaint);
@@ -207,7 +205,7 @@ fn a_cursor_is_good_for_its_own_query_alone() {
 #[test]
 fn a_scanning_walk_stops_one_row_past_its_page() {
     let sandbox = Sandbox::new();
-    let mut agent = Agent::new(&sandbox, &sandbox.home);
+    let mut agent = Agent::new(&sandbox, &sandbox.project());
     for n in 0..5 {
         note(&sandbox, &mut agent, n);
         log_line(&sandbox, &mut agent, n);

@@ -14,12 +14,12 @@ use serde_json::{Map, Value};
 use super::Index;
 use crate::brain::page::{Kind, name_of};
 use crate::brain::{Audience, Damage};
-use crate::env::time::Timestamp;
+use crate::env::time::{Timestamp, When};
 use crate::error::Result;
 use crate::text::words;
 
 /// The columns that [`document`] reads, in its order.
-const DOCUMENT: &str = "pages.id, path, project, status, date";
+const DOCUMENT: &str = "pages.id, path, project, status, date, is_date_local";
 
 /// A page of the vault. Only an index makes one, so having it shows that the page may be read.
 #[derive(Debug, Clone)]
@@ -29,7 +29,7 @@ pub struct Document {
     pub kind: Kind,
     pub(super) audience: Audience,
     pub status: Option<String>,
-    pub date: Timestamp,
+    pub date: When,
 }
 
 impl Document {
@@ -82,10 +82,16 @@ impl Index {
             "SELECT {DOCUMENT}, -bm25(terms, ?, ?, 1) FROM terms CROSS JOIN pages ON pages.id = terms.rowid WHERE terms MATCH ?"
         );
         let mut matches = self.all(&query, params![weights[0], weights[1], expression], |row| {
-            Ok((document(row)?, row.get(5)?))
+            Ok((document(row)?, row.get(6)?))
         })?;
         matches.retain(|(document, _)| self.sight.admits(&document.audience));
         Ok(matches)
+    }
+
+    /// The ids of the pages that match an FTS5 expression and have the shortest titles, at most `limit`.
+    pub fn shortest_named(&self, expression: &str, limit: u32) -> Result<Vec<i64>> {
+        let query = "SELECT page FROM terms CROSS JOIN details ON page = terms.rowid WHERE terms MATCH ? ORDER BY length(title) LIMIT ?";
+        self.all(query, params![expression, limit], |row| row.get(0))
     }
 
     /// How many pages of any audience match, without signals and logs.
@@ -202,13 +208,14 @@ impl Index {
 
 fn document(row: &Row<'_>) -> rusqlite::Result<Document> {
     let path: String = row.get(1)?;
+    let date = Timestamp::from_unix(row.get(4)?);
     Ok(Document {
         id: row.get(0)?,
         kind: Kind::from_path(&path),
         path,
         audience: row.get::<_, Option<String>>(2)?.into(),
         status: row.get(3)?,
-        date: Timestamp::from_unix(row.get(4)?),
+        date: if row.get(5)? { date.as_if_local() } else { When::At(date) },
     })
 }
 

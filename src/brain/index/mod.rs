@@ -24,7 +24,7 @@ pub use lookup::{Details, Document, Link, Summary};
 pub use refresh::{Changes, capitals};
 
 /// Raise it with any change to the tables, to how text is cut, or to what a page holds.
-pub const SCHEMA_VERSION: i64 = 3;
+pub const SCHEMA_VERSION: i64 = 4;
 
 /// An open index. It answers only with the pages that its sight admits.
 pub struct Index {
@@ -46,7 +46,7 @@ impl Brain<'_> {
     /// Answers `question` from an index that is up to date. Most often nothing has changed, so it is
     /// asked while the vault is being listed, and asked again if the list shows a change.
     pub fn with_index<T>(&self, question: impl Fn(&Index) -> Result<T>) -> Result<T> {
-        let ignored = Ignored::by(self.settings()?);
+        let ignored = Ignored::from_scans(self)?;
         let records = &self.records;
         let mut listing = Listing::default();
         let early = rayon::in_place_scope(|scope| {
@@ -68,7 +68,7 @@ impl Brain<'_> {
         start: Start,
         question: impl Fn(&Index) -> Result<T>,
     ) -> Result<T> {
-        let listing = self.records.list_notes(&Ignored::by(self.settings()?));
+        let listing = self.records.list_notes(&Ignored::from_scans(self)?);
         self.index_listing(&listing, start, question)
     }
 
@@ -139,7 +139,7 @@ pub fn schema_on_disk(vault: &VaultDirs) -> Option<i64> {
 }
 
 /// Waits for the index's lock, which lasts until the file is dropped.
-fn take_turn(vault: &VaultDirs) -> std::io::Result<File> {
+pub fn take_turn(vault: &VaultDirs) -> std::io::Result<File> {
     let lock = path(vault).with_file_name("lock");
     files::create_private_folder(lock.parent().unwrap_or(&lock))?;
     let lock = File::create(lock)?;

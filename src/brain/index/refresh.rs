@@ -21,12 +21,12 @@ use crate::brain::scope::{Listed, Listing};
 use crate::brain::visibility::LESSONS_MARKERS;
 use crate::brain::{Damage, properties};
 use crate::env::memo::{self, Stamp};
-use crate::env::time::Timestamp;
+use crate::env::time::{Timestamp, When};
 use crate::env::{Context, files};
 use crate::error::Result;
 use crate::text::structure::{self, Structure};
 use crate::text::terms::Cutter;
-use crate::text::{self, Flaw, LineNumbers, frontmatter};
+use crate::text::{self, Flaw, LineNumbers, frontmatter, secrets};
 
 /// An interrupted run keeps every batch that it finished.
 const BATCH_FILES: usize = 2000;
@@ -82,8 +82,9 @@ pub(super) fn refresh(
         .prepare("SELECT path, stamp, content_hash FROM files")?
         .query_map([], |row| Ok((row.get(0)?, (row.get(1)?, row.get(2)?))))?
         .collect::<Result<_, _>>()?;
-    // A rule that becomes private, or public again, changes the pages that repeat it.
-    let echoes = Stamp::from_value(records.echoes());
+    // A rule that becomes private, or public again, changes the pages that repeat it, and a new
+    // form of secret may change any.
+    let echoes = Stamp::from_value((records.echoes(), secrets::added()));
     let suspects = listing.notes.iter().filter_map(|file| {
         let known = known.remove(&file.path);
         let suspect = Suspect {
@@ -132,7 +133,11 @@ pub(super) fn refresh(
 
 /// A stamp that changes with any note or rule.
 pub(super) fn stamp(listing: &Listing) -> Stamp {
-    listing.notes.iter().map(|file| file.stamp).fold(listing.rules, Stamp::and)
+    listing
+        .notes
+        .iter()
+        .map(|file| file.stamp)
+        .fold(listing.rules.and(Stamp::from_value(secrets::added())), Stamp::and)
 }
 
 /// The [`stamp`] of the listing that the index matches. `None` if some file must be read again.
@@ -155,9 +160,17 @@ impl Suspect<'_> {
                     || bytes.iter().flatten().any(has_lessons))
         });
         // The time is hashed too, since it dates a note that gives no date itself.
-        let content_hash = memo::quick_hash((&bytes, modified.unix(), echoes)).cast_signed();
+        let content_hash = memo::quick_hash((
+            &bytes,
+            modified.unix(),
+            echoes,
+            secrets::added(),
+            self.file.is_excluded,
+        ))
+        .cast_signed();
         let content = (self.known_hash != Some(content_hash)).then(|| {
             let Reading { pages, flaw } = match bytes {
+                _ if self.file.is_excluded => Reading::default(),
                 Ok(bytes) => records.reading(&self.file.path, &bytes.unwrap_or_default()),
                 Err(cause) => Reading::unreadable(Flaw::whole(cause)),
             };
@@ -192,7 +205,7 @@ impl Suspect<'_> {
 #[derive(Debug)]
 struct Entry {
     page: Page,
-    date: Timestamp,
+    date: When,
     /// Three lists of terms: of its names, of its headings, tags and folders, and of all its text.
     columns: [String; 3],
     length: usize,
@@ -222,7 +235,7 @@ impl Entry {
             page.properties.insert("tags".to_owned(), tags.into());
         }
         Self {
-            date: page.date().unwrap_or(modified),
+            date: page.date().unwrap_or(When::At(modified)),
             columns: [names, headings, body],
             length,
             chunks: structure::chunks(&page.text, &structure).len(),
@@ -235,12 +248,13 @@ impl Entry {
         let Self { page, columns: [names, headings, body], .. } = self;
         let status = page.values("_status").chain(page.values("status")).next();
         let id = db
-            .prepare_cached("INSERT INTO pages VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)")?
+            .prepare_cached("INSERT INTO pages VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)")?
             .insert(params![
                 page.path,
                 page.audience.key(),
                 status,
-                self.date.unix(),
+                self.date.as_if_utc().unix(),
+                !matches!(self.date, When::At(_)),
                 self.length as i64,
                 self.chunks as i64,
                 page.kind.is_echo()

@@ -14,6 +14,8 @@ CREATE TABLE pages (
     project TEXT,
     status TEXT,
     date INTEGER NOT NULL,
+    -- The note gives no zone, so `date` is its time as if in UTC.
+    is_date_local INTEGER NOT NULL,
     length INTEGER NOT NULL,
     chunks INTEGER NOT NULL,
     -- A signal or a log repeats a rule's words, which must not make them count as common.

@@ -23,7 +23,7 @@ impl Brain<'_> {
     pub fn plan_events(&self, plan: &mut Plan, events: &[Event]) -> Result<()> {
         let mut days: BTreeMap<NaiveDate, Vec<&Event>> = BTreeMap::new();
         for event in events {
-            days.entry(event.ts.date()).or_default().push(event);
+            days.entry(event.ts.utc_date()).or_default().push(event);
         }
         for (date, events) in days {
             let stem = self.device.log_stem(date);
@@ -50,7 +50,9 @@ impl Brain<'_> {
     pub fn chain_breaks(&self) -> Result<Vec<Break>> {
         let mut breaks = Vec::new();
         let names = files::list(&self.vault.path(layout::LOG))?.files;
-        for name in names.iter().filter(|name| name.ends_with(".jsonl")) {
+        for name in names.iter().filter(|name| {
+            name.ends_with(".jsonl") && self.vault.path(layout::LOG).join(name).exists()
+        }) {
             let Some((date, device)) = shard_of(name) else { continue };
             let path = format!("{}/{name}", layout::LOG);
             let found = self.records.read(&path, MAX_SHARD_BYTES)?.unwrap_or_default();
@@ -144,6 +146,11 @@ pub(super) fn link(row: &mut Value, prev: Option<&str>) -> String {
     row["prev"] = prev.into();
     row["h"] = hash.as_str().into();
     hash
+}
+
+/// The text of a log file, with a chain that holds.
+pub fn chained_anew(text: String) -> String {
+    mend(&text).map_or(text, |(_, mended)| mended)
 }
 
 /// The first line at which the chain breaks, and the text chained anew. `None` if it holds. Rows

@@ -117,7 +117,7 @@ impl Event {
 
     /// The Markdown file that shows it, relative to the vault.
     pub fn path(&self) -> String {
-        let stem = format!("{}.{}", self.ts.date(), self.place.0);
+        let stem = format!("{}.{}", self.ts.utc_date(), self.place.0);
         format!("{}/{}.md", layout::LOG, stem.trim_end_matches('.'))
     }
 

@@ -40,7 +40,7 @@ impl Records {
         let mut shards: BTreeMap<NaiveDate, BTreeMap<String, String>> = BTreeMap::new();
         for name in files::list(&self.path(layout::LOG))?.files {
             let relative = format!("{}/{name}", layout::LOG);
-            if files::is_conflict_copy(&name) {
+            if files::is_copy(&self.path(&relative)) {
                 damage.push(Damage::conflict_copy(relative));
             } else if let Some((date, device)) =
                 shard_of(&name).filter(|(date, _)| days.contains(date))
@@ -71,7 +71,12 @@ impl Records {
         visit: &mut impl FnMut(Event),
     ) -> Result<Vec<Damage>> {
         let damaged = |line, cause: &str| Damage::unreadable(relative.to_owned(), line, cause);
-        let bytes = self.read(relative, MAX_SHARD_BYTES)?.unwrap_or_default();
+        let bytes = match self.read(relative, MAX_SHARD_BYTES) {
+            Err(_) if files::is_evicted(&self.path(relative)) => {
+                return Ok(vec![damaged(1, files::NOT_DOWNLOADED)]);
+            }
+            read => read?.unwrap_or_default(),
+        };
         let mut damage = Vec::new();
         let text = match files::decode(&bytes, MAX_SHARD_BYTES) {
             Ok(text) => text,

@@ -10,6 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::records::HAND_TYPED_KEYS;
 use super::records::{self, Record, Stored};
 use super::topic::Topic;
 use super::{Audience, Echoes, layout, lenient, link};
@@ -249,9 +250,23 @@ impl Rule {
             .fold(status, |status, (_, mark)| status + mark)
     }
 
+    /// Each key of its file that is nearly one of those that people type, with the key that is meant.
+    pub fn misspelt_keys(&self) -> impl Iterator<Item = (&str, &'static str)> {
+        let rows =
+            frontmatter::split(&self.text).0.lines().filter(|row| !row.starts_with([' ', '#']));
+        rows.filter_map(|row| {
+            let (typed, _) = row.split_once(':')?;
+            let slips = |meant: &str| strsim::osa_distance(&typed.trim().to_lowercase(), meant);
+            let meant = HAND_TYPED_KEYS
+                .into_iter()
+                .find(|meant| slips(meant) <= meant.len().div_ceil(7))?;
+            (typed.trim() != meant).then_some((typed, meant))
+        })
+    }
+
     /// Whether its `expiration_date` has passed.
     pub fn is_expired(&self, now: Timestamp) -> bool {
-        self.expiration_date.is_some_and(|deadline| deadline.0 < now)
+        self.expiration_date.is_some_and(|deadline| deadline.0.end() < now)
     }
 
     /// Whether it is live, and nobody has confirmed or pinned it.

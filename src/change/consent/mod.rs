@@ -8,6 +8,8 @@
 //! 3. append the receipt;
 //! 4. commit the plan, which reads each file once more just before replacing it.
 //!
+//! An erasure is the one exception: a backup would keep what it is to erase.
+//!
 //! [`policy`] has the policy's types, `proposal` what a lane hands in, and [`undo`] the lane that
 //! takes a write back.
 
@@ -185,6 +187,9 @@ impl<'a> Ladder<'a> {
         if proposal.digest(context, vault) != agreed {
             return Err(drift("a file or an ownership lock has changed since the preview"));
         }
+        if proposal.is_erasure {
+            return self.erase(&writer, consent, &proposal);
+        }
         let untouched = |error: Error| {
             error.help("nothing was changed; mend the cause and run the command again")
         };
@@ -211,6 +216,18 @@ impl<'a> Ladder<'a> {
         let mut backed_up = files.iter().filter(|file| file.backup.is_some());
         backed_up.try_for_each(|file| backup::prune(&file.path, params.backups_kept))?;
         Ok(Ending::Written { consent, receipt: id, files })
+    }
+
+    /// Commits an erasure. A path or a hash could give the words away, so its receipt has neither. The
+    /// plan may change the file of receipts too, so here the receipt follows the write.
+    fn erase(&self, writer: &Writer<'_>, consent: Consent, proposal: &Proposal) -> Result<Ending> {
+        let groundwork = self.groundwork(&proposal.groundwork)?;
+        let steps =
+            [&groundwork, &proposal.plan, &proposal.records].into_iter().flat_map(Plan::steps);
+        writer.commit(steps.cloned().collect())?;
+        let receipt = self.receipt(consent, "", proposal, &[])?;
+        receipt.append(self.vault, &self.device)?;
+        Ok(Ending::Written { consent, receipt: receipt.details.id, files: Vec::new() })
     }
 
     /// The lane's groundwork, and this device's id if it is new.

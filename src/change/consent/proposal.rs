@@ -33,6 +33,9 @@ pub struct Proposal {
     pub harmless: Vec<String>,
     /// The receipt that it takes back.
     pub undoes: Option<String>,
+    /// Whether it erases words for good. Neither the preview nor the receipt then tells of any
+    /// content, and no backup or undo record is kept.
+    pub is_erasure: bool,
 }
 
 /// What o2b needs for itself, such as a new vault. It lands with the plan, and no undo removes it.
@@ -51,6 +54,7 @@ pub struct Preview {
     pub target: String,
     /// Whether there is anything to write.
     pub changed: bool,
+    pub can_be_undone: bool,
     /// Names exactly these changes, to exactly these files and manifests.
     pub digest: String,
     pub files: Vec<FileChange>,
@@ -97,6 +101,19 @@ impl Proposal {
         let change = |step: &Step| {
             let path = step.path();
             let (before, after) = step.contents().unwrap_or_default();
+            if self.is_erasure {
+                let verb = match (before, after) {
+                    (None, _) => "make",
+                    (_, None) => "remove",
+                    _ => "change",
+                };
+                return FileChange {
+                    path: path.to_owned(),
+                    before: None,
+                    after: None,
+                    diff: format!("{verb:8}{}", context.display(path)),
+                };
+            }
             let [before, after] = [before, after].map(|bytes| Some(self.masked(path, bytes?)));
             let name = |side: &Option<String>| {
                 side.as_ref().map_or("/dev/null".to_owned(), |_| path.display().to_string())
@@ -111,6 +128,7 @@ impl Proposal {
             summary: self.summary.clone(),
             target: self.target.clone(),
             changed: self.writes() > 0,
+            can_be_undone: !self.is_erasure,
             digest: self.digest(context, vault),
             files: self.shown(context, vault).into_iter().map(change).collect(),
             notes: self.notes.clone(),

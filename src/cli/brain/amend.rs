@@ -8,6 +8,7 @@ use itertools::Itertools;
 
 use super::{place, undo_line};
 use crate::brain::Brain;
+use crate::brain::input;
 use crate::cli::reply::{Reply, Table};
 use crate::error::Result;
 use crate::learning::amend::{self, Amended, Edit};
@@ -18,7 +19,8 @@ use crate::text::line::count;
 pub fn edit(brain: &mut Brain<'_>, request: &Edit) -> Result<Reply> {
     let rule = amend::edit(brain, request)?;
     let verb = if rule.changed { "now says" } else { "already says" };
-    Ok(reply(&rule, format!("{} {verb}: {}", rule.id, rule.principle)))
+    Ok(reply(&rule, format!("{} {verb}: {}", rule.id, rule.principle))
+        .with_warnings(input::masking_notice(&rule.principle)))
 }
 
 /// Make two rules that say the same into one, with the evidence of both

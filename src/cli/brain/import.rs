@@ -9,7 +9,7 @@ use strum::VariantNames;
 
 use crate::brain::Brain;
 use crate::cli::reply::Reply;
-use crate::env::time::Timestamp;
+use crate::env::time::When;
 use crate::error::Result;
 use crate::learning::capture::{self, ScanInline};
 use crate::sessions::import::{self, Counts, Request};
@@ -34,20 +34,20 @@ pub fn scan_inline(brain: &mut Brain<'_>, request: &ScanInline) -> Result<Reply>
         .passed(!request.strict || response.errors.is_empty()))
 }
 
-/// Import Claude Code or Codex transcripts, so that agents can search them, and record their feedback
+/// Import transcripts, so that agents can search them, and record their feedback
 ///
-/// It keeps what you and the agent said, without secrets, and no tool results. Running it again
-/// adds only what is new.
+/// It reads those of Claude Code, Codex, Gemini CLI and Copilot CLI. It keeps what you and the agent
+/// said, without secrets, and no tool results. Running it again adds only what is new.
 #[derive(Debug, clap::Args)]
 pub struct ImportSessionArgs {
-    /// A .jsonl transcript, or a folder such as ~/.claude/projects or ~/.codex/sessions
+    /// A .jsonl transcript, or a folder such as ~/.claude/projects, ~/.codex/sessions, ~/.gemini/tmp or ~/.copilot/session-state
     path: PathBuf,
     /// Take only transcripts of this format
     #[arg(long, default_value = "auto", value_parser = [&["auto"], Format::VARIANTS].concat())]
     format: String,
     /// Only turns from this time on
     #[arg(long, value_name = "TIME")]
-    since: Option<Timestamp>,
+    since: Option<When>,
     /// Report, and write nothing
     #[arg(long)]
     dry_run: bool,

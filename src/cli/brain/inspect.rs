@@ -151,9 +151,9 @@ pub fn why(brain: &Brain<'_>, name: &str) -> Result<Reply> {
     let story = why::why(brain, name)?;
     let rule = &story.preference;
     let mut timeline = Table::default();
-    let past = moments(&story)
-        .into_iter()
-        .map(|(at, what, details)| (at.format("%Y-%m-%d %H:%M"), what, details));
+    let past = moments(&story).into_iter().map(|(at, what, details)| {
+        (at.local().format("%Y-%m-%d %H:%M").to_string(), what, details)
+    });
     let pending = story.pending.iter().map(|news| {
         (
             "next dream".to_owned(),

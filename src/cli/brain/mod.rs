@@ -12,6 +12,7 @@
 
 mod amend;
 mod dream;
+mod forget;
 mod import;
 mod inspect;
 mod lessons;
@@ -68,6 +69,7 @@ pub enum Command {
     Merge(amend::MergeArgs),
     Reject(Reject),
     Restore(amend::RestoreArgs),
+    Forget(forget::Args),
     /// Make one project's rule hold everywhere
     Share(Target),
     Unshare(Unshare),
@@ -95,6 +97,7 @@ pub fn run(context: &Context, command: Command, json: bool) -> Result<Reply> {
         Command::Teach(request) => record::teach(&mut brain()?, &request),
         Command::List(request) => inspect::list(&brain()?, &request),
         Command::Why(target) => inspect::why(&brain()?, target.name()),
+        Command::Forget(args) => forget::run(context, args, json),
         Command::Status => status::run(&brain()?),
         Command::Feedback(args) => record::feedback(&mut brain()?, args),
         Command::ApplyEvidence(request) => {

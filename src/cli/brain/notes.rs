@@ -6,7 +6,7 @@
 use crate::brain::{Brain, cursor};
 use crate::cli::reply::{self, Paging, Reply, Table};
 use crate::compat::write_session::{self, Envelope, Named, Request, Response};
-use crate::env::time::Timestamp;
+use crate::env::time::When;
 use crate::error::Result;
 use crate::notes::target::{self, Filter};
 use crate::text::line;
@@ -22,7 +22,7 @@ pub struct WritesArgs {
     agent: Option<String>,
     /// Only from this time on
     #[arg(long, value_name = "TIME")]
-    since: Option<Timestamp>,
+    since: Option<When>,
     #[command(flatten)]
     paging: Paging,
 }

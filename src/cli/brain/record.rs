@@ -9,7 +9,7 @@ use crate::brain::signal::Sign;
 use crate::brain::{Brain, Damage, MAX_RECORD_BYTES};
 use crate::cli::reply::{Reply, Table};
 use crate::env::files;
-use crate::env::time::Timestamp;
+use crate::env::time::When;
 use crate::error::{Code, Error, Result};
 use crate::learning::arguments::choice;
 use crate::learning::{feedback, teach};
@@ -71,7 +71,7 @@ pub struct FeedbackArgs {
     raw_file: Option<PathBuf>,
     /// When it was said, if not just now
     #[arg(long)]
-    date: Option<Timestamp>,
+    date: Option<When>,
     /// Stands for the topic in the signal's id
     #[arg(long)]
     slug: Option<String>,

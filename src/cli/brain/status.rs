@@ -7,7 +7,7 @@ use crate::brain::Brain;
 use crate::cli::doctor;
 use crate::cli::reply::{BOLD, Reply, Table};
 use crate::env::Actor;
-use crate::env::time::{Deadline, Timestamp};
+use crate::env::time::When;
 use crate::error::Result;
 use crate::learning::similar::Pair;
 use crate::lessons::check::Counts;
@@ -101,17 +101,17 @@ enum View {
         #[arg(long, value_name = "N")]
         max_total_chars: Option<usize>,
     },
-    /// One day, in UTC
+    /// One day
     Daily {
         /// [default: today]
         #[arg(long)]
-        date: Option<Timestamp>,
+        date: Option<When>,
     },
     /// Seven days
     Weekly {
         /// The last of them [default: today]
         #[arg(long, value_name = "DATE")]
-        week_end: Option<Timestamp>,
+        week_end: Option<When>,
     },
     /// One calendar month
     Monthly {
@@ -123,10 +123,10 @@ enum View {
     Digest {
         /// [default: a day before its end]
         #[arg(long, value_name = "TIME")]
-        since: Option<Timestamp>,
+        since: Option<When>,
         /// [default: now]
         #[arg(long, value_name = "TIME")]
-        until: Option<Deadline>,
+        until: Option<When>,
     },
     /// Whether the Brain is sound, and what to do first
     Operator {

@@ -5,7 +5,7 @@
 use crate::brain::Brain;
 use crate::cli::reply::{Reply, Table};
 use crate::compat::truth::{self, Request, Response, Window};
-use crate::env::time::Timestamp;
+use crate::env::time::When;
 use crate::error::Result;
 
 /// Show what agents have claimed, and where they disagree
@@ -15,7 +15,7 @@ pub struct Args {
     entity: Option<String>,
     /// Only those last claimed from this time on
     #[arg(long, value_name = "TIME")]
-    since: Option<Timestamp>,
+    since: Option<When>,
 }
 
 /// Prints each fact's latest value, and below it the earlier ones.
@@ -36,7 +36,7 @@ pub fn run(brain: &mut Brain<'_>, Args { entity, since }: Args) -> Result<Reply>
                 &slot.entity,
                 &slot.aspect,
                 state,
-                &claim.ts.date().to_string(),
+                &claim.ts.day().to_string(),
                 &claim.agent,
                 &claim.source,
                 &claim.value,

@@ -52,7 +52,10 @@ impl<'a> Draft<'a> {
         let variables = Variables::new(self.catalog, host);
         for Wanted { edit, candidates, key, .. } in wanted(host.row.edits(purpose), &variables) {
             let is_removal = matches!(edit.action, Action::Remove | Action::RemoveFence);
-            for named in candidates.iter().filter(|_| is_removal) {
+            for named in candidates
+                .iter()
+                .filter(|named| is_removal && files::is_writable(&files::real(named)))
+            {
                 let file = self.open_for(edit, named)?;
                 let file = &mut self.files[file];
                 if edit.action == Action::Remove {
@@ -72,6 +75,15 @@ impl<'a> Draft<'a> {
         let Wanted { edit, key, value, .. } = wanted;
         refuse_misread(job.host, wanted)?;
         let (named, file) = self.choose(wanted)?;
+        if !files::is_writable(&self.files[file].path)
+            && !job
+                .claims
+                .iter()
+                .any(|old| files::real(&self.path_of(old)) == self.files[file].path)
+        {
+            self.leave_alone(job.host, &named);
+            return Ok(None);
+        }
         let mut claim = Claim {
             file: self.catalog.context.display(&named),
             action: edit.action,
@@ -114,6 +126,18 @@ impl<'a> Draft<'a> {
                 .push(format!("`{switch}` in {} keeps {host} from using our entries", claim.file));
         }
         Ok(is_owned.then_some(claim))
+    }
+
+    /// Warns that a file is in a read-only folder, as Nix keeps them. The other edits still go ahead.
+    fn leave_alone(&mut self, host: &Known, named: &Path) {
+        let warning = format!(
+            "{} is in a read-only folder, and is left alone. Add the entries for {} wherever that file is made; `o2b policy show hosts` has them.",
+            self.catalog.context.display(named),
+            host.row.name
+        );
+        if !self.proposal.warnings.contains(&warning) {
+            self.proposal.warnings.push(warning);
+        }
     }
 
     /// Sets or adds `value`, and returns whether it is ours to remove later.

@@ -15,6 +15,7 @@ use std::collections::HashMap;
 use super::digest;
 use super::news::News;
 use super::policy::Learning;
+use crate::brain::Audience;
 use crate::brain::history::{self, Field, Row};
 use crate::brain::inbox::Inbox;
 use crate::brain::log::{Event, Kind, Ledger, Origin};
@@ -25,10 +26,12 @@ use crate::brain::{Brain, Damage, first_free, link};
 use crate::change::Plan;
 use crate::change::undo::{self, Shelf};
 use crate::env::decisions;
+use crate::env::project::seen;
 use crate::error::{Code, Result};
 use crate::policy::Reason;
 use crate::text::Flaw;
 pub use intake::Filed;
+use itertools::Itertools;
 pub use succession::{Heirs, take_back_command};
 
 /// Opens the unfiltered records. A signal is weighed against every rule, and a dream works for all
@@ -90,11 +93,20 @@ impl<'a> Draft<'a> {
             events: Vec::new(),
             history: history::BySlug::new(),
         };
-        // A repository that gains a remote gets a new id, and takes its records along.
-        if let Some(project) =
-            brain.project.as_ref().filter(|project| project.id != project.local_id)
-        {
-            draft.rename_project(&project.local_id, &project.id);
+        // A project whose id has changed, as when it gains a remote, takes its records along.
+        if let Some(project) = &brain.project {
+            let audiences = draft
+                .rules
+                .headlines()
+                .map(|rule| &rule.audience)
+                .chain(draft.inbox.waiting().map(|signal| &signal.audience));
+            let former = audiences
+                .filter_map(Audience::project)
+                .unique()
+                .filter(|id| *id != project.id && project.is(id));
+            for id in former.map(str::to_owned).collect_vec() {
+                draft.rename_project(&id, &project.id);
+            }
         }
         Ok(draft)
     }
@@ -255,6 +267,7 @@ impl<'a> Draft<'a> {
             }
             None => writer.commit(plan)?,
         }
+        self.brain.project.iter().for_each(|project| seen::note(self.brain.context, project));
         let policy = &self.learning.policy;
         decisions::keep(&self.brain.vault, policy.spec, self.brain.now, policy.take_asked());
         Ok(())

@@ -121,7 +121,7 @@ impl Draft<'_> {
 
     /// A retirement for `reason` as of now, which links to today's log.
     pub fn retirement(&self, reason: RetiredReason) -> Retirement {
-        let by = link::to(&self.brain.device.log_stem(self.brain.now.date()));
+        let by = link::to(&self.brain.device.log_stem(self.brain.now.utc_date()));
         Retirement { reason, at: self.brain.now, by, superseded_by: None, user_reason: None }
     }
 

@@ -23,7 +23,7 @@ use crate::brain::signal::{NewSignal, Sign, Signal, Verb};
 use crate::brain::topic::Topic;
 use crate::brain::{Audience, Brain};
 use crate::change::Plan;
-use crate::env::time::Timestamp;
+use crate::env::time::{Timestamp, When};
 use crate::error::{Code, Error, Result};
 use crate::text::sha256;
 use forecast::Forecast;
@@ -59,7 +59,7 @@ pub struct Request {
     #[serde(default)]
     pub force_confirmed: bool,
     /// When it was said, in ISO 8601, if not just now.
-    pub event_time: Option<Timestamp>,
+    pub event_time: Option<When>,
     /// A repeated call with the same key and topic records nothing new.
     pub idempotency_key: Option<String>,
     /// Stands for the topic in the signal's id.
@@ -73,7 +73,7 @@ impl Request {
         Ok(NewSignal {
             topic: input::topic(&self.topic)?,
             principle: input::principle(&self.principle)?,
-            created_at: event_time(self.event_time, brain.now)?,
+            created_at: event_time(self.event_time.map(When::start), brain.now)?,
             sign: self.signal,
             agent: Field::AGENT
                 .optional(self.agent.as_deref())?
@@ -153,6 +153,7 @@ pub fn feedback(brain: &mut Brain<'_>, request: &Request) -> Result<Response> {
         same_as: draft.named_rule(request.same_as.as_deref())?,
         replaces: draft.named_rule(request.replaces.as_deref())?,
         verb: request.force_confirmed.then_some(Verb::Feedback),
+        audience: brain.home()?,
         ..request.signal(brain)?
     };
     if new.same_as.is_some() && new.same_as == new.replaces {
@@ -162,7 +163,7 @@ pub fn feedback(brain: &mut Brain<'_>, request: &Request) -> Result<Response> {
 
     // The key is part of the id, so that finding it again takes no reading of files. A call that
     // adds a judgment is another call.
-    let key = request.idempotency_key.as_ref().map(|key| {
+    let key = request.idempotency_key.as_ref().filter(|key| !key.trim().is_empty()).map(|key| {
         let judgment: String =
             new.same_as.iter().chain(&new.replaces).map(|id| format!(" {id}")).collect();
         format!(

@@ -71,7 +71,7 @@ impl RuleFacts {
                 .or(standing.confirmed_at)
                 .map_or(0.0, |at| now.days_since(at)),
             trial_days_left: trial_end.days_since(now),
-            expires_in_days: rule.expiration_date.map(|deadline| deadline.0.days_since(now)),
+            expires_in_days: rule.expiration_date.map(|deadline| deadline.0.end().days_since(now)),
             superseded: !rule.superseded_by.is_empty(),
         }
     }

@@ -22,7 +22,7 @@ use crate::brain::rulebook::Rulebook;
 use crate::brain::{Brain, DamageKind, Sight, layout};
 use crate::env::memo::{Memo, Stamp};
 use crate::env::overrides::Overrides;
-use crate::env::time::Timestamp;
+use crate::env::time::{Timestamp, When};
 use crate::env::{Project, debug};
 use crate::error::Result;
 use crate::policy::{Decided, Problem};
@@ -109,6 +109,10 @@ pub fn session_context(brain: &mut Brain<'_>, most_chars: Option<usize>) -> Resu
             line::shorten(&error.message, 200)
         )
     }));
+    // Once the project has rules again, only `brain status` goes on telling of the old ones.
+    if rules.live().all(|rule| rule.audience.is_global()) {
+        notices.extend(brain.left_behind()?.map(|(id, count)| left_behind_notice(&id, count)));
+    }
     let pinned = Scratchpad::read(vault, project.as_ref());
     let unreadable =
         rules.damage().iter().filter(|damage| damage.code == DamageKind::Unreadable).count()
@@ -147,7 +151,7 @@ pub fn session_context(brain: &mut Brain<'_>, most_chars: Option<usize>) -> Resu
             .collect(),
         shown: fitting.iter().map(|rule| rule.id.clone()).collect(),
     };
-    let expiries = rules.live().filter_map(|rule| Some(rule.expiration_date?.0));
+    let expiries = rules.live().filter_map(|rule| Some(rule.expiration_date?.0.end()));
     Ok(cache.put(session, expiries))
 }
 
@@ -156,6 +160,15 @@ pub fn broken_policy_notice(problem: &Problem) -> String {
     format!(
         "A policy file is broken and its edits are not in force: {}. Run `o2b policy lint`.",
         line::shorten(&problem.summary(), 200)
+    )
+}
+
+/// The sentence that tells the user of the rules under a repository's former id.
+pub fn left_behind_notice(id: &str, count: usize) -> String {
+    format!(
+        "This repository's remote has changed, and the old one has {}. If it is the same project, run `o2b brain adopt {}` here.",
+        line::count(count, "rule"),
+        line::shell_word(id)
     )
 }
 
@@ -192,7 +205,7 @@ pub fn weigh<'r, 'l>(
     let decide = |rule: &'r Rule| {
         let mut facts = RuleFacts::saved(rule, &learning.params, now);
         if is_local(rule) {
-            // It may still carry the id that the project had before it had a remote.
+            // It may still carry one of the project's former ids.
             facts.project.clone_from(&project_id);
         }
         let exceptions = local
@@ -297,8 +310,7 @@ impl Cache {
             [layout::SCRATCHPAD, layout::RETIRED, layout::BRAIN].map(|path| vault.path(path));
         let others: Stamp = policies.chain(others).map(|path| Stamp::from_path(&path)).collect();
         let inputs = others.and(Stamp::from_notes(&vault.path(layout::PREFERENCES)));
-        let subject =
-            (project.as_ref().map(|project| (&project.id, &project.local_id)), most_chars);
+        let subject = (project, most_chars);
         Ok(Self(Memo::open(context, &vault.cache.join("context"), subject, inputs)))
     }
 
@@ -318,7 +330,7 @@ impl Cache {
         expiries: impl Iterator<Item = Timestamp>,
     ) -> SessionContext {
         let now = session.generated_at;
-        let midnight = Timestamp::start_of(now.date()).plus_days(1);
+        let midnight = When::Day(now.day()).end();
         let good_until = expiries.filter(|at| *at >= now).fold(midnight, Timestamp::min);
         let entry = Entry {
             good_until,

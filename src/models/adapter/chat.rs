@@ -62,7 +62,16 @@ pub fn completions_reply(reply: &Value) -> Reply {
     let items = match (choice["finish_reason"].as_str(), choice["message"]["refusal"].as_str()) {
         (_, Some(refusal)) if !refusal.is_empty() => Err(Failure::invalid("the model refused")),
         (Some("stop") | None, _) => {
-            items_in(choice["message"]["content"].as_str().unwrap_or_default())
+            // Mistral and some gateways give a list of parts, with the model's thinking as one of them.
+            let content = &choice["message"]["content"];
+            let parts = content
+                .as_array()
+                .into_iter()
+                .flatten()
+                .filter(|part| part["type"] == "text" || part["type"] == "output_text");
+            items_in(
+                &parts.filter_map(|part| part["text"].as_str()).chain(content.as_str()).join(""),
+            )
         }
         (Some(reason), _) => Err(stopped("finish_reason", reason)),
     };
@@ -124,8 +133,13 @@ fn stopped(field: &str, reason: &str) -> Failure {
     Failure::invalid(&format!("{field} is {}", if is_word { reason } else { "unknown" }))
 }
 
-/// Reads the model's text as one JSON object, perhaps in one code fence.
+/// Reads the model's text as one JSON object, perhaps behind its thinking and in one code fence.
 fn items_in(text: &str) -> Result<Map<String, Value>, Failure> {
+    // A chat template may have put the opening tag into the prompt.
+    let text = ["</think>", "</thinking>", "</reasoning>", "[/THINK]"]
+        .iter()
+        .find_map(|end| text.rsplit_once(end))
+        .map_or(text, |(_, answer)| answer);
     let fenced = text.trim().strip_prefix("```").and_then(|rest| rest.strip_suffix("```"));
     let json = fenced.map_or(text, |inside| inside.strip_prefix("json").unwrap_or(inside));
     serde_json::from_str(json)

@@ -64,7 +64,7 @@ impl Request<'_> {
         // Not every chat server takes a schema or a temperature, and the prompt asks for the same.
         let chat =
             |word: fn(&Self, Form) -> (String, Value)| match post(word(self, Form::Constrained)) {
-                Err(Failure::Http { status: 400 | 422, is_too_long: false })
+                Err(Failure::Http { status: 400 | 422, is_too_long: false, .. })
                     if Instant::now() + LEAST_ATTEMPT < deadline =>
                 {
                     post(word(self, Form::Plain))

@@ -1,42 +1,94 @@
 //! Claude Code's transcripts, in `~/.claude/projects/`.
 //!
 //! A row is one message. Its content is either a string, or a list of blocks: text, tool calls and
-//! tool results.
+//! tool results. Rows form a tree, and a rewind deletes nothing: the next prompt takes the parent of
+//! the one that was dropped.
 
-use super::{Row, Transcript};
+use serde_json::Value;
 
-/// Adds what one row says to `transcript`. The rows that the host made up itself are skipped.
-pub(super) fn add(transcript: &mut Transcript, row: &Row) {
-    let value = &row.value;
-    let is_generated =
-        ["isMeta", "isCompactSummary", "isApiErrorMessage"].iter().any(|flag| value[flag] == true);
-    if is_generated || !(value["type"] == "user" || value["type"] == "assistant") {
-        return;
-    }
-    transcript.identify(&value["sessionId"], &value["cwd"]);
-    transcript.is_delegated = value["isSidechain"] == true;
+use super::{Row, Said, Transcript, texts};
 
-    let content = &value["message"]["content"];
-    let blocks = content.as_array().map_or(&[][..], Vec::as_slice);
-    // Text beside a tool's result is the host's, such as the body of a skill.
-    if blocks.iter().all(|block| block["type"] != "tool_result") {
-        let texts =
-            blocks.iter().filter(|block| block["type"] == "text").map(|block| &block["text"]);
-        transcript.add_message(
-            row,
-            &value["type"],
-            texts.chain([content]).filter_map(|text| text.as_str()).collect(),
-        );
-    }
-    for block in blocks {
-        match block["type"].as_str() {
-            Some("tool_use") if value["type"] == "assistant" => {
-                transcript.add_call(row, &block["name"], &block["id"], block["input"].clone())
+/// How the result of a call starts if the user has refused it, and what stands before their reason.
+const REFUSAL: (&str, &str) = ("The user doesn't want to proceed", "the user said:");
+
+/// Reads the rows that the host has not made up itself.
+pub(super) fn read(rows: impl Iterator<Item = Row>) -> Transcript {
+    let mut transcript = Transcript::default();
+    // The parent, the id and the line of each prompt that still counts.
+    let mut prompts: Vec<(Value, Value, usize)> = Vec::new();
+    for row in rows {
+        let value = &row.value;
+        if ["isMeta", "isCompactSummary", "isApiErrorMessage"]
+            .iter()
+            .any(|flag| value[flag] == true)
+        {
+            continue;
+        }
+        let content = &value["message"]["content"];
+        let blocks = content.as_array().map_or(&[][..], Vec::as_slice);
+        let is_users = value["isSidechain"] != true && is_human(value);
+        match value["type"].as_str() {
+            Some("assistant") => {
+                transcript.push(&row, Said::by_agent(texts(content)));
+                for block in blocks.iter().filter(|block| block["type"] == "tool_use") {
+                    transcript
+                        .push(&row, Said::call(&block["name"], &block["id"], &block["input"]));
+                }
             }
-            Some("tool_result") => {
-                transcript.drop_if_denied(&block["tool_use_id"], &block["content"])
+            // Text beside a tool's result is the host's, such as the body of a skill.
+            Some("user") if blocks.iter().any(|block| block["type"] == "tool_result") => {
+                for block in blocks {
+                    transcript.drop_if_denied(&block["tool_use_id"], &block["content"]);
+                }
+                let reason = value["userFeedback"]
+                    .as_str()
+                    .or_else(|| blocks.iter().find_map(reason_for_refusal));
+                transcript.push(
+                    &row,
+                    Said::by_user(reason.into_iter().filter(|_| value["isSidechain"] != true)),
+                );
+            }
+            Some("user") if is_users => {
+                let said = Said::by_user(texts(content));
+                if let Some(parent) = value.get("parentUuid").filter(|_| said.is_some()) {
+                    let dropped = prompts
+                        .iter()
+                        .position(|(other, id, _)| other == parent && *id != value["uuid"]);
+                    prompts
+                        .drain(dropped.unwrap_or(prompts.len())..)
+                        .take(1)
+                        .for_each(|(.., line)| transcript.take_back_from(line));
+                    prompts.push((parent.clone(), value["uuid"].clone(), row.line));
+                }
+                transcript.push(&row, said);
+            }
+            Some("attachment") if is_users && is_queued_prompt(&value["attachment"]) => {
+                transcript.push(&row, Said::by_user(texts(&value["attachment"]["prompt"])));
             }
             _ => {}
         }
+        transcript.identify(&value["sessionId"], &value["cwd"]);
     }
+    transcript
+}
+
+/// Earlier releases, and `claude -p`, give no origin.
+fn is_human(value: &Value) -> bool {
+    value["origin"]["kind"].as_str().is_none_or(|kind| kind == "human")
+}
+
+/// Whether it is a message that the user typed in the middle of a turn.
+fn is_queued_prompt(attachment: &Value) -> bool {
+    attachment["type"] == "queued_command"
+        && attachment["commandMode"].as_str().is_none_or(|mode| mode == "prompt")
+        && attachment["isMeta"] != true
+        && is_human(attachment)
+}
+
+/// What the user typed when they refused a call, without the host's words around it.
+fn reason_for_refusal(result: &Value) -> Option<&str> {
+    let text = texts(&result["content"])
+        .next()
+        .filter(|text| result["is_error"] == true && text.starts_with(REFUSAL.0))?;
+    text.split_once(REFUSAL.1)?.1.split("\n\nNote: The user's next message").next()
 }

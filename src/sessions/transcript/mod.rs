@@ -1,13 +1,16 @@
 //! Reading a host's transcript: who said what, and which feedback calls were made.
 //!
-//! [`Format::read`] hands each JSON row to `claude` or `codex`, which add [`Entry`]s to a
+//! [`Format::read`] hands the JSON rows to the host's own module, which adds [`Entry`]s to a
 //! [`Transcript`]. Hosts put much into a "user" message that the user never typed. Only what the
-//! user did type is kept, and no tool result is.
+//! user did type is kept, as `typed` tells it. No tool result is, and no turn that was taken back.
 
 mod claude;
 mod codex;
+mod copilot;
+mod gemini;
+mod typed;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use itertools::Itertools;
@@ -17,24 +20,16 @@ use serde_json::Value;
 
 use crate::env::time::Timestamp;
 use crate::text;
+pub use gemini::is_belied_by_log;
+pub use typed::{opening_typed_by_user, typed_by_user};
 
 /// A longer line is not parsed, and counts as a bad one.
 pub const MAX_ROW_BYTES: usize = 16 * 1024 * 1024;
+const FEEDBACK_TOOL: &str = "brain_feedback";
 
 /// How hosts word the result of a call that the user did not let through.
 static DENIED: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new("(?i)user (rejected|cancell?ed|denied|doesn't want)|(rejected|denied|aborted) by|permission.{0,80}denied|haven't granted")
-        .expect("a tested pattern")
-});
-
-/// The opening of an element that hosts add to a user's words, at the start of a line.
-static WRAPPER: LazyLock<Regex> = LazyLock::new(|| {
-    let names = "system-reminder|(?:local-)?command-[a-z]+|bash-[a-z]+|ide_[a-z_]+|task-notification|[a-z_-]+-hook";
-    Regex::new(&format!(r"(?m)^[ \t]*<({names})>")).expect("a tested pattern")
-});
-/// A part of a message that is one element, such as `<environment_context>`, or a host's own remark.
-static INJECTED: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?s)\A\s*(?:<[a-z]+(?:[-_][a-z]+)+[^>\n]*>\n.*</[a-z]+(?:[-_][a-z]+)+>|\[Request interrupted by user[^\]]*\])\s*\z")
         .expect("a tested pattern")
 });
 
@@ -46,6 +41,8 @@ static INJECTED: LazyLock<Regex> = LazyLock::new(|| {
 pub enum Format {
     Claude,
     Codex,
+    Gemini,
+    Copilot,
 }
 
 /// One session, whichever host it came from.
@@ -54,11 +51,20 @@ pub struct Transcript {
     pub session_id: Option<String>,
     /// The folder that the session started in.
     pub cwd: Option<PathBuf>,
+    /// The URL of that folder's remote, if the host has noted it.
+    pub remote: Option<String>,
     pub entries: Vec<Entry>,
     /// The lines that are not JSON, as the last of a running session may be.
     pub bad_lines: Vec<usize>,
-    /// Whether another agent, not the user, wrote the prompts.
-    is_delegated: bool,
+    /// Set if this file goes on from a point in another, whose later rows were taken back.
+    pub rewind: Option<Rewind>,
+}
+
+/// When a session was taken back, and the first ordinal that no longer counts.
+#[derive(Debug, Clone, Copy)]
+pub struct Rewind {
+    at: Option<Timestamp>,
+    from_ordinal: u64,
 }
 
 /// One message or feedback call, with its line in the file.
@@ -67,10 +73,12 @@ pub struct Entry {
     pub line: usize,
     pub at: Option<Timestamp>,
     pub said: Said,
+    /// Its place in a session that spans files.
+    ordinal: Option<u64>,
 }
 
 /// The words of the user or of the agent, or the agent's call of `brain_feedback`.
-#[derive(Debug)]
+#[derive(Debug, Clone, PartialEq)]
 pub enum Said {
     User(String),
     Assistant(String),
@@ -87,30 +95,73 @@ impl Format {
     /// The format of the first row that shows one. `None` if `text` is no transcript.
     pub fn detect(text: &str) -> Option<Self> {
         let mut rows = text.lines().filter_map(parse);
-        rows.find_map(|row| match row["type"].as_str()? {
-            "session_meta" | "response_item" => Some(Self::Codex),
+        rows.find_map(|row| match row["type"].as_str().unwrap_or_default() {
+            "session_meta" | "response_item" | "event_msg" => Some(Self::Codex),
             "user" | "assistant" if row["message"].is_object() => Some(Self::Claude),
-            _ => None,
+            "attachment" if row["attachment"].is_object() => Some(Self::Claude),
+            "session.start" | "user.message" => Some(Self::Copilot),
+            _ => (row["sessionId"].is_string() && row["projectHash"].is_string())
+                .then_some(Self::Gemini),
         })
     }
 
-    /// Reads every row. One that does not parse goes to `bad_lines`, and costs no other.
-    pub fn read(self, text: &str) -> Transcript {
-        let mut transcript = Transcript::default();
-        for (line, row) in (1..).zip(text.lines()).filter(|(_, row)| !row.trim().is_empty()) {
-            match (parse(row), self) {
-                (Some(value), Self::Claude) => claude::add(&mut transcript, &Row { line, value }),
-                (Some(value), Self::Codex) => codex::add(&mut transcript, &Row { line, value }),
-                (None, _) => transcript.bad_lines.push(line),
-            }
-        }
-        transcript
+    /// Reads every row of `text`, which is the file at `path`. A row that does not parse goes to
+    /// `bad_lines`, and costs no other.
+    pub fn read(self, text: &str, path: &Path) -> Transcript {
+        let mut bad_lines = Vec::new();
+        let rows = (1..).zip(text.lines()).filter(|(_, row)| !row.trim().is_empty()).filter_map(
+            |(line, row)| {
+                let value = parse(row);
+                bad_lines.extend(value.is_none().then_some(line));
+                Some(Row { line, value: value? })
+            },
+        );
+        let transcript = match self {
+            Self::Claude => claude::read(rows),
+            Self::Codex => codex::read(rows),
+            Self::Gemini => gemini::read(rows, path),
+            Self::Copilot => copilot::read(rows, path),
+        };
+        Transcript { bad_lines, ..transcript }
     }
 }
 
 fn parse(row: &str) -> Option<Value> {
     (row.len() <= MAX_ROW_BYTES)
         .then(|| serde_json::from_str(&text::without_lone_surrogates(row)).ok())?
+}
+
+/// The texts of a message's content, which is a string or a list of blocks.
+fn texts(content: &Value) -> impl Iterator<Item = &str> {
+    let blocks = content.as_array().map_or(std::slice::from_ref(content), Vec::as_slice);
+    blocks
+        .iter()
+        .filter(|block| block["thought"] != true)
+        .filter_map(|block| block.as_str().or(block["text"].as_str()))
+}
+
+impl Said {
+    /// What the user typed of these parts of a prompt, if anything.
+    fn by_user<'t>(parts: impl Iterator<Item = &'t str>) -> Option<Self> {
+        let text = parts.map(typed_by_user).join("\n\n");
+        (!text.trim().is_empty()).then(|| Self::User(text.trim().to_owned()))
+    }
+
+    fn by_agent<'t>(mut parts: impl Iterator<Item = &'t str>) -> Option<Self> {
+        let text = parts.join("\n\n");
+        (!text.trim().is_empty()).then(|| Self::Assistant(text.trim().to_owned()))
+    }
+
+    /// A call of `brain_feedback`, under any prefix that the host gives it, and no other. Its
+    /// arguments may be a string of JSON.
+    fn call(name: &Value, call_id: &Value, arguments: &Value) -> Option<Self> {
+        let prefix = name.as_str()?.strip_suffix(FEEDBACK_TOOL)?;
+        let parsed = arguments.as_str().and_then(|text| serde_json::from_str(text).ok());
+        (!prefix.ends_with(char::is_alphanumeric)).then(|| Self::Feedback {
+            call_id: call_id.as_str().unwrap_or_default().to_owned(),
+            arguments: parsed.unwrap_or_else(|| arguments.clone()),
+        })
+    }
 }
 
 impl Transcript {
@@ -120,74 +171,42 @@ impl Transcript {
         self.cwd = self.cwd.take().or(cwd.as_str().map(PathBuf::from));
     }
 
-    fn push(&mut self, row: &Row, said: Said) {
+    fn push(&mut self, row: &Row, said: Option<Said>) {
         let at = row.value["timestamp"].as_str().and_then(|at| at.parse().ok());
-        self.entries.push(Entry { line: row.line, at, said });
+        let ordinal = row.value["ordinal"].as_u64();
+        self.entries.extend(said.map(|said| Entry { line: row.line, at, said, ordinal }));
     }
 
-    fn add_message(&mut self, row: &Row, role: &Value, parts: Vec<&str>) {
-        let (text, said): (_, fn(String) -> Said) = match role.as_str() {
-            Some("user") if !self.is_delegated => {
-                (parts.into_iter().map(typed_by_user).join("\n\n"), Said::User)
-            }
-            Some("assistant") => (parts.join("\n\n"), Said::Assistant),
-            _ => return,
-        };
-        if !text.trim().is_empty() {
-            self.push(row, said(text.trim().to_owned()));
-        }
+    /// Removes the entries from `line` on.
+    fn take_back_from(&mut self, line: usize) {
+        self.entries.retain(|entry| entry.line < line);
     }
 
-    /// Keeps a call of `brain_feedback`, under any prefix that the host gives it, and no other.
-    fn add_call(&mut self, row: &Row, name: &Value, call_id: &Value, arguments: Value) {
-        let tool = name.as_str().and_then(|name| name.rsplit("__").next()?.rsplit('.').next());
-        if tool == Some("brain_feedback") {
-            self.push(
-                row,
-                Said::Feedback {
-                    call_id: call_id.as_str().unwrap_or_default().to_owned(),
-                    arguments,
-                },
-            );
-        }
+    /// Removes a feedback call that the user has refused. Replaying it would overrule them.
+    fn drop_call(&mut self, call_id: &Value) {
+        self.entries.retain(
+            |entry| !matches!(&entry.said, Said::Feedback { call_id: id, .. } if call_id == id),
+        );
     }
 
-    /// Removes a feedback call if `result` says that the user refused it. Replaying it would
-    /// overrule them.
+    /// As [`Self::drop_call`], if `result` says that the user refused the call.
     fn drop_if_denied(&mut self, call_id: &Value, result: &Value) {
         let is_call = |entry: &Entry| matches!(&entry.said, Said::Feedback { call_id: id, .. } if call_id == id);
-        if let Some(index) = self.entries.iter().rposition(is_call) {
-            let result = result.to_string();
-            if !result.contains("signal_id") && DENIED.is_match(&result) {
-                self.entries.remove(index);
-            }
+        if self.entries.iter().rev().any(is_call) && is_denial(result) {
+            self.drop_call(call_id);
+        }
+    }
+
+    /// Removes what `later`, another file of the same session, has taken back.
+    pub fn heed(&mut self, later: Rewind) {
+        if self.rewind.is_none_or(|own| own.at < later.at) {
+            self.entries
+                .retain(|entry| entry.ordinal.is_none_or(|ordinal| ordinal < later.from_ordinal));
         }
     }
 }
 
-/// `text` without the elements that a host has wrapped its own additions in.
-pub fn typed_by_user(mut text: &str) -> String {
-    let mut kept = String::new();
-    while let Some(opening) = WRAPPER.captures(text) {
-        let start = opening.get_match().start();
-        let closing = format!("</{}>", &opening[1]);
-        kept.push_str(&text[..start]);
-        text = text[start..].split_once(&closing).map_or("", |(_, rest)| rest);
-    }
-    kept.push_str(text);
-    if INJECTED.is_match(&kept) { String::new() } else { kept }
-}
-
-/// `prompt` from where the user's own words start, after the context that an editor has put in
-/// front. A file that is quoted in that context may imitate its end, so the last such end counts.
-pub fn opening_typed_by_user(prompt: &str) -> &str {
-    let prompt = prompt.trim_start();
-    let behind = if prompt.starts_with("<ide_") {
-        prompt.rsplit_once("</ide_").and_then(|(_, rest)| rest.split_once('>'))
-    } else if prompt.starts_with("# Context from my IDE setup:") {
-        prompt.rsplit_once("## My request for Codex:")
-    } else {
-        return prompt;
-    };
-    behind.map_or("", |(_, typed)| typed)
+fn is_denial(result: &Value) -> bool {
+    let result = result.to_string();
+    !result.contains("signal_id") && DENIED.is_match(&result)
 }

@@ -6,13 +6,14 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use chrono::NaiveDate;
 use itertools::Itertools;
 use serde::Serialize;
 
 use crate::brain::Brain;
 use crate::brain::log::{Event, EvidenceResult, Kind};
 use crate::brain::rule::Status;
-use crate::env::time::{Deadline, Timestamp};
+use crate::env::time::{Timestamp, When};
 use crate::error::Result;
 use crate::learning::why::{self, Change};
 use crate::status::section;
@@ -28,9 +29,9 @@ pub struct Window {
 }
 
 impl Window {
-    /// From `first` to the end of the day of `last`.
-    pub fn days(first: Timestamp, last: Timestamp) -> Self {
-        Self { since: first, until: Deadline::end_of(last.date()).0 }
+    /// The user's days from `first` to `last`.
+    pub fn days(first: NaiveDate, last: NaiveDate) -> Self {
+        Self { since: When::Day(first).start(), until: When::Day(last).end() }
     }
 }
 
@@ -65,7 +66,9 @@ impl Activity {
     pub fn gather(brain: &Brain<'_>, window: Window) -> Result<Self> {
         let is_inside = |at: Timestamp| (window.since..=window.until).contains(&at);
         let events = brain
-            .events_in(window.since.date()..=window.until.date(), |event| is_inside(event.ts))?;
+            .events_in(window.since.utc_date()..=window.until.utc_date(), |event| {
+                is_inside(event.ts)
+            })?;
         let rules = brain.rules()?;
         let mut transitions = why::changes(brain, rules.all())?;
         transitions.retain(|change| is_inside(change.at));
@@ -109,7 +112,7 @@ impl Activity {
 
     /// The activity as a page, headed by `title` and the dates.
     pub fn markdown(&self, title: &str) -> String {
-        let period = match (self.window.since.date(), self.window.until.date()) {
+        let period = match (self.window.since.day(), self.window.until.day()) {
             (first, last) if first == last => first.to_string(),
             (first, last) => format!("{first} to {last}"),
         };
@@ -134,7 +137,7 @@ impl Activity {
         ];
         let changes = self.status_transitions.iter().map(|change| {
             let Change { at, preference: id, to, principle, .. } = change;
-            format!("{} `{id}` became {to} — {principle}", at.date())
+            format!("{} `{id}` became {to} — {principle}", at.day())
         });
         [
             format!("# {title}, {period}\n"),

@@ -8,13 +8,13 @@ mod activity;
 pub mod morning;
 pub mod operator;
 
-use chrono::{Datelike, NaiveDate};
+use chrono::{Datelike, Days, Months, NaiveDate};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::brain::Brain;
 use crate::brain::operation::{Replies, Tool};
-use crate::env::time::{Deadline, Timestamp};
+use crate::env::time::When;
 use crate::error::{Error, Result};
 use crate::text::line;
 use activity::{Activity, Window};
@@ -36,14 +36,14 @@ pub enum Request {
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Daily {
-    pub date: Option<Timestamp>,
+    pub date: Option<When>,
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Weekly {
     /// The last of its seven days.
-    pub week_end: Option<Timestamp>,
+    pub week_end: Option<When>,
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -56,8 +56,8 @@ pub struct Monthly {
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Digest {
-    pub since: Option<Timestamp>,
-    pub until: Option<Deadline>,
+    pub since: Option<When>,
+    pub until: Option<When>,
     #[serde(default)]
     pub format: DigestFormat,
 }
@@ -121,8 +121,7 @@ pub fn tool() -> Tool {
 
 /// Makes the brief. Only the morning one writes: it marks its triggers as delivered.
 pub fn brief(brain: &mut Brain<'_>, request: &Request) -> Result<Brief> {
-    let now = brain.now;
-    let day = |given: Option<Timestamp>| Timestamp::start_of(given.unwrap_or(now).date());
+    let day = |given: Option<When>| given.map_or(brain.now.day(), When::day);
     let period = |title, window| {
         let activity = Activity::gather(brain, window)?;
         Ok(Brief::Period { text: activity.markdown(title), activity })
@@ -134,11 +133,11 @@ pub fn brief(brain: &mut Brain<'_>, request: &Request) -> Result<Brief> {
             period("Daily brief", Window::days(day(*date), day(*date)))
         }
         Request::Weekly(Weekly { week_end }) => {
-            period("Weekly brief", Window::days(day(*week_end).minus_days(6), day(*week_end)))
+            period("Weekly brief", Window::days(day(*week_end) - Days::new(6), day(*week_end)))
         }
         Request::Monthly(Monthly { month }) => {
-            let first = Timestamp::start_of(first_day(month.as_deref(), brain.now.date())?);
-            let window = Window::days(first, first.plus_months(1).minus_days(1));
+            let first = first_day(month.as_deref(), brain.now.day())?;
+            let window = Window::days(first, first + Months::new(1) - Days::new(1));
             let summary = Activity::gather(brain, window)?;
             Ok(Brief::Month { window, text: summary.markdown("Monthly review"), summary })
         }
@@ -149,9 +148,9 @@ pub fn brief(brain: &mut Brain<'_>, request: &Request) -> Result<Brief> {
 /// The first day of a month such as `2026-06`, or else of today's.
 fn first_day(month: Option<&str>, today: NaiveDate) -> Result<NaiveDate> {
     let Some(month) = month else {
-        return Ok(today - chrono::Days::new(today.day0().into()));
+        return Ok(today - Days::new(today.day0().into()));
     };
-    format!("{}-01", month.trim()).parse::<Timestamp>().map(Timestamp::date).map_err(|_| {
+    format!("{}-01", month.trim()).parse().map(When::day).map_err(|_| {
         Error::invalid(format!(
             "`{}` is not a month; write it like 2026-06",
             line::shorten(month, 40)
@@ -160,8 +159,8 @@ fn first_day(month: Option<&str>, today: NaiveDate) -> Result<NaiveDate> {
 }
 
 fn digest(brain: &Brain<'_>, request: &Digest) -> Result<Brief> {
-    let until = request.until.map_or(brain.now, |until| until.0);
-    let since = request.since.unwrap_or(until.minus_days(1));
+    let until = request.until.map_or(brain.now, When::end);
+    let since = request.since.map_or(until.minus_days(1), When::start);
     if since > until {
         return Err(Error::invalid(format!(
             "the period starts at {since}, after its end at {until}"

@@ -105,7 +105,7 @@ pub fn morning(brain: &mut Brain<'_>, request: &Request) -> Result<Morning> {
     } else if body.is_empty() {
         body.push_str("\nThere is nothing to tell yet.\n");
     }
-    let text = format!("# Morning brief, {}\n{body}", brain.now.date());
+    let text = format!("# Morning brief, {}\n{body}", brain.now.day());
     Ok(Morning { text, preferences: rules, open_questions, recent_notes, triggers, omitted })
 }
 

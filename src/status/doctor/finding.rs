@@ -10,6 +10,7 @@ use serde::Serialize;
 
 use super::policy::{Ailment, Condition, FindingFacts, SPEC, Severity, Weigh};
 use crate::env::Context;
+use crate::env::overrides::Overrides;
 use crate::error::{Error, Result};
 use crate::policy::Policy;
 use crate::text::line::shell_word;
@@ -37,6 +38,7 @@ impl Finding {
             Ailment::InvalidPolicy => "A policy file has a problem",
             Ailment::ConflictCopy => "Sync has left a conflict copy",
             Ailment::NeedsOperator | Ailment::LessonsBlock => "A rule waits for the user's word",
+            Ailment::StoredSecret => "A file holds what should be erased",
             Ailment::Upkeep => "The background upkeep has failed",
             Ailment::HostDrift => "A host's files are not as o2b would write them",
             Ailment::Config | Ailment::DecisionModel => "A setting cannot be used",
@@ -100,7 +102,7 @@ impl Observation {
 
 /// The findings for those observations that the policy finds worth reporting.
 pub fn weigh(context: &Context, observations: Vec<Observation>) -> Result<Vec<Finding>> {
-    weigh_by(&load_policy(context), observations)
+    weigh_by(&load_policy(context)?, observations)
 }
 
 /// Like [`weigh`], under a policy that is loaded already.
@@ -122,10 +124,11 @@ pub(super) fn weigh_by(policy: &Policy, observations: Vec<Observation>) -> Resul
     Ok(findings)
 }
 
-/// Loads the `doctor` policy. The doctor must work whatever is broken, and a check reports an
-/// override that does not load.
-pub(super) fn load_policy(context: &Context) -> Policy {
-    context.machine_policy(&SPEC).skipping_failures()
+/// Loads the `doctor` policy. The doctor must work whatever is broken, and hide nothing then, so if an
+/// override does not load, the built-in policy is used. A check reports that override.
+pub(super) fn load_policy(context: &Context) -> Result<Policy> {
+    let policy = context.policy(None, &SPEC).or_else(|_| Overrides::default().load(&SPEC))?;
+    Ok(policy.skipping_failures())
 }
 
 /// The command that opens a file in the editor, for what only a person can mend.

@@ -13,6 +13,7 @@ use crate::brain::layout::{self, is_digest};
 use crate::brain::page::MAX_NOTE_BYTES;
 use crate::brain::tools::{self, Removed};
 use crate::brain::{Brain, scope};
+use crate::env::time;
 use crate::env::{Actor, Context, files};
 use crate::error::Result;
 use crate::hosts::blocks::{self, Audit};
@@ -79,8 +80,7 @@ pub fn usage_blocks(context: &Context, audits: &[Audit]) -> Vec<Observation> {
     observations.collect()
 }
 
-/// The lines of the config file that are ignored, and a `background_upkeep` that is neither on nor
-/// off.
+/// The settings that are ignored: stray lines, unclear values, and a pointer that is not trusted.
 pub fn switches(context: &Context) -> Vec<Observation> {
     let file = &context.dirs.config_file;
     let strays = context.config.stray_lines().map(|line| {
@@ -89,9 +89,15 @@ pub fn switches(context: &Context) -> Vec<Observation> {
     let unclear = upkeep::is_on(context)
         .is_none()
         .then(|| "background_upkeep is neither on nor off, and is taken as on".to_owned());
+    let zone = context.timezone().and_then(|name| time::check_zone(name).err());
+    let untrusted = context
+        .untrusted_notice()
+        .map(|notice| Observation::new(Ailment::Config, notice, "o2b trust"));
     strays
         .chain(unclear)
+        .chain(zone)
         .map(|message| Observation::new(Ailment::Config, message, edit(file)))
+        .chain(untrusted)
         .collect()
 }
 

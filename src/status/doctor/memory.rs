@@ -1,8 +1,8 @@
 //! The doctor's checks of the Brain itself.
 //!
 //! [`examine`] has the checks that the overview shows too: damaged files, broken policies, rules
-//! that wait for the operator, and lessons blocks. Only the doctor runs the other three, on the
-//! policies' tests, the log's hash chain and the skills.
+//! that wait for the operator, and lessons blocks. Only the doctor runs the others, on the
+//! policies' tests, the log's hash chain, stored secrets and the skills.
 
 use itertools::Itertools;
 
@@ -13,10 +13,13 @@ use crate::authoring::{lint, test};
 use crate::brain::{Brain, Damage, DamageKind, damage, layout};
 use crate::env::{Actor, VaultDirs, files, overrides};
 use crate::error::{Code, Error, Result};
+use crate::forget;
 use crate::learning::dream::{self, Happening};
 use crate::learning::scratchpad;
+use crate::learning::session;
 use crate::lessons::check;
 use crate::skills::library;
+use crate::text::line;
 use crate::text::line::shell_word;
 
 /// What [`examine`] observed, and what it learned on the way that the overview needs.
@@ -47,6 +50,12 @@ pub fn examine(brain: &Brain<'_>) -> Result<Examined> {
         Observation::from_error(Ailment::Unreadable, error, edit(&vault.path(layout::SCRATCHPAD)))
             .at(layout::SCRATCHPAD)
             .help("mend it; until then no session is shown it")
+    }));
+
+    observations.extend(misspelt_keys(brain)?);
+    observations.extend(brain.left_behind()?.map(|(id, count)| {
+        let command = format!("o2b brain adopt {}", shell_word(&id));
+        Observation::new(Ailment::NeedsOperator, session::left_behind_notice(&id, count), command)
     }));
 
     let policies = lint::check(&context.overrides(Some(vault))?);
@@ -100,10 +109,47 @@ pub(super) fn log_chain(brain: &Brain<'_>) -> Result<Vec<Observation>> {
     Ok(observations.collect())
 }
 
+/// The secrets that are stored in clear, and the lessons that another device has forgotten.
+pub(super) fn unerased(brain: &Brain<'_>) -> Result<Vec<Observation>> {
+    if brain.context.actor == Actor::Agent {
+        return Ok(Vec::new());
+    }
+    let files = forget::files_with_secrets(brain)?;
+    // A file's name may hold the secret too.
+    let secrets = (!files.is_empty()).then(|| {
+        let message =
+            format!("a secret is stored in clear in {}", line::count(files.len(), "file"));
+        Observation::new(Ailment::StoredSecret, message, "o2b brain forget --secrets --apply")
+            .help("the command lists them, and asks before it erases")
+    });
+    let lessons = forget::has_stale_lessons(brain)?.then(|| {
+        Observation::new(
+            Ailment::StoredSecret,
+            "an instruction file holds a lesson that was forgotten",
+            "o2b brain forget --synced --apply",
+        )
+    });
+    Ok(secrets.into_iter().chain(lessons).collect())
+}
+
 /// The skills whose files do not read.
 pub(super) fn skills(brain: &Brain<'_>) -> Vec<Observation> {
     let unreadable = library::listing(brain).unreadable;
     unreadable.iter().map(|damage| damaged_file(&brain.vault, damage, false)).collect()
+}
+
+/// The keys in the files of live rules that are one slip away from one of ours, and so do nothing.
+fn misspelt_keys(brain: &Brain<'_>) -> Result<Vec<Observation>> {
+    let rules = brain.rules()?;
+    let observations = rules.live().flat_map(|rule| {
+        rule.misspelt_keys().map(|(typed, meant)| {
+            let path = rules.path_of(rule);
+            let message =
+                format!("{path}: `{}` has no effect; the key is `{meant}`", line::brief(typed, 40));
+            Observation::new(Ailment::Unreadable, message, edit(&brain.vault.path(&path))).at(path)
+        })
+    });
+    Ok(observations.collect())
 }
 
 /// The overrides that are not in force because Notepad has added a `.txt` to their names, which it

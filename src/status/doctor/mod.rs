@@ -117,7 +117,7 @@ pub fn doctor(context: &Context, request: &Request) -> Result<Report> {
     // An error here has been reported by the checks above.
     let model = brain.as_ref().and_then(|brain| models::check::check(brain, false).ok());
     observations.extend(model.iter().flat_map(machine::decision_model));
-    let policy = finding::load_policy(context);
+    let policy = finding::load_policy(context)?;
     policy.start_recording();
     let mut findings = finding::weigh_by(&policy, observations)?;
     if let (Actor::Operator, Ok(vault)) = (context.actor, context.vault()) {
@@ -172,6 +172,7 @@ fn examine(brain: &Brain<'_>, request: &Request, audits: &mut Vec<Audit>) -> Vec
         memory::examine(brain).map(|examined| examined.observations),
         memory::policy_tests(brain),
         memory::log_chain(brain),
+        memory::unerased(brain),
         Ok(memory::skills(brain)),
         Ok(machine::derived(brain)),
         hosts(),

@@ -78,6 +78,7 @@ pub enum Ailment {
     UsageBlock,
     LessonsBlock,
     RemovedToolReference,
+    StoredSecret,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

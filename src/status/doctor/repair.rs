@@ -92,5 +92,5 @@ fn rewrite_hosts(
 /// Whether this device may chain the file anew. Another device may still be adding to its own file
 /// of today.
 pub(super) fn may_relink(brain: &Brain<'_>, found: &Break) -> bool {
-    found.device == brain.device.id() || found.date < brain.now.date()
+    found.device == brain.device.id() || found.date < brain.now.utc_date()
 }

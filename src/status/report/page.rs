@@ -40,12 +40,12 @@ pub fn render(report: &Report) -> Markup {
                 (PreEscaped(GENERATOR))
                 meta name="viewport" content="width=device-width, initial-scale=1";
                 meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
-                title { "o2b report, " (report.at.date()) }
+                title { "o2b report, " (report.at.day()) }
                 style { (PreEscaped(include_str!("style.css"))) }
             }
             body {
                 h1 { "What your agents have learned" }
-                p.dim { (plain(&report.vault)) ", as of " (report.at.format("%Y-%m-%d %H:%M UTC")) }
+                p.dim { (plain(&report.vault)) ", as of " (report.at.local().format("%Y-%m-%d %H:%M").to_string()) }
                 (totals(report))
                 (to_do(&report.agenda))
                 (confidence(axis, &report.rules))
@@ -173,7 +173,7 @@ fn triggers(triggers: &[Trigger]) -> Markup {
 fn writes(writes: &[Write]) -> Markup {
     let rows = writes.iter().map(|write| {
         html! {
-            td.nowrap { (write.at.format("%Y-%m-%d %H:%M")) }
+            td.nowrap { (write.at.local().format("%Y-%m-%d %H:%M").to_string()) }
             td { (plain(&write.what)) br; small { (plain(&write.files.join(", "))) } }
             td { (plain(&write.by)) }
             td.nowrap { code { (plain(&write.id)) } }

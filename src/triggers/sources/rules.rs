@@ -172,7 +172,7 @@ pub fn bursts(survey: &Survey<'_>) -> Result<Vec<Fired>> {
         let found = survey.fire(&key, OnBurst { burst }, |_| Subject {
             key: key.clone(),
             audience: first.audience.clone(),
-            name: format!("{} rules confirmed on {}", members.len(), start.date()),
+            name: format!("{} rules confirmed on {}", members.len(), start.day()),
             argument: first.id.clone(),
             artifacts: members.iter().map(|(_, rule)| link::to(&rule.id)).collect(),
             grounds: Vec::new(),

@@ -1,0 +1,44 @@
+//! The `secrets` policy, which lets a machine add forms to those that are always masked.
+
+use regex::Regex;
+
+use super::Context;
+use crate::policy::{ParamsSpec, Row, RowProblem, Spec, TableSpec};
+use crate::text::line;
+use crate::text::secrets::{self, Forms, Params, Pattern};
+
+/// The policy's params and its table. It has no decision.
+pub static SPEC: Spec = Spec {
+    name: "secrets",
+    about: "What is masked before text is stored, shown to an agent or sent. An override can only mask more.",
+    params: ParamsSpec::of::<Params>(),
+    settings: &[],
+    tables: &[TableSpec::of::<Pattern>()],
+    decisions: &[],
+};
+
+impl Row for Pattern {
+    const TABLE: &'static str = "patterns";
+
+    fn problems(&self) -> Vec<RowProblem> {
+        let problem = Regex::new(&self.regex).err().map(|cause| RowProblem {
+            path: vec!["regex".to_owned()],
+            message: line::single(cause.to_string().lines().last().unwrap_or_default()),
+            help: "write it in the syntax of Rust's regex crate".to_owned(),
+        });
+        problem.into_iter().collect()
+    }
+}
+
+/// Puts the forms of the machine's overrides in force for this process.
+pub(super) fn add_own_forms(context: &Context) {
+    // Few machines have any, and the others must not pay for loading the policy.
+    let sources = context.overrides(None).unwrap_or_default().sources;
+    let is_named = sources
+        .iter()
+        .any(|source| source.text.contains(SPEC.name) || source.name.contains(SPEC.name));
+    secrets::add(is_named.then(|| {
+        let policy = context.machine_policy(&SPEC);
+        Forms::new(policy.params(), policy.rows().into_iter().map(|(_, pattern)| pattern).collect())
+    }));
+}
