@@ -1,6 +1,6 @@
 //! The `secrets` policy, which lets a machine add forms to those that are always masked.
 
-use regex::Regex;
+
 
 use super::Context;
 use crate::policy::{ParamsSpec, Row, RowProblem, Spec, TableSpec};
@@ -21,7 +21,7 @@ impl Row for Pattern {
     const TABLE: &'static str = "patterns";
 
     fn problems(&self) -> Vec<RowProblem> {
-        let problem = Regex::new(&self.regex).err().map(|cause| RowProblem {
+        let problem = self.compile().err().map(|cause| RowProblem {
             path: vec!["regex".to_owned()],
             message: line::single(cause.to_string().lines().last().unwrap_or_default()),
             help: "write it in the syntax of Rust's regex crate".to_owned(),

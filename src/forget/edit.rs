@@ -222,8 +222,13 @@ fn fixed_parts(text: &str) -> Vec<Range<usize>> {
     let is_log = head.contains("kind: brain-log");
     let parts = markdown::lines(text).filter_map(|row| {
         let is_in_head = row.span.start < head.len();
-        let entry = if is_in_head { Some(row.text) } else { row.text.strip_prefix("- ").filter(|_| is_log) };
-        let pair = entry.and_then(|entry| entry.split_once(':')).filter(|(key, _)| !key.contains(' '));
+        let entry = if is_in_head {
+            Some(row.text)
+        } else {
+            row.text.strip_prefix("- ").filter(|_| is_log)
+        };
+        let pair =
+            entry.and_then(|entry| entry.split_once(':')).filter(|(key, _)| !key.contains(' '));
         let Some((key, value)) = pair else {
             let opening = if is_log { "## " } else { "## Project: " };
             return row.text.starts_with(opening).then_some(row.span);
@@ -234,7 +239,11 @@ fn fixed_parts(text: &str) -> Vec<Range<usize>> {
             || is_fixed(key, value)
             || ["positive", "negative", "true", "false"].contains(&value)
             || value.parse::<Timestamp>().is_ok();
-        Some(if is_ours { row.span } else { row.span.start..row.span.start + row.text.find(':')? })
+        Some(if is_ours {
+            row.span
+        } else {
+            row.span.start..row.span.start + row.text.find(':')?
+        })
     });
     parts.collect()
 }

@@ -201,7 +201,11 @@ impl Erasure {
     pub fn remove(&mut self, slugs: &BTreeSet<&str>, stored: &Stored) {
         let (gone, kept): (Vec<_>, Vec<_>) =
             stored.records.iter().partition(|record| slugs.contains(record.slug()));
-        let kept_signals = kept.iter().filter(|record| !record.is_rule).map(|record| erase::letters(&stored.files[record.file].text)).collect_vec();
+        let kept_signals = kept
+            .iter()
+            .filter(|record| !record.is_rule)
+            .map(|record| erase::letters(&stored.files[record.file].text))
+            .collect_vec();
         for record in gone {
             let id =
                 if record.is_rule { format!("pref-{}", record.slug()) } else { record.id.clone() };
@@ -214,8 +218,9 @@ impl Erasure {
             self.removed.insert(id);
             for wording in wordings(record, stored) {
                 let letters = erase::letters(&wording);
-                let says_it = |other: &Record| erase::letters(&other.value("principle")).contains(&letters);
-                if let Some(twin) = kept.iter().find(|other| says_it(other)) {
+                let says_it =
+                    |other: &Record| erase::letters(&other.value("principle")).contains(&letters);
+                if let Some(twin) = kept.iter().filter(|other| says_it(other)).max_by_key(|other| other.is_rule) {
                     self.kept_twins.insert(twin.id.clone());
                 } else if !kept_signals.iter().any(|text| text.contains(&letters)) {
                     self.eraser.add_words(&wording);
@@ -292,20 +297,31 @@ fn is_of_session(record: &Record, session: &str) -> bool {
 fn hangs_on(rule: &Record, signals: &[&Record], gone: &BTreeSet<&str>) -> bool {
     let links_to_one = |key| rule.links(key).iter().any(|slug| gone.contains(slug.as_str()));
     let is_merged = rule.value("retired_reason") == "merged-into" && links_to_one("superseded_by");
-    is_merged || (links_to_one("_evidenced_by") && signals.iter().all(|signal| gone.contains(signal.slug())))
+    is_merged
+        || (links_to_one("_evidenced_by")
+            && signals.iter().all(|signal| gone.contains(signal.slug())))
 }
 
 /// Each rule, with the signals that made it or repeated it: by a link, or in any of its wordings.
 fn with_their_signals(stored: &Stored) -> Vec<(&Record, Vec<&Record>)> {
-    let (rules, signals): (Vec<_>, Vec<_>) = stored.records.iter().partition(|record| record.is_rule);
+    let (rules, signals): (Vec<_>, Vec<_>) =
+        stored.records.iter().partition(|record| record.is_rule);
     let by_id = signals.iter().copied().into_group_map_by(|signal| signal.id.clone());
-    let by_words = signals.iter().copied().into_group_map_by(|signal| signal.value("principle").to_lowercase());
-    let by_rule = signals.iter().copied().into_group_map_by(|signal| signal.links("o2b_same_as").concat());
+    let by_words = signals
+        .iter()
+        .copied()
+        .into_group_map_by(|signal| signal.value("principle").to_lowercase());
+    let by_rule =
+        signals.iter().copied().into_group_map_by(|signal| signal.links("o2b_same_as").concat());
     let signals_of = |rule: &Record| {
         let project = rule.value(layout::PROJECT_KEY);
         let linked = rule.links("_evidenced_by").into_iter().filter_map(|id| by_id.get(&id));
-        let alike = wordings(rule, stored).into_iter().filter_map(|words| by_words.get(&words.to_lowercase()));
-        let alike = alike.flatten().filter(|signal| project.is_empty() || signal.value(layout::PROJECT_KEY) == project);
+        let alike = wordings(rule, stored)
+            .into_iter()
+            .filter_map(|words| by_words.get(&words.to_lowercase()));
+        let alike = alike
+            .flatten()
+            .filter(|signal| project.is_empty() || signal.value(layout::PROJECT_KEY) == project);
         linked.chain(by_rule.get(rule.slug())).flatten().chain(alike).copied().collect()
     };
     rules.into_iter().map(|rule| (rule, signals_of(rule))).collect()

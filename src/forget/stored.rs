@@ -142,17 +142,14 @@ impl Stored {
         }
         for (path, writes) in by_path {
             // The rows are synced, so they may name anything.
-            let path = Some(brain.vault.path(&path)).filter(|full| {
-                files::real(full) == files::lexical(full) && Kind::from_path(&path) == Kind::Note
-            });
-            let path = path
-                .map(|path| files::lexical(&path))
-                .filter(|path| path.starts_with(&brain.vault.root));
-            let Some(mut file) =
-                path.map(|path| File::read(path, Writer::Several)).transpose()?.flatten()
-            else {
+            let full = files::lexical(&brain.vault.path(&path));
+            let is_note = Kind::from_path(&path) == Kind::Note
+                && files::real(&full) == full
+                && full.starts_with(&brain.vault.root);
+            if !is_note {
                 continue;
-            };
+            }
+            let Some(mut file) = File::read(full, Writer::Several)? else { continue };
             let is_unbroken = writes
                 .iter()
                 .tuple_windows()

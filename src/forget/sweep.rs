@@ -79,7 +79,8 @@ impl<'a> Sweep<'a> {
             let stays = !gone.contains(&file.path) && !self.is_only_about_removed(file);
             stays.then(|| self.editor(file.writer).edited(file))
         };
-        let edited: Vec<_> = stored.files.par_iter().filter(is_swept).map(|file| (file, new_text(file))).collect();
+        let edited: Vec<_> =
+            stored.files.par_iter().filter(is_swept).map(|file| (file, new_text(file))).collect();
         for (file, text) in edited {
             let is_log = file.path.parent() == Some(&self.vault.path(layout::LOG))
                 && !scope::is_markdown(&file.path.to_string_lossy());

@@ -16,7 +16,9 @@ const WORDS: &str = "Zebra#corn77";
 /// The files of the sandbox that hold `word` in their names or bytes, in any letter case.
 fn holders(sandbox: &Sandbox, word: &str) -> Vec<String> {
     let mut files = files_under(&sandbox.home);
-    files.retain(|name, text| !name.starts_with("hosts/") && format!("{name}{text}").to_lowercase().contains(word));
+    files.retain(|name, text| {
+        !name.starts_with("hosts/") && format!("{name}{text}").to_lowercase().contains(word)
+    });
     files.into_keys().collect()
 }
 

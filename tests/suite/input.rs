@@ -109,7 +109,7 @@ fn secrets_reach_no_file_and_hashes_are_kept() {
         Agent::new(&sandbox, &sandbox.project())
             .call("brain_pinned_context", json!({ "operation": "append", "content": text }));
     }
-    assert_has(&sandbox.context(&sandbox.home), &format!("Use [REDACTED] as in {kept}"));
+    assert_has(&sandbox.context(&sandbox.project()), &format!("Use [REDACTED] as in {kept}"));
     for (name, text) in files_under(&sandbox.home) {
         assert!(!text.to_lowercase().contains("zq7xzq7x"), "{name} holds a secret:\n{text}");
     }

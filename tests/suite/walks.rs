@@ -34,7 +34,7 @@ fn signal(_: &Sandbox, agent: &mut Agent, n: u32) {
 
 fn turn(sandbox: &Sandbox, _: &mut Agent, n: u32) {
     let text = format!("{} {n}", "ferry ".repeat(n as usize % 3 + 1));
-    import(sandbox, &[claude_row(&sandbox.home, n % 60, "user", json!(text))]);
+    import(sandbox, &[claude_row(&sandbox.project(), n % 60, "user", json!(text))]);
 }
 
 const fn walk(

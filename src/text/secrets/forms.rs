@@ -5,7 +5,7 @@ use std::hash::{Hash, Hasher};
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use regex::{Captures, Regex};
+use regex::bytes::{Captures, Match, Regex, RegexBuilder};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -39,7 +39,8 @@ pub struct Params {
 #[serde(deny_unknown_fields)]
 pub struct Pattern {
     /// Its groups whose names start with `secret` are masked, or else its whole match. If it has a
-    /// group `name`, that must be the name of a secret.
+    /// group `name`, that must be the name of a secret. `\w` and the like are ASCII, unless it starts
+    /// with `(?u)`.
     pub regex: String,
     /// The regex is tried only on a text that holds one of these, in any letter case. Compiling it
     /// takes longer than most commands do.
@@ -53,6 +54,13 @@ pub struct Pattern {
     pub is_random: bool,
     #[serde(skip)]
     compiled: OnceLock<Option<Regex>>,
+}
+
+impl Pattern {
+    /// Without Unicode's classes, a regex compiles some ten times as fast.
+    pub fn compile(&self) -> Result<Regex, regex::Error> {
+        RegexBuilder::new(&self.regex).unicode(false).build()
+    }
 }
 
 /// One set of forms: the built-in ones, or those under a machine's overrides.
@@ -112,12 +120,12 @@ impl Forms {
                 && (has_name || !pattern.regex.contains("(?<name>"))
         };
         for pattern in self.patterns.iter().filter(may_match) {
-            let Some(regex) = pattern.compiled.get_or_init(|| Regex::new(&pattern.regex).ok())
+            let Some(regex) = pattern.compiled.get_or_init(|| pattern.compile().ok())
             else {
                 continue;
             };
             let secrets =
-                regex.captures_iter(text).filter_map(|found| self.secret_in(regex, &found));
+                regex.captures_iter(text.as_bytes()).filter_map(|found| self.secret_in(text, regex, &found));
             spans.extend(
                 secrets.filter(|span| !pattern.is_random || value::mixes(&text[span.clone()])),
             );
@@ -126,16 +134,15 @@ impl Forms {
     }
 
     /// The part of a match to mask. A variable or a placeholder in a secret's place stays.
-    fn secret_in(&self, regex: &Regex, found: &Captures<'_>) -> Option<Range<usize>> {
+    fn secret_in(&self, text: &str, regex: &Regex, found: &Captures<'_>) -> Option<Range<usize>> {
+        let span = |part: Match<'_>| text.floor_char_boundary(part.start())..text.ceil_char_boundary(part.end());
         if let Some(name) = found.name("name") {
-            Name::new(&self.params, name.as_str()).filter(|name| name.is_sure())?;
+            Name::new(&self.params, &text[span(name)]).filter(|name| name.is_sure())?;
         }
         let mut groups = regex.capture_names().flatten().filter(|name| name.starts_with("secret"));
-        match groups.find_map(|name| found.name(name)) {
-            Some(secret) => {
-                (!value::is_harmless(&self.params, secret.as_str())).then(|| secret.range())
-            }
-            None => Some(found.get_match().range()).filter(|span| !span.is_empty()),
+        match groups.find_map(|name| found.name(name)).map(span) {
+            Some(secret) => (!value::is_harmless(&self.params, &text[secret.clone()])).then_some(secret),
+            None => Some(span(found.get_match())).filter(|whole| !whole.is_empty()),
         }
     }
 }
