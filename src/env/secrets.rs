@@ -1,7 +1,5 @@
 //! The `secrets` policy, which lets a machine add forms to those that are always masked.
 
-
-
 use super::Context;
 use crate::policy::{ParamsSpec, Row, RowProblem, Spec, TableSpec};
 use crate::text::line;

@@ -220,7 +220,9 @@ impl Erasure {
                 let letters = erase::letters(&wording);
                 let says_it =
                     |other: &Record| erase::letters(&other.value("principle")).contains(&letters);
-                if let Some(twin) = kept.iter().filter(|other| says_it(other)).max_by_key(|other| other.is_rule) {
+                if let Some(twin) =
+                    kept.iter().filter(|other| says_it(other)).max_by_key(|other| other.is_rule)
+                {
                     self.kept_twins.insert(twin.id.clone());
                 } else if !kept_signals.iter().any(|text| text.contains(&letters)) {
                     self.eraser.add_words(&wording);

@@ -120,12 +120,12 @@ impl Forms {
                 && (has_name || !pattern.regex.contains("(?<name>"))
         };
         for pattern in self.patterns.iter().filter(may_match) {
-            let Some(regex) = pattern.compiled.get_or_init(|| pattern.compile().ok())
-            else {
+            let Some(regex) = pattern.compiled.get_or_init(|| pattern.compile().ok()) else {
                 continue;
             };
-            let secrets =
-                regex.captures_iter(text.as_bytes()).filter_map(|found| self.secret_in(text, regex, &found));
+            let secrets = regex
+                .captures_iter(text.as_bytes())
+                .filter_map(|found| self.secret_in(text, regex, &found));
             spans.extend(
                 secrets.filter(|span| !pattern.is_random || value::mixes(&text[span.clone()])),
             );
@@ -135,13 +135,17 @@ impl Forms {
 
     /// The part of a match to mask. A variable or a placeholder in a secret's place stays.
     fn secret_in(&self, text: &str, regex: &Regex, found: &Captures<'_>) -> Option<Range<usize>> {
-        let span = |part: Match<'_>| text.floor_char_boundary(part.start())..text.ceil_char_boundary(part.end());
+        let span = |part: Match<'_>| {
+            text.floor_char_boundary(part.start())..text.ceil_char_boundary(part.end())
+        };
         if let Some(name) = found.name("name") {
             Name::new(&self.params, &text[span(name)]).filter(|name| name.is_sure())?;
         }
         let mut groups = regex.capture_names().flatten().filter(|name| name.starts_with("secret"));
         match groups.find_map(|name| found.name(name)).map(span) {
-            Some(secret) => (!value::is_harmless(&self.params, &text[secret.clone()])).then_some(secret),
+            Some(secret) => {
+                (!value::is_harmless(&self.params, &text[secret.clone()])).then_some(secret)
+            }
             None => Some(span(found.get_match())).filter(|whole| !whole.is_empty()),
         }
     }
