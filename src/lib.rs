@@ -69,7 +69,7 @@ impl Wiring for O2b {
     }
 
     fn record_waiting(brain: &mut Brain<'_>) -> error::Result<()> {
-        learning::prompt::record_waiting(brain)
+        learning::waiting::record(brain)
     }
 
     fn follow_tombstones(context: &env::Context, vault: &env::VaultDirs) -> error::Result<()> {

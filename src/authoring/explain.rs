@@ -54,7 +54,7 @@ pub struct Request {
 struct Question {
     /// Such as learning.review, learning.promote, learning.inject or tools.note_write.
     decision: String,
-    /// A rule's id, a topic or a note's path.
+    /// A rule's id, a topic, a note's path or a shell line.
     subject: Option<String>,
     /// Or facts to lay over the decision's sample.
     facts: Option<Map<String, Value>>,
@@ -76,6 +76,9 @@ pub struct Explanation {
 /// The policy rule that decided, its outcome, and the way there.
 #[derive(Debug, Serialize)]
 pub struct Answer {
+    /// The subject, if this is the answer of another decision that the same facts lead to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub about: Option<String>,
     /// The policy rules in order, up to the one that decided.
     pub tried: Vec<Tried>,
     pub rule: String,
@@ -138,7 +141,10 @@ pub fn explain(context: &Context, request: &Request) -> Result<Explanation> {
             let name = if let About::Subject(name) = about { Some(name.as_str()) } else { None };
             let (recorded_at, asked) = questions(context, entry, &overrides, decision, name)?;
             let answers = asked.iter().filter_map(|asked| {
-                Some(policy.replay(asked)?.map(|trace| Answer::new(trace, asked.is_overruled)))
+                Some(policy.replay(asked)?.map(|trace| Answer {
+                    about: Some(asked.subject.clone()).filter(|_| asked.decision != decision.name),
+                    ..Answer::new(trace, asked.is_overruled)
+                }))
             });
             (Some(asked[0].subject.clone()), recorded_at, answers.collect::<Result<_, _>>()?)
         }
@@ -187,6 +193,11 @@ fn questions(
     decision: &DecisionSpec,
     name: Option<&str>,
 ) -> Result<(Option<Timestamp>, Vec<Asked>)> {
+    if let Some(((_, imagine), name)) =
+        entry.imagine.filter(|(own, _)| *own == decision.name).zip(name)
+    {
+        return Ok((None, imagine(context, overrides.load(entry.spec)?, name)?));
+    }
     let brain = Brain::open_unchecked(context)?;
     let mut live = (entry.survey)(&brain, overrides.load(entry.spec)?)?;
     live.retain(|asked| asked.decision == decision.name);
@@ -286,6 +297,7 @@ impl Answer {
             matched,
         };
         Self {
+            about: None,
             tried: trace
                 .passed
                 .into_iter()

@@ -12,10 +12,14 @@ use serde::Serialize;
 
 use super::{Entry, REGISTRY};
 use crate::brain::settings::Settings;
+use crate::brain::team::TeamRule;
 use crate::env::overrides::{self, Candidate, Overrides, VAULT_POLICIES, VAULT_SETTINGS};
+use crate::env::trust::RuleFile;
 use crate::env::{Context, VaultDirs};
 use crate::error::{Code, Error, Result};
-use crate::policy::{self, Layer, Problem, Role, Scrutiny, Source};
+use crate::guard;
+use crate::policy::Row;
+use crate::policy::{self, Layer, Problem, ProblemCode, Role, Scrutiny, Source};
 
 /// The problems of all policies, sorted by layer, file and place.
 #[derive(Debug, Serialize)]
@@ -45,6 +49,7 @@ pub fn check(overrides: &Overrides) -> Report {
         );
     }
     problems.extend(overrides.sources.iter().filter_map(unusable_settings));
+    problems.extend(overrides.sources.iter().filter_map(beyond_checks));
     // A settings file feeds every policy, so each of them reports what is wrong with it.
     problems.sort_by_key(Problem::order);
     problems.dedup_by(|a, b| {
@@ -71,10 +76,58 @@ pub(super) fn vault_if_any(context: &Context) -> Result<Option<VaultDirs>> {
     context.named_vault()?.map(|_| context.vault()).transpose()
 }
 
-/// The files at `paths`, or with no paths the layers in force.
+/// The rules of the repository around the working folder, trusted or not. Fails if a file has an error.
+pub fn team_rules(context: &Context) -> Result<Vec<(String, TeamRule)>> {
+    let overrides = Overrides::new(context, team_files(context)?);
+    let beyond = overrides.sources.iter().filter_map(beyond_checks).collect_vec();
+    if !beyond.is_empty() {
+        return Err(beyond.into());
+    }
+    Ok(overrides.load(&guard::policy::SPEC)?.rows())
+}
+
+fn team_files(context: &Context) -> Result<Vec<Arc<Source>>> {
+    let files = RuleFile::around(context, &context.cwd).into_iter().map(|file| {
+        let name = Path::new(RuleFile::FOLDER).join(file.path.file_name().unwrap_or_default());
+        read_given(context, file.path, &name, 0)
+    });
+    files.flatten_ok().collect()
+}
+
+/// Of a repository's file only the checks are read, so anything else in one would silently do nothing.
+fn beyond_checks(source: &Arc<Source>) -> Option<Problem> {
+    let is_teams =
+        Path::new(&source.name).parent().is_some_and(|folder| folder.ends_with(RuleFile::FOLDER));
+    let content = source.content().ok().filter(|_| is_teams)?;
+    let has_other_table = content["tables"]
+        .as_object()
+        .is_some_and(|tables| tables.keys().any(|name| name != TeamRule::TABLE));
+    let others = [
+        ("policy", content["policy"] != guard::policy::SPEC.name),
+        ("params", !content["params"].is_null()),
+        ("rules", !content["rules"].is_null()),
+        ("tables", has_other_table),
+    ];
+    let (key, _) = others.into_iter().find(|(_, is_there)| *is_there)?;
+    let place = source.root().join(key);
+    let message = "a repository may set only `tables.checks` of the `guard` policy";
+    Some(
+        Problem::new(
+            ProblemCode::WrongLayer,
+            &place,
+            message,
+            "put the rest among the machine's own policies",
+        )
+        .spanning(place.key_span()),
+    )
+}
+
+/// The files at `paths`, or with no paths the layers in force and the repository's rules.
 pub(super) fn gather(context: &Context, paths: &[PathBuf]) -> Result<Overrides> {
     if paths.is_empty() {
-        return context.overrides(vault_if_any(context)?.as_ref());
+        let mut overrides = context.overrides(vault_if_any(context)?.as_ref())?;
+        overrides.sources.extend(team_files(context)?);
+        return Ok(overrides);
     }
     Ok(Overrides::new(
         context,
@@ -96,7 +149,8 @@ fn given(context: &Context, paths: &[PathBuf]) -> Result<Vec<Given>> {
     for (index, typed) in paths.iter().enumerate() {
         let named = context.resolve(typed);
         let files = if named.is_dir() {
-            overrides::files_in(&named)?
+            [overrides::files_in(&named)?, overrides::files_in(&named.join(RuleFile::FOLDER))?]
+                .concat()
         } else {
             overrides::format_of(&named).map(|_| named.clone()).into_iter().collect_vec()
         };

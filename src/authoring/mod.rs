@@ -21,9 +21,9 @@ pub mod test;
 use crate::brain::operation::Tool;
 use crate::brain::{Brain, O2b, Wiring, tools};
 use crate::change::consent;
-use crate::env::secrets;
+use crate::env::{Context, secrets};
 use crate::error::{Code, Error, Result};
-use crate::policy::{Asked, DecisionSpec, Policy, Spec};
+use crate::policy::{Asked, Decision, DecisionSpec, Policy, Spec};
 use crate::text::{line, words};
 use crate::{guard, hosts, learning, lessons, models, notes, search, skills, triggers};
 
@@ -41,7 +41,11 @@ pub struct Entry {
     /// Whether an agent may hear of a subject. `is_live` is false for one that is only on record,
     /// which any project may have put there.
     open_to_agent: fn(&Brain<'_>, subject: &str, is_live: bool) -> Result<bool>,
+    /// A decision whose subject may be any text, and the questions that such a text raises.
+    imagine: Option<(&'static str, Imagine)>,
 }
+
+type Imagine = fn(&Context, Policy, &str) -> Result<Vec<Asked>>;
 
 /// Every policy, in the order in which the commands list them.
 pub static REGISTRY: [Entry; 12] = [
@@ -63,7 +67,10 @@ pub static REGISTRY: [Entry; 12] = [
         consent::policy::survey(brain.context, policy)
     }),
     Entry::new(&hosts::policy::SPEC, |brain, policy| hosts::status::survey(brain.context, policy)),
-    Entry::new(&guard::policy::SPEC, |brain, policy| guard::survey(brain.context, policy)),
+    Entry {
+        imagine: Some((guard::policy::ToolCall::NAME, guard::replay::imagine)),
+        ..Entry::new(&guard::policy::SPEC, guard::replay::survey)
+    },
     Entry::new(&skills::policy::SPEC, skills::score::survey),
     Entry::new(&models::policy::SPEC, models::check::survey),
     Entry::new(&tools::SPEC, notes::survey).open(),
@@ -78,7 +85,13 @@ impl Entry {
         spec: &'static Spec,
         survey: fn(&Brain<'_>, Policy) -> Result<Vec<Asked>>,
     ) -> Self {
-        Self { spec, survey, spellings: |_, _| Ok(Vec::new()), open_to_agent: |_, _, _| Ok(false) }
+        Self {
+            spec,
+            survey,
+            spellings: |_, _| Ok(Vec::new()),
+            open_to_agent: |_, _, _| Ok(false),
+            imagine: None,
+        }
     }
 
     /// Shows agents every subject. Only for a survey that finds nothing but what the caller may

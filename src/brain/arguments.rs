@@ -69,12 +69,17 @@ fn retyped(value: Value, wanted: &str) -> Value {
         }
         (Value::String(text), "object") => parsed(text).filter(Value::is_object),
         (Value::String(text), "array") => {
-            parsed(text).filter(Value::is_array).or(Some(vec![value.clone()].into()))
+            // `[123]` is more likely a regular expression than a list.
+            let is_list = |list: &Value| {
+                list.as_array().is_some_and(|items| !items.iter().any(Value::is_number))
+            };
+            parsed(text).filter(is_list).or(Some(vec![value.clone()].into()))
         }
         (Value::Number(number), "integer") => number
             .as_f64()
             .filter(|float| number.is_f64() && float.fract() == 0.0)
             .map(|whole| (whole as i64).into()),
+        (Value::Number(number), "string") => Some(number.to_string().into()),
         (Value::Array(items), "object") if items.is_empty() => Some(Map::new().into()),
         _ => None,
     };

@@ -13,15 +13,16 @@
 //! | For | Read |
 //! |---|---|
 //! | Who sees what | [`visibility`] |
-//! | Rules | [`rule`], [`rulebook`], `find`, [`history`], [`topic`] |
+//! | Rules | [`rule`], [`rulebook`], `find`, [`history`], [`topic`], [`check`], [`team`] |
 //! | Signals | [`signal`], [`inbox`], [`marker`] |
 //! | Other records | [`log`], [`stream`], [`trigger`], [`decision`], [`tombstone`] |
-//! | Notes and search | [`scope`], [`page`], [`properties`], [`index`], `reading` |
+//! | Notes and search | [`scope`], [`page`], [`properties`], [`index`], [`reading`] |
 //! | Reading record files | `records`, [`lenient`], [`link`], [`damage`] |
 //! | The vault itself | [`layout`], [`settings`], [`init`], [`trust`], [`upgrade`] |
 //! | Writing an operation | [`operation`], [`arguments`], [`input`], [`cursor`], [`tools`] |
 
 pub mod arguments;
+pub mod check;
 pub mod cursor;
 pub mod damage;
 pub mod decision;
@@ -39,7 +40,7 @@ pub mod marker;
 pub mod operation;
 pub mod page;
 pub mod properties;
-mod reading;
+pub mod reading;
 mod records;
 pub mod rule;
 pub mod rulebook;
@@ -47,6 +48,7 @@ pub mod scope;
 pub mod settings;
 pub mod signal;
 pub mod stream;
+pub mod team;
 pub mod tombstone;
 pub mod tools;
 pub mod topic;
@@ -65,7 +67,7 @@ use tracing::debug;
 use crate::change::{self, Device, Plan, Writer};
 use crate::env::project::seen;
 use crate::env::time::{Timestamp, When};
-use crate::env::{Actor, Context, Project, VaultDirs};
+use crate::env::{Actor, Context, Project, VaultDirs, secrets};
 use crate::error::Result;
 use crate::policy::{Policy, Spec};
 pub use damage::{Damage, DamageKind};
@@ -243,6 +245,7 @@ impl<'a> Brain<'a> {
     /// Takes the lock over from `writer`, and records what hooks have left waiting for it.
     fn hold(&mut self, writer: Writer<'a>) -> Result<()> {
         self.check()?;
+        secrets::refuse_if_broken(self.context)?;
         self.device = Device::ensure(self.context, &writer)?;
         self.now = self.context.now();
         self.writer = Some(writer);
@@ -336,6 +339,11 @@ impl<'a> Brain<'a> {
         (!self.sight.is_everything())
             .then(|| self.records.echoes())
             .filter(|echoes| !echoes.is_empty())
+    }
+
+    /// Whether the rule `id` is private, and so kept from the caller.
+    pub fn withholds(&self, id: &str) -> bool {
+        self.withheld().is_some_and(|echoes| echoes.has_id(id))
     }
 
     /// Whether the caller may hear of a topic. A taught rule's topic is its first words.

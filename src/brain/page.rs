@@ -14,7 +14,7 @@ use super::records::Records;
 use super::visibility::LESSONS_MARKERS;
 use super::{Audience, Owned, layout, rule, scope};
 use crate::env::files;
-use crate::env::time::When;
+use crate::env::time::{Timestamp, When};
 use crate::text::structure::Structure;
 use crate::text::{self, Flaw, frontmatter, line};
 
@@ -132,6 +132,22 @@ impl Page {
     /// What a property holds, be it one value or a list.
     pub fn values<'p>(&'p self, key: &'p str) -> impl Iterator<Item = String> {
         values_of(&self.properties, key)
+    }
+
+    /// A log with only the events whose times `is_wanted` admits. Its file holds one day in UTC, which
+    /// may be parts of two of the user's.
+    pub fn with_events(mut self, is_wanted: impl Fn(Timestamp) -> bool) -> Self {
+        let day = name_of(&self.path).split('.').next().unwrap_or_default();
+        let rows: Vec<_> = self.text.lines().collect();
+        let kept = events(&rows).flat_map(|event| {
+            let time = event[0]
+                .strip_prefix("## ")
+                .and_then(|heading| format!("{day}T{}", heading.split(' ').next()?).parse().ok());
+            let is_kept = time.is_some_and(&is_wanted);
+            event.iter().map(move |row| (*row, is_kept))
+        });
+        self.text = keeping(kept);
+        self
     }
 
     /// The day that its properties or its name give.

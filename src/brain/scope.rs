@@ -55,6 +55,8 @@ pub struct Ignored {
     globs: Vec<GlobMatcher>,
     /// The "Excluded files" of Obsidian.
     filters: Vec<Regex>,
+    /// What could not be read of those.
+    damage: Vec<Damage>,
 }
 
 impl Ignored {
@@ -62,25 +64,41 @@ impl Ignored {
     /// leaves out.
     pub fn from_scans(brain: &Brain<'_>) -> Result<Self> {
         let app = files::read_lossy(&brain.vault.path(OBSIDIAN_SETTINGS), MAX_FILE_BYTES);
-        let app = Format::Json.parse(&app).unwrap_or_default();
-        let filters =
-            properties::scalars(&app["userIgnoreFilters"]).into_iter().filter_map(|filter| {
-                let filter = filter.trim();
-                let regex = filter
-                    .strip_prefix('/')
-                    .and_then(|rest| rest.strip_suffix('/'))
-                    .filter(|regex| !regex.is_empty());
-                let pattern = regex.map_or_else(
-                    || format!("^{}", regex_lite::escape(&words::fold(filter))),
-                    str::to_owned,
-                );
-                RegexBuilder::new(&pattern)
-                    .case_insensitive(true)
-                    .build()
-                    .ok()
-                    .filter(|_| !filter.is_empty())
-            });
-        Ok(Self { filters: filters.collect(), ..Self::by(&brain.vault, brain.settings()?) })
+        let mut ignored = Self::by(&brain.vault, brain.settings()?);
+        let parsed = Format::Json.parse(&app);
+        ignored.damage.extend(
+            parsed
+                .as_ref()
+                .err()
+                .filter(|_| !app.trim().is_empty())
+                .map(|flaw| Damage::from_flaw(OBSIDIAN_SETTINGS.to_owned(), flaw)),
+        );
+        let filters = properties::scalars(&parsed.unwrap_or_default()["userIgnoreFilters"]);
+        for filter in filters.iter().map(|filter| filter.trim()).filter(|filter| !filter.is_empty())
+        {
+            let regex = filter
+                .strip_prefix('/')
+                .and_then(|rest| rest.strip_suffix('/'))
+                .filter(|regex| !regex.is_empty());
+            let pattern = regex.map_or_else(
+                || format!("^{}", regex_lite::escape(&words::fold(filter))),
+                str::to_owned,
+            );
+            match RegexBuilder::new(&pattern).case_insensitive(true).build() {
+                Ok(regex) => ignored.filters.push(regex),
+                Err(cause) => {
+                    let cause = format!(
+                        "the filter {filter} excludes nothing here ({cause}); add its folders to vault.ignore_paths"
+                    );
+                    ignored.damage.push(Damage::unreadable(
+                        OBSIDIAN_SETTINGS.to_owned(),
+                        1,
+                        &cause,
+                    ));
+                }
+            }
+        }
+        Ok(ignored)
     }
 
     /// What a vault with these settings closes to agents.
@@ -99,6 +117,7 @@ impl Ignored {
         Self {
             root: vault.root.clone(),
             filters: Vec::new(),
+            damage: Vec::new(),
             globs: globs
                 .filter_map(|entry| Some(Glob::new(entry).ok()?.compile_matcher()))
                 .collect(),
@@ -164,7 +183,9 @@ impl Records {
     /// vault, or lead into an ignored folder.
     pub(super) fn list_notes(&self, ignored: &Ignored) -> Listing {
         let _step = debug_span!("list_notes").entered();
-        Listing { rules: self.stamp_of_rules(), ..Listing::walk(&self.vault.root, "", ignored) }
+        let mut listing = Listing::walk(&self.vault.root, "", ignored);
+        listing.damage.extend(ignored.damage.iter().cloned());
+        Listing { rules: self.stamp_of_rules(), ..listing }
     }
 }
 

@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::check::Check;
 use super::records::{self, Record, Stored};
 use super::topic::Topic;
 use super::{Audience, Echoes, layout, lenient, link};
@@ -124,6 +125,8 @@ pub struct Signal {
     #[serde(rename = "o2b_verb", skip_serializing)]
     pub verb: Option<Verb>,
     #[serde(skip)]
+    pub check: Check,
+    #[serde(skip)]
     pub topic: Topic,
     /// The audience that it would have if it were not private.
     #[serde(skip)]
@@ -145,7 +148,7 @@ impl Signal {
         }
         let home = signal.audience.clone();
         let audience = home.unless_private(&text);
-        Ok(Self { topic, audience, home, text, stored, ..signal })
+        Ok(Self { check: Check::read(&text)?, topic, audience, home, text, stored, ..signal })
     }
 
     /// The signal, made private if it repeats a private rule. No agent then sees it, and it makes
@@ -212,6 +215,7 @@ pub struct NewSignal {
     pub replaces: Option<String>,
     pub everywhere: bool,
     pub verb: Option<Verb>,
+    pub check: Check,
 }
 
 /// A text that a signal was found in, and that may be read again.
@@ -270,7 +274,7 @@ impl NewSignal {
             .as_ref()
             .map(|raw| format!("## Raw\n\n{raw}\n").replace("\n<<<<<<<", "\n <<<<<<<"));
         frontmatter::render(
-            entries.into_iter().filter(|(_, value)| !value.is_null()),
+            entries.into_iter().chain(self.check.entries()).filter(|(_, value)| !value.is_null()),
             &body.unwrap_or_default(),
         )
     }

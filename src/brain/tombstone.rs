@@ -9,10 +9,10 @@ use serde::{Deserialize, Serialize};
 
 use super::records::Records;
 use super::stream::Stream;
-use super::{Brain, layout, link};
+use super::{Brain, Damage, layout, link};
 use crate::change::Plan;
-use crate::env::VaultDirs;
 use crate::env::time::Timestamp;
+use crate::env::{VaultDirs, files};
 use crate::error::Result;
 use crate::text::sha256;
 
@@ -81,6 +81,18 @@ impl Tombstone {
             .into_iter()
             .map(|(_, tombstone)| tombstone)
             .collect())
+    }
+
+    /// The first row that does not read. What it stands for could come back.
+    pub fn damage(vault: &VaultDirs) -> Option<Damage> {
+        let mut paths = files::children(&vault.path(layout::TOMBSTONES))
+            .filter(|path| path.extension().is_some_and(|ending| ending == "jsonl"));
+        paths.find_map(|path| {
+            let text = files::read_lossy(&path, files::MAX_BYTES);
+            let index = text.lines().position(|row| !row.trim().is_empty() && serde_json::from_str::<Self>(row).is_err())?;
+            let cause = "this tombstone does not read, so an import could bring back what it stands for; mend it or take it out";
+            Some(Damage::unreadable(vault.relative(&path), index + 1, cause))
+        })
     }
 
     pub fn plan(&self, brain: &Brain<'_>, plan: &mut Plan) -> Result<()> {

@@ -59,12 +59,15 @@ impl<T: Content> StateFile<T> {
 
     /// Plans to write the file, if its content has changed.
     pub fn plan(self, plan: &mut Plan) {
-        if self.content != self.was
-            && let Value::Object(keys) = serde_json::json!(self.content)
-        {
-            let header = [("schema_version".to_owned(), SCHEMA_VERSION.into())];
-            let whole = Value::Object(header.into_iter().chain(keys).collect());
-            plan.write(self.path, self.bytes, format!("{whole:#}\n"));
+        if self.content != self.was {
+            plan.write(self.path, self.bytes, render(&self.content));
         }
     }
+}
+
+/// The text of a state file with this content.
+pub fn render(content: &impl Content) -> String {
+    let header = [("schema_version".to_owned(), SCHEMA_VERSION.into())];
+    let keys = serde_json::json!(content).as_object().cloned().unwrap_or_default();
+    format!("{:#}\n", Value::Object(header.into_iter().chain(keys).collect()))
 }

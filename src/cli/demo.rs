@@ -1,6 +1,6 @@
 //! `o2b demo`: the real operations, in a folder and on a calendar of their own.
 //!
-//! A `Demo` plays five days, in which a rule is learned, replaced, used and approved. Each step
+//! A `Demo` plays five days, in which a rule is learned, enforced, replaced, used and approved. Each step
 //! keeps what the operation answered and the policy rule that decided, and `narrate` prints them.
 
 use std::collections::BTreeMap;
@@ -17,13 +17,17 @@ use crate::change::{consent, create_folder};
 use crate::env::time::Timestamp;
 use crate::env::{Actor, Context, Dirs};
 use crate::error::{Error, Result};
+use crate::guard::ruling::{Caller, Ruling};
+use crate::guard::{self, Guard};
+use crate::hosts::call::Call;
 use crate::hosts::{Catalog, Known};
+use crate::learning::session::Reach;
 use crate::learning::{amend, dream, evidence, feedback, overrule, session};
 use crate::lessons::lanes::{self, Operation};
 use crate::text::line::shell_word;
 
 const PROJECT: &str = "ferry";
-const SCOPE: &str = "tests";
+const SCOPE: &str = "tooling";
 const INSTRUCTIONS: &str = "AGENTS.md";
 
 /// What the user says, and the topic and principle that the agent records for it.
@@ -31,17 +35,21 @@ struct Correction {
     said: &'static str,
     topic: &'static str,
     principle: &'static str,
+    /// The command that it forbids.
+    forbids: &'static str,
 }
 
 const FIRST: Correction = Correction {
-    said: "Don't use mocks",
-    topic: "no-mocks",
-    principle: "Test against a real Postgres",
+    said: "No, we use pnpm",
+    topic: "pnpm",
+    principle: "Install with pnpm, never npm",
+    forbids: "npm",
 };
 const CHANGE_OF_MIND: Correction = Correction {
-    said: "Too slow, use SQLite",
-    topic: "sqlite",
-    principle: "Test against SQLite in memory",
+    said: "We have moved to Bun",
+    topic: "bun",
+    principle: "Install with Bun",
+    forbids: "pnpm",
 };
 
 #[derive(Debug, Serialize)]
@@ -83,6 +91,7 @@ pub fn run() -> Result<Reply> {
 
     let first = demo.correct(1, one, &FIRST, None)?;
     demo.start_session(2, another, PROJECT)?;
+    demo.attempt(2, another, "cd web && npm ci")?;
     demo.start_session(2, another, "blog")?;
     let second = demo.correct(3, another, &CHANGE_OF_MIND, Some(first))?;
     demo.start_session(4, one, PROJECT)?;
@@ -121,6 +130,7 @@ impl Demo {
             principle: correction.principle.to_owned(),
             replaces,
             scope: Some(SCOPE.to_owned()),
+            forbid_command: vec![correction.forbids.to_owned()],
             agent: Some(host.id.clone()),
             raw: Some(correction.said.to_owned()),
             ..feedback::Request::default()
@@ -133,14 +143,15 @@ impl Demo {
             day,
             event: format!("You, in {}: \"{}\"", host.row.name, correction.said),
             rule: response.decided_by,
-            result: response.announcement,
+            result: response.announcement.lines().next().unwrap_or_default().to_owned(),
         });
         Ok(response.rule.map(|rule| rule.preference_id).unwrap_or_default())
     }
 
     fn start_session(&mut self, day: u32, host: &Known, project: &str) -> Result<()> {
         let context = self.context(day, Actor::Agent, project)?;
-        let content = session::session_context(&mut Brain::open(&context)?, None)?.content;
+        let content =
+            session::session_context(&mut Brain::open(&context)?, Reach::default())?.content;
         let row = content.lines().last().unwrap_or_default();
         let result =
             row.split_once(" — ").map_or(row.to_owned(), |(_, rule)| format!("It is told: {rule}"));
@@ -149,11 +160,37 @@ impl Demo {
         Ok(())
     }
 
+    /// Has an agent try a shell line that breaks the rule.
+    fn attempt(&mut self, day: u32, host: &Known, line: &str) -> Result<()> {
+        let context = self.context(day, Actor::Agent, PROJECT)?;
+        let vault = context.vault()?;
+        let policy = || context.machine_policy(&guard::policy::SPEC);
+        let call = Call { host: host.id.clone(), command: line.to_owned(), ..Call::default() };
+        let caller =
+            Caller { session: "demo", can_ask: false, hears_on_touch: false, is_first: &|| true };
+        let result = match Guard::new(&context, Some(&vault), policy()).judge(&call, &caller)? {
+            Ruling::Stop(reason) | Ruling::Ask(reason) => {
+                format!("Stopped. {}", reason.lines().next().unwrap_or_default())
+            }
+            Ruling::Proceed(_) => "It goes ahead.".to_owned(),
+        };
+        let rule = guard::replay::imagine(&context, policy(), line)?
+            .pop()
+            .map(|asked| format!("guard.{}/{}", asked.decision, asked.rule));
+        self.steps.push(Step {
+            day,
+            event: format!("{} runs `{line}`", host.row.name),
+            rule,
+            result,
+        });
+        Ok(())
+    }
+
     /// Has an agent follow the rule, and a dream count that.
     fn apply(&mut self, day: u32, id: &str) -> Result<()> {
         let request = evidence::Request {
             pref_id: id.to_owned(),
-            artifact: "tests/booking.rs".to_owned(),
+            artifact: "package.json".to_owned(),
             result: EvidenceResult::Applied,
             outcome: None,
             note: None,

@@ -8,11 +8,13 @@
 //! - `brain/` and `policy/` hold the verbs of those two commands.
 //! - `hosts` has setup, install and undo, and `consent` the flags and the prompt that they share.
 //! - `agenda` answers a bare `o2b`, and `manual` prints man pages and completions.
-//! - `search`, `doctor`, `decision_model`, `trust`, `mcp` and `demo` are one command each.
+//! - `search`, `check`, `doctor`, `decision_model`, `trust`, `mcp` and `demo` are one command each.
 
 mod admit;
 mod agenda;
+mod annotations;
 mod brain;
+mod check;
 mod consent;
 mod decision_model;
 mod demo;
@@ -41,6 +43,7 @@ use crate::env::{Actor, Context, Door};
 use crate::error::{Code, Error, Result};
 use crate::hook;
 use crate::hosts::links::Name;
+use crate::learning::waiting;
 use crate::text::line;
 use reply::Reply;
 use std::mem::ManuallyDrop;
@@ -74,7 +77,7 @@ struct Cli {
 #[derive(Debug, Subcommand)]
 #[command(defer = true)]
 enum Command {
-    /// Watch one correction hold in another host, and a change of mind, in a throwaway vault
+    /// Watch one correction hold and be enforced in another host, and a change of mind, in a throwaway vault
     Demo,
     Setup(hosts::SetupArgs),
     Init(hosts::InitArgs),
@@ -82,6 +85,7 @@ enum Command {
     Uninstall(hosts::UninstallArgs),
     InstallCli(hosts::InstallCliArgs),
     Trust(trust::Args),
+    Check(check::Args),
     Doctor(doctor::Args),
     Report(agenda::ReportArgs),
     /// List what has been written to hosts' files, and on whose consent
@@ -133,7 +137,8 @@ pub fn run(arguments: &[OsString]) -> ExitCode {
     match parsed.and_then(|matches| Ok((Cli::from_arg_matches(&matches)?, verbs(&matches)))) {
         Ok((cli, verbs)) => {
             let json = cli.json
-                || matches!(&cli.command, Some(Command::Policy(command)) if command.wants_json());
+                || matches!(&cli.command, Some(Command::Policy(command)) if command.wants_json())
+                || matches!(&cli.command, Some(Command::Check(args)) if args.format == annotations::Format::Json);
             reply::deliver(dispatch(cli, &verbs), json)
         }
         Err(usage) if names_a_hook(arguments) => {
@@ -218,7 +223,7 @@ fn dispatch(cli: Cli, verbs: &str) -> Result<Reply> {
     debug::start(&context, cli.debug, Sink::Stderr);
     let _step = debug_span!("o2b", command = verbs).entered();
 
-    if !matches!(cli.command, Some(Command::Trust(_))) {
+    if !matches!(cli.command, Some(Command::Trust(_) | Command::Check(_))) {
         context.untrusted_notice().iter().for_each(|notice| reply::warn(notice));
     }
     let context = &context;
@@ -231,8 +236,9 @@ fn dispatch(cli: Cli, verbs: &str) -> Result<Reply> {
         Command::Uninstall(args) => hosts::uninstall(context, args, json),
         Command::InstallCli(args) => hosts::install_cli(context, &args),
         Command::Doctor(args) => doctor::run(context, &args, json),
-        Command::Report(args) => agenda::report(&Brain::open(context)?, &args),
+        Command::Report(args) => agenda::report(&up_to_date(context)?, &args),
         Command::Trust(args) => trust::run(context, &args),
+        Command::Check(args) => check::run(context, args),
         Command::Receipts => hosts::receipts(context),
         Command::Undo(args) => hosts::undo(context, &args, json),
         Command::Brain(command) => brain::run(context, command, json),
@@ -244,4 +250,11 @@ fn dispatch(cli: Cli, verbs: &str) -> Result<Reply> {
             unreachable!("answered above")
         }
     }
+}
+
+/// The Brain, for a verb that only reads and should show what hooks have left waiting.
+fn up_to_date(context: &Context) -> Result<Brain<'_>> {
+    let mut brain = Brain::open(context)?;
+    waiting::record_unless_busy(&mut brain);
+    Ok(brain)
 }

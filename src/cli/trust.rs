@@ -2,17 +2,20 @@
 
 use std::path::PathBuf;
 
+use itertools::Itertools;
 use serde_json::json;
 
-use super::reply::{Reply, Table};
-use crate::brain::trust;
+use super::reply::Reply;
+use crate::brain::team::TeamRule;
+use crate::brain::trust::{self, Entry};
 use crate::env::Context;
 use crate::error::Result;
+use crate::text::line;
 
-/// Let a repository's .o2b-vault.json choose the vault
+/// Let a repository's files count: its rules in .o2b/rules, and a .o2b-vault.json
 ///
-/// Until then the file is ignored, since anyone may have written it. The trust is kept on this
-/// machine, and ends when the file names another vault.
+/// Until then they are ignored, since anyone may have written them. The trust is kept on this
+/// machine, and ends for a file that changes.
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// A folder of the repository
@@ -28,32 +31,38 @@ pub struct Args {
 
 /// Trusts, lists or removes.
 pub fn run(context: &Context, args: &Args) -> Result<Reply> {
-    if args.list {
-        let entries = trust::list(context)?;
-        let mut table = Table::with_header(&["FILE", "VAULT"]);
-        for entry in &entries {
-            let vault = entry.vault.as_ref().map(|vault| context.display(vault));
-            table.row([
-                &context.display(&entry.file),
-                vault.as_deref().unwrap_or("none: it has changed or gone"),
-            ]);
-        }
-        let text =
-            if entries.is_empty() { "Nothing is trusted.".to_owned() } else { table.render() };
-        return Ok(Reply::new(&json!({ "trusted": entries }), text));
-    }
     if args.remove {
-        let file = trust::remove(context, &args.dir)?;
-        return Ok(Reply::new(
-            &json!({ "removed": file }),
-            format!("{} is no longer trusted.", context.display(&file)),
-        ));
+        let files = trust::remove(context, &args.dir)?;
+        let rows = files
+            .iter()
+            .map(|file| line::single(&format!("{} is no longer trusted.", context.display(file))));
+        return Ok(Reply::new(&json!({ "removed": files }), rows.collect_vec().join("\n")));
     }
-    let entry = trust::trust(context, &args.dir)?;
-    let vault = context.display(entry.vault.as_ref().unwrap_or(&entry.file));
-    let text = format!(
-        "{} is trusted. Commands and hooks there use the vault {vault}.",
-        context.display(&entry.file)
-    );
-    Ok(Reply::new(&entry, text))
+    let entries = if args.list { trust::list(context)? } else { trust::trust(context, &args.dir)? };
+    let mut rows = entries.iter().map(|entry| describe(context, entry));
+    let text = if entries.is_empty() { "Nothing is trusted.".to_owned() } else { rows.join("\n") };
+    Ok(Reply::new(&json!({ "trusted": entries }), text))
+}
+
+/// The file, and below it what follows from it.
+fn describe(context: &Context, entry: &Entry) -> String {
+    let standing =
+        if entry.holds { "is trusted" } else { "has changed or gone, and is not trusted" };
+    let vault = entry
+        .vault
+        .iter()
+        .map(|vault| format!("Commands and hooks there use the vault {}.", context.display(vault)));
+    let rules = entry.rules.iter().map(|TeamRule { rule, check }| {
+        if check.forbids_anything() {
+            format!("{rule} ({}: {})", check.mode(), check.in_words())
+        } else {
+            rule.clone()
+        }
+    });
+    let rows = vault.chain(rules).map(|row| format!("\n  {}", line::single(&row)));
+    format!(
+        "{} {standing}.{}",
+        line::single(&context.display(&entry.file)),
+        rows.collect::<String>()
+    )
 }

@@ -1,6 +1,7 @@
 //! The `secrets` policy, which lets a machine add forms to those that are always masked.
 
 use super::Context;
+use crate::error::Result;
 use crate::policy::{ParamsSpec, Row, RowProblem, Spec, TableSpec};
 use crate::text::line;
 use crate::text::secrets::{self, Forms, Params, Pattern};
@@ -30,13 +31,25 @@ impl Row for Pattern {
 
 /// Puts the forms of the machine's overrides in force for this process.
 pub(super) fn add_own_forms(context: &Context) {
-    // Few machines have any, and the others must not pay for loading the policy.
-    let sources = context.overrides(None).unwrap_or_default().sources;
-    let is_named = sources
-        .iter()
-        .any(|source| source.text.contains(SPEC.name) || source.name.contains(SPEC.name));
-    secrets::add(is_named.then(|| {
+    secrets::add(has_own_forms(context).then(|| {
         let policy = context.machine_policy(&SPEC);
         Forms::new(policy.params(), policy.rows().into_iter().map(|(_, pattern)| pattern).collect())
     }));
+}
+
+/// Fails if the machine's own forms do not load, since what they are to mask would be stored in clear.
+pub fn refuse_if_broken(context: &Context) -> Result<()> {
+    if has_own_forms(context) {
+        context.overrides(None)?.load_and_remember(context, &SPEC, &context.dirs.state)?;
+    }
+    Ok(())
+}
+
+/// Few machines have any, and the others must not pay for loading the policy.
+fn has_own_forms(context: &Context) -> bool {
+    let sources = context.overrides(None).unwrap_or_default().sources;
+    sources
+        .iter()
+        .flat_map(|source| [&source.name, &source.text])
+        .any(|text| text.to_lowercase().contains(SPEC.name))
 }

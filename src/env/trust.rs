@@ -1,15 +1,19 @@
 //! The files of repositories that the user has trusted on this machine.
 //!
-//! Anyone may have written what a clone holds, so a [`Pointer`] to a vault is followed only while
-//! [`Trusted`] has its fingerprint. A change to the file, or to where it leads, ends that trust.
+//! Anyone may have written what a clone holds. So a [`Pointer`] to a vault, or a [`RuleFile`], counts only
+//! while [`Trusted`] has its fingerprint. A change to what it says, or to where it leads, ends that trust.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::{Context, files};
+use super::memo::Stamp;
+use super::project::Repository;
+use super::{Context, files, overrides};
 use crate::error::{Code, Error, Result};
+use crate::policy::MAX_FILE_BYTES;
 use crate::text::{line, sha256};
 
 const POINTER: &str = ".o2b-vault.json";
@@ -25,6 +29,12 @@ pub struct Trusted {
 impl Trusted {
     pub fn path(context: &Context) -> PathBuf {
         context.dirs.state.join("trusted.json")
+    }
+
+    /// The fingerprint that `file` was trusted with.
+    fn fingerprint_of(context: &Context, file: &Path) -> Option<String> {
+        let listed = context.read_json(&Self::path(context)).ok()?;
+        Some(listed["files"][file.to_str()?].as_str()?.to_owned())
     }
 }
 
@@ -67,16 +77,60 @@ impl Pointer {
 
     /// Whether it may be followed. One in the home folder is the user's own.
     pub fn is_trusted(&self, context: &Context) -> bool {
-        let listed = context
-            .read_json(&Trusted::path(context))
-            .ok()
-            .and_then(|json| Trusted::deserialize(json).ok());
         self.path.parent() == Some(&files::real(&context.dirs.home))
-            || listed
-                .unwrap_or_default()
-                .files
-                .get(&self.path)
-                .is_some_and(|kept| self.fingerprint(context).is_ok_and(|found| found == *kept))
+            || Trusted::fingerprint_of(context, &self.path)
+                .is_some_and(|kept| self.fingerprint(context).is_ok_and(|found| found == kept))
+    }
+}
+
+/// One file of the rules that a team shares.
+#[derive(Debug)]
+pub struct RuleFile {
+    pub path: PathBuf,
+    /// Its path in the main working tree, so that every worktree with the same text shares its trust.
+    pub trusted_as: PathBuf,
+    pub text: String,
+}
+
+impl RuleFile {
+    /// Where a repository keeps them.
+    pub const FOLDER: &str = ".o2b/rules";
+
+    /// The files of the repository around `folder`, in path order.
+    pub fn around(context: &Context, folder: &Path) -> Vec<Self> {
+        let Some(repository) = context.repository_at(folder) else { return Vec::new() };
+        let files = Self::paths(&repository).sorted().map(|path| {
+            let trusted_as =
+                repository.root.join(Self::FOLDER).join(path.file_name().unwrap_or_default());
+            Self::read(path, trusted_as)
+        });
+        files.collect()
+    }
+
+    pub fn read(path: PathBuf, trusted_as: PathBuf) -> Self {
+        Self { text: files::read_lossy(&path, MAX_FILE_BYTES), path, trusted_as }
+    }
+
+    /// It changes with the files around the working folder, and with what is trusted.
+    pub fn stamp(context: &Context) -> Stamp {
+        let repository = context.repository_at(&context.cwd);
+        let paths =
+            repository.iter().flat_map(Self::paths).flat_map(|path| [path, Trusted::path(context)]);
+        paths.unique().map(|path| Stamp::from_path(&path)).collect()
+    }
+
+    fn paths(repository: &Repository) -> impl Iterator<Item = PathBuf> + use<> {
+        files::children(&repository.tree.join(Self::FOLDER))
+            .filter(|path| overrides::format_of(path).is_some() && path.is_file())
+    }
+
+    /// A hash of its lines, whichever ends git has given them.
+    pub fn fingerprint(&self) -> String {
+        sha256(self.text.lines().join("\n"))
+    }
+
+    pub fn is_trusted(&self, context: &Context) -> bool {
+        Trusted::fingerprint_of(context, &self.trusted_as) == Some(self.fingerprint())
     }
 }
 

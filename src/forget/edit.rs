@@ -17,7 +17,11 @@ use crate::text::erase::Eraser;
 use crate::text::{frontmatter, markdown};
 
 /// The keys whose values o2b chooses, or must find again as they are.
-const FIXED_KEYS: [&str; 27] = [
+const FIXED_KEYS: [&str; 31] = [
+    "mode",
+    "origin",
+    "check",
+    "o2b_check_mode",
     "kind",
     "h",
     "prev",

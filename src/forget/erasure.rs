@@ -21,7 +21,7 @@ use crate::error::{Code, Error, Result};
 use crate::lessons;
 use crate::sessions::turns::Turn;
 use crate::text::erase::{self, Eraser, FORGOTTEN, LEAST_LETTERS};
-use crate::text::{frontmatter, line};
+use crate::text::{frontmatter, line, secrets};
 
 /// The most that `--text` takes, which is more than any private key.
 pub const MAX_WORDS_BYTES: usize = 64 * 1024;
@@ -66,7 +66,15 @@ impl Erasure {
             Target::Words(words) => {
                 refuse_unfit(words)?;
                 erasure.subject = "those words".to_owned();
-                erasure.add_words(&line::visible(words), stored);
+                let words = line::visible(words);
+                // Several secrets may come one to a line.
+                let alone = words
+                    .lines()
+                    .filter(|row| !row.trim().contains(' ') && refuse_unfit(row).is_ok());
+                [words.as_str()]
+                    .into_iter()
+                    .chain(alone)
+                    .for_each(|words| erasure.add_words(words, stored));
             }
             Target::Secrets => {
                 erasure.subject = "the secrets that are stored in clear".to_owned();
@@ -78,7 +86,9 @@ impl Erasure {
                     if mixes && secret.len() >= LEAST_UNMISTAKABLE {
                         erasure.eraser.add_words(&secret);
                     }
-                    erasure.add_topics_with(&secret, stored);
+                    let has_one =
+                        |record: &&Record| !secrets::find(&record.value("principle")).is_empty();
+                    erasure.add_topics_with(&secret, stored.records.iter().filter(has_one));
                 }
             }
             Target::Synced => erasure = Self::of_stale_lessons(&brain.vault, stored)?,
@@ -132,13 +142,13 @@ impl Erasure {
 
     pub fn add_words(&mut self, words: &str, stored: &Stored) {
         self.eraser.add_words(words);
-        self.add_topics_with(words, stored);
+        self.add_topics_with(words, stored.records.iter());
     }
 
     /// Adds each topic that has the start of `words`, since a taught rule's topic is its first words.
-    fn add_topics_with(&mut self, words: &str, stored: &Stored) {
+    fn add_topics_with<'r>(&mut self, words: &str, records: impl Iterator<Item = &'r Record>) {
         let wanted = erase::letters(words);
-        for record in &stored.records {
+        for record in records {
             let [topic, principle] =
                 ["topic", "principle"].map(|key| erase::letters(&record.value(key)));
             let is_cut = principle.starts_with(&topic)

@@ -92,6 +92,7 @@ fn propose(brain: &Brain<'_>, target: &Target, id: &str) -> Result<(Proposal, De
     let mut sweep = Sweep::new(context, vault, &erasure);
     if !matches!(target, Target::Synced) {
         sweep.vault(&stored);
+        sweep.approved_checks()?;
     }
     sweep.instruction_files()?;
     sweep.own_folders()?;

@@ -16,9 +16,11 @@ use super::stored::{File, Stored, Writer};
 use crate::brain::log::append;
 use crate::brain::page::MAX_NOTE_BYTES;
 use crate::brain::{layout, scope};
+use crate::change::state_file;
 use crate::change::{Plan, Step, backup, receipt, undo};
 use crate::env::{Context, VaultDirs, files};
 use crate::error::Result;
+use crate::guard::approvals::Approvals;
 use crate::lessons;
 use crate::text::erase::Eraser;
 use crate::text::{self, line};
@@ -150,6 +152,23 @@ impl<'a> Sweep<'a> {
         }
     }
 
+    /// The approvals of the rules that go. Only the operator lifts one, so no tombstone does.
+    pub fn approved_checks(&mut self) -> Result<()> {
+        let Some(mut file) = File::read(Approvals::path(self.vault), Writer::O2b)? else {
+            return Ok(());
+        };
+        let mut approvals = Approvals::read(self.vault)?.content;
+        if approvals.checks.extract_if(.., |approved| self.erasure.removes(&approved.id)).count()
+            > 0
+        {
+            let kept = std::mem::replace(&mut file.text, state_file::render(&approvals));
+            let text = self.editor(Writer::O2b).edited(&file);
+            file.text = kept;
+            self.change(&file, Some(text), file.path.clone());
+        }
+        Ok(())
+    }
+
     /// The lessons blocks. A lesson goes whole, since the user approved only its exact words.
     pub fn instruction_files(&mut self) -> Result<()> {
         for file in lessons::instruction_files(self.vault)? {
@@ -241,7 +260,7 @@ impl<'a> Sweep<'a> {
                 .map(|(folder, what)| format!("{what}, in {folder}")),
         );
         places.push(
-            "git history, your own backups, and the hosts' own transcripts and memories".to_owned(),
+            "git history, your own backups, and the hosts' own memories and transcripts, of which one that was never imported could bring the words back".to_owned(),
         );
         Ok(places)
     }

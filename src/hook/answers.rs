@@ -9,16 +9,17 @@ use std::time::{Duration, Instant};
 
 use tracing::debug;
 
-use super::exchange::{Exchange, Reply};
+use super::exchange::{Exchange, Kind, Reply};
 use crate::brain::input;
 use crate::brain::signal::NewSignal;
 use crate::brain::{Brain, marker};
 use crate::error::{Code, Error, Result};
-use crate::guard::{self, Guard, Ruling};
+use crate::guard::ruling::{Caller, Ruling};
+use crate::guard::{self, Guard};
 use crate::hosts::links;
 use crate::learning::feedback;
 use crate::learning::prompt::{self, Wish};
-use crate::learning::session::{broken_policy_notice, for_the_user};
+use crate::learning::session::{Reach, broken_policy_notice, for_the_user};
 use crate::search::recall;
 use crate::sessions::once;
 use crate::sessions::receipts::{self, Occasion};
@@ -45,14 +46,20 @@ pub fn active_inject(exchange: &Exchange<'_>) -> Result<Option<Reply>> {
     let problem = broken.iter().chain(&exchange.broken).next();
     let notices = problem.map(broken_policy_notice).into_iter().chain(context.untrusted_notice());
     let notice: String = notices.map(|notice| for_the_user(&notice)).collect();
-    let room =
-        exchange.dialect.context_chars.map(|most| most.saturating_sub(notice.chars().count()));
-    let occasion = Occasion::SessionStart {
-        session_id: exchange.session(),
-        is_fresh: !exchange.tells(&exchange.dialect.continued),
+    let reach = Reach {
+        most_chars: exchange
+            .dialect
+            .context_chars
+            .map(|most| most.saturating_sub(notice.chars().count())),
+        hears_on_touch: exchange.dialect.hears_before_tool,
     };
+    let is_fresh = !exchange.tells(&exchange.dialect.continued);
+    if !is_fresh {
+        once::forget_sights(context, &exchange.conversation());
+    }
+    let occasion = Occasion::SessionStart { session_id: exchange.session(), is_fresh };
     let rules = match Brain::open_unchecked(context)
-        .and_then(|mut brain| receipts::inject(&mut brain, occasion, room))
+        .and_then(|mut brain| receipts::inject(&mut brain, occasion, reach))
     {
         Ok(session) => session.content,
         Err(error) if error.code == Code::NoVault && !exchange.expects_vault() => {
@@ -133,37 +140,43 @@ pub fn recall_inject(exchange: &Exchange<'_>) -> Result<Option<Reply>> {
     Ok(found.recv_timeout(budget).unwrap_or(Ok(None))?.map(Reply::from))
 }
 
-/// Before a tool call: takes the backups that the `guard` policy asks for, or gives the reason to
-/// deny the call.
+/// Before a tool call: what the guard rules and the checks make of it, or the rules about its files.
 pub fn guard(exchange: &Exchange<'_>) -> Result<Option<Reply>> {
     let Some(call) = exchange.call() else { return Ok(None) };
-    let guard = load_guard(exchange);
-    let denial = match guard.judge(&call)? {
-        Ruling::Deny(why) => Some(why),
-        Ruling::Proceed(files) if !files.is_empty() && exchange.is_first() => {
-            guard.back_up(&call, &files)
-        }
-        Ruling::Proceed(_) => None,
+    let caller = Caller {
+        session: &exchange.conversation(),
+        can_ask: exchange.dialect.ask.is_some(),
+        hears_on_touch: exchange.dialect.hears_before_tool,
+        is_first: &|| exchange.is_first(),
     };
-    Ok(denial.map(Reply::from))
+    let reply = match load_guard(exchange).judge(&call, &caller)? {
+        Ruling::Proceed(text) => Reply::new(Kind::Context, text),
+        Ruling::Ask(reason) => Reply::new(Kind::Ask, reason),
+        Ruling::Stop(reason) => Reply::new(Kind::Deny, reason),
+    };
+    Ok(Some(reply).filter(|reply| !reply.text.is_empty()))
 }
 
 /// Before a tool call: the reason to deny it, if it writes a protected file.
 pub fn protect(exchange: &Exchange<'_>) -> Result<Option<Reply>> {
-    let writing = exchange.call().filter(|call| !call.paths.is_empty());
-    writing.map_or(Ok(None), |call| Ok(load_guard(exchange).protect(&call)?.map(Reply::from)))
+    let Some(call) =
+        exchange.call().filter(|call| !call.edits.is_empty() || !call.command.is_empty())
+    else {
+        return Ok(None);
+    };
+    Ok(load_guard(exchange).protect(&call)?.map(|reason| Reply::new(Kind::Deny, reason)))
 }
 
 /// After a tool call: the policy's `reminder`, if this was the session's first write.
 pub fn post_write_reminder(exchange: &Exchange<'_>) -> Result<Option<Reply>> {
     let reminder = &exchange.params.reminder;
-    let has_written = exchange.call().is_some_and(|call| !call.paths.is_empty());
+    let has_written = exchange.call().is_some_and(|call| !call.edits.is_empty());
     let is_due = has_written
         && exchange.vault.is_some()
         && !reminder.is_empty()
-        && exchange
-            .session()
-            .is_none_or(|session| once::first_reminder(&exchange.context, session));
+        && exchange.session().is_none_or(|session| {
+            once::first_time(&exchange.context, session, "reminder") != Some(false)
+        });
     Ok(is_due.then(|| reminder.clone().into()))
 }
 
@@ -193,7 +206,7 @@ fn reply_to_wish(wish: &Wish<'_>, outcome: Result<Option<feedback::Response>, St
             (for_the_user(&notice), notice)
         }
     };
-    Reply { text, notice: Some(format!("o2b: {}", line::single(&notice))) }
+    Reply { notice: Some(format!("o2b: {}", line::single(&notice))), ..text.into() }
 }
 
 /// What the agent is told of one marker, given its signal or why it was not recorded.
@@ -212,9 +225,9 @@ fn reply_to_marker(outcome: Result<NewSignal, String>) -> String {
 }
 
 fn load_guard<'a>(exchange: &'a Exchange<'_>) -> Guard<'a> {
-    Guard {
-        context: &exchange.context,
-        vault: exchange.vault.as_ref(),
-        policy: exchange.policy(&guard::policy::SPEC).skipping_failures(),
-    }
+    Guard::new(
+        &exchange.context,
+        exchange.vault.as_ref(),
+        exchange.policy(&guard::policy::SPEC).skipping_failures(),
+    )
 }

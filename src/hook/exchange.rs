@@ -15,11 +15,11 @@ use crate::env::memo::{Memo, Stamp};
 use crate::env::overrides::Overrides;
 use crate::env::{Context, VaultDirs};
 use crate::error::{Code, Error, Result};
-use crate::guard::Call;
+use crate::hosts::call::{Call, texts};
 use crate::hosts::policy::{self, Dialect, Fields, Host, Params, Pointer, Tell};
 use crate::policy::{Policy, Problem, Spec};
 use crate::sessions::once;
-use crate::text::{patch, template};
+use crate::text::template;
 
 /// The environment variable that the plugin's hooks set.
 const LAUNCHED_FROM: &str = "O2B_LAUNCHED_FROM";
@@ -30,15 +30,33 @@ const MAX_HEADER_BYTES: u64 = 1024 * 1024;
 /// What a hook has to say.
 #[derive(Debug, Default)]
 pub struct Reply {
-    /// Before a tool call it is the reason to deny it, and otherwise context for the model.
+    pub kind: Kind,
     pub text: String,
     /// A line for the user, where the host can show one.
     pub notice: Option<String>,
 }
 
+/// What the host is to do with the text of a reply.
+#[derive(Debug, Clone, Copy, Default)]
+pub enum Kind {
+    /// Show it to the model.
+    #[default]
+    Context,
+    /// Ask the user about the call, for that reason.
+    Ask,
+    /// Stop the call, for that reason.
+    Deny,
+}
+
+impl Reply {
+    pub fn new(kind: Kind, text: String) -> Self {
+        Self { kind, text, notice: None }
+    }
+}
+
 impl From<String> for Reply {
     fn from(text: String) -> Self {
-        Self { text, notice: None }
+        Self::new(Kind::Context, text)
     }
 }
 
@@ -81,6 +99,7 @@ impl<'a> Exchange<'a> {
             context.cwd = context.resolve(Path::new(cwd));
         }
         let vault = context.vault().ok();
+        let payload = dialect.unpacked(payload);
         let exchange =
             Self { context, vault, params, broken, dialect, overrides, args, moment, payload };
         Ok(exchange.is_its_moment().then_some(exchange))
@@ -147,25 +166,21 @@ impl<'a> Exchange<'a> {
         serde_json::from_str(&row).ok()
     }
 
-    /// The tool call in the payload. Its paths are those that a writing tool, a patch, or a patch
-    /// in a shell command names.
-    pub fn call(&self) -> Option<Call<'_>> {
-        let Dialect { fields, writing_tools, patch_tools, shell_tools, .. } = &self.dialect;
-        let tool = self.text(&fields.tool)?;
-        let texts_if_among = |tools: &[String], pointers| {
-            let is_among = tools.iter().any(|name| name == tool);
-            texts(&self.payload, if is_among { pointers } else { &[] })
-        };
-        let command = texts_if_among(shell_tools, &fields.command).next().unwrap_or_default();
-        let named = texts_if_among(writing_tools, &fields.paths)
-            .chain(texts_if_among(patch_tools, &fields.patch).flat_map(patch::paths));
-        let paths = named.map(str::to_owned).chain(patch::paths_in_command(command)).collect();
-        Some(Call {
-            host: self.args.host.as_ref().unwrap_or(&self.params.hook_host),
-            tool,
-            paths,
-            command,
-        })
+    /// The tool call in the payload.
+    pub fn call(&self) -> Option<Call> {
+        self.dialect.call(self.args.host.as_ref().unwrap_or(&self.params.hook_host), &self.payload)
+    }
+
+    /// What tells this agent's conversation from any other. A subagent has its parent's session, and
+    /// none of its context. Without a session, it is the folder on this day.
+    pub fn conversation(&self) -> String {
+        let subagent =
+            self.dialect.subagent.iter().filter_map(|sign| self.text(sign.field.as_slice()));
+        let session = self.session().map_or_else(
+            || format!("{} {}", self.context.cwd.display(), self.context.now().utc_date()),
+            str::to_owned,
+        );
+        format!("{session}{}", subagent.collect::<String>())
     }
 
     /// Whether o2b was installed for a vault or as a plugin, so that the user expects there to be one.
@@ -203,10 +218,12 @@ impl<'a> Exchange<'a> {
 
     /// Prints the reply in the host's shape, unless the host takes none at this moment.
     pub fn reply(&self, reply: &Reply) {
-        let shape = match self.moment {
-            Moment::BeforeTool => &self.dialect.deny,
-            Moment::Prompt if self.dialect.deaf_at_prompt => return,
-            _ => &self.dialect.context,
+        let Dialect { context, ask, deny, deaf_at_prompt, .. } = &self.dialect;
+        let shape = match reply.kind {
+            Kind::Deny => deny,
+            Kind::Ask => ask.as_ref().unwrap_or(deny),
+            Kind::Context if self.moment == Moment::Prompt && *deaf_at_prompt => return,
+            Kind::Context => context,
         };
         let fill = |shape, text: &str| {
             template::fill(&json!(shape), &|name| {
@@ -248,7 +265,10 @@ fn load_dialect(
         overrides.clone().load_or_fall_back(context, &policy::SPEC, &context.dirs.state);
     let params: Params = hosts.params();
     let host = host.unwrap_or(&params.hook_host);
-    let dialect = hosts.row::<Host>(host).and_then(|host| hosts.row::<Dialect>(&host.dialect?));
+    let dialect = hosts.row::<Host>(host).and_then(|host| {
+        let dialect = hosts.row::<Dialect>(&host.dialect?)?;
+        Some(Dialect { ask: dialect.ask.filter(|_| !host.cannot_ask), ..dialect })
+    });
     let dialect = dialect.ok_or_else(|| {
         Error::new(Code::Usage, format!("the hosts policy has no hook dialect for `{host}`"))
     })?;
@@ -257,12 +277,4 @@ fn load_dialect(
         memo.put(&loaded);
     }
     Ok((loaded, broken))
-}
-
-/// The strings that `pointers` lead to in `payload`, without the empty ones.
-fn texts<'p>(payload: &'p Value, pointers: &[Pointer]) -> impl Iterator<Item = &'p str> {
-    pointers
-        .iter()
-        .filter_map(|Pointer(pointer)| payload.pointer(pointer)?.as_str())
-        .filter(|text| !text.is_empty())
 }

@@ -63,7 +63,7 @@ enum Hook {
     SessionCapture,
     /// At a prompt, if switched on: the notes that bear on it
     RecallInject,
-    /// Before a tool call: allow it, back up its files or deny it, by the guard policy
+    /// Before a tool call: hold it against the guard rules and the checks, and show the rules about its files
     PretoolHostBackup,
     /// Before a tool call: deny a write to the Brain
     PretoolProtect,

@@ -11,6 +11,7 @@
 //! on the PATH.
 
 pub mod blocks;
+pub mod call;
 mod catalog;
 mod draft;
 mod handshake;

@@ -1,17 +1,24 @@
 //! Recording that a piece of work followed a rule, broke it, or showed it to be outdated.
 //!
 //! [`apply_evidence`] only appends an event to the log. The rule's file stays as it is until the
-//! next dream counts that event.
+//! next dream counts that event. A [`Firing`] of a check becomes such an event too.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::arguments::choice;
+use super::draft::Draft;
+use super::waiting::Queue;
+use crate::brain::Audience;
+use crate::brain::check::Mode;
 use crate::brain::input::Field;
+use crate::brain::log::{Event, origin_channel};
 use crate::brain::log::{EvidenceResult, Kind, Outcome};
 use crate::brain::operation::Tool;
 use crate::brain::{Brain, Logged};
 use crate::change::Plan;
+use crate::env::time::Timestamp;
+use crate::env::{Actor, Context, VaultDirs};
 use crate::error::{Code, Error, Result};
 
 #[derive(Debug, Deserialize, JsonSchema, clap::Args)]
@@ -90,4 +97,67 @@ pub fn apply_evidence(brain: &mut Brain<'_>, request: &Request) -> Result<Respon
     });
     let logged = brain.commit_logged(Plan::default(), event)?;
     Ok(Response { preference_id: rule.id.clone(), result: request.result, logged })
+}
+
+/// One time that a rule's check has fired. It is evidence of a violation, which no agent has to report.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Firing {
+    at: Timestamp,
+    rule: String,
+    mode: Mode,
+    host: String,
+    artifact: String,
+    #[serde(rename = "project")]
+    audience: Audience,
+}
+
+impl Firing {
+    /// A firing of the rule `id`, now and in the working folder.
+    pub fn new(context: &Context, id: &str, mode: Mode, host: &str, artifact: &str) -> Self {
+        Self {
+            at: context.now(),
+            rule: id.to_owned(),
+            mode,
+            host: host.to_owned(),
+            artifact: artifact.to_owned(),
+            audience: context
+                .project_at(&context.cwd)
+                .map_or(Audience::Private, |project| Audience::Project(project.id)),
+        }
+    }
+
+    /// Leaves it for the next writer to log.
+    pub fn leave(&self, vault: &VaultDirs) -> Result<()> {
+        Queue::Evidence.leave(vault, self)
+    }
+}
+
+/// Logs the firings that hooks have left, for a `brain` that holds the lock.
+pub(super) fn record_firings(brain: &mut Brain<'_>) -> Result<()> {
+    let firings = Queue::Evidence.items::<Firing>(&brain.vault)?;
+    if firings.is_empty() {
+        return Ok(());
+    }
+    let mut draft = Draft::with_few_rules(brain.lock()?)?;
+    let mut removals = Plan::default();
+    for (Firing { at, rule, mode, host, artifact, audience }, removal) in firings {
+        removals.push(removal);
+        let Some(rule) = draft.rules.survivor(&rule).filter(|rule| rule.is_live()) else {
+            continue;
+        };
+        let audience = if rule.audience.is_global() { &audience } else { &rule.audience };
+        let event = draft.brain.event(Kind::ApplyEvidence, audience, |event| {
+            event
+                .with("preference", rule.link())
+                .with("artifact", artifact)
+                .with("result", EvidenceResult::Violated.to_string())
+                .with("check", mode.to_string())
+        });
+        draft.log(
+            Event { ts: at, ..event }
+                .replacing("agent", &host)
+                .replacing("origin_channel", origin_channel(Actor::Agent)),
+        );
+    }
+    draft.commit_records(removals)
 }

@@ -6,7 +6,7 @@
 //! so in a `Draft`, which commits as one plan and records what happened as [`news`].
 //!
 //! - In: [`feedback`], [`teach`], [`prompt`] and [`capture`] record signals, and [`similar`] finds
-//!   the rules like one. [`evidence`] and [`note`] add to the log.
+//!   the rules like one. [`evidence`] and [`note`] add to the log. What a hook cannot record is [`waiting`].
 //! - Over time: [`dream`] moves rules on, with the count of sessions that [`trials`] keeps.
 //! - The operator's changes: [`amend`], [`overrule`] and [`rollback`].
 //! - Out: [`session`] for agents, [`digest`] for the vault, and [`list`], [`query`] and [`why`] on
@@ -38,6 +38,7 @@ pub mod similar;
 pub mod survey;
 pub mod teach;
 pub mod trials;
+pub mod waiting;
 pub mod why;
 
 use crate::brain::operation::Tool;

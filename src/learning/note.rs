@@ -4,9 +4,9 @@
 //! does the work, and [`tool`] offers it to agents.
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
-use crate::brain::input::Field;
+use crate::brain::input::{self, Field};
 use crate::brain::log::Kind;
 use crate::brain::operation::Tool;
 use crate::brain::{Brain, Logged};
@@ -25,6 +25,16 @@ pub struct Request {
     pub agent: Option<String>,
 }
 
+/// Where the line was logged.
+#[derive(Debug, Serialize)]
+pub struct Response {
+    #[serde(flatten)]
+    pub logged: Logged,
+    /// Says so if part of it was masked.
+    #[serde(rename = "masked", skip_serializing_if = "Option::is_none")]
+    pub notice: Option<String>,
+}
+
 /// The MCP tool `brain_note`.
 pub fn tool() -> Tool {
     Tool::writing(
@@ -35,11 +45,10 @@ pub fn tool() -> Tool {
 }
 
 /// Appends the text to this device's log, as an event of the caller's project.
-pub fn note(brain: &mut Brain<'_>, request: &Request) -> Result<Logged> {
+pub fn note(brain: &mut Brain<'_>, request: &Request) -> Result<Response> {
     let text = Field::NOTE.required(&request.text)?;
     let brain = brain.lock()?.as_agent(request.agent.as_deref())?;
-    brain.commit_logged(
-        Plan::default(),
-        brain.event(Kind::Note, &brain.here(), |event| event.with("text", text)),
-    )
+    let notice = input::masking_notice(&text);
+    let event = brain.event(Kind::Note, &brain.here(), |event| event.with("text", text));
+    Ok(Response { logged: brain.commit_logged(Plan::default(), event)?, notice })
 }

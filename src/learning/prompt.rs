@@ -1,23 +1,20 @@
 //! What the user types into a prompt for o2b: a first line that starts with `remember:`, and `@osb
 //! feedback` markers.
 //!
-//! The prompt hook calls [`remember`] for the one and [`capture`] for the other. A hook must not
-//! wait for the vault's lock. So what cannot be recorded at once is left in this device's state
-//! folder, and whoever next holds the lock records it, in [`record_waiting`].
-
-use std::path::PathBuf;
+//! The prompt hook calls [`remember`] for the one and [`capture`] for the other. What cannot be
+//! recorded at once is left [`waiting`] for the next writer.
 
 use serde::Deserialize;
 use serde_json::json;
 
 use super::capture::Capture;
 use super::draft::Draft;
+use super::waiting::{self, Queue};
 use super::{feedback, teach};
 use crate::brain::marker::{self, Marker};
 use crate::brain::signal::{FoundIn, NewSignal, Verb};
 use crate::brain::{Audience, Brain, input};
-use crate::change::{Plan, Step, random_hex};
-use crate::env::{VaultDirs, files};
+use crate::change::Plan;
 use crate::error::{Error, Result};
 use crate::text::{Flaw, line, words};
 
@@ -103,30 +100,14 @@ pub fn capture(
             .map_err(|error| format!("line {}: {}", marker.line, error.message))
     };
     let outcomes = markers.into_iter().map(left).collect();
-    record_unless_busy(brain);
+    waiting::record_unless_busy(brain);
     Ok(outcomes)
 }
 
-/// Records what hooks have left, if the lock is free. Should that fail, the files stay for the next
-/// writer.
-pub fn record_unless_busy(brain: &mut Brain<'_>) {
-    if files::list(&folder(&brain.vault)).is_ok_and(|listing| !listing.files.is_empty()) {
-        // Whoever takes the lock records them, and this Brain may hold it from before they were left.
-        brain.unlock();
-        let _ = brain.try_lock();
-        brain.unlock();
-    }
-}
-
-/// Records what hooks have left, for a `brain` that holds the lock. Each file is removed in the
-/// commit that records it.
-pub fn record_waiting(brain: &mut Brain<'_>) -> Result<()> {
-    let folder = folder(&brain.vault);
+/// Records the feedback that hooks have left, for a `brain` that holds the lock.
+pub(super) fn record_waiting(brain: &mut Brain<'_>) -> Result<()> {
     let mut markers = Vec::new();
-    for path in files::oldest_first(&folder)?.iter().map(|name| folder.join(name)) {
-        let bytes = files::read_whole(&path)?.unwrap_or_default();
-        let Ok(waiting) = serde_json::from_slice::<Waiting>(&bytes) else { continue };
-        let removal = Step::Remove { path, before: bytes.into() };
+    for (waiting, removal) in Queue::Feedback.items::<Waiting>(&brain.vault)? {
         if waiting.verb.is_none() {
             markers.push((waiting, removal));
             continue;
@@ -164,10 +145,5 @@ fn leave(brain: &Brain<'_>, signal: &NewSignal, session: &str) -> Result<()> {
         "source": signal.source, "agent": signal.agent, "raw": signal.raw, "event_time": signal.created_at,
     });
     let waiting = json!({ "feedback": feedback, "session": session, "project": signal.audience, "verb": signal.verb });
-    let path = folder(&brain.vault).join(format!("{}.json", random_hex::<8>()?));
-    files::replace_private(&path, waiting.to_string().as_bytes()).map_err(Error::io("write", &path))
-}
-
-fn folder(vault: &VaultDirs) -> PathBuf {
-    vault.state.join("waiting-feedback")
+    Queue::Feedback.leave(&brain.vault, &waiting)
 }

@@ -10,6 +10,7 @@ use serde::Serialize;
 
 use super::draft::Draft;
 use super::feedback;
+use crate::brain::check::Check;
 use crate::brain::rule::{RetiredReason, Rule};
 use crate::brain::signal::{NewSignal, Verb};
 use crate::brain::topic::Topic;
@@ -41,6 +42,8 @@ pub struct Request {
     /// The kind of work that it concerns, such as testing
     #[arg(long)]
     pub scope: Option<String>,
+    #[command(flatten)]
+    pub check: Check,
 }
 
 impl Request {
@@ -113,6 +116,7 @@ pub fn teach(brain: &mut Brain<'_>, request: &Request) -> Result<Response> {
         replaces: old.filter(|old| !is_restated(old)).map(|old| old.id.clone()),
         scope: input::Field::SCOPE.optional(request.scope.as_deref())?,
         verb: Some(Verb::Teach),
+        check: request.check.accepted()?,
         audience,
         ..feedback.signal(brain)?
     };

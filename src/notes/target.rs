@@ -14,6 +14,7 @@ use crate::brain::cursor::{Rest, Walk};
 use crate::brain::index::Index;
 use crate::brain::operation::Tool;
 use crate::brain::page::{Kind, MAX_NOTE_BYTES};
+use crate::brain::reading::Part;
 use crate::brain::scope::{self, Ignored};
 use crate::brain::settings::Settings;
 use crate::brain::stream::Stream;
@@ -87,9 +88,9 @@ impl<'a> Target<'a> {
         &self.file.text
     }
 
-    /// Fails if its text has changed since the caller read it, as a rewrite would lose that edit.
-    pub fn refuse_if_edited(&self) -> Result<()> {
-        if !self.brain.has_changed_since_read(&self.path, self.text()) {
+    /// Fails if that part has changed since the caller read it, as a rewrite would lose that edit.
+    pub fn refuse_if_edited(&self, part: Part) -> Result<()> {
+        if !self.brain.has_changed_since_read(&self.path, self.text(), part) {
             return Ok(());
         }
         let error = Error::new(
@@ -131,7 +132,8 @@ impl<'a> Target<'a> {
             ));
         }
         // Whoever has not seen the user's last edit does not come to know it by adding to the note.
-        let is_known = !file.exists() || !brain.has_changed_since_read(&path, &file.text);
+        let known = [Part::Properties, Part::Body]
+            .map(|part| !file.exists() || !brain.has_changed_since_read(&path, &file.text, part));
         if file.bytes.as_ref() == Some(&after) {
             return brain.writer().commit(plan).map(|()| None);
         }
@@ -152,9 +154,7 @@ impl<'a> Target<'a> {
         let mut note = Plan::default();
         note.write(file.path, file.bytes, after);
         brain.writer().commit_on(Shelf::Notes, &id, plan, note)?;
-        if is_known {
-            brain.note_as_known(&path, text);
-        }
+        brain.note_as_known(&path, text, known);
         brain.writer().prune(Shelf::Notes, self.params.undoable_note_writes)?;
         Ok(Some(id))
     }

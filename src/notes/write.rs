@@ -16,6 +16,8 @@ use serde_json::{Map, Value, json};
 use super::target::{Operation, Target};
 use crate::brain::operation::Tool;
 use crate::brain::page;
+use crate::brain::properties;
+use crate::brain::reading::Part;
 use crate::brain::{Brain, Damage, layout};
 use crate::change::Plan;
 use crate::error::{Code, Error, Result};
@@ -142,6 +144,9 @@ pub fn update(brain: &mut Brain<'_>, request: &Update) -> Result<Written> {
         Some(content) => with_body(&target, &given.text(content)?)?,
         None => target.text().to_owned(),
     };
+    if properties::read(&text).keys().any(|key| request.frontmatter.contains_key(key)) {
+        target.refuse_if_edited(Part::Properties)?;
+    }
     let text = with_keys(&target, &text, &given.keys(&request.frontmatter)?)?;
     given.commit(target, Operation::Update, &text)
 }
@@ -249,7 +254,7 @@ impl Given {
 
 /// The note with `content` as its body. Its properties, secrets and line ends are kept.
 pub fn with_body(target: &Target<'_>, content: &str) -> Result<String> {
-    target.refuse_if_edited()?;
+    target.refuse_if_edited(Part::Body)?;
     if page::is_drawing(&target.path, target.text()) {
         return Err(Error::new(
             Code::Refused,

@@ -157,6 +157,7 @@ impl Policy {
     /// about, for the recording and the debug output.
     pub fn decide<D: Decision>(&self, subject: &str, facts: D) -> Result<Decided<'_, D>, Problem> {
         let script_facts = rhai::serde::to_dynamic(&facts).expect("facts are plain data");
+        self.evaluator.anchor(facts.anchors());
         let rule = self.first_match(D::NAME, script_facts, &mut self.scope.borrow_mut())?;
         debug!(target: SUBJECTS, subject, policy_rule = rule.id, file = rule.place.source.name, then = %rule.then, "{}.{}", self.spec.name, D::NAME);
         if let Some(asked) = self.asked.borrow_mut().as_mut() {
@@ -190,7 +191,8 @@ impl Policy {
             Problem::new(ProblemCode::Schema, place, cause, "see `o2b policy schema` for the types")
         };
         let facts = if facts.is_null() { &json!({}) } else { facts };
-        let facts = (decision.conform_facts)(facts).map_err(misfit)?;
+        let facts = (decision.conform_facts)(facts, self).map_err(misfit)?;
+        self.evaluator.anchor(facts.anchors);
         let mut all_params = self.params.clone();
         for (name, value) in params.as_object().into_iter().flatten() {
             all_params[name] = value.clone();
@@ -204,7 +206,8 @@ impl Policy {
     /// decision is gone, or the facts do not fit its type.
     pub fn replay(&self, asked: &Asked) -> Option<Result<Trace<'_>, Problem>> {
         let decision = self.spec.decision(&asked.decision)?;
-        let facts = (decision.conform_facts)(&asked.facts).ok()?;
+        let facts = (decision.conform_facts)(&asked.facts, self).ok()?;
+        self.evaluator.anchor(facts.anchors);
         let rule = self.first_match(decision.name, facts.script, &mut self.scope.borrow_mut());
         Some(rule.map(|rule| Trace::new(self, decision.name, rule, facts.json, &self.params)))
     }

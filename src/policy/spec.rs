@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Policy, Problem, TableSpec, schema};
+use crate::text::pattern::path::Anchors;
 
 /// Every file of `policies/`, in path order.
 const BUILT_IN: &[BuiltIn] = include!(concat!(env!("OUT_DIR"), "/built_in.rs"));
@@ -29,6 +30,14 @@ pub trait Decision: Serialize + DeserializeOwned + JsonSchema + Default {
 
     /// What an outcome means for its subject, for `policy diff` to put into words.
     fn effect(outcome: Self::Outcome) -> Effect;
+
+    /// Adds to the facts of a test those that follow from them, such as the commands of a line.
+    fn fill_in(&mut self, _: &Policy) {}
+
+    /// The folders that relative globs are read from, if the facts have full paths.
+    fn anchors(&self) -> Option<Anchors> {
+        None
+    }
 }
 
 /// The words that follow "would" in a sentence about a subject.
@@ -122,16 +131,33 @@ impl Setting {
 pub(super) struct Typed {
     pub json: Value,
     pub script: Dynamic,
+    pub anchors: Option<Anchors>,
 }
 
 type Conform = fn(&Value) -> Result<Typed, String>;
 
 fn conform<T: Serialize + DeserializeOwned>(value: &Value) -> Result<Typed, String> {
-    let typed: T = serde_path_to_error::deserialize(value).map_err(|error| error.to_string())?;
-    Ok(Typed {
-        json: serde_json::to_value(&typed).map_err(|error| error.to_string())?,
-        script: rhai::serde::to_dynamic(&typed).map_err(|error| error.to_string())?,
-    })
+    Typed::new(&read::<T>(value)?, None)
+}
+
+fn conform_facts<D: Decision>(value: &Value, policy: &Policy) -> Result<Typed, String> {
+    let mut facts: D = read(value)?;
+    facts.fill_in(policy);
+    Typed::new(&facts, facts.anchors())
+}
+
+fn read<T: DeserializeOwned>(value: &Value) -> Result<T, String> {
+    serde_path_to_error::deserialize(value).map_err(|error| error.to_string())
+}
+
+impl Typed {
+    fn new(typed: &impl Serialize, anchors: Option<Anchors>) -> Result<Self, String> {
+        Ok(Self {
+            json: serde_json::to_value(typed).map_err(|error| error.to_string())?,
+            script: rhai::serde::to_dynamic(typed).map_err(|error| error.to_string())?,
+            anchors,
+        })
+    }
 }
 
 /// A policy's params with their type erased.
@@ -162,7 +188,7 @@ pub struct DecisionSpec {
     pub outcome_schema: fn() -> Value,
     pub noun: &'static str,
     pub effect: fn(&Value) -> Effect,
-    pub(super) conform_facts: Conform,
+    pub(super) conform_facts: fn(&Value, &Policy) -> Result<Typed, String>,
 }
 
 impl DecisionSpec {
@@ -173,7 +199,7 @@ impl DecisionSpec {
             outcome_schema: schema::of::<D::Outcome>,
             noun: D::NOUN,
             effect: |outcome| D::Outcome::deserialize(outcome).map_or(Effect::Nothing, D::effect),
-            conform_facts: conform::<D>,
+            conform_facts: conform_facts::<D>,
         }
     }
 }

@@ -21,7 +21,9 @@ use super::score::{Score, Scorer, Snippet};
 use crate::brain::index::{Document, Index};
 use crate::brain::operation::Tool;
 use crate::brain::page::{Kind, Page};
+use crate::brain::scope::without_extension;
 use crate::brain::{Audience, Brain, cursor, properties};
+use crate::env::Door;
 use crate::env::time::{self, When};
 use crate::error::{Error, Result};
 use crate::models::policy::{Mode, Use};
@@ -133,6 +135,16 @@ pub fn search_tool() -> Tool {
 
 /// Finds the best pages for a query. A decision model reviews them, if one is set up.
 pub fn search(brain: &Brain<'_>, request: &Request) -> Result<Response> {
+    let response = reviewed(brain, request)?;
+    // A snippet may be all of a note, and lead an agent to rewrite it.
+    let notes = response.results.iter().filter(|hit| {
+        brain.context.door == Door::Tools && Kind::from_path(&hit.path) == Kind::Note
+    });
+    notes.for_each(|hit| brain.note_as_glimpsed(&hit.path));
+    Ok(response)
+}
+
+fn reviewed(brain: &Brain<'_>, request: &Request) -> Result<Response> {
     let policy = policy::load(brain)?;
     let model = match Model::try_for_any(brain, &rerank::USES) {
         Ok(Some(model)) => model,
@@ -219,17 +231,26 @@ pub(super) fn run(brain: &Brain<'_>, policy: &Policy, request: &Request) -> Resu
             *place < params.candidates.max(limit) || namesakes.contains(&candidate.document.id)
         });
         let hits = best.map_init(Cutter::default, |cutter, (_, candidate)| {
-            let page = reader.page(&candidate.document)?;
+            let mut page = reader.page(&candidate.document)?;
+            let is_cut = page.kind == Kind::Log && request.since.or(request.until).is_some();
+            if is_cut {
+                page = page.with_events(|at| time::is_within(at, request.since, request.until));
+            }
             let structure = Structure::parse(&page.text);
             let score = scorer.score(&page, &structure, cutter);
             let reasons = if request.explain { candidate.reasons(&score) } else { Vec::new() };
-            Some(Hit {
+            (!is_cut || score.focus.is_some()).then(|| Hit {
                 reasons,
                 ..Hit::new(page, &structure, &score, candidate.weight, params.snippet_chars)
             })
         });
         let mut results: Vec<_> = hits.flatten().collect();
-        results.sort_by(|a, b| b.score.total_cmp(&a.score).then_with(|| a.path.cmp(&b.path)));
+        // Without `.md`, a note sorts ahead of its copies, such as "Plan 2".
+        results.sort_by(|a, b| {
+            b.score
+                .total_cmp(&a.score)
+                .then_with(|| without_extension(&a.path).cmp(without_extension(&b.path)))
+        });
         // A log file has one page for each project. Only the best of them is a result.
         let results = results.into_iter().unique_by(|hit| hit.path.clone()).take(limit).collect();
         let total = candidates.iter().map(|candidate| &candidate.document.path).unique().count();
@@ -323,8 +344,17 @@ impl Request {
             words::fold(&document.path)
                 .starts_with(prefix.trim_start_matches("./").trim_start_matches('/'))
         };
-        Ok((self.since.or(self.until).is_none()
-            || time::is_within(document.date.start(), self.since, self.until))
+        let is_in_time = || {
+            let start = document.date.as_if_utc();
+            match document.kind {
+                Kind::Log => {
+                    self.since.is_none_or(|since| since.start() < start.plus_days(1))
+                        && time::is_within(start, None, self.until)
+                }
+                _ => time::is_within(document.date.start(), self.since, self.until),
+            }
+        };
+        Ok((self.since.or(self.until).is_none() || is_in_time())
             && self.path_prefix.as_ref().is_none_or(is_under)
             && (self.properties.is_empty()
                 || has_all(&index.details(document)?.properties, &self.properties)))

@@ -11,6 +11,7 @@ use itertools::Itertools;
 use serde::Serialize;
 use serde_json::Value;
 
+use super::calls;
 use super::files::{Found, read_all};
 use super::known::Known;
 use super::transcript::{Format, MAX_ROW_BYTES, Said};
@@ -114,10 +115,10 @@ pub fn import(brain: &mut Brain<'_>, request: &Request) -> Result<Response> {
     let known = Known::read(brain)?;
     let forgotten = sessions.iter().flat_map(|(_, entries)| entries).flat_map(
         |Read { turn, feedback, .. }| {
-            known.forgotten_words(
-                turn,
-                &feedback.iter().flatten().map(|given| given.principle.clone()).collect_vec(),
-            )
+            let wished = Wish::at_start_of(&turn.text).map(|wish| line::single(wish.principle));
+            let principles =
+                feedback.iter().flatten().map(|given| given.principle.clone()).chain(wished);
+            known.forgotten_words(turn, &principles.collect_vec())
         },
     );
     let eraser = Eraser::for_words(forgotten.unique());
@@ -129,8 +130,12 @@ pub fn import(brain: &mut Brain<'_>, request: &Request) -> Result<Response> {
         eraser,
         records: Vec::new(),
     };
+    let since = request.since.map(When::start);
+    let is_kept = sessions
+        .iter()
+        .map(|(_, entries)| entries.iter().all(|entry| !import.known.is_forgotten(&entry.turn)))
+        .collect_vec();
     for (mut imported, entries) in sessions {
-        let since = request.since.map(When::start);
         for entry in entries
             .into_iter()
             .filter(|entry| since.is_none_or(|since| entry.turn.timestamp >= since))
@@ -139,8 +144,14 @@ pub fn import(brain: &mut Brain<'_>, request: &Request) -> Result<Response> {
         }
         response.files.push(imported);
     }
-    if !request.dry_run && !import.records.is_empty() {
-        let mut plan = Plan::default();
+    let mut plan = Plan::default();
+    let kept = found
+        .iter()
+        .zip(&response.files)
+        .zip(is_kept)
+        .filter_map(|(session, is_kept)| is_kept.then_some(session));
+    calls::plan(brain, kept, since, &import.eraser, &mut plan)?;
+    if !request.dry_run && !(import.records.is_empty() && plan.is_empty()) {
         brain.plan_continuity(&mut plan, &import.records)?;
         let fruitful = response.files.iter().filter(|file| file.counts.turns_imported > 0);
         import.capture.commit(plan, fruitful.map(|file| file.event(brain)))?;

@@ -34,6 +34,9 @@ pub struct Known {
 
 impl Known {
     pub fn read(brain: &Brain<'_>) -> Result<Self> {
+        if let Some(damage) = Tombstone::damage(&brain.vault) {
+            return Err(damage.into());
+        }
         let mut known = Self { tombstones: Tombstone::read_all(&brain.vault)?, ..Self::default() };
         for (_, record) in brain.continuity::<Turn>()? {
             let turn = record.payload;

@@ -7,6 +7,7 @@
 //! - `receipts` gives a session its rules, and records which ones it got.
 //! - `once` keeps hooks from doing a thing twice in a live session.
 
+pub mod calls;
 mod files;
 pub mod import;
 mod known;

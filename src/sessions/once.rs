@@ -3,7 +3,7 @@
 //! Each session has one small file in the cache, which holds a [`Done`]. If that file cannot be
 //! used, a hook speaks twice rather than not at all.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, OpenOptions};
 use std::io::{self, Read, Seek, Write};
 use std::path::PathBuf;
@@ -23,14 +23,30 @@ const KEPT: Duration = Duration::from_secs(14 * 24 * 60 * 60);
 /// The contents of one session's file.
 #[derive(Debug, Default, Serialize, Deserialize)]
 struct Done {
-    reminded: bool,
+    /// A hash of each thing that has happened once.
+    #[serde(default)]
+    happened: BTreeSet<String>,
+    /// The same for the rules that were shown as their files were touched.
+    #[serde(default)]
+    shown: BTreeSet<String>,
     /// For each recent occasion, the registration that answered it and when.
     answered: BTreeMap<String, (String, i64)>,
 }
 
-/// Whether this session has yet to be reminded. Only the first call returns true.
-pub fn first_reminder(context: &Context, session: &str) -> bool {
-    update(context, session, |done| !std::mem::replace(&mut done.reminded, true)).unwrap_or(true)
+/// Whether `what` happens in this session for the first time. `None` if that cannot be noted.
+pub fn first_time(context: &Context, session: &str, what: &str) -> Option<bool> {
+    update(context, session, |done| done.happened.insert(sha256(what)[..16].to_owned())).ok()
+}
+
+/// Whether this session has yet to be shown `words`. Only the first call returns true.
+pub fn first_sight(context: &Context, session: &str, words: &str) -> bool {
+    update(context, session, |done| done.shown.insert(sha256(words)[..16].to_owned()))
+        .unwrap_or(true)
+}
+
+/// Has the session shown those words again, since a compaction may have dropped them.
+pub fn forget_sights(context: &Context, session: &str) {
+    let _ = update(context, session, |done| !std::mem::take(&mut done.shown).is_empty());
 }
 
 /// Whether `registration` should answer this `occasion`. With both a plugin and an install, a host

@@ -21,6 +21,7 @@ use crate::env::project::seen;
 use crate::env::time::{self, When};
 use crate::env::{Context, VaultDirs, files};
 use crate::error::{Code, Error, Result};
+use crate::learning::session::Reach;
 use crate::learning::session::{self, SessionContext};
 use crate::learning::trials;
 use crate::text::{self, line, sha256};
@@ -90,9 +91,9 @@ pub enum Occasion<'a> {
 pub fn inject(
     brain: &mut Brain<'_>,
     occasion: Occasion<'_>,
-    most_chars: Option<usize>,
+    reach: Reach,
 ) -> Result<SessionContext> {
-    let given = session::session_context(brain, most_chars)?;
+    let given = session::session_context(brain, reach)?;
     let context = brain.context;
     let short = |name: &str| line::brief(&text::redact(name), MAX_ID_CHARS);
 
@@ -138,7 +139,7 @@ pub fn context_pack_tool() -> Tool {
 }
 
 fn context_pack(context: &Context, _: &NoArguments) -> Result<SessionContext> {
-    inject(&mut Brain::open_unchecked(context)?, Occasion::Asked, None)
+    inject(&mut Brain::open_unchecked(context)?, Occasion::Asked, Reach::default())
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]

@@ -15,6 +15,7 @@ use crate::brain::rulebook::Rulebook;
 use crate::env::Actor;
 use crate::env::time::Timestamp;
 use crate::error::Result;
+use crate::guard::approvals;
 use crate::learning::overrule;
 use crate::learning::similar::{self, Pair};
 use crate::lessons::check;
@@ -142,5 +143,8 @@ fn hints(brain: &Brain<'_>, rules: &Rulebook) -> Result<Vec<Action>> {
         let title = format!("{} retired only because time passed", count(silenced, "rule"));
         hints.push(Action::new(title, "o2b brain restore"));
     }
+    hints.extend(
+        approvals::to_do(brain)?.into_iter().map(|(title, command)| Action::new(title, command)),
+    );
     Ok(hints)
 }

@@ -8,6 +8,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use itertools::Itertools;
+use unicode_normalization::UnicodeNormalization;
 
 use super::terms::is_unspaced;
 use super::{MASK, Splices, secrets};
@@ -57,7 +58,8 @@ impl Letters {
             {
                 skip_to = offset + "&lt;".len();
             } else if c.is_alphanumeric() && offset >= skip_to {
-                letters.text.extend(c.to_lowercase());
+                // Without accents, which one text may have joined to the letter and another apart.
+                letters.text.extend(c.to_lowercase().nfd().filter(|part| part.is_alphanumeric()));
                 letters.offsets.resize(letters.text.len(), offset as u32);
             }
         }
@@ -91,8 +93,8 @@ impl Eraser {
     /// Adds `given`, unless it has too few letters.
     pub fn add_words(&mut self, given: &str) {
         let letters = letters(given);
-        let is_enough = letters.chars().count() >= LEAST_LETTERS
-            || (letters.chars().count() > 1 && letters.contains(is_unspaced));
+        let is_enough = given.chars().filter(|c| c.is_alphanumeric()).count() >= LEAST_LETTERS
+            || (given.trim().chars().count() > 1 && given.contains(is_unspaced));
         if is_enough && self.words.iter().all(|known| known.letters != letters) {
             self.words.push(Words {
                 given: given.trim().to_owned(),

@@ -7,7 +7,7 @@
 //! - Reading: `encoding`, `format`, [`yaml`], `outline`, [`markdown`], [`structure`] and [`patch`].
 //! - Editing: `splice`, [`document`], [`frontmatter`], [`block`], [`merge`] and [`template`].
 //! - Making text safe to store or show: `redact`, [`secrets`], `mask`, [`erase`] and [`line`](mod@line).
-//! - Comparing and searching: [`words`] and [`terms`].
+//! - Comparing and searching: [`words`], [`terms`] and [`pattern`].
 
 pub mod block;
 pub mod document;
@@ -21,6 +21,7 @@ mod mask;
 pub mod merge;
 mod outline;
 pub mod patch;
+pub mod pattern;
 mod redact;
 pub mod secrets;
 mod splice;

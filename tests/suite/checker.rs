@@ -50,7 +50,8 @@ const MUTATIONS: [(&str, &str); 9] = [
 /// The lines where any key and type will do: the id of a row, and what is a host's own in it.
 fn free_lines(text: &str, outline: &Outline, path: &[&str]) -> Vec<usize> {
     let is_hosts_own = path.iter().any(|key| {
-        ["value", "variables", "prints", "tuned", "env_key_for", "deny", "context"].contains(key)
+        ["value", "variables", "prints", "tuned", "env_key_for", "deny", "ask", "context", "notice"]
+            .contains(key)
     });
     let is_free = path.first() == Some(&"tables") && (path.len() == 3 || is_hosts_own);
     let own =

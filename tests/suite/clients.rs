@@ -109,3 +109,19 @@ fn a_rewrite_waits_until_the_agent_has_read_the_users_edit() {
     sandbox.write_note("List.md", "Buy nothing.\nOr bread.\n");
     agent.refusal("brain_update_note", rewrite("Buy less."));
 }
+
+#[test]
+fn an_edit_is_kept_after_a_mere_search_and_in_the_properties_too() {
+    let sandbox = Sandbox::new();
+    sandbox.write_note("List.md", "---\ntags: [a]\n---\nBuy milk 2024.\n");
+    let mut agent = Agent::new(&sandbox, &sandbox.project());
+    agent.call("brain_search", json!({ "query": 2024 }));
+    sandbox.write_note("List.md", "---\ntags: [a, mine]\n---\nBuy milk 2024.\nAnd eggs.\n");
+    agent.call("brain_update_note", json!({ "path": "List", "frontmatter": { "done": true } }));
+    for change in [
+        json!({ "path": "List", "content": "Buy oats." }),
+        json!({ "path": "List", "frontmatter": { "tags": ["a", "b"] } }),
+    ] {
+        assert_has(&agent.refusal("brain_update_note", change), "DRIFT");
+    }
+}

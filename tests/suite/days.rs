@@ -81,3 +81,17 @@ fn a_rule_expires_and_a_days_log_ends_at_the_users_midnight() {
     sandbox.wait_days(1);
     assert_lacks(&sandbox.context(&sandbox.home), "Use tabs");
 }
+
+#[test]
+fn a_search_finds_a_logged_note_on_the_users_day() {
+    let sandbox = Sandbox::bare();
+    sandbox.run("init --timezone Pacific/Honolulu").ok();
+    sandbox.run("brain note Walrus").ok();
+    let found = |day: &str| {
+        sandbox.json(&format!("search walrus --since {day} --until {day}"))["results"]
+            .as_array()
+            .unwrap()
+            .len()
+    };
+    assert_eq!(["2026-02-28", "2026-03-01"].map(found), [1, 0]);
+}

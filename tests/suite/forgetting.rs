@@ -315,3 +315,28 @@ fn a_stale_file_that_wins_a_conflict_gives_its_words_up() {
     assert_has(&laptop.context(&laptop.home), "Wait for (forgotten) to finish");
     assert_eq!(holders(&laptop, "zebra"), [""; 0]);
 }
+
+#[test]
+fn a_first_import_keeps_out_what_was_remembered_and_forgotten_and_heeds_no_torn_tombstone() {
+    let sandbox = Sandbox::new();
+    let project = sandbox.project();
+    let prompt = "remember: deploy with Larkspur44";
+    sandbox.hook("session-capture", &json!({ "cwd": project, "prompt": prompt }));
+    sandbox.run("brain note 'Ask Mu\u{308}ller for Wombat55'").ok();
+    Output::of(
+        &mut sandbox.command("brain forget --text --apply --yes"),
+        "Wombat55\nLarkspur44\nM\u{fc}ller\n".as_bytes(),
+    )
+    .ok();
+    import(&sandbox, &[claude_row(&project, 0, "user", json!(prompt))]);
+    assert_eq!(
+        ["larkspur", "wombat"].map(|word| holders(&sandbox, &format!(" {word}"))).concat(),
+        [""; 0]
+    );
+    assert_lacks(&sandbox.read("log/2026-03-01.desk.md"), "ller");
+
+    sandbox.edit("log/forgotten/tombstones.desk.jsonl", "}\n", "");
+    for line in ["brain import-session hosts/t.jsonl", "doctor"] {
+        assert_has(&sandbox.run(line).fails(1), "tombstones.desk.jsonl");
+    }
+}

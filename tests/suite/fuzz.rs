@@ -51,8 +51,8 @@ proptest! {
 
     #[test]
     fn nothing_hides_a_patch_header(before in soup(&["*** Begin Patch", "*** Move to:", "cd ", "&&", "+", "@@"]), after in soup(&["*** End Patch", "*** Add File:"])) {
-        let command = format!("apply_patch <<EOF\n*** Begin Patch\n{before}\n*** Update File: db/1.sql\n{after}");
-        prop_assert!(patch::paths_in_command(&command).contains(&"db/1.sql".to_owned()));
+        let text = format!("apply_patch <<EOF\n*** Begin Patch\n{before}\n*** Update File: db/1.sql\n{after}");
+        prop_assert!(patch::changes(&text).iter().any(|change| change.path == "db/1.sql"));
     }
 
     #[test]

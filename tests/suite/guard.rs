@@ -258,7 +258,7 @@ proptest! {
         let headers = ["Add File", "Update File", "Delete File", "Move to"];
         let rows = files.iter().flat_map(|(kind, path, content)| [format!("*** {}: {path}", headers[*kind]), content.clone(), "+*** Add File: decoy".to_owned()]);
         let text = rows.collect::<Vec<_>>().join(&line_end);
-        prop_assert!(o2b::text::patch::paths(&text).eq(files.iter().map(|(_, path, _)| path)));
+        prop_assert!(o2b::text::patch::changes(&text).iter().map(|change| &change.path).eq(files.iter().map(|(_, path, _)| path)));
     }
 }
 

@@ -92,7 +92,7 @@ fn every_spelling_of_a_remote_gives_one_id() {
     let sandbox = Sandbox::new();
     sandbox.write_home(
         ".ssh/config",
-        "Include more\nHost *\n  AddKeysToAgent yes\nHost git.example.com\n  HostName 10.0.0.5\n",
+        "Include more\nHost *\n  AddKeysToAgent confirm\n  ConnectTimeout 10s\nMatch host x exec \"true\"\n  HostName other.org\nHost git.example.com\n  HostName 10.0.0.5\n",
     );
     sandbox
         .write_home(".ssh/more", "Host forge other\n  HostName codeberg.org\n  UseKeychain yes\n");

@@ -56,7 +56,22 @@ const SECRET: &[&str] = &[
     "connect(user='me', password='«heron»')",
     "source.setPassword(\"«heron»\");",
     "os.environ[\"API_KEY\"] = \"«heron»\"",
+    "process.env.JWT_SECRET || '«heron»'",
+    "get(url, auth=('me', '«heron»'))",
+    "password <- \"«heron»\"",
+    "variable \"db_password\" {\n  default = \"«otter19lake»\"\n}",
+    // Labels
+    "API key: «otter19lake»",
+    "**Secret key**: `«otter19lake»`",
+    "Password for the staging db: `«otter19lake»`",
+    "| password | «otter19lake» |",
+    "STRIPE_KEY=«otter19lake»",
+    "DB_PASSWORD=«my.secret.pw»",
+    "DB_PASSWORD=«/x9Kq+7Lm2»",
+    "password: «SuperSecret»",
     // Commands
+    "gh secret set DEPLOY --body '«heron»'",
+    "vault login «otter19lake»",
     "tool --client-secret «otter19lake»",
     "tool --password=«heron» --user me",
     r#"["tool", "--token", "«otter19lake»"]"#,
@@ -82,6 +97,11 @@ const SECRET: &[&str] = &[
 
 const HARMLESS: &[&str] = &[
     "Db(password=pw)",
+    r#""jsonwebtoken": "^9.0.2""#,
+    "{ token: token2 }",
+    "design token: color.primary.500",
+    "test_auth.py::test_token: FAILED",
+    "a token for each user: see docs/v2",
     "open(password=cfg.pw)",
     "login(user, password=pw2, token=tok)",
     "token = utf8_slice(buf)",
@@ -256,4 +276,17 @@ proptest! {
         let masked = redact(&text);
         prop_assert!(masked == text || masked.contains(MASK));
     }
+}
+
+#[test]
+fn nothing_is_recorded_while_the_machines_own_forms_are_broken() {
+    let sandbox = Sandbox::new();
+    assert_has(&sandbox.run("brain note 'FTP_PASS=otter19lake'").ok(), "looked secret");
+    sandbox.write_home(
+        ".config/open-second-brain/policies/own.toml",
+        "policy = 'secrets'\ntables.patterns.a.regex = 'acme:('",
+    );
+    let before = sandbox.files();
+    assert_has(&sandbox.run("brain note acme:123").fails(1), "own.toml");
+    assert_eq!(sandbox.files(), before);
 }

@@ -358,3 +358,19 @@ fn what_gemini_cli_says_in_the_users_name_is_not_the_users() {
     }
     assert_eq!(topics(&sandbox), ["made", "typed"]);
 }
+
+#[test]
+fn the_users_words_between_tags_of_their_own_stay() {
+    let (sandbox, ferry) = start();
+    let prompts = [
+        "<error_log>\nx\n</error_log>\nWhy?\n<my_code>\ny\n</my_code>",
+        "Look:\n<pre-commit-hook> fails",
+    ];
+    let rows: Vec<_> = (0..)
+        .zip(prompts)
+        .map(|(number, text)| crate::sessions::claude_row(&ferry, number, "user", json!(text)))
+        .collect();
+    sandbox.write_home("t.jsonl", lines(&rows));
+    sandbox.json("brain import-session t.jsonl");
+    assert_eq!(typed(&sandbox), prompts);
+}

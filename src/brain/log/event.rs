@@ -95,6 +95,16 @@ impl Event {
         self
     }
 
+    /// Gives `key` another text, in its place.
+    pub fn replacing(mut self, key: &str, text: &str) -> Self {
+        self.payload
+            .0
+            .iter_mut()
+            .filter(|(name, _)| name == key)
+            .for_each(|(_, value)| *value = text.into());
+        self
+    }
+
     /// Its kind, unless that is one which only another program writes.
     pub fn known_kind(&self) -> Option<Kind> {
         self.kind.parse().ok()

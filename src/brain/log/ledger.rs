@@ -63,6 +63,9 @@ pub struct Evidence {
     pub agent: String,
     pub outcome: Option<Outcome>,
     pub note: Option<String>,
+    /// The mode of the check that reported it, if no agent did.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub check: Option<String>,
     #[serde(rename = "project")]
     pub audience: Audience,
     pub by: Actor,
@@ -406,6 +409,7 @@ impl Evidence {
             agent: text("agent").unwrap_or_default(),
             outcome: event.get("outcome").and_then(|outcome| outcome.parse().ok()),
             note: text("note"),
+            check: text("check"),
             audience: event.audience(),
             // The TypeScript o2b 1.44, which names no channel, counts by id alone.
             link: event.get("origin_channel").and(text("preference")),

@@ -10,6 +10,7 @@ use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::{Retirement, Rule, Standing, Status, Trend, content_hash};
+use crate::brain::check::Check;
 use crate::brain::log::{Evidence, EvidenceResult};
 use crate::brain::{layout, link, records};
 use crate::env::time::Timestamp;
@@ -118,6 +119,18 @@ impl Rule {
     /// The rule, pinned or unpinned.
     pub fn with_pin(&self, pinned: bool) -> Result<Self, Flaw> {
         self.edited(&self.text, &[Edit::Set("pinned", pinned.into())])
+    }
+
+    /// The rule with `check` in place of its own. Only the keys that differ are touched.
+    pub fn with_check(&self, check: &Check) -> Result<Self, Flaw> {
+        let changed = check.entries().zip(self.check.entries()).filter(|(new, old)| new != old);
+        let edits =
+            changed.map(
+                |((key, value), _)| {
+                    if value.is_null() { Edit::Remove(key) } else { Edit::Set(key, value) }
+                },
+            );
+        self.edited(&self.text, &edits.collect_vec())
     }
 
     /// The rule as it is once it has been said at `at`.

@@ -10,8 +10,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::records::HAND_TYPED_KEYS;
-use super::records::{self, Record, Stored};
+use super::check::{self, Check};
+use super::records::{self, HAND_TYPED_KEYS, Record, Stored};
 use super::topic::Topic;
 use super::{Audience, Echoes, layout, lenient, link};
 use crate::env::time::{Deadline, Timestamp};
@@ -113,6 +113,8 @@ pub struct Rule {
     /// The TypeScript o2b has no such status, so the file says it by a key of ours.
     #[serde(default, rename = "o2b_resting", deserialize_with = "lenient::flag", skip_serializing)]
     is_marked_resting: bool,
+    #[serde(skip_deserializing, skip_serializing_if = "Check::is_empty")]
+    pub check: Check,
     #[serde(skip)]
     pub topic: Topic,
     /// The audience that it would have if it were not private.
@@ -142,6 +144,7 @@ pub struct NewRule {
     pub everywhere: bool,
     /// Whether it stands in place of the rules on its topic, and not only of those that it names.
     pub claims_its_topic: bool,
+    pub check: Check,
 }
 
 impl Rule {
@@ -178,8 +181,9 @@ impl Rule {
             ("o2b_everywhere", new.everywhere.then_some(true).into()),
             ("o2b_replaces", (!new.claims_its_topic).then(|| json!([])).into()),
         ];
-        let entries =
-            always.into_iter().chain(when_set.into_iter().filter(|(_, value)| !value.is_null()));
+        let entries = always.into_iter().chain(
+            when_set.into_iter().chain(new.check.entries()).filter(|(_, value)| !value.is_null()),
+        );
         Self::from_text(frontmatter::render(entries, &ORIGIN.set("", &origin)), None)
     }
 
@@ -199,7 +203,7 @@ impl Rule {
             status => status,
         };
         let topic = Topic::new(&rule.topic_text);
-        Ok(Self { status, topic, audience, home, text, stored, ..rule })
+        Ok(Self { check: Check::read(&text)?, status, topic, audience, home, text, stored, ..rule })
     }
 
     /// The rule as it is to be shown. A retired copy of a private rule is private, and a link to a
@@ -257,9 +261,10 @@ impl Rule {
         rows.filter_map(|row| {
             let (typed, _) = row.split_once(':')?;
             let slips = |meant: &str| strsim::osa_distance(&typed.trim().to_lowercase(), meant);
-            let meant = HAND_TYPED_KEYS
-                .into_iter()
-                .find(|meant| slips(meant) <= meant.len().div_ceil(7))?;
+            let known = HAND_TYPED_KEYS.into_iter().chain(check::KEYS);
+            let meant = known
+                .min_by_key(|meant| slips(meant))
+                .filter(|meant| slips(meant) <= meant.len().div_ceil(7))?;
             (typed.trim() != meant).then_some((typed, meant))
         })
     }

@@ -9,12 +9,14 @@ use serde_json::{Value, json};
 
 use super::place;
 use crate::brain::Brain;
+use crate::brain::check;
 use crate::brain::log::{self, Evidence};
 use crate::brain::rule::Rule;
 use crate::cli::reply::{BOLD, Reply, Table};
 use crate::env::time::Timestamp;
 use crate::env::{Actor, UNNAMED_AGENT};
 use crate::error::Result;
+use crate::guard::approvals::Approvals;
 use crate::learning::list;
 use crate::learning::query::{self, LoggedEvent, Response};
 use crate::learning::why::{self, Story, Transition};
@@ -167,6 +169,16 @@ pub fn why(brain: &Brain<'_>, name: &str) -> Result<Reply> {
             .into_iter()
             .for_each(|detail| timeline.row([take(&mut when), take(&mut what), detail]));
     }
+    let more = [
+        rule.check
+            .is_scoped()
+            .then(|| format!("only for {}", check::listed(&rule.check.applies_to))),
+        Approvals::read(&brain.vault)?
+            .content
+            .describe(rule)
+            .map(|check| format!("check, {check}")),
+        rule.user_rejected_reason.as_ref().map(|reason| format!("rejected because: {reason}")),
+    ];
     let text = format!(
         "{BOLD}{}{BOLD:#}: {}\n{}, {}; applied {}, violated {}; confidence {:.2} ({}){}\n\n{}",
         rule.id,
@@ -177,10 +189,7 @@ pub fn why(brain: &Brain<'_>, name: &str) -> Result<Reply> {
         rule.violated_count,
         rule.standing().confidence,
         rule.confidence,
-        rule.user_rejected_reason
-            .as_ref()
-            .map(|reason| format!("\nrejected because: {reason}"))
-            .unwrap_or_default(),
+        more.into_iter().flatten().map(|row| format!("\n{row}")).collect::<String>(),
         timeline.render(),
     );
     Ok(Reply::new(&story, text))
@@ -234,7 +243,8 @@ fn moments(story: &Story) -> Vec<Moment> {
 }
 
 fn evidence(event: &Evidence) -> Moment {
-    let note = event.note.as_ref().map(|note| format!(": {note}")).unwrap_or_default();
+    let fired = event.check.as_ref().map(|mode| format!("its check fired, in the mode {mode}"));
+    let note = event.note.clone().or(fired).map(|note| format!(": {note}")).unwrap_or_default();
     (
         event.at,
         event.result.to_string(),

@@ -4,7 +4,7 @@
 //! verb whose answer is one sentence, such as `note`, needs only that arm. The others are worded in
 //! a file:
 //!
-//! - `record`, `import` and `amend` add and change rules, and `dream` moves them on.
+//! - `record`, `import` and `amend` add and change rules, `dream` moves them on, and `enforce` has them checked.
 //! - `inspect`, `status`, `brief` and `truth` read.
 //! - `trigger`, `lessons`, `notes`, `skill_proposals` and `skill_rewrite` answer what waits for the
 //!   operator.
@@ -12,6 +12,7 @@
 
 mod amend;
 mod dream;
+mod enforce;
 mod forget;
 mod import;
 mod inspect;
@@ -25,8 +26,8 @@ mod trigger;
 mod truth;
 mod vault;
 
-use super::doctor;
 use super::reply::Reply;
+use super::{doctor, up_to_date};
 use crate::brain::Brain;
 use crate::env::Context;
 use crate::error::Result;
@@ -42,6 +43,8 @@ use crate::learning::{evidence, list, note, query, rollback, teach};
 #[command(defer = true)]
 pub enum Command {
     Teach(teach::Request),
+    Enforce(enforce::EnforceArgs),
+    Export(enforce::ExportArgs),
     List(list::Request),
     /// Tell a rule's story: its signals, its evidence, and the policy rule behind each change
     Why(Target),
@@ -96,9 +99,11 @@ pub fn run(context: &Context, command: Command, json: bool) -> Result<Reply> {
     match command {
         Command::Teach(request) => record::teach(&mut brain()?, &request),
         Command::List(request) => inspect::list(&brain()?, &request),
-        Command::Why(target) => inspect::why(&brain()?, target.name()),
+        Command::Why(target) => inspect::why(&up_to_date(context)?, target.name()),
+        Command::Enforce(args) => enforce::enforce(context, &args, json),
+        Command::Export(args) => enforce::export(context, &args, json),
         Command::Forget(args) => forget::run(context, args, json),
-        Command::Status => status::run(&brain()?),
+        Command::Status => status::run(&up_to_date(context)?),
         Command::Feedback(args) => record::feedback(&mut brain()?, args),
         Command::ApplyEvidence(request) => {
             let response = evidence::apply_evidence(&mut brain()?, &request)?;
@@ -106,14 +111,16 @@ pub fn run(context: &Context, command: Command, json: bool) -> Result<Reply> {
             Ok(Reply::new(&response, format!("Logged {id} as {result}. The next dream counts it.")))
         }
         Command::Note(request) => {
-            let logged = note::note(&mut brain()?, &request)?;
-            Ok(Reply::new(&logged, format!("Logged in {}.", logged.log_path)))
+            let response = note::note(&mut brain()?, &request)?;
+            let notice =
+                response.notice.as_ref().map(|notice| format!(" {notice}")).unwrap_or_default();
+            Ok(Reply::new(&response, format!("Logged in {}.{notice}", response.logged.log_path)))
         }
         Command::Dream(args) => dream::dream(&mut brain()?, args),
         Command::Rollback(request) => {
             dream::rollback(&mut Brain::open_unchecked(context)?, &request)
         }
-        Command::Query(request) => inspect::query(&brain()?, &request),
+        Command::Query(request) => inspect::query(&up_to_date(context)?, &request),
         Command::Pin(target) => amend::pin(&mut brain()?, target.name(), true),
         Command::Unpin(target) => amend::pin(&mut brain()?, target.name(), false),
         Command::Reject(request) => amend::reject(&mut brain()?, &request),

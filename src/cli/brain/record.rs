@@ -5,6 +5,7 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::brain::check::Check;
 use crate::brain::signal::Sign;
 use crate::brain::{Brain, Damage, MAX_RECORD_BYTES};
 use crate::cli::reply::{Reply, Table};
@@ -57,6 +58,8 @@ pub struct FeedbackArgs {
     /// The kind of work that it concerns, such as testing
     #[arg(long)]
     scope: Option<String>,
+    #[command(flatten)]
+    check: Check,
     /// A note or file that it came from; may be repeated
     #[arg(long)]
     source: Vec<String>,
@@ -91,6 +94,10 @@ pub fn feedback(brain: &mut Brain<'_>, args: FeedbackArgs) -> Result<Reply> {
         replaces: args.replaces,
         everywhere: args.everywhere,
         scope: args.scope,
+        forbid_command: args.check.forbid_command,
+        forbid_path: args.check.forbid_path,
+        forbid_text: args.check.forbid_text,
+        applies_to: args.check.applies_to,
         source: args.source,
         agent: args.agent,
         raw: raw.or(args.raw),

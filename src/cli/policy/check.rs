@@ -4,59 +4,17 @@
 //! that CI systems read: SARIF, and GitHub's annotations.
 
 use std::io::{self, IsTerminal};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use itertools::Itertools;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use serde_json::{Value, json};
 use strum::{EnumMessage, IntoEnumIterator};
 
 use crate::authoring::{lint, test};
+use crate::cli::annotations::{self, Annotation, Format, Kind};
 use crate::cli::reply::{self, Reply, Table};
 use crate::env::Context;
 use crate::error::Result;
 use crate::policy::{Problem, ProblemCode};
 use crate::text::line::count;
-
-const NOT_IN_URI_PATH: &AsciiSet =
-    &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_').remove(b'~');
-
-/// A SARIF 2.1.0 log.
-fn sarif(problems: &[Problem]) -> Value {
-    let rules = ProblemCode::iter().map(|code| {
-        json!({
-            "id": code,
-            "shortDescription": { "text": code.get_documentation() },
-            "defaultConfiguration": { "level": code.severity() },
-        })
-    });
-    let results = problems.iter().map(|problem| {
-        let start = problem.start();
-        let end = problem.end();
-        let scheme = if Path::new(&problem.file.name).has_root() { "file://" } else { "" };
-        let path = problem.file.name.replace(std::path::MAIN_SEPARATOR, "/");
-        json!({
-            "ruleId": problem.code,
-            "level": problem.code.severity(),
-            "message": { "text": with_help(problem) },
-            "locations": [{
-                "physicalLocation": {
-                    "artifactLocation": { "uri": format!("{scheme}{}", utf8_percent_encode(&path, NOT_IN_URI_PATH)) },
-                    "region": { "startLine": start.line, "startColumn": start.column, "endLine": end.line, "endColumn": end.column },
-                },
-            }],
-        })
-    });
-    json!({
-        "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
-        "version": "2.1.0",
-        "runs": [{
-            "tool": { "driver": { "name": "o2b", "version": env!("CARGO_PKG_VERSION"), "rules": rules.collect_vec() } },
-            "columnKind": "unicodeCodePoints",
-            "results": results.collect_vec(),
-        }],
-    })
-}
 
 /// Check policy files: their syntax, schema, expressions and order of rules
 ///
@@ -71,19 +29,6 @@ pub struct LintArgs {
     /// How to report
     #[arg(long, value_enum, default_value_t)]
     pub format: Format,
-}
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
-pub enum Format {
-    /// With excerpts of the files
-    #[default]
-    Human,
-    /// The same as --json
-    Json,
-    /// SARIF 2.1.0, for code scanning
-    Sarif,
-    /// Annotations for GitHub Actions
-    Github,
 }
 
 /// Lints the files, and reports in the chosen format.
@@ -106,8 +51,14 @@ pub fn lint(context: &Context, args: &LintArgs) -> Result<Reply> {
                 reply::diagnostics(&report.problems, io::stdout().is_terminal())
             ),
         ),
-        Format::Sarif => Reply::verbatim(format!("{:#}", sarif(&report.problems))),
-        Format::Github => Reply::verbatim(format!("{}{summary}", github(&report.problems))),
+        Format::Sarif => Reply::verbatim(annotations::sarif(
+            ProblemCode::iter().map(kind),
+            report.problems.iter().map(annotation),
+        )),
+        Format::Github => Reply::verbatim(format!(
+            "{}{summary}",
+            annotations::github(report.problems.iter().map(annotation))
+        )),
     };
     Ok(reply.passed(report.errors == 0 && !(args.deny_warnings && report.warnings > 0)))
 }
@@ -146,31 +97,21 @@ pub fn test(context: &Context, args: &TestArgs) -> Result<Reply> {
     Ok(Reply::new(&report, text).passed(has_tests && report.failed == 0 && is_covered))
 }
 
-/// One workflow command for each problem. Escaping keeps a file's text from starting another.
-fn github(problems: &[Problem]) -> String {
-    let data = |text: &str| text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A");
-    let property = |text: &str| data(text).replace(':', "%3A").replace(',', "%2C");
-    let commands = problems.iter().map(|problem| {
-        let start = problem.start();
-        let end = problem.end();
-        // GitHub takes columns only for an annotation on one line.
-        let extent = if start.line == end.line {
-            format!("col={},endColumn={}", start.column, end.column)
-        } else {
-            format!("endLine={}", end.line)
-        };
-        format!(
-            "::{} file={},line={},{extent},title={}::{}\n",
-            problem.code.severity(),
-            property(&problem.file.name),
-            start.line,
-            problem.code,
-            data(&with_help(problem)),
-        )
-    });
-    commands.collect()
+fn kind(code: ProblemCode) -> Kind {
+    Kind {
+        id: code.to_string(),
+        about: code.get_documentation().unwrap_or_default().to_owned(),
+        level: code.severity(),
+    }
 }
 
-fn with_help(problem: &Problem) -> String {
-    format!("{}\nhelp: {}", problem.message, problem.help)
+fn annotation(problem: &Problem) -> Annotation {
+    Annotation {
+        kind: problem.code.to_string(),
+        level: problem.code.severity(),
+        message: format!("{}\nhelp: {}", problem.message, problem.help),
+        path: problem.file.name.clone(),
+        start: problem.start(),
+        end: problem.end(),
+    }
 }

@@ -24,7 +24,7 @@ pub struct ExplainArgs {
     /// Such as learning.review
     #[arg(value_name = "POLICY.DECISION")]
     decision: String,
-    /// What to ask about, such as a preference or topic; leave it out to see the choices
+    /// What to ask about, such as a preference, a topic or a shell line; leave it out to see the choices
     subject: Option<String>,
     /// Ask about the facts in this TOML, YAML or JSON file
     #[arg(long, value_name = "FILE", conflicts_with = "subject")]
@@ -60,12 +60,10 @@ pub fn explain(context: &Context, args: ExplainArgs) -> Result<Reply> {
         table.render()
     );
     text.push_str(&format!("Decided by {}", verdict(&explanation.answer)));
-    text.extend(
-        explanation
-            .then
-            .iter()
-            .map(|answer| format!("Asked again after that, by {}", verdict(answer))),
-    );
+    text.extend(explanation.then.iter().map(|answer| match &answer.about {
+        Some(rule) => format!("The check of {rule} matches too. Decided by {}", verdict(answer)),
+        None => format!("Asked again after that, by {}", verdict(answer)),
+    }));
     Ok(Reply::new(&explanation, text))
 }
 

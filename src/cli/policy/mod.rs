@@ -33,7 +33,7 @@ pub enum Command {
 impl Command {
     /// Whether errors are to be JSON even without `--json`.
     pub fn wants_json(&self) -> bool {
-        matches!(self, Self::Lint(args) if args.format == check::Format::Json)
+        matches!(self, Self::Lint(args) if args.format == super::annotations::Format::Json)
     }
 }
 

@@ -7,6 +7,7 @@
 mod remote;
 mod repository;
 pub mod seen;
+mod ssh;
 
 use std::path::{Path, PathBuf};
 
@@ -14,7 +15,7 @@ use super::files::real;
 use super::{Actor, Context, VaultDirs};
 use crate::error::{Code, Error};
 use crate::text::sha256;
-use repository::Repository;
+pub use repository::Repository;
 
 /// How many clones of clones are followed to their source.
 const MAX_LOCAL_HOPS: usize = 8;
@@ -62,7 +63,7 @@ impl Context {
         match self.actor {
             Actor::Agent => self.project_at(&self.cwd),
             Actor::Operator => {
-                let repository = Repository::around(&real(&self.cwd), &self.dirs.home)?;
+                let repository = self.repository_at(&self.cwd)?;
                 (repository.root != vault.root).then(|| self.project_of(&repository, 0))
             }
         }
@@ -79,6 +80,11 @@ impl Context {
         }
     }
 
+    /// The repository that `folder` is in.
+    pub fn repository_at(&self, folder: &Path) -> Option<Repository> {
+        Repository::around(&real(folder), &self.dirs.home)
+    }
+
     /// The project that a deleted worktree belonged to, if this machine has seen it, or one of the
     /// repositories around `neighbours` still lists it.
     pub fn project_of_deleted<'f>(
@@ -86,8 +92,7 @@ impl Context {
         folder: &Path,
         neighbours: impl Iterator<Item = &'f Path>,
     ) -> Option<Project> {
-        let mut repositories = neighbours
-            .filter_map(|neighbour| Repository::around(&real(neighbour), &self.dirs.home));
+        let mut repositories = neighbours.filter_map(|neighbour| self.repository_at(neighbour));
         let folder = real(folder);
         seen::last_id(self, &folder).map(|id| Project::named(&id)).or_else(|| {
             repositories

@@ -1,12 +1,10 @@
 //! One id, `host/path`, for every spelling of a remote's URL.
 
-use std::fs::File;
-use std::io::BufReader;
 use std::net::IpAddr;
 
 use percent_encoding::percent_decode_str;
-use ssh2_config::{ParseRule, SshConfig};
 
+use super::ssh;
 use crate::env::Context;
 use crate::text::line;
 
@@ -58,12 +56,8 @@ fn join(host: &str, path: &str) -> String {
 /// The name that `~/.ssh/config` gives for `alias`. An address in place of a name that has a domain
 /// is only this machine's way there.
 fn ssh_host(context: &Context, alias: &str) -> Option<String> {
-    let home = &context.dirs.home;
-    let mut file = BufReader::new(File::open(home.join(".ssh/config")).ok()?);
-    let lenient = ParseRule::ALLOW_UNKNOWN_FIELDS | ParseRule::ALLOW_UNSUPPORTED_FIELDS;
-    let config = SshConfig::default().home_dir(home).parse(&mut file, lenient).ok()?;
-    let name = config.query(alias).host_name?.replace("%h", alias);
-    Some(name).filter(|name| !alias.contains('.') || name.parse::<IpAddr>().is_err())
+    ssh::host_name(&context.dirs.home, alias)
+        .filter(|name| !alias.contains('.') || name.parse::<IpAddr>().is_err())
 }
 
 /// One spelling for the forges that have several.

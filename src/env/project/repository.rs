@@ -20,6 +20,8 @@ pub struct Repository {
     pub root: PathBuf,
     /// The git folder that all of its worktrees share.
     common: PathBuf,
+    /// The git folder of this one.
+    own: PathBuf,
 }
 
 /// The URL of a remote.
@@ -49,11 +51,17 @@ impl Repository {
         let jj = git.is_none().then(|| folder_or_link(&tree.join(".jj"), "repo", "")).flatten();
         let git = git.or_else(|| follow(&jj.as_ref()?.join("store"), "git_target", ""));
         let git = git.unwrap_or_else(|| tree.to_owned());
-        let common = follow(&git, "commondir", "").unwrap_or(git);
+        let common = follow(&git, "commondir", "").unwrap_or(git.clone());
         let above =
             [".git", ".jj/repo/store/git"].into_iter().find(|inside| common.ends_with(inside));
         let root = common.ancestors().nth(above.map_or(0, |inside| inside.split('/').count()));
-        Self { tree: tree.to_owned(), root: root.unwrap_or(&common).to_owned(), common }
+        Self { tree: tree.to_owned(), root: root.unwrap_or(&common).to_owned(), common, own: git }
+    }
+
+    /// The branch that is checked out, if one is.
+    pub fn branch(&self) -> Option<String> {
+        let head = fs::read_to_string(self.own.join("HEAD")).ok()?;
+        Some(head.strip_prefix("ref: refs/heads/")?.trim().to_owned())
     }
 
     /// Whether git lists a worktree that held `folder`. It does so until `git worktree prune`.

@@ -35,6 +35,11 @@ pub struct Dialect {
     pub context: BTreeMap<String, Value>,
     /// The reply that denies a call, with `${text}` as the reason.
     pub deny: BTreeMap<String, Value>,
+    /// The reply that has the user asked about a call. Without it, the call is denied.
+    pub ask: Option<BTreeMap<String, Value>>,
+    /// The host takes `context` along with a call that goes ahead.
+    #[serde(default)]
+    pub hears_before_tool: bool,
     /// The keys of a reply that show `${text}` to the user, if the host can.
     pub notice: Option<BTreeMap<String, Value>>,
     /// Whether those keys are a line of their own, ahead of the reply.
@@ -85,6 +90,18 @@ pub struct Fields {
     #[serde(default)]
     pub patch: Vec<Pointer>,
     pub command: Vec<Pointer>,
+    /// The folder that the command is run in.
+    #[serde(default)]
+    pub folder: Vec<Pointer>,
+    /// What a writing tool puts in. A `*` is each item of a list.
+    #[serde(default)]
+    pub new_text: Vec<Pointer>,
+    /// What that replaces. Without any, the new text is the whole file.
+    #[serde(default)]
+    pub old_text: Vec<Pointer>,
+    /// All of a tool's arguments, which may come as a string of JSON.
+    #[serde(default)]
+    pub arguments: Vec<Pointer>,
 }
 
 /// A text by which a host tells something. It holds if the text is there, and starts as given.
@@ -110,9 +127,12 @@ impl Row for Dialect {
 
     fn problems(&self) -> Vec<RowProblem> {
         let mut faults = Vec::new();
-        let notice = self.notice.as_ref().map(|notice| ("notice", json!(notice)));
-        for (field, reply) in
-            [("context", json!(self.context)), ("deny", json!(self.deny))].into_iter().chain(notice)
+        let optional = [("notice", &self.notice), ("ask", &self.ask)]
+            .into_iter()
+            .filter_map(|(field, reply)| Some((field, json!(reply.as_ref()?))));
+        for (field, reply) in [("context", json!(self.context)), ("deny", json!(self.deny))]
+            .into_iter()
+            .chain(optional)
         {
             let path = vec![field.to_owned()];
             let unknown = |name: &str| {

@@ -43,6 +43,11 @@ pub struct Host {
     pub profile: Option<String>,
     /// The row of `tables.dialects` that its hooks speak.
     pub dialect: Option<String>,
+    /// It would run a call that its dialect asks the user about, so such a call is denied.
+    #[serde(default)]
+    pub cannot_ask: bool,
+    /// The format of its transcripts, as `import-session --format` names it.
+    pub transcripts: Option<String>,
     /// Its own variables. Each takes the first of its choices whose variables are all set.
     #[serde(default)]
     pub variables: BTreeMap<String, Vec<String>>,

@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 
 use super::Draft;
 use super::weigh::{self, Same, newest_of_majority};
+use crate::brain::check::Check;
 use crate::brain::history::Field;
 use crate::brain::inbox::Destination;
 use crate::brain::link;
@@ -213,6 +214,7 @@ impl Draft<'_> {
         if signal.everywhere && !rule.audience.is_global() && may_offer {
             rule = self.accept(&rule, rule.marked_everywhere(true))?;
         }
+        rule = self.take_check(&rule, signal)?;
         if is_mere_judgment {
             happening = Happening::Learned;
             rule = self.put_in_force(&rule, Some(reason))?;
@@ -228,6 +230,21 @@ impl Draft<'_> {
         }
         self.consume(std::slice::from_ref(signal), happening, Some(&rule), reason);
         Ok(Some(rule))
+    }
+
+    /// Gives `rule` the check that comes with `signal`. An agent can only add to the check of its own
+    /// project's rule. It cannot narrow the user's word to some files, which would hide it.
+    fn take_check(&mut self, rule: &Rule, signal: &Signal) -> Result<Rule> {
+        let check = if signal.teller() == Actor::Operator {
+            rule.check.overlaid(&signal.check)
+        } else if rule.audience != signal.audience {
+            return Ok(rule.clone());
+        } else if rule.is_the_users_word() && !rule.check.is_scoped() {
+            rule.check.and(&Check { applies_to: Vec::new(), ..signal.check.clone() })
+        } else {
+            rule.check.and(&signal.check)
+        };
+        self.set_check(rule, &check)
     }
 
     /// Makes one rule of two that have been judged the same. It never costs the user their own words.
@@ -374,6 +391,7 @@ impl Draft<'_> {
             everywhere: !wording.audience.is_global()
                 && signals.iter().any(|signal| signal.everywhere),
             claims_its_topic,
+            check: signals.iter().fold(Check::default(), |check, signal| check.and(&signal.check)),
         };
         let rule = self.rules.create(&slug, new)?;
         self.note_change(&rule, Field::Principle, None, Some(rule.principle.clone()), None);

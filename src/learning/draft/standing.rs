@@ -7,6 +7,7 @@
 use std::collections::BTreeSet;
 
 use super::Draft;
+use crate::brain::check::Check;
 use crate::brain::history::Field;
 use crate::brain::link;
 use crate::brain::log::{Evidence, EvidenceResult, Kind};
@@ -117,6 +118,14 @@ impl Draft<'_> {
             self.note_change(&edited, Field::Scope, rule.scope.clone(), edited.scope.clone(), None);
         }
         Ok(edited)
+    }
+
+    /// Gives `rule` this check and file scope.
+    pub fn set_check(&mut self, rule: &Rule, check: &Check) -> Result<Rule> {
+        if rule.check == *check {
+            return Ok(rule.clone());
+        }
+        Ok(self.accept(rule, rule.with_check(check))?)
     }
 
     /// A retirement for `reason` as of now, which links to today's log.

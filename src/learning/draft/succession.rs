@@ -11,6 +11,7 @@ use itertools::Itertools;
 
 use super::Draft;
 use crate::brain::Audience;
+use crate::brain::check::Check;
 use crate::brain::history::Field;
 use crate::brain::log::Kind;
 use crate::brain::rule::{RetiredReason, Retirement, Rule, Standing, Status};
@@ -205,6 +206,11 @@ impl Draft<'_> {
                     kept = self.link_replaced(&kept, &old)?;
                 }
             }
+            // One that is about every file is not narrowed by one that is not.
+            let applies_to =
+                if kept.check.is_scoped() { drop.check.applies_to.clone() } else { Vec::new() };
+            kept = self
+                .set_check(&kept, &kept.check.and(&Check { applies_to, ..drop.check.clone() }))?;
             if drop.everywhere {
                 kept = self.accept(&kept, kept.marked_everywhere(true))?;
             }
@@ -225,7 +231,8 @@ impl Draft<'_> {
         self.set_standing(&kept, standing, reason)
     }
 
-    /// Merges into a global rule the projects' rules that say the same, and returns it.
+    /// Merges into a global rule the projects' rules that say the same, and returns it. One with a
+    /// check stays, since that holds only there.
     pub fn absorb_copies(&mut self, global: &Rule) -> Result<Rule> {
         let copies = self.rules.headlines().filter(|rule| {
             global.audience.is_global()
@@ -234,17 +241,22 @@ impl Draft<'_> {
                 && self.learning.is_same_rule(&rule.principle, &global.principle)
         });
         let copies = copies.filter_map(|copy| self.rules.get(&copy.id));
-        let copies: Vec<_> =
-            copies.filter(|copy| self.excepted_by(copy).is_empty()).cloned().collect();
+        let copies: Vec<_> = copies
+            .filter(|copy| self.excepted_by(copy).is_empty() && !copy.check.forbids_anything())
+            .cloned()
+            .collect();
         copies.iter().try_fold(global.clone(), |global, copy| self.merge(&global, copy, None))
     }
 
     /// Makes `rule` hold everywhere. It loses its links to the rules that it replaces or
-    /// challenges, which would tell of its project.
+    /// challenges, which would tell of its project. Only the operator, who gives no `reason`, shares a check.
     pub fn make_global(&mut self, rule: &Rule, reason: Option<&Reason>) -> Result<Rule> {
         let bare =
             rule.replacing(&[]).and_then(|rule| rule.challenging(&[])?.marked_everywhere(false));
-        let global = self.accept(rule, bare.and_then(|rule| rule.in_project(None)))?;
+        let mut global = self.accept(rule, bare.and_then(|rule| rule.in_project(None)))?;
+        if reason.is_some() {
+            global = self.set_check(&global, &global.check.switched_off())?;
+        }
         self.note_change(
             &global,
             Field::Project,

@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use super::draft::Draft;
 use super::news::Happening;
 use super::similar::Similar;
+use crate::brain::check::Check;
 use crate::brain::input::{self, Field};
 use crate::brain::marker::Marker;
 use crate::brain::operation::Tool;
@@ -28,26 +29,38 @@ use crate::error::{Code, Error, Result};
 use crate::text::sha256;
 use forecast::Forecast;
 pub use wording::place;
-use wording::{question, stale_notice};
+use wording::{check_notice, question, stale_notice};
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Request {
-    /// A few words that name the subject, such as small-commits.
+    /// The subject in a few words, such as small-commits.
     pub topic: String,
     /// Negative for a complaint, else positive. Either way the principle says what to do.
     pub signal: Sign,
     /// The rule as one instruction, such as "Keep each commit to one change".
     pub principle: String,
-    /// The id of a rule that makes the same point, in any words.
+    /// The id of a rule with the same point, in any words.
     pub same_as: Option<String>,
     /// The id of a rule that the user has just reversed.
     pub replaces: Option<String>,
-    /// True if it is how the user works in any project, not a convention of this one.
+    /// True if the user works so in any project, not just this one.
     #[serde(default)]
     pub everywhere: bool,
-    /// The kind of work that it concerns, such as testing.
+    /// The kind of work, such as testing.
     pub scope: Option<String>,
+    /// Commands that break it, as "git push --force" or "npm".
+    #[serde(default)]
+    pub forbid_command: Vec<String>,
+    /// Files not to write, as in .gitignore.
+    #[serde(default)]
+    pub forbid_path: Vec<String>,
+    /// Regexes for text not to add.
+    #[serde(default)]
+    pub forbid_text: Vec<String>,
+    /// Globs, if only about some files.
+    #[serde(default)]
+    pub applies_to: Vec<String>,
     /// Notes or files that it came from.
     #[serde(default)]
     pub source: Vec<String>,
@@ -55,12 +68,12 @@ pub struct Request {
     pub agent: Option<String>,
     /// The user's own words.
     pub raw: Option<String>,
-    /// Only if the user said to remember this. It is then kept even if it is never used.
+    /// Only if the user said to remember it. It is then kept even if unused.
     #[serde(default)]
     pub force_confirmed: bool,
-    /// When it was said, in ISO 8601, if not just now.
+    /// When it was said (ISO 8601), if not now.
     pub event_time: Option<When>,
-    /// A repeated call with the same key and topic records nothing new.
+    /// A repeat with this key and topic records nothing.
     pub idempotency_key: Option<String>,
     /// Stands for the topic in the signal's id.
     #[serde(skip)]
@@ -88,7 +101,18 @@ impl Request {
             replaces: None,
             everywhere: self.everywhere,
             verb: None,
+            check: self.check().accepted()?,
         })
+    }
+
+    fn check(&self) -> Check {
+        Check {
+            forbid_command: self.forbid_command.clone(),
+            forbid_path: self.forbid_path.clone(),
+            forbid_text: self.forbid_text.clone(),
+            applies_to: self.applies_to.clone(),
+            mode: None,
+        }
     }
 }
 
@@ -141,7 +165,8 @@ pub fn tool() -> Tool {
         "brain_feedback",
         feedback,
         "Record that the user corrected you or stated how they want things done. Call it in the same turn, \
-         once for each point. It is a rule of this project from the next session.",
+         once for each point. It is a rule of this project from the next session. \
+         If it bans a command, files or some text outright, give forbid_*, and calls that break it are stopped.",
     )
 }
 
@@ -162,10 +187,16 @@ pub fn feedback(brain: &mut Brain<'_>, request: &Request) -> Result<Response> {
     let slug = request.slug.as_deref().map_or(Ok(new.topic.clone()), input::topic)?;
 
     // The key is part of the id, so that finding it again takes no reading of files. A call that
-    // adds a judgment is another call.
+    // adds a judgment or a check is another call.
     let key = request.idempotency_key.as_ref().filter(|key| !key.trim().is_empty()).map(|key| {
-        let judgment: String =
-            new.same_as.iter().chain(&new.replaces).map(|id| format!(" {id}")).collect();
+        let options = Some(new.check.as_options()).filter(|options| !options.is_empty());
+        let judgment: String = new
+            .same_as
+            .iter()
+            .chain(&new.replaces)
+            .chain(&options)
+            .map(|id| format!(" {id}"))
+            .collect();
         format!(
             "-k{}",
             &sha256(format!("{:?} {} {key}{judgment}", new.audience.key(), new.topic))[..12]
@@ -264,6 +295,7 @@ impl Draft<'_> {
             Some(forecast.words),
             self.fold_notice(seen, filed),
             rule.and_then(|rule| stale_notice(seen, rule, &signal)),
+            rule.and_then(|rule| check_notice(rule, &signal)),
             input::masking_notice(&new.principle),
         ];
         let announcement = lines.into_iter().flatten().join("\n");

@@ -1,6 +1,7 @@
 //! The sentences of a reply to feedback: what became of the rule, and what to do next.
 
 use crate::brain::Audience;
+use crate::brain::check;
 use crate::brain::rule::{RetiredReason, Rule, Status};
 use crate::brain::rulebook::Rulebook;
 use crate::brain::signal::{Signal, Verb};
@@ -108,4 +109,29 @@ pub fn stale_notice(seen: &Rulebook, rule: &Rule, signal: &Signal) -> Option<Str
                 named.live_id(), heir.id, line::inert(&heir.principle)
             )
         })
+}
+
+/// What became of the check or the file scope that came with `signal`.
+pub fn check_notice(rule: &Rule, signal: &Signal) -> Option<String> {
+    let given = Some(&signal.check).filter(|given| !given.is_empty())?;
+    let enforce = format!("o2b brain enforce {}", line::shell_word(&rule.id));
+    let notice = if rule.check.and(given) != rule.check {
+        format!(
+            "Only the user can change what that rule covers: `{enforce} {} --apply`",
+            rule.check.and(given).as_options()
+        )
+    } else if !given.forbids_anything() {
+        format!("It is shown when an agent touches {}.", check::listed(&rule.check.applies_to))
+    } else if rule.check.mode().needs_approval() {
+        format!(
+            "It forbids {}. `o2b brain status` says if that waits for approval.",
+            rule.check.in_words()
+        )
+    } else {
+        format!(
+            "It forbids {}, and stops such a call once. To refuse it always: `{enforce} --mode deny --apply`",
+            rule.check.in_words()
+        )
+    };
+    Some(line::inert(&notice))
 }

@@ -33,6 +33,10 @@ pub struct RuleFacts {
     pub restated: u32,
     /// Whether the user gave it outright: by `teach`, `edit`, `remember:` or `--force-confirmed`.
     pub own_words: bool,
+    /// Whether it forbids some command, path or text.
+    pub has_check: bool,
+    /// Whether it is only about some files.
+    pub has_file_scope: bool,
     /// Days since it was learned.
     pub age_days: f64,
     /// Days since its last evidence, or else since it was confirmed; 0 with neither.
@@ -65,6 +69,8 @@ impl RuleFacts {
             violated: standing.violated,
             restated: standing.restated,
             own_words: rule.own_words,
+            has_check: rule.check.forbids_anything(),
+            has_file_scope: rule.check.is_scoped(),
             age_days: now.days_since(rule.created_at),
             idle_days: standing
                 .last_evidence_at

@@ -16,17 +16,22 @@ use tracing::{debug, debug_span};
 use super::draft::{Heirs, take_back_command};
 use super::policy::{self, Inject, InjectAction, Learning, RuleFacts, SessionFacts};
 use super::scratchpad::Scratchpad;
-use super::{prompt, similar};
+use super::{similar, waiting};
+use crate::brain::check::Check;
 use crate::brain::rule::{Rule, Status};
 use crate::brain::rulebook::Rulebook;
+use crate::brain::team;
 use crate::brain::{Brain, DamageKind, Sight, layout};
 use crate::env::memo::{Memo, Stamp};
 use crate::env::overrides::Overrides;
 use crate::env::time::{Timestamp, When};
+use crate::env::trust::RuleFile;
+use crate::env::{Context, VaultDirs};
 use crate::env::{Project, debug};
 use crate::error::Result;
 use crate::policy::{Decided, Problem};
 use crate::text::line;
+use itertools::Itertools;
 pub use page::for_the_user;
 
 /// The text that a session starts with, and what went into it.
@@ -57,6 +62,15 @@ pub struct Counts {
     pub omitted: usize,
 }
 
+/// What a session's host can take.
+#[derive(Debug, Clone, Copy, Default, Hash)]
+pub struct Reach {
+    /// The most characters, if it has a limit.
+    pub most_chars: Option<usize>,
+    /// Whether it can be shown a rule when a tool touches that rule's files.
+    pub hears_on_touch: bool,
+}
+
 /// A rule that the session is to hear of.
 struct Shown<'a> {
     rule: &'a Rule,
@@ -75,57 +89,41 @@ struct Choice<'a> {
     named: Vec<&'a Rule>,
 }
 
-/// The context for a session in the Brain's project. `most_chars` is what the host can take, if it
-/// has a limit. A broken override does not fail it: the context carries a notice instead.
-pub fn session_context(brain: &mut Brain<'_>, most_chars: Option<usize>) -> Result<SessionContext> {
+/// The context for a session in the Brain's project. A broken override does not fail it: the context
+/// carries a notice instead.
+pub fn session_context(brain: &mut Brain<'_>, reach: Reach) -> Result<SessionContext> {
     let _step = debug_span!("session_context").entered();
-    prompt::record_unless_busy(brain);
+    waiting::record_unless_busy(brain);
     let Brain { context, ref vault, ref project, now, .. } = *brain;
-    let cache = Cache::open(brain, most_chars)?;
+    let cache = Cache::open(brain, reach);
     // Whoever is debugging wants the reasons, which a cached answer lacks.
     if let Some(cached) = cache.get(now).filter(|_| !debug::is_on()) {
         return Ok(cached);
     }
 
     let rules = session_rules(brain)?;
-    let (policy, mut broken) =
-        context.overrides(Some(vault))?.load_or_fall_back(context, &policy::SPEC, &vault.state);
-    let mut learning = Learning::new(policy);
-    let Choice { shown, named } = match choose(&learning, &rules, project.as_ref(), now) {
-        Ok(choice) => choice,
-        Err(problem) => {
-            broken.push(problem);
-            learning = Learning::new(Overrides::default().load(&policy::SPEC)?);
-            choose(&learning, &rules, project.as_ref(), now)?
-        }
-    };
+    let (mut learning, Choice { mut shown, named }, broken) = choose_in_any_case(brain, &rules)?;
+    let mut shared = team::in_force(context).into_iter().map(|(_, shared)| shared).collect_vec();
+    shared.retain(|shared| shown.iter().all(|own| own.rule.principle != shared.rule));
+    let held_back = |check: &Check| reach.hears_on_touch && check.is_scoped();
+    let for_later = shown.extract_if(.., |own| held_back(&own.rule.check)).count()
+        + shared.extract_if(.., |shared| held_back(&shared.check)).count();
 
     let budget = &mut learning.params.inject_budget_chars;
-    *budget = most_chars.map_or(*budget, |most| most.min(*budget));
-    let mut notices: Vec<_> = broken.first().map(broken_policy_notice).into_iter().collect();
-    notices.extend(brain.settings().err().filter(|_| broken.is_empty()).map(|error| {
-        format!(
-            "The memory tools will fail: {}. Run `o2b doctor`.",
-            line::shorten(&error.message, 200)
-        )
-    }));
-    // Once the project has rules again, only `brain status` goes on telling of the old ones.
-    if rules.live().all(|rule| rule.audience.is_global()) {
-        notices.extend(brain.left_behind()?.map(|(id, count)| left_behind_notice(&id, count)));
-    }
+    *budget = reach.most_chars.map_or(*budget, |most| most.min(*budget));
     let pinned = Scratchpad::read(vault, project.as_ref());
-    let unreadable =
-        rules.damage().iter().filter(|damage| damage.code == DamageKind::Unreadable).count()
-            + usize::from(pinned.is_err());
-    notices.extend((unreadable > 0).then(|| {
-        format!(
-            "{} could not be read. Run `o2b brain status`.",
-            line::count(unreadable, "memory file")
-        )
-    }));
+    let notices = notices(brain, &rules, broken.first(), pinned.is_ok())?;
     let pinned = pinned.unwrap_or_default();
 
-    let (content, fitting) = page::render(&shown, &named, &pinned, &notices, &learning.params);
+    let (content, fitting) = page::Page {
+        shown: &shown,
+        shared: &shared,
+        for_later,
+        named: &named,
+        pad: &pinned,
+        notices: &notices,
+    }
+    .render(&learning.params);
     for Shown { rule, .. } in &shown {
         let fits = || fitting.iter().any(|fitted| fitted.id == rule.id);
         debug!(rule = rule.id, "{}", if fits() { "shown" } else { "not shown: over the budget" });
@@ -133,7 +131,10 @@ pub fn session_context(brain: &mut Brain<'_>, most_chars: Option<usize>) -> Resu
     rules.explain_absences();
     let with_status = |status| shown.iter().filter(|shown| shown.rule.status == status).count();
     let session = SessionContext {
-        present: !shown.is_empty() || !pinned.content.is_empty() || !pinned.shared.is_empty(),
+        present: !shown.is_empty()
+            || !shared.is_empty()
+            || !pinned.content.is_empty()
+            || !pinned.shared.is_empty(),
         project: brain.project_id().map(str::to_owned),
         counts: Counts {
             confirmed: with_status(Status::Confirmed),
@@ -153,6 +154,37 @@ pub fn session_context(brain: &mut Brain<'_>, most_chars: Option<usize>) -> Resu
     };
     let expiries = rules.live().filter_map(|rule| Some(rule.expiration_date?.0.end()));
     Ok(cache.put(session, expiries))
+}
+
+/// What the user should hear of, through the agent.
+fn notices(
+    brain: &Brain<'_>,
+    rules: &Rulebook,
+    broken: Option<&Problem>,
+    has_scratchpad: bool,
+) -> Result<Vec<String>> {
+    let mut notices: Vec<_> = broken.map(broken_policy_notice).into_iter().collect();
+    notices.extend(brain.settings().err().filter(|_| broken.is_none()).map(|error| {
+        format!(
+            "The memory tools will fail: {}. Run `o2b doctor`.",
+            line::shorten(&error.message, 200)
+        )
+    }));
+    // Once the project has rules again, only `brain status` goes on telling of the old ones.
+    if rules.live().all(|rule| rule.audience.is_global()) {
+        notices.extend(brain.left_behind()?.map(|(id, count)| left_behind_notice(&id, count)));
+    }
+    let unreadable =
+        rules.damage().iter().filter(|damage| damage.code == DamageKind::Unreadable).count()
+            + usize::from(!has_scratchpad);
+    notices.extend((unreadable > 0).then(|| {
+        format!(
+            "{} could not be read. Run `o2b brain status`.",
+            line::count(unreadable, "memory file")
+        )
+    }));
+    notices.extend(team::untrusted_notice(brain.context));
+    Ok(notices)
 }
 
 /// The sentence that tells the user of a broken override.
@@ -177,6 +209,43 @@ pub fn holding(brain: &Brain<'_>) -> Result<Vec<Rule>> {
     let rules = session_rules(brain)?;
     let choice = choose(brain.learning()?, &rules, brain.project.as_ref(), brain.now)?;
     Ok(choice.shown.into_iter().map(|shown| shown.rule.clone()).collect())
+}
+
+/// Like [`holding`], for a hook, which goes on past a broken override.
+pub fn holding_in_any_case(brain: &Brain<'_>) -> Result<Vec<Rule>> {
+    let rules = session_rules(brain)?;
+    let (_, choice, _) = choose_in_any_case(brain, &rules)?;
+    Ok(choice.shown.into_iter().map(|shown| shown.rule.clone()).collect())
+}
+
+/// Chooses by the last valid overrides, or else by none. Also returns what is wrong with them.
+fn choose_in_any_case<'r>(
+    brain: &Brain<'_>,
+    rules: &'r Rulebook,
+) -> Result<(Learning, Choice<'r>, Vec<Problem>)> {
+    let Brain { context, vault, project, now, .. } = brain;
+    let (policy, mut broken) =
+        context.overrides(Some(vault))?.load_or_fall_back(context, &policy::SPEC, &vault.state);
+    let mut learning = Learning::new(policy);
+    let choice = match choose(&learning, rules, project.as_ref(), *now) {
+        Ok(choice) => choice,
+        Err(problem) => {
+            broken.push(problem);
+            learning = Learning::new(Overrides::default().load(&policy::SPEC)?);
+            choose(&learning, rules, project.as_ref(), *now)?
+        }
+    };
+    Ok((learning, choice, broken))
+}
+
+/// It changes with every file of the vault and the machine that says which rules hold.
+pub fn stamp(context: &Context, vault: &VaultDirs) -> Stamp {
+    let policies =
+        context.override_files(Some(vault)).unwrap_or_default().into_iter().map(|file| file.path);
+    // A retired record or a misnamed file matters only by being there, which its folder's time tells.
+    let folders = [layout::RETIRED, layout::BRAIN].map(|path| vault.path(path));
+    let others: Stamp = policies.chain(folders).map(|path| Stamp::from_path(&path)).collect();
+    others.and(Stamp::from_notes(&vault.path(layout::PREFERENCES)))
 }
 
 /// The rules that an agent here may see, even if it is the operator who asks.
@@ -302,16 +371,12 @@ struct Entry {
 }
 
 impl Cache {
-    fn open(brain: &Brain<'_>, most_chars: Option<usize>) -> Result<Self> {
+    fn open(brain: &Brain<'_>, reach: Reach) -> Self {
         let Brain { context, vault, project, .. } = brain;
-        let policies = context.override_files(Some(vault))?.into_iter().map(|file| file.path);
-        // A retired record or a misnamed file matters only by being there, which its folder's time tells.
-        let others =
-            [layout::SCRATCHPAD, layout::RETIRED, layout::BRAIN].map(|path| vault.path(path));
-        let others: Stamp = policies.chain(others).map(|path| Stamp::from_path(&path)).collect();
-        let inputs = others.and(Stamp::from_notes(&vault.path(layout::PREFERENCES)));
-        let subject = (project, most_chars);
-        Ok(Self(Memo::open(context, &vault.cache.join("context"), subject, inputs)))
+        let inputs = stamp(context, vault)
+            .and(Stamp::from_path(&vault.path(layout::SCRATCHPAD)))
+            .and(RuleFile::stamp(context));
+        Self(Memo::open(context, &vault.cache.join("context"), (project, reach), inputs))
     }
 
     fn get(&self, now: Timestamp) -> Option<SessionContext> {

@@ -1,13 +1,15 @@
 //! Fitting rules and notes into the session's budget, and wording them.
 //!
-//! [`render`] spends the budget on notices first. It then sets a share aside for the scratchpad and
+//! [`Page::render`] spends the budget on notices first. It then sets a share aside for the scratchpad and
 //! one for rules on trial, and gives the rest to the rules, best first. A share that is not used up
 //! goes back to the others.
 
 use itertools::Itertools;
 
 use super::Shown;
+use crate::brain::check::{self, Check};
 use crate::brain::rule::{Rule, Status};
+use crate::brain::team::TeamRule;
 use crate::learning::policy::Params;
 use crate::learning::scratchpad::Scratchpad;
 use crate::text::line;
@@ -52,43 +54,60 @@ pub fn for_the_user(notice: &str) -> String {
     format!("\nTell the user once: {}\n", line::inert(notice))
 }
 
-/// The context, and the rules that fit. `shown` is best first.
-pub fn render<'a>(
-    shown: &[Shown<'a>],
-    named: &[&Rule],
-    pad: &Scratchpad,
-    notices: &[String],
-    params: &Params,
-) -> (String, Vec<&'a Rule>) {
-    let mut budget = Budget(
-        params
-            .inject_budget_chars
-            .saturating_sub(length(OPENING) + length(RULES) + length(&omission(shown.len()))),
-    );
-    let notices = notices.iter().map(|notice| for_the_user(notice));
-    let notices: String = notices.filter(|notice| budget.spend(notice)).collect();
+/// All that a session may be told.
+pub struct Page<'p, 'a> {
+    /// Best first.
+    pub shown: &'p [Shown<'a>],
+    /// The repository's rules.
+    pub shared: &'p [TeamRule],
+    /// How many more are shown when their files are touched.
+    pub for_later: usize,
+    pub named: &'p [&'a Rule],
+    pub pad: &'p Scratchpad,
+    pub notices: &'p [String],
+}
 
-    let quoted = quote(&format!("{}\n\n{}", pad.content, pad.shared));
-    let mut for_notes = budget.reserve(params.scratchpad_share);
-    let unneeded = if quoted.is_empty() {
-        for_notes.0
-    } else {
-        for_notes.0.saturating_sub(length(NOTES) + length(&quoted))
-    };
-    for_notes.0 -= unneeded;
-    budget.0 += unneeded;
+impl<'a> Page<'_, 'a> {
+    /// The context, and the rules that fit.
+    pub fn render(self, params: &Params) -> (String, Vec<&'a Rule>) {
+        let Self { shown, shared, for_later, named, pad, notices } = self;
+        let mut budget = Budget(params.inject_budget_chars.saturating_sub(
+            length(OPENING) + length(RULES) + length(&omission(shown.len() + shared.len())),
+        ));
+        let notices = notices.iter().map(|notice| for_the_user(notice));
+        let notices: String = notices.filter(|notice| budget.spend(notice)).collect();
 
-    let (fitting, rows): (Vec<_>, Vec<_>) =
-        fit_rules(shown, &mut budget, params.trial_share).into_iter().unzip();
-    let omitted = shown.len() - rows.len();
-    let rules = match (shown.is_empty(), omitted) {
-        (true, _) => "There are none for this project yet.\n".to_owned(),
-        (false, 0) => rows.concat(),
-        (false, _) => format!("{}{}", rows.concat(), omission(omitted)),
-    };
-    let resting = Some(resting(named)).filter(|line| budget.spend(line)).unwrap_or_default();
-    let notes = fit_notes(&quoted, for_notes.0 + budget.0);
-    (format!("{OPENING}{notices}{RULES}{rules}{resting}{notes}"), fitting)
+        let quoted = quote(&format!("{}\n\n{}", pad.content, pad.shared));
+        let mut for_notes = budget.reserve(params.scratchpad_share);
+        let unneeded = if quoted.is_empty() {
+            for_notes.0
+        } else {
+            for_notes.0.saturating_sub(length(NOTES) + length(&quoted))
+        };
+        for_notes.0 -= unneeded;
+        budget.0 += unneeded;
+
+        let mut for_shared = budget.reserve(0.5);
+        let shared_rows =
+            shared.iter().map(shared_row).filter(|row| for_shared.spend(row)).collect_vec();
+        budget.0 += for_shared.0;
+        let later = Some(later(for_later)).filter(|line| budget.spend(line)).unwrap_or_default();
+
+        let (fitting, rows): (Vec<_>, Vec<_>) =
+            fit_rules(shown, &mut budget, params.trial_share).into_iter().unzip();
+        let omitted = shown.len() - rows.len() + shared.len() - shared_rows.len();
+        let rows = [rows, shared_rows].concat().concat();
+        let rules = match omitted {
+            0 if rows.is_empty() && for_later == 0 => {
+                "There are none for this project yet.\n".to_owned()
+            }
+            0 => format!("{rows}{later}"),
+            _ => format!("{rows}{later}{}", omission(omitted)),
+        };
+        let resting = Some(resting(named)).filter(|line| budget.spend(line)).unwrap_or_default();
+        let notes = fit_notes(&quoted, for_notes.0 + budget.0);
+        (format!("{OPENING}{notices}{RULES}{rules}{resting}{notes}"), fitting)
+    }
 }
 
 /// Rules on trial get a share of their own: crowded out, they could never be confirmed.
@@ -136,6 +155,7 @@ fn row(shown: &Shown<'_>) -> String {
     let details: Vec<_> = [standing]
         .into_iter()
         .chain(rule.scope.as_ref().map(|scope| format!("scope: {scope}")))
+        .chain(files(&rule.check))
         .chain(replaced)
         .chain(shown.take_back.as_ref().map(|command| format!("new; tell the user: `{command}`")))
         .collect();
@@ -143,6 +163,23 @@ fn row(shown: &Shown<'_>) -> String {
         "{}\n",
         line::inert(&format!("- `{}` ({}) — {}", rule.id, details.join(", "), rule.principle))
     )
+}
+
+fn shared_row(shared: &TeamRule) -> String {
+    let details =
+        ["of this repository".to_owned()].into_iter().chain(files(&shared.check)).join(", ");
+    format!("{}\n", line::inert(&format!("- ({details}) — {}", shared.rule)))
+}
+
+fn files(check: &Check) -> Option<String> {
+    check.is_scoped().then(|| format!("only for {}", check::listed(&check.applies_to)))
+}
+
+fn later(count: usize) -> String {
+    if count == 0 {
+        return String::new();
+    }
+    format!("\nShown when you touch the files concerned: {}.\n", line::count(count, "more rule"))
 }
 
 fn omission(count: usize) -> String {

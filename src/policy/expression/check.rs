@@ -407,7 +407,7 @@ impl Checker<'_> {
                     format!("`{name}` takes {takes} here, but {} is {found}", describe(argument)),
                     &usage,
                 );
-            } else if let Some(Err(cause)) = pattern.and_then(|pattern| takes.compile(pattern)) {
+            } else if let Some(cause) = pattern.and_then(|pattern| takes.fault(pattern)) {
                 self.report(ExpressionProblem::new(
                     ProblemCode::BadPattern,
                     &argument.span,

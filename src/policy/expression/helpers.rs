@@ -6,14 +6,18 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::path::Path;
+use std::rc::Rc;
 
 use globset::{GlobBuilder, GlobSet};
 use rhai::{Array, Dynamic, Engine, EvalAltResult, FLOAT, INT, ImmutableString};
 
 use super::Type;
+use crate::text::pattern::command::{self, Command};
+use crate::text::pattern::path::{Anchors, Patterns, plain_part};
+use crate::text::pattern::text;
 
-/// The most memory that one compiled pattern may take.
-const MAX_PATTERN_BYTES: usize = 1 << 20;
+/// The folders that relative globs are read from, for the question that is being asked.
+pub(super) type SharedAnchors = Rc<RefCell<Option<Anchors>>>;
 
 /// What a helper accepts in one position.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display)]
@@ -32,6 +36,10 @@ pub enum Takes {
     Glob,
     #[strum(to_string = "a regular expression")]
     Regex,
+    #[strum(to_string = "a list of commands")]
+    Commands,
+    #[strum(to_string = "a command pattern")]
+    CommandPattern,
 }
 
 impl Takes {
@@ -41,24 +49,27 @@ impl Takes {
             (_, Type::Unknown) | (Self::Sized, Type::List(_)) | (Self::Whole, Type::Int) => true,
             (Self::Texts, Type::List(item)) => item.is_text(),
             (Self::Number, _) => given.is_number(),
-            (Self::Whole, _) => false,
+            (Self::Commands, Type::List(item)) => matches!(**item, Type::Record(_)),
+            (Self::Whole | Self::Commands, _) => false,
             _ => given.is_text(),
         }
     }
 
-    /// Compiles a pattern of this kind; `None` if this position takes no pattern.
-    pub(super) fn compile(self, pattern: &str) -> Option<Result<Matcher, String>> {
+    /// Why `pattern` is none of this kind, if this position takes one.
+    pub(super) fn fault(self, pattern: &str) -> Option<String> {
         match self {
-            // The full regex crate can spend seconds on the case folding of a short pattern.
-            Self::Regex => {
-                let built =
-                    regex_lite::RegexBuilder::new(pattern).size_limit(MAX_PATTERN_BYTES).build();
-                Some(
-                    built
-                        .map(|regex| Box::new(move |text: &str| regex.is_match(text)) as Matcher)
-                        .map_err(|error| error.to_string()),
-                )
-            }
+            Self::CommandPattern => command::check(pattern).err().map(|flaw| flaw.message),
+            _ => self.compile(pattern)?.err(),
+        }
+    }
+
+    /// Compiles a pattern of this kind; `None` if this position takes no pattern.
+    fn compile(self, pattern: &str) -> Option<Result<Matcher, String>> {
+        match self {
+            Self::Regex => Some(match text::compile(pattern, false) {
+                Ok(regex) => Ok(Box::new(move |text: &str| regex.is_match(text))),
+                Err(flaw) => Err(flaw.message),
+            }),
             Self::Glob => Some(glob(pattern).map_err(|error| error.kind().to_string())),
             _ => None,
         }
@@ -103,8 +114,8 @@ const fn helper(
 }
 
 /// Every function that an expression may call, besides the operators and `contains`.
-pub static HELPERS: [Helper; 10] = {
-    use Takes::{Glob, Number, Regex, Sized, Text, Texts, Whole};
+pub static HELPERS: [Helper; 11] = {
+    use Takes::{CommandPattern, Commands, Glob, Number, Regex, Sized, Text, Texts, Whole};
     [
         helper(
             "len(x)",
@@ -125,7 +136,7 @@ pub static HELPERS: [Helper; 10] = {
             "glob(paths, pattern)",
             &[Texts, Glob],
             Type::Bool,
-            "Whether a string, or any of a list, matches a glob. `*` stops at `/` and `**` does not.",
+            "Whether a string, or any of a list, matches a glob. `*` stops at `/` and `**` does not. For a tool's paths, a relative glob or one with `~/` is read as in a `.gitignore`, from the repository's root.",
         ),
         helper(
             "under(paths, folder)",
@@ -138,6 +149,12 @@ pub static HELPERS: [Helper; 10] = {
             &[Texts, Regex],
             Type::Bool,
             "Whether a regular expression is found in a string, or in any of a list. Its classes and `(?i)` know only ASCII.",
+        ),
+        helper(
+            "runs(commands, pattern)",
+            &[Commands, CommandPattern],
+            Type::Bool,
+            "Whether any of the commands matches a [command pattern](checks.md#patterns), such as `git push -f`.",
         ),
         helper(
             "has_words(command, words)",
@@ -159,7 +176,9 @@ type Outcome<T> = Result<T, Box<EvalAltResult>>;
 /// Adds the helpers to `engine`, with the operators that a raw engine lacks.
 ///
 /// They take lists by value: with `&mut`, rhai refuses a method call on a constant.
-pub(super) fn register(engine: &mut Engine) {
+pub(super) fn register(engine: &mut Engine, anchors: &SharedAnchors) {
+    let glob = pattern_matcher(Takes::Glob);
+    let [for_glob, for_under] = [Rc::clone(anchors), Rc::clone(anchors)];
     engine
         .register_fn("-", |number: INT| number.saturating_neg())
         .register_fn("-", |number: FLOAT| -number)
@@ -175,10 +194,29 @@ pub(super) fn register(engine: &mut Engine) {
         .register_fn("starts_with", |text: &str, prefix: &str| text.starts_with(prefix))
         .register_fn("ends_with", |text: &str, suffix: &str| text.ends_with(suffix))
         .register_fn("to_lower", |text: &str| text.to_lowercase())
-        .register_fn("glob", pattern_matcher(Takes::Glob))
+        .register_fn("glob", move |paths: Dynamic, pattern: &str| -> Outcome<bool> {
+            let is_anchored = for_glob
+                .borrow()
+                .as_ref()
+                .is_some_and(|anchors| is_in_repository(&paths, pattern, anchors));
+            Ok(is_anchored || glob(paths, pattern)?)
+        })
         .register_fn("matches", pattern_matcher(Takes::Regex))
-        .register_fn("under", |paths: Dynamic, folder: &str| {
-            texts(paths).iter().any(|path| Path::new(path.as_str()).starts_with(folder))
+        .register_fn("under", move |paths: Dynamic, folder: &str| {
+            let mut folders = for_under
+                .borrow()
+                .as_ref()
+                .map_or_else(Vec::new, |anchors| anchors.places_of(folder));
+            folders.push(folder.into());
+            texts(paths).iter().any(|path| {
+                folders.iter().any(|folder| Path::new(path.as_str()).starts_with(folder))
+            })
+        })
+        .register_fn("runs", |commands: Dynamic, pattern: &str| -> Outcome<bool> {
+            Ok(command::matches_any(
+                pattern,
+                &rhai::serde::from_dynamic::<Vec<Command>>(&commands)?,
+            ))
         })
         .register_fn("has_words", has_words)
         .register_fn("ratio_exceeds", |part: INT, whole: INT, bound: Dynamic| {
@@ -204,10 +242,15 @@ fn pattern_matcher(kind: Takes) -> impl Fn(Dynamic, &str) -> Outcome<bool> {
     }
 }
 
-/// Literal text that every matching path must hold: `.env` for `**/.env*`.
-fn plain_part(glob: &str) -> &str {
-    let before_choices = glob.split(['{', '[', '\\']).next().unwrap_or_default();
-    before_choices.split(['*', '?', '/']).max_by_key(|part| part.len()).unwrap_or_default()
+/// Whether a full path among `paths` matches a `glob` that is not one.
+fn is_in_repository(paths: &Dynamic, glob: &str, anchors: &Anchors) -> bool {
+    if glob.starts_with('/') || glob.starts_with("**/") {
+        return false;
+    }
+    let patterns = Patterns::new([glob]);
+    texts(paths.clone())
+        .iter()
+        .any(|path| Path::new(path.as_str()).has_root() && patterns.find(path, anchors).is_some())
 }
 
 /// A string, or the strings of a list.

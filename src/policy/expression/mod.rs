@@ -15,7 +15,9 @@ use std::ops::Range;
 use rhai::{AST, Engine, Expr, OptimizationLevel, ParseErrorType, Scope, Stmt};
 
 use super::{Place, Problem, ProblemCode};
+use crate::text::pattern::path::Anchors;
 pub use helpers::HELPERS;
+use helpers::SharedAnchors;
 use logic::Logic;
 use tree::Node;
 pub use types::Type;
@@ -79,7 +81,10 @@ impl Compiled {
 
 /// The rhai engine, with nothing in it but operators and our helpers.
 #[derive(Debug)]
-pub(super) struct Evaluator(Engine);
+pub(super) struct Evaluator {
+    engine: Engine,
+    anchors: SharedAnchors,
+}
 
 impl Evaluator {
     pub fn new() -> Self {
@@ -89,8 +94,14 @@ impl Evaluator {
         engine.set_max_expr_depths(MAX_DEPTH);
         engine.set_max_operations(MAX_OPERATIONS);
         engine.set_fail_on_invalid_map_property(true);
-        helpers::register(&mut engine);
-        Self(engine)
+        let anchors = SharedAnchors::default();
+        helpers::register(&mut engine, &anchors);
+        Self { engine, anchors }
+    }
+
+    /// Sets the folders that relative globs are read from, until it is called again.
+    pub fn anchor(&self, anchors: Option<Anchors>) {
+        self.anchors.replace(anchors);
     }
 
     /// Parses `text`, and refuses whatever a policy may not use. [`Compiled::check`] does the
@@ -107,7 +118,7 @@ impl Evaluator {
                 SPLIT,
             ));
         }
-        let ast = self.0.compile_expression(text).map_err(|error| {
+        let ast = self.engine.compile_expression(text).map_err(|error| {
             let span = tree::token(text, error.position());
             let rest = &text[span.start..];
             match error.err_type() {
@@ -150,7 +161,7 @@ impl Evaluator {
             paths.extend(self.reads_of(operand, node, scope));
             let alone = AST::new([Stmt::Expr(operand.clone().into())]);
             if self
-                .0
+                .engine
                 .eval_ast_with_scope::<bool>(scope, &alone)
                 .is_ok_and(|result| result == settles)
             {
@@ -166,7 +177,7 @@ impl Evaluator {
         compiled: &Compiled,
         scope: &mut Scope<'_>,
     ) -> Result<bool, ExpressionProblem> {
-        self.0.eval_ast_with_scope(scope, &compiled.ast).map_err(|mut error| {
+        self.engine.eval_ast_with_scope(scope, &compiled.ast).map_err(|mut error| {
             error.clear_position();
             let help = "guard the expression against these facts";
             ExpressionProblem::new(

@@ -31,8 +31,7 @@ pub(super) fn read(rows: impl Iterator<Item = Row>) -> Transcript {
             Some("assistant") => {
                 transcript.push(&row, Said::by_agent(texts(content)));
                 for block in blocks.iter().filter(|block| block["type"] == "tool_use") {
-                    transcript
-                        .push(&row, Said::call(&block["name"], &block["id"], &block["input"]));
+                    transcript.push_call(&row, &block["name"], &block["id"], &block["input"]);
                 }
             }
             // Text beside a tool's result is the host's, such as the body of a skill.

@@ -7,9 +7,11 @@
 
 use std::collections::HashSet;
 
-use serde_json::Value;
+use itertools::Itertools;
+use serde_json::{Value, json};
 
 use super::{Rewind, Row, Said, Transcript, is_denial, texts};
+use crate::text::line;
 
 /// A transcript while it is read.
 #[derive(Default)]
@@ -21,6 +23,8 @@ struct Reader {
     without_event: HashSet<usize>,
     without_item: HashSet<usize>,
     first_prompt_event: Option<usize>,
+    /// The ids of the commands and patches so far, which an item and an event may both tell of.
+    calls: HashSet<String>,
 }
 
 /// Reads the rows of one file.
@@ -37,6 +41,7 @@ impl Reader {
         let item = &payload["item"];
         let kind =
             if payload["type"] == "item_completed" { &item["type"] } else { &payload["type"] };
+        self.add_tool_use(row, if item.is_object() { item } else { payload });
         match (row.value["type"].as_str().unwrap_or_default(), kind.as_str().unwrap_or_default()) {
             ("session_meta", _) if self.transcript.session_id.is_none() => self.open(row),
             ("response_item", "message") if payload["role"] == "user" => {
@@ -93,6 +98,40 @@ impl Reader {
                 first.into_iter().for_each(|line| self.transcript.take_back_from(line));
             }
             _ => {}
+        }
+    }
+
+    /// Adds a command or a patch, under the name by which Codex tells its hooks of one.
+    fn add_tool_use(&mut self, row: &Row, item: &Value) {
+        let parsed =
+            item["arguments"].as_str().and_then(|text| serde_json::from_str::<Value>(text).ok());
+        let arguments = parsed.as_ref().unwrap_or(item);
+        let (tool, text) =
+            match (item["type"].as_str(), arguments.get("cmd").or(arguments.get("command"))) {
+                (Some("FileChange"), _) => ("apply_patch", as_patch(&item["changes"])),
+                _ if item["name"] == "apply_patch" => {
+                    ("apply_patch", texts(&arguments["input"]).collect())
+                }
+                (Some("function_call" | "CommandExecution"), Some(Value::String(line))) => {
+                    ("Bash", line.clone())
+                }
+                (Some("function_call" | "CommandExecution"), Some(words)) => {
+                    ("Bash", texts(words).map(line::shell_word).join(" "))
+                }
+                _ => return,
+            };
+        let id = item.get("call_id").unwrap_or(&item["id"]);
+        if id.is_null() || self.calls.insert(id.to_string()) {
+            let folder = arguments["workdir"]
+                .as_str()
+                .or(item["cwd"].as_str())
+                .map(|folder| folder.trim_start_matches("file://"));
+            self.transcript.push_tool_use(
+                row,
+                tool,
+                id,
+                json!({ "command": text, "workdir": folder }),
+            );
         }
     }
 
@@ -176,4 +215,17 @@ fn own_parts(message: &Value) -> impl Iterator<Item = &str> {
         .filter(|(index, _)| kinds[index].as_str().is_none_or(|kind| kind.starts_with("user.")));
     own.filter_map(|(_, part)| part["text"].as_str())
         .filter(|text| !text.starts_with("# AGENTS.md instructions"))
+}
+
+/// The files of a `FileChange` item, in the `apply_patch` format.
+fn as_patch(changes: &Value) -> String {
+    let files = changes.as_object().into_iter().flatten().map(|(path, change)| {
+        let content =
+            texts(&change["content"]).filter(|_| change["type"] == "add").flat_map(str::lines);
+        let added = content
+            .map(|row| format!("+{row}\n"))
+            .chain(texts(&change["unified_diff"]).map(str::to_owned));
+        format!("*** Update File: {path}\n{}\n", added.collect::<String>())
+    });
+    files.collect()
 }

@@ -33,9 +33,11 @@ pub(super) fn read(rows: impl Iterator<Item = Row>, path: &Path) -> Transcript {
             "assistant.message" => {
                 transcript.push(&row, Said::by_agent(texts(&data["content"])));
                 for call in data["toolRequests"].as_array().into_iter().flatten() {
-                    transcript.push(
+                    transcript.push_call(
                         &row,
-                        Said::call(&call["name"], &call["toolCallId"], &call["arguments"]),
+                        &call["name"],
+                        &call["toolCallId"],
+                        &call["arguments"],
                     );
                 }
             }

@@ -52,7 +52,7 @@ pub(super) fn read(rows: impl Iterator<Item = Row>, path: &Path) -> Transcript {
             for call in
                 calls.filter(|call| call["status"] != "cancelled" && header["kind"] != "subagent")
             {
-                transcript.push(row, Said::call(&call["name"], &call["id"], &call["args"]));
+                transcript.push_call(row, &call["name"], &call["id"], &call["args"]);
                 transcript.drop_if_denied(&call["id"], &call["result"]);
             }
         }

@@ -54,6 +54,8 @@ pub struct Transcript {
     /// The URL of that folder's remote, if the host has noted it.
     pub remote: Option<String>,
     pub entries: Vec<Entry>,
+    /// The calls of every other tool.
+    pub tool_uses: Vec<ToolUse>,
     /// The lines that are not JSON, as the last of a running session may be.
     pub bad_lines: Vec<usize>,
     /// Set if this file goes on from a point in another, whose later rows were taken back.
@@ -83,6 +85,15 @@ pub enum Said {
     User(String),
     Assistant(String),
     Feedback { call_id: String, arguments: Value },
+}
+
+/// One call of a tool, as its host would have told a hook of it.
+#[derive(Debug)]
+pub struct ToolUse {
+    pub id: String,
+    pub at: Option<Timestamp>,
+    pub tool: String,
+    pub arguments: Value,
 }
 
 /// One line of a transcript.
@@ -175,6 +186,24 @@ impl Transcript {
         let at = row.value["timestamp"].as_str().and_then(|at| at.parse().ok());
         let ordinal = row.value["ordinal"].as_u64();
         self.entries.extend(said.map(|said| Entry { line: row.line, at, said, ordinal }));
+    }
+
+    /// Adds a call of any tool.
+    fn push_call(&mut self, row: &Row, name: &Value, id: &Value, arguments: &Value) {
+        match Said::call(name, id, arguments) {
+            Some(feedback) => self.push(row, Some(feedback)),
+            None => {
+                self.push_tool_use(row, name.as_str().unwrap_or_default(), id, arguments.clone())
+            }
+        }
+    }
+
+    fn push_tool_use(&mut self, row: &Row, tool: &str, id: &Value, arguments: Value) {
+        let id = id
+            .as_str()
+            .map_or_else(|| format!("line-{}-{}", row.line, self.tool_uses.len()), str::to_owned);
+        let at = row.value["timestamp"].as_str().and_then(|at| at.parse().ok());
+        self.tool_uses.push(ToolUse { id, at, tool: tool.to_owned(), arguments });
     }
 
     /// Removes the entries from `line` on.

@@ -18,10 +18,9 @@ static WRAPPER: LazyLock<Regex> = LazyLock::new(|| {
     let names = "system-reminder|(?:local-)?command-[a-z]+|bash-[a-z]+|ide_[a-z_]+|task-notification|(?:hook|session)_context|[a-z_-]+-hook";
     Regex::new(&format!(r"(?m)^[ \t]*<({names})>")).expect("a tested pattern")
 });
-/// A part of a message that is one element, such as `<environment_context>`, or a host's own remark.
-static INJECTED: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?s)\A\s*(?:<[a-z]+(?:[-_][a-z]+)+[^>\n]*>\n.*</[a-z]+(?:[-_][a-z]+)+>|\[Request interrupted by user[^\]]*\])\s*\z")
-        .expect("a tested pattern")
+/// The opening of an element such as `<environment_context>`, on a line of its own.
+static ELEMENT: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"\A<([a-z]+(?:[-_][a-z]+)+)[^>\n]*>\n").expect("a tested pattern")
 });
 
 /// `prompt` without anything that a host has added. Of a slash command, the arguments are left.
@@ -30,14 +29,31 @@ pub fn typed_by_user(prompt: &str) -> String {
     let mut kept = String::new();
     while let Some(opening) = WRAPPER.captures(text) {
         let tag = opening.get_match();
-        let (inside, rest) =
-            text[tag.end()..].split_once(&format!("</{}>", &opening[1])).unwrap_or_default();
+        let closed = text[tag.end()..].split_once(&format!("</{}>", &opening[1]));
+        // The user may well speak of a `<pre-commit-hook>`.
+        if closed.is_none() && opening[1].ends_with("-hook") {
+            break;
+        }
+        let (inside, rest) = closed.unwrap_or_default();
         kept.push_str(&text[..tag.start()]);
         kept.push_str(if &opening[1] == "command-args" { inside } else { "" });
         text = rest;
     }
     kept.push_str(text);
-    if INJECTED.is_match(&kept) { String::new() } else { kept }
+    if is_injected(&kept) { String::new() } else { kept }
+}
+
+/// Whether `part` is only elements, or a host's own remark.
+fn is_injected(part: &str) -> bool {
+    let mut rest = part.trim();
+    while let Some((_, behind)) =
+        ELEMENT.captures(rest).and_then(|opening| rest.split_once(&format!("</{}>", &opening[1])))
+    {
+        rest = behind.trim_start();
+    }
+    rest.is_empty()
+        || (rest.starts_with("[Request interrupted by user")
+            && rest.find(']') == Some(rest.len() - 1))
 }
 
 /// `prompt` from where the user's own words start, after the context that an editor has put in

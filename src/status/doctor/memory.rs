@@ -10,6 +10,7 @@ use super::finding::{Observation, edit};
 use super::policy::{Ailment, Condition};
 use super::repair;
 use crate::authoring::{lint, test};
+use crate::brain::tombstone::Tombstone;
 use crate::brain::{Brain, Damage, DamageKind, damage, layout};
 use crate::env::{Actor, VaultDirs, files, overrides};
 use crate::error::{Code, Error, Result};
@@ -52,6 +53,7 @@ pub fn examine(brain: &Brain<'_>) -> Result<Examined> {
             .help("mend it; until then no session is shown it")
     }));
 
+    observations.extend(Tombstone::damage(vault).map(|damage| damaged_file(vault, &damage, false)));
     observations.extend(misspelt_keys(brain)?);
     observations.extend(brain.left_behind()?.map(|(id, count)| {
         let command = format!("o2b brain adopt {}", shell_word(&id));

@@ -19,6 +19,7 @@ use crate::change::receipt;
 use crate::env::files;
 use crate::env::time::Timestamp;
 use crate::error::{Code, Error, Result};
+use crate::guard::approvals::Approvals;
 use crate::learning::dream::confidence::{self, Point};
 use crate::learning::list;
 use crate::lessons::check::{self, Candidates};
@@ -45,6 +46,9 @@ struct Report {
 struct ChartedRule {
     rule: Rule,
     trajectory: Vec<Point>,
+    /// How its check holds here, if it has one.
+    check: Option<String>,
+    firings: usize,
 }
 
 /// One recent write, to a host's files or to a note.
@@ -87,8 +91,20 @@ impl Report {
     fn gather(brain: &Brain<'_>) -> Result<Self> {
         let context = brain.context;
         let listed = list::list(brain, &list::Request { include_retired: true, here: false })?;
+        let approvals = Approvals::read(&brain.vault)?.content;
         let rules = listed.preferences.into_iter().map(|rule| {
-            Ok(ChartedRule { trajectory: confidence::trajectory(brain, &rule)?, rule })
+            let firings = brain
+                .ledger()?
+                .evidence_for(&rule)
+                .iter()
+                .filter(|report| report.check.is_some())
+                .count();
+            Ok(ChartedRule {
+                trajectory: confidence::trajectory(brain, &rule)?,
+                check: approvals.describe(&rule),
+                firings,
+                rule,
+            })
         });
         Ok(Self {
             at: brain.now,

@@ -14,6 +14,7 @@ use crate::brain::trigger::Trigger;
 use crate::env::time::Timestamp;
 use crate::lessons::check::Candidates;
 use crate::status::Agenda;
+use crate::text::line::count;
 use crate::text::{self, line};
 
 /// The mark by which a later run knows that it may replace the file.
@@ -130,6 +131,7 @@ fn rules(axis: Axis, rules: &[&ChartedRule]) -> Markup {
         td {
             div dir="auto" { (rule.principle) }
             small { code { (rule.id) } @for place in rule.scope.as_deref().into_iter().chain(rule.audience.key()) { " · " (place) } }
+            @if let Some(check) = &charted.check { br; small { "Check, " (check) ". It has fired " (count(charted.firings, "time")) "." } }
         }
         td { span class={ "badge " (rule.status) } { (rule.status_in_words()) } }
         td.nowrap { (axis.sparkline(charted)) (format!("{:.2} {}", rule.standing().confidence, rule.confidence)) }

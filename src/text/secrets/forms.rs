@@ -123,12 +123,19 @@ impl Forms {
             let Some(regex) = pattern.compiled.get_or_init(|| pattern.compile().ok()) else {
                 continue;
             };
-            let secrets = regex
-                .captures_iter(text.as_bytes())
-                .filter_map(|found| self.secret_in(text, regex, &found));
-            spans.extend(
-                secrets.filter(|span| !pattern.is_random || value::mixes(&text[span.clone()])),
-            );
+            let mut from = 0;
+            while from < text.len()
+                && let Some(found) = regex.captures_at(text.as_bytes(), from)
+            {
+                let secret = self.secret_in(text, regex, &found);
+                let secret =
+                    secret.filter(|span| !pattern.is_random || value::mixes(&text[span.clone()]));
+                // What was taken for a value may be the next name, as in a row of a table.
+                let read =
+                    found.name("name").filter(|_| secret.is_none()).unwrap_or(found.get_match());
+                from = read.end().max(from + 1);
+                spans.extend(secret);
+            }
         }
         spans
     }

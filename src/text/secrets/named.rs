@@ -26,7 +26,7 @@ const QUOTES: [(&str, &str); 8] = [
 ];
 
 /// The signs behind a name, longest first. Those without a link compare, or go on with a path.
-const SIGNS: [(&str, Option<Link>); 11] = [
+const SIGNS: [(&str, Option<Link>); 12] = [
     ("==", None),
     ("=~", None),
     ("://", None),
@@ -35,6 +35,7 @@ const SIGNS: [(&str, Option<Link>); 11] = [
     ("=>", Some(Link::Spaced)),
     (":=", Some(Link::Spaced)),
     ("?=", Some(Link::Spaced)),
+    ("<- ", Some(Link::Spaced)),
     ("=", Some(Link::Tight)),
     (":", Some(Link::Colon)),
     ("：", Some(Link::Colon)),
@@ -62,10 +63,19 @@ pub(super) fn find(params: &Params, text: &str) -> Found {
             continue;
         }
         let Some(name) = Name::new(params, written) else { continue };
-        found.has_name |= name.is_sure();
         let before =
             text[text.floor_char_boundary(start.saturating_sub(REACH))..start].rsplit('\n').next();
-        let site = Site { params, name, written, before: before.unwrap_or_default() };
+        let before = before.unwrap_or_default();
+        // A label such as "API key" is two words.
+        let lead = before
+            .strip_suffix(' ')
+            .and_then(|before| before.rsplit(|c: char| !c.is_alphabetic()).next());
+        let joined = lead
+            .filter(|_| !name.is_sure())
+            .and_then(|lead| Name::new(params, &format!("{lead}_{written}")));
+        let name = joined.unwrap_or(name);
+        found.has_name |= name.is_sure();
+        let site = Site { params, name, written, before };
         if let Some(secret) = site.secret(after) {
             found.spans.push(offset(secret)..offset(secret) + secret.len());
         }
@@ -73,12 +83,12 @@ pub(super) fn find(params: &Params, text: &str) -> Found {
     found
 }
 
-/// Whether a sentence simply goes on, with a plain word other than "is".
+/// Whether a sentence simply goes on, with a plain word that leads to no value.
 fn is_prose(after: &str) -> bool {
     let next = after.strip_prefix(' ').and_then(|rest| rest.split_once(' '));
     next.is_some_and(|(word, _)| {
         (1..LEAST_WORD).contains(&word.len())
-            && word != "is"
+            && !["is", "for", "of"].contains(&word)
             && word.bytes().all(|byte| byte.is_ascii_lowercase())
     })
 }
@@ -100,7 +110,20 @@ impl<'t> Site<'t> {
         }
         let bare = self.bare(link, rest);
         let bar = self.bar(link, bare, &rest[bare.len()..])?;
-        self.clears(bar, bare).then_some(bare)
+        // In YAML a password may be several words.
+        let row = rest
+            .lines()
+            .next()
+            .unwrap_or_default()
+            .split(" #")
+            .next()
+            .unwrap_or_default()
+            .trim_end();
+        let is_phrase = link == Link::Colon
+            && self.name == Name::Password
+            && !self.before.contains(char::is_alphanumeric)
+            && row.chars().all(|c| c.is_lowercase() || c == ' ');
+        self.clears(bar, bare).then_some(if is_phrase { row } else { bare })
     }
 
     /// The text of `<name>…</name>`.

@@ -63,14 +63,21 @@ impl Site<'_> {
         let is_camel_case =
             bare.starts_with(char::is_lowercase) && bare.contains(char::is_uppercase);
         let has_parts = is_camel_case || bare.contains(['_', '.', ':']);
-        let is_variable = is_operand || (is_identifier && has_parts && !value::mixes(bare));
+        let is_wordy = if self.is_password() {
+            !value::mixes(bare)
+        } else {
+            !bare.split('.').any(value::mixes)
+        };
+        let is_variable = is_operand || (is_identifier && has_parts && is_wordy);
         let is_shell = self.written.starts_with('-') || !self.written.contains(char::is_lowercase);
         match link {
             // `TOKEN=butterscotch`, but not `TOKEN=os.environ`.
-            Link::Tight if is_shell => (!(is_code && bare.contains('.'))).then_some(Bar::Anything),
+            Link::Tight if is_shell => {
+                (!value::is_field(self.params, bare)).then_some(Bar::Anything)
+            }
             // `Pwd=otter;`, but not `Db(password=pw)`.
             Link::Tight => (!(is_operand || (is_code && has_parts))).then_some(Bar::Anything),
-            _ if is_code => None,
+            _ if is_code && !(self.is_password() && value::is_boast(bare)) => None,
             Link::Spaced => (!is_variable).then_some(Bar::Word),
             Link::Colon => {
                 // YAML has no variables, so a password there may be in snake case.
@@ -122,11 +129,19 @@ impl Site<'_> {
         is_enough && !value::is_harmless(self.params, value)
     }
 
-    /// Hex counts only behind a compound name, since `key: <hash>` is a map's key.
+    /// One long run of letters and digits. Behind `key` alone it must have capitals too, since
+    /// `key: <hash>` is a map's key.
     fn is_key(&self, value: &str) -> bool {
-        let mut runs = value.split(|c: char| !c.is_alphanumeric());
+        let is_long = |run: &str| {
+            (run.len() >= LEAST_KEY || (run == value && run.len() >= LEAST_LOOSE))
+                && value::mixes(run)
+        };
+        let is_telling = self.is_compound()
+            || !self.written.eq_ignore_ascii_case("key")
+            || self.before.ends_with(['?', '&'])
+            || (value.contains(char::is_uppercase) && value.contains(char::is_lowercase));
         value::is_random(value)
-            || (self.is_compound() && runs.any(|run| run.len() >= LEAST_KEY && value::mixes(run)))
+            || (is_telling && value.split(|c: char| !c.is_alphanumeric()).any(is_long))
     }
 
     /// A PIN or an id, and not a count, a date or a time.
@@ -184,7 +199,9 @@ impl Site<'_> {
             || rest.starts_with("or ");
         let is_connection_string = self.before.ends_with(';');
         // Behind a word with a digit, a comma is more likely a sentence's.
-        let reads_as_name = !value::mixes(bare) || bare.contains(['_', '.']);
+        let reads_as_name = !value::mixes(bare)
+            || bare.contains(['_', '.'])
+            || bare.strip_prefix(self.written).is_some_and(|number| number.len() == 1);
         is_in_call || is_declared || (ends_like_code && reads_as_name && !is_connection_string)
     }
 

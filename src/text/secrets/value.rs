@@ -18,6 +18,7 @@ pub(super) fn is_harmless(params: &Params, value: &str) -> bool {
         || is_variable(params, value)
         || is_placeholder(&lower)
         || is_place(value)
+        || is_version_range(value)
 }
 
 /// `$TOKEN`, `${{ secrets.X }}`, `%PW%`, `{token}`, `API_TOKEN`, or a password's hash, `$2b$…`.
@@ -57,7 +58,8 @@ fn is_place(value: &str) -> bool {
         || value.contains("://");
     let is_relative =
         value.contains('/') && !value.contains(|c: char| c.is_ascii_digit() || c.is_uppercase());
-    (is_rooted || is_relative) && !(value.starts_with('/') && is_random(value))
+    (is_rooted || is_relative)
+        && !(value.starts_with('/') && (is_random(value) || value.contains(['+', '='])))
 }
 
 /// Whether an unquoted value reads as a variable, a field or a type of a program.
@@ -69,6 +71,28 @@ pub(super) fn is_code(params: &Params, value: &str) -> bool {
         && !is_random(value)
         && (words.last().is_some_and(is_known)
             || (count > 1 && words.first().is_some_and(is_known)))
+}
+
+/// `os.environ` or `cfg.pw`.
+pub(super) fn is_field(params: &Params, value: &str) -> bool {
+    value
+        .split_once('.')
+        .is_some_and(|(owner, _)| is_code(params, owner) || Name::is_bare(params, owner))
+}
+
+/// `SuperSecret` and `MyPassword` read like types, and are passwords.
+pub(super) fn is_boast(value: &str) -> bool {
+    words(value)
+        .first()
+        .is_some_and(|first| ["super", "my", "top", "very"].contains(&first.as_str()))
+}
+
+/// `^9.0.2`, as behind the name of a package such as `jsonwebtoken`.
+fn is_version_range(value: &str) -> bool {
+    let version = value.trim_start_matches(['^', '~', '>', '<', '=']);
+    let numbers = version.split(['-', ' ', ',']).next().unwrap_or_default();
+    numbers.contains('.')
+        && numbers.split('.').all(|part| part == "x" || part == "*" || part.parse::<u16>().is_ok())
 }
 
 /// Whether a program could name a variable or a field so.

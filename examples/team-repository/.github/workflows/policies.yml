@@ -13,6 +13,8 @@ jobs:
     runs-on: ubuntu-latest
     steps:
       - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0 # `o2b check --base` needs the commit that the branch started from.
       # Set the repository variables O2B_GIT_URL and O2B_REV to the o2b that your team runs.
       - id: cache
         uses: actions/cache@v4
@@ -24,5 +26,9 @@ jobs:
         env:
           URL: ${{ vars.O2B_GIT_URL }}
           REV: ${{ vars.O2B_REV }}
-      - run: o2b policy lint policies --deny-warnings --format github
-      - run: o2b policy test policies --deny-unreached
+      - run: o2b policy lint . --deny-warnings --format github
+      - run: o2b policy test . --deny-unreached
+      - if: github.event_name == 'pull_request'
+        run: o2b check --base "$BASE" --format github
+        env:
+          BASE: ${{ github.event.pull_request.base.sha }}
