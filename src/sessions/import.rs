@@ -151,7 +151,8 @@ pub fn import(brain: &mut Brain<'_>, request: &Request) -> Result<Response> {
         .zip(is_kept)
         .filter_map(|(session, is_kept)| is_kept.then_some(session));
     calls::plan(brain, kept, since, &import.eraser, &mut plan)?;
-    if !request.dry_run && !(import.records.is_empty() && plan.is_empty()) {
+    let is_nothing_new = import.records.is_empty() && plan.is_empty();
+    if !request.dry_run && !is_nothing_new {
         brain.plan_continuity(&mut plan, &import.records)?;
         let fruitful = response.files.iter().filter(|file| file.counts.turns_imported > 0);
         import.capture.commit(plan, fruitful.map(|file| file.event(brain)))?;

@@ -1,5 +1,6 @@
 //! The benchmark: `cargo bench -- --help`. docs/performance.md has its method and its figures.
 
+mod checks;
 mod decision;
 mod installation;
 mod measure;
@@ -34,6 +35,12 @@ struct Args {
     /// one evaluation of `data.lessons.blocked` takes
     #[arg(long, value_name = "PROGRAM")]
     regorus: Option<PathBuf>,
+    /// The `cc-safety-net` of the npm package, by its full path
+    #[arg(long, value_name = "PROGRAM")]
+    safety_net: Option<PathBuf>,
+    /// The native `codex`, by its full path
+    #[arg(long, value_name = "PROGRAM")]
+    codex: Option<PathBuf>,
     /// Only the rows whose name holds this
     #[arg(long, value_name = "TEXT", default_value = "")]
     only: String,
@@ -74,6 +81,9 @@ fn main() -> Result<()> {
     println!("| Work | o2b | Peer | Ratio | Target | o2b at {LARGE}× | Growth |");
     println!("|---|---|---|---|---|---|---|");
     compare(&args, &OF_A_BRAIN, workload::year_of_use)?;
+    if checks::NAME.contains(&args.only) {
+        checks::compare(&args)?;
+    }
     compare(&args, &OF_NOTES, |vault, scale| workload::notes(vault, args.vault.as_deref(), scale))?;
     if decision::NAME.contains(&args.only) {
         let (ours, peer) = decision::microseconds(args.regorus.as_deref())?;
@@ -112,9 +122,9 @@ fn compare(args: &Args, rows: &[Row], fill: impl Fn(&Path, usize) -> Result<()>)
     Ok(())
 }
 
-fn in_turns<'a>(
-    programs: impl Iterator<Item = &'a Installation>,
-    measure: fn(&Installation) -> Result<Figure>,
+fn in_turns<'a, T: 'a>(
+    programs: impl Iterator<Item = &'a T>,
+    measure: impl Fn(&T) -> Result<Figure>,
 ) -> Result<Vec<Figure>> {
     let mut tallies: Vec<_> =
         programs.map(|program| (program, Duration::ZERO, Vec::new())).collect();

@@ -66,6 +66,11 @@ impl Installation {
         Ok(new)
     }
 
+    /// A folder for a repository.
+    pub fn project(&self) -> PathBuf {
+        self.home.path().join("project")
+    }
+
     fn command(&self, program: &str) -> Command {
         let mut command = Command::new(program);
         command.env_clear().env("HOME", self.home.path()).current_dir(self.home.path());
@@ -73,7 +78,7 @@ impl Installation {
         command
     }
 
-    fn job(&self, line: &str) -> Job<'static> {
+    pub fn job(&self, line: &str) -> Job<'static> {
         let (program, line) = match (self.maker, line.strip_prefix("hook ")) {
             (Maker::Peer, Some(hook)) => (self.program.with_file_name("o2b-hook"), hook),
             _ => (self.program.clone(), line),
@@ -83,13 +88,13 @@ impl Installation {
         Job { words: words.collect(), ..Job::default() }
     }
 
-    fn run(&self, job: &Job<'_>) -> Result<()> {
+    pub fn run(&self, job: &Job<'_>) -> Result<()> {
         let mut command = self.command(&job.words[0]);
         command.args(&job.words[1..]);
         job.run(command).map(drop)
     }
 
-    fn measure(&self, job: &Job<'_>, prepare: impl Fn() -> Result<()>) -> Result<Figure> {
+    pub fn measure(&self, job: &Job<'_>, prepare: impl Fn() -> Result<()>) -> Result<Figure> {
         // Or the first sync that is timed would wait for the files of the set-up.
         Command::new("sync").status()?;
         Figure::of(job, |program| self.command(program), prepare)

@@ -149,8 +149,8 @@ impl<'w> Search<'w> {
             }
             name => {
                 let is_argument = |word: &str| {
-                    !["(", ")", "!"].contains(&word)
-                        && !(is_flag(word) && word[1..].starts_with(char::is_alphabetic))
+                    let is_test = is_flag(word) && word[1..].starts_with(char::is_alphabetic);
+                    !is_test && !["(", ")", "!"].contains(&word)
                 };
                 let argument = self.take(is_argument).unwrap_or_default();
                 match (name, argument.parse()) {
