@@ -37,6 +37,8 @@ class Host:
     has_block: bool = True
     # Whether it takes context after a tool call.
     is_reminded: bool = True
+    # Whether it takes context before one.
+    hears_before_tool: bool = True
     # Whether its hooks can tell that nobody typed the prompt.
     tells_headless: bool = True
     # The folder of its transcripts, under the home folder, if o2b imports them.
@@ -44,6 +46,9 @@ class Host:
     vault_name: str = """my $notes [it's] "(1)" x"""
     # How its agent writes a file with a file tool. Only for hosts that have hooks.
     write: Callable[[Path], Call] | None = None
+    # How it replaces one line of a file by another.
+    edit: Callable[[Path, str, str], Call] | None = None
+    read: Callable[[Path], Call] | None = None
     # What its protection is tried with, where that stops more than file tools.
     protected_write: Callable[[Path], Call] | None = None
     shell: Callable[[str], Call] | None = None
@@ -54,6 +59,10 @@ class Host:
 
 def prefixed(prefix: str) -> Callable[[str, Json], Call]:
     return lambda name, arguments: Call(prefix + name, arguments)
+
+
+def patch(change: str) -> Call:
+    return Call("apply_patch", text=f"*** Begin Patch\n{change}\n*** End Patch\n")
 
 
 def codex_settings(opened: list[Path]) -> dict[str, str]:
@@ -90,8 +99,10 @@ HOSTS = [
         env={"ANTHROPIC_BASE_URL": URL, "ANTHROPIC_API_KEY": "dummy", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"},
         tool=prefixed(f"mcp__{SERVER}__"),
         write=lambda path: Call("Write", {"file_path": str(path), "content": "x"}),
+        edit=lambda path, old, new: Call("Edit", {"file_path": str(path), "old_string": old, "new_string": new}),
+        read=lambda path: Call("Read", {"file_path": str(path)}),
         shell=lambda line: Call("Bash", {"command": line}),
-        writing_arguments=["--allowedTools", "Write", "Bash"],
+        writing_arguments=["--allowedTools", "Write", "Edit", "Bash"],
         plugin=lambda root: [
             ["plugin", "validate", str(root / ".claude-plugin/plugin.json")],
             ["plugin", "validate", str(root)],
@@ -110,7 +121,10 @@ HOSTS = [
         settings=codex_settings,
         transcripts=".codex/sessions",
         vault_name="""my $notes it's "(1)" \\x""",
-        write=lambda path: Call("apply_patch", text=f"*** Begin Patch\n*** Add File: {path}\n+x\n*** End Patch\n"),
+        write=lambda path: patch(f"*** Add File: {path}\n+x"),
+        edit=lambda path, old, new: patch(f"*** Update File: {path}\n@@\n-{old}\n+{new}"),
+        # It has no tool for reading.
+        read=lambda path: Call("exec_command", {"cmd": f"cat {shlex.quote(str(path))}"}),
         shell=lambda line: Call("exec_command", {"cmd": line}),
         plugin=lambda root: [
             ["features", "enable", "plugins"],
@@ -127,8 +141,13 @@ HOSTS = [
         env={"GEMINI_API_KEY": "dummy", "GOOGLE_GEMINI_BASE_URL": URL, "GEMINI_CLI_TRUST_WORKSPACE": "true"},
         tool=prefixed(f"mcp_{SERVER}_"),
         write=lambda path: Call("write_file", {"file_path": str(path), "content": "x"}),
+        edit=lambda path, old, new: Call(
+            "replace", {"file_path": str(path), "instruction": "Change it", "old_string": old, "new_string": new}
+        ),
+        read=lambda path: Call("read_file", {"file_path": str(path)}),
         shell=lambda line: Call("run_shell_command", {"command": line}),
         transcripts=".gemini/tmp",
+        hears_before_tool=False,
         # Its file tools refuse a path with a double quote.
         vault_name="my $notes [it's] (1) x",
         writing_arguments=["--approval-mode", "yolo", "--include-directories", ".."],
@@ -153,6 +172,8 @@ HOSTS = [
         env={"COPILOT_OFFLINE": "true", "COPILOT_PROVIDER_BASE_URL": f"{URL}/v1", "COPILOT_MODEL": "mock"},
         tool=prefixed(f"{SERVER}-"),
         write=lambda path: Call("create", {"path": str(path), "file_text": "x"}),
+        edit=lambda path, old, new: Call("edit", {"path": str(path), "old_str": old, "new_str": new}),
+        read=lambda path: Call("view", {"path": str(path)}),
         shell=lambda line: Call("bash", {"command": line, "description": "Run it"}),
         writing_arguments=["--allow-all-tools", "--allow-all-paths"],
         transcripts=".copilot/session-state",
@@ -170,9 +191,12 @@ HOSTS = [
         settings=hermes_settings,
         # It refuses to write a .json file that does not parse.
         write=lambda path: Call("write_file", {"path": str(path), "content": "{}"}),
+        edit=lambda path, old, new: Call("patch", {"path": str(path), "old_string": old, "new_string": new}),
+        read=lambda path: Call("read_file", {"path": str(path)}),
         shell=lambda line: Call("terminal", {"command": line}),
         has_block=False,
         is_reminded=False,
+        hears_before_tool=False,
         tells_headless=False,
     ),
 ]

@@ -1,0 +1,106 @@
+"""One host in a scratch home, and the ways to run it and o2b there."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+from pathlib import Path
+
+from hosts import PORT, Host
+from model import Call, serving
+
+ROOT = Path(__file__).resolve().parents[2]
+TARGET = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")).resolve()
+PACKAGES = TARGET / "real-hosts"
+RULE = "Name every branch after a river"
+SESSION_SECONDS = 180
+
+Check = tuple[str, bool]
+
+
+class Trial:
+    """One host in a home of its own, with a vault whose name needs quoting everywhere."""
+
+    def __init__(self, host: Host, home: Path) -> None:
+        self.host, self.home = host, home
+        self.vault, self.project = home / host.vault_name, home / "project"
+        self.output = ""
+        self.sessions = 0
+        self.hangs = 0
+        self.program = str(min((PACKAGES / host.registry.value).glob(host.program), key=lambda path: len(str(path))))
+        node = Path(shutil.which("node") or "node").parent
+        self.env = {"HOME": str(home), "PATH": f"{node}:{home}/.local/bin:/usr/bin:/bin", **host.env}
+        self.project.mkdir()
+        subprocess.run(["git", "init", "--quiet"], cwd=self.project, env=self.env, check=True)
+        for name, text in host.settings([self.vault, home / ".config"]).items():
+            (home / name).parent.mkdir(parents=True, exist_ok=True)
+            (home / name).write_text(text)
+
+    def o2b(self, *arguments: str) -> str:
+        command = [str(TARGET / "debug/o2b"), *arguments]
+        return subprocess.run(
+            command, cwd=self.home, env=self.env, check=True, stdout=subprocess.PIPE, text=True
+        ).stdout
+
+    def consent(self, *command: str) -> None:
+        self.o2b(*command, "--target", self.host.target, "--apply", "--yes")
+
+    def install(self) -> None:
+        self.o2b("init", "--vault", str(self.vault))
+        self.o2b("brain", "teach", RULE)
+        self.consent("install")
+
+    def session(self, calls: list[Call], arguments: list[str]) -> list[str]:
+        """Runs the host in the project, and returns what it sent to the model."""
+        with (
+            serving(calls, PORT) as model,
+            subprocess.Popen(
+                [self.program, *self.host.arguments, *arguments],
+                cwd=self.project,
+                env=self.env,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                text=True,
+                process_group=0,
+            ) as running,
+        ):
+            try:
+                self.output += running.communicate(timeout=SESSION_SECONDS)[0]
+            except subprocess.TimeoutExpired as expired:
+                self.output += (expired.output or b"").decode(errors="replace")
+                self.hangs += 1
+            finally:
+                # The program is often a launcher, whose child would outlive it.
+                if running.returncode is None:
+                    os.killpg(running.pid, signal.SIGKILL)
+        self.sessions += 1
+        return model.requests
+
+    def trust_hooks(self) -> None:
+        """What a user of Codex does under /hooks."""
+        if self.host.target != "codex":
+            return
+        requests = [
+            {"id": 1, "method": "initialize", "params": {"clientInfo": {"name": "trial", "version": "1"}}},
+            {"id": 2, "method": "hooks/list", "params": {"cwds": [str(self.project)]}},
+        ]
+        command = [self.program, "app-server"]
+        pipe = subprocess.PIPE
+        with subprocess.Popen(command, env=self.env, stdin=pipe, stdout=pipe, stderr=pipe, text=True) as server:
+            assert server.stdin and server.stdout
+            print(*map(json.dumps, requests), sep="\n", file=server.stdin, flush=True)
+            listing = next(reply for reply in map(json.loads, server.stdout) if reply.get("id") == 2)
+        with (self.home / ".codex/config.toml").open("a") as config:
+            for hook in listing["result"]["data"][0]["hooks"]:
+                if hook["trustStatus"] != "trusted":
+                    names = ["trusted_hash", "trusted_content_hash"]
+                    rows = [f'{name} = "{value}"' for name, value in zip(names, hook["currentHash"].split("/"))]
+                    print(f"[hooks.state.{json.dumps(hook['key'])}]", *rows, sep="\n", file=config)
+
+    def signals(self, topic: str) -> list[str]:
+        return [path.read_text() for path in self.vault.glob(f"Brain/inbox/**/sig-*{topic}*.md")]
+
+    def markers(self) -> int:
+        return len(self.signals("rivers"))
