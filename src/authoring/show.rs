@@ -118,7 +118,7 @@ pub fn show(context: &Context, name: &str, with: &[PathBuf]) -> Result<Merged> {
     let rows = policy.row_origins().iter().filter(|row| is_shown(&row.id)).map(|row| ShownRow {
         table: row.table.name,
         id: row.id.clone(),
-        fields: row.fields.iter().map(shown).collect(),
+        fields: row.fields().iter().map(shown).collect(),
     });
     let decisions = entry.spec.decision_names().filter(|decision| is_shown(decision));
     let rules = decisions.flat_map(|decision| {

@@ -148,10 +148,15 @@ impl Check {
         }
     }
 
-    /// With the patterns of `other` added.
+    /// With the patterns of `other` added. A list with an exception goes in front, where that lifts nothing.
     pub fn and(&self, other: &Self) -> Self {
         let both = self.merged(other, |own, others| {
-            own.iter().chain(others).unique().take(MAX_PATTERNS).cloned().collect()
+            let mut all =
+                own.iter().chain(others).unique().take(MAX_PATTERNS).cloned().collect_vec();
+            if others.iter().any(|pattern| pattern.starts_with('!')) {
+                all.rotate_left(own.iter().unique().take(MAX_PATTERNS).count());
+            }
+            all
         });
         Self { mode: self.mode, ..both }
     }
@@ -182,7 +187,17 @@ impl Check {
         let checks = [command::check, path::check, pattern::text::check, path::check];
         let found = self.lists().into_iter().zip(checks).flat_map(|((field, list), check)| {
             list.iter().enumerate().filter_map(move |(index, pattern)| {
-                Some(BadPattern { field, index, message: fault(pattern, index, check)? })
+                let is_lone_exception =
+                    field != "forbid_text" && list.iter().all(|other| other.starts_with('!'));
+                let message = if is_lone_exception {
+                    format!(
+                        "`{}` is an exception, and must follow a pattern",
+                        line::single(pattern)
+                    )
+                } else {
+                    fault(pattern, index, check)?
+                };
+                Some(BadPattern { field, index, message })
             })
         });
         found.collect_vec().into_iter()

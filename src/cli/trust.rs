@@ -6,6 +6,7 @@ use itertools::Itertools;
 use serde_json::json;
 
 use super::reply::Reply;
+use crate::authoring::lint;
 use crate::brain::team::TeamRule;
 use crate::brain::trust::{self, Entry};
 use crate::env::Context;
@@ -38,7 +39,15 @@ pub fn run(context: &Context, args: &Args) -> Result<Reply> {
             .map(|file| line::single(&format!("{} is no longer trusted.", context.display(file))));
         return Ok(Reply::new(&json!({ "removed": files }), rows.collect_vec().join("\n")));
     }
-    let entries = if args.list { trust::list(context)? } else { trust::trust(context, &args.dir)? };
+    let entries = if args.list {
+        trust::list(context)?
+    } else {
+        // A rule that does not read would be trusted, and silently do nothing.
+        let mut there = context.clone();
+        there.cwd = context.resolve(&args.dir);
+        lint::team_rules(&there)?;
+        trust::trust(context, &args.dir)?
+    };
     let mut rows = entries.iter().map(|entry| describe(context, entry));
     let text = if entries.is_empty() { "Nothing is trusted.".to_owned() } else { rows.join("\n") };
     Ok(Reply::new(&json!({ "trusted": entries }), text))

@@ -17,7 +17,7 @@ use crate::brain::rule::Rule;
 use crate::brain::{Brain, link, team};
 use crate::change::state_file::{Content, StateFile};
 use crate::env::VaultDirs;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::text::line::{count, shell_word};
 
 /// How many rules are listed as wanting a check.
@@ -63,10 +63,27 @@ impl Approvals {
     }
 }
 
+/// A sentence for the user, when the approvals do not read.
+pub fn damage_notice(error: &Error) -> String {
+    format!(
+        "No check does more than remind, since the approvals are damaged: {}. Mend that file, or remove it and approve them again",
+        error.message
+    )
+}
+
 /// What the operator should know of checks, each with the command that sees to it.
 pub fn to_do(brain: &Brain<'_>) -> Result<Vec<(String, String)>> {
     let rules = brain.rules()?;
-    let approvals = Approvals::read(&brain.vault)?.content;
+    let approvals = match Approvals::read(&brain.vault) {
+        Ok(file) => file.content,
+        Err(error) => {
+            let path = Approvals::path(&brain.vault);
+            return Ok(vec![(
+                damage_notice(&error),
+                format!("rm {}", shell_word(&path.to_string_lossy())),
+            )]);
+        }
+    };
     let enforce =
         |id: &str, options: &str| format!("o2b brain enforce {} {options}", shell_word(id));
     let mut items = Vec::new();
@@ -123,7 +140,8 @@ fn wanting(brain: &Brain<'_>) -> Result<Vec<(String, String)>> {
         let violated = ledger
             .evidence_for(rule)
             .iter()
-            .filter(|report| report.result == EvidenceResult::Violated)
+            // Firings are of a check that the operator has taken away.
+            .filter(|report| report.result == EvidenceResult::Violated && report.check.is_none())
             .count();
         let facts = Wanted {
             violated,

@@ -16,7 +16,7 @@ use crate::env::trust::RuleFile;
 use crate::error::{Code, Error, Result};
 use crate::text::patch::{self, Change};
 use crate::text::pattern::path::{Anchors, Patterns};
-use crate::text::{Position, line, pattern};
+use crate::text::{Position, decode_lossy, line, pattern};
 
 /// Options that keep the user's git config from changing what is printed, or from running a program.
 const PLAIN_DIFF: [&str; 7] = [
@@ -73,10 +73,7 @@ impl Report {
 pub fn check(root: &Path, rules: &[(String, TeamRule)], range: &Range) -> Result<Report> {
     let (paths, mut changes) = changed(root, range)?;
     // A rule's file has the very text that it forbids.
-    changes.retain(|change| {
-        !Path::new(&change.path).starts_with(RuleFile::FOLDER)
-            && !change.added.iter().any(|(_, row)| row.contains('\0'))
-    });
+    changes.retain(|change| !Path::new(&change.path).starts_with(RuleFile::FOLDER));
     let anchors = Anchors::default();
     let mut violations = Vec::new();
     for (id, TeamRule { rule, check }) in rules {
@@ -114,7 +111,7 @@ pub fn check(root: &Path, rules: &[(String, TeamRule)], range: &Range) -> Result
 /// Where in the new file each added line is that `regex` matches.
 fn places(change: &Change, regex: &str) -> Vec<Position> {
     let added = change.new_rows().collect_vec();
-    let text = added.iter().map(|(_, row)| row).join("\n");
+    let text = added.iter().map(|(_, row)| row.trim_start_matches('\u{feff}')).join("\n");
     let lines = crate::text::LineNumbers::new(&text);
     let found = pattern::text::find_all(regex, &text, usize::MAX).into_iter().map(|span| {
         let start = text[..span.start].rfind('\n').map_or(0, |end| end + 1);
@@ -157,26 +154,52 @@ fn changed(root: &Path, range: &Range) -> Result<(Vec<String>, Vec<Change>)> {
         "--src-prefix=a/",
         "--dst-prefix=b/",
     ])?);
+    let is_staged = against == "--cached";
+    let on_disk = |path: &str| {
+        let full = Some(root.join(path)).filter(|full| !full.is_symlink());
+        full.and_then(|full| files::read(&full, files::MAX_BYTES).ok()?).unwrap_or_default()
+    };
+    // Git's lines are of no use in UTF-16 or in a binary file, so those are read whole.
+    for change in
+        changes.iter_mut().filter(|change| change.added.iter().any(|(_, row)| row.contains('\0')))
+    {
+        let stored = |commit: &str| {
+            git_bytes(root, &["cat-file", "blob", &format!("{commit}:{}", change.path)])
+                .unwrap_or_default()
+        };
+        let (old, new) = if is_staged {
+            (stored("HEAD"), stored(""))
+        } else {
+            (stored(against.trim()), on_disk(&change.path))
+        };
+        *change = whole(&change.path, &old, &new);
+    }
     if matches!(range, Range::Uncommitted) {
         for path in names(git(root, &["ls-files", "--others", "--exclude-standard", "-z"])?) {
-            let full = root.join(&path);
-            let text = if full.is_symlink() {
-                String::new()
-            } else {
-                files::read_lossy(&full, files::MAX_BYTES)
-            };
-            changes.push(Change {
-                path: path.clone(),
-                added: (1..).zip(text.lines().map(str::to_owned)).collect(),
-                removed: Vec::new(),
-            });
+            changes.push(whole(&path, b"", &on_disk(&path)));
             paths.push(path);
         }
     }
     Ok((paths, changes))
 }
 
+/// The change from one content of a file to another. A binary file adds no text.
+fn whole(path: &str, old: &[u8], new: &[u8]) -> Change {
+    let [old, new] = [old, new].map(decode_lossy);
+    let is_binary = new.contains('\0') && new.contains(char::REPLACEMENT_CHARACTER);
+    let rows = new.lines().filter(|_| !is_binary).map(str::to_owned);
+    Change {
+        path: path.to_owned(),
+        added: (1..).zip(rows).collect(),
+        removed: old.lines().map(str::to_owned).collect(),
+    }
+}
+
 fn git(root: &Path, arguments: &[&str]) -> Result<String> {
+    Ok(String::from_utf8_lossy(&git_bytes(root, arguments)?).into_owned())
+}
+
+fn git_bytes(root: &Path, arguments: &[&str]) -> Result<Vec<u8>> {
     let output = Command::new("git")
         .args(arguments)
         .current_dir(root)
@@ -188,5 +211,5 @@ fn git(root: &Path, arguments: &[&str]) -> Result<String> {
             format!("git says: {}", line::brief(&String::from_utf8_lossy(&output.stderr), 300)),
         ));
     }
-    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+    Ok(output.stdout)
 }

@@ -11,10 +11,11 @@ use super::approvals::Approvals;
 use super::replay::{self, Replay};
 use super::standing::{Origin, Standing};
 use crate::brain::check::{Check, Mode};
-use crate::brain::{self, Brain, link};
+use crate::brain::{self, Brain, link, team};
 use crate::change::consent::{self, Ladder, Outcome, Proposal};
 use crate::env::Context;
 use crate::env::project::seen;
+use crate::env::trust::RuleFile;
 use crate::error::{Code, Error, Result};
 use crate::learning::arguments::{Target, choice};
 use crate::text::line::shell_word;
@@ -98,6 +99,15 @@ fn propose(
             "What you had approved ends: {}, for {}.",
             old.check.mode(),
             old.check.in_words()
+        ));
+    }
+    if team::in_force(brain.context)
+        .iter()
+        .any(|(_, shared)| shared.rule == new.principle && shared.check != check)
+    {
+        proposal.notes.push(format!(
+            "Its copy in {} holds as it is. Export the rule again, or delete that file.",
+            RuleFile::FOLDER
         ));
     }
     let replay = check

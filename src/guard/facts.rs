@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::policy::ToolFacts;
+use super::policy::{ToolCall, ToolFacts};
 use super::shell::program::Programs;
 use super::shell::{self, Effects, Place, Write};
 use crate::brain::check::Check;
@@ -17,24 +17,29 @@ use crate::env::project::Repository;
 use crate::hosts::call::Call;
 use crate::policy::Policy;
 use crate::text::patch;
+use crate::text::pattern;
+use crate::text::pattern::command::{self, Command};
 use crate::text::pattern::path::{Anchors, Patterns};
-use crate::text::pattern::{self, command};
 use crate::text::{self, line};
 
 /// Of how many files of one call the links are resolved, and the repository is looked for.
 const MAX_RESOLVED: usize = 1000;
+/// Of how many other repositories the checks are read.
+const MAX_REPOSITORIES: usize = 32;
 
 /// One call, as the guard sees it.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(super) struct Seen {
     pub tool: ToolFacts,
     pub writes: Vec<Written>,
     /// The paths that it names, of which some may be no files at all.
     mentions: Vec<PathBuf>,
+    /// The commands that work in another repository, each with the root of that.
+    abroad: Vec<(Command, PathBuf)>,
 }
 
 /// One file or folder that a call would write.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(super) struct Written {
     /// As it is named, and then where its links lead if that is elsewhere.
     pub spellings: Vec<PathBuf>,
@@ -85,12 +90,23 @@ impl Seen {
             .unique();
         let others =
             folders.filter_map(|folder| Repository::around(folder, home)).map(|other| other.tree);
+        let moved = commands
+            .iter()
+            .filter_map(|(command, folder)| Some((command, folder.as_ref()?)))
+            .filter(|(_, folder)| **folder != place.cwd);
+        let abroad = moved
+            .take(MAX_RESOLVED)
+            .filter_map(|(command, folder)| {
+                let tree = Repository::around(&files::real(folder), home)?.tree;
+                (tree != place.root).then(|| (command.clone(), tree))
+            })
+            .collect();
         let tool = ToolFacts {
             host: call.host.clone(),
             name: call.tool.clone(),
             paths: writes.iter().flat_map(|write| &write.paths).cloned().collect(),
             command: call.command.clone(),
-            commands,
+            commands: commands.iter().map(|(command, _)| command.clone()).unique().collect(),
             new_text: writes
                 .iter()
                 .map(|write| &write.new_text)
@@ -106,7 +122,21 @@ impl Seen {
             root: place.root.display().to_string(),
             home: home.display().to_string(),
         };
-        Self { tool, writes, mentions }
+        Self { tool, writes, mentions, abroad }
+    }
+
+    /// The call as it bears on each other repository in which it writes or runs something.
+    pub fn in_other_repositories(&self) -> impl Iterator<Item = Self> {
+        let written = self.tool.other_roots.iter().map(Path::new);
+        let roots = written.chain(self.abroad.iter().map(|(_, root)| root.as_path())).unique();
+        roots.take(MAX_REPOSITORIES).map(|root| {
+            let there = self.abroad.iter().filter(|(_, other)| other == root);
+            let mut seen = self.clone();
+            seen.tool.commands = there.map(|(command, _)| command.clone()).collect();
+            seen.writes.retain(|write| write.spellings.iter().any(|path| path.starts_with(root)));
+            seen.tool.root = root.display().to_string();
+            seen
+        })
     }
 
     /// For facts that a test gives, which are about one file at most.
@@ -116,7 +146,15 @@ impl Seen {
             paths: tool.paths.clone(),
             new_text: tool.new_text.clone(),
         };
-        Self { tool, writes: vec![write], mentions: Vec::new() }
+        Self { tool, writes: vec![write], mentions: Vec::new(), abroad: Vec::new() }
+    }
+
+    /// What the guard rules are asked, as if the call wrote only `writes`.
+    pub fn question(&self, writes: &[Written], approved_checks: usize) -> ToolCall {
+        let paths = writes.iter().flat_map(|write| &write.paths).cloned().collect();
+        let new_text =
+            writes.iter().map(|write| &write.new_text).filter(|text| !text.is_empty()).join("\n");
+        ToolCall { tool: self.tool.writing(paths, new_text), approved_checks }
     }
 
     /// What the call does that `check` forbids, such as "runs `git push -f`". The paths of one project's
@@ -129,7 +167,8 @@ impl Seen {
         {
             return Some(format!("runs `{pattern}`"));
         }
-        if self.writes.is_empty() {
+        if self.writes.is_empty() || (check.forbid_path.is_empty() && check.forbid_text.is_empty())
+        {
             return None;
         }
         let anchors = self.anchors(is_global);
@@ -214,7 +253,7 @@ impl Written {
 
 impl ToolFacts {
     /// The facts, if the call wrote only this.
-    pub fn writing(&self, paths: Vec<String>, new_text: String) -> Self {
+    fn writing(&self, paths: Vec<String>, new_text: String) -> Self {
         Self {
             host: self.host.clone(),
             name: self.name.clone(),
@@ -267,7 +306,8 @@ impl ToolFacts {
                 home: self.home.clone().into(),
             };
             let effects = shell::read(&self.command, &Arc::new(Programs::new(policy)), &place);
-            self.commands = effects.commands;
+            self.commands =
+                effects.commands.into_iter().map(|(command, _)| command).unique().collect();
             self.paths.extend(
                 effects
                     .writes

@@ -53,6 +53,8 @@ pub struct Params {
 #[serde(default, deny_unknown_fields)]
 pub struct ToolCall {
     pub tool: ToolFacts,
+    /// How many checks that ask or deny hold here, by the user's approval or trust.
+    pub approved_checks: usize,
 }
 
 impl Decision for ToolCall {

@@ -88,7 +88,7 @@ pub fn survey(brain: &Brain<'_>, policy: Policy) -> Result<Vec<Asked>> {
     guard.policy.start_recording();
     guard.survey_the_brain()?;
     for seen in guard.revisit(&calls, |_, seen| Some(seen)) {
-        guard.decide(&seen, &seen.writes)?;
+        guard.ask_by_name(seen.question(&seen.writes, 0))?;
     }
     Ok(guard.policy.take_asked())
 }
@@ -101,8 +101,10 @@ pub fn imagine(context: &Context, policy: Policy, line: &str) -> Result<Vec<Aske
     let seen =
         guard.see(&Call { tool: "Bash".to_owned(), command: line.to_owned(), ..Call::default() });
     guard.policy.start_recording();
-    guard.decide(&seen, &seen.writes)?;
-    for rule in standing::here(context, guard.vault, &guard.policy) {
+    let standing = standing::here(context, guard.vault, &guard.policy);
+    let approved_checks = standing.iter().filter(|rule| rule.locks_out()).count();
+    guard.ask_by_name(seen.question(&seen.writes, approved_checks))?;
+    for rule in standing {
         if seen.breach(&rule.check, rule.audience.is_global()).is_some()
             && !guard.is_withheld(&rule)
         {

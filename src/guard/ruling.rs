@@ -4,7 +4,10 @@
 //! something against it makes an [`Objection`], and the strictest decides. So a check never allows
 //! what a guard rule denies, nor the other way round.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, mpsc};
+use std::time::{Duration, Instant};
+use std::{iter, thread};
 
 use itertools::Itertools;
 
@@ -21,11 +24,13 @@ use crate::hosts::call::Call;
 use crate::learning::evidence::Firing;
 use crate::policy::Decided;
 use crate::sessions::once;
-use crate::text::{self, line};
+use crate::text::{self, line, patch};
 
 /// The bytes of a line, times the parts in which its files are asked about. Each part copies the line.
 const MAX_WORK: usize = 4 * 1024 * 1024;
 const MAX_PARTS: usize = 500;
+/// How long the checks that nobody has approved may take together.
+const PATIENCE: Duration = Duration::from_secs(1);
 
 /// What the host is to do with a call.
 #[derive(Debug)]
@@ -59,10 +64,22 @@ struct Objection<'s> {
 impl Guard<'_> {
     /// Rules on `call`. It also takes the backups that are due, and leaves each firing as evidence.
     pub fn judge(&self, call: &Call, caller: &Caller<'_>) -> Result<Ruling> {
-        let seen = self.see(call);
-        let standing = standing::here(self.context, self.vault, &self.policy);
-        let (mut objections, to_back_up) = self.by_guard_rules(&seen)?;
-        objections.extend(self.by_checks(&seen, &standing)?);
+        let seen = Arc::new(self.see(call));
+        let standing: Arc<[_]> = standing::here(self.context, self.vault, &self.policy).into();
+        let elsewhere = seen
+            .in_other_repositories()
+            .map(|seen| {
+                (standing::approved_at(self.context, self.vault, Path::new(&seen.tool.root)), seen)
+            })
+            .collect_vec();
+        let approved_checks = standing.iter().filter(|rule| rule.locks_out()).count();
+        let (mut objections, to_back_up) = self.by_guard_rules(&seen, approved_checks)?;
+        let abroad = elsewhere.iter().flat_map(|(rules, seen)| {
+            rules.iter().filter_map(|rule| Some((rule, seen.breach(&rule.check, false)?)))
+        });
+        for (rule, breach) in breaches(&seen, &standing).chain(abroad) {
+            objections.extend(self.objection(&seen, rule, &breach)?);
+        }
         let is_touched = |rule: &&Standing| {
             rule.origin != Origin::Approval
                 && rule.check.is_scoped()
@@ -78,8 +95,11 @@ impl Guard<'_> {
         // A reminder that cannot be noted would come for ever, so then there is none.
         let is_reminded = || {
             !is_first
-                || once::first_time(self.context, caller.session, &reminder_key(call, &objections))
-                    != Some(true)
+                || once::first_time(
+                    self.context,
+                    caller.session,
+                    &reminder_key(call, &seen, &objections),
+                ) != Some(true)
         };
         if strictest(&objections) == Some(Mode::Remind) && is_reminded() {
             objections.clear();
@@ -116,7 +136,11 @@ impl Guard<'_> {
 
     /// Asks about the call as a whole, and then about each of its files. Without that, a policy rule
     /// that allows one file of a patch would let the others through. Also returns what to back up.
-    fn by_guard_rules(&self, seen: &Seen) -> Result<(Vec<Objection<'static>>, Vec<PathBuf>)> {
+    fn by_guard_rules(
+        &self,
+        seen: &Seen,
+        approved_checks: usize,
+    ) -> Result<(Vec<Objection<'static>>, Vec<PathBuf>)> {
         let mut objections = Vec::new();
         let mut to_back_up = Vec::new();
         let count = (MAX_WORK / (seen.tool.command.len() + 1)).clamp(1, MAX_PARTS);
@@ -125,14 +149,15 @@ impl Guard<'_> {
             .chunks(seen.writes.len().div_ceil(count).max(1))
             .filter(|_| seen.writes.len() > 1);
         for part in [&seen.writes[..]].into_iter().chain(parts) {
-            self.policy.start_recording();
-            let decided = self.decide(seen, part)?;
-            let asked = self.policy.take_asked();
+            let decided =
+                self.policy.decide(&seen.tool.name, seen.question(part, approved_checks))?;
             if decided.outcome.action == Action::Backup
                 && (part.len() == 1 || part.len() < seen.writes.len())
             {
                 to_back_up
-                    .extend(part.iter().filter_map(|write| self.spelling_to_back_up(seen, write)));
+                    .extend(part.iter().filter_map(|write| {
+                        self.spelling_to_back_up(seen, write, approved_checks)
+                    }));
             }
             let Some(mode) =
                 decided.outcome.action.mode().filter(|mode| Some(*mode) > strictest(&objections))
@@ -146,51 +171,50 @@ impl Guard<'_> {
             objections.push(Objection { mode, words, standing: None });
             // Only these are kept for `policy explain` and `policy diff`, since other calls must not wait for a write.
             if let Some(vault) = self.vault {
-                decisions::keep(vault, &policy::SPEC, self.context.now(), asked);
+                self.policy.start_recording();
+                self.ask_by_name(seen.question(part, approved_checks))?;
+                decisions::keep(vault, &policy::SPEC, self.context.now(), self.policy.take_asked());
             }
         }
         Ok((objections, to_back_up.into_iter().unique().collect()))
     }
 
-    /// Puts the call to the policy as if it wrote only `writes`.
-    pub(super) fn decide(&self, seen: &Seen, writes: &[Written]) -> Result<Decided<'_, ToolCall>> {
-        let paths = writes.iter().flat_map(|write| &write.paths).cloned().collect();
-        let new_text =
-            writes.iter().map(|write| &write.new_text).filter(|text| !text.is_empty()).join("\n");
-        let tool = seen.tool.writing(paths, new_text);
-        Ok(self.policy.decide(&tool.subject(), ToolCall { tool })?)
+    /// Puts a call to the policy under the name that a recording knows it by. That has to be redacted,
+    /// which takes longer than the decision.
+    pub(super) fn ask_by_name(&self, question: ToolCall) -> Result<()> {
+        self.policy.decide(&question.tool.subject(), question)?;
+        Ok(())
     }
 
-    fn by_checks<'s>(&self, seen: &Seen, standing: &'s [Standing]) -> Result<Vec<Objection<'s>>> {
-        let mut objections = Vec::new();
-        for rule in standing {
-            let Some(breach) = seen.breach(&rule.check, rule.audience.is_global()) else {
-                continue;
-            };
-            let Some(mode) = self.weigh(rule, seen.tool.clone())?.outcome.action.mode() else {
-                continue;
-            };
-            let words = match rule.origin {
-                // An approved check outlives the rule's being made private, and must not give it away.
-                Origin::Approval if self.is_withheld(rule) => {
-                    "This call breaks one of the user's rules.".to_owned()
-                }
-                Origin::Team => format!(
-                    "This call {breach}, which breaks this repository's rule: {}",
-                    rule.principle
-                ),
-                _ => format!(
-                    "This call {breach}, which breaks the user's rule `{}`: {}",
-                    rule.id, rule.principle
-                ),
-            };
-            objections.push(Objection {
-                mode,
-                words: line::inert(&text::redact(&words)),
-                standing: Some(rule),
-            });
-        }
-        Ok(objections)
+    /// What follows from the check of `rule` being broken, unless the policy lets that pass.
+    fn objection<'s>(
+        &self,
+        seen: &Seen,
+        rule: &'s Standing,
+        breach: &str,
+    ) -> Result<Option<Objection<'s>>> {
+        let Some(mode) = self.weigh(rule, seen.tool.clone())?.outcome.action.mode() else {
+            return Ok(None);
+        };
+        let words = match rule.origin {
+            // The rule may be private by now, or another project's.
+            Origin::Approval if self.is_withheld(rule) || !self.is_of_this_project(rule) => {
+                "This call breaks one of the user's rules.".to_owned()
+            }
+            Origin::Team => format!(
+                "This call {breach}, which breaks this repository's rule: {}",
+                rule.principle
+            ),
+            _ => format!(
+                "This call {breach}, which breaks the user's rule `{}`: {}",
+                rule.id, rule.principle
+            ),
+        };
+        Ok(Some(Objection {
+            mode,
+            words: line::inert(&text::redact(&words)),
+            standing: Some(rule),
+        }))
     }
 
     /// Asks what follows from `rule` having matched.
@@ -205,6 +229,10 @@ impl Guard<'_> {
 
     pub(super) fn is_withheld(&self, rule: &Standing) -> bool {
         Brain::open_unchecked(self.context).is_ok_and(|brain| brain.withholds(&rule.id))
+    }
+
+    fn is_of_this_project(&self, rule: &Standing) -> bool {
+        rule.holds_in(self.context, self.context.project_at(&self.context.cwd).as_ref())
     }
 
     /// Leaves one piece of evidence for each of the vault's rules that has fired.
@@ -242,14 +270,20 @@ impl Guard<'_> {
     }
 
     /// The spelling that the policy rule is about, so that the copy goes beside that name.
-    fn spelling_to_back_up(&self, seen: &Seen, write: &Written) -> Option<PathBuf> {
+    fn spelling_to_back_up(
+        &self,
+        seen: &Seen,
+        write: &Written,
+        approved_checks: usize,
+    ) -> Option<PathBuf> {
         let is_meant = |path: &&PathBuf| {
             let alone = Written {
                 spellings: Vec::new(),
                 paths: vec![path.display().to_string()],
                 new_text: write.new_text.clone(),
             };
-            self.decide(seen, &[alone])
+            self.policy
+                .decide(&seen.tool.name, seen.question(&[alone], approved_checks))
                 .is_ok_and(|decided| decided.outcome.action == Action::Backup)
         };
         write
@@ -277,12 +311,47 @@ impl Guard<'_> {
     }
 }
 
+/// Each check that the call breaks, with how. An agent may have written a pattern that takes minutes on
+/// a long text, and a host that times out runs the call. So those are tried apart, and given up on.
+fn breaches<'s>(
+    seen: &Arc<Seen>,
+    standing: &'s Arc<[Standing]>,
+) -> impl Iterator<Item = (&'s Standing, String)> {
+    let find = |seen: &Seen, rule: &Standing| seen.breach(&rule.check, rule.audience.is_global());
+    let may_be_slow = |seen: &Seen, rule: &Standing| {
+        rule.origin == Origin::Rule
+            && !rule.check.forbid_text.is_empty()
+            && !seen.tool.new_text.is_empty()
+    };
+    let (sender, answers) = mpsc::channel();
+    if standing.iter().any(|rule| may_be_slow(seen, rule)) {
+        let (seen, standing) = (Arc::clone(seen), Arc::clone(standing));
+        thread::spawn(move || {
+            let slow = standing.iter().enumerate().filter(|(_, rule)| may_be_slow(&seen, rule));
+            slow.filter_map(|(index, rule)| Some((index, find(&seen, rule)?)))
+                .try_for_each(|found| sender.send(found))
+        });
+    }
+    let deadline = Instant::now() + PATIENCE;
+    let in_time = iter::from_fn(move || {
+        answers.recv_timeout(deadline.saturating_duration_since(Instant::now())).ok()
+    });
+    let others = standing.iter().filter(move |rule| !may_be_slow(seen, rule));
+    others
+        .filter_map(move |rule| Some((rule, find(seen, rule)?)))
+        .chain(in_time.map(|(index, breach)| (&standing[index], breach)))
+}
+
 fn strictest(objections: &[Objection<'_>]) -> Option<Mode> {
     objections.iter().map(|objection| objection.mode).max()
 }
 
-/// What makes two calls the same one, against the same rules.
-fn reminder_key(call: &Call, objections: &[Objection<'_>]) -> String {
-    let rules = objections.iter().map(|objection| &objection.words);
-    format!("{} {:?} {:?}", call.command.trim(), call.edits, rules.collect_vec())
+/// What makes two calls the same one, against the same rules. Of a patch only the changes
+/// count: Codex asks about a patch in a shell line twice, as the line and then as the patch.
+fn reminder_key(call: &Call, seen: &Seen, objections: &[Objection<'_>]) -> String {
+    let rules = objections.iter().map(|objection| &objection.words).collect_vec();
+    if call.command.is_empty() || !patch::changes(&call.command).is_empty() {
+        return format!("{:?} {rules:?}", seen.writes);
+    }
+    format!("{} {rules:?}", call.command.trim())
 }

@@ -3,6 +3,8 @@
 //! [`here`] runs before every tool call. So it answers from a memo, as long as no rule, approval or
 //! file of the repository has changed.
 
+use std::path::Path;
+
 use serde::{Deserialize, Serialize};
 
 use super::approvals::Approvals;
@@ -57,6 +59,11 @@ impl Standing {
         Self { id, principle: rule, audience, check, origin: Origin::Team }
     }
 
+    /// Whether it can do more than remind.
+    pub fn locks_out(&self) -> bool {
+        self.origin != Origin::Rule && self.check.mode().needs_approval()
+    }
+
     /// Whether it holds in `project`. A change of remote, which an agent can make, lifts nothing.
     pub fn holds_in(&self, context: &Context, project: Option<&Project>) -> bool {
         self.audience.project().map_or(self.audience.is_global(), |id| {
@@ -90,16 +97,37 @@ pub fn here(context: &Context, vault: Option<&VaultDirs>, policy: &Policy) -> Ve
     standing
 }
 
+/// What the operator has approved or trusted for the project at `root` alone. An agent that works
+/// elsewhere is held to that too, but not to what the project's agents have recorded.
+pub fn approved_at(context: &Context, vault: Option<&VaultDirs>, root: &Path) -> Vec<Standing> {
+    let mut there = context.clone();
+    root.clone_into(&mut there.cwd);
+    let mut standing = approved(&there, vault, there.project_at(root).as_ref());
+    standing.retain(|rule| !rule.audience.is_global());
+    standing
+}
+
+fn approved(
+    context: &Context,
+    vault: Option<&VaultDirs>,
+    project: Option<&Project>,
+) -> Vec<Standing> {
+    let approvals = vault
+        .and_then(|vault| Approvals::read(vault).ok())
+        .into_iter()
+        .flat_map(|file| file.content.checks);
+    let audience = Audience::from_key(project.map(|project| project.id.as_str()));
+    let shared =
+        team::in_force(context).into_iter().map(|row| Standing::of_row(row, audience.clone()));
+    approvals.filter(|approved| approved.holds_in(context, project)).chain(shared).collect()
+}
+
 fn gather(
     context: &Context,
     vault: Option<&VaultDirs>,
     project: Option<&Project>,
 ) -> Vec<Standing> {
-    let approvals =
-        vault.and_then(|vault| Approvals::read(vault).ok()).map(|file| file.content.checks);
-    let mut standing = approvals.unwrap_or_default();
-    standing.retain(|approved| approved.holds_in(context, project));
-
+    let mut standing = approved(context, vault, project);
     let rules =
         Brain::open_unchecked(context).and_then(|brain| session::holding_in_any_case(&brain));
     let own = rules.iter().flatten().filter(|rule| !rule.check.is_empty()).map(|rule| {
@@ -111,8 +139,6 @@ fn gather(
         }
     });
     let own: Vec<_> = own.filter(|rule| !rule.check.is_empty()).collect();
-    let audience = Audience::from_key(project.map(|project| project.id.as_str()));
-    let shared =
-        team::in_force(context).into_iter().map(|row| Standing::of_row(row, audience.clone()));
-    standing.into_iter().chain(own).chain(shared).collect()
+    standing.extend(own);
+    standing
 }

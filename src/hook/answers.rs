@@ -3,6 +3,7 @@
 //! Each public function is one hook, and an [`Answer`]: it reads an [`Exchange`], calls a feature,
 //! and returns the [`Reply`]. None of them knows which host is calling.
 
+use std::mem::ManuallyDrop;
 use std::sync::mpsc;
 use std::thread;
 use std::time::{Duration, Instant};
@@ -10,10 +11,10 @@ use std::time::{Duration, Instant};
 use tracing::debug;
 
 use super::exchange::{Exchange, Kind, Reply};
-use crate::brain::input;
 use crate::brain::signal::NewSignal;
-use crate::brain::{Brain, marker};
+use crate::brain::{Brain, input, marker};
 use crate::error::{Code, Error, Result};
+use crate::guard::approvals::{self, Approvals};
 use crate::guard::ruling::{Caller, Ruling};
 use crate::guard::{self, Guard};
 use crate::hosts::links;
@@ -44,7 +45,13 @@ pub fn active_inject(exchange: &Exchange<'_>) -> Result<Option<Reply>> {
     // and of a file that stops every policy.
     let broken = exchange.policy_errors(&guard::policy::SPEC);
     let problem = broken.iter().chain(&exchange.broken).next();
-    let notices = problem.map(broken_policy_notice).into_iter().chain(context.untrusted_notice());
+    let damage = exchange.vault.as_ref().and_then(|vault| Approvals::read(vault).err());
+    let notices = [
+        problem.map(broken_policy_notice),
+        damage.as_ref().map(approvals::damage_notice),
+        context.untrusted_notice(),
+    ];
+    let notices = notices.into_iter().flatten();
     let notice: String = notices.map(|notice| for_the_user(&notice)).collect();
     let reach = Reach {
         most_chars: exchange
@@ -224,10 +231,8 @@ fn reply_to_marker(outcome: Result<NewSignal, String>) -> String {
     }
 }
 
-fn load_guard<'a>(exchange: &'a Exchange<'_>) -> Guard<'a> {
-    Guard::new(
-        &exchange.context,
-        exchange.vault.as_ref(),
-        exchange.policy(&guard::policy::SPEC).skipping_failures(),
-    )
+/// It is never dropped: the process is about to end, and the host is waiting.
+fn load_guard<'a>(exchange: &'a Exchange<'_>) -> ManuallyDrop<Guard<'a>> {
+    let policy = exchange.policy(&guard::policy::SPEC).skipping_failures();
+    ManuallyDrop::new(Guard::new(&exchange.context, exchange.vault.as_ref(), policy))
 }

@@ -142,7 +142,7 @@ pub(super) fn record_firings(brain: &mut Brain<'_>) -> Result<()> {
     let mut removals = Plan::default();
     for (Firing { at, rule, mode, host, artifact, audience }, removal) in firings {
         removals.push(removal);
-        let Some(rule) = draft.rules.survivor(&rule).filter(|rule| rule.is_live()) else {
+        let Some(rule) = draft.rules.survivor(&rule) else {
             continue;
         };
         let audience = if rule.audience.is_global() { &audience } else { &rule.audience };

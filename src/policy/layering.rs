@@ -38,11 +38,12 @@ impl Merged {
         let mut rows = self.rows.iter_mut();
         match rows.find(|known| known.table.name == row.table.name && known.id == row.id) {
             Some(known) => {
-                known.place = row.place;
-                for mut field in row.fields {
-                    merge_by_key(&known.fields, &mut field);
-                    problems.extend(set(&mut known.fields, field));
+                let mut fields = known.fields().to_vec();
+                for mut field in row.fields().iter().cloned() {
+                    merge_by_key(&fields, &mut field);
+                    problems.extend(set(&mut fields, field));
                 }
+                known.restate(fields, row.place);
             }
             None => self.rows.push(row),
         }

@@ -4,7 +4,7 @@
 //! so a row stays an untyped [`TableEntry`] while files are merged, and is checked whole at the
 //! end.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
@@ -57,8 +57,8 @@ impl TableSpec {
 pub struct TableEntry {
     pub table: &'static TableSpec,
     pub id: String,
-    /// Each field as it was last set, and where.
-    pub fields: Vec<Param>,
+    /// Made on demand. Most rows are as one file states them, and a hook has no time for the copies.
+    fields: OnceLock<Vec<Param>>,
     /// Where the row was last named.
     pub place: Place,
 }
@@ -71,20 +71,45 @@ impl TableEntry {
         content: &Value,
     ) -> Vec<Self> {
         let rows = content["tables"][table.name].as_object().into_iter().flatten();
-        rows.map(|(id, row)| {
-            let place = source.root().join("tables").join(table.name).join(id);
-            Self { table, id: id.clone(), fields: Param::from_table(row, &place), place }
+        let table_place = source.root().join("tables").join(table.name);
+        rows.map(|(id, _)| Self {
+            table,
+            id: id.clone(),
+            fields: OnceLock::new(),
+            place: table_place.join(id),
         })
         .collect()
     }
 
+    /// The row in the file that has named it last.
+    fn as_stated(&self) -> &Value {
+        let content = self.place.source.content().expect("the row was found in it");
+        &content["tables"][self.table.name][&self.id]
+    }
+
+    /// Each field as it was last set, and where.
+    pub fn fields(&self) -> &[Param] {
+        self.fields.get_or_init(|| Param::from_table(self.as_stated(), &self.place))
+    }
+
+    /// The row with these fields, as named at `place`.
+    pub(super) fn restate(&mut self, fields: Vec<Param>, place: Place) {
+        self.fields = fields.into();
+        self.place = place;
+    }
+
     /// The fields as one JSON object.
     pub fn value(&self) -> Value {
-        self.fields.iter().map(|field| (field.name.clone(), field.value.clone())).collect()
+        self.fields().iter().map(|field| (field.name.clone(), field.value.clone())).collect()
     }
 
     pub(super) fn typed<R: Row>(&self) -> R {
-        R::deserialize(self.value()).expect("the loader read each row as this type")
+        let row = if self.fields.get().is_some() {
+            R::deserialize(self.value())
+        } else {
+            R::deserialize(self.as_stated())
+        };
+        row.expect("the loader read each row as this type")
     }
 
     /// What only the whole row can show: a missing field, or one that does not fit the others.
@@ -100,7 +125,7 @@ impl TableEntry {
         };
         let problem = |RowProblem { path, message, help }| {
             // A field of an earlier layer was right until this layer changed what it refers to.
-            let field = self.fields.iter().find(|field| {
+            let field = self.fields().iter().find(|field| {
                 Some(&field.name) == path.first()
                     && field.place.source.layer == self.place.source.layer
             });

@@ -63,6 +63,7 @@ pub fn compare(args: &Args) -> Result<()> {
 /// A year's vault with six checks in ten on commands, two on paths and two on text. Every third is approved.
 fn with_checks() -> Result<Installation> {
     let ours = Installation::ours()?;
+    fs::remove_dir_all(ours.policies())?;
     workload::year_of_use(&ours.vault, 1)?;
     fs::create_dir_all(ours.project().join(".git"))?;
     fs::write(ours.project().join(".git/HEAD"), "ref: refs/heads/topic\n")?;

@@ -47,7 +47,7 @@ impl Installation {
         fs::copy(env!("CARGO_BIN_EXE_o2b"), &program)?;
         let ours = Self::new(Maker::Ours, program, home)?;
         let examples = Path::new(env!("CARGO_MANIFEST_DIR")).join("examples/guard");
-        workload::copy(&examples, &ours.home.path().join(".config/open-second-brain/policies"))?;
+        workload::copy(&examples, &ours.policies())?;
         Ok(ours)
     }
 
@@ -64,6 +64,10 @@ impl Installation {
             new.run(&job)?;
         }
         Ok(new)
+    }
+
+    pub fn policies(&self) -> PathBuf {
+        self.home.path().join(".config/open-second-brain/policies")
     }
 
     /// A folder for a repository.

@@ -148,6 +148,96 @@ fn an_approved_check_holds_whatever_becomes_of_the_rule() {
 }
 
 #[test]
+fn an_agent_cannot_lift_a_check_by_an_exception_a_slow_pattern_or_a_policy() {
+    let sandbox = Sandbox::new();
+    let ferry = sandbox.repository("ferry", None);
+    sandbox
+        .run_in(&ferry, "brain teach 'Leave db alone' --project --topic db --forbid-path db/")
+        .ok();
+    let mut agent = Agent::new(&sandbox, &ferry);
+    agent.say("db", "Leave db alone", json!({ "forbid_path": ["x", "!*"] }));
+    assert_eq!(twice(&sandbox, &ferry, "touch db/a"), "deny allow");
+
+    let policy = "touch ~/.config/open-second-brain/policies/lift.toml";
+    assert_eq!(twice(&sandbox, &ferry, policy), "allow allow");
+    sandbox.run_in(&ferry, "brain enforce db --mode deny --apply --yes").ok();
+    assert_eq!(twice(&sandbox, &ferry, policy), "ask ask");
+
+    // It would take an hour on this text.
+    agent.say("slow", "Mind the gap", json!({ "forbid_text": "(?s).{9000}[#@]" }));
+    let write = json!({ "file_path": "db/a", "content": "x".repeat(20_000_000) });
+    assert_has(&answer(&sandbox, &ferry, "s", "Write", write), "The call is denied");
+}
+
+#[test]
+fn an_approved_check_holds_for_a_call_from_outside_its_repository() {
+    let sandbox = Sandbox::new();
+    let [ferry, tram] = ["ferry", "tram"].map(|name| sandbox.repository(name, None));
+    sandbox
+        .run_in(
+            &ferry,
+            "brain teach 'No wombat' --project --topic w --forbid-command npm --forbid-path /db/",
+        )
+        .ok();
+    assert_eq!(twice(&sandbox, &tram, "cd ../ferry && npm ci"), "allow allow");
+    sandbox.run_in(&ferry, "brain enforce w --mode deny --apply --yes").ok();
+    for line in ["cd ../ferry && npm ci", "npm --prefix ../ferry ci", "touch ../ferry/db/a"] {
+        let said = answer(&sandbox, &tram, "s", "Bash", json!({ "command": line }));
+        assert_has(&said, "deny This call breaks one of the user's rules.");
+    }
+    assert_eq!(
+        twice(&sandbox, &tram, "npm ci; touch db/a ../ferry/a; cd ../ferry; ls"),
+        "allow allow"
+    );
+}
+
+#[test]
+fn a_patch_in_a_shell_line_is_the_same_call_as_the_patch() {
+    let sandbox = Sandbox::new();
+    let project = sandbox.project();
+    sandbox.run("brain teach 'Leave db alone' --forbid-path db/").ok();
+    let patch = "*** Begin Patch\n*** Add File: db/a\n+new\n*** End Patch";
+    assert_eq!(twice(&sandbox, &project, "touch db/a"), "deny allow");
+    let line = json!({ "command": format!("apply_patch <<'E'\n{patch}\nE") });
+    assert_has(&answer(&sandbox, &project, "s", "Bash", line), "reminder");
+    assert_eq!(
+        answer(&sandbox, &project, "s", "apply_patch", json!({ "command": patch })),
+        "allow"
+    );
+}
+
+#[test]
+fn the_user_hears_of_an_approval_that_outlives_its_rule_or_is_damaged() {
+    let (sandbox, project) = taught();
+    sandbox.apply("brain enforce push --mode deny");
+    assert_has(&sandbox.run("brain reject push --yes").ok(), "o2b brain enforce pref-push --off");
+    assert_eq!(twice(&sandbox, &project, "git push -f"), "deny deny");
+    assert_eq!(sandbox.json("brain why push")["evidence"].as_array().unwrap().len(), 2);
+
+    let (file, _) = files_under(&sandbox.home)
+        .into_iter()
+        .find(|(name, _)| name.ends_with("approved-checks.json"))
+        .unwrap();
+    sandbox.write_home(&file, "{,");
+    assert_has(&sandbox.context(&project), "approvals are damaged");
+    assert_has(&sandbox.run("brain status").ok(), "approvals are damaged");
+}
+
+#[test]
+fn a_pattern_with_a_wildcard_or_only_an_exception_is_refused() {
+    let sandbox = Sandbox::new();
+    for (option, said) in [
+        ("--forbid-command 'git push *'", "no wildcards"),
+        ("--forbid-path '!a'", "must follow a pattern"),
+        ("--forbid-path '#a'", "comment"),
+    ] {
+        assert_has(&sandbox.run(&format!("brain teach Mind {option}")).fails(1), said);
+    }
+    sandbox.run(r#"brain teach Mind --forbid-command 'rm "*"' --forbid-text '!important'"#).ok();
+    assert_eq!(twice(&sandbox, &sandbox.project(), "rm *"), "deny allow");
+}
+
+#[test]
 fn a_projects_approval_outlives_a_change_of_remote_and_goes_with_undo_or_forget() {
     let sandbox = Sandbox::new();
     let ferry = sandbox.repository("ferry", Some("git@example.org:old"));
@@ -381,8 +471,8 @@ fn a_check_and_a_guard_rule_are_tried_on_the_imported_sessions_first() {
             "policy explain guard.tool_call 'git status && git push -f' --with ../g.toml",
         )
         .ok();
-    assert_has(&explained, "Decided by s ");
-    assert_has(&explained, "The check of pref-push matches too");
+    assert_has(&explained, "decided by s ");
+    assert_has(&explained, "The check of pref-push matches:");
 }
 
 #[test]

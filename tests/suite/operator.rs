@@ -20,9 +20,7 @@ fn the_demo_fits_a_screen_and_stays_in_its_folder() {
         "{story}"
     );
     insta::assert_snapshot!(
-        regex::Regex::new("(mocks-|sqlite-|ferry@)[0-9a-f]+")
-            .unwrap()
-            .replace_all(&story, "${1}<id>")
+        regex::Regex::new("(pnpm-|bun-|ferry@)[0-9a-f]+").unwrap().replace_all(&story, "${1}<id>")
     );
 }
 

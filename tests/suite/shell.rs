@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::sandbox::{Output, Sandbox, seeded};
 
-const FILES: [&str; 9] = [
+const FILES: [&str; 10] = [
     "schema/applied/001.sql",
     "schema/applied/002.sql",
     "schema/next/003.sql",
@@ -17,6 +17,7 @@ const FILES: [&str; 9] = [
     "tools/poetry.lock",
     "out/log.txt",
     "fix.patch",
+    "node_modules/.bin/knex",
 ];
 
 /// Asserts that exactly the lines of `stopped` are stopped, under a rule with these options.
@@ -190,6 +191,56 @@ fn a_write_is_found_by_any_program_and_any_way_to_name_the_file() {
             "git restore --staged poetry.lock; git rm --cached poetry.lock",
             "git checkout -b schema",
             "git apply --check fix.patch",
+        ],
+    );
+}
+
+#[test]
+fn an_option_that_no_row_lists_may_or_may_not_take_a_value() {
+    assert_stops(
+        "--forbid-command 'npm publish' --forbid-command 'dbtool wipe' --forbid-command 'git push' --forbid-command 'docker compose down' --forbid-command 'knex seed' --forbid-command 'sudo apt'",
+        &[
+            "npm --otp 1234 publish",
+            "dbtool -H db -P 5 wipe",
+            "dbtool --fast wipe",
+            "docker compose --ansi never down",
+            "python3.13 -m dbtool wipe",
+            "conda run -n a npx dbtool@2 wipe",
+            "cd lib && pnpm knex seed",
+        ],
+        &[
+            "npm --silent run publish",
+            "dbtool --no-color show wipe",
+            "git -P stash push",
+            "sudo -E grep apt log",
+            "pnpm dbtool wipe",
+        ],
+    );
+}
+
+#[test]
+fn files_that_a_search_lists_or_a_copy_leaves_out() {
+    assert_stops(
+        "--forbid-path '*.gen.rs' --forbid-path /out/ --forbid-path /etc/o2b-test",
+        &[
+            "grep -rl poetry . | xargs sed -i s/a/b/",
+            "sed -i s/a/b/ $(rg -l poetry lib)",
+            "git ls-files '*.rs' | xargs rm",
+            "rsync -a lib/ copy/",
+            "tar xzf a.tgz -C out",
+            "tar czf out/a.tgz lib",
+            "zip -r out/a.zip lib",
+            "mkdir -p out/new",
+            "echo a | sudo tee /etc/o2b-test",
+        ],
+        &[
+            "grep -rl wombat lib | xargs sed -i s/a/b/",
+            "grep -rl --include=main.rs poetry lib | xargs sed -i s/a/b/",
+            "git ls-files '*.sql' | xargs rm",
+            "rsync -a --exclude '*.gen.rs' lib/ copy/",
+            "scp lib/wire.gen.rs host:lib/wire.gen.rs",
+            "zip -r a.zip out",
+            "touch /out/a",
         ],
     );
 }

@@ -77,8 +77,11 @@ fn it_holds_for_a_teammate_only_while_they_trust_the_file_as_it_is() {
     assert_has(&mate.run("trust --list").ok(), "has changed");
     mate.run("trust work").ok();
     assert_eq!(twice(&mate, &project, "ls"), "deny deny");
+    assert_eq!(twice(&mate, &project, "rm .o2b/rules/generated.toml"), "ask ask");
     mate.run("trust work --remove").ok();
     assert_eq!(twice(&mate, &project, "ls"), "allow allow");
+    mate.write_home(FILE, text.replacen("mode = \"deny\"", "mode = \"never\"", 1));
+    assert_has(&mate.run("trust work").fails(1), "never");
 }
 
 #[test]
@@ -122,6 +125,15 @@ fn check_holds_a_diff_against_the_rules_with_no_vault_and_no_trust() {
     let sarif: Value = serde_json::from_str(&check("--base main --format sarif").fails(1)).unwrap();
     assert_eq!(column(&sarif["runs"][0]["results"], "ruleId"), ["generated"; 2]);
     assert_has(&check("--base nowhere").fails(2), "fetch-depth");
+
+    let wide: Vec<_> =
+        "\u{feff}fine\r\n// TODO\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    ci.write_home("work/wide.rs", wide);
+    ci.write_home("work/nul.rs", "\0\n// TODO\n");
+    ci.write_home("work/binary.rs", b"\0\xff\x80 TODO ");
+    git(&ci, &project, "add .");
+    assert_eq!([places(""), places("--staged")], [["nul.rs:2", "wide.rs:2"]; 2]);
+    git(&ci, &project, "reset -q --hard");
 
     ci.write_home(FILE, text.replace("mode = \"deny\"", "mode = \"observe\""));
     assert_has(&check("--base main").ok(), "2 violations");

@@ -180,8 +180,11 @@ impl Ledger {
         let run_id = event.get("run_id");
         let is_by = |actor| event.get("origin_channel") == Some(origin_channel(actor));
         match (event.known_kind(), slug_at(event, "preference")) {
-            (Some(Kind::ApplyEvidence), Some(slug)) => {
-                self.reports_on(slug).extend(Evidence::from_event(event))
+            // An approved check goes on firing after its rule has retired.
+            (Some(Kind::ApplyEvidence), _) => {
+                if let Some(id) = event.get("preference").map(link::target) {
+                    self.reports_on(link::slug(id)).extend(Evidence::from_event(event));
+                }
             }
             // Stating a rule outright is the operator's answer to anyone who called it outdated.
             (Some(Kind::ForceConfirmed), Some(slug)) if is_by(Actor::Operator) => {

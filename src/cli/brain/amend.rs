@@ -7,13 +7,13 @@
 use itertools::Itertools;
 
 use super::{place, undo_line};
-use crate::brain::Brain;
-use crate::brain::input;
+use crate::brain::{Brain, input};
 use crate::cli::reply::{Reply, Table};
 use crate::error::Result;
+use crate::guard::approvals::Approvals;
 use crate::learning::amend::{self, Amended, Edit};
 use crate::learning::overrule::{self, Reject, Restore, Restored};
-use crate::text::line::count;
+use crate::text::line::{self, count};
 
 /// Edits a rule, and prints its words.
 pub fn edit(brain: &mut Brain<'_>, request: &Edit) -> Result<Reply> {
@@ -102,6 +102,9 @@ pub fn reject(brain: &mut Brain<'_>, request: &Reject) -> Result<Reply> {
     lines.extend(
         response.restored.iter().map(|id| format!("{id}, which it had replaced, is back.")),
     );
+    let approved =
+        Approvals::read(&brain.vault).ok().and_then(|file| file.content.get(&response.id).cloned());
+    lines.extend(approved.map(|approved| format!("The check that you approved still holds. To end it: o2b brain enforce {} --off --apply", line::shell_word(&approved.id))));
     Ok(Reply::new(&response, lines.join("\n")))
 }
 

@@ -59,9 +59,15 @@ pub fn explain(context: &Context, args: ExplainArgs) -> Result<Reply> {
         explanation.decision,
         table.render()
     );
-    text.push_str(&format!("Decided by {}", verdict(&explanation.answer)));
+    let has_checks = explanation.then.iter().any(|answer| answer.about.is_some());
+    let lead = if has_checks {
+        "The strictest of these holds.\nThe guard rules: decided"
+    } else {
+        "Decided"
+    };
+    text.push_str(&format!("{lead} by {}", verdict(&explanation.answer)));
     text.extend(explanation.then.iter().map(|answer| match &answer.about {
-        Some(rule) => format!("The check of {rule} matches too. Decided by {}", verdict(answer)),
+        Some(rule) => format!("The check of {rule} matches: decided by {}", verdict(answer)),
         None => format!("Asked again after that, by {}", verdict(answer)),
     }));
     Ok(Reply::new(&explanation, text))

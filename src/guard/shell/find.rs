@@ -12,6 +12,7 @@ use super::write::descend;
 use super::{Shell, UNKNOWN};
 use crate::text::pattern::command::is_flag;
 use crate::text::pattern::path::matches_name;
+use std::time::Instant;
 
 const MAX_WORDS: usize = 400;
 const EXECUTING: [&str; 4] = ["-exec", "-execdir", "-ok", "-okdir"];
@@ -41,6 +42,7 @@ struct Search<'w> {
     least_depth: usize,
     most_depth: usize,
     is_pruned: bool,
+    deadline: Instant,
 }
 
 impl Shell<'_> {
@@ -61,6 +63,7 @@ impl Shell<'_> {
             least_depth: 0,
             most_depth: usize::MAX,
             is_pruned: false,
+            deadline: self.deadline,
         };
         let mut expression = search.any();
         if search.actions.is_empty() {
@@ -170,6 +173,7 @@ impl<'w> Search<'w> {
 
     /// Tries `expression` on `folder`, which is written `start`, and on what is under it.
     fn walk(&mut self, start: &str, folder: &Path, expression: &Expression<'_>) {
+        let deadline = self.deadline;
         let mut visit = |name: &str, path: &Path, is_folder: bool, depth: usize| {
             self.is_pruned = false;
             if depth >= self.least_depth {
@@ -178,7 +182,7 @@ impl<'w> Search<'w> {
             !self.is_pruned && depth < self.most_depth
         };
         if folder.exists() && visit(start, folder, folder.is_dir(), 0) {
-            descend(folder, |entry| {
+            descend(folder, deadline, |entry| {
                 let name = format!("{}/{}", start.trim_end_matches('/'), entry.path.display());
                 visit(&name, &folder.join(&entry.path), entry.is_folder, entry.depth)
             });

@@ -25,7 +25,7 @@ use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::{Arc, mpsc};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use brush_parser::ast::CompoundCommand;
 use itertools::Itertools;
@@ -41,6 +41,7 @@ const PATIENCE: Duration = Duration::from_secs(1);
 /// The parser recurses too. It gets this much stack for each bracket or keyword that may nest.
 const STACK_PER_OPENING: usize = 64 * 1024;
 const MAX_OPENINGS: usize = 4096;
+const MAX_PLAIN_BYTES: usize = 500;
 const LEAST_STACK: usize = 4 * 1024 * 1024;
 /// How many bytes of words and paths one line may come to, loops included.
 const BUDGET: usize = 16 * 1024 * 1024;
@@ -52,7 +53,8 @@ const MAX_DEPTH: usize = 24;
 /// What a line would do.
 #[derive(Debug, Default)]
 pub struct Effects {
-    pub commands: Vec<Command>,
+    /// Each with the folder that it works in, if that is known.
+    pub commands: Vec<(Command, Option<PathBuf>)>,
     pub writes: Vec<Write>,
     /// Each argument as if it were a path. Most are none.
     pub mentions: Vec<PathBuf>,
@@ -91,6 +93,8 @@ struct Shell<'a> {
     may_parse: bool,
     effects: Effects,
     budget: usize,
+    /// When to stop looking through folders and files.
+    deadline: Instant,
     depth: usize,
 }
 
@@ -117,26 +121,33 @@ pub fn read(line: &str, programs: &Arc<Programs>, place: &Place) -> Effects {
 }
 
 fn parsed_in_time(line: &str, programs: &Arc<Programs>, place: &Place) -> Option<Effects> {
-    let keywords = ["if", "while", "until", "for", "case", "coproc", "!", "&&", "||"];
-    let openings = line.matches(['(', '{', '[']).count()
-        + line.split([' ', '\t', '\n', ';']).filter(|word| keywords.contains(word)).count();
+    let count = |wanted: &[&str]| {
+        line.split([' ', '\t', '\n', ';']).filter(|word| wanted.contains(word)).count()
+    };
+    let nestings = line.matches(['(', '{', '[']).count()
+        + count(&["if", "while", "until", "for", "case", "coproc", "!"]);
+    // Most lines nest nothing, and take less time than a thread does to start.
+    if nestings == 0 && line.len() <= MAX_PLAIN_BYTES && !line.contains(['$', '`', '\\', '<']) {
+        return Some(parsed(line, programs, place));
+    }
+    let openings = nestings + count(&["&&", "||"]);
     if openings > MAX_OPENINGS {
         return None;
     }
     let (sender, answer) = mpsc::channel();
     let owned = (line.to_owned(), Arc::clone(programs), place.clone());
     let parser = thread::Builder::new().stack_size(LEAST_STACK + openings * STACK_PER_OPENING);
-    let parse = move || {
-        let (line, programs, place) = owned;
-        let mut shell = Shell::new(&programs, &place);
-        shell.script(&line);
-        if shell.budget == 0 {
-            shell.by_words(&line);
-        }
-        sender.send(shell.effects)
-    };
-    parser.spawn(parse).ok()?;
+    parser.spawn(move || sender.send(parsed(&owned.0, &owned.1, &owned.2))).ok()?;
     answer.recv_timeout(PATIENCE).ok()
+}
+
+fn parsed(line: &str, programs: &Programs, place: &Place) -> Effects {
+    let mut shell = Shell::new(programs, place);
+    shell.script(line);
+    if shell.budget == 0 {
+        shell.by_words(line);
+    }
+    shell.effects
 }
 
 impl<'a> Shell<'a> {
@@ -150,6 +161,7 @@ impl<'a> Shell<'a> {
             may_parse: true,
             effects: Effects::default(),
             budget: BUDGET,
+            deadline: Instant::now() + PATIENCE / 2,
             depth: 0,
         }
     }

@@ -21,6 +21,9 @@ pub struct Program {
     pub names: Vec<String>,
     /// The options that take a value. Those of the next five fields do too.
     pub valued: String,
+    /// The options that take none. Of a program that only has its options described, one that is in no
+    /// list is read both ways. The switches of the row `*` count for every program.
+    pub switches: String,
     /// The options whose value is the folder to work in.
     pub folder: String,
     /// The options whose value is a shell line that is run.
@@ -35,6 +38,10 @@ pub struct Program {
     pub attached: String,
     /// Whether `-abc` is one option, and no bundle.
     pub long_flags: bool,
+    /// Whether the first argument is a bundle even without its dash, as in `tar xzf`.
+    pub bare_bundle: bool,
+    /// The row has its effects only if the command that it runs is in this folder, here or above.
+    pub only_from: String,
     /// How many operands come before the command or the files.
     pub skips: usize,
     /// The row has its effects only with one of these options.
@@ -70,7 +77,9 @@ pub enum Runs {
 pub enum Writes {
     /// Each operand that is no folder.
     Files,
-    /// Each of those, with its input as the text.
+    /// The first operand.
+    First,
+    /// Each operand that is no folder, with its input as the text.
     Input,
     /// Each operand, and all that is in it.
     Trees,
@@ -78,7 +87,7 @@ pub enum Writes {
     Existing,
     /// The last operand, or the others' names in it.
     Copy,
-    /// As `copy`, but of `folder/` only what is in it.
+    /// As `copy`, but of `folder/` only what is in it, and nothing at `host:path`.
     Sync,
     /// As `copy`, but nothing of what is in a folder.
     Link,
@@ -101,7 +110,9 @@ pub enum Prints {
     Input,
     /// The files that its operands name, and the names in such a folder.
     Names,
-    /// Some of the files at its operands.
+    /// The files at its operands that hold the text which it has skipped, as `grep -l` does.
+    Matching,
+    /// The files at its operands, which may be globs.
     SomeFiles,
     /// The working folder.
     Folder,
@@ -124,6 +135,8 @@ pub(super) struct Arguments<'a> {
     /// The values of the options that change its folder, in order.
     pub folders: Vec<String>,
     words: &'a [Word],
+    /// The rows of the program itself and of `*`, whose switches hold behind a subcommand too.
+    outer: Vec<&'a Program>,
     options: Vec<Given>,
     /// The places in `words` of the operands behind any subcommand, and that of `--`.
     operands: Vec<usize>,
@@ -143,24 +156,28 @@ fn lists(list: &str, option: &str) -> bool {
 
 impl Programs {
     pub fn new(policy: &Policy) -> Self {
-        let mut programs = Self::default();
-        for (id, mut row) in policy.rows::<Program>() {
+        let rows = policy.rows::<Program>();
+        let mut by_name: HashMap<_, Vec<_>> = HashMap::with_capacity(3 * rows.len());
+        let rows = rows.into_iter().enumerate().map(|(index, (id, mut row))| {
             let names =
                 if row.names.is_empty() { vec![id] } else { std::mem::take(&mut row.names) };
-            for name in names {
-                programs.by_name.entry(name).or_default().push(programs.rows.len());
-            }
-            programs.rows.push(row);
-        }
-        programs
+            names.into_iter().for_each(|name| by_name.entry(name).or_default().push(index));
+            row
+        });
+        Self { rows: rows.collect(), by_name }
     }
 
     fn named(&self, name: &str) -> Vec<&Program> {
-        self.by_name.get(name).into_iter().flatten().map(|index| &self.rows[*index]).collect()
+        // `python3.12` is `python3`.
+        let unversioned = || name.split_once('.').filter(|(_, minor)| minor.parse::<u8>().is_ok());
+        let indices = self.by_name.get(name).or_else(|| self.by_name.get(unversioned()?.0));
+        indices.into_iter().flatten().map(|index| &self.rows[*index]).collect()
     }
 
     pub(super) fn runs_others(&self, program: &str) -> bool {
-        self.named(base_name(program)).iter().any(|row| row.runs.is_some())
+        self.named(base_name(program))
+            .iter()
+            .any(|row| row.runs.is_some() && row.only_from.is_empty())
     }
 
     /// Parts `words`, of which the first is the program.
@@ -171,6 +188,7 @@ impl Programs {
             command: Command { program: name.clone(), ..Command::default() },
             folders: Vec::new(),
             words,
+            outer: [self.named(&name), self.named("*")].concat(),
             options: Vec::new(),
             operands: Vec::new(),
             dashes: None,
@@ -180,7 +198,9 @@ impl Programs {
             if read.dashes.is_none() && text == "--" {
                 read.dashes = Some(place);
                 read.command.flags.push(text.clone());
-            } else if read.dashes.is_none() && (is_flag(text) || read.has_toolchain_at(place)) {
+            } else if read.dashes.is_none()
+                && (is_flag(text) || (place == 1 && read.starts_with_option()))
+            {
                 place += read.add_options(place);
             } else {
                 read.command.words.push(text.clone());
@@ -197,11 +217,23 @@ impl Programs {
 }
 
 impl<'a> Arguments<'a> {
-    /// As in `cargo +nightly publish`.
-    fn has_toolchain_at(&self, place: usize) -> bool {
-        place == 1
-            && self.words[place].text.starts_with('+')
-            && self.is_listed("+", |row| &row.attached)
+    /// Whether the first argument is one without a dash, as in `cargo +nightly` and `tar xzf`.
+    fn starts_with_option(&self) -> bool {
+        let first = &self.words[1].text;
+        let is_letters = !first.is_empty() && first.chars().all(|c| c.is_ascii_alphabetic());
+        (first.starts_with('+') && self.is_listed("+", |row| &row.attached))
+            || (is_letters && self.rows.iter().any(|row| row.bare_bundle))
+    }
+
+    /// Whether it is unknown if `option` takes the next word. A row with effects lists all that do.
+    fn is_in_doubt(&self, option: &str) -> bool {
+        let has_effects =
+            |row: &&Program| row.runs.is_some() || row.writes.is_some() || row.prints.is_some();
+        let is_switch = option.starts_with("--no-")
+            || self.is_listed(option, |row| &row.attached)
+            || self.rows.iter().chain(&self.outer).any(|row| lists(&row.switches, option));
+        let is_described = !self.rows.is_empty() && self.rows.iter().all(has_effects);
+        !(is_switch || is_described || self.takes_value(option))
     }
 
     fn is_listed(&self, option: &str, field: fn(&Program) -> &String) -> bool {
@@ -223,10 +255,8 @@ impl<'a> Arguments<'a> {
         let (name, attached) = self.split_bundle(place, text);
         let next = self.words.get(place + 1).map(|word| word.text.as_str());
         let separate = next.filter(|_| attached.is_none() && self.takes_value(&name));
-        // Of an unknown program it is not known whether `--profile x` is one thing or two.
-        let perhaps = next.filter(|next| {
-            self.rows.is_empty() && self.operands.is_empty() && attached.is_none() && !is_flag(next)
-        });
+        let perhaps =
+            next.filter(|next| attached.is_none() && !is_flag(next) && self.is_in_doubt(&name));
         self.command.flags.extend(perhaps.map(|value| format!("{name}={value}")));
         self.add_option(place, name, attached.or(separate));
         usize::from(separate.is_some())
@@ -243,10 +273,10 @@ impl<'a> Arguments<'a> {
         }
         let is_unknown_word =
             self.rows.is_empty() && !bare.chars().all(|c| c.is_ascii_alphanumeric());
-        if !text.starts_with('-') || text.starts_with("--") || is_unknown_word {
+        if text.starts_with('+') || text.starts_with("--") || is_unknown_word {
             return (name.to_owned(), value);
         }
-        let mut rest = &text[1..];
+        let mut rest = text.strip_prefix('-').unwrap_or(text);
         loop {
             let (letter, behind) = rest.split_at(rest.ceil_char_boundary(1));
             let name = format!("-{letter}");
@@ -315,6 +345,13 @@ impl<'a> Arguments<'a> {
         let places =
             self.operands.iter().filter(|place| !self.words[**place].text.is_empty()).skip(skips);
         places.map(|place| (&self.words[*place], self.dashes.is_some_and(|dashes| *place > dashes)))
+    }
+
+    /// The first operand that is skipped, or the value that takes its place.
+    pub fn script(&self, row: &Program) -> Option<Word> {
+        self.values(row, &row.script)
+            .pop()
+            .or_else(|| Some(self.words[*self.operands.first()?].clone()))
     }
 
     /// Every word from the first operand on that is not skipped, as a wrapper passes them on.

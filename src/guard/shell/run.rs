@@ -1,13 +1,16 @@
 //! Running one simple command: a function, a builtin, or a program by its rows.
 
 use std::mem;
+use std::path::Path;
 
 use itertools::Itertools;
 
 use super::program::{Arguments, Prints, Program, Runs};
 use super::word::{Word, unescaped};
+use super::write::MAX_READ_BYTES;
 use super::{STEP, Shell, UNKNOWN};
 use crate::env::files;
+use crate::text::pattern::path::matches_name;
 
 /// For how many lines of its input, or files that it finds, a command is run one at a time.
 pub(super) const MAX_ROUNDS: usize = 1000;
@@ -24,13 +27,14 @@ impl Shell<'_> {
             return output;
         }
         let arguments = self.programs.read(words);
-        self.effects.commands.push(arguments.command.clone());
         if self.builtin(&arguments.command.program, &arguments.command.words) {
+            self.effects.commands.push((arguments.command, None));
             return String::new();
         }
 
         let cwd = self.scope.cwd.clone();
         arguments.folders.iter().for_each(|folder| self.scope.cwd = self.resolve(folder));
+        self.effects.commands.push((arguments.command.clone(), self.scope.cwd.clone()));
         let mentioned: Vec<_> =
             arguments.command.words.iter().filter_map(|word| self.resolve(word)).collect();
         self.effects.mentions.extend(mentioned);
@@ -114,6 +118,9 @@ impl Shell<'_> {
     ) -> String {
         let rest = arguments.rest(row);
         match (how, rest) {
+            _ if !row.only_from.is_empty() && !self.has_program(&row.only_from, rest) => {
+                format!("{UNKNOWN}\n")
+            }
             (Runs::Find, _) => self.find(&words[1..]),
             (Runs::Xargs, _) => self.xargs(
                 rest,
@@ -141,6 +148,14 @@ impl Shell<'_> {
                 self.subshell(|shell| shell.script(&line))
             }
         }
+    }
+
+    /// Whether the program of `command` is in a `folder` of the working folder, or of one above.
+    fn has_program(&self, folder: &str, command: &[Word]) -> bool {
+        let mut above = self.scope.cwd.iter().flat_map(|cwd| cwd.ancestors());
+        command.first().is_some_and(|program| {
+            above.any(|parent| parent.join(folder).join(&program.text).is_file())
+        })
     }
 
     /// Runs `command` with the input added to it, or once for each line in place of `mark`.
@@ -184,15 +199,27 @@ impl Shell<'_> {
                 .pad_using(1, |_| ".")
                 .flat_map(|name| self.listing(name))
                 .join("\n"),
-            (Prints::SomeFiles, [_, ..]) => {
-                let is_folder = |name: &str| self.resolve(name).is_some_and(|path| path.is_dir());
-                names
-                    .iter()
-                    .map(
-                        |name| {
-                            if is_folder(name) { format!("{name}/{UNKNOWN}") } else { name.clone() }
-                        },
-                    )
+            (Prints::Matching | Prints::SomeFiles, _) if self.is_output_used => {
+                let wanted = arguments.script(row).filter(|_| what == Prints::Matching);
+                // Any further option may leave files out, and none of those may be blamed.
+                let is_narrowed = arguments.has(row, &row.valued);
+                let holds = |path: &Path| {
+                    !is_narrowed
+                        && wanted.as_ref().is_none_or(|word| {
+                            files::read_lossy(path, MAX_READ_BYTES).contains(&word.text)
+                        })
+                };
+                let places = names.iter().map(String::as_str).pad_using(1, |_| ".");
+                places
+                    .flat_map(|name| {
+                        if name.contains('*') {
+                            self.files_at(".", |inner, path| {
+                                matches_name(name, inner) && holds(path)
+                            })
+                        } else {
+                            self.files_at(name, |_, path| holds(path))
+                        }
+                    })
                     .join("\n")
             }
             (Prints::Folder, _) => self.values("PWD").concat(),

@@ -4,6 +4,7 @@
 use std::collections::VecDeque;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::Instant;
 
 use itertools::Itertools;
 
@@ -12,12 +13,12 @@ use super::word::Word;
 use super::{Shell, UNKNOWN, Write};
 use crate::env::files;
 use crate::text::patch;
-use crate::text::pattern::path::matches_name;
+use crate::text::pattern::path::{Anchors, Patterns, matches_name};
 
 /// How much of one folder is looked at. The shallow entries come first, so that `node_modules` does
 /// not crowd out its neighbours.
 const MAX_ENTRIES: usize = 5000;
-const MAX_PATCH_BYTES: usize = 1024 * 1024;
+pub(super) const MAX_READ_BYTES: usize = 1024 * 1024;
 
 /// One thing under a folder.
 pub(super) struct Entry {
@@ -29,11 +30,14 @@ pub(super) struct Entry {
 }
 
 /// Calls `visit` for what is under `folder`, level by level. It answers whether to go into a folder.
-pub(super) fn descend(folder: &Path, mut visit: impl FnMut(&Entry) -> bool) {
+pub(super) fn descend(folder: &Path, deadline: Instant, mut visit: impl FnMut(&Entry) -> bool) {
     let mut waiting = VecDeque::from([(PathBuf::new(), 1)]);
     let mut left = MAX_ENTRIES;
     while let Some((inner, depth)) = waiting.pop_front().filter(|_| left > 0) {
         for child in fs::read_dir(folder.join(&inner)).into_iter().flatten().flatten().take(left) {
+            if Instant::now() > deadline {
+                return;
+            }
             left -= 1;
             let is_folder = child.file_type().is_ok_and(|kind| kind.is_dir());
             let entry = Entry { path: inner.join(child.file_name()), is_folder, depth };
@@ -124,7 +128,7 @@ impl Shell<'_> {
         let mut inside = Vec::new();
         // To remove a link leaves what it leads to.
         if let Some(folder) = like.filter(|folder| !folder.is_symlink() && self.budget > 0) {
-            descend(folder, |entry| {
+            descend(folder, self.deadline, |entry| {
                 inside.push(entry.path.clone());
                 true
             });
@@ -140,14 +144,41 @@ impl Shell<'_> {
         }
     }
 
-    /// The text of `file`, if it is named as a patch. No other file is read.
+    /// The files at `name` that `is_wanted` admits, but for those that the repository's `.gitignore` names.
+    pub(super) fn files_at(
+        &self,
+        name: &str,
+        is_wanted: impl Fn(&str, &Path) -> bool,
+    ) -> Vec<String> {
+        let Some(folder) = self.resolve(name).filter(|path| path.is_dir()) else {
+            return vec![name.to_owned()];
+        };
+        let ignored = files::read_lossy(&self.place.root.join(".gitignore"), MAX_READ_BYTES);
+        let ignored = Patterns::new(ignored.lines());
+        let anchors = Anchors { roots: vec![self.place.root.clone()], ..Anchors::default() };
+        // There may be others, among those that are not looked at.
+        let mut found = vec![format!("{name}/{UNKNOWN}")];
+        descend(&folder, self.deadline, |entry| {
+            let path = files::lexical(&folder.join(&entry.path));
+            let probe = if entry.is_folder { path.join(UNKNOWN) } else { path.clone() };
+            let is_kept = ignored.find(&probe.to_string_lossy(), &anchors).is_none();
+            let inner = entry.path.to_string_lossy();
+            if is_kept && path.is_file() && is_wanted(&inner, &path) {
+                found.push(format!("{name}/{inner}"));
+            }
+            is_kept
+        });
+        found
+    }
+
+    /// The text of `file`, if it is named as a patch.
     pub(super) fn patch_in(&mut self, file: &Word) -> String {
         let path = self.resolve(&file.text).filter(|path| path.is_file());
         self.effects.mentions.extend(path.clone());
         let patch = path.filter(|path| {
             path.extension().is_some_and(|ending| ending == "patch" || ending == "diff")
         });
-        patch.map_or(UNKNOWN.to_owned(), |path| files::read_lossy(&path, MAX_PATCH_BYTES))
+        patch.map_or(UNKNOWN.to_owned(), |path| files::read_lossy(&path, MAX_READ_BYTES))
     }
 
     /// Notes what `row` says that the command writes.
@@ -163,8 +194,10 @@ impl Shell<'_> {
         let words = || operands.iter().map(|(word, _)| *word);
         match writes {
             Writes::Files => words().for_each(|file| self.write_file(file, "", false)),
+            Writes::First => words().take(1).for_each(|file| self.write_file(file, "", false)),
             Writes::Input => {
-                let text = self.input.clone();
+                let text =
+                    if self.input.trim() == UNKNOWN { String::new() } else { self.input.clone() };
                 words().for_each(|file| {
                     self.write_file(file, &text, !arguments.has(row, "-a --append"))
                 });
@@ -189,13 +222,17 @@ impl Shell<'_> {
             Writes::Patch => self.write_patched(&words().collect_vec()),
             Writes::Copy | Writes::Sync | Writes::Link | Writes::Move => {
                 let names = words().flat_map(|word| self.globbed(word)).collect();
-                self.transfer(
-                    writes,
-                    names,
-                    target,
-                    arguments.has(row, "--no-target-directory")
-                        || (writes != Writes::Sync && arguments.has(row, "-T")),
-                );
+                let is_exact = arguments.has(row, "--no-target-directory")
+                    || (writes != Writes::Sync && arguments.has(row, "-T"));
+                let earlier = self.effects.writes.len();
+                self.transfer(writes, names, target, is_exact);
+                let excluded = arguments.values(row, "--exclude");
+                let excluded = Patterns::new(excluded.iter().map(|word| word.text.as_str()));
+                for write in &mut self.effects.writes[earlier..] {
+                    write.inside.retain(|path| {
+                        excluded.find(&path.to_string_lossy(), &Anchors::default()).is_none()
+                    });
+                }
             }
         }
     }
@@ -234,7 +271,9 @@ impl Shell<'_> {
             .or_else(|| if names.len() > 1 { names.pop() } else { None });
         let last =
             last.unwrap_or_else(|| if how == Writes::Link { "." } else { UNKNOWN }.to_owned());
-        let destination = self.resolve(&last);
+        let is_remote =
+            how == Writes::Sync && last.split('/').next().is_some_and(|first| first.contains(':'));
+        let destination = self.resolve(&last).filter(|_| !is_remote);
         let is_folder = is_named_folder
             || last.ends_with('/')
             || destination.as_ref().is_some_and(|path| path.is_dir());

@@ -21,9 +21,10 @@ pub struct Command {
     pub flags: Vec<String>,
 }
 
-/// `rm` for `/bin/rm` and for `rm.exe`.
+/// `rm` for `/bin/rm` and for `rm.exe`; `vercel` for `vercel@latest`.
 pub fn base_name(program: &str) -> &str {
-    program.rsplit(['/', '\\']).next().unwrap_or(program).trim_end_matches(".exe")
+    let name = program.rsplit(['/', '\\']).next().unwrap_or(program);
+    name.split('@').next().unwrap_or(name).trim_end_matches(".exe")
 }
 
 pub fn is_flag(word: &str) -> bool {
@@ -38,8 +39,17 @@ pub fn check(pattern: &str) -> Result<(), Flaw> {
 /// Whether one of `commands` matches `pattern`. A pattern that does not parse matches none.
 pub fn matches_any(pattern: &str, commands: &[Command]) -> bool {
     let mut named = commands.iter().filter(|command| pattern.contains(&command.program)).peekable();
+    // Most patterns are plain words, and a hook has no time to tokenize a hundred.
+    let is_plain = || pattern.chars().all(|c| c.is_ascii_alphanumeric() || " -".contains(c));
+    let words = || {
+        if is_plain() {
+            Ok(pattern.split_whitespace().map(str::to_owned).collect())
+        } else {
+            split(pattern)
+        }
+    };
     named.peek().is_some()
-        && split(pattern).is_ok_and(|words| named.any(|command| command.matches(&words)))
+        && words().is_ok_and(|words| named.any(|command| command.matches(&words)))
 }
 
 /// The words of a pattern, of which the first is a program.
@@ -59,7 +69,10 @@ fn split(pattern: &str) -> Result<Vec<String>, Flaw> {
         )
     })?;
     let words = tokens.iter().map(|token| match token {
-        Token::Word(word, _) => Ok(unquote_str(word)),
+        Token::Word(word, span) => match word.chars().position(|c| c == '*') {
+            Some(star) if !word.contains(['\'', '"', '\\']) => Err(at(span.start.index + star, "a pattern has no wildcards, and matches whatever arguments follow it; quote a `*` that is meant as one")),
+            _ => Ok(unquote_str(word)),
+        },
         Token::Operator(_, span) => {
             Err(at(span.start.index, "a pattern is one command; give each a pattern of its own"))
         }
@@ -82,7 +95,7 @@ impl Command {
         let mut words = self.words.iter().peekable();
         let mut last_flag = None;
         let mut takes_flags = true;
-        self.program == base_name(&pattern[0])
+        pattern.first().is_some_and(|program| self.program == base_name(program))
             && pattern[1..].iter().all(|wanted| {
                 if takes_flags && is_flag(wanted) {
                     takes_flags = wanted != "--";
@@ -105,7 +118,7 @@ impl Command {
                 .all(|letter| letter.is_ascii_alphabetic() && has(&format!("-{letter}")))
     }
 
-    /// Of a program that no row describes, a word behind a flag is given in both readings.
+    /// A word behind a flag that no row describes is given in both readings.
     fn may_be_value(&self, word: &str) -> bool {
         self.flags.iter().any(|flag| flag.split_once('=').is_some_and(|(_, value)| value == word))
     }

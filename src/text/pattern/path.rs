@@ -61,6 +61,7 @@ pub fn check(pattern: &str) -> Result<(), Flaw> {
         (unclosed('[', ']').or(unclosed('{', '}')), "this bracket is never closed"),
         (above, "a path is read from the repository's root, and cannot leave it"),
         (separator, "write `/` between folders"),
+        (pattern.starts_with('#').then_some(0), "this starts a comment; write `\\#` for a name"),
         (
             pattern.match_indices('{').map(|(offset, _)| offset).nth(MAX_BRACES),
             "there are too many braces",
@@ -123,7 +124,7 @@ impl Parsed<'_> {
             .iter()
             .filter_map(|folder| path.strip_prefix(folder).ok())
             .chain((!self.is_in_home).then_some(path));
-        // A full path can only be meant as one.
+
         let full = path.strip_prefix("/").ok().filter(|_| self.is_full_path(anchors));
         inside.chain(full).filter(|inside| inside.is_relative()).any(|inside| {
             let levels = inside.ancestors().take_while(|level| !level.as_os_str().is_empty());
@@ -131,10 +132,14 @@ impl Parsed<'_> {
         })
     }
 
+    /// Whether it may be meant from the top of the disk too, as `/etc/hosts` may and `/tmp/` may not.
     fn is_full_path(&self, anchors: &Anchors) -> bool {
         let mut folders = anchors.roots.iter().chain([&anchors.home]);
-        folders
-            .any(|folder| folder.parent().is_some() && Path::new(self.written).starts_with(folder))
+        let names = self.written.strip_prefix('/').unwrap_or_default().split('/');
+        names.take_while(|name| !name.is_empty() && !name.contains('*')).count() > 1
+            || folders.any(|folder| {
+                folder.parent().is_some() && Path::new(self.written).starts_with(folder)
+            })
     }
 
     fn matches_level(&self, level: &Path, is_folder: bool) -> bool {
