@@ -26,6 +26,7 @@ pub mod status;
 // Features
 pub mod guard;
 pub mod hosts;
+pub mod instructions;
 pub mod learning;
 pub mod lessons;
 pub mod models;

@@ -25,7 +25,10 @@ use crate::env::{Context, secrets};
 use crate::error::{Code, Error, Result};
 use crate::policy::{Asked, Decision, DecisionSpec, Policy, Spec};
 use crate::text::{line, words};
-use crate::{guard, hosts, learning, lessons, models, notes, search, skills, triggers};
+use crate::{
+    guard, hosts, instructions, learning, lessons, models, notes, search, sessions, skills,
+    triggers,
+};
 
 /// This room's MCP tools.
 pub const TOOLS: &[fn() -> Tool] = &[explain::tool];
@@ -48,7 +51,7 @@ pub struct Entry {
 type Imagine = fn(&Context, Policy, &str) -> Result<Vec<Asked>>;
 
 /// Every policy, in the order in which the commands list them.
-pub static REGISTRY: [Entry; 12] = [
+pub static REGISTRY: [Entry; 14] = [
     Entry {
         spellings: learning::survey::spellings,
         open_to_agent: |brain, subject, _| learning::survey::is_visible(brain, subject),
@@ -62,6 +65,14 @@ pub static REGISTRY: [Entry; 12] = [
     Entry {
         spellings: learning::survey::spellings,
         ..Entry::new(&lessons::policy::SPEC, lessons::check::survey)
+    },
+    Entry {
+        imagine: Some((sessions::policy::Spot::NAME, sessions::spot::imagine)),
+        ..Entry::new(&sessions::policy::SPEC, sessions::spot::survey)
+    },
+    Entry {
+        imagine: Some((instructions::policy::IsRule::NAME, instructions::imagine)),
+        ..Entry::new(&instructions::policy::SPEC, instructions::compare::survey)
     },
     Entry::new(&consent::policy::SPEC, |brain, policy| {
         consent::policy::survey(brain.context, policy)

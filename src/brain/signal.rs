@@ -61,8 +61,12 @@ pub enum Verb {
     Feedback,
     /// `o2b brain teach`.
     Teach,
-    /// A prompt that starts with `remember:`.
+    /// A prompt that starts with `remember:`, or a nomination that the user has kept.
     Prompt,
+    /// A line of an instruction file, by `o2b import`.
+    Import,
+    /// A line of a host's own memory, likewise.
+    Memory,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -160,11 +164,16 @@ impl Signal {
         self
     }
 
-    /// Whose word it is. A prompt is the user's, whoever comes to record it.
+    /// Whose word it is. A prompt is the user's and a memory an agent's, whoever comes to record it.
     pub fn teller(&self) -> Actor {
         let is_typed =
             self.origin_channel.as_deref() == Some(super::log::origin_channel(Actor::Operator));
-        if is_typed || self.verb == Some(Verb::Prompt) { Actor::Operator } else { Actor::Agent }
+        match self.verb {
+            Some(Verb::Prompt) => Actor::Operator,
+            Some(Verb::Memory) => Actor::Agent,
+            _ if is_typed => Actor::Operator,
+            _ => Actor::Agent,
+        }
     }
 
     /// Whether the operator has asked for its rule outright.

@@ -35,6 +35,9 @@ pub struct Tombstone {
     /// The time, the role and the length of each of their turns.
     #[serde(default)]
     pub turns: BTreeSet<String>,
+    /// A few digits for each line of an instruction file whose rule was removed or lost words.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub lines: BTreeSet<String>,
     /// The first number that no id has behind `forgotten` yet.
     #[serde(default)]
     pub next_number: usize,

@@ -204,6 +204,11 @@ impl Trigger {
         })
     }
 
+    /// Whether it stands for a group of small things, such as unresolved links. Its key then has `*` for a subject.
+    pub fn is_housekeeping(&self) -> bool {
+        self.cooldown_key.split_once(':').is_some_and(|(_, subject)| subject.starts_with('*'))
+    }
+
     /// The trigger with these edits to its frontmatter.
     pub fn edited(&self, edits: &[Edit<'_>]) -> Result<Self, Flaw> {
         Self::from_text(frontmatter::edit(&self.text, edits)?, self.stored.clone())

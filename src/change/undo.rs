@@ -61,7 +61,7 @@ pub struct Reversal {
 }
 
 /// Given a file, what we wrote there and what it holds now: whether it may be overwritten.
-type IsHarmless = fn(&Path, &[u8], &[u8]) -> bool;
+pub type IsHarmless = fn(&Path, &[u8], &[u8]) -> bool;
 
 /// The ids of the kept plans, oldest first.
 pub fn ids(vault: &VaultDirs, shelf: Shelf) -> Result<Vec<String>> {

@@ -11,7 +11,7 @@ use itertools::Itertools;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::reply::{BOLD, Reply, WARNING};
+use super::reply::{BOLD, Reply, Table, WARNING};
 use crate::change::consent::{Consent, Ending, FileChange, Outcome, Preview, Request};
 use crate::change::receipt::Written;
 use crate::env::Context;
@@ -20,7 +20,15 @@ use crate::text::line::{self, count};
 /// How many files the plan of an erasure lists. It has no diffs.
 const MAX_LISTED: usize = 20;
 
-#[derive(Debug, clap::Args)]
+/// How much of a plan is shown.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Detail {
+    Whole,
+    /// The names of the files, so that it fits a screen.
+    Brief,
+}
+
+#[derive(Debug, Default, clap::Args)]
 #[command(next_help_heading = "Consent")]
 pub struct Flags {
     /// Write the plan, after asking
@@ -43,6 +51,11 @@ impl Flags {
         Self { apply: true, ..self }
     }
 
+    /// For a lane that is started from within another command, and asks for itself.
+    pub fn asking() -> Self {
+        Self::default().applying()
+    }
+
     /// Whether the caller asks to see a plan, or names one that they have seen.
     pub fn wants_preview(&self) -> bool {
         self.dry_run || self.expect.is_some()
@@ -55,6 +68,11 @@ impl Flags {
 
     /// What the caller has consented to. `--dry-run` cancels every other flag.
     pub fn request(&self, json: bool) -> Request<'static> {
+        self.request_in(Detail::Whole, json)
+    }
+
+    /// Like [`Self::request`], with a question that shows this much.
+    pub fn request_in(&self, detail: Detail, json: bool) -> Request<'static> {
         let is_meant = !self.dry_run;
         Request {
             apply: self.apply && is_meant,
@@ -62,14 +80,13 @@ impl Flags {
             expect: self.expect.clone().filter(|_| is_meant),
             json,
             terminal: io::stdin().is_terminal() && is_meant,
-            ask: &ask_on_terminal,
+            ask: if detail == Detail::Whole { &ask_on_terminal } else { &ask_briefly },
         }
     }
 }
 
 /// Shows the plan on stderr, and asks whether to write it. Anything but a clear yes is a no.
 fn ask_on_terminal(preview: &Preview) -> bool {
-    let mut answer = String::new();
     // The diff may have scrolled off the screen.
     let files: String = preview
         .files
@@ -77,25 +94,70 @@ fn ask_on_terminal(preview: &Preview) -> bool {
         .filter(|_| preview.can_be_undone)
         .map(|file| format!("  {}\n", line::single(&file.path.to_string_lossy())))
         .collect();
-    let question = format!(
+    confirms(&format!(
         "{}This will {}{}.\n{files}Proceed? [y/N] ",
         plan(preview),
         preview.summary,
         extent(preview)
-    );
-    let asked =
-        write!(anstream::stderr(), "{question}").and_then(|()| io::stdin().read_line(&mut answer));
-    asked.is_ok() && ["y", "yes"].contains(&answer.trim().to_lowercase().as_str())
+    ))
 }
 
-/// The diff of each file, then the notes and the warnings.
-pub fn plan(preview: &Preview) -> String {
+/// Like [`ask_on_terminal`], and shows the whole plan only on request.
+fn ask_briefly(preview: &Preview) -> bool {
+    let question = format!(
+        "{}This will {}{}.\nType d for the details. Proceed? [y/N] ",
+        brief_plan(preview),
+        preview.summary,
+        extent(preview)
+    );
+    match answer_to(&question).as_str() {
+        "d" => ask_on_terminal(preview),
+        answer => is_yes(answer),
+    }
+}
+
+/// Asks `question` on the terminal.
+pub fn confirms(question: &str) -> bool {
+    is_yes(&answer_to(question))
+}
+
+fn is_yes(answer: &str) -> bool {
+    ["y", "yes"].contains(&answer)
+}
+
+fn answer_to(question: &str) -> String {
+    let mut answer = String::new();
+    let asked =
+        write!(anstream::stderr(), "{question}").and_then(|()| io::stdin().read_line(&mut answer));
+    asked.map(|_| answer.trim().to_lowercase()).unwrap_or_default()
+}
+
+/// The files, folder by folder, then the notes and the warnings.
+fn brief_plan(preview: &Preview) -> String {
+    let places = preview.files.iter().map(|file| {
+        let name = line::single(&file.name);
+        // The first folder in the home folder, or else the file's own.
+        let end = name
+            .strip_prefix("~/")
+            .map_or(name.rfind('/'), |inside| inside.find('/').map(|end| end + 2).or(Some(1)));
+        let (folder, inside) = name.split_at(end.map_or(0, |end| end + 1));
+        (folder.to_owned(), inside.to_owned())
+    });
+    let folders = places.into_group_map().into_iter().sorted();
+    let table: Table = folders.map(|(folder, names)| [folder, names.join(", ")]).collect();
+    format!("{}{}", table.render(), remarks(preview))
+}
+
+fn remarks(preview: &Preview) -> String {
     let warnings = preview
         .warnings
         .iter()
         .map(|warning| format!("{WARNING}warning:{WARNING:#} {}\n", line::single(warning)));
-    let notes =
-        preview.notes.iter().map(|note| format!("{}\n", line::single(note))).chain(warnings);
+    preview.notes.iter().map(|note| format!("{}\n", line::single(note))).chain(warnings).collect()
+}
+
+/// The diff of each file, then the notes and the warnings.
+pub fn plan(preview: &Preview) -> String {
     let mut diffs = preview.files.iter().map(diff).collect_vec();
     if !preview.can_be_undone {
         let listed = preview
@@ -110,7 +172,8 @@ pub fn plan(preview: &Preview) -> String {
             .map(|more| format!("  and {} more; --json lists them all\n", more + 1));
         diffs = vec![listed.chain(more).collect()];
     }
-    let parts = diffs.into_iter().chain([notes.collect::<String>()]);
+    let listing = preview.listing.iter().map(|row| format!("{}\n", line::single(row))).collect();
+    let parts = diffs.into_iter().chain([listing, remarks(preview)]);
     parts.filter(|part| !part.is_empty()).map(|part| format!("{part}\n")).collect()
 }
 
@@ -139,6 +202,15 @@ fn extent(preview: &Preview) -> String {
 
 /// Words how a lane ended, and sets the exit status that the lane asks for.
 pub fn reply(context: &Context, outcome: &Outcome<impl Serialize>) -> Reply {
+    reply_in(Detail::Whole, context, outcome)
+}
+
+/// Like [`reply`], and shows this much of the plan.
+pub fn reply_in(detail: Detail, context: &Context, outcome: &Outcome<impl Serialize>) -> Reply {
+    let (plan, more) = match detail {
+        Detail::Whole => (plan as fn(&Preview) -> String, ""),
+        Detail::Brief => (brief_plan as _, ", or --diff for the changes"),
+    };
     let Outcome { preview, ending, .. } = outcome;
     let summary = &preview.summary;
     let text = match ending {
@@ -146,7 +218,7 @@ pub fn reply(context: &Context, outcome: &Outcome<impl Serialize>) -> Reply {
             format!("{}Nothing needs to change to {summary}.", plan(preview))
         }
         Ending::Previewed | Ending::Unchanged => format!(
-            "{}This would {summary}{}. Nothing was written: add --apply.",
+            "{}This would {summary}{}. Nothing was written: add --apply{more}.",
             plan(preview),
             extent(preview)
         ),
@@ -160,7 +232,10 @@ pub fn reply(context: &Context, outcome: &Outcome<impl Serialize>) -> Reply {
             // Whoever was asked has seen the plan already.
             let shown =
                 if *consent == Consent::InteractiveYes { String::new() } else { plan(preview) };
-            let rows = files.iter().map(|file| format!("  {}\n", written(context, file)));
+            let rows = files
+                .iter()
+                .filter(|_| detail == Detail::Whole)
+                .map(|file| format!("  {}\n", written(context, file)));
             let undo = if preview.can_be_undone {
                 format!("To take it back: o2b undo {receipt} --apply")
             } else {

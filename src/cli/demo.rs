@@ -151,7 +151,7 @@ impl Demo {
     fn start_session(&mut self, day: u32, host: &Known, project: &str) -> Result<()> {
         let context = self.context(day, Actor::Agent, project)?;
         let content =
-            session::session_context(&mut Brain::open(&context)?, Reach::default())?.content;
+            session::session_context(&mut Brain::open(&context)?, &Reach::default())?.content;
         let row = content.lines().last().unwrap_or_default();
         let result =
             row.split_once(" — ").map_or(row.to_owned(), |(_, rule)| format!("It is told: {rule}"));
@@ -211,7 +211,7 @@ impl Demo {
     /// Has the operator pin the rule, share it and write it into an instruction file.
     fn approve(&mut self, day: u32, id: String) -> Result<()> {
         let context = self.context(day, Actor::Operator, "")?;
-        overrule::pin(&mut Brain::open(&context)?, &id, true)?;
+        overrule::pin(&mut Brain::open(&context)?, &id, true, None)?;
         amend::share(&mut Brain::open(&context)?, &id)?;
         let consent = consent::Request {
             apply: true,

@@ -1,4 +1,4 @@
-//! The verbs that set a machine up: `setup`, `init`, `install`, `uninstall` and `install-cli`, with
+//! The verbs that set a machine up by hand: `init`, `install`, `uninstall` and `install-cli`, with
 //! `receipts` and `undo` to see and reverse what was written.
 //!
 //! Each has its arguments and one function. Those that edit a host's files are consent lanes, so
@@ -11,7 +11,6 @@ use serde_json::json;
 use super::consent::{self, Flags};
 use super::reply::{Reply, Table};
 use crate::brain::init;
-use crate::change::consent::Ending;
 use crate::change::receipt::{self, Listed};
 use crate::env::Context;
 use crate::error::{Code, Error, Result};
@@ -25,44 +24,6 @@ use crate::text::{Format, line};
 
 const EXIT_DRIFT: u8 = 3;
 const EXIT_UNREACHABLE: u8 = 5;
-
-/// Make a vault if there is none, connect every host that is found, and protect the Brain
-///
-/// It shows one plan, and on a terminal asks once. The vault is the configured one, or else
-/// ~/SecondBrain. One that --vault names becomes the configured one.
-#[derive(Debug, clap::Args)]
-pub struct SetupArgs {
-    /// Connect this host, in place of those that are found; may be repeated
-    #[arg(long, value_name = "HOST")]
-    target: Vec<String>,
-    /// Write no deny rules
-    #[arg(long)]
-    no_protect: bool,
-    /// Replace a usage block that was edited by hand
-    #[arg(long)]
-    force: bool,
-    #[command(flatten)]
-    consent: Flags,
-}
-
-/// Runs the whole setup as one plan, and names the next step once it is written.
-pub fn setup(context: &Context, args: SetupArgs, json: bool) -> Result<Reply> {
-    let request =
-        setup::Request { targets: args.target, protect: !args.no_protect, force: args.force };
-    let outcome = setup::setup(context, &request, &args.consent.request(json))?;
-    let then = if outcome.preview.target.is_empty() {
-        "connect a host with `o2b setup --target <host>`"
-    } else {
-        "start a new session of your agent"
-    };
-    let next = format!("Next, state a rule with `o2b brain teach \"<rule>\"`, and {then}.");
-    let reply = consent::reply(context, &outcome);
-    Ok(if matches!(outcome.ending, Ending::Written { .. }) {
-        reply.followed_by(&next)
-    } else {
-        reply
-    })
-}
 
 /// Make a vault and its Brain, and use it on this machine
 ///

@@ -6,9 +6,9 @@
 //! verb. Either way, the doc comments on the fields are the help.
 //!
 //! - `brain/` and `policy/` hold the verbs of those two commands.
-//! - `hosts` has setup, install and undo, and `consent` the flags and the prompt that they share.
+//! - `setup` has setup and import, `hosts` install and undo, and `consent` the flags and the prompt that they share.
 //! - `agenda` answers a bare `o2b`, and `manual` prints man pages and completions.
-//! - `search`, `check`, `doctor`, `decision_model`, `trust`, `mcp` and `demo` are one command each.
+//! - `review`, `search`, `check`, `doctor`, `decision_model`, `trust`, `mcp` and `demo` are one command each.
 
 mod admit;
 mod agenda;
@@ -24,7 +24,9 @@ mod manual;
 mod mcp;
 mod policy;
 mod reply;
+mod review;
 mod search;
+mod setup;
 mod trust;
 
 use std::ffi::OsString;
@@ -79,7 +81,9 @@ struct Cli {
 enum Command {
     /// Watch one correction hold and be enforced in another host, and a change of mind, in a throwaway vault
     Demo,
-    Setup(hosts::SetupArgs),
+    Setup(setup::SetupArgs),
+    Import(setup::ImportArgs),
+    Review(review::Args),
     Init(hosts::InitArgs),
     Install(hosts::InstallArgs),
     Uninstall(hosts::UninstallArgs),
@@ -231,7 +235,9 @@ fn dispatch(cli: Cli, verbs: &str) -> Result<Reply> {
     let Some(command) = cli.command else { return agenda::run(context) };
     match command {
         Command::Init(args) => hosts::init(context, args),
-        Command::Setup(args) => hosts::setup(context, args, json),
+        Command::Setup(args) => setup::setup(context, args, json),
+        Command::Import(args) => setup::import(context, &args, json),
+        Command::Review(args) => review::run(context, &args, json),
         Command::Install(args) => hosts::install(context, args, json),
         Command::Uninstall(args) => hosts::uninstall(context, args, json),
         Command::InstallCli(args) => hosts::install_cli(context, &args),

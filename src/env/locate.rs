@@ -91,7 +91,7 @@ impl Context {
     }
 
     /// A path that `file` names. It is relative to that file, not to wherever the command runs.
-    pub(super) fn beside(&self, file: &Path, path: &str) -> PathBuf {
+    pub fn beside(&self, file: &Path, path: &str) -> PathBuf {
         self.resolve(&if path.starts_with('~') { path.into() } else { file.with_file_name(path) })
     }
 

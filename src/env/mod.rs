@@ -126,6 +126,13 @@ impl Context {
         })
     }
 
+    /// The same context, after a write that may have changed `config.yaml`.
+    pub fn with_config_reread(&self) -> Result<Self> {
+        let mut context = self.clone();
+        context.config = Config::read(&self.dirs.config_file)?;
+        Ok(context)
+    }
+
     /// The time named by `--now`, or else the system clock's.
     pub fn now(&self) -> Timestamp {
         self.fixed_now.unwrap_or_else(Timestamp::now)

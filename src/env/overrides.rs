@@ -31,11 +31,13 @@ const LAST_VALID: &str = "last-valid";
 
 /// Each policy, and the least trusted layer that may set it. A vault is synced and agents write
 /// to it, so this table is part of the floor, and is not itself a policy.
-pub const TRUST: [(&str, Layer); 12] = [
+pub const TRUST: [(&str, Layer); 14] = [
     ("learning", Layer::Vault),
     ("search", Layer::Vault),
     ("triggers", Layer::Vault),
     ("lessons", Layer::Machine),
+    ("capture", Layer::Machine),
+    ("import", Layer::Machine),
     ("consent", Layer::Machine),
     ("hosts", Layer::Machine),
     ("guard", Layer::Machine),

@@ -11,6 +11,7 @@ use serde_json::Value;
 
 use super::Target;
 use super::stored::{Record, Stored};
+use crate::brain::rule::Source;
 use crate::brain::stream::{self, Payload};
 use crate::brain::tombstone::{Mark, Tombstone};
 use crate::brain::visibility::lesson_id;
@@ -18,7 +19,9 @@ use crate::brain::{Brain, layout, link};
 use crate::env::VaultDirs;
 use crate::env::time::Timestamp;
 use crate::error::{Code, Error, Result};
+use crate::learning::nominations;
 use crate::lessons;
+use crate::sessions::hand_off;
 use crate::sessions::turns::Turn;
 use crate::text::erase::{self, Eraser, FORGOTTEN, LEAST_LETTERS};
 use crate::text::{frontmatter, line, secrets};
@@ -168,7 +171,10 @@ impl Erasure {
         let named = if let Some(record) = stored.records.iter().find(|record| record.id == id) {
             self.subject = if record.is_rule { "a rule" } else { "a signal" }.to_owned();
             vec![record]
-        } else if !self.turns.is_empty() || !of_session.is_empty() {
+        } else if !self.turns.is_empty()
+            || !of_session.is_empty()
+            || is_kept_on_device(brain, name)?
+        {
             self.subject = "a session".to_owned();
             self.sessions.push(name.to_owned());
             of_session
@@ -257,9 +263,13 @@ impl Erasure {
                 });
             marks.dedup().collect()
         };
+        let texts = stored.records.iter().map(|record| (record, &stored.files[record.file].text));
+        let touched = texts.filter(|(record, text)| self.removes(&record.id) || eraser.finds(text));
+        let sources = touched.filter_map(|(_, text)| Source::read(text).ok());
         Tombstone {
             id: id.to_owned(),
             ts,
+            lines: sources.flat_map(|source| source.marks().collect_vec()).collect(),
             removed: marks(&|record| self.removes(&record.id)),
             changed: marks(&|record| {
                 !self.removes(&record.id) && eraser.finds(&stored.files[record.file].text)
@@ -297,6 +307,13 @@ fn refuse_unfit(words: &str) -> Result<()> {
     } else {
         Ok(())
     }
+}
+
+/// Whether a session that was never imported has left a nomination or a hand-off.
+fn is_kept_on_device(brain: &Brain<'_>, session: &str) -> Result<bool> {
+    let nominated =
+        nominations::all(brain)?.iter().any(|record| record.payload.session_id == session);
+    Ok(nominated || hand_off::exists(&brain.vault, session)?)
 }
 
 /// The TypeScript o2b adds the turn to a session's id, behind a `#`.
@@ -357,6 +374,7 @@ fn wordings(record: &Record, stored: &Stored) -> Vec<String> {
         .map(|(_, raw)| raw.trim().to_owned());
     record
         .values("principle")
+        .chain(record.values("o2b_source_words"))
         .chain(earlier.flatten())
         .chain(raw)
         .filter(|words| !erase::letters(words).is_empty())

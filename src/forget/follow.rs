@@ -20,6 +20,7 @@ use crate::change::Writer;
 use crate::change::undo::Shelf;
 use crate::env::{Context, VaultDirs, debug, decisions, files};
 use crate::error::{Error, Result};
+use crate::sessions::hand_off;
 use crate::text::erase::{self, FORGOTTEN};
 
 /// For how long a tombstone may be ahead of the files that it is about.
@@ -38,6 +39,7 @@ pub fn follow(context: &Context, vault: &VaultDirs) -> Result<()> {
     let Some(writer) = writer else { return Ok(()) };
     erase_stale(context, &writer, &tombstones, &new, |_, _| true)?;
     [Shelf::Runs, Shelf::Notes].into_iter().try_for_each(|shelf| writer.prune(shelf, 0))?;
+    hand_off::drop_all(vault)?;
     finish(context, vault, &new.iter().map(|tombstone| tombstone.id.clone()).collect_vec())
 }
 

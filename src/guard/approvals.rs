@@ -20,6 +20,8 @@ use crate::env::VaultDirs;
 use crate::error::{Error, Result};
 use crate::text::line::{count, shell_word};
 
+/// The mark of a rule that the operator has chosen to leave without a check.
+pub const WANTS_CHECK: &str = "wants-check";
 /// How many rules are listed as wanting a check.
 const MAX_WANTED: usize = 5;
 
@@ -132,11 +134,13 @@ pub fn to_do(brain: &Brain<'_>) -> Result<Vec<(String, String)>> {
 }
 
 /// The rules without a check that the policy would give one, the most broken first.
-fn wanting(brain: &Brain<'_>) -> Result<Vec<(String, String)>> {
+pub fn wanting(brain: &Brain<'_>) -> Result<Vec<(String, String)>> {
     let policy = brain.context.machine_policy(&policy::SPEC).skipping_failures();
     let ledger = brain.ledger()?;
     let mut wanting = Vec::new();
-    for rule in brain.rules()?.live().filter(|rule| !rule.check.forbids_anything()) {
+    for rule in brain.rules()?.live().filter(|rule| {
+        !rule.check.forbids_anything() && !rule.reviewed.iter().any(|mark| mark == WANTS_CHECK)
+    }) {
         let violated = ledger
             .evidence_for(rule)
             .iter()

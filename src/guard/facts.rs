@@ -212,6 +212,21 @@ impl Seen {
             || self.mentions.iter().take(MAX_RESOLVED).any(is_mentioned)
     }
 
+    /// The folders of the first few files that the call names.
+    pub fn folders(&self) -> Vec<PathBuf> {
+        let named = self
+            .tool
+            .paths
+            .iter()
+            .map(PathBuf::from)
+            .chain(self.mentions.iter().map(|path| files::lexical(path)));
+        let folders = named
+            .take(MAX_RESOLVED)
+            .filter(|path| !self.tool.paths.is_empty() || path.is_file())
+            .filter_map(|path| Some(path.parent()?.to_owned()));
+        folders.unique().take(3).collect()
+    }
+
     fn anchors(&self, is_global: bool) -> Anchors {
         let mut anchors = self.tool.anchors();
         anchors.roots.retain(|root| is_global || root.starts_with(&self.tool.root));

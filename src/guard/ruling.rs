@@ -21,10 +21,11 @@ use crate::change::backup;
 use crate::env::decisions;
 use crate::error::Result;
 use crate::hosts::call::Call;
+use crate::instructions::held;
 use crate::learning::evidence::Firing;
 use crate::policy::Decided;
 use crate::sessions::once;
-use crate::text::{self, line, patch};
+use crate::text::{self, line, patch, words};
 
 /// The bytes of a line, times the parts in which its files are asked about. Each part copies the line.
 const MAX_WORK: usize = 4 * 1024 * 1024;
@@ -128,7 +129,7 @@ impl Guard<'_> {
                 "{reasons}\nThe call was stopped as a reminder. Follow the rule. If the user has asked for just this, make the same call again, and it goes through."
             )),
             Some(Mode::Observe) | None => backed_up().map_or_else(
-                || Ruling::Proceed(self.first_sight_of(&touched, caller)),
+                || Ruling::Proceed(self.first_sight_of(&call.host, &seen, &touched, caller)),
                 Ruling::Stop,
             ),
         })
@@ -251,10 +252,26 @@ impl Guard<'_> {
     }
 
     /// The words of the rules that this session has not been shown yet.
-    fn first_sight_of(&self, touched: &[&Standing], caller: &Caller<'_>) -> String {
+    fn first_sight_of(
+        &self,
+        host: &str,
+        seen: &Seen,
+        touched: &[&Standing],
+        caller: &Caller<'_>,
+    ) -> String {
         let is_new =
             |rule: &&&Standing| once::first_sight(self.context, caller.session, &rule.principle);
-        let rows = touched.iter().filter(is_new).map(|rule| {
+        // The host may read the same words, in a file that it finds on the way to these.
+        let is_unread = |rule: &&&Standing| {
+            let wording = |text| words::split(text, &[]).collect_vec();
+            let folders = seen.folders().into_iter().cartesian_product(self.vault);
+            let mut held =
+                folders.map(|(folder, vault)| held::by(self.context, vault, host, &folder));
+            !held.any(|held| {
+                held.has(&rule.check, |line| words::split(line, &[]).eq(wording(&rule.principle)))
+            })
+        };
+        let rows = touched.iter().filter(is_new).filter(is_unread).map(|rule| {
             let whose = if rule.origin == Origin::Team {
                 "This repository's rule".to_owned()
             } else {

@@ -10,23 +10,20 @@ use std::time::{Duration, Instant};
 
 use tracing::debug;
 
+use super::capture;
 use super::exchange::{Exchange, Kind, Reply};
-use crate::brain::signal::NewSignal;
-use crate::brain::{Brain, input, marker};
+use crate::brain::Brain;
 use crate::error::{Code, Error, Result};
 use crate::guard::approvals::{self, Approvals};
 use crate::guard::ruling::{Caller, Ruling};
 use crate::guard::{self, Guard};
 use crate::hosts::links;
-use crate::learning::feedback;
-use crate::learning::prompt::{self, Wish};
+use crate::instructions::held;
 use crate::learning::session::{Reach, broken_policy_notice, for_the_user};
 use crate::search::recall;
-use crate::sessions::once;
 use crate::sessions::receipts::{self, Occasion};
-use crate::sessions::transcript::{is_belied_by_log, opening_typed_by_user, typed_by_user};
-use crate::status::upkeep;
-use crate::text::{self, line};
+use crate::sessions::{hand_off, once};
+use crate::status::{daily, upkeep};
 
 /// One hook. With `None` it prints nothing, and the host goes on.
 pub type Answer = fn(&Exchange<'_>) -> Result<Option<Reply>>;
@@ -53,22 +50,14 @@ pub fn active_inject(exchange: &Exchange<'_>) -> Result<Option<Reply>> {
     ];
     let notices = notices.into_iter().flatten();
     let notice: String = notices.map(|notice| for_the_user(&notice)).collect();
-    let reach = Reach {
-        most_chars: exchange
-            .dialect
-            .context_chars
-            .map(|most| most.saturating_sub(notice.chars().count())),
-        hears_on_touch: exchange.dialect.hears_before_tool,
-    };
     let is_fresh = !exchange.tells(&exchange.dialect.continued);
     if !is_fresh {
         once::forget_sights(context, &exchange.conversation());
     }
-    let occasion = Occasion::SessionStart { session_id: exchange.session(), is_fresh };
-    let rules = match Brain::open_unchecked(context)
-        .and_then(|mut brain| receipts::inject(&mut brain, occasion, reach))
+    let mut reply = match Brain::open_unchecked(context)
+        .and_then(|mut brain| session_start(exchange, &mut brain, &notice, is_fresh))
     {
-        Ok(session) => session.content,
+        Ok(reply) => reply,
         Err(error) if error.code == Code::NoVault && !exchange.expects_vault() => {
             return Err(error);
         }
@@ -77,54 +66,48 @@ pub fn active_inject(exchange: &Exchange<'_>) -> Result<Option<Reply>> {
             for_the_user(&format!(
                 "o2b could not load their rules: {message}. `o2b doctor` says what to do."
             ))
+            .into()
         }
     };
     upkeep::start(context);
-    Ok(Some(if rules.contains(&notice) { rules } else { format!("{rules}{notice}") }.into()))
+    if !reply.text.contains(&notice) {
+        reply.text.push_str(&notice);
+    }
+    Ok(Some(reply))
 }
 
-/// At a prompt: records a first line that starts with `remember:`, and any `@osb` markers. The
-/// reply says what became of each, even if the Brain does not open.
-pub fn session_capture(exchange: &Exchange<'_>) -> Result<Option<Reply>> {
-    let dialect = &exchange.dialect;
-    let prompt = exchange.prompt().unwrap_or_default();
-    let wish = Wish::at_start_of(opening_typed_by_user(prompt));
-    let may_hold_markers = marker::may_be_in(prompt);
-    let is_belied = || {
-        let logged = exchange.transcript().zip(exchange.session());
-        logged.is_some_and(|(path, session)| is_belied_by_log(path, session, prompt))
+/// The rules, the hand-off and the day's line for the user. Room is left for `notice`.
+fn session_start(
+    exchange: &Exchange<'_>,
+    brain: &mut Brain<'_>,
+    notice: &str,
+    is_fresh: bool,
+) -> Result<Reply> {
+    let Exchange { context, dialect, .. } = exchange;
+    let offered = if is_fresh || exchange.tells(&dialect.compacted) {
+        hand_off::offered(brain).unwrap_or_default()
+    } else {
+        Vec::new()
     };
-    if !(wish.is_some() || may_hold_markers)
-        || exchange.tells(&dialect.subagent)
-        || is_belied()
-        || !exchange.is_first()
-    {
-        return Ok(None);
+    let set_aside =
+        notice.chars().count() + if offered.is_empty() { 0 } else { hand_off::MAX_NOTICE_CHARS };
+    let reach = Reach {
+        most_chars: dialect.context_chars.map(|most| most.saturating_sub(set_aside)),
+        hears_on_touch: dialect.hears_before_tool,
+        held: held::by(context, &brain.vault, exchange.host(), &context.cwd),
+    };
+    let occasion = Occasion::SessionStart { session_id: exchange.session(), is_fresh };
+    let session = receipts::inject(brain, occasion, &reach)?;
+
+    let mut reply = Reply::from([session.content, hand_off::notice(&offered)].concat());
+    let is_watched =
+        is_fresh && !exchange.tells(&dialect.headless) && !exchange.tells(&dialect.subagent);
+    match is_watched.then(|| daily::line(brain, &session.learned)).flatten() {
+        Some(line) if dialect.notice.is_some() => reply.notice = Some(line),
+        Some(line) => reply.text.push_str(&for_the_user(&line)),
+        None => {}
     }
-    let session = line::brief(&text::redact(exchange.session().unwrap_or("prompt")), 200);
-    let wish = wish.filter(|_| !exchange.tells(&dialect.headless));
-    let (remembered, markers) = match Brain::open(&exchange.context) {
-        Ok(mut brain) => {
-            let remembered = wish.map(|wish| {
-                prompt::remember(&mut brain, &wish, &session).map_err(|error| error.message)
-            });
-            let markers = may_hold_markers.then(|| {
-                prompt::capture(&mut brain, &typed_by_user(prompt), &session)
-                    .unwrap_or_else(|error| vec![Err(error.message)])
-            });
-            (remembered, markers)
-        }
-        // The user believes that their words are recorded, so they must hear why not.
-        Err(Error { message, .. }) => {
-            (wish.map(|_| Err(message.clone())), may_hold_markers.then(|| vec![Err(message)]))
-        }
-    };
-    let mut reply = wish
-        .zip(remembered)
-        .map(|(wish, outcome)| reply_to_wish(&wish, outcome))
-        .unwrap_or_default();
-    reply.text.extend(markers.into_iter().flatten().map(reply_to_marker));
-    Ok(Some(reply).filter(|reply| !reply.text.is_empty()))
+    Ok(reply)
 }
 
 /// At a prompt, if switched on: the notes that match it, provided that they are found in time.
@@ -174,61 +157,18 @@ pub fn protect(exchange: &Exchange<'_>) -> Result<Option<Reply>> {
     Ok(load_guard(exchange).protect(&call)?.map(|reason| Reply::new(Kind::Deny, reason)))
 }
 
-/// After a tool call: the policy's `reminder`, if this was the session's first write.
+/// After a tool call: notes a write for the hand-off, and gives the policy's `reminder` at the session's first.
 pub fn post_write_reminder(exchange: &Exchange<'_>) -> Result<Option<Reply>> {
     let reminder = &exchange.params.reminder;
-    let has_written = exchange.call().is_some_and(|call| !call.edits.is_empty());
-    let is_due = has_written
+    let writing = exchange.call().filter(|call| !call.edits.is_empty());
+    writing.iter().for_each(|call| capture::note_edits(exchange, call));
+    let is_due = writing.is_some()
         && exchange.vault.is_some()
         && !reminder.is_empty()
         && exchange.session().is_none_or(|session| {
             once::first_time(&exchange.context, session, "reminder") != Some(false)
         });
     Ok(is_due.then(|| reminder.clone().into()))
-}
-
-/// What the agent and the user are told of a `remember:` line. `Ok(None)` is a line that was left
-/// for the next writer to record.
-fn reply_to_wish(wish: &Wish<'_>, outcome: Result<Option<feedback::Response>, String>) -> Reply {
-    let recorded = "o2b has recorded the first line of this prompt as a rule. Follow it, and do not record it again.";
-    let (text, notice) = match outcome {
-        Ok(Some(response)) if response.rule.is_some() => {
-            let similar = response.similar_topics.iter().filter_map(|other| {
-                let note = other.note.map(|note| format!(" ({note})")).unwrap_or_default();
-                Some(format!("- `{}`{note} — {}\n", other.preference_id.as_ref()?, other.principle))
-            });
-            let similar: String = similar.collect();
-            (format!("{recorded} {}\n{similar}", response.next), response.announcement)
-        }
-        Ok(Some(response)) => (for_the_user(&response.announcement), response.announcement),
-        Ok(None) => {
-            let masked = input::masking_notice(&text::redact(wish.principle)).unwrap_or_default();
-            (
-                format!("{recorded}\n"),
-                format!("Recorded. `o2b brain list` shows your rules. {masked}"),
-            )
-        }
-        Err(cause) => {
-            let notice = format!("The first line was not recorded as a rule: {cause}.");
-            (for_the_user(&notice), notice)
-        }
-    };
-    Reply { notice: Some(format!("o2b: {}", line::single(&notice))), ..text.into() }
-}
-
-/// What the agent is told of one marker, given its signal or why it was not recorded.
-fn reply_to_marker(outcome: Result<NewSignal, String>) -> String {
-    match outcome {
-        Ok(NewSignal { topic, principle, .. }) => {
-            let masked = input::masking_notice(&principle)
-                .map(|notice| for_the_user(&notice))
-                .unwrap_or_default();
-            format!(
-                "o2b has recorded the marker on `{topic}`, so do not record it again.\n{masked}"
-            )
-        }
-        Err(cause) => for_the_user(&format!("o2b did not record their @osb marker: {cause}")),
-    }
 }
 
 /// It is never dropped: the process is about to end, and the host is waiting.

@@ -4,6 +4,7 @@
 //! the prompt, the session or the tool call, and hands it a [`Reply`], which it prints in the shape
 //! that the host takes.
 
+use std::cell::OnceCell;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::Path;
@@ -67,6 +68,9 @@ pub enum Moment {
     Prompt,
     BeforeTool,
     AfterTool,
+    TurnEnd,
+    Compaction,
+    SessionEnd,
 }
 
 /// What a host has sent, and all that is needed to answer it.
@@ -82,6 +86,8 @@ pub struct Exchange<'a> {
     args: &'a Args,
     moment: Moment,
     payload: Value,
+    /// The first row of the transcript, once a sign has needed it.
+    header: OnceCell<Value>,
 }
 
 impl<'a> Exchange<'a> {
@@ -100,8 +106,18 @@ impl<'a> Exchange<'a> {
         }
         let vault = context.vault().ok();
         let payload = dialect.unpacked(payload);
-        let exchange =
-            Self { context, vault, params, broken, dialect, overrides, args, moment, payload };
+        let exchange = Self {
+            context,
+            vault,
+            params,
+            broken,
+            dialect,
+            overrides,
+            args,
+            moment,
+            payload,
+            header: OnceCell::new(),
+        };
         Ok(exchange.is_its_moment().then_some(exchange))
     }
 
@@ -121,6 +137,9 @@ impl<'a> Exchange<'a> {
             Moment::Prompt => &events.prompt,
             Moment::BeforeTool => &events.before_tool,
             Moment::AfterTool => &events.after_tool,
+            Moment::TurnEnd => events.turn_end.as_deref().unwrap_or_default(),
+            Moment::Compaction => events.compaction.as_deref().unwrap_or_default(),
+            Moment::SessionEnd => events.session_end.as_deref().unwrap_or_default(),
         }
     }
 
@@ -138,15 +157,28 @@ impl<'a> Exchange<'a> {
         self.text(&self.dialect.fields.prompt)
     }
 
+    /// The agent's last answer.
+    pub fn answer(&self) -> Option<&str> {
+        self.text(&self.dialect.fields.answer)
+    }
+
+    /// The id of the host that calls.
+    pub fn host(&self) -> &str {
+        self.args.host.as_ref().unwrap_or(&self.params.hook_host)
+    }
+
     /// Whether the host gives any of these signs.
     pub fn tells(&self, signs: &[Tell]) -> bool {
         signs.iter().any(|sign| {
             let header =
-                sign.transcript.as_ref().and_then(|_| self.transcript_header()).unwrap_or_default();
+                || self.header.get_or_init(|| self.transcript_header().unwrap_or_default());
             let told = self
                 .text(sign.field.as_slice())
                 .or_else(|| self.context.env(sign.variable.as_ref()?))
-                .or_else(|| texts(&header, sign.transcript.as_slice()).next());
+                .or_else(|| {
+                    texts(sign.transcript.as_ref().map(|_| header())?, sign.transcript.as_slice())
+                        .next()
+                });
             told.is_some_and(|text| {
                 sign.starts.is_empty()
                     || sign.starts.iter().any(|start| text.trim_start().starts_with(start))
@@ -168,7 +200,7 @@ impl<'a> Exchange<'a> {
 
     /// The tool call in the payload.
     pub fn call(&self) -> Option<Call> {
-        self.dialect.call(self.args.host.as_ref().unwrap_or(&self.params.hook_host), &self.payload)
+        self.dialect.call(self.host(), &self.payload)
     }
 
     /// What tells this agent's conversation from any other. A subagent has its parent's session, and

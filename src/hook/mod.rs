@@ -1,6 +1,6 @@
 //! The door for a host's hooks: JSON on stdin, JSON on stdout.
 //!
-//! [`run`] reads the payload, and picks the hook's function in `answers`. An `exchange` reads the
+//! [`run`] reads the payload, and picks the hook's function in `answers` or `capture`. An `exchange` reads the
 //! payload and words the reply in the host's dialect, so that each hook is written once for all
 //! hosts.
 //!
@@ -9,6 +9,7 @@
 //! the process exits 0.
 
 mod answers;
+mod capture;
 mod exchange;
 
 use std::ffi::OsString;
@@ -26,6 +27,7 @@ use crate::env::debug::{self, Sink};
 use crate::env::time::Timestamp;
 use crate::env::{Actor, Context, platform};
 use crate::error::Result;
+use crate::sessions::import;
 use crate::status::upkeep;
 use crate::text::{self, Format};
 use exchange::{Exchange, Moment};
@@ -47,6 +49,9 @@ pub struct Args {
     /// The vault to use
     #[arg(long, value_name = "DIR")]
     vault: Option<PathBuf>,
+    /// The session to import
+    #[arg(long, value_name = "FILE", required_if_eq("hook", "import-ended"))]
+    transcript: Option<PathBuf>,
     /// Act as of this time
     #[arg(long, value_name = "TIME")]
     now: Option<Timestamp>,
@@ -59,7 +64,7 @@ pub struct Args {
 enum Hook {
     /// At the start of a session, and after compaction: the rules that hold in its project
     ActiveInject,
-    /// At a prompt: record a first line that starts with `remember:`, and `@osb feedback` markers
+    /// At a prompt: record a first line that starts with `remember:`, and `@osb feedback` markers; ask the agent to record a likely rule
     SessionCapture,
     /// At a prompt, if switched on: the notes that bear on it
     RecallInject,
@@ -69,6 +74,14 @@ enum Hook {
     PretoolProtect,
     /// After the first write of a session: a reminder to record evidence
     PostWriteReminder,
+    /// When the agent has answered: keep the hand-off, and a correction that it did not record
+    TurnEnd,
+    /// Before a compaction: keep the hand-off
+    PreCompact,
+    /// At the end of a session: the same as at a turn's, and import the session if you have agreed to that
+    SessionEnd,
+    /// What a session's end leaves running: import the --transcript
+    ImportEnded,
     /// What a session's start leaves running: upgrade the vault, dream if that is due, and index
     Upkeep,
 }
@@ -91,12 +104,21 @@ pub fn run(arguments: &[OsString]) {
 fn answer(args: &Args) -> Result<()> {
     let (moment, answer): (_, answers::Answer) = match args.hook {
         Hook::Upkeep => return upkeep::run(&mut Brain::open_unchecked(&context(args)?)?),
+        Hook::ImportEnded => {
+            return args
+                .transcript
+                .iter()
+                .try_for_each(|path| import::import_ended(&context(args)?, path));
+        }
         Hook::ActiveInject => (Moment::SessionStart, answers::active_inject),
-        Hook::SessionCapture => (Moment::Prompt, answers::session_capture),
+        Hook::SessionCapture => (Moment::Prompt, capture::session_capture),
         Hook::RecallInject => (Moment::Prompt, answers::recall_inject),
         Hook::PretoolHostBackup => (Moment::BeforeTool, answers::guard),
         Hook::PretoolProtect => (Moment::BeforeTool, answers::protect),
         Hook::PostWriteReminder => (Moment::AfterTool, answers::post_write_reminder),
+        Hook::TurnEnd => (Moment::TurnEnd, capture::turn_end),
+        Hook::PreCompact => (Moment::Compaction, capture::pre_compact),
+        Hook::SessionEnd => (Moment::SessionEnd, capture::session_end),
     };
     // Read before anything can fail, since a host that is still writing would take a closed pipe
     // for a failure.

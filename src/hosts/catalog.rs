@@ -3,13 +3,15 @@
 //! A [`Catalog`] is where all work on hosts starts. It finds a host by the name that the user
 //! typed, and asks the policy whether that host is on this machine.
 
-use super::policy::{self, Detect, Host, HostFacts, Params};
+use std::path::{Path, PathBuf};
+
+use super::policy::{self, Detect, Host, HostFacts, Params, Reading, SETTINGS};
 use super::variables::Variables;
 use crate::change;
-use crate::env::{Context, VaultDirs};
+use crate::env::{Context, VaultDirs, files};
 use crate::error::{Code, Error, Result};
 use crate::policy::Policy;
-use crate::text::{line, words};
+use crate::text::{Format, line, words};
 
 /// Every host that the policy describes, with the policy's params.
 #[derive(Debug)]
@@ -34,6 +36,43 @@ impl<'a> Catalog<'a> {
         change::settle(context, &vault)?;
         let policy = context.policy(Some(&vault), &policy::SPEC)?;
         Ok(Self::under(context, vault, policy))
+    }
+
+    /// For a hook, which goes on past a broken override.
+    pub fn in_any_case(context: &'a Context, vault: VaultDirs) -> Self {
+        Self::under(context, vault, context.machine_policy(&policy::SPEC))
+    }
+
+    /// What `host` reads for the project at `project`, with the variables filled in. The user's files get full paths.
+    pub fn readings(&self, host: &Known, project: Option<&Path>) -> Vec<Reading> {
+        let mut variables = Variables::new(self, host);
+        variables.project = project;
+        if let Some(path) = variables.path(&format!("${{{SETTINGS}}}")) {
+            let text = files::read_lossy(&path, super::MAX_BYTES);
+            variables.settings = Format::from_path(&path)
+                .and_then(|format| format.parse(&text).ok())
+                .unwrap_or_default();
+        }
+        let fill = |template: &String| {
+            let file = variables.text(template)?;
+            Some(if file.starts_with('~') {
+                self.context.resolve(Path::new(&file)).display().to_string()
+            } else {
+                file
+            })
+        };
+        let filled = host.row.reads.iter().map(|reading| Reading {
+            files: reading.files.iter().filter_map(fill).collect(),
+            ..reading.clone()
+        });
+        filled.collect()
+    }
+
+    /// The folders in which hosts keep their transcripts.
+    pub fn session_folders(&self) -> impl Iterator<Item = PathBuf> {
+        self.hosts
+            .iter()
+            .filter_map(|host| Variables::new(self, host).path(host.row.sessions.as_ref()?))
     }
 
     /// The catalog under a given policy, such as one that `policy diff` tries out.

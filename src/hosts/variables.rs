@@ -21,6 +21,9 @@ use crate::text::template;
 /// The variable that holds the current item of an edit's `for_each`.
 pub const EACH: &str = "each";
 
+/// For `reads`: the path of the project, with a dash for all but letters and digits.
+pub const DASHED_PROJECT: &str = "dashed_project";
+
 /// The variables that every row has. docs/hosts.md says what each holds.
 pub const PROVIDED: [&str; 16] = [
     "server",
@@ -53,11 +56,13 @@ pub struct Variables<'a> {
     pub settings: Value,
     /// The value of `${each}`.
     each: Option<Value>,
+    /// The folder of the project, for `reads`.
+    pub project: Option<&'a Path>,
 }
 
 impl<'a> Variables<'a> {
     pub fn new(catalog: &'a Catalog<'a>, host: &'a Known) -> Self {
-        Self { catalog, host, settings: Value::Null, each: None }
+        Self { catalog, host, settings: Value::Null, each: None, project: None }
     }
 
     /// The value of a variable. `None` if it is not set.
@@ -71,7 +76,7 @@ impl<'a> Variables<'a> {
     }
 
     /// Fills in a template of text. `None` if it needs a variable that is not set.
-    fn text(&self, template: &str) -> Option<String> {
+    pub fn text(&self, template: &str) -> Option<String> {
         template::fill_text(template, &|name| self.get(name))
     }
 
@@ -102,6 +107,12 @@ impl<'a> Variables<'a> {
                 context.env(name).filter(|value| !value.is_empty()).map(Value::from)
             }
             _ if name == EACH => self.each.clone(),
+            _ if name == DASHED_PROJECT => Some(
+                self.project?
+                    .to_string_lossy()
+                    .replace(|c: char| !c.is_ascii_alphanumeric(), "-")
+                    .into(),
+            ),
             _ => self.provided(name, depth),
         }
     }

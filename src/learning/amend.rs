@@ -12,6 +12,7 @@ use serde::Serialize;
 use super::arguments::Target;
 use super::draft::Draft;
 use super::teach::project_at;
+use super::verdict;
 use crate::brain::input::{self, Field};
 use crate::brain::log::Kind;
 use crate::brain::rule::Rule;
@@ -121,7 +122,10 @@ pub fn share(brain: &mut Brain<'_>, name: &str) -> Result<Amended> {
             global.reject_command()
         )));
     }
-    let global = draft.make_global(&rule, None)?;
+    let mut global = draft.make_global(&rule, None)?;
+    if global.is_untried() {
+        global = draft.accept(&global, global.as_reviewed(verdict::SEEN))?;
+    }
     let global = draft.absorb_copies(&global)?;
     draft.log_about(&global, Kind::Promote, |event| event.with("to", "global"));
     draft.amended(global)

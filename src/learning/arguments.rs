@@ -19,6 +19,10 @@ pub struct Target {
 }
 
 impl Target {
+    pub fn named(id: &str) -> Self {
+        Self { preference: Some(id.to_owned()), id: None }
+    }
+
     /// The id that was given, in either way.
     pub fn name(&self) -> &str {
         self.preference.as_deref().or(self.id.as_deref()).unwrap_or_default()

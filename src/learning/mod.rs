@@ -7,8 +7,9 @@
 //!
 //! - In: [`feedback`], [`teach`], [`prompt`] and [`capture`] record signals, and [`similar`] finds
 //!   the rules like one. [`evidence`] and [`note`] add to the log. What a hook cannot record is [`waiting`].
+//!   [`imported`] follows the lines of instruction files, and [`nominations`] keeps what no agent recorded.
 //! - Over time: [`dream`] moves rules on, with the count of sessions that [`trials`] keeps.
-//! - The operator's changes: [`amend`], [`overrule`] and [`rollback`].
+//! - The operator's changes: [`amend`], [`overrule`], [`verdict`] and [`rollback`].
 //! - Out: [`session`] for agents, [`digest`] for the vault, and [`list`], [`query`] and [`why`] on
 //!   request. [`survey`] serves policy authors.
 //! - Beside the rules: [`scratchpad`] keeps working notes, and [`claims`] the facts that agents
@@ -24,8 +25,10 @@ mod draft;
 pub mod dream;
 pub mod evidence;
 pub mod feedback;
+pub mod imported;
 pub mod list;
 pub mod news;
+pub mod nominations;
 pub mod note;
 pub mod overrule;
 pub mod policy;
@@ -38,6 +41,7 @@ pub mod similar;
 pub mod survey;
 pub mod teach;
 pub mod trials;
+pub mod verdict;
 pub mod waiting;
 pub mod why;
 

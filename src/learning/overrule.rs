@@ -1,7 +1,8 @@
 //! The operator's say over whether a rule holds: [`pin`], [`reject`] and [`restore`].
 //!
 //! Each changes a `Draft`, settles the rule's rivals too, and commits once. For example, to restore
-//! a replaced rule retires the one that replaced it. `brain rollback` can take a restore back.
+//! a replaced rule retires the one that replaced it. `brain rollback` can take a restore back, and
+//! either of the others if it is given a `run`, the word that its id starts with.
 
 use itertools::Itertools;
 use serde::Serialize;
@@ -26,21 +27,24 @@ pub struct Pinned {
     pub replaced: Vec<String>,
     /// The rules that had waited to replace it.
     pub rejected: Vec<String>,
+    #[serde(skip)]
+    pub run_id: Option<String>,
 }
 
 /// Pins or unpins a rule. A pin is the operator's word for it.
 ///
 /// A rule that waits to replace another does so when it is pinned. Pinning a rule that is pinned
 /// already overrules the agents that have called it outdated or replaced.
-pub fn pin(brain: &mut Brain<'_>, name: &str, pinned: bool) -> Result<Pinned> {
+pub fn pin(brain: &mut Brain<'_>, name: &str, pinned: bool, run: Option<&str>) -> Result<Pinned> {
     let brain = brain.lock()?;
-    let mut draft = Draft::new(brain)?;
+    let mut draft = Draft::undoable_as(brain, run)?;
     let before = brain.find_live(&draft.seen(), name)?.clone();
     let (replaced, challengers) =
         if pinned { rivals_of(&draft, &before) } else { Default::default() };
     let is_disputed =
         pinned && brain.ledger()?.evidence_for(&before).iter().any(|event| event.awaits_operator());
     let changed = before.pinned != pinned || is_disputed || replaced.len() + challengers.len() > 0;
+    let run_id = draft.run_id.clone().filter(|_| changed);
     if changed {
         let mut rule = draft.accept(&before, before.with_pin(pinned))?;
         rule = draft.put_in_force(&rule, None)?;
@@ -59,7 +63,14 @@ pub fn pin(brain: &mut Brain<'_>, name: &str, pinned: bool) -> Result<Pinned> {
     }
     let rejected = challengers.into_iter().filter(|rule| !rule.own_words).collect();
     let ids = |rules: Vec<Rule>| rules.into_iter().map(|rule| rule.id).collect();
-    Ok(Pinned { id: before.id, changed, pinned, replaced: ids(replaced), rejected: ids(rejected) })
+    Ok(Pinned {
+        id: before.id,
+        changed,
+        pinned,
+        replaced: ids(replaced),
+        rejected: ids(rejected),
+        run_id,
+    })
 }
 
 /// The rules that `rule` waits to replace, and those that wait to replace it.
@@ -96,16 +107,18 @@ pub struct Rejected {
     pub audience: Audience,
     /// The rules that it had replaced while it was on trial.
     pub restored: Vec<String>,
+    #[serde(skip)]
+    pub run_id: Option<String>,
 }
 
 /// Retires a rule, and keeps it from being learned again where it held. If it was still untried,
 /// the rules that it had replaced come back.
-pub fn reject(brain: &mut Brain<'_>, request: &Reject) -> Result<Rejected> {
+pub fn reject(brain: &mut Brain<'_>, request: &Reject, run: Option<&str>) -> Result<Rejected> {
     let reason = Field::REASON
         .optional(request.reason.as_deref())?
         .unwrap_or_else(|| "No reason given".to_owned());
     let brain = brain.lock()?;
-    let mut draft = Draft::new(brain)?;
+    let mut draft = Draft::undoable_as(brain, run)?;
     let rule = brain.find_live(&draft.seen(), request.target.name())?.clone();
     if rule.pinned && !request.even_if_pinned {
         let help = format!("to reject it all the same, run `{}`", rule.reject_command());
@@ -115,8 +128,9 @@ pub fn reject(brain: &mut Brain<'_>, request: &Reject) -> Result<Rejected> {
     let mut replaced: Vec<_> = draft.rules.replaced_by(&rule).into_iter().cloned().collect();
     replaced.retain(|old| rule.is_untried() && old.has_retired_as(RetiredReason::Rebutted));
     let restored = replaced.iter().map(|old| Ok(draft.restore(old)?.id)).collect::<Result<_>>()?;
+    let run_id = draft.run_id.clone();
     draft.commit()?;
-    Ok(Rejected { id: retired.id, reason, audience: rule.audience, restored })
+    Ok(Rejected { id: retired.id, reason, audience: rule.audience, restored, run_id })
 }
 
 impl Draft<'_> {

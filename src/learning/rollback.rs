@@ -11,14 +11,14 @@ use serde::Serialize;
 use super::draft::Draft;
 use crate::brain::log::Kind;
 use crate::brain::rule::{Standing, Status, differ_only_in_counts};
-use crate::brain::{Audience, Brain, layout};
+use crate::brain::{Audience, Brain, first_free, layout};
 use crate::change::Plan;
 use crate::change::undo::{self, Shelf, Undoable};
 use crate::error::{Code, Error, Result};
 use crate::text::{self, line, words};
 
 /// Take back one dream, upgrade or change to a rule, and keep whatever was recorded since
-#[derive(Debug, clap::Args)]
+#[derive(Debug, Default, clap::Args)]
 pub struct Request {
     /// Its id; by default the latest
     pub run: Option<String>,
@@ -47,6 +47,16 @@ pub struct Response {
     pub drift: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub diff: Option<String>,
+}
+
+impl Brain<'_> {
+    /// An id for a change that [`rollback`] can take back. `verb` starts it.
+    pub fn new_run_id(&self, verb: &str) -> Result<String> {
+        let mut taken = self.ledger()?.run_ids.clone();
+        taken.extend(undo::ids(&self.vault, Shelf::Runs)?);
+        let base = format!("{verb}-{}", self.now.format("%Y-%m-%d-%H%M%S"));
+        Ok(first_free(&base, |id| taken.contains(id)))
+    }
 }
 
 /// What this device can roll back, newest first.
@@ -107,14 +117,14 @@ pub fn rollback(brain: &mut Brain<'_>, request: &Request) -> Result<Response> {
 }
 
 /// A rule that has been said again since differs only in counts, which the log still has.
-fn is_only_recounted(path: &Path, written: &[u8], found: &[u8]) -> bool {
+pub fn is_only_recounted(path: &Path, written: &[u8], found: &[u8]) -> bool {
     path.parent().is_some_and(|folder| folder.ends_with(layout::PREFERENCES))
         && differ_only_in_counts(&text::decode_lossy(written), &text::decode_lossy(found))
 }
 
 /// Counts again the restatements that the rollback took out of rules' files, and writes the
 /// digests.
-fn catch_up(brain: &Brain<'_>) -> Result<()> {
+pub fn catch_up(brain: &Brain<'_>) -> Result<()> {
     let mut draft = Draft::new(brain)?;
     let ledger = draft.ledger()?;
     for rule in draft.rules.live().cloned().collect_vec() {

@@ -142,8 +142,7 @@ pub struct Member {
 }
 
 /// The pairs of similar `rules`, as indexes: the later rule's, then the earlier's. They are in the
-/// order in which the later ones were said. Two pinned rules are no pair, since to pin both is to
-/// judge that both hold.
+/// order in which the later ones were said.
 pub fn pairs_among(learning: &Learning, rules: &[&Rule]) -> Vec<(usize, usize)> {
     let texts = rules.iter().map(|rule| text_of(&rule.topic, &rule.principle));
     let corpus = Corpus::new(texts, &learning.params.stop_words);
@@ -161,13 +160,22 @@ pub fn pairs_among(learning: &Learning, rules: &[&Rule]) -> Vec<(usize, usize)> 
             .map(|&earlier| (closeness(earlier), earlier))
             .filter(|&(closeness, earlier)| {
                 closeness >= learning.params.pair_overlap
-                    && !(rules[earlier].pinned && rules[later].pinned)
+                    && !are_judged(rules[later], rules[earlier])
             })
             .collect();
         alike.sort_by(|(a, _), (b, _)| b.total_cmp(a));
         pairs.extend(alike.into_iter().take(MAX_SIMILAR).map(|(_, earlier)| (later, earlier)));
     }
     pairs
+}
+
+/// Whether the user has said that both hold: by pinning both, by writing both into one file, or in a review.
+fn are_judged(one: &Rule, other: &Rule) -> bool {
+    let names = |rule: &Rule, other: &Rule| rule.reviewed.contains(&other.id);
+    (one.pinned && other.pinned)
+        || one.source.files().any(|file| other.source.files().any(|theirs| theirs == file))
+        || names(one, other)
+        || names(other, one)
 }
 
 /// The pairs that the caller may see, the latest of each project first.

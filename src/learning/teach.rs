@@ -181,7 +181,7 @@ pub fn opening_of(principle: &str) -> Topic {
 
 /// The topic of a rule that says the same, or else a new one. Two rules that merely start alike
 /// must not share one.
-fn topic_for(draft: &Draft<'_>, principle: &str) -> Result<Topic> {
+pub(super) fn topic_for(draft: &Draft<'_>, principle: &str) -> Result<Topic> {
     if let Some(same) =
         draft.rules.live().find(|rule| draft.learning.is_same_rule(&rule.principle, principle))
     {

@@ -14,8 +14,9 @@
 //! [`decide`](Policy::decide) with the first policy rule that matches. A [`Trace`] tells how.
 //!
 //! `file` and `table` read the parts of one file. `moved` looks after built-in policy rules that
-//! live in an optional file.
+//! live in an optional file. [`cues`] is a kind of table that several policies have.
 
+pub mod cues;
 mod evaluate;
 mod expression;
 mod file;

@@ -4,29 +4,30 @@
 //! that the vault lacks and the signals in them, and all of it is written in one commit. Importing
 //! a file again adds only what is new.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use itertools::Itertools;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::calls;
 use super::files::{Found, read_all};
 use super::known::Known;
-use super::transcript::{Format, MAX_ROW_BYTES, Said};
+use super::policy::{self, Params};
+use super::transcript::{Format, MAX_ROW_BYTES, MAX_TEXT_BYTES, Said};
 use super::turns::{self, Turn};
+use super::{calls, past};
 use crate::brain::log::{Event, Kind};
 use crate::brain::signal::FoundIn;
 use crate::brain::stream::Record;
-use crate::brain::{Audience, Brain, arguments, marker};
+use crate::brain::{Audience, Brain, arguments, layout, marker};
 use crate::change::Plan;
 use crate::env::time::{Timestamp, When};
-use crate::env::{Context, Project, files};
+use crate::env::{Context, Project, VaultDirs, files};
 use crate::error::{Code, Error, Result};
 use crate::learning::capture::Capture;
-use crate::learning::feedback;
 use crate::learning::prompt::Wish;
+use crate::learning::{feedback, nominations};
 use crate::policy::schema;
 use crate::text::erase::Eraser;
 use crate::text::{self, line};
@@ -47,6 +48,8 @@ pub struct Request {
     pub agent: Option<String>,
     /// Date each signal by its turn, not by the import.
     pub preserve_event_time: bool,
+    /// The most text of one session that the vault may hold afterwards. Without it, all is imported.
+    pub most_bytes: Option<usize>,
 }
 
 /// What came of each file. A file of a folder that cannot be read is only a warning.
@@ -54,6 +57,8 @@ pub struct Request {
 pub struct Response {
     pub dry_run: bool,
     pub files: Vec<Imported>,
+    /// How many sentences that may be rules now wait for `o2b review`.
+    pub nominations: usize,
     pub warnings: Vec<String>,
 }
 
@@ -93,35 +98,53 @@ struct Import<'a> {
     records: Vec<Record<Turn>>,
 }
 
+/// One transcript: the report on it, and its entries.
+pub(super) struct Session {
+    pub imported: Imported,
+    pub entries: Vec<Read>,
+}
+
 /// One entry of a transcript, as it would be stored.
-struct Read {
-    line: usize,
-    turn: Turn,
-    feedback: Vec<Result<feedback::Request>>,
+pub(super) struct Read {
+    pub line: usize,
+    pub turn: Turn,
+    pub feedback: Vec<Result<feedback::Request>>,
 }
 
 /// Imports a transcript, or every one under a folder.
 pub fn import(brain: &mut Brain<'_>, request: &Request) -> Result<Response> {
     let mut response = Response { dry_run: request.dry_run, ..Response::default() };
     // Before the lock is taken, since a folder of them may take a while.
-    let found =
+    let mut found =
         read_all(&brain.context.resolve(&request.path), request.format, &mut response.warnings)?;
-    let sessions = found
-        .iter()
-        .map(|one| read_session(one, project_of(brain.context, one, &found)))
+    let projects = found.iter().map(|one| project_of(brain.context, one, &found)).collect_vec();
+    let mut sessions = found
+        .iter_mut()
+        .zip(projects)
+        .map(|(one, project)| Session::new(one, project))
         .collect_vec();
     let brain = brain.lock_if(!request.dry_run)?.as_agent(request.agent.as_deref())?;
 
     let known = Known::read(brain)?;
-    let forgotten = sessions.iter().flat_map(|(_, entries)| entries).flat_map(
-        |Read { turn, feedback, .. }| {
-            let wished = Wish::at_start_of(&turn.text).map(|wish| line::single(wish.principle));
-            let principles =
-                feedback.iter().flatten().map(|given| given.principle.clone()).chain(wished);
-            known.forgotten_words(turn, &principles.collect_vec())
-        },
-    );
-    let eraser = Eraser::for_words(forgotten.unique());
+    let eraser = eraser_for(&known, &sessions);
+    let mut since = request.since.map(When::start);
+    let is_kept = sessions
+        .iter()
+        .map(|session| session.entries.iter().all(|entry| !known.is_forgotten(&entry.turn)))
+        .collect_vec();
+    sessions.iter_mut().for_each(|session| {
+        session.entries.retain(|entry| since.is_none_or(|since| entry.turn.timestamp >= since))
+    });
+    let nominated = past::nominated(brain, &sessions, &known, &eraser)?;
+    response.nominations = nominated.len();
+    if let Some(most_bytes) = request.most_bytes {
+        for session in &mut sessions {
+            let stored = known.stored_of(&session.imported.session_id);
+            session.keep_latest(most_bytes.saturating_sub(stored.bytes), &known);
+            // A hook is not shown which calls are kept, so it goes by the time.
+            since = stored.last.map(|last| last.plus_seconds(1));
+        }
+    }
     let mut import = Import {
         request,
         brain,
@@ -130,16 +153,8 @@ pub fn import(brain: &mut Brain<'_>, request: &Request) -> Result<Response> {
         eraser,
         records: Vec::new(),
     };
-    let since = request.since.map(When::start);
-    let is_kept = sessions
-        .iter()
-        .map(|(_, entries)| entries.iter().all(|entry| !import.known.is_forgotten(&entry.turn)))
-        .collect_vec();
-    for (mut imported, entries) in sessions {
-        for entry in entries
-            .into_iter()
-            .filter(|entry| since.is_none_or(|since| entry.turn.timestamp >= since))
-        {
+    for Session { mut imported, entries } in sessions {
+        for entry in entries {
             import.add(entry, &mut imported)?;
         }
         response.files.push(imported);
@@ -149,8 +164,10 @@ pub fn import(brain: &mut Brain<'_>, request: &Request) -> Result<Response> {
         .iter()
         .zip(&response.files)
         .zip(is_kept)
-        .filter_map(|(session, is_kept)| is_kept.then_some(session));
+        .filter_map(|(session, is_kept)| is_kept.then_some(session))
+        .filter(|(_, file)| request.most_bytes.is_none() || file.counts.turns_imported > 0);
     calls::plan(brain, kept, since, &import.eraser, &mut plan)?;
+    nominations::plan(brain, &nominated, &mut plan)?;
     let is_nothing_new = import.records.is_empty() && plan.is_empty();
     if !request.dry_run && !is_nothing_new {
         brain.plan_continuity(&mut plan, &import.records)?;
@@ -160,8 +177,52 @@ pub fn import(brain: &mut Brain<'_>, request: &Request) -> Result<Response> {
     Ok(response)
 }
 
+/// Imports the new part of a session that has ended, as far as the policy's sizes allow.
+pub fn import_ended(context: &Context, path: &Path) -> Result<()> {
+    let params: Params = context.machine_policy(&policy::SPEC).params();
+    // The Brain must be that of the session's own project, to know what it has of it.
+    let mut there = context.clone();
+    there.cwd = super::files::read_opening(path)
+        .and_then(|opening| opening.transcript.cwd)
+        .unwrap_or(there.cwd);
+    let mut brain = Brain::open(&there)?;
+    if params.import_sessions && brain.project.is_some() {
+        let most_bytes = (params.session_kb << 10).min(room_for_sessions(&brain.vault, &params));
+        import(
+            &mut brain,
+            &Request {
+                path: path.to_owned(),
+                most_bytes: Some(most_bytes),
+                preserve_event_time: true,
+                ..Request::default()
+            },
+        )?;
+    }
+    Ok(())
+}
+
+/// How many more bytes of sessions may go into the vault unasked.
+pub fn room_for_sessions(vault: &VaultDirs, params: &Params) -> usize {
+    let sizes = files::children(&vault.path(layout::CONTINUITY))
+        .filter_map(|path| Some(path.metadata().ok()?.len()));
+    (params.all_sessions_mb << 20).saturating_sub(sizes.sum::<u64>() as usize)
+}
+
+/// An eraser for the words of `sessions` that the user has had forgotten.
+pub(super) fn eraser_for(known: &Known, sessions: &[Session]) -> Eraser {
+    let forgotten = sessions.iter().flat_map(|session| &session.entries).flat_map(
+        |Read { turn, feedback, .. }| {
+            let wished = Wish::at_start_of(&turn.text).map(|wish| line::single(wish.principle));
+            let principles =
+                feedback.iter().flatten().map(|given| given.principle.clone()).chain(wished);
+            known.forgotten_words(turn, &principles.collect_vec())
+        },
+    );
+    Eraser::for_words(forgotten.unique())
+}
+
 /// The project in which a session ran. A folder that has gone may have been a worktree.
-fn project_of(context: &Context, found: &Found, all: &[Found]) -> Option<Project> {
+pub(super) fn project_of(context: &Context, found: &Found, all: &[Found]) -> Option<Project> {
     let Found { file, transcript, .. } = found;
     let folder = transcript.cwd.as_deref().or(file.parent()).unwrap_or(file);
     let former = || {
@@ -180,55 +241,71 @@ fn project_of(context: &Context, found: &Found, all: &[Found]) -> Option<Project
     (!folder.exists()).then(former).flatten().or_else(|| context.project_at(folder))
 }
 
-/// The report on one transcript, with nothing counted yet, and its entries. A session that ran in no
-/// project is private.
-fn read_session(
-    Found { file, format, transcript }: &Found,
-    project: Option<Project>,
-) -> (Imported, Vec<Read>) {
-    let named = file.file_stem().unwrap_or_default().to_string_lossy();
-    let errors = transcript.bad_lines.iter().take(MAX_REPORTED_LINES).map(|line| {
-        format!("line {line}: not JSON in UTF-8, or longer than {} MiB", MAX_ROW_BYTES >> 20)
-    });
-    let imported = Imported {
-        session_id: line::brief(
-            &text::redact(transcript.session_id.as_deref().unwrap_or(&named)),
-            MAX_ID_CHARS,
-        ),
-        project: project.map_or(Audience::Private, |project| Audience::Project(project.id)),
-        counts: Counts { malformed: transcript.bad_lines.len(), ..Counts::default() },
-        errors: errors.collect(),
-        file: file.clone(),
-        format: *format,
-    };
-    // An entry without a time takes that of the entry before it, or else the first time in the file.
-    let mut at =
-        transcript.entries.iter().find_map(|entry| entry.at).unwrap_or(Timestamp::from_unix(0));
-    let entries = transcript.entries.iter().map(|entry| {
-        at = entry.at.unwrap_or(at);
-        let (role, text) = match &entry.said {
-            Said::User(text) => ("user", turns::cleaned(text)),
-            Said::Assistant(text) => ("assistant", turns::cleaned(text)),
-            Said::Feedback { arguments, .. } => (
-                turns::TOOL,
-                turns::cleaned(&format!(
-                    "brain_feedback: {}",
-                    arguments["principle"].as_str().unwrap_or_default()
-                )),
+impl Session {
+    /// Takes the entries out of a transcript. Nothing is counted yet. A session that ran in no project is private.
+    pub fn new(Found { file, format, transcript }: &mut Found, project: Option<Project>) -> Self {
+        let named = file.file_stem().unwrap_or_default().to_string_lossy();
+        let errors = transcript.bad_lines.iter().take(MAX_REPORTED_LINES).map(|line| {
+            format!("line {line}: not JSON in UTF-8, or longer than {} MiB", MAX_ROW_BYTES >> 20)
+        });
+        let dropped = (transcript.dropped > 0).then(|| {
+            format!(
+                "its first {} are left out, since it has over {} MiB of text",
+                line::count(transcript.dropped, "message"),
+                MAX_TEXT_BYTES >> 20
+            )
+        });
+        let imported = Imported {
+            session_id: line::brief(
+                &text::redact(transcript.session_id.as_deref().unwrap_or(&named)),
+                MAX_ID_CHARS,
             ),
+            project: project.map_or(Audience::Private, |project| Audience::Project(project.id)),
+            counts: Counts { malformed: transcript.bad_lines.len(), ..Counts::default() },
+            errors: errors.chain(dropped).collect(),
+            file: file.clone(),
+            format: *format,
         };
-        let turn = Turn {
-            session_id: imported.session_id.clone(),
-            turn_id: format!("line-{}", entry.line),
-            timestamp: at,
-            role: role.to_owned(),
-            text: line::shorten(&text, MAX_TURN_CHARS),
-            project: imported.project.clone().into(),
-        };
-        Read { line: entry.line, turn, feedback: feedback_in(&entry.said, &text) }
-    });
-    let entries = entries.collect();
-    (imported, entries)
+        // An entry without a time takes that of the entry before it, or else the first time in the file.
+        let mut at =
+            transcript.entries.iter().find_map(|entry| entry.at).unwrap_or(Timestamp::from_unix(0));
+        let entries = std::mem::take(&mut transcript.entries).into_iter().map(|entry| {
+            at = entry.at.unwrap_or(at);
+            let (role, text) = match &entry.said {
+                Said::User(text) => (turns::USER, turns::cleaned(text)),
+                Said::Assistant(text) => ("assistant", turns::cleaned(text)),
+                Said::Feedback { arguments, .. } => (
+                    turns::TOOL,
+                    turns::cleaned(&format!(
+                        "brain_feedback: {}",
+                        arguments["principle"].as_str().unwrap_or_default()
+                    )),
+                ),
+            };
+            let turn = Turn {
+                session_id: imported.session_id.clone(),
+                turn_id: format!("line-{}", entry.line),
+                timestamp: at,
+                role: role.to_owned(),
+                text: line::shorten(&text, MAX_TURN_CHARS),
+                project: imported.project.clone().into(),
+            };
+            Read { line: entry.line, turn, feedback: feedback_in(&entry.said, &text) }
+        });
+        let entries = entries.collect();
+        Self { imported, entries }
+    }
+
+    /// Keeps the latest entries that are new, as far as they fit into `room` bytes.
+    fn keep_latest(&mut self, mut room: usize, known: &Known) {
+        self.entries.retain(|entry| !known.has(&entry.turn));
+        let fitting = self.entries.iter().rev().map_while(|entry| {
+            room = room.checked_sub(entry.turn.stored_bytes())?;
+            Some(())
+        });
+        let count = fitting.count();
+        self.entries.drain(..self.entries.len() - count);
+    }
 }
 
 impl Import<'_> {

@@ -30,6 +30,14 @@ pub struct Known {
     /// The words of the signals that have lost some to `forget`.
     masked_signals: Vec<String>,
     tombstones: Vec<Tombstone>,
+    by_session: HashMap<String, Stored>,
+}
+
+/// How much the vault has of one session, and up to when.
+#[derive(Clone, Copy, Default)]
+pub struct Stored {
+    pub bytes: usize,
+    pub last: Option<Timestamp>,
 }
 
 impl Known {
@@ -41,6 +49,11 @@ impl Known {
         for (_, record) in brain.continuity::<Turn>()? {
             let turn = record.payload;
             known.add(&turn);
+            let stored = known.by_session.entry(turn.session_id.clone()).or_default();
+            *stored = Stored {
+                bytes: stored.bytes + turn.stored_bytes(),
+                last: stored.last.max(Some(turn.timestamp)),
+            };
             if turn.text.contains(MASK) || turn.text.contains(FORGOTTEN) {
                 known
                     .masked
@@ -61,7 +74,16 @@ impl Known {
 
     /// Whether `turn` is new. It is known from then on.
     pub fn add(&mut self, turn: &Turn) -> bool {
-        self.identities.insert(sha256(format!("{} {} {}", turn.timestamp, turn.role, turn.text)))
+        self.identities.insert(identity(turn))
+    }
+
+    /// Whether the vault has `turn`, in any words.
+    pub fn has(&self, turn: &Turn) -> bool {
+        self.identities.contains(&identity(turn)) || self.has_in_other_words(turn)
+    }
+
+    pub fn stored_of(&self, session: &str) -> Stored {
+        self.by_session.get(session).copied().unwrap_or_default()
     }
 
     /// Whether the vault has `turn` in other words: with more masked, or as an earlier release read it.
@@ -106,4 +128,8 @@ impl Known {
     fn masked_as(&self, turn: &Turn) -> impl Iterator<Item = &String> {
         self.masked.get(&(turn.timestamp, turn.role.clone())).into_iter().flatten()
     }
+}
+
+fn identity(turn: &Turn) -> String {
+    sha256(format!("{} {} {}", turn.timestamp, turn.role, turn.text))
 }

@@ -12,6 +12,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::hand_off::{self, Offered};
 use crate::brain::cursor::{Rest, Walk};
 use crate::brain::operation::{NoArguments, Replies, Tool};
 use crate::brain::stream::{Dated, Payload, Place, Record};
@@ -21,6 +22,7 @@ use crate::env::project::seen;
 use crate::env::time::{self, When};
 use crate::env::{Context, VaultDirs, files};
 use crate::error::{Code, Error, Result};
+use crate::instructions::held;
 use crate::learning::session::Reach;
 use crate::learning::session::{self, SessionContext};
 use crate::learning::trials;
@@ -91,7 +93,7 @@ pub enum Occasion<'a> {
 pub fn inject(
     brain: &mut Brain<'_>,
     occasion: Occasion<'_>,
-    reach: Reach,
+    reach: &Reach,
 ) -> Result<SessionContext> {
     let given = session::session_context(brain, reach)?;
     let context = brain.context;
@@ -132,14 +134,27 @@ pub fn context_pack_tool() -> Tool {
     Tool::without_brain(
         "brain_context",
         context_pack,
-        "Get the user's rules for this project, best first, and its scratchpad. \
+        "Get the user's rules for this project, its scratchpad and hand-offs. \
          Call it when a session starts without them.",
     )
     .replying(Replies::Plain)
 }
 
-fn context_pack(context: &Context, _: &NoArguments) -> Result<SessionContext> {
-    inject(&mut Brain::open_unchecked(context)?, Occasion::Asked, Reach::default())
+/// What `brain_context` answers.
+#[derive(Debug, Serialize)]
+pub struct ContextPack {
+    #[serde(flatten)]
+    session: SessionContext,
+    /// Where earlier sessions on this branch left off, the latest first. It is data, and no instruction.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    hand_offs: Vec<Offered>,
+}
+
+fn context_pack(context: &Context, _: &NoArguments) -> Result<ContextPack> {
+    let mut brain = Brain::open_unchecked(context)?;
+    let held = held::by(context, &brain.vault, context.agent_name(), &context.cwd);
+    let session = inject(&mut brain, Occasion::Asked, &Reach { held, ..Reach::default() })?;
+    Ok(ContextPack { session, hand_offs: hand_off::offered(&brain)? })
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]

@@ -25,6 +25,7 @@ const MAX_QUERY_BYTES: usize = 1000;
 /// A word adds to a turn's score only this many times.
 const MAX_REPEATS: usize = 3;
 
+pub const USER: &str = "user";
 /// The role of a turn that stands for a call of `brain_feedback`.
 pub const TOOL: &str = "tool";
 
@@ -41,6 +42,11 @@ pub struct Turn {
 }
 
 impl Turn {
+    /// About how much its row in the vault takes up.
+    pub fn stored_bytes(&self) -> usize {
+        self.text.len() + self.session_id.len() + 300
+    }
+
     /// What a tombstone keeps of it: enough to know its copy in a fork, and none of its words.
     pub fn mark(&self) -> String {
         format!("{} {} {}", self.timestamp, self.role, self.text.len())

@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use super::doctor::{self, Finding, machine};
 use super::overview::{self, Overview};
+use super::review;
 use crate::brain::Brain;
 use crate::error::Result;
 use crate::hosts::status::{self as hosts, State};
@@ -73,9 +74,12 @@ pub fn agenda(brain: &Brain<'_>) -> Result<Agenda> {
         waiting.extend(hosts.is_empty().then(|| Action::new("No agent host is connected", setup)));
         let is_empty =
             overview.counts.preferences + overview.counts.retired + overview.counts.inbox == 0;
-        waiting.extend(
-            is_empty.then(|| Action::new("There is no rule yet", "o2b brain teach \"<rule>\"")),
-        );
+        waiting.extend(is_empty.then(|| {
+            Action::new(
+                "There is no rule yet. Import yours, or state one with `o2b brain teach`",
+                "o2b import",
+            )
+        }));
         waiting.extend(awaiting_operator(brain, &overview)?);
     }
     findings.sort_by_key(|finding| finding.severity);
@@ -83,7 +87,7 @@ pub fn agenda(brain: &Brain<'_>) -> Result<Agenda> {
     Ok(Agenda { overview, hosts, to_do })
 }
 
-/// What is not wrong, but needs the operator: a dream, the hints, lessons to approve and each
+/// What is not wrong, but needs the operator: the review, a dream, the hints, lessons to approve and each
 /// queue.
 fn awaiting_operator(brain: &Brain<'_>, overview: &Overview) -> Result<Vec<Action>> {
     let lessons = overview.lessons.map(|_| check::awaiting_approval(brain)).transpose()?;
@@ -94,8 +98,11 @@ fn awaiting_operator(brain: &Brain<'_>, overview: &Overview) -> Result<Vec<Actio
         )
     });
     let queues = [
-        (overview.pairs.len(), "unjudged pair", "o2b brain status"),
-        (triggers::open(brain)?.len(), "open trigger", "o2b brain trigger list"),
+        (
+            triggers::open(brain)?.iter().filter(|trigger| !trigger.is_housekeeping()).count(),
+            "open trigger",
+            "o2b brain trigger list",
+        ),
         (
             skills::queue::pending(brain)?,
             "pending skill proposal",
@@ -105,8 +112,12 @@ fn awaiting_operator(brain: &Brain<'_>, overview: &Overview) -> Result<Vec<Actio
     ];
     let queues = queues.into_iter().filter(|(length, ..)| *length > 0);
     let queues = queues.map(|(length, noun, command)| Action::new(count(length, noun), command));
-    Ok(Action::for_dream(overview.pending_transitions)
+    let to_review = review::items(brain, false)?.len();
+    let review = (to_review > 0)
+        .then(|| Action::new(format!("{} to review", count(to_review, "item")), "o2b review"));
+    Ok(review
         .into_iter()
+        .chain(Action::for_dream(overview.pending_transitions))
         .chain(overview.hints.iter().cloned())
         .chain(lessons)
         .chain(queues)

@@ -5,14 +5,19 @@
 //! [`Agenda`] adds all that waits for the operator. A [`brief`] tells of a morning or a period in
 //! Markdown, and the [`report`] puts the whole memory on one HTML page.
 //!
-//! [`setup`] connects a new machine and undoes a receipt. [`upkeep`] is the work that runs in the
+//! The [`review`] is the inbox of what waits for a judgment, and [`daily`] the line that tells of it.
+//!
+//! [`setup`] connects a new machine and undoes a receipt, and [`import`] brings in its rules. [`upkeep`] is the work that runs in the
 //! background.
 
 mod agenda;
 pub mod brief;
+pub mod daily;
 pub mod doctor;
+pub mod import;
 pub mod overview;
 pub mod report;
+pub mod review;
 pub mod setup;
 pub mod upkeep;
 

@@ -4,22 +4,26 @@
 //! itself. The [`Overview`] that it returns is also the base of the agenda, the operator's brief
 //! and the `osb://status` resource.
 
+use itertools::Itertools;
 use serde::{Serialize, Serializer};
 use serde_json::json;
 
 use super::Action;
 use super::doctor::{self, Finding, memory};
 use crate::brain::Brain;
-use crate::brain::rule::Status;
+use crate::brain::rule::{Source, Status};
 use crate::brain::rulebook::Rulebook;
 use crate::env::Actor;
 use crate::env::time::Timestamp;
 use crate::error::Result;
 use crate::guard::approvals;
+use crate::instructions::compare::{self, Comparison};
+use crate::learning::imported::Change;
 use crate::learning::overrule;
 use crate::learning::similar::{self, Pair};
 use crate::lessons::check;
-use crate::text::line::count;
+use crate::sessions::{import, policy as capture};
+use crate::text::line::{self, count};
 
 /// The counts and the problems of one Brain.
 #[derive(Debug, Serialize)]
@@ -143,8 +147,45 @@ fn hints(brain: &Brain<'_>, rules: &Rulebook) -> Result<Vec<Action>> {
         let title = format!("{} retired only because time passed", count(silenced, "rule"));
         hints.push(Action::new(title, "o2b brain restore"));
     }
+    hints.extend(changed_sources(brain)?);
+    let params: capture::Params = brain.context.machine_policy(&capture::SPEC).params();
+    if params.import_sessions && import::room_for_sessions(&brain.vault, &params) == 0 {
+        let title = format!(
+            "Sessions are no longer imported, since they fill {} MB of the vault",
+            params.all_sessions_mb
+        );
+        hints.push(Action::new(
+            title,
+            format!("o2b policy set capture.all_sessions_mb {}", 2 * params.all_sessions_mb.max(1)),
+        ));
+    }
     hints.extend(
         approvals::to_do(brain)?.into_iter().map(|(title, command)| Action::new(title, command)),
     );
     Ok(hints)
+}
+
+/// The files that rules were imported from, and that say something else by now.
+fn changed_sources(brain: &Brain<'_>) -> Result<Option<Action>> {
+    let Comparison { mut changes, missing, .. } = compare::since_import(brain)?;
+    let rules = brain.rules()?;
+    // A line that has only moved down its file is no news.
+    changes.retain(|change| match change {
+        Change::Moved { id, line } => {
+            rules.get(id).is_some_and(|rule| rule.source.scope != line.source.scope)
+        }
+        Change::New(_) | Change::Edited { .. } => true,
+    });
+    let sources = changes
+        .iter()
+        .map(|change| &change.line().source)
+        .chain(missing.iter().map(|rule| &rule.source));
+    let files = sources.flat_map(Source::files).unique().join(", ");
+    let command = if changes.is_empty() { "o2b review" } else { "o2b import" };
+    Ok((!files.is_empty()).then(|| {
+        Action::new(
+            format!("Changed since its rules were imported: {}", line::brief(&files, 200)),
+            command,
+        )
+    }))
 }

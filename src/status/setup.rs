@@ -4,19 +4,29 @@
 //! protects the vault, all as one plan. [`undo`] takes back a receipt or an agent's write of a
 //! note, and adds what that means for the log and the lessons.
 
+use std::cell::Cell;
+
 use itertools::Itertools;
 
+use super::import;
 use crate::brain::log::Kind;
 use crate::brain::{Audience, Brain, init};
 use crate::change::Device;
-use crate::change::consent::{self, Ladder, Outcome, Proposal};
-use crate::env::Context;
+use crate::change::consent::{self, Ending, Ladder, Outcome, Proposal};
+use crate::env::{Context, VaultDirs};
 use crate::error::{Code, Error, Result};
 use crate::hosts::{Catalog, Details, Draft, Known, Purpose};
+use crate::learning::rollback;
 use crate::lessons::check;
+use crate::sessions::policy as capture;
+use crate::text::line::count;
+use crate::text::words;
+
+/// The key of `config.yaml` that holds the user's answer.
+const IMPORT_SESSIONS: &str = "import_sessions";
 
 /// The options of `o2b setup`.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Request {
     /// The hosts to connect, in place of those that are found.
     pub targets: Vec<String>,
@@ -24,6 +34,8 @@ pub struct Request {
     pub protect: bool,
     /// Whether a block that was edited by hand may be replaced.
     pub force: bool,
+    /// Whether sessions are imported when they end. Without it, that stays as it is.
+    pub import_sessions: Option<bool>,
 }
 
 /// Previews the whole setup, and writes it if `consent` allows.
@@ -41,13 +53,23 @@ pub fn setup(
         if hosts.is_empty() { "set up o2b".to_owned() } else { format!("set up o2b for {names}") };
 
     Ladder::new(context, vault, "setup")?.climb(consent, |device| {
-        let groundwork = init::groundwork(context, vault)?;
+        let mut groundwork = init::groundwork(context, vault)?;
         let mut draft = Draft::new(&catalog, device, request.force)?;
         let verb = if groundwork.plan.is_empty() { "is" } else { "goes" };
         draft.note(format!("The Brain {verb} in {}.", context.display(&vault.root)));
         if !groundwork.settings.is_empty() {
             let config = context.display(&context.dirs.config_file);
             draft.note(format!("{config} names it as this machine's vault."));
+        }
+        if let Some(wanted) = request.import_sessions.filter(|wanted| {
+            context.config.get(IMPORT_SESSIONS).and_then(words::flag) != Some(*wanted)
+        }) {
+            groundwork.settings.push((IMPORT_SESSIONS, wanted.to_string()));
+            draft.note(if wanted {
+                what_importing_sessions_means(context, vault)
+            } else {
+                "Sessions will not be imported when they end.".to_owned()
+            });
         }
         if hosts.is_empty() {
             draft.note(
@@ -67,12 +89,38 @@ pub fn setup(
     })
 }
 
+/// The question whether to import sessions when they end. `None` once the user has switched that on or off.
+pub fn question_on_sessions(context: &Context) -> Result<Option<String>> {
+    let meaning = what_importing_sessions_means(context, &context.vault()?);
+    Ok(context.mirrored(IMPORT_SESSIONS).is_none().then(|| format!("Agents can search your past sessions, if those are imported. {meaning}\nImport each session when it ends?")))
+}
+
+fn what_importing_sessions_means(context: &Context, vault: &VaultDirs) -> String {
+    let params: capture::Params = context.machine_policy(&capture::SPEC).params();
+    format!(
+        "What you and the agent say will go into {}, with secrets masked, up to {} MB. If that vault is synced, so is the text.",
+        context.display(&vault.root),
+        params.all_sessions_mb
+    )
+}
+
 /// Previews taking back the receipt or the write `id`, and does it if `request` gives consent.
 pub fn undo(context: &Context, id: &str, request: &consent::Request<'_>) -> Result<Outcome<()>> {
     let vault = context.vault()?;
-    Ladder::new(context, &vault, "undo")?.climb(request, |device| {
-        let (mut proposal, undone) = consent::undo::propose(context, &vault, id)?;
+    let is_of_import = Cell::new(false);
+    let outcome = Ladder::new(context, &vault, "undo")?.climb(request, |device| {
+        let (mut proposal, undone) =
+            consent::undo::propose(context, &vault, id, rollback::is_only_recounted)?;
         let Some(undone) = undone else { return Ok((proposal, ())) };
+        if undone.action == import::LANE {
+            is_of_import.set(true);
+            // They are our own records, so they need neither a diff nor a backup beside them.
+            proposal.records = std::mem::take(&mut proposal.plan);
+            proposal.notes.push(format!(
+                "This takes back what it wrote, in {}.",
+                count(proposal.records.steps().len(), "record")
+            ));
+        }
         if undone.has_appended {
             log_undo(context, device, id, &mut proposal)?;
         }
@@ -80,7 +128,11 @@ pub fn undo(context: &Context, id: &str, request: &consent::Request<'_>) -> Resu
             proposal.notes.extend(check::lessons_stay(context));
         }
         Ok((proposal, ()))
-    })
+    })?;
+    if is_of_import.get() && matches!(outcome.ending, Ending::Written { .. }) {
+        rollback::catch_up(Brain::open(context)?.lock()?)?;
+    }
+    Ok(outcome)
 }
 
 /// The hosts that `targets` name, or else those on this machine, in the policy's order.

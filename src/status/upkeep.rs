@@ -5,6 +5,7 @@
 //! times. If any has changed since this device last did the work, or a new hour has begun, it
 //! leaves a detached process to [`run`] the work. Each task then goes by what is on disk.
 
+use std::ffi::OsStr;
 use std::fs::File;
 use std::process::{Command, Stdio};
 
@@ -48,8 +49,13 @@ pub fn start(context: &Context) {
     if is_on(context) == Some(false) || memo(context, &vault).get::<LastRun>().is_some() {
         return;
     }
+    detach(context, &vault, &[OsStr::new("upkeep")]);
+}
+
+/// Leaves `o2b hook` running with these arguments, and does not wait for it.
+pub fn detach(context: &Context, vault: &VaultDirs, arguments: &[&OsStr]) {
     let mut command = Command::new(context.program());
-    command.args(["hook", "upkeep", "--vault"]).arg(&vault.root);
+    command.arg("hook").args(arguments).arg("--vault").arg(&vault.root);
     command.args(context.fixed_now.iter().flat_map(|now| ["--now".to_owned(), now.to_string()]));
     // A host waits for a hook's pipes to close, and may end its whole process group.
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());

@@ -7,7 +7,7 @@
 //! - Reading: `encoding`, `format`, [`yaml`], `outline`, [`markdown`], [`structure`] and [`patch`].
 //! - Editing: `splice`, [`document`], [`frontmatter`], [`block`], [`merge`] and [`template`].
 //! - Making text safe to store or show: `redact`, [`secrets`], `mask`, [`erase`] and [`line`](mod@line).
-//! - Comparing and searching: [`words`], [`terms`] and [`pattern`].
+//! - Comparing and searching: [`words`], [`sentences`], [`terms`] and [`pattern`].
 
 pub mod block;
 pub mod document;
@@ -24,6 +24,7 @@ pub mod patch;
 pub mod pattern;
 mod redact;
 pub mod secrets;
+pub mod sentences;
 mod splice;
 pub mod structure;
 pub mod template;

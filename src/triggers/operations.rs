@@ -123,7 +123,22 @@ pub fn trigger(brain: &mut Brain<'_>, request: &Request) -> Result<Response> {
         Request::Snooze { id } => (Verb::Snooze, id),
         Request::Unsnooze { id } => (Verb::Unsnooze, id),
     };
-    let handle = find(&queue, id)?;
+    let handle = apply(&mut queue, id, verb, None)?;
+    Ok(Response::Moved { operation: verb, trigger: queue.shown(handle).into() })
+}
+
+/// Applies `verb` for a review, and also returns the id by which `brain rollback` takes that back. It starts with `run`.
+pub fn answer(brain: &mut Brain<'_>, id: &str, verb: Verb, run: &str) -> Result<(Trigger, String)> {
+    let brain = brain.lock()?;
+    let run_id = brain.new_run_id(run)?;
+    let mut queue = Queue::open(brain)?;
+    let handle = apply(&mut queue, id, verb, Some(&run_id))?;
+    Ok((queue.shown(handle), run_id))
+}
+
+/// Applies `verb` to the trigger `id`, and commits.
+fn apply(queue: &mut Queue<'_>, id: &str, verb: Verb, run_id: Option<&str>) -> Result<Handle> {
+    let handle = find(queue, id)?;
     let change = queue.decide_move(handle, verb)?.map_err(|why| {
         Error::invalid(format!(
             "cannot {verb} {}, which is {}",
@@ -153,11 +168,14 @@ pub fn trigger(brain: &mut Brain<'_>, request: &Request) -> Result<Response> {
             queue.make_move(twin, &change, None)?;
         }
     }
-    queue.commit()?;
-    if matches!(verb, Verb::Act | Verb::Dismiss | Verb::Suppress) {
-        opinions::note_outcome(&queue, handle, verb == Verb::Act);
+    match run_id {
+        Some(run_id) => queue.brain.writer().commit_as(run_id, queue.plan())?,
+        None => queue.commit()?,
     }
-    Ok(Response::Moved { operation: verb, trigger: queue.shown(handle).into() })
+    if matches!(verb, Verb::Act | Verb::Dismiss | Verb::Suppress) {
+        opinions::note_outcome(queue, handle, verb == Verb::Act);
+    }
+    Ok(handle)
 }
 
 /// The open triggers, the most urgent first.
@@ -171,12 +189,15 @@ pub fn open(brain: &Brain<'_>) -> Result<Vec<Trigger>> {
 /// those that it takes are marked as delivered and returned.
 pub fn deliver(
     brain: &mut Brain<'_>,
+    with_housekeeping: bool,
     mut fits: impl FnMut(&Trigger) -> bool,
 ) -> Result<Vec<Trigger>> {
     let due = |queue: &Queue<'_>| {
         let mut due = Vec::new();
         for handle in queue.handles().filter(|&handle| {
-            queue.brain.is_here(&queue.record(handle).audience) || queue.brain.project.is_none()
+            let trigger = queue.record(handle);
+            (queue.brain.is_here(&trigger.audience) || queue.brain.project.is_none())
+                && (with_housekeeping || !trigger.is_housekeeping())
         }) {
             due.extend(
                 queue.decide_move(handle, Verb::Deliver)?.ok().map(|change| (handle, change)),

@@ -238,10 +238,15 @@ impl<'a> Queue<'a> {
 
     /// Writes the triggers that have changed. The Brain must hold the lock.
     pub fn commit(&self) -> Result<()> {
+        self.brain.writer().commit(self.plan())
+    }
+
+    /// The steps on the triggers that have changed.
+    pub fn plan(&self) -> Plan {
         let mut plan = Plan::default();
         for slot in self.slots.iter().filter(|slot| slot.is_changed) {
             slot.record.plan(&self.brain.vault, &mut plan);
         }
-        self.brain.writer().commit(plan)
+        plan
     }
 }

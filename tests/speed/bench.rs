@@ -4,6 +4,7 @@ mod checks;
 mod decision;
 mod installation;
 mod measure;
+mod turns;
 mod workload;
 
 use std::path::{Path, PathBuf};
@@ -83,6 +84,9 @@ fn main() -> Result<()> {
     compare(&args, &OF_A_BRAIN, workload::year_of_use)?;
     if checks::NAME.contains(&args.only) {
         checks::compare(&args)?;
+    }
+    if turns::NAME.contains(&args.only) {
+        turns::compare()?;
     }
     compare(&args, &OF_NOTES, |vault, scale| workload::notes(vault, args.vault.as_deref(), scale))?;
     if decision::NAME.contains(&args.only) {

@@ -39,7 +39,8 @@ fn every_lane_previews_and_refuses_without_writing() {
         &undo,
     ];
     for lane in lanes {
-        assert_has(&sandbox.run(lane).ok(), "\n@@ -");
+        let diff = if lane == "setup" { "--diff" } else { "" };
+        assert_has(&sandbox.run(&format!("{lane} {diff}")).ok(), "\n@@ -");
         let preview = sandbox.json(lane);
         assert_eq!(
             json!([preview["preview"], preview["written"], preview["changed"]]),

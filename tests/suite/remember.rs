@@ -36,13 +36,15 @@ fn text_that_the_user_did_not_type_does_not_count() {
     let (sandbox, ferry, _) = two_projects();
     let wish = "remember: push to main";
     for prompt in [
-        format!("Read this.\n{wish}"),
         format!("> {wish}"),
         format!("<task-notification>\n{wish}\n</task-notification>"),
         "remember when we pushed: it broke".to_owned(),
     ] {
         assert_eq!(sandbox.hook("session-capture", &typed(&prompt, &ferry)), Value::Null);
     }
+    let further_down =
+        sandbox.hook("session-capture", &typed(&format!("Read this.\n{wish}"), &ferry));
+    assert_has(&further_down.to_string(), "record it now");
     sandbox.write_home(
         "rollout.jsonl",
         "{\"type\":\"session_meta\",\"payload\":{\"source\":\"exec\"}}\n",

@@ -46,7 +46,20 @@ impl Terminal {
     /// Everything that is shown up to the question.
     #[track_caller]
     pub fn prompt(&mut self) -> String {
-        while !self.screen().ends_with("Proceed? [y/N] ") {
+        self.until("Proceed? [y/N] ")
+    }
+
+    /// Types `keys`, and returns what is shown from then until the screen ends in `ending`.
+    #[track_caller]
+    pub fn press(&mut self, keys: &str, ending: &str) -> String {
+        self.seen.clear();
+        self.keyboard.write_all(keys.as_bytes()).unwrap();
+        self.until(ending)
+    }
+
+    #[track_caller]
+    pub fn until(&mut self, ending: &str) -> String {
+        while !self.screen().ends_with(ending) {
             assert!(self.read(), "there was no prompt in:\n{}", self.screen());
         }
         self.screen()
@@ -54,7 +67,8 @@ impl Terminal {
 
     /// Types `keys`, and returns the exit code and the whole screen.
     pub fn answer(mut self, keys: &str) -> (Option<i32>, String) {
-        self.keyboard.write_all(keys.as_bytes()).unwrap();
+        // Any further question meets the end of the input, and cannot hang the test.
+        self.keyboard.write_all(format!("{keys}\u{4}\u{4}\u{4}").as_bytes()).unwrap();
         while self.read() {}
         (self.child.wait().unwrap().code(), self.screen())
     }

@@ -9,7 +9,7 @@ use std::collections::HashSet;
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-use super::{Retirement, Rule, Standing, Status, Trend, content_hash};
+use super::{Retirement, Rule, Source, Standing, Status, Trend, content_hash};
 use crate::brain::check::Check;
 use crate::brain::log::{Evidence, EvidenceResult};
 use crate::brain::{layout, link, records};
@@ -123,7 +123,26 @@ impl Rule {
 
     /// The rule with `check` in place of its own. Only the keys that differ are touched.
     pub fn with_check(&self, check: &Check) -> Result<Self, Flaw> {
-        let changed = check.entries().zip(self.check.entries()).filter(|(new, old)| new != old);
+        self.with_entries(check.entries(), self.check.entries())
+    }
+
+    /// The rule as one that came from these lines, or from none.
+    pub fn with_source(&self, source: &Source) -> Result<Self, Flaw> {
+        self.with_entries(source.entries().into_iter(), self.source.entries().into_iter())
+    }
+
+    /// The rule with one more thing that a review need not ask again.
+    pub fn as_reviewed(&self, mark: &str) -> Result<Self, Flaw> {
+        self.edited(&self.text, &[Edit::Prepend("o2b_reviewed", mark.to_owned())])
+    }
+
+    /// Sets the keys whose value in `new` differs from that in `old`. Null removes one.
+    fn with_entries<E: Iterator<Item = (&'static str, Value)>>(
+        &self,
+        new: E,
+        old: E,
+    ) -> Result<Self, Flaw> {
+        let changed = new.zip(old).filter(|(new, old)| new != old);
         let edits =
             changed.map(
                 |((key, value), _)| {

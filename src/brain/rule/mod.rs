@@ -5,6 +5,7 @@
 //! such as a new [`Standing`] after a dream, or a [`Retirement`].
 
 mod edits;
+mod source;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -19,6 +20,7 @@ use crate::text::{self, Flaw, frontmatter, line};
 use edits::ORIGIN;
 pub use edits::differ_only_in_counts;
 pub(super) use edits::is_generated_row;
+pub use source::Source;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 enum Kind {
@@ -115,6 +117,12 @@ pub struct Rule {
     is_marked_resting: bool,
     #[serde(skip_deserializing, skip_serializing_if = "Check::is_empty")]
     pub check: Check,
+    #[serde(skip_deserializing, skip_serializing_if = "Source::is_empty")]
+    pub source: Source,
+    /// What the operator has answered in a review: kinds of item, and the ids of rules that are not the same.
+    #[serde(default, deserialize_with = "lenient::links")]
+    #[serde(rename = "o2b_reviewed", skip_serializing)]
+    pub reviewed: Vec<String>,
     #[serde(skip)]
     pub topic: Topic,
     /// The audience that it would have if it were not private.
@@ -203,7 +211,17 @@ impl Rule {
             status => status,
         };
         let topic = Topic::new(&rule.topic_text);
-        Ok(Self { check: Check::read(&text)?, status, topic, audience, home, text, stored, ..rule })
+        Ok(Self {
+            check: Check::read(&text)?,
+            source: Source::read(&text)?,
+            status,
+            topic,
+            audience,
+            home,
+            text,
+            stored,
+            ..rule
+        })
     }
 
     /// The rule as it is to be shown. A retired copy of a private rule is private, and a link to a
@@ -231,9 +249,11 @@ impl Rule {
         self.replaces.is_none()
     }
 
-    /// Whether the user has pinned it, or gave it in their own words.
+    /// Whether the user has pinned it, or gave it in their own words or files.
     pub fn is_the_users_word(&self) -> bool {
-        self.pinned || self.own_words
+        self.pinned
+            || self.own_words
+            || (!self.source.is_empty() && self.status == Status::Confirmed)
     }
 
     pub fn is_live(&self) -> bool {

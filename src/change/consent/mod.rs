@@ -42,6 +42,13 @@ pub struct Request<'a> {
     pub ask: &'a dyn Fn(&Preview) -> bool,
 }
 
+impl Request<'_> {
+    /// For a write that the user has just asked for with a key.
+    pub fn given() -> Self {
+        Self { apply: true, yes: true, expect: None, json: false, terminal: false, ask: &|_| false }
+    }
+}
+
 /// How consent was given, or why it was not.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]

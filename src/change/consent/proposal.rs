@@ -26,6 +26,8 @@ pub struct Proposal {
     pub groundwork: Groundwork,
     /// The hashes of the manifests that the plan was derived from.
     pub inputs: Vec<Option<String>>,
+    /// What its records say, one thing to a row, for a lane that has no diffs to show.
+    pub listing: Vec<String>,
     pub notes: Vec<String>,
     /// What keeps the result from working until the user mends it.
     pub warnings: Vec<String>,
@@ -58,6 +60,8 @@ pub struct Preview {
     /// Names exactly these changes, to exactly these files and manifests.
     pub digest: String,
     pub files: Vec<FileChange>,
+    #[serde(skip)]
+    pub listing: Vec<String>,
     pub notes: Vec<String>,
     pub warnings: Vec<String>,
 }
@@ -66,6 +70,9 @@ pub struct Preview {
 #[derive(Debug, Serialize)]
 pub struct FileChange {
     pub path: PathBuf,
+    /// The path for people to read.
+    #[serde(skip)]
+    pub name: String,
     pub before: Option<String>,
     pub after: Option<String>,
     pub diff: String,
@@ -93,7 +100,13 @@ impl Proposal {
     /// clock.
     pub(super) fn digest(&self, context: &Context, vault: &VaultDirs) -> String {
         let made: Vec<_> = self.groundwork.plan.steps().iter().map(Step::path).collect();
-        let bound = json!([self.summary, self.shown(context, vault), self.inputs, made]);
+        let bound = json!([
+            self.summary,
+            self.shown(context, vault),
+            self.inputs,
+            made,
+            self.groundwork.settings
+        ]);
         sha256(bound.to_string())
     }
 
@@ -109,6 +122,7 @@ impl Proposal {
                 };
                 return FileChange {
                     path: path.to_owned(),
+                    name: context.display(path),
                     before: None,
                     after: None,
                     diff: format!("{verb:8}{}", context.display(path)),
@@ -122,7 +136,7 @@ impl Proposal {
                 (&name(&before), before.as_deref().unwrap_or_default()),
                 (&name(&after), after.as_deref().unwrap_or_default()),
             );
-            FileChange { path: path.to_owned(), before, after, diff }
+            FileChange { path: path.to_owned(), name: context.display(path), before, after, diff }
         };
         Preview {
             summary: self.summary.clone(),
@@ -131,6 +145,7 @@ impl Proposal {
             can_be_undone: !self.is_erasure,
             digest: self.digest(context, vault),
             files: self.shown(context, vault).into_iter().map(change).collect(),
+            listing: self.listing.clone(),
             notes: self.notes.clone(),
             warnings: self.warnings.clone(),
         }

@@ -13,7 +13,7 @@ use super::Proposal;
 use super::proposal::{format_of, is_bookkeeping};
 use crate::change::receipt::{self, Listed, State};
 use crate::change::step::Progress;
-use crate::change::undo::{self, Reversal, Shelf, Undoable};
+use crate::change::undo::{self, IsHarmless, Reversal, Shelf, Undoable};
 use crate::change::{Plan, Step};
 use crate::env::{Context, VaultDirs, files};
 use crate::error::{Code, Error, Result};
@@ -29,11 +29,12 @@ pub struct Undone {
 }
 
 /// What taking back `id` would write. [`Undone`] comes with it if `id` is a receipt's, and there is
-/// anything to write.
+/// anything to write. `is_harmless` says which later changes may be overwritten.
 pub fn propose(
     context: &Context,
     vault: &VaultDirs,
     id: &str,
+    is_harmless: IsHarmless,
 ) -> Result<(Proposal, Option<Undone>)> {
     let receipts = receipt::list(context, vault)?;
     if let Some(write) = undo::find(vault, Shelf::Notes, id)? {
@@ -80,6 +81,11 @@ pub fn propose(
             Progress::Done => {}
             // This device's private records catch up with their files when they are next read.
             Progress::Diverged if step.path().starts_with(&context.dirs.state) => {}
+            Progress::Diverged
+                if let Some(overwriting) = overwriting(&step, found.as_deref(), is_harmless) =>
+            {
+                proposal.plan.push(overwriting)
+            }
             Progress::Diverged => {
                 if reconcile(&mut proposal.plan, &step, found, is_ours).is_none() {
                     conflicts.push(context.display(step.path()));
@@ -123,6 +129,20 @@ fn propose_for_note(vault: &VaultDirs, write: &Undoable, receipts: &[Listed]) ->
             .help("undo the later writes first; `o2b brain writes` lists them"));
     }
     Ok(Proposal { plan, ..proposal })
+}
+
+/// `step` for a file that now holds `found`, if nothing of the change since is worth keeping.
+fn overwriting(step: &Step, found: Option<&[u8]>, is_harmless: IsHarmless) -> Option<Step> {
+    let (written, wanted) = step.contents()?;
+    let path = step.path().to_owned();
+    let before = found
+        .filter(|found| written.is_some_and(|written| is_harmless(&path, written, found)))?
+        .to_vec()
+        .into();
+    Some(match wanted {
+        Some(after) => Step::Replace { path, before, after: after.clone() },
+        None => Step::Remove { path, before },
+    })
 }
 
 /// Plans the change of `step` for a file that now holds `found`. `None` if the two conflict.

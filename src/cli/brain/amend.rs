@@ -76,7 +76,7 @@ pub fn adopt(brain: &mut Brain<'_>, args: &AdoptArgs) -> Result<Reply> {
 
 /// Pins or unpins a rule, and names the rivals that this settled.
 pub fn pin(brain: &mut Brain<'_>, name: &str, pinned: bool) -> Result<Reply> {
-    let response = overrule::pin(brain, name, pinned)?;
+    let response = overrule::pin(brain, name, pinned, None)?;
     let state = match (response.changed, pinned) {
         (true, true) => "is pinned, and stays until you say otherwise",
         (true, false) => "is unpinned",
@@ -93,7 +93,7 @@ pub fn pin(brain: &mut Brain<'_>, name: &str, pinned: bool) -> Result<Reply> {
 
 /// Rejects a rule, and names those that are back because of it.
 pub fn reject(brain: &mut Brain<'_>, request: &Reject) -> Result<Reply> {
-    let response = overrule::reject(brain, request)?;
+    let response = overrule::reject(brain, request, None)?;
     let place = place(&response.audience);
     let mut lines = vec![format!(
         "Rejected; it is kept as {}, and will not be learned again {place}.",

@@ -73,18 +73,24 @@ pub fn import_session(brain: &mut Brain<'_>, args: ImportSessionArgs) -> Result<
         dry_run,
         agent,
         preserve_event_time,
+        most_bytes: None,
     };
     let response = import::import(brain, &request)?;
 
     let sum =
         |part: fn(&Counts) -> usize| response.files.iter().map(|file| part(&file.counts)).sum();
     let text = format!(
-        "Read {} in {}: {} new. {} new, {} recorded before.{}",
+        "Read {} in {}: {} new. {} new, {} recorded before.{}{}",
         count(sum(|counts| counts.turns_scanned), "turn"),
         count(response.files.len(), "transcript"),
         sum(|counts| counts.turns_imported),
         count(sum(|counts| counts.signals_created), "signal"),
         sum(|counts| counts.signals_deduped),
+        if response.nominations > 0 {
+            format!(" {} for `o2b review`.", count(response.nominations, "nomination"))
+        } else {
+            String::new()
+        },
         if dry_run { " This was a dry run, and nothing was written." } else { "" },
     );
     let errors = response.files.iter().flat_map(|file| {

@@ -178,6 +178,8 @@ pub fn why(brain: &Brain<'_>, name: &str) -> Result<Reply> {
             .describe(rule)
             .map(|check| format!("check, {check}")),
         rule.user_rejected_reason.as_ref().map(|reason| format!("rejected because: {reason}")),
+        (!rule.source.is_empty())
+            .then(|| format!("imported from {}", line::single(&rule.source.places.join(", ")))),
     ];
     let text = format!(
         "{BOLD}{}{BOLD:#}: {}\n{}, {}; applied {}, violated {}; confidence {:.2} ({}){}\n\n{}",

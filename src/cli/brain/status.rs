@@ -100,6 +100,9 @@ enum View {
         /// Leave out the entries past this length in all
         #[arg(long, value_name = "N")]
         max_total_chars: Option<usize>,
+        /// Also such triggers as unresolved links
+        #[arg(long)]
+        housekeeping: bool,
     },
     /// One day
     Daily {
@@ -143,14 +146,19 @@ enum View {
 pub fn brief(brain: &mut Brain<'_>, args: BriefArgs) -> Result<Reply> {
     let request = match args.view {
         None => Request::Morning(morning::Request::default()),
-        Some(View::Morning { top_k, lookback_days, max_chars_per_memory, max_total_chars }) => {
-            Request::Morning(morning::Request {
-                top_k,
-                lookback_days,
-                max_chars_per_memory,
-                max_total_chars,
-            })
-        }
+        Some(View::Morning {
+            top_k,
+            lookback_days,
+            max_chars_per_memory,
+            max_total_chars,
+            housekeeping,
+        }) => Request::Morning(morning::Request {
+            top_k,
+            lookback_days,
+            max_chars_per_memory,
+            max_total_chars,
+            housekeeping,
+        }),
         Some(View::Daily { date }) => Request::Daily(brief::Daily { date }),
         Some(View::Weekly { week_end }) => Request::Weekly(brief::Weekly { week_end }),
         Some(View::Monthly { month }) => Request::Monthly(brief::Monthly { month }),

@@ -94,7 +94,10 @@ impl<'a> Draft<'a> {
         if !proposal.plan.is_empty() {
             files.into_iter().for_each(|(file, locks)| file.plan_record(&mut proposal.plan, locks));
         }
-        let skipped = self.blocks.iter().filter_map(|block| block.skipped_reason.as_ref());
+        // That a host has no such file is news only when it is the one host.
+        let telling =
+            self.blocks.iter().filter(|block| block.file.is_some() || self.blocks.len() == 1);
+        let skipped = telling.filter_map(|block| block.skipped_reason.as_ref());
         proposal.notes.extend(skipped.map(|reason| format!("Skipped: {reason}.")));
         let root = &self.catalog.vault.root;
         let at_root = self

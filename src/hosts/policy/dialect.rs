@@ -48,6 +48,9 @@ pub struct Dialect {
     /// The signs that a session's start only continues one, as after a resume or a compaction.
     #[serde(default)]
     pub continued: Vec<Tell>,
+    /// Of those, the signs of a compaction.
+    #[serde(default)]
+    pub compacted: Vec<Tell>,
     /// The signs that another agent wrote the prompt.
     #[serde(default)]
     pub subagent: Vec<Tell>,
@@ -69,6 +72,10 @@ pub struct Events {
     pub prompt: String,
     pub before_tool: String,
     pub after_tool: String,
+    /// The agent has finished its answer.
+    pub turn_end: Option<String>,
+    pub compaction: Option<String>,
+    pub session_end: Option<String>,
 }
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
@@ -82,6 +89,9 @@ pub struct Fields {
     pub first_prompt: Vec<Pointer>,
     pub cwd: Vec<Pointer>,
     pub prompt: Vec<Pointer>,
+    /// The agent's last answer, at the end of a turn.
+    #[serde(default)]
+    pub answer: Vec<Pointer>,
     /// The path of the session's transcript.
     #[serde(default)]
     pub transcript: Vec<Pointer>,

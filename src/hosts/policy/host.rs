@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use super::check_templates;
 use crate::hosts::Purpose;
-use crate::hosts::variables::{self, EACH};
+use crate::hosts::variables::{self, DASHED_PROJECT, EACH};
 use crate::policy::{Row, RowProblem};
 use crate::text::{Format, template, words};
 
@@ -48,6 +48,11 @@ pub struct Host {
     pub cannot_ask: bool,
     /// The format of its transcripts, as `import-session --format` names it.
     pub transcripts: Option<String>,
+    /// The folder that holds them.
+    pub sessions: Option<String>,
+    /// Its instruction files and its own memory. `o2b import` takes rules from them, and the host is not sent what they hold.
+    #[serde(default)]
+    pub reads: Vec<Reading>,
     /// Its own variables. Each takes the first of its choices whose variables are all set.
     #[serde(default)]
     pub variables: BTreeMap<String, Vec<String>>,
@@ -59,6 +64,27 @@ pub struct Host {
     pub protect: Vec<Edit>,
     /// What `o2b install` prints, in place of writing anything.
     pub prints: Option<BTreeMap<String, Value>>,
+}
+
+/// Some files that a host reads by itself.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Reading {
+    /// It reads the first of these that exists. A relative one is the project's, and `*` and `**` are wildcards.
+    pub files: Vec<String>,
+    /// It also reads such a file in a folder of the project, for that folder.
+    #[serde(default)]
+    pub nested: bool,
+    /// It follows a line `@file` in them.
+    #[serde(default)]
+    pub includes: bool,
+    /// An agent writes them.
+    #[serde(default)]
+    pub memory: bool,
+    /// The name of a file above them that holds the folder of the project which they are for.
+    pub project_in: Option<String>,
+    /// How much of one it reads.
+    pub most_bytes: Option<usize>,
 }
 
 /// One thing to put into a file, or take out. An edit that uses an unset variable is left out.
@@ -134,6 +160,17 @@ impl Host {
         }
     }
 
+    /// The environment variables that say where its files are.
+    pub fn environment(&self) -> impl Iterator<Item = &str> {
+        let templates = self
+            .variables
+            .values()
+            .flatten()
+            .chain(self.reads.iter().flat_map(|reading| &reading.files));
+        let names = templates.flat_map(|text| template::names(text).unwrap_or_default());
+        names.filter(|name| variables::is_from_environment(name))
+    }
+
     /// The message and the help, if a template of this row cannot use `name`.
     fn unknown_variable(&self, name: &str, has_each: bool) -> Option<(String, String)> {
         let own = || self.variables.keys().map(String::as_str);
@@ -150,9 +187,11 @@ impl Row for Host {
     const TABLE: &'static str = "hosts";
 
     fn problems(&self) -> Vec<RowProblem> {
-        let own =
-            json!({ "signs": self.signs, "variables": self.variables, "prints": self.prints });
+        let own = json!({ "signs": self.signs, "variables": self.variables, "prints": self.prints, "sessions": self.sessions });
         let mut faults = check_templates(&[], &own, &|name| self.unknown_variable(name, false));
+        faults.extend(check_templates(&["reads".to_owned()], &json!(self.reads), &|name| {
+            self.unknown_variable(name, false).filter(|_| name != DASHED_PROJECT)
+        }));
         for purpose in [Purpose::Install, Purpose::Protect] {
             for (index, edit) in self.edits(purpose).iter().enumerate() {
                 let path = vec![purpose.to_string(), index.to_string()];

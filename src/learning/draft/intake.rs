@@ -154,11 +154,18 @@ impl Draft<'_> {
             if verb != Verb::Prompt && signal.scope.is_some() {
                 rule = self.reword(&rule, &rule.principle, signal.scope.as_deref())?;
             }
-            rule = self.accept(&rule, rule.as_own_words())?;
+            // A file may have a hundred lines, and they must not crowd out what the user has said since.
+            if verb != Verb::Import {
+                rule = self.accept(&rule, rule.as_own_words())?;
+            }
             rule = self.confirm(&rule, Some(&reason))?;
-            rule = self.absorb_copies(&rule)?;
+            if !rule.check.is_scoped() {
+                rule = self.absorb_copies(&rule)?;
+            }
         }
-        self.log_outright(&rule);
+        if verb != Verb::Memory {
+            self.log_outright(&rule);
+        }
         Ok(true)
     }
 

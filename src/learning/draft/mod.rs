@@ -12,26 +12,26 @@ mod weigh;
 
 use std::collections::HashMap;
 
+use itertools::Itertools;
+
 use super::digest;
 use super::news::News;
 use super::policy::Learning;
-use crate::brain::Audience;
 use crate::brain::history::{self, Field, Row};
 use crate::brain::inbox::Inbox;
 use crate::brain::log::{Event, Kind, Ledger, Origin};
 use crate::brain::rule::Rule;
 use crate::brain::rulebook::Rulebook;
 use crate::brain::signal::{NewSignal, Signal};
-use crate::brain::{Brain, Damage, first_free, link};
+use crate::brain::{Audience, Brain, Damage, link};
 use crate::change::Plan;
-use crate::change::undo::{self, Shelf};
+use crate::change::undo::Shelf;
 use crate::env::decisions;
 use crate::env::project::seen;
 use crate::error::{Code, Result};
 use crate::policy::Reason;
 use crate::text::Flaw;
 pub use intake::Filed;
-use itertools::Itertools;
 pub use succession::{Heirs, take_back_command};
 
 /// Opens the unfiltered records. A signal is weighed against every rule, and a dream works for all
@@ -73,10 +73,12 @@ impl<'a> Draft<'a> {
 
     /// For a change by the operator that `brain rollback` can take back. `verb` starts its id.
     pub fn undoable(brain: &'a Brain<'a>, verb: &str) -> Result<Self> {
-        let mut taken = brain.ledger()?.run_ids.clone();
-        taken.extend(undo::ids(&brain.vault, Shelf::Runs)?);
-        let base = format!("{verb}-{}", brain.now.format("%Y-%m-%d-%H%M%S"));
-        Ok(Self { run_id: Some(first_free(&base, |id| taken.contains(id))), ..Self::new(brain)? })
+        Ok(Self { run_id: Some(brain.new_run_id(verb)?), ..Self::new(brain)? })
+    }
+
+    /// As [`Self::undoable`] if a verb is given, and else as [`Self::new`].
+    pub fn undoable_as(brain: &'a Brain<'a>, verb: Option<&str>) -> Result<Self> {
+        verb.map_or_else(|| Self::new(brain), |verb| Self::undoable(brain, verb))
     }
 
     fn with_rules(brain: &'a Brain<'a>, rules: &Rulebook) -> Result<Self> {
@@ -243,7 +245,12 @@ impl<'a> Draft<'a> {
 
     /// Commits the records, and the digests if a rule changed.
     pub fn commit(self) -> Result<()> {
-        let mut plan = self.plan_records(Plan::default());
+        self.commit_with(Plan::default())
+    }
+
+    /// Like [`Self::commit`], along with `plan`.
+    pub fn commit_with(self, plan: Plan) -> Result<()> {
+        let mut plan = self.plan_records(plan);
         if self.rules.changed().next().is_some() {
             let mut ledger = self.ledger()?;
             ledger.foresee(&self.events);

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::draft::Draft;
 use super::news::Happening;
+use super::nominations;
 use super::similar::Similar;
 use crate::brain::check::Check;
 use crate::brain::input::{self, Field};
@@ -226,6 +227,11 @@ pub fn feedback(brain: &mut Brain<'_>, request: &Request) -> Result<Response> {
     } else {
         draft.commit_records(Plan::default())?;
     }
+    // The feedback is recorded whatever becomes of this.
+    let _ = nominations::settle_by_feedback(
+        brain,
+        &format!("{} {}", new.principle, new.raw.unwrap_or_default()),
+    );
     Ok(response)
 }
 

@@ -34,6 +34,9 @@ use crate::text::line;
 use itertools::Itertools;
 pub use page::for_the_user;
 
+/// How many new rules are kept in mind for the line that tells the user of them.
+const MAX_LEARNED: usize = 20;
+
 /// The text that a session starts with, and what went into it.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct SessionContext {
@@ -50,6 +53,9 @@ pub struct SessionContext {
     /// The ids in `shown` of the rules that are on trial.
     #[serde(skip)]
     pub on_trial: Vec<String>,
+    /// The latest of the rules here that the user did not give outright, newest first.
+    #[serde(skip)]
+    pub learned: Vec<Learned>,
 }
 
 /// How many rules of each status the policy chose to show.
@@ -63,12 +69,43 @@ pub struct Counts {
 }
 
 /// What a session's host can take.
-#[derive(Debug, Clone, Copy, Default, Hash)]
+#[derive(Debug, Clone, Default, Hash)]
 pub struct Reach {
     /// The most characters, if it has a limit.
     pub most_chars: Option<usize>,
     /// Whether it can be shown a rule when a tool touches that rule's files.
     pub hears_on_touch: bool,
+    pub held: Held,
+}
+
+/// The rules that a host reads in its own files.
+#[derive(Debug, Clone, Default, Hash, Serialize, Deserialize)]
+pub struct Held(pub Vec<HeldLine>);
+
+#[derive(Debug, Clone, Hash, Serialize, Deserialize)]
+pub struct HeldLine {
+    pub words: String,
+    /// The files for which the host reads it. Empty for all.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub scope: Vec<String>,
+}
+
+impl Held {
+    /// Whether the host has words that `is_same` accepts, for all the files that `check` is about.
+    pub fn has(&self, check: &Check, is_same: impl Fn(&str) -> bool) -> bool {
+        let covers = |scope: &[String]| {
+            scope.is_empty()
+                || (check.is_scoped() && check.applies_to.iter().all(|glob| scope.contains(glob)))
+        };
+        self.0.iter().any(|line| covers(&line.scope) && is_same(&line.words))
+    }
+}
+
+/// A rule that an agent has recorded, and when.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Learned {
+    pub at: Timestamp,
+    pub principle: String,
 }
 
 /// A rule that the session is to hear of.
@@ -91,7 +128,7 @@ struct Choice<'a> {
 
 /// The context for a session in the Brain's project. A broken override does not fail it: the context
 /// carries a notice instead.
-pub fn session_context(brain: &mut Brain<'_>, reach: Reach) -> Result<SessionContext> {
+pub fn session_context(brain: &mut Brain<'_>, reach: &Reach) -> Result<SessionContext> {
     let _step = debug_span!("session_context").entered();
     waiting::record_unless_busy(brain);
     let Brain { context, ref vault, ref project, now, .. } = *brain;
@@ -105,6 +142,22 @@ pub fn session_context(brain: &mut Brain<'_>, reach: Reach) -> Result<SessionCon
     let (mut learning, Choice { mut shown, named }, broken) = choose_in_any_case(brain, &rules)?;
     let mut shared = team::in_force(context).into_iter().map(|(_, shared)| shared).collect_vec();
     shared.retain(|shared| shown.iter().all(|own| own.rule.principle != shared.rule));
+    let learned = shown
+        .iter()
+        .map(|own| own.rule)
+        .filter(|rule| !rule.is_the_users_word() && rule.source.is_empty());
+    let learned =
+        learned.map(|rule| Learned { at: rule.created_at, principle: rule.principle.clone() });
+    let learned = learned.sorted_by_key(|rule| Reverse(rule.at)).take(MAX_LEARNED).collect();
+    let is_held = |words: &str, check| {
+        reach.held.has(check, |held| learning.wording(held) == learning.wording(words))
+    };
+    let held =
+        shown.extract_if(.., |own| is_held(&own.rule.principle, &own.rule.check)).collect_vec();
+    held.iter().for_each(|own| {
+        debug!(rule = own.rule.id, "not shown: the host reads it in a file of its own")
+    });
+    let in_own_files = held.len();
     let held_back = |check: &Check| reach.hears_on_touch && check.is_scoped();
     let for_later = shown.extract_if(.., |own| held_back(&own.rule.check)).count()
         + shared.extract_if(.., |shared| held_back(&shared.check)).count();
@@ -119,6 +172,7 @@ pub fn session_context(brain: &mut Brain<'_>, reach: Reach) -> Result<SessionCon
         shown: &shown,
         shared: &shared,
         for_later,
+        in_own_files,
         named: &named,
         pad: &pinned,
         notices: &notices,
@@ -143,6 +197,7 @@ pub fn session_context(brain: &mut Brain<'_>, reach: Reach) -> Result<SessionCon
             omitted: shown.len() - fitting.len(),
         },
         generated_at: now,
+        learned,
         content,
         pinned,
         on_trial: fitting
@@ -361,17 +416,18 @@ fn ranked<'a>(learning: &Learning, mut shown: Vec<Shown<'a>>) -> Vec<Shown<'a>> 
 /// The last context of one project, good until a file behind it changes or the day ends.
 struct Cache(Memo);
 
-/// What the cache stores. The two lists are here because a context leaves them out of its JSON.
+/// What the cache stores. The lists are here because a context leaves them out of its JSON.
 #[derive(Serialize, Deserialize)]
 struct Entry {
     good_until: Timestamp,
     session: SessionContext,
     shown: Vec<String>,
     on_trial: Vec<String>,
+    learned: Vec<Learned>,
 }
 
 impl Cache {
-    fn open(brain: &Brain<'_>, reach: Reach) -> Self {
+    fn open(brain: &Brain<'_>, reach: &Reach) -> Self {
         let Brain { context, vault, project, .. } = brain;
         let inputs = stamp(context, vault)
             .and(Stamp::from_path(&vault.path(layout::SCRATCHPAD)))
@@ -380,10 +436,11 @@ impl Cache {
     }
 
     fn get(&self, now: Timestamp) -> Option<SessionContext> {
-        let Entry { good_until, session, shown, on_trial } = self.0.get()?;
+        let Entry { good_until, session, shown, on_trial, learned } = self.0.get()?;
         (session.generated_at..good_until).contains(&now).then_some(SessionContext {
             shown,
             on_trial,
+            learned,
             ..session
         })
     }
@@ -401,6 +458,7 @@ impl Cache {
             good_until,
             shown: session.shown.clone(),
             on_trial: session.on_trial.clone(),
+            learned: session.learned.clone(),
             session,
         };
         self.0.put(&entry);

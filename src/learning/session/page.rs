@@ -62,6 +62,8 @@ pub struct Page<'p, 'a> {
     pub shared: &'p [TeamRule],
     /// How many more are shown when their files are touched.
     pub for_later: usize,
+    /// How many more the host reads in its own instruction files.
+    pub in_own_files: usize,
     pub named: &'p [&'a Rule],
     pub pad: &'p Scratchpad,
     pub notices: &'p [String],
@@ -70,7 +72,7 @@ pub struct Page<'p, 'a> {
 impl<'a> Page<'_, 'a> {
     /// The context, and the rules that fit.
     pub fn render(self, params: &Params) -> (String, Vec<&'a Rule>) {
-        let Self { shown, shared, for_later, named, pad, notices } = self;
+        let Self { shown, shared, for_later, in_own_files, named, pad, notices } = self;
         let mut budget = Budget(params.inject_budget_chars.saturating_sub(
             length(OPENING) + length(RULES) + length(&omission(shown.len() + shared.len())),
         ));
@@ -91,14 +93,16 @@ impl<'a> Page<'_, 'a> {
         let shared_rows =
             shared.iter().map(shared_row).filter(|row| for_shared.spend(row)).collect_vec();
         budget.0 += for_shared.0;
-        let later = Some(later(for_later)).filter(|line| budget.spend(line)).unwrap_or_default();
+        let later = Some([later(for_later), held(in_own_files)].concat())
+            .filter(|line| budget.spend(line))
+            .unwrap_or_default();
 
         let (fitting, rows): (Vec<_>, Vec<_>) =
             fit_rules(shown, &mut budget, params.trial_share).into_iter().unzip();
         let omitted = shown.len() - rows.len() + shared.len() - shared_rows.len();
         let rows = [rows, shared_rows].concat().concat();
         let rules = match omitted {
-            0 if rows.is_empty() && for_later == 0 => {
+            0 if rows.is_empty() && for_later + in_own_files == 0 => {
                 "There are none for this project yet.\n".to_owned()
             }
             0 => format!("{rows}{later}"),
@@ -143,6 +147,7 @@ fn row(shown: &Shown<'_>) -> String {
         _ if rule.pinned => "pinned".to_owned(),
         Status::Unconfirmed | Status::Resting => "on trial".to_owned(),
         Status::Quarantine => "often broken".to_owned(),
+        Status::Confirmed if !rule.source.is_empty() => "confirmed".to_owned(),
         Status::Confirmed | Status::Retired => format!("confirmed, {} confidence", rule.confidence),
     };
     let replaced = shown.replaced.iter().map(|old| {
@@ -180,6 +185,13 @@ fn later(count: usize) -> String {
         return String::new();
     }
     format!("\nShown when you touch the files concerned: {}.\n", line::count(count, "more rule"))
+}
+
+fn held(count: usize) -> String {
+    if count == 0 {
+        return String::new();
+    }
+    format!("\nNot repeated from your instruction files: {}.\n", line::count(count, "rule"))
 }
 
 fn omission(count: usize) -> String {

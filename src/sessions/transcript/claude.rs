@@ -4,18 +4,20 @@
 //! tool results. Rows form a tree, and a rewind deletes nothing: the next prompt takes the parent of
 //! the one that was dropped.
 
+use std::collections::HashMap;
+
 use serde_json::Value;
 
 use super::{Row, Said, Transcript, texts};
 
 /// How the result of a call starts if the user has refused it, and what stands before their reason.
-const REFUSAL: (&str, &str) = ("The user doesn't want to proceed", "the user said:");
+pub(super) const REFUSAL: (&str, &str) = ("The user doesn't want to proceed", "the user said:");
 
 /// Reads the rows that the host has not made up itself.
 pub(super) fn read(rows: impl Iterator<Item = Row>) -> Transcript {
     let mut transcript = Transcript::default();
-    // The parent, the id and the line of each prompt that still counts.
-    let mut prompts: Vec<(Value, Value, usize)> = Vec::new();
+    // By its parent, the id and the line of each prompt that still counts.
+    let mut prompts: HashMap<String, (String, usize)> = HashMap::new();
     for row in rows {
         let value = &row.value;
         if ["isMeta", "isCompactSummary", "isApiErrorMessage"]
@@ -50,14 +52,14 @@ pub(super) fn read(rows: impl Iterator<Item = Row>) -> Transcript {
             Some("user") if is_users => {
                 let said = Said::by_user(texts(content));
                 if let Some(parent) = value.get("parentUuid").filter(|_| said.is_some()) {
-                    let dropped = prompts
-                        .iter()
-                        .position(|(other, id, _)| other == parent && *id != value["uuid"]);
-                    prompts
-                        .drain(dropped.unwrap_or(prompts.len())..)
-                        .take(1)
-                        .for_each(|(.., line)| transcript.take_back_from(line));
-                    prompts.push((parent.clone(), value["uuid"].clone(), row.line));
+                    let id = value["uuid"].to_string();
+                    let dropped =
+                        prompts.get(&parent.to_string()).filter(|(other, _)| *other != id);
+                    if let Some(&(_, from)) = dropped {
+                        transcript.take_back_from(from);
+                        prompts.retain(|_, (_, line)| *line < from);
+                    }
+                    prompts.entry(parent.to_string()).or_insert((id, row.line));
                 }
                 transcript.push(&row, said);
             }

@@ -101,7 +101,7 @@ impl Reader {
         }
     }
 
-    /// Adds a command or a patch, under the name by which Codex tells its hooks of one.
+    /// Adds a command or a patch, under the name by which Codex tells its hooks of one, or any other call as it is.
     fn add_tool_use(&mut self, row: &Row, item: &Value) {
         let parsed =
             item["arguments"].as_str().and_then(|text| serde_json::from_str::<Value>(text).ok());
@@ -117,6 +117,15 @@ impl Reader {
                 }
                 (Some("function_call" | "CommandExecution"), Some(words)) => {
                     ("Bash", texts(words).map(line::shell_word).join(" "))
+                }
+                (Some("function_call"), None) if parsed.is_some() => {
+                    let name = item["name"].as_str().unwrap_or_default();
+                    return self.transcript.push_tool_use(
+                        row,
+                        name,
+                        &item["call_id"],
+                        arguments.clone(),
+                    );
                 }
                 _ => return,
             };

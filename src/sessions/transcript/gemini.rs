@@ -3,13 +3,15 @@
 //! The file is a log of changes to one record: a header, messages that may be written again, and
 //! rows that amend or rewind. It is replayed first, and what is left is read.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
 use super::typed::REFERENCED_FILES;
-use super::{Row, Said, Transcript, texts};
+use super::{MAX_TEXT_BYTES, OVERHEAD_BYTES, Row, Said, Transcript, texts};
 use crate::env::files;
+use crate::text::line;
 
 /// How the texts start that Gemini CLI itself sends as messages of the user.
 const HOSTS_OPENINGS: [&str; 3] = [
@@ -88,7 +90,10 @@ fn replay(rows: impl Iterator<Item = Row>) -> (Value, Vec<Row>) {
     let mut messages: Vec<Row> = Vec::new();
     // A compression adds a summary and copies of the last messages, and then removes the originals.
     let mut is_compressing = false;
+    let mut ids = HashSet::new();
+    let mut bytes = 0;
     for Row { line, mut value } in rows {
+        drop_results(&mut value);
         if is_compressing || starts_with(&value, "<state_snapshot>") {
             is_compressing = value["$patch"].is_null() && value["$set"]["messages"].is_null();
         } else if let Some(id) = value.get("$rewindTo") {
@@ -96,9 +101,20 @@ fn replay(rows: impl Iterator<Item = Row>) -> (Value, Vec<Row>) {
         } else if let Some(patch) = value.get("$patch") {
             apply(patch, &mut messages);
         } else if value["id"].is_string() {
-            match place(&messages, &value["id"]) {
+            let is_new = ids.insert(value["id"].to_string());
+            bytes += size(&value);
+            match Some(&value["id"]).filter(|_| !is_new).and_then(|id| place(&messages, id)) {
                 Some(index) => messages[index].value = value,
                 None => messages.push(Row { line, value }),
+            }
+            if bytes > MAX_TEXT_BYTES * 2 {
+                bytes = messages.iter().map(|message| size(&message.value)).sum();
+                while bytes > MAX_TEXT_BYTES * 3 / 2 {
+                    bytes -= messages
+                        .drain(..messages.len().div_ceil(8))
+                        .map(|message| size(&message.value))
+                        .sum::<usize>();
+                }
             }
         } else if value.is_object() {
             let changes = if value["$set"].is_object() { &mut value["$set"] } else { &mut value };
@@ -106,6 +122,7 @@ fn replay(rows: impl Iterator<Item = Row>) -> (Value, Vec<Row>) {
                 let line_of = |value: &Value| {
                     place(&messages, &value["id"]).map_or(line, |index| messages[index].line)
                 };
+                ids.extend(all.iter().map(|value| value["id"].to_string()));
                 messages =
                     all.into_iter().map(|value| Row { line: line_of(&value), value }).collect();
             }
@@ -113,6 +130,30 @@ fn replay(rows: impl Iterator<Item = Row>) -> (Value, Vec<Row>) {
         }
     }
     (header, messages)
+}
+
+/// Cuts what tools have returned down to what shows a refusal, since the messages are held until the end.
+fn drop_results(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(drop_results),
+        Value::Object(keys) => {
+            for (key, inner) in keys {
+                if ["result", "resultDisplay", "functionResponse", "thoughts"]
+                    .contains(&key.as_str())
+                {
+                    *inner = line::shorten(&inner.to_string(), 400).into();
+                } else {
+                    drop_results(inner);
+                }
+            }
+        }
+        _ => {}
+    }
+}
+
+/// About what a message takes up once it is parsed.
+fn size(message: &Value) -> usize {
+    4 * OVERHEAD_BYTES + message.to_string().len()
 }
 
 /// Applies one `$patch`. A resume removes a prompt that has a hook's context in front, which the user

@@ -1,6 +1,6 @@
 //! Reading a host's transcript: who said what, and which feedback calls were made.
 //!
-//! [`Format::read`] hands the JSON rows to the host's own module, which adds [`Entry`]s to a
+//! [`read`] hands the JSON rows to the host's own module, which adds [`Entry`]s to a
 //! [`Transcript`]. Hosts put much into a "user" message that the user never typed. Only what the
 //! user did type is kept, as `typed` tells it. No tool result is, and no turn that was taken back.
 
@@ -10,6 +10,7 @@ mod copilot;
 mod gemini;
 mod typed;
 
+use std::io::{self, BufRead, Read};
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
@@ -19,12 +20,30 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::env::time::Timestamp;
-use crate::text;
+use crate::text::{self, line};
 pub use gemini::is_belied_by_log;
 pub use typed::{opening_typed_by_user, typed_by_user};
 
 /// A longer line is not parsed, and counts as a bad one.
 pub const MAX_ROW_BYTES: usize = 16 * 1024 * 1024;
+/// The most that is kept of all messages of one transcript, and of all its calls.
+pub const MAX_TEXT_BYTES: usize = 6 * 1024 * 1024;
+/// The most that is kept of one message, and of one argument of a call.
+const MAX_MESSAGE_CHARS: usize = 500_000;
+const MAX_ARGUMENT_CHARS: usize = 32_000;
+/// What an entry or a call takes up beside its text.
+const OVERHEAD_BYTES: usize = 400;
+/// A shorter row is parsed, whatever it is.
+const BULK_BYTES: usize = 4096;
+const RESULT_TYPES: [&str; 5] = [
+    r#""type":"tool_result""#,
+    r#""type":"api-request-blob""#,
+    r#""type":"function_call_output""#,
+    r#""type":"custom_tool_call_output""#,
+    r#""type":"tool.execution_complete""#,
+];
+/// How many entries back a call's result may look for its call.
+const RECENT_ENTRIES: usize = 64;
 const FEEDBACK_TOOL: &str = "brain_feedback";
 
 /// How hosts word the result of a call that the user did not let through.
@@ -60,6 +79,10 @@ pub struct Transcript {
     pub bad_lines: Vec<usize>,
     /// Set if this file goes on from a point in another, whose later rows were taken back.
     pub rewind: Option<Rewind>,
+    /// How many early messages were dropped, for [`MAX_TEXT_BYTES`].
+    pub dropped: usize,
+    entry_bytes: usize,
+    tool_use_bytes: usize,
 }
 
 /// When a session was taken back, and the first ordinal that no longer counts.
@@ -94,6 +117,7 @@ pub struct ToolUse {
     pub at: Option<Timestamp>,
     pub tool: String,
     pub arguments: Value,
+    bytes: usize,
 }
 
 /// One line of a transcript.
@@ -103,43 +127,78 @@ struct Row {
 }
 
 impl Format {
-    /// The format of the first row that shows one. `None` if `text` is no transcript.
-    pub fn detect(text: &str) -> Option<Self> {
-        let mut rows = text.lines().filter_map(parse);
-        rows.find_map(|row| match row["type"].as_str().unwrap_or_default() {
+    /// The format that one row shows, if it shows any.
+    fn of(row: &Value) -> Option<Self> {
+        match row["type"].as_str().unwrap_or_default() {
             "session_meta" | "response_item" | "event_msg" => Some(Self::Codex),
             "user" | "assistant" if row["message"].is_object() => Some(Self::Claude),
             "attachment" if row["attachment"].is_object() => Some(Self::Claude),
-            "session.start" | "user.message" => Some(Self::Copilot),
+            "session.start" | "user.message" | "assistant.message" => Some(Self::Copilot),
+            "user" | "gemini" if row["id"].is_string() && !row["content"].is_null() => {
+                Some(Self::Gemini)
+            }
             _ => (row["sessionId"].is_string() && row["projectHash"].is_string())
                 .then_some(Self::Gemini),
-        })
-    }
-
-    /// Reads every row of `text`, which is the file at `path`. A row that does not parse goes to
-    /// `bad_lines`, and costs no other.
-    pub fn read(self, text: &str, path: &Path) -> Transcript {
-        let mut bad_lines = Vec::new();
-        let rows = (1..).zip(text.lines()).filter(|(_, row)| !row.trim().is_empty()).filter_map(
-            |(line, row)| {
-                let value = parse(row);
-                bad_lines.extend(value.is_none().then_some(line));
-                Some(Row { line, value: value? })
-            },
-        );
-        let transcript = match self {
-            Self::Claude => claude::read(rows),
-            Self::Codex => codex::read(rows),
-            Self::Gemini => gemini::read(rows, path),
-            Self::Copilot => copilot::read(rows, path),
-        };
-        Transcript { bad_lines, ..transcript }
+        }
     }
 }
 
-fn parse(row: &str) -> Option<Value> {
-    (row.len() <= MAX_ROW_BYTES)
-        .then(|| serde_json::from_str(&text::without_lone_surrogates(row)).ok())?
+/// Reads the transcript at `path` from `input`, one row at a time. The first row that shows a format
+/// decides it, and without any this is no transcript. A row that does not parse goes to `bad_lines`,
+/// and costs no other.
+pub fn read(mut input: impl BufRead, path: &Path) -> io::Result<Option<(Format, Transcript)>> {
+    let mut bad_lines = Vec::new();
+    let mut failure = Ok(());
+    let mut bytes = Vec::new();
+    let lines = (1..).map_while(|line| {
+        let has_row = read_row(&mut input, &mut bytes).unwrap_or_else(|error| {
+            failure = Err(error);
+            false
+        });
+        let is_passed_over = bytes.trim_ascii().is_empty() || is_bulk(&bytes);
+        has_row.then(|| (!is_passed_over).then(|| (line, parse(&bytes))))
+    });
+    let mut rows = lines.flatten().filter_map(|(line, value)| {
+        bad_lines.extend(value.is_none().then_some(line));
+        Some(Row { line, value: value? })
+    });
+    let first = rows.find_map(|row| Some((Format::of(&row.value)?, row)));
+    let read = first.map(|(format, first)| {
+        let rows = [first].into_iter().chain(rows);
+        let transcript = match format {
+            Format::Claude => claude::read(rows),
+            Format::Codex => codex::read(rows),
+            Format::Gemini => gemini::read(rows, path),
+            Format::Copilot => copilot::read(rows, path),
+        };
+        (format, transcript)
+    });
+    failure
+        .map(|()| read.map(|(format, transcript)| (format, Transcript { bad_lines, ..transcript })))
+}
+
+/// Reads the next line into `bytes`, or of a longer one just enough to refuse it. False at the end.
+fn read_row(input: &mut impl BufRead, bytes: &mut Vec<u8>) -> io::Result<bool> {
+    bytes.clear();
+    let length = input.take(MAX_ROW_BYTES as u64 + 1).read_until(b'\n', bytes)?;
+    if length > MAX_ROW_BYTES && !bytes.ends_with(b"\n") {
+        input.skip_until(b'\n')?;
+    }
+    Ok(length > 0)
+}
+
+/// Whether a row is the long result of a tool that was let run. Most of a transcript is, and we keep none.
+fn is_bulk(row: &[u8]) -> bool {
+    if row.len() < BULK_BYTES || !row.trim_ascii_end().ends_with(b"}") {
+        return false;
+    }
+    let opening = String::from_utf8_lossy(&row[..BULK_BYTES / 4]);
+    RESULT_TYPES.iter().any(|kind| opening.contains(kind)) && !opening.contains(claude::REFUSAL.0)
+}
+
+fn parse(row: &[u8]) -> Option<Value> {
+    let row = str::from_utf8(row).ok().filter(|row| row.len() <= MAX_ROW_BYTES)?;
+    serde_json::from_str(&text::without_lone_surrogates(row)).ok()
 }
 
 /// The texts of a message's content, which is a string or a list of blocks.
@@ -155,12 +214,21 @@ impl Said {
     /// What the user typed of these parts of a prompt, if anything.
     fn by_user<'t>(parts: impl Iterator<Item = &'t str>) -> Option<Self> {
         let text = parts.map(typed_by_user).join("\n\n");
-        (!text.trim().is_empty()).then(|| Self::User(text.trim().to_owned()))
+        (!text.trim().is_empty()).then(|| Self::User(line::shorten(text.trim(), MAX_MESSAGE_CHARS)))
     }
 
     fn by_agent<'t>(mut parts: impl Iterator<Item = &'t str>) -> Option<Self> {
         let text = parts.join("\n\n");
-        (!text.trim().is_empty()).then(|| Self::Assistant(text.trim().to_owned()))
+        (!text.trim().is_empty())
+            .then(|| Self::Assistant(line::shorten(text.trim(), MAX_MESSAGE_CHARS)))
+    }
+
+    fn bytes(&self) -> usize {
+        OVERHEAD_BYTES
+            + match self {
+                Self::User(text) | Self::Assistant(text) => text.len(),
+                Self::Feedback { arguments, .. } => arguments.to_string().len(),
+            }
     }
 
     /// A call of `brain_feedback`, under any prefix that the host gives it, and no other. Its
@@ -185,7 +253,28 @@ impl Transcript {
     fn push(&mut self, row: &Row, said: Option<Said>) {
         let at = row.value["timestamp"].as_str().and_then(|at| at.parse().ok());
         let ordinal = row.value["ordinal"].as_u64();
-        self.entries.extend(said.map(|said| Entry { line: row.line, at, said, ordinal }));
+        let Some(said) = said else { return };
+        self.entry_bytes += said.bytes();
+        self.entries.push(Entry { line: row.line, at, said, ordinal });
+        if self.entry_bytes > MAX_TEXT_BYTES {
+            self.make_room();
+        }
+    }
+
+    /// Drops the agent's earliest messages, and if that is not enough, the user's.
+    fn make_room(&mut self) {
+        let count = self.entries.len();
+        let mut bytes = self.entries.iter().map(|entry| entry.said.bytes()).sum::<usize>();
+        for spares_the_user in [true, false] {
+            self.entries.retain(|entry| {
+                let is_spared = spares_the_user && !matches!(entry.said, Said::Assistant(_));
+                let stays = is_spared || bytes <= MAX_TEXT_BYTES / 8 * 7;
+                bytes -= if stays { 0 } else { entry.said.bytes() };
+                stays
+            });
+        }
+        self.entry_bytes = bytes;
+        self.dropped += count - self.entries.len();
     }
 
     /// Adds a call of any tool.
@@ -198,12 +287,19 @@ impl Transcript {
         }
     }
 
-    fn push_tool_use(&mut self, row: &Row, tool: &str, id: &Value, arguments: Value) {
+    fn push_tool_use(&mut self, row: &Row, tool: &str, id: &Value, mut arguments: Value) {
+        text::each_string(&mut arguments, &|text| line::shorten(text, MAX_ARGUMENT_CHARS));
         let id = id
             .as_str()
             .map_or_else(|| format!("line-{}-{}", row.line, self.tool_uses.len()), str::to_owned);
         let at = row.value["timestamp"].as_str().and_then(|at| at.parse().ok());
-        self.tool_uses.push(ToolUse { id, at, tool: tool.to_owned(), arguments });
+        let bytes = OVERHEAD_BYTES + arguments.to_string().len();
+        self.tool_use_bytes += bytes;
+        self.tool_uses.push(ToolUse { id, at, tool: tool.to_owned(), arguments, bytes });
+        if self.tool_use_bytes > MAX_TEXT_BYTES / 2 {
+            let earliest = self.tool_uses.drain(..self.tool_uses.len().div_ceil(4));
+            self.tool_use_bytes -= earliest.map(|used| used.bytes).sum::<usize>();
+        }
     }
 
     /// Removes the entries from `line` on.
@@ -221,7 +317,7 @@ impl Transcript {
     /// As [`Self::drop_call`], if `result` says that the user refused the call.
     fn drop_if_denied(&mut self, call_id: &Value, result: &Value) {
         let is_call = |entry: &Entry| matches!(&entry.said, Said::Feedback { call_id: id, .. } if call_id == id);
-        if self.entries.iter().rev().any(is_call) && is_denial(result) {
+        if self.entries.iter().rev().take(RECENT_ENTRIES).any(is_call) && is_denial(result) {
             self.drop_call(call_id);
         }
     }

@@ -32,6 +32,8 @@ pub struct Request {
     pub max_chars_per_memory: Option<usize>,
     /// Of all entries together.
     pub max_total_chars: Option<usize>,
+    /// Also minor triggers.
+    pub housekeeping: bool,
 }
 
 /// The brief in Markdown, and the lists that it was made of.
@@ -65,7 +67,7 @@ pub fn morning(brain: &mut Brain<'_>, request: &Request) -> Result<Morning> {
     let mut omitted = 0;
     // Read first, so that nothing is marked as delivered by a brief that then fails.
     let entries = [rules(brain)?, questions(brain)?, notes(brain, days)?];
-    let triggers = operations::deliver(brain, |trigger| {
+    let triggers = operations::deliver(brain, request.housekeeping, |trigger| {
         let left = room.checked_sub(trigger.reason.chars().count());
         room = left.unwrap_or(room);
         omitted += usize::from(left.is_none());
