@@ -56,6 +56,8 @@ pub struct Params {
     /// The environment variables that hosts set in their agents' shells. With any of them, a
     /// command has an agent's rank and sight.
     pub agent_variables: Vec<String>,
+    /// The environment variables in which a host gives the id of its session.
+    pub session_variables: Vec<String>,
     /// The commands that an agent may run, each by its first words. It can never give consent.
     pub agent_commands: Vec<String>,
     /// How many of its latest note writes a device can undo.

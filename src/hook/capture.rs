@@ -4,6 +4,7 @@
 //! the review, and keeps the hand-off. The hooks at a stop never reply, since some hosts would go on for ever.
 
 use std::ffi::OsStr;
+use std::mem::ManuallyDrop;
 use std::path::Path;
 
 use super::exchange::{Exchange, Reply};
@@ -34,7 +35,7 @@ pub fn session_capture(exchange: &Exchange<'_>) -> Result<Option<Reply>> {
     let typed = typed_by_user(prompt);
     let wish = Wish::at_start_of(opening_typed_by_user(prompt));
     let is_outright = wish.is_some() || marker::may_be_in(prompt);
-    let spotter = Spotter::new(exchange.policy(&policy::SPEC).skipping_failures());
+    let spotter = load_spotter(exchange);
     let spotted = if is_outright { None } else { spotter.spot(&typed)? };
     if (is_outright || spotted.is_some()) && !exchange.is_first() {
         return Ok(None);
@@ -43,8 +44,8 @@ pub fn session_capture(exchange: &Exchange<'_>) -> Result<Option<Reply>> {
     if let Some(vault) = exchange.vault.as_ref().filter(|_| !typed.is_empty()) {
         // A turn that the user has interrupted has no end of its own.
         nominations::end_turn(vault, &session_id(exchange));
-        if let Some(mut slate) = slate(exchange, &spotter.params) {
-            slate.note_request(&typed, is_outright || spotted.is_some());
+        if let Some(mut slate) = slate(exchange, &spotter) {
+            slate.note_request(&typed, || is_outright || spotted.is_some());
             let _ = slate.save();
         }
     }
@@ -68,22 +69,24 @@ pub fn turn_end(exchange: &Exchange<'_>) -> Result<Option<Reply>> {
 
 /// Before a compaction: keeps the hand-off.
 pub fn pre_compact(exchange: &Exchange<'_>) -> Result<Option<Reply>> {
-    let params = exchange.policy(&policy::SPEC).params();
-    let Some(mut slate) = slate(exchange, &params) else { return Ok(None) };
+    let spotter = load_spotter(exchange);
+    let Some(mut slate) = slate(exchange, &spotter) else { return Ok(None) };
     if let Some(path) = exchange.transcript() {
         slate.catch_up(path, &exchange.dialect);
     }
     // A host may write its transcript later than it calls.
-    exchange.answer().into_iter().for_each(|answer| slate.note_answer(answer));
+    if let Some(answer) = exchange.answer() {
+        slate.note_answer(answer);
+    }
     slate.stop().map(|()| None)
 }
 
 /// At the end of a session: ends its turn, and has it imported if the user has agreed to that. A host
 /// gives this hook a second or so, which is why the import is detached.
 pub fn session_end(exchange: &Exchange<'_>) -> Result<Option<Reply>> {
-    let params: Params = exchange.policy(&policy::SPEC).params();
-    let noted = || slate(exchange, &params)?.transcript().map(Path::to_owned);
-    if params.import_sessions
+    let spotter = load_spotter(exchange);
+    let noted = || slate(exchange, &spotter)?.transcript().map(Path::to_owned);
+    if spotter.params.import_sessions
         && let Some(vault) = &exchange.vault
         && let Some(path) = exchange.transcript().map(Path::to_owned).or_else(noted)
         && exchange.is_first()
@@ -99,20 +102,25 @@ pub fn session_end(exchange: &Exchange<'_>) -> Result<Option<Reply>> {
 
 /// After a tool call: notes the files that it has written.
 pub fn note_edits(exchange: &Exchange<'_>, call: &Call) {
-    let params = exchange.policy(&policy::SPEC).params();
-    if let Some(mut slate) = slate(exchange, &params) {
+    let spotter = load_spotter(exchange);
+    if let Some(mut slate) = slate(exchange, &spotter) {
         slate.note_edits(call);
         let _ = slate.save();
     }
 }
 
+/// It is never dropped: the process is about to end, and the host is waiting.
+fn load_spotter(exchange: &Exchange<'_>) -> ManuallyDrop<Spotter> {
+    ManuallyDrop::new(Spotter::new(exchange.policy(&policy::SPEC).skipping_failures()))
+}
+
 /// The hand-off of the calling session. A subagent has none.
-fn slate<'a>(exchange: &'a Exchange<'_>, params: &'a Params) -> Option<Slate<'a>> {
+fn slate<'a>(exchange: &'a Exchange<'_>, spotter: &'a Spotter) -> Option<Slate<'a>> {
     exchange.session().filter(|_| !exchange.tells(&exchange.dialect.subagent))?;
     Slate::open(
         &exchange.context,
         exchange.vault.as_ref()?,
-        params,
+        spotter,
         exchange.host(),
         &session_id(exchange),
     )

@@ -38,7 +38,8 @@ pub struct Comparison {
 impl<'a> Finder<'a> {
     /// For the operator's project. The vault's own folder is none.
     pub fn for_brain(brain: &Brain<'a>, policy: Policy) -> Self {
-        let finder = Self::new(brain.context, policy, &brain.context.cwd);
+        let mut finder = Self::new(brain.context, policy, &brain.context.cwd);
+        brain.device.id().clone_into(&mut finder.device);
         if finder.tree() == Some(&brain.vault.root) { finder.outside_any_project() } else { finder }
     }
 
@@ -168,17 +169,10 @@ impl Comparer<'_> {
                 let place = format!("{}:{}", file.name, instruction.line);
                 match lines.iter_mut().find(|(known, _)| *known == wording) {
                     Some((_, twin)) if twin.audience == file.audience => {
-                        let Source { places, scope, .. } = &mut twin.source;
-                        let is_for_all = scope.is_empty() || file.scope.is_empty();
-                        *scope = scope
-                            .iter()
-                            .chain(&file.scope)
-                            .filter(|_| !is_for_all)
-                            .unique()
-                            .cloned()
-                            .collect();
-                        places.push(place);
+                        twin.source.widen(&file.scope);
+                        twin.source.places.push(place);
                         twin.is_memory &= instruction.is_memory;
+                        twin.occasion.take_if(|_| file.occasion.is_none());
                     }
                     Some(_) => {}
                     None => {
@@ -186,6 +180,7 @@ impl Comparer<'_> {
                             places: vec![place],
                             words: instruction.words.clone(),
                             scope: file.scope.clone(),
+                            seen_on: file.seen_on.clone(),
                         };
                         lines.push((
                             wording,
@@ -193,6 +188,7 @@ impl Comparer<'_> {
                                 source,
                                 audience: file.audience.clone(),
                                 is_memory: instruction.is_memory,
+                                occasion: file.occasion.clone(),
                             },
                         ));
                     }
@@ -222,11 +218,11 @@ impl Comparer<'_> {
             .filter(|place| self.files.iter().all(|file| file.name != Source::file_of(place)));
         let kept = elsewhere.cloned().collect_vec();
         if !kept.is_empty() {
-            line.source.scope.clone_from(&rule.source.scope);
+            line.source.widen(&rule.source.scope);
         }
         line.source.places.extend(kept);
         let is_same = line.source.places.iter().sorted().eq(rule.source.places.iter().sorted())
-            && line.source.scope == rule.source.scope;
+            && line.source.scope.iter().sorted().eq(rule.source.scope.iter().sorted());
         if rule.source.words.contains(erase::FORGOTTEN) || rule.principle.contains(erase::FORGOTTEN)
         {
             line.source.words.clone_from(&rule.source.words);
@@ -235,14 +231,16 @@ impl Comparer<'_> {
     }
 
     /// Pairs rules with the indexes of the lines that are their edits, the closest first. Words that the
-    /// user has since given a rule are not overwritten.
+    /// user has since given a rule are not overwritten, and nor are those of another branch or device.
     fn edits<'r>(&self, missing: &[&'r Rule], unknown: &[Line]) -> Vec<(&'r Rule, usize)> {
         let as_imported = missing
             .iter()
             .filter(|rule| self.learning.is_same_rule(&rule.principle, &rule.source.words));
         let pairs = as_imported.cartesian_product(unknown.iter().enumerate()).filter_map(
             |(rule, (index, line))| {
-                line.source.files().find(|name| rule.source.files().contains(name))?;
+                line.source.files().find(|name| {
+                    line.source.seen_on == rule.source.seen_on && rule.source.files().contains(name)
+                })?;
                 let is_in_place =
                     line.source.places.iter().any(|place| rule.source.places.contains(place));
                 let least = if is_in_place {

@@ -15,7 +15,7 @@ use crate::error::Result;
 use crate::hosts::blocks::USAGE;
 use crate::policy::cues::Cues;
 use crate::policy::{Asked, Policy};
-use crate::text::{self, Splices, frontmatter, line, markdown, template};
+use crate::text::{self, Splices, frontmatter, line, markdown, template, terms};
 
 /// One instruction file or memory, as it is on this machine.
 #[derive(Debug, Clone, Default)]
@@ -25,8 +25,11 @@ pub struct File {
     pub audience: Audience,
     /// The globs of the files that its rules are about. Empty for all.
     pub scope: Vec<String>,
-    /// Whether a host reads it only when it sees fit.
+    /// Whether a host reads it only when it sees fit, and for which work that is.
     pub is_on_demand: bool,
+    pub occasion: Option<String>,
+    /// The branch that it was read on, or for a file of the user's, the device.
+    pub seen_on: Option<String>,
     pub instructions: Vec<Instruction>,
     /// What its lines name with `@`.
     pub(super) includes: Vec<String>,
@@ -51,13 +54,13 @@ pub struct Reader {
 
 impl Reader {
     pub fn new(policy: Policy) -> Self {
-        Self { params: policy.params(), cues: Cues::of(&policy), policy }
+        Self { params: policy.params(), cues: Cues::load(&policy), policy }
     }
 
     /// Reads `text`, which is the file `name`. Its rules are about `folder` of the repository, unless the file says otherwise.
     pub fn read(&self, name: String, text: &str, folder: &str, is_memory: bool) -> Result<File> {
-        let text = text::redact_keeping_lines(&line::visible(text));
-        let front = Front::of(frontmatter::split(&text).0);
+        let text = text::redact_keeping_lines(&line::visible(text).replace('\u{a0}', " "));
+        let front = Front::parse(frontmatter::split(&text).0);
         let says = |lines: &[String]| lines.iter().any(|wanted| front.lines().contains(wanted));
         let mut scope = front.globs(&self.params.scope_keys);
         if says(&self.params.unscoped_by)
@@ -67,17 +70,20 @@ impl Reader {
         }
         scope.extend((scope.is_empty() && !folder.is_empty()).then(|| format!("{folder}/**")));
 
-        let items = items::of(&without_other_text(&text));
+        let items = items::cut(&as_markdown(&without_other_text(&text)));
         let facts =
             FileFacts { front: front.lines().collect(), is_scoped: !scope.is_empty(), is_memory };
         let words = items.iter().flat_map(|item| item.text.split(' '));
+        let is_on_demand = scope.is_empty() && says(&self.params.on_demand_by);
+        let occasion = front.text(&self.params.on_demand_key).filter(|_| is_on_demand);
         Ok(File {
+            occasion: occasion.map(|text| line::brief(text, input::Field::SCOPE.max_chars - 1)),
             instructions: self.instructions(&name, &items, &facts)?,
             includes: words.filter_map(|word| self.included(word)).collect(),
-            is_on_demand: scope.is_empty() && says(&self.params.on_demand_by),
-            audience: Audience::default(),
+            is_on_demand,
             name,
             scope,
+            ..File::default()
         })
     }
 
@@ -146,8 +152,10 @@ pub fn imagine(_: &Context, policy: Policy, text: &str) -> Result<Vec<Asked>> {
 }
 
 fn worded(template: &str, item: &Item) -> String {
+    let is_ornament = |c: char| terms::is_pictograph(c) || " :\u{fe0f}✓✔✗✘".contains(c);
     let bare = |text: &str| {
-        text.trim_matches(|c: char| !c.is_alphanumeric() && !"`\"'().*/-_$~@<>[]{}!?。".contains(c))
+        text.trim_end_matches(is_ornament)
+            .trim_start_matches(|c| c != ':' && is_ornament(c))
             .to_owned()
     };
     let text = bare(&item.text);
@@ -166,8 +174,7 @@ fn worded(template: &str, item: &Item) -> String {
     filled.unwrap_or(text)
 }
 
-/// `text` with blank lines in place of its frontmatter, its comments, our own blocks, and the lone tags
-/// such as `<rules>` that would make HTML of what follows them.
+/// `text` with blank lines in place of its frontmatter, its comments and our own blocks.
 fn without_other_text(text: &str) -> String {
     let ours = [USAGE, LESSONS_MARKERS].into_iter().filter_map(|markers| {
         let start = text.find(markers.begin)?;
@@ -179,20 +186,40 @@ fn without_other_text(text: &str) -> String {
                     .map_or(text.len(), |end| end + markers.end.len()),
         )
     });
-    let tags = markdown::prose_lines(text).filter(|row| {
-        let inside = row.text.trim().strip_prefix('<').and_then(|tag| tag.strip_suffix('>'));
-        inside.is_some_and(|inside| !inside.contains(['<', '>']))
-    });
     let front = 0..frontmatter::split(text).0.len();
-    let spans: Vec<Range<usize>> = ours
-        .chain(tags.map(|row| row.span))
-        .chain(markdown::comments(text))
-        .chain([front])
-        .collect();
+    let spans: Vec<Range<usize>> = ours.chain(markdown::comments(text)).chain([front]).collect();
     let mut splices = Splices::default();
     for span in text::joined(spans) {
         let line_ends = "\n".repeat(text[span.clone()].matches('\n').count());
         splices.replace(span, line_ends);
+    }
+    splices.apply(text)
+}
+
+/// `text` with the bullets that people type, and the tags that they use for headings, as Markdown has them.
+fn as_markdown(text: &str) -> String {
+    let mut splices = Splices::default();
+    for row in markdown::prose_lines(text) {
+        let typed = row.text.trim();
+        let start = row.span.start + row.text.len() - row.text.trim_start().len();
+        let tag = typed
+            .strip_prefix('<')
+            .and_then(|tag| tag.strip_suffix('>'))
+            .filter(|tag| !tag.contains(['<', '>', ':']));
+        let summary = typed.split_once("<summary>").and_then(|(_, rest)| {
+            rest.split('<').find(|part| !part.is_empty() && !part.ends_with('>'))
+        });
+        let bullet = typed
+            .strip_prefix(['•', '·', '–'])
+            .or(typed.strip_prefix('-').filter(|rest| rest.starts_with(char::is_uppercase)));
+        let written = match (summary, tag, bullet) {
+            (Some(title), ..) => format!("###### {}", title.rsplit('>').next().unwrap_or(title)),
+            (_, Some(closing), _) if closing.starts_with('/') => "######".to_owned(),
+            (_, Some(name), _) => format!("###### {}", name.replace(['_', '-'], " ")),
+            (.., Some(rest)) => format!("- {}", rest.trim_start()),
+            _ => continue,
+        };
+        splices.replace(start..start + typed.len(), written);
     }
     splices.apply(text)
 }
@@ -202,7 +229,7 @@ fn without_other_text(text: &str) -> String {
 struct Front(Vec<(String, String)>);
 
 impl Front {
-    fn of(head: &str) -> Self {
+    fn parse(head: &str) -> Self {
         let mut entries: Vec<(String, String)> = Vec::new();
         for row in head.lines().map(|row| row.split(" #").next().unwrap_or(row).trim()) {
             let entry = row
@@ -219,6 +246,11 @@ impl Front {
             }
         }
         Self(entries)
+    }
+
+    fn text(&self, key: &str) -> Option<&str> {
+        let (_, value) = self.0.iter().find(|(own, _)| own.eq_ignore_ascii_case(key))?;
+        Some(value.trim_matches(['"', '\'', ',', '>', '|'])).filter(|value| !value.is_empty())
     }
 
     fn lines(&self) -> impl Iterator<Item = String> {

@@ -11,6 +11,9 @@ use serde::{Deserialize, Serialize};
 use crate::brain::input::Field;
 use crate::text::{LineNumbers, line, sentences};
 
+/// The most words of a label, as in "Package manager: pnpm only".
+pub const LABEL_WORDS: usize = 4;
+
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Kind {
@@ -42,31 +45,33 @@ pub struct Item {
     /// The line that leads into its list, or the header of its column.
     pub lead: String,
     pub heading: String,
-    /// The headings and leads above those two.
+    /// The headings, leads and sentences above those two.
     pub outer: Vec<String>,
     /// The sentence before it, or the first cell of its row.
     pub previous: String,
     /// The same for all bullets of one list.
     pub list: Option<usize>,
+    /// Whether it is prose behind a list of its section, which its heading may not reach.
+    pub is_behind_list: bool,
 }
 
 /// The items of `text`, in order.
-pub fn of(text: &str) -> Vec<Item> {
-    let mut reader = Reader::default();
+pub fn cut(text: &str) -> Vec<Item> {
+    let mut cutter = Cutter::default();
     let lines = LineNumbers::new(text);
     let options =
         Options::ENABLE_TABLES | Options::ENABLE_TASKLISTS | Options::ENABLE_STRIKETHROUGH;
     for (event, span) in Parser::new_ext(text, options).into_offset_iter() {
-        if reader.words.is_empty() {
-            reader.line = lines.at(span.start);
+        if cutter.words.is_empty() {
+            cutter.line = lines.at(span.start);
         }
-        reader.read(event, span.start);
+        cutter.read(event, span.start);
     }
-    reader.items
+    cutter.items
 }
 
 #[derive(Default)]
-struct Reader {
+struct Cutter {
     items: Vec<Item>,
     /// The text since the last item, and the line on which it began.
     words: String,
@@ -77,6 +82,9 @@ struct Reader {
     lists: Vec<List>,
     /// Whether the last item is the text just before this place.
     is_adjacent: bool,
+    /// The earlier sentences of the paragraph that the last item ends.
+    preamble: Vec<String>,
+    has_had_list: bool,
     header: Vec<String>,
     row: Vec<String>,
 }
@@ -85,11 +93,12 @@ struct List {
     offset: usize,
     kind: Kind,
     lead: String,
+    preamble: Vec<String>,
     /// Whether the open bullet has had its own text.
     is_begun: bool,
 }
 
-impl Reader {
+impl Cutter {
     fn read(&mut self, event: Event<'_>, offset: usize) {
         match event {
             Event::Start(Tag::CodeBlock(_)) => {
@@ -110,13 +119,18 @@ impl Reader {
             Event::Start(Tag::List(first_number)) => {
                 let lead = self.lead_into(Sequel::List);
                 let kind = first_number.map_or(Kind::Bullet, |_| Kind::Step);
-                self.lists.push(List { offset, kind, lead, is_begun: false });
+                let preamble =
+                    if lead.is_empty() { Vec::new() } else { std::mem::take(&mut self.preamble) };
+                self.lists.push(List { offset, kind, lead, preamble, is_begun: false });
+                self.has_had_list = true;
             }
             Event::End(TagEnd::List(_)) => drop(self.lists.pop()),
             Event::End(TagEnd::Item) => {
                 self.end_prose();
                 self.is_adjacent = false;
-                self.lists.last_mut().into_iter().for_each(|list| list.is_begun = false);
+                if let Some(list) = self.lists.last_mut() {
+                    list.is_begun = false;
+                }
             }
             Event::End(TagEnd::Paragraph)
             | Event::Start(Tag::Heading { .. } | Tag::Table(_) | Tag::BlockQuote(_)) => {
@@ -148,7 +162,12 @@ impl Reader {
         if words.trim().is_empty() {
             return;
         }
+        let opener = self.items.last().filter(|item| {
+            self.is_adjacent && item.kind == Kind::Sentence && item.text.ends_with(':')
+        });
+        let mut lead = opener.map(|item| item.text.clone()).unwrap_or_default();
         self.is_adjacent = true;
+        self.preamble.clear();
         let list = self.lists.last_mut().filter(|list| !list.is_begun);
         let bullet = list.map(|list| {
             list.is_begun = true;
@@ -162,9 +181,28 @@ impl Reader {
         let mut previous = String::new();
         for (offset, sentence) in sentences::split(&words) {
             self.line = first_line + words[..offset].matches('\n').count();
-            let alone = Item { kind: Kind::Sentence, previous, ..Item::default() };
+            // Lines under "Never:" need no bullets to be its list.
+            if let Some(opener) =
+                self.items.last_mut().filter(|item| !lead.is_empty() && item.text == lead)
+            {
+                opener.sequel = Some(Sequel::List);
+            }
+            self.preamble.extend((offset > 0).then(|| previous.clone()));
+            let alone = Item {
+                kind: Kind::Sentence,
+                previous,
+                lead: lead.clone(),
+                is_behind_list: self.has_had_list,
+                ..Item::default()
+            };
             self.push(sentence, bullet.clone().filter(|_| offset == 0).unwrap_or(alone));
             previous = line::single(sentence);
+            let label = previous.split_inclusive(':').next().filter(|label| label.ends_with(':'));
+            if let Some(label) =
+                label.filter(|label| *label == previous || label.split(' ').count() <= LABEL_WORDS)
+            {
+                label.clone_into(&mut lead);
+            }
         }
     }
 
@@ -173,6 +211,7 @@ impl Reader {
         self.headings.retain(|(above, _)| *above < level);
         self.push(&words, Item { kind: Kind::Heading, ..Item::default() });
         self.headings.push((level, line::single(&words)));
+        self.has_had_list = false;
         self.is_adjacent = false;
     }
 
@@ -190,8 +229,11 @@ impl Reader {
         let mut headings: Vec<_> = self.headings.iter().map(|(_, text)| text.clone()).collect();
         let mut leads: Vec<_> = self.lists.iter().map(|list| list.lead.clone()).collect();
         item.heading = headings.pop().unwrap_or_default();
-        item.lead = leads.pop().unwrap_or(item.lead);
-        item.outer = [headings, leads].concat();
+        if item.lead.is_empty() {
+            item.lead = leads.pop().unwrap_or_default();
+        }
+        let preambles = self.lists.iter().flat_map(|list| list.preamble.clone());
+        item.outer = headings.into_iter().chain(leads).chain(preambles).collect();
         item.text = line::single(words);
         item.line = self.line;
         self.items.push(item);

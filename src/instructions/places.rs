@@ -25,6 +25,9 @@ const MAX_BYTES: usize = 256 * 1024;
 /// How many `@` lines are followed from one file to the next, as in Claude Code.
 const MAX_HOPS: usize = 5;
 
+/// How deep `**` goes.
+const MAX_FOLDERS: usize = 8;
+
 /// A search for instruction files, and what it has found so far.
 pub struct Finder<'a> {
     context: &'a Context,
@@ -34,6 +37,8 @@ pub struct Finder<'a> {
     /// The files that have been read, and whether their `@` lines have been followed.
     read: HashSet<(PathBuf, bool)>,
     pub found: Found,
+    /// The id of this device.
+    pub(super) device: String,
 }
 
 /// The files of one search.
@@ -70,6 +75,7 @@ impl<'a> Finder<'a> {
             project,
             read: HashSet::new(),
             found: Found::default(),
+            device: String::new(),
         }
     }
 
@@ -187,7 +193,7 @@ impl<'a> Finder<'a> {
         let Ok(glob) = GlobBuilder::new(&inside).literal_separator(true).build() else {
             return Vec::new();
         };
-        let depth = if inside.contains("**") { MAX_HOPS } else { inside.split('/').count() };
+        let depth = if inside.contains("**") { MAX_FOLDERS } else { inside.split('/').count() };
         let entries = WalkDir::new(&base)
             .min_depth(1)
             .max_depth(depth)
@@ -214,9 +220,36 @@ impl<'a> Finder<'a> {
     /// Whether the nearest file called `mark` above `path` names a folder of this project.
     fn is_marked_as_ours(&self, path: &Path, mark: &str) -> bool {
         let nearest = path.ancestors().map(|folder| folder.join(mark)).find(|mark| mark.is_file());
-        let folder = nearest.map(|mark| files::read_lossy(&mark, MAX_BYTES));
-        let owner = folder.and_then(|folder| self.context.project_at(Path::new(folder.trim())));
+        nearest.is_some_and(|mark| self.is_ours(files::read_lossy(&mark, MAX_BYTES).trim()))
+    }
+
+    fn is_ours(&self, folder: &str) -> bool {
+        let owner = self.context.project_at(&self.context.resolve(Path::new(folder)));
         owner.zip(self.project()).is_some_and(|(owner, own)| own.is(&owner.id))
+    }
+
+    /// `text` with blank lines in place of each top section that names another project's folder behind `mark`.
+    fn without_other_projects(&self, text: &str, mark: &str) -> String {
+        let rows = text.split_inclusive('\n').collect_vec();
+        let sections = rows.chunk_by(|_, next| !next.starts_with("# ")).map(|rows| {
+            let section = rows.concat();
+            let named = section
+                .split(mark)
+                .skip(1)
+                .filter_map(|behind| behind.split([';', ',', '\n', ')']).next());
+            let folders = named.map(|folder| folder.trim_matches([' ', '`', '"'])).collect_vec();
+            let is_kept = folders.is_empty() || folders.iter().any(|folder| self.is_ours(folder));
+            if is_kept { section } else { "\n".repeat(rows.len()) }
+        });
+        sections.collect()
+    }
+
+    /// The same name means another file on another branch, or for a file of the user's, on another device.
+    fn place_of_reading(&self, way: Way<'_>) -> Option<String> {
+        if way.is_the_users {
+            return Some(self.device.clone());
+        }
+        self.tree().and_then(|tree| self.context.repository_at(tree)?.branch())
     }
 
     fn read(&mut self, path: &Path, way: Way<'_>) -> Result<()> {
@@ -243,7 +276,17 @@ impl<'a> Finder<'a> {
             }
         };
         let text = &text[..text.floor_char_boundary(way.reading.most_bytes.unwrap_or(MAX_BYTES))];
-        let mut file = self.reader.read(name, text, way.folder, way.reading.memory)?;
+        let own_parts =
+            way.reading.project_behind.as_ref().map(|mark| self.without_other_projects(text, mark));
+        let mut file = self.reader.read(
+            name,
+            own_parts.as_deref().unwrap_or(text),
+            way.folder,
+            way.reading.memory,
+        )?;
+        file.is_on_demand |=
+            way.reading.index.as_ref().is_some_and(|index| !is_in_index(path, index));
+        file.seen_on = self.place_of_reading(way);
         if !way.is_the_users || way.reading.memory {
             file.audience = Audience::from_key(self.project().map(|project| project.id.as_str()));
         }
@@ -261,6 +304,12 @@ impl<'a> Finder<'a> {
         self.found.stamp = self.found.stamp.and(Stamp::from_path(path));
         self.found.watched.push(path.to_owned());
     }
+}
+
+/// Whether the file at `path` is the one called `index` beside it, or is named in that.
+fn is_in_index(path: &Path, index: &str) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    name == index || files::read_lossy(&path.with_file_name(index), MAX_BYTES).contains(&*name)
 }
 
 /// `path` as seen from `folder`, with forward slashes. `None` if it lies elsewhere.

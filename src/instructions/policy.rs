@@ -6,13 +6,10 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::items::{Item, Kind, Sequel};
+use super::items::{Item, Kind, LABEL_WORDS, Sequel};
 use crate::policy::cues::{self, Cue, Cues};
 use crate::policy::{Act, Decision, DecisionSpec, Effect, ParamsSpec, Policy, Spec, TableSpec};
 use crate::text::sentences::{self, BREAK};
-
-/// The most words of a label, as in "Package manager: pnpm only".
-const LABEL_WORDS: usize = 4;
 
 /// What the `import` policy's files may hold.
 pub static SPEC: Spec = Spec {
@@ -33,6 +30,8 @@ pub struct Params {
     pub unscoped_by: Vec<String>,
     /// Those with which a host reads a file that has no scope only when it sees fit.
     pub on_demand_by: Vec<String>,
+    /// The frontmatter key that says when that is. Its text becomes the scope of the file's rules.
+    pub on_demand_key: String,
     /// The headings under which an agent has written into a file of the user's.
     pub memory_headings: Vec<String>,
     /// The endings of the files that a line `@file` brings in.
@@ -82,6 +81,8 @@ pub struct ItemFacts {
     pub openings: Vec<String>,
     /// What follows as a part of it.
     pub sequel: Option<Sequel>,
+    /// Whether it is prose that comes behind a list, under the same heading.
+    pub is_behind_list: bool,
     /// How many items stand before it in the file, other than headings.
     pub position: usize,
     /// The share of its list's bullets that are rules by themselves, from 0 to 1.
@@ -114,6 +115,7 @@ impl IsRule {
             item: ItemFacts {
                 kind: item.kind,
                 sequel: item.sequel,
+                is_behind_list: item.is_behind_list,
                 ..ItemFacts::new(&item.text, cues)
             },
             lead: Above::new(&item.lead, cues),
@@ -183,11 +185,12 @@ impl Decision for IsRule {
         if self.item.words > 0 {
             return;
         }
-        let cues = Cues::of(policy);
-        let ItemFacts { kind, sequel, position, rules_in_list, .. } = self.item;
+        let cues = Cues::load(policy);
+        let ItemFacts { kind, sequel, is_behind_list, position, rules_in_list, .. } = self.item;
         self.item = ItemFacts {
             kind,
             sequel,
+            is_behind_list,
             position,
             rules_in_list,
             ..ItemFacts::new(&self.item.text, &cues)

@@ -23,6 +23,9 @@ pub struct Line {
     pub audience: Audience,
     /// Whether only a host's own memory has it.
     pub is_memory: bool,
+    /// The kind of work that its file is for, if a host reads that only on demand.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub occasion: Option<String>,
 }
 
 /// What a line means for the rules.
@@ -93,6 +96,7 @@ impl Draft<'_> {
         let feedback = feedback::Request {
             topic: topic.to_string(),
             principle: words.clone(),
+            scope: line.occasion.clone(),
             source: places.iter().take(1).cloned().collect(),
             ..feedback::Request::default()
         };

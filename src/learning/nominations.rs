@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::brain::stream::{Payload, Record};
-use crate::brain::{Audience, Brain, Owned};
+use crate::brain::{Audience, Brain, Owned, tools};
 use crate::change::{Plan, Step, random_hex};
 use crate::env::time::Timestamp;
 use crate::env::{UNNAMED_AGENT, VaultDirs, files};
@@ -155,8 +155,8 @@ pub fn end_turn(vault: &VaultDirs, session: &str) {
     }
 }
 
-/// Settles the open nomination that feedback in these `words` answers. A call does not tell its session,
-/// so of several it is the closest, and one from another host must have a word in common.
+/// Settles the open nomination that feedback in these `words` answers. Of several it is the closest, and one
+/// that may be another session's must have a word in common.
 pub(super) fn settle_by_feedback(brain: &Brain<'_>, words: &str) -> Result<()> {
     let mut open = Stage::Open.read(brain)?;
     open.retain(|record| {
@@ -167,16 +167,25 @@ pub(super) fn settle_by_feedback(brain: &Brain<'_>, words: &str) -> Result<()> {
     }
     let texts = open.iter().map(|record| record.payload.text.as_str()).chain([words]);
     let likeness = Corpus::new(texts, &brain.learning()?.params.stop_words).likeness_to(open.len());
-    let answerable = open.iter().zip(likeness).filter(|(record, likeness)| {
-        *likeness > 0.0
-            || [UNNAMED_AGENT, &record.payload.host].contains(&brain.context.agent_name())
-    });
+    let context = brain.context;
+    let variables =
+        context.machine_policy(&tools::SPEC).params::<tools::Params>().session_variables;
+    let session = variables.iter().find_map(|name| context.env(name));
+    let may_be_ours = |said: &Nomination| {
+        session.map_or([UNNAMED_AGENT, &said.host].contains(&context.agent_name()), |id| {
+            id == said.session_id
+        })
+    };
+    let answerable = open
+        .iter()
+        .zip(likeness)
+        .filter(|(record, likeness)| *likeness > 0.0 || may_be_ours(&record.payload));
     let closest = answerable.max_by(|(a, left), (b, right)| {
         left.total_cmp(right).then(a.created_at.cmp(&b.created_at))
     });
-    closest
-        .into_iter()
-        .for_each(|(record, _)| Stage::Open.pass_on(&brain.vault, &record.id, Stage::Settled));
+    if let Some((record, _)) = closest {
+        Stage::Open.pass_on(&brain.vault, &record.id, Stage::Settled);
+    }
     Ok(())
 }
 

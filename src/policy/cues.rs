@@ -86,7 +86,7 @@ enum Choice {
 }
 
 impl Cues {
-    pub fn of(policy: &Policy) -> Self {
+    pub fn load(policy: &Policy) -> Self {
         let rows = policy.rows::<Cue>();
         let index_of = |name: &str| rows.iter().position(|(id, _)| id == name);
         let parse = |phrase: &String| {

@@ -15,7 +15,7 @@ use crate::error::{Code, Error, Result};
 
 const MAX_TRANSCRIPT_BYTES: u64 = 256 * 1024 * 1024;
 /// How much of a file is tried for its folder, in turn. A first row may hold a whole system prompt.
-const OPENING_BYTES: [u64; 2] = [32 * 1024, 4 * 1024 * 1024];
+const OPENING_BYTES: [u64; 2] = [32 * 1024, transcript::MAX_ROW_BYTES as u64];
 /// The most that a hook reads of a running session at a time.
 const MAX_TAIL_BYTES: u64 = 2 * 1024 * 1024;
 

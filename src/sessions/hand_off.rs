@@ -11,7 +11,8 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::policy::Params;
+use super::policy::{self, Params};
+use super::spot::Spotter;
 use super::to_do::{self, ToDo};
 use super::transcript::{Said, Transcript};
 use super::{files as transcripts, turns};
@@ -45,9 +46,9 @@ pub struct HandOff {
     /// From the root of the project, the latest last.
     pub files: Vec<String>,
     pub to_do: Vec<ToDo>,
-    /// When it last stopped or was compacted, and when that is no longer worth telling.
+    /// When it last stopped or was compacted.
     pub stopped_at: Option<Timestamp>,
-    fades_at: Option<Timestamp>,
+
     /// Whether `asked` may be a correction, which must not reach an agent as if it were a rule.
     is_nominated: bool,
     /// Its transcript, and how many bytes of that have been read.
@@ -82,6 +83,7 @@ pub struct Offered {
 /// One session's hand-off, while a hook adds to it.
 pub struct Slate<'a> {
     context: &'a Context,
+    spotter: &'a Spotter,
     params: &'a Params,
     path: PathBuf,
     /// The top of the project's working tree.
@@ -94,23 +96,30 @@ impl<'a> Slate<'a> {
     pub fn open(
         context: &'a Context,
         vault: &VaultDirs,
-        params: &'a Params,
+        spotter: &'a Spotter,
         host: &str,
         session: &str,
     ) -> Option<Self> {
+        let params = &spotter.params;
         let project = context.project_at(&context.cwd).filter(|_| params.hand_off_days > 0)?;
         let repository = context.repository_at(&context.cwd);
-        let path = folder(vault, &project.id).join(file_name(session));
+        let branch = repository.as_ref().and_then(|repository| repository.branch());
+        let name = format!(
+            "{}{}.jsonl",
+            name_prefix(session),
+            &sha256(branch.as_deref().unwrap_or_default())[..8]
+        );
+        let path = folder(vault, &project.id).join(name);
         let hand_off = HandOff {
             session_id: session.to_owned(),
             host: host.to_owned(),
             project: Audience::Project(project.id),
-            branch: repository.as_ref().and_then(|repository| repository.branch()),
+            branch,
             ..read(&path).unwrap_or_default()
         };
         let root =
             repository.map_or_else(|| files::real(&context.cwd), |repository| repository.tree);
-        Some(Self { context, params, path, root, hand_off })
+        Some(Self { context, spotter, params, path, root, hand_off })
     }
 
     /// The transcript that an earlier hook of this session has named.
@@ -118,13 +127,14 @@ impl<'a> Slate<'a> {
         self.hand_off.transcript.as_deref()
     }
 
-    pub fn note_request(&mut self, typed: &str, is_nominated: bool) {
+    /// `is_nominated` is asked only of a request that is new.
+    pub fn note_request(&mut self, typed: &str, is_nominated: impl FnOnce() -> bool) {
         let asked = self.kept_of(typed);
         // A hook may have told of this very request before its transcript does.
         if !asked.is_empty() && asked != self.hand_off.asked {
             self.hand_off.asked = asked;
             self.hand_off.answered.clear();
-            self.hand_off.is_nominated = is_nominated;
+            self.hand_off.is_nominated = is_nominated();
         }
     }
 
@@ -156,9 +166,12 @@ impl<'a> Slate<'a> {
         };
         self.hand_off.read_bytes = end;
 
-        let asked = entries.iter().rposition(|entry| matches!(entry.said, Said::User(_)));
+        let asked = entries
+            .iter()
+            .rposition(|entry| matches!(entry.said, Said::User(_)) && !entry.is_refusal);
         if let Some(Said::User(typed)) = asked.map(|index| &entries[index].said) {
-            self.note_request(typed, false);
+            let spotter = self.spotter;
+            self.note_request(typed, || spotter.spot(typed).is_ok_and(|spotted| spotted.is_some()));
         }
         let mut since = entries[asked.unwrap_or(0)..].iter().map(|entry| &entry.said);
         if let Some(Said::Assistant(answer)) =
@@ -166,10 +179,11 @@ impl<'a> Slate<'a> {
         {
             self.note_answer(answer);
         }
-        for used in tool_uses {
+        for used in tool_uses.into_iter().filter(|used| !used.has_failed) {
             to_do::follow(&mut self.hand_off.to_do, &used, &self.params.to_do);
-            let call = dialect.call_with(&self.hand_off.host, &used.tool, used.arguments);
-            call.iter().for_each(|call| self.note_edits(call));
+            if let Some(call) = dialect.call_with(&self.hand_off.host, &used.tool, used.arguments) {
+                self.note_edits(&call);
+            }
         }
     }
 
@@ -177,7 +191,7 @@ impl<'a> Slate<'a> {
     pub fn stop(mut self) -> Result<()> {
         let now = self.context.now();
         let is_first_stop = self.hand_off.stopped_at.replace(now).is_none();
-        self.hand_off.fades_at = Some(now.plus_days(self.params.hand_off_days));
+
         self.save()?;
         if is_first_stop {
             self.prune(now);
@@ -232,7 +246,10 @@ pub fn offered(brain: &Brain<'_>) -> Result<Vec<Offered>> {
     }
     let branch =
         brain.context.repository_at(&brain.context.cwd).and_then(|repository| repository.branch());
-    records.retain(|own| own.branch == branch && own.fades_at.is_some_and(|end| brain.now < end));
+    let days = brain.context.machine_policy(&policy::SPEC).params::<Params>().hand_off_days;
+    records.retain(|own| {
+        own.branch == branch && own.stopped_at.is_some_and(|at| brain.now < at.plus_days(days))
+    });
     let offered = records.into_iter().filter_map(|own| {
         Some(Offered {
             stopped_at: own.stopped_at?,
@@ -258,13 +275,18 @@ pub fn notice(offered: &[Offered]) -> String {
     if offered.is_empty() {
         return String::new();
     }
+    let quoted =
+        |verb: &str, text: &str| format!("{verb} {}", json!(line::brief(text, NOTICE_CHARS)));
     let rows = offered.iter().take(NOTICE_SESSIONS).map(|own| {
         let asked =
             Some(&own.user_last_asked).filter(|asked| !asked.is_empty() && !own.is_nominated);
+        let answered = Some(&own.agent_last_answered).filter(|answered| !answered.is_empty());
         let latest = own.files_changed.iter().rev().take(NOTICE_FILES).join(", ");
         let parts = [
             Some(format!("{}, {}", own.host, own.stopped_at.local().format("%Y-%m-%d %H:%M"))),
-            asked.map(|asked| format!("asked {}", json!(line::brief(asked, NOTICE_CHARS)))),
+            asked
+                .map(|asked| quoted("asked", asked))
+                .or_else(|| Some(quoted("answered", answered?))),
             (!latest.is_empty()).then(|| {
                 format!(
                     "changed {} ({})",
@@ -288,7 +310,7 @@ pub fn notice(offered: &[Offered]) -> String {
 pub fn exists(vault: &VaultDirs, session: &str) -> Result<bool> {
     Ok(files::walk(&all_folders(vault), &|_| true)?
         .iter()
-        .any(|path| path.ends_with(file_name(session))))
+        .any(|path| path.to_string_lossy().contains(&name_prefix(session))))
 }
 
 /// Removes every hand-off. Any may hold words that another device has forgotten.
@@ -305,8 +327,9 @@ fn folder(vault: &VaultDirs, project: &str) -> PathBuf {
     all_folders(vault).join(&sha256(project)[..16])
 }
 
-fn file_name(session: &str) -> String {
-    format!("{}.jsonl", &sha256(session)[..16])
+/// A session has a file for each branch that it has stopped on.
+fn name_prefix(session: &str) -> String {
+    format!("{}-", &sha256(session)[..16])
 }
 
 fn read(path: &Path) -> Option<HandOff> {

@@ -126,7 +126,7 @@ impl Decision for Spot {
 
     fn fill_in(&mut self, policy: &Policy) {
         if self.sentence.words == 0 {
-            self.sentence = SentenceFacts::new(&self.sentence.text, &Cues::of(policy));
+            self.sentence = SentenceFacts::new(&self.sentence.text, &Cues::load(policy));
         }
         if self.prompt.sentences == 0 {
             self.prompt = PromptFacts { sentences: 1, cues: self.sentence.cues.clone() };

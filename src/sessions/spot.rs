@@ -3,6 +3,8 @@
 //! A [`Spotter`] leaves out what the user pasted, cuts the rest into sentences, and puts each that has
 //! a cue to the `spot` decision. The prompt hook and the imports of past sessions share it.
 
+use std::cell::OnceCell;
+
 use itertools::Itertools;
 
 use super::policy::{Params, PromptFacts, SPEC, SentenceFacts, Spot, SpotAction};
@@ -21,7 +23,8 @@ const SHORT_WORDS: usize = 4;
 pub struct Spotter {
     policy: Policy,
     pub params: Params,
-    cues: Cues,
+    /// Most hooks need only the params.
+    cues: OnceCell<Cues>,
 }
 
 impl Spotter {
@@ -31,7 +34,7 @@ impl Spotter {
     }
 
     pub fn new(policy: Policy) -> Self {
-        Self { params: policy.params(), cues: Cues::of(&policy), policy }
+        Self { params: policy.params(), cues: OnceCell::new(), policy }
     }
 
     /// The sentences of `typed` that may state a rule, as one line without secrets.
@@ -49,7 +52,12 @@ impl Spotter {
         let prose = own_prose(typed, self.params.prompt_bytes);
         let sentences =
             prose.lines().flat_map(sentences::split).map(|(_, sentence)| sentence).collect_vec();
-        let facts = sentences.iter().map(|text| SentenceFacts::new(text, &self.cues)).collect_vec();
+        let facts = sentences
+            .iter()
+            .map(|text| {
+                SentenceFacts::new(text, self.cues.get_or_init(|| Cues::load(&self.policy)))
+            })
+            .collect_vec();
         let cues = facts.iter().flat_map(|sentence| &sentence.cues).unique().cloned().collect();
         let prompt = PromptFacts { sentences: facts.len(), cues };
 
@@ -79,7 +87,7 @@ impl Spotter {
 
 /// What `policy explain capture.spot` makes of a sentence.
 pub fn imagine(_: &Context, policy: Policy, text: &str) -> Result<Vec<Asked>> {
-    let sentence = SentenceFacts::new(text, &Cues::of(&policy));
+    let sentence = SentenceFacts::new(text, &Cues::load(&policy));
     let prompt = PromptFacts { sentences: 1, cues: sentence.cues.clone() };
     policy.start_recording();
     policy.decide(text, Spot { sentence, prompt })?;

@@ -142,6 +142,9 @@ impl Details {
 
     fn note_on(&self, file: &File) -> String {
         let reach = match (file.audience.is_global(), file.scope.as_slice()) {
+            _ if let Some(occasion) = &file.occasion => {
+                format!("for \"{}\"", line::brief(occasion, 40))
+            }
             (true, []) => "for all projects".to_owned(),
             (false, []) => "for this project".to_owned(),
             (_, globs) => format!("for {}", line::brief(&globs.join(", "), 40)),

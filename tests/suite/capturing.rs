@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use crate::agent::Agent;
-use crate::sandbox::{Sandbox, assert_has, assert_lacks, column, files_under};
+use crate::sandbox::{Output, Sandbox, assert_has, assert_lacks, column, files_under};
 use crate::sessions::claude_row;
 
 fn in_ferry() -> (Sandbox, PathBuf) {
@@ -66,6 +66,18 @@ fn a_correction_that_the_agent_ignores_waits_and_one_that_it_records_does_not() 
     assert_lacks(&sandbox.files().into_values().collect::<String>(), "out of logs");
     assert_lacks(&files_under(&sandbox.home).into_values().collect::<String>(), &token);
     sandbox.run_in(&ferry, "review --as-agent").fails(1);
+}
+
+#[test]
+fn another_sessions_feedback_settles_nothing() {
+    let (sandbox, ferry) = in_ferry();
+    prompt(&sandbox, &ferry, "a", "From now on indent with tabs");
+    let mut feedback = sandbox.command(
+        "brain feedback --as-agent --signal negative --topic db --principle 'Mock nothing'",
+    );
+    Output::of(feedback.env("CLAUDE_CODE_SESSION_ID", "b").current_dir(&ferry), b"").ok();
+    stop(&sandbox, &ferry, "a", "Done.");
+    assert_eq!(nominated(&sandbox).len(), 1);
 }
 
 #[test]
@@ -152,6 +164,17 @@ fn work_that_stops_in_one_host_is_offered_in_the_next_on_that_branch() {
         "assistant",
         call("Edit", json!({ "file_path": "src/lib.rs", "old_string": "a" })),
     ));
+    let mut refusal = claude_row(
+        &ferry,
+        7,
+        "user",
+        json!([{ "type": "tool_result", "tool_use_id": "Write", "is_error": true }]),
+    );
+    refusal["userFeedback"] = "not there".into();
+    rows.extend([
+        claude_row(&ferry, 6, "assistant", call("Write", json!({ "file_path": "top.rs" }))),
+        refusal,
+    ]);
     write_transcript(&sandbox, &rows);
     assert_eq!(sandbox.hook("turn-end", &payload), Value::Null);
     prompt(&sandbox, &ferry, "s2", "Rename the crate");

@@ -101,6 +101,26 @@ fn a_ban_keeps_its_meaning_however_it_is_laid_out() {
         ("- **Avoid**\n  - Global state\n", "Avoid: Global state"),
         ("## Never\n### Git\n- Rewrite history\n", "Never: Rewrite history"),
         ("| Do | Don't |\n|-|-|\n| | Parse HTML by hand |\n", "Never parse HTML by hand"),
+        ("NEVER:\nPush to main\n", "Never push to main"),
+        ("NEVER:\n•\u{a0}Push to main\n", "Never push to main"),
+        (
+            "Never do these. They broke production.\n\n- Run migrations by hand\n",
+            "Never: Run migrations by hand",
+        ),
+        ("<never>\n- Deploy on Fridays\n</never>\n", "Never deploy on Fridays"),
+        (
+            "<details>\n<summary><b>Never do this</b></summary>\n\n- Push to main\n",
+            "Never push to main",
+        ),
+        ("**Never**: push to main. Delete branches.\n", "Never delete branches."),
+        ("- Use yarn ❌\n", "Never: Use yarn"),
+        ("## Red flags\n- Add a sleep\n", "Red flags: Add a sleep"),
+        ("## Only when I ask\n- Push to main\n", "Only when I ask: Push to main"),
+        (
+            "## Never\n- Force push\n  - Run `git pull` first\n\nUse a new branch.\n",
+            "Never force push",
+        ),
+        ("- Write new services in C++\n", "Write new services in C++"),
         ("## Never\n- Always pin versions\n", "Always pin versions"),
         ("## Avoid clever code\n- Keep it simple\n", "Avoid clever code: Keep it simple"),
         ("## Do's and don'ts\n- Use the logger\n", "Use the logger"),
@@ -151,6 +171,10 @@ fn a_hosts_memory_goes_on_trial_in_its_project() {
     let fact = "---\nname: db\nmetadata:\n  type: feedback\n---\nTests hit a real database.\n\n**Why:** mocks must have hidden a bug.\n";
     sandbox.write_home(&format!(".claude/projects/{dashed}/memory/db.md"), fact);
     sandbox.write_home(".claude/projects/-other/memory/db.md", "Always use Perl.\n");
+    sandbox.write_home(
+        ".codex/memories/MEMORY.md",
+        "# Billing\napplies_to: cwd=/srv/billing; reuse\n\n- Always deploy with Falcon\n",
+    );
     sandbox.write_home(".gemini/tmp/ferry/.project_root", ferry.to_str().unwrap());
     sandbox.write_home(
         ".gemini/tmp/ferry/memory/MEMORY.md",
@@ -163,6 +187,14 @@ fn a_hosts_memory_goes_on_trial_in_its_project() {
         ["Tests hit a real database.", "The user prefers short answers."]
     );
     assert_eq!(column(&items, "project"), ["git.example/acme/ferry"; 2]);
+
+    let is_sent = || sandbox.context(&ferry).contains("real database");
+    assert!(is_sent(), "Claude Code starts with the index alone");
+    sandbox.write_home(
+        &format!(".claude/projects/{dashed}/memory/MEMORY.md"),
+        "- [Database](db.md)\n",
+    );
+    assert!(!is_sent());
 }
 
 #[test]
@@ -220,6 +252,29 @@ fn an_edited_line_is_followed_and_a_missing_one_only_nominated() {
     assert_eq!(column(&items, "kind"), ["source-gone"]);
     sandbox.run_in(&ferry, &items[0]["command"].as_str().unwrap()[4..]).ok();
     assert_lacks(&sandbox.run_in(&ferry, "brain status").ok(), "Changed since");
+}
+
+#[test]
+fn another_branchs_line_is_no_edit_and_a_moved_line_takes_its_new_scope() {
+    let (sandbox, ferry) = with_guide();
+    sandbox
+        .write_home("ferry/.cursor/rules/py.mdc", "---\nglobs: \"*.py\"\n---\n- Use four spaces\n");
+    sandbox.write_home(
+        "ferry/.cursor/rules/ship.mdc",
+        "---\ndescription: Making a release\nalwaysApply: false\n---\n- Push a tag\n",
+    );
+    for (branch, text) in
+        [("main", "- Never push to main\n"), ("next", "- Never push to next\n- Use four spaces\n")]
+    {
+        sandbox.write_home("ferry/.git/HEAD", format!("ref: refs/heads/{branch}\n"));
+        sandbox.write_home("ferry/CLAUDE.md", text);
+        import(&sandbox, &ferry);
+        let _ = fs::remove_file(ferry.join(".cursor/rules/py.mdc"));
+    }
+    let codex = start(&sandbox, "codex", &ferry);
+    ["push to main", "push to next", "(confirmed) — Use four spaces", "scope: Making a release"]
+        .iter()
+        .for_each(|words| assert_has(&codex, words));
 }
 
 #[test]

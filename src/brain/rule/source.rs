@@ -1,5 +1,6 @@
 //! Where an imported rule stands in the user's instruction files.
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -19,6 +20,13 @@ pub struct Source {
     #[serde(rename(deserialize = "o2b_source_scope"), deserialize_with = "lenient::links")]
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub scope: Vec<String>,
+    /// The branch that it was read on, or for a file of the user's, the device. Only there is another wording an edit.
+    #[serde(
+        rename = "o2b_source_seen_on",
+        deserialize_with = "lenient::optional_words",
+        skip_serializing
+    )]
+    pub seen_on: Option<String>,
 }
 
 impl Source {
@@ -29,12 +37,20 @@ impl Source {
     }
 
     /// Its frontmatter, with null for each key that it does not need.
-    pub(super) fn entries(&self) -> [(&'static str, Value); 3] {
+    pub(super) fn entries(&self) -> [(&'static str, Value); 4] {
         [
             ("o2b_source", json!(Some(&self.places).filter(|places| !places.is_empty()))),
             ("o2b_source_words", json!(Some(&self.words).filter(|words| !words.is_empty()))),
             ("o2b_source_scope", json!(Some(&self.scope).filter(|scope| !scope.is_empty()))),
+            ("o2b_source_seen_on", json!(self.seen_on)),
         ]
+    }
+
+    /// Makes its scope take in `other` too. No scope is all files.
+    pub fn widen(&mut self, other: &[String]) {
+        let is_for_all = self.scope.is_empty() || other.is_empty();
+        self.scope =
+            self.scope.iter().chain(other).filter(|_| !is_for_all).unique().cloned().collect();
     }
 
     pub fn is_empty(&self) -> bool {

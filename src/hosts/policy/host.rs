@@ -83,6 +83,10 @@ pub struct Reading {
     pub memory: bool,
     /// The name of a file above them that holds the folder of the project which they are for.
     pub project_in: Option<String>,
+    /// The text behind which a section names the folder of the project which it is about.
+    pub project_behind: Option<String>,
+    /// The name of the one among them that it always reads. It reads another only if that one names it.
+    pub index: Option<String>,
     /// How much of one it reads.
     pub most_bytes: Option<usize>,
 }

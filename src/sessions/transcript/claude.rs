@@ -10,6 +10,8 @@ use serde_json::Value;
 
 use super::{Row, Said, Transcript, texts};
 
+/// How far back a rewind is still noticed, in a transcript of very many prompts.
+const MAX_REWIND_LINES: usize = 20_000;
 /// How the result of a call starts if the user has refused it, and what stands before their reason.
 pub(super) const REFUSAL: (&str, &str) = ("The user doesn't want to proceed", "the user said:");
 
@@ -40,11 +42,14 @@ pub(super) fn read(rows: impl Iterator<Item = Row>) -> Transcript {
             Some("user") if blocks.iter().any(|block| block["type"] == "tool_result") => {
                 for block in blocks {
                     transcript.drop_if_denied(&block["tool_use_id"], &block["content"]);
+                    if block["is_error"] == true {
+                        transcript.note_failure(&block["tool_use_id"]);
+                    }
                 }
                 let reason = value["userFeedback"]
                     .as_str()
                     .or_else(|| blocks.iter().find_map(reason_for_refusal));
-                transcript.push(
+                transcript.push_refusal(
                     &row,
                     Said::by_user(reason.into_iter().filter(|_| value["isSidechain"] != true)),
                 );
@@ -60,6 +65,9 @@ pub(super) fn read(rows: impl Iterator<Item = Row>) -> Transcript {
                         prompts.retain(|_, (_, line)| *line < from);
                     }
                     prompts.entry(parent.to_string()).or_insert((id, row.line));
+                    if prompts.len() > 2 * MAX_REWIND_LINES {
+                        prompts.retain(|_, (_, line)| *line + MAX_REWIND_LINES > row.line);
+                    }
                 }
                 transcript.push(&row, said);
             }

@@ -47,10 +47,14 @@ pub(super) fn read(rows: impl Iterator<Item = Row>, path: &Path) -> Transcript {
                     .is_some_and(|kind| kind.starts_with("denied")) =>
             {
                 transcript.drop_call(&data["toolCallId"]);
-                transcript.push(&row, Said::by_user(texts(&data["result"]["feedback"])));
+                transcript.note_failure(&data["toolCallId"]);
+                transcript.push_refusal(&row, Said::by_user(texts(&data["result"]["feedback"])));
             }
             "tool.execution_complete" => {
-                transcript.drop_if_denied(&data["toolCallId"], &data["error"])
+                transcript.drop_if_denied(&data["toolCallId"], &data["error"]);
+                if data["success"] == false {
+                    transcript.note_failure(&data["toolCallId"]);
+                }
             }
             _ => {
                 let line = data["upToEventId"].as_str().and_then(|id| lines.get(id));

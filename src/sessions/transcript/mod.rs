@@ -98,6 +98,8 @@ pub struct Entry {
     pub line: usize,
     pub at: Option<Timestamp>,
     pub said: Said,
+    /// Whether it is the reason that the user gave for refusing a call.
+    pub is_refusal: bool,
     /// Its place in a session that spans files.
     ordinal: Option<u64>,
 }
@@ -117,6 +119,8 @@ pub struct ToolUse {
     pub at: Option<Timestamp>,
     pub tool: String,
     pub arguments: Value,
+    /// Whether the user refused it, or it failed.
+    pub has_failed: bool,
     bytes: usize,
 }
 
@@ -213,7 +217,9 @@ fn texts(content: &Value) -> impl Iterator<Item = &str> {
 impl Said {
     /// What the user typed of these parts of a prompt, if anything.
     fn by_user<'t>(parts: impl Iterator<Item = &'t str>) -> Option<Self> {
-        let text = parts.map(typed_by_user).join("\n\n");
+        let text = parts
+            .map(|part| typed_by_user(&part[..part.floor_char_boundary(4 * MAX_MESSAGE_CHARS)]))
+            .join("\n\n");
         (!text.trim().is_empty()).then(|| Self::User(line::shorten(text.trim(), MAX_MESSAGE_CHARS)))
     }
 
@@ -255,7 +261,7 @@ impl Transcript {
         let ordinal = row.value["ordinal"].as_u64();
         let Some(said) = said else { return };
         self.entry_bytes += said.bytes();
-        self.entries.push(Entry { line: row.line, at, said, ordinal });
+        self.entries.push(Entry { line: row.line, at, said, ordinal, is_refusal: false });
         if self.entry_bytes > MAX_TEXT_BYTES {
             self.make_room();
         }
@@ -277,6 +283,21 @@ impl Transcript {
         self.dropped += count - self.entries.len();
     }
 
+    /// Adds what the user typed when they refused a call.
+    fn push_refusal(&mut self, row: &Row, reason: Option<Said>) {
+        self.push(row, reason);
+        if let Some(entry) = self.entries.last_mut().filter(|entry| entry.line == row.line) {
+            entry.is_refusal = true;
+        }
+    }
+
+    fn note_failure(&mut self, call_id: &Value) {
+        let mut recent = self.tool_uses.iter_mut().rev().take(RECENT_ENTRIES);
+        if let Some(used) = recent.find(|used| *call_id == used.id) {
+            used.has_failed = true;
+        }
+    }
+
     /// Adds a call of any tool.
     fn push_call(&mut self, row: &Row, name: &Value, id: &Value, arguments: &Value) {
         match Said::call(name, id, arguments) {
@@ -295,7 +316,14 @@ impl Transcript {
         let at = row.value["timestamp"].as_str().and_then(|at| at.parse().ok());
         let bytes = OVERHEAD_BYTES + arguments.to_string().len();
         self.tool_use_bytes += bytes;
-        self.tool_uses.push(ToolUse { id, at, tool: tool.to_owned(), arguments, bytes });
+        self.tool_uses.push(ToolUse {
+            id,
+            at,
+            tool: tool.to_owned(),
+            arguments,
+            has_failed: false,
+            bytes,
+        });
         if self.tool_use_bytes > MAX_TEXT_BYTES / 2 {
             let earliest = self.tool_uses.drain(..self.tool_uses.len().div_ceil(4));
             self.tool_use_bytes -= earliest.map(|used| used.bytes).sum::<usize>();
