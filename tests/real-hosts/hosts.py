@@ -28,6 +28,7 @@ class Host:
     package: str
     # The program, as a pattern under its registry's folder. npm's install scripts are not run.
     program: str
+    # The prompt follows them.
     arguments: list[str]
     env: dict[str, str]
     tool: Callable[[str, Json], Call]
@@ -52,6 +53,10 @@ class Host:
     # What its protection is tried with, where that stops more than file tools.
     protected_write: Callable[[Path], Call] | None = None
     shell: Callable[[str], Call] | None = None
+    # How it lists one item that is done and one that is open, if o2b reads its transcripts.
+    to_do: Callable[[str, str], list[Call]] | None = None
+    # A file of instructions that it reads in a project.
+    instructions: str = "AGENTS.md"
     # The commands that install the plugin, given its folder.
     plugin: Callable[[Path], list[list[str]]] | None = None
     writing_arguments: list[str] = field(default_factory=list)
@@ -65,6 +70,21 @@ def patch(change: str) -> Call:
     return Call("apply_patch", text=f"*** Begin Patch\n{change}\n*** End Patch\n")
 
 
+def items(key: str, done: str, pending: str) -> list[Json]:
+    return [{key: done, "status": "completed"}, {key: pending, "status": "pending"}]
+
+
+def claude_to_do(done: str, pending: str) -> list[Call]:
+    created = [Call("TaskCreate", {"subject": text, "description": "As agreed"}) for text in [done, pending]]
+    loading = Call("ToolSearch", {"query": "select:TaskCreate,TaskUpdate"})
+    return [loading, *created, Call("TaskUpdate", {"taskId": "1", "status": "completed"})]
+
+
+def copilot_to_do(done: str, pending: str) -> list[Call]:
+    query = f"INSERT INTO todos (id, title, status) VALUES ('a', '{done}', 'done'), ('b', '{pending}', 'pending')"
+    return [Call("sql", {"description": "Insert todos", "query": query})]
+
+
 def codex_settings(opened: list[Path]) -> dict[str, str]:
     config = f"""\
 model = "gpt-5.5"
@@ -74,6 +94,7 @@ sandbox_workspace_write.writable_roots = {json.dumps([str(folder) for folder in 
 model_providers.mock = {{ name = "mock", base_url = "{URL}/v1", env_key = "MOCK_KEY", wire_api = "responses" }}
 features.plugins = false
 analytics.enabled = false
+tools.update_plan.enabled = true
 """
     return {".codex/config.toml": config}
 
@@ -95,8 +116,13 @@ HOSTS = [
         target="claude-code",
         package="@anthropic-ai/claude-code@2.1.358",
         program="@anthropic-ai/claude-code-*/claude",
-        arguments=["-p", PROMPT],
-        env={"ANTHROPIC_BASE_URL": URL, "ANTHROPIC_API_KEY": "dummy", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"},
+        arguments=["-p"],
+        env={
+            "ANTHROPIC_BASE_URL": URL,
+            "ANTHROPIC_API_KEY": "dummy",
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+            "CLAUDE_CODE_ENABLE_TODO_TOOLS": "1",
+        },
         tool=prefixed(f"mcp__{SERVER}__"),
         write=lambda path: Call("Write", {"file_path": str(path), "content": "x"}),
         edit=lambda path, old, new: Call("Edit", {"file_path": str(path), "old_string": old, "new_string": new}),
@@ -110,16 +136,19 @@ HOSTS = [
             ["plugin", "install", f"{SERVER}@{SERVER}"],
         ],
         transcripts=".claude/projects",
+        to_do=claude_to_do,
+        instructions="CLAUDE.md",
     ),
     Host(
         target="codex",
         package="@openai/codex@0.177.4",
         program=".bin/codex",
-        arguments=["exec", PROMPT],
+        arguments=["exec"],
         env={"MOCK_KEY": "dummy"},
         tool=lambda name, arguments: Call(name, arguments, namespace="mcp__" + SERVER.replace("-", "_")),
         settings=codex_settings,
         transcripts=".codex/sessions",
+        to_do=lambda done, pending: [Call("update_plan", {"plan": items("step", done, pending)})],
         vault_name="""my $notes it's "(1)" \\x""",
         write=lambda path: patch(f"*** Add File: {path}\n+x"),
         edit=lambda path, old, new: patch(f"*** Update File: {path}\n@@\n-{old}\n+{new}"),
@@ -137,7 +166,7 @@ HOSTS = [
         target="gemini-cli",
         package="@google/gemini-cli@0.72.0",
         program=".bin/gemini",
-        arguments=["--model", "gemini-2.5-pro", "--prompt", PROMPT],
+        arguments=["--model", "gemini-2.5-pro", "--prompt"],
         env={"GEMINI_API_KEY": "dummy", "GOOGLE_GEMINI_BASE_URL": URL, "GEMINI_CLI_TRUST_WORKSPACE": "true"},
         tool=prefixed(f"mcp_{SERVER}_"),
         write=lambda path: Call("write_file", {"file_path": str(path), "content": "x"}),
@@ -147,6 +176,8 @@ HOSTS = [
         read=lambda path: Call("read_file", {"file_path": str(path)}),
         shell=lambda line: Call("run_shell_command", {"command": line}),
         transcripts=".gemini/tmp",
+        to_do=lambda done, pending: [Call("write_todos", {"todos": items("description", done, pending)})],
+        instructions="GEMINI.md",
         hears_before_tool=False,
         # Its file tools refuse a path with a double quote.
         vault_name="my $notes [it's] (1) x",
@@ -159,7 +190,7 @@ HOSTS = [
         target="opencode",
         package="opencode-ai@1.19.5",
         program="opencode-linux-*/bin/opencode",
-        arguments=["run", PROMPT],
+        arguments=["run"],
         env={"OPENCODE_DISABLE_MODELS_FETCH": "1"},
         tool=prefixed(f"{SERVER}_"),
         settings=opencode_settings,
@@ -168,7 +199,7 @@ HOSTS = [
         target="copilot-cli",
         package="@github/copilot@1.0.102",
         program=".bin/copilot",
-        arguments=["--prompt", PROMPT],
+        arguments=["--prompt"],
         env={"COPILOT_OFFLINE": "true", "COPILOT_PROVIDER_BASE_URL": f"{URL}/v1", "COPILOT_MODEL": "mock"},
         tool=prefixed(f"{SERVER}-"),
         write=lambda path: Call("create", {"path": str(path), "file_text": "x"}),
@@ -177,6 +208,7 @@ HOSTS = [
         shell=lambda line: Call("bash", {"command": line, "description": "Run it"}),
         writing_arguments=["--allow-all-tools", "--allow-all-paths"],
         transcripts=".copilot/session-state",
+        to_do=copilot_to_do,
         has_block=False,
         tells_headless=False,
     ),
@@ -185,7 +217,7 @@ HOSTS = [
         package="hermes-agent[mcp]==0.19.0",
         registry=Registry.PYPI,
         program="bin/hermes",
-        arguments=["chat", "--quiet", "--accept-hooks", "--query", PROMPT],
+        arguments=["chat", "--quiet", "--accept-hooks", "--query"],
         env={},
         tool=prefixed(f"mcp__{SERVER.replace('-', '_')}__"),
         settings=hermes_settings,
@@ -200,3 +232,6 @@ HOSTS = [
         tells_headless=False,
     ),
 ]
+
+# The host that takes up another's work. The rest take up their own.
+SUCCESSORS = {"claude-code": next(host for host in HOSTS if host.target == "codex")}

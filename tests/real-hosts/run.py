@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Tries install, hooks, checks, protection, the plugin and import on real agent hosts.
+"""Tries install, hooks, checks, protection, the plugin, import, capture and hand-offs on real agent hosts.
 
     tests/real-hosts/run.py [HOST...]
 
@@ -20,18 +20,19 @@ from pathlib import Path
 
 from enforcement import enforcement
 from hooks import hooks, plugin
-from hosts import HOSTS, Host, Registry
+from hosts import HOSTS, SUCCESSORS, Host, Registry
 from memory import memory
 from protection import protection
 from transcripts import transcripts
 from trial import PACKAGES, ROOT, Check, Trial
+from unasked import unasked
 
 # Given to the copy of this script that runs inside the new network namespace.
 OFFLINE = "--inside-namespace"
 
 Step = Callable[[Trial], Iterator[Check]]
 # The steps of one list share a home, and each builds on those before it.
-TRIALS: list[list[Step]] = [[memory, hooks, protection, plugin, transcripts], [enforcement]]
+TRIALS: list[list[Step]] = [[memory, hooks, protection, plugin, transcripts], [enforcement], [unasked]]
 
 
 def bring_up_loopback() -> None:
@@ -98,7 +99,7 @@ def main(arguments: list[str]) -> int:
         return len(failures)
 
     subprocess.run(["cargo", "test", "--quiet", "--no-run"], cwd=ROOT, check=True)
-    fetch(hosts)
+    fetch(hosts + [SUCCESSORS[host.target] for host in hosts if host.target in SUCCESSORS])
     unshare = ["unshare", "--net"] + ([] if os.geteuid() == 0 else ["--map-root-user"])
     return subprocess.run([*unshare, sys.executable, "-B", "-u", __file__, OFFLINE, *names], check=False).returncode
 

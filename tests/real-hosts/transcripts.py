@@ -16,9 +16,7 @@ def transcripts(trial: Trial) -> Iterator[Check]:
     markers = trial.markers()
     command = ["brain", "import-session", trial.host.transcripts, "--json"]
     files, again = (json.loads(trial.o2b(*command))["files"] for _ in range(2))
-    logs = trial.vault.glob("Brain/log/continuity/**/*.jsonl")
-    records = [json.loads(row) for log in logs for row in log.read_text().splitlines()]
-    turns = [record["payload"] for record in records if record["kind"] == "session_turn"]
+    turns = trial.turns()
     typed = [(turn["session_id"], turn["text"]) for turn in turns if turn["role"] == "user"]
     signals = trial.signals("tabs")
     trial.output += f"{files}\n{typed}\n"

@@ -7,8 +7,8 @@ import signal
 import subprocess
 from pathlib import Path
 
-from hosts import PORT, Host
-from model import Call, serving
+from hosts import PORT, PROMPT, Host
+from model import Call, Json, serving
 
 ROOT = Path(__file__).resolve().parents[2]
 TARGET = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")).resolve()
@@ -31,16 +31,16 @@ class Trial:
         self.program = str(min((PACKAGES / host.registry.value).glob(host.program), key=lambda path: len(str(path))))
         node = Path(shutil.which("node") or "node").parent
         self.env = {"HOME": str(home), "PATH": f"{node}:{home}/.local/bin:/usr/bin:/bin", **host.env}
-        self.project.mkdir()
+        self.project.mkdir(exist_ok=True)
         subprocess.run(["git", "init", "--quiet"], cwd=self.project, env=self.env, check=True)
         for name, text in host.settings([self.vault, home / ".config"]).items():
             (home / name).parent.mkdir(parents=True, exist_ok=True)
             (home / name).write_text(text)
 
-    def o2b(self, *arguments: str) -> str:
+    def o2b(self, *arguments: str, folder: Path | None = None) -> str:
         command = [str(TARGET / "debug/o2b"), *arguments]
         return subprocess.run(
-            command, cwd=self.home, env=self.env, check=True, stdout=subprocess.PIPE, text=True
+            command, cwd=folder or self.home, env=self.env, check=True, stdout=subprocess.PIPE, text=True
         ).stdout
 
     def consent(self, *command: str) -> None:
@@ -51,12 +51,12 @@ class Trial:
         self.o2b("brain", "teach", RULE)
         self.consent("install")
 
-    def session(self, calls: list[Call], arguments: list[str]) -> list[str]:
+    def session(self, calls: list[Call], arguments: list[str], prompt: str = PROMPT) -> list[str]:
         """Runs the host in the project, and returns what it sent to the model."""
         with (
             serving(calls, PORT) as model,
             subprocess.Popen(
-                [self.program, *self.host.arguments, *arguments],
+                [self.program, *self.host.arguments, prompt, *arguments],
                 cwd=self.project,
                 env=self.env,
                 stdin=subprocess.DEVNULL,
@@ -78,10 +78,8 @@ class Trial:
         self.sessions += 1
         return model.requests
 
-    def trust_hooks(self) -> None:
-        """What a user of Codex does under /hooks."""
-        if self.host.target != "codex":
-            return
+    def listed_hooks(self) -> Json:
+        """What Codex shows under /hooks."""
         requests = [
             {"id": 1, "method": "initialize", "params": {"clientInfo": {"name": "trial", "version": "1"}}},
             {"id": 2, "method": "hooks/list", "params": {"cwds": [str(self.project)]}},
@@ -92,8 +90,15 @@ class Trial:
             assert server.stdin and server.stdout
             print(*map(json.dumps, requests), sep="\n", file=server.stdin, flush=True)
             listing = next(reply for reply in map(json.loads, server.stdout) if reply.get("id") == 2)
+        return dict(listing["result"]["data"][0])
+
+    def trust_hooks(self) -> None:
+        """What a user of Codex does under /hooks."""
+        if self.host.target != "codex":
+            return
+        hooks = self.listed_hooks()["hooks"]
         with (self.home / ".codex/config.toml").open("a") as config:
-            for hook in listing["result"]["data"][0]["hooks"]:
+            for hook in hooks:
                 if hook["trustStatus"] != "trusted":
                     names = ["trusted_hash", "trusted_content_hash"]
                     rows = [f'{name} = "{value}"' for name, value in zip(names, hook["currentHash"].split("/"))]
@@ -101,6 +106,13 @@ class Trial:
 
     def signals(self, topic: str) -> list[str]:
         return [path.read_text() for path in self.vault.glob(f"Brain/inbox/**/sig-*{topic}*.md")]
+
+    def turns(self) -> list[Json]:
+        """The turns of the sessions that have been imported."""
+        logs = self.vault.glob("Brain/log/continuity/**/*.jsonl")
+        # An import may be writing the last row.
+        records = [json.loads(row) for log in logs for row in log.read_text().split("\n")[:-1]]
+        return [record["payload"] for record in records if record["kind"] == "session_turn"]
 
     def markers(self) -> int:
         return len(self.signals("rivers"))
