@@ -24,6 +24,7 @@ use crate::change::consent::{self, Ending, Ladder, Outcome, Proposal};
 use crate::change::random_hex;
 use crate::env::Context;
 use crate::error::Result;
+use crate::sessions::hand_off;
 use crate::text::line::count;
 use erasure::Erasure;
 pub use erasure::MAX_WORDS_BYTES;
@@ -64,6 +65,7 @@ pub fn forget(
         .climb(consent, |device| propose(&Brain::open_for_lane(context, device)?, target, &id))?;
     // Caches and debug output may hold words that no record does any more.
     if matches!(outcome.ending, Ending::Written { .. } | Ending::Unchanged) {
+        hand_off::drop_all(&vault)?;
         follow::finish(context, &vault, &[id])?;
     }
     Ok(outcome)

@@ -186,9 +186,11 @@ impl<'a> Exchange<'a> {
         })
     }
 
-    /// The session's transcript, if the host names one and has begun it.
+    /// The session's transcript, if the host names one. It may not have begun the file yet.
     pub fn transcript(&self) -> Option<&Path> {
-        Some(Path::new(self.text(&self.dialect.fields.transcript)?)).filter(|path| path.is_file())
+        let path = Path::new(self.text(&self.dialect.fields.transcript)?);
+        // Opening a pipe would block.
+        path.metadata().map_or(true, |found| found.is_file()).then_some(path)
     }
 
     fn transcript_header(&self) -> Option<Value> {

@@ -70,13 +70,19 @@ enum Part {
     ClauseStart,
     ClauseEnd,
     Gap,
-    Word { choices: Vec<Choice>, is_optional: bool },
+    Word {
+        /// Most choices are plain words. They stay as written, such as `use|prefer`, since a hook would
+        /// take longer to set them apart than to search them.
+        written: String,
+        choices: Vec<Choice>,
+        is_optional: bool,
+    },
 }
 
+/// A choice that is more than a plain word.
 #[derive(Debug)]
 enum Choice {
     Any,
-    Exact(String),
     Prefix(String),
     Suffix(String),
     /// In a script without spaces, a "word" is a whole run of letters.
@@ -123,18 +129,30 @@ impl Part {
                 _ if written.ends_with('*') => {
                     Choice::Prefix(written.trim_end_matches('*').to_owned())
                 }
-                _ if written.contains(terms::is_unspaced) => Choice::Within(written.to_owned()),
-                _ => Choice::Exact(written.to_owned()),
+                _ if !written.is_ascii() && written.contains(terms::is_unspaced) => {
+                    Choice::Within(written.to_owned())
+                }
+                _ => return None,
             })
         };
         match part {
             "^" => Self::ClauseStart,
             "$" => Self::ClauseEnd,
             "..." => Self::Gap,
-            _ => Self::Word {
-                choices: part.trim_end_matches('?').split('|').filter_map(choice).collect(),
-                is_optional: part.ends_with('?'),
-            },
+            _ => {
+                let written = part.trim_end_matches('?');
+                let is_plain =
+                    written.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'|');
+                Self::Word {
+                    written: written.to_owned(),
+                    choices: if is_plain {
+                        Vec::new()
+                    } else {
+                        written.split('|').filter_map(choice).collect()
+                    },
+                    is_optional: part.ends_with('?'),
+                }
+            }
         }
     }
 }
@@ -165,10 +183,16 @@ impl Search<'_> {
                     self.words[at..].iter().take(MAX_GAP).take_while(|word| *word != BREAK);
                 (at..=at + clause.count()).any(rest_from)
             }
-            Part::Word { choices, is_optional } => {
+            Part::Word { written, choices, is_optional } => {
+                let is_plain_choice = |word: &str| {
+                    written
+                        .as_bytes()
+                        .split(|byte| *byte == b'|')
+                        .any(|choice| choice == word.as_bytes())
+                };
                 let fits = |choice: &Choice, word: &str| match choice {
                     Choice::Any => word != BREAK && rest_from(at + 1),
-                    Choice::Exact(exact) => word == exact && rest_from(at + 1),
+
                     Choice::Prefix(start) => word.starts_with(start) && rest_from(at + 1),
                     Choice::Suffix(end) => {
                         word.len() > end.len() + 1 && word.ends_with(end) && rest_from(at + 1)
@@ -180,8 +204,10 @@ impl Search<'_> {
                             && phrases.any(|phrase| self.matches(phrase, at, depth + 1, &rest_from))
                     }
                 };
-                word.is_some_and(|word| choices.iter().any(|choice| fits(choice, word)))
-                    || (*is_optional && rest_from(at))
+                word.is_some_and(|word| {
+                    (is_plain_choice(word) && rest_from(at + 1))
+                        || choices.iter().any(|choice| fits(choice, word))
+                }) || (*is_optional && rest_from(at))
             }
         }
     }

@@ -3,6 +3,8 @@
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
+use std::thread;
+use std::time::Duration;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use itertools::Itertools;
@@ -18,6 +20,10 @@ const MAX_TRANSCRIPT_BYTES: u64 = 256 * 1024 * 1024;
 const OPENING_BYTES: [u64; 2] = [32 * 1024, transcript::MAX_ROW_BYTES as u64];
 /// The most that a hook reads of a running session at a time.
 const MAX_TAIL_BYTES: u64 = 2 * 1024 * 1024;
+
+/// How long an ended session's file must stay the same to count as written, and how often to wait so long.
+const QUIET: Duration = Duration::from_millis(250);
+const MAX_WAITS: usize = 20;
 
 /// One file, as it was read.
 pub struct Found {
@@ -152,6 +158,18 @@ pub fn read_from(path: &Path, from: u64) -> Option<(Transcript, u64)> {
     let (_, transcript) = transcript::read(bytes.as_slice(), path).ok()??;
     let whole = bytes.iter().rposition(|byte| *byte == b'\n').map_or(0, |last| last + 1);
     Some((transcript, start + whole as u64))
+}
+
+/// Waits for a host, such as Copilot CLI, that writes the last rows of `path` after its last hook.
+pub fn wait_until_written(path: &Path) {
+    let size = || path.metadata().ok().map(|found| found.len());
+    for _ in 0..MAX_WAITS {
+        let before = size();
+        thread::sleep(QUIET);
+        if before.is_some() && size() == before {
+            return;
+        }
+    }
 }
 
 fn is_packed(path: &Path) -> bool {

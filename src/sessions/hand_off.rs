@@ -14,7 +14,7 @@ use serde_json::json;
 use super::policy::{self, Params};
 use super::spot::Spotter;
 use super::to_do::{self, ToDo};
-use super::transcript::{Said, Transcript};
+use super::transcript::{Entry, Said, Transcript};
 use super::{files as transcripts, turns};
 use crate::brain::stream::{Payload, Record};
 use crate::brain::{Audience, Brain, Owned};
@@ -51,9 +51,22 @@ pub struct HandOff {
 
     /// Whether `asked` may be a correction, which must not reach an agent as if it were a rule.
     is_nominated: bool,
+    /// Whether a hook was given the answer itself, so that the transcript cannot have a later one.
+    is_answer_final: bool,
     /// Its transcript, and how many bytes of that have been read.
     transcript: Option<PathBuf>,
     read_bytes: u64,
+}
+
+impl HandOff {
+    /// Takes the answer from what a host, such as Copilot CLI, has written after its last hook.
+    fn add_late_answer(&mut self, params: &Params) {
+        let path = self.transcript.as_ref().filter(|path| !self.is_answer_final && path.is_file());
+        let late = path.and_then(|path| transcripts::read_from(path, self.read_bytes));
+        if let Some(answer) = late.as_ref().and_then(|(late, _)| last_turn(&late.entries).1) {
+            self.answered = kept_of(answer, params);
+        }
+    }
 }
 
 impl Payload for HandOff {
@@ -129,17 +142,20 @@ impl<'a> Slate<'a> {
 
     /// `is_nominated` is asked only of a request that is new.
     pub fn note_request(&mut self, typed: &str, is_nominated: impl FnOnce() -> bool) {
-        let asked = self.kept_of(typed);
+        let asked = kept_of(typed, self.params);
         // A hook may have told of this very request before its transcript does.
         if !asked.is_empty() && asked != self.hand_off.asked {
             self.hand_off.asked = asked;
             self.hand_off.answered.clear();
+            self.hand_off.is_answer_final = false;
             self.hand_off.is_nominated = is_nominated();
         }
     }
 
+    /// Notes the answer that the host has given to a hook.
     pub fn note_answer(&mut self, answer: &str) {
-        self.hand_off.answered = self.kept_of(answer);
+        self.hand_off.answered = kept_of(answer, self.params);
+        self.hand_off.is_answer_final = true;
     }
 
     /// Notes the files that `call` writes.
@@ -166,18 +182,13 @@ impl<'a> Slate<'a> {
         };
         self.hand_off.read_bytes = end;
 
-        let asked = entries
-            .iter()
-            .rposition(|entry| matches!(entry.said, Said::User(_)) && !entry.is_refusal);
-        if let Some(Said::User(typed)) = asked.map(|index| &entries[index].said) {
+        let (asked, answer) = last_turn(&entries);
+        if let Some(typed) = asked {
             let spotter = self.spotter;
             self.note_request(typed, || spotter.spot(typed).is_ok_and(|spotted| spotted.is_some()));
         }
-        let mut since = entries[asked.unwrap_or(0)..].iter().map(|entry| &entry.said);
-        if let Some(Said::Assistant(answer)) =
-            since.rfind(|said| matches!(said, Said::Assistant(_)))
-        {
-            self.note_answer(answer);
+        if let Some(answer) = answer {
+            self.hand_off.answered = kept_of(answer, self.params);
         }
         for used in tool_uses.into_iter().filter(|used| !used.has_failed) {
             to_do::follow(&mut self.hand_off.to_do, &used, &self.params.to_do);
@@ -224,13 +235,26 @@ impl<'a> Slate<'a> {
             }
         }
     }
+}
 
-    /// The start of `text`. More is redacted than is kept, so that the cut splits no secret.
-    fn kept_of(&self, text: &str) -> String {
-        let most = self.params.hand_off_chars;
-        let start = &text[..text.floor_char_boundary(8 * most)];
-        line::shorten(turns::cleaned(start).trim(), most)
+/// The user's last request among `entries`, and the agent's last answer since.
+fn last_turn(entries: &[Entry]) -> (Option<&str>, Option<&str>) {
+    let mut answer = None;
+    for entry in entries.iter().rev() {
+        match &entry.said {
+            Said::User(typed) if !entry.is_refusal => return (Some(typed), answer),
+            Said::Assistant(text) => answer = answer.or(Some(text.as_str())),
+            _ => {}
+        }
     }
+    (None, answer)
+}
+
+/// The start of `text`. More is redacted than is kept, so that the cut splits no secret.
+fn kept_of(text: &str, params: &Params) -> String {
+    let most = params.hand_off_chars;
+    let start = &text[..text.floor_char_boundary(8 * most)];
+    line::shorten(turns::cleaned(start).trim(), most)
 }
 
 /// The hand-offs of this project and branch that have not faded, the latest first.
@@ -246,11 +270,13 @@ pub fn offered(brain: &Brain<'_>) -> Result<Vec<Offered>> {
     }
     let branch =
         brain.context.repository_at(&brain.context.cwd).and_then(|repository| repository.branch());
-    let days = brain.context.machine_policy(&policy::SPEC).params::<Params>().hand_off_days;
+    let params: Params = brain.context.machine_policy(&policy::SPEC).params();
     records.retain(|own| {
-        own.branch == branch && own.stopped_at.is_some_and(|at| brain.now < at.plus_days(days))
+        own.branch == branch
+            && own.stopped_at.is_some_and(|at| brain.now < at.plus_days(params.hand_off_days))
     });
-    let offered = records.into_iter().filter_map(|own| {
+    let offered = records.into_iter().filter_map(|mut own| {
+        own.add_late_answer(&params);
         Some(Offered {
             stopped_at: own.stopped_at?,
             host: own.host,
@@ -313,7 +339,7 @@ pub fn exists(vault: &VaultDirs, session: &str) -> Result<bool> {
         .any(|path| path.to_string_lossy().contains(&name_prefix(session))))
 }
 
-/// Removes every hand-off. Any may hold words that another device has forgotten.
+/// Removes every hand-off. Any may hold forgotten words, or take them from its transcript.
 pub fn drop_all(vault: &VaultDirs) -> Result<()> {
     let paths = files::walk(&all_folders(vault), &|_| true)?;
     paths.iter().try_for_each(|path| fs::remove_file(path).map_err(Error::io("remove", path)))

@@ -179,6 +179,7 @@ pub fn import(brain: &mut Brain<'_>, request: &Request) -> Result<Response> {
 
 /// Imports the new part of a session that has ended, as far as the policy's sizes allow.
 pub fn import_ended(context: &Context, path: &Path) -> Result<()> {
+    super::files::wait_until_written(path);
     let params: Params = context.machine_policy(&policy::SPEC).params();
     // The Brain must be that of the session's own project, to know what it has of it.
     let mut there = context.clone();

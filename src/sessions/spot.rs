@@ -15,7 +15,7 @@ use crate::env::Context;
 use crate::error::Result;
 use crate::policy::cues::Cues;
 use crate::policy::{Asked, Policy};
-use crate::text::{self, line, markdown, sentences};
+use crate::text::{line, markdown, sentences};
 
 const SHORT_WORDS: usize = 4;
 
@@ -41,10 +41,15 @@ impl Spotter {
     pub fn spot(&self, typed: &str) -> Result<Option<String>> {
         // Redacting takes longer than all the rest, and few prompts need it. It must see the whole
         // prompt, since a private region may open in one sentence and close in another.
-        if self.nominated(typed)?.is_empty() {
+        let mut nominated = self.nominated(typed)?;
+        if nominated.is_empty() {
             return Ok(None);
         }
-        let nominated = self.nominated(&text::redact(&line::visible(typed)))?.join(" ");
+        let cleaned = turns::cleaned(typed);
+        if cleaned != typed {
+            nominated = self.nominated(&cleaned)?;
+        }
+        let nominated = nominated.join(" ");
         Ok((!nominated.is_empty()).then(|| line::brief(&nominated, Field::PRINCIPLE.max_chars - 1)))
     }
 

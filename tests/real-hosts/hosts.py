@@ -80,11 +80,6 @@ def claude_to_do(done: str, pending: str) -> list[Call]:
     return [loading, *created, Call("TaskUpdate", {"taskId": "1", "status": "completed"})]
 
 
-def copilot_to_do(done: str, pending: str) -> list[Call]:
-    query = f"INSERT INTO todos (id, title, status) VALUES ('a', '{done}', 'done'), ('b', '{pending}', 'pending')"
-    return [Call("sql", {"description": "Insert todos", "query": query})]
-
-
 def codex_settings(opened: list[Path]) -> dict[str, str]:
     config = f"""\
 model = "gpt-5.5"
@@ -208,7 +203,6 @@ HOSTS = [
         shell=lambda line: Call("bash", {"command": line, "description": "Run it"}),
         writing_arguments=["--allow-all-tools", "--allow-all-paths"],
         transcripts=".copilot/session-state",
-        to_do=copilot_to_do,
         has_block=False,
         tells_headless=False,
     ),

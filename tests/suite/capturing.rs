@@ -1,5 +1,6 @@
 //! What the hooks take from a session unasked: nominations, hand-offs and the session itself.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -205,6 +206,28 @@ fn work_that_stops_in_one_host_is_offered_in_the_next_on_that_branch() {
     sandbox.wait_days(8);
     assert_lacks(&start(&ferry), "Hand-off");
     assert_lacks(&sandbox.files().into_values().collect::<String>(), "Rename the crate");
+}
+
+#[test]
+fn a_transcript_that_is_written_after_the_last_hook_still_gives_its_answer() {
+    let (sandbox, ferry) = in_ferry();
+    let path = write_transcript(&sandbox, &[]);
+    fs::remove_file(&path).unwrap();
+    let payload = json!({ "session_id": "s1", "cwd": ferry, "transcript_path": path, "prompt": "Count the gulls" });
+    sandbox.hook("session-capture", &payload);
+    sandbox.hook("turn-end", &payload);
+    write_transcript(
+        &sandbox,
+        &[
+            claude_row(&ferry, 1, "user", "Count the gulls".into()),
+            claude_row(&ferry, 2, "assistant", "There are nineteen".into()),
+        ],
+    );
+    let context = || Agent::new(&sandbox, &ferry).call("brain_context", json!({})).to_string();
+    assert_has(&context(), "There are nineteen");
+
+    sandbox.apply("brain forget --text gulls");
+    assert_lacks(&context(), "nineteen");
 }
 
 #[test]

@@ -27,7 +27,10 @@ static ELEMENT: LazyLock<Regex> = LazyLock::new(|| {
 pub fn typed_by_user(prompt: &str) -> String {
     let mut text = opening_typed_by_user(prompt).split(REFERENCED_FILES).next().unwrap_or_default();
     let mut kept = String::new();
-    while let Some(opening) = WRAPPER.captures(text) {
+    // Few prompts have a tag, and a hook would spend a tenth of its time compiling the pattern.
+    while text.contains('<')
+        && let Some(opening) = WRAPPER.captures(text)
+    {
         let tag = opening.get_match();
         let closed = text[tag.end()..].split_once(&format!("</{}>", &opening[1]));
         // The user may well speak of a `<pre-commit-hook>`.
@@ -46,8 +49,10 @@ pub fn typed_by_user(prompt: &str) -> String {
 /// Whether `part` is only elements, or a host's own remark.
 fn is_injected(part: &str) -> bool {
     let mut rest = part.trim();
-    while let Some((_, behind)) =
-        ELEMENT.captures(rest).and_then(|opening| rest.split_once(&format!("</{}>", &opening[1])))
+    while rest.starts_with('<')
+        && let Some((_, behind)) = ELEMENT
+            .captures(rest)
+            .and_then(|opening| rest.split_once(&format!("</{}>", &opening[1])))
     {
         rest = behind.trim_start();
     }
