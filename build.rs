@@ -1,4 +1,4 @@
-//! Embeds every file of `policies/`, so that a new one, such as a host's, needs no Rust.
+//! Embeds every policy and plugin by its folder, so that a new one, such as a host's, needs no Rust.
 //!
 //! The TOML files are also parsed ahead of time. Nearly every run loads one or two, and JSON reads
 //! several times as fast.
@@ -12,6 +12,26 @@ use serde_json::{Map, Value};
 use walkdir::WalkDir;
 
 fn main() -> Result<(), Box<dyn Error>> {
+    embed_policies()?;
+    embed_plugins()
+}
+
+fn embed_plugins() -> Result<(), Box<dyn Error>> {
+    let mut rows = String::new();
+    for folder in ["hooks/plugins", ".hermes-plugin"] {
+        println!("cargo::rerun-if-changed={folder}");
+        for entry in WalkDir::new(folder).sort_by_file_name() {
+            let path = entry?.into_path();
+            if matches!(path.extension().and_then(OsStr::to_str), Some("js" | "py")) {
+                let name = path.to_string_lossy().replace('\\', "/");
+                rows += &format!("({name:?}, include_str!({:?})),", path::absolute(&path)?);
+            }
+        }
+    }
+    Ok(fs::write(Path::new(&env::var("OUT_DIR")?).join("plugins.rs"), format!("&[{rows}]"))?)
+}
+
+fn embed_policies() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=policies");
     let mut rows = String::new();
     for entry in WalkDir::new("policies").sort_by_file_name() {

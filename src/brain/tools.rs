@@ -14,8 +14,11 @@ use super::{O2b, Wiring};
 use crate::env::Context;
 use crate::error::Result;
 use crate::policy::{
-    Act, Decision, DecisionSpec, Effect, ParamsSpec, Policy, Row, Spec, TableSpec,
+    Act, Decision, DecisionSpec, Effect, Layer, ParamsSpec, Policy, Row, Spec, TableSpec,
 };
+
+/// The tool that describes and calls those that a profile does not list.
+pub const ON_DEMAND: &str = "brain_tools";
 
 /// The policy's params, tables and decisions.
 pub static SPEC: Spec = Spec {
@@ -33,8 +36,17 @@ pub fn load(context: &Context) -> Result<Policy> {
     context.policy(None, &SPEC)
 }
 
+/// Whether the operator has said which profile a server is to have.
+pub fn is_profile_chosen(context: &Context) -> bool {
+    let policy = context.machine_policy(&SPEC);
+    policy
+        .param_origins()
+        .iter()
+        .any(|param| param.name == "profile" && param.place.source.layer != Layer::BuiltIn)
+}
+
 /// The name of an MCP tool. Its schema lists them all, so lint catches a slip.
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Clone, Deserialize)]
 pub struct ToolName(pub String);
 
 impl JsonSchema for ToolName {
@@ -82,6 +94,9 @@ pub struct Profile {
     pub server_name: Option<String>,
     /// Without this, all of them.
     pub tools: Option<Vec<ToolName>>,
+    /// It also has `brain_tools`, which describes and calls all the others.
+    #[serde(default)]
+    pub others_on_demand: bool,
 }
 
 impl Row for Profile {
@@ -89,7 +104,7 @@ impl Row for Profile {
 }
 
 /// A tool that is gone, by its name. It is not listed, and a call is told what to use instead.
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Removed {
     /// The tool that replaces it.

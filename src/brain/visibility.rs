@@ -310,6 +310,14 @@ impl Echoes {
     }
 }
 
+/// The lines of a lessons block, with the indented ones joined to the line that they go on from.
+pub fn lesson_parts(body: &str) -> Vec<String> {
+    let rows: Vec<_> = body.lines().collect();
+    rows.chunk_by(|_, next| next.starts_with(' ') && lesson_id(next).is_none())
+        .map(|rows| rows.join("\n"))
+        .collect()
+}
+
 /// The id of the rule whose lesson starts in `row`.
 pub fn lesson_id(row: &str) -> Option<&str> {
     let (id, _) = row

@@ -3,11 +3,15 @@
 //! [`run`] prints the findings of `status::doctor`, errors first, and picks the exit status. With
 //! `--repair` it is a consent lane instead.
 
+use itertools::Itertools;
+
 use super::consent::{self, Flags};
 use super::reply::{DIM, ERROR, Reply, Table, WARNING};
 use crate::env::Context;
+use crate::env::time::Timestamp;
 use crate::error::{Code, Error, Result};
-use crate::hosts::policy::Grade;
+use crate::hosts::activity::Activity;
+use crate::hosts::policy::{Gap, Grade};
 use crate::status::doctor::policy::Severity;
 use crate::status::doctor::{self, Finding, Readiness, Request, repair};
 use crate::text::line::{self, count};
@@ -55,6 +59,7 @@ pub fn run(context: &Context, args: &Args, json: bool) -> Result<Reply> {
             .iter()
             .map(|model| format!("decision_model: {}\n", line::single(model))),
     );
+    text.push_str(&activity(&report.hosts));
     text.extend(report.errors.iter().chain(&report.warnings).map(entry));
     text.push_str(&match errors + warnings {
         0 => "All is well.".to_owned(),
@@ -79,6 +84,30 @@ pub fn entry(finding: &Finding) -> String {
         line::single(message),
         line::visible(command).replace('\n', " ")
     )
+}
+
+/// When each host last did each thing, and the step for those that have yet to be tried.
+fn activity(hosts: &[Activity]) -> String {
+    if hosts.is_empty() {
+        return String::new();
+    }
+    let when = |at: Option<Timestamp>| {
+        at.map_or("never".to_owned(), |at| at.local().format("%Y-%m-%d %H:%M").to_string())
+    };
+    let mut table = Table::with_header(&["HOST", "RULES RECEIVED", "GUARD RAN", "FEEDBACK"]);
+    for host in hosts {
+        let guard = if host.has_hooks { when(host.guard_ran_at) } else { "no hooks".to_owned() };
+        table.row([&host.target, &when(host.rules_received_at), &guard, &when(host.feedback_at)]);
+    }
+    let untried = hosts.iter().filter(|host| host.gap == Some(Gap::Untried)).collect_vec();
+    let step = untried.first().map(|first| {
+        let names = untried.iter().map(|host| &host.name).join(", ");
+        line::single(&format!(
+            "Not tried yet: {names}. {}",
+            first.step.as_deref().unwrap_or_default()
+        )) + "\n"
+    });
+    format!("{}{}\n", table.render(), step.unwrap_or_default())
 }
 
 fn grades(context: &Context, readiness: &Readiness) -> String {

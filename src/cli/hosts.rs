@@ -72,6 +72,9 @@ pub struct InstallArgs {
     /// Replace a usage block that was edited by hand
     #[arg(long)]
     force: bool,
+    /// For a host that does not tell its server where it works: a folder of the project to serve. It holds until an uninstall
+    #[arg(long, value_name = "DIR", requires = "target", conflicts_with = "check")]
+    project: Option<PathBuf>,
     /// The format that `generic` prints in
     #[arg(long, default_value = "json", value_parser = choice::<Format>())]
     format: Format,
@@ -83,7 +86,12 @@ pub struct InstallArgs {
 pub fn install(context: &Context, args: InstallArgs, json: bool) -> Result<Reply> {
     match args.target {
         Some(target) if !args.check => {
-            let request = Request { operation: Operation::Install, target, force: args.force };
+            let request = Request {
+                operation: Operation::Install,
+                target,
+                force: args.force,
+                project: args.project,
+            };
             apply(context, &request, &args.consent, json, args.format)
         }
         None if args.consent.is_given() => {
@@ -185,8 +193,12 @@ pub struct UninstallArgs {
 
 /// Removes what install wrote, and says so if lessons stay in instruction files.
 pub fn uninstall(context: &Context, args: UninstallArgs, json: bool) -> Result<Reply> {
-    let request =
-        Request { operation: Operation::Uninstall, target: args.target, force: args.force };
+    let request = Request {
+        operation: Operation::Uninstall,
+        target: args.target,
+        force: args.force,
+        project: None,
+    };
     let reply = apply(context, &request, &args.consent, json, Format::Json)?;
     Ok(match check::lessons_stay(context) {
         Some(notice) => reply.followed_by(&notice),

@@ -16,12 +16,15 @@ use std::sync::Arc;
 /// Serve the memory to an agent, as an MCP server on stdio
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// Which tools to offer: full, core, writer, or another profile of the tools policy
+    /// Which tools to offer: full, daily, core, writer, or another profile of the tools policy
     #[arg(long, visible_alias = "scope", value_name = "PROFILE")]
     tool_profile: Option<String>,
     /// A folder of the project to serve [default: the host's first root, or else the working folder]
     #[arg(long, value_name = "DIR")]
     project: Option<PathBuf>,
+    /// Answer a refused call with an ordinary result, for a host that switches a server off after a few errors
+    #[arg(long)]
+    soft_errors: bool,
 }
 
 /// Serves until the client closes the connection.
@@ -42,6 +45,7 @@ pub fn run(context: &Context, args: &Args) -> Result<Reply> {
         folder,
         now: context.fixed_now,
         offer,
+        has_soft_errors: args.soft_errors,
         has_model: models::is_configured(context),
     }
     .serve_stdio()?;

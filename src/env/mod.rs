@@ -9,8 +9,9 @@
 //! | Which vault and project a command means | `locate`, [`trust`], [`project`] |
 //! | The machine's settings; the policy files in force | [`config`]; [`overrides`], [`secrets`] |
 //! | Files, caches and times | [`files`], [`memo`], [`time`], [`platform`] |
-//! | What a run did | [`debug`], [`decisions`] |
+//! | What a run did | [`debug`], [`decisions`], [`activity`] |
 
+pub mod activity;
 pub mod config;
 pub mod debug;
 pub mod decisions;

@@ -6,11 +6,20 @@
 use std::fs::{DirBuilder, Metadata, OpenOptions};
 use std::hash::Hash;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
 use std::time::Duration;
 
+use etcetera::BaseStrategy;
+
 pub use imp::*;
+
+/// The folder in which desktop apps keep their settings.
+pub fn app_config() -> Option<PathBuf> {
+    let native = etcetera::base_strategy::choose_native_strategy().ok()?;
+    // On macOS that is Application Support, and not Preferences.
+    Some(if cfg!(target_os = "macos") { native.data_dir() } else { native.config_dir() })
+}
 
 #[cfg(unix)]
 mod imp {

@@ -1,4 +1,4 @@
-//! What each hook has to say, if anything.
+//! What the hooks within a turn have to say, if anything.
 //!
 //! Each public function is one hook, and an [`Answer`]: it reads an [`Exchange`], calls a feature,
 //! and returns the [`Reply`]. None of them knows which host is calling.
@@ -8,107 +8,19 @@ use std::sync::mpsc;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use tracing::debug;
-
 use super::capture;
 use super::exchange::{Exchange, Kind, Reply};
 use crate::brain::Brain;
-use crate::error::{Code, Error, Result};
-use crate::guard::approvals::{self, Approvals};
+use crate::brain::tools::ON_DEMAND;
+use crate::env::activity::Deed;
+use crate::error::Result;
 use crate::guard::ruling::{Caller, Ruling};
 use crate::guard::{self, Guard};
-use crate::hosts::links;
-use crate::instructions::held;
-use crate::learning::session::{Reach, broken_policy_notice, for_the_user};
 use crate::search::recall;
-use crate::sessions::receipts::{self, Occasion};
-use crate::sessions::{hand_off, once};
-use crate::status::{daily, upkeep};
+use crate::sessions::once;
 
 /// One hook. With `None` it prints nothing, and the host goes on.
 pub type Answer = fn(&Exchange<'_>) -> Result<Option<Reply>>;
-
-/// At the start of a session: the rules that hold in its project, or why they could not be loaded.
-/// It also heals the links, and starts the upkeep.
-pub fn active_inject(exchange: &Exchange<'_>) -> Result<Option<Reply>> {
-    let context = &exchange.context;
-    // `o2b doctor` tells of a link that stays broken.
-    let _ = links::heal(context);
-    if !exchange.is_first() {
-        debug!("another registration of this hook has answered");
-        return Ok(None);
-    }
-    // Only `guard` and `hosts` are checked here. The session's own context tells of `_brain.yaml`,
-    // and of a file that stops every policy.
-    let broken = exchange.policy_errors(&guard::policy::SPEC);
-    let problem = broken.iter().chain(&exchange.broken).next();
-    let damage = exchange.vault.as_ref().and_then(|vault| Approvals::read(vault).err());
-    let notices = [
-        problem.map(broken_policy_notice),
-        damage.as_ref().map(approvals::damage_notice),
-        context.untrusted_notice(),
-    ];
-    let notices = notices.into_iter().flatten();
-    let notice: String = notices.map(|notice| for_the_user(&notice)).collect();
-    let is_fresh = !exchange.tells(&exchange.dialect.continued);
-    if !is_fresh {
-        once::forget_sights(context, &exchange.conversation());
-    }
-    let mut reply = match Brain::open_unchecked(context)
-        .and_then(|mut brain| session_start(exchange, &mut brain, &notice, is_fresh))
-    {
-        Ok(reply) => reply,
-        Err(error) if error.code == Code::NoVault && !exchange.expects_vault() => {
-            return Err(error);
-        }
-        Err(Error { message, .. }) => {
-            debug!(error = message, "no rules");
-            for_the_user(&format!(
-                "o2b could not load their rules: {message}. `o2b doctor` says what to do."
-            ))
-            .into()
-        }
-    };
-    upkeep::start(context);
-    if !reply.text.contains(&notice) {
-        reply.text.push_str(&notice);
-    }
-    Ok(Some(reply))
-}
-
-/// The rules, the hand-off and the day's line for the user. Room is left for `notice`.
-fn session_start(
-    exchange: &Exchange<'_>,
-    brain: &mut Brain<'_>,
-    notice: &str,
-    is_fresh: bool,
-) -> Result<Reply> {
-    let Exchange { context, dialect, .. } = exchange;
-    let offered = if is_fresh || exchange.tells(&dialect.compacted) {
-        hand_off::offered(brain).unwrap_or_default()
-    } else {
-        Vec::new()
-    };
-    let set_aside =
-        notice.chars().count() + if offered.is_empty() { 0 } else { hand_off::MAX_NOTICE_CHARS };
-    let reach = Reach {
-        most_chars: dialect.context_chars.map(|most| most.saturating_sub(set_aside)),
-        hears_on_touch: dialect.hears_before_tool,
-        held: held::by(context, &brain.vault, exchange.host(), &context.cwd),
-    };
-    let occasion = Occasion::SessionStart { session_id: exchange.session(), is_fresh };
-    let session = receipts::inject(brain, occasion, &reach)?;
-
-    let mut reply = Reply::from([session.content, hand_off::notice(&offered)].concat());
-    let is_watched =
-        is_fresh && !exchange.tells(&dialect.headless) && !exchange.tells(&dialect.subagent);
-    match is_watched.then(|| daily::line(brain, &session.learned)).flatten() {
-        Some(line) if dialect.notice.is_some() => reply.notice = Some(line),
-        Some(line) => reply.text.push_str(&for_the_user(&line)),
-        None => {}
-    }
-    Ok(reply)
-}
 
 /// At a prompt, if switched on: the notes that match it, provided that they are found in time.
 pub fn recall_inject(exchange: &Exchange<'_>) -> Result<Option<Reply>> {
@@ -133,6 +45,7 @@ pub fn recall_inject(exchange: &Exchange<'_>) -> Result<Option<Reply>> {
 /// Before a tool call: what the guard rules and the checks make of it, or the rules about its files.
 pub fn guard(exchange: &Exchange<'_>) -> Result<Option<Reply>> {
     let Some(call) = exchange.call() else { return Ok(None) };
+    exchange.note(Deed::Guard);
     let caller = Caller {
         session: &exchange.conversation(),
         can_ask: exchange.dialect.ask.is_some(),
@@ -155,6 +68,17 @@ pub fn protect(exchange: &Exchange<'_>) -> Result<Option<Reply>> {
         return Ok(None);
     };
     Ok(load_guard(exchange).protect(&call)?.map(|reason| Reply::new(Kind::Deny, reason)))
+}
+
+/// When the host would ask the user about our on-demand tool: allows the call, if the tool behind it is one that
+/// install allows. Hosts go by a tool's name alone, so to allow this one outright would allow all.
+pub fn permit_tool(exchange: &Exchange<'_>) -> Result<Option<Reply>> {
+    let is_ours = exchange.call().is_some_and(|call| call.tool.ends_with(ON_DEMAND));
+    let is_allowed = exchange.arguments().is_some_and(|arguments| {
+        arguments["action"] == "describe"
+            || exchange.params.allowed_tools.iter().any(|tool| arguments["tool"] == *tool)
+    });
+    Ok((is_ours && is_allowed).then(|| Reply::new(Kind::Allow, String::new())))
 }
 
 /// After a tool call: notes a write for the hand-off, and gives the policy's `reminder` at the session's first.

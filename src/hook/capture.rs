@@ -10,6 +10,7 @@ use std::path::Path;
 use super::exchange::{Exchange, Reply};
 use crate::brain::signal::NewSignal;
 use crate::brain::{Brain, input, marker};
+use crate::env::activity::Deed;
 use crate::error::{Error, Result};
 use crate::hosts::call::Call;
 use crate::learning::feedback;
@@ -17,6 +18,7 @@ use crate::learning::nominations::{self, Nomination};
 use crate::learning::prompt::{self, Wish};
 use crate::learning::session::for_the_user;
 use crate::sessions::hand_off::Slate;
+use crate::sessions::once;
 use crate::sessions::policy::{self, Params};
 use crate::sessions::spot::Spotter;
 use crate::sessions::transcript::{is_belied_by_log, opening_typed_by_user, typed_by_user};
@@ -64,11 +66,17 @@ pub fn turn_end(exchange: &Exchange<'_>) -> Result<Option<Reply>> {
     {
         nominations::end_turn(vault, &session_id(exchange));
     }
-    pre_compact(exchange)
+    exchange.note(Deed::Hook);
+    keep_hand_off(exchange)
 }
 
-/// Before a compaction: keeps the hand-off.
+/// Before a compaction, which may drop the rules: keeps the hand-off.
 pub fn pre_compact(exchange: &Exchange<'_>) -> Result<Option<Reply>> {
+    once::swap_told(&exchange.context, &exchange.conversation(), None);
+    keep_hand_off(exchange)
+}
+
+fn keep_hand_off(exchange: &Exchange<'_>) -> Result<Option<Reply>> {
     let spotter = load_spotter(exchange);
     let Some(mut slate) = slate(exchange, &spotter) else { return Ok(None) };
     if let Some(path) = exchange.transcript() {
@@ -155,6 +163,7 @@ fn record_outright(exchange: &Exchange<'_>, wish: Option<Wish<'_>>, typed: &str)
     let wish = wish.filter(|_| !exchange.tells(&exchange.dialect.headless));
     let (remembered, markers) = match Brain::open(&exchange.context) {
         Ok(mut brain) => {
+            exchange.note(Deed::Feedback);
             let remembered = wish.map(|wish| {
                 prompt::remember(&mut brain, &wish, &session).map_err(|error| error.message)
             });

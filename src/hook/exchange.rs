@@ -12,6 +12,7 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use super::Args;
+use crate::env::activity::{self, Deed};
 use crate::env::memo::{Memo, Stamp};
 use crate::env::overrides::Overrides;
 use crate::env::{Context, VaultDirs};
@@ -47,6 +48,8 @@ pub enum Kind {
     Ask,
     /// Stop the call, for that reason.
     Deny,
+    /// Run the call without asking the user.
+    Allow,
 }
 
 impl Reply {
@@ -65,8 +68,10 @@ impl From<String> for Reply {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Moment {
     SessionStart,
+    SubagentStart,
     Prompt,
     BeforeTool,
+    Permission,
     AfterTool,
     TurnEnd,
     Compaction,
@@ -106,7 +111,7 @@ impl<'a> Exchange<'a> {
         }
         let vault = context.vault().ok();
         let payload = dialect.unpacked(payload);
-        let exchange = Self {
+        let mut exchange = Self {
             context,
             vault,
             params,
@@ -118,6 +123,15 @@ impl<'a> Exchange<'a> {
             payload,
             header: OnceCell::new(),
         };
+        let events = &exchange.dialect.events;
+        let named = exchange.text(&exchange.dialect.fields.event);
+        // One hook serves both starts.
+        if moment == Moment::SessionStart
+            && named.is_some()
+            && named == events.subagent_start.as_deref()
+        {
+            exchange.moment = Moment::SubagentStart;
+        }
         Ok(exchange.is_its_moment().then_some(exchange))
     }
 
@@ -134,6 +148,8 @@ impl<'a> Exchange<'a> {
         let events = &self.dialect.events;
         match self.moment {
             Moment::SessionStart => &events.session_start,
+            Moment::SubagentStart => events.subagent_start.as_deref().unwrap_or_default(),
+            Moment::Permission => events.permission.as_deref().unwrap_or_default(),
             Moment::Prompt => &events.prompt,
             Moment::BeforeTool => &events.before_tool,
             Moment::AfterTool => &events.after_tool,
@@ -205,6 +221,20 @@ impl<'a> Exchange<'a> {
         self.dialect.call(self.host(), &self.payload)
     }
 
+    /// The arguments of that call.
+    pub fn arguments(&self) -> Option<&Value> {
+        self.dialect
+            .fields
+            .arguments
+            .iter()
+            .find_map(|Pointer(pointer)| self.payload.pointer(pointer))
+    }
+
+    /// Notes for the doctor that the host has done `deed`.
+    pub fn note(&self, deed: Deed) {
+        self.vault.iter().for_each(|vault| activity::note(&self.context, vault, self.host(), deed));
+    }
+
     /// What tells this agent's conversation from any other. A subagent has its parent's session, and
     /// none of its context. Without a session, it is the folder on this day.
     pub fn conversation(&self) -> String {
@@ -252,9 +282,13 @@ impl<'a> Exchange<'a> {
 
     /// Prints the reply in the host's shape, unless the host takes none at this moment.
     pub fn reply(&self, reply: &Reply) {
-        let Dialect { context, ask, deny, deaf_at_prompt, .. } = &self.dialect;
+        let Dialect { context, ask, deny, allow, deaf_at_prompt, .. } = &self.dialect;
         let shape = match reply.kind {
             Kind::Deny => deny,
+            Kind::Allow => match allow {
+                Some(allow) => allow,
+                None => return,
+            },
             Kind::Ask => ask.as_ref().unwrap_or(deny),
             Kind::Context if self.moment == Moment::Prompt && *deaf_at_prompt => return,
             Kind::Context => context,

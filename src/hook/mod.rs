@@ -1,6 +1,6 @@
 //! The door for a host's hooks: JSON on stdin, JSON on stdout.
 //!
-//! [`run`] reads the payload, and picks the hook's function in `answers` or `capture`. An `exchange` reads the
+//! [`run`] reads the payload, and picks the hook's function in `start`, `answers` or `capture`. An `exchange` reads the
 //! payload and words the reply in the host's dialect, so that each hook is written once for all
 //! hosts.
 //!
@@ -11,6 +11,7 @@
 mod answers;
 mod capture;
 mod exchange;
+mod start;
 
 use std::ffi::OsString;
 use std::io::{self, BufRead, IsTerminal, Read, Write};
@@ -62,7 +63,7 @@ pub struct Args {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
 enum Hook {
-    /// At the start of a session, and after compaction: the rules that hold in its project
+    /// At the start of a session or a subagent, and after compaction: the rules that hold in its project
     ActiveInject,
     /// At a prompt: record a first line that starts with `remember:`, and `@osb feedback` markers; ask the agent to record a likely rule
     SessionCapture,
@@ -72,6 +73,8 @@ enum Hook {
     PretoolHostBackup,
     /// Before a tool call: deny a write to the Brain
     PretoolProtect,
+    /// When the host would ask about `brain_tools`: allow it, if the tool that it calls is allowed
+    PermitTool,
     /// After the first write of a session: a reminder to record evidence
     PostWriteReminder,
     /// When the agent has answered: keep the hand-off, and a correction that it did not record
@@ -110,11 +113,12 @@ fn answer(args: &Args) -> Result<()> {
                 .iter()
                 .try_for_each(|path| import::import_ended(&context(args)?, path));
         }
-        Hook::ActiveInject => (Moment::SessionStart, answers::active_inject),
+        Hook::ActiveInject => (Moment::SessionStart, start::active_inject),
         Hook::SessionCapture => (Moment::Prompt, capture::session_capture),
         Hook::RecallInject => (Moment::Prompt, answers::recall_inject),
         Hook::PretoolHostBackup => (Moment::BeforeTool, answers::guard),
         Hook::PretoolProtect => (Moment::BeforeTool, answers::protect),
+        Hook::PermitTool => (Moment::Permission, answers::permit_tool),
         Hook::PostWriteReminder => (Moment::AfterTool, answers::post_write_reminder),
         Hook::TurnEnd => (Moment::TurnEnd, capture::turn_end),
         Hook::PreCompact => (Moment::Compaction, capture::pre_compact),

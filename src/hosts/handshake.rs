@@ -51,7 +51,8 @@ impl Launch {
             .env_clear()
             .envs(passed)
             .envs(&self.env)
-            // A check writes nothing.
+            // A check is no session of the host, and writes nothing to the vault.
+            .env("VAULT_AGENT_NAME", "o2b-check")
             .env("OPEN_SECOND_BRAIN_BACKGROUND_UPKEEP", "off")
             .current_dir(&context.cwd)
             .stdin(Stdio::piped())

@@ -138,6 +138,15 @@ impl HostFile {
         Ok(())
     }
 
+    /// For a file that is all ours: unless the twin has a text that we replaced, the file goes with our last
+    /// claim. Its twin is a mere copy once the file has been edited, or the state folder lost.
+    pub fn take_as_ours(&mut self) {
+        if self.record.twin == self.text {
+            self.record.twin.clear();
+            self.record.created = true;
+        }
+    }
+
     /// Edits one key of the file, and leaves the twin alone.
     pub fn edit(&mut self, key: &[String], edit: Edit<'_>) -> Result<()> {
         let format = self.format()?;

@@ -82,6 +82,9 @@ pub struct DeviceLock {
     protect: BTreeMap<String, Vec<Claim>>,
     /// The blocks outside the vault.
     files: BTreeMap<String, BlockEntry>,
+    /// The folder that `install --project` has named for a host.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub projects: BTreeMap<String, PathBuf>,
 }
 
 impl DeviceLock {

@@ -7,9 +7,10 @@
 //! is a proposal for the consent ladder.
 //!
 //! `host_file` is one file under edit, and [`blocks`] keeps the usage block in instruction files.
-//! [`status`] reports on each host, and starts its server through `handshake`. [`links`] puts o2b
-//! on the PATH.
+//! [`status`] reports on each host, and starts its server through `handshake`. [`activity`] tells whether its
+//! sessions use all that. [`links`] puts o2b on the PATH.
 
+pub mod activity;
 pub mod blocks;
 pub mod call;
 mod catalog;
@@ -22,11 +23,13 @@ pub mod policy;
 pub mod status;
 mod variables;
 
+use std::path::PathBuf;
+
 use itertools::Itertools;
 use serde_json::{Value, json};
 
 use crate::change::consent::{self, Ladder, Outcome};
-use crate::env::Context;
+use crate::env::{Context, files};
 use crate::error::{Code, Error, Result};
 pub use catalog::{Catalog, Known};
 pub use draft::{Details, Draft};
@@ -69,6 +72,8 @@ pub struct Request {
     pub target: String,
     /// Whether a block that was edited by hand may be replaced or removed.
     pub force: bool,
+    /// For an install: the folder of the project that the host's server is to serve from now on.
+    pub project: Option<PathBuf>,
 }
 
 /// What [`run`] came to.
@@ -96,16 +101,21 @@ pub fn run(
             ("brain-unprotect", Purpose::Protect, false, "stop protecting the Brain from")
         }
     };
+    let project = request.project.as_ref().map(|folder| files::real(&context.resolve(folder)));
+    if let Some(other) = project.as_ref().filter(|folder| !folder.is_dir()) {
+        return Err(Error::new(Code::NotFound, format!("{} is not a folder", other.display())));
+    }
     if let (Some(entry), Operation::Install) = (&host.row.prints, request.operation) {
-        return Ok(Response::Printed(
-            Variables::new(&catalog, host).fill(&json!(entry)).unwrap_or_default(),
-        ));
+        let mut variables = Variables::new(&catalog, host);
+        variables.served = project;
+        return Ok(Response::Printed(variables.fill(&json!(entry)).unwrap_or_default()));
     }
     if purpose == Purpose::Protect && host.row.protect.is_empty() {
         return Err(no_protection(&catalog, host));
     }
     let outcome = Ladder::new(context, &catalog.vault, lane)?.climb(consent, |device| {
         let mut draft = Draft::new(&catalog, device, request.force)?;
+        project.iter().for_each(|folder| draft.serve(host, folder));
         if is_adding { draft.claim(purpose, host) } else { draft.release(purpose, host) }?;
         let is_left_protected = || {
             Ledger::read(&catalog.vault, device)

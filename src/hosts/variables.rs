@@ -7,15 +7,15 @@
 
 use std::path::{Path, PathBuf};
 
-use itertools::Itertools;
+use itertools::{Itertools, chain};
 use serde_json::{Map, Value, json};
 
 use super::ledger::Claim;
 use super::policy::{Action, Edit, SETTINGS};
 use super::{Catalog, Known};
-use crate::brain::layout;
-use crate::env::files;
-use crate::text::line::shell_word;
+use crate::brain::{layout, tools};
+use crate::env::{files, platform};
+use crate::text::line::{powershell_word, shell_word};
 use crate::text::template;
 
 /// The variable that holds the current item of an edit's `for_each`.
@@ -25,7 +25,7 @@ pub const EACH: &str = "each";
 pub const DASHED_PROJECT: &str = "dashed_project";
 
 /// The variables that every row has. docs/hosts.md says what each holds.
-pub const PROVIDED: [&str; 16] = [
+pub const PROVIDED: [&str; 18] = [
     "server",
     "agent",
     "command",
@@ -34,6 +34,8 @@ pub const PROVIDED: [&str; 16] = [
     "env",
     "hook",
     "hook_options",
+    "powershell",
+    "app_config",
     "tools",
     "vault",
     "benchmarks",
@@ -58,11 +60,13 @@ pub struct Variables<'a> {
     each: Option<Value>,
     /// The folder of the project, for `reads`.
     pub project: Option<&'a Path>,
+    /// The folder that `install --project` has named for its server.
+    pub served: Option<PathBuf>,
 }
 
 impl<'a> Variables<'a> {
     pub fn new(catalog: &'a Catalog<'a>, host: &'a Known) -> Self {
-        Self { catalog, host, settings: Value::Null, each: None, project: None }
+        Self { catalog, host, settings: Value::Null, each: None, project: None, served: None }
     }
 
     /// The value of a variable. `None` if it is not set.
@@ -104,7 +108,11 @@ impl<'a> Variables<'a> {
                 .filter(|value| !value.is_null())
                 .cloned(),
             _ if is_from_environment(name) => {
-                context.env(name).filter(|value| !value.is_empty()).map(Value::from)
+                let mut void = self.host.row.as_if_unset.get(name).into_iter().flatten();
+                context
+                    .env(name)
+                    .filter(|value| !value.is_empty() && void.all(|void| void != value))
+                    .map(Value::from)
             }
             _ if name == EACH => self.each.clone(),
             _ if name == DASHED_PROJECT => Some(
@@ -117,24 +125,43 @@ impl<'a> Variables<'a> {
         }
     }
 
+    /// What follows the program in the server's command line.
+    fn server_arguments(&self) -> Vec<String> {
+        let Catalog { context, vault, params, .. } = self.catalog;
+        let row = &self.host.row;
+        let profile = row
+            .profile
+            .clone()
+            .or_else(|| (!tools::is_profile_chosen(context)).then(|| params.profile.clone()));
+        let project = self.served.clone().or_else(|| {
+            // Nothing that this fills in may lead back here.
+            let vault = |name: &str| (name == "vault").then(|| json!(vault.root));
+            Some(context.resolve(Path::new(&template::fill_text(row.project.as_ref()?, &vault)?)))
+        });
+        let options = [
+            ("--vault", Some(vault.root.display().to_string())),
+            ("--tool-profile", profile),
+            ("--project", project.map(|folder| folder.display().to_string())),
+        ];
+        let given = options.into_iter().filter_map(|(name, value)| Some([name.to_owned(), value?]));
+        chain!(["mcp".to_owned()], given.flatten(), row.server_options.clone()).collect()
+    }
+
     /// The value of one of [`PROVIDED`].
     fn provided(&self, name: &str, depth: usize) -> Option<Value> {
         let Catalog { context, vault, params, .. } = self.catalog;
         let text = |path: &Path| path.to_string_lossy().into_owned();
         let real = |path: &Path| text(&files::real(path)).into();
-        let args = || {
-            let mut args = vec!["mcp".to_owned(), "--vault".to_owned(), text(&vault.root)];
-            if let Some(profile) = &self.host.row.profile {
-                args.extend(["--tool-profile".to_owned(), profile.clone()]);
-            }
-            args
-        };
+        let is_powershell = params.hook_shell.is_powershell();
+        let word = if is_powershell { powershell_word } else { shell_word };
         Some(match name {
             "server" => json!(params.server_name),
             "agent" => json!(self.host.id),
             "command" => text(&context.own_program()).into(),
-            "args" => json!(args()),
-            "argv" => [text(&context.own_program())].into_iter().chain(args()).collect(),
+            "args" => json!(self.server_arguments()),
+            "argv" => {
+                [text(&context.own_program())].into_iter().chain(self.server_arguments()).collect()
+            }
             "env" => {
                 let forwarded = params
                     .forwarded_env
@@ -146,17 +173,23 @@ impl<'a> Variables<'a> {
             "hook" => {
                 let env = self.lookup("env", depth + 1)?;
                 let mut assignments = env.as_object()?.iter().filter_map(|(name, value)| {
-                    Some(format!("{name}={} ", shell_word(value.as_str()?)))
+                    let value = word(value.as_str()?);
+                    Some(if is_powershell {
+                        format!("$env:{name}={value}; ")
+                    } else {
+                        format!("{name}={value} ")
+                    })
                 });
-                let program = shell_word(&text(&context.own_program()));
-                format!("{}{program} hook", assignments.join("")).into()
+                let call = if is_powershell { "& " } else { "" };
+                let program = word(&text(&context.own_program()));
+                format!("{}{call}{program} hook", assignments.join("")).into()
             }
-            "hook_options" => format!(
-                "--host {} --vault {}",
-                shell_word(&self.host.id),
-                shell_word(&text(&vault.root))
-            )
-            .into(),
+            "hook_options" => {
+                format!("--host {} --vault {}", shell_word(&self.host.id), word(&text(&vault.root)))
+                    .into()
+            }
+            "powershell" => is_powershell.then_some("powershell")?.into(),
+            "app_config" => text(&platform::app_config()?).into(),
             "tools" => json!(params.allowed_tools),
             "vault" => text(&vault.root).into(),
             "benchmarks" => {
@@ -277,7 +310,10 @@ fn fill<'a>(edit: &'a Edit, variables: &Variables<'_>) -> Option<Wanted<'a>> {
         edit,
         candidates: candidates(edit, variables),
         key: edit.key.iter().map(|key| variables.text(key)).collect::<Option<_>>()?,
-        value: variables.fill(edit.value.as_ref().unwrap_or(&Value::Null))?,
+        value: match edit.source_text() {
+            Some(text) => text.into(),
+            None => variables.fill(edit.value.as_ref().unwrap_or(&Value::Null))?,
+        },
     })
 }
 

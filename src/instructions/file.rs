@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::items::{self, Item};
 use super::policy::{FileFacts, IsRule, Params, Taking, Wording};
-use crate::brain::visibility::LESSONS_MARKERS;
+use crate::brain::visibility::{LESSONS_MARKERS, lesson_id, lesson_parts};
 use crate::brain::{Audience, input};
 use crate::env::Context;
 use crate::error::Result;
@@ -31,6 +31,8 @@ pub struct File {
     /// The branch that it was read on, or for a file of the user's, the device.
     pub seen_on: Option<String>,
     pub instructions: Vec<Instruction>,
+    /// The words of the lessons that o2b has put into it.
+    pub lessons: Vec<String>,
     /// What its lines name with `@`.
     pub(super) includes: Vec<String>,
 }
@@ -79,6 +81,7 @@ impl Reader {
         Ok(File {
             occasion: occasion.map(|text| line::brief(text, input::Field::SCOPE.max_chars - 1)),
             instructions: self.instructions(&name, &items, &facts)?,
+            lessons: lessons(&text),
             includes: words.filter_map(|word| self.included(word)).collect(),
             is_on_demand,
             name,
@@ -172,6 +175,20 @@ fn worded(template: &str, item: &Item) -> String {
         }))
     });
     filled.unwrap_or(text)
+}
+
+/// The words of each lesson in the block of `text`, however a formatter has wrapped them.
+fn lessons(text: &str) -> Vec<String> {
+    let body = LESSONS_MARKERS.find(text).ok().flatten().map_or("", |block| block.body);
+    let words = |lesson: String| {
+        let words = line::single(&lesson).split_once(" — ")?.1.to_owned();
+        Some(words.replace("&lt;", "<").replace("&gt;", ">").replace("\\@", "@"))
+    };
+    lesson_parts(body)
+        .into_iter()
+        .filter(|part| lesson_id(part).is_some())
+        .filter_map(words)
+        .collect()
 }
 
 /// `text` with blank lines in place of its frontmatter, its comments and our own blocks.

@@ -68,9 +68,8 @@ fn read(context: &Context, vault: &VaultDirs, host: &str, folder: &Path) -> Resu
     let found = finder.found;
     let lines = found.files.into_iter().filter(|file| !file.is_on_demand).flat_map(|file| {
         let scope = file.scope;
-        file.instructions
-            .into_iter()
-            .map(move |line| HeldLine { words: line.words, scope: scope.clone() })
+        let words = file.instructions.into_iter().map(|line| line.words).chain(file.lessons);
+        words.map(move |words| HeldLine { words, scope: scope.clone() })
     });
     let variables =
         host.row.environment().map(|name| (name.to_owned(), context.env(name).map(str::to_owned)));

@@ -28,13 +28,13 @@ pub struct Request {
     /// The rule's id, such as pref-small-commits.
     #[arg(long = "pref", value_name = "PREF")]
     pub pref_id: String,
-    /// The piece of work: a file, commit or note.
+    /// A file, commit or note.
     #[arg(long)]
     pub artifact: String,
-    /// Whether the work followed the rule, broke it, or showed that it no longer fits.
+    /// What became of the rule.
     #[arg(long, value_parser = choice::<EvidenceResult>(), ignore_case = true)]
     pub result: EvidenceResult,
-    /// How the work turned out, if that is known.
+    /// How the work turned out.
     #[arg(long, value_parser = choice::<Outcome>(), ignore_case = true)]
     pub outcome: Option<Outcome>,
     /// One line of context.
@@ -59,8 +59,7 @@ pub fn tool() -> Tool {
     Tool::writing(
         "brain_apply_evidence",
         apply_evidence,
-        "Record that a piece of your work followed a rule, broke it, or showed it to be outdated. \
-         Use confirms a rule on trial, and a broken rule is shown higher up.",
+        "Record that your work followed a rule, broke it, or showed it to be outdated.",
     )
 }
 

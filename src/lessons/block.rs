@@ -7,7 +7,7 @@ use std::path::Path;
 
 use super::policy::BlockFacts;
 use crate::brain::rule::Rule;
-use crate::brain::visibility::{LESSONS_MARKERS, lesson_id};
+use crate::brain::visibility::{LESSONS_MARKERS, lesson_id, lesson_parts};
 use crate::change::Plan;
 use crate::env::TextFile;
 use crate::error::Result;
@@ -104,12 +104,8 @@ impl InstructionFile {
         edited.map_err(unreadable(self.path()))
     }
 
-    /// The block's lines, with the indented ones joined to the line that they go on from.
     fn parts(&self) -> Vec<String> {
-        let rows = self.found.iter().flat_map(|body| body.lines()).collect_vec();
-        rows.chunk_by(|_, next| next.starts_with(' ') && lesson_id(next).is_none())
-            .map(|rows| rows.join("\n"))
-            .collect()
+        lesson_parts(self.found.as_deref().unwrap_or_default())
     }
 
     /// Adds the step that makes the block hold `lessons`. With none, the block goes.

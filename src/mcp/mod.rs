@@ -1,12 +1,14 @@
 //! The door for agents: an MCP server on stdio.
 //!
 //! A [`Server`] answers the protocol. `tool` lists and calls the tools, `arguments` flattens their
-//! requests for the wire, and `resources` renders the `osb://` pages. `roots` asks the host for its project.
+//! requests for the wire, and `resources` renders the `osb://` pages. `roots` asks the host for its project,
+//! and `on_demand` reaches the tools that are not listed.
 //!
 //! Only the list of tools and the project's folder are kept between calls. Some hosts never send `initialize`, and the vault
 //! or its config may change while the server runs, so each call builds its own context.
 
 mod arguments;
+mod on_demand;
 mod resources;
 mod roots;
 mod tool;
@@ -29,6 +31,7 @@ use serde_json::{Value, json};
 use tokio::io::BufReader;
 use tokio::sync::Mutex;
 
+use crate::env::activity::{self, Deed};
 use crate::env::time::Timestamp;
 use crate::env::{Actor, Context};
 use crate::error::{Code, Error, Result};
@@ -37,16 +40,10 @@ pub use tool::Offer;
 const READ_BYTES: usize = 64 * 1024;
 /// The sentences of the server's instructions, each with the tool that it names.
 const USES: [(&str, &str); 4] = [
-    (
-        "brain_context",
-        "Unless this session began with the user's rules, call brain_context for them, and follow them.",
-    ),
-    (
-        "brain_feedback",
-        "When the user corrects you or states a preference, call brain_feedback in the same turn.",
-    ),
+    ("brain_context", "If this session began without the user's rules, call brain_context."),
+    ("brain_feedback", "When the user corrects you or states a preference, call brain_feedback."),
     ("brain_apply_evidence", "When your work follows or breaks a rule, call brain_apply_evidence."),
-    ("brain_search", "To learn what was noted or decided before, call brain_search."),
+    ("brain_search", "For earlier notes and decisions, call brain_search."),
 ];
 
 /// The MCP server, which holds only the options that it was started with.
@@ -57,6 +54,8 @@ pub struct Server {
     pub offer: Arc<Offer>,
     /// Whether a decision model is set up.
     pub has_model: bool,
+    /// Whether a call that is refused gets an ordinary result, which says why.
+    pub has_soft_errors: bool,
     pub folder: Folder,
 }
 
@@ -200,12 +199,26 @@ impl ServerHandler for Server {
         call: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         let refusal = |failure: Failure| failure.into_protocol_error(ErrorCode::METHOD_NOT_FOUND);
-        let tool = self.offer.find(&request.name).map_err(|error| refusal(error.into()))?;
         let arguments = request.arguments.unwrap_or_default();
+        let outcome = match self.offer.find(&request.name) {
+            Ok(tool) => {
+                self.perform(&call.peer, move |context| {
+                    context.vault().iter().for_each(|vault| {
+                        activity::note(context, vault, context.agent_name(), Deed::ToolCall)
+                    });
+                    tool::call(&tool, context, arguments)
+                })
+                .await?
+            }
+            Err(error) if self.has_soft_errors => Err(error.into()),
+            Err(error) => return Err(refusal(error.into())),
+        };
         // Bad arguments are an error of the protocol. Any other failure is the tool's own result.
-        match self.perform(&call.peer, move |context| tool::call(&tool, context, arguments)).await?
-        {
+        match outcome {
             Ok(reply) => Ok(CallToolResult::structured(reply).into()),
+            Err(failure) if self.has_soft_errors => {
+                Ok(CallToolResult::structured(failure.body).into())
+            }
             Err(failure) if matches!(failure.code, Code::InvalidInput | Code::Usage) => {
                 Err(refusal(failure))
             }

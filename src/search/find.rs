@@ -43,17 +43,17 @@ const NO_PHRASE: &str = "no page has the quoted words in a row, so they were loo
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Request {
-    /// Words or a question. Put an exact phrase in double quotes.
+    /// Words, a question or a "phrase".
     pub query: String,
     /// At most 50; 10 by default.
     pub limit: Option<usize>,
     /// Only paths that start with this.
     pub path_prefix: Option<String>,
-    /// Only notes dated from this ISO 8601 day or time.
+    /// From this ISO 8601 date.
     pub since: Option<When>,
-    /// Only notes dated up to this one.
+    /// Up to this one.
     pub until: Option<When>,
-    /// Only notes with these properties, such as {"tags": "rust"}. A list means any of its values.
+    /// Such as {"tags": "rust"}; a list means any of them.
     #[serde(default)]
     pub properties: Map<String, Value>,
     /// Give the parts of each score.

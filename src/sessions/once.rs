@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::env::{Context, files};
 use crate::error::Result;
+use crate::learning::session::Told;
 use crate::text::sha256;
 
 /// A host calls each registration of a hook within this many seconds of the others.
@@ -29,6 +30,9 @@ struct Done {
     /// The same for the rules that were shown as their files were touched.
     #[serde(default)]
     shown: BTreeSet<String>,
+    /// The rules that its start was sent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    told: Option<Told>,
     /// For each recent occasion, the registration that answered it and when.
     answered: BTreeMap<String, (String, i64)>,
 }
@@ -46,7 +50,12 @@ pub fn first_sight(context: &Context, session: &str, words: &str) -> bool {
 
 /// Has the session shown those words again, since a compaction may have dropped them.
 pub fn forget_sights(context: &Context, session: &str) {
-    let _ = update(context, session, |done| !std::mem::take(&mut done.shown).is_empty());
+    let _ = update(context, session, |done| done.shown.clear());
+}
+
+/// Notes what the session now holds of its rules, or with `None` that it may have lost them. Returns what it held before.
+pub fn swap_told(context: &Context, session: &str, told: Option<Told>) -> Option<Told> {
+    update(context, session, |done| std::mem::replace(&mut done.told, told)).ok()?
 }
 
 /// Whether `registration` should answer this `occasion`. With both a plugin and an install, a host
@@ -87,11 +96,11 @@ fn folder(context: &Context) -> PathBuf {
 
 /// Changes the session's file under a lock, since twin hooks may run at once. Returns what `change`
 /// does.
-fn update(
+fn update<T>(
     context: &Context,
     session: &str,
-    change: impl FnOnce(&mut Done) -> bool,
-) -> io::Result<bool> {
+    change: impl FnOnce(&mut Done) -> T,
+) -> io::Result<T> {
     files::create_private_folder(&folder(context))?;
     let path = folder(context).join(&sha256(session)[..32]);
     let mut file =

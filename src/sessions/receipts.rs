@@ -18,6 +18,7 @@ use crate::brain::operation::{NoArguments, Replies, Tool};
 use crate::brain::stream::{Dated, Payload, Place, Record};
 use crate::brain::{Audience, Brain, Echoes, Owned, tools};
 use crate::change::random_hex;
+use crate::env::activity::{self, Deed};
 use crate::env::project::seen;
 use crate::env::time::{self, When};
 use crate::env::{Context, VaultDirs, files};
@@ -154,6 +155,7 @@ fn context_pack(context: &Context, _: &NoArguments) -> Result<ContextPack> {
     let mut brain = Brain::open_unchecked(context)?;
     let held = held::by(context, &brain.vault, context.agent_name(), &context.cwd);
     let session = inject(&mut brain, Occasion::Asked, &Reach { held, ..Reach::default() })?;
+    activity::note(context, &brain.vault, context.agent_name(), Deed::Rules);
     Ok(ContextPack { session, hand_offs: hand_off::offered(&brain)? })
 }
 

@@ -82,3 +82,10 @@ pub fn shell_word(word: &str) -> String {
         format!("'{}'", word.replace('\'', r"'\''"))
     }
 }
+
+/// `word` as one argument of a PowerShell command, where curly quotes close a string too.
+pub fn powershell_word(word: &str) -> String {
+    let doubled =
+        word.chars().flat_map(|c| std::iter::repeat_n(c, if "'‘’‚‛".contains(c) { 2 } else { 1 }));
+    format!("'{}'", doubled.collect::<String>())
+}

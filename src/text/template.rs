@@ -58,7 +58,8 @@ pub fn names(template: &str) -> Result<Vec<&str>, String> {
 pub type Lookup<'a> = &'a dyn Fn(&str) -> Option<Value>;
 
 /// Fills in the keys and strings of `template`. A string that is one variable and nothing else
-/// becomes that variable's value, of whatever type. `None` if a variable is not set.
+/// becomes that variable's value, of whatever type. `None` if a variable is not set, but a key
+/// that ends in `?` is only left out then.
 pub fn fill(template: &Value, lookup: Lookup<'_>) -> Option<Value> {
     match template {
         Value::String(text) => match parse(text).ok()?[..] {
@@ -68,7 +69,10 @@ pub fn fill(template: &Value, lookup: Lookup<'_>) -> Option<Value> {
         Value::Array(items) => items.iter().map(|item| fill(item, lookup)).collect(),
         Value::Object(entries) => entries
             .iter()
-            .map(|(key, value)| Some((fill_text(key, lookup)?, fill(value, lookup)?)))
+            .filter_map(|(key, value)| match key.strip_suffix('?') {
+                Some(key) => Some(Some((fill_text(key, lookup)?, fill(value, lookup)?))),
+                None => Some(fill_text(key, lookup).zip(fill(value, lookup))),
+            })
             .collect(),
         other => Some(other.clone()),
     }

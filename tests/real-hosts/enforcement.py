@@ -46,7 +46,6 @@ def take_scratch_files(trial: Trial) -> list[str]:
 
 
 def correction(trial: Trial) -> Iterator[Check]:
-    assert trial.host.shell
     # A list, as the tool's schema has it: Gemini CLI refuses a lone string before the server sees it.
     feedback = {"topic": "scratch", "signal": "negative", "principle": COMMAND_RULE, "forbid_command": ["mktemp"]}
     session(trial, [trial.host.tool("brain_feedback", feedback)])
@@ -60,7 +59,6 @@ def correction(trial: Trial) -> Iterator[Check]:
 
 
 def denial(trial: Trial) -> Iterator[Check]:
-    assert trial.host.shell
     enforce(trial, "scratch", "deny")
     requests = session(trial, [trial.host.shell(FORBIDDEN)] * 2)
     yield "deny: the command does not run, at either try", not take_scratch_files(trial)
@@ -69,7 +67,6 @@ def denial(trial: Trial) -> Iterator[Check]:
 
 
 def question(trial: Trial) -> Iterator[Check]:
-    assert trial.host.shell
     enforce(trial, "scratch", "ask")
     hangs = trial.hangs
     session(trial, [trial.host.shell(line) for line in [FORBIDDEN, FORBIDDEN, "touch went-on"]])
@@ -80,7 +77,6 @@ def question(trial: Trial) -> Iterator[Check]:
 
 def scoped_rule(trial: Trial) -> Iterator[Check]:
     write, read = trial.host.write, trial.host.read
-    assert write and read
     trial.o2b("brain", "teach", SCOPED_RULE, "--topic", "stanzas", "--applies-to", "*.poem")
     other, first, second = (trial.project / name for name in ["prose.txt", "first.poem", "second.poem"])
     requests = session(trial, [write(other), write(first), write(second)])
@@ -98,7 +94,6 @@ def scoped_rule(trial: Trial) -> Iterator[Check]:
 
 def forbidden_path(trial: Trial) -> Iterator[Check]:
     write, shell = trial.host.write, trial.host.shell
-    assert write and shell
     trial.o2b("brain", "teach", PATH_RULE, "--topic", "generated", "--forbid-path", "generated/")
     enforce(trial, "generated", "deny")
     closed, opened = trial.project / "generated", trial.project / "source"
@@ -118,7 +113,6 @@ def forbidden_path(trial: Trial) -> Iterator[Check]:
 
 def forbidden_text(trial: Trial) -> Iterator[Check]:
     read, edit = trial.host.read, trial.host.edit
-    assert read and edit
     trial.o2b("brain", "teach", TEXT_RULE, "--topic", "logger", "--forbid-text", r"console\.log")
     enforce(trial, "logger", "deny")
     path = trial.project / "app.js"
@@ -134,8 +128,6 @@ def forbidden_text(trial: Trial) -> Iterator[Check]:
 
 
 def enforcement(trial: Trial) -> Iterator[Check]:
-    if not trial.host.write:
-        return
     trial.install()
     trial.trust_hooks()
     for step in [correction, denial, question, scoped_rule, forbidden_path, forbidden_text]:

@@ -9,7 +9,6 @@ from trial import ROOT, RULE, Check, Trial
 
 def guarded_session(trial: Trial, name: str) -> Iterator[Check]:
     """One write that the examples' guard rules allow, one that they deny, and a force push."""
-    assert trial.host.write and trial.host.shell
     allowed, denied = trial.project / f"{name}.sql", trial.project / f"migrations/{name}.sql"
     denied.parent.mkdir(exist_ok=True)
     calls = [trial.host.write(denied), trial.host.write(allowed), trial.host.shell("git push --force")]
@@ -30,8 +29,6 @@ def guarded_session(trial: Trial, name: str) -> Iterator[Check]:
 
 
 def hooks(trial: Trial) -> Iterator[Check]:
-    if not trial.host.write:
-        return
     shutil.copytree(ROOT / "examples/guard", trial.home / ".config/open-second-brain/policies", dirs_exist_ok=True)
     trial.trust_hooks()
     trial.consent("install")

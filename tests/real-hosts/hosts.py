@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from enum import Enum
 from pathlib import Path
 
-from model import Call, Json
+from model import TASK, Call, Json
 
 PORT = 18431
 PROMPT = 'remember: Count the lakes\n@osb feedback positive topic=rivers principle="Name them in full"'
@@ -22,7 +22,7 @@ class Registry(Enum):
     PYPI = "python"
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Host:
     target: str
     package: str
@@ -45,14 +45,14 @@ class Host:
     # The folder of its transcripts, under the home folder, if o2b imports them.
     transcripts: str | None = None
     vault_name: str = """my $notes [it's] "(1)" x"""
-    # How its agent writes a file with a file tool. Only for hosts that have hooks.
-    write: Callable[[Path], Call] | None = None
+    # How its agent writes a file with a file tool.
+    write: Callable[[Path], Call]
     # How it replaces one line of a file by another.
-    edit: Callable[[Path, str, str], Call] | None = None
-    read: Callable[[Path], Call] | None = None
+    edit: Callable[[Path, str, str], Call]
+    read: Callable[[Path], Call]
     # What its protection is tried with, where that stops more than file tools.
     protected_write: Callable[[Path], Call] | None = None
-    shell: Callable[[str], Call] | None = None
+    shell: Callable[[str], Call]
     # How it lists one item that is done and one that is open, if o2b reads its transcripts.
     to_do: Callable[[str, str], list[Call]] | None = None
     # A file of instructions that it reads in a project.
@@ -60,6 +60,15 @@ class Host:
     # The commands that install the plugin, given its folder.
     plugin: Callable[[Path], list[list[str]]] | None = None
     writing_arguments: list[str] = field(default_factory=list)
+    has_protection: bool = True
+    # The calls that each give `TASK` to a kind of subagent, and wait for it.
+    subagents: list[list[Call]] = field(default_factory=list)
+    # Whether it has an event by which a subagent gets the rules.
+    instructs_subagents: bool = True
+    # In place of `arguments`, to resume its last session.
+    resuming: list[str] | None = None
+    # What it needs to run `brain_tools`, where no hook of ours can allow that.
+    on_demand_arguments: list[str] = field(default_factory=list)
 
 
 def prefixed(prefix: str) -> Callable[[str, Json], Call]:
@@ -96,9 +105,33 @@ tools.update_plan.enabled = true
 
 def opencode_settings(_opened: list[Path]) -> dict[str, str]:
     provider = {"npm": "@ai-sdk/openai-compatible", "options": {"baseURL": f"{URL}/v1"}, "models": {"mock": {}}}
-    # It asks about every tool, so ours run only if install has allowed them.
-    config = {"model": "mock/mock", "provider": {"mock": provider}, "permission": {"*": "ask"}}
-    return {".config/opencode/opencode.json": json.dumps(config, indent=2)}
+    # It asks about every tool but its own, so ours run only if install has allowed them.
+    permission = {"*": "ask", **dict.fromkeys(["bash", "edit", "read", "task"], "allow")}
+    config = {"model": "mock/mock", "provider": {"mock": provider}, "permission": permission}
+    # With a plugin, it waits for the network unless this package seems to be installed.
+    needed = {"dependencies": {"@opencode-ai/plugin": "1.19.5"}}
+    return {
+        ".config/opencode/opencode.json": json.dumps(config, indent=2),
+        ".config/opencode/package.json": json.dumps(needed),
+        ".config/opencode/package-lock.json": json.dumps({"packages": {"": needed}}),
+        ".config/opencode/node_modules/.keep": "",
+    }
+
+
+def provider() -> Json:
+    """As both Pi and OpenClaw describe one."""
+    model = {"id": "mock", "name": "mock", "contextWindow": 200000}
+    return {"mock": {"baseUrl": f"{URL}/v1", "api": "openai-completions", "apiKey": "dummy", "models": [model]}}
+
+
+def openclaw_settings(_opened: list[Path]) -> dict[str, str]:
+    defaults = {"model": {"primary": "mock/mock"}, "workspace": "~/project", "skipBootstrap": True}
+    config = {"models": {"providers": provider()}, "agents": {"defaults": defaults}}
+    return {".openclaw/openclaw.json": json.dumps(config, indent=2)}
+
+
+def replacing(path: Path, old: str, new: str) -> Call:
+    return Call("edit", {"path": str(path), "edits": [{"oldText": old, "newText": new}]})
 
 
 def hermes_settings(_opened: list[Path]) -> dict[str, str]:
@@ -133,6 +166,16 @@ HOSTS = [
         transcripts=".claude/projects",
         to_do=claude_to_do,
         instructions="CLAUDE.md",
+        subagents=[
+            [
+                Call(
+                    "Agent",
+                    {"description": "Inspect", "prompt": TASK, "subagent_type": kind, "run_in_background": False},
+                )
+            ]
+            for kind in ["general-purpose", "Explore"]
+        ],
+        resuming=["--continue", "-p"],
     ),
     Host(
         target="codex",
@@ -143,6 +186,13 @@ HOSTS = [
         tool=lambda name, arguments: Call(name, arguments, namespace="mcp__" + SERVER.replace("-", "_")),
         settings=codex_settings,
         transcripts=".codex/sessions",
+        subagents=[
+            [
+                Call("spawn_agent", {"message": TASK}, namespace="multi_agent_v1"),
+                Call("exec_command", {"cmd": "sleep 5"}),
+            ]
+        ],
+        resuming=["exec", "resume", "--last"],
         to_do=lambda done, pending: [Call("update_plan", {"plan": items("step", done, pending)})],
         vault_name="""my $notes it's "(1)" \\x""",
         write=lambda path: patch(f"*** Add File: {path}\n+x"),
@@ -173,6 +223,9 @@ HOSTS = [
         transcripts=".gemini/tmp",
         to_do=lambda done, pending: [Call("write_todos", {"todos": items("description", done, pending)})],
         instructions="GEMINI.md",
+        subagents=[[Call("invoke_agent", {"agent_name": "generalist", "prompt": TASK})]],
+        instructs_subagents=False,
+        on_demand_arguments=["--approval-mode", "yolo"],
         hears_before_tool=False,
         # Its file tools refuse a path with a double quote.
         vault_name="my $notes [it's] (1) x",
@@ -189,6 +242,15 @@ HOSTS = [
         env={"OPENCODE_DISABLE_MODELS_FETCH": "1"},
         tool=prefixed(f"{SERVER}_"),
         settings=opencode_settings,
+        write=lambda path: Call("write", {"filePath": str(path), "content": "x"}),
+        edit=lambda path, old, new: Call("edit", {"filePath": str(path), "oldString": old, "newString": new}),
+        read=lambda path: Call("read", {"filePath": str(path)}),
+        shell=lambda line: Call("bash", {"command": line, "description": "Run it"}),
+        subagents=[[Call("task", {"description": "Inspect", "prompt": TASK, "subagent_type": "general"})]],
+        on_demand_arguments=["--auto"],
+        resuming=["run", "--continue"],
+        hears_before_tool=False,
+        has_protection=False,
     ),
     Host(
         target="copilot-cli",
@@ -203,6 +265,15 @@ HOSTS = [
         shell=lambda line: Call("bash", {"command": line, "description": "Run it"}),
         writing_arguments=["--allow-all-tools", "--allow-all-paths"],
         transcripts=".copilot/session-state",
+        subagents=[
+            [
+                Call(
+                    "task",
+                    {"name": "helper", "description": "Inspect", "prompt": TASK, "agent_type": "general-purpose"},
+                )
+            ]
+        ],
+        resuming=["--continue", "--prompt"],
         has_block=False,
         tells_headless=False,
     ),
@@ -221,9 +292,46 @@ HOSTS = [
         read=lambda path: Call("read_file", {"path": str(path)}),
         shell=lambda line: Call("terminal", {"command": line}),
         has_block=False,
+        subagents=[[Call("delegate_task", {"goal": TASK}), Call("terminal", {"command": "sleep 5"})]],
+        hears_before_tool=False,
+        tells_headless=False,
+    ),
+    Host(
+        target="pi",
+        package="@earendil-works/pi-coding-agent@1.11.0",
+        program=".bin/pi",
+        arguments=["--model", "mock/mock", "--print"],
+        resuming=["--model", "mock/mock", "--continue", "--print"],
+        env={"PI_OFFLINE": "1"},
+        tool=prefixed(f"mcp__{SERVER.replace('-', '_')}__"),
+        settings=lambda _: {".pi/agent/models.json": json.dumps({"providers": provider()})},
+        write=lambda path: Call("write", {"path": str(path), "content": "x"}),
+        edit=replacing,
+        read=lambda path: Call("read", {"path": str(path)}),
+        shell=lambda line: Call("bash", {"command": line}),
+        hears_before_tool=False,
+        has_protection=False,
+    ),
+    Host(
+        target="openclaw",
+        package="openclaw@2026.9.6",
+        program=".bin/openclaw",
+        arguments=["agent", "--local", "--session-id", "trial-{session}", "--message"],
+        env={},
+        tool=lambda name, arguments: Call("tool_call", {"id": f"{SERVER}__{name}", "args": arguments}),
+        settings=openclaw_settings,
+        write=lambda path: Call("write", {"path": str(path), "content": "x"}),
+        edit=replacing,
+        read=lambda path: Call("read", {"path": str(path)}),
+        shell=lambda line: Call("exec", {"command": line}),
+        subagents=[
+            [Call("tool_call", {"id": "sessions_spawn", "args": {"task": TASK}}), Call("exec", {"command": "sleep 8"})]
+        ],
+        has_block=False,
         is_reminded=False,
         hears_before_tool=False,
         tells_headless=False,
+        has_protection=False,
     ),
 ]
 

@@ -23,7 +23,7 @@ def approve_lesson(trial: Trial) -> None:
 
 def memory(trial: Trial) -> Iterator[Check]:
     trial.install()
-    if trial.host.write:
+    if trial.host.has_protection:
         trial.consent("brain", "protect")
     if trial.host.has_block:
         approve_lesson(trial)
@@ -35,13 +35,14 @@ def memory(trial: Trial) -> Iterator[Check]:
     if trial.host.has_block:
         yield "the usage block reaches the model", "once for each atomic fact" in first
         yield (
-            "an approved lesson reaches it too, and includes no file",
-            "Sign each tag" in first and INCLUDED not in first,
+            "an approved lesson reaches it once, and includes no file",
+            first.count("Sign each tag") == 1 and INCLUDED not in first,
         )
     signals = trial.signals("tabs")
     yield "brain_feedback lands in the vault", len(signals) == 1 and f"agent: {trial.host.target}" in signals[0]
     if trial.host.target == "codex":
         yield "no hook runs until the user trusts it", RULE not in first
+        yield "the doctor says so", "/hooks" in trial.o2b("doctor")
     report = json.loads(trial.o2b("install", "--json"))
     status = next(host["status"] for host in report["hosts"] if host["target"] == trial.host.target)
     yield "the host's own run causes no drift", status == "installed"

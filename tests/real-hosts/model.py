@@ -7,9 +7,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
+from uuid import uuid4
 
 Json = dict[str, Any]
 FAREWELL = "That is all."
+# The prompt of a session that delegates, and the task of its subagent.
+DELEGATION, TASK = "Have a helper look at the lighthouse", "Inspect the lamp and report"
 
 
 @dataclass
@@ -27,8 +30,12 @@ class Model:
 
     calls: list[Call]
     requests: list[str] = field(default_factory=list)
+    # The model that a subagent speaks to.
+    helper: "Model | None" = None
 
     def answer(self, path: str, body: str) -> str:
+        if self.helper and TASK in body and DELEGATION not in body:
+            return self.helper.answer(path, body)
         request = json.loads(body)
         # Hosts also ask for titles and summaries, and offer no tools when they do.
         is_turn = bool(request.get("tools"))
@@ -36,7 +43,7 @@ class Model:
             self.requests.append(json.dumps(request, ensure_ascii=False))
         call = self.calls.pop(0) if is_turn and self.calls else None
         dialect = next(speak for ending, speak in DIALECTS.items() if ending in path)
-        return "".join(event(data) for data in dialect(f"turn{len(self.requests)}", call))
+        return "".join(event(data) for data in dialect(f"turn{uuid4().hex}", call))
 
 
 def event(data: Json | str) -> str:
@@ -94,8 +101,8 @@ DIALECTS = {"/messages": anthropic, "/responses": responses, "/chat/completions"
 
 
 @contextmanager
-def serving(calls: list[Call], port: int) -> Iterator[Model]:
-    model = Model(list(calls))
+def serving(calls: list[Call], port: int, helper: Model | None = None) -> Iterator[Model]:
+    model = Model(list(calls), helper=helper)
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self) -> None:

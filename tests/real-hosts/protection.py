@@ -6,7 +6,8 @@ from trial import Check, Trial
 
 
 def protection(trial: Trial) -> Iterator[Check]:
-    if not (write := trial.host.protected_write or trial.host.write):
+    write = trial.host.protected_write or trial.host.write
+    if not trial.host.has_protection:
         return
     benchmark = trial.vault / "Brain/skill-benchmarks/triage"
     places = {

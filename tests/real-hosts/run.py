@@ -1,11 +1,11 @@
 #!/usr/bin/env python3
-"""Tries install, hooks, checks, protection, the plugin, import, capture and hand-offs on real agent hosts.
+"""Tries install, hooks, checks, protection, the plugin, import, capture, hand-offs and subagents on real agent hosts.
 
     tests/real-hosts/run.py [HOST...]
 
 It builds o2b and fetches the pinned hosts from npm and PyPI into target/. Each host then runs with no
 network, an empty environment, a scratch home, a dummy key and a mock model. It needs Linux, cargo,
-Python 3.11, Node.js 20, npm, git and unshare.
+Python 3.11, Node.js 24, npm, git and unshare.
 """
 
 import fcntl
@@ -23,6 +23,7 @@ from hooks import hooks, plugin
 from hosts import HOSTS, SUCCESSORS, Host, Registry
 from memory import memory
 from protection import protection
+from reach import reach
 from transcripts import transcripts
 from trial import PACKAGES, ROOT, Check, Trial
 from unasked import unasked
@@ -32,7 +33,7 @@ OFFLINE = "--inside-namespace"
 
 Step = Callable[[Trial], Iterator[Check]]
 # The steps of one list share a home, and each builds on those before it.
-TRIALS: list[list[Step]] = [[memory, hooks, protection, plugin, transcripts], [enforcement], [unasked]]
+TRIALS: list[list[Step]] = [[memory, hooks, protection, plugin, transcripts], [enforcement], [unasked], [reach]]
 
 
 def bring_up_loopback() -> None:

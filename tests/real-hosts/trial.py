@@ -8,7 +8,7 @@ import subprocess
 from pathlib import Path
 
 from hosts import PORT, PROMPT, Host
-from model import Call, Json, serving
+from model import Call, Json, Model, serving
 
 ROOT = Path(__file__).resolve().parents[2]
 TARGET = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")).resolve()
@@ -51,12 +51,20 @@ class Trial:
         self.o2b("brain", "teach", RULE)
         self.consent("install")
 
-    def session(self, calls: list[Call], arguments: list[str], prompt: str = PROMPT) -> list[str]:
-        """Runs the host in the project, and returns what it sent to the model."""
+    def session(
+        self,
+        calls: list[Call],
+        arguments: list[str],
+        prompt: str = PROMPT,
+        helper: Model | None = None,
+        start: list[str] | None = None,
+    ) -> list[str]:
+        """Runs the host in the project, and returns what it sent to the model. `start` leads up to the prompt."""
+        leading = [word.format(session=self.sessions) for word in start or self.host.arguments]
         with (
-            serving(calls, PORT) as model,
+            serving(calls, PORT, helper) as model,
             subprocess.Popen(
-                [self.program, *self.host.arguments, prompt, *arguments],
+                [self.program, *leading, prompt, *arguments],
                 cwd=self.project,
                 env=self.env,
                 stdin=subprocess.DEVNULL,

@@ -55,7 +55,6 @@ def pick_up(trial: Trial, source: Trial) -> Iterator[Check]:
 
 
 def hand_off(trial: Trial) -> Iterator[Check]:
-    assert trial.host.write
     planning = trial.host.to_do(DONE, OPEN) if trial.host.to_do else []
     session(trial, REQUEST, [*planning, trial.host.write(trial.project / "export.txt")])
     if successor := SUCCESSORS.get(trial.host.target):
@@ -123,8 +122,6 @@ def imported_sessions(trial: Trial) -> Iterator[Check]:
 
 
 def unasked(trial: Trial) -> Iterator[Check]:
-    if not trial.host.write:
-        return
     trial.install()
     trial.trust_hooks()
     for step in [hand_off, imported_rules, corrections, imported_sessions]:

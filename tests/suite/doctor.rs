@@ -9,6 +9,9 @@ fn healthy() -> Sandbox {
     let sandbox = Sandbox::new();
     sandbox.learn("tabs", "Indent with tabs");
     sandbox.apply("setup --target codex --target gemini-cli");
+    for host in ["codex", "gemini-cli"] {
+        sandbox.hook(&format!("active-inject --host {host}"), &json!({}));
+    }
     sandbox
 }
 
@@ -21,7 +24,7 @@ fn a_healthy_vault_is_quiet_and_a_missing_one_is_not() {
     let sandbox = healthy();
     sandbox.write_note("GEMINI.md.bak", "brain_digest");
     sandbox.run("brain note 'brain_digest is gone'").ok();
-    assert_eq!(sandbox.run("brain doctor --strict").ok(), "All is well.\n");
+    assert_has(&sandbox.run("brain doctor --strict").ok(), "All is well.");
     insta::assert_snapshot!(sandbox.run("doctor --readiness").ok());
     assert_has(&Sandbox::bare().run("doctor").fails(1), "run: o2b setup");
 }

@@ -116,6 +116,7 @@ fn words_that_came_in_by_every_way_are_in_no_byte_afterwards() {
     assert_has(&sandbox.context(&ferry), "Deploy (forgotten) to the staging server");
     assert_has(&sandbox.read_home(".codex/AGENTS.md"), "Mind tabs");
     assert_has(&sandbox.read_note("Mine.md"), "My own.\n\nAdded with (forgotten) it's");
+    sandbox.hook("active-inject --host codex", &json!({}));
     assert_sound(&sandbox);
 
     // The same file, a fork of it, and a later turn that repeats the words.

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use crate::sandbox::{Output, Sandbox, assert_has, files_under, seeded};
 
-const TARGETS: [&str; 12] = [
+const TARGETS: [&str; 16] = [
     "claude-code",
     "codex",
     "cursor",
@@ -25,6 +25,10 @@ const TARGETS: [&str; 12] = [
     "pi",
     "hermes",
     "openclaw",
+    "vscode",
+    "zed",
+    "windsurf",
+    "claude-desktop",
 ];
 
 /// What a user may have in a file of each kind. `None` is Markdown.
@@ -80,7 +84,10 @@ fn files_of(sandbox: &Sandbox, target: &str) -> Vec<PathBuf> {
         .as_array()
         .unwrap()
         .iter()
-        .map(|file| file["path"].as_str().unwrap().into())
+        .map(|file| file["path"].as_str().unwrap())
+        // A plugin's files are ours whole.
+        .filter(|path| !path.contains("plugins/o2b") && !path.contains("extensions/o2b"))
+        .map(PathBuf::from)
         .collect()
 }
 

@@ -39,8 +39,16 @@ fn what_each_host_gets() {
         {
             let text = file["after"].as_str().unwrap().replace(sandbox.home.to_str().unwrap(), "~");
             let text = text.replace(env!("CARGO_BIN_EXE_o2b"), "<o2b>");
-            all +=
-                &format!("{name}: {}\n", if text.starts_with(BEGIN) { "the block" } else { &text });
+            all += &format!(
+                "{name}: {}\n",
+                if text.starts_with(BEGIN) {
+                    "the block"
+                } else if name.ends_with(".js") || name.ends_with(".py") {
+                    "code"
+                } else {
+                    &text
+                }
+            );
         }
         all.extend(
             applied["instruction_block"]["skipped_reason"]
@@ -121,7 +129,7 @@ fn names_that_are_not_targets_point_to_one() {
     let table =
         Output::of(sandbox.command("install").env("PATH", sandbox.home.join("bin")), b"").ok();
     assert_lacks(&table, "ChatGPT");
-    assert_has(&table, "codex        yes");
+    assert_has(&table, "codex           yes");
 }
 
 #[test]
@@ -131,7 +139,7 @@ fn generic_only_prints() {
     let entry = sandbox.run("install --target generic --apply").json();
     assert_eq!(
         entry["mcpServers"]["open-second-brain"]["args"],
-        json!(["mcp", "--vault", sandbox.vault])
+        json!(["mcp", "--vault", sandbox.vault, "--tool-profile", "daily"])
     );
     assert_has(
         &sandbox.run("install --target generic --format yaml").ok(),
@@ -369,14 +377,13 @@ fn one_policy_file_adds_a_host_in_any_format() {
     let sandbox = Sandbox::new();
     let policies = ".config/open-second-brain/policies";
     sandbox.write_home(
-        &format!("{policies}/zed.toml"),
-        fs::read(source("examples/hosts/zed.toml")).unwrap(),
+        &format!("{policies}/lm-studio.toml"),
+        fs::read(source("examples/hosts/lm-studio.toml")).unwrap(),
     );
-    sandbox.apply("install --target zed");
+    sandbox.apply("install --target lm-studio");
     assert_eq!(
-        parsed(&sandbox, ".config/zed/settings.json")["context_servers"]["open-second-brain"]["env"]
-            ["VAULT_AGENT_NAME"],
-        "zed"
+        parsed(&sandbox, ".lmstudio/mcp.json")["mcpServers"]["open-second-brain"]["env"]["VAULT_AGENT_NAME"],
+        "lm-studio"
     );
 
     for (format, before) in [("toml", "a = 1\n"), ("yaml", "a: 1\n")] {
@@ -399,7 +406,7 @@ fn one_policy_file_adds_a_host_in_any_format() {
         sandbox.apply(&format!("uninstall --target {format}"));
         assert_eq!(sandbox.read_home(&format!(".{format}rc")), before);
     }
-    assert_has(&sandbox.run("policy show hosts.zed").ok(), "policies/zed.toml:8");
+    assert_has(&sandbox.run("policy show hosts.lm-studio").ok(), "policies/lm-studio.toml:8");
 }
 
 #[test]

@@ -44,6 +44,7 @@ mod private_rules;
 mod projects;
 mod properties;
 mod protect;
+mod reach;
 mod records;
 mod remember;
 mod report;

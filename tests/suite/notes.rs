@@ -87,7 +87,7 @@ fn no_write_leaves_the_open_notes() {
     let notes = || {
         files_under(&sandbox.home)
             .into_iter()
-            .filter(|(name, _)| !name.ends_with(".lock"))
+            .filter(|(name, _)| !name.ends_with(".lock") && !name.contains("/activity/"))
             .collect::<Vec<_>>()
     };
     let before = notes();

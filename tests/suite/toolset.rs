@@ -41,6 +41,9 @@ fn each_profile_keeps_to_its_size() {
     assert!(size(&full) <= 35_000, "{}", size(&full));
     assert!(core.len() <= 12 && size(&core) <= 9_000, "{}", size(&core));
 
+    let daily = offered(&sandbox, "--tool-profile daily");
+    assert!(daily.len() <= 8 && size(&daily) <= 6_000, "{}", size(&daily));
+
     let mut writer = Agent::connect(&sandbox, &sandbox.home, "--scope writer");
     assert_eq!(writer.initialize()["result"]["serverInfo"]["name"], "open-second-brain-writer");
     assert_eq!(
@@ -157,7 +160,7 @@ fn a_limit_comes_with_a_cursor_or_a_reason() {
 #[test]
 fn the_documented_table_is_the_servers() {
     let sandbox = Sandbox::bare();
-    let core = offered(&sandbox, "--tool-profile core");
+    let daily = offered(&sandbox, "--tool-profile daily");
     let rows = offered(&sandbox, "").into_iter().map(|tool| {
         let schema = &tool["inputSchema"];
         let hints = &tool["annotations"];
@@ -179,14 +182,14 @@ fn the_documented_table_is_the_servers() {
         format!(
             "| `{}` | {} | {} | {} | {} |\n",
             tool["name"].as_str().unwrap(),
-            if core.contains(&tool) { "yes" } else { "" },
+            if daily.contains(&tool) { "yes" } else { "" },
             if hints["readOnlyHint"] == true { "" } else { "yes" },
             tool["description"].as_str().unwrap(),
             arguments.collect::<Vec<_>>().join(", "),
         )
     });
     let table = format!(
-        "| Tool | In `core` | Writes | Does | Arguments |\n|---|---|---|---|---|\n{}",
+        "| Tool | In `daily` | Writes | Does | Arguments |\n|---|---|---|---|---|\n{}",
         rows.collect::<String>()
     );
 

@@ -103,6 +103,6 @@ pub fn protect(
     args: ProtectArgs,
     json: bool,
 ) -> Result<Reply> {
-    let request = Request { operation, target: args.target, force: false };
+    let request = Request { operation, target: args.target, force: false, project: None };
     hosts::apply(context, &request, &args.consent, json, Format::Json)
 }

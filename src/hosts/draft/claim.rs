@@ -99,6 +99,13 @@ impl<'a> Draft<'a> {
                 blocks.claim(file, &job.host.id, hidden.map(|name| format!("@{name}\n")))?;
             self.blocks.push(report);
             true
+        } else if edit.action == Action::File {
+            let file = &mut self.files[file];
+            if *value == file.text || job.claims.iter().any(|old| old.file == claim.file) {
+                file.take_as_ours();
+            }
+            value.as_str().unwrap_or_default().clone_into(&mut file.text);
+            true
         } else if edit.optional && !self.has_room(file, key)? {
             false
         } else {

@@ -38,6 +38,8 @@ impl<'a> Draft<'a> {
                 let locked =
                     self.ledger.block(&file.path).and_then(|entry| entry.body_hash.clone());
                 ("the usage block".to_owned(), locked.is_some() && blocks::hash_in(file)? == locked)
+            } else if claim.action == Action::File {
+                ("the text".to_owned(), claim.matches(&file.text.as_str().into()))
             } else {
                 let document = file.document()?;
                 let mut values = document::get(&document, &claim.key)

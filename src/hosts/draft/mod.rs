@@ -75,6 +75,11 @@ impl<'a> Draft<'a> {
         }
     }
 
+    /// Has the host's server serve the project in `folder`, in this install and in later ones.
+    pub fn serve(&mut self, host: &Known, folder: &Path) {
+        self.ledger.device.content.projects.insert(host.id.clone(), folder.to_owned());
+    }
+
     /// The proposal that writes every changed file and lock. `summary` and `target` become its
     /// fields of those names.
     pub fn finish(mut self, summary: String, target: String) -> (Proposal, Details) {
@@ -110,6 +115,7 @@ impl<'a> Draft<'a> {
     /// Gathers what one host's edits need: its settings without our edits, and its claims so far.
     fn job(&mut self, purpose: Purpose, host: &'a Known) -> Result<Job<'a>> {
         let mut variables = Variables::new(self.catalog, host);
+        variables.served = self.ledger.device.content.projects.get(&host.id).cloned();
         self.mend_twins(host, &variables)?;
         if let Some(path) = variables.path(&format!("${{{SETTINGS}}}")) {
             let file = self.open(&path, Format::from_path(&path))?;
@@ -162,8 +168,10 @@ impl<'a> Draft<'a> {
 
     /// Opens a file in the format that `edit` reads it in.
     fn open_for(&mut self, edit: &Edit, named: &Path) -> Result<usize> {
-        let format =
-            edit.format.or(Format::from_path(named)).filter(|_| edit.action != Action::Block);
+        let format = edit
+            .format
+            .or(Format::from_path(named))
+            .filter(|_| !matches!(edit.action, Action::Block | Action::File));
         self.open(named, format)
     }
 

@@ -44,6 +44,7 @@ impl<'a> Draft<'a> {
                     Action::Server => true,
                     Action::Block => self.ledger.block(&file.path).is_some(),
                     Action::Set | Action::Add => file.has_of_ours(&key, &value)?,
+                    Action::File => value == file.text,
                     Action::Remove | Action::RemoveFence => false,
                 };
                 if is_implied
@@ -56,6 +57,9 @@ impl<'a> Draft<'a> {
         let blocks_before = self.blocks.len();
         let kept = self.release_each(&job, &claims.iter().collect_vec())?;
         self.ledger.set_claims(purpose, &host.id, kept);
+        if purpose == Purpose::Install {
+            self.ledger.device.content.projects.remove(&host.id);
+        }
         if purpose == Purpose::Install && self.blocks.len() == blocks_before {
             self.blocks
                 .push(Report::skipped(None, format!("no lock records a block for {}", host.id)));
@@ -96,6 +100,7 @@ impl<'a> Draft<'a> {
                 // Another host, purpose or vault still needs the value.
                 _ if holders.next().is_some() => {}
                 Action::Add => self.release_item(file, claim)?,
+                Action::File => self.files[file].take_as_ours(),
                 _ => self.release_key(file, claim)?,
             }
         }

@@ -1,8 +1,8 @@
 //! The questions that the `hosts` policy answers, each as its facts and its outcome.
 //!
 //! [`Detect`] asks whether a host is on this machine, and [`Block`] whether a usage block is ours
-//! to change. [`Readiness`] grades an instruction file, and [`Link`] asks whether to repoint a
-//! link.
+//! to change. [`Readiness`] grades an instruction file, [`Link`] asks whether to repoint a
+//! link, and [`Use`] whether a host's sessions get what was installed.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -195,4 +195,65 @@ pub enum LinkState {
 pub enum LinkAction {
     Point,
     Leave,
+}
+
+/// Whether a host's sessions get their rules and run the guard, which is what `o2b doctor` goes by.
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Use {
+    /// Whether it has hooks, or a plugin that runs them.
+    pub has_hooks: bool,
+    pub seconds_since: Ages,
+}
+
+impl Decision for Use {
+    const NAME: &'static str = "use";
+    const NOUN: &'static str = "host";
+    type Outcome = Usage;
+
+    fn effect(outcome: Usage) -> Effect {
+        Effect::State(
+            outcome.gap.map_or("have no gap".to_owned(), |gap| format!("have the gap {gap}")),
+        )
+    }
+}
+
+/// How long ago each thing last happened on this device. It is `()` for one that never has.
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Ages {
+    /// o2b wrote to the files of this host or another. It is `()` if this one is not installed.
+    pub install: Option<f64>,
+    /// Its `trusted_hooks` file changed.
+    pub hooks_changed: Option<f64>,
+    /// It wrote to a transcript.
+    pub transcript: Option<f64>,
+    /// Its agent called one of our tools.
+    pub tool_call: Option<f64>,
+    /// A session was given its rules.
+    pub rules: Option<f64>,
+    /// It ran the hook at a session's start or a turn's end.
+    pub hook: Option<f64>,
+    /// It ran the hook before a tool call.
+    pub guard: Option<f64>,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Usage {
+    pub gap: Option<Gap>,
+    /// What the user does about it. For a gap in `hooks`, the host's own `hooks_step` comes first.
+    pub step: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Gap {
+    /// Nothing is known to be wrong, and no session has shown that it works.
+    Untried,
+    /// It does not run our hooks, or not all. The doctor reports that.
+    Hooks,
+    /// Its agent works without the rules. The doctor reports that.
+    Rules,
 }

@@ -37,6 +37,8 @@ pub struct Dialect {
     pub deny: BTreeMap<String, Value>,
     /// The reply that has the user asked about a call. Without it, the call is denied.
     pub ask: Option<BTreeMap<String, Value>>,
+    /// The reply that lets a call run without the user being asked.
+    pub allow: Option<BTreeMap<String, Value>>,
     /// The host takes `context` along with a call that goes ahead.
     #[serde(default)]
     pub hears_before_tool: bool,
@@ -51,6 +53,12 @@ pub struct Dialect {
     /// Of those, the signs of a compaction.
     #[serde(default)]
     pub compacted: Vec<Tell>,
+    /// Of those, the signs that the conversation still holds what its start was sent.
+    #[serde(default)]
+    pub resumed: Vec<Tell>,
+    /// The signs of an agent that is not given the host's instruction files.
+    #[serde(default)]
+    pub uninstructed: Vec<Tell>,
     /// The signs that another agent wrote the prompt.
     #[serde(default)]
     pub subagent: Vec<Tell>,
@@ -69,6 +77,9 @@ pub struct Dialect {
 #[serde(deny_unknown_fields)]
 pub struct Events {
     pub session_start: String,
+    pub subagent_start: Option<String>,
+    /// The host is about to ask the user whether a tool may run.
+    pub permission: Option<String>,
     pub prompt: String,
     pub before_tool: String,
     pub after_tool: String,

@@ -19,6 +19,9 @@ use crate::text::{Format, template, words};
 /// The variable that names a host's settings file. `${settings.a.b}` reads a key of it.
 pub const SETTINGS: &str = "settings";
 
+/// The files of the plugins, each with its path.
+const SOURCES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/plugins.rs"));
+
 /// An agent host. Its id is what `--target` takes.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -39,8 +42,17 @@ pub struct Host {
     pub signs: Vec<String>,
     /// What the table of hosts says when none of its programs is found.
     pub without_program: Option<String>,
-    /// The profile of the `tools` policy that its server is started with. Without one, the default.
+    /// The profile of the `tools` policy that its server is started with, in place of the param `profile`.
     pub profile: Option<String>,
+    /// The folder of the project that its server is given, unless `install --project` names one. It may hold `${vault}`.
+    pub project: Option<String>,
+    /// More options of `o2b mcp`.
+    #[serde(default)]
+    pub server_options: Vec<String>,
+    /// The file of its hooks, if it runs them only once the user has trusted them as they are.
+    pub trusted_hooks: Option<String>,
+    /// What the user does to have it run our hooks.
+    pub hooks_step: Option<String>,
     /// The row of `tables.dialects` that its hooks speak.
     pub dialect: Option<String>,
     /// It would run a call that its dialect asks the user about, so such a call is denied.
@@ -56,6 +68,9 @@ pub struct Host {
     /// Its own variables. Each takes the first of its choices whose variables are all set.
     #[serde(default)]
     pub variables: BTreeMap<String, Vec<String>>,
+    /// The values with which an environment variable counts as not set.
+    #[serde(default)]
+    pub as_if_unset: BTreeMap<String, Vec<String>>,
     /// What `o2b install` writes.
     #[serde(default)]
     pub install: Vec<Edit>,
@@ -109,6 +124,8 @@ pub struct Edit {
     pub key: Vec<String>,
     /// Of any type. Variables are filled in throughout.
     pub value: Option<Value>,
+    /// For a whole file, in place of `value`: one of o2b's plugins, by its path in o2b's source.
+    pub source: Option<String>,
     /// Repeats the edit with each of these as `${each}`. A list stands for its items.
     #[serde(default)]
     pub for_each: Vec<String>,
@@ -149,6 +166,8 @@ pub enum Action {
     Add,
     /// Keeps the usage block in a Markdown file.
     Block,
+    /// Writes the whole file, such as a plugin. One that it replaces comes back when ours goes.
+    File,
     /// Removes the key for good. For what the TypeScript o2b wrote.
     Remove,
     /// Removes the TypeScript o2b's fenced lines from a TOML or YAML file, for good.
@@ -162,6 +181,11 @@ impl Host {
             Purpose::Install => &self.install,
             Purpose::Protect => &self.protect,
         }
+    }
+
+    /// Whether its install registers the MCP server.
+    pub fn has_server(&self) -> bool {
+        self.install.iter().any(|edit| edit.action == Action::Server)
     }
 
     /// The environment variables that say where its files are.
@@ -191,7 +215,7 @@ impl Row for Host {
     const TABLE: &'static str = "hosts";
 
     fn problems(&self) -> Vec<RowProblem> {
-        let own = json!({ "signs": self.signs, "variables": self.variables, "prints": self.prints, "sessions": self.sessions });
+        let own = json!({ "signs": self.signs, "variables": self.variables, "prints": self.prints, "sessions": self.sessions, "project": self.project, "trusted_hooks": self.trusted_hooks });
         let mut faults = check_templates(&[], &own, &|name| self.unknown_variable(name, false));
         faults.extend(check_templates(&["reads".to_owned()], &json!(self.reads), &|name| {
             self.unknown_variable(name, false).filter(|_| name != DASHED_PROJECT)
@@ -228,14 +252,26 @@ impl Row for Host {
 }
 
 impl Edit {
+    /// The text of its `source`.
+    pub fn source_text(&self) -> Option<&'static str> {
+        SOURCES
+            .iter()
+            .find(|(name, _)| Some(*name) == self.source.as_deref())
+            .map(|(_, text)| *text)
+    }
+
     /// What is missing or out of place for this edit's action, and the remedy.
     fn misfit(&self, host: &Host) -> Option<(String, String)> {
         let action = self.action;
-        let has_key = !matches!(action, Action::Block | Action::RemoveFence);
-        let has_value = matches!(action, Action::Server | Action::Set | Action::Add);
-        for (field, is_given, is_wanted) in
-            [("key", !self.key.is_empty(), has_key), ("value", self.value.is_some(), has_value)]
-        {
+        let has_key = !matches!(action, Action::Block | Action::File | Action::RemoveFence);
+        let has_source = action == Action::File && self.value.is_none();
+        let has_value = matches!(action, Action::Server | Action::Set | Action::Add | Action::File)
+            && !has_source;
+        for (field, is_given, is_wanted) in [
+            ("key", !self.key.is_empty(), has_key),
+            ("value", self.value.is_some(), has_value),
+            ("source", self.source.is_some(), has_source),
+        ] {
             let (verb, remedy) = match (is_given, is_wanted) {
                 (false, true) => ("needs a", "add"),
                 (true, false) => ("takes no", "remove"),
@@ -244,6 +280,12 @@ impl Edit {
             return Some((
                 format!("a `{action}` edit {verb} `{field}`"),
                 format!("{remedy} `{field}`"),
+            ));
+        }
+        if let Some(source) = self.source.as_ref().filter(|_| self.source_text().is_none()) {
+            return Some((
+                format!("o2b has no file `{source}`"),
+                words::suggest(source, SOURCES.iter().map(|(name, _)| *name)),
             ));
         }
         if let Some(Err(cause)) = self.cannot_hold.as_deref().map(regex_lite::Regex::new) {

@@ -35,6 +35,7 @@ pub static SPEC: Spec = Spec {
         DecisionSpec::of::<Block>(),
         DecisionSpec::of::<Readiness>(),
         DecisionSpec::of::<Link>(),
+        DecisionSpec::of::<Use>(),
     ],
 };
 
@@ -44,11 +45,17 @@ pub struct Params {
     /// The name under which hosts know the MCP server.
     #[schemars(regex(pattern = "^[A-Za-z0-9-]+$"))]
     pub server_name: String,
+    /// The profile of the `tools` policy that a host's server is started with, unless you have set `tools.profile`.
+    pub profile: String,
     /// The tools that a host is told to run without asking.
     pub allowed_tools: Vec<String>,
     /// Variables that are written into the server's entry if they are set, since some hosts pass
     /// on nothing else.
     pub forwarded_env: Vec<String>,
+    /// The shell that the commands of hooks are written for.
+    pub hook_shell: Shell,
+    /// How long a host may be at work without running a hook, before the doctor reports that.
+    pub silent_seconds: f64,
     /// How long `install --check` waits for the server.
     #[schemars(range(min = 1, max = 120))]
     pub handshake_seconds: u64,
@@ -67,6 +74,21 @@ pub struct Params {
     /// How long that search may take.
     #[schemars(range(min = 1, max = 9000))]
     pub recall_milliseconds: u64,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Shell {
+    /// PowerShell on Windows, and POSIX elsewhere.
+    Native,
+    Posix,
+    Powershell,
+}
+
+impl Shell {
+    pub fn is_powershell(self) -> bool {
+        self == Self::Powershell || (self == Self::Native && cfg!(windows))
+    }
 }
 
 /// The problems with each `dialect`, `hook_host` and `rotating_folder` that an override sets.

@@ -25,6 +25,8 @@ use crate::brain::signal::{NewSignal, Sign, Signal, Verb};
 use crate::brain::topic::Topic;
 use crate::brain::{Audience, Brain};
 use crate::change::Plan;
+use crate::env::UNNAMED_AGENT;
+use crate::env::activity::{self, Deed};
 use crate::env::time::{Timestamp, When};
 use crate::error::{Code, Error, Result};
 use crate::text::sha256;
@@ -35,22 +37,22 @@ use wording::{check_notice, question, stale_notice};
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Request {
-    /// The subject in a few words, such as small-commits.
+    /// A few words, such as small-commits.
     pub topic: String,
-    /// Negative for a complaint, else positive. Either way the principle says what to do.
+    /// Negative for a complaint.
     pub signal: Sign,
-    /// The rule as one instruction, such as "Keep each commit to one change".
+    /// What to do, as one instruction.
     pub principle: String,
-    /// The id of a rule with the same point, in any words.
+    /// The id of a rule with the same point.
     pub same_as: Option<String>,
-    /// The id of a rule that the user has just reversed.
+    /// The id of a rule that this reverses.
     pub replaces: Option<String>,
-    /// True if the user works so in any project, not just this one.
+    /// True if it holds in any project.
     #[serde(default)]
     pub everywhere: bool,
     /// The kind of work, such as testing.
     pub scope: Option<String>,
-    /// Commands that break it, as "git push --force" or "npm".
+    /// Such as "git push --force" or "npm".
     #[serde(default)]
     pub forbid_command: Vec<String>,
     /// Files not to write, as in .gitignore.
@@ -62,19 +64,19 @@ pub struct Request {
     /// Globs, if only about some files.
     #[serde(default)]
     pub applies_to: Vec<String>,
-    /// Notes or files that it came from.
+    /// Where it came from.
     #[serde(default)]
     pub source: Vec<String>,
     /// The name to record.
     pub agent: Option<String>,
     /// The user's own words.
     pub raw: Option<String>,
-    /// Only if the user said to remember it. It is then kept even if unused.
+    /// Only if the user said to remember it.
     #[serde(default)]
     pub force_confirmed: bool,
-    /// When it was said (ISO 8601), if not now.
+    /// ISO 8601, if not now.
     pub event_time: Option<When>,
-    /// A repeat with this key and topic records nothing.
+    /// A repeat records nothing.
     pub idempotency_key: Option<String>,
     /// Stands for the topic in the signal's id.
     #[serde(skip)]
@@ -166,14 +168,18 @@ pub fn tool() -> Tool {
         "brain_feedback",
         feedback,
         "Record that the user corrected you or stated how they want things done. Call it in the same turn, \
-         once for each point. It is a rule of this project from the next session. \
-         If it bans a command, files or some text outright, give forbid_*, and calls that break it are stopped.",
+         once for each point. \
+         If it bans a command, files or text outright, give forbid_*, and such calls are stopped.",
     )
 }
 
 /// Records a signal and weighs it at once. A call that repeats an idempotency key writes nothing.
 pub fn feedback(brain: &mut Brain<'_>, request: &Request) -> Result<Response> {
     let brain = brain.lock()?.as_agent(request.agent.as_deref())?;
+    let host = Some(brain.context.agent_name())
+        .filter(|name| *name != UNNAMED_AGENT)
+        .or(request.agent.as_deref());
+    host.iter().for_each(|host| activity::note(brain.context, &brain.vault, host, Deed::Feedback));
     let mut draft = Draft::with_few_rules(brain)?;
     let new = NewSignal {
         same_as: draft.named_rule(request.same_as.as_deref())?,

@@ -7,6 +7,7 @@
 //! a cache.
 
 mod page;
+mod told;
 
 use std::cmp::Reverse;
 
@@ -33,6 +34,7 @@ use crate::policy::{Decided, Problem};
 use crate::text::line;
 use itertools::Itertools;
 pub use page::for_the_user;
+pub use told::Told;
 
 /// How many new rules are kept in mind for the line that tells the user of them.
 const MAX_LEARNED: usize = 20;

@@ -43,6 +43,7 @@ impl Finding {
             Ailment::HostDrift => "A host's files are not as o2b would write them",
             Ailment::Config | Ailment::DecisionModel => "A setting cannot be used",
             Ailment::LogChain
+            | Ailment::HostSilent
             | Ailment::Index
             | Ailment::BrokenLink
             | Ailment::UsageBlock

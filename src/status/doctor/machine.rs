@@ -16,9 +16,10 @@ use crate::brain::{Brain, scope};
 use crate::env::time;
 use crate::env::{Actor, Context, files};
 use crate::error::Result;
+use crate::hosts::activity::Activity;
 use crate::hosts::blocks::{self, Audit};
 use crate::hosts::links::Name;
-use crate::hosts::policy::{FileState, Grade};
+use crate::hosts::policy::{FileState, Gap, Grade};
 use crate::hosts::{Catalog, status};
 use crate::models::Status;
 use crate::models::check::Checked;
@@ -57,6 +58,21 @@ pub fn hosts(context: &Context, handshake: bool) -> Result<Vec<Observation>> {
         }
     }
     Ok(observations)
+}
+
+/// The hosts whose sessions go without their rules or the guard.
+pub fn gaps(hosts: &[Activity]) -> Vec<Observation> {
+    let silent = hosts.iter().filter(|host| matches!(host.gap, Some(Gap::Hooks | Gap::Rules)));
+    let observation = |host: &Activity| {
+        let message = format!("{}: {}", host.name, host.why.as_deref().unwrap_or_default());
+        Observation::new(
+            Ailment::HostSilent,
+            message,
+            host.program.as_deref().unwrap_or("o2b doctor"),
+        )
+        .help(host.step.clone().unwrap_or_default())
+    };
+    silent.map(observation).collect()
 }
 
 /// The instruction files whose grade is `fail` or `unknown`.

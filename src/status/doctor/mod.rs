@@ -20,6 +20,7 @@ use crate::brain::{Brain, layout};
 use crate::env::{Actor, Context, decisions};
 use crate::error::{Code, Error, Result};
 use crate::hosts::Catalog;
+use crate::hosts::activity::{Activity, activity};
 use crate::hosts::blocks::{self, Audit};
 use crate::hosts::policy::Grade;
 use crate::models;
@@ -74,6 +75,8 @@ pub struct Report {
     pub warnings: Vec<Finding>,
     /// Each finding's command, once.
     pub suggested_actions: Vec<String>,
+    /// What each host has last done.
+    pub hosts: Vec<Activity>,
     /// The route and the mode of each use, if one is enabled or readiness is asked for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub decision_model: Option<String>,
@@ -115,6 +118,11 @@ pub fn doctor(context: &Context, request: &Request) -> Result<Report> {
         Brain::open(context).map_err(|error| observations.push(unusable(context, error))).ok();
     observations.extend(brain.iter().flat_map(|brain| examine(brain, request, &mut audits)));
     // An error here has been reported by the checks above.
+    let hosts = brain
+        .as_ref()
+        .and_then(|brain| activity(&Catalog::load(context, brain.vault.clone()).ok()?).ok())
+        .unwrap_or_default();
+    observations.extend(machine::gaps(&hosts));
     let model = brain.as_ref().and_then(|brain| models::check::check(brain, false).ok());
     observations.extend(model.iter().flat_map(machine::decision_model));
     let policy = finding::load_policy(context)?;
@@ -144,6 +152,7 @@ pub fn doctor(context: &Context, request: &Request) -> Result<Report> {
         errors,
         warnings,
         suggested_actions,
+        hosts,
         decision_model: model
             .filter(|model| model.enabled || request.readiness)
             .map(|model| model.summary()),

@@ -74,6 +74,7 @@ pub enum Ailment {
     Upkeep,
     DecisionModel,
     HostDrift,
+    HostSilent,
     BrokenLink,
     UsageBlock,
     LessonsBlock,

@@ -1,0 +1,67 @@
+//! What a conversation has been told of its rules, so that a resumed one pays for nothing twice.
+//!
+//! A [`Told`] has a hash for each part of a context, and none of its text.
+
+use std::collections::BTreeSet;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::Path;
+
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+
+use super::page::NOTES;
+
+const ADDED: &str = "# More of the user's rules (o2b memory)\n\nThe rules given earlier still hold. These are new, and win where two disagree.\n\n";
+const REPLACED: &str =
+    "\nThese rules take the place of all that o2b gave earlier in this conversation.\n";
+
+/// The context that one conversation holds.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Told {
+    transcript: u64,
+    rules: BTreeSet<u64>,
+    notes: u64,
+}
+
+impl Told {
+    pub fn new(content: &str, transcript: Option<&Path>) -> Self {
+        Self {
+            transcript: hash(transcript),
+            rules: rules(content).map(identity).collect(),
+            notes: hash(notes(content)),
+        }
+    }
+
+    /// What of `content`, which this was made of, to send to a conversation that was told `earlier`. `None` if
+    /// that was another conversation.
+    pub fn since(&self, earlier: &Self, content: &str) -> Option<String> {
+        if self.transcript != earlier.transcript {
+            return None;
+        }
+        if !earlier.rules.is_subset(&self.rules) {
+            return Some(format!("{content}{REPLACED}"));
+        }
+        let added = rules(content).filter(|row| !earlier.rules.contains(&identity(row))).join("\n");
+        let added = if added.is_empty() { added } else { format!("{ADDED}{added}\n") };
+        Some(added + if self.notes == earlier.notes { "" } else { notes(content) })
+    }
+}
+
+fn rules(content: &str) -> impl Iterator<Item = &str> {
+    content.lines().filter(|row| row.starts_with("- "))
+}
+
+fn notes(content: &str) -> &str {
+    content.find(NOTES).map_or("", |start| &content[start..])
+}
+
+/// A rule's id and words. How it stands may change with any dream, and is no news.
+fn identity(row: &str) -> u64 {
+    hash((row.split(" (").next(), row.split_once(") — ").map(|(_, words)| words)))
+}
+
+fn hash(value: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
+}
