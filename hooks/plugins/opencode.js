@@ -8,14 +8,25 @@ import { capture, hook, rules, textOf } from "./o2b/hook.js";
  * @typedef {{ parentID?: string, directory?: string }} SessionInfo
  * @typedef {{ session: { get(request: { path: { id: string } }): Promise<{ data?: SessionInfo }> } }} Client
  * @typedef {{ sessionID: string, tool: string }} ToolCall
+ * @typedef {Part & { id: string, synthetic?: boolean }} MessagePart
  */
+
+const isHeadless = process.argv.includes("run");
+
+/**
+ * `opencode run` puts quotes around an argument that has a space.
+ *
+ * @param {string} prompt
+ * @returns {string}
+ */
+function unquoted(prompt) {
+  return /^".*"$/s.test(prompt) ? prompt.slice(1, -1).replaceAll('\\"', '"') : prompt;
+}
 
 /** @param {{ directory: string, client: Client }} host */
 export async function o2b({ directory, client }) {
   /** @type {Map<string, Session>} */
   const sessions = new Map();
-  /** What the agent is told with each session's latest prompt. @type {Map<string, string>} */
-  const toldWithPrompt = new Map();
   /** @type {Map<string, string>} */
   const answers = new Map();
 
@@ -27,24 +38,26 @@ export async function o2b({ directory, client }) {
     const known = sessions.get(id);
     if (known) return known;
     const info = (await client.session.get({ path: { id } }).catch(() => undefined))?.data;
-    const unattended = process.argv.includes("run") ? "run" : undefined;
+    const unattended = isHeadless ? "run" : undefined;
     const session = { session: id, cwd: info?.directory ?? directory, parent: info?.parentID, unattended };
     sessions.set(id, session);
     return session;
   }
 
   return {
-    /** @type {(input: { sessionID: string }, output: { parts: (Part & { synthetic?: boolean })[] }) => Promise<void>} */
+    /** @type {(input: { sessionID: string }, output: { parts: MessagePart[] }) => Promise<void>} */
     "chat.message": async ({ sessionID }, { parts }) => {
-      const typed = textOf(parts.filter((part) => !part.synthetic));
-      toldWithPrompt.set(sessionID, await capture(await sessionOf(sessionID), typed));
+      const typed = parts.filter((part) => part.type === "text" && !part.synthetic);
+      const text = await capture(await sessionOf(sessionID), isHeadless ? unquoted(textOf(typed)) : textOf(typed));
+      // In the message, since a change to the system prompt would void the provider's cache.
+      const last = typed.at(-1);
+      if (text && last) parts.push({ ...last, id: `${last.id}o2b`, text, synthetic: true });
     },
 
     /** @type {(input: { sessionID?: string }, output: { system: string[] }) => Promise<void>} */
     "experimental.chat.system.transform": async ({ sessionID }, { system }) => {
-      if (!sessionID) return;
-      const texts = [await rules(await sessionOf(sessionID)), toldWithPrompt.get(sessionID)];
-      system.push(...texts.flatMap((text) => text || []));
+      const text = sessionID && (await rules(await sessionOf(sessionID)));
+      if (text) system.push(text);
     },
 
     /** @type {(input: ToolCall, output: { args: unknown }) => Promise<void>} */

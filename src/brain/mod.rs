@@ -328,7 +328,7 @@ impl<'a> Brain<'a> {
         records: impl IntoIterator<Item = T>,
     ) -> impl Iterator<Item = T> {
         let admitted = records.into_iter().filter(|record| self.sight.admits(&record.audience()));
-        admitted.filter_map(|record| match self.withheld() {
+        admitted.filter_map(|record| match T::MAY_ECHO.then(|| self.withheld()).flatten() {
             Some(echoes) => record.without(echoes),
             None => Some(record),
         })

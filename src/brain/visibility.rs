@@ -154,6 +154,9 @@ impl Sight {
 /// A record that [`Brain::visible`](super::Brain::visible) can judge. The Brain reads no row of a
 /// type that has not said whom it is for.
 pub trait Owned: Sized {
+    /// Whether [`Self::without`] has anything to look for. To know the echoes takes reading every rule.
+    const MAY_ECHO: bool = true;
+
     /// Whom the record is for.
     fn audience(&self) -> Audience;
 

@@ -44,6 +44,8 @@ impl Payload for Nomination {
 }
 
 impl Owned for Nomination {
+const MAY_ECHO: bool = false;
+
     fn audience(&self) -> Audience {
         self.project.clone()
     }

@@ -74,6 +74,8 @@ impl Payload for HandOff {
 }
 
 impl Owned for HandOff {
+const MAY_ECHO: bool = false;
+
     fn audience(&self) -> Audience {
         self.project.clone()
     }

@@ -9,7 +9,7 @@ use regex::bytes::{Captures, Match, Regex, RegexBuilder};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::name::Name;
+use super::name::{Name, Tails};
 use super::{named, tokens, value};
 
 #[derive(Debug, Hash, Serialize, Deserialize, JsonSchema)]
@@ -32,6 +32,8 @@ pub struct Params {
     pub code_words: Vec<String>,
     /// How vendors' tokens start. A long run of letters and digits must follow.
     pub prefixes: Vec<String>,
+#[serde(skip)]
+pub(super) tails: Tails,
 }
 
 /// A form of secret that takes a regular expression.
@@ -86,7 +88,8 @@ impl Forms {
         for endings in [&mut params.passwords, &mut params.names, &mut params.weak_names] {
             endings.iter_mut().for_each(|ending| *ending = Name::ending(ending));
         }
-        let hints = patterns.iter_mut().flat_map(|pattern| &mut pattern.hints);
+        params.tails = Tails::new(&params);
+let hints = patterns.iter_mut().flat_map(|pattern| &mut pattern.hints);
         hints.for_each(|hint| hint.make_ascii_lowercase());
         Self { params, patterns }
     }

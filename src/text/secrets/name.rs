@@ -19,9 +19,8 @@ impl Name {
             (Self::Secret, &params.names),
             (Self::Weak, &params.weak_names),
         ];
-        let mut endings = kinds.iter().flat_map(|(_, endings)| *endings).chain(&params.trailers);
-        let letters = written.trim_end_matches(|c: char| !c.is_alphabetic());
-        if letters.len() < 2 || !endings.any(|ending| may_end_in(letters, ending)) {
+                let letters = written.trim_end_matches(|c: char| !c.is_alphabetic());
+        if letters.len() < 2 || !params.tails.fit(letters) {
             return None;
         }
 
@@ -43,7 +42,10 @@ impl Name {
 
     /// An ending as a policy spells it, in the form in which it is compared.
     pub(super) fn ending(written: &str) -> String {
-        let mark = if written.starts_with('_') { "_" } else { "" };
+        if written.trim_start_matches('_').bytes().all(|byte| byte.is_ascii_lowercase()) {
+return written.to_owned();
+}
+let mark = if written.starts_with('_') { "_" } else { "" };
         format!("{mark}{}", value::words(written).concat())
     }
 
@@ -58,12 +60,36 @@ impl Name {
     }
 }
 
-/// Compares the last three bytes. Nearly every word of a text is asked about, and this spares most of
-/// them an allocation.
-fn may_end_in(word: &str, ending: &str) -> bool {
-    word.bytes().rev().zip(ending.bytes().rev()).take(3).all(|(own, wanted)| {
-        wanted == b'_'
-            || own.eq_ignore_ascii_case(&wanted)
-            || !(wanted.is_ascii() || own.is_ascii())
-    })
+/// The last three letters of all endings and trailers. Nearly every word of a text is asked about, and
+/// this turns most away at a glance.
+#[derive(Debug, Default, Hash)]
+pub(super) struct Tails(
+    /// For each pair of last letters, a bit for each letter that may stand before them.
+    [[u32; 32]; 32],
+);
+
+impl Tails {
+    pub(super) fn new(params: &Params) -> Self {
+        let mut tails = Self::default();
+        for ending in [&params.passwords, &params.names, &params.weak_names, &params.trailers].into_iter().flatten() {
+            let mut letters = letters_from_the_end(ending.trim_start_matches('_'));
+            let Some(last) = letters.next() else { continue };
+            match letters.next() {
+                Some(second) => tails.0[last][second] |= letters.next().map_or(u32::MAX, |third| 1 << third),
+                None => tails.0[last].fill(u32::MAX),
+            }
+        }
+        tails
+    }
+
+    fn fit(&self, word: &str) -> bool {
+        let mut letters = letters_from_the_end(word);
+        let [last, second, third] = [(); 3].map(|()| letters.next().unwrap_or_default());
+        self.0[last][second] & (1 << third) != 0
+    }
+}
+
+/// Each ASCII letter as its place in the alphabet, and every other byte as 0.
+fn letters_from_the_end(word: &str) -> impl Iterator<Item = usize> {
+    word.bytes().rev().map(|byte| if byte.is_ascii_alphabetic() { usize::from(byte % 32) } else { 0 })
 }
