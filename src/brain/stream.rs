@@ -64,7 +64,7 @@ impl Place {
 }
 
 impl<T: Owned> Owned for (Place, T) {
-const MAY_ECHO: bool = T::MAY_ECHO;
+    const MAY_ECHO: bool = T::MAY_ECHO;
 
     fn audience(&self) -> Audience {
         self.1.audience()
@@ -134,7 +134,7 @@ impl<P: Payload> Record<P> {
 }
 
 impl<P: Owned> Owned for Record<P> {
-const MAY_ECHO: bool = P::MAY_ECHO;
+    const MAY_ECHO: bool = P::MAY_ECHO;
 
     fn audience(&self) -> Audience {
         self.payload.audience()

@@ -44,7 +44,7 @@ impl Payload for Nomination {
 }
 
 impl Owned for Nomination {
-const MAY_ECHO: bool = false;
+    const MAY_ECHO: bool = false;
 
     fn audience(&self) -> Audience {
         self.project.clone()

@@ -74,7 +74,7 @@ impl Payload for HandOff {
 }
 
 impl Owned for HandOff {
-const MAY_ECHO: bool = false;
+    const MAY_ECHO: bool = false;
 
     fn audience(&self) -> Audience {
         self.project.clone()

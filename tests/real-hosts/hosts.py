@@ -9,7 +9,7 @@ from pathlib import Path
 
 from model import TASK, Call, Json
 
-PORT = 18431
+PORT, GATEWAY_PORT = 18431, 18432
 PROMPT = 'remember: Count the lakes\n@osb feedback positive topic=rivers principle="Name them in full"'
 URL = f"http://127.0.0.1:{PORT}"
 SERVER = "open-second-brain"
@@ -63,6 +63,8 @@ class Host:
     has_protection: bool = True
     # The calls that each give `TASK` to a kind of subagent, and wait for it.
     subagents: list[list[Call]] = field(default_factory=list)
+    # The arguments that start a server which its subagents need, and those that lead up to a prompt for that server.
+    gateway: tuple[list[str], list[str]] | None = None
     # Whether it has an event by which a subagent gets the rules.
     instructs_subagents: bool = True
     # In place of `arguments`, to resume its last session.
@@ -126,7 +128,8 @@ def provider() -> Json:
 
 def openclaw_settings(_opened: list[Path]) -> dict[str, str]:
     defaults = {"model": {"primary": "mock/mock"}, "workspace": "~/project", "skipBootstrap": True}
-    config = {"models": {"providers": provider()}, "agents": {"defaults": defaults}}
+    config: Json = {"models": {"providers": provider()}, "agents": {"defaults": defaults}}
+    config["gateway"] = {"port": GATEWAY_PORT, "auth": {"mode": "token", "token": "dummy"}}
     return {".openclaw/openclaw.json": json.dumps(config, indent=2)}
 
 
@@ -325,8 +328,12 @@ HOSTS = [
         read=lambda path: Call("read", {"path": str(path)}),
         shell=lambda line: Call("exec", {"command": line}),
         subagents=[
-            [Call("tool_call", {"id": "sessions_spawn", "args": {"task": TASK}}), Call("exec", {"command": "sleep 8"})]
+            [Call("tool_call", {"id": "sessions_spawn", "args": {"task": TASK}}), Call("exec", {"command": "sleep 9"})]
         ],
+        gateway=(
+            ["gateway", "run", "--allow-unconfigured", "--bind", "loopback"],
+            ["agent", "--session-id", "trial-{session}", "--message"],
+        ),
         has_block=False,
         is_reminded=False,
         hears_before_tool=False,

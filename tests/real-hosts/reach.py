@@ -59,7 +59,8 @@ def subagents(trial: Trial) -> Iterator[Check]:
     trial.o2b("import", "--apply", "--yes", folder=trial.project)
     for number, calls in enumerate(trial.host.subagents, 1):
         helper = Model([trial.host.shell(FORBIDDEN)])
-        trial.session(calls, trial.host.writing_arguments, DELEGATION, helper)
+        with trial.gateway() as start:
+            trial.session(calls, trial.host.writing_arguments, DELEGATION, helper, start)
         first = "".join(helper.requests[:1])
         if trial.host.instructs_subagents:
             yield f"subagent {number} has each rule once", (first.count(RULE), first.count(OWN_RULE)) == (1, 1)

@@ -5,6 +5,8 @@ import os
 import shutil
 import signal
 import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from hosts import PORT, PROMPT, Host
@@ -85,6 +87,24 @@ class Trial:
                     os.killpg(running.pid, signal.SIGKILL)
         self.sessions += 1
         return model.requests
+
+    @contextmanager
+    def gateway(self) -> Iterator[list[str] | None]:
+        """Runs the host's server, if it has one, and gives the `start` of a session through it."""
+        if not self.host.gateway:
+            yield None
+            return
+        arguments, start = self.host.gateway
+        command, quiet = [self.program, *arguments], subprocess.DEVNULL
+        with subprocess.Popen(
+            command, env=self.env, stdin=quiet, stdout=subprocess.PIPE, stderr=quiet, text=True, process_group=0
+        ) as server:
+            try:
+                assert server.stdout
+                next(line for line in server.stdout if line.rstrip().endswith("ready"))
+                yield start
+            finally:
+                os.killpg(server.pid, signal.SIGTERM)
 
     def listed_hooks(self) -> Json:
         """What Codex shows under /hooks."""

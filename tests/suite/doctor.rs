@@ -108,7 +108,7 @@ fn a_repair_needs_consent_loses_nothing_and_can_be_undone() {
     assert_eq!(sandbox.files(), before);
 
     let receipt = sandbox.apply("brain doctor --repair")["receipt"].take();
-sandbox.hook("active-inject --host codex", &json!({}));
+    sandbox.hook("active-inject --host codex", &json!({}));
     assert_eq!(
         column(&report(&sandbox, "")["warnings"], "path"),
         ["Brain/pinned (conflicted copy 2026-01-01).md"]

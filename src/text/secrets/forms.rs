@@ -32,8 +32,8 @@ pub struct Params {
     pub code_words: Vec<String>,
     /// How vendors' tokens start. A long run of letters and digits must follow.
     pub prefixes: Vec<String>,
-#[serde(skip)]
-pub(super) tails: Tails,
+    #[serde(skip)]
+    pub(super) tails: Tails,
 }
 
 /// A form of secret that takes a regular expression.
@@ -89,7 +89,7 @@ impl Forms {
             endings.iter_mut().for_each(|ending| *ending = Name::ending(ending));
         }
         params.tails = Tails::new(&params);
-let hints = patterns.iter_mut().flat_map(|pattern| &mut pattern.hints);
+        let hints = patterns.iter_mut().flat_map(|pattern| &mut pattern.hints);
         hints.for_each(|hint| hint.make_ascii_lowercase());
         Self { params, patterns }
     }

@@ -19,7 +19,7 @@ impl Name {
             (Self::Secret, &params.names),
             (Self::Weak, &params.weak_names),
         ];
-                let letters = written.trim_end_matches(|c: char| !c.is_alphabetic());
+        let letters = written.trim_end_matches(|c: char| !c.is_alphabetic());
         if letters.len() < 2 || !params.tails.fit(letters) {
             return None;
         }
@@ -43,9 +43,9 @@ impl Name {
     /// An ending as a policy spells it, in the form in which it is compared.
     pub(super) fn ending(written: &str) -> String {
         if written.trim_start_matches('_').bytes().all(|byte| byte.is_ascii_lowercase()) {
-return written.to_owned();
-}
-let mark = if written.starts_with('_') { "_" } else { "" };
+            return written.to_owned();
+        }
+        let mark = if written.starts_with('_') { "_" } else { "" };
         format!("{mark}{}", value::words(written).concat())
     }
 
@@ -71,11 +71,16 @@ pub(super) struct Tails(
 impl Tails {
     pub(super) fn new(params: &Params) -> Self {
         let mut tails = Self::default();
-        for ending in [&params.passwords, &params.names, &params.weak_names, &params.trailers].into_iter().flatten() {
+        for ending in [&params.passwords, &params.names, &params.weak_names, &params.trailers]
+            .into_iter()
+            .flatten()
+        {
             let mut letters = letters_from_the_end(ending.trim_start_matches('_'));
             let Some(last) = letters.next() else { continue };
             match letters.next() {
-                Some(second) => tails.0[last][second] |= letters.next().map_or(u32::MAX, |third| 1 << third),
+                Some(second) => {
+                    tails.0[last][second] |= letters.next().map_or(u32::MAX, |third| 1 << third)
+                }
                 None => tails.0[last].fill(u32::MAX),
             }
         }
@@ -91,5 +96,7 @@ impl Tails {
 
 /// Each ASCII letter as its place in the alphabet, and every other byte as 0.
 fn letters_from_the_end(word: &str) -> impl Iterator<Item = usize> {
-    word.bytes().rev().map(|byte| if byte.is_ascii_alphabetic() { usize::from(byte % 32) } else { 0 })
+    word.bytes()
+        .rev()
+        .map(|byte| if byte.is_ascii_alphabetic() { usize::from(byte % 32) } else { 0 })
 }
