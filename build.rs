@@ -38,14 +38,15 @@ fn embed_policies() -> Result<(), Box<dyn Error>> {
         let path = entry?.into_path();
         let name = path.strip_prefix("policies")?.to_string_lossy().replace('\\', "/");
         let json = match path.extension().and_then(OsStr::to_str) {
-            Some("toml") => Some(as_json(&path).map_err(|error| format!("{name}: {error}"))?),
+            Some("toml") => Some(without_tests(&path).map_err(|error| format!("{name}: {error}"))?),
             Some("yaml") => None,
             _ => continue,
         };
         // Redaction lies below the policy engine, and reads its forms by itself.
         if let Some(json) = json.as_ref().filter(|_| name == "secrets.toml") {
-            fs::write(Path::new(&env::var("OUT_DIR")?).join("secrets.json"), json)?;
+            fs::write(Path::new(&env::var("OUT_DIR")?).join("secrets.json"), json.to_string())?;
         }
+        let json = json.map(|json| with_packed_rows(json).to_string());
         let path = path::absolute(path)?;
         rows +=
             &format!("BuiltIn {{ name: {name:?}, text: include_str!({path:?}), json: {json:?} }},");
@@ -53,9 +54,21 @@ fn embed_policies() -> Result<(), Box<dyn Error>> {
     Ok(fs::write(Path::new(&env::var("OUT_DIR")?).join("built_in.rs"), format!("&[{rows}]"))?)
 }
 
-/// The policy without its tests.
-fn as_json(path: &Path) -> Result<String, Box<dyn Error>> {
+fn without_tests(path: &Path) -> Result<Value, Box<dyn Error>> {
     let mut policy: Map<String, Value> = toml::from_str(&fs::read_to_string(path)?)?;
     policy.shift_remove("tests");
-    Ok(Value::Object(policy).to_string())
+    Ok(policy.into())
+}
+
+/// Makes each row of a table one string of JSON, so that a run parses only the rows that it needs.
+fn with_packed_rows(mut policy: Value) -> Value {
+    let tables = policy
+        .get_mut("tables")
+        .and_then(Value::as_object_mut)
+        .into_iter()
+        .flat_map(Map::values_mut);
+    for row in tables.filter_map(Value::as_object_mut).flat_map(Map::values_mut) {
+        *row = row.to_string().into();
+    }
+    policy
 }

@@ -89,7 +89,7 @@ pub struct BuiltIn {
     /// Its path in that folder.
     pub name: &'static str,
     pub text: &'static str,
-    /// A TOML file without its tests, as JSON.
+    /// A TOML file without its tests, as JSON in which each row of a table is a string of JSON.
     pub(super) json: Option<&'static str>,
 }
 

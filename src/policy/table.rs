@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{Param, Place, Problem, ProblemCode, Source, schema};
+use super::{Layer, Param, Place, Problem, ProblemCode, Source, schema};
 
 /// One row of a table. Doc comments become the schema's descriptions and the reference.
 pub trait Row: DeserializeOwned + JsonSchema {
@@ -89,7 +89,15 @@ impl TableEntry {
 
     /// Each field as it was last set, and where.
     pub fn fields(&self) -> &[Param] {
-        self.fields.get_or_init(|| Param::from_table(self.as_stated(), &self.place))
+        self.fields.get_or_init(|| match self.as_stated() {
+            Value::String(packed) if self.place.source.layer == Layer::BuiltIn => {
+                Param::from_table(
+                    &serde_json::from_str(packed).expect("build.rs writes JSON"),
+                    &self.place,
+                )
+            }
+            row => Param::from_table(row, &self.place),
+        })
     }
 
     /// The row with these fields, as named at `place`.
@@ -106,6 +114,8 @@ impl TableEntry {
     pub(super) fn typed<R: Row>(&self) -> R {
         let row = if self.fields.get().is_some() {
             R::deserialize(self.value())
+        } else if let Value::String(packed) = self.as_stated() {
+            serde_json::from_str(packed)
         } else {
             R::deserialize(self.as_stated())
         };
