@@ -290,8 +290,13 @@ pub fn check_zone(name: &str) -> Result<(), String> {
 /// The zone is looked up on first use, since most commands never ask for a day.
 fn zone() -> TimeZone {
     let (name, zone) = &*ZONE.read().unwrap_or_else(PoisonError::into_inner);
-    zone.get_or_init(|| name.as_deref().and_then(named_zone).unwrap_or_else(TimeZone::system))
-        .clone()
+    zone.get_or_init(|| name.as_deref().and_then(named_zone).unwrap_or_else(system_zone)).clone()
+}
+
+/// `TimeZone::system` first lists the system's whole database, which takes a fifth of a hook's time.
+fn system_zone() -> TimeZone {
+    let linked = || TimeZone::tzif("localtime", &std::fs::read("/etc/localtime").ok()?).ok();
+    std::env::var_os("TZ").is_none().then(linked).flatten().unwrap_or_else(TimeZone::system)
 }
 
 fn named_zone(name: &str) -> Option<TimeZone> {
