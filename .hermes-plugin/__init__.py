@@ -10,7 +10,7 @@ from typing import Any, Protocol
 
 TIMEOUT_SECONDS = 10
 # What the hooks read of an event's arguments. The rest has the whole conversation.
-PASSED_ON = ["user_message", "assistant_response", "is_first_turn", "platform"]
+PASSED_ON = ["user_message", "assistant_response", "is_first_turn", "platform", "sender_id"]
 
 Json = dict[str, Any]
 

@@ -29,6 +29,8 @@ export async function o2b({ directory, client }) {
   const sessions = new Map();
   /** @type {Map<string, string>} */
   const answers = new Map();
+  /** @type {Map<string, string | undefined>} */
+  const rulesOf = new Map();
 
   /**
    * @param {string} id
@@ -47,6 +49,7 @@ export async function o2b({ directory, client }) {
   return {
     /** @type {(input: { sessionID: string }, output: { parts: MessagePart[] }) => Promise<void>} */
     "chat.message": async ({ sessionID }, { parts }) => {
+      rulesOf.set(sessionID, await rules(await sessionOf(sessionID)));
       const typed = parts.filter((part) => part.type === "text" && !part.synthetic);
       const text = await capture(await sessionOf(sessionID), isHeadless ? unquoted(textOf(typed)) : textOf(typed));
       // In the message, since a change to the system prompt would void the provider's cache.
@@ -56,7 +59,7 @@ export async function o2b({ directory, client }) {
 
     /** @type {(input: { sessionID?: string }, output: { system: string[] }) => Promise<void>} */
     "experimental.chat.system.transform": async ({ sessionID }, { system }) => {
-      const text = sessionID && (await rules(await sessionOf(sessionID)));
+      const text = sessionID && rulesOf.get(sessionID);
       if (text) system.push(text);
     },
 

@@ -17,7 +17,7 @@ use crate::text::sha256;
 pub enum Deed {
     /// A session was given its rules, by a hook or by `brain_context`.
     Rules,
-    /// The hook at the start of a session or at the end of a turn ran.
+    /// The hook at the start of a session, at a prompt or at the end of a turn ran.
     Hook,
     /// The hook before a tool call ran.
     Guard,

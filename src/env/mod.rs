@@ -159,6 +159,11 @@ impl Context {
         self.setting("agent_name", "VAULT_AGENT_NAME").unwrap_or(UNNAMED_AGENT)
     }
 
+    /// The id of the calling host, as far as it is known. A plugin gives it without changing the name on records.
+    pub fn host_name(&self) -> &str {
+        self.env("O2B_HOST").unwrap_or_else(|| self.agent_name())
+    }
+
     /// The name of the time zone that the user has configured.
     pub fn timezone(&self) -> Option<&str> {
         self.setting("timezone", "VAULT_TIMEZONE")

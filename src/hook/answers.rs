@@ -11,11 +11,11 @@ use std::time::{Duration, Instant};
 use super::capture;
 use super::exchange::{Exchange, Kind, Reply};
 use crate::brain::Brain;
-use crate::brain::tools::ON_DEMAND;
 use crate::env::activity::Deed;
 use crate::error::Result;
 use crate::guard::ruling::{Caller, Ruling};
 use crate::guard::{self, Guard};
+use crate::hosts::Catalog;
 use crate::search::recall;
 use crate::sessions::once;
 
@@ -73,12 +73,16 @@ pub fn protect(exchange: &Exchange<'_>) -> Result<Option<Reply>> {
 /// When the host would ask the user about our on-demand tool: allows the call, if the tool behind it is one that
 /// install allows. Hosts go by a tool's name alone, so to allow this one outright would allow all.
 pub fn permit_tool(exchange: &Exchange<'_>) -> Result<Option<Reply>> {
-    let is_ours = exchange.call().is_some_and(|call| call.tool.ends_with(ON_DEMAND));
-    let is_allowed = exchange.arguments().is_some_and(|arguments| {
-        arguments["action"] == "describe"
-            || exchange.params.allowed_tools.iter().any(|tool| arguments["tool"] == *tool)
-    });
-    Ok((is_ours && is_allowed).then(|| Reply::new(Kind::Allow, String::new())))
+    let Some((arguments, vault)) = exchange.on_demand_arguments().zip(exchange.vault.clone())
+    else {
+        return Ok(None);
+    };
+    let catalog = Catalog::in_any_case(&exchange.context, vault);
+    let host = catalog.find(exchange.host())?;
+    let is_allowed = |tool: &String| arguments["tool"] == *tool && !catalog.restricts(host, tool);
+    let may_run =
+        arguments["action"] == "describe" || exchange.params.allowed_tools.iter().any(is_allowed);
+    Ok(may_run.then(|| Reply::new(Kind::Allow, String::new())))
 }
 
 /// After a tool call: notes a write for the hand-off, and gives the policy's `reminder` at the session's first.

@@ -27,6 +27,7 @@ use crate::text::{self, line};
 
 /// At a prompt: records what the user has given outright, or else asks the agent to record a likely rule.
 pub fn session_capture(exchange: &Exchange<'_>) -> Result<Option<Reply>> {
+    exchange.note(Deed::Hook);
     let prompt = exchange.prompt().unwrap_or_default();
     let logged = exchange.transcript().zip(exchange.session());
     if exchange.tells(&exchange.dialect.subagent)
@@ -163,7 +164,6 @@ fn record_outright(exchange: &Exchange<'_>, wish: Option<Wish<'_>>, typed: &str)
     let wish = wish.filter(|_| !exchange.tells(&exchange.dialect.headless));
     let (remembered, markers) = match Brain::open(&exchange.context) {
         Ok(mut brain) => {
-            exchange.note(Deed::Feedback);
             let remembered = wish.map(|wish| {
                 prompt::remember(&mut brain, &wish, &session).map_err(|error| error.message)
             });
@@ -178,6 +178,9 @@ fn record_outright(exchange: &Exchange<'_>, wish: Option<Wish<'_>>, typed: &str)
             (wish.map(|_| Err(message.clone())), may_hold_markers.then(|| vec![Err(message)]))
         }
     };
+    if matches!(remembered, Some(Ok(_))) || markers.iter().flatten().any(Result::is_ok) {
+        exchange.note(Deed::Feedback);
+    }
     let mut reply = wish
         .zip(remembered)
         .map(|(wish, outcome)| reply_to_wish(&wish, outcome))

@@ -221,13 +221,9 @@ impl<'a> Exchange<'a> {
         self.dialect.call(self.host(), &self.payload)
     }
 
-    /// The arguments of that call.
-    pub fn arguments(&self) -> Option<&Value> {
-        self.dialect
-            .fields
-            .arguments
-            .iter()
-            .find_map(|Pointer(pointer)| self.payload.pointer(pointer))
+    /// The arguments of that call, if it is one of our on-demand tool.
+    pub fn on_demand_arguments(&self) -> Option<&Value> {
+        self.dialect.on_demand_arguments(&self.payload)
     }
 
     /// Notes for the doctor that the host has done `deed`.

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::policy::{Dialect, Pointer};
+use crate::brain::tools::ON_DEMAND;
 use crate::text::patch;
 
 /// What one tool call would do, as the agent has put it.
@@ -64,7 +65,9 @@ impl Dialect {
         }
         Some(Call {
             host: host.to_owned(),
-            tool: tool.to_owned(),
+            tool: self
+                .behind_on_demand(payload)
+                .map_or_else(|| tool.to_owned(), |inner| tool.replace(ON_DEMAND, inner)),
             command: first(&fields.command)
                 .filter(|_| is_among(&self.shell_tools))
                 .unwrap_or_default(),
@@ -72,6 +75,17 @@ impl Dialect {
             edits,
             named,
         })
+    }
+
+    /// The arguments of the call in `payload`, if it is one of our on-demand tool.
+    pub fn on_demand_arguments<'p>(&self, payload: &'p Value) -> Option<&'p Value> {
+        texts(payload, &self.fields.tool).next().filter(|tool| tool.ends_with(ON_DEMAND))?;
+        self.fields.arguments.iter().find_map(|Pointer(pointer)| payload.pointer(pointer))
+    }
+
+    /// The tool that such a call runs. A guard rule knows the call by that tool's name.
+    fn behind_on_demand<'p>(&self, payload: &'p Value) -> Option<&'p str> {
+        self.on_demand_arguments(payload).filter(|arguments| arguments["action"] != "describe")?["tool"].as_str()
     }
 
     /// `payload`, with the tool's arguments as an object even if they came as a string of JSON.

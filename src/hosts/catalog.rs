@@ -5,13 +5,13 @@
 
 use std::path::{Path, PathBuf};
 
-use super::policy::{self, Detect, Host, HostFacts, Params, Reading, SETTINGS};
+use super::policy::{self, Detect, Host, HostFacts, Params, Reading};
 use super::variables::Variables;
 use crate::change;
-use crate::env::{Context, VaultDirs, files};
+use crate::env::{Context, VaultDirs};
 use crate::error::{Code, Error, Result};
 use crate::policy::Policy;
-use crate::text::{Format, line, words};
+use crate::text::{line, words};
 
 /// Every host that the policy describes, with the policy's params.
 #[derive(Debug)]
@@ -45,14 +45,8 @@ impl<'a> Catalog<'a> {
 
     /// What `host` reads for the project at `project`, with the variables filled in. The user's files get full paths.
     pub fn readings(&self, host: &Known, project: Option<&Path>) -> Vec<Reading> {
-        let mut variables = Variables::new(self, host);
+        let mut variables = Variables::new(self, host).with_settings();
         variables.project = project;
-        if let Some(path) = variables.path(&format!("${{{SETTINGS}}}")) {
-            let text = files::read_lossy(&path, super::MAX_BYTES);
-            variables.settings = Format::from_path(&path)
-                .and_then(|format| format.parse(&text).ok())
-                .unwrap_or_default();
-        }
         let fill = |template: &String| {
             let file = variables.text(template)?;
             Some(if file.starts_with('~') {
@@ -66,6 +60,13 @@ impl<'a> Catalog<'a> {
             ..reading.clone()
         });
         filled.collect()
+    }
+
+    /// Whether the user's own settings of `host` keep its agent from our `tool`, or have it ask first.
+    pub fn restricts(&self, host: &Known, tool: &str) -> bool {
+        let variables = Variables::new(self, host).with_settings();
+        let mut lists = host.row.denials.iter().filter_map(|list| variables.get(list));
+        lists.any(|list| list.to_string().contains(tool))
     }
 
     /// The folders in which hosts keep their transcripts.

@@ -5,6 +5,7 @@
 
 use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader, Write};
+use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::sync::mpsc;
 use std::thread;
@@ -36,6 +37,11 @@ impl Launch {
             argv: command.into_iter().chain(argv).chain(args).collect(),
             env: serde_json::from_value(part("env")).unwrap_or_default(),
         }
+    }
+
+    /// The program, if the entry names it by a path at which there is none.
+    pub fn missing_program(&self) -> Option<&Path> {
+        self.argv.first().map(Path::new).filter(|path| path.is_absolute() && !path.exists())
     }
 
     /// Starts the server, and returns how many tools it lists, or why it is of no use.

@@ -60,8 +60,7 @@ impl HostFile {
         let found =
             TextFile::read(&path, MAX_BYTES)?.and_then(refuse_dense).map_err(unreadable(&path))?;
         let text = found.text.clone();
-        let name = &sha256(path.as_os_str().as_encoded_bytes())[..16];
-        let record_path = context.dirs.state.join("host-files").join(format!("{name}.json"));
+        let record_path = record_path(context, &path);
         let record_found = files::read_whole(&record_path)?;
         let kept = record_found
             .as_ref()
@@ -186,6 +185,12 @@ impl HostFile {
             plan.push(Step::Remove { path: self.record_path, before: before.into() });
         }
     }
+}
+
+/// Where the twin of the file at `path` is kept. It is written whenever we write that file.
+pub fn record_path(context: &Context, path: &Path) -> PathBuf {
+    let name = &sha256(path.as_os_str().as_encoded_bytes())[..16];
+    context.dirs.state.join("host-files").join(format!("{name}.json"))
 }
 
 fn refuse_dense(file: TextFile) -> Result<TextFile, Flaw> {

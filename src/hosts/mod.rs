@@ -23,7 +23,7 @@ pub mod policy;
 pub mod status;
 mod variables;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 use serde_json::{Value, json};
@@ -101,10 +101,8 @@ pub fn run(
             ("brain-unprotect", Purpose::Protect, false, "stop protecting the Brain from")
         }
     };
-    let project = request.project.as_ref().map(|folder| files::real(&context.resolve(folder)));
-    if let Some(other) = project.as_ref().filter(|folder| !folder.is_dir()) {
-        return Err(Error::new(Code::NotFound, format!("{} is not a folder", other.display())));
-    }
+    let project =
+        request.project.as_ref().map(|folder| project_for(context, host, folder)).transpose()?;
     if let (Some(entry), Operation::Install) = (&host.row.prints, request.operation) {
         let mut variables = Variables::new(&catalog, host);
         variables.served = project;
@@ -130,6 +128,21 @@ pub fn run(
         Ok(draft.finish(format!("{summary} {}", host.row.name), host.id.clone()))
     })?;
     Ok(Response::Planned(Box::new(outcome)))
+}
+
+/// The folder that `--project` names, if it can be served to `host`.
+fn project_for(context: &Context, host: &Known, folder: &Path) -> Result<PathBuf> {
+    let folder = files::real(&context.resolve(folder));
+    let refusal = if !folder.is_dir() {
+        format!("{} is not a folder", folder.display())
+    } else if context.project_at(&folder).is_none() {
+        "the home folder and those above it are no project".to_owned()
+    } else if !host.row.has_server() && host.row.prints.is_none() {
+        format!("{} starts no server that could be given a project", host.row.name)
+    } else {
+        return Ok(folder);
+    };
+    Err(Error::new(Code::Usage, refusal))
 }
 
 fn no_protection(catalog: &Catalog<'_>, host: &Known) -> Error {

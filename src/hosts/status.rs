@@ -119,6 +119,10 @@ fn host_status(
     if launch.is_some() && status == State::NotInstalled {
         status = State::Unmanaged;
     }
+    let missing = launch.as_ref().and_then(|launch| launch.missing_program()).filter(|_| !check);
+    notes.extend(missing.map(|path| {
+        format!("{} is gone, so no session gets its rules and no check holds", path.display())
+    }));
     let patience = Duration::from_secs(catalog.params.handshake_seconds);
     let answer = launch.filter(|_| check).map(|launch| launch.handshake(catalog.context, patience));
     let reachable = answer.as_ref().map(Result::is_ok);

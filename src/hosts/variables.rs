@@ -16,7 +16,7 @@ use super::{Catalog, Known};
 use crate::brain::{layout, tools};
 use crate::env::{files, platform};
 use crate::text::line::{powershell_word, shell_word};
-use crate::text::template;
+use crate::text::{Format, template};
 
 /// The variable that holds the current item of an edit's `for_each`.
 pub const EACH: &str = "each";
@@ -67,6 +67,17 @@ pub struct Variables<'a> {
 impl<'a> Variables<'a> {
     pub fn new(catalog: &'a Catalog<'a>, host: &'a Known) -> Self {
         Self { catalog, host, settings: Value::Null, each: None, project: None, served: None }
+    }
+
+    /// The same, with the host's settings as its file has them now.
+    pub fn with_settings(mut self) -> Self {
+        if let Some(path) = self.path(&format!("${{{SETTINGS}}}")) {
+            let text = files::read_lossy(&path, super::MAX_BYTES);
+            self.settings = Format::from_path(&path)
+                .and_then(|format| format.parse(&text).ok())
+                .unwrap_or_default();
+        }
+        self
     }
 
     /// The value of a variable. `None` if it is not set.
@@ -126,7 +137,7 @@ impl<'a> Variables<'a> {
     }
 
     /// What follows the program in the server's command line.
-    fn server_arguments(&self) -> Vec<String> {
+    fn server_arguments(&self, depth: usize) -> Vec<String> {
         let Catalog { context, vault, params, .. } = self.catalog;
         let row = &self.host.row;
         let profile = row
@@ -134,9 +145,11 @@ impl<'a> Variables<'a> {
             .clone()
             .or_else(|| (!tools::is_profile_chosen(context)).then(|| params.profile.clone()));
         let project = self.served.clone().or_else(|| {
-            // Nothing that this fills in may lead back here.
-            let vault = |name: &str| (name == "vault").then(|| json!(vault.root));
-            Some(context.resolve(Path::new(&template::fill_text(row.project.as_ref()?, &vault)?)))
+            let inner = |name: &str| (depth < MAX_DEPTH).then(|| self.lookup(name, depth + 1))?;
+            let folder =
+                context.resolve(Path::new(&template::fill_text(row.project.as_ref()?, &inner)?));
+            // A server does not start without its folder. A setup makes the vault's in the same plan.
+            (folder.is_dir() || folder == vault.root).then_some(folder)
         });
         let options = [
             ("--vault", Some(vault.root.display().to_string())),
@@ -158,10 +171,11 @@ impl<'a> Variables<'a> {
             "server" => json!(params.server_name),
             "agent" => json!(self.host.id),
             "command" => text(&context.own_program()).into(),
-            "args" => json!(self.server_arguments()),
-            "argv" => {
-                [text(&context.own_program())].into_iter().chain(self.server_arguments()).collect()
-            }
+            "args" => json!(self.server_arguments(depth)),
+            "argv" => [text(&context.own_program())]
+                .into_iter()
+                .chain(self.server_arguments(depth))
+                .collect(),
             "env" => {
                 let forwarded = params
                     .forwarded_env
@@ -226,7 +240,7 @@ pub struct Wanted<'a> {
 /// Where two edits set one key, the later wins.
 pub fn wanted<'a>(edits: &'a [Edit], variables: &Variables<'_>) -> Vec<Wanted<'a>> {
     let mut all: Vec<Wanted<'a>> = Vec::new();
-    for edit in edits.iter().filter(|edit| applies(edit, variables)) {
+    for edit in edits.iter().filter(|edit| !edit.retired && applies(edit, variables)) {
         for each in items(edit, variables) {
             let mut variables = variables.clone();
             variables.each = each;

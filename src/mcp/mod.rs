@@ -204,7 +204,7 @@ impl ServerHandler for Server {
             Ok(tool) => {
                 self.perform(&call.peer, move |context| {
                     context.vault().iter().for_each(|vault| {
-                        activity::note(context, vault, context.agent_name(), Deed::ToolCall)
+                        activity::note(context, vault, context.host_name(), Deed::ToolCall)
                     });
                     tool::call(&tool, context, arguments)
                 })

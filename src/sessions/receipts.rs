@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::hand_off::{self, Offered};
+use super::once;
 use crate::brain::cursor::{Rest, Walk};
 use crate::brain::operation::{NoArguments, Replies, Tool};
 use crate::brain::stream::{Dated, Payload, Place, Record};
@@ -125,8 +126,20 @@ pub fn inject(
         final_text_chars: given.content.chars().count(),
         items: given.shown.iter().map(|id| Item { id: id.clone() }).collect(),
     };
-    let record = Record::new(context.now(), receipt, Vec::new(), &nonce);
-    let _ = append(context, &folder(&brain.vault), &record);
+    // A plugin asks again at every prompt, and one receipt for each text is enough.
+    let is_repeat = match occasion {
+        Occasion::SessionStart { session_id: Some(session), is_fresh: false } => {
+            once::first_time(context, session, &receipt.final_text_hash) == Some(false)
+        }
+        _ => false,
+    };
+    if !is_repeat {
+        let _ = append(
+            context,
+            &folder(&brain.vault),
+            &Record::new(context.now(), receipt, Vec::new(), &nonce),
+        );
+    }
     Ok(given)
 }
 
@@ -153,9 +166,9 @@ pub struct ContextPack {
 
 fn context_pack(context: &Context, _: &NoArguments) -> Result<ContextPack> {
     let mut brain = Brain::open_unchecked(context)?;
-    let held = held::by(context, &brain.vault, context.agent_name(), &context.cwd);
+    let held = held::by(context, &brain.vault, context.host_name(), &context.cwd);
     let session = inject(&mut brain, Occasion::Asked, &Reach { held, ..Reach::default() })?;
-    activity::note(context, &brain.vault, context.agent_name(), Deed::Rules);
+    activity::note(context, &brain.vault, context.host_name(), Deed::Rules);
     Ok(ContextPack { session, hand_offs: hand_off::offered(&brain)? })
 }
 

@@ -72,7 +72,8 @@ def subagents(trial: Trial) -> Iterator[Check]:
 
 def doctor(trial: Trial) -> Iterator[Check]:
     feedback = {"topic": "oars", "signal": "positive", "principle": "Stow the oars"}
-    trial.session([trial.host.tool("brain_feedback", feedback)], [], "Look around")
+    with trial.gateway() as start:
+        trial.session([trial.host.tool("brain_feedback", feedback)], [], "Look around", start=start)
     (host,) = json.loads(trial.o2b("doctor", "--json"))["hosts"]
     trial.output += f"{host}\n"
     has_all = all(host[key] for key in ["rules_received_at", "guard_ran_at", "feedback_at"])

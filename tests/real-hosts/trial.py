@@ -97,7 +97,14 @@ class Trial:
         arguments, start = self.host.gateway
         command, quiet = [self.program, *arguments], subprocess.DEVNULL
         with subprocess.Popen(
-            command, env=self.env, stdin=quiet, stdout=subprocess.PIPE, stderr=quiet, text=True, process_group=0
+            command,
+            cwd=self.home,
+            env=self.env,
+            stdin=quiet,
+            stdout=subprocess.PIPE,
+            stderr=quiet,
+            text=True,
+            process_group=0,
         ) as server:
             try:
                 assert server.stdout

@@ -81,7 +81,58 @@ fn only_a_tool_that_install_allows_runs_unasked_through_it() {
         ours,
         json!({ "action": "call", "tool": "brain_update_note", "arguments": { "tool": "brain_query" } })
     ));
+    sandbox.write_home(
+        ".claude/settings.json",
+        r#"{"permissions": {"deny": ["mcp__open-second-brain__brain_query"]}}"#,
+    );
+    assert!(!is_allowed(ours, json!({ "action": "call", "tool": "brain_query" })));
     assert!(!is_allowed("Bash", json!({ "action": "describe", "command": "ls" })));
+}
+
+#[test]
+fn a_guard_rule_knows_the_tool_behind_it() {
+    let sandbox = Sandbox::new();
+    let rule = "policy = 'guard'\n[[rules.tool_call]]\nid = 'no-grep'\nwhen = 'tool.name.ends_with(\"brain_session_grep\")'\nthen = { action = 'deny' }\nwhy = 'Sessions are closed.'";
+    sandbox.write_home(".config/open-second-brain/policies/guard.toml", rule);
+    let call = json!({ "tool_name": "mcp__open-second-brain__brain_tools", "tool_input": { "action": "call", "tool": "brain_session_grep" } });
+    assert_has(&sandbox.hook("pretool-host-backup", &call).to_string(), "Sessions are closed.");
+}
+
+#[test]
+fn a_plugin_that_is_switched_off_does_not_count_as_installed() {
+    let sandbox = Sandbox::new();
+    sandbox.write_home(".openclaw/openclaw.json", r#"{"plugins": {"enabled": false}}"#);
+    sandbox.write_home(".hermes/config.yaml", "plugins:\n  disabled: [o2b]\n");
+    sandbox.apply("setup");
+    let report = sandbox.run("doctor").ok();
+    ["`plugins.enabled`", "`plugins.disabled`"]
+        .iter()
+        .for_each(|switch| assert_has(&report, switch));
+}
+
+#[test]
+fn the_doctor_sees_a_hook_that_was_never_trusted_and_a_plugin_that_runs_none() {
+    let sandbox = taught();
+    let listing = r#"{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"t","version":"1"}}}
+{"jsonrpc":"2.0","id":2,"method":"tools/call","params":{"name":"brain_context"}}
+"#;
+    Output::of(sandbox.command("mcp").env("O2B_HOST", "codex"), listing.as_bytes()).ok();
+    assert_has(
+        &sandbox.run("doctor").ok(),
+        "Codex: It has had a session that ran none of our hooks",
+    );
+
+    sandbox.apply("install --target codex");
+    let record = format!(
+        "[hooks.state.'{}/.codex/hooks.json:session_start:0:0']\ntrusted_hash = 'a'\n",
+        sandbox.home.display()
+    );
+    sandbox.write_home(
+        ".codex/config.toml",
+        [sandbox.read_home(".codex/config.toml"), record].concat(),
+    );
+    started(&sandbox, "codex", json!({}));
+    assert_has(&sandbox.run("doctor").ok(), "trusted some of our hooks");
 }
 
 #[test]
@@ -154,6 +205,9 @@ fn a_resumed_session_is_told_only_what_has_changed() {
     sandbox.run("brain edit oars 'Ship the oars'").ok();
     let news = start("resume", "a");
     ["Ship the oars", RIVERS, "take the place"].iter().for_each(|part| assert_has(&news, part));
+
+    sandbox.run("brain edit oars --scope boats").ok();
+    assert_has(&start("resume", "a"), "scope: boats");
 
     // A rewind and a compaction may each have dropped the rules.
     assert_has(&start("resume", "b"), RIVERS);
@@ -250,6 +304,8 @@ fn a_project_that_is_named_at_an_install_holds_until_the_uninstall() {
     sandbox.apply("install --target windsurf --project work");
     assert_has(&entry(), project.to_str().unwrap());
     assert_eq!(sandbox.apply("install --target windsurf")["consent"], "unchanged");
+    fs::remove_dir_all(&project).unwrap();
+    assert_has(&sandbox.run("doctor").ok(), "--project DIR");
     sandbox.apply("uninstall --target windsurf");
     sandbox.apply("install --target windsurf");
     assert_lacks(&entry(), "--project");

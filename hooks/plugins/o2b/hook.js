@@ -42,19 +42,19 @@ export async function hook(name, payload) {
   }
 }
 
-/** @type {Map<string | undefined, Promise<Reply>>} */
-const started = new Map();
+/** @type {Set<string | undefined>} */
+const started = new Set();
 
 /**
- * The session's rules. They are asked for once, so that its system prompt stays the same, and cached.
+ * The session's rules, for its system prompt. They are asked for at each prompt, since a session may last for weeks.
  *
  * @param {Session} session
  * @returns {Promise<string | undefined>}
  */
 export async function rules(session) {
-  const reply = started.get(session.session) ?? hook("active-inject", session);
-  started.set(session.session, reply);
-  return (await reply).context;
+  const source = started.has(session.session) ? "resume" : session.source;
+  started.add(session.session);
+  return (await hook("active-inject", { ...session, source })).context;
 }
 
 /**

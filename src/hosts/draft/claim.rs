@@ -25,6 +25,19 @@ impl<'a> Draft<'a> {
         self.clear_legacy(purpose, host)?;
         let job = self.job(purpose, host)?;
         refuse_unset(host, purpose, &job.variables)?;
+        if let Some(gone) = job
+            .variables
+            .served
+            .as_ref()
+            .filter(|folder| purpose == Purpose::Install && !folder.is_dir())
+        {
+            return Err(Error::invalid(format!(
+                "the project of {}, {}, is gone; name another with `o2b install --target {} --project DIR`",
+                host.row.name,
+                gone.display(),
+                host.id
+            )));
+        }
         let mut claims = Vec::new();
         let blocks_before = self.blocks.len();
         for wanted in wanted(host.row.edits(purpose), &job.variables) {
@@ -122,17 +135,35 @@ impl<'a> Draft<'a> {
         if edit.plain_json {
             self.warn_of_comments(job.host, file);
         }
-        if !edit.switched_off_by.is_empty()
+        self.warn_of_switches(job, wanted, file, &claim)?;
+        Ok(is_owned.then_some(claim))
+    }
+
+    /// Warns of each setting of the user's that makes the host ignore the edit.
+    fn warn_of_switches(
+        &mut self,
+        job: &Job<'_>,
+        wanted: &Wanted<'_>,
+        file: usize,
+        claim: &Claim,
+    ) -> Result<()> {
+        let edit = wanted.edit;
+        let is_flagged = !edit.switched_off_by.is_empty()
             && document::get(&self.files[file].document()?, &edit.switched_off_by)
-                == Some(&Value::Bool(true))
-        {
-            let switch = edit.switched_off_by.join(".");
+                == Some(&Value::Bool(true));
+        let others = edit.ignored_if.iter().filter(|(name, off)| {
+            job.variables.get(name).is_some_and(|found| {
+                found == **off || found.as_array().is_some_and(|list| list.contains(off))
+            })
+        });
+        let others = others.map(|(name, _)| name.trim_start_matches("settings.").to_owned());
+        for switch in is_flagged.then(|| edit.switched_off_by.join(".")).into_iter().chain(others) {
             let host = &job.host.row.name;
             self.proposal
                 .warnings
                 .push(format!("`{switch}` in {} keeps {host} from using our entries", claim.file));
         }
-        Ok(is_owned.then_some(claim))
+        Ok(())
     }
 
     /// Warns that a file is in a read-only folder, as Nix keeps them. The other edits still go ahead.

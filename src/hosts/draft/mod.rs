@@ -78,6 +78,11 @@ impl<'a> Draft<'a> {
     /// Has the host's server serve the project in `folder`, in this install and in later ones.
     pub fn serve(&mut self, host: &Known, folder: &Path) {
         self.ledger.device.content.projects.insert(host.id.clone(), folder.to_owned());
+        self.note(format!(
+            "Wherever {} works, what its agent records will belong to {}. An uninstall ends that.",
+            host.row.name,
+            self.catalog.context.display(folder)
+        ));
     }
 
     /// The proposal that writes every changed file and lock. `summary` and `target` become its

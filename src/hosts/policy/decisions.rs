@@ -203,6 +203,9 @@ pub enum LinkAction {
 pub struct Use {
     /// Whether it has hooks, or a plugin that runs them.
     pub has_hooks: bool,
+    /// For how many of our hooks it has a record of trust, and for how many none.
+    pub trusted_hooks: usize,
+    pub untrusted_hooks: usize,
     pub seconds_since: Ages,
 }
 
@@ -222,9 +225,9 @@ impl Decision for Use {
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Ages {
-    /// o2b wrote to the files of this host or another. It is `()` if this one is not installed.
+    /// o2b wrote its server entry. It is `()` for a host that has o2b as a plugin of its own kind.
     pub install: Option<f64>,
-    /// Its `trusted_hooks` file changed.
+    /// The file of the hooks that it must trust changed.
     pub hooks_changed: Option<f64>,
     /// It wrote to a transcript.
     pub transcript: Option<f64>,
@@ -232,7 +235,7 @@ pub struct Ages {
     pub tool_call: Option<f64>,
     /// A session was given its rules.
     pub rules: Option<f64>,
-    /// It ran the hook at a session's start or a turn's end.
+    /// It ran the hook at a session's start, a prompt or a turn's end.
     pub hook: Option<f64>,
     /// It ran the hook before a tool call.
     pub guard: Option<f64>,

@@ -44,13 +44,16 @@ pub struct Host {
     pub without_program: Option<String>,
     /// The profile of the `tools` policy that its server is started with, in place of the param `profile`.
     pub profile: Option<String>,
-    /// The folder of the project that its server is given, unless `install --project` names one. It may hold `${vault}`.
+    /// The folder of the project that its server is given, unless `install --project` names one. It is passed over if there is no such folder.
     pub project: Option<String>,
     /// More options of `o2b mcp`.
     #[serde(default)]
     pub server_options: Vec<String>,
-    /// The file of its hooks, if it runs them only once the user has trusted them as they are.
-    pub trusted_hooks: Option<String>,
+    /// For a host that runs a hook only once the user has trusted it as it is.
+    pub trust: Option<Trust>,
+    /// The variables, such as `settings.permissions.deny`, that list the tools which the user has restricted.
+    #[serde(default)]
+    pub denials: Vec<String>,
     /// What the user does to have it run our hooks.
     pub hooks_step: Option<String>,
     /// The row of `tables.dialects` that its hooks speak.
@@ -79,6 +82,16 @@ pub struct Host {
     pub protect: Vec<Edit>,
     /// What `o2b install` prints, in place of writing anything.
     pub prints: Option<BTreeMap<String, Value>>,
+}
+
+/// Where a host has its hooks, and its record of those that are trusted.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Trust {
+    /// The file of the hooks.
+    pub hooks: String,
+    /// The table with a key `<file>:<event>:<group>:<handler>` for each, such as `${settings.hooks.state}`.
+    pub records: String,
 }
 
 /// Some files that a host reads by itself.
@@ -135,6 +148,12 @@ pub struct Edit {
     /// Leaves the edit out if one of these variables has one of the listed values.
     #[serde(default)]
     pub unless: BTreeMap<String, Vec<String>>,
+    /// The edit is no longer made, and the next install takes out what it once wrote.
+    #[serde(default)]
+    pub retired: bool,
+    /// The plan warns that the host will ignore this edit, if one of these variables is, or lists, that value.
+    #[serde(default)]
+    pub ignored_if: BTreeMap<String, Value>,
     /// Leaves the edit out if the file is missing, or has no table where the key needs one.
     #[serde(default)]
     pub optional: bool,
@@ -215,7 +234,7 @@ impl Row for Host {
     const TABLE: &'static str = "hosts";
 
     fn problems(&self) -> Vec<RowProblem> {
-        let own = json!({ "signs": self.signs, "variables": self.variables, "prints": self.prints, "sessions": self.sessions, "project": self.project, "trusted_hooks": self.trusted_hooks });
+        let own = json!({ "signs": self.signs, "variables": self.variables, "prints": self.prints, "sessions": self.sessions, "project": self.project, "trust": self.trust });
         let mut faults = check_templates(&[], &own, &|name| self.unknown_variable(name, false));
         faults.extend(check_templates(&["reads".to_owned()], &json!(self.reads), &|name| {
             self.unknown_variable(name, false).filter(|_| name != DASHED_PROJECT)

@@ -21,7 +21,7 @@ use crate::policy::{
 use crate::text::{template, words};
 pub use decisions::*;
 pub use dialect::{Dialect, Fields, Pointer, Tell};
-pub use host::{Action, Edit, Host, Reading, SETTINGS};
+pub use host::{Action, Edit, Host, Reading, SETTINGS, Trust};
 
 /// What the `hosts` policy's files may hold.
 pub static SPEC: Spec = Spec {

@@ -175,11 +175,19 @@ pub fn tool() -> Tool {
 
 /// Records a signal and weighs it at once. A call that repeats an idempotency key writes nothing.
 pub fn feedback(brain: &mut Brain<'_>, request: &Request) -> Result<Response> {
+    let response = record(brain, request)?;
+    let context = brain.context;
+    if let Some(host) =
+        Some(context.host_name()).filter(|name| *name != UNNAMED_AGENT).or(request.agent.as_deref())
+    {
+        activity::note(context, &brain.vault, host, Deed::Feedback);
+    }
+    Ok(response)
+}
+
+fn record(brain: &mut Brain<'_>, request: &Request) -> Result<Response> {
     let brain = brain.lock()?.as_agent(request.agent.as_deref())?;
-    let host = Some(brain.context.agent_name())
-        .filter(|name| *name != UNNAMED_AGENT)
-        .or(request.agent.as_deref());
-    host.iter().for_each(|host| activity::note(brain.context, &brain.vault, host, Deed::Feedback));
+
     let mut draft = Draft::with_few_rules(brain)?;
     let new = NewSignal {
         same_as: draft.named_rule(request.same_as.as_deref())?,

@@ -55,9 +55,14 @@ fn notes(content: &str) -> &str {
     content.find(NOTES).map_or("", |start| &content[start..])
 }
 
-/// A rule's id and words. How it stands may change with any dream, and is no news.
+/// A rule's id, scope and words. How it stands may change with any dream, and is no news.
 fn identity(row: &str) -> u64 {
-    hash((row.split(" (").next(), row.split_once(") — ").map(|(_, words)| words)))
+    let (head, words) = row.split_once(") — ").unwrap_or((row, ""));
+    let details = head
+        .split(", ")
+        .skip(1)
+        .filter(|part| !part.ends_with("confidence") && !part.starts_with("new;"));
+    hash((head.split(" (").next(), details.collect_vec(), words))
 }
 
 fn hash(value: impl Hash) -> u64 {
