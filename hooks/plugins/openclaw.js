@@ -46,9 +46,8 @@ export default {
   register(api) {
     api.on("before_prompt_build", async (event, context) => {
       const session = sessionOf(context);
-      const appendSystemContext = await rules(session);
       const told = session.unattended ? "" : await capture(session, event.currentUserMessage ?? event.prompt);
-      return { appendSystemContext, appendContext: told || undefined };
+      return { appendSystemContext: await rules(session), appendContext: told || undefined };
     });
 
     api.on("before_tool_call", async (event, context) => {

@@ -49,9 +49,9 @@ export async function o2b({ directory, client }) {
   return {
     /** @type {(input: { sessionID: string }, output: { parts: MessagePart[] }) => Promise<void>} */
     "chat.message": async ({ sessionID }, { parts }) => {
-      rulesOf.set(sessionID, await rules(await sessionOf(sessionID)));
       const typed = parts.filter((part) => part.type === "text" && !part.synthetic);
       const text = await capture(await sessionOf(sessionID), isHeadless ? unquoted(textOf(typed)) : textOf(typed));
+      rulesOf.set(sessionID, await rules(await sessionOf(sessionID)));
       // In the message, since a change to the system prompt would void the provider's cache.
       const last = typed.at(-1);
       if (text && last) parts.push({ ...last, id: `${last.id}o2b`, text, synthetic: true });
