@@ -211,6 +211,8 @@ impl Context {
 #[derive(Debug, Clone)]
 pub struct Dirs {
     pub home: PathBuf,
+    /// The same, with every link resolved.
+    pub real_home: PathBuf,
     pub config_file: PathBuf,
     /// Journals, undo records and the last valid policy files.
     pub state: PathBuf,
@@ -235,6 +237,7 @@ impl Dirs {
             named.unwrap_or_else(|| xdg.config_dir().join(APP_FOLDER).join("config.yaml"));
         Ok(Self {
             home: platform.home_dir().to_owned(),
+            real_home: files::real(platform.home_dir()),
             config_file: std::path::absolute(&config_file)
                 .map_err(Error::io("find", &config_file))?,
             state: platform.state_dir().unwrap_or_else(|| platform.data_dir()).join(APP_FOLDER),
@@ -246,6 +249,7 @@ impl Dirs {
     pub fn within(home: &Path) -> Self {
         Self {
             home: home.to_owned(),
+            real_home: files::real(home),
             config_file: home.join("config/config.yaml"),
             state: home.join("state"),
             cache: home.join("cache"),

@@ -77,7 +77,7 @@ impl Pointer {
 
     /// Whether it may be followed. One in the home folder is the user's own.
     pub fn is_trusted(&self, context: &Context) -> bool {
-        self.path.parent() == Some(&files::real(&context.dirs.home))
+        self.path.parent() == Some(&context.dirs.real_home)
             || Trusted::fingerprint_of(context, &self.path)
                 .is_some_and(|kept| self.fingerprint(context).is_ok_and(|found| found == kept))
     }

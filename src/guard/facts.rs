@@ -12,8 +12,8 @@ use super::shell::program::Programs;
 use super::shell::{self, Effects, Place, Write};
 use crate::brain::check::Check;
 use crate::brain::page::MAX_NOTE_BYTES;
-use crate::env::files;
 use crate::env::project::Repository;
+use crate::env::{Dirs, files};
 use crate::hosts::call::Call;
 use crate::policy::Policy;
 use crate::text::patch;
@@ -52,14 +52,15 @@ impl Seen {
     pub fn new<'p>(
         call: &Call,
         cwd: &Path,
-        home: &Path,
+        dirs: &Dirs,
         programs: impl FnOnce() -> &'p Arc<Programs>,
     ) -> Self {
+        let home = &dirs.home;
         let resolve = |from: &Path, name: &str| {
             name.strip_prefix("~/").map_or_else(|| from.join(name), |rest| home.join(rest))
         };
         let cwd = files::lexical(&resolve(cwd, call.folder.as_deref().unwrap_or_default()));
-        let repository = Repository::around(&files::real(&cwd), home);
+        let repository = Repository::around(&files::real(&cwd), dirs);
         let root = repository
             .as_ref()
             .map_or_else(|| files::real(&cwd), |repository| repository.tree.clone());
@@ -89,7 +90,7 @@ impl Seen {
             .filter_map(|write| write.spellings.last()?.parent())
             .unique();
         let others =
-            folders.filter_map(|folder| Repository::around(folder, home)).map(|other| other.tree);
+            folders.filter_map(|folder| Repository::around(folder, dirs)).map(|other| other.tree);
         let moved = commands
             .iter()
             .filter_map(|(command, folder)| Some((command, folder.as_ref()?)))
@@ -97,7 +98,7 @@ impl Seen {
         let abroad = moved
             .take(MAX_RESOLVED)
             .filter_map(|(command, folder)| {
-                let tree = Repository::around(&files::real(folder), home)?.tree;
+                let tree = Repository::around(&files::real(folder), dirs)?.tree;
                 (tree != place.root).then(|| (command.clone(), tree))
             })
             .collect();

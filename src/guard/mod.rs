@@ -54,6 +54,6 @@ impl<'a> Guard<'a> {
 
     /// What `call` would do, if it were made now and here.
     fn see(&self, call: &Call) -> Seen {
-        Seen::new(call, &self.context.cwd, &self.context.dirs.home, || self.programs())
+        Seen::new(call, &self.context.cwd, &self.context.dirs, || self.programs())
     }
 }

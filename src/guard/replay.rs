@@ -122,7 +122,7 @@ impl Guard<'_> {
         look: impl Fn(&PastCall, Seen) -> Option<T> + Sync,
     ) -> Vec<T> {
         let programs = self.programs();
-        let home = &self.context.dirs.home;
+        let dirs = &self.context.dirs;
         let found = calls.par_iter().filter_map(|past| {
             // The file has that text by now, so it would not count as new.
             let edits = past
@@ -133,7 +133,7 @@ impl Guard<'_> {
                 .collect();
             look(
                 past,
-                Seen::new(&Call { edits, ..past.call.clone() }, &past.cwd, home, || programs),
+                Seen::new(&Call { edits, ..past.call.clone() }, &past.cwd, dirs, || programs),
             )
         });
         found.collect()

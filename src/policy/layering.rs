@@ -35,8 +35,13 @@ impl Merged {
 
     /// Adds the row, or lays its fields over the row with the same id.
     pub fn add_row(&mut self, row: TableEntry, problems: &mut Vec<Problem>) {
-        let mut rows = self.rows.iter_mut();
-        match rows.find(|known| known.table.name == row.table.name && known.id == row.id) {
+        // Only an override restates a row.
+        let is_built_in = row.place.source.layer == Layer::BuiltIn;
+        let earlier = if is_built_in { &mut [] } else { &mut self.rows[..] };
+        match earlier
+            .iter_mut()
+            .find(|known| known.table.name == row.table.name && known.id == row.id)
+        {
             Some(known) => {
                 let mut fields = known.fields().to_vec();
                 for mut field in row.fields().iter().cloned() {

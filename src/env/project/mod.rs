@@ -73,16 +73,16 @@ impl Context {
     /// above it are none, since hosts start their servers there for every project.
     pub fn project_at(&self, folder: &Path) -> Option<Project> {
         let folder = real(folder);
-        match Repository::around(&folder, &self.dirs.home) {
+        match Repository::around(&folder, &self.dirs) {
             Some(repository) => Some(self.project_of(&repository, 0)),
-            None => (!real(&self.dirs.home).starts_with(&folder))
+            None => (!self.dirs.real_home.starts_with(&folder))
                 .then(|| Project::named(&local_id(&folder))),
         }
     }
 
     /// The repository that `folder` is in.
     pub fn repository_at(&self, folder: &Path) -> Option<Repository> {
-        Repository::around(&real(folder), &self.dirs.home)
+        Repository::around(&real(folder), &self.dirs)
     }
 
     /// The project that a deleted worktree belonged to, if this machine has seen it, or one of the

@@ -10,8 +10,8 @@ use gix_config::file::{Metadata, init};
 use gix_config::path::interpolate;
 use gix_config::{File, Source};
 
-use crate::env::Context;
 use crate::env::files::{self, real};
+use crate::env::{Context, Dirs};
 
 /// One working tree, and the repository behind it.
 pub struct Repository {
@@ -34,9 +34,8 @@ pub struct Url {
 impl Repository {
     /// The nearest repository that holds `folder`. The search stops at the home folder: a
     /// repository there, as for dotfiles, would make everything one project.
-    pub fn around(folder: &Path, home: &Path) -> Option<Self> {
-        let home = real(home);
-        let mut below_home = folder.ancestors().take_while(|folder| *folder != home);
+    pub fn around(folder: &Path, dirs: &Dirs) -> Option<Self> {
+        let mut below_home = folder.ancestors().take_while(|folder| *folder != dirs.real_home);
         below_home
             .find(|folder| [".git", ".jj/repo"].iter().any(|mark| folder.join(mark).exists()))
             .map(Self::at)
