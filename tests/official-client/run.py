@@ -15,6 +15,8 @@ from typing import Any
 from mcp import ClientSession, StdioServerParameters
 from mcp.client.stdio import stdio_client
 
+# The folder that the server works in. The home folder is no project.
+PROJECT = "ferry"
 # In order, since later calls read what earlier ones wrote. Each has a text that its reply must hold.
 CALLS: list[tuple[str, dict[str, Any], str]] = [
     ("brain_context", {}, "Use tabs"),
@@ -76,7 +78,9 @@ CALLS: list[tuple[str, dict[str, Any], str]] = [
 
 
 def prepare(o2b: str, home: Path) -> None:
-    turn = {"type": "user", "sessionId": "s1", "cwd": str(home), "message": {"role": "user", "content": "Set sail"}}
+    project = home / PROJECT
+    project.mkdir()
+    turn = {"type": "user", "sessionId": "s1", "cwd": str(project), "message": {"role": "user", "content": "Set sail"}}
     (home / "session.jsonl").write_text(json.dumps(turn))
     for command in (
         ["init"],
@@ -94,7 +98,7 @@ def prepare(o2b: str, home: Path) -> None:
 
 
 async def faults(o2b: str, home: Path) -> list[str]:
-    server = StdioServerParameters(command="env", args=["-i", f"HOME={home}", o2b, "mcp"], cwd=home)
+    server = StdioServerParameters(command="env", args=["-i", f"HOME={home}", o2b, "mcp"], cwd=home / PROJECT)
     async with stdio_client(server) as (reader, writer), ClientSession(reader, writer) as session:
         await session.initialize()
         listed = {tool.name for tool in (await session.list_tools()).tools}
