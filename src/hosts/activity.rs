@@ -45,11 +45,11 @@ pub struct Activity {
 /// The activity of each host that is installed, or that uses the vault some other way, such as by a plugin.
 pub fn activity(catalog: &Catalog<'_>) -> Result<Vec<Activity>> {
     let ledger = Ledger::read(&catalog.vault, &Device::known_or_new(catalog.context)?)?;
+    let locked = modified(&ledger.device.path);
     let mut all = Vec::new();
     for host in catalog.hosts.iter().filter(|host| host.row.has_server()) {
         let claims = ledger.claims(Purpose::Install, &host.id);
         let server = claims.iter().find(|claim| claim.action == Action::Server);
-        let locked = modified(&ledger.device.path);
         let installed = server.and_then(|claim| {
             let file = files::real(&catalog.context.resolve(Path::new(&claim.file)));
             modified(&host_file::record_path(catalog.context, &file)).or(locked)

@@ -85,7 +85,8 @@ impl Dialect {
 
     /// The tool that such a call runs. A guard rule knows the call by that tool's name.
     fn behind_on_demand<'p>(&self, payload: &'p Value) -> Option<&'p str> {
-        self.on_demand_arguments(payload).filter(|arguments| arguments["action"] != "describe")?["tool"].as_str()
+        let arguments = self.on_demand_arguments(payload)?;
+        arguments["tool"].as_str().filter(|_| arguments["action"] != "describe")
     }
 
     /// `payload`, with the tool's arguments as an object even if they came as a string of JSON.

@@ -192,7 +192,6 @@ impl Search<'_> {
                 };
                 let fits = |choice: &Choice, word: &str| match choice {
                     Choice::Any => word != BREAK && rest_from(at + 1),
-
                     Choice::Prefix(start) => word.starts_with(start) && rest_from(at + 1),
                     Choice::Suffix(end) => {
                         word.len() > end.len() + 1 && word.ends_with(end) && rest_from(at + 1)

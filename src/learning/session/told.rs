@@ -3,13 +3,13 @@
 //! A [`Told`] has a hash for each part of a context, and none of its text.
 
 use std::collections::BTreeSet;
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
 
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::page::NOTES;
+use crate::env::memo::quick_hash;
 
 const ADDED: &str = "# More of the user's rules (o2b memory)\n\nThe rules given earlier still hold. These are new, and win where two disagree.\n\n";
 const REPLACED: &str =
@@ -26,9 +26,9 @@ pub struct Told {
 impl Told {
     pub fn new(content: &str, transcript: Option<&Path>) -> Self {
         Self {
-            transcript: hash(transcript),
+            transcript: quick_hash(transcript),
             rules: rules(content).map(identity).collect(),
-            notes: hash(notes(content)),
+            notes: quick_hash(notes(content)),
         }
     }
 
@@ -62,11 +62,5 @@ fn identity(row: &str) -> u64 {
         .split(", ")
         .skip(1)
         .filter(|part| !part.ends_with("confidence") && !part.starts_with("new;"));
-    hash((head.split(" (").next(), details.collect_vec(), words))
-}
-
-fn hash(value: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    value.hash(&mut hasher);
-    hasher.finish()
+    quick_hash((head.split(" (").next(), details.collect_vec(), words))
 }

@@ -117,7 +117,7 @@ pub fn doctor(context: &Context, request: &Request) -> Result<Report> {
     let brain =
         Brain::open(context).map_err(|error| observations.push(unusable(context, error))).ok();
     observations.extend(brain.iter().flat_map(|brain| examine(brain, request, &mut audits)));
-    // An error here has been reported by the checks above.
+    // An error in either of these has been reported by the checks above.
     let hosts = brain
         .as_ref()
         .and_then(|brain| activity(&Catalog::load(context, brain.vault.clone()).ok()?).ok())
