@@ -29,6 +29,7 @@ pub mod hosts;
 pub mod instructions;
 pub mod learning;
 pub mod lessons;
+pub mod meaning;
 pub mod models;
 pub mod notes;
 pub mod search;

@@ -26,8 +26,8 @@ use crate::error::{Code, Error, Result};
 use crate::policy::{Asked, Decision, DecisionSpec, Policy, Spec};
 use crate::text::{line, words};
 use crate::{
-    guard, hosts, instructions, learning, lessons, models, notes, search, sessions, skills,
-    triggers,
+    guard, hosts, instructions, learning, lessons, meaning, models, notes, search, sessions,
+    skills, triggers,
 };
 
 /// This room's MCP tools.
@@ -51,7 +51,7 @@ pub struct Entry {
 type Imagine = fn(&Context, Policy, &str) -> Result<Vec<Asked>>;
 
 /// Every policy, in the order in which the commands list them.
-pub static REGISTRY: [Entry; 14] = [
+pub static REGISTRY: [Entry; 15] = [
     Entry {
         spellings: learning::survey::spellings,
         open_to_agent: |brain, subject, _| learning::survey::is_visible(brain, subject),
@@ -84,6 +84,7 @@ pub static REGISTRY: [Entry; 14] = [
     },
     Entry::new(&skills::policy::SPEC, skills::score::survey),
     Entry::new(&models::policy::SPEC, models::check::survey),
+    Entry::new(&meaning::policy::SPEC, |_, _| Ok(Vec::new())),
     Entry::new(&tools::SPEC, notes::survey).open(),
     // The doctor runs lint, so its findings come from the record of its decisions.
     Entry::new(O2b::DOCTOR_POLICY, |_, _| Ok(Vec::new())),

@@ -82,7 +82,7 @@ impl Brain<'_> {
         let help = match self.context.door {
             _ if !near.is_empty() => format!("did you mean {near}?"),
             Door::CommandLine => "`o2b brain list` shows the rules".to_owned(),
-            Door::Tools => "brain_context lists the rules that hold here".to_owned(),
+            Door::Tools | Door::Hook => "brain_context lists the rules that hold here".to_owned(),
         };
         let message = format!("there is no rule `{}`", line::brief(name, 80));
         Error::new(Code::NotFound, message).help(help)

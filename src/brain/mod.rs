@@ -15,7 +15,7 @@
 //! | Who sees what | [`visibility`] |
 //! | Rules | [`rule`], [`rulebook`], `find`, [`history`], [`topic`], [`check`], [`team`] |
 //! | Signals | [`signal`], [`inbox`], [`marker`] |
-//! | Other records | [`log`], [`stream`], [`trigger`], [`decision`], [`tombstone`] |
+//! | Other records | [`log`], [`stream`], [`turn`], [`trigger`], [`decision`], [`tombstone`] |
 //! | Notes and search | [`scope`], [`page`], [`properties`], [`index`], [`reading`] |
 //! | Reading record files | `records`, [`lenient`], [`link`], [`damage`] |
 //! | The vault itself | [`layout`], [`settings`], [`init`], [`trust`], [`upgrade`] |
@@ -54,6 +54,7 @@ pub mod tools;
 pub mod topic;
 pub mod trigger;
 pub mod trust;
+pub mod turn;
 pub mod upgrade;
 pub mod visibility;
 

@@ -12,9 +12,9 @@ use serde_json::{Map, Value};
 use super::properties::{self, is_private, loose_keys, values_of};
 use super::records::Records;
 use super::visibility::LESSONS_MARKERS;
-use super::{Audience, Owned, layout, rule, scope};
-use crate::env::files;
+use super::{Audience, Echoes, Owned, layout, rule, scope, turn};
 use crate::env::time::{Timestamp, When};
+use crate::env::{files, memo};
 use crate::text::structure::Structure;
 use crate::text::{self, Flaw, frontmatter, line};
 
@@ -25,8 +25,8 @@ const TELLING_KEYS: [&str; 3] = ["topic", "principle", "scope"];
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
 #[derive(Serialize, Deserialize, JsonSchema, strum::Display)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Kind {
     /// Anything outside `Brain/`.
     #[default]
@@ -38,6 +38,10 @@ pub enum Kind {
     Log,
     /// Anything else under `Brain/`, such as a decision.
     Record,
+    /// Some turns of an imported session.
+    Session,
+    /// Where a session left off. It is on this device, and not in the vault.
+    HandOff,
 }
 
 impl Kind {
@@ -52,20 +56,27 @@ impl Kind {
         ];
         let is_under =
             |folder| path.strip_prefix(folder).is_some_and(|rest: &str| rest.starts_with('/'));
+        if is_under(layout::CONTINUITY) && !scope::is_markdown(path) {
+            return Self::Session;
+        }
         folders
             .into_iter()
             .find(|(folder, _)| is_under(*folder))
             .map_or(Self::Note, |(_, kind)| kind)
     }
 
-    /// Whether a page of this kind only repeats the words of rules.
-    pub fn is_echo(self) -> bool {
-        matches!(self, Self::Signal | Self::Log)
+    /// Whether a page of this kind holds what was said or done, word for word. Rules and notes hold what came of that.
+    pub fn is_history(self) -> bool {
+        matches!(self, Self::Signal | Self::Log) || self.is_of_a_session()
+    }
+
+    pub fn is_of_a_session(self) -> bool {
+        matches!(self, Self::Session | Self::HandOff)
     }
 
     /// Whether a page of this kind could give a private rule away.
     pub(super) fn tells_of_rules(self) -> bool {
-        self.states_a_rule() || self == Self::Log
+        self.states_a_rule() || matches!(self, Self::Log | Self::Session)
     }
 
     /// Whether a page of this kind is a rule or a signal.
@@ -75,7 +86,7 @@ impl Kind {
 }
 
 /// The part of one Markdown file that is for one audience.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Page {
     pub path: String,
     pub kind: Kind,
@@ -100,6 +111,9 @@ impl Page {
 
     /// What it is called: its file name, its title and its aliases.
     pub fn names(&self) -> Vec<String> {
+        if self.kind.is_of_a_session() {
+            return Vec::new();
+        }
         let file = (!self.kind.states_a_rule()).then(|| name_of(&self.path).to_owned());
         let mut names: Vec<_> =
             file.into_iter().chain([self.title()]).chain(self.aliases()).collect();
@@ -150,6 +164,12 @@ impl Page {
         self
     }
 
+    /// What its vectors are known by. History has none: it is long, and what came of it has them.
+    pub fn text_hash(&self) -> Option<i64> {
+        (!self.kind.is_history())
+            .then(|| memo::quick_hash((self.title(), &self.text)).cast_signed())
+    }
+
     /// The day that its properties or its name give.
     pub fn date(&self) -> Option<When> {
         properties::date(&self.properties, name_of(&self.path))
@@ -159,6 +179,10 @@ impl Page {
 impl Owned for Page {
     fn audience(&self) -> Audience {
         self.audience.clone()
+    }
+
+    fn without(mut self, echoes: &Echoes) -> Option<Self> {
+        echoes.strike(&mut self).then_some(self)
     }
 }
 
@@ -173,7 +197,10 @@ pub(super) struct Reading {
 impl Records {
     /// The pages of the file at `path`, whoever they are for. A file that does not read has none.
     pub(super) fn pages(&self, path: &str) -> impl Iterator<Item = Page> + use<> {
-        let bytes = self.read(path, MAX_NOTE_BYTES).ok().flatten();
+        let bytes = match Kind::from_path(path) {
+            Kind::Session => turn::read_segment(&self.vault.root, path).ok().map(Into::into),
+            _ => self.read(path, MAX_NOTE_BYTES).ok().flatten(),
+        };
         bytes.map(|bytes| self.reading(path, &bytes)).unwrap_or_default().pages.into_iter()
     }
 
@@ -195,6 +222,10 @@ impl Records {
 impl Reading {
     /// Reads as much as it can: a flaw is noted, and only a file that is too large is given up.
     fn parse(path: &str, bytes: &[u8]) -> Self {
+        let kind = Kind::from_path(path);
+        if kind == Kind::Session {
+            return Self { pages: turn::pages(path, bytes), flaw: None };
+        }
         let (text, flaw) = match files::decode(bytes, MAX_NOTE_BYTES) {
             Ok(text) => (text, None),
             Err(flaw) if bytes.len() > MAX_NOTE_BYTES => return Self::unreadable(flaw),
@@ -210,7 +241,6 @@ impl Reading {
         if is_private(&text) {
             return Self::default();
         }
-        let kind = Kind::from_path(path);
         let shown = text::redact_keeping_lines(&text);
         let keys = frontmatter::keys(&shown);
         let broken = keys.is_err().then(|| broken_keys(&text)).flatten();

@@ -19,10 +19,11 @@ use super::page::Kind;
 use super::records::Records;
 use super::settings::{DEFAULT_IGNORED, Settings};
 use super::{Brain, properties};
-use super::{Damage, layout};
+use super::{Damage, layout, turn};
 use crate::env::VaultDirs;
 use crate::env::files;
 use crate::env::memo::Stamp;
+use crate::env::watch::Watch;
 use crate::error::Result;
 use crate::policy::MAX_FILE_BYTES;
 use crate::text::Format;
@@ -125,6 +126,12 @@ impl Ignored {
         }
     }
 
+    /// A stamp that changes with what is left out, and if another folder takes the vault's place.
+    pub(super) fn stamp(&self) -> Stamp {
+        let filters = self.filters.iter().map(Regex::as_str).collect_vec();
+        Stamp::from_value((&self.names, filters)).and(Stamp::from_path(&self.root))
+    }
+
     /// Whether the file at `path`, relative to the vault, or a folder above it is left out.
     pub fn covers(&self, path: &str) -> bool {
         path.match_indices('/').any(|(end, _)| self.matches(&path[..end]))
@@ -157,7 +164,7 @@ impl Ignored {
     }
 }
 
-/// One note, as a walk found it without reading it.
+/// One note, or one segment of the continuity log, as a walk found it without reading it.
 #[derive(Debug)]
 pub(super) struct Listed {
     /// Relative to the vault.
@@ -180,17 +187,18 @@ pub(super) struct Listing {
 
 impl Records {
     /// Lists every note that is not ignored. Links are not followed: they may loop, leave the
-    /// vault, or lead into an ignored folder.
-    pub(super) fn list_notes(&self, ignored: &Ignored) -> Listing {
+    /// vault, or lead into an ignored folder. Each folder is added to `watch` before it is read.
+    pub(super) fn list_notes(&self, ignored: &Ignored, watch: Option<&Watch>) -> Listing {
         let _step = debug_span!("list_notes").entered();
-        let mut listing = Listing::walk(&self.vault.root, "", ignored);
+        let mut listing = Listing::walk(&self.vault.root, "", ignored, watch);
         listing.damage.extend(ignored.damage.iter().cloned());
         Listing { rules: self.stamp_of_rules(), ..listing }
     }
 }
 
 impl Listing {
-    fn walk(folder: &Path, prefix: &str, ignored: &Ignored) -> Self {
+    fn walk(folder: &Path, prefix: &str, ignored: &Ignored, watch: Option<&Watch>) -> Self {
+        watch.inspect(|watch| watch.add(folder));
         let entries = match fs::read_dir(folder) {
             Ok(entries) => entries.flatten().collect_vec(),
             Err(cause) if cause.kind() == ErrorKind::NotFound => Vec::new(),
@@ -202,7 +210,7 @@ impl Listing {
         // Every search looks at every file, and that is most of its time.
         // walkdir, jwalk and ignore ask for each file by its whole path, and take half as long again.
         let parts = entries.par_iter().fold(Self::default, |mut listing, entry| {
-            listing.add(entry, prefix, ignored);
+            listing.add(entry, prefix, ignored, watch);
             listing
         });
         parts.reduce(Self::default, |mut listing, part| {
@@ -211,13 +219,17 @@ impl Listing {
         })
     }
 
-    fn add(&mut self, entry: &DirEntry, prefix: &str, ignored: &Ignored) {
+    fn add(&mut self, entry: &DirEntry, prefix: &str, ignored: &Ignored, watch: Option<&Watch>) {
         let Ok(kind) = entry.file_type() else { return };
         let name = entry.file_name();
         let written = name.to_string_lossy();
         let evicted = files::evicted(&written);
         let path = [prefix, evicted.unwrap_or(&written)].concat();
-        if !(is_markdown(&path) || kind.is_dir() || kind.is_symlink() && entry.path().is_dir())
+        let has_sessions = path.ends_with(".jsonl") && Kind::from_path(&path) == Kind::Session;
+        if !(is_markdown(&path)
+            || has_sessions
+            || kind.is_dir()
+            || kind.is_symlink() && entry.path().is_dir())
             || ignored.matches(&path)
         {
             return;
@@ -232,13 +244,28 @@ impl Listing {
                 !files::real(&entry.path()).starts_with(&ignored.root) && !written.starts_with('.');
             self.damage.extend(leads_out.then(|| Damage::unreadable(path, 1, LINK)));
         } else if kind.is_dir() {
-            self.absorb(Self::walk(&entry.path(), &format!("{path}/"), ignored));
+            self.absorb(Self::walk(&entry.path(), &format!("{path}/"), ignored, watch));
         } else if let Some(metadata) = entry.metadata().ok().filter(|_| kind.is_file()) {
             let modified = metadata.modified().ok();
             let is_excluded = ignored.excludes(&path);
             let stamp = Stamp::from_metadata((&path, is_excluded), &metadata);
-            self.notes.push(Listed { path, modified, stamp, is_excluded });
+            if has_sessions {
+                let segments = turn::segments(&path, metadata.len());
+                self.notes.extend(segments.map(|path| Listed {
+                    path,
+                    modified: None,
+                    stamp,
+                    is_excluded,
+                }));
+            } else {
+                self.notes.push(Listed { path, modified, stamp, is_excluded });
+            }
         }
+    }
+
+    /// A stamp that changes with any of the notes.
+    pub fn stamp(&self) -> Stamp {
+        self.notes.iter().map(|file| file.stamp).collect()
     }
 
     fn absorb(&mut self, other: Self) {

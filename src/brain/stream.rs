@@ -127,6 +127,11 @@ impl<P: Payload> Record<P> {
         }
     }
 
+    /// Whether it is of this kind, and not marked private.
+    pub(super) fn is_open(&self) -> bool {
+        self.kind == P::KIND && !self.private
+    }
+
     /// The month whose file holds it, such as `2026-06`.
     pub fn month(&self) -> String {
         self.created_at.format("%Y-%m")
@@ -164,7 +169,7 @@ impl Brain<'_> {
         month: &str,
     ) -> Result<Vec<(Place, Record<P>)>> {
         let rows = self.visible(read::<Record<P>>(folder, month, P::KIND)?);
-        Ok(rows.filter(|(_, record)| record.kind == P::KIND && !record.private).collect())
+        Ok(rows.filter(|(_, record)| record.is_open()).collect())
     }
 
     /// Plans to add each record to this device's file for its month.

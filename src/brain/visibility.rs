@@ -260,6 +260,13 @@ impl Echoes {
         link::targets_in(text).any(|target| self.has_id(target))
     }
 
+    /// Whether `text` holds the words of a private rule, in a row.
+    fn is_said_in(&self, text: &str) -> bool {
+        let said = wording(text);
+        let mut wordings = self.wordings.iter().filter(|wording| !wording.is_empty());
+        wordings.any(|wording| said.windows(wording.len()).any(|run| run == wording))
+    }
+
     /// The event without the items of its lists that link to a private rule. `None` if any other
     /// value tells of one.
     pub(super) fn struck_from(&self, mut event: Event) -> Option<Event> {
@@ -291,10 +298,13 @@ impl Echoes {
             page.kind == Kind::Log
                 && entry.is_some_and(|(key, text)| self.has_entry(key, text, &page.audience))
         };
+        let is_said_in = |row: &str| page.kind.is_of_a_session() && self.is_said_in(row);
         let rows: Vec<_> = page.text.lines().collect();
         let text = page::keeping(page::events(&rows).flat_map(|event| {
             let is_kept = !event.iter().any(is_about_one);
-            event.iter().map(move |row| (*row, is_kept && !self.is_linked_in(row)))
+            event
+                .iter()
+                .map(move |row| (*row, is_kept && !self.is_linked_in(row) && !is_said_in(row)))
         }));
         page.text = text;
         page.properties.retain(|_, value| !self.is_linked_in(&value.to_string()));

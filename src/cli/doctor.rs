@@ -12,6 +12,7 @@ use crate::env::time::Timestamp;
 use crate::error::{Code, Error, Result};
 use crate::hosts::activity::Activity;
 use crate::hosts::policy::{Gap, Grade};
+use crate::meaning;
 use crate::status::doctor::policy::Severity;
 use crate::status::doctor::{self, Finding, Readiness, Request, repair};
 use crate::text::line::{self, count};
@@ -59,6 +60,10 @@ pub fn run(context: &Context, args: &Args, json: bool) -> Result<Reply> {
             .iter()
             .map(|model| format!("decision_model: {}\n", line::single(model))),
     );
+    // One that does not work is among the findings.
+    if !matches!(report.embedding_model, meaning::Status::Unusable { .. }) {
+        text.push_str(&format!("embedding_model: {}\n", report.embedding_model));
+    }
     text.push_str(&activity(&report.hosts));
     text.extend(report.errors.iter().chain(&report.warnings).map(entry));
     text.push_str(&match errors + warnings {

@@ -248,7 +248,7 @@ fn dispatch(cli: Cli, verbs: &str) -> Result<Reply> {
         Command::Receipts => hosts::receipts(context),
         Command::Undo(args) => hosts::undo(context, &args, json),
         Command::Brain(command) => brain::run(context, command, json),
-        Command::Search(args) => search::run(context, args),
+        Command::Search(args) => search::run(context, args, json),
         Command::Policy(command) => policy::run(context, command),
         Command::DecisionModel(command) => decision_model::run(context, command),
         Command::Mcp(args) => mcp::run(context, &args),

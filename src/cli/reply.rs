@@ -6,7 +6,7 @@
 
 use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
-use std::sync::LazyLock;
+use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use anstyle::{AnsiColor, Style};
@@ -32,11 +32,8 @@ const MAX_WARNINGS: usize = 20;
 /// How long work may take before the progress bar appears.
 const PATIENCE: Duration = Duration::from_millis(200);
 
-static BAR: LazyLock<ProgressBar> = LazyLock::new(|| {
-    let template = "Indexing {bar:30} {pos}/{len}  Ctrl-C keeps most of what is done";
-    ProgressBar::no_length()
-        .with_style(ProgressStyle::with_template(template).expect("a tested template"))
-});
+/// The bar of the work that is going on.
+static BAR: Mutex<Option<ProgressBar>> = Mutex::new(None);
 
 /// A command's answer in both of its forms, with its warnings and its exit status.
 #[derive(Debug)]
@@ -265,11 +262,19 @@ pub fn with_footer(text: String, rest: &Rest) -> String {
 
 /// Moves the progress bar on stderr. Only a terminal shows it, and only once the work has turned
 /// out to be long.
-pub fn show_progress(done: usize, total: usize) {
+pub fn show_progress(work: &str, done: usize, total: usize) {
+    let mut shown = BAR.lock().unwrap_or_else(PoisonError::into_inner);
+    let bar = shown.get_or_insert_with(|| {
+        let style =
+            ProgressStyle::with_template("{msg} {bar:30} {pos}/{len}").expect("a tested template");
+        ProgressBar::no_length().with_style(style)
+    });
     if done == total {
-        BAR.finish_and_clear();
-    } else if BAR.elapsed() > PATIENCE {
-        BAR.set_length(total as u64);
-        BAR.set_position(done as u64);
+        bar.finish_and_clear();
+        *shown = None;
+    } else if bar.elapsed() > PATIENCE {
+        bar.set_length(total as u64);
+        bar.set_position(done as u64);
+        bar.set_message(work.to_owned());
     }
 }

@@ -7,20 +7,24 @@ use std::fmt::Write;
 
 use serde_json::Value;
 
+use super::consent::{self, Flags};
 use super::reply::{self, BOLD, DIM, Paging, Reply, Table};
 use crate::brain::Brain;
 use crate::brain::index::{Changes, Start};
+use crate::change::consent::{Ending, Request as ConsentRequest};
 use crate::env::Context;
 use crate::env::time::When;
 use crate::error::Result;
+use crate::meaning::install;
 use crate::search::expand::{self, ChunkId, Request};
+use crate::search::vectors::{self, Coverage};
 use crate::search::{self, find};
 use crate::text::line::{self, count};
 
 /// The width that results are wrapped to.
 const WIDTH: usize = 100;
 
-/// Find notes, rules and log entries
+/// Find notes, rules, log entries and past sessions
 #[derive(Debug, clap::Args)]
 #[group(skip)]
 #[command(subcommand_negates_reqs = true, disable_help_subcommand = true)]
@@ -36,16 +40,33 @@ enum Command {
     /// The same as without a verb, for words that start with one
     Query(QueryArgs),
     Expand(ExpandArgs),
-    /// Bring the index up to date now. Every search does that too
+    /// Bring the index up to date now, as every search does, and wait for the vectors
     Index,
     /// Build the index anew
     Reindex,
     /// Show where the index is and what it holds
     Status,
+    /// Look after the embedding model, which finds rules and notes by meaning
+    #[command(subcommand)]
+    Model(ModelCommand),
+}
+
+#[derive(Debug, clap::Subcommand)]
+enum ModelCommand {
+    /// Fetch a model into the model hub's cache
+    ///
+    /// It shows what it would fetch, and on a terminal asks. The model then runs on this machine,
+    /// and is used whenever it is there. HF_HOME moves the cache, and HF_ENDPOINT names a mirror.
+    Install {
+        #[command(flatten)]
+        request: install::Request,
+        #[command(flatten)]
+        consent: Flags,
+    },
 }
 
 /// Runs the verb, or a query if there is none.
-pub fn run(context: &Context, args: Args) -> Result<Reply> {
+pub fn run(context: &Context, args: Args, json: bool) -> Result<Reply> {
     let brain = || Brain::open(context);
     match args.command.unwrap_or(Command::Query(args.query)) {
         Command::Query(args) => query(&brain()?, args),
@@ -53,7 +74,25 @@ pub fn run(context: &Context, args: Args) -> Result<Reply> {
         Command::Index => index(&brain()?, Start::FromWhatIsThere),
         Command::Reindex => index(&brain()?, Start::FromNothing),
         Command::Status => status(&Brain::open_unchecked(context)?),
+        Command::Model(ModelCommand::Install { request, consent }) => {
+            install_model(context, &request, &consent.request(json))
+        }
     }
+}
+
+/// Installs a model, and leaves the vault's vectors being built.
+pub fn install_model(
+    context: &Context,
+    request: &install::Request,
+    consent: &ConsentRequest<'_>,
+) -> Result<Reply> {
+    let outcome = install::install(context, request, consent)?;
+    let reply = consent::reply(context, &outcome);
+    let (Ending::Written { .. }, Ok(vault)) = (&outcome.ending, context.vault()) else {
+        return Ok(reply);
+    };
+    vectors::start(context, &vault);
+    Ok(reply.followed_by("Notes are now read for their meaning, in the background. `o2b search index` waits for that."))
 }
 
 #[derive(Debug, clap::Args)]
@@ -79,9 +118,12 @@ struct QueryArgs {
     /// Show the parts of each score
     #[arg(long)]
     explain: bool,
-    /// The TypeScript o2b's flags for what every search here does
-    #[arg(long, alias = "auto-refresh", hide = true, overrides_with = "keyword_only")]
+    /// Go by the words alone, and not by meaning or dates
+    #[arg(long)]
     keyword_only: bool,
+    /// The TypeScript o2b's flag for what every search here does
+    #[arg(long, hide = true)]
+    auto_refresh: bool,
 }
 
 /// Parses one `--property KEY=VALUE`.
@@ -96,7 +138,7 @@ fn query(brain: &Brain<'_>, args: QueryArgs) -> Result<Reply> {
         given.map(|(_, value)| value.as_str()).collect()
     };
     let properties = args.property.iter().map(|(key, _)| (key.clone(), values_of(key))).collect();
-    let QueryArgs { limit, since, until, explain, .. } = args;
+    let QueryArgs { limit, since, until, explain, keyword_only, .. } = args;
     let request = find::Request {
         query: args.text.join(" "),
         path_prefix: args.path,
@@ -105,6 +147,7 @@ fn query(brain: &Brain<'_>, args: QueryArgs) -> Result<Reply> {
         until,
         properties,
         explain,
+        keyword_only,
     };
     let found = find::search(brain, &request)?;
 
@@ -172,7 +215,12 @@ fn index(brain: &Brain<'_>, start: Start) -> Result<Reply> {
             count(run.stats.withheld as usize, "file")
         ));
     }
+    text.extend(run.vectors.iter().map(|vectors| format!("\nVectors: {}.", coverage(vectors))));
     Ok(Reply::new(&run, text).with_warnings(&run.errors))
+}
+
+fn coverage(Coverage { done, total, bytes }: &Coverage) -> String {
+    format!("{done} of {} in {} KiB", count(*total, "text"), bytes / 1024)
 }
 
 fn status(brain: &Brain<'_>) -> Result<Reply> {
@@ -188,9 +236,11 @@ fn status(brain: &Brain<'_>) -> Result<Reply> {
         }
         None => "not built yet; the next search builds it".to_owned(),
     };
-    let table = Table::from_iter([
+    let mut table = Table::from_iter([
         ["Index", &brain.context.display(&status.index_path)],
         ["State", &state],
+        ["Model", &status.embedding_model.to_string()],
     ]);
+    status.vectors.iter().for_each(|vectors| table.row(["Vectors", &coverage(vectors)]));
     Ok(Reply::new(&status, table.render()).with_warnings(&status.errors))
 }

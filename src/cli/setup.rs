@@ -1,21 +1,23 @@
 //! `o2b setup` and `o2b import`: a newcomer's first two commands.
 //!
-//! On a terminal, [`setup`] goes on to offer the import, and to ask about importing sessions. Each is a
-//! question of its own, and `--yes` answers neither.
+//! On a terminal, [`setup`] goes on to offer the import, importing sessions, and the embedding model.
+//! Each is a question of its own, and `--yes` answers none.
 
 use std::io::{self, IsTerminal};
 
 use super::consent::{self, Detail, Flags};
 use super::reply::{self, Reply};
+use super::search;
 use crate::change::consent::{Ending, Request};
 use crate::env::Context;
 use crate::error::Result;
+use crate::meaning::{self, install};
 use crate::status::{import, setup};
 
 /// Make a vault if there is none, connect every host that is found, and protect the Brain
 ///
 /// It shows one plan, and on a terminal asks before it writes. It then offers to import the rules that
-/// you already have. The vault is the configured one, or else ~/SecondBrain. One that --vault names
+/// you already have, and a model that finds them by meaning. The vault is the configured one, or else ~/SecondBrain. One that --vault names
 /// becomes the configured one.
 #[derive(Debug, clap::Args)]
 pub struct SetupArgs {
@@ -74,7 +76,8 @@ pub fn setup(context: &Context, args: SetupArgs, json: bool) -> Result<Reply> {
     }
 }
 
-/// Offers the import if it would find anything, and asks about sessions unless the user has said.
+/// Offers the import if it would find anything, asks about sessions unless the user has said, and
+/// offers the embedding model unless there is one.
 fn offer_more(context: &Context, request: &setup::Request) -> Result<()> {
     let context = &context.with_config_reread()?;
     let outcome = import::import(context, &Flags::asking().request_in(Detail::Brief, false))?;
@@ -85,6 +88,14 @@ fn offer_more(context: &Context, request: &setup::Request) -> Result<()> {
     if question.is_some_and(|question| consent::confirms(&format!("\n{question} [y/N] "))) {
         let request = setup::Request { import_sessions: Some(true), ..request.clone() };
         setup::setup(context, &request, &Request::given())?;
+    }
+    if meaning::status(context) == meaning::Status::NotInstalled {
+        // The setup is done, whatever becomes of a download.
+        let consent = Flags::default().request(false);
+        reply::deliver(
+            search::install_model(context, &install::Request::default(), &consent),
+            false,
+        );
     }
     Ok(())
 }

@@ -22,7 +22,7 @@ use crate::error::{Error, Result};
 use crate::search::expand::{Spot, Spots};
 use crate::search::links::{Names, bare};
 use crate::search::query;
-use crate::search::score::Snippet;
+use crate::text::snippet::Snippet;
 use crate::text::structure::Structure;
 use crate::text::terms::Cutter;
 use crate::text::{LineNumbers, words};

@@ -19,13 +19,14 @@ use crate::text::markdown::{self, Line};
 use crate::text::{Format, Splices, line_ending, words};
 
 /// The keys that set a param: each with its policy, the param, and how its text is converted.
-const SETTINGS: [(&str, &str, &str, Convert); 14] = [
+const SETTINGS: [(&str, &str, &str, Convert); 15] = [
     ("host_settings_backup", "guard", "host_settings_backup", flag),
     ("recall_inject_enabled", "hosts", "recall_inject", flag),
     ("import_sessions", "capture", "import_sessions", flag),
     ("trigger_cooldown_days", "triggers", "cooldown_days", number),
     ("lessons.promotion.scopes", "lessons", "scopes", list),
     ("mcp_tool_profile", "tools", "profile", text),
+    ("embedding_model", "embeddings", "model", text),
     ("decision_model_enabled", "decision-models", "enabled", flag),
     ("decision_model_provider", "decision-models", "provider", text),
     ("decision_model_uses", "decision-models", "uses", list),

@@ -8,10 +8,12 @@
 //! |---|---|
 //! | Which vault and project a command means | `locate`, [`trust`], [`project`] |
 //! | The machine's settings; the policy files in force | [`config`]; [`overrides`], [`secrets`] |
-//! | Files, caches and times | [`files`], [`memo`], [`time`], [`platform`] |
+//! | Files, caches and times | [`files`], [`memo`], [`watch`], [`time`], [`platform`] |
+//! | Work that outlasts a request | [`background`] |
 //! | What a run did | [`debug`], [`decisions`], [`activity`] |
 
 pub mod activity;
+pub mod background;
 pub mod config;
 pub mod debug;
 pub mod decisions;
@@ -24,6 +26,7 @@ pub mod project;
 pub mod secrets;
 pub mod time;
 pub mod trust;
+pub mod watch;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -58,9 +61,11 @@ pub enum Actor {
 /// How the caller reaches us, and so whether a reply should name a command or a tool.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Door {
-    /// MCP, or a hook of a host that has the MCP tools.
+    /// MCP.
     #[default]
     Tools,
+    /// A hook, whose host has the MCP tools.
+    Hook,
     CommandLine,
 }
 
@@ -76,8 +81,8 @@ pub struct Context {
     /// The instant named by `--now`, which stops the clock.
     pub fixed_now: Option<Timestamp>,
     pub config: Config,
-    /// Told of long work: how many steps are done, of how many.
-    pub progress: fn(usize, usize),
+    /// Told of long work: what it is, and how many of its steps are done, of how many.
+    pub progress: fn(&str, usize, usize),
     /// The policy and settings files that have been read.
     pub read_once: files::ReadOnce,
     /// The policy files that have been parsed.
@@ -119,7 +124,7 @@ impl Context {
             vault_flag: None,
             fixed_now: None,
             config,
-            progress: |_, _| {},
+            progress: |_, _, _| {},
             read_once: files::ReadOnce::default(),
             parsed: overrides::Parsed::default(),
             env,

@@ -31,7 +31,7 @@ const LAST_VALID: &str = "last-valid";
 
 /// Each policy, and the least trusted layer that may set it. A vault is synced and agents write
 /// to it, so this table is part of the floor, and is not itself a policy.
-pub const TRUST: [(&str, Layer); 14] = [
+pub const TRUST: [(&str, Layer); 15] = [
     ("learning", Layer::Vault),
     ("search", Layer::Vault),
     ("triggers", Layer::Vault),
@@ -43,6 +43,7 @@ pub const TRUST: [(&str, Layer); 14] = [
     ("guard", Layer::Machine),
     ("skills", Layer::Machine),
     ("decision-models", Layer::Machine),
+    ("embeddings", Layer::Machine),
     ("tools", Layer::Machine),
     ("doctor", Layer::Machine),
     ("secrets", Layer::Machine),

@@ -72,6 +72,11 @@ mod imp {
         command.process_group(0)
     }
 
+    /// Lets every other program go first, in this thread and in those that it starts.
+    pub fn yield_to_others() {
+        let _ = rustix::process::nice(19);
+    }
+
     /// Whether a read of stdin would return within `patience`.
     pub fn stdin_is_ready(patience: Duration) -> bool {
         let stdin = io::stdin();
@@ -120,6 +125,8 @@ mod imp {
     pub fn own_group(command: &mut Command) -> &mut Command {
         command
     }
+
+    pub fn yield_to_others() {}
 
     /// Always true: the host's own timeout has to do.
     pub fn stdin_is_ready(_: Duration) -> bool {

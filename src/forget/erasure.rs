@@ -14,6 +14,7 @@ use super::stored::{Record, Stored};
 use crate::brain::rule::Source;
 use crate::brain::stream::{self, Payload};
 use crate::brain::tombstone::{Mark, Tombstone};
+use crate::brain::turn::Turn;
 use crate::brain::visibility::lesson_id;
 use crate::brain::{Brain, layout, link};
 use crate::env::VaultDirs;
@@ -22,7 +23,6 @@ use crate::error::{Code, Error, Result};
 use crate::learning::nominations;
 use crate::lessons;
 use crate::sessions::hand_off;
-use crate::sessions::turns::Turn;
 use crate::text::erase::{self, Eraser, FORGOTTEN, LEAST_LETTERS};
 use crate::text::{frontmatter, line, secrets};
 

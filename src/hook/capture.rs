@@ -11,6 +11,7 @@ use super::exchange::{Exchange, Reply};
 use crate::brain::signal::NewSignal;
 use crate::brain::{Brain, input, marker};
 use crate::env::activity::Deed;
+use crate::env::background;
 use crate::error::{Error, Result};
 use crate::hosts::call::Call;
 use crate::learning::feedback;
@@ -22,7 +23,6 @@ use crate::sessions::once;
 use crate::sessions::policy::{self, Params};
 use crate::sessions::spot::Spotter;
 use crate::sessions::transcript::{is_belied_by_log, opening_typed_by_user, typed_by_user};
-use crate::status::upkeep;
 use crate::text::{self, line};
 
 /// At a prompt: records what the user has given outright, or else asks the agent to record a likely rule.
@@ -100,7 +100,7 @@ pub fn session_end(exchange: &Exchange<'_>) -> Result<Option<Reply>> {
         && let Some(path) = exchange.transcript().map(Path::to_owned).or_else(noted)
         && exchange.is_first()
     {
-        upkeep::detach(
+        background::detach(
             &exchange.context,
             vault,
             &[OsStr::new("import-ended"), OsStr::new("--transcript"), path.as_os_str()],

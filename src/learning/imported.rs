@@ -6,6 +6,7 @@
 use serde::Serialize;
 
 use super::draft::Draft;
+use super::similar::{self, Member, Pair};
 use super::{feedback, teach};
 use crate::brain::check::Check;
 use crate::brain::rule::{Rule, Source};
@@ -54,16 +55,32 @@ impl Change {
     }
 }
 
-/// The plan that makes these changes, and what stood in the way of any.
-pub fn plan(brain: &Brain<'_>, changes: &[Change]) -> Result<(Plan, Vec<String>)> {
+/// What some changes come to.
+pub struct Planned {
+    pub plan: Plan,
+    /// The pairs that would wait to be judged, and of which one rule is new.
+    pub twins: Vec<Pair>,
+    /// What stood in the way of any change.
+    pub warnings: Vec<String>,
+}
+
+/// Plans to make these changes.
+pub fn plan(brain: &Brain<'_>, changes: &[Change]) -> Result<Planned> {
     let mut draft = Draft::new(brain)?;
     for change in changes {
         let made = draft.follow(change);
         draft.unless_damaged(made)?;
     }
+    let known = brain.rules()?;
+    let is_new = |member: &Member| known.get(&member.preference_id).is_none();
+    let has_new = changes.iter().any(|change| matches!(change, Change::New(_)));
+    let mut twins =
+        if has_new { similar::unjudged_pairs_in(brain, &draft.seen())? } else { Vec::new() };
+    twins.retain(|pair| is_new(&pair.later) || is_new(&pair.earlier));
+
     let mut plan = draft.plan_records(Plan::default());
     draft.plan_account(&mut plan)?;
-    Ok((plan, draft.warnings))
+    Ok(Planned { plan, twins, warnings: draft.warnings })
 }
 
 impl Draft<'_> {

@@ -1,9 +1,10 @@
 //! Rules that may make the same point. They are only nominated: no measure tells "use npm" from
 //! "use pnpm", so an agent or the operator judges.
 //!
-//! Likeness goes by the words of a rule's topic and principle. `Draft::similar_to` finds the rules
-//! like a new signal, for the reply to feedback. [`pairs_among`] finds the rules like each other,
-//! which orders a session's rules and gives `brain status` its [`unjudged_pairs`].
+//! Likeness goes by the words of a rule's topic and principle, and by their meaning if there is an
+//! embedding model. `Draft::similar_to` finds the rules like a new signal, for the reply to feedback.
+//! [`pairs_among`] finds the rules like each other, which orders a session's rules and gives
+//! `brain status` its [`unjudged_pairs`].
 
 use std::collections::{BTreeSet, HashSet};
 
@@ -12,11 +13,12 @@ use serde::Serialize;
 use super::draft::Draft;
 use super::policy::Learning;
 use crate::brain::rule::{Rule, Status};
-use crate::brain::rulebook::Headline;
+use crate::brain::rulebook::{Headline, Rulebook};
 use crate::brain::signal::Signal;
 use crate::brain::topic::Topic;
 use crate::brain::{Audience, Brain};
 use crate::error::Result;
+use crate::meaning::rules::Meanings;
 use crate::text::line;
 use crate::text::words::Corpus;
 
@@ -48,18 +50,32 @@ impl Draft<'_> {
     /// The rules most like `signal`, other than `known`. One on its topic always counts.
     pub fn similar_to(&self, signal: &Signal, known: &[&str]) -> Vec<Similar> {
         let candidates = self.candidates(signal);
-        let texts = candidates.iter().map(|other| text_of(other.topic, other.principle));
+        let wordings = candidates.iter().map(|other| (other.topic, other.principle));
+        let wordings = wordings.chain([(&signal.topic, signal.principle.as_str())]);
         let params = &self.learning.params;
         let corpus = Corpus::new(
-            texts.chain([text_of(&signal.topic, &signal.principle)]),
+            wordings.clone().map(|(topic, principle)| text_of(topic, principle)),
             &params.stop_words,
         );
-        let mut ranked: Vec<_> =
-            corpus.likeness_to(candidates.len()).into_iter().zip(&candidates).collect();
+        let meanings = Meanings::new(self.brain, wordings);
+        let own = candidates.len();
+
         let is_on_topic = |other: &Candidate<'_>| *other.topic == signal.topic;
-        ranked.retain(|(likeness, other)| {
-            *likeness >= params.similar_topic_overlap || is_on_topic(other)
+        let likenesses = corpus.likeness_to(own).into_iter().zip(&candidates).enumerate();
+        let alike = likenesses.filter_map(|(place, (in_words, other))| {
+            let (likeness, is_alike) = match meanings.likeness(own, place) {
+                // Shared words lift a cosine even where they are all that two rules share.
+                Some(in_meaning) => (
+                    in_meaning + params.shared_words_weight * in_words,
+                    in_meaning - params.shared_words_weight * in_words
+                        >= params.similar_topic_meaning
+                        || in_words >= params.pair_overlap,
+                ),
+                None => (in_words, in_words >= params.similar_topic_overlap),
+            };
+            (is_alike || is_on_topic(other)).then_some((likeness, other))
         });
+        let mut ranked: Vec<_> = alike.collect();
         ranked.sort_by(|(a, _), (b, _)| b.total_cmp(a));
 
         let mut seen: HashSet<_> = known.iter().copied().collect();
@@ -142,8 +158,12 @@ pub struct Member {
 }
 
 /// The pairs of similar `rules`, as indexes: the later rule's, then the earlier's. They are in the
-/// order in which the later ones were said.
-pub fn pairs_among(learning: &Learning, rules: &[&Rule]) -> Vec<(usize, usize)> {
+/// order in which the later ones were said. `meanings` are those of `rules`, or the default.
+pub fn pairs_among(
+    learning: &Learning,
+    rules: &[&Rule],
+    meanings: &Meanings,
+) -> Vec<(usize, usize)> {
     let texts = rules.iter().map(|rule| text_of(&rule.topic, &rule.principle));
     let corpus = Corpus::new(texts, &learning.params.stop_words);
     let mut by_age: Vec<_> = (0..rules.len()).collect();
@@ -153,16 +173,15 @@ pub fn pairs_among(learning: &Learning, rules: &[&Rule]) -> Vec<(usize, usize)> 
     for (age, &later) in by_age.iter().enumerate() {
         let likeness = corpus.likeness_to(later);
         let closeness = |earlier: usize| {
-            likeness[earlier] + f64::from(rules[earlier].topic == rules[later].topic)
+            let in_words =
+                likeness[earlier] + f64::from(rules[earlier].topic == rules[later].topic);
+            let in_meaning = meanings.likeness(later, earlier).unwrap_or(0.0);
+            let is_alike = in_words >= learning.params.pair_overlap
+                || in_meaning > learning.params.pair_meaning;
+            (is_alike && !are_judged(rules[later], rules[earlier]))
+                .then_some((in_words + in_meaning, earlier))
         };
-        let mut alike: Vec<_> = by_age[..age]
-            .iter()
-            .map(|&earlier| (closeness(earlier), earlier))
-            .filter(|&(closeness, earlier)| {
-                closeness >= learning.params.pair_overlap
-                    && !are_judged(rules[later], rules[earlier])
-            })
-            .collect();
+        let mut alike: Vec<_> = by_age[..age].iter().copied().filter_map(closeness).collect();
         alike.sort_by(|(a, _), (b, _)| b.total_cmp(a));
         pairs.extend(alike.into_iter().take(MAX_SIMILAR).map(|(_, earlier)| (later, earlier)));
     }
@@ -180,7 +199,11 @@ fn are_judged(one: &Rule, other: &Rule) -> bool {
 
 /// The pairs that the caller may see, the latest of each project first.
 pub fn unjudged_pairs(brain: &Brain<'_>) -> Result<Vec<Pair>> {
-    let rules = brain.rules()?;
+    unjudged_pairs_in(brain, brain.rules()?)
+}
+
+/// Like [`unjudged_pairs`], among rules that need not have been written yet.
+pub(super) fn unjudged_pairs_in(brain: &Brain<'_>, rules: &Rulebook) -> Result<Vec<Pair>> {
     let learning = brain.learning()?;
     let is_in_force = |rule: &&Rule| {
         let is_waiting = !rule.is_the_users_word() && !rules.challenged_by(rule).is_empty();
@@ -195,7 +218,9 @@ pub fn unjudged_pairs(brain: &Brain<'_>) -> Result<Vec<Pair>> {
         let replaced: HashSet<_> =
             holding.iter().flat_map(|rule| rules.replaced_by(rule)).map(Rule::slug).collect();
         holding.retain(|rule| !replaced.contains(rule.slug()));
-        for (later, earlier) in pairs_among(learning, &holding).into_iter().rev() {
+        let meanings =
+            Meanings::new(brain, holding.iter().map(|rule| (&rule.topic, rule.principle.as_str())));
+        for (later, earlier) in pairs_among(learning, &holding, &meanings).into_iter().rev() {
             let both = [holding[later], holding[earlier]];
             if both.iter().any(|rule| rule.audience == *audience) {
                 let [later, earlier] = both.map(|rule| Member {

@@ -19,7 +19,7 @@ pub mod records;
 mod resolved;
 mod route;
 pub mod thresholds;
-mod transport;
+pub mod transport;
 
 use itertools::Itertools;
 

@@ -1,4 +1,4 @@
-//! The only code that opens a socket, and the guard that all text passes before it leaves.
+//! The one HTTP client, and the guard that all text passes before it leaves.
 //!
 //! [`post`] makes one POST within one deadline, with one retry. What goes wrong is a [`Failure`].
 //!
@@ -13,8 +13,10 @@ use std::time::{Duration, Instant};
 
 use regex::{Captures, Regex};
 use serde_json::Value;
+use ureq::config::ConfigBuilder;
 use ureq::http::Response;
 use ureq::tls::{RootCerts, TlsConfig};
+use ureq::typestate::AgentScope;
 use ureq::{Agent, Body};
 
 use super::route::Route;
@@ -161,6 +163,12 @@ pub fn post(route: &Route, path: &str, body: &Value, deadline: Instant) -> Resul
     }
 }
 
+/// What every request shares: the system's certificates, and the proxy that the environment names.
+pub fn client() -> ConfigBuilder<AgentScope> {
+    let tls = TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build();
+    Agent::config_builder().tls_config(tls).user_agent("o2b")
+}
+
 fn send(
     route: &Route,
     url: &str,
@@ -168,13 +176,7 @@ fn send(
     deadline: Instant,
 ) -> Result<Response<Body>, Failure> {
     let left = deadline.checked_duration_since(Instant::now()).ok_or(Failure::Timeout)?;
-    let tls = TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build();
-    let config = Agent::config_builder()
-        .timeout_global(Some(left))
-        .max_redirects(0)
-        .http_status_as_error(false)
-        .tls_config(tls)
-        .user_agent("o2b");
+    let config = client().timeout_global(Some(left)).max_redirects(0).http_status_as_error(false);
     // A proxy would read whatever is not encrypted.
     let config = if route.is_direct { config.proxy(None) } else { config }.build();
     if !route.is_direct && route.has_proxy && config.proxy().is_none() {

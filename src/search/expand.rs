@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::links::Names;
 use crate::brain::cursor::{Rest, Walk};
-use crate::brain::index::Index;
+use crate::brain::index::{Document, Index};
 use crate::brain::operation::{Replies, Tool};
 use crate::brain::page::Page;
 use crate::brain::{Audience, Brain};
@@ -17,6 +17,7 @@ use crate::env::memo;
 use crate::error::{Code, Error, Result};
 use crate::models::Model;
 use crate::models::policy::Use;
+use crate::sessions::hand_off;
 use crate::text::structure::{self, Structure};
 use crate::text::{LineNumbers, line, sha256};
 
@@ -97,7 +98,7 @@ pub fn expand(brain: &Brain<'_>, request: &Request) -> Result<Response> {
     {
         model.note_outcome(&page.path, true);
     }
-    if request.cursor.is_none() {
+    if request.cursor.is_none() && !page.kind.is_of_a_session() {
         brain.note_as_read(&page.path);
     }
     let lines = LineNumbers::new(&page.text);
@@ -125,17 +126,29 @@ pub fn expand(brain: &Brain<'_>, request: &Request) -> Result<Response> {
 }
 
 fn find_page(brain: &Brain<'_>, request: &Request) -> Result<Page> {
-    let document = match (request.chunk_id, &request.path) {
-        (Some(id), None) => brain
-            .with_index(Index::documents)?
-            .into_iter()
-            .find(|document| ChunkId::new(&document.path, document.audience(), id.number()) == id),
+    let is_asked_for = |path: &str, audience: &Audience| match (request.chunk_id, &request.path) {
+        (Some(id), None) => ChunkId::new(path, audience, id.number()) == id,
+        (_, asked) => asked.as_deref() == Some(path),
+    };
+    let find_among = |documents: Vec<Document>| {
+        documents.into_iter().find(|document| is_asked_for(&document.path, document.audience()))
+    };
+    let note = match (request.chunk_id, &request.path) {
+        (Some(_), None) => find_among(brain.with_index(Index::documents)?),
         (None | Some(ChunkId(0)), Some(path)) => {
             brain.with_index(Names::read)?.resolve(path, "").cloned()
         }
         _ => return Err(Error::invalid("give exactly one of chunk_id and path")),
     };
-    document.and_then(|document| brain.page(&document)).ok_or_else(|| {
+    let document =
+        if note.is_some() { note } else { find_among(brain.with_index(Index::sessions)?) };
+    let page = match document {
+        Some(document) => brain.page(&document),
+        None => hand_off::pages(brain)?
+            .into_iter()
+            .find(|page| is_asked_for(&page.path, &page.audience)),
+    };
+    page.ok_or_else(|| {
         Error::new(Code::NotFound, "there is no such note to be read")
             .help("it may have moved; search again")
     })

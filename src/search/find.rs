@@ -1,42 +1,47 @@
 //! One search: the pages that best answer a query, each with a snippet.
 //!
-//! [`search`] asks the index for rough matches, and keeps those that pass the request's filters and
-//! that the policy gives a weight. The best [`Candidate`]s are then read and scored in parallel,
-//! and become [`Hit`]s. [`file_context`] is the same search, with a query made from a file's name.
+//! [`search`] has a [`Sieve`] choose the candidates, while another thread compares the query's meaning
+//! with the vault's vectors. The candidates are then read and scored in parallel, and become [`Hit`]s.
+//! [`file_context`] is the same search, with a query made from a file's name.
 
 use std::path::Path;
+use std::sync::LazyLock;
 
 use itertools::Itertools;
 use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
-use tracing::debug_span;
+use tracing::{debug, debug_span};
 
+use super::candidates::{Candidate, FoundBy, Sieve, Standing};
 use super::expand::ChunkId;
-use super::policy::{self, Params, Scales};
+use super::nearness::Nearness;
+use super::policy::{self, Params};
 use super::query::Query;
-use super::rerank;
-use super::score::{Score, Scorer, Snippet};
-use crate::brain::index::{Document, Index};
+use super::score::{Bearing, Score, Scorer};
+use super::{rerank, vectors};
+use crate::brain::index::Index;
 use crate::brain::operation::Tool;
 use crate::brain::page::{Kind, Page};
 use crate::brain::scope::without_extension;
-use crate::brain::{Audience, Brain, cursor, properties};
+use crate::brain::{Audience, Brain, cursor};
 use crate::env::Door;
 use crate::env::time::{self, When};
 use crate::error::{Error, Result};
+use crate::meaning::Installed;
 use crate::models::policy::{Mode, Use};
 use crate::models::{Consulted, Model};
 use crate::policy::Policy;
+use crate::sessions::hand_off;
+use crate::text::frontmatter;
+use crate::text::snippet::Snippet;
 use crate::text::structure::{self, Structure};
 use crate::text::terms::Cutter;
-use crate::text::{frontmatter, words};
 
 const DEFAULT_LIMIT: usize = 10;
 const MAX_LIMIT: usize = 50;
-/// How many pages are read because the query is in their names.
-const MAX_NAMESAKES: u32 = 8;
+
 const FILE_CONTEXT_LIMIT: usize = 5;
 const NO_PHRASE: &str = "no page has the quoted words in a row, so they were looked for apart";
 
@@ -59,6 +64,10 @@ pub struct Request {
     /// Give the parts of each score.
     #[serde(default)]
     pub explain: bool,
+    /// Go by neither meaning nor dates.
+    #[serde(default)]
+    #[schemars(skip)]
+    pub keyword_only: bool,
 }
 
 /// The results of a search, best first.
@@ -83,6 +92,9 @@ pub struct Hit {
     pub kind: Kind,
     #[serde(rename = "project", skip_serializing_if = "Audience::is_global")]
     pub audience: Audience,
+    /// The imported session that it is from, for `brain_session_expand`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub session_id: Option<String>,
     pub content: String,
     pub score: f64,
     pub start_line: usize,
@@ -93,6 +105,8 @@ pub struct Hit {
     /// What the snippet leaves out of the start of its first line.
     #[serde(skip)]
     pub lead: String,
+    #[serde(skip)]
+    pub bearing: Bearing,
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -115,13 +129,16 @@ pub struct FileNotes {
     pub results: Vec<Hit>,
 }
 
-/// A page that the index matched, and that has not been read yet.
-struct Candidate<'p> {
-    document: Document,
-    rough_score: f64,
-    weight: f64,
-    /// The id of the policy rule that gave the weight.
-    policy_rule: &'p str,
+/// One search, once its query has been parsed.
+struct Search<'a> {
+    brain: &'a Brain<'a>,
+    policy: &'a Policy,
+    params: &'a Params,
+    request: &'a Request,
+    query: &'a Query,
+    expression: &'a str,
+    limit: usize,
+    hand_offs: &'a [Page],
 }
 
 /// The MCP tool `brain_search`.
@@ -129,7 +146,7 @@ pub fn search_tool() -> Tool {
     Tool::reading(
         "brain_search",
         search,
-        "Search the user's notes, rules and log. Gives the best pages, each with a snippet and its lines.",
+        "Search the user's notes, rules and past sessions. Gives the best pages, each with a snippet.",
     ).asking_a_model()
 }
 
@@ -137,9 +154,10 @@ pub fn search_tool() -> Tool {
 pub fn search(brain: &Brain<'_>, request: &Request) -> Result<Response> {
     let response = reviewed(brain, request)?;
     // A snippet may be all of a note, and lead an agent to rewrite it.
-    let notes = response.results.iter().filter(|hit| {
-        brain.context.door == Door::Tools && Kind::from_path(&hit.path) == Kind::Note
-    });
+    let notes = response
+        .results
+        .iter()
+        .filter(|hit| brain.context.door == Door::Tools && hit.kind == Kind::Note);
     notes.for_each(|hit| brain.note_as_glimpsed(&hit.path));
     Ok(response)
 }
@@ -193,8 +211,11 @@ pub fn file_context(brain: &Brain<'_>, request: &FileContext) -> Result<FileNote
         });
     }
     let limit = request.limit.or(Some(FILE_CONTEXT_LIMIT));
-    let found =
-        run(brain, &policy, &Request { query: query.clone(), limit, ..Request::default() })?;
+    let found = run(
+        brain,
+        &policy,
+        &Request { query: query.clone(), limit, keyword_only: true, ..Request::default() },
+    )?;
     Ok(FileNotes { skipped: false, reason: None, query, results: found.results })
 }
 
@@ -203,108 +224,137 @@ pub(super) fn run(brain: &Brain<'_>, policy: &Policy, request: &Request) -> Resu
     let _step = debug_span!("search").entered();
     let limit = cursor::limit(request.limit, DEFAULT_LIMIT, MAX_LIMIT)?;
     let params: Params = policy.params();
-    let query = Query::parse(&request.query, &params.stop_words, &mut Cutter::default())?;
+    let mut query = Query::parse(&request.query, &params.stop_words, &mut Cutter::default())?;
+    if !request.keyword_only {
+        query.read_dates(&request.query, &params.date_words, brain.now.day());
+    }
     let Some(expression) = query.expression() else {
         let warnings = vec!["the query has no letter, digit or emoji to look for".to_owned()];
         return Ok(Response { warnings, ..Response::default() });
     };
-    brain.with_index(|index| {
-        let matching = |expression: &str| {
-            let weights = [1.0 + 4.0 * params.name_weight, 1.0 + 4.0 * params.heading_weight];
-            weighed_candidates(index, policy, request, index.matches(expression, weights)?)
-        };
-        let (candidates, warnings) =
-            match query.narrowed(&expression).as_deref().map(matching).transpose()? {
-                Some(holders) if !holders.is_empty() => (holders, Vec::new()),
-                Some(_) => (matching(&expression)?, vec![NO_PHRASE.to_owned()]),
-                None => (matching(&expression)?, Vec::new()),
-            };
-        let scorer = Scorer::new(&query, &params, index)?;
+    let Brain { context, vault, .. } = brain;
+    let hand_offs = if context.door == Door::Hook { Vec::new() } else { hand_off::pages(brain)? };
+    let search = Search {
+        brain,
+        policy,
+        params: &params,
+        request,
+        query: &query,
+        expression: &expression,
+        limit,
+        hand_offs: &hand_offs,
+    };
+    let Some(installed) = (!request.keyword_only).then(|| Installed::find(context)).flatten()
+    else {
+        return brain.with_index(|index| search.answer(index, || None));
+    };
+
+    let nearness = LazyLock::new(|| {
+        let nearness = Nearness::new(&installed, vault, &request.query);
+        nearness.inspect_err(|error| debug!(error.message, "searching by words")).ok().flatten()
+    });
+    let (response, texts) = std::thread::scope(|scope| {
+        scope.spawn(|| LazyLock::force(&nearness));
+        brain.with_index(|index| {
+            Ok((search.answer(index, || nearness.as_ref())?, index.summary()?.texts))
+        })
+    })?;
+    if nearness
+        .as_ref()
+        .is_some_and(|nearness| !nearness.store().is_finished_for(texts).unwrap_or(false))
+    {
+        vectors::start(context, vault);
+    }
+    Ok(response)
+}
+
+impl Search<'_> {
+    fn answer<'n>(
+        &self,
+        index: &Index,
+        nearness: impl Fn() -> Option<&'n Nearness<'n>>,
+    ) -> Result<Response> {
+        let Self { brain, policy, params, request, query, limit, .. } = *self;
+        let mut scorer = Scorer::new(query, params, index)?;
+        let mut sieve = Sieve::new(brain, policy, params, request, query);
+        let gathered = sieve.gather(index, self.expression, limit, &nearness)?;
+        scorer.add_meaning(nearness());
+
         let reader = &index.reader;
-        // A long note that says its name once ranks low in the index, so it is asked for by itself.
-        let namesakes = query
-            .names_expression()
-            .map(|names| index.shortest_named(&names, MAX_NAMESAKES))
-            .transpose()?
-            .unwrap_or_default();
-        let best = candidates.par_iter().enumerate().filter(|(place, candidate)| {
-            *place < params.candidates.max(limit) || namesakes.contains(&candidate.document.id)
-        });
-        let hits = best.map_init(Cutter::default, |cutter, (_, candidate)| {
-            let mut page = reader.page(&candidate.document)?;
+        let hits = gathered.candidates.par_iter().map_init(Cutter::default, |cutter, candidate| {
+            let Candidate { document, standing, found_by } = candidate;
+            let near = scorer.near(document);
+            let is_near = near.as_ref().is_some_and(|near| near.likeness >= params.meaning_floor);
+            if *found_by == FoundBy::Meaning && !is_near {
+                return None;
+            }
+            let mut page = reader.page(document)?;
             let is_cut = page.kind == Kind::Log && request.since.or(request.until).is_some();
             if is_cut {
                 page = page.with_events(|at| time::is_within(at, request.since, request.until));
             }
+            let near = near.filter(|_| page.text_hash() == document.text_hash);
             let structure = Structure::parse(&page.text);
-            let score = scorer.score(&page, &structure, cutter);
-            let reasons = if request.explain { candidate.reasons(&score) } else { Vec::new() };
-            (!is_cut || score.focus.is_some()).then(|| Hit {
-                reasons,
-                ..Hit::new(page, &structure, &score, candidate.weight, params.snippet_chars)
-            })
+            let score = scorer.score(&page, &structure, standing.date_fit, near, cutter);
+            let is_found = !is_cut || score.focus.is_some();
+            is_found
+                .then(|| (Hit::new(page, &structure, score, standing, request, params), *found_by))
         });
-        let mut results: Vec<_> = hits.flatten().collect();
+        let (mut results, found_by): (Vec<_>, Vec<_>) = hits.flatten().unzip();
+        let mut total =
+            gathered.total + found_by.iter().filter(|by| **by != FoundBy::Words).count();
+
+        for page in self
+            .hand_offs
+            .iter()
+            .filter(|page| gathered.lacks_phrase || query.has_its_phrases(&page.text))
+        {
+            let Some(standing) = sieve.admit_page(page)? else { continue };
+            let structure = Structure::parse(&page.text);
+            let score =
+                scorer.score(page, &structure, standing.date_fit, None, &mut Cutter::default());
+            if score.focus.is_some() || standing.date_fit == 1.0 {
+                results.push(Hit::new(page.clone(), &structure, score, &standing, request, params));
+                total += 1;
+            }
+        }
+
         // Without `.md`, a note sorts ahead of its copies, such as "Plan 2".
         results.sort_by(|a, b| {
             b.score
                 .total_cmp(&a.score)
                 .then_with(|| without_extension(&a.path).cmp(without_extension(&b.path)))
         });
-        // A log file has one page for each project. Only the best of them is a result.
-        let results = results.into_iter().unique_by(|hit| hit.path.clone()).take(limit).collect();
-        let total = candidates.iter().map(|candidate| &candidate.document.path).unique().count();
-        Ok(Response { results, total, warnings, ..Response::default() })
-    })
+        // A log file has one page for each project, and a session has many. Only the best of them is a result.
+        let results = results
+            .into_iter()
+            .unique_by(|hit| hit.session_id.as_ref().unwrap_or(&hit.path).clone());
+        let warnings = gathered.lacks_phrase.then(|| NO_PHRASE.to_owned()).into_iter().collect();
+        Ok(Response {
+            results: results.take(limit).collect(),
+            total,
+            warnings,
+            ..Response::default()
+        })
+    }
 }
 
-/// The `matches` that pass the request's filters and have a weight above 0, best first.
-fn weighed_candidates<'p>(
-    index: &Index,
-    policy: &'p Policy,
-    request: &Request,
-    matches: Vec<(Document, f64)>,
-) -> Result<Vec<Candidate<'p>>> {
-    let mut scales = Scales::new(policy);
-    let mut candidates = Vec::new();
-    for (document, score) in matches {
-        if request.admits(&document, index)? {
-            let (weight, policy_rule) = scales.weigh(&document)?;
-            candidates.extend((weight > 0.0).then_some(Candidate {
-                document,
-                rough_score: score * weight,
-                weight,
-                policy_rule,
-            }));
-        }
-    }
-    candidates.sort_unstable_by(|a, b| {
-        b.rough_score.total_cmp(&a.rough_score).then_with(|| a.document.path.cmp(&b.document.path))
-    });
-    Ok(candidates)
-}
-
-impl Candidate<'_> {
-    /// The parts of the page's score in words, for `explain`.
-    fn reasons(&self, score: &Score) -> Vec<String> {
-        let parts = score
-            .parts
-            .iter()
-            .filter(|(_, value)| *value > 0.0)
-            .map(|(part, value)| format!("{part}: {value:.3}"));
-        parts
-            .chain([format!("weight: {} by search.weigh rule {}", self.weight, self.policy_rule)])
-            .collect()
-    }
+/// The parts of a page's score in words, for `explain`.
+fn reasons(score: &Score, standing: &Standing<'_>) -> Vec<String> {
+    let parts = score.parts.iter().filter(|(_, value)| *value > 0.0);
+    let weight =
+        format!("weight: {} by search.weigh rule {}", standing.weight, standing.policy_rule);
+    parts.map(|(part, value)| format!("{part}: {value:.3}")).chain([weight]).collect()
 }
 
 impl Hit {
     fn new(
         page: Page,
         structure: &Structure,
-        score: &Score,
-        weight: f64,
-        snippet_chars: usize,
+        score: Score,
+        standing: &Standing<'_>,
+        request: &Request,
+        params: &Params,
     ) -> Self {
         let text = &page.text;
         let body = frontmatter::split(&page.text).0.len();
@@ -318,65 +368,25 @@ impl Hit {
         };
         let chunk =
             structure::chunks(text, structure).partition_point(|chunk| chunk.end <= focus.start);
-        let snippet = Snippet::around(text, start..end, focus, snippet_chars);
-        let total = weight * score.parts.iter().map(|(_, value)| value).sum::<f64>();
+        let snippet = Snippet::around(text, start..end, focus, params.snippet_chars);
+        let session_id = page.values("session_id").next().filter(|_| page.kind == Kind::Session);
+        let total = standing.weight * score.parts.iter().map(|(_, value)| value).sum::<f64>();
         Self {
             title: page.title(),
             kind: page.kind,
+            session_id,
             content: snippet.text,
             lead: snippet.lead,
             score: (total * 1e4).round() / 1e4,
             start_line: snippet.first_line,
             end_line: snippet.last_line,
             chunk_id: ChunkId::new(&page.path, &page.audience, chunk),
-            reasons: Vec::new(),
+            reasons: if request.explain { reasons(&score, standing) } else { Vec::new() },
+            bearing: score.bearing,
             audience: page.audience,
             path: page.path,
         }
     }
-}
-
-impl Request {
-    /// Whether a page passes the filters on date, path and properties.
-    fn admits(&self, document: &Document, index: &Index) -> Result<bool> {
-        let is_under = |prefix: &String| {
-            let prefix = words::fold(prefix).replace('\\', "/");
-            words::fold(&document.path)
-                .starts_with(prefix.trim_start_matches("./").trim_start_matches('/'))
-        };
-        let is_in_time = || {
-            let start = document.date.as_if_utc();
-            match document.kind {
-                Kind::Log => {
-                    self.since.is_none_or(|since| since.start() < start.plus_days(1))
-                        && time::is_within(start, None, self.until)
-                }
-                _ => time::is_within(document.date.start(), self.since, self.until),
-            }
-        };
-        Ok((self.since.or(self.until).is_none() || is_in_time())
-            && self.path_prefix.as_ref().is_none_or(is_under)
-            && (self.properties.is_empty()
-                || has_all(&index.details(document)?.properties, &self.properties)))
-    }
-}
-
-/// Whether each wanted key has one of its wanted values. The tag `a` also matches `a/b`.
-fn has_all(properties: &Map<String, Value>, wanted: &Map<String, Value>) -> bool {
-    let plain = |value: &str| {
-        words::fold(value.trim().trim_matches(['[', ']']).trim_start_matches('#'))
-            .replace('\u{fe0f}', "")
-    };
-    wanted.iter().all(|(key, choices)| {
-        let is_tag = ["tag", "tags"].iter().any(|name| words::same(key, name));
-        let choices: Vec<_> =
-            properties::scalars(choices).iter().map(|choice| plain(choice)).collect();
-        properties::values_of(properties, if is_tag { "tags" } else { key }).any(|value| {
-            let value = plain(&value);
-            let mut rests = choices.iter().filter_map(|choice| value.strip_prefix(choice.as_str()));
-            rests.any(|rest| rest.is_empty() || (is_tag && rest.starts_with('/')))
-        })
-    })
 }
 
 /// The query for a file: `src/lib.rs` gives `"lib" lib.rs src/lib.rs`. So a page must hold the

@@ -4,8 +4,9 @@
 //! best of those pages are read from the vault and scored in full. The index hands out only the
 //! pages that the caller may see, so nothing here filters for that.
 //!
-//! - `find` runs a search: `query` parses it, `score` ranks the pages, and `policy` has the
-//!   weights.
+//! - `find` runs a search: `query` and `dates` parse it, `candidates` chooses the pages to read,
+//!   `score` ranks them, and `policy` has the weights.
+//! - With an embedding model, `nearness` compares meanings, by what `vectors` has built.
 //! - `rerank` lets a decision model reorder the results.
 //! - `recall` picks the notes that a hook shows beside a prompt.
 //! - `expand` reads the note behind a result.
@@ -13,14 +14,18 @@
 //!
 //! This file has the two operations on the index itself, [`index()`] and [`status`].
 
+mod candidates;
+mod dates;
 pub mod expand;
 pub mod find;
 pub mod links;
+mod nearness;
 pub mod policy;
 pub mod query;
 pub mod recall;
 mod rerank;
 pub mod score;
+pub mod vectors;
 
 use std::path::PathBuf;
 use std::time::Instant;
@@ -32,6 +37,8 @@ use crate::brain::operation::Tool;
 use crate::brain::{Brain, Damage};
 use crate::env::time::Timestamp;
 use crate::error::Result;
+use crate::meaning;
+use vectors::Coverage;
 
 /// This room's MCP tools.
 pub const TOOLS: &[fn() -> Tool] =
@@ -45,6 +52,8 @@ pub struct Run {
     pub errors: Vec<Damage>,
     pub duration_ms: u128,
     pub db_path: PathBuf,
+    /// Absent without an embedding model.
+    pub vectors: Option<Coverage>,
 }
 
 /// What a run changed in the index, and how much the index holds afterwards.
@@ -59,22 +68,26 @@ pub struct Stats {
     pub chunks_total: u32,
 }
 
-/// Brings the index up to date, so that the next search does not have to.
+/// Brings the index up to date, so that the next search does not have to, and waits for the vectors.
 pub fn index(brain: &Brain<'_>, start: Start) -> Result<Run> {
     let started = Instant::now();
-    brain.update_index(start, |index| {
+    let (stats, errors) = brain.update_index(start, |index| {
         let (documents, chunks_total) = index.size()?;
-        Ok(Run {
-            stats: Stats {
-                changes: index.changes.clone(),
-                documents,
-                withheld: index.withheld()?,
-                chunks_total,
-            },
-            errors: index.damage()?,
-            duration_ms: started.elapsed().as_millis(),
-            db_path: index::path(&brain.vault),
-        })
+        let stats = Stats {
+            changes: index.changes.clone(),
+            documents,
+            withheld: index.withheld()?,
+            chunks_total,
+        };
+        Ok((stats, index.damage()?))
+    })?;
+    vectors::wait_for(brain)?;
+    Ok(Run {
+        stats,
+        errors,
+        vectors: vectors::coverage(brain)?,
+        duration_ms: started.elapsed().as_millis(),
+        db_path: index::path(&brain.vault),
     })
 }
 
@@ -89,6 +102,9 @@ pub struct Status {
     pub documents: u32,
     pub chunks: u32,
     pub last_indexed_at: Option<Timestamp>,
+    pub embedding_model: meaning::Status,
+    /// Absent without an embedding model.
+    pub vectors: Option<Coverage>,
     pub errors: Vec<Damage>,
 }
 
@@ -112,6 +128,8 @@ pub fn status(brain: &Brain<'_>) -> Result<Status> {
     Ok(Status {
         index_path,
         exists: bytes.is_some(),
+        embedding_model: meaning::status(brain.context),
+        vectors: vectors::coverage(brain)?,
         bytes: bytes.unwrap_or(0),
         ..inside.unwrap_or_default()
     })

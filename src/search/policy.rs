@@ -56,6 +56,21 @@ pub struct Params {
     /// For a note whose name, title or alias is the query. At 1 it outweighs all of the above but a literal.
     #[schemars(range(min = 0, max = 100))]
     pub exact_weight: f64,
+    /// With an embedding model: what nearness in meaning counts for. At 0 a page is ranked by its words.
+    #[schemars(range(min = 0, max = 100))]
+    pub meaning_weight: f64,
+    /// How many of the pages that are nearest in meaning are read, beside the `candidates`.
+    #[schemars(range(max = 1000))]
+    pub meaning_candidates: usize,
+    /// How near a page must be to be found with none of the query's words. Any page has about 0.3.
+    #[schemars(range(min = 0, max = 1))]
+    pub meaning_floor: f64,
+    /// What a page gains for being of a date that the query names. At 1 its score is doubled.
+    #[schemars(range(min = 0, max = 100))]
+    pub date_weight: f64,
+    /// A page of up to this many days after that date gains half as much.
+    #[schemars(range(max = 365))]
+    pub date_slack_days: u32,
     /// The length of a result's snippet.
     #[schemars(range(min = 40, max = 4000))]
     pub snippet_chars: usize,
@@ -66,6 +81,39 @@ pub struct Params {
     pub recall_notes: usize,
     /// Words that are dropped from a query that has others.
     pub stop_words: Vec<String>,
+    /// The words by which a query names a date.
+    pub date_words: DateWords,
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct DateWords {
+    /// The names of each month, from January on.
+    #[schemars(length(max = 12))]
+    pub months: Vec<Vec<String>>,
+    /// The names of each day, from Monday on.
+    #[schemars(length(max = 7))]
+    pub weekdays: Vec<Vec<String>>,
+    /// The words for each number, from 1 on.
+    pub numbers: Vec<Vec<String>>,
+    /// What may follow the number of a day, as in "3rd".
+    pub ordinal_endings: Vec<String>,
+    pub today: Vec<String>,
+    pub yesterday: Vec<String>,
+    pub day: Vec<String>,
+    pub week: Vec<String>,
+    pub month: Vec<String>,
+    pub year: Vec<String>,
+    /// As in "this week".
+    pub this: Vec<String>,
+    /// As in "last week" and "past 3 days".
+    pub last: Vec<String>,
+    /// As in "two weeks ago".
+    pub ago: Vec<String>,
+    /// A month, a weekday or a year without a number is a date only after one of these, `since` or `before`.
+    pub within: Vec<String>,
+    pub since: Vec<String>,
+    pub before: Vec<String>,
 }
 
 /// What a page's score is multiplied by.
@@ -157,13 +205,18 @@ impl<'p> Scales<'p> {
     }
 
     /// The page's weight, and the id of the policy rule that gave it.
-    pub fn weigh(&mut self, document: &Document) -> Result<(f64, &'p str)> {
-        let folder = document.path.rsplit_once('/').map(|(folder, _)| folder);
+    pub fn weigh(
+        &mut self,
+        path: &str,
+        kind: Kind,
+        status: Option<&str>,
+    ) -> Result<(f64, &'p str)> {
+        let folder = path.rsplit_once('/').map(|(folder, _)| folder);
         let page = PageFacts {
-            kind: document.kind,
+            kind,
             folder: folder.unwrap_or_default().to_owned(),
-            status: document.status.clone(),
-            is_conflict_copy: files::is_conflict_copy(&document.path),
+            status: status.map(str::to_owned),
+            is_conflict_copy: files::is_conflict_copy(path),
         };
         if let Some(answer) = self.answers.get(&page) {
             return Ok(*answer);
@@ -178,8 +231,8 @@ pub fn survey(brain: &Brain<'_>, policy: Policy) -> Result<Vec<Asked>> {
     let documents = brain.with_index(Index::documents)?;
     policy.start_recording();
     let mut scales = Scales::new(&policy);
-    for document in &documents {
-        scales.weigh(document)?;
+    for Document { path, kind, status, .. } in &documents {
+        scales.weigh(path, *kind, status.as_deref())?;
     }
     Ok(policy.take_asked())
 }

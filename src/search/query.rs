@@ -4,12 +4,16 @@
 //! are its terms, and [`Literal`]s such as `src/lib.rs`, which count extra where they stand as
 //! typed. It gives the index an FTS5 expression, and the scorer both lists.
 
+use chrono::NaiveDate;
+use itertools::Itertools;
+
+use super::dates::Dates;
+use super::policy::DateWords;
 use crate::brain::index;
 use crate::brain::scope;
 use crate::error::{Error, Result};
 use crate::text::terms::{Cutter, Shape, is_unspaced};
 use crate::text::words;
-use itertools::Itertools;
 
 /// The longest query that is accepted.
 pub const MAX_CHARS: usize = 2000;
@@ -23,6 +27,8 @@ pub struct Needle {
     /// Set for a lone character of a script without spaces, such as Chinese. Such text is indexed
     /// in pairs of characters, so the needle must match the pairs that it starts.
     is_prefix: bool,
+    /// Whether it is part of a date, as "May" is in "the trip in May".
+    pub is_of_date: bool,
 }
 
 impl Needle {
@@ -50,6 +56,7 @@ pub struct Query {
     /// Each term once, in the order typed.
     pub needles: Vec<Needle>,
     pub literals: Vec<Literal>,
+    pub dates: Dates,
     /// The expressions of the phrases in quotes, which a page must hold.
     required: Vec<String>,
     /// The length of what was typed, in bytes.
@@ -85,8 +92,11 @@ impl Query {
             let capitals = index::capitals(word).filter(|_| is_stop && has_lower_case);
             let list =
                 if is_stop && capitals.is_none() { &mut stopped } else { &mut query.needles };
-            let needle =
-                Needle { text: term.text.to_owned(), is_prefix: term.shape == Shape::Tail };
+            let needle = Needle {
+                text: term.text.to_owned(),
+                is_prefix: term.shape == Shape::Tail,
+                is_of_date: false,
+            };
             // The last character of an unspaced run is in the pair before it already.
             let is_covered = follows_pair && needle.is_prefix;
             if !is_covered && !list.contains(&needle) && list.len() < MAX_TERMS {
@@ -111,6 +121,24 @@ impl Query {
             })
         }));
         Ok(query)
+    }
+
+    /// Reads the dates in what was `typed`. Words in quotes are only words.
+    pub fn read_dates(&mut self, typed: &str, known: &DateWords, today: NaiveDate) {
+        let unquoted =
+            quoted(typed).fold(typed.to_owned(), |rest, phrase| rest.replacen(phrase, " ", 1));
+        self.dates = Dates::read(&unquoted.split_whitespace().collect_vec(), known, today);
+        Cutter::default().cut(&self.dates.words.join(" "), |term| {
+            self.needles
+                .iter_mut()
+                .for_each(|needle| needle.is_of_date |= needle.text == term.text);
+        });
+    }
+
+    /// Whether `text` holds every phrase in quotes.
+    pub fn has_its_phrases(&self, text: &str) -> bool {
+        let whole = || phrase(text, &mut Cutter::default()).unwrap_or_default();
+        self.required.iter().all(|required| whole().contains(required))
     }
 
     /// The FTS5 expression for the pages that hold any of the terms. `None` if there is no term.
@@ -144,8 +172,12 @@ pub fn phrase(text: &str, cutter: &mut Cutter) -> Option<String> {
     let mut terms = Vec::new();
     cutter.cut(text, |term| {
         terms.push(
-            Needle { text: term.text.to_owned(), is_prefix: term.shape == Shape::Tail }
-                .expression(),
+            Needle {
+                text: term.text.to_owned(),
+                is_prefix: term.shape == Shape::Tail,
+                is_of_date: false,
+            }
+            .expression(),
         );
     });
     (!terms.is_empty()).then(|| terms.join(" + "))

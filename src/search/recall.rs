@@ -36,7 +36,11 @@ pub fn recall(brain: &Brain<'_>, prompt: &str, deadline: Instant) -> Result<Opti
     let mut cutter = Cutter::default();
     let needles = Query::parse(&query, &params.stop_words, &mut cutter)?.needles;
 
-    let found = find::run(brain, &policy, &find::Request { query, ..find::Request::default() })?;
+    let found = find::run(
+        brain,
+        &policy,
+        &find::Request { query, keyword_only: true, ..find::Request::default() },
+    )?;
     let mut shown = Vec::new();
     for hit in found.results {
         let mut held = HashSet::new();

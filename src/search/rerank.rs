@@ -26,7 +26,7 @@ struct Results<'a> {
     shown: usize,
 }
 
-/// The hits that may be sent to a model. Private pages may not, nor may signals and logs, which
+/// The hits that may be sent to a model. Private pages may not, nor may signals, logs and sessions, which
 /// hold what was said word for word.
 pub(super) struct Passages<'a> {
     hit_count: usize,
@@ -39,7 +39,7 @@ impl<'a> Passages<'a> {
         let sent = hits
             .iter()
             .enumerate()
-            .filter(|(_, hit)| !hit.kind.is_echo() && !hit.audience.is_private());
+            .filter(|(_, hit)| !hit.kind.is_history() && !hit.audience.is_private());
         Self { hit_count: hits.len(), sent: sent.collect() }
     }
 

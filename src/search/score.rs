@@ -1,20 +1,22 @@
-//! The full score of one page, and the snippet that shows why it matched.
+//! The full score of one page.
 //!
 //! A [`Scorer`] is made once for a query. For each page it adds up BM25 over the whole text, BM25
-//! over the best passage, and bonuses for names, headings, phrases and literals. The [`Score`] also
-//! points at the best words, and [`Snippet::around`] cuts out the text around them.
+//! over the best passage, nearness in meaning, and bonuses for names, headings, phrases, dates and
+//! literals. The [`Score`] also points at the best words, for a snippet.
 
 use std::ops::Range;
 
+use itertools::Itertools;
+
+use super::nearness::{Near, Nearness};
 use super::policy::Params;
-use super::query::Query;
-use crate::brain::index::Index;
-use crate::brain::page::Kind;
-use crate::brain::page::Page;
+use super::query::{Needle, Query};
+use crate::brain::index::{Document, Index};
+use crate::brain::page::{Kind, Page};
 use crate::error::Result;
 use crate::text::structure::Structure;
 use crate::text::terms::Cutter;
-use crate::text::{LineNumbers, line, markdown, words};
+use crate::text::{markdown, words};
 
 /// A list or a table is cut into paragraphs of about this many terms.
 const PARAGRAPH_TERMS: usize = 60;
@@ -22,6 +24,11 @@ const PARAGRAPH_TERMS: usize = 60;
 const PASSAGE_TERMS: f64 = 60.0;
 /// How many terms may stand between two words of a phrase, since stop words are not asked for.
 const PHRASE_GAP: usize = 2;
+/// The most that the words of a date count for as words, beside the rest of the query.
+const DATE_WORDS_SHARE: f64 = 0.1;
+/// The likeness of a passage to a query on another subject, and to one whose words it all has.
+const LIKENESS_BY_CHANCE: f64 = 0.3;
+const LIKENESS_BY_WORDS: f64 = 0.7;
 
 /// Scores pages against one query.
 pub struct Scorer<'a> {
@@ -31,15 +38,25 @@ pub struct Scorer<'a> {
     needle_rarities: Vec<f64>,
     literal_rarities: Vec<f64>,
     mean_length: f64,
+    /// With what each of the query's tokens counts for.
+    meaning: Option<(&'a Nearness<'a>, Vec<f64>)>,
 }
 
 /// How well one page answers the query, before the policy's weight.
 #[derive(Debug)]
 pub struct Score {
     /// The named parts, which add up to the score.
-    pub parts: [(&'static str, f64); 7],
+    pub parts: [(&'static str, f64); 9],
     /// The words to centre a snippet on, unless only a name matched.
     pub focus: Option<Range<usize>>,
+    pub bearing: Bearing,
+}
+
+/// Which of the query's needles a page has, each by its place in the query and with its rarity.
+#[derive(Debug, Default)]
+pub struct Bearing {
+    pub in_passage: Vec<(usize, f64)>,
+    pub in_name: Vec<(usize, f64)>,
 }
 
 /// One place in the page where a needle stands.
@@ -67,17 +84,52 @@ impl<'a> Scorer<'a> {
         };
         let needles = query.needles.iter().map(|needle| rarity(&needle.expression()));
         let literals = query.literals.iter().map(|literal| rarity(&literal.expression));
+        let mut needle_rarities = needles.collect::<Result<Vec<_>>>()?;
+        // A note of the day asked for need not say so, and one that says "May" need not be of May.
+        let (dated, others): (Vec<_>, Vec<_>) = needle_rarities
+            .iter_mut()
+            .zip(&query.needles)
+            .partition(|(_, needle)| needle.is_of_date);
+        let most = DATE_WORDS_SHARE * others.iter().map(|(rarity, _)| **rarity).sum::<f64>()
+            / dated.len() as f64;
+        for (rarity, _) in dated.into_iter().filter(|_| !others.is_empty()) {
+            *rarity = rarity.min(most);
+        }
         Ok(Self {
             query,
             params,
-            needle_rarities: needles.collect::<Result<_>>()?,
+            needle_rarities,
+            meaning: None,
             literal_rarities: literals.collect::<Result<_>>()?,
             mean_length: summary.mean_length.max(1.0),
         })
     }
 
+    /// Makes meaning count from here on.
+    pub fn add_meaning(&mut self, nearness: Option<&'a Nearness<'a>>) {
+        let mut cutter = Cutter::default();
+        let rarity = |word: &str| {
+            let needles = self.needles_in(word, &mut cutter).0;
+            needles.into_iter().map(|needle| self.needle_rarities[needle]).fold(0.0, f64::max)
+        };
+        self.meaning = nearness.map(|nearness| (nearness, nearness.shares(rarity)));
+    }
+
+    /// The page's nearest passage, if it has vectors.
+    pub fn near(&self, document: &Document) -> Option<Near> {
+        let (nearness, shares) = self.meaning.as_ref()?;
+        nearness.best_of(document.text_hash?, shares)
+    }
+
     /// Scores one page. Of two passages that are equally good, the earlier is the focus.
-    pub fn score(&self, page: &Page, structure: &Structure, cutter: &mut Cutter) -> Score {
+    pub fn score(
+        &self,
+        page: &Page,
+        structure: &Structure,
+        date_fit: f64,
+        near: Option<Near>,
+        cutter: &mut Cutter,
+    ) -> Score {
         let params = self.params;
         let (hits, paragraphs) = self.read(&page.text, cutter);
         let length = paragraphs.iter().map(|paragraph| paragraph.length).sum::<usize>();
@@ -91,21 +143,78 @@ impl<'a> Scorer<'a> {
         let names = page.names();
         let is_named = page.kind == Kind::Note && names.iter().any(|name| self.query.is(name));
         let (literal, literal_span) = self.literal(&page.text, &names);
+        let with_rarity = |needle: usize| (needle, self.needle_rarities[needle]);
+        let bearing = Bearing {
+            in_passage: passage_hits
+                .iter()
+                .map(|hit| hit.needle)
+                .unique()
+                .map(with_rarity)
+                .collect(),
+            in_name: self
+                .needles_in(&names.join(" "), cutter)
+                .0
+                .into_iter()
+                .map(with_rarity)
+                .collect(),
+        };
         let mut best_of = |labels: &[String]| {
             labels.iter().map(|label| self.label(label, cutter)).fold(0.0, f64::max)
         };
-        Score {
-            parts: [
-                ("text", self.bm25(&hits, length as f64 / self.mean_length)),
-                ("passage", params.passage_weight * passage),
-                ("name", params.name_weight * best_of(&names)),
-                ("heading", params.heading_weight * best_of(&page.signposts(structure))),
-                ("phrase", params.phrase_weight * self.phrases(&hits)),
-                ("literal", params.literal_weight * literal),
-                ("exact", if is_named { params.exact_weight * self.ceiling() } else { 0.0 }),
-            ],
-            focus: literal_span.or_else(|| self.densest(passage_hits)),
+        let (closeness, near_span) = self.closeness(near, &bearing);
+        let mut parts = [
+            ("text", self.bm25(&hits, length as f64 / self.mean_length)),
+            ("passage", params.passage_weight * passage),
+            ("name", params.name_weight * best_of(&names)),
+            ("heading", params.heading_weight * best_of(&page.signposts(structure))),
+            ("phrase", params.phrase_weight * self.phrases(&hits)),
+            ("meaning", self.meaning_weight() * self.rarity(|_| true) * closeness),
+            ("date", 0.0),
+            ("literal", params.literal_weight * literal),
+            ("exact", if is_named { params.exact_weight * self.ceiling() } else { 0.0 }),
+        ];
+        let [earned @ .., (_, date), _, _] = &mut parts;
+        let fit = if self.names_the_date(&bearing) { 1.0 } else { date_fit };
+        *date = fit * self.date_bonus(earned.iter().map(|(_, value)| value).sum());
+        let focus = literal_span.or(near_span).or_else(|| self.densest(passage_hits));
+        Score { parts, focus, bearing }
+    }
+
+    /// How close the page is in meaning, from 0 to 1. Having the query's words makes it close too, so a
+    /// page without vectors is not left behind. The span is that of a passage that is much closer than its words say.
+    fn closeness(&self, near: Option<Near>, bearing: &Bearing) -> (f64, Option<Range<usize>>) {
+        let scaled = |likeness: f64| (likeness - LIKENESS_BY_CHANCE) / (1.0 - LIKENESS_BY_CHANCE);
+        let held: f64 = bearing.in_passage.iter().map(|(_, rarity)| rarity).sum();
+        let by_words =
+            scaled(LIKENESS_BY_WORDS) * held / self.rarity(|_| true).max(f64::MIN_POSITIVE);
+        let Some(Near { likeness, span }) = near else { return (by_words, None) };
+        (scaled(likeness).max(by_words), (scaled(likeness) > 2.0 * by_words).then_some(span))
+    }
+
+    fn meaning_weight(&self) -> f64 {
+        if self.meaning.is_some() { self.params.meaning_weight } else { 0.0 }
+    }
+
+    /// Whether the page's name gives the query's date, as "Plan for May" does.
+    fn names_the_date(&self, bearing: &Bearing) -> bool {
+        let mut dated = self.query.needles.iter().positions(|needle| needle.is_of_date);
+        self.query.dates.are_of_the_calendar()
+            && dated.all(|needle| bearing.in_name.iter().any(|(held, _)| *held == needle))
+    }
+
+    /// What a page of the query's date gets: a share of what it has `earned`, and the most that saying the date could give.
+    fn date_bonus(&self, earned: f64) -> f64 {
+        if self.query.dates.is_empty() {
+            return 0.0;
         }
+        self.params.date_weight
+            * (earned + self.most_for_a_needle() * self.rarity(|needle| needle.is_of_date))
+    }
+
+    /// The sum of the rarities of some needles.
+    fn rarity(&self, is_counted: impl Fn(&Needle) -> bool) -> f64 {
+        let needles = self.query.needles.iter().zip(&self.needle_rarities);
+        needles.filter(|(needle, _)| is_counted(needle)).map(|(_, rarity)| rarity).sum()
     }
 
     /// Finds every needle in `text`, and cuts it into paragraphs, in one pass.
@@ -154,15 +263,21 @@ impl<'a> Scorer<'a> {
         self.needle_rarities.iter().enumerate().map(for_needle).sum()
     }
 
-    /// The score of a name or a heading: the needles in it count, and more so the less else it
-    /// says.
-    fn label(&self, label: &str, cutter: &mut Cutter) -> f64 {
+    /// The needles in a short text, and its length in terms.
+    fn needles_in(&self, text: &str, cutter: &mut Cutter) -> (Vec<usize>, u32) {
         let mut found = Vec::new();
-        let mut length = 0_u32;
-        cutter.cut(label, |term| {
+        let mut length = 0;
+        cutter.cut(text, |term| {
             length += 1;
             found.extend(self.needle_of(term.text).filter(|needle| !found.contains(needle)));
         });
+        (found, length)
+    }
+
+    /// The score of a name or a heading: the needles in it count, and more so the less else it
+    /// says.
+    fn label(&self, label: &str, cutter: &mut Cutter) -> f64 {
+        let (found, length) = self.needles_in(label, cutter);
         let share = found.len() as f64 / f64::from(length.max(1));
         found.iter().map(|&needle| self.needle_rarities[needle]).sum::<f64>() * (0.5 + share)
     }
@@ -205,13 +320,19 @@ impl<'a> Scorer<'a> {
 
     /// The most that a page can score without a literal or its exact name.
     fn ceiling(&self) -> f64 {
+        let earned = self.most_for_a_needle() * self.rarity(|_| true);
+        earned + self.date_bonus(earned)
+    }
+
+    /// The most that a needle of rarity 1 can earn.
+    fn most_for_a_needle(&self) -> f64 {
         let Params {
             saturation, passage_weight, name_weight, heading_weight, phrase_weight, ..
         } = *self.params;
-        let per_needle = (saturation + 1.0) * (1.0 + passage_weight)
+        (saturation + 1.0) * (1.0 + passage_weight)
             + 1.5 * (name_weight + heading_weight)
-            + 2.0 * phrase_weight;
-        per_needle * self.needle_rarities.iter().sum::<f64>()
+            + 2.0 * phrase_weight
+            + self.meaning_weight()
     }
 
     /// The run of hits that fits a snippet and holds the most of the query.
@@ -223,60 +344,5 @@ impl<'a> Scorer<'a> {
         let (_, run) =
             runs.map(|run| (self.bm25(run, 0.0), run)).rev().max_by(|a, b| a.0.total_cmp(&b.0))?;
         Some(run[0].span.start..run[run.len() - 1].span.end)
-    }
-}
-
-/// A short piece of a text, for a list of results.
-#[derive(Debug)]
-pub struct Snippet {
-    /// On one line, with `…` where a line of the text was cut.
-    pub text: String,
-    /// The start of the first line, up to where the snippet begins.
-    pub lead: String,
-    pub first_line: usize,
-    pub last_line: usize,
-}
-
-impl Snippet {
-    /// About `chars` characters of `text[within]`, with `focus` in their middle.
-    pub fn around(text: &str, within: Range<usize>, focus: Range<usize>, chars: usize) -> Self {
-        let focus = focus.start
-            ..text[focus.clone()]
-                .char_indices()
-                .nth(chars)
-                .map_or(focus.end, |(at, _)| focus.start + at);
-        let before = &text[within.start.min(focus.start)..focus.start];
-        let after = &text[focus.end..within.end.max(focus.end)];
-        let spare = chars.saturating_sub(text[focus.clone()].chars().count());
-        let ahead = after.chars().take(spare).count();
-        let lead = before.chars().rev().take((spare / 2).max(spare - ahead));
-        let (lead_chars, lead_bytes) =
-            lead.fold((0, 0), |(chars, bytes), c| (chars + 1, bytes + c.len_utf8()));
-        let trail_bytes: usize = after.chars().take(spare - lead_chars).map(char::len_utf8).sum();
-
-        // Where the text is cut, drop the broken word.
-        let mut start = focus.start - lead_bytes;
-        let mut end = focus.end + trail_bytes;
-        if lead_bytes < before.len() {
-            start += text[start..focus.start].find(char::is_whitespace).unwrap_or(0);
-        }
-        if trail_bytes < after.len() {
-            end = text[focus.end..end].rfind(char::is_whitespace).map_or(end, |at| focus.end + at);
-        }
-        let kept = text[start..end].trim_end();
-        let end = start + kept.len();
-        let start = end - kept.trim_start().len();
-        let ellipsis = |rest_of_line: Option<&str>| {
-            if rest_of_line.is_none_or(|rest| rest.trim().is_empty()) { "" } else { "…" }
-        };
-        let opening = ellipsis(text[..start].rsplit('\n').next());
-        let closing = ellipsis(text[end..].lines().next());
-        let lines = LineNumbers::new(&text[..end]);
-        Self {
-            text: format!("{opening}{}{closing}", line::single(&text[start..end])),
-            lead: text[..start].rsplit('\n').next().unwrap_or_default().to_owned(),
-            first_line: lines.at(start),
-            last_line: lines.at(end),
-        }
     }
 }

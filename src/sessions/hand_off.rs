@@ -4,6 +4,7 @@
 //! [`Slate`]. Once the session has stopped, [`offered`] gives it to others, until it fades. No model
 //! writes it: it is the user's last request, the agent's last answer, the files changed and the to-do list.
 
+use std::cell::LazyCell;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -11,13 +12,14 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::files as transcripts;
 use super::policy::{self, Params};
 use super::spot::Spotter;
 use super::to_do::{self, ToDo};
 use super::transcript::{Entry, Said, Transcript};
-use super::{files as transcripts, turns};
+use crate::brain::page::{Kind, Page};
 use crate::brain::stream::{Payload, Record};
-use crate::brain::{Audience, Brain, Owned};
+use crate::brain::{Audience, Brain, Owned, turn};
 use crate::env::time::Timestamp;
 use crate::env::{Context, VaultDirs, files};
 use crate::error::{Error, Result};
@@ -166,7 +168,7 @@ impl<'a> Slate<'a> {
             let path = files::real(&files::lexical(&self.context.resolve(Path::new(&edit.path))));
             // One outside the project, such as a host's own plan or memory, is not the work.
             let Ok(inside) = path.strip_prefix(&self.root) else { continue };
-            let name = line::brief(&turns::cleaned(&inside.to_string_lossy()), 200);
+            let name = line::brief(&turn::cleaned(&inside.to_string_lossy()), 200);
             let noted = &mut self.hand_off.files;
             noted.retain(|other| *other != name);
             noted.push(name);
@@ -256,29 +258,66 @@ fn last_turn(entries: &[Entry]) -> (Option<&str>, Option<&str>) {
 fn kept_of(text: &str, params: &Params) -> String {
     let most = params.hand_off_chars;
     let start = &text[..text.floor_char_boundary(8 * most)];
-    line::shorten(turns::cleaned(start).trim(), most)
+    line::shorten(turn::cleaned(start).trim(), most)
+}
+
+/// The hand-offs of this project that have stopped and not faded, each with the name of its file.
+fn kept(brain: &Brain<'_>, is_wanted: impl Fn(&HandOff) -> bool) -> Result<Vec<(String, HandOff)>> {
+    let Some(project) = &brain.project else { return Ok(Vec::new()) };
+    let folder = folder(&brain.vault, &project.id);
+    let mut kept = Vec::new();
+    for name in files::oldest_first(&folder)?.into_iter().rev() {
+        kept.extend(brain.visible(read(&folder.join(&name))).next().map(|own| (name, own)));
+    }
+    if !kept.is_empty() {
+        let params: Params = brain.context.machine_policy(&policy::SPEC).params();
+        kept.retain(|(_, own)| {
+            own.stopped_at.is_some_and(|at| brain.now < at.plus_days(params.hand_off_days))
+                && is_wanted(own)
+        });
+        kept.iter_mut().for_each(|(_, own)| own.add_late_answer(&params));
+    }
+    Ok(kept)
+}
+
+/// The hand-offs of this project as pages, for search. They change with every prompt, so no index has them.
+pub fn pages(brain: &Brain<'_>) -> Result<Vec<Page>> {
+    let pages = kept(brain, |_| true)?.into_iter().map(|(name, own)| {
+        let open = own.to_do.iter().filter(|item| item.is_open).map(|item| &item.text).join("; ");
+        let asked = if own.is_nominated { String::new() } else { own.asked };
+        let parts = [
+            ("asked", asked),
+            ("answered", own.answered),
+            ("changed", own.files.join(", ")),
+            ("to do", open),
+        ];
+        let parts = parts.iter().filter(|(_, text)| !text.is_empty());
+        let branch = own.branch.map(|branch| format!(" on {branch}")).unwrap_or_default();
+        let properties = [
+            ("title", json!(format!("Hand-off of {}{branch}", own.host))),
+            ("date", json!(own.stopped_at)),
+        ];
+        Page {
+            path: format!("hand-off:{}", name.trim_end_matches(".jsonl")),
+            kind: Kind::HandOff,
+            audience: own.project,
+            text: parts.map(|(label, text)| format!("{label}: {text}\n")).join("\n"),
+            properties: properties
+                .into_iter()
+                .map(|(key, value)| (key.to_owned(), value))
+                .collect(),
+        }
+    });
+    Ok(brain.visible(pages).collect())
 }
 
 /// The hand-offs of this project and branch that have not faded, the latest first.
 pub fn offered(brain: &Brain<'_>) -> Result<Vec<Offered>> {
-    let Some(project) = &brain.project else { return Ok(Vec::new()) };
-    let folder = folder(&brain.vault, &project.id);
-    let mut records = Vec::new();
-    for name in files::oldest_first(&folder)?.iter().rev() {
-        records.extend(brain.visible(read(&folder.join(name))));
-    }
-    if records.is_empty() {
-        return Ok(Vec::new());
-    }
-    let branch =
-        brain.context.repository_at(&brain.context.cwd).and_then(|repository| repository.branch());
-    let params: Params = brain.context.machine_policy(&policy::SPEC).params();
-    records.retain(|own| {
-        own.branch == branch
-            && own.stopped_at.is_some_and(|at| brain.now < at.plus_days(params.hand_off_days))
+    let Brain { context, .. } = brain;
+    let branch = LazyCell::new(|| {
+        context.repository_at(&context.cwd).and_then(|repository| repository.branch())
     });
-    let offered = records.into_iter().filter_map(|mut own| {
-        own.add_late_answer(&params);
+    let offered = kept(brain, |own| own.branch == *branch)?.into_iter().filter_map(|(_, own)| {
         Some(Offered {
             stopped_at: own.stopped_at?,
             host: own.host,

@@ -15,11 +15,11 @@ use super::files::{Found, read_all};
 use super::known::Known;
 use super::policy::{self, Params};
 use super::transcript::{Format, MAX_ROW_BYTES, MAX_TEXT_BYTES, Said};
-use super::turns::{self, Turn};
 use super::{calls, past};
 use crate::brain::log::{Event, Kind};
 use crate::brain::signal::FoundIn;
 use crate::brain::stream::Record;
+use crate::brain::turn::{self, Turn};
 use crate::brain::{Audience, Brain, arguments, layout, marker};
 use crate::change::Plan;
 use crate::env::time::{Timestamp, When};
@@ -273,11 +273,11 @@ impl Session {
         let entries = std::mem::take(&mut transcript.entries).into_iter().map(|entry| {
             at = entry.at.unwrap_or(at);
             let (role, text) = match &entry.said {
-                Said::User(text) => (turns::USER, turns::cleaned(text)),
-                Said::Assistant(text) => ("assistant", turns::cleaned(text)),
+                Said::User(text) => (turn::USER, turn::cleaned(text)),
+                Said::Assistant(text) => ("assistant", turn::cleaned(text)),
                 Said::Feedback { arguments, .. } => (
-                    turns::TOOL,
-                    turns::cleaned(&format!(
+                    turn::TOOL,
+                    turn::cleaned(&format!(
                         "brain_feedback: {}",
                         arguments["principle"].as_str().unwrap_or_default()
                     )),
@@ -318,7 +318,7 @@ impl Import<'_> {
     ) -> Result<()> {
         imported.counts.turns_scanned += 1;
         let at = turn.timestamp;
-        let is_call = turn.role == turns::TOOL;
+        let is_call = turn.role == turn::TOOL;
         let is_given = !feedback.is_empty() || Wish::at_start_of(&turn.text).is_some();
         let is_old = self.known.is_forgotten(&turn)
             || self.known.has_in_other_words(&turn)

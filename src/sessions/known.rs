@@ -5,9 +5,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::turns::{self, Turn};
 use crate::brain::Brain;
 use crate::brain::tombstone::Tombstone;
+use crate::brain::turn::{self, Turn};
 use crate::env::time::Timestamp;
 use crate::error::Result;
 use crate::text::erase::{self, FORGOTTEN};
@@ -89,8 +89,8 @@ impl Known {
     /// Whether the vault has `turn` in other words: with more masked, or as an earlier release read it.
     pub fn has_in_other_words(&self, turn: &Turn) -> bool {
         self.masked_as(turn).any(|stored| {
-            erase::recover(stored, &turn.text).is_some() || turns::cleaned(stored) == turn.text
-        }) || (turn.role != turns::TOOL
+            erase::recover(stored, &turn.text).is_some() || turn::cleaned(stored) == turn.text
+        }) || (turn.role != turn::TOOL
             && self.places.contains(&(
                 turn.session_id.clone(),
                 turn.turn_id.clone(),

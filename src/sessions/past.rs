@@ -13,8 +13,8 @@ use super::import::{self, Session};
 use super::known::Known;
 use super::spot::Spotter;
 use super::transcript::Said;
-use super::turns;
 use crate::brain::Brain;
+use crate::brain::turn;
 use crate::env::Project;
 use crate::error::Result;
 use crate::learning::nominations::{self, Nomination};
@@ -76,9 +76,9 @@ pub(super) fn nominated(
     let spotter = Spotter::load(brain.context);
     let mut found = Vec::new();
     for Session { imported, entries } in sessions {
-        for exchange in entries.chunk_by(|_, next| next.turn.role != turns::USER) {
+        for exchange in entries.chunk_by(|_, next| next.turn.role != turn::USER) {
             let turn = &exchange[0].turn;
-            let is_unanswered = turn.role == turns::USER
+            let is_unanswered = turn.role == turn::USER
                 && exchange.iter().all(|entry| entry.feedback.is_empty())
                 && Wish::at_start_of(&turn.text).is_none();
             if !is_unanswered

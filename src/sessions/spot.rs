@@ -8,9 +8,9 @@ use std::cell::OnceCell;
 use itertools::Itertools;
 
 use super::policy::{Params, PromptFacts, SPEC, SentenceFacts, Spot, SpotAction};
-use super::turns::{self, Turn};
 use crate::brain::Brain;
 use crate::brain::input::Field;
+use crate::brain::turn::{self, Turn};
 use crate::env::Context;
 use crate::error::Result;
 use crate::policy::cues::Cues;
@@ -45,7 +45,7 @@ impl Spotter {
         if nominated.is_empty() {
             return Ok(None);
         }
-        let cleaned = turns::cleaned(typed);
+        let cleaned = turn::cleaned(typed);
         if cleaned != typed {
             nominated = self.nominated(&cleaned)?;
         }
@@ -104,10 +104,10 @@ pub fn survey(brain: &Brain<'_>, policy: Policy) -> Result<Vec<Asked>> {
     let spotter = Spotter::new(policy);
     let mut asked = Vec::new();
     for (_, record) in
-        brain.continuity::<Turn>()?.iter().filter(|(_, record)| record.payload.role == turns::USER)
+        brain.continuity::<Turn>()?.iter().filter(|(_, record)| record.payload.role == turn::USER)
     {
         spotter.policy.start_recording();
-        spotter.nominated(&turns::cleaned(&record.payload.text))?;
+        spotter.nominated(&turn::cleaned(&record.payload.text))?;
         asked.extend(spotter.policy.take_asked().into_iter().map(|question| {
             let subject =
                 line::brief(question.facts["sentence"]["text"].as_str().unwrap_or_default(), 80);

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::policy::ToDoTools;
 use super::transcript::ToolUse;
-use super::turns;
+use crate::brain::turn;
 use crate::text::line;
 
 const MAX_ITEMS: usize = 100;
@@ -51,7 +51,7 @@ pub fn follow(list: &mut Vec<ToDo>, used: &ToolUse, tools: &ToDoTools) {
 
 impl ToDo {
     fn new(text: &str, is_open: bool) -> Self {
-        Self { text: line::brief(&turns::cleaned(text), MAX_CHARS), is_open }
+        Self { text: line::brief(&turn::cleaned(text), MAX_CHARS), is_open }
     }
 
     /// The item in a row such as `- [ ] Write the tests`.

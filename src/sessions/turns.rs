@@ -12,56 +12,19 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use unicode_normalization::UnicodeNormalization;
 
+use crate::brain::Brain;
 use crate::brain::cursor::{Rest, Walk};
 use crate::brain::operation::Tool;
-use crate::brain::stream::{Payload, Place, Record};
-use crate::brain::{Audience, Brain, Owned};
+use crate::brain::stream::{Place, Record};
+use crate::brain::turn::{Turn, cleaned};
 use crate::env::time::{Timestamp, When};
 use crate::error::{Code, Error, Result};
-use crate::search::score::Snippet;
-use crate::text::{self, line};
+use crate::text::line;
+use crate::text::snippet::Snippet;
 
 const MAX_QUERY_BYTES: usize = 1000;
 /// A word adds to a turn's score only this many times.
 const MAX_REPEATS: usize = 3;
-
-pub const USER: &str = "user";
-/// The role of a turn that stands for a call of `brain_feedback`.
-pub const TOOL: &str = "tool";
-
-/// One message of a session. Its role is `user`, `assistant` or `tool`.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Turn {
-    pub session_id: String,
-    pub turn_id: String,
-    pub timestamp: Timestamp,
-    pub role: String,
-    pub text: String,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub project: Option<String>,
-}
-
-impl Turn {
-    /// About how much its row in the vault takes up.
-    pub fn stored_bytes(&self) -> usize {
-        self.text.len() + self.session_id.len() + 300
-    }
-
-    /// What a tombstone keeps of it: enough to know its copy in a fork, and none of its words.
-    pub fn mark(&self) -> String {
-        format!("{} {} {}", self.timestamp, self.role, self.text.len())
-    }
-}
-
-impl Payload for Turn {
-    const KIND: &'static str = "session_turn";
-}
-
-impl Owned for Turn {
-    fn audience(&self) -> Audience {
-        Audience::from_key(self.project.as_deref())
-    }
-}
 
 /// A turn as a caller gets it: redacted, and with the id of its record.
 #[derive(Debug, Serialize)]
@@ -246,10 +209,4 @@ pub fn expand(brain: &Brain<'_>, request: &Expand) -> Result<Expanded> {
     }
     let (turns, rest) = walk.page(turns);
     Ok(Expanded { session_id, raw_content: turns.into_iter().map(Shown::from).collect(), rest })
-}
-
-/// `text` without secrets, private regions and invisible characters. Stored turns need this too,
-/// since other programs write turns and may not have redacted them.
-pub fn cleaned(text: &str) -> String {
-    text::redact(&line::visible(text))
 }

@@ -17,8 +17,9 @@ use crate::error::Result;
 use crate::hosts::Catalog;
 use crate::instructions::compare::Comparison;
 use crate::instructions::{File, Finder, policy};
-use crate::learning::imported::{self, Change};
+use crate::learning::imported::{self, Change, Planned};
 use crate::learning::nominations::{self, Nomination};
+use crate::learning::similar::Pair;
 use crate::sessions::past::{self, Past};
 use crate::text::line::{self, count};
 use crate::text::sha256;
@@ -31,6 +32,8 @@ pub const LANE: &str = "import";
 pub struct Details {
     pub sources: Vec<Read>,
     pub rules: Vec<Change>,
+    /// The new rules that may say what another does. Both come in, and `o2b review` asks.
+    pub twins: Vec<Pair>,
     /// The rules whose lines are gone. They stay until the user says otherwise.
     pub missing: Vec<String>,
     /// How many lines stay out, since their rule was rejected, replaced or forgotten.
@@ -68,7 +71,7 @@ fn propose(brain: &Brain<'_>, past: &OnceCell<Past>) -> Result<(Proposal, Detail
     })?
     .clone();
 
-    let (mut records, unfit) = imported::plan(brain, &changes)?;
+    let Planned { plan: mut records, twins, warnings: unfit } = imported::plan(brain, &changes)?;
     nominations::plan(brain, &nominations, &mut records)?;
     let files = &finder.found.files;
     let details = Details {
@@ -82,6 +85,7 @@ fn propose(brain: &Brain<'_>, past: &OnceCell<Past>) -> Result<(Proposal, Detail
             .collect(),
         missing: missing.into_iter().map(|rule| rule.id).collect(),
         rules: changes,
+        twins,
         kept_out,
         sessions,
         nominations,
@@ -122,7 +126,7 @@ impl Details {
         if parts.is_empty() { "import your rules".to_owned() } else { format!("import {parts}") }
     }
 
-    /// One row for each rule and nomination.
+    /// One row for each rule, pair of twins and nomination.
     fn listing(&self) -> Vec<String> {
         let rules = self.rules.iter().filter_map(|change| {
             let Source { places, words, .. } = &change.line().source;
@@ -133,7 +137,15 @@ impl Details {
             };
             Some(format!("{sign} {words}  ({})", places.first()?))
         });
+        let twins = self.twins.iter().map(|Pair { later, earlier, .. }| {
+            format!(
+                "= {}  may be the same as  {}",
+                line::brief(&later.principle, 70),
+                line::brief(&earlier.principle, 70)
+            )
+        });
         rules
+            .chain(twins)
             .chain(
                 self.nominations.iter().map(|said| format!("? {}", line::brief(&said.text, 160))),
             )
@@ -170,6 +182,13 @@ impl Details {
     fn other_notes(&self) -> impl Iterator<Item = String> {
         let notes = [
             (self.sources.is_empty(), "No instruction file was found.".to_owned()),
+            (
+                !self.twins.is_empty(),
+                format!(
+                    "Alike, and kept apart until you judge them in `o2b review`: {}.",
+                    count(self.twins.len(), "pair")
+                ),
+            ),
             (
                 self.sessions > 0,
                 format!(

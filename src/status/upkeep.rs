@@ -6,8 +6,6 @@
 //! leaves a detached process to [`run`] the work. Each task then goes by what is on disk.
 
 use std::ffi::OsStr;
-use std::fs::File;
-use std::process::{Command, Stdio};
 
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
@@ -17,11 +15,11 @@ use crate::brain::{Brain, layout, upgrade};
 use crate::change::Device;
 use crate::env::memo::{Memo, Stamp};
 use crate::env::time::Timestamp;
-use crate::env::{Context, VaultDirs, files, platform};
-use crate::error::{Error, Result};
+use crate::env::{Context, VaultDirs, background};
+use crate::error::Result;
 use crate::learning::dream;
-use crate::text::words;
-use crate::{forget, search, sessions};
+
+use crate::{forget, sessions};
 
 /// This device's last run. It is a memo, since losing it costs only another run.
 #[derive(Debug, Serialize, Deserialize)]
@@ -36,33 +34,15 @@ pub fn last_run(brain: &Brain<'_>) -> Option<LastRun> {
     memo(brain.context, &brain.vault).last()
 }
 
-/// Whether `background_upkeep` is on, as it is by default. `None` if its value is neither on nor
-/// off.
-pub fn is_on(context: &Context) -> Option<bool> {
-    context.mirrored("background_upkeep").map_or(Some(true), words::flag)
-}
-
 /// Starts the work in a detached process, if it is due. This never fails and never waits: whatever
 /// it misses, the next start makes up for.
 pub fn start(context: &Context) {
     let Ok(vault) = context.vault() else { return };
-    if is_on(context) == Some(false) || memo(context, &vault).get::<LastRun>().is_some() {
+    if background::is_on(context) == Some(false) || memo(context, &vault).get::<LastRun>().is_some()
+    {
         return;
     }
-    detach(context, &vault, &[OsStr::new("upkeep")]);
-}
-
-/// Leaves `o2b hook` running with these arguments, and does not wait for it.
-pub fn detach(context: &Context, vault: &VaultDirs, arguments: &[&OsStr]) {
-    let mut command = Command::new(context.program());
-    command.arg("hook").args(arguments).arg("--vault").arg(&vault.root);
-    command.args(context.fixed_now.iter().flat_map(|now| ["--now".to_owned(), now.to_string()]));
-    // A host waits for a hook's pipes to close, and may end its whole process group.
-    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
-    if let Ok(mut child) = platform::own_group(&mut command).spawn() {
-        // A server lives long, and must not leave a zombie behind.
-        std::thread::spawn(move || child.wait());
-    }
+    background::detach(context, &vault, &[OsStr::new("upkeep")]);
 }
 
 /// The memo of the last run, stamped with everything that makes another one due.
@@ -83,19 +63,14 @@ fn memo(context: &Context, vault: &VaultDirs) -> Memo {
 /// `o2b doctor` tells of it.
 pub fn run(brain: &mut Brain<'_>) -> Result<()> {
     let Brain { context, ref vault, .. } = *brain;
-    let lock_path = vault.cache.join("upkeep.lock");
-    let lock = files::create_private_folder(&vault.cache).and_then(|()| File::create(&lock_path));
-    let lock = lock.map_err(Error::io("write", &lock_path))?;
-    if lock.try_lock().is_err() {
-        return Ok(());
-    }
+    let Some(_turn) = background::try_turn(vault, "upkeep")? else { return Ok(()) };
     // Taken first, so that whatever changes meanwhile is seen by the next start.
     let memo = memo(context, vault);
     let tasks: [fn(&mut Brain<'_>) -> Result<()>; 5] = [
         |brain| forget::follow_again(brain.context, &brain.vault),
         bring_current,
         dream::dream_if_due,
-        |brain| search::index(brain, Start::FromWhatIsThere).map(drop),
+        |brain| brain.update_index(Start::FromWhatIsThere, |_| Ok(())),
         |brain| sessions::once::forget_old(brain.context),
     ];
     let outcomes = tasks.map(|task| {

@@ -7,7 +7,7 @@
 //! - Reading: `encoding`, `format`, [`yaml`], `outline`, [`markdown`], [`structure`] and [`patch`].
 //! - Editing: `splice`, [`document`], [`frontmatter`], [`block`], [`merge`] and [`template`].
 //! - Making text safe to store or show: `redact`, [`secrets`], `mask`, [`erase`] and [`line`](mod@line).
-//! - Comparing and searching: [`words`], [`sentences`], [`terms`] and [`pattern`].
+//! - Comparing and searching: [`words`], [`sentences`], [`terms`], [`passages`], [`snippet`] and [`pattern`].
 
 pub mod block;
 pub mod document;
@@ -20,11 +20,13 @@ pub mod markdown;
 mod mask;
 pub mod merge;
 mod outline;
+pub mod passages;
 pub mod patch;
 pub mod pattern;
 mod redact;
 pub mod secrets;
 pub mod sentences;
+pub mod snippet;
 mod splice;
 pub mod structure;
 pub mod template;

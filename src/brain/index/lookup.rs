@@ -19,7 +19,7 @@ use crate::error::Result;
 use crate::text::words;
 
 /// The columns that [`document`] reads, in its order.
-const DOCUMENT: &str = "pages.id, path, project, status, date, is_date_local";
+const DOCUMENT: &str = "pages.id, path, project, status, date, is_date_local, text_hash, part";
 
 /// A page of the vault. Only an index makes one, so having it shows that the page may be read.
 #[derive(Debug, Clone)]
@@ -30,6 +30,8 @@ pub struct Document {
     pub(super) audience: Audience,
     pub status: Option<String>,
     pub date: When,
+    /// As [`Page::text_hash`](crate::brain::page::Page::text_hash).
+    pub text_hash: Option<i64>,
 }
 
 impl Document {
@@ -56,12 +58,14 @@ pub struct Link {
     pub line: u32,
 }
 
-/// Totals over the pages other than signals and logs.
+/// Totals over the pages that are not history.
 #[derive(Debug)]
 pub struct Summary {
     pub pages: u32,
     /// The mean number of terms in a page.
     pub mean_length: f64,
+    /// A number that changes with the text of any of them.
+    pub texts: i64,
     pub indexed_at: Option<Timestamp>,
 }
 
@@ -82,7 +86,7 @@ impl Index {
             "SELECT {DOCUMENT}, -bm25(terms, ?, ?, 1) FROM terms CROSS JOIN pages ON pages.id = terms.rowid WHERE terms MATCH ?"
         );
         let mut matches = self.all(&query, params![weights[0], weights[1], expression], |row| {
-            Ok((document(row)?, row.get(6)?))
+            Ok((document(row)?, row.get(8)?))
         })?;
         matches.retain(|(document, _)| self.sight.admits(&document.audience));
         Ok(matches)
@@ -94,18 +98,39 @@ impl Index {
         self.all(query, params![expression, limit], |row| row.get(0))
     }
 
-    /// How many pages of any audience match, without signals and logs.
+    /// How many pages of any audience match, history aside.
     pub fn count(&self, expression: &str) -> Result<u32> {
-        let mut query = self.db.prepare_cached("SELECT count(*) FROM terms CROSS JOIN pages ON pages.id = terms.rowid WHERE terms MATCH ? AND NOT is_echo")?;
+        let mut query = self.db.prepare_cached("SELECT count(*) FROM terms CROSS JOIN pages ON pages.id = terms.rowid WHERE terms MATCH ? AND NOT is_history")?;
         Ok(query.query_one([expression], |row| row.get(0))?)
     }
 
-    /// Every page, in path order.
+    /// Every page that is a Markdown file's, in path order.
     pub fn documents(&self) -> Result<Vec<Document>> {
+        self.documents_where("part = '' ORDER BY path", [])
+    }
+
+    /// Every page of an imported session.
+    pub fn sessions(&self) -> Result<Vec<Document>> {
+        self.documents_where("part != ''", [])
+    }
+
+    /// The pages whose text has this hash.
+    pub fn with_text(&self, hash: i64) -> Result<Vec<Document>> {
+        self.documents_where("text_hash = ? ORDER BY path", [hash])
+    }
+
+    fn documents_where(&self, condition: &str, params: impl Params) -> Result<Vec<Document>> {
         let mut documents =
-            self.all(&format!("SELECT {DOCUMENT} FROM pages ORDER BY path"), [], document)?;
+            self.all(&format!("SELECT {DOCUMENT} FROM pages WHERE {condition}"), params, document)?;
         documents.retain(|document| self.sight.admits(&document.audience));
         Ok(documents)
+    }
+
+    /// The text hashes of the pages of any audience.
+    pub fn text_hashes(&self) -> Result<HashSet<i64>> {
+        let hashes =
+            self.all("SELECT text_hash FROM pages WHERE text_hash NOT NULL", [], |row| row.get(0))?;
+        Ok(hashes.into_iter().collect())
     }
 
     /// The title, the aliases and the properties of a page.
@@ -151,7 +176,7 @@ impl Index {
 
     /// How many files gave no page, because they are private or unreadable.
     pub fn withheld(&self) -> Result<u32> {
-        let query = "SELECT count(*) FROM files WHERE path NOT IN (SELECT path FROM pages)";
+        let query = "SELECT count(*) FROM files WHERE path LIKE '%.md' AND path NOT IN (SELECT path FROM pages)";
         Ok(self.db.query_one(query, [], |row| row.get(0))?)
     }
 
@@ -188,10 +213,19 @@ impl Index {
 
     /// The totals as of the last refresh.
     pub fn summary(&self) -> Result<Summary> {
-        Ok(self.db.query_one("SELECT pages, mean_length, indexed_at FROM summary", [], |row| {
-            let indexed_at = row.get::<_, Option<i64>>(2)?.map(Timestamp::from_unix);
-            Ok(Summary { pages: row.get(0)?, mean_length: row.get(1)?, indexed_at })
-        })?)
+        Ok(self.db.query_one(
+            "SELECT pages, mean_length, indexed_at, texts FROM summary",
+            [],
+            |row| {
+                let indexed_at = row.get::<_, Option<i64>>(2)?.map(Timestamp::from_unix);
+                Ok(Summary {
+                    pages: row.get(0)?,
+                    mean_length: row.get(1)?,
+                    texts: row.get(3)?,
+                    indexed_at,
+                })
+            },
+        )?)
     }
 
     /// How many files can be found, and in how many chunks.
@@ -207,7 +241,7 @@ impl Index {
 }
 
 fn document(row: &Row<'_>) -> rusqlite::Result<Document> {
-    let path: String = row.get(1)?;
+    let path = row.get::<_, String>(1)? + row.get_ref(7)?.as_str()?;
     let date = Timestamp::from_unix(row.get(4)?);
     Ok(Document {
         id: row.get(0)?,
@@ -215,6 +249,7 @@ fn document(row: &Row<'_>) -> rusqlite::Result<Document> {
         path,
         audience: row.get::<_, Option<String>>(2)?.into(),
         status: row.get(3)?,
+        text_hash: row.get(6)?,
         date: if row.get(5)? { date.as_if_local() } else { When::At(date) },
     })
 }

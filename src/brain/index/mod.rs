@@ -11,20 +11,42 @@ mod refresh;
 
 use std::fs::{self, File};
 use std::path::PathBuf;
+use std::sync::{LazyLock, Mutex, PoisonError};
 
 use rusqlite::{Connection, ErrorCode};
 
-use super::page::Page;
+use super::page::{Kind, Page};
 use super::records::Records;
 use super::scope::{Ignored, Listing};
-use super::{Brain, Sight};
-use crate::env::{VaultDirs, files};
+use super::{Brain, Sight, turn};
+use crate::env::memo::Stamp;
+use crate::env::watch::Watch;
+use crate::env::{Door, VaultDirs, files};
 use crate::error::{Code, Error, Result};
 pub use lookup::{Details, Document, Link, Summary};
 pub use refresh::{Changes, capitals};
 
 /// Raise it with any change to the tables, to how text is cut, or to what a page holds.
-pub const SCHEMA_VERSION: i64 = 4;
+pub const SCHEMA_VERSION: i64 = 5;
+
+/// What a server knows of its vault between two calls.
+static WATCHED: LazyLock<Mutex<Watched>> = LazyLock::new(Mutex::default);
+
+#[derive(Default)]
+struct Watched {
+    watch: Watch,
+    /// The stamps of what was ignored, and of the notes, when those were last listed.
+    last: Option<(Stamp, Stamp)>,
+}
+
+impl Watched {
+    /// The stamp of the notes, if it is known without listing them.
+    fn notes(&mut self, ignored: &Ignored) -> Option<Stamp> {
+        let is_quiet = self.watch.is_quiet();
+        self.last.take_if(|(kept, _)| !is_quiet || !ignored.stamp().matches(kept.settled()));
+        self.last.map(|(_, notes)| notes)
+    }
+}
 
 /// An open index. It answers only with the pages that its sight admits.
 pub struct Index {
@@ -44,20 +66,42 @@ pub enum Start {
 
 impl Brain<'_> {
     /// Answers `question` from an index that is up to date. Most often nothing has changed, so it is
-    /// asked while the vault is being listed, and asked again if the list shows a change.
+    /// asked while the vault is being listed, and asked again if the list shows a change. A server
+    /// watches the vault, and lists it only after a change.
     pub fn with_index<T>(&self, question: impl Fn(&Index) -> Result<T>) -> Result<T> {
         let ignored = Ignored::from_scans(self)?;
         let records = &self.records;
-        let mut listing = Listing::default();
-        let early = rayon::in_place_scope(|scope| {
-            scope.spawn(|_| listing = records.list_notes(&ignored));
-            self.peek_at_index(|index| {
+        let is_server = self.context.door == Door::Tools;
+        let mut watched = is_server.then(|| WATCHED.lock().unwrap_or_else(PoisonError::into_inner));
+        let ask_early = || {
+            let answer = self.peek_at_index(|index| {
                 let kept = refresh::kept_stamp(&index.db);
                 kept.map(|kept| Ok((kept, question(index)?))).transpose()
-            })
+            });
+            answer.flatten()
+        };
+        if let Some(notes) = watched.as_mut().and_then(|watched| watched.notes(&ignored))
+            && let Some((kept, answer)) = ask_early()
+            && refresh::stamp(notes, records.stamp_of_rules()).matches(Some(kept))
+        {
+            return Ok(answer);
+        }
+
+        let scope_stamp = ignored.stamp();
+        let watch = watched.as_ref().map(|watched| &watched.watch);
+        let mut listing = Listing::default();
+        let early = rayon::in_place_scope(|scope| {
+            scope.spawn(|_| listing = records.list_notes(&ignored, watch));
+            ask_early()
         });
-        match early.flatten() {
-            Some((kept, answer)) if refresh::stamp(&listing).matches(Some(kept)) => Ok(answer),
+        let notes = listing.stamp();
+        if let Some(mut watched) = watched {
+            watched.last = notes.settled().map(|_| (scope_stamp, notes));
+        }
+        match early {
+            Some((kept, answer)) if refresh::stamp(notes, listing.rules).matches(Some(kept)) => {
+                Ok(answer)
+            }
             _ => self.index_listing(&listing, Start::FromWhatIsThere, question),
         }
     }
@@ -68,7 +112,7 @@ impl Brain<'_> {
         start: Start,
         question: impl Fn(&Index) -> Result<T>,
     ) -> Result<T> {
-        let listing = self.records.list_notes(&Ignored::from_scans(self)?);
+        let listing = self.records.list_notes(&Ignored::from_scans(self)?, None);
         self.index_listing(&listing, start, question)
     }
 
@@ -122,7 +166,9 @@ pub struct Reader(Records);
 impl Reader {
     /// As [`Brain::page`].
     pub fn page(&self, document: &Document) -> Option<Page> {
-        self.0.pages(&document.path).find(|page| page.audience == document.audience)
+        let Document { path, kind, audience, .. } = document;
+        let file = if *kind == Kind::Session { turn::segment_of(path) } else { path };
+        self.0.pages(file).find(|page| page.audience == *audience && page.path == *path)
     }
 }
 

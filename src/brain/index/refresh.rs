@@ -19,7 +19,7 @@ use crate::brain::page::{Kind, MAX_NOTE_BYTES, Page, Reading};
 use crate::brain::records::Records;
 use crate::brain::scope::{Listed, Listing};
 use crate::brain::visibility::LESSONS_MARKERS;
-use crate::brain::{Damage, properties};
+use crate::brain::{Damage, properties, turn};
 use crate::env::memo::{self, Stamp};
 use crate::env::time::{Timestamp, When};
 use crate::env::{Context, files};
@@ -74,7 +74,8 @@ pub(super) fn refresh(
         unchanged: listing.notes.len(),
         ..Changes::default()
     };
-    if stamp(listing).matches(kept_stamp(db)) {
+    let listed = stamp(listing.stamp(), listing.rules);
+    if listed.matches(kept_stamp(db)) {
         return Ok(changes);
     }
 
@@ -116,7 +117,7 @@ pub(super) fn refresh(
             if done % BATCH_FILES == 0 {
                 db.execute_batch("COMMIT; BEGIN")?;
             }
-            (context.progress)(done, suspects.len());
+            (context.progress)("Indexing", done, suspects.len());
         }
         Ok(())
     })?;
@@ -124,20 +125,17 @@ pub(super) fn refresh(
 
     db.execute(
         "UPDATE summary SET stamp = ?, indexed_at = ?,
-            (pages, mean_length) = (SELECT count(*), coalesce(avg(length), 0) FROM pages WHERE NOT is_echo)",
-        params![stamp(listing).settled(), context.now().unix()],
+            (pages, mean_length, texts) =
+                (SELECT count(*), coalesce(avg(length), 0), coalesce(sum(text_hash >> 24), 0) FROM pages WHERE NOT is_history)",
+        params![listed.settled(), context.now().unix()],
     )?;
     db.execute_batch("COMMIT")?;
     Ok(changes)
 }
 
-/// A stamp that changes with any note or rule.
-pub(super) fn stamp(listing: &Listing) -> Stamp {
-    listing
-        .notes
-        .iter()
-        .map(|file| file.stamp)
-        .fold(listing.rules.and(Stamp::from_value(secrets::added())), Stamp::and)
+/// The stamp of all that the index is derived from.
+pub(super) fn stamp(notes: Stamp, rules: Stamp) -> Stamp {
+    notes.and(rules).and(Stamp::from_value(secrets::added()))
 }
 
 /// The [`stamp`] of the listing that the index matches. `None` if some file must be read again.
@@ -147,8 +145,11 @@ pub(super) fn kept_stamp(db: &Connection) -> Option<i64> {
 
 impl Suspect<'_> {
     fn examine(&self, records: &Records, cutter: &mut Cutter) -> Examined {
-        let bytes = files::read(&records.path(&self.file.path), MAX_NOTE_BYTES)
-            .map_err(|error| error.message);
+        let path = &self.file.path;
+        let bytes = match Kind::from_path(path) {
+            Kind::Session => Ok(turn::read_segment(&records.vault.root, path).ok()),
+            _ => files::read(&records.path(path), MAX_NOTE_BYTES).map_err(|error| error.message),
+        };
         let seconds =
             self.file.modified.and_then(|at| at.duration_since(SystemTime::UNIX_EPOCH).ok());
         let modified = Timestamp::from_unix(seconds.unwrap_or_default().as_secs().cast_signed());
@@ -197,7 +198,7 @@ impl Suspect<'_> {
             line,
             message
         ])?;
-        entries.iter().try_for_each(|entry| entry.insert(db))
+        entries.iter().try_for_each(|entry| entry.insert(db, &self.file.path))
     }
 }
 
@@ -210,6 +211,7 @@ struct Entry {
     columns: [String; 3],
     length: usize,
     chunks: usize,
+    text_hash: Option<i64>,
     links: Vec<Link>,
 }
 
@@ -238,26 +240,33 @@ impl Entry {
             date: page.date().unwrap_or(When::At(modified)),
             columns: [names, headings, body],
             length,
+            text_hash: page.text_hash(),
             chunks: structure::chunks(&page.text, &structure).len(),
-            links: if page.kind == Kind::Log { Vec::new() } else { links(&page, structure) },
+            links: if matches!(page.kind, Kind::Log | Kind::Session) {
+                Vec::new()
+            } else {
+                links(&page, structure)
+            },
             page,
         }
     }
 
-    fn insert(&self, db: &Connection) -> Result<()> {
+    fn insert(&self, db: &Connection, file: &str) -> Result<()> {
         let Self { page, columns: [names, headings, body], .. } = self;
         let status = page.values("_status").chain(page.values("status")).next();
         let id = db
-            .prepare_cached("INSERT INTO pages VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)")?
+            .prepare_cached("INSERT INTO pages VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?
             .insert(params![
-                page.path,
+                file,
+                page.path.strip_prefix(file).unwrap_or_default(),
                 page.audience.key(),
                 status,
                 self.date.as_if_utc().unix(),
                 !matches!(self.date, When::At(_)),
                 self.length as i64,
                 self.chunks as i64,
-                page.kind.is_echo()
+                page.kind.is_history(),
+                self.text_hash
             ])?;
         db.prepare_cached("INSERT INTO details VALUES (?, ?, ?, ?)")?.execute(params![
             id,

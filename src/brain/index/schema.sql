@@ -1,4 +1,4 @@
--- Every Markdown file that is not ignored, whether or not it gave a page.
+-- Every Markdown file and segment of sessions that is not ignored, whether or not it gave a page.
 CREATE TABLE files (
     path TEXT PRIMARY KEY,
     stamp INTEGER,
@@ -11,6 +11,8 @@ CREATE TABLE files (
 CREATE TABLE pages (
     id INTEGER PRIMARY KEY,
     path TEXT NOT NULL,
+    -- What the page's path has beyond its file's. Only a session's has anything.
+    part TEXT NOT NULL,
     project TEXT,
     status TEXT,
     date INTEGER NOT NULL,
@@ -18,10 +20,13 @@ CREATE TABLE pages (
     is_date_local INTEGER NOT NULL,
     length INTEGER NOT NULL,
     chunks INTEGER NOT NULL,
-    -- A signal or a log repeats a rule's words, which must not make them count as common.
-    is_echo INTEGER NOT NULL
+    -- History repeats a rule's words, which must not make them count as common.
+    is_history INTEGER NOT NULL,
+    -- What its vectors are known by, if it is to have any.
+    text_hash INTEGER
 );
 CREATE INDEX pages_by_path ON pages (path);
+CREATE INDEX pages_by_text ON pages (text_hash);
 
 -- Apart from `pages`, which a search reads for every match.
 CREATE TABLE details (
@@ -51,6 +56,8 @@ CREATE TABLE summary (
     stamp INTEGER,
     indexed_at INTEGER,
     pages INTEGER NOT NULL DEFAULT 0,
-    mean_length REAL NOT NULL DEFAULT 0
+    mean_length REAL NOT NULL DEFAULT 0,
+    -- Of all text hashes, so that one comparison says whether the vectors are behind.
+    texts INTEGER NOT NULL DEFAULT 0
 );
 INSERT INTO summary DEFAULT VALUES;

@@ -8,7 +8,8 @@
 //! 3. append the receipt;
 //! 4. commit the plan, which reads each file once more just before replacing it.
 //!
-//! An erasure is the one exception: a backup would keep what it is to erase.
+//! There are two exceptions. A backup would keep what an erasure is to erase, and a download
+//! changes no file of the user's.
 //!
 //! [`policy`] has the policy's types, `proposal` what a lane hands in, and [`undo`] the lane that
 //! takes a write back.
@@ -139,6 +140,28 @@ impl<'a> Ladder<'a> {
         Ok(Outcome { preview, details, ending })
     }
 
+    /// Like [`Self::climb`], for a proposal whose `downloads` are made by `download`. That may take
+    /// minutes, so it runs before the lock is taken.
+    pub fn climb_to_download<D>(
+        &self,
+        request: &Request<'_>,
+        proposal: &Proposal,
+        details: D,
+        download: impl FnOnce() -> Result<()>,
+    ) -> Result<Outcome<D>> {
+        let preview =
+            Preview { can_be_undone: false, ..proposal.preview(self.context, self.vault) };
+        let ending = match self.seek(request, proposal, &preview)? {
+            Ok(_) if !preview.changed => Ending::Unchanged,
+            Ok(consent) => {
+                download()?;
+                self.commit_for_good(&Writer::open(self.context, self.vault)?, consent, proposal)?
+            }
+            Err(ending) => ending,
+        };
+        Ok(Outcome { preview, details, ending })
+    }
+
     /// The consent, or what happens for want of it.
     fn seek(
         &self,
@@ -195,7 +218,7 @@ impl<'a> Ladder<'a> {
             return Err(drift("a file or an ownership lock has changed since the preview"));
         }
         if proposal.is_erasure {
-            return self.erase(&writer, consent, &proposal);
+            return self.commit_for_good(&writer, consent, &proposal);
         }
         let untouched = |error: Error| {
             error.help("nothing was changed; mend the cause and run the command again")
@@ -225,9 +248,14 @@ impl<'a> Ladder<'a> {
         Ok(Ending::Written { consent, receipt: id, files })
     }
 
-    /// Commits an erasure. A path or a hash could give the words away, so its receipt has neither. The
-    /// plan may change the file of receipts too, so here the receipt follows the write.
-    fn erase(&self, writer: &Writer<'_>, consent: Consent, proposal: &Proposal) -> Result<Ending> {
+    /// Commits what cannot be undone. A path or a hash could give erased words away, so the receipt has
+    /// neither. An erasure may change the file of receipts too, so here the receipt follows the write.
+    fn commit_for_good(
+        &self,
+        writer: &Writer<'_>,
+        consent: Consent,
+        proposal: &Proposal,
+    ) -> Result<Ending> {
         let groundwork = self.groundwork(&proposal.groundwork)?;
         let steps =
             [&groundwork, &proposal.plan, &proposal.records].into_iter().flat_map(Plan::steps);

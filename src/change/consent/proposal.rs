@@ -38,6 +38,8 @@ pub struct Proposal {
     /// Whether it erases words for good. Neither the preview nor the receipt then tells of any
     /// content, and no backup or undo record is kept.
     pub is_erasure: bool,
+    /// The addresses of files that it brings into a cache, outside the plan. No undo removes them.
+    pub downloads: Vec<String>,
 }
 
 /// What o2b needs for itself, such as a new vault. It lands with the plan, and no undo removes it.
@@ -85,6 +87,7 @@ impl Proposal {
             + self.records.steps().len()
             + self.groundwork.plan.steps().len()
             + self.groundwork.settings.len()
+            + self.downloads.len()
     }
 
     /// The steps on the user's own files.
@@ -105,7 +108,8 @@ impl Proposal {
             self.shown(context, vault),
             self.inputs,
             made,
-            self.groundwork.settings
+            self.groundwork.settings,
+            self.downloads
         ]);
         sha256(bound.to_string())
     }

@@ -136,7 +136,7 @@ impl Usage {
                 let category = match document.kind {
                     Kind::Preference | Kind::Retired => Category::PreferenceTypes,
                     Kind::Signal => Category::SignalTypes,
-                    Kind::Note | Kind::Record | Kind::Log => Category::PageTypes,
+                    _ => Category::PageTypes,
                 };
                 let properties = index.details(&document)?.properties;
                 let types = properties::values_of(&properties, "schema_type");

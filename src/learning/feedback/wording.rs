@@ -89,10 +89,10 @@ pub fn question(context: &Context, signal: &Signal, similar: &[Similar]) -> Stri
     }
     let [again, same_as, replaces] = match context.door {
         Door::CommandLine => ["run this again", "--same-as", "--replaces"],
-        Door::Tools if signal.verb == Some(Verb::Prompt) => {
+        Door::Tools | Door::Hook if signal.verb == Some(Verb::Prompt) => {
             ["call brain_feedback in these words", "`same_as`", "`replaces`"]
         }
-        Door::Tools => ["repeat this call", "`same_as`", "`replaces`"],
+        Door::Tools | Door::Hook => ["repeat this call", "`same_as`", "`replaces`"],
     };
     format!(
         "If a similar rule makes the same point, {again} with its id as {same_as}, or if this reverses it, as {replaces}; otherwise do nothing."

@@ -167,9 +167,18 @@ pub struct Params {
     /// How alike a rule must be, by the stems of its topic and text, for a feedback reply to name it.
     #[schemars(range(min = 0, max = 1))]
     pub similar_topic_overlap: f64,
+    /// The same with an embedding model: how alike in meaning it must be, less the part of its shared words.
+    #[schemars(range(min = 0, max = 1))]
+    pub similar_topic_meaning: f64,
+    /// What shared words count for beside meaning. They add to a rule's rank, and raise the bar that it must pass.
+    #[schemars(range(min = 0, max = 1))]
+    pub shared_words_weight: f64,
     /// How alike two rules in force must be to count as a pair that nobody has judged.
     #[schemars(range(min = 0, max = 1))]
     pub pair_overlap: f64,
+    /// With an embedding model, two that are more alike in meaning than this count as such a pair too.
+    #[schemars(range(min = 0, max = 1))]
+    pub pair_meaning: f64,
     /// How many projects must learn a rule for it to become global. One is never enough.
     #[schemars(range(min = 1, max = 1000))]
     pub global_min_projects: u32,

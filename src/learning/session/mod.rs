@@ -30,6 +30,7 @@ use crate::env::trust::RuleFile;
 use crate::env::{Context, VaultDirs};
 use crate::env::{Project, debug};
 use crate::error::Result;
+use crate::meaning::rules::Meanings;
 use crate::policy::{Decided, Problem};
 use crate::text::line;
 use itertools::Itertools;
@@ -405,7 +406,8 @@ fn ranked<'a>(learning: &Learning, mut shown: Vec<Shown<'a>>) -> Vec<Shown<'a>> 
     });
     let rules: Vec<_> = shown.iter().map(|shown| shown.rule).collect();
     let mut places: Vec<_> = (0..rules.len()).collect();
-    for (later, earlier) in similar::pairs_among(learning, &rules) {
+    // By words alone, so that a hook and a tool give a session the same order.
+    for (later, earlier) in similar::pairs_among(learning, &rules, &Meanings::default()) {
         if !rules[earlier].pinned {
             places[later] = places[later].min(places[earlier]);
         }

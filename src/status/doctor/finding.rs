@@ -39,6 +39,9 @@ impl Finding {
             Ailment::ConflictCopy => "Sync has left a conflict copy",
             Ailment::NeedsOperator | Ailment::LessonsBlock => "A rule waits for the user's word",
             Ailment::StoredSecret => "A file holds what should be erased",
+            Ailment::EmbeddingModel => {
+                "The embedding model cannot be used, so rules and notes are matched by their words alone"
+            }
             Ailment::Upkeep => "The background upkeep has failed",
             Ailment::HostDrift => "A host's files are not as o2b would write them",
             Ailment::Config | Ailment::DecisionModel => "A setting cannot be used",

@@ -1,7 +1,7 @@
 //! The doctor's checks of what this machine has around the Brain.
 //!
 //! Each public function is one check, and returns what it has observed: of the hosts' files, the
-//! config, the links, the search index, the decision model, or the texts that agents obey.
+//! config, the links, the search index, the models, or the texts that agents obey.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -14,13 +14,14 @@ use crate::brain::page::MAX_NOTE_BYTES;
 use crate::brain::tools::{self, Removed};
 use crate::brain::{Brain, scope};
 use crate::env::time;
-use crate::env::{Actor, Context, files};
+use crate::env::{Actor, Context, background, files};
 use crate::error::Result;
 use crate::hosts::activity::Activity;
 use crate::hosts::blocks::{self, Audit};
 use crate::hosts::links::Name;
 use crate::hosts::policy::{FileState, Gap, Grade};
 use crate::hosts::{Catalog, status};
+use crate::meaning;
 use crate::models::Status;
 use crate::models::check::Checked;
 use crate::skills::library;
@@ -102,7 +103,7 @@ pub fn switches(context: &Context) -> Vec<Observation> {
     let strays = context.config.stray_lines().map(|line| {
         format!("{}:{line}: this line is not `key: value`, and is ignored", context.display(file))
     });
-    let unclear = upkeep::is_on(context)
+    let unclear = background::is_on(context)
         .is_none()
         .then(|| "background_upkeep is neither on nor off, and is taken as on".to_owned());
     let zone = context.timezone().and_then(|name| time::check_zone(name).err());
@@ -161,6 +162,14 @@ pub fn decision_model(checked: &Checked) -> Vec<Observation> {
     let warnings = &checked.resolved.warnings;
     let errors = errors.iter().map(|error| observation(error).being(Condition::Unusable));
     errors.chain(warnings.iter().chain(&no_key).map(observation)).collect()
+}
+
+/// An embedding model that is there or is asked for, and does not work. To have none is no fault.
+pub fn embedding_model(status: &meaning::Status) -> Option<Observation> {
+    let is_unusable = matches!(status, meaning::Status::Unusable { .. });
+    is_unusable.then(|| {
+        Observation::new(Ailment::EmbeddingModel, status.to_string(), "o2b search model install")
+    })
 }
 
 /// The files that agents obey, and that name a tool which has been removed.

@@ -23,7 +23,7 @@ use crate::hosts::Catalog;
 use crate::hosts::activity::{Activity, activity};
 use crate::hosts::blocks::{self, Audit};
 use crate::hosts::policy::Grade;
-use crate::models;
+use crate::{meaning, models};
 use finding::Observation;
 pub use finding::{Finding, weigh};
 use policy::{Ailment, Severity};
@@ -80,6 +80,7 @@ pub struct Report {
     /// The route and the mode of each use, if one is enabled or readiness is asked for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub decision_model: Option<String>,
+    pub embedding_model: meaning::Status,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub readiness: Option<Readiness>,
     /// What `o2b brain doctor --repair --apply` would do.
@@ -125,6 +126,8 @@ pub fn doctor(context: &Context, request: &Request) -> Result<Report> {
     observations.extend(machine::gaps(&hosts));
     let model = brain.as_ref().and_then(|brain| models::check::check(brain, false).ok());
     observations.extend(model.iter().flat_map(machine::decision_model));
+    let embedding_model = meaning::status(context);
+    observations.extend(machine::embedding_model(&embedding_model));
     let policy = finding::load_policy(context)?;
     policy.start_recording();
     let mut findings = finding::weigh_by(&policy, observations)?;
@@ -153,6 +156,7 @@ pub fn doctor(context: &Context, request: &Request) -> Result<Report> {
         warnings,
         suggested_actions,
         hosts,
+        embedding_model,
         decision_model: model
             .filter(|model| model.enabled || request.readiness)
             .map(|model| model.summary()),

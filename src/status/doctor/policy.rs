@@ -73,6 +73,7 @@ pub enum Ailment {
     Index,
     Upkeep,
     DecisionModel,
+    EmbeddingModel,
     HostDrift,
     HostSilent,
     BrokenLink,

@@ -57,6 +57,9 @@ pub struct Params {
     /// The share of their words that two rules must have in common to be compared.
     #[schemars(range(min = 0.1, max = 1))]
     pub pair_overlap: f64,
+    /// With an embedding model, two rules that are more alike in meaning than this are compared too.
+    #[schemars(range(min = 0.1, max = 1))]
+    pub pair_meaning: f64,
     /// How much of their words two rules that agree must share to be near-duplicates.
     #[schemars(range(min = 0, max = 1))]
     pub duplicate_overlap: f64,
@@ -133,7 +136,7 @@ pub struct OnRule {
     pub retired_days: Option<f64>,
 }
 
-/// What two confirmed rules fire that hold in one place and scope, and share `pair_overlap` of their words.
+/// What two confirmed rules fire that hold in one place and scope, and are as alike as `pair_overlap` or `pair_meaning` asks.
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct OnPair {
@@ -145,6 +148,8 @@ pub struct OnPair {
 pub struct PairFacts {
     /// The share of their words that both have, negations aside; from 0 to 1.
     pub overlap: f64,
+    /// How alike they are by the embedding model, from 0 to 1. Without a model it is 0.
+    pub meaning: f64,
     pub same_topic: bool,
     /// Whether one stands in place of the other.
     pub replaces: bool,

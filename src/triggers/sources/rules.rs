@@ -1,6 +1,6 @@
 //! The sources of findings on rules.
 //!
-//! [`singles`] puts each rule to the policy, [`pairs`] the confirmed rules that are worded alike,
+//! [`singles`] puts each rule to the policy, [`pairs`] the confirmed rules that are alike,
 //! and [`bursts`] the rules that were confirmed close together.
 
 use std::collections::BTreeSet;
@@ -15,6 +15,7 @@ use crate::brain::signal::Sign;
 use crate::env::time::Timestamp;
 use crate::error::Result;
 use crate::learning::policy::RuleFacts;
+use crate::meaning::rules::Meanings;
 use crate::text::words;
 use crate::triggers::policy::{BurstFacts, OnBurst, OnPair, OnRule, PairFacts};
 
@@ -99,17 +100,20 @@ pub fn pairs(survey: &Survey<'_>) -> Result<Vec<Fired>> {
         let sign = inbox.sign_of(rule);
         rules.push(Wording { rule, words, is_negated: !negations.is_empty(), sign });
     }
+    let wordings = rules.iter().map(|Wording { rule, .. }| (&rule.topic, rule.principle.as_str()));
+    let meanings = Meanings::new(survey.brain, wordings);
     let mut fired = Vec::new();
-    for (index, first) in rules.iter().enumerate() {
-        for second in &rules[index + 1..] {
-            fired.extend(pair(survey, [first, second])?);
+    for first in 0..rules.len() {
+        for second in first + 1..rules.len() {
+            let meaning = meanings.likeness(first, second).unwrap_or(0.0);
+            fired.extend(pair(survey, [&rules[first], &rules[second]], meaning)?);
         }
     }
     Ok(fired)
 }
 
-/// Asks about two rules, unless they are of different projects or share too few words.
-fn pair(survey: &Survey<'_>, mut both: [&Wording<'_>; 2]) -> Result<Option<Fired>> {
+/// Asks about two rules, unless they are of different projects or are alike in neither words nor meaning.
+fn pair(survey: &Survey<'_>, mut both: [&Wording<'_>; 2], meaning: f64) -> Result<Option<Fired>> {
     // A pair must have the same key, whichever rule came first.
     both.sort_by_key(|wording| &wording.rule.id);
     let [first, second] = both.map(|wording| wording.rule);
@@ -119,7 +123,7 @@ fn pair(survey: &Survey<'_>, mut both: [&Wording<'_>; 2]) -> Result<Option<Fired
     let shared = both[0].words.intersection(&both[1].words).count();
     let overlap =
         shared as f64 / (both[0].words.len() + both[1].words.len() - shared).max(1) as f64;
-    if overlap < survey.params.pair_overlap {
+    if overlap < survey.params.pair_overlap && meaning <= survey.params.pair_meaning {
         return Ok(None);
     }
     let with_sign = |sign| both.iter().filter(|wording| wording.sign == Some(sign)).count();
@@ -128,6 +132,7 @@ fn pair(survey: &Survey<'_>, mut both: [&Wording<'_>; 2]) -> Result<Option<Fired
         |rule, old: &Rule| rules.replaced_by(rule).iter().any(|other| other.id == old.id);
     let pair = PairFacts {
         overlap,
+        meaning,
         same_topic: first.topic == second.topic,
         replaces: stands_in_for(first, second) || stands_in_for(second, first),
         scopes: [&first.scope, &second.scope].into_iter().flatten().unique().count(),

@@ -1,0 +1,270 @@
+//! Reading the dates in a query, such as "in May", "last week" or "2026-05-03".
+//!
+//! Each word is looked up in the policy's [`DateWords`], and each run of them that makes a date gives a
+//! `Period` of the user's days. [`Dates::fit`] then says how well a page's date agrees. A date never
+//! filters, since "the launch in May" may be told of in a note of April.
+
+use chrono::{Datelike, Days, Months, NaiveDate, Weekday};
+use itertools::Itertools;
+
+use super::policy::DateWords;
+use crate::text::words;
+
+/// How a date fits that is in the month asked for, but of an earlier year.
+const OTHER_YEAR: f64 = 0.75;
+/// How a date fits that is shortly after the period. What happens is often written down later.
+const JUST_AFTER: f64 = 0.5;
+
+/// The periods that a query names.
+#[derive(Debug, Default)]
+pub struct Dates {
+    periods: Vec<Period>,
+    /// The words that name them, as typed.
+    pub words: Vec<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+struct Period {
+    first: NaiveDate,
+    last: NaiveDate,
+    anchor: Anchor,
+}
+
+/// What fixes a period in time.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Anchor {
+    Year,
+    /// A month or a day of one. The period is the latest such.
+    NoYear,
+    Today,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Unit {
+    Day,
+    Week,
+    Month,
+    Year,
+}
+
+/// What one word of a query says of time.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Word {
+    Written(NaiveDate, Unit),
+    Year(i32),
+    Digits(u32),
+    Spelled(u32),
+    Month(u32),
+    Weekday(Weekday),
+    Unit(Unit),
+    DaysBack(u32),
+    This,
+    Last,
+    Ago,
+    Within,
+    Since,
+    Before,
+    Other,
+}
+
+impl Dates {
+    /// The dates among `typed`, which are the words of a query.
+    pub fn read(typed: &[&str], known: &DateWords, today: NaiveDate) -> Self {
+        let words = typed.iter().map(|word| Word::read(word, known)).collect_vec();
+        let mut found = Vec::new();
+        let mut start = 0;
+        while start < words.len() {
+            let lead = start.checked_sub(1).map_or(Word::Other, |before| words[before]);
+            let Some((length, period)) = Period::read(lead, &words[start..], today) else {
+                start += 1;
+                continue;
+            };
+            found.push((period.led_by(lead, today), &typed[start..start + length]));
+            start += length;
+        }
+        // In "the last week of May", no week is counted from today.
+        if found.iter().any(|(period, _)| period.anchor != Anchor::Today) {
+            found.retain(|(period, _)| period.anchor != Anchor::Today);
+        }
+        Self {
+            words: found
+                .iter()
+                .flat_map(|(_, words)| *words)
+                .map(|word| (*word).to_owned())
+                .collect(),
+            periods: found.into_iter().map(|(period, _)| period).collect(),
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.periods.is_empty()
+    }
+
+    /// Whether they mean the same on any day, so that a note's name could give them.
+    pub fn are_of_the_calendar(&self) -> bool {
+        self.periods.iter().any(|period| period.anchor != Anchor::Today)
+    }
+
+    /// 1 if `day` is in one of the periods, and 0 if it is nowhere near.
+    pub fn fit(&self, day: NaiveDate, slack_days: u32) -> f64 {
+        self.periods.iter().map(|period| period.fit(day, slack_days)).fold(0.0, f64::max)
+    }
+}
+
+impl Word {
+    fn read(typed: &str, known: &DateWords) -> Self {
+        let folded = words::fold(typed);
+        let word = folded
+            .split(['\'', '’'])
+            .next()
+            .unwrap_or_default()
+            .trim_matches(|c: char| !c.is_alphanumeric());
+        let has = |list: &Vec<String>| list.iter().any(|known| words::same(known, word));
+        let place = |lists: &[Vec<String>]| lists.iter().position(has).map(|place| place as u32);
+        let plain = [
+            (&known.today, Self::DaysBack(0)),
+            (&known.yesterday, Self::DaysBack(1)),
+            (&known.day, Self::Unit(Unit::Day)),
+            (&known.week, Self::Unit(Unit::Week)),
+            (&known.month, Self::Unit(Unit::Month)),
+            (&known.year, Self::Unit(Unit::Year)),
+            (&known.this, Self::This),
+            (&known.last, Self::Last),
+            (&known.ago, Self::Ago),
+            (&known.within, Self::Within),
+            (&known.since, Self::Since),
+            (&known.before, Self::Before),
+        ];
+        (plain.into_iter().find(|(list, _)| has(list)).map(|(_, word)| word))
+            .or_else(|| Some(Self::Month(place(&known.months)? + 1)))
+            .or_else(|| Some(Self::Weekday(Weekday::try_from(place(&known.weekdays)? as u8).ok()?)))
+            .or_else(|| Some(Self::Spelled(place(&known.numbers)? + 1)))
+            .or_else(|| Self::from_digits(word, &known.ordinal_endings))
+            .unwrap_or(Self::Other)
+    }
+
+    fn from_digits(word: &str, ordinal_endings: &[String]) -> Option<Self> {
+        let has_year = word.split('-').next().is_some_and(|year| year.len() == 4);
+        let written =
+            |text: &str, unit| Some(Self::Written(text.parse().ok().filter(|_| has_year)?, unit));
+        let number = || {
+            let digits =
+                ordinal_endings.iter().find_map(|ending| word.strip_suffix(ending)).unwrap_or(word);
+            match digits.parse().ok()? {
+                year @ 1900..=2100 => Some(Self::Year(year as i32)),
+                number @ 1..=366 => Some(Self::Digits(number)),
+                _ => None,
+            }
+        };
+        written(word, Unit::Day)
+            .or_else(|| written(&format!("{word}-01"), Unit::Month))
+            .or_else(number)
+    }
+}
+
+impl Period {
+    /// The period with which `words` start, and how many of them name it. `lead` is the word before them.
+    fn read(lead: Word, words: &[Word], today: NaiveDate) -> Option<(usize, Self)> {
+        use Word::{
+            Ago, Before, DaysBack, Digits, Last, Month, Since, Spelled, This, Within, Written, Year,
+        };
+        let on = |year, month, day, unit| {
+            Some(unit_around(NaiveDate::from_ymd_opt(year, month, day)?, unit, Anchor::Year))
+        };
+        let latest = |month, day, unit, until: NaiveDate| {
+            let mut years =
+                (0..8).filter_map(|back| NaiveDate::from_ymd_opt(until.year() - back, month, day));
+            Some(unit_around(years.find(|day| *day <= until)?, unit, Anchor::NoYear))
+        };
+        let back =
+            |count, unit: Unit| Some(unit_around(unit.back(today, count)?, unit, Anchor::Today));
+        // Alone, "may" and "2024" are as often no date.
+        let is_led = matches!(lead, Within | Since | Before);
+        let (length, period) = match *words {
+            [Written(day, unit), ..] => (1, Some(unit_around(day, unit, Anchor::Year))),
+            [Digits(day), Within, Month(month), Year(year), ..] => {
+                (4, on(year, month, day, Unit::Day))
+            }
+            [Digits(day), Month(month), Year(year), ..]
+            | [Month(month), Digits(day), Year(year), ..] => (3, on(year, month, day, Unit::Day)),
+            [Month(month), Within, Year(year), ..] => (3, on(year, month, 1, Unit::Month)),
+            [Month(month), Year(year), ..] => (2, on(year, month, 1, Unit::Month)),
+            [Digits(day), Within, Month(month), ..] => (3, latest(month, day, Unit::Day, today)),
+            [Digits(day), Month(month), ..] | [Month(month), Digits(day), ..] => {
+                (2, latest(month, day, Unit::Day, today))
+            }
+            [Month(month), ..] if is_led => (1, latest(month, 1, Unit::Month, today)),
+            [Year(year), ..] if is_led => (1, on(year, 1, 1, Unit::Year)),
+            [Last, Month(month), ..] => {
+                (2, latest(month, 1, Unit::Month, Unit::Month.back(today, 1)?))
+            }
+            [DaysBack(count), ..] => (1, back(count, Unit::Day)),
+            [This, Word::Unit(unit), ..] => (2, back(0, unit)),
+            [Last, Word::Unit(unit), ..] => (2, back(1, unit)),
+            [Digits(count) | Spelled(count), Word::Unit(unit), Ago, ..] => (3, back(count, unit)),
+            [Last, Digits(count) | Spelled(count), Word::Unit(unit), ..] => (
+                3,
+                Some(Self { first: unit.back(today, count)?, last: today, anchor: Anchor::Today }),
+            ),
+            [Last, Word::Weekday(weekday), ..] => {
+                (2, back(today.pred_opt()?.weekday().days_since(weekday) + 1, Unit::Day))
+            }
+            [Word::Weekday(weekday), ..] if is_led => {
+                (1, back(today.weekday().days_since(weekday), Unit::Day))
+            }
+            _ => return None,
+        };
+        Some((length, period?))
+    }
+
+    /// The period that "since" or "before" makes of this one.
+    fn led_by(self, lead: Word, today: NaiveDate) -> Self {
+        let anchor = if self.anchor == Anchor::NoYear { Anchor::Year } else { self.anchor };
+        match lead {
+            Word::Since => Self { last: today.max(self.last), anchor, ..self },
+            Word::Before => Self { first: NaiveDate::MIN, last: self.first - Days::new(1), anchor },
+            _ => self,
+        }
+    }
+
+    fn fit(&self, day: NaiveDate, slack_days: u32) -> f64 {
+        let Self { first, last, anchor } = *self;
+        let is_like = day.month() == first.month() && (first != last || day.day() == first.day());
+        match (day - last).num_days() {
+            ..=0 if day >= first => 1.0,
+            _ if anchor == Anchor::NoYear && is_like => OTHER_YEAR,
+            after @ 1.. if after <= i64::from(slack_days) => JUST_AFTER,
+            _ => 0.0,
+        }
+    }
+}
+
+impl Unit {
+    /// The day that is `count` of these before `day`.
+    fn back(self, day: NaiveDate, count: u32) -> Option<NaiveDate> {
+        match self {
+            Self::Day => day.checked_sub_days(Days::new(count.into())),
+            Self::Week => Self::Day.back(day, 7 * count),
+            Self::Month => day.checked_sub_months(Months::new(count)),
+            Self::Year => Self::Month.back(day, 12 * count),
+        }
+    }
+}
+
+/// The day, week, month or year that `day` is in. A week starts on Monday.
+fn unit_around(day: NaiveDate, unit: Unit, anchor: Anchor) -> Period {
+    let days_in = match unit {
+        Unit::Day => 0,
+        Unit::Week => day.weekday().num_days_from_monday(),
+        Unit::Month => day.day0(),
+        Unit::Year => day.ordinal0(),
+    };
+    let first = day - Days::new(days_in.into());
+    let next = match unit {
+        Unit::Day => first + Days::new(1),
+        Unit::Week => first + Days::new(7),
+        Unit::Month => first + Months::new(1),
+        Unit::Year => first + Months::new(12),
+    };
+    Period { first, last: next - Days::new(1), anchor }
+}
