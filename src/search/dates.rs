@@ -4,7 +4,7 @@
 //! `Period` of the user's days. [`Dates::fit`] then says how well a page's date agrees. A date never
 //! filters, since "the launch in May" may be told of in a note of April.
 
-use chrono::{Datelike, Days, Months, NaiveDate, Weekday};
+use chrono::{Datelike, Days, Months, NaiveDate, TimeDelta, Weekday};
 use itertools::Itertools;
 
 use super::policy::DateWords;
@@ -79,7 +79,7 @@ impl Dates {
                 start += 1;
                 continue;
             };
-            found.push((period.led_by(lead, today), &typed[start..start + length]));
+            found.push((period.led_by(&words[..start], today), &typed[start..start + length]));
             start += length;
         }
         // In "the last week of May", no week is counted from today.
@@ -217,13 +217,25 @@ impl Period {
         Some((length, period?))
     }
 
-    /// The period that "since" or "before" makes of this one.
-    fn led_by(self, lead: Word, today: NaiveDate) -> Self {
-        let anchor = if self.anchor == Anchor::NoYear { Anchor::Year } else { self.anchor };
-        match lead {
-            Word::Since => Self { last: today.max(self.last), anchor, ..self },
-            Word::Before => Self { first: NaiveDate::MIN, last: self.first - Days::new(1), anchor },
-            _ => self,
+    /// The period that the words in front make of this one, as "since" and "the week before" do.
+    fn led_by(self, lead: &[Word], today: NaiveDate) -> Self {
+        let Self { first, last, .. } = self;
+        let reach = |word| match word {
+            Word::Unit(unit) => Some(first - unit.back(first, 1)?),
+            Word::Weekday(_) => Some(TimeDelta::weeks(1)),
+            _ => None,
+        };
+        let (first, last) = match *lead {
+            [.., word, Word::Since] if let Some(reach) = reach(word) => (first, last + reach),
+            [.., word, Word::Before] if let Some(reach) = reach(word) => (first - reach, last),
+            [.., Word::Since] => (first, last.max(today)),
+            [.., Word::Before] => (NaiveDate::MIN, first - Days::new(1)),
+            _ => return self,
+        };
+        Self {
+            first,
+            last,
+            anchor: if self.anchor == Anchor::NoYear { Anchor::Year } else { self.anchor },
         }
     }
 
