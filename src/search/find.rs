@@ -220,14 +220,25 @@ pub fn file_context(brain: &Brain<'_>, request: &FileContext) -> Result<FileNote
 }
 
 /// Searches without a decision model.
-pub(super) fn run(brain: &Brain<'_>, policy: &Policy, request: &Request) -> Result<Response> {
-    let _step = debug_span!("search").entered();
-    let limit = cursor::limit(request.limit, DEFAULT_LIMIT, MAX_LIMIT)?;
+fn run(brain: &Brain<'_>, policy: &Policy, request: &Request) -> Result<Response> {
     let params: Params = policy.params();
     let mut query = Query::parse(&request.query, &params.stop_words, &mut Cutter::default())?;
     if !request.keyword_only {
         query.read_dates(&request.query, &params.date_words, brain.now.day());
     }
+    run_parsed(brain, policy, &params, request, &query)
+}
+
+/// Like [`run`], with a query in place of the request's.
+pub(super) fn run_parsed(
+    brain: &Brain<'_>,
+    policy: &Policy,
+    params: &Params,
+    request: &Request,
+    query: &Query,
+) -> Result<Response> {
+    let _step = debug_span!("search").entered();
+    let limit = cursor::limit(request.limit, DEFAULT_LIMIT, MAX_LIMIT)?;
     let Some(expression) = query.expression() else {
         let warnings = vec!["the query has no letter, digit or emoji to look for".to_owned()];
         return Ok(Response { warnings, ..Response::default() });
@@ -237,9 +248,9 @@ pub(super) fn run(brain: &Brain<'_>, policy: &Policy, request: &Request) -> Resu
     let search = Search {
         brain,
         policy,
-        params: &params,
+        params,
         request,
-        query: &query,
+        query,
         expression: &expression,
         limit,
         hand_offs: &hand_offs,

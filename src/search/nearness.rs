@@ -71,9 +71,11 @@ impl<'q> Nearness<'q> {
         self.pages.iter().copied().unique()
     }
 
-    /// What each of the query's tokens counts for, of 1 in all. A word's `rarity` is shared among its tokens.
+    /// What each of the query's tokens counts for, of 1 in all. A word counts by the root of its
+    /// `rarity`, since a common word still says much of the meaning, and its tokens share that.
     pub fn shares(&self, mut rarity: impl FnMut(&str) -> f64) -> Vec<f64> {
-        let each = |&(word, tokens): &(&str, usize)| vec![rarity(word) / tokens as f64; tokens];
+        let each =
+            |&(word, tokens): &(&str, usize)| vec![rarity(word).sqrt() / tokens as f64; tokens];
         let weights = self.words.iter().flat_map(each).collect_vec();
         let total = weights.iter().sum::<f64>().max(f64::MIN_POSITIVE);
         weights.into_iter().map(|weight| weight / total).collect()

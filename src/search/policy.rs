@@ -81,6 +81,8 @@ pub struct Params {
     pub recall_notes: usize,
     /// Words that are dropped from a query that has others.
     pub stop_words: Vec<String>,
+    /// Words that any prompt may have, so that they tie it to no note. Other forms of them count too.
+    pub everyday_words: Vec<String>,
     /// The words by which a query names a date.
     pub date_words: DateWords,
 }
@@ -158,7 +160,7 @@ pub struct Weight {
 #[serde(default, deny_unknown_fields)]
 pub struct Recall {
     pub hit: HitFacts,
-    /// How many words the prompt has, without stop words.
+    /// How many words the prompt has, without stop words and everyday ones.
     pub prompt_words: usize,
 }
 
@@ -177,8 +179,12 @@ impl Decision for Recall {
 pub struct HitFacts {
     pub path: String,
     pub kind: Kind,
-    /// How many of the prompt's words its title and snippet hold.
+    /// How many of the prompt's words its names and its best passage hold.
     pub words: usize,
+    /// The same, where a word counts from 0 to 1 by how few notes have it, and half as much again in a name.
+    pub rare_words: f64,
+    /// Its score, against 1 for the best note.
+    pub share_of_best: f64,
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]

@@ -1,9 +1,9 @@
 //! The notes that bear on a prompt, for an agent that did not ask for any.
 //!
-//! [`recall`] searches with the prompt as its query. The policy decides on each result, mainly by
-//! how many of the prompt's words it holds. A decision model may then drop some of the rest.
+//! [`recall`] searches for the prompt's words, less those that any prompt has. The policy decides on
+//! each result, by how many of them it holds and how rare they are. A decision model may then drop
+//! some of the rest. No embedding model helps, since a hook loads none.
 
-use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
@@ -12,7 +12,9 @@ use super::find::{self, Hit};
 use super::policy::{HitFacts, Params, Recall, SPEC};
 use super::query::{MAX_CHARS, Query};
 use super::rerank::Passages;
+use super::score::Bearing;
 use crate::brain::Brain;
+use crate::brain::page::Kind;
 use crate::error::Result;
 use crate::models::policy::Use;
 use crate::models::question::Question;
@@ -32,24 +34,28 @@ pub fn recall(brain: &Brain<'_>, prompt: &str, deadline: Instant) -> Result<Opti
         brain.context.overrides(Some(dirs))?.load_or_fall_back(brain.context, &SPEC, &dirs.state);
     let params: Params = policy.params();
     // In a prompt, quotes do not ask for a phrase.
-    let query = line::shorten(prompt.trim(), MAX_CHARS - 1).replace(['"', '“', '”'], " ");
+    let typed = line::shorten(prompt.trim(), MAX_CHARS - 1).replace(['"', '“', '”'], " ");
     let mut cutter = Cutter::default();
-    let needles = Query::parse(&query, &params.stop_words, &mut cutter)?.needles;
+    let mut query = Query::parse(&typed, &params.stop_words, &mut cutter)?;
+    cutter.cut(&params.everyday_words.join(" "), |term| {
+        query.needles.retain(|needle| needle.text != term.text)
+    });
 
-    let found = find::run(
-        brain,
-        &policy,
-        &find::Request { query, keyword_only: true, ..find::Request::default() },
-    )?;
+    let request = find::Request { keyword_only: true, ..find::Request::default() };
+    let found = find::run_parsed(brain, &policy, &params, &request, &query)?.results;
+    // A rule that fits the prompt better is no reason to hold a note back.
+    let best = found
+        .iter()
+        .find(|hit| matches!(hit.kind, Kind::Note | Kind::Record))
+        .map_or(1.0, |hit| hit.score);
     let mut shown = Vec::new();
-    for hit in found.results {
-        let mut held = HashSet::new();
-        cutter.cut(&format!("{} {}", hit.title, hit.content), |term| {
-            held.extend(needles.iter().position(|needle| needle.matches(term.text)));
-        });
-        let facts = HitFacts { path: hit.path.clone(), kind: hit.kind, words: held.len() };
+    for hit in found {
+        let Bearing { words, rare_words } = hit.bearing;
+        let share_of_best = hit.score / best.max(f64::MIN_POSITIVE);
+        let facts =
+            HitFacts { path: hit.path.clone(), kind: hit.kind, words, rare_words, share_of_best };
         let decided =
-            policy.decide(&hit.path, Recall { hit: facts, prompt_words: needles.len() })?;
+            policy.decide(&hit.path, Recall { hit: facts, prompt_words: query.needles.len() })?;
         if decided.outcome.show {
             shown.push(hit);
         }

@@ -29,6 +29,8 @@ const DATE_WORDS_SHARE: f64 = 0.1;
 /// The likeness of a passage to a query on another subject, and to one whose words it all has.
 const LIKENESS_BY_CHANCE: f64 = 0.3;
 const LIKENESS_BY_WORDS: f64 = 0.7;
+/// In a vault of fewer pages than this, that all have a word does not show it to be common.
+const FEW_PAGES: f64 = 20.0;
 
 /// Scores pages against one query.
 pub struct Scorer<'a> {
@@ -36,6 +38,8 @@ pub struct Scorer<'a> {
     params: &'a Params,
     /// How rare each of the query's needles is in the vault, in the query's order.
     needle_rarities: Vec<f64>,
+    /// The same from 0 to 1, where 1 is a word of one page.
+    needle_rarenesses: Vec<f64>,
     literal_rarities: Vec<f64>,
     mean_length: f64,
     /// With what each of the query's tokens counts for.
@@ -52,11 +56,18 @@ pub struct Score {
     pub bearing: Bearing,
 }
 
-/// Which of the query's needles a page has, each by its place in the query and with its rarity.
-#[derive(Debug, Default)]
+/// How much of the query a page has in its best passage and in its names.
+#[derive(Debug)]
 pub struct Bearing {
-    pub in_passage: Vec<(usize, f64)>,
-    pub in_name: Vec<(usize, f64)>,
+    pub words: usize,
+    /// Each of those words counts from 0 to 1, by how few pages have it, and half as much again in a name.
+    pub rare_words: f64,
+}
+
+/// The needles that a page has, by their places in the query.
+struct Held {
+    in_passage: Vec<usize>,
+    in_names: Vec<usize>,
 }
 
 /// One place in the page where a needle stands.
@@ -78,13 +89,15 @@ impl<'a> Scorer<'a> {
     /// Asks the index how rare each term is, so that scoring a page needs no index.
     pub fn new(query: &'a Query, params: &'a Params, index: &Index) -> Result<Self> {
         let summary = index.summary()?;
-        let rarity = |expression: &str| {
-            let holders = f64::from(index.count(expression)?);
-            Ok(((f64::from(summary.pages) + 1.0) / (holders + 0.5)).ln())
-        };
-        let needles = query.needles.iter().map(|needle| rarity(&needle.expression()));
-        let literals = query.literals.iter().map(|literal| rarity(&literal.expression));
-        let mut needle_rarities = needles.collect::<Result<Vec<_>>>()?;
+        let pages = f64::from(summary.pages);
+        let rarity = |holders: &u32| ((pages + 1.0) / (f64::from(*holders) + 0.5)).ln();
+        let rareness = |holders: &u32| 1.0 - f64::from(*holders).max(1.0).log(pages + FEW_PAGES);
+        let needles: Vec<_> =
+            query.needles.iter().map(|needle| index.count(&needle.expression())).try_collect()?;
+        let literals: Vec<_> =
+            query.literals.iter().map(|literal| index.count(&literal.expression)).try_collect()?;
+
+        let mut needle_rarities = needles.iter().map(rarity).collect_vec();
         // A note of the day asked for need not say so, and one that says "May" need not be of May.
         let (dated, others): (Vec<_>, Vec<_>) = needle_rarities
             .iter_mut()
@@ -100,7 +113,8 @@ impl<'a> Scorer<'a> {
             params,
             needle_rarities,
             meaning: None,
-            literal_rarities: literals.collect::<Result<_>>()?,
+            needle_rarenesses: needles.iter().map(rareness).collect(),
+            literal_rarities: literals.iter().map(rarity).collect(),
             mean_length: summary.mean_length.max(1.0),
         })
     }
@@ -143,25 +157,14 @@ impl<'a> Scorer<'a> {
         let names = page.names();
         let is_named = page.kind == Kind::Note && names.iter().any(|name| self.query.is(name));
         let (literal, literal_span) = self.literal(&page.text, &names);
-        let with_rarity = |needle: usize| (needle, self.needle_rarities[needle]);
-        let bearing = Bearing {
-            in_passage: passage_hits
-                .iter()
-                .map(|hit| hit.needle)
-                .unique()
-                .map(with_rarity)
-                .collect(),
-            in_name: self
-                .needles_in(&names.join(" "), cutter)
-                .0
-                .into_iter()
-                .map(with_rarity)
-                .collect(),
+        let held = Held {
+            in_passage: passage_hits.iter().map(|hit| hit.needle).unique().collect(),
+            in_names: self.needles_in(&names.join(" "), cutter).0,
         };
         let mut best_of = |labels: &[String]| {
             labels.iter().map(|label| self.label(label, cutter)).fold(0.0, f64::max)
         };
-        let (closeness, near_span) = self.closeness(near, &bearing);
+        let (closeness, near_span) = self.closeness(near, &held);
         let mut parts = [
             ("text", self.bm25(&hits, length as f64 / self.mean_length)),
             ("passage", params.passage_weight * passage),
@@ -174,21 +177,36 @@ impl<'a> Scorer<'a> {
             ("exact", if is_named { params.exact_weight * self.ceiling() } else { 0.0 }),
         ];
         let [earned @ .., (_, date), _, _] = &mut parts;
-        let fit = if self.names_the_date(&bearing) { 1.0 } else { date_fit };
+        let fit = if self.names_the_date(&held) { 1.0 } else { date_fit };
         *date = fit * self.date_bonus(earned.iter().map(|(_, value)| value).sum());
         let focus = literal_span.or(near_span).or_else(|| self.densest(passage_hits));
-        Score { parts, focus, bearing }
+        Score { parts, focus, bearing: self.bearing(&held) }
     }
 
-    /// How close the page is in meaning, from 0 to 1. Having the query's words makes it close too, so a
-    /// page without vectors is not left behind. The span is that of a passage that is much closer than its words say.
-    fn closeness(&self, near: Option<Near>, bearing: &Bearing) -> (f64, Option<Range<usize>>) {
-        let scaled = |likeness: f64| (likeness - LIKENESS_BY_CHANCE) / (1.0 - LIKENESS_BY_CHANCE);
-        let held: f64 = bearing.in_passage.iter().map(|(_, rarity)| rarity).sum();
+    fn bearing(&self, held: &Held) -> Bearing {
+        let anywhere = held.in_passage.iter().chain(&held.in_names).unique().copied().collect_vec();
+        let sum = |needles: &[usize]| {
+            needles.iter().map(|&needle| self.needle_rarenesses[needle]).sum::<f64>()
+        };
+        Bearing { words: anywhere.len(), rare_words: sum(&anywhere) + sum(&held.in_names) / 2.0 }
+    }
+
+    /// How close the page is in meaning, from 0 to 1, and the passage to show if its words are a poor guide.
+    /// For a page without vectors it is guessed from the words.
+    fn closeness(&self, near: Option<Near>, held: &Held) -> (f64, Option<Range<usize>>) {
+        let scaled =
+            |likeness: f64| (likeness - LIKENESS_BY_CHANCE).max(0.0) / (1.0 - LIKENESS_BY_CHANCE);
+        let rarity: f64 = held.in_passage.iter().map(|&needle| self.needle_rarities[needle]).sum();
         let by_words =
-            scaled(LIKENESS_BY_WORDS) * held / self.rarity(|_| true).max(f64::MIN_POSITIVE);
+            scaled(LIKENESS_BY_WORDS) * rarity / self.rarity(|_| true).max(f64::MIN_POSITIVE);
         let Some(Near { likeness, span }) = near else { return (by_words, None) };
-        (scaled(likeness).max(by_words), (scaled(likeness) > 2.0 * by_words).then_some(span))
+        let by_model = scaled(likeness);
+        // The model reads no block of code, and a page that has every word there must not fall behind for that.
+        let has_all = held.in_passage.len() == self.query.needles.len();
+        (
+            if has_all { by_model.max(by_words) } else { by_model },
+            (by_model > 2.0 * by_words).then_some(span),
+        )
     }
 
     fn meaning_weight(&self) -> f64 {
@@ -196,10 +214,10 @@ impl<'a> Scorer<'a> {
     }
 
     /// Whether the page's name gives the query's date, as "Plan for May" does.
-    fn names_the_date(&self, bearing: &Bearing) -> bool {
+    fn names_the_date(&self, held: &Held) -> bool {
         let mut dated = self.query.needles.iter().positions(|needle| needle.is_of_date);
         self.query.dates.are_of_the_calendar()
-            && dated.all(|needle| bearing.in_name.iter().any(|(held, _)| *held == needle))
+            && dated.all(|needle| held.in_names.contains(&needle))
     }
 
     /// What a page of the query's date gets: a share of what it has `earned`, and the most that saying the date could give.
