@@ -44,10 +44,14 @@ impl Probe {
             for row in signs.chunks_exact(tables.len()) {
                 let mut sums = [0_i16; LANES];
                 for (table, &byte) in tables.iter().zip(row) {
-                    let parts = table[usize::from(byte)];
-                    sums = std::array::from_fn(|lane| sums[lane].wrapping_add(parts[lane]));
+                    let parts = &table[usize::from(byte)];
+                    for lane in 0..LANES {
+                        sums[lane] = sums[lane].wrapping_add(parts[lane]);
+                    }
                 }
-                highest = std::array::from_fn(|lane| highest[lane].max(sums[lane]));
+                for lane in 0..LANES {
+                    highest[lane] = highest[lane].max(sums[lane]);
+                }
             }
             highest
         });

@@ -1,4 +1,4 @@
-//! Choosing the few pages that a search reads and scores in full.
+//! Choosing the few pages that a search scores in full.
 //!
 //! A [`Sieve`] lets through what passes the request's filters and has a weight, and says how each page
 //! [stands](Standing). [`Sieve::gather`] takes the index's best matches by words, then the pages that
@@ -21,10 +21,10 @@ use crate::error::Result;
 use crate::policy::Policy;
 use crate::text::words;
 
-/// How many pages are read because the query is in their names.
+/// How many pages are scored because the query is in their names.
 const MAX_NAMESAKES: u32 = 8;
 
-/// What is known of a page before it is read.
+/// What is known of a page before it is scored.
 #[derive(Debug, Clone, Copy)]
 pub struct Standing<'p> {
     pub weight: f64,
@@ -34,7 +34,7 @@ pub struct Standing<'p> {
     pub date_fit: f64,
 }
 
-/// A page to be read.
+/// A page to be scored.
 pub struct Candidate<'p> {
     pub document: Document,
     pub standing: Standing<'p>,
@@ -48,7 +48,7 @@ pub enum FoundBy {
     Meaning,
 }
 
-/// The pages to be read, out of all that match.
+/// The pages to be scored, out of all that match.
 pub struct Gathered<'p> {
     pub candidates: Vec<Candidate<'p>>,
     /// How many files match by words.

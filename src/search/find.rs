@@ -1,49 +1,44 @@
 //! One search: the pages that best answer a query, each with a snippet.
 //!
-//! [`search`] has a [`Sieve`] choose the candidates, while another thread compares the query's meaning
-//! with the vault's vectors. The candidates are then read and scored in parallel, and become [`Hit`]s.
+//! [`search`] parses the query and has `rank` find the [`Hit`]s, while another thread compares the
+//! query's meaning with the vault's vectors.
 //! [`file_context`] is the same search, with a query made from a file's name.
 
 use std::path::Path;
 use std::sync::LazyLock;
 
-use itertools::Itertools;
-use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use tracing::{debug, debug_span};
 
-use super::candidates::{Candidate, FoundBy, Sieve, Standing};
 use super::expand::ChunkId;
 use super::nearness::Nearness;
 use super::policy::{self, Params};
 use super::query::Query;
-use super::score::{Bearing, Score, Scorer};
+use super::rank::Search;
+use super::score::Bearing;
 use super::{rerank, vectors};
-use crate::brain::index::Index;
+
 use crate::brain::operation::Tool;
-use crate::brain::page::{Kind, Page};
-use crate::brain::scope::without_extension;
+use crate::brain::page::Kind;
+
 use crate::brain::{Audience, Brain, cursor};
 use crate::env::Door;
-use crate::env::time::{self, When};
+use crate::env::time::When;
 use crate::error::{Error, Result};
 use crate::meaning::Installed;
 use crate::models::policy::{Mode, Use};
 use crate::models::{Consulted, Model};
 use crate::policy::Policy;
 use crate::sessions::hand_off;
-use crate::text::frontmatter;
-use crate::text::snippet::Snippet;
-use crate::text::structure::{self, Structure};
+
 use crate::text::terms::Cutter;
 
 const DEFAULT_LIMIT: usize = 10;
 const MAX_LIMIT: usize = 50;
 
 const FILE_CONTEXT_LIMIT: usize = 5;
-const NO_PHRASE: &str = "no page has the quoted words in a row, so they were looked for apart";
 
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -127,18 +122,6 @@ pub struct FileNotes {
     pub reason: Option<&'static str>,
     pub query: String,
     pub results: Vec<Hit>,
-}
-
-/// One search, once its query has been parsed.
-struct Search<'a> {
-    brain: &'a Brain<'a>,
-    policy: &'a Policy,
-    params: &'a Params,
-    request: &'a Request,
-    query: &'a Query,
-    expression: &'a str,
-    limit: usize,
-    hand_offs: &'a [Page],
 }
 
 /// The MCP tool `brain_search`.
@@ -277,127 +260,6 @@ pub(super) fn run_parsed(
         vectors::start(context, vault);
     }
     Ok(response)
-}
-
-impl Search<'_> {
-    fn answer<'n>(
-        &self,
-        index: &Index,
-        nearness: impl Fn() -> Option<&'n Nearness<'n>>,
-    ) -> Result<Response> {
-        let Self { brain, policy, params, request, query, limit, .. } = *self;
-        let mut scorer = Scorer::new(query, params, index)?;
-        let mut sieve = Sieve::new(brain, policy, params, request, query);
-        let gathered = sieve.gather(index, self.expression, limit, &nearness)?;
-        scorer.add_meaning(nearness());
-
-        let reader = &index.reader;
-        let hits = gathered.candidates.par_iter().map_init(Cutter::default, |cutter, candidate| {
-            let Candidate { document, standing, found_by } = candidate;
-            let near = scorer.near(document);
-            let is_near = near.as_ref().is_some_and(|near| near.likeness >= params.meaning_floor);
-            if *found_by == FoundBy::Meaning && !is_near {
-                return None;
-            }
-            let mut page = reader.page(document)?;
-            let is_cut = page.kind == Kind::Log && request.since.or(request.until).is_some();
-            if is_cut {
-                page = page.with_events(|at| time::is_within(at, request.since, request.until));
-            }
-            let near = near.filter(|_| page.text_hash() == document.text_hash);
-            let structure = Structure::parse(&page.text);
-            let score = scorer.score(&page, &structure, standing.date_fit, near, cutter);
-            let is_found = !is_cut || score.focus.is_some();
-            is_found
-                .then(|| (Hit::new(page, &structure, score, standing, request, params), *found_by))
-        });
-        let (mut results, found_by): (Vec<_>, Vec<_>) = hits.flatten().unzip();
-        let mut total =
-            gathered.total + found_by.iter().filter(|by| **by != FoundBy::Words).count();
-
-        for page in self
-            .hand_offs
-            .iter()
-            .filter(|page| gathered.lacks_phrase || query.has_its_phrases(&page.text))
-        {
-            let Some(standing) = sieve.admit_page(page)? else { continue };
-            let structure = Structure::parse(&page.text);
-            let score =
-                scorer.score(page, &structure, standing.date_fit, None, &mut Cutter::default());
-            if score.focus.is_some() || standing.date_fit == 1.0 {
-                results.push(Hit::new(page.clone(), &structure, score, &standing, request, params));
-                total += 1;
-            }
-        }
-
-        // Without `.md`, a note sorts ahead of its copies, such as "Plan 2".
-        results.sort_by(|a, b| {
-            b.score
-                .total_cmp(&a.score)
-                .then_with(|| without_extension(&a.path).cmp(without_extension(&b.path)))
-        });
-        // A log file has one page for each project, and a session has many. Only the best of them is a result.
-        let results = results
-            .into_iter()
-            .unique_by(|hit| hit.session_id.as_ref().unwrap_or(&hit.path).clone());
-        let warnings = gathered.lacks_phrase.then(|| NO_PHRASE.to_owned()).into_iter().collect();
-        Ok(Response {
-            results: results.take(limit).collect(),
-            total,
-            warnings,
-            ..Response::default()
-        })
-    }
-}
-
-/// The parts of a page's score in words, for `explain`.
-fn reasons(score: &Score, standing: &Standing<'_>) -> Vec<String> {
-    let parts = score.parts.iter().filter(|(_, value)| *value > 0.0);
-    let weight =
-        format!("weight: {} by search.weigh rule {}", standing.weight, standing.policy_rule);
-    parts.map(|(part, value)| format!("{part}: {value:.3}")).chain([weight]).collect()
-}
-
-impl Hit {
-    fn new(
-        page: Page,
-        structure: &Structure,
-        score: Score,
-        standing: &Standing<'_>,
-        request: &Request,
-        params: &Params,
-    ) -> Self {
-        let text = &page.text;
-        let body = frontmatter::split(&page.text).0.len();
-        let focus = score.focus.clone().unwrap_or(body..body);
-        // A snippet stays on one side of the frontmatter's end, and shows none of its `---` lines.
-        let start = if focus.start < body { text.find('\n').unwrap_or(0) } else { body };
-        let end = if focus.start < body {
-            text[..body].trim_end().trim_end_matches('-').len()
-        } else {
-            text.len()
-        };
-        let chunk =
-            structure::chunks(text, structure).partition_point(|chunk| chunk.end <= focus.start);
-        let snippet = Snippet::around(text, start..end, focus, params.snippet_chars);
-        let session_id = page.values("session_id").next().filter(|_| page.kind == Kind::Session);
-        let total = standing.weight * score.parts.iter().map(|(_, value)| value).sum::<f64>();
-        Self {
-            title: page.title(),
-            kind: page.kind,
-            session_id,
-            content: snippet.text,
-            lead: snippet.lead,
-            score: (total * 1e4).round() / 1e4,
-            start_line: snippet.first_line,
-            end_line: snippet.last_line,
-            chunk_id: ChunkId::new(&page.path, &page.audience, chunk),
-            reasons: if request.explain { reasons(&score, standing) } else { Vec::new() },
-            bearing: score.bearing,
-            audience: page.audience,
-            path: page.path,
-        }
-    }
 }
 
 /// The query for a file: `src/lib.rs` gives `"lib" lib.rs src/lib.rs`. So a page must hold the

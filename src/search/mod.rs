@@ -1,11 +1,11 @@
 //! Finding notes, and the links between them.
 //!
 //! A search cuts its query into terms, and asks the index for the pages that hold any of them. The
-//! best of those pages are read from the vault and scored in full. The index hands out only the
+//! best of those pages are scored in full, and the results are read from the vault. The index hands out only the
 //! pages that the caller may see, so nothing here filters for that.
 //!
-//! - `find` runs a search: `query` and `dates` parse it, `candidates` chooses the pages to read,
-//!   `score` ranks them, and `policy` has the weights.
+//! - `find` runs a search: `query` and `dates` parse it, `candidates` chooses the pages to score,
+//!   `score` does that, `rank` makes results of the best, and `policy` has the weights.
 //! - With an embedding model, `nearness` compares meanings, by what `vectors` has built.
 //! - `rerank` lets a decision model reorder the results.
 //! - `recall` picks the notes that a hook shows beside a prompt.
@@ -22,6 +22,7 @@ pub mod links;
 mod nearness;
 pub mod policy;
 pub mod query;
+mod rank;
 pub mod recall;
 mod rerank;
 pub mod score;

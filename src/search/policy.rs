@@ -29,7 +29,7 @@ pub static SPEC: Spec = Spec {
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Params {
-    /// How many of the index's best matches are read and scored in full.
+    /// How many of the index's best matches are scored in full.
     #[schemars(range(min = 10, max = 1000))]
     pub candidates: usize,
     /// BM25's k1: how much a word still adds each time it is repeated.
@@ -59,7 +59,7 @@ pub struct Params {
     /// With an embedding model: what nearness in meaning counts for. At 0 a page is ranked by its words.
     #[schemars(range(min = 0, max = 100))]
     pub meaning_weight: f64,
-    /// How many of the pages that are nearest in meaning are read, beside the `candidates`.
+    /// How many of the pages that are nearest in meaning are scored, beside the `candidates`.
     #[schemars(range(max = 1000))]
     pub meaning_candidates: usize,
     /// How near a page must be to be found with none of the query's words. Any page has about 0.3.

@@ -48,6 +48,8 @@ pub struct Literal {
     pub text: String,
     pub is_case_sensitive: bool,
     pub expression: String,
+    /// Its terms, with a space between them.
+    pub terms: String,
 }
 
 /// What a search looks for.
@@ -101,10 +103,11 @@ impl Query {
             let is_covered = follows_pair && needle.is_prefix;
             if !is_covered && !list.contains(&needle) && list.len() < MAX_TERMS {
                 list.push(needle);
-                query.literals.extend(capitals.map(|term| Literal {
+                query.literals.extend(capitals.map(|extra| Literal {
                     text: word.to_owned(),
                     is_case_sensitive: true,
-                    expression: format!("\"{term}\""),
+                    expression: format!("\"{extra}\""),
+                    terms: term.text.to_owned(),
                 }));
             }
             follows_pair = term.shape == Shape::Pair;
@@ -114,8 +117,11 @@ impl Query {
         }
         let compounds = typed.split_whitespace().filter_map(compound).take(MAX_TERMS);
         query.literals.extend(compounds.filter_map(|word| {
+            let mut terms = Vec::new();
+            cutter.cut(word, |term| terms.push(term.text.to_owned()));
             Some(Literal {
                 text: words::fold(word),
+                terms: terms.join(" "),
                 is_case_sensitive: false,
                 expression: phrase(word, cutter)?,
             })

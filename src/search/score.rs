@@ -2,19 +2,20 @@
 //!
 //! A [`Scorer`] is made once for a query. For each page it adds up BM25 over the whole text, BM25
 //! over the best passage, nearness in meaning, and bonuses for names, headings, phrases, dates and
-//! literals. The [`Score`] also points at the best words, for a snippet.
+//! literals. It works on the terms that the index keeps, and reads a page only for a literal or a snippet.
 
-use std::ops::Range;
+use std::cell::LazyCell;
+use std::ops::{Range, RangeInclusive};
 
 use itertools::Itertools;
 
 use super::nearness::{Near, Nearness};
 use super::policy::Params;
-use super::query::{Needle, Query};
-use crate::brain::index::{Document, Index};
+use super::query::{Literal, Needle, Query};
+use crate::brain::index::{Document, Index, Terms};
 use crate::brain::page::{Kind, Page};
 use crate::error::Result;
-use crate::text::structure::Structure;
+
 use crate::text::terms::Cutter;
 use crate::text::{markdown, words};
 
@@ -46,18 +47,36 @@ pub struct Scorer<'a> {
     meaning: Option<(&'a Nearness<'a>, Vec<f64>)>,
 }
 
+/// What a page is scored by.
+pub struct Subject<'t> {
+    pub terms: &'t Terms,
+    pub kind: Kind,
+    /// How well its date agrees with one in the query, from 0 to 1.
+    pub date_fit: f64,
+    pub near: Option<Near>,
+}
+
 /// How well one page answers the query, before the policy's weight.
 #[derive(Debug)]
 pub struct Score {
     /// The named parts, which add up to the score.
     pub parts: [(&'static str, f64); 9],
-    /// The words to centre a snippet on, unless only a name matched.
-    pub focus: Option<Range<usize>>,
     pub bearing: Bearing,
+    /// The lines of its best passage that have words of the query.
+    lines: Option<RangeInclusive<usize>>,
+    /// The passage to show, if its words are a poor guide.
+    near: Option<Range<usize>>,
+}
+
+impl Score {
+    /// Whether its text has any word of the query.
+    pub fn has_words(&self) -> bool {
+        self.lines.is_some()
+    }
 }
 
 /// How much of the query a page has in its best passage and in its names.
-#[derive(Debug)]
+#[derive(Debug, Clone, Copy)]
 pub struct Bearing {
     pub words: usize,
     /// Each of those words counts from 0 to 1, by how few pages have it, and half as much again in a name.
@@ -75,7 +94,7 @@ struct Occurrence {
     needle: usize,
     /// How many terms of the page come before this one.
     position: usize,
-    span: Range<usize>,
+    line: usize,
 }
 
 #[derive(Default)]
@@ -123,7 +142,8 @@ impl<'a> Scorer<'a> {
     pub fn add_meaning(&mut self, nearness: Option<&'a Nearness<'a>>) {
         let mut cutter = Cutter::default();
         let rarity = |word: &str| {
-            let needles = self.needles_in(word, &mut cutter).0;
+            let mut needles = Vec::new();
+            cutter.cut(word, |term| needles.extend(self.needle_of(term.text)));
             needles.into_iter().map(|needle| self.needle_rarities[needle]).fold(0.0, f64::max)
         };
         self.meaning = nearness.map(|nearness| (nearness, nearness.shares(rarity)));
@@ -135,17 +155,17 @@ impl<'a> Scorer<'a> {
         nearness.best_of(document.text_hash?, shares)
     }
 
-    /// Scores one page. Of two passages that are equally good, the earlier is the focus.
+    /// Scores one page. Of two passages that are equally good, the earlier is the best. The page is
+    /// `read` only if it may hold a literal.
     pub fn score(
         &self,
-        page: &Page,
-        structure: &Structure,
-        date_fit: f64,
-        near: Option<Near>,
+        subject: &Subject<'_>,
+        read: impl FnOnce() -> Option<Page>,
         cutter: &mut Cutter,
     ) -> Score {
+        let Subject { terms, kind, date_fit, near } = subject;
         let params = self.params;
-        let (hits, paragraphs) = self.read(&page.text, cutter);
+        let (hits, paragraphs) = self.find_needles(&terms.body);
         let length = paragraphs.iter().map(|paragraph| paragraph.length).sum::<usize>();
         let passages = paragraphs.windows(paragraphs.len().clamp(1, 2)).map(|pair| {
             let hits = &hits[pair[0].hits.start..pair[pair.len() - 1].hits.end];
@@ -154,22 +174,25 @@ impl<'a> Scorer<'a> {
         });
         let (passage, passage_hits) =
             passages.rev().max_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or_default();
-        let names = page.names();
-        let is_named = page.kind == Kind::Note && names.iter().any(|name| self.query.is(name));
-        let (literal, literal_span) = self.literal(&page.text, &names);
+        let names = terms.cut_names(cutter);
+        let is_named = *kind == Kind::Note && terms.names.iter().any(|name| self.query.is(name));
+        let may_be_held = |literal: &Literal| {
+            terms.body.contains(&literal.terms) || names.contains(&literal.terms)
+        };
+        let page = self.query.literals.iter().any(may_be_held).then(read).flatten();
+        let literal = page.map_or(0.0, |page| self.literals(&page));
         let held = Held {
             in_passage: passage_hits.iter().map(|hit| hit.needle).unique().collect(),
-            in_names: self.needles_in(&names.join(" "), cutter).0,
+            in_names: self.needles_in(&names.replace('\n', "")).0,
         };
-        let mut best_of = |labels: &[String]| {
-            labels.iter().map(|label| self.label(label, cutter)).fold(0.0, f64::max)
-        };
-        let (closeness, near_span) = self.closeness(near, &held);
+        let best_of =
+            |labels: &str| labels.lines().map(|label| self.label(label)).fold(0.0, f64::max);
+        let (closeness, near) = self.closeness(near.clone(), &held);
         let mut parts = [
             ("text", self.bm25(&hits, length as f64 / self.mean_length)),
             ("passage", params.passage_weight * passage),
             ("name", params.name_weight * best_of(&names)),
-            ("heading", params.heading_weight * best_of(&page.signposts(structure))),
+            ("heading", params.heading_weight * best_of(&terms.signposts)),
             ("phrase", params.phrase_weight * self.phrases(&hits)),
             ("meaning", self.meaning_weight() * self.rarity(|_| true) * closeness),
             ("date", 0.0),
@@ -177,10 +200,20 @@ impl<'a> Scorer<'a> {
             ("exact", if is_named { params.exact_weight * self.ceiling() } else { 0.0 }),
         ];
         let [earned @ .., (_, date), _, _] = &mut parts;
-        let fit = if self.names_the_date(&held) { 1.0 } else { date_fit };
+        let fit = if self.names_the_date(&held) { 1.0 } else { *date_fit };
         *date = fit * self.date_bonus(earned.iter().map(|(_, value)| value).sum());
-        let focus = literal_span.or(near_span).or_else(|| self.densest(passage_hits));
-        Score { parts, focus, bearing: self.bearing(&held) }
+        let lines = passage_hits
+            .first()
+            .zip(passage_hits.last())
+            .map(|(first, last)| first.line..=last.line);
+        Score { parts, bearing: self.bearing(&held), lines, near }
+    }
+
+    /// The words of `text` to centre a snippet on, unless only a name matched.
+    pub fn focus(&self, score: &Score, text: &str) -> Option<Range<usize>> {
+        // The page may have changed since it was scored.
+        let near = || score.near.clone().filter(|span| text.get(span.clone()).is_some());
+        self.first_literal(text).or_else(near).or_else(|| self.densest(text, score.lines.clone()?))
     }
 
     fn bearing(&self, held: &Held) -> Bearing {
@@ -235,32 +268,24 @@ impl<'a> Scorer<'a> {
         needles.filter(|(needle, _)| is_counted(needle)).map(|(_, rarity)| rarity).sum()
     }
 
-    /// Finds every needle in `text`, and cuts it into paragraphs, in one pass.
-    fn read(&self, text: &str, cutter: &mut Cutter) -> (Vec<Occurrence>, Vec<Paragraph>) {
+    /// Finds every needle among the terms of a page, and cuts those into paragraphs, in one pass.
+    fn find_needles(&self, body: &str) -> (Vec<Occurrence>, Vec<Paragraph>) {
         let mut hits = Vec::new();
         let mut paragraphs = Vec::new();
         let mut position = 0;
         let mut open = Paragraph::default();
-        for line in markdown::lines(text) {
-            cutter.cut(line.text, |term| {
-                let span = line.span.start + term.span.start..line.span.start + term.span.end;
-                hits.extend(self.needle_of(term.text).map(|needle| Occurrence {
-                    needle,
-                    position,
-                    span,
-                }));
+        for (line, terms) in body.lines().chain([""]).enumerate() {
+            for term in Terms::in_line(terms) {
+                if let Some(needle) = self.needle_of(term) {
+                    hits.push(Occurrence { needle, position, line });
+                }
                 position += 1;
                 open.length += 1;
-                open.hits.end = hits.len();
-            });
-            let is_last = line.span.end == text.len();
-            if open.length > 0
-                && (is_last || line.text.trim().is_empty() || open.length >= PARAGRAPH_TERMS)
-            {
-                paragraphs.push(std::mem::replace(
-                    &mut open,
-                    Paragraph { length: 0, hits: hits.len()..hits.len() },
-                ));
+            }
+            if open.length > 0 && (terms.is_empty() || open.length >= PARAGRAPH_TERMS) {
+                paragraphs
+                    .push(Paragraph { length: open.length, hits: open.hits.start..hits.len() });
+                open = Paragraph { length: 0, hits: hits.len()..hits.len() };
             }
         }
         (hits, paragraphs)
@@ -272,6 +297,9 @@ impl<'a> Scorer<'a> {
 
     /// The BM25 score of a text with these hits. `length` is relative: 1 is the usual length.
     fn bm25(&self, hits: &[Occurrence], length: f64) -> f64 {
+        if hits.is_empty() {
+            return 0.0;
+        }
         let Params { saturation, length_penalty, .. } = *self.params;
         let damping = saturation * (1.0 - length_penalty + length_penalty * length);
         let for_needle = |(needle, rarity): (usize, &f64)| {
@@ -281,21 +309,21 @@ impl<'a> Scorer<'a> {
         self.needle_rarities.iter().enumerate().map(for_needle).sum()
     }
 
-    /// The needles in a short text, and its length in terms.
-    fn needles_in(&self, text: &str, cutter: &mut Cutter) -> (Vec<usize>, u32) {
+    /// The needles in one line of terms, and how many terms it has.
+    fn needles_in(&self, line: &str) -> (Vec<usize>, u32) {
         let mut found = Vec::new();
         let mut length = 0;
-        cutter.cut(text, |term| {
+        for term in Terms::in_line(line) {
             length += 1;
-            found.extend(self.needle_of(term.text).filter(|needle| !found.contains(needle)));
-        });
+            found.extend(self.needle_of(term).filter(|needle| !found.contains(needle)));
+        }
         (found, length)
     }
 
     /// The score of a name or a heading: the needles in it count, and more so the less else it
     /// says.
-    fn label(&self, label: &str, cutter: &mut Cutter) -> f64 {
-        let (found, length) = self.needles_in(label, cutter);
+    fn label(&self, label: &str) -> f64 {
+        let (found, length) = self.needles_in(label);
         let share = found.len() as f64 / f64::from(length.max(1));
         found.iter().map(|&needle| self.needle_rarities[needle]).sum::<f64>() * (0.5 + share)
     }
@@ -312,28 +340,25 @@ impl<'a> Scorer<'a> {
         found.map(|(_, rarities)| rarities[0].min(rarities[1]) * 2.0).sum()
     }
 
-    /// The score for the literals in the page, and where the first one stands. A literal that is
-    /// the whole query outweighs the rest of a score, so that its page comes first. In a longer
-    /// query it counts for much less.
-    fn literal(&self, text: &str, names: &[String]) -> (f64, Option<Range<usize>>) {
-        if self.literal_rarities.is_empty() {
-            return (0.0, None);
-        }
+    /// The score for the literals in the page. A literal that is the whole query outweighs the rest of
+    /// a score, so that its page comes first. In a longer query it counts for much less.
+    fn literals(&self, page: &Page) -> f64 {
+        let folded = words::fold(&format!("{}\n{}", page.text, page.names().join("\n")));
+        let held = self.query.literals.iter().zip(&self.literal_rarities).filter(|(literal, _)| {
+            let text = if literal.is_case_sensitive { &page.text } else { &folded };
+            words::occurrences(text, &literal.text).next().is_some()
+        });
+        let share = |literal: &Literal| literal.text.len() as f64 / self.query.length as f64;
+        held.map(|(literal, rarity)| rarity + share(literal).powi(4) * self.ceiling()).sum()
+    }
+
+    fn first_literal(&self, text: &str) -> Option<Range<usize>> {
         // Folding more than ASCII would move the offsets.
-        let lower = text.to_ascii_lowercase();
-        let folded = words::fold(&format!("{text}\n{}", names.join("\n")));
-        let mut sum = 0.0;
-        let mut first = None;
-        for (literal, rarity) in self.query.literals.iter().zip(&self.literal_rarities) {
-            let [placed, anywhere] =
-                if literal.is_case_sensitive { [text; 2] } else { [lower.as_str(), &folded] };
-            if words::occurrences(anywhere, &literal.text).next().is_some() {
-                let share = literal.text.len() as f64 / self.query.length as f64;
-                sum += rarity + share.powi(4) * self.ceiling();
-                first = first.or(words::occurrences(placed, &literal.text).next());
-            }
-        }
-        (sum, first)
+        let lower = LazyCell::new(|| text.to_ascii_lowercase());
+        self.query.literals.iter().find_map(|literal| {
+            words::occurrences(if literal.is_case_sensitive { text } else { &lower }, &literal.text)
+                .next()
+        })
     }
 
     /// The most that a page can score without a literal or its exact name.
@@ -353,14 +378,27 @@ impl<'a> Scorer<'a> {
             + self.meaning_weight()
     }
 
-    /// The run of hits that fits a snippet and holds the most of the query.
-    fn densest(&self, hits: &[Occurrence]) -> Option<Range<usize>> {
+    /// The run of needles in some `lines` of `text` that fits a snippet and holds the most of the query.
+    fn densest(&self, text: &str, lines: RangeInclusive<usize>) -> Option<Range<usize>> {
+        let mut cutter = Cutter::default();
+        let mut hits = Vec::new();
+        let mut spans = Vec::new();
+        for (number, line) in
+            markdown::lines(text).enumerate().take(lines.end() + 1).skip(*lines.start())
+        {
+            cutter.cut(line.text, |term| {
+                if let Some(needle) = self.needle_of(term.text) {
+                    hits.push(Occurrence { needle, position: hits.len(), line: number });
+                    spans.push(line.span.start + term.span.start..line.span.start + term.span.end);
+                }
+            });
+        }
         let runs = (0..hits.len()).map(|first| {
-            let reach = hits[first].span.start + self.params.snippet_chars / 2;
-            &hits[first..first + 1 + hits[first + 1..].partition_point(|hit| hit.span.end <= reach)]
+            let reach = spans[first].start + self.params.snippet_chars / 2;
+            first..first + 1 + spans[first + 1..].partition_point(|span| span.end <= reach)
         });
-        let (_, run) =
-            runs.map(|run| (self.bm25(run, 0.0), run)).rev().max_by(|a, b| a.0.total_cmp(&b.0))?;
-        Some(run[0].span.start..run[run.len() - 1].span.end)
+        let scored = runs.map(|run| (self.bm25(&hits[run.clone()], 0.0), run));
+        let (_, run) = scored.rev().max_by(|a, b| a.0.total_cmp(&b.0))?;
+        Some(spans[run.start].start..spans[run.end - 1].end)
     }
 }

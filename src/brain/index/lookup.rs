@@ -11,7 +11,7 @@ use rusqlite::{Params, Row, params};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use super::Index;
+use super::{Index, Terms};
 use crate::brain::page::{Kind, name_of};
 use crate::brain::{Audience, Damage};
 use crate::env::time::{Timestamp, When};
@@ -140,6 +140,19 @@ impl Index {
             .prepare_cached("SELECT title, aliases, properties FROM details WHERE page = ?")?;
         Ok(query.query_one([document.id], |row| {
             Ok(Details { title: row.get(0)?, aliases: json(row, 1)?, properties: json(row, 2)? })
+        })?)
+    }
+
+    pub fn terms(&self, document: &Document) -> Result<Terms> {
+        let mut query =
+            self.db.prepare_cached("SELECT names, signposts, body FROM texts WHERE page = ?")?;
+        Ok(query.query_one([document.id], |row| {
+            Ok(Terms {
+                names: json(row, 0)?,
+                signposts: row.get(1)?,
+                body: row.get(2)?,
+                capitals: String::new(),
+            })
         })?)
     }
 

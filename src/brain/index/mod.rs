@@ -4,10 +4,11 @@
 //! none is stale. The file is disposable: one that is missing, of another schema or damaged is built
 //! anew. Processes take turns by an OS lock, so that busy is never mistaken for damaged.
 //!
-//! `refresh` writes the index, `lookup` reads it, and `schema.sql` has its tables.
+//! `refresh` writes the index, `lookup` reads it, `terms` is a page as it keeps one, and `schema.sql` has its tables.
 
 mod lookup;
 mod refresh;
+mod terms;
 
 use std::fs::{self, File};
 use std::path::PathBuf;
@@ -24,7 +25,8 @@ use crate::env::watch::Watch;
 use crate::env::{Door, VaultDirs, files};
 use crate::error::{Code, Error, Result};
 pub use lookup::{Details, Document, Link, Summary};
-pub use refresh::{Changes, capitals};
+pub use refresh::Changes;
+pub use terms::{Terms, capitals};
 
 /// Raise it with any change to the tables, to how text is cut, or to what a page holds.
 pub const SCHEMA_VERSION: i64 = 5;

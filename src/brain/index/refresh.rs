@@ -14,7 +14,7 @@ use serde::Serialize;
 use serde_json::json;
 use tracing::debug_span;
 
-use super::Link;
+use super::{Link, Terms};
 use crate::brain::page::{Kind, MAX_NOTE_BYTES, Page, Reading};
 use crate::brain::records::Records;
 use crate::brain::scope::{Listed, Listing};
@@ -207,9 +207,9 @@ impl Suspect<'_> {
 struct Entry {
     page: Page,
     date: When,
-    /// Three lists of terms: of its names, of its headings, tags and folders, and of all its text.
-    columns: [String; 3],
-    length: usize,
+    terms: Terms,
+    /// Its names as terms.
+    names: String,
     chunks: usize,
     text_hash: Option<i64>,
     links: Vec<Link>,
@@ -218,28 +218,15 @@ struct Entry {
 impl Entry {
     fn new(mut page: Page, modified: Timestamp, cutter: &mut Cutter) -> Self {
         let structure = Structure::parse(&page.text);
-        let mut length = 0;
-        let mut extra = String::new();
-        let mut body = String::with_capacity(page.text.len());
-        cutter.cut(&page.text, |term| {
-            length += 1;
-            body.extend([term.text, " "]);
-            extra.extend(capitals(&page.text[term.span]).map(|term| format!("{term} ")));
-        });
-        body.push_str(&extra);
-        let [names, headings] = [page.names(), page.signposts(&structure)].map(|texts| {
-            let mut terms = String::new();
-            texts.iter().for_each(|text| cutter.cut(text, |term| terms.extend([term.text, " "])));
-            terms
-        });
+        let terms = Terms::cut(&page, &structure, cutter);
         let tags = page.tags(&structure);
         if !tags.is_empty() {
             page.properties.insert("tags".to_owned(), tags.into());
         }
         Self {
             date: page.date().unwrap_or(When::At(modified)),
-            columns: [names, headings, body],
-            length,
+            names: terms.cut_names(cutter),
+            terms,
             text_hash: page.text_hash(),
             chunks: structure::chunks(&page.text, &structure).len(),
             links: if matches!(page.kind, Kind::Log | Kind::Session) {
@@ -252,7 +239,7 @@ impl Entry {
     }
 
     fn insert(&self, db: &Connection, file: &str) -> Result<()> {
-        let Self { page, columns: [names, headings, body], .. } = self;
+        let Self { page, terms, .. } = self;
         let status = page.values("_status").chain(page.values("status")).next();
         let id = db
             .prepare_cached("INSERT INTO pages VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?
@@ -263,7 +250,7 @@ impl Entry {
                 status,
                 self.date.as_if_utc().unix(),
                 !matches!(self.date, When::At(_)),
-                self.length as i64,
+                terms.body.bytes().filter(|byte| *byte == b' ').count() as i64,
                 self.chunks as i64,
                 page.kind.is_history(),
                 self.text_hash
@@ -275,7 +262,18 @@ impl Entry {
             json!(page.properties).to_string()
         ])?;
         db.prepare_cached("INSERT INTO terms (rowid, names, headings, body) VALUES (?, ?, ?, ?)")?
-            .execute(params![id, names, headings, body])?;
+            .execute(params![
+                id,
+                self.names,
+                terms.signposts,
+                [terms.body.as_str(), &terms.capitals].concat()
+            ])?;
+        db.prepare_cached("INSERT INTO texts VALUES (?, ?, ?, ?)")?.execute(params![
+            id,
+            json!(terms.names).to_string(),
+            terms.signposts,
+            terms.body
+        ])?;
         let mut insert = db.prepare_cached("INSERT INTO links VALUES (?, ?, ?, ?, ?)")?;
         for (position, link) in (0_i64..).zip(&self.links) {
             insert.execute(params![id, position, link.target, link.field, link.line])?;
@@ -309,19 +307,13 @@ fn links(page: &Page, structure: Structure) -> Vec<Link> {
     links
 }
 
-/// The extra term of a short word in capitals: `and^` for `AND`, which tells it from "and".
-pub fn capitals(word: &str) -> Option<String> {
-    let is_short_capitals =
-        (2..=5).contains(&word.len()) && word.bytes().all(|byte| byte.is_ascii_uppercase());
-    is_short_capitals.then(|| format!("{}^", word.to_ascii_lowercase()))
-}
-
 /// Takes a file and its pages out of every table.
 fn forget(db: &Connection, path: &str) -> Result<()> {
     let statements = [
         "DELETE FROM terms WHERE rowid IN (SELECT id FROM pages WHERE path = ?)",
         "DELETE FROM links WHERE page IN (SELECT id FROM pages WHERE path = ?)",
         "DELETE FROM details WHERE page IN (SELECT id FROM pages WHERE path = ?)",
+        "DELETE FROM texts WHERE page IN (SELECT id FROM pages WHERE path = ?)",
         "DELETE FROM pages WHERE path = ?",
         "DELETE FROM files WHERE path = ?",
     ];

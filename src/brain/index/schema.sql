@@ -7,7 +7,7 @@ CREATE TABLE files (
     flaw TEXT
 ) WITHOUT ROWID;
 
--- The text stays in the vault, and is read from there for each result.
+-- A result's snippet is read from the vault.
 CREATE TABLE pages (
     id INTEGER PRIMARY KEY,
     path TEXT NOT NULL,
@@ -34,6 +34,14 @@ CREATE TABLE details (
     title TEXT NOT NULL,
     aliases TEXT NOT NULL,
     properties TEXT NOT NULL
+);
+
+-- The terms of each page in their order, by which a search scores it.
+CREATE TABLE texts (
+    page INTEGER PRIMARY KEY,
+    names TEXT NOT NULL,
+    signposts TEXT NOT NULL,
+    body TEXT NOT NULL
 );
 
 CREATE TABLE links (
