@@ -184,16 +184,18 @@ pub fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
 /// Whether the name says that a sync tool made this file, to keep the losing side of a conflict.
 pub fn is_conflict_copy(name: &str) -> bool {
     // Dropbox and Nextcloud say so in the user's language, in parentheses.
-    let remark =
-        name.rsplit_once(" (").map(|(_, remark)| remark.to_lowercase()).unwrap_or_default();
-    let is_dated =
-        remark.contains(|c: char| c.is_ascii_digit()) || remark.contains("case conflict");
-    name.contains(".sync-conflict-")
-        || name.contains("conflicted copy")
-        || (is_dated
+    let is_remarked = |remark: String| {
+        let is_dated =
+            remark.contains(|c: char| c.is_ascii_digit()) || remark.contains("case conflict");
+        is_dated
             && ["confli", "konflikt", "конфликт", "競合", "冲突"]
                 .iter()
-                .any(|word| remark.contains(word)))
+                .any(|word| remark.contains(word))
+    };
+    name.contains(".sync-conflict-")
+        || name.contains("conflicted copy")
+        || (name.contains('(')
+            && name.rsplit_once(" (").is_some_and(|(_, remark)| is_remarked(remark.to_lowercase())))
 }
 
 /// Whether `path` is a sync tool's copy of one of our own files. Beside `a.md`, iCloud makes

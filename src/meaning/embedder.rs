@@ -124,7 +124,7 @@ impl Vector {
     }
 
     pub fn cosine(&self, other: &Self) -> f32 {
-        // The compiler adds several sums at once, and never reorders one.
+        // The processor works on several sums at once, and on the terms of one only in turn.
         let mut sums = [0.0; 16];
         for (own, other) in self.0.chunks_exact(sums.len()).zip(other.0.chunks_exact(sums.len())) {
             izip!(&mut sums, own, other).for_each(|(sum, own, other)| *sum += own * other);

@@ -5,15 +5,17 @@
 
 use super::Vector;
 
-/// How many vectors one table serves. Their sums fill a register of any processor.
+/// How many vectors one table serves. Each has 16 bits of a number, so one addition serves them all.
 const LANES: usize = 8;
-/// A sum may come this near to the largest `i16`.
-const MAX_SUM: f32 = 32_000.0;
+/// Half of each lane's range. A sum starts there, so that no lane borrows from the next.
+const MIDDLE: u128 = 0x8000_8000_8000_8000_8000_8000_8000_8000;
+/// What a dot product of 1 comes to in a lane.
+const ONE: f32 = 32_000.0;
 /// The cosine of a usual vector with its own signs: the square root of 2 over pi.
 const KEPT_BY_SIGNS: f32 = 0.8;
 
-/// For each value of one byte of signs, what it adds to the dot product of each lane.
-type Table = [[i16; LANES]; 256];
+/// For each value of one byte of signs, what it adds to the dot product in each lane.
+type Table = [u128; 256];
 
 /// The signs of `vector`, eight in a byte.
 pub fn cut(vector: &Vector) -> impl Iterator<Item = u8> {
@@ -40,40 +42,38 @@ impl Probe {
     /// For each of its vectors, the highest cosine with any of `signs`, which stand one after another.
     pub fn highest(&self, signs: &[u8]) -> impl Iterator<Item = f32> {
         let sums = self.groups.iter().flat_map(move |tables| {
-            let mut highest = [i16::MIN; LANES];
+            let mut highest = [0_u16; LANES];
             for row in signs.chunks_exact(tables.len()) {
-                let mut sums = [0_i16; LANES];
-                for (table, &byte) in tables.iter().zip(row) {
-                    let parts = &table[usize::from(byte)];
-                    for lane in 0..LANES {
-                        sums[lane] = sums[lane].wrapping_add(parts[lane]);
-                    }
-                }
-                for lane in 0..LANES {
-                    highest[lane] = highest[lane].max(sums[lane]);
+                let sums = tables.iter().zip(row).fold(MIDDLE, |sums, (table, &byte)| {
+                    sums.wrapping_add(table[usize::from(byte)])
+                });
+                for (lane, highest) in highest.iter_mut().enumerate() {
+                    *highest = ((sums >> (16 * lane)) as u16).max(*highest);
                 }
             }
             highest
         });
-        sums.take(self.count).map(|sum| f32::from(sum) / MAX_SUM / KEPT_BY_SIGNS)
+        sums.take(self.count)
+            .map(|sum| (f32::from(sum) - f32::from(MIDDLE as u16)) / ONE / KEPT_BY_SIGNS)
     }
 }
 
 /// The table for the eight numbers of each vector that belong to `byte`.
 fn table(vectors: &[&Vector], byte: usize) -> Table {
-    let mut table = [[0; LANES]; 256];
-    for (lane, Vector(numbers)) in vectors.iter().enumerate() {
-        // Signs, taken as a vector of length 1, have numbers of this size.
-        let scale = MAX_SUM / (numbers.len() as f32).sqrt();
-        let eight: [i16; 8] =
-            std::array::from_fn(|bit| (numbers[8 * byte + bit] * scale).round() as i16);
-        table[0][lane] = -eight.iter().sum::<i16>();
-        // Each value differs from an earlier one by its lowest bit.
-        for value in 1..table.len() {
-            let flipped = eight[value.trailing_zeros() as usize];
-            table[value][lane] =
-                table[value & (value - 1)][lane].wrapping_add(flipped).wrapping_add(flipped);
-        }
+    // Signs, taken as a vector of length 1, have numbers of this size.
+    let scale = ONE / (vectors[0].0.len() as f32).sqrt();
+    let eight: [i128; 8] = std::array::from_fn(|bit| {
+        let lanes = vectors
+            .iter()
+            .map(|Vector(numbers)| i128::from((numbers[8 * byte + bit] * scale).round() as i16));
+        lanes.rfold(0, |packed, lane| (packed << 16) + lane)
+    });
+    let mut table =
+        [eight.iter().fold(0_u128, |sum, &lanes| sum.wrapping_sub(lanes.cast_unsigned())); 256];
+    // Each value differs from an earlier one by its lowest bit.
+    for value in 1..table.len() {
+        let flipped = eight[value.trailing_zeros() as usize].cast_unsigned();
+        table[value] = table[value & (value - 1)].wrapping_add(flipped << 1);
     }
     table
 }

@@ -4,8 +4,6 @@
 //! [stands](Standing). [`Sieve::gather`] takes the index's best matches by words, then the pages that
 //! have the query in a name, that are of its date, and that are nearest to it in meaning.
 
-use std::collections::HashSet;
-
 use itertools::Itertools;
 use serde_json::{Map, Value};
 
@@ -90,20 +88,30 @@ impl<'a> Sieve<'a> {
             narrowed.as_ref().map(|narrowed| self.by_words(index, narrowed)).transpose()?;
         let holders = holders.filter(|holders| !holders.is_empty());
         let has_phrase = holders.is_some();
-        let matches = holders.map_or_else(|| self.by_words(index, expression), Ok)?;
-        let total = matches.iter().map(|candidate| &candidate.document.path).unique().count();
-        let matched: HashSet<_> = matches.iter().map(|candidate| candidate.document.id).collect();
+        let mut matches = holders.map_or_else(|| self.by_words(index, expression), Ok)?;
+        let documents = matches.iter().map(|(_, candidate)| &candidate.document);
+        let matched = documents.clone().map(|document| document.id).collect_vec();
+        // A log file has one page for each project.
+        let logs = documents.filter(|document| document.kind == Kind::Log);
+        let total = matches.len() - logs.clone().count() + logs.unique_by(|log| &log.path).count();
 
+        let best = self.params.candidates.max(limit).min(matches.len());
+        if best < matches.len() {
+            matches.select_nth_unstable_by(best, |(a, one), (b, other)| {
+                b.total_cmp(a).then_with(|| one.document.path.cmp(&other.document.path))
+            });
+        }
         // A long note that says its name once ranks low in the index, so it is asked for by itself.
         let names = self.query.names_expression();
         let namesakes = names
             .map(|names| index.shortest_named(&names, MAX_NAMESAKES))
             .transpose()?
             .unwrap_or_default();
-        let best = matches.into_iter().enumerate().filter(|(place, candidate)| {
-            *place < self.params.candidates.max(limit) || namesakes.contains(&candidate.document.id)
+        let chosen = matches.into_iter().map(|(_, candidate)| candidate).enumerate();
+        let chosen = chosen.filter(|(place, candidate)| {
+            *place < best || namesakes.contains(&candidate.document.id)
         });
-        let mut candidates = best.map(|(_, candidate)| candidate).collect_vec();
+        let mut candidates = chosen.map(|(_, candidate)| candidate).collect_vec();
 
         if !has_phrase {
             candidates.extend(self.by_date(index, limit)?);
@@ -119,22 +127,19 @@ impl<'a> Sieve<'a> {
         Ok(Gathered { candidates, total, lacks_phrase: narrowed.is_some() && !has_phrase })
     }
 
-    /// The pages that match an FTS5 expression, best first.
-    fn by_words(&mut self, index: &Index, expression: &str) -> Result<Vec<Candidate<'a>>> {
+    /// The pages that match an FTS5 expression, each with a rough score.
+    fn by_words(&mut self, index: &Index, expression: &str) -> Result<Vec<(f64, Candidate<'a>)>> {
         let Params { name_weight, heading_weight, date_weight, .. } = *self.params;
-        let mut scored = Vec::new();
-        for (document, score) in
-            index.matches(expression, [1.0 + 4.0 * name_weight, 1.0 + 4.0 * heading_weight])?
-        {
+        let matches =
+            index.matches(expression, [1.0 + 4.0 * name_weight, 1.0 + 4.0 * heading_weight])?;
+        let mut scored = Vec::with_capacity(matches.len());
+        for (document, score) in matches {
             scored.extend(self.admit(index, document, FoundBy::Words)?.map(|candidate| {
                 let Standing { weight, date_fit, .. } = candidate.standing;
                 (score * weight * (1.0 + date_weight * date_fit), candidate)
             }));
         }
-        scored.sort_unstable_by(|(a, one), (b, other)| {
-            b.total_cmp(a).then_with(|| one.document.path.cmp(&other.document.path))
-        });
-        Ok(scored.into_iter().map(|(_, candidate)| candidate).collect())
+        Ok(scored)
     }
 
     /// At most `limit` pages of the query's date: the weightiest, and of those the latest.

@@ -21,6 +21,9 @@ use crate::meaning::store::Store;
 const BEST_PASSAGES: usize = 8;
 /// What a passage's gist counts for. Its tokens count for the rest.
 const GIST_SHARE: f64 = 0.25;
+/// Among many passages one is near by luck. This much is taken off each time that their number doubles past
+/// [`BEST_PASSAGES`], or long lists would answer every query.
+const LUCK: f64 = 0.02;
 
 /// One query, ready to be compared with the vectors of a vault.
 pub struct Nearness<'q> {
@@ -84,6 +87,7 @@ impl<'q> Nearness<'q> {
     /// The nearest passage of the page with this text hash. `None` if the page has no vectors yet.
     pub fn best_of(&self, page: i64, shares: &[f64]) -> Option<Near> {
         let places = self.store().rate_places(page, |signs| self.gist.highest(signs).sum()).ok()?;
+        let luck = LUCK * (places.len() as f64 / BEST_PASSAGES as f64).log2().max(0.0);
         let best = places.into_iter().k_largest_by(BEST_PASSAGES, |(_, a), (_, b)| a.total_cmp(b));
         let compared = best.filter_map(|(place, of_gists)| {
             let signs = self.store().tokens(place.passage).ok()?;
@@ -92,7 +96,7 @@ impl<'q> Nearness<'q> {
                 of_tokens.map(|(cosine, share)| share * self.model.likeness(cosine)).sum();
             let likeness =
                 GIST_SHARE * self.model.likeness(of_gists) + (1.0 - GIST_SHARE) * of_tokens;
-            Some(Near { likeness, span: place.span })
+            Some(Near { likeness: likeness - luck, span: place.span })
         });
         compared.max_by(|a, b| a.likeness.total_cmp(&b.likeness))
     }

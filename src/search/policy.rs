@@ -5,6 +5,7 @@
 //! result beside a prompt.
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -203,11 +204,13 @@ pub(super) fn load(brain: &Brain<'_>) -> Result<Policy> {
 pub(super) struct Scales<'p> {
     policy: &'p Policy,
     answers: HashMap<PageFacts, (f64, &'p str)>,
+    /// The facts asked about last, and the answer. Pages come by folder, so the next is most often alike.
+    last: Option<(PageFacts, (f64, &'p str))>,
 }
 
 impl<'p> Scales<'p> {
     pub fn new(policy: &'p Policy) -> Self {
-        Self { policy, answers: HashMap::new() }
+        Self { policy, answers: HashMap::new(), last: None }
     }
 
     /// The page's weight, and the id of the policy rule that gave it.
@@ -217,18 +220,30 @@ impl<'p> Scales<'p> {
         kind: Kind,
         status: Option<&str>,
     ) -> Result<(f64, &'p str)> {
-        let folder = path.rsplit_once('/').map(|(folder, _)| folder);
-        let page = PageFacts {
-            kind,
-            folder: folder.unwrap_or_default().to_owned(),
-            status: status.map(str::to_owned),
-            is_conflict_copy: files::is_conflict_copy(path),
-        };
-        if let Some(answer) = self.answers.get(&page) {
+        let folder = path.rsplit_once('/').map_or("", |(folder, _)| folder);
+        let is_conflict_copy = files::is_conflict_copy(path);
+        if let Some((last, answer)) = &self.last
+            && (last.kind, last.folder.as_str(), last.status.as_deref(), last.is_conflict_copy)
+                == (kind, folder, status, is_conflict_copy)
+        {
             return Ok(*answer);
         }
-        let decided = self.policy.decide(folder.unwrap_or("."), Weigh { page: page.clone() })?;
-        Ok(*self.answers.entry(page).or_insert((decided.outcome.weight, &decided.rule.id)))
+        let page = PageFacts {
+            kind,
+            folder: folder.to_owned(),
+            status: status.map(str::to_owned),
+            is_conflict_copy,
+        };
+        let answer = match self.answers.entry(page.clone()) {
+            Entry::Occupied(known) => *known.get(),
+            Entry::Vacant(place) => {
+                let subject = if folder.is_empty() { "." } else { folder };
+                let decided = self.policy.decide(subject, Weigh { page: page.clone() })?;
+                *place.insert((decided.outcome.weight, &decided.rule.id))
+            }
+        };
+        self.last = Some((page, answer));
+        Ok(answer)
     }
 }
 

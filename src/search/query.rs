@@ -32,8 +32,11 @@ pub struct Needle {
 }
 
 impl Needle {
+    #[inline]
     pub fn matches(&self, term: &str) -> bool {
-        if self.is_prefix { term.starts_with(&self.text) } else { term == self.text }
+        // Every term of every candidate is asked about, and most differ at once.
+        term.as_bytes().first() == self.text.as_bytes().first()
+            && if self.is_prefix { term.starts_with(&self.text) } else { term == self.text }
     }
 
     /// The needle in FTS5's syntax.

@@ -5,6 +5,7 @@
 
 use itertools::Itertools;
 use rayon::prelude::*;
+use tracing::debug_span;
 
 use super::candidates::{Candidate, FoundBy, Sieve, Standing};
 use super::expand::ChunkId;
@@ -71,12 +72,15 @@ impl Search<'_> {
         nearness: impl Fn() -> Option<&'n Nearness<'n>>,
     ) -> Result<Response> {
         let Self { brain, policy, params, request, query, limit, .. } = *self;
-        let mut scorer = Scorer::new(query, params, index)?;
+        let mut scorer =
+            debug_span!("count_words").in_scope(|| Scorer::new(query, params, index))?;
         let mut sieve = Sieve::new(brain, policy, params, request, query);
-        let gathered = sieve.gather(index, self.expression, limit, &nearness)?;
+        let gathered = debug_span!("gather")
+            .in_scope(|| sieve.gather(index, self.expression, limit, &nearness))?;
         scorer.add_meaning(nearness());
         let ranker = Ranker { request, params, scorer, reader: &index.reader };
 
+        let scoring = debug_span!("score").entered();
         let candidates = &gathered.candidates;
         let terms: Vec<_> =
             candidates.iter().map(|candidate| index.terms(&candidate.document)).try_collect()?;
@@ -97,6 +101,9 @@ impl Search<'_> {
             );
         }
 
+        drop(scoring);
+
+        let _step = debug_span!("read_results").entered();
         // Without `.md`, a note sorts ahead of its copies, such as "Plan 2".
         scored.sort_by(|a, b| b.total().total_cmp(&a.total()).then_with(|| a.name().cmp(b.name())));
         let hits = scored.chunks(limit).flat_map(|best| {

@@ -23,7 +23,7 @@ fn prompt(sandbox: &Sandbox, folder: &Path, session: &str, prompt: &str) -> Valu
 }
 
 #[track_caller]
-fn stop(sandbox: &Sandbox, folder: &Path, session: &str, answer: &str) {
+pub fn stop(sandbox: &Sandbox, folder: &Path, session: &str, answer: &str) {
     let payload = json!({ "hook_event_name": "Stop", "session_id": session, "cwd": folder, "last_assistant_message": answer });
     assert_eq!(sandbox.hook("turn-end", &payload), Value::Null);
 }

@@ -12,6 +12,7 @@ use crate::lessons::proven;
 use crate::provider::{Provider, reply};
 use crate::sandbox::{Output, Sandbox, assert_has, files_under, source};
 use crate::terminal::Terminal;
+use crate::toy_model;
 
 fn pages() -> Vec<(String, String)> {
     let folders = ["docs", "hooks", "install", "examples"].into_iter().flat_map(|folder| {
@@ -65,6 +66,8 @@ fn stage(sandbox: &Sandbox, provider: &Provider, script: &str) -> String {
         );
         sandbox.write_home(config, sandbox.read_home(config) + route.as_str());
     }
+    // No test reaches the model hub, so the model that a page would fetch is there already.
+    toy_model::install(sandbox);
     // With no samples yet, a fit says how many it needs.
     script.replace("fit --use rerank", "fit --use rerank | grep 'more samples'")
 }

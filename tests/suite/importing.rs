@@ -387,9 +387,11 @@ fn setup_fits_a_screen_and_only_a_terminal_is_asked_for_more() {
     assert_has(&terminal.press("d\n", "Proceed? [y/N] "), "\n@@ -");
     assert_has(&terminal.press("y\n", "Proceed? [y/N] "), "import 1 new rule");
     assert_has(&terminal.press("y\n", "ends? [y/N] "), "If that vault is synced");
-    assert_eq!(terminal.answer("y\n").0, Some(0));
+    assert_has(&terminal.press("y\n", "Proceed? [y/N] "), "install the embedding model `english`");
+    assert_eq!(terminal.answer("n\n").0, Some(0));
     assert_eq!(sandbox.notes_in("preferences").len(), 1);
     assert_has(&sandbox.read_home(config), "import_sessions: \"true\"");
+    sandbox.run("policy set embeddings.model off").ok();
     assert_lacks(&Terminal::start(sandbox.command("setup")).answer("").1, "[y/N]");
 }
 

@@ -1,4 +1,4 @@
-//! A decision model's provider on loopback, which answers by a script and keeps what it was sent.
+//! A decision model's provider or a model hub on loopback, which answers by a script and keeps what it was sent.
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
@@ -20,6 +20,7 @@ pub struct Sent {
 pub enum Scripted {
     /// A status, any more headers, and a body.
     Http(u16, String, String),
+    File(Vec<u8>),
     /// No reply, until the client gives up.
     Stall,
 }
@@ -90,6 +91,12 @@ fn serve(stream: TcpStream, state: &Mutex<State>) {
     // The client may have hung up, as it does on a reply that is too large.
     let _ = match reply {
         Scripted::Stall => reader.read(&mut [0]).map(drop),
+        Scripted::File(bytes) => write!(
+            &stream,
+            "HTTP/1.1 200 X\r\nconnection: close\r\ncontent-length: {}\r\n\r\n",
+            bytes.len()
+        )
+        .and_then(|()| (&stream).write_all(&bytes)),
         Scripted::Http(code, header, body) => {
             let header = if header.is_empty() { header } else { format!("{header}\r\n") };
             write!(

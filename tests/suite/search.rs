@@ -7,14 +7,14 @@ use serde_json::{Value, json};
 use crate::agent::Agent;
 use crate::sandbox::{Output, Sandbox, assert_has, assert_lacks, column};
 
-fn vault(notes: &[(&str, &str)]) -> Sandbox {
+pub fn vault(notes: &[(&str, &str)]) -> Sandbox {
     let sandbox = Sandbox::new();
     notes.iter().for_each(|(name, text)| sandbox.write_note(name, text));
     sandbox
 }
 
 #[track_caller]
-fn found(sandbox: &Sandbox, query: &str, flags: &str) -> Vec<Value> {
+pub fn found(sandbox: &Sandbox, query: &str, flags: &str) -> Vec<Value> {
     let mut command = sandbox.command(&format!("search query --json {flags}"));
     column(&Output::of(command.args(["--", query]), b"").json()["results"], "path")
 }

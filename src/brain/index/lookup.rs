@@ -254,7 +254,7 @@ impl Index {
 }
 
 fn document(row: &Row<'_>) -> rusqlite::Result<Document> {
-    let path = row.get::<_, String>(1)? + row.get_ref(7)?.as_str()?;
+    let path = [row.get_ref(1)?.as_str()?, row.get_ref(7)?.as_str()?].concat();
     let date = Timestamp::from_unix(row.get(4)?);
     Ok(Document {
         id: row.get(0)?,
