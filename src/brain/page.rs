@@ -181,8 +181,9 @@ impl Owned for Page {
         self.audience.clone()
     }
 
+    /// A page of the vault has had them struck out as it was read.
     fn without(mut self, echoes: &Echoes) -> Option<Self> {
-        echoes.strike(&mut self).then_some(self)
+        (self.kind != Kind::HandOff || echoes.strike(&mut self)).then_some(self)
     }
 }
 

@@ -23,7 +23,7 @@ use super::{Damage, layout, turn};
 use crate::env::VaultDirs;
 use crate::env::files;
 use crate::env::memo::Stamp;
-use crate::env::watch::Watch;
+use crate::env::platform::Watch;
 use crate::error::Result;
 use crate::policy::MAX_FILE_BYTES;
 use crate::text::Format;

@@ -41,7 +41,11 @@ enum Command {
     Query(QueryArgs),
     Expand(ExpandArgs),
     /// Bring the index up to date now, as every search does, and wait for the vectors
-    Index,
+    Index {
+        /// What a search leaves running
+        #[arg(long, hide = true)]
+        background: bool,
+    },
     /// Build the index anew
     Reindex,
     /// Show where the index is and what it holds
@@ -71,7 +75,10 @@ pub fn run(context: &Context, args: Args, json: bool) -> Result<Reply> {
     match args.command.unwrap_or(Command::Query(args.query)) {
         Command::Query(args) => query(&brain()?, args),
         Command::Expand(args) => expand(&brain()?, args),
-        Command::Index => index(&brain()?, Start::FromWhatIsThere),
+        Command::Index { background: true } => {
+            vectors::build_in_background(context).map(|()| Reply::silent())
+        }
+        Command::Index { background: false } => index(&brain()?, Start::FromWhatIsThere),
         Command::Reindex => index(&brain()?, Start::FromNothing),
         Command::Status => status(&Brain::open_unchecked(context)?),
         Command::Model(ModelCommand::Install { request, consent }) => {

@@ -2,7 +2,6 @@
 //!
 //! [`detach`] starts it as a process of its own, and [`try_turn`] keeps two from doing the same.
 
-use std::ffi::OsStr;
 use std::fs::File;
 use std::process::{Command, Stdio};
 
@@ -15,14 +14,19 @@ pub fn is_on(context: &Context) -> Option<bool> {
     context.mirrored("background_upkeep").map_or(Some(true), words::flag)
 }
 
-/// Leaves `o2b hook` running with these arguments, and does not wait for it.
-pub fn detach(context: &Context, vault: &VaultDirs, arguments: &[&OsStr]) {
+/// `o2b` with these `words`, for this vault and on this context's clock.
+pub fn command(context: &Context, vault: &VaultDirs, words: &[&str]) -> Command {
     let mut command = Command::new(context.program());
-    command.arg("hook").args(arguments).arg("--vault").arg(&vault.root);
+    command.args(words).arg("--vault").arg(&vault.root);
     command.args(context.fixed_now.iter().flat_map(|now| ["--now".to_owned(), now.to_string()]));
+    command
+}
+
+/// Leaves `command` running, and does not wait for it.
+pub fn detach(command: &mut Command) {
     // A host waits for a hook's pipes to close, and may end its whole process group.
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
-    if let Ok(mut child) = platform::own_group(&mut command).spawn() {
+    if let Ok(mut child) = platform::own_group(command).spawn() {
         // A server lives long, and must not leave a zombie behind.
         std::thread::spawn(move || child.wait());
     }

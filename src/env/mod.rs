@@ -8,7 +8,7 @@
 //! |---|---|
 //! | Which vault and project a command means | `locate`, [`trust`], [`project`] |
 //! | The machine's settings; the policy files in force | [`config`]; [`overrides`], [`secrets`] |
-//! | Files, caches and times | [`files`], [`memo`], [`watch`], [`time`], [`platform`] |
+//! | Files, caches and times | [`files`], [`memo`],  [`time`], [`platform`] |
 //! | Work that outlasts a request | [`background`] |
 //! | What a run did | [`debug`], [`decisions`], [`activity`] |
 
@@ -26,7 +26,6 @@ pub mod project;
 pub mod secrets;
 pub mod time;
 pub mod trust;
-pub mod watch;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};

@@ -3,7 +3,6 @@
 //! A prompt may give a rule outright, or open a nomination. The end of a turn leaves that nomination for
 //! the review, and keeps the hand-off. The hooks at a stop never reply, since some hosts would go on for ever.
 
-use std::ffi::OsStr;
 use std::mem::ManuallyDrop;
 use std::path::Path;
 
@@ -100,11 +99,8 @@ pub fn session_end(exchange: &Exchange<'_>) -> Result<Option<Reply>> {
         && let Some(path) = exchange.transcript().map(Path::to_owned).or_else(noted)
         && exchange.is_first()
     {
-        background::detach(
-            &exchange.context,
-            vault,
-            &[OsStr::new("import-ended"), OsStr::new("--transcript"), path.as_os_str()],
-        );
+        let mut command = background::command(&exchange.context, vault, &["hook", "import-ended"]);
+        background::detach(command.arg("--transcript").arg(path));
     }
     turn_end(exchange)
 }

@@ -28,7 +28,7 @@ use crate::env::debug::{self, Sink};
 use crate::env::time::Timestamp;
 use crate::env::{Actor, Context, Door, platform};
 use crate::error::Result;
-use crate::search::vectors;
+
 use crate::sessions::import;
 use crate::status::upkeep;
 use crate::text::{self, Format};
@@ -88,8 +88,6 @@ enum Hook {
     ImportEnded,
     /// What a session's start leaves running: upgrade the vault, dream if that is due, and index
     Upkeep,
-    /// What a search leaves running: build the vectors. No host calls it
-    Vectors,
 }
 
 /// Answers one call of a hook. `arguments` start with the word `hook`. An error goes to stderr, and
@@ -110,13 +108,7 @@ pub fn run(arguments: &[OsString]) {
 fn answer(args: &Args) -> Result<()> {
     let (moment, answer): (_, answers::Answer) = match args.hook {
         Hook::Upkeep => return upkeep::run(&mut Brain::open_unchecked(&context(args)?)?),
-        // It replies nothing, and the vectors are for the searches of every project.
-        Hook::Vectors => {
-            let mut context = context(args)?;
-            context.actor = Actor::Operator;
-            context.door = Door::CommandLine;
-            return vectors::build_in_background(&context);
-        }
+
         Hook::ImportEnded => {
             return args
                 .transcript

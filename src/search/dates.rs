@@ -82,8 +82,10 @@ impl Dates {
             found.push((period.led_by(&words[..start], today), &typed[start..start + length]));
             start += length;
         }
-        let words = found.iter().flat_map(|(_, words)| *words).map(|word| (*word).to_owned()).collect();
-        let mut dates = Self { periods: found.into_iter().map(|(period, _)| period).collect(), words };
+        let words =
+            found.iter().flat_map(|(_, words)| *words).map(|word| (*word).to_owned()).collect();
+        let mut dates =
+            Self { periods: found.into_iter().map(|(period, _)| period).collect(), words };
         // In "the last week of May", no week is counted from today.
         if dates.are_of_the_calendar() {
             dates.periods.retain(|period| period.anchor != Anchor::Today);

@@ -4,7 +4,6 @@
 //! those that are new. It saves every batch, so a run that is stopped loses a second or two. A search
 //! that finds the vectors behind [leaves that running](start) and goes on by words.
 
-use std::ffi::OsStr;
 use std::fs::File;
 use std::thread;
 use std::time::Duration;
@@ -15,8 +14,8 @@ use serde::Serialize;
 use tracing::debug_span;
 
 use super::policy::{self, Params};
-use crate::brain::Brain;
 use crate::brain::index::Document;
+use crate::brain::{Brain, tools};
 use crate::env::memo::quick_hash;
 use crate::env::{Context, VaultDirs, background, platform};
 use crate::error::Result;
@@ -24,7 +23,7 @@ use crate::meaning::store::{Place, Signs, Store};
 use crate::meaning::{Embedder, Installed, signs};
 use crate::text::{passages, words};
 
-/// The name of the lock, and of the verb of `o2b hook`.
+/// The name of the lock.
 const WORK: &str = "vectors";
 const BATCH_PAGES: usize = 64;
 const BATCH_PASSAGES: usize = 128;
@@ -58,7 +57,13 @@ pub fn start(context: &Context, vault: &VaultDirs) {
     if background::is_on(context) != Some(false)
         && matches!(background::try_turn(vault, WORK), Ok(Some(_)))
     {
-        background::detach(context, vault, &[OsStr::new(WORK)]);
+        let mut command = background::command(context, vault, &["search", "index", "--background"]);
+        // The vectors serve every project, whoever has asked for them. The process tells nobody of what it reads.
+        let tools::Params { agent_variables, .. } = context.machine_policy(&tools::SPEC).params();
+        for variable in agent_variables {
+            command.env_remove(variable);
+        }
+        background::detach(&mut command);
     }
 }
 

@@ -5,8 +5,6 @@
 //! times. If any has changed since this device last did the work, or a new hour has begun, it
 //! leaves a detached process to [`run`] the work. Each task then goes by what is on disk.
 
-use std::ffi::OsStr;
-
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
@@ -42,7 +40,7 @@ pub fn start(context: &Context) {
     {
         return;
     }
-    background::detach(context, &vault, &[OsStr::new("upkeep")]);
+    background::detach(&mut background::command(context, &vault, &["hook", "upkeep"]));
 }
 
 /// The memo of the last run, stamped with everything that makes another one due.

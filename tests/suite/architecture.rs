@@ -52,8 +52,9 @@ fn modules_use_only_those_below_them() {
 
 #[test]
 fn only_the_platform_module_knows_the_platform() {
-    for (name, text) in
-        files_under(&source("src")).into_iter().filter(|(name, _)| name != "env/platform.rs")
+    for (name, text) in files_under(&source("src"))
+        .into_iter()
+        .filter(|(name, _)| !name.starts_with("env/platform/"))
     {
         ["os::unix", "cfg(unix", "cfg(windows", "rustix"]
             .iter()

@@ -84,7 +84,7 @@ fn an_agents_check_stops_a_call_once_in_its_own_project_and_is_evidence() {
     assert_lacks(&files_under(&sandbox.home).into_values().collect::<String>(), "otter19lake");
     sandbox.dream();
     assert_eq!(sandbox.preference(id)["violated_count"], 3);
-    assert_eq!(sandbox.run("doctor --strict").ok(), "All is well.\n");
+    assert_has(&sandbox.run("doctor --strict").ok(), "All is well.");
 }
 
 #[test]

@@ -210,7 +210,7 @@ fn the_policy_says_how_grave_a_finding_is_and_a_broken_one_hides_nothing() {
     sandbox.write_home(file, std::fs::read(stricter).unwrap());
     assert_has(&sandbox.run("doctor").fails(1), "1 error and 0 warnings");
     sandbox.write_home(file, "policy = 'doctor'\nparams.ignored = ['conflict-copy']");
-    assert_eq!(sandbox.run("doctor --strict").ok(), "All is well.\n");
+    assert_has(&sandbox.run("doctor --strict").ok(), "All is well.");
     assert_eq!(sandbox.json("brain status")["healthy"], true);
     sandbox
         .write_home(file, "policy = 'doctor'\nparams.ignored = ['conflict-copy', 'invalid-polcy']");

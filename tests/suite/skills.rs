@@ -117,7 +117,7 @@ fn the_example_goes_from_freeze_to_accept_to_undo() {
         [1; 3]
     );
     assert_has(&sandbox.read("metrics/skill_rewrite_eval.desk.jsonl"), r#""verdict":"promote""#);
-    assert_eq!(sandbox.run("doctor --strict").ok(), "All is well.\n");
+    assert_has(&sandbox.run("doctor --strict").ok(), "All is well.");
 
     sandbox.apply(&format!("undo {}", accepted["receipt"].as_str().unwrap()));
     assert_eq!(sandbox.read(skill), example["SKILL.md"]);

@@ -21,7 +21,7 @@ use super::records::Records;
 use super::scope::{Ignored, Listing};
 use super::{Brain, Sight, turn};
 use crate::env::memo::Stamp;
-use crate::env::watch::Watch;
+use crate::env::platform::Watch;
 use crate::env::{Door, VaultDirs, files};
 use crate::error::{Code, Error, Result};
 pub use lookup::{Details, Document, Link, Summary};

@@ -3,6 +3,8 @@
 //! There are two modules named `imp` with the same items, and the Unix one documents them.
 //! Elsewhere than on Unix, a file's privacy is that of its folder.
 
+mod watch;
+
 use std::fs::{DirBuilder, Metadata, OpenOptions};
 use std::hash::Hash;
 use std::io;
@@ -13,6 +15,7 @@ use std::time::Duration;
 use etcetera::BaseStrategy;
 
 pub use imp::*;
+pub use watch::Watch;
 
 /// The folder in which desktop apps keep their settings.
 pub fn app_config() -> Option<PathBuf> {
