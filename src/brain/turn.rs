@@ -2,7 +2,7 @@
 //!
 //! A [`Turn`] is one row of the continuity log. Those files are large and keep growing, so the index
 //! takes each as many *segments*, and reads again only those that have changed. `2026-06.jsonl#3` is
-//! the fourth segment of a file, and `2026-06.jsonl#3.1` the page of the second session in it.
+//! the fourth segment of a file, and `2026-06.jsonl#3.1-9f2c41d7` the second page in it, with the mark of its session.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
@@ -111,7 +111,7 @@ pub(super) fn pages(segment: &str, rows: &[u8]) -> Vec<Page> {
         let said =
             |turn: &Turn| format!("{}: {}\n", line::brief(&turn.role, 20), cleaned(&turn.text));
         Page {
-            path: format!("{segment}.{number}"),
+            path: format!("{segment}.{number}-{}", &text::sha256(&first.session_id)[..8]),
             kind: Kind::Session,
             audience: first.audience(),
             text: turns.iter().map(said).join("\n"),

@@ -260,11 +260,23 @@ impl Echoes {
         link::targets_in(text).any(|target| self.has_id(target))
     }
 
-    /// Whether `text` holds the words of a private rule, in a row.
-    fn is_said_in(&self, text: &str) -> bool {
-        let said = wording(text);
-        let mut wordings = self.wordings.iter().filter(|wording| !wording.is_empty());
-        wordings.any(|wording| said.windows(wording.len()).any(|run| run == wording))
+    /// `text` without the lines that hold the words of a private rule, be those on one line or on several.
+    fn without_wordings(&self, text: &str) -> String {
+        let said = text
+            .lines()
+            .enumerate()
+            .flat_map(|(number, row)| wording(row).into_iter().map(move |word| (word, number)));
+        let (words, rows): (Vec<_>, Vec<_>) = said.unzip();
+        let mut struck = BTreeSet::new();
+        for wording in self.wordings.iter().filter(|wording| !wording.is_empty()) {
+            let runs = words.windows(wording.len()).zip(rows.windows(wording.len()));
+            struck.extend(
+                runs.filter(|(run, _)| run == wording).flat_map(|(_, rows)| rows.iter().copied()),
+            );
+        }
+        page::keeping(
+            text.lines().enumerate().map(|(number, row)| (row, !struck.contains(&number))),
+        )
     }
 
     /// The event without the items of its lists that link to a private rule. `None` if any other
@@ -298,13 +310,13 @@ impl Echoes {
             page.kind == Kind::Log
                 && entry.is_some_and(|(key, text)| self.has_entry(key, text, &page.audience))
         };
-        let is_said_in = |row: &str| page.kind.is_of_a_session() && self.is_said_in(row);
+        if page.kind.is_of_a_session() {
+            page.text = self.without_wordings(&page.text);
+        }
         let rows: Vec<_> = page.text.lines().collect();
         let text = page::keeping(page::events(&rows).flat_map(|event| {
             let is_kept = !event.iter().any(is_about_one);
-            event
-                .iter()
-                .map(move |row| (*row, is_kept && !self.is_linked_in(row) && !is_said_in(row)))
+            event.iter().map(move |row| (*row, is_kept && !self.is_linked_in(row)))
         }));
         page.text = text;
         page.properties.retain(|_, value| !self.is_linked_in(&value.to_string()));

@@ -28,7 +28,7 @@ impl Unsynced {
     fn sync(&self, faults: &Faults) -> Result<()> {
         let (Self::File(path) | Self::Folder(path)) = self;
         let sync = || match self {
-            Self::File(_) => disk::open_to_append(path)?.sync_data(),
+            Self::File(_) => disk::sync_appended(path),
             Self::Folder(_) => disk::sync_folder(path),
         };
         faults.guard(sync).map_err(Error::io("sync", path))

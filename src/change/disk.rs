@@ -57,12 +57,17 @@ pub fn write_synced(path: &Path, bytes: &[u8], like: Option<&Path>) -> io::Resul
         file.set_permissions(permissions)?;
     }
     file.write_all(bytes)?;
-    file.sync_all()
+    platform::sync(&file, File::sync_all)
 }
 
 /// Opens a file to add to its end, making it if need be.
 pub fn open_to_append(path: &Path) -> io::Result<File> {
     OpenOptions::new().append(true).create(true).open(path)
+}
+
+/// Makes what has been added to a file durable.
+pub fn sync_appended(path: &Path) -> io::Result<()> {
+    platform::sync(&open_to_append(path)?, File::sync_data)
 }
 
 /// Opens a private file of rows, making it if need be. Returns it with the folders that changed.
@@ -84,7 +89,7 @@ pub fn append_row(path: &Path, row: &serde_json::Value) -> io::Result<()> {
     }
     let gap = if last == *b"\n" { "" } else { "\n" };
     file.write_all(format!("{gap}{row}\n").as_bytes())?;
-    file.sync_data()?;
+    platform::sync(&file, File::sync_data)?;
     folders.iter().try_for_each(|folder| sync_folder(folder))
 }
 

@@ -7,7 +7,7 @@
 //!
 //! - `brain/` and `policy/` hold the verbs of those two commands.
 //! - `setup` has setup and import, `hosts` install and undo, and `consent` the flags and the prompt that they share.
-//! - `agenda` answers a bare `o2b`, and `manual` prints man pages and completions.
+//! - `agenda` answers a bare `o2b`, `help` groups the commands, and `manual` prints man pages and completions.
 //! - `review`, `search`, `check`, `doctor`, `decision_model`, `trust`, `mcp` and `demo` are one command each.
 
 mod admit;
@@ -19,6 +19,7 @@ mod consent;
 mod decision_model;
 mod demo;
 mod doctor;
+mod help;
 mod hosts;
 mod manual;
 mod mcp;
@@ -33,7 +34,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use clap::error::{ContextKind, ContextValue};
+use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
 use itertools::{Itertools, chain};
 use tracing::debug_span;
@@ -132,10 +133,16 @@ pub fn run(arguments: &[OsString]) -> ExitCode {
     }
     // The process ends with this function, and freeing the definition takes as long as building it.
     let mut chosen = ManuallyDrop::new(Cli::command());
-    let parsed = chosen.try_get_matches_from_mut(arguments).or_else(|_| {
+    let parsed = chosen.try_get_matches_from_mut(arguments).or_else(|first| {
         // Help and usage errors also list the commands that were not chosen, so build them all.
         let mut whole = Cli::command();
         whole.build();
+        if matches!(
+            first.kind(),
+            ErrorKind::DisplayHelp | ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand
+        ) {
+            whole = help::grouped(whole);
+        }
         whole.try_get_matches_from(arguments)
     });
     match parsed.and_then(|matches| Ok((Cli::from_arg_matches(&matches)?, verbs(&matches)))) {

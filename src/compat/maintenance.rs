@@ -18,7 +18,6 @@ use crate::change::Plan;
 use crate::env::time::Timestamp;
 use crate::error::{Error, Result};
 use crate::learning::dream;
-use crate::search;
 
 const JOURNAL: Stream<'_> = Stream { folder: layout::STATE, base: "maintenance-runs" };
 
@@ -88,7 +87,7 @@ fn run(brain: &mut Brain<'_>, agent: Option<&str>) -> Result<Response> {
     let holder = brain.as_agent(agent)?.agent.clone();
     let work: [(&str, Task); 2] = [
         ("dream", |brain| dream::dream(brain, &dream::Request::default()).map(drop)),
-        ("reindex", |brain| search::index(brain, Start::FromWhatIsThere).map(drop)),
+        ("reindex", |brain| brain.update_index(Start::FromWhatIsThere, |_| Ok(()))),
     ];
     let mut tasks = Vec::new();
     let mut errors = Vec::new();

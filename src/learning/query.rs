@@ -4,6 +4,7 @@
 //! the Markdown pages that MCP serves as resources. All read through the Brain, so each answer
 //! holds only what its caller may see.
 
+use std::cell::Cell;
 use std::fmt::Write;
 
 use chrono::NaiveDate;
@@ -11,17 +12,20 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::digest::Digest;
+use crate::brain::cursor::{MAX_LIMIT, Rest, Walk};
 use crate::brain::log::{Event, Kind, Payload};
 use crate::brain::operation::Tool;
 use crate::brain::rule::Rule;
 use crate::brain::signal::Signal;
+use crate::brain::stream::Place;
 use crate::brain::topic::Topic;
 use crate::brain::{Brain, link};
+use crate::env::Door;
 use crate::env::time::{Deadline, Timestamp, When};
 use crate::error::{Error, Result};
 use crate::text::{self, line};
 
-#[derive(Debug, Default, Deserialize, JsonSchema, clap::Args)]
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema, clap::Args)]
 #[command(about = "Look up one rule, one topic, or the log since a time")]
 #[command(group = clap::ArgGroup::new("mode").required(true))]
 #[serde(default, deny_unknown_fields)]
@@ -41,6 +45,12 @@ pub struct Request {
     /// Include a topic's records that are past their expiration date.
     #[arg(long)]
     pub show_expired: bool,
+    /// With since: how many events are in a page, up to 500.
+    #[arg(long, value_name = "N", requires = "since")]
+    pub limit: Option<usize>,
+    /// With since: go on from where an earlier page ended.
+    #[arg(long, requires = "since")]
+    pub cursor: Option<String>,
 }
 
 /// One variant for each way to ask.
@@ -59,6 +69,9 @@ pub enum Response {
     },
     Since {
         events: Vec<LoggedEvent>,
+        /// Absent if these are all.
+        #[serde(flatten)]
+        rest: Option<Rest>,
     },
 }
 
@@ -154,8 +167,27 @@ pub fn query(brain: &Brain<'_>, request: &Request) -> Result<Response> {
                 all_log_events,
             })
         }
+        // A script at the command line gets the whole log, unless it asks for pages.
+        (None, None, Some(since))
+            if brain.context.door == Door::CommandLine
+                && request.limit.is_none()
+                && request.cursor.is_none() =>
+        {
+            Ok(Response::Since { events: events(Some(since.start()), &|_| true)?, rest: None })
+        }
         (None, None, Some(since)) => {
-            Ok(Response::Since { events: events(Some(since.start()), &|_| true)? })
+            let walk = Walk::<(Timestamp, Place)>::start("log", request, MAX_LIMIT)?;
+            let key = |event: &Event| (event.ts, event.place.clone());
+            let from = walk.after.as_ref().map_or(since.start(), |(at, _)| *at);
+            // One more than a page shows whether there is another.
+            let room = Cell::new(MAX_LIMIT + 1);
+            let found = brain.events(Some(from), |event| {
+                let is_ahead = walk.after.as_ref().is_none_or(|after| key(event) > *after);
+                is_ahead && is_in_time(event.ts) && room.replace(room.get().saturating_sub(1)) > 0
+            })?;
+            let (events, rest) =
+                walk.scan(found.into_iter().map(|event| (key(&event), event.into())));
+            Ok(Response::Since { events, rest: Some(rest) })
         }
         _ => Err(Error::invalid("give exactly one of preference, topic and since")),
     }

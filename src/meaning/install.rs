@@ -94,10 +94,10 @@ pub fn install(
             .into_iter()
             .chain(downloads.clone())
             .collect(),
-        notes: vec![format!(
-            "It is {} ({}), and runs on this machine.",
-            model.about, model.licence
-        )],
+        notes: vec![
+            "With it, o2b finds a rule or a note that says the same in other words.".to_owned(),
+            format!("It is {} ({}), and runs on this machine.", model.about, model.licence),
+        ],
         groundwork: Groundwork {
             settings: (!will_be_used).then(|| (SETTING, name.clone())).into_iter().collect(),
             ..Groundwork::default()

@@ -47,9 +47,10 @@ pub enum FoundBy {
 }
 
 /// The pages to be scored, out of all that match.
+#[derive(Default)]
 pub struct Gathered<'p> {
     pub candidates: Vec<Candidate<'p>>,
-    /// How many files match by words.
+    /// How many notes, logs and sessions match by words.
     pub total: usize,
     /// Whether the query has a phrase in quotes that no page has.
     pub lacks_phrase: bool,
@@ -89,11 +90,14 @@ impl<'a> Sieve<'a> {
         let holders = holders.filter(|holders| !holders.is_empty());
         let has_phrase = holders.is_some();
         let mut matches = holders.map_or_else(|| self.by_words(index, expression), Ok)?;
-        let documents = matches.iter().map(|(_, candidate)| &candidate.document);
-        let matched = documents.clone().map(|document| document.id).collect_vec();
-        // A log file has one page for each project.
-        let logs = documents.filter(|document| document.kind == Kind::Log);
-        let total = matches.len() - logs.clone().count() + logs.unique_by(|log| &log.path).count();
+        let matched = matches.iter().map(|(_, candidate)| candidate.document.id).collect_vec();
+        // One long session must not take every place, so only the best page of each goes on.
+        let is_part = |(_, candidate): &mut (f64, Candidate<'_>)| {
+            matches!(candidate.document.kind, Kind::Log | Kind::Session)
+        };
+        let parts = matches.extract_if(.., is_part).sorted_by(|(a, _), (b, _)| b.total_cmp(a));
+        matches.extend(parts.unique_by(|(_, candidate)| candidate.document.whole().to_owned()));
+        let total = matches.len();
 
         let best = self.params.candidates.max(limit).min(matches.len());
         if best < matches.len() {
@@ -118,8 +122,10 @@ impl<'a> Sieve<'a> {
             if let Some(nearness) = nearness() {
                 candidates.extend(self.by_meaning(index, nearness)?);
             }
-            candidates =
-                candidates.into_iter().unique_by(|candidate| candidate.document.id).collect();
+            candidates = candidates
+                .into_iter()
+                .unique_by(|candidate| candidate.document.whole().to_owned())
+                .collect();
             let matching =
                 candidates.iter_mut().filter(|candidate| matched.contains(&candidate.document.id));
             matching.for_each(|candidate| candidate.found_by = FoundBy::Words);
@@ -156,7 +162,8 @@ impl<'a> Sieve<'a> {
         }
         let worth =
             |candidate: &Candidate<'_>| candidate.standing.weight * candidate.standing.date_fit;
-        let best = dated.into_iter().k_largest_by(limit, |a, b| {
+        let dated = dated.into_iter().unique_by(|candidate| candidate.document.whole().to_owned());
+        let best = dated.k_largest_by(limit, |a, b| {
             worth(a)
                 .total_cmp(&worth(b))
                 .then(a.document.date.as_if_utc().cmp(&b.document.date.as_if_utc()))

@@ -36,6 +36,8 @@ enum Anchor {
     Year,
     /// A month or a day of one. The period is the latest such.
     NoYear,
+    /// A stretch that only starts or ends at a date of the calendar.
+    Edge,
     Today,
 }
 
@@ -60,10 +62,14 @@ enum Word {
     DaysBack(u32),
     This,
     Last,
+    Past,
+    The,
     Ago,
     Within,
     Since,
+    After,
     Before,
+    Until,
     Other,
 }
 
@@ -71,23 +77,35 @@ impl Dates {
     /// The dates among `typed`, which are the words of a query.
     pub fn read(typed: &[&str], known: &DateWords, today: NaiveDate) -> Self {
         let words = typed.iter().map(|word| Word::read(word, known)).collect_vec();
-        let mut found = Vec::new();
+        let mut dates = Self::default();
         let mut start = 0;
+        // Where the last date ended.
+        let mut end = None;
         while start < words.len() {
             let lead = start.checked_sub(1).map_or(Word::Other, |before| words[before]);
-            let Some((length, period)) = Period::read(lead, &words[start..], today) else {
+            let goes_on = lead == Word::Until && end == Some(start - 1);
+            let Some((length, period)) =
+                Period::read(if goes_on { Word::Within } else { lead }, &words[start..], today)
+            else {
                 start += 1;
                 continue;
             };
-            found.push((period.led_by(&words[..start], today), &typed[start..start + length]));
+            let period = period.led_by(&words[..start], today);
+            match dates.periods.last_mut() {
+                Some(open) if goes_on && open.last < period.last => {
+                    *open = open.stretched(open.first, period.last)
+                }
+                _ => dates.periods.push(period),
+            }
+            let leads = usize::from(matches!(lead, Word::Since | Word::After | Word::Before));
+            dates
+                .words
+                .extend(typed[start - leads..start + length].iter().map(|word| (*word).to_owned()));
             start += length;
+            end = Some(start);
         }
-        let words =
-            found.iter().flat_map(|(_, words)| *words).map(|word| (*word).to_owned()).collect();
-        let mut dates =
-            Self { periods: found.into_iter().map(|(period, _)| period).collect(), words };
         // In "the last week of May", no week is counted from today.
-        if dates.are_of_the_calendar() {
+        if dates.periods.iter().any(|period| period.anchor != Anchor::Today) {
             dates.periods.retain(|period| period.anchor != Anchor::Today);
         }
         dates
@@ -97,9 +115,9 @@ impl Dates {
         self.periods.is_empty()
     }
 
-    /// Whether they mean the same on any day, so that a note's name could give them.
-    pub fn are_of_the_calendar(&self) -> bool {
-        self.periods.iter().any(|period| period.anchor != Anchor::Today)
+    /// Whether a note's name could give them, as it can "May" and cannot "last week" or "before May".
+    pub fn can_be_in_a_name(&self) -> bool {
+        self.periods.iter().any(|period| matches!(period.anchor, Anchor::Year | Anchor::NoYear))
     }
 
     /// 1 if `day` is in one of the periods, and 0 if it is nowhere near.
@@ -127,6 +145,10 @@ impl Word {
             (&known.year, Self::Unit(Unit::Year)),
             (&known.this, Self::This),
             (&known.last, Self::Last),
+            (&known.past, Self::Past),
+            (&known.the, Self::The),
+            (&known.after, Self::After),
+            (&known.until, Self::Until),
             (&known.ago, Self::Ago),
             (&known.within, Self::Within),
             (&known.since, Self::Since),
@@ -163,7 +185,8 @@ impl Period {
     /// The period with which `words` start, and how many of them name it. `lead` is the word before them.
     fn read(lead: Word, words: &[Word], today: NaiveDate) -> Option<(usize, Self)> {
         use Word::{
-            Ago, Before, DaysBack, Digits, Last, Month, Since, Spelled, This, Within, Written, Year,
+            After, Ago, Before, DaysBack, Digits, Last, Month, Past, Since, Spelled, The, This,
+            Within, Written, Year,
         };
         let on = |year, month, day, unit| {
             Some(unit_around(NaiveDate::from_ymd_opt(year, month, day)?, unit, Anchor::Year))
@@ -176,7 +199,10 @@ impl Period {
         let back =
             |count, unit: Unit| Some(unit_around(unit.back(today, count)?, unit, Anchor::Today));
         // Alone, "may" and "2024" are as often no date.
-        let is_led = matches!(lead, Within | Since | Before);
+        let is_led = matches!(lead, Within | Since | After | Before);
+        let up_to_today = |count, unit: Unit| {
+            Some(Self { first: unit.back(today, count)?, last: today, anchor: Anchor::Today })
+        };
         let (length, period) = match *words {
             [Written(day, unit), ..] => (1, Some(unit_around(day, unit, Anchor::Year))),
             [Digits(day), Within, Month(month), Year(year), ..] => {
@@ -184,6 +210,12 @@ impl Period {
             }
             [Digits(day), Month(month), Year(year), ..]
             | [Month(month), Digits(day), Year(year), ..] => (3, on(year, month, day, Unit::Day)),
+            [Month(month), This, Word::Unit(Unit::Year), ..] => {
+                (3, on(today.year(), month, 1, Unit::Month))
+            }
+            [Month(month), Last, Word::Unit(Unit::Year), ..] => {
+                (3, on(today.year() - 1, month, 1, Unit::Month))
+            }
             [Month(month), Within, Year(year), ..] => (3, on(year, month, 1, Unit::Month)),
             [Month(month), Year(year), ..] => (2, on(year, month, 1, Unit::Month)),
             [Digits(day), Within, Month(month), ..] => (3, latest(month, day, Unit::Day, today)),
@@ -195,14 +227,17 @@ impl Period {
             [Last, Month(month), ..] => {
                 (2, latest(month, 1, Unit::Month, Unit::Month.back(today, 1)?))
             }
+            [This, Month(month)] => (2, on(today.year(), month, 1, Unit::Month)),
+            [Word::Unit(Unit::Day), Before, DaysBack(count), ..] => (3, back(count + 1, Unit::Day)),
             [DaysBack(count), ..] => (1, back(count, Unit::Day)),
             [This, Word::Unit(unit), ..] => (2, back(0, unit)),
+            [Past, Word::Unit(unit), ..] => (2, up_to_today(1, unit)),
+            [Last, Word::Unit(unit), ..] if lead == The => (2, up_to_today(1, unit)),
             [Last, Word::Unit(unit), ..] => (2, back(1, unit)),
             [Digits(count) | Spelled(count), Word::Unit(unit), Ago, ..] => (3, back(count, unit)),
-            [Last, Digits(count) | Spelled(count), Word::Unit(unit), ..] => (
-                3,
-                Some(Self { first: unit.back(today, count)?, last: today, anchor: Anchor::Today }),
-            ),
+            [Last | Past, Digits(count) | Spelled(count), Word::Unit(unit), ..] => {
+                (3, up_to_today(count, unit))
+            }
             [Last, Word::Weekday(weekday), ..] => {
                 (2, back(today.pred_opt()?.weekday().days_since(weekday) + 1, Unit::Day))
             }
@@ -223,16 +258,21 @@ impl Period {
             _ => None,
         };
         let (first, last) = match *lead {
-            [.., word, Word::Since] if let Some(reach) = reach(word) => (first, last + reach),
+            [.., word, Word::After] if let Some(reach) = reach(word) => (first, last + reach),
             [.., word, Word::Before] if let Some(reach) = reach(word) => (first - reach, last),
             [.., Word::Since] => (first, last.max(today)),
+            [.., Word::After] => (last + Days::new(1), NaiveDate::MAX),
             [.., Word::Before] => (NaiveDate::MIN, first - Days::new(1)),
             _ => return self,
         };
+        self.stretched(first, last)
+    }
+
+    fn stretched(self, first: NaiveDate, last: NaiveDate) -> Self {
         Self {
             first,
             last,
-            anchor: if self.anchor == Anchor::NoYear { Anchor::Year } else { self.anchor },
+            anchor: if self.anchor == Anchor::Today { Anchor::Today } else { Anchor::Edge },
         }
     }
 

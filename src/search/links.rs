@@ -143,7 +143,18 @@ pub fn backlinks(brain: &Brain<'_>, request: &Backlinks) -> Result<Linkers> {
     if wanted.is_empty() {
         return Err(Error::invalid("the id is empty"));
     }
-    let (names, links) = brain.with_index(|index| Ok((Names::read(index)?, index.links()?)))?;
+    let (names, links) = brain.with_index(|index| {
+        let names = Names::read(index)?;
+        // A link can lead to a page only by its name or by an alias.
+        let page = names.resolve(wanted, "");
+        let aliases =
+            page.map(|page| index.details(page)).transpose()?.map(|details| details.aliases);
+        let own = page.map_or(wanted, |page| &page.path);
+        let keys =
+            aliases.iter().flatten().map(String::as_str).chain([own]).map(name_key).collect_vec();
+        let links = index.links(|target| keys.contains(&name_key(bare(target))))?;
+        Ok((names, links))
+    })?;
     let path = names.resolve(wanted, "").map(|document| &document.path);
     let mut refs: Vec<_> = links
         .into_iter()
@@ -222,25 +233,29 @@ pub fn unresolved_in(
     brain: &Brain<'_>,
     is_wanted: impl Fn(&Document) -> bool,
 ) -> Result<BTreeMap<String, (String, Vec<String>)>> {
-    let (names, links, is_hidden) = brain
-        .with_index(|index| Ok((Names::read(index)?, index.links()?, index.hidden_names()?)))?;
     let ignored = Ignored::from_scans(brain)?;
-    let mut dangling: Vec<_> = links
-        .iter()
-        .filter_map(|(page, link)| {
-            // What a signal or a retired rule links to is history.
-            let source = names.document(*page).filter(|source| {
-                is_wanted(source) && !matches!(source.kind, Kind::Signal | Kind::Retired)
-            })?;
-            let target = &link.target;
-            let exists = names.resolve(target, &source.path).is_some() || is_hidden(target);
-            (!exists && !is_attachment(target) && !ignored.covers(target))
-                .then_some((&source.path, without_extension(target)))
-        })
-        .collect();
-    dangling.sort();
+    let (names, links) = brain.with_index(|index| {
+        let names = Names::read(index)?;
+        let is_hidden = index.hidden_names()?;
+        // Whether a link leads anywhere does not depend on where it stands.
+        let mut known = HashMap::new();
+        let links = index.links(|target| {
+            known.get(target).copied().unwrap_or_else(|| {
+                let exists = names.resolve(target, "").is_some() || is_hidden(target);
+                let dangles = !exists && !is_attachment(target) && !ignored.covers(target);
+                *known.entry(target.to_owned()).or_insert(dangles)
+            })
+        })?;
+        Ok((names, links))
+    })?;
+    let dangling = links.iter().filter_map(|(page, link)| {
+        // What a signal or a retired rule links to is history.
+        let source = names.document(*page)?;
+        let counts = is_wanted(source) && !matches!(source.kind, Kind::Signal | Kind::Retired);
+        counts.then_some((&source.path, without_extension(&link.target)))
+    });
     let mut found = BTreeMap::new();
-    for (source, target) in dangling {
+    for (source, target) in dangling.sorted() {
         found
             .entry(words::fold(target))
             .or_insert((target.to_owned(), Vec::new()))

@@ -109,14 +109,21 @@ pub struct DateWords {
     pub year: Vec<String>,
     /// As in "this week".
     pub this: Vec<String>,
-    /// As in "last week" and "past 3 days".
+    /// As in "last week", which has ended.
     pub last: Vec<String>,
+    /// As in "the past week", which lasts until today.
+    pub past: Vec<String>,
+    /// It makes `last` mean `past`.
+    pub the: Vec<String>,
     /// As in "two weeks ago".
     pub ago: Vec<String>,
-    /// A month, a weekday or a year without a number is a date only after one of these, `since` or `before`.
+    /// A month, a weekday or a year without a number is a date only after one of these, or of the next three.
     pub within: Vec<String>,
     pub since: Vec<String>,
+    pub after: Vec<String>,
     pub before: Vec<String>,
+    /// It joins two dates, as in "from March to May".
+    pub until: Vec<String>,
 }
 
 /// What a page's score is multiplied by.

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use rayon::prelude::*;
 use tracing::debug_span;
 
-use super::candidates::{Candidate, FoundBy, Sieve, Standing};
+use super::candidates::{Candidate, FoundBy, Gathered, Sieve, Standing};
 use super::expand::ChunkId;
 use super::find::{Hit, Request, Response};
 use super::nearness::Nearness;
@@ -75,8 +75,13 @@ impl Search<'_> {
         let mut scorer =
             debug_span!("count_words").in_scope(|| Scorer::new(query, params, index))?;
         let mut sieve = Sieve::new(brain, policy, params, request, query);
-        let gathered = debug_span!("gather")
+        let mut gathered = debug_span!("gather")
             .in_scope(|| sieve.gather(index, self.expression, limit, &nearness))?;
+        if gathered.lacks_phrase
+            && self.hand_offs.iter().any(|page| query.has_its_phrases(&page.text))
+        {
+            gathered = Gathered::default();
+        }
         scorer.add_meaning(nearness());
         let ranker = Ranker { request, params, scorer, reader: &index.reader };
 
@@ -109,11 +114,7 @@ impl Search<'_> {
         let hits = scored.chunks(limit).flat_map(|best| {
             best.par_iter().filter_map(|scored| ranker.hit(scored)).collect::<Vec<_>>()
         });
-        // A log file has one page for each project, and a session has many. Only the best of them is a result.
-        let results = hits
-            .unique_by(|hit| hit.session_id.as_ref().unwrap_or(&hit.path).clone())
-            .take(limit)
-            .collect();
+        let results = hits.take(limit).collect();
         Ok(Response {
             results,
             total: gathered.total + scored.iter().filter(|scored| !scored.is_match).count(),

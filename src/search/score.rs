@@ -249,8 +249,7 @@ impl<'a> Scorer<'a> {
     /// Whether the page's name gives the query's date, as "Plan for May" does.
     fn names_the_date(&self, held: &Held) -> bool {
         let mut dated = self.query.needles.iter().positions(|needle| needle.is_of_date);
-        self.query.dates.are_of_the_calendar()
-            && dated.all(|needle| held.in_names.contains(&needle))
+        self.query.dates.can_be_in_a_name() && dated.all(|needle| held.in_names.contains(&needle))
     }
 
     /// What a page of the query's date gets: a share of what it has `earned`, and the most that saying the date could give.

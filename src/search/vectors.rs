@@ -4,7 +4,6 @@
 //! those that are new. It saves every batch, so a run that is stopped loses a second or two. A search
 //! that finds the vectors behind [leaves that running](start) and goes on by words.
 
-use std::fs::File;
 use std::thread;
 use std::time::Duration;
 
@@ -25,7 +24,9 @@ use crate::text::{passages, words};
 
 /// The name of the lock.
 const WORK: &str = "vectors";
-const BATCH_PAGES: usize = 64;
+/// The lock of someone who waits for them. The process in the background then makes way, since it has the lowest priority.
+const HASTE: &str = "vectors-wanted";
+const BATCH_PAGES: usize = 32;
 const BATCH_PASSAGES: usize = 128;
 /// How often a run that waits for another looks how far that is.
 const POLL: Duration = Duration::from_millis(100);
@@ -72,7 +73,9 @@ pub fn build_in_background(context: &Context) -> Result<()> {
     platform::yield_to_others();
     let brain = Brain::open(context)?;
     match (Installed::find(context), background::try_turn(&brain.vault, WORK)?) {
-        (Some(installed), Some(turn)) => build(&brain, &installed, turn),
+        (Some(installed), Some(_turn)) => {
+            build(&brain, &installed, || Ok(background::try_turn(&brain.vault, HASTE)?.is_some()))
+        }
         _ => Ok(()),
     }
 }
@@ -80,9 +83,13 @@ pub fn build_in_background(context: &Context) -> Result<()> {
 /// Returns once every page has its vectors, be it by this process or by another.
 pub fn wait_for(brain: &Brain<'_>) -> Result<()> {
     let Some(installed) = Installed::find(brain.context) else { return Ok(()) };
+    let mut haste = None;
     loop {
-        if let Some(turn) = background::try_turn(&brain.vault, WORK)? {
-            return build(brain, &installed, turn);
+        if let Some(_turn) = background::try_turn(&brain.vault, WORK)? {
+            return build(brain, &installed, || Ok(true));
+        }
+        if haste.is_none() {
+            haste = background::try_turn(&brain.vault, HASTE)?;
         }
         let Coverage { done, total, .. } = coverage(brain)?.unwrap_or_default();
         (brain.context.progress)(PROGRESS, done, total);
@@ -91,7 +98,11 @@ pub fn wait_for(brain: &Brain<'_>) -> Result<()> {
 }
 
 /// Adds the vectors that are missing, the latest notes first, and drops those of texts that have gone.
-fn build(brain: &Brain<'_>, installed: &Installed, _turn: File) -> Result<()> {
+fn build(
+    brain: &Brain<'_>,
+    installed: &Installed,
+    may_go_on: impl Fn() -> Result<bool>,
+) -> Result<()> {
     let _step = debug_span!("build_vectors").entered();
     let Params { stop_words, .. } = policy::load(brain)?.params();
     let (documents, wanted, texts) = brain.with_index(|index| {
@@ -107,6 +118,9 @@ fn build(brain: &Brain<'_>, installed: &Installed, _turn: File) -> Result<()> {
 
     let mut left = missing.len();
     for batch in missing.chunks(BATCH_PAGES) {
+        if !may_go_on()? {
+            break;
+        }
         (brain.context.progress)(PROGRESS, wanted.len() - left, wanted.len());
         add(brain, &store, &*installed.load()?, batch, &stop_words)?;
         left -= batch.len();

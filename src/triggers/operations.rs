@@ -149,7 +149,7 @@ fn apply(queue: &mut Queue<'_>, id: &str, verb: Verb, run_id: Option<&str>) -> R
     })?;
     // What is silenced is the finding as it is now, which may have changed since the last scan.
     let findings = if change.to.and_then(Trigger::fingerprint_key).is_some() {
-        queue.findings()?.0
+        queue.findings(Some(&queue.record(handle).kind))?.0
     } else {
         Vec::new()
     };

@@ -53,7 +53,7 @@ pub struct Skip {
 impl Queue<'_> {
     /// Brings the queue in line with what fires. Nothing is written until the commit.
     pub fn scan(&mut self, opinions: Opinions) -> Result<Report> {
-        let (mut findings, failed_sources) = self.findings()?;
+        let (mut findings, failed_sources) = self.findings(None)?;
         opinions.apply(&mut findings);
         let unreadable = self.damage.clone();
         let mut report = Report {
@@ -96,9 +96,9 @@ impl Queue<'_> {
         Ok(report)
     }
 
-    /// What fires now, the most urgent first, with housekeeping in groups.
-    pub fn findings(&self) -> Result<(Vec<ScanFinding>, Vec<Failure>)> {
-        let (fired, failures) = sources::findings(self.brain, &self.policy, &self.params);
+    /// What fires now, the most urgent first, with housekeeping in groups. With a `kind`, others may be missing.
+    pub fn findings(&self, kind: Option<&str>) -> Result<(Vec<ScanFinding>, Vec<Failure>)> {
+        let (fired, failures) = sources::findings(self.brain, &self.policy, &self.params, kind);
         let records = self.newest_by_key();
         let mut findings = Vec::new();
         let mut groups = BTreeMap::<_, Vec<_>>::new();
@@ -126,7 +126,7 @@ impl Queue<'_> {
     pub fn unanswered(&self) -> Result<Vec<ScanFinding>> {
         let records = self.newest_by_key();
         let mut unanswered = Vec::new();
-        for finding in self.findings()?.0 {
+        for finding in self.findings(None)?.0 {
             let known = records.get(&finding.key).copied();
             if known.is_some_and(|handle| self.is_open(handle))
                 || self.admit(&finding, known, false, 0)?.is_new()
@@ -171,16 +171,15 @@ impl Queue<'_> {
     /// Gives a finding about a set the key of the trigger that covers all its members. A burst's
     /// key names its first and last rule, yet it is the same burst when one of them retires.
     fn adopting_key(&self, finding: ScanFinding) -> ScanFinding {
+        if !finding.is_set {
+            return finding;
+        }
         let mut records = self
             .handles()
             .map(|handle| self.record(handle))
             .filter(|record| record.kind == finding.kind);
         let holder = records.find(|record| {
-            finding.is_set
-                && finding
-                    .artifacts
-                    .iter()
-                    .all(|artifact| record.source_artifacts.contains(artifact))
+            finding.artifacts.iter().all(|artifact| record.source_artifacts.contains(artifact))
         });
         ScanFinding {
             key: holder.map_or(finding.key.clone(), |holder| holder.cooldown_key.clone()),

@@ -4,7 +4,10 @@ mod checks;
 mod decision;
 mod installation;
 mod measure;
+mod peers;
+mod server;
 mod turns;
+mod width;
 mod workload;
 
 use std::path::{Path, PathBuf};
@@ -14,10 +17,10 @@ use clap::Parser;
 
 use installation::Installation;
 use measure::Figure;
+use workload::Size;
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
-const LARGE: usize = 10;
 /// The programs take turns, so that a noisy moment hits them alike.
 const ROUNDS: usize = 7;
 /// A program that has had this long sits out the remaining rounds of a row.
@@ -42,6 +45,9 @@ struct Args {
     /// The native `codex`, by its full path
     #[arg(long, value_name = "PROGRAM")]
     codex: Option<PathBuf>,
+    /// A model hub's home that has the default embedding model, for the rows that use it
+    #[arg(long, value_name = "DIR")]
+    models: Option<PathBuf>,
     /// Only the rows whose name holds this
     #[arg(long, value_name = "TEXT", default_value = "")]
     only: String,
@@ -79,7 +85,7 @@ const OF_NOTES: [Row; 2] =
 
 fn main() -> Result<()> {
     let args = Args::parse();
-    println!("| Work | o2b | Peer | Ratio | Target | o2b at {LARGE}× | Growth |");
+    println!("| Work | o2b | Peer | Ratio | Target | o2b at 10× | Growth |");
     println!("|---|---|---|---|---|---|---|");
     compare(&args, &OF_A_BRAIN, workload::year_of_use)?;
     if checks::NAME.contains(&args.only) {
@@ -88,27 +94,33 @@ fn main() -> Result<()> {
     if turns::NAME.contains(&args.only) {
         turns::compare()?;
     }
-    compare(&args, &OF_NOTES, |vault, scale| workload::notes(vault, args.vault.as_deref(), scale))?;
+    compare(&args, &OF_NOTES, |vault, size| workload::notes(vault, args.vault.as_deref(), size))?;
+    if peers::NAME.contains(&args.only) {
+        peers::compare(&args)?;
+    }
     if decision::NAME.contains(&args.only) {
         let (ours, peer) = decision::microseconds(args.regorus.as_deref())?;
         let peer =
             peer.map_or(" |".to_owned(), |peer| format!("{peer:.1} µs | {:.1}×", peer / ours));
         println!("| {} | {ours:.1} µs | {peer} | 1× | | |", decision::NAME);
     }
+    if width::NAME.contains(&args.only) {
+        width::survey(&args)?;
+    }
     Ok(())
 }
 
 /// The peer is left out at the large size: one of its dreams takes a minute at the usual one.
-fn compare(args: &Args, rows: &[Row], fill: impl Fn(&Path, usize) -> Result<()>) -> Result<()> {
+fn compare(args: &Args, rows: &[Row], fill: impl Fn(&Path, Size) -> Result<()>) -> Result<()> {
     let rows: Vec<_> = rows.iter().filter(|row| row.name.contains(&args.only)).collect();
     if rows.is_empty() {
         return Ok(());
     }
     let [usual, large] = [Installation::ours()?, Installation::ours()?];
     let peer = args.peer.as_deref().map(Installation::peer).transpose()?;
-    fill(&usual.vault, 1)?;
-    fill(&large.vault, LARGE)?;
-    peer.iter().try_for_each(|peer| fill(&peer.vault, 1))?;
+    fill(&usual.vault, Size::Usual)?;
+    fill(&large.vault, Size::Large)?;
+    peer.iter().try_for_each(|peer| fill(&peer.vault, Size::Usual))?;
 
     for Row { name, target, measure } in rows {
         let mut figures =

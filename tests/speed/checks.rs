@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use crate::installation::Installation;
 use crate::measure::{Figure, Job};
+use crate::workload::Size;
 use crate::{Args, Result, in_turns, workload};
 
 pub const NAME: &str = "100 checks";
@@ -64,7 +65,7 @@ pub fn compare(args: &Args) -> Result<()> {
 fn with_checks() -> Result<Installation> {
     let ours = Installation::ours()?;
     fs::remove_dir_all(ours.policies())?;
-    workload::year_of_use(&ours.vault, 1)?;
+    workload::year_of_use(&ours.vault, Size::Usual)?;
     fs::create_dir_all(ours.project().join(".git"))?;
     fs::write(ours.project().join(".git/HEAD"), "ref: refs/heads/topic\n")?;
     for number in 0..CHECKS {

@@ -9,8 +9,8 @@ use serde_json::json;
 use crate::measure::{Figure, Job};
 use crate::{Result, workload};
 
-const QUERY: &str = "how do I publish my notes as a website";
-const HANDSHAKE: &str = concat!(
+pub const QUERY: &str = "how do I publish my notes as a website";
+pub const HANDSHAKE: &str = concat!(
     r#"{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"bench","version":"1"}}}"#,
     "\n",
     r#"{"jsonrpc":"2.0","method":"notifications/initialized"}"#,
@@ -70,12 +70,27 @@ impl Installation {
         self.home.path().join(".config/open-second-brain/policies")
     }
 
+    /// Puts a copy of the models in `hub` where o2b finds them.
+    pub fn add_models(&self, hub: &Path) -> Result<()> {
+        workload::copy(hub, &self.home.path().join(".cache/huggingface"))
+    }
+
+    /// `o2b` with the words of `line`, in the project's folder. Nothing is left running in the background.
+    pub fn o2b(&self, line: &str) -> Command {
+        let mut command = self.command(&self.program.to_string_lossy());
+        command.args(line.split_whitespace()).env("OPEN_SECOND_BRAIN_BACKGROUND_UPKEEP", "off");
+        if self.project().exists() {
+            command.current_dir(self.project());
+        }
+        command
+    }
+
     /// A folder for a repository.
     pub fn project(&self) -> PathBuf {
         self.home.path().join("project")
     }
 
-    fn command(&self, program: &str) -> Command {
+    pub fn command(&self, program: &str) -> Command {
         let mut command = Command::new(program);
         command.env_clear().env("HOME", self.home.path()).current_dir(self.home.path());
         command.envs(std::env::var_os("PATH").map(|path| ("PATH", path)));

@@ -51,9 +51,8 @@ impl Figure {
             prepare()?;
             times.push(job.run(plain)?);
         }
-        times.sort();
         Ok(Self {
-            median: times[times.len() / 2],
+            median: median(times),
             peak_kibibytes: last_number(report.path())?,
             bytes_on_disk: None,
         })
@@ -102,14 +101,42 @@ fn last_number(report: &Path) -> Result<u64> {
     Ok(std::fs::read_to_string(report)?.lines().last().unwrap_or_default().parse()?)
 }
 
+pub fn in_words(time: Duration) -> String {
+    match time.as_secs_f64() {
+        seconds @ 1.0.. => format!("{seconds:.2} s"),
+        seconds @ 0.1.. => format!("{:.0} ms", seconds * 1e3),
+        seconds => format!("{:.1} ms", seconds * 1e3),
+    }
+}
+
+pub fn median(mut times: Vec<Duration>) -> Duration {
+    times.sort();
+    times.get(times.len() / 2).copied().unwrap_or_default()
+}
+
+/// How long `command` takes with this input. Fails unless it exits with 0 or with `other_status`.
+pub fn time(command: &mut Command, input: &str, other_status: Option<i32>) -> Result<Duration> {
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let started = Instant::now();
+    let mut child = command.spawn().map_err(|cause| format!("{command:?}: {cause}"))?;
+    child.stdin.take().ok_or("no pipe")?.write_all(input.as_bytes())?;
+    let output = child.wait_with_output()?;
+    let taken = started.elapsed();
+    if output.status.success() || output.status.code() == other_status {
+        Ok(taken)
+    } else {
+        Err(format!("{:?}: {}", command.get_args(), String::from_utf8_lossy(&output.stderr)).into())
+    }
+}
+
 impl fmt::Display for Figure {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.median.as_secs_f64() {
-            seconds @ 1.0.. => write!(formatter, "{seconds:.2} s"),
-            seconds @ 0.1.. => write!(formatter, "{:.0} ms", seconds * 1e3),
-            seconds => write!(formatter, "{:.1} ms", seconds * 1e3),
-        }?;
-        write!(formatter, ", {} MB", self.peak_kibibytes * 1024 / 1_000_000)?;
+        write!(
+            formatter,
+            "{}, {} MB",
+            in_words(self.median),
+            self.peak_kibibytes * 1024 / 1_000_000
+        )?;
         self.bytes_on_disk
             .map_or(Ok(()), |bytes| write!(formatter, "; {} MB on disk", bytes / 1_000_000))
     }

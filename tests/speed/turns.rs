@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use crate::installation::Installation;
 use crate::measure::Job;
+use crate::workload::Size;
 use crate::{Result, in_turns, workload};
 
 pub const NAME: &str = "Prompt and stop hooks";
@@ -23,8 +24,8 @@ pub fn compare() -> Result<()> {
     fs::remove_dir_all(bare.policies())?;
     let busy = Installation::ours()?;
     fs::remove_dir_all(busy.policies())?;
-    workload::year_of_use(&busy.vault, 1)?;
-    workload::year_of_use(&bare.vault, 0)?;
+    workload::year_of_use(&busy.vault, Size::Usual)?;
+    workload::year_of_use(&bare.vault, Size::Empty)?;
     for ours in [&bare, &busy] {
         fs::create_dir_all(ours.project().join(".git"))?;
         fs::write(ours.project().join(".git/HEAD"), "ref: refs/heads/topic\n")?;

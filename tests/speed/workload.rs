@@ -17,6 +17,22 @@ const NOTES: usize = 6500;
 const WORDS: &str = "publish notes website plugin theme graph daily template link folder sync table \
     query review branch release schema cache retry timeout fixture heading import secret lock date";
 
+/// How much a vault holds, in tenths of a heavy user's.
+#[derive(Debug, Clone, Copy)]
+pub enum Size {
+    Empty = 0,
+    Small = 1,
+    Usual = 10,
+    Large = 100,
+}
+
+impl Size {
+    /// How many it has of what the usual vault has `usual` of.
+    fn of(self, usual: usize) -> usize {
+        usual * self as usize / Self::Usual as usize
+    }
+}
+
 /// A multiplicative hash, which scatters numbers well enough to pick by.
 fn pick(seed: usize, among: usize) -> usize {
     ((seed as u64 + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 33) as usize % among
@@ -36,18 +52,18 @@ fn write(path: PathBuf, text: String) -> Result<()> {
 }
 
 /// A heavy user's year, up to today, in the formats that both programs read.
-pub fn year_of_use(vault: &Path, scale: usize) -> Result<()> {
+pub fn year_of_use(vault: &Path, size: Size) -> Result<()> {
     let brain = vault.join("Brain");
     let today = When::Day(Timestamp::now().utc_date()).as_if_utc();
     let start = today.minus_days(DAYS);
-    for number in 0..RULES * scale {
+    for number in 0..size.of(RULES) {
         rule(&brain, number, start)?;
     }
-    for number in 0..WAITING_TOPICS * scale {
-        let principle = sentence(RULES * scale + number, 5);
+    for number in 0..size.of(WAITING_TOPICS) {
+        let principle = sentence(size.of(RULES) + number, 5);
         signals(&brain.join("inbox"), &format!("new-{number}"), &principle, today.minus_days(1))?;
     }
-    (0..DAYS).try_for_each(|day| log(&brain, start.plus_days(day), day as usize, scale))
+    (0..DAYS).try_for_each(|day| log(&brain, start.plus_days(day), day as usize, size))
 }
 
 /// Returns the links to them.
@@ -77,9 +93,9 @@ fn rule(brain: &Path, number: usize, at: Timestamp) -> Result<()> {
     write(brain.join(format!("preferences/pref-{topic}.md")), format!("---\n{keys}\n---\n"))
 }
 
-fn log(brain: &Path, midnight: Timestamp, day: usize, scale: usize) -> Result<()> {
+fn log(brain: &Path, midnight: Timestamp, day: usize, size: Size) -> Result<()> {
     let date = midnight.utc_date();
-    let count = REPORTS_PER_DAY * scale;
+    let count = size.of(REPORTS_PER_DAY);
     let mut rows = String::new();
     let mut twin = format!(
         "---\nkind: brain-log\ndate: {date}\ntags: [brain, brain/log]\n---\n\n# Brain log — {date}\n"
@@ -87,7 +103,7 @@ fn log(brain: &Path, midnight: Timestamp, day: usize, scale: usize) -> Result<()
     for number in 0..count {
         let at = midnight.plus_seconds((number * 86_400 / count) as i64);
         let seed = day * count + number;
-        let preference = format!("[[pref-rule-{}]]", pick(seed, RULES * scale));
+        let preference = format!("[[pref-rule-{}]]", pick(seed, size.of(RULES)));
         let artifact = format!("[[task-{}]]", seed % 499);
         let result = if seed.is_multiple_of(101) { "violated" } else { "applied" };
         let payload = json!({ "preference": preference, "artifact": artifact, "agent": "desk", "result": result });
@@ -101,21 +117,28 @@ fn log(brain: &Path, midnight: Timestamp, day: usize, scale: usize) -> Result<()
     write(brain.join(format!("log/{date}.desk.md")), twin)
 }
 
-/// `scale` copies of the notes in `real`, or else as many generated ones.
-pub fn notes(vault: &Path, real: Option<&Path>, scale: usize) -> Result<()> {
+/// The notes in `real`, a part of them or several copies; or else as many generated ones.
+pub fn notes(vault: &Path, real: Option<&Path>, size: Size) -> Result<()> {
     let Some(real) = real else {
-        return (0..NOTES * scale).try_for_each(|number| {
+        return (0..size.of(NOTES)).try_for_each(|number| {
             let body: String =
                 (0..8).map(|part| format!("\n{}.\n", sentence(number * 8 + part, 30))).collect();
             write(
                 vault.join(format!("folder-{}/note-{number}.md", number / 100)),
-                format!("# {}\n{body}", sentence(number, 3)),
+                format!(
+                    "# {}\n{body}\n[[note-{}]] [[stub-{}]]\n",
+                    sentence(number, 3),
+                    pick(number, number + 1),
+                    number % 97
+                ),
             )
         });
     };
     let mut notes = files(real)?;
     notes.retain(|path| path.extension().is_some_and(|extension| extension == "md"));
-    (0..scale)
+    notes.sort();
+    notes.truncate(size.of(notes.len()));
+    (0..size.of(1).max(1))
         .try_for_each(|number| copy_files(&notes, real, &vault.join(format!("copy-{number}"))))
 }
 

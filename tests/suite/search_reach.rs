@@ -49,6 +49,11 @@ fn a_date_in_a_query_puts_the_notes_of_that_time_first() {
         ("budget on Saturday", 6),
         ("budget in the past 3 days", 6),
         ("budget since February 20", 6),
+        ("budget in the last week", 6),
+        ("budget in May last year", 1),
+        ("budget from June 2025 to September 2025", 2),
+        ("budget after 2026-02-17", 6),
+        ("budget this January", 3),
     ];
     for (query, number) in cases {
         assert_eq!(found(&sandbox, query, "")[0], format!("{number}.md"), "{query}");
@@ -70,6 +75,8 @@ fn a_date_is_the_users_day_and_a_name_may_give_it() {
     ]);
     assert_eq!(found(&sandbox, "ferry yesterday", "")[0], "Late.md");
     assert_eq!(found(&sandbox, "the plan in May", "")[0], "Plan for May.md");
+    sandbox.write_note("2026-01-05.md", "Sail.");
+    assert_has(found(&sandbox, "before 2026", "")[0].as_str().unwrap(), "Plan for");
     sandbox.run("init --timezone Asia/Tokyo").ok();
     assert_eq!(found(&sandbox, "ferry yesterday", "")[0], "Early.md");
 }
@@ -78,7 +85,7 @@ fn a_date_is_the_users_day_and_a_name_may_give_it() {
 fn sessions_and_hand_offs_are_found_in_their_project_below_notes() {
     let sandbox = vault(&[("Tides.md", "The zephyr is one of many words in this note.")]);
     let [ferry, tram] = ["ferry", "tram"].map(|name| sandbox.repository(name, None));
-    let said = "Zephyr, zephyr <private>hush</private>\nAlways dock stern first";
+    let said = "Zephyr, zephyr <private>hush</private>\nAlways dock\nstern first";
     import(&sandbox, &[claude_row(&ferry, 1, "user", json!(said))]);
     stop(&sandbox, &ferry, "s2", "The zephyr is half done.");
 
@@ -98,6 +105,8 @@ fn sessions_and_hand_offs_are_found_in_their_project_below_notes() {
             );
         }
     }
+    let quoted = agent.call("brain_search", json!({ "query": "zephyr \"half done\"" }));
+    assert_eq!((&quoted["total"], &quoted["warnings"]), (&json!(1), &json!([])));
     assert_eq!(sandbox.run_in(&ferry, "search zephyr --json").json()["total"], 3);
     assert_eq!(sandbox.run_in(&tram, "search zephyr --json").json()["total"], 1);
     let mut other = Agent::new(&sandbox, &tram);
@@ -131,7 +140,10 @@ fn every_turn_of_a_long_and_growing_session_is_found_once() {
         }
     }
     let found = agent.call("brain_search", json!({ "query": "landmark1 landmark20" }));
-    assert_eq!(column(&found["results"], "session_id"), ["s1"]);
+    assert_eq!(
+        (column(&found["results"], "session_id"), &found["total"]),
+        (vec![json!("s1")], &json!(1))
+    );
 }
 
 #[test]

@@ -38,6 +38,15 @@ impl Document {
     pub fn audience(&self) -> &Audience {
         &self.audience
     }
+
+    /// What it is a page of. A log has one for each project, and a session has many.
+    pub fn whole(&self) -> &str {
+        if self.kind == Kind::Session {
+            self.path.rsplit('-').next().unwrap_or_default()
+        } else {
+            &self.path
+        }
+    }
 }
 
 /// What the index keeps of a page beside its terms.
@@ -77,6 +86,20 @@ impl Index {
         read: impl FnMut(&Row<'_>) -> rusqlite::Result<T>,
     ) -> Result<Vec<T>> {
         Ok(self.db.prepare_cached(query)?.query_map(params, read)?.collect::<Result<_, _>>()?)
+    }
+
+    /// Like [`Self::all`], but keeps only the rows for which `read` gives something.
+    fn some<T>(
+        &self,
+        query: &str,
+        read: impl FnMut(&Row<'_>) -> rusqlite::Result<Option<T>>,
+    ) -> Result<Vec<T>> {
+        Ok(self
+            .db
+            .prepare_cached(query)?
+            .query_map([], read)?
+            .filter_map(Result::transpose)
+            .collect::<Result<_, _>>()?)
     }
 
     /// The pages that match an FTS5 expression, each with a rough score. `weights` are those of
@@ -159,7 +182,9 @@ impl Index {
     /// The aliases of each page that has some, by its id.
     pub fn aliases(&self) -> Result<Vec<(i64, Vec<String>)>> {
         let query = "SELECT page, project, aliases FROM details JOIN pages ON id = page WHERE aliases != '[]'";
-        self.by_page(query, |row| json(row, 2))
+        self.some(query, |row| {
+            self.admits(row, 1)?.then(|| Ok((row.get(0)?, json(row, 2)?))).transpose()
+        })
     }
 
     /// Whether the caller may see the page whose project is in this column.
@@ -167,24 +192,19 @@ impl Index {
         Ok(self.sight.admits(&Audience::from_key(row.get_ref(column)?.as_str_or_null()?)))
     }
 
-    /// The rows of a query whose first two columns are a page's id and its project.
-    fn by_page<T>(
-        &self,
-        query: &str,
-        read: impl Fn(&Row<'_>) -> rusqlite::Result<T>,
-    ) -> Result<Vec<(i64, T)>> {
-        let rows = self.all(query, [], |row| {
-            self.admits(row, 1)?.then(|| Ok((row.get(0)?, read(row)?))).transpose()
-        })?;
-        Ok(rows.into_iter().flatten().collect())
-    }
-
-    /// Every link, by the id of its page. Those of the log are not kept.
-    pub fn links(&self) -> Result<Vec<(i64, Link)>> {
-        self.by_page(
-            "SELECT page, project, target, field, line FROM links JOIN pages ON id = page",
-            |row| Ok(Link { target: row.get(2)?, field: row.get(3)?, line: row.get(4)? }),
-        )
+    /// The links whose targets are wanted, by the id of their page. Those of the log are not kept.
+    pub fn links(&self, mut is_wanted: impl FnMut(&str) -> bool) -> Result<Vec<(i64, Link)>> {
+        let mut owner = self.db.prepare_cached("SELECT project FROM pages WHERE id = ?")?;
+        self.some("SELECT page, target, field, line FROM links", |row| {
+            let page = row.get(0)?;
+            let is_kept = is_wanted(row.get_ref(1)?.as_str()?)
+                && owner.query_one([page], |row| self.admits(row, 0))?;
+            is_kept
+                .then(|| {
+                    Ok((page, Link { target: row.get(1)?, field: row.get(2)?, line: row.get(3)? }))
+                })
+                .transpose()
+        })
     }
 
     /// How many files gave no page, because they are private or unreadable.
@@ -201,7 +221,8 @@ impl Index {
             [],
             |row| {
                 let is_shown = row.get::<_, Option<i64>>(1)?.is_some() && self.admits(row, 2)?;
-                Ok((!is_shown).then_some(key(row.get_ref(0)?.as_str()?)))
+                let path = row.get_ref(0)?.as_str()?;
+                Ok((!is_shown).then(|| key(path)))
             },
         )?;
         let names: HashSet<_> = files.into_iter().flatten().collect();

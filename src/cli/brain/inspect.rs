@@ -98,10 +98,13 @@ pub fn query(brain: &Brain<'_>, request: &query::Request) -> Result<Reply> {
                 .collect();
             format!("{rule}\n\n{}\n{}", signals.render(), events(all_log_events))
         }
-        Response::Since { events: found } if found.is_empty() => {
+        Response::Since { events: found, .. } if found.is_empty() => {
             "Nothing has been logged since then.".to_owned()
         }
-        Response::Since { events: found } => events(found),
+        Response::Since { events: found, rest: None } => events(found),
+        Response::Since { events: found, rest: Some(rest) } => {
+            crate::cli::reply::with_footer(events(found), rest)
+        }
     };
     Ok(Reply::new(&as_typescript_prints_it(&response), text))
 }
@@ -145,7 +148,11 @@ fn as_typescript_prints_it(response: &Response) -> Value {
             event.shift_insert(1, "eventType".to_owned(), kind);
         }
     }
-    if matches!(response, Response::Since { .. }) { value["events"].take() } else { value }
+    if matches!(response, Response::Since { rest: None, .. }) {
+        value["events"].take()
+    } else {
+        value
+    }
 }
 
 /// Prints where a rule stands, its past in order, and what the next dream would do to it.

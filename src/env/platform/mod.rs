@@ -5,7 +5,7 @@
 
 mod watch;
 
-use std::fs::{DirBuilder, Metadata, OpenOptions};
+use std::fs::{DirBuilder, File, Metadata, OpenOptions};
 use std::hash::Hash;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -30,7 +30,7 @@ mod imp {
     use std::os::unix::process::CommandExt;
 
     use rustix::event::{PollFd, PollFlags, Timespec, poll};
-    use rustix::io::retry_on_intr;
+    use rustix::io::{Errno, retry_on_intr};
     use rustix::process::{Pid, Signal, kill_process_group};
 
     use super::*;
@@ -50,9 +50,31 @@ mod imp {
         builder.mode(0o700)
     }
 
-    /// Makes the renames and removals in `folder` durable.
+    /// Makes the renames and removals in `folder` durable, where its file system can.
     pub fn sync_folder(folder: &Path) -> io::Result<()> {
-        std::fs::File::open(folder)?.sync_all()
+        sync(&File::open(folder)?, File::sync_all)
+            .or_else(|cause| if is_refusal(&cause) { Ok(()) } else { Err(cause) })
+    }
+
+    /// Syncs `file` by `fully`, which is `File::sync_all` or `File::sync_data`. On macOS those ask for
+    /// `F_FULLFSYNC`, and a network share that refuses it gets a plain sync.
+    pub fn sync(file: &File, fully: fn(&File) -> io::Result<()>) -> io::Result<()> {
+        fully(file).or_else(|cause| {
+            if is_refusal(&cause) { Ok(rustix::fs::fsync(file)?) } else { Err(cause) }
+        })
+    }
+
+    /// Whether the file system does not know the call. Any other failure may have lost data.
+    fn is_refusal(cause: &io::Error) -> bool {
+        let refusals = [Errno::NOTSUP, Errno::OPNOTSUPP, Errno::NOTTY, Errno::INVAL, Errno::NOSYS];
+        Errno::from_io_error(cause).is_some_and(|errno| refusals.contains(&errno))
+    }
+
+    #[test]
+    fn a_full_sync_that_is_refused_falls_back_and_one_that_fails_does_not() {
+        let file = tempfile::tempfile().unwrap();
+        assert!(sync(&file, |_| Err(Errno::NOTSUP.into())).is_ok());
+        assert!(sync(&file, |_| Err(Errno::IO.into())).is_err());
     }
 
     /// Whether this user may make files in `folder`.
@@ -111,6 +133,10 @@ mod imp {
 
     pub fn sync_folder(_: &Path) -> io::Result<()> {
         Ok(())
+    }
+
+    pub fn sync(file: &File, fully: fn(&File) -> io::Result<()>) -> io::Result<()> {
+        fully(file)
     }
 
     pub fn may_write(_: &Path) -> bool {

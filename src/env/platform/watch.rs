@@ -1,8 +1,8 @@
 //! Knowing that nothing in some folders has changed, without looking at their files.
 //!
 //! A process that lives long adds each folder to a [`Watch`] before it lists it. The kernel queues an
-//! event before a write returns, so a watch that [is quiet](Watch::is_quiet) is never stale. That holds
-//! only on Linux, and on a disk of this machine. Anywhere else a watch is never quiet.
+//! event before a write returns, so a watch that [is quiet](Watch::is_quiet) has missed none, unless it came through a
+//! memory map or a hard link elsewhere. That holds only on Linux, and on a disk of this machine. Anywhere else a watch is never quiet.
 
 pub use imp::Watch;
 

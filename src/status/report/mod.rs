@@ -13,6 +13,7 @@ use serde::Serialize;
 
 use super::Agenda;
 use crate::brain::Brain;
+use crate::brain::log::{Evidence, EvidenceResult};
 use crate::brain::rule::Rule;
 use crate::brain::trigger::Trigger;
 use crate::change::receipt;
@@ -49,6 +50,8 @@ struct ChartedRule {
     /// How its check holds here, if it has one.
     check: Option<String>,
     firings: usize,
+    /// How often it has been followed since the user last said it. 0 if the latest report is that it was broken.
+    followed: usize,
 }
 
 /// One recent write, to a host's files or to a note.
@@ -93,16 +96,20 @@ impl Report {
         let listed = list::list(brain, &list::Request { include_retired: true, here: false })?;
         let approvals = Approvals::read(&brain.vault)?.content;
         let rules = listed.preferences.into_iter().map(|rule| {
-            let firings = brain
-                .ledger()?
-                .evidence_for(&rule)
+            let evidence = brain.ledger()?.evidence_for(&rule);
+            let firings = evidence.iter().filter(|report| report.check.is_some()).count();
+            let since = evidence
                 .iter()
-                .filter(|report| report.check.is_some())
-                .count();
+                .copied()
+                .filter(|report| report.check.is_none() && report.at >= rule.stated_at());
+            let is_applied = |report: &&Evidence| report.result == EvidenceResult::Applied;
+            let still_holds =
+                since.clone().max_by_key(|report| report.at).as_ref().is_some_and(is_applied);
             Ok(ChartedRule {
                 trajectory: confidence::trajectory(brain, &rule)?,
                 check: approvals.describe(&rule),
                 firings,
+                followed: if still_holds { since.filter(is_applied).count() } else { 0 },
                 rule,
             })
         });

@@ -21,6 +21,8 @@ use crate::text::{self, line};
 pub const GENERATOR: &str = r#"<meta name="generator" content="o2b report">"#;
 /// The most lines in the chart: as many as the style sheet has colours.
 const CHARTED_RULES: usize = 5;
+/// How many rules stand under each of the numbers that open the page.
+const EXAMPLES: usize = 3;
 
 /// The size of a chart's plot, in SVG units.
 const WIDTH: f64 = 900.0;
@@ -47,10 +49,10 @@ pub fn render(report: &Report) -> Markup {
             body {
                 h1 { "What your agents have learned" }
                 p.dim { (plain(&report.vault)) ", as of " (report.at.local().format("%Y-%m-%d %H:%M").to_string()) }
-                (totals(report))
-                (to_do(&report.agenda))
+                (achievements(&live, &report.rules)) (to_do(&report.agenda))
                 (confidence(axis, &report.rules))
                 h2 { "Rules" }
+                (totals(report))
                 (rules(axis, &live))
                 @if !retired.is_empty() {
                     details { summary { (line::count(retired.len(), "retired rule")) } (rules(axis, &retired)) }
@@ -85,6 +87,52 @@ fn table(columns: &[&str], rows: &[Markup], if_empty: Markup) -> Markup {
     }
 }
 
+/// What the memory has done, as three numbers with the rules that most stand for each.
+fn achievements(live: &[&ChartedRule], all: &[ChartedRule]) -> Markup {
+    let learned = live.iter().sorted_by_key(|charted| Reverse(charted.rule.created_at));
+    let learned = learned
+        .map(|charted| (&charted.rule, format!("since {}", charted.rule.created_at.day())))
+        .collect_vec();
+
+    let settled = live.iter().filter(|charted| charted.followed > 0);
+    let settled =
+        settled.sorted_by_key(|charted| Reverse((charted.rule.restated_count, charted.followed)));
+    let settled = settled.map(|ChartedRule { rule, followed, .. }| {
+        let said = count(rule.restated_count as usize + 1, "time");
+        (rule, format!("said {said}, and followed {} since", count(*followed, "time")))
+    });
+    let settled = settled.collect_vec();
+
+    let fired = all
+        .iter()
+        .filter(|charted| charted.firings > 0)
+        .sorted_by_key(|charted| Reverse(charted.firings));
+    let fired = fired.map(|charted| (&charted.rule, count(charted.firings, "time"))).collect_vec();
+    let firings = all.iter().map(|charted| charted.firings).sum();
+
+    let cards = [
+        (learned.len(), "Rules learned", learned, "Correct an agent, and it starts here."),
+        (
+            settled.len(),
+            "Corrections that stopped recurring",
+            settled,
+            "These are rules that agents have followed since you last said them.",
+        ),
+        (firings, "Checks that fired", fired, "A check stops a tool call that would break a rule."),
+    ];
+    html! {
+        .cards { @for (total, label, examples, if_empty) in cards {
+            section {
+                h2 { b { (total) } (label) }
+                @if examples.is_empty() { p.dim { (if_empty) } }
+                @for (rule, detail) in examples.iter().take(EXAMPLES) {
+                    p { span dir="auto" { (line::brief(&rule.principle, 120)) } br; small { (detail) } }
+                }
+            }
+        } }
+    }
+}
+
 fn totals(report: &Report) -> Markup {
     let counts = &report.agenda.overview.counts;
     let totals = [
@@ -95,7 +143,7 @@ fn totals(report: &Report) -> Markup {
         (counts.inbox, "waiting as signals"),
         (report.lessons.promotable.len(), "approved as lessons"),
     ];
-    html! { ul.totals { @for (total, label) in totals { li { b { (total) } (label) } } } }
+    html! { p.dim { (totals.iter().map(|(total, label)| format!("{total} {label}")).join(" · ")) } }
 }
 
 fn to_do(agenda: &Agenda) -> Markup {

@@ -26,7 +26,7 @@ use crate::text::{line, template};
 
 type Source = fn(&Survey<'_>) -> Result<Vec<Fired>>;
 
-/// Each source, under the name by which its failure is reported.
+/// Each source, under the name of the decision that it asks. Its failure is reported by that name too.
 const SOURCES: [(&str, Source); 7] = [
     ("records", readable),
     ("pair", rules::pairs),
@@ -87,12 +87,23 @@ struct Survey<'a> {
     params: &'a Params,
 }
 
-/// Runs every source. One that fails stops no other.
-pub fn findings(brain: &Brain<'_>, policy: &Policy, params: &Params) -> (Vec<Fired>, Vec<Failure>) {
+/// Runs every source, or those that can fire one `kind`. One that fails stops no other.
+pub fn findings(
+    brain: &Brain<'_>,
+    policy: &Policy,
+    params: &Params,
+    kind: Option<&str>,
+) -> (Vec<Fired>, Vec<Failure>) {
     let survey = Survey { brain, policy, params };
     let mut fired = Vec::new();
     let mut failures = Vec::new();
-    for (source, find) in SOURCES {
+    let can_fire = |decision: &str, kind: &str| {
+        policy.spec.decisions.iter().any(|known| known.name == decision)
+            && policy.rules(decision).iter().any(|rule| rule.then["kind"] == kind)
+    };
+    for (source, find) in
+        SOURCES.into_iter().filter(|(source, _)| kind.is_none_or(|kind| can_fire(source, kind)))
+    {
         match (find(&survey), brain.context.actor) {
             (Ok(found), _) => fired.extend(found),
             (Err(error), Actor::Operator) => {

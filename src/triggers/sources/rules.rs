@@ -3,7 +3,7 @@
 //! [`singles`] puts each rule to the policy, [`pairs`] the confirmed rules that are alike,
 //! and [`bursts`] the rules that were confirmed close together.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use itertools::Itertools;
 
@@ -86,6 +86,7 @@ struct Wording<'r> {
     words: BTreeSet<String>,
     is_negated: bool,
     sign: Option<Sign>,
+    violated: u32,
 }
 
 /// Findings on two confirmed rules, such as a contradiction or a near-duplicate.
@@ -98,34 +99,56 @@ pub fn pairs(survey: &Survey<'_>) -> Result<Vec<Fired>> {
         let (negations, words): (BTreeSet<_>, _) =
             words::split(&folded, filler).partition(|word| survey.params.negations.contains(word));
         let sign = inbox.sign_of(rule);
-        rules.push(Wording { rule, words, is_negated: !negations.is_empty(), sign });
+        rules.push(Wording {
+            rule,
+            words,
+            is_negated: !negations.is_empty(),
+            sign,
+            violated: survey.standing(rule)?.violated,
+        });
     }
     let wordings = rules.iter().map(|Wording { rule, .. }| (&rule.topic, rule.principle.as_str()));
     let meanings = Meanings::new(survey.brain, wordings);
     let mut fired = Vec::new();
-    for first in 0..rules.len() {
-        for second in first + 1..rules.len() {
-            let meaning = meanings.likeness(first, second).unwrap_or(0.0);
-            fired.extend(pair(survey, [&rules[first], &rules[second]], meaning)?);
+    // For each word, the rules so far that have it. That gives a rule's overlap with all earlier ones in one pass.
+    let mut holders = HashMap::<&str, Vec<usize>>::new();
+    for (later, own) in rules.iter().enumerate() {
+        let mut shared = vec![0; later];
+        for word in &own.words {
+            let holders = holders.entry(word).or_default();
+            holders.iter().for_each(|&earlier| shared[earlier] += 1);
+            holders.push(later);
+        }
+        for (earlier, (other, shared)) in rules.iter().zip(shared).enumerate() {
+            let overlap =
+                shared as f64 / (own.words.len() + other.words.len() - shared).max(1) as f64;
+            let meaning = meanings.likeness(earlier, later).unwrap_or(0.0);
+            if overlap >= survey.params.pair_overlap || meaning > survey.params.pair_meaning {
+                fired.extend(
+                    pair(survey, [other, own], overlap, meaning)?
+                        .map(|found| ((earlier, later), found)),
+                );
+            }
         }
     }
-    Ok(fired)
+    fired.sort_by_key(|(places, _)| *places);
+    Ok(fired.into_iter().map(|(_, found)| found).collect())
 }
 
-/// Asks about two rules, unless they are of different projects or are alike in neither words nor meaning.
-fn pair(survey: &Survey<'_>, mut both: [&Wording<'_>; 2], meaning: f64) -> Result<Option<Fired>> {
+/// Asks about two rules, unless they are of different projects.
+fn pair(
+    survey: &Survey<'_>,
+    mut both: [&Wording<'_>; 2],
+    overlap: f64,
+    meaning: f64,
+) -> Result<Option<Fired>> {
     // A pair must have the same key, whichever rule came first.
     both.sort_by_key(|wording| &wording.rule.id);
     let [first, second] = both.map(|wording| wording.rule);
     if first.audience.is_foreign_to(&second.audience) {
         return Ok(None);
     }
-    let shared = both[0].words.intersection(&both[1].words).count();
-    let overlap =
-        shared as f64 / (both[0].words.len() + both[1].words.len() - shared).max(1) as f64;
-    if overlap < survey.params.pair_overlap && meaning <= survey.params.pair_meaning {
-        return Ok(None);
-    }
+
     let with_sign = |sign| both.iter().filter(|wording| wording.sign == Some(sign)).count();
     let rules = survey.brain.rules()?;
     let stands_in_for =
@@ -141,7 +164,7 @@ fn pair(survey: &Survey<'_>, mut both: [&Wording<'_>; 2], meaning: f64) -> Resul
         negative: with_sign(Sign::Negative),
     };
     let key = format!("{}:{}", first.id, second.id);
-    let violated = survey.standing(first)?.violated + survey.standing(second)?.violated;
+    let violated = both[0].violated + both[1].violated;
     survey.fire(&key, OnPair { pair }, |_| Subject {
         key: key.clone(),
         audience: (&first.audience).max(&second.audience).clone(),
