@@ -37,10 +37,10 @@ struct Row {
 
 pub fn survey(args: &Args) -> Result<()> {
     let work: Work = toml::from_str(include_str!("work.toml"))?;
-    let [small, usual, large] =
-        [Size::Small, Size::Usual, Size::Large].map(|size| measure(args, &work, size));
-    let rows =
-        itertools::izip!(small?, usual?, large?).sorted_by_key(|(_, usual, _)| usual.time).rev();
+    let at = |size| measure(args, &work, size);
+    let rows = itertools::izip!(at(Size::Small)?, at(Size::Usual)?, at(Size::Large)?)
+        .sorted_by_key(|(_, usual, _)| usual.time)
+        .rev();
     println!(
         "\n| Work | Small | Usual | 10× | Growth | The server then holds |\n|---|---|---|---|---|---|"
     );
