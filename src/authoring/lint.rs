@@ -123,7 +123,7 @@ fn beyond_checks(source: &Arc<Source>) -> Option<Problem> {
 }
 
 /// The files at `paths`, or with no paths the layers in force and the repository's rules.
-pub(super) fn gather(context: &Context, paths: &[PathBuf]) -> Result<Overrides> {
+pub fn gather(context: &Context, paths: &[PathBuf]) -> Result<Overrides> {
     if paths.is_empty() {
         let mut overrides = context.overrides(vault_if_any(context)?.as_ref())?;
         overrides.sources.extend(team_files(context)?);

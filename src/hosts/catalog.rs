@@ -3,6 +3,7 @@
 //! A [`Catalog`] is where all work on hosts starts. It finds a host by the name that the user
 //! typed, and asks the policy whether that host is on this machine.
 
+use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 
 use super::policy::{self, Detect, Host, HostFacts, Params, Reading};
@@ -21,6 +22,8 @@ pub struct Catalog<'a> {
     pub(super) policy: Policy,
     pub(super) params: Params,
     pub hosts: Vec<Known>,
+    /// It takes another policy to know, and is asked for each host.
+    pub(super) is_profile_chosen: OnceCell<bool>,
 }
 
 /// A host that has a row in the policy. It need not be on this machine.
@@ -79,7 +82,14 @@ impl<'a> Catalog<'a> {
     /// The catalog under a given policy, such as one that `policy diff` tries out.
     pub(super) fn under(context: &'a Context, vault: VaultDirs, policy: Policy) -> Self {
         let hosts = policy.rows().into_iter().map(|(id, row)| Known { id, row }).collect();
-        Self { context, vault, params: policy.params(), hosts, policy }
+        Self {
+            context,
+            is_profile_chosen: OnceCell::new(),
+            vault,
+            params: policy.params(),
+            hosts,
+            policy,
+        }
     }
 
     /// The host with this id or alias. The error suggests a name that would work.

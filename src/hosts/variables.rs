@@ -140,10 +140,10 @@ impl<'a> Variables<'a> {
     fn server_arguments(&self, depth: usize) -> Vec<String> {
         let Catalog { context, vault, params, .. } = self.catalog;
         let row = &self.host.row;
-        let profile = row
-            .profile
-            .clone()
-            .or_else(|| (!tools::is_profile_chosen(context)).then(|| params.profile.clone()));
+        let is_chosen =
+            || *self.catalog.is_profile_chosen.get_or_init(|| tools::is_profile_chosen(context));
+        let profile =
+            row.profile.clone().or_else(|| (!is_chosen()).then(|| params.profile.clone()));
         let project = self.served.clone().or_else(|| {
             let inner = |name: &str| (depth < MAX_DEPTH).then(|| self.lookup(name, depth + 1))?;
             let folder =

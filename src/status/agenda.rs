@@ -62,8 +62,9 @@ pub fn agenda(brain: &Brain<'_>) -> Result<Agenda> {
     let mut waiting = Vec::new();
     // A broken policy file stops every other feature, and is the one thing to do.
     if overview.policies_work {
-        findings.extend(doctor::weigh(context, machine::hosts(context, false)?)?);
-        let known = hosts::status(context, None, false)?.hosts;
+        let report = hosts::status(context, None, false)?;
+        findings.extend(doctor::weigh(context, machine::hosts(&report))?);
+        let known = report.hosts;
         let setup = if known.iter().any(|host| host.found) {
             "o2b setup"
         } else {

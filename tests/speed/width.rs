@@ -169,9 +169,10 @@ fn measure(args: &Args, work: &Work, size: Size) -> Result<Vec<Row>> {
                 &serde_json::from_str(&arguments.to_string().replace("$N", &number.to_string()))?,
             )
         })?;
-        let keys = arguments.as_object().into_iter().flat_map(|keys| keys.keys()).take(1).join("");
+        let has_namesake = work.calls.iter().filter(|(other, _)| other == tool).count() > 1;
+        let arguments = if has_namesake { format!(" {arguments}") } else { String::new() };
         rows.push(Row {
-            name: format!("Tool `{tool}` {keys}"),
+            name: format!("Tool `{tool}{arguments}`"),
             time,
             megabytes: Some(server.megabytes()?),
         });

@@ -208,3 +208,19 @@ fn a_long_reply_comes_whole_through_a_pipe_and_a_closed_pipe_is_no_error() {
     let output = Output::of(&mut shell, b"");
     assert_eq!((output.stdout.as_str(), output.stderr.as_str()), ("{\n", "0\n"));
 }
+
+#[test]
+fn help_leads_with_daily_use_and_names_every_command_once() {
+    let mut definition = o2b::cli::definition();
+    definition.build();
+    for (line, first, command) in [
+        ("--help", "setup", &definition),
+        ("brain --help", "teach", definition.find_subcommand("brain").unwrap()),
+    ] {
+        let help = Sandbox::bare().run(line).ok();
+        assert_has(&help, &format!("\n\nEvery day:\n  {first} "));
+        for verb in command.get_subcommands() {
+            assert_eq!(help.matches(&format!("\n  {} ", verb.get_name())).count(), 1, "{verb}");
+        }
+    }
+}

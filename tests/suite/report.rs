@@ -47,6 +47,9 @@ fn the_report_has_each_part_loads_nothing_and_keeps_text_as_text() {
     let page = std::fs::read_to_string(sandbox.json("report")["path"].as_str().unwrap()).unwrap();
     let parts = [
         "Mind &lt;script&gt;alert(1)",
+        "<b>3</b>Rules learned",
+        "<b>1</b>Corrections that stopped recurring",
+        "<b>0</b>Checks that fired",
         "not_approved",
         "contradiction",
         "install codex",

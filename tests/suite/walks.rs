@@ -250,3 +250,27 @@ fn mentions_can_be_linked_or_deleted_as_they_are_walked() {
         assert_eq!(cursor, Value::Null);
     }
 }
+
+#[test]
+fn the_log_since_a_time_comes_in_pages() {
+    let sandbox = Sandbox::new();
+    (0..5).for_each(|number| drop(sandbox.run(&format!("brain note Step-{number}")).ok()));
+    let mut agent = Agent::new(&sandbox, &sandbox.project());
+    let mut request = json!({ "since": "2026-01-01", "limit": 2 });
+    let mut pages = Vec::new();
+    while pages.is_empty() || request["cursor"].is_string() {
+        let mut page = agent.call("brain_query", request.clone());
+        request["cursor"] = page["next_cursor"].take();
+        pages.push(
+            page["events"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(|event| event["body"]["text"].clone())
+                .collect::<Vec<_>>(),
+        );
+    }
+    assert_eq!(json!(pages), json!([["Step-0", "Step-1"], ["Step-2", "Step-3"], ["Step-4"]]));
+    assert_eq!(sandbox.json("brain query --since 2026-01-01").as_array().unwrap().len(), 5);
+    assert!(sandbox.json("brain query --since 2026-01-01 --limit 4")["next_cursor"].is_string());
+}

@@ -280,11 +280,15 @@ impl Rule {
             frontmatter::split(&self.text).0.lines().filter(|row| !row.starts_with([' ', '#']));
         rows.filter_map(|row| {
             let (typed, _) = row.split_once(':')?;
-            let slips = |meant: &str| strsim::osa_distance(&typed.trim().to_lowercase(), meant);
-            let known = HAND_TYPED_KEYS.into_iter().chain(check::KEYS);
-            let meant = known
-                .min_by_key(|meant| slips(meant))
-                .filter(|meant| slips(meant) <= meant.len().div_ceil(7))?;
+            let lower = typed.trim().to_lowercase();
+            let near = HAND_TYPED_KEYS.into_iter().chain(check::KEYS).filter_map(|meant| {
+                let most = meant.len().div_ceil(7);
+                // Most keys are ruled out by their length, which is quicker to compare.
+                let is_as_long = lower.chars().count().abs_diff(meant.len()) <= most;
+                let slips = is_as_long.then(|| strsim::osa_distance(&lower, meant))?;
+                (slips <= most).then_some((slips, meant))
+            });
+            let (_, meant) = near.min_by_key(|(slips, _)| *slips)?;
             (typed.trim() != meant).then_some((typed, meant))
         })
     }

@@ -38,11 +38,11 @@ const HISTORY: [&str; 6] = [
     layout::PROPOSALS,
 ];
 
-/// The hosts whose edits are outdated or have drifted. With `handshake`, also those whose server
-/// does not answer.
-pub fn hosts(context: &Context, handshake: bool) -> Result<Vec<Observation>> {
+/// The hosts whose edits are outdated or have drifted. Also those whose server
+/// was tried, and does not answer.
+pub fn hosts(report: &status::Report) -> Vec<Observation> {
     let mut observations = Vec::new();
-    for host in status::status(context, None, handshake)?.hosts {
+    for host in &report.hosts {
         for (purpose, state) in host.ailing() {
             let is_unreachable = host.reachable == Some(false);
             let condition = if is_unreachable { Condition::Unreachable } else { Condition::Amiss };
@@ -58,7 +58,7 @@ pub fn hosts(context: &Context, handshake: bool) -> Result<Vec<Observation>> {
             );
         }
     }
-    Ok(observations)
+    observations
 }
 
 /// The hosts whose sessions go without their rules or the guard.

@@ -12,6 +12,8 @@ use super::repair;
 use crate::authoring::{lint, test};
 use crate::brain::tombstone::Tombstone;
 use crate::brain::{Brain, Damage, DamageKind, damage, layout};
+use crate::env::memo::{Memo, Stamp};
+use crate::env::overrides::Overrides;
 use crate::env::{Actor, VaultDirs, files, overrides};
 use crate::error::{Code, Error, Result};
 use crate::forget;
@@ -19,6 +21,7 @@ use crate::learning::dream::{self, Happening};
 use crate::learning::scratchpad;
 use crate::learning::session;
 use crate::lessons::check;
+use crate::policy::Problem;
 use crate::skills::library;
 use crate::text::line;
 use crate::text::line::shell_word;
@@ -60,15 +63,17 @@ pub fn examine(brain: &Brain<'_>) -> Result<Examined> {
         Observation::new(Ailment::NeedsOperator, session::left_behind_notice(&id, count), command)
     }));
 
-    let policies = lint::check(&context.overrides(Some(vault))?);
-    observations.extend(policies.problems.iter().map(|problem| {
+    let overrides = context.overrides(Some(vault))?;
+    let problems =
+        unless_passed(brain, "lint", &overrides, || Ok(lint::check(&overrides).problems))?;
+    observations.extend(problems.iter().map(|problem| {
         Observation::new(Ailment::InvalidPolicy, problem.summary(), "o2b policy lint")
             .being(if problem.is_error() { Condition::Unusable } else { Condition::Amiss })
             .at(&problem.file.name)
             .help(&problem.help)
     }));
     observations.extend(saved_as_text(brain)?);
-    if policies.errors > 0 {
+    if problems.iter().any(Problem::is_error) {
         return Ok(Examined { observations, transitions: 0, lessons: None, policies_work: false });
     }
 
@@ -88,10 +93,36 @@ pub fn examine(brain: &Brain<'_>) -> Result<Examined> {
     Ok(Examined { observations, transitions, lessons, policies_work })
 }
 
+/// What `check` finds, unless it has found nothing in these very `overrides` before.
+fn unless_passed<T>(
+    brain: &Brain<'_>,
+    name: &str,
+    overrides: &Overrides,
+    check: impl FnOnce() -> Result<Vec<T>>,
+) -> Result<Vec<T>> {
+    let memo = Memo::open(
+        brain.context,
+        &brain.vault.cache.join("passed"),
+        name,
+        Stamp::from_value(&overrides.sources),
+    );
+    if memo.get::<()>().is_some() {
+        return Ok(Vec::new());
+    }
+    let found = check()?;
+    if found.is_empty() {
+        memo.put(&());
+    }
+    Ok(found)
+}
+
 /// The policies' tests that fail. A failure shows that one override has got in the way of another.
 pub(super) fn policy_tests(brain: &Brain<'_>) -> Result<Vec<Observation>> {
-    let failures = test::test(brain.context, &[])?.failures.into_iter();
+    let overrides = lint::gather(brain.context, &[])?;
+    let failures =
+        unless_passed(brain, "test", &overrides, || Ok(test::test(brain.context, &[])?.failures))?;
     Ok(failures
+        .into_iter()
         .map(|failure| {
             Observation::new(Ailment::InvalidPolicy, failure.summary(), "o2b policy test")
                 .being(Condition::Failing)

@@ -19,10 +19,10 @@ use crate::brain::operation::Tool;
 use crate::brain::{Brain, layout};
 use crate::env::{Actor, Context, decisions};
 use crate::error::{Code, Error, Result};
-use crate::hosts::Catalog;
 use crate::hosts::activity::{Activity, activity};
 use crate::hosts::blocks::{self, Audit};
 use crate::hosts::policy::Grade;
+use crate::hosts::{Catalog, status};
 use crate::{meaning, models};
 use finding::Observation;
 pub use finding::{Finding, weigh};
@@ -178,8 +178,8 @@ fn examine(brain: &Brain<'_>, request: &Request, audits: &mut Vec<Audit>) -> Vec
     let mut hosts = || {
         let catalog = Catalog::load(context, brain.vault.clone())?;
         *audits = blocks::audit(&catalog)?;
-        Ok([machine::hosts(context, request.readiness)?, machine::usage_blocks(context, audits)]
-            .concat())
+        let known = status::status(context, None, request.readiness)?;
+        Ok([machine::hosts(&known), machine::usage_blocks(context, audits)].concat())
     };
     let checks = [
         memory::examine(brain).map(|examined| examined.observations),
