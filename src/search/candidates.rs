@@ -76,11 +76,13 @@ impl<'a> Sieve<'a> {
         Self { brain, request, query, params, scales: Scales::new(policy) }
     }
 
-    /// The candidates for at least `limit` results. `nearness` is asked for last, since it may be a while in the making.
+    /// The candidates for at least `limit` results. If the `telling` part of `expression` finds enough, the
+    /// rest is not looked for. `nearness` is asked for last, since it may be a while in the making.
     pub fn gather<'n>(
         &mut self,
         index: &Index,
         expression: &str,
+        telling: Option<&str>,
         limit: usize,
         nearness: impl FnOnce() -> Option<&'n Nearness<'n>>,
     ) -> Result<Gathered<'a>> {
@@ -89,7 +91,13 @@ impl<'a> Sieve<'a> {
             narrowed.as_ref().map(|narrowed| self.by_words(index, narrowed)).transpose()?;
         let holders = holders.filter(|holders| !holders.is_empty());
         let has_phrase = holders.is_some();
-        let mut matches = holders.map_or_else(|| self.by_words(index, expression), Ok)?;
+        let enough = self.params.candidates.max(limit);
+        let by_telling = telling
+            .filter(|_| !has_phrase)
+            .map(|telling| self.by_words(index, telling))
+            .transpose()?;
+        let found = holders.or(by_telling.filter(|matches| matches.len() >= enough));
+        let mut matches = found.map_or_else(|| self.by_words(index, expression), Ok)?;
         let matched = matches.iter().map(|(_, candidate)| candidate.document.id).collect_vec();
         // One long session must not take every place, so only the best page of each goes on.
         let is_part = |(_, candidate): &mut (f64, Candidate<'_>)| {
@@ -99,7 +107,7 @@ impl<'a> Sieve<'a> {
         matches.extend(parts.unique_by(|(_, candidate)| candidate.document.whole().to_owned()));
         let total = matches.len();
 
-        let best = self.params.candidates.max(limit).min(matches.len());
+        let best = enough.min(matches.len());
         if best < matches.len() {
             matches.select_nth_unstable_by(best, |(a, one), (b, other)| {
                 b.total_cmp(a).then_with(|| one.document.path.cmp(&other.document.path))

@@ -69,7 +69,7 @@ pub struct Request {
 #[derive(Debug, Default, Serialize)]
 pub struct Response {
     pub results: Vec<Hit>,
-    /// How many pages match at all.
+    /// How many pages match. In a large vault, a word that most of them have may not count.
     pub total: usize,
     pub warnings: Vec<String>,
     /// How likely it is, by an enforced decision model, that the results answer the query.

@@ -152,8 +152,14 @@ impl Query {
 
     /// The FTS5 expression for the pages that hold any of the terms. `None` if there is no term.
     pub fn expression(&self) -> Option<String> {
+        self.expression_of(|_| true)
+    }
+
+    /// Like [`Self::expression`], with only the needles whose places are wanted.
+    pub fn expression_of(&self, is_wanted: impl Fn(usize) -> bool) -> Option<String> {
+        let needles = self.needles.iter().enumerate().filter(|(place, _)| is_wanted(*place));
         let literals = self.literals.iter().map(|literal| literal.expression.clone());
-        let any: Vec<_> = self.needles.iter().map(Needle::expression).chain(literals).collect();
+        let any: Vec<_> = needles.map(|(_, needle)| needle.expression()).chain(literals).collect();
         (!any.is_empty()).then(|| any.join(" OR "))
     }
 

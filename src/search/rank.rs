@@ -74,9 +74,11 @@ impl Search<'_> {
         let Self { brain, policy, params, request, query, limit, .. } = *self;
         let mut scorer =
             debug_span!("count_words").in_scope(|| Scorer::new(query, params, index))?;
+        let telling = scorer.telling_expression();
         let mut sieve = Sieve::new(brain, policy, params, request, query);
-        let mut gathered = debug_span!("gather")
-            .in_scope(|| sieve.gather(index, self.expression, limit, &nearness))?;
+        let mut gathered = debug_span!("gather").in_scope(|| {
+            sieve.gather(index, self.expression, telling.as_deref(), limit, &nearness)
+        })?;
         if gathered.lacks_phrase
             && self.hand_offs.iter().any(|page| query.has_its_phrases(&page.text))
         {

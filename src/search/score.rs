@@ -5,6 +5,7 @@
 //! literals. It works on the terms that the index keeps, and reads a page only for a literal or a snippet.
 
 use std::cell::LazyCell;
+use std::f64::consts::LN_2;
 use std::ops::{Range, RangeInclusive};
 
 use itertools::Itertools;
@@ -136,6 +137,16 @@ impl<'a> Scorer<'a> {
             literal_rarities: literals.iter().map(rarity).collect(),
             mean_length: summary.mean_length.max(1.0),
         })
+    }
+
+    /// The query's expression without the words that most pages have, which count for nothing in the index's
+    /// rough score. `None` if it has no such word, or no other.
+    pub fn telling_expression(&self) -> Option<String> {
+        let is_telling = |needle: usize| {
+            self.needle_rarities[needle] > LN_2 || self.query.needles[needle].is_of_date
+        };
+        let mut needles = 0..self.needle_rarities.len();
+        (!needles.all(is_telling)).then(|| self.query.expression_of(is_telling)).flatten()
     }
 
     /// Makes meaning count from here on.

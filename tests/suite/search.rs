@@ -346,3 +346,16 @@ fn an_index_that_had_settled_gives_no_stale_answer() {
     write("b.md", "kettle");
     assert_eq!(found(&sandbox, "kettle", ""), ["b.md"]);
 }
+
+#[test]
+fn a_word_that_most_notes_have_finds_them_only_if_the_other_words_find_few() {
+    let sandbox = Sandbox::new();
+    for number in 0..130 {
+        let rarer = if number < 55 { "harbour" } else { "" };
+        sandbox.write_note(&format!("{number}.md"), format!("Ferry {rarer}"));
+    }
+    sandbox.write_note("Both.md", "Ferry at the quay");
+    let total = |query: &str| sandbox.json(&format!("search query {query}"))["total"].take();
+    assert_eq!([total("ferry"), total("ferry quay"), total("ferry harbour")], [131, 131, 55]);
+    assert_eq!(found(&sandbox, "ferry quay", "")[0], "Both.md");
+}
