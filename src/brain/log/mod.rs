@@ -12,7 +12,6 @@ use std::collections::{BTreeMap, HashSet};
 use std::ops::RangeBounds;
 
 use chrono::NaiveDate;
-use rayon::prelude::*;
 use serde_json::Value;
 use tracing::debug_span;
 
@@ -27,11 +26,9 @@ pub use ledger::{Evidence, EvidenceResult, Ledger, Origin, Outcome};
 
 /// The largest log file, one day of one device, that we read.
 const MAX_SHARD_BYTES: usize = 64 * 1024 * 1024;
-/// So many days are read in parallel. Fewer take less time than it does to start threads.
-const DAYS_AT_ONCE: usize = 16;
 
 impl Records {
-    /// Hands over each event of these days, by time, then device, then line. Only a few days are in
+    /// Hands over each event of these days, by time, then device, then line. Only one day is in
     /// memory at once. Returns what had to be skipped.
     pub(in crate::brain) fn read_log(
         &self,
@@ -52,29 +49,16 @@ impl Records {
                 shards.entry(date).or_default().entry(device.to_owned()).or_insert(relative);
             }
         }
-        let read_day = |(date, files): &(NaiveDate, BTreeMap<String, String>)| -> Result<_> {
+        for (date, files) in shards {
             let mut events = Vec::new();
-            let mut damage = Vec::new();
             for (device, relative) in files {
-                let mut places = Place::each_of(device);
+                let mut places = Place::each_of(&device);
                 let mut add =
                     |event| events.extend(places.next().map(|place| Event { place, ..event }));
-                damage.extend(self.read_shard(relative, *date, &mut add)?);
+                damage.extend(self.read_shard(&relative, date, &mut add)?);
             }
             events.sort_by_key(|event| event.ts);
-            Ok((events, damage))
-        };
-        for days in shards.into_iter().collect::<Vec<_>>().chunks(DAYS_AT_ONCE) {
-            let read: Vec<_> = if days.len() < DAYS_AT_ONCE {
-                days.iter().map(read_day).collect()
-            } else {
-                days.par_iter().map(read_day).collect()
-            };
-            for day in read {
-                let (events, skipped) = day?;
-                damage.extend(skipped);
-                events.into_iter().for_each(&mut visit);
-            }
+            events.into_iter().for_each(&mut visit);
         }
         Ok(damage)
     }
