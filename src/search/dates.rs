@@ -97,7 +97,11 @@ impl Dates {
                 }
                 _ => dates.periods.push(period),
             }
-            let leads = usize::from(matches!(lead, Word::Since | Word::After | Word::Before));
+            let leads = match words[..start] {
+                [.., Word::Unit(_) | Word::Weekday(_), Word::After | Word::Before] => 2,
+                [.., Word::Since | Word::After | Word::Before] => 1,
+                _ => 0,
+            };
             dates
                 .words
                 .extend(typed[start - leads..start + length].iter().map(|word| (*word).to_owned()));

@@ -46,7 +46,7 @@ const fn walk(
     Walk { tool, arguments, list, identity, produce }
 }
 
-pub const WALKS: [Walk; 16] = [
+pub const WALKS: [Walk; 17] = [
     walk(
         "brain_search_expand",
         r#"{"path":"Long"}"#,
@@ -80,6 +80,7 @@ pub const WALKS: [Walk; 16] = [
     ),
     walk("brain_scaffold_stub", r#"{"action":"list"}"#, ("targets", &["/target"]), note),
     walk("brain_analytics", r#"{"view":"timeline"}"#, ("events", &["/body/text"]), log_line),
+    walk("brain_query", r#"{"since":"2026-01-01"}"#, ("events", &["/body/text"]), log_line),
     walk("brain_event_trace", "{}", ("events", &["/event/body/text"]), log_line),
     walk("brain_agent_query", "{}", ("contributions", &["/id"]), signal),
     walk("brain_agent_diff", "{}", ("contributions", &["/id"]), signal),
@@ -252,25 +253,10 @@ fn mentions_can_be_linked_or_deleted_as_they_are_walked() {
 }
 
 #[test]
-fn the_log_since_a_time_comes_in_pages() {
+fn the_command_line_gets_the_log_in_pages_only_if_it_asks() {
     let sandbox = Sandbox::new();
     (0..5).for_each(|number| drop(sandbox.run(&format!("brain note Step-{number}")).ok()));
-    let mut agent = Agent::new(&sandbox, &sandbox.project());
-    let mut request = json!({ "since": "2026-01-01", "limit": 2 });
-    let mut pages = Vec::new();
-    while pages.is_empty() || request["cursor"].is_string() {
-        let mut page = agent.call("brain_query", request.clone());
-        request["cursor"] = page["next_cursor"].take();
-        pages.push(
-            page["events"]
-                .as_array()
-                .unwrap()
-                .iter()
-                .map(|event| event["body"]["text"].clone())
-                .collect::<Vec<_>>(),
-        );
-    }
-    assert_eq!(json!(pages), json!([["Step-0", "Step-1"], ["Step-2", "Step-3"], ["Step-4"]]));
+
     assert_eq!(sandbox.json("brain query --since 2026-01-01").as_array().unwrap().len(), 5);
     assert!(sandbox.json("brain query --since 2026-01-01 --limit 4")["next_cursor"].is_string());
 }
