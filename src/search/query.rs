@@ -137,6 +137,11 @@ impl Query {
         let unquoted =
             quoted(typed).fold(typed.to_owned(), |rest, phrase| rest.replacen(phrase, " ", 1));
         self.dates = Dates::read(&unquoted.split_whitespace().collect_vec(), known, today);
+        // "after 2026-05-03" does not ask for the page that has that very date.
+        if !self.dates.can_be_in_a_name() {
+            self.literals
+                .retain(|literal| !self.dates.words.iter().any(|word| bare(word) == literal.text));
+        }
         Cutter::default().cut(&self.dates.words.join(" "), |term| {
             self.needles
                 .iter_mut()
