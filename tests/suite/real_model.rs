@@ -3,7 +3,7 @@
 use std::os::unix::fs::symlink;
 use std::path::Path;
 
-use crate::sandbox::{Sandbox, column};
+use crate::sandbox::{Sandbox, assert_has, column};
 use crate::search::{found, vault};
 
 fn with_model(notes: &[(&str, &str)]) -> Sandbox {
@@ -30,7 +30,7 @@ fn notes_are_found_in_other_words() {
     ]);
     for (query, note) in [
         ("car repair", "a.md"),
-        ("cooking recipe", "b.md"),
+        ("boiling time for legumes", "b.md"),
         ("trip to Portugal", "c.md"),
         ("memory crash", "d.md"),
     ] {
@@ -76,7 +76,9 @@ fn texts_may_be_empty_huge_or_all_emoji() {
     assert!(found(&sandbox, "🐙", "").is_empty());
     assert_eq!(found(&sandbox, &"lighthouse keeper ".repeat(110), "")[0], "Huge.md");
 
-    sandbox.feedback(1, "crab", "positive", "🦀🦀🦀");
+    let wordless = sandbox.run("brain feedback --signal positive --topic crab --principle 🦀🦀🦀");
+    assert_has(&wordless.fails(1), "has no words");
+    sandbox.feedback(1, "crab", "positive", "🦀🦀🦀 only");
     sandbox.feedback(1, "long", "positive", &"Keep it short. ".repeat(30));
-    assert_eq!(sandbox.feedback(1, "party", "positive", "🎉🎉🎉")["ok"], true);
+    assert_eq!(sandbox.feedback(1, "party", "positive", "🎉🎉🎉 yes")["ok"], true);
 }
