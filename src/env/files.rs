@@ -127,7 +127,7 @@ pub fn oldest_first(folder: &Path) -> Result<Vec<String>> {
 
 /// Where `path` leads through every link, whether or not there is a file at the end.
 pub fn real(path: &Path) -> PathBuf {
-    match (path.canonicalize(), path.parent().zip(path.file_name())) {
+    match (dunce::canonicalize(path), path.parent().zip(path.file_name())) {
         (Ok(real), _) => real,
         (Err(error), Some((folder, name))) if error.kind() == ErrorKind::NotFound => {
             fs::read_link(path)

@@ -1,12 +1,14 @@
 //! The ladder: previews, refusals, the prompt, drift, backups, receipts and undo.
 
 use std::fs;
+#[cfg(unix)]
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use serde_json::{Value, json};
 
 use crate::sandbox::{Output, Sandbox, assert_has, assert_lacks, files_under, source};
+#[cfg(unix)]
 use crate::terminal::Terminal;
 
 const CONFIG: &str = ".cursor/mcp.json";
@@ -19,6 +21,7 @@ fn with_cursor() -> Sandbox {
     sandbox
 }
 
+#[cfg(unix)]
 fn mode(path: impl AsRef<Path>) -> u32 {
     fs::metadata(path).unwrap().permissions().mode() & 0o777
 }
@@ -68,6 +71,7 @@ fn every_lane_previews_and_refuses_without_writing() {
     assert_eq!(files_under(&sandbox.home), before);
 }
 
+#[cfg(unix)]
 #[test]
 fn a_terminal_shows_the_whole_plan_and_asks_once() {
     let sandbox = with_cursor();
@@ -96,6 +100,7 @@ fn a_terminal_shows_the_whole_plan_and_asks_once() {
     assert_eq!(status, Some(6), "--json never prompts");
 }
 
+#[cfg(unix)]
 #[test]
 fn a_file_or_lock_that_moves_during_the_prompt_is_drift() {
     let moves = [
@@ -140,6 +145,7 @@ fn expect_binds_an_apply_to_its_preview() {
     assert_eq!(sandbox.read_home(CONFIG), preview["after"]);
 }
 
+#[cfg(unix)]
 #[test]
 fn setup_is_one_question_on_a_new_machine_and_its_digest_holds() {
     let sandbox = Sandbox::bare();
@@ -172,6 +178,7 @@ fn setup_is_one_question_on_a_new_machine_and_its_digest_holds() {
     assert!(sandbox.path("_brain.yaml").exists(), "an undo keeps the vault");
 }
 
+#[cfg(unix)]
 #[test]
 fn a_write_leaves_a_private_backup_and_receipt_and_a_repeat_leaves_nothing() {
     let sandbox = with_cursor();

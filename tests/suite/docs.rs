@@ -1,6 +1,7 @@
 //! The manual is true: its commands run, and its generated pages are current.
 
 use std::fs;
+#[cfg(unix)]
 use std::os::unix::fs::PermissionsExt;
 
 use o2b::text::markdown;
@@ -11,6 +12,7 @@ use crate::agent::Agent;
 use crate::lessons::proven;
 use crate::provider::{Provider, reply};
 use crate::sandbox::{Output, Sandbox, assert_has, files_under, source};
+#[cfg(unix)]
 use crate::terminal::Terminal;
 use crate::toy_model;
 
@@ -72,6 +74,7 @@ fn stage(sandbox: &Sandbox, provider: &Provider, script: &str) -> String {
     script.replace("fit --use rerank", "fit --use rerank | grep 'more samples'")
 }
 
+#[cfg(unix)]
 #[test]
 fn the_commands_of_each_page_run_on_a_terminal() {
     let prepared = proven(&["small-commits", "no-mocks"]).files();
@@ -194,6 +197,7 @@ fn completions_and_man_pages_know_every_command() {
     assert_has(&sandbox.read_home("man1/o2b-hook.1"), r"active\-inject");
 }
 
+#[cfg(unix)]
 #[test]
 fn a_long_reply_comes_whole_through_a_pipe_and_a_closed_pipe_is_no_error() {
     let sandbox = Sandbox::new();

@@ -121,6 +121,7 @@ fn a_repair_needs_consent_loses_nothing_and_can_be_undone() {
     assert_eq!(sandbox.read(&log), before[&log]);
 }
 
+#[cfg(unix)]
 #[test]
 fn whatever_silently_stops_a_guard_or_the_upkeep_is_found() {
     let sandbox = Sandbox::new();

@@ -1,6 +1,7 @@
 //! The pre-tool hooks: the settings backup, the operator's own rules, and protection.
 
 use std::fs;
+#[cfg(unix)]
 use std::os::unix::fs::{PermissionsExt, symlink};
 
 use proptest::prelude::*;
@@ -78,6 +79,7 @@ fn the_backup_is_off_by_default_and_the_environment_wins() {
     }
 }
 
+#[cfg(unix)]
 #[test]
 fn each_spelling_of_the_settings_gets_a_private_copy_and_a_receipt() {
     let sandbox = with_settings();
@@ -219,6 +221,7 @@ fn a_broken_guard_file_keeps_its_last_valid_rules_and_is_named_once() {
     }
 }
 
+#[cfg(unix)]
 #[test]
 fn protect_registers_a_hook_that_closes_the_brain() {
     let sandbox = Sandbox::new();

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+#[cfg(unix)]
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
@@ -92,20 +93,22 @@ fn files_of(sandbox: &Sandbox, target: &str) -> Vec<PathBuf> {
 }
 
 fn save(sandbox: &Sandbox, path: &Path, bytes: &[u8], mode: u32, is_linked: bool) {
-    let real = if is_linked {
+    let real = if is_linked && cfg!(unix) {
         sandbox.home.join("dotfiles").join(&o2b::text::sha256(path.to_str().unwrap())[..6])
     } else {
         path.to_owned()
     };
     [path, &real].iter().for_each(|path| fs::create_dir_all(path.parent().unwrap()).unwrap());
     fs::write(&real, bytes).unwrap();
+    #[cfg(unix)]
     fs::set_permissions(&real, fs::Permissions::from_mode(mode)).unwrap();
+    #[cfg(unix)]
     if is_linked {
         symlink(real, path).unwrap();
     }
 }
 
-type Observed = BTreeMap<PathBuf, (Option<String>, Option<PathBuf>, Option<u32>)>;
+type Observed = BTreeMap<PathBuf, (Option<String>, Option<PathBuf>, Option<fs::Permissions>)>;
 
 fn observe(paths: &[PathBuf]) -> Observed {
     let of = |path: &PathBuf| {
@@ -113,7 +116,7 @@ fn observe(paths: &[PathBuf]) -> Observed {
         (
             bytes,
             fs::read_link(path).ok(),
-            fs::metadata(path).ok().map(|found| found.permissions().mode()),
+            fs::metadata(path).ok().map(|found| found.permissions()),
         )
     };
     paths.iter().map(|path| (path.clone(), of(path))).collect()
@@ -148,7 +151,7 @@ fn round_trip(sandbox: &Sandbox, targets: &[&str], paths: &[PathBuf]) {
     {
         assert_only_added_to(bytes, &fs::read(path).unwrap());
         let (_, now_link, now_mode) = observe(std::slice::from_ref(path)).remove(path).unwrap();
-        assert_eq!((now_link, mode.and(now_mode)), (link, mode));
+        assert_eq!((now_link, mode.as_ref().and(now_mode)), (link, mode));
     }
     assert_eq!(sandbox.apply(&setup)["consent"], "unchanged");
     for target in targets {
@@ -186,6 +189,7 @@ fn every_host_and_variant_round_trips() {
     }
 }
 
+#[cfg(unix)]
 #[test]
 fn files_that_were_not_there_go_again() {
     let sandbox = Sandbox::new();

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use crate::agent::Agent;
 use crate::sandbox::{Output, Sandbox, assert_has, assert_lacks, column, files_under, seeded};
 use crate::sessions::claude_row;
+#[cfg(unix)]
 use crate::terminal::Terminal;
 
 const GUIDE: &str = "# Ferry\n\nFerry sells tickets for boats.\n\n## Style\n\n- Indent with tabs in Go files\n- Wrap errors with their cause\n\n## Never\n\n- Edit the generated client\n- Don't log card numbers\n";
@@ -152,6 +153,7 @@ fn what_is_no_instruction_stays_out_and_a_file_reads_however_it_was_saved() {
     assert_eq!(sandbox.json("import")["rules"], json!([]), "our own block is no rule");
 }
 
+#[cfg(unix)]
 #[test]
 fn a_repository_leads_to_no_file_outside_itself() {
     let (sandbox, ferry) = with_guide();
@@ -359,6 +361,7 @@ fn past_sessions_give_nominations_in_their_order_and_nothing_else() {
     assert_eq!(import(&sandbox, &ferry)["written"], false);
 }
 
+#[cfg(unix)]
 #[test]
 fn setup_fits_a_screen_and_only_a_terminal_is_asked_for_more() {
     let machine = || {

@@ -1,6 +1,7 @@
 //! What install writes for each host, the usage block, and the table of hosts.
 
 use std::fs;
+#[cfg(unix)]
 use std::os::unix::fs::symlink;
 
 use itertools::Itertools;
@@ -148,6 +149,7 @@ fn generic_only_prints() {
     assert_eq!(files_under(&sandbox.home), before);
 }
 
+#[cfg(unix)]
 #[test]
 fn a_shared_block_stays_until_its_last_owner_goes() {
     let sandbox = Sandbox::new();
@@ -300,6 +302,7 @@ fn the_typescript_entries_are_replaced_and_do_not_come_back() {
     );
 }
 
+#[cfg(unix)]
 #[test]
 fn check_tells_drift_from_a_server_that_does_not_start() {
     let sandbox = Sandbox::new();

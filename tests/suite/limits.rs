@@ -4,6 +4,7 @@ use std::fs::File;
 
 use crate::sandbox::{Output, Sandbox, assert_has};
 
+#[cfg(target_os = "linux")]
 #[test]
 fn a_gigabyte_in_any_file_is_refused_under_a_memory_cap() {
     let cases = [

@@ -3,6 +3,7 @@
 mod agent;
 mod provider;
 mod sandbox;
+#[cfg(unix)]
 mod terminal;
 mod toy_model;
 
@@ -47,6 +48,7 @@ mod projects;
 mod properties;
 mod protect;
 mod reach;
+#[cfg(unix)]
 mod real_model;
 mod records;
 mod remember;
@@ -65,6 +67,7 @@ mod team;
 mod toolset;
 mod transcripts;
 mod triggers;
+#[cfg(unix)]
 mod updates;
 mod upkeep;
 mod views;

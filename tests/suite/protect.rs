@@ -168,6 +168,7 @@ fn two_vaults_share_one_profile_and_the_typescript_fence_goes() {
     assert_eq!(sandbox.read_home(CODEX), "default_permissions = \"mine\"\n");
 }
 
+#[cfg(unix)]
 #[test]
 fn the_users_own_profile_comes_back_whatever_of_ours_was_lost() {
     let before = "default_permissions = 'locked'\n[permissions.locked]\nextends = ':read-only'\n";

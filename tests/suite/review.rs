@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use crate::agent::Agent;
 use crate::capturing::ignored;
 use crate::sandbox::{Sandbox, assert_has, assert_lacks, column};
+#[cfg(unix)]
 use crate::terminal::Terminal;
 
 const KEYS: &str = "[q] quit ";
@@ -65,6 +66,7 @@ fn each_command_settles_its_item_and_can_be_taken_back() {
     assert_has(&sandbox.run("review keep nom-0").fails(2), "--json");
 }
 
+#[cfg(unix)]
 #[test]
 fn on_a_terminal_one_key_answers_and_one_undoes() {
     let (sandbox, ferry) = busy();

@@ -76,7 +76,7 @@ impl Sandbox {
     /// A home with no vault in it.
     pub fn bare() -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let home = folder.path().canonicalize().unwrap();
+        let home = dunce::canonicalize(folder.path()).unwrap();
         Self { vault: home.join("SecondBrain"), home, _folder: folder, day: Cell::new(0) }
     }
 
@@ -122,6 +122,15 @@ impl Sandbox {
             .env("HOME", &self.home)
             .env("TMPDIR", &self.home)
             .env("O2B_DEVICE_ID", DEVICE);
+        if cfg!(windows) {
+            // Without these, Windows names the real user's folders.
+            command
+                .env("USERPROFILE", &self.home)
+                .env("TMP", &self.home)
+                .env("APPDATA", self.home.join("AppData/Roaming"))
+                .env("LOCALAPPDATA", self.home.join("AppData/Local"))
+                .envs(std::env::var_os("SYSTEMROOT").map(|root| ("SYSTEMROOT", root)));
+        }
         command.env(UPKEEP, "off").current_dir(&self.home);
         command
     }

@@ -402,6 +402,7 @@ fn a_kill_at_any_step_of_accept_leaves_the_old_skill_or_the_whole_change() {
     }
 }
 
+#[cfg(unix)]
 #[test]
 fn the_judge_is_the_machines_has_a_timeout_and_moves_nothing() {
     let sandbox = frozen();
