@@ -11,21 +11,28 @@ permissions:
 
 jobs:
   check:
-    runs-on: ubuntu-latest
-    timeout-minutes: 45
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          - { runner: ubuntu-latest, run: .ci/run }
+          - { runner: ubuntu-24.04-arm, run: cargo test --locked }
+          - { runner: macos-latest, run: cargo test --locked }
+          - { runner: windows-latest, run: cargo test --locked }
+    runs-on: ${{ matrix.runner }}
+    timeout-minutes: 60
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
         with:
           persist-credentials: false
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
-      - uses: actions/cache@v4
+      - uses: actions/cache@v5
         with:
           path: |
             ~/.cargo/registry
             target/debug
-          key: cargo-${{ runner.os }}-${{ hashFiles('Cargo.lock') }}
-      # A later clippy has more lints, so the toolchain is the one that Cargo.toml names.
-      - run: rustup toolchain install 1.95 --profile default && rustup default 1.95
-      - run: .ci/run
+          key: cargo-${{ matrix.runner }}-${{ hashFiles('Cargo.lock') }}
+      - uses: ./.github/actions/rust
+      - run: ${{ matrix.run }}

@@ -7,6 +7,10 @@ on:
 permissions:
   contents: read
 
+defaults:
+  run:
+    shell: bash
+
 jobs:
   check:
     uses: ./.github/workflows/ci.yml
@@ -15,22 +19,32 @@ jobs:
     needs: check
     strategy:
       matrix:
-        # The oldest Ubuntu on offer, so that the binary asks for an old glibc.
-        runner: [ubuntu-22.04, ubuntu-22.04-arm, macos-latest]
+        include:
+          - { runner: ubuntu-latest, target: x86_64-unknown-linux-musl }
+          - { runner: ubuntu-24.04-arm, target: aarch64-unknown-linux-musl }
+          - { runner: macos-15-intel, target: x86_64-apple-darwin }
+          - { runner: macos-latest, target: aarch64-apple-darwin }
+          - { runner: windows-latest, target: x86_64-pc-windows-msvc }
     runs-on: ${{ matrix.runner }}
+    env:
+      TARGET: ${{ matrix.target }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
         with:
           persist-credentials: false
-      - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
-      - run: install/stage-plugin
-        env:
-          CARGO_PROFILE_RELEASE_STRIP: symbols
-      - run: target/release/o2b demo
-      - uses: actions/upload-artifact@v4
+      - uses: ./.github/actions/dist
+      - if: runner.os == 'Linux'
+        run: sudo apt-get update && sudo apt-get install --yes musl-tools
+      # The installers take each archive's checksum from its manifest.
+      - run: dist build --tag "$GITHUB_REF_NAME" --artifacts local --target "$TARGET" --output-format json >"$TARGET-dist-manifest.json"
+      - run: mv -- *-dist-manifest.json target/distrib
+      - run: '"target/$TARGET/dist/o2b" demo'
+      - if: runner.os != 'Windows'
+        run: install/stage-plugin "target/$TARGET/dist/o2b" target/distrib
+      - uses: actions/upload-artifact@v7
         with:
-          name: ${{ matrix.runner }}
-          path: target/dist/*.tar.gz
+          name: ${{ matrix.target }}
+          path: target/distrib/*.*
 
   draft:
     needs: archive
@@ -38,10 +52,20 @@ jobs:
     permissions:
       contents: write
     steps:
-      - uses: actions/download-artifact@v4
+      - uses: actions/checkout@v6
         with:
+          persist-credentials: false
+      - uses: ./.github/actions/dist
+      - uses: actions/download-artifact@v8
+        with:
+          path: target/distrib
           merge-multiple: true
-      - run: sha256sum -- *.tar.gz > SHA256SUMS
-      - run: gh release create "$GITHUB_REF_NAME" --repo "$GITHUB_REPOSITORY" --draft --generate-notes -- *.tar.gz SHA256SUMS
+      - run: dist build --tag "$GITHUB_REF_NAME" --artifacts global
+      # These checksums cover the plugin's archives too.
+      - run: |
+          rm -- *.json
+          sha256sum -- *.tar.gz *.zip o2b-installer.* >sha256.sum
+          gh release create "$GITHUB_REF_NAME" --draft --generate-notes -- *
+        working-directory: target/distrib
         env:
           GH_TOKEN: ${{ github.token }}
