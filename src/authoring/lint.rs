@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use itertools::Itertools;
+use path_slash::PathExt;
 use serde::Serialize;
 
 use super::{Entry, REGISTRY};
@@ -196,7 +197,7 @@ fn read_given(
     let is_in_vault =
         role == Role::Settings || path.ancestors().any(|folder| folder.ends_with(VAULT_POLICIES));
     let layer = if is_in_vault { Layer::Vault } else { Layer::Given(index) };
-    let name = name.strip_prefix(".").unwrap_or(name).display().to_string();
+    let name = name.strip_prefix(".").unwrap_or(name).to_slash_lossy().into_owned();
     Candidate { path, name, layer, role }.read(context)
 }
 

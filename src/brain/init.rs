@@ -6,6 +6,7 @@
 
 use std::path::{Path, PathBuf};
 
+use path_slash::PathExt;
 use serde::Serialize;
 use serde_json::json;
 
@@ -117,7 +118,7 @@ pub fn groundwork(context: &Context, vault: &VaultDirs) -> Result<Groundwork> {
         let has_moved = path.is_absolute() && !path.exists();
         (context.vault_flag.is_some() || has_moved) && files::real(&path) != vault.root
     }) {
-        groundwork.settings.push(("vault", vault.root.to_string_lossy().into_owned()));
+        groundwork.settings.push(("vault", vault.root.to_slash_lossy().into_owned()));
     }
     Ok(groundwork)
 }

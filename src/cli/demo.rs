@@ -6,6 +6,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use path_slash::PathExt;
 use serde::Serialize;
 
 use super::reply::{BOLD, DIM, Reply};
@@ -250,12 +251,12 @@ impl Demo {
             };
             format!("{heading}\n  {result}\n")
         });
-        let vault = shell_word(&self.vault.to_string_lossy());
+        let vault = shell_word(&self.vault.to_slash_lossy());
         format!(
             "You correct an agent in the project {PROJECT}. Right: the policy rule that decides.\n{}\n\
              Nothing outside {} was touched. To look around:\n  o2b brain list --all --vault {vault}",
             steps.collect::<String>(),
-            self.folder.display(),
+            self.folder.to_slash_lossy(),
         )
     }
 }

@@ -6,7 +6,7 @@
 
 use std::path::{Path, PathBuf};
 
-use itertools::Itertools;
+use path_slash::PathExt;
 use serde_json::Value;
 
 use super::trust::Pointer;
@@ -33,10 +33,7 @@ impl VaultDirs {
 
     /// A path as the vault's own files would name it.
     pub fn relative(&self, path: &Path) -> String {
-        let Ok(inside) = path.strip_prefix(&self.root) else {
-            return path.display().to_string();
-        };
-        inside.iter().map(|part| part.to_string_lossy()).join("/")
+        path.strip_prefix(&self.root).unwrap_or(path).to_slash_lossy().into_owned()
     }
 }
 
@@ -53,7 +50,7 @@ impl Context {
                 Error::new(Code::NoVault, format!("{} has no Brain folder", path.display()));
             return Err(error.help(format!(
                 "check the path, or run `o2b brain init --vault {}`",
-                line::shell_word(&path.to_string_lossy())
+                line::shell_word(&path.to_slash_lossy())
             )));
         }
         Ok(self.vault_at(&path))

@@ -31,6 +31,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use etcetera::BaseStrategy;
+use path_slash::PathExt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -202,12 +203,12 @@ impl Context {
             .map_or_else(|_| self.cwd.join(path), |rest| self.dirs.home.join(rest))
     }
 
-    /// A path for people to read, with the home folder as `~`.
+    /// A path for people to read, with the home folder as `~`, and forward slashes on every system.
     pub fn display(&self, path: &Path) -> String {
         let shown = path
             .strip_prefix(&self.dirs.home)
             .map_or_else(|_| path.to_owned(), |rest| Path::new("~").join(rest));
-        shown.display().to_string()
+        shown.to_slash_lossy().into_owned()
     }
 }
 

@@ -7,6 +7,7 @@ use std::cmp::Reverse;
 use std::path::PathBuf;
 
 use itertools::Itertools;
+use path_slash::PathExt;
 use serde::{Deserialize, Serialize};
 
 use super::policy::{self, Wanted, WantedAction};
@@ -82,7 +83,7 @@ pub fn to_do(brain: &Brain<'_>) -> Result<Vec<(String, String)>> {
             let path = Approvals::path(&brain.vault);
             return Ok(vec![(
                 damage_notice(&error),
-                format!("rm {}", shell_word(&path.to_string_lossy())),
+                format!("rm {}", shell_word(&path.to_slash_lossy())),
             )]);
         }
     };

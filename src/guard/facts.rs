@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use itertools::Itertools;
+use path_slash::PathExt;
 
 use super::policy::{ToolCall, ToolFacts};
 use super::shell::program::Programs;
@@ -117,11 +118,11 @@ impl Seen {
             other_roots: others
                 .filter(|other| *other != place.root)
                 .unique()
-                .map(|other| other.display().to_string())
+                .map(|other| other.to_slash_lossy().into_owned())
                 .collect(),
-            cwd: place.cwd.display().to_string(),
-            root: place.root.display().to_string(),
-            home: home.display().to_string(),
+            cwd: place.cwd.to_slash_lossy().into_owned(),
+            root: place.root.to_slash_lossy().into_owned(),
+            home: home.to_slash_lossy().into_owned(),
         };
         Self { tool, writes, mentions, abroad }
     }
@@ -135,7 +136,7 @@ impl Seen {
             let mut seen = self.clone();
             seen.tool.commands = there.map(|(command, _)| command.clone()).collect();
             seen.writes.retain(|write| write.spellings.iter().any(|path| path.starts_with(root)));
-            seen.tool.root = root.display().to_string();
+            seen.tool.root = root.to_slash_lossy().into_owned();
             seen
         })
     }
@@ -255,7 +256,7 @@ impl Written {
             .iter()
             .cloned()
             .chain(contents)
-            .map(|path| path.display().to_string())
+            .map(|path| path.to_slash_lossy().into_owned())
             .collect();
         let has_old_text = is_whole && !text.is_empty() && path.is_file();
         let new_text = if has_old_text {
@@ -328,7 +329,7 @@ impl ToolFacts {
                 effects
                     .writes
                     .iter()
-                    .map(|write| files::lexical(&write.path).display().to_string()),
+                    .map(|write| files::lexical(&write.path).to_slash_lossy().into_owned()),
             );
             self.new_text.extend(effects.writes.into_iter().map(|write| write.text));
         }

@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use std::{iter, thread};
 
 use itertools::Itertools;
+use path_slash::PathExt;
 
 use super::Guard;
 use super::facts::{Seen, Written};
@@ -296,7 +297,7 @@ impl Guard<'_> {
         let is_meant = |path: &&PathBuf| {
             let alone = Written {
                 spellings: Vec::new(),
-                paths: vec![path.display().to_string()],
+                paths: vec![path.to_slash_lossy().into_owned()],
                 new_text: write.new_text.clone(),
             };
             self.policy

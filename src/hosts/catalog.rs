@@ -6,6 +6,8 @@
 use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 
+use path_slash::PathExt;
+
 use super::policy::{self, Detect, Host, HostFacts, Params, Reading};
 use super::variables::Variables;
 use crate::change;
@@ -53,7 +55,7 @@ impl<'a> Catalog<'a> {
         let fill = |template: &String| {
             let file = variables.text(template)?;
             Some(if file.starts_with('~') {
-                self.context.resolve(Path::new(&file)).display().to_string()
+                self.context.resolve(Path::new(&file)).to_slash_lossy().into_owned()
             } else {
                 file
             })
@@ -126,7 +128,7 @@ impl<'a> Catalog<'a> {
     pub(super) fn refuse_rotating_program(&self) -> Result<()> {
         let program = self.context.own_program();
         let rotating = regex_lite::Regex::new(&self.params.rotating_folder);
-        if !rotating.is_ok_and(|rotating| rotating.is_match(&program.to_string_lossy())) {
+        if !rotating.is_ok_and(|rotating| rotating.is_match(&program.to_slash_lossy())) {
             return Ok(());
         }
         let error = Error::new(
@@ -135,7 +137,7 @@ impl<'a> Catalog<'a> {
         );
         Err(error.help(format!(
             "first give it a name that stays: `{} install-cli`",
-            line::shell_word(&program.to_string_lossy())
+            line::shell_word(&program.to_slash_lossy())
         )))
     }
 

@@ -7,7 +7,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use itertools::Itertools;
+use path_slash::PathExt;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -176,7 +176,7 @@ impl Ledger {
     /// Whether the file's block belongs in the shared lock, and its key in whichever lock that is.
     fn block_name(&self, path: &Path) -> (bool, String) {
         if let Ok(inside) = path.strip_prefix(&self.root) {
-            return (true, inside.iter().map(|part| part.to_string_lossy()).join("/"));
+            return (true, inside.to_slash_lossy().into_owned());
         }
         // The file's folder may have been moved and linked to since.
         let mut known = self.device.content.files.keys();

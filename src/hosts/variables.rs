@@ -8,6 +8,7 @@
 use std::path::{Path, PathBuf};
 
 use itertools::{Itertools, chain};
+use path_slash::PathExt;
 use serde_json::{Map, Value, json};
 
 use super::ledger::Claim;
@@ -152,9 +153,9 @@ impl<'a> Variables<'a> {
             (folder.is_dir() || folder == vault.root).then_some(folder)
         });
         let options = [
-            ("--vault", Some(vault.root.display().to_string())),
+            ("--vault", Some(vault.root.to_slash_lossy().into_owned())),
             ("--tool-profile", profile),
-            ("--project", project.map(|folder| folder.display().to_string())),
+            ("--project", project.map(|folder| folder.to_slash_lossy().into_owned())),
         ];
         let given = options.into_iter().filter_map(|(name, value)| Some([name.to_owned(), value?]));
         chain!(["mcp".to_owned()], given.flatten(), row.server_options.clone()).collect()
@@ -163,7 +164,7 @@ impl<'a> Variables<'a> {
     /// The value of one of [`PROVIDED`].
     fn provided(&self, name: &str, depth: usize) -> Option<Value> {
         let Catalog { context, vault, params, .. } = self.catalog;
-        let text = |path: &Path| path.to_string_lossy().into_owned();
+        let text = |path: &Path| path.to_slash_lossy().into_owned();
         let real = |path: &Path| text(&files::real(path)).into();
         let is_powershell = params.hook_shell.is_powershell();
         let word = if is_powershell { powershell_word } else { shell_word };

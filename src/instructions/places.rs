@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use globset::GlobBuilder;
 use itertools::Itertools;
+use path_slash::PathExt;
 use walkdir::WalkDir;
 
 use super::file::{File, Reader};
@@ -314,5 +315,5 @@ fn is_in_index(path: &Path, index: &str) -> bool {
 
 /// `path` as seen from `folder`, with forward slashes. `None` if it lies elsewhere.
 fn name_within(folder: &Path, path: &Path) -> Option<String> {
-    Some(path.strip_prefix(folder).ok()?.iter().map(|part| part.to_string_lossy()).join("/"))
+    Some(path.strip_prefix(folder).ok()?.to_slash_lossy().into_owned())
 }

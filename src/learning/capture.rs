@@ -220,7 +220,8 @@ fn notes(
 
     let mut notes = BTreeSet::new();
     for start in starts {
-        let Some(real) = dunce::canonicalize(root.join(start)).ok().filter(|real| real.starts_with(root))
+        let Some(real) =
+            dunce::canonicalize(root.join(start)).ok().filter(|real| real.starts_with(root))
         else {
             let message = format!("{} is not a folder or note of the vault", start.display());
             if request.paths.is_empty() {

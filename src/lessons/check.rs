@@ -5,6 +5,7 @@
 
 use std::path::PathBuf;
 
+use path_slash::PathExt;
 use serde::Serialize;
 
 use super::book::{Assessment, Blocked, Derived, LessonBook};
@@ -176,7 +177,7 @@ fn heal(assessments: &[Assessment<'_>], derived: &Derived) -> Option<String> {
                 .iter()
                 .find(|assessment| Some(&assessment.rule.id) == derived.first_id.as_ref())?;
             let target =
-                |path: &PathBuf| format!(" --target {}", shell_word(&path.to_string_lossy()));
+                |path: &PathBuf| format!(" --target {}", shell_word(&path.to_slash_lossy()));
             let targets: String = first.targets.iter().map(target).collect();
             Some(format!(
                 "o2b brain lessons approve {}{targets} --apply",

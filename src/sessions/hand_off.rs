@@ -9,6 +9,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
+use path_slash::PathExt;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -168,7 +169,7 @@ impl<'a> Slate<'a> {
             let path = files::real(&files::lexical(&self.context.resolve(Path::new(&edit.path))));
             // One outside the project, such as a host's own plan or memory, is not the work.
             let Ok(inside) = path.strip_prefix(&self.root) else { continue };
-            let name = line::brief(&turn::cleaned(&inside.to_string_lossy()), 200);
+            let name = line::brief(&turn::cleaned(&inside.to_slash_lossy()), 200);
             let noted = &mut self.hand_off.files;
             noted.retain(|other| *other != name);
             noted.push(name);

@@ -100,8 +100,13 @@ pub fn fill_text(template: &str, lookup: Lookup<'_>) -> Option<String> {
     filled.collect()
 }
 
+/// A glob has no drives, so `C:/Users` becomes `/c/Users`, as Claude Code has it.
 fn glob_literal(text: &str) -> String {
-    escaped(text, r"\*?[]")
+    let literal = escaped(text, r"\*?[]");
+    match literal.split_once(":/") {
+        Some((drive, rest)) if drive.len() == 1 => format!("/{}/{rest}", drive.to_lowercase()),
+        _ => literal,
+    }
 }
 
 /// Only what JavaScript accepts behind a backslash in every mode.

@@ -56,7 +56,7 @@ fn only_the_platform_module_knows_the_platform() {
         .into_iter()
         .filter(|(name, _)| !name.starts_with("env/platform/"))
     {
-        ["os::unix", "cfg(unix", "cfg(windows", "rustix"]
+        ["os::unix", "cfg(unix", "cfg(windows", "rustix", "unsafe_code"]
             .iter()
             .for_each(|mark| assert!(!text.contains(mark), "{name} has {mark}"));
     }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::agent::Agent;
-use crate::sandbox::{DEVICE, Sandbox, assert_has, assert_lacks, column, source};
+use crate::sandbox::{DEVICE, Sandbox, assert_has, assert_lacks, column, slashed, source};
 
 fn healthy() -> Sandbox {
     let sandbox = Sandbox::new();
@@ -42,9 +42,7 @@ fn each_fault_is_named_with_its_command() {
         "Read `@AGENTS.md`.\nCall mcp__open-second-brain__brain_daily_brief, not brain_digest_v2.",
     );
     sandbox.write_note(".claude/skills/x/SKILL.md", "Use `schema_lint`.");
-    insta::assert_snapshot!(
-        sandbox.run("doctor").fails(1).replace(sandbox.home.to_str().unwrap(), "~")
-    );
+    insta::assert_snapshot!(sandbox.run("doctor").fails(1).replace(&slashed(&sandbox.home), "~"));
 
     let told = Agent::new(&sandbox, &sandbox.home).call("brain_doctor", json!({})).to_string();
     assert_has(&told, "use brain_brief with view: \\\"daily\\\"");
@@ -63,7 +61,7 @@ fn a_file_with_no_block_fails_only_if_it_hides_one() {
             .as_array()
             .unwrap()
             .iter()
-            .find(|audit| audit["file"] == json!(sandbox.vault.join(name)));
+            .find(|audit| audit["file"] == slashed(sandbox.vault.join(name)));
         audit.unwrap()["finding"].clone()
     };
     assert_eq!(finding("GEMINI.md", b"Mine"), "missing-block");
@@ -159,7 +157,7 @@ fn a_rule_that_fails_as_it_runs_and_a_broken_file_each_get_their_own_remedy() {
     sandbox.write_home(".cursor/mcp.json", "{");
     let told = sandbox.run("doctor").fails(1);
     assert_has(&told, "the expression failed");
-    assert_has(&told, &format!("$EDITOR {}/.cursor/mcp.json", sandbox.home.display()));
+    assert_has(&told, &format!("$EDITOR {}/.cursor/mcp.json", slashed(&sandbox.home)));
 }
 
 #[test]

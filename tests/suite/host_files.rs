@@ -11,7 +11,7 @@ use o2b::text::{Format, decode};
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
-use crate::sandbox::{Output, Sandbox, assert_has, files_under, seeded};
+use crate::sandbox::{Output, Sandbox, assert_has, files_under, seeded, slashed};
 
 const TARGETS: [&str; 16] = [
     "claude-code",
@@ -85,7 +85,7 @@ fn files_of(sandbox: &Sandbox, target: &str) -> Vec<PathBuf> {
         .as_array()
         .unwrap()
         .iter()
-        .map(|file| file["path"].as_str().unwrap())
+        .map(|file| slashed(file["path"].as_str().unwrap()))
         // A plugin's files are ours whole.
         .filter(|path| !path.contains("plugins/o2b") && !path.contains("extensions/o2b"))
         .map(PathBuf::from)
@@ -113,11 +113,7 @@ type Observed = BTreeMap<PathBuf, (Option<String>, Option<PathBuf>, Option<fs::P
 fn observe(paths: &[PathBuf]) -> Observed {
     let of = |path: &PathBuf| {
         let bytes = fs::read(path).ok().map(|bytes| bytes.escape_ascii().to_string());
-        (
-            bytes,
-            fs::read_link(path).ok(),
-            fs::metadata(path).ok().map(|found| found.permissions()),
-        )
+        (bytes, fs::read_link(path).ok(), fs::metadata(path).ok().map(|found| found.permissions()))
     };
     paths.iter().map(|path| (path.clone(), of(path))).collect()
 }
@@ -227,6 +223,7 @@ fn a_broken_file_is_named_with_line_and_column_and_nothing_is_written() {
     }
 }
 
+#[cfg(unix)]
 #[test]
 fn an_entry_is_replaced_whole_and_a_path_stays_one_string() {
     let sandbox = Sandbox::bare();

@@ -27,6 +27,7 @@ fn written(sandbox: &Sandbox, applied: &Value) -> Vec<String> {
         .collect()
 }
 
+#[cfg(target_os = "linux")]
 #[test]
 fn what_each_host_gets() {
     let mut all = String::new();
@@ -126,7 +127,7 @@ fn names_that_are_not_targets_point_to_one() {
     assert_has(&sandbox.run("install --apply --yes").fails(2), "o2b setup");
 
     assert_has(&sandbox.run("install").ok(), "ChatGPT desktop");
-    sandbox.write_home("bin/codex", "");
+    sandbox.write_home(&format!("bin/codex{}", std::env::consts::EXE_SUFFIX), "");
     let table =
         Output::of(sandbox.command("install").env("PATH", sandbox.home.join("bin")), b"").ok();
     assert_lacks(&table, "ChatGPT");

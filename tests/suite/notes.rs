@@ -94,6 +94,7 @@ fn no_write_leaves_the_open_notes() {
     for path in [
         "../outside/a.md",
         absolute.to_str().unwrap(),
+        #[cfg(unix)]
         "linked/a.md",
         "Brain/x.md",
         "brain/preferences/x.md",
@@ -174,6 +175,7 @@ fn a_stub_resolves_its_links() {
     assert_eq!(agent.call("brain_scaffold_stub", json!({ "action": "list" }))["total"], 0);
 }
 
+#[cfg(unix)]
 #[test]
 fn no_private_text_changes_its_place_or_swallows_a_note() {
     let sandbox = Sandbox::new();

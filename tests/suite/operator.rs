@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::sandbox::{Output, Sandbox, assert_has, assert_lacks, files_under};
+use crate::sandbox::{Output, Sandbox, assert_has, assert_lacks, files_under, slashed};
 
 #[test]
 fn the_demo_fits_a_screen_and_stays_in_its_folder() {
@@ -14,7 +14,7 @@ fn the_demo_fits_a_screen_and_stays_in_its_folder() {
     let touched = files_under(&sandbox.home);
     let folder = touched.keys().next().unwrap().split('/').next().unwrap();
     assert!(folder.starts_with("o2b-demo-") && touched.keys().all(|name| name.starts_with(folder)));
-    let story = story.replace(sandbox.home.join(folder).to_str().unwrap(), "<folder>");
+    let story = story.replace(&slashed(sandbox.home.join(folder)), "<folder>");
     assert!(
         story.lines().map(|line| line.chars().count().div_ceil(80).max(1)).sum::<usize>() <= 24,
         "{story}"
@@ -34,7 +34,7 @@ fn init_keeps_what_is_there_and_can_be_repeated() {
     sandbox.run("init --vault 'My Notes' --agent-name desk").ok();
     let expected = format!(
         "# mine\r\ntimezone: Europe/Oslo  # home\r\nagent_name: \"desk\"\r\nvault: \"{}/My Notes\"\r\n",
-        sandbox.home.display()
+        slashed(&sandbox.home)
     );
     assert_eq!(fs::read_to_string(sandbox.home.join(config)).unwrap(), expected);
 
@@ -59,7 +59,7 @@ fn the_vault_is_found_by_flag_environment_pointer_profile_and_config() {
     let found = |arguments: &str, environment: &str| {
         let mut command = sandbox.command(&format!("brain status --json {arguments}"));
         let vault = Output::of(command.env("VAULT_DIR", environment), b"").json()["vault"].take();
-        vault.as_str().unwrap().rsplit('/').next().unwrap().to_owned()
+        vault.as_str().unwrap().rsplit(std::path::is_separator).next().unwrap().to_owned()
     };
     for name in ["flag", "environment", "pointer", "profile"] {
         sandbox.run(&format!("brain init --vault {name}")).ok();

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use crate::agent::Agent;
-use crate::sandbox::{Sandbox, assert_has, assert_lacks};
+use crate::sandbox::{Sandbox, assert_has, assert_lacks, slashed};
 
 pub fn two_projects() -> (Sandbox, PathBuf, PathBuf) {
     two_projects_in(Sandbox::new())
@@ -39,7 +39,7 @@ fn each_repository_gets_its_own_rule_in_every_worktree_and_clone() {
     sandbox.write_home("ferry/src/lib.rs", "");
     let over_https =
         sandbox.repository("clone", Some("https://user:secret@example.org/acme/ferry/"));
-    let of_the_clone = sandbox.repository("copy", over_https.to_str());
+    let of_the_clone = sandbox.repository("copy", Some(&slashed(&over_https)));
     for folder in [ferry.join("src"), sandbox.home.join("fix"), over_https, of_the_clone] {
         let context = sandbox.context(&folder);
         assert_has(&context, "with pnpm");

@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::sandbox::{Output, Sandbox, assert_has, assert_lacks};
+use crate::sandbox::{Output, Sandbox, assert_has, assert_lacks, slashed};
 
 const SETTINGS: &str = ".claude/settings.json";
 const CODEX: &str = ".codex/config.toml";
@@ -19,12 +19,16 @@ fn claudes_rules_cover_what_is_obeyed_and_nothing_else() {
     sandbox.run("init --vault v[1]").ok();
     sandbox.apply("brain protect --target claudecode");
     let settings: Value = serde_json::from_str(&sandbox.read_home(SETTINGS)).unwrap();
+    let without_drive = |path: String| match path.split_once(':') {
+        Some((drive, rest)) => format!("/{}{rest}", drive.to_lowercase()),
+        None => path,
+    };
     let is_denied = |name: &str| {
         settings["permissions"]["deny"].as_array().unwrap().iter().any(|rule| {
             let pattern =
                 rule.as_str().unwrap().strip_prefix("Edit(/").unwrap().strip_suffix(')').unwrap();
             let glob = globset::GlobBuilder::new(pattern).literal_separator(true).build().unwrap();
-            glob.compile_matcher().is_match(sandbox.home.join(name))
+            glob.compile_matcher().is_match(without_drive(slashed(sandbox.home.join(name))))
         })
     };
     let denied = "v[1]/Brain/preferences/a.md v[1]/Brain/active.md v[1]/Brain/lessons.md v[1]/Brain/inbox/a.md \
@@ -105,7 +109,7 @@ fn codex_keeps_the_sandbox_that_the_user_chose() {
             ]),
             expected
         );
-        assert_eq!(profile["filesystem"][sandbox.vault.join("Brain").to_str().unwrap()], "read");
+        assert_eq!(profile["filesystem"][slashed(sandbox.vault.join("Brain"))], "read");
         assert_eq!(sandbox.apply("setup")["consent"], "unchanged", "{before}");
 
         sandbox.apply("brain unprotect --target codex");

@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::{Value, json};
 
 use crate::agent::Agent;
-use crate::sandbox::{Output, Sandbox, assert_has, assert_lacks, column, files_under};
+use crate::sandbox::{Output, Sandbox, assert_has, assert_lacks, column, files_under, slashed};
 
 const RIVERS: &str = "Name every branch after a river";
 
@@ -302,7 +302,7 @@ fn a_project_that_is_named_at_an_install_holds_until_the_uninstall() {
         "is not a folder",
     );
     sandbox.apply("install --target windsurf --project work");
-    assert_has(&entry(), project.to_str().unwrap());
+    assert_has(&entry(), &slashed(&project));
     assert_eq!(sandbox.apply("install --target windsurf")["consent"], "unchanged");
     fs::remove_dir_all(&project).unwrap();
     assert_has(&sandbox.run("doctor").ok(), "--project DIR");
@@ -323,8 +323,8 @@ fn hooks_are_written_for_powershell() {
     assert_eq!(claude["shell"], "powershell");
     let expected = format!(
         "$env:VAULT_AGENT_NAME='claude-code'; $env:O2B_DEVICE_ID='desk'; & '{}' hook pretool-host-backup --host claude-code --vault '{}/it''s $mine'; exit 0",
-        env!("CARGO_BIN_EXE_o2b"),
-        sandbox.home.display()
+        slashed(dunce::canonicalize(env!("CARGO_BIN_EXE_o2b")).unwrap()),
+        slashed(&sandbox.home)
     );
     assert_eq!(claude["command"], expected);
     assert!(

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::agent::Agent;
 use crate::lessons::proven;
-use crate::sandbox::{Sandbox, assert_has, assert_lacks, column};
+use crate::sandbox::{Sandbox, assert_has, assert_lacks, column, slashed};
 
 #[test]
 fn o2b_alone_names_the_next_step_until_there_is_none() {
@@ -15,7 +15,7 @@ fn o2b_alone_names_the_next_step_until_there_is_none() {
     sandbox.write_note("a.md", "[[Nowhere]]");
     sandbox.run("brain teach 'Never mind small' --topic large --scope git").ok();
     sandbox.run("brain trigger scan").ok();
-    insta::assert_snapshot!(sandbox.run("").ok().replace(sandbox.home.to_str().unwrap(), "~"));
+    insta::assert_snapshot!(sandbox.run("").ok().replace(&slashed(&sandbox.home), "~"));
 
     sandbox
         .write("policies/learning.toml", "policy = 'learning'\nparams.candidate_threshold = 'x'");

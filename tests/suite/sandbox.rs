@@ -127,8 +127,8 @@ impl Sandbox {
             command
                 .env("USERPROFILE", &self.home)
                 .env("TMP", &self.home)
-                .env("APPDATA", self.home.join("AppData/Roaming"))
-                .env("LOCALAPPDATA", self.home.join("AppData/Local"))
+                .env("APPDATA", self.home.join(".local/state"))
+                .env("LOCALAPPDATA", self.home.join(".cache"))
                 .envs(std::env::var_os("SYSTEMROOT").map(|root| ("SYSTEMROOT", root)));
         }
         command.env(UPKEEP, "off").current_dir(&self.home);
@@ -318,6 +318,11 @@ pub fn files_under(root: &Path) -> BTreeMap<String, String> {
         }
     }
     files
+}
+
+/// A path as `o2b` writes it on every system.
+pub fn slashed(path: impl AsRef<Path>) -> String {
+    path_slash::PathExt::to_slash_lossy(path.as_ref()).into_owned()
 }
 
 /// A file of this repository.

@@ -326,6 +326,7 @@ fn a_note_is_read_as_its_author_meant_it() {
     );
 }
 
+#[cfg(unix)]
 #[test]
 fn an_index_that_had_settled_gives_no_stale_answer() {
     let sandbox = vault(&[]);

@@ -20,6 +20,7 @@ pub mod undo;
 
 use std::cell::Cell;
 
+use path_slash::PathExt;
 use serde::Serialize;
 
 use super::receipt::{self, Details, Receipt, Written};
@@ -177,7 +178,11 @@ impl<'a> Ladder<'a> {
             lane: LaneFacts { id, offers: lane.offers },
             request: RequestFacts { apply, yes, expect: request.expect.is_some(), json, terminal },
             plan: PlanFacts {
-                paths: preview.files.iter().map(|file| file.path.display().to_string()).collect(),
+                paths: preview
+                    .files
+                    .iter()
+                    .map(|file| file.path.to_slash_lossy().into_owned())
+                    .collect(),
                 writes: proposal.writes(),
             },
         };

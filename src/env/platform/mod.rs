@@ -1,7 +1,7 @@
 //! All that differs by platform.
 //!
 //! There are two modules named `imp` with the same items, and the Unix one documents them.
-//! Elsewhere than on Unix, a file's privacy is that of its folder.
+//! On Windows, a file's privacy is that of its folder.
 
 mod watch;
 
@@ -116,8 +116,14 @@ mod imp {
     }
 }
 
-#[cfg(not(unix))]
+#[cfg(windows)]
 mod imp {
+    use std::os::windows::io::AsRawHandle;
+    use std::os::windows::process::CommandExt;
+
+    use windows_sys::Win32::Foundation::{HANDLE_FLAG_INHERIT, SetHandleInformation};
+    use windows_sys::Win32::System::Threading::CREATE_NO_WINDOW;
+
     use super::*;
 
     pub const SHELL: [&str; 2] = ["cmd", "/C"];
@@ -151,8 +157,18 @@ mod imp {
         metadata.created().ok()
     }
 
+    /// A child would also inherit our pipes, and keep a host waiting for them to close.
+    #[expect(unsafe_code)]
     pub fn own_group(command: &mut Command) -> &mut Command {
-        command
+        for handle in [
+            io::stdin().as_raw_handle(),
+            io::stdout().as_raw_handle(),
+            io::stderr().as_raw_handle(),
+        ] {
+            // SAFETY: It takes no pointer, and only fails for a handle that is not open.
+            unsafe { SetHandleInformation(handle, HANDLE_FLAG_INHERIT, 0) };
+        }
+        command.creation_flags(CREATE_NO_WINDOW)
     }
 
     pub fn yield_to_others() {}

@@ -75,7 +75,7 @@ impl Context {
         let folder = real(folder);
         match Repository::around(&folder, &self.dirs) {
             Some(repository) => Some(self.project_of(&repository, 0)),
-            None => (!self.dirs.real_home.starts_with(&folder))
+            None => (folder.parent().is_some() && !self.dirs.real_home.starts_with(&folder))
                 .then(|| Project::named(&local_id(&folder))),
         }
     }

@@ -5,6 +5,7 @@
 use std::path::Path;
 
 use itertools::Itertools;
+use path_slash::PathExt;
 
 use super::run::{MAX_ROUNDS, filled};
 use super::word::Word;
@@ -183,7 +184,8 @@ impl<'w> Search<'w> {
         };
         if folder.exists() && visit(start, folder, folder.is_dir(), 0) {
             descend(folder, deadline, |entry| {
-                let name = format!("{}/{}", start.trim_end_matches('/'), entry.path.display());
+                let name =
+                    format!("{}/{}", start.trim_end_matches('/'), entry.path.to_slash_lossy());
                 visit(&name, &folder.join(&entry.path), entry.is_folder, entry.depth)
             });
         }

@@ -4,6 +4,7 @@ use std::mem;
 use std::path::Path;
 
 use itertools::Itertools;
+use path_slash::PathExt;
 
 use super::program::{Arguments, Prints, Program, Runs};
 use super::word::{Word, unescaped};
@@ -223,7 +224,7 @@ impl Shell<'_> {
                     .join("\n")
             }
             (Prints::Folder, _) => self.values("PWD").concat(),
-            (Prints::Root, _) => self.place.root.display().to_string(),
+            (Prints::Root, _) => self.place.root.to_slash_lossy().into_owned(),
             _ => UNKNOWN.to_owned(),
         };
         format!("{printed}\n")

@@ -6,6 +6,7 @@ use brush_parser::ParserOptions;
 use brush_parser::word::{
     self, Parameter, ParameterExpr, SpecialParameter, TildeExpr, WordPiece, WordPieceWithSource,
 };
+use path_slash::PathExt;
 use regex_lite::Regex;
 
 use super::{Shell, UNKNOWN};
@@ -184,7 +185,9 @@ impl Shell<'_> {
         };
         let values = match self.scope.variables.get(name) {
             Some(values) => values.to_vec(),
-            None => vec![folder.map_or(UNKNOWN.to_owned(), |folder| folder.display().to_string())],
+            None => vec![
+                folder.map_or(UNKNOWN.to_owned(), |folder| folder.to_slash_lossy().into_owned()),
+            ],
         };
         if self.spend(values.iter().map(|value| value.len() + 32).sum()) {
             values

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use itertools::Itertools;
+use path_slash::PathExt;
 
 use super::program::{Arguments, Program, Writes};
 use super::word::Word;
@@ -162,7 +163,7 @@ impl Shell<'_> {
             let path = files::lexical(&folder.join(&entry.path));
             let probe = if entry.is_folder { path.join(UNKNOWN) } else { path.clone() };
             let is_kept = ignored.find(&probe.to_string_lossy(), &anchors).is_none();
-            let inner = entry.path.to_string_lossy();
+            let inner = entry.path.to_slash_lossy();
             if is_kept && path.is_file() && is_wanted(&inner, &path) {
                 found.push(format!("{name}/{inner}"));
             }

@@ -6,6 +6,7 @@
 
 use std::path::Path;
 
+use path_slash::PathExt;
 use serde::Serialize;
 
 use super::policy::{Ailment, Condition, FindingFacts, SPEC, Severity, Weigh};
@@ -137,5 +138,5 @@ pub(super) fn load_policy(context: &Context) -> Result<Policy> {
 
 /// The command that opens a file in the editor, for what only a person can mend.
 pub fn edit(path: &Path) -> String {
-    format!("$EDITOR {}", shell_word(&path.to_string_lossy()))
+    format!("$EDITOR {}", shell_word(&path.to_slash_lossy()))
 }

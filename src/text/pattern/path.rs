@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use gix_glob::pattern::Case;
 use gix_glob::{Pattern, wildmatch};
+use path_slash::PathExt;
 
 use super::expand_braces;
 use crate::text::Flaw;
@@ -126,7 +127,7 @@ impl Parsed<'_> {
             .chain((!self.is_in_home).then_some(path));
 
         let full = path.strip_prefix("/").ok().filter(|_| self.is_full_path(anchors));
-        inside.chain(full).filter(|inside| inside.is_relative()).any(|inside| {
+        inside.chain(full).filter(|inside| !inside.has_root()).any(|inside| {
             let levels = inside.ancestors().take_while(|level| !level.as_os_str().is_empty());
             levels.enumerate().any(|(height, level)| self.matches_level(level, height > 0))
         })
@@ -143,11 +144,11 @@ impl Parsed<'_> {
     }
 
     fn matches_level(&self, level: &Path, is_folder: bool) -> bool {
-        let level = level.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/");
+        let level = level.to_slash_lossy();
         let name_start = level.rfind('/').map(|slash| slash + 1);
         let mode = wildmatch::Mode::NO_MATCH_SLASH_LITERAL;
         self.pattern.matches_repo_relative_path(
-            level.as_str().into(),
+            level.as_ref().into(),
             name_start,
             Some(is_folder),
             Case::Sensitive,
