@@ -72,7 +72,7 @@ pub fn init(context: &Context, request: &Request) -> Result<Response> {
     let (mut plan, mut response) = brain_plan(context, writer.vault(), &BrainRequest::default())?;
 
     let config = Config::read(&context.dirs.config_file)?;
-    let vault = response.vault.to_string_lossy();
+    let vault = response.vault.to_slash_lossy();
     let is_named = config
         .get("vault")
         .is_some_and(|named| files::real(&context.resolve(Path::new(named))) == response.vault);

@@ -64,7 +64,8 @@ impl Store {
         work(&self.db).map_err(|cause| {
             let message = format!("cannot use the vectors in {}: {cause}", self.path.display());
             if Error::from(cause).code == Code::IndexDamaged {
-                let _ = fs::remove_file(&self.path);
+                // Windows removes no file that is open, but lets it be emptied.
+                let _ = fs::remove_file(&self.path).or_else(|_| fs::write(&self.path, ""));
             }
             Error::new(Code::Io, message).help("run `o2b search index` again")
         })

@@ -5,6 +5,7 @@
 //! and the `osb://status` resource.
 
 use itertools::Itertools;
+use path_slash::PathExt;
 use serde::{Serialize, Serializer};
 use serde_json::json;
 
@@ -79,7 +80,7 @@ pub fn status(brain: &Brain<'_>) -> Result<Overview> {
         [Status::Confirmed, Status::Unconfirmed, Status::Quarantine, Status::Resting]
             .map(with_status);
     Ok(Overview {
-        vault: is_operator.then(|| brain.vault.root.display().to_string()),
+        vault: is_operator.then(|| brain.vault.root.to_slash_lossy().into_owned()),
         project: brain.project_id().map(str::to_owned),
         counts: Counts {
             preferences: confirmed + unconfirmed + quarantine + resting,

@@ -76,7 +76,7 @@ pub fn count(number: usize, noun: &str) -> String {
 
 /// `word` as one argument of a shell command that we suggest.
 pub fn shell_word(word: &str) -> String {
-    if !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "-_./@~+".contains(c)) {
+    if !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "-_./@~+:".contains(c)) {
         word.to_owned()
     } else {
         format!("'{}'", word.replace('\'', r"'\''"))

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use serde_json::{Value, json};
 
 use crate::agent::Agent;
-use crate::sandbox::{Output, Sandbox, assert_has, assert_lacks, files_under, source};
+use crate::sandbox::{Output, Sandbox, assert_has, assert_lacks, files_under, slashed, source};
 
 const BEGIN: &str = "# >>> open-second-brain managed >>>";
 const END: &str = "# <<< open-second-brain managed <<<";
@@ -23,7 +23,7 @@ fn parsed(sandbox: &Sandbox, name: &str) -> Value {
 fn written(sandbox: &Sandbox, applied: &Value) -> Vec<String> {
     let files = applied["files"].as_array().unwrap().iter();
     files
-        .map(|file| file["path"].as_str().unwrap().replace(sandbox.home.to_str().unwrap(), "~"))
+        .map(|file| slashed(file["path"].as_str().unwrap()).replace(&slashed(&sandbox.home), "~"))
         .collect()
 }
 

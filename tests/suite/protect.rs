@@ -27,7 +27,8 @@ fn claudes_rules_cover_what_is_obeyed_and_nothing_else() {
         settings["permissions"]["deny"].as_array().unwrap().iter().any(|rule| {
             let pattern =
                 rule.as_str().unwrap().strip_prefix("Edit(/").unwrap().strip_suffix(')').unwrap();
-            let glob = globset::GlobBuilder::new(pattern).literal_separator(true).build().unwrap();
+            let mut glob = globset::GlobBuilder::new(pattern);
+            let glob = glob.literal_separator(true).backslash_escape(true).build().unwrap();
             glob.compile_matcher().is_match(without_drive(slashed(sandbox.home.join(name))))
         })
     };
