@@ -33,7 +33,7 @@ use tokio::sync::Mutex;
 
 use crate::env::activity::{self, Deed};
 use crate::env::time::Timestamp;
-use crate::env::{Actor, Context};
+use crate::env::{Actor, Context, platform};
 use crate::error::{Code, Error, Result};
 pub use tool::Offer;
 
@@ -143,7 +143,9 @@ impl Server {
                 body: tool::hide_paths(json!(error), &context),
             })
         });
-        task.await.map_err(|panic| ErrorData::internal_error(panic.to_string(), None))
+        let outcome = task.await;
+        tokio::task::spawn_blocking(platform::release_memory);
+        outcome.map_err(|panic| ErrorData::internal_error(panic.to_string(), None))
     }
 }
 

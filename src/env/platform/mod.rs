@@ -24,6 +24,16 @@ pub fn app_config() -> Option<PathBuf> {
     Some(if cfg!(target_os = "macos") { native.data_dir() } else { native.config_dir() })
 }
 
+/// Gives freed memory back to the system. glibc would keep the most that a server ever needed.
+pub fn release_memory() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    #[expect(unsafe_code)]
+    // SAFETY: It takes no pointer, and glibc locks each arena as it goes.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}
+
 #[cfg(unix)]
 mod imp {
     use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
