@@ -58,7 +58,8 @@ pub struct Erasure {
     pub sessions: Vec<String>,
     /// The records that stay, and say what a removed one said.
     pub kept_twins: BTreeSet<String>,
-    turns: BTreeSet<String>,
+    /// The mark and the text of each turn of those sessions.
+    turns: BTreeSet<(String, String)>,
 }
 
 impl Erasure {
@@ -165,7 +166,8 @@ impl Erasure {
     fn add_named(&mut self, brain: &Brain<'_>, name: &str, stored: &Stored) -> Result<()> {
         let id = link::target(name);
         let turns = brain.continuity::<Turn>()?.into_iter().map(|(_, record)| record.payload);
-        self.turns = turns.filter(|turn| turn.session_id == name).map(|turn| turn.mark()).collect();
+        let turns = turns.filter(|turn| turn.session_id == name);
+        self.turns = turns.map(|turn| (turn.mark(), turn.text)).collect();
         let of_session =
             stored.records.iter().filter(|record| is_of_session(record, name)).collect_vec();
         let named = if let Some(record) = stored.records.iter().find(|record| record.id == id) {
@@ -275,7 +277,7 @@ impl Erasure {
                 !self.removes(&record.id) && eraser.finds(&stored.files[record.file].text)
             }),
             sessions: self.sessions.clone(),
-            turns: self.turns.clone(),
+            turns: self.turns.iter().map(|(mark, _)| mark.clone()).collect(),
             next_number: self.eraser.next_number() + 1,
         }
     }
@@ -284,7 +286,8 @@ impl Erasure {
     pub fn is_of_removed_session(&self, row: &Value) -> bool {
         let is_copy = || {
             let turn = serde_json::from_value::<stream::Record<Turn>>(row.clone());
-            turn.is_ok_and(|record| self.turns.contains(&record.payload.mark()))
+            let turn = turn.map(|record| record.payload);
+            turn.is_ok_and(|turn| self.turns.contains(&(turn.mark(), turn.text)))
         };
         self.sessions.iter().any(|id| row["payload"]["session_id"] == **id)
             || (!self.turns.is_empty() && row["kind"] == Turn::KIND && is_copy())

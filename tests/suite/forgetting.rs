@@ -210,6 +210,19 @@ fn a_session_goes_with_its_signals_and_is_not_imported_again() {
 }
 
 #[test]
+fn a_session_takes_no_turn_of_another_that_only_has_the_same_time_and_length() {
+    let sandbox = Sandbox::new();
+    let ferry = sandbox.repository("ferry", None);
+    for (session, text) in [("s1", "Feed the axolotl"), ("s2", "Feed the pelican")] {
+        let mut row = claude_row(&ferry, 7, "user", json!(text));
+        row["sessionId"] = session.into();
+        import(&sandbox, &[row]);
+    }
+    sandbox.apply("brain forget s1");
+    assert_eq!(["axolotl", "pelican"].map(|word| holders(&sandbox, word).len()), [0, 1]);
+}
+
+#[test]
 fn words_of_the_format_damage_no_record_and_the_users_own_notes_are_only_named() {
     let sandbox = proven(&["tabs"]);
     sandbox.run("brain teach 'Each status is confirmed by a principle' --topic plain").ok();
