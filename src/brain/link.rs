@@ -23,8 +23,10 @@ pub fn titled(id: &str, title: &str) -> String {
 /// The id that a link names: without brackets, alias, anchor, folders or `.md`.
 pub fn target(link: &str) -> &str {
     let link = link.trim();
+    // A search for the string would take longer to set up than a link takes to read.
+    let end = |rest: &str| rest.as_bytes().windows(2).position(|pair| pair == b"]]");
     let inner =
-        link.strip_prefix("[[").map_or(link, |rest| rest.split("]]").next().unwrap_or(rest));
+        link.strip_prefix("[[").map_or(link, |rest| &rest[..end(rest).unwrap_or(rest.len())]);
     let path = inner.split(['|', '#']).next().unwrap_or(inner);
     let name = path.rsplit('/').next().unwrap_or(path).trim();
     name.strip_suffix(".md").unwrap_or(name)

@@ -134,6 +134,9 @@ pub fn run(arguments: &[OsString]) -> ExitCode {
     // The process ends with this function, and freeing the definition takes as long as building it.
     let mut chosen = ManuallyDrop::new(Cli::command());
     let parsed = chosen.try_get_matches_from_mut(arguments).or_else(|first| {
+        if first.kind() == ErrorKind::DisplayVersion {
+            return Err(first);
+        }
         // Help and usage errors also list the commands that were not chosen, so build them all.
         let mut whole = Cli::command();
         whole.build();

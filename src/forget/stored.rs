@@ -80,9 +80,9 @@ impl File {
             .sort_by_file_name()
             .into_iter()
             .filter_entry(|entry| !is_left(entry.path()));
-        let paths =
-            entries.flatten().map(walkdir::DirEntry::into_path).filter(|path| path.is_file());
-        paths.filter_map(|path| Self::read(path.clone(), writer(&path)).transpose()).collect()
+        let files = entries.flatten().map(|entry| (writer(entry.path()), entry.into_path()));
+        let files = files.collect_vec().into_par_iter().filter(|(_, path)| path.is_file());
+        files.filter_map(|(writer, path)| Self::read(path, writer).transpose()).collect()
     }
 }
 
@@ -122,7 +122,7 @@ impl Stored {
         };
         let mut files = File::all_under(&vault.path(layout::BRAIN), is_left, writer)?;
         files.extend(File::all_under(&vault.path(layout::STATE), is_left, writer)?);
-        let records = files.iter().enumerate().filter_map(|(index, file)| {
+        let records = files.par_iter().enumerate().filter_map(|(index, file)| {
             let kind = Kind::from_path(&vault.relative(&file.path));
             let keys = (kind.states_a_rule() && file.text.starts_with("---"))
                 .then(|| properties::read(&file.text))?;

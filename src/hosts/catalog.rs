@@ -26,6 +26,8 @@ pub struct Catalog<'a> {
     pub hosts: Vec<Known>,
     /// It takes another policy to know, and is asked for each host.
     pub(super) is_profile_chosen: OnceCell<bool>,
+    /// It takes a search of the PATH, and is asked for each edit.
+    program: OnceCell<PathBuf>,
 }
 
 /// A host that has a row in the policy. It need not be on this machine.
@@ -87,6 +89,7 @@ impl<'a> Catalog<'a> {
         Self {
             context,
             is_profile_chosen: OnceCell::new(),
+            program: OnceCell::new(),
             vault,
             params: policy.params(),
             hosts,
@@ -123,17 +126,22 @@ impl<'a> Catalog<'a> {
         self.params.skill_folders.iter().map(String::as_str)
     }
 
+    /// The running o2b, as a host's files name it.
+    pub(super) fn program(&self) -> &Path {
+        self.program.get_or_init(|| self.context.own_program())
+    }
+
     /// Fails if the running o2b is in a folder that an update deletes. A host's files would go on
     /// naming it afterwards.
     pub(super) fn refuse_rotating_program(&self) -> Result<()> {
-        let program = self.context.own_program();
+        let program = self.program();
         let rotating = regex_lite::Regex::new(&self.params.rotating_folder);
         if !rotating.is_ok_and(|rotating| rotating.is_match(&program.to_slash_lossy())) {
             return Ok(());
         }
         let error = Error::new(
             Code::Refused,
-            format!("this o2b is {}, which an update will delete", self.context.display(&program)),
+            format!("this o2b is {}, which an update will delete", self.context.display(program)),
         );
         Err(error.help(format!(
             "first give it a name that stays: `{} install-cli`",

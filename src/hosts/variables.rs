@@ -171,9 +171,9 @@ impl<'a> Variables<'a> {
         Some(match name {
             "server" => json!(params.server_name),
             "agent" => json!(self.host.id),
-            "command" => text(&context.own_program()).into(),
+            "command" => text(self.catalog.program()).into(),
             "args" => json!(self.server_arguments(depth)),
-            "argv" => [text(&context.own_program())]
+            "argv" => [text(self.catalog.program())]
                 .into_iter()
                 .chain(self.server_arguments(depth))
                 .collect(),
@@ -196,7 +196,7 @@ impl<'a> Variables<'a> {
                     })
                 });
                 let call = if is_powershell { "& " } else { "" };
-                let program = word(&text(&context.own_program()));
+                let program = word(&text(self.catalog.program()));
                 format!("{}{call}{program} hook", assignments.join("")).into()
             }
             "hook_options" => {

@@ -21,6 +21,7 @@ use crate::brain::{Brain, layout, scope};
 use crate::env::files;
 use crate::error::{Code, Error, Result};
 use crate::hosts::{Catalog, Draft, Known};
+use crate::learning::digest;
 use crate::learning::policy::{RuleFacts, Tier};
 use crate::policy::Policy;
 use crate::text::{line, template};
@@ -92,9 +93,18 @@ impl<'a> LessonBook<'a> {
         rule: &'r Rule,
         approval: Option<ApprovalFacts>,
     ) -> Result<Assessment<'r>> {
+        self.assess_in(digest::tier(self.brain, rule, self.ledger)?, rule, approval)
+    }
+
+    /// Like [`Self::assess`], for a rule whose tier is known.
+    pub fn assess_in<'r>(
+        &self,
+        tier: Option<Tier>,
+        rule: &'r Rule,
+        approval: Option<ApprovalFacts>,
+    ) -> Result<Assessment<'r>> {
         let learning = &self.brain.learning()?.params;
         let facts = RuleFacts::saved(rule, learning, self.brain.now);
-        let tier = crate::learning::digest::tier(self.brain, rule, self.ledger)?;
         let decided =
             self.policy.decide(&rule.id, Qualify { preference: facts, tier, approval })?;
         let variable = |name: &str| match name {

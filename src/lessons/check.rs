@@ -79,11 +79,14 @@ pub fn candidates(brain: &Brain<'_>) -> Result<Candidates> {
 pub fn awaiting_approval(brain: &Brain<'_>) -> Result<Vec<String>> {
     let book = LessonBook::open(brain)?;
     let mut ids = Vec::new();
-    for Assessment { rule, blocked, .. } in book.assessments()? {
+    for Assessment { rule, tier, blocked, .. } in book.assessments()? {
         let is_denied =
             book.approvals.facts(rule).is_some_and(|said| said.decision == Answer::Denied);
         let approval = ApprovalFacts { decision: Answer::Approved, same_text: true };
-        if blocked.is_some() && !is_denied && book.assess(rule, Some(approval))?.blocked.is_none() {
+        if blocked.is_some()
+            && !is_denied
+            && book.assess_in(tier, rule, Some(approval))?.blocked.is_none()
+        {
             ids.push(rule.id.clone());
         }
     }

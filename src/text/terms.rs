@@ -4,10 +4,10 @@
 //! such as "wrote", is looked up in a list first. A script that is written without spaces becomes
 //! overlapping pairs of characters, so it needs no dictionary.
 
-use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::LazyLock;
 
+use foldhash::HashMap;
 use rust_stemmers::{Algorithm, Stemmer};
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
@@ -55,7 +55,9 @@ pub struct Term<'a> {
 /// Cuts texts into terms. It remembers each word's stem, since most words have been seen before.
 #[derive(Debug, Default)]
 pub struct Cutter {
-    stems: HashMap<Box<str>, Box<str>>,
+    /// Where in `stems` each word has its own.
+    known: HashMap<Box<str>, Range<usize>>,
+    stems: String,
 }
 
 impl Cutter {
@@ -95,10 +97,13 @@ impl Cutter {
 
     fn stem(&mut self, word: &str) -> &str {
         let word = &word[..word.floor_char_boundary(MAX_WORD_BYTES)];
-        if !self.stems.contains_key(word) {
-            self.stems.insert(word.into(), stem(word).into());
-        }
-        &self.stems[word]
+        let span = self.known.get(word).cloned().unwrap_or_else(|| {
+            let start = self.stems.len();
+            self.stems.push_str(&stem(word));
+            self.known.insert(word.into(), start..self.stems.len());
+            start..self.stems.len()
+        });
+        &self.stems[span]
     }
 }
 

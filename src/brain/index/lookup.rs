@@ -267,11 +267,6 @@ impl Index {
         let query = "SELECT count(DISTINCT path), coalesce(sum(chunks), 0) FROM pages";
         Ok(self.db.query_one(query, [], |row| Ok((row.get(0)?, row.get(1)?)))?)
     }
-
-    /// Whether the file passes SQLite's quick check.
-    pub fn is_sound(&self) -> Result<bool> {
-        Ok(self.db.query_one("PRAGMA quick_check(1)", [], |row| row.get::<_, String>(0))? == "ok")
-    }
 }
 
 fn document(row: &Row<'_>) -> rusqlite::Result<Document> {

@@ -186,6 +186,16 @@ pub fn schema_on_disk(vault: &VaultDirs) -> Option<i64> {
     Some(i32::from_be_bytes(header.get(USER_VERSION)?.try_into().ok()?).into())
 }
 
+/// Whether there is an index that is of another release, or fails SQLite's quick check.
+pub fn is_damaged(vault: &VaultDirs) -> bool {
+    let check = || -> Result<String> {
+        let _turn = take_turn(vault);
+        let db = open(vault, Start::FromWhatIsThere)?;
+        Ok(db.query_one("PRAGMA quick_check(1)", [], |row| row.get(0))?)
+    };
+    path(vault).exists() && !check().is_ok_and(|verdict| verdict == "ok")
+}
+
 /// Waits for the index's lock, which lasts until the file is dropped.
 pub fn take_turn(vault: &VaultDirs) -> std::io::Result<File> {
     let lock = path(vault).with_file_name("lock");

@@ -1,12 +1,12 @@
 //! Bringing the index up to date with the files.
 //!
 //! [`refresh`] compares a listing of the vault with the stamps in the index. Each file that may
-//! have changed is a [`Suspect`]. One thread reads the suspects and cuts each changed page into an
+//! have changed is a [`Suspect`]. Some threads read the suspects and cut each changed page into an
 //! [`Entry`], while another writes the entries to SQLite.
 
 use std::collections::HashMap;
 use std::sync::mpsc;
-use std::thread;
+use std::thread::{self, Scope};
 use std::time::SystemTime;
 
 use rusqlite::{Connection, params};
@@ -30,7 +30,9 @@ use crate::text::{self, Flaw, LineNumbers, frontmatter, secrets};
 
 /// An interrupted run keeps every batch that it finished.
 const BATCH_FILES: usize = 2000;
-/// How many files the reading thread may be ahead of the writing one.
+/// More threads would read faster than SQLite writes.
+const MAX_READERS: usize = 4;
+/// How many files a reading thread may be ahead of the writing one.
 const READ_AHEAD: usize = 32;
 
 /// How many files a refresh found in each state.
@@ -101,15 +103,8 @@ pub(super) fn refresh(
     known.keys().try_for_each(|path| forget(db, path))?;
     changes.deleted = known.len();
     thread::scope(|scope| -> Result<()> {
-        let (sender, receiver) = mpsc::sync_channel(READ_AHEAD);
-        let suspects = &suspects;
-        scope.spawn(move || {
-            let mut cutter = Cutter::default();
-            suspects
-                .iter()
-                .try_for_each(|suspect| sender.send(suspect.examine(records, &mut cutter)))
-        });
-        for (done, (suspect, examined)) in (1..).zip(suspects.iter().zip(receiver)) {
+        let examined = examine_in_order(scope, records, &suspects);
+        for (done, (suspect, examined)) in (1..).zip(suspects.iter().zip(examined)) {
             let is_changed = examined.content.is_some();
             changes.added += usize::from(suspect.known_hash.is_none());
             changes.updated += usize::from(is_changed && suspect.known_hash.is_some());
@@ -131,6 +126,26 @@ pub(super) fn refresh(
     )?;
     db.execute_batch("COMMIT")?;
     Ok(changes)
+}
+
+/// Examines the suspects on several threads, which take them in turn.
+fn examine_in_order<'s>(
+    scope: &'s Scope<'s, '_>,
+    records: &'s Records,
+    suspects: &'s [Suspect<'_>],
+) -> impl Iterator<Item = Examined> {
+    let readers = rayon::current_num_threads().min(MAX_READERS).min(suspects.len());
+    let start_reader = |first| {
+        let (sender, receiver) = mpsc::sync_channel(READ_AHEAD);
+        scope.spawn(move || {
+            let mut cutter = Cutter::default();
+            let mut share = suspects[first..].iter().step_by(readers);
+            share.try_for_each(|suspect| sender.send(suspect.examine(records, &mut cutter)))
+        });
+        receiver
+    };
+    let receivers: Vec<_> = (0..readers).map(start_reader).collect();
+    (0..suspects.len()).map_while(move |place| receivers[place % readers].recv().ok())
 }
 
 /// The stamp of all that the index is derived from.

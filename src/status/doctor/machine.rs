@@ -8,13 +8,13 @@ use std::path::{Path, PathBuf};
 
 use super::finding::{Observation, edit};
 use super::policy::{Ailment, Condition};
-use crate::brain::index::{self, Index};
+use crate::brain::index;
 use crate::brain::layout::{self, is_digest};
 use crate::brain::page::MAX_NOTE_BYTES;
 use crate::brain::tools::{self, Removed};
 use crate::brain::{Brain, scope};
 use crate::env::time;
-use crate::env::{Actor, Context, background, files};
+use crate::env::{Actor, Context, VaultDirs, background, files};
 use crate::error::Result;
 use crate::hosts::activity::Activity;
 use crate::hosts::blocks::{self, Audit};
@@ -132,15 +132,16 @@ pub fn links(context: &Context) -> Vec<Observation> {
     dangling.map(observation).collect()
 }
 
-/// A damaged search index, and the failures of the last upkeep. A missing index is fine, since any
-/// search makes one.
-pub fn derived(brain: &Brain<'_>) -> Vec<Observation> {
-    let vault = &brain.vault;
-    let is_damaged =
-        index::path(vault).exists() && brain.peek_at_index(Index::is_sound) != Some(true);
+/// A damaged search index. A missing one is fine, since any search makes one.
+pub fn search_index(vault: &VaultDirs) -> Option<Observation> {
     let message =
         "the search index is damaged or of another release, so the next search must rebuild it";
-    let index = is_damaged.then(|| Observation::new(Ailment::Index, message, "o2b search reindex"));
+    index::is_damaged(vault)
+        .then(|| Observation::new(Ailment::Index, message, "o2b search reindex"))
+}
+
+/// The failures of the last upkeep.
+pub fn failed_upkeep(brain: &Brain<'_>) -> Vec<Observation> {
     let failures = upkeep::last_run(brain).into_iter().flat_map(|last| {
         last.errors.into_iter().map(move |cause| {
             let message = format!("the background upkeep of {} failed: {cause}", last.at);
@@ -148,7 +149,7 @@ pub fn derived(brain: &Brain<'_>) -> Vec<Observation> {
                 .help("mend the cause, then run it again")
         })
     });
-    index.into_iter().chain(failures).collect()
+    failures.collect()
 }
 
 /// What is wrong with the decision model's settings.

@@ -11,6 +11,8 @@ pub mod memory;
 pub mod policy;
 pub mod repair;
 
+use std::thread;
+
 use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -181,23 +183,29 @@ fn examine(brain: &Brain<'_>, request: &Request, audits: &mut Vec<Audit>) -> Vec
         let known = status::status(context, None, request.readiness)?;
         Ok([machine::hosts(&known), machine::usage_blocks(context, audits)].concat())
     };
-    let checks = [
-        memory::examine(brain).map(|examined| examined.observations),
-        memory::policy_tests(brain),
-        memory::log_chain(brain),
-        memory::unerased(brain),
-        Ok(memory::skills(brain)),
-        Ok(machine::derived(brain)),
-        hosts(),
-        machine::removed_tools(brain),
-    ];
+    let vault = &brain.vault;
+    let mut damaged_index = None;
+    let checks = thread::scope(|scope| {
+        // It reads all of the index, which takes as long as the other checks together.
+        scope.spawn(|| damaged_index = machine::search_index(vault));
+        [
+            memory::examine(brain).map(|examined| examined.observations),
+            memory::policy_tests(brain),
+            memory::log_chain(brain),
+            memory::unerased(brain),
+            Ok(memory::skills(brain)),
+            Ok(machine::failed_upkeep(brain)),
+            hosts(),
+            machine::removed_tools(brain),
+        ]
+    });
     let observations = checks.into_iter().flat_map(|check| match check {
         Ok(observations) => observations,
         // The first check has reported it, at its line.
         Err(error) if error.code == Code::InvalidPolicy => Vec::new(),
         Err(error) => vec![Observation::from_error(Ailment::Unreadable, error, "o2b brain status")],
     });
-    observations.collect()
+    observations.chain(damaged_index).collect()
 }
 
 /// The observation that the Brain does not open, with the command that is most likely to help.

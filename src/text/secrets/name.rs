@@ -31,9 +31,12 @@ impl Name {
         while words.pop_if(is_trailer).is_some() {}
         let (last, others) = words.split_last()?;
         let joined = words.concat();
-        let is_ending = |ending: &String| match ending.strip_prefix('_') {
-            Some(word) => last == word,
-            None => joined.ends_with(ending),
+        // The last byte turns most endings away, and is far quicker to compare.
+        let is_ending = |ending: &String| {
+            ending.bytes().last() == last.bytes().last()
+                && ending
+                    .strip_prefix('_')
+                    .map_or_else(|| joined.ends_with(ending), |word| last == word)
         };
         let (name, _) = kinds.into_iter().find(|(_, endings)| endings.iter().any(is_ending))?;
         let is_harmless = others.last().is_some_and(|lead| params.harmless_leads.contains(lead));
