@@ -24,7 +24,7 @@ pub fn app_config() -> Option<PathBuf> {
     Some(if cfg!(target_os = "macos") { native.data_dir() } else { native.config_dir() })
 }
 
-/// Gives freed memory back to the system. glibc would keep the most that a server ever needed.
+/// Gives freed memory back to the system. The allocators of Linux would keep the most that a server ever needed.
 pub fn release_memory() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     #[expect(unsafe_code)]
@@ -32,6 +32,8 @@ pub fn release_memory() {
     unsafe {
         libc::malloc_trim(0);
     }
+    #[cfg(target_env = "musl")]
+    mimalloc::collect(true);
 }
 
 #[cfg(unix)]
