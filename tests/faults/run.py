@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""The seeded fault run: many writers, killed dreams, bad disks and a second device. See docs/durability.md."""
+"""The seeded fault run: many writers, killed dreams, bad disks and a second device. See docs/architecture.md."""
 
 import argparse
 import os

@@ -69,7 +69,7 @@ def through_git(o2b: Path, folder: Path, dice: random.Random, operations: int) -
         device.shell("git", "-C", device.vault, "remote", "add", "origin", folder / "hub")
 
     def pull(device: Device) -> None:
-        """As docs/durability.md advises. Where one side has retired a rule, git stops, and every file is kept."""
+        """As docs/vault.md advises. Where one side has retired a rule, git stops, and every file is kept."""
         try:
             git(device, "pull --no-rebase --no-edit -X ours origin main")
         except Failure as failure:
