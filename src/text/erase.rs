@@ -58,8 +58,14 @@ impl Letters {
             {
                 skip_to = offset + "&lt;".len();
             } else if c.is_alphanumeric() && offset >= skip_to {
-                // Without accents, which one text may have joined to the letter and another apart.
-                letters.text.extend(c.to_lowercase().nfd().filter(|part| part.is_alphanumeric()));
+                if c.is_ascii() {
+                    letters.text.push(c.to_ascii_lowercase());
+                } else {
+                    // Without accents, which one text may have joined to the letter and another apart.
+                    letters
+                        .text
+                        .extend(c.to_lowercase().nfd().filter(|part| part.is_alphanumeric()));
+                }
                 letters.offsets.resize(letters.text.len(), offset as u32);
             }
         }

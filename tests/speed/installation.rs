@@ -44,7 +44,8 @@ impl Installation {
         // takes a fifth longer to start.
         let home = new_home()?;
         let program = home.path().join("o2b");
-        fs::copy(env!("CARGO_BIN_EXE_o2b"), &program)?;
+        let built = std::env::var_os("O2B_BENCH_PROGRAM");
+        fs::copy(built.unwrap_or(env!("CARGO_BIN_EXE_o2b").into()), &program)?;
         let ours = Self::new(Maker::Ours, program, home)?;
         let examples = Path::new(env!("CARGO_MANIFEST_DIR")).join("examples/guard");
         workload::copy(&examples, &ours.policies())?;

@@ -49,8 +49,9 @@ impl Server {
         Ok(taken)
     }
 
-    /// The memory that it holds now.
+    /// The memory that it holds once it has had a moment to give some back.
     pub fn megabytes(&self) -> Result<u64> {
+        std::thread::sleep(Duration::from_millis(100));
         let status = fs::read_to_string(format!("/proc/{}/status", self.process.id()))?;
         let row = status.lines().find_map(|row| row.strip_prefix("VmRSS:")).ok_or("no VmRSS")?;
         Ok(row.trim_end_matches("kB").trim().parse::<u64>()? * 1024 / 1_000_000)
