@@ -36,6 +36,22 @@ impl Row for TeamRule {
     }
 }
 
+/// The id under which the rule `slug` is exported.
+pub fn id_for(slug: &str) -> String {
+    if slug.chars().all(|c| c.is_ascii_alphanumeric() || c == '-') {
+        slug.to_owned()
+    } else {
+        format!("rule-{}", &text::sha256(slug)[..8])
+    }
+}
+
+/// The file to which the rule `slug` was exported, in the repository around the working folder.
+pub fn file_of(context: &Context, slug: &str) -> Option<RuleFile> {
+    let wanted = id_for(slug);
+    let mut files = RuleFile::around(context, &context.cwd).into_iter();
+    files.find(|file| rules_in(file).iter().any(|(id, _)| *id == wanted))
+}
+
 /// The rules of one file, by their ids. A row that does not read is left out, and lint tells of it.
 pub fn rules_in(file: &RuleFile) -> Vec<(String, TeamRule)> {
     let content = Format::from_path(&file.path)

@@ -12,7 +12,7 @@ use crate::policy::Severity;
 use crate::text::Position;
 use crate::text::line::{self, count};
 
-/// Hold a git diff against the rules that this repository shares
+/// Check a git diff against the rules that this repository shares
 ///
 /// It applies their path and text checks, and needs no vault and no trust. Without an option it looks
 /// at all that is not committed. Exits 1 on a violation, unless its check only observes.

@@ -260,7 +260,7 @@ pub fn receipts(context: &Context) -> Result<Reply> {
     Ok(Reply::new(&json!({ "receipts": receipts }), text))
 }
 
-/// Reverse one receipt or one agent's write of a note, and keep what has changed since
+/// Take back one change to a host's files or to a note, and keep later edits
 #[derive(Debug, clap::Args)]
 #[command(arg_required_else_help = true)]
 pub struct UndoArgs {

@@ -68,7 +68,7 @@ struct Cli {
     /// Act as of this time, such as 2026-06-15T09:00:00Z
     #[arg(long, global = true, value_name = "TIME", help_heading = "Global options")]
     now: Option<Timestamp>,
-    /// Act with an agent's rank and sight, as in the shell of a known agent host
+    /// See and do only what an agent may, as happens by itself in a known agent's shell
     #[arg(long, global = true, help_heading = "Global options")]
     as_agent: bool,
     /// Tell on stderr which vault, project, policy files and rules are used, and how long each step takes

@@ -252,10 +252,7 @@ pub struct Paging {
 /// `text`, and a line that says how to get the next page if there is one.
 pub fn with_footer(text: String, rest: &Rest) -> String {
     match &rest.next_cursor {
-        Some(cursor) => format!(
-            "{text}\n{DIM}There are {} in all. For more, add --cursor {cursor}{DIM:#}",
-            rest.total
-        ),
+        Some(cursor) => format!("{text}\n{DIM}For more, add --cursor {cursor}{DIM:#}"),
         None => text,
     }
 }

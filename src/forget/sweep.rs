@@ -18,6 +18,7 @@ use crate::brain::page::MAX_NOTE_BYTES;
 use crate::brain::{layout, scope};
 use crate::change::state_file;
 use crate::change::{Plan, Step, backup, receipt, undo};
+use crate::env::trust::RuleFile;
 use crate::env::{Context, VaultDirs, files};
 use crate::error::Result;
 use crate::guard::approvals::Approvals;
@@ -225,6 +226,9 @@ impl<'a> Sweep<'a> {
         })?;
         notes.retain(|path| scope::is_markdown(&path.to_string_lossy()) && !is_swept(path));
         notes.extend(files::walk(&self.vault.path(layout::POLICIES), &|_| true)?);
+        notes.extend(
+            RuleFile::around(self.context, &self.context.cwd).into_iter().map(|file| file.path),
+        );
         let holding = notes
             .into_par_iter()
             .filter(|path| self.erasure.eraser.finds(&files::read_lossy(path, MAX_NOTE_BYTES)));

@@ -13,14 +13,14 @@ use super::facts::Seen;
 use super::policy::ToolFacts;
 use crate::brain::Brain;
 use crate::brain::check::{Check, Mode};
-use crate::brain::team::TeamRule;
+use crate::brain::team::{self, TeamRule};
 use crate::change::consent::{self, Ladder, Outcome, Proposal};
 use crate::change::state_file::StateFile;
 use crate::env::trust::{RuleFile, Trusted};
 use crate::env::{Context, files};
 use crate::error::{Code, Error, Result};
+use crate::text::Format;
 use crate::text::pattern::expand_braces;
-use crate::text::{Format, sha256};
 
 const OPENING: &str = "# A rule of this repository, for its coding agents. It holds once you have run `o2b trust`.\n\
     # `o2b check` holds a diff against it, and `o2b policy test` runs the tests below.\n";
@@ -67,12 +67,7 @@ fn propose(brain: &Brain<'_>, name: &str) -> Result<(Proposal, Details)> {
     };
     let check =
         approvals.get(&rule.id).map_or(unapproved, |approved| approved.check.clone()).accepted()?;
-    let is_plain = rule.slug().chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
-    let id = if is_plain {
-        rule.slug().to_owned()
-    } else {
-        format!("rule-{}", &sha256(rule.slug())[..8])
-    };
+    let id = team::id_for(rule.slug());
     let text = render(&id, &TeamRule { rule: rule.principle.clone(), check });
 
     let inside = PathBuf::from(RuleFile::FOLDER).join(format!("{id}.toml"));

@@ -16,6 +16,8 @@ use crate::env::Actor;
 use crate::error::Result;
 
 /// Show what has been learned, as a table
+///
+/// The confidence and the counts are as of the last dream.
 #[derive(Debug, clap::Args)]
 pub struct Request {
     /// Include retired rules

@@ -104,7 +104,7 @@ impl<'a> Sieve<'a> {
             matches!(candidate.document.kind, Kind::Log | Kind::Session)
         };
         let parts = matches.extract_if(.., is_part).sorted_by(|(a, _), (b, _)| b.total_cmp(a));
-        matches.extend(parts.unique_by(|(_, candidate)| candidate.document.whole().to_owned()));
+        matches.extend(parts.unique_by(|(_, candidate)| candidate.document.source().to_owned()));
         let total = matches.len();
 
         let best = enough.min(matches.len());
@@ -132,7 +132,7 @@ impl<'a> Sieve<'a> {
             }
             candidates = candidates
                 .into_iter()
-                .unique_by(|candidate| candidate.document.whole().to_owned())
+                .unique_by(|candidate| candidate.document.source().to_owned())
                 .collect();
             let matching =
                 candidates.iter_mut().filter(|candidate| matched.contains(&candidate.document.id));
@@ -170,7 +170,7 @@ impl<'a> Sieve<'a> {
         }
         let worth =
             |candidate: &Candidate<'_>| candidate.standing.weight * candidate.standing.date_fit;
-        let dated = dated.into_iter().unique_by(|candidate| candidate.document.whole().to_owned());
+        let dated = dated.into_iter().unique_by(|candidate| candidate.document.source().to_owned());
         let best = dated.k_largest_by(limit, |a, b| {
             worth(a)
                 .total_cmp(&worth(b))

@@ -66,10 +66,12 @@ enum Word {
     The,
     Ago,
     Within,
+    Between,
     Since,
     After,
     Before,
     Until,
+    And,
     Other,
 }
 
@@ -79,22 +81,28 @@ impl Dates {
         let words = typed.iter().map(|word| Word::read(word, known)).collect_vec();
         let mut dates = Self::default();
         let mut start = 0;
-        // Where the last date ended.
-        let mut end = None;
+        // The word that led the last date, and where that date ended.
+        let mut last = None;
         while start < words.len() {
             let lead = start.checked_sub(1).map_or(Word::Other, |before| words[before]);
-            let goes_on = lead == Word::Until && end == Some(start - 1);
+            let joined_to = last.filter(|(_, end)| end + 1 == start).map(|(led_by, _)| led_by);
+            let is_end_of_stretch = matches!(
+                (joined_to, lead),
+                (Some(_), Word::Until) | (Some(Word::Between), Word::And)
+            );
+            let is_joined = joined_to.is_some() && matches!(lead, Word::Until | Word::And);
             let Some((length, period)) =
-                Period::read(if goes_on { Word::Within } else { lead }, &words[start..], today)
+                Period::read(if is_joined { Word::Within } else { lead }, &words[start..], today)
             else {
                 start += 1;
                 continue;
             };
             let period = period.led_by(&words[..start], today);
             match dates.periods.last_mut() {
-                Some(open) if goes_on && open.last < period.last => {
+                Some(open) if is_end_of_stretch && open.last < period.last => {
                     *open = open.stretched(open.first, period.last)
                 }
+                Some(open) if let Some(both) = open.bounded_by(period) => *open = both,
                 _ => dates.periods.push(period),
             }
             let leads = match words[..start] {
@@ -106,7 +114,7 @@ impl Dates {
                 .words
                 .extend(typed[start - leads..start + length].iter().map(|word| (*word).to_owned()));
             start += length;
-            end = Some(start);
+            last = Some((lead, start));
         }
         // In "the last week of May", no week is counted from today.
         if dates.periods.iter().any(|period| period.anchor != Anchor::Today) {
@@ -153,6 +161,8 @@ impl Word {
             (&known.the, Self::The),
             (&known.after, Self::After),
             (&known.until, Self::Until),
+            (&known.between, Self::Between),
+            (&known.and, Self::And),
             (&known.ago, Self::Ago),
             (&known.within, Self::Within),
             (&known.since, Self::Since),
@@ -189,8 +199,8 @@ impl Period {
     /// The period with which `words` start, and how many of them name it. `lead` is the word before them.
     fn read(lead: Word, words: &[Word], today: NaiveDate) -> Option<(usize, Self)> {
         use Word::{
-            After, Ago, Before, DaysBack, Digits, Last, Month, Past, Since, Spelled, The, This,
-            Within, Written, Year,
+            After, Ago, Before, Between, DaysBack, Digits, Last, Month, Past, Since, Spelled, The,
+            This, Within, Written, Year,
         };
         let on = |year, month, day, unit| {
             Some(unit_around(NaiveDate::from_ymd_opt(year, month, day)?, unit, Anchor::Year))
@@ -203,7 +213,7 @@ impl Period {
         let back =
             |count, unit: Unit| Some(unit_around(unit.back(today, count)?, unit, Anchor::Today));
         // Alone, "may" and "2024" are as often no date.
-        let is_led = matches!(lead, Within | Since | After | Before);
+        let is_led = matches!(lead, Within | Between | Since | After | Before);
         let up_to_today = |count, unit: Unit| {
             Some(Self { first: unit.back(today, count)?, last: today, anchor: Anchor::Today })
         };
@@ -270,6 +280,15 @@ impl Period {
             _ => return self,
         };
         self.stretched(first, last)
+    }
+
+    /// The days that are in both, if one has an open end, as in "after March and before July".
+    fn bounded_by(self, other: Self) -> Option<Self> {
+        let is_open =
+            |period: Self| period.first == NaiveDate::MIN || period.last == NaiveDate::MAX;
+        let first = self.first.max(other.first);
+        let last = self.last.min(other.last);
+        ((is_open(self) || is_open(other)) && first <= last).then(|| self.stretched(first, last))
     }
 
     fn stretched(self, first: NaiveDate, last: NaiveDate) -> Self {

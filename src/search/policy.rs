@@ -117,13 +117,16 @@ pub struct DateWords {
     pub the: Vec<String>,
     /// As in "two weeks ago".
     pub ago: Vec<String>,
-    /// A month, a weekday or a year without a number is a date only after one of these, or of the next three.
+    /// A month, a weekday or a year without a number is a date only after one of these, or of the next four.
     pub within: Vec<String>,
+    pub between: Vec<String>,
     pub since: Vec<String>,
     pub after: Vec<String>,
     pub before: Vec<String>,
     /// It joins two dates, as in "from March to May".
     pub until: Vec<String>,
+    /// It joins two dates after `between`. Elsewhere it lists them.
+    pub and: Vec<String>,
 }
 
 /// What a page's score is multiplied by.

@@ -60,6 +60,19 @@ fn a_date_in_a_query_puts_the_notes_of_that_time_first() {
     }
     assert_eq!(found(&sandbox, "budget in May", "").len(), 8);
     assert_has(&sandbox.run("search budget in May --explain").ok(), "date: ");
+    let stretches = [
+        ("in May 2025 and January 2026", vec!["1.md", "3.md"]),
+        ("between May 2025 and January 2026", vec!["1.md", "2.md", "3.md"]),
+        ("after May 2025 and before January 2026", vec!["2.md"]),
+    ];
+    for (dates, expected) in stretches {
+        let found = sandbox.json(&format!("search budget {dates} --explain"));
+        let results = found["results"].as_array().unwrap().iter();
+        let lifted = results.filter(|hit| hit["reasons"].to_string().contains("date: "));
+        let mut lifted: Vec<_> = lifted.map(|hit| hit["path"].as_str().unwrap()).collect();
+        lifted.sort_unstable();
+        assert_eq!(lifted, expected, "{dates}");
+    }
     for query in ["budget may be", "budget \"last week\""] {
         assert_eq!(found(&sandbox, query, "")[0], "Decoy.md", "{query}");
     }

@@ -57,6 +57,14 @@ fn an_exported_rule_is_a_policy_file_with_tests() {
 }
 
 #[test]
+fn rejecting_or_forgetting_it_names_the_file_that_still_has_it() {
+    let (sandbox, project) = exported();
+    for line in ["brain reject generated", "brain forget ret-generated --json"] {
+        assert_has(&sandbox.run_in(&project, line).ok(), FILE);
+    }
+}
+
+#[test]
 fn it_holds_for_a_teammate_only_while_they_trust_the_file_as_it_is() {
     let text = exported().0.read_home(FILE).replace("applies_to = [\"*.rs\"]\n", "");
     let mate = Sandbox::new();

@@ -39,8 +39,8 @@ impl Document {
         &self.audience
     }
 
-    /// What it is a page of. A log has one for each project, and a session has many.
-    pub fn whole(&self) -> &str {
+    /// The file or the session that it comes from. A log has a page for each project, and a session has many.
+    pub fn source(&self) -> &str {
         if self.kind == Kind::Session {
             self.path.rsplit('-').next().unwrap_or_default()
         } else {

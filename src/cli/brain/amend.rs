@@ -7,7 +7,7 @@
 use itertools::Itertools;
 
 use super::{place, undo_line};
-use crate::brain::{Brain, input};
+use crate::brain::{Brain, input, link, team};
 use crate::cli::reply::{Reply, Table};
 use crate::error::Result;
 use crate::guard::approvals::Approvals;
@@ -96,7 +96,7 @@ pub fn reject(brain: &mut Brain<'_>, request: &Reject) -> Result<Reply> {
     let response = overrule::reject(brain, request, None)?;
     let place = place(&response.audience);
     let mut lines = vec![format!(
-        "Rejected; it is kept as {}, and will not be learned again {place}.",
+        "Rejected {place}. It is kept as {}, so that it is not learned again.",
         response.id
     )];
     lines.extend(
@@ -105,6 +105,10 @@ pub fn reject(brain: &mut Brain<'_>, request: &Reject) -> Result<Reply> {
     let approved =
         Approvals::read(&brain.vault).ok().and_then(|file| file.content.get(&response.id).cloned());
     lines.extend(approved.map(|approved| format!("The check that you approved still holds. To end it: o2b brain enforce {} --off --apply", line::shell_word(&approved.id))));
+    lines.extend(team::file_of(brain.context, link::slug(&response.id)).map(|file| {
+        let path = line::single(&brain.context.display(&file.path));
+        format!("It still holds in this repository, until you take it out of {path}")
+    }));
     Ok(Reply::new(&response, lines.join("\n")))
 }
 

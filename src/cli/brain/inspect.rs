@@ -176,7 +176,11 @@ pub fn why(brain: &Brain<'_>, name: &str) -> Result<Reply> {
             .into_iter()
             .for_each(|detail| timeline.row([take(&mut when), take(&mut what), detail]));
     }
+    let uncounted = story.evidence.iter().filter(|report| Some(report.at) > rule.last_evidence_at);
+    let uncounted = uncounted.count();
     let more = [
+        (rule.is_live() && uncounted > 0)
+            .then(|| format!("the next dream counts {} more", line::count(uncounted, "report"))),
         rule.check
             .is_scoped()
             .then(|| format!("only for {}", check::listed(&rule.check.applies_to))),

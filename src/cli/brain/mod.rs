@@ -64,7 +64,7 @@ pub enum Command {
     Dream(dream::DreamArgs),
     Rollback(rollback::Request),
     Query(query::Request),
-    /// Give a rule your word: it never rests, and no agent can replace it without you
+    /// Keep a rule in force, so that neither disuse nor an agent can end it
     Pin(Target),
     /// Take a pin away
     Unpin(Target),
@@ -84,7 +84,7 @@ pub enum Command {
     WriteSession(notes::Command),
     #[command(subcommand)]
     Maintenance(dream::Command),
-    /// Deny a host's file tools whatever agents are shown, scored by or obey
+    /// Keep a host's file tools from editing your rules and policies
     Protect(vault::ProtectArgs),
     /// Remove the rules that protect wrote
     Unprotect(vault::ProtectArgs),

@@ -17,7 +17,7 @@ use crate::skills::proposal::{Proposal, Status};
 use crate::skills::queue::{self, Request, Response};
 use crate::text::line;
 
-/// Rewrite a skill under evidence, and answer what is proposed
+/// Test a new version of a skill against the old, then accept or reject it
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {
     #[command(flatten)]

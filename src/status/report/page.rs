@@ -187,7 +187,11 @@ fn rules(axis: Axis, rules: &[&ChartedRule]) -> Markup {
         td { (rule.violated_count) }
     });
     let if_empty = html! { "None yet. State one with " code { "o2b brain teach" } "." };
-    table(&["Rule", "Status", "Confidence", "Applied", "Violated"], &rows.collect_vec(), if_empty)
+    let header = ["Rule", "Status", "Confidence", "Applied", "Violated"];
+    html! {
+        (table(&header, &rows.collect_vec(), if_empty))
+        @if !rules.is_empty() { p.dim { "Confidence, Applied and Violated are as of the last dream." } }
+    }
 }
 
 fn lessons(candidates: &Candidates) -> Markup {
