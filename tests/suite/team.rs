@@ -59,7 +59,7 @@ fn an_exported_rule_is_a_policy_file_with_tests() {
 #[test]
 fn rejecting_or_forgetting_it_names_the_file_that_still_has_it() {
     let (sandbox, project) = exported();
-    for line in ["brain reject generated", "brain forget ret-generated --json"] {
+    for line in ["brain reject generated --yes", "brain forget ret-generated --json"] {
         assert_has(&sandbox.run_in(&project, line).ok(), FILE);
     }
 }
