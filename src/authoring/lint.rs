@@ -8,7 +8,6 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use itertools::Itertools;
-use path_slash::PathExt;
 use serde::Serialize;
 
 use super::{Entry, REGISTRY};
@@ -21,6 +20,7 @@ use crate::error::{Code, Error, Result};
 use crate::guard;
 use crate::policy::Row;
 use crate::policy::{self, Layer, Problem, ProblemCode, Role, Scrutiny, Source};
+use crate::text::Slashed;
 
 /// The problems of all policies, sorted by layer, file and place.
 #[derive(Debug, Serialize)]
@@ -197,7 +197,7 @@ fn read_given(
     let is_in_vault =
         role == Role::Settings || path.ancestors().any(|folder| folder.ends_with(VAULT_POLICIES));
     let layer = if is_in_vault { Layer::Vault } else { Layer::Given(index) };
-    let name = name.strip_prefix(".").unwrap_or(name).to_slash_lossy().into_owned();
+    let name = name.strip_prefix(".").unwrap_or(name).slashed();
     Candidate { path, name, layer, role }.read(context)
 }
 

@@ -6,7 +6,6 @@
 
 use std::path::{Path, PathBuf};
 
-use path_slash::PathExt;
 use serde::Serialize;
 use serde_json::json;
 
@@ -19,6 +18,7 @@ use crate::env::config::Config;
 use crate::env::time;
 use crate::env::{Context, VaultDirs, files};
 use crate::error::{Code, Error, Result};
+use crate::text::Slashed;
 use crate::text::yaml;
 
 /// In the home folder and in plain sight: it is the user's own notes, to open and to sync.
@@ -72,7 +72,7 @@ pub fn init(context: &Context, request: &Request) -> Result<Response> {
     let (mut plan, mut response) = brain_plan(context, writer.vault(), &BrainRequest::default())?;
 
     let config = Config::read(&context.dirs.config_file)?;
-    let vault = response.vault.to_slash_lossy();
+    let vault = response.vault.slashed();
     let is_named = config
         .get("vault")
         .is_some_and(|named| files::real(&context.resolve(Path::new(named))) == response.vault);
@@ -118,7 +118,7 @@ pub fn groundwork(context: &Context, vault: &VaultDirs) -> Result<Groundwork> {
         let has_moved = path.is_absolute() && !path.exists();
         (context.vault_flag.is_some() || has_moved) && files::real(&path) != vault.root
     }) {
-        groundwork.settings.push(("vault", vault.root.to_slash_lossy().into_owned()));
+        groundwork.settings.push(("vault", vault.root.slashed()));
     }
     Ok(groundwork)
 }

@@ -6,7 +6,6 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use path_slash::PathExt;
 use serde::Serialize;
 
 use super::reply::{BOLD, DIM, Reply};
@@ -25,6 +24,7 @@ use crate::hosts::{Catalog, Known};
 use crate::learning::session::Reach;
 use crate::learning::{amend, dream, evidence, feedback, overrule, session};
 use crate::lessons::lanes::{self, Operation};
+use crate::text::Slashed;
 use crate::text::line::shell_word;
 
 const PROJECT: &str = "ferry";
@@ -251,12 +251,12 @@ impl Demo {
             };
             format!("{heading}\n  {result}\n")
         });
-        let vault = shell_word(&self.vault.to_slash_lossy());
+        let vault = shell_word(&self.vault.slashed());
         format!(
             "You correct an agent in the project {PROJECT}. Right: the policy rule that decides.\n{}\n\
              Nothing outside {} was touched. To look around:\n  o2b brain list --all --vault {vault}",
             steps.collect::<String>(),
-            self.folder.to_slash_lossy(),
+            self.folder.slashed(),
         )
     }
 }

@@ -6,14 +6,13 @@
 
 use std::path::{Path, PathBuf};
 
-use path_slash::PathExt;
 use serde_json::Value;
 
 use super::trust::Pointer;
 use super::{Context, files};
 use crate::error::{Code, Error, Result};
 use crate::policy::MAX_FILE_BYTES;
-use crate::text::{line, sha256};
+use crate::text::{Slashed, line, sha256};
 
 /// A vault's folder, and the folders in which this device keeps what concerns it.
 #[derive(Debug, Clone)]
@@ -33,7 +32,7 @@ impl VaultDirs {
 
     /// A path as the vault's own files would name it.
     pub fn relative(&self, path: &Path) -> String {
-        path.strip_prefix(&self.root).unwrap_or(path).to_slash_lossy().into_owned()
+        path.strip_prefix(&self.root).unwrap_or(path).slashed()
     }
 }
 
@@ -50,7 +49,7 @@ impl Context {
                 Error::new(Code::NoVault, format!("{} has no Brain folder", path.display()));
             return Err(error.help(format!(
                 "check the path, or run `o2b brain init --vault {}`",
-                line::shell_word(&path.to_slash_lossy())
+                line::shell_word(&path.slashed())
             )));
         }
         Ok(self.vault_at(&path))

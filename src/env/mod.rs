@@ -31,11 +31,11 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use etcetera::BaseStrategy;
-use path_slash::PathExt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Code, Error, Result};
+use crate::text::Slashed;
 use crate::text::words;
 use config::Config;
 pub use files::TextFile;
@@ -208,7 +208,7 @@ impl Context {
         let shown = path
             .strip_prefix(&self.dirs.home)
             .map_or_else(|_| path.to_owned(), |rest| Path::new("~").join(rest));
-        shown.to_slash_lossy().into_owned()
+        shown.slashed()
     }
 }
 

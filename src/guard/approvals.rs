@@ -7,7 +7,6 @@ use std::cmp::Reverse;
 use std::path::PathBuf;
 
 use itertools::Itertools;
-use path_slash::PathExt;
 use serde::{Deserialize, Serialize};
 
 use super::policy::{self, Wanted, WantedAction};
@@ -19,6 +18,7 @@ use crate::brain::{Brain, link, team};
 use crate::change::state_file::{Content, StateFile};
 use crate::env::VaultDirs;
 use crate::error::{Error, Result};
+use crate::text::Slashed;
 use crate::text::line::{count, shell_word};
 
 /// The mark of a rule that the operator has chosen to leave without a check.
@@ -83,7 +83,7 @@ pub fn to_do(brain: &Brain<'_>) -> Result<Vec<(String, String)>> {
             let path = Approvals::path(&brain.vault);
             return Ok(vec![(
                 damage_notice(&error),
-                format!("rm {}", shell_word(&path.to_slash_lossy())),
+                format!("rm {}", shell_word(&path.slashed())),
             )]);
         }
     };

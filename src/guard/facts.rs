@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use itertools::Itertools;
-use path_slash::PathExt;
 
 use super::policy::{ToolCall, ToolFacts};
 use super::shell::program::Programs;
@@ -21,7 +20,7 @@ use crate::text::patch;
 use crate::text::pattern;
 use crate::text::pattern::command::{self, Command};
 use crate::text::pattern::path::{Anchors, Patterns};
-use crate::text::{self, line};
+use crate::text::{self, Slashed, line};
 
 /// Of how many files of one call the links are resolved, and the repository is looked for.
 const MAX_RESOLVED: usize = 1000;
@@ -118,11 +117,11 @@ impl Seen {
             other_roots: others
                 .filter(|other| *other != place.root)
                 .unique()
-                .map(|other| other.to_slash_lossy().into_owned())
+                .map(|other| other.slashed())
                 .collect(),
-            cwd: place.cwd.to_slash_lossy().into_owned(),
-            root: place.root.to_slash_lossy().into_owned(),
-            home: home.to_slash_lossy().into_owned(),
+            cwd: place.cwd.slashed(),
+            root: place.root.slashed(),
+            home: home.slashed(),
         };
         Self { tool, writes, mentions, abroad }
     }
@@ -136,7 +135,7 @@ impl Seen {
             let mut seen = self.clone();
             seen.tool.commands = there.map(|(command, _)| command.clone()).collect();
             seen.writes.retain(|write| write.spellings.iter().any(|path| path.starts_with(root)));
-            seen.tool.root = root.to_slash_lossy().into_owned();
+            seen.tool.root = root.slashed();
             seen
         })
     }
@@ -252,12 +251,7 @@ impl Written {
         }
         let contents =
             spellings.iter().cartesian_product(&inside).map(|(folder, inner)| folder.join(inner));
-        let paths = spellings
-            .iter()
-            .cloned()
-            .chain(contents)
-            .map(|path| path.to_slash_lossy().into_owned())
-            .collect();
+        let paths = spellings.iter().cloned().chain(contents).map(|path| path.slashed()).collect();
         let has_old_text = is_whole && !text.is_empty() && path.is_file();
         let new_text = if has_old_text {
             patch::new_lines(files::read_lossy(&path, MAX_NOTE_BYTES).lines(), text.lines())
@@ -325,12 +319,8 @@ impl ToolFacts {
             let effects = shell::read(&self.command, &Arc::new(Programs::new(policy)), &place);
             self.commands =
                 effects.commands.into_iter().map(|(command, _)| command).unique().collect();
-            self.paths.extend(
-                effects
-                    .writes
-                    .iter()
-                    .map(|write| files::lexical(&write.path).to_slash_lossy().into_owned()),
-            );
+            self.paths
+                .extend(effects.writes.iter().map(|write| files::lexical(&write.path).slashed()));
             self.new_text.extend(effects.writes.into_iter().map(|write| write.text));
         }
     }

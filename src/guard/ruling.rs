@@ -10,7 +10,6 @@ use std::time::{Duration, Instant};
 use std::{iter, thread};
 
 use itertools::Itertools;
-use path_slash::PathExt;
 
 use super::Guard;
 use super::facts::{Seen, Written};
@@ -26,7 +25,7 @@ use crate::instructions::held;
 use crate::learning::evidence::Firing;
 use crate::policy::Decided;
 use crate::sessions::once;
-use crate::text::{self, line, patch, words};
+use crate::text::{self, Slashed, line, patch, words};
 
 /// The bytes of a line, times the parts in which its files are asked about. Each part copies the line.
 const MAX_WORK: usize = 4 * 1024 * 1024;
@@ -297,7 +296,7 @@ impl Guard<'_> {
         let is_meant = |path: &&PathBuf| {
             let alone = Written {
                 spellings: Vec::new(),
-                paths: vec![path.to_slash_lossy().into_owned()],
+                paths: vec![path.slashed()],
                 new_text: write.new_text.clone(),
             };
             self.policy

@@ -7,7 +7,6 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use path_slash::PathExt;
 use serde::Serialize;
 
 use super::host_file::{HostFile, unreadable};
@@ -19,6 +18,7 @@ use super::variables::{Variables, wanted};
 use super::{Catalog, MAX_BYTES};
 use crate::env::TextFile;
 use crate::error::{Code, Error, Result};
+use crate::text::Slashed;
 use crate::text::block::{self, Markers};
 use crate::text::markdown;
 
@@ -218,7 +218,7 @@ fn facts(path: &Path, outranked: impl Iterator<Item = PathBuf>) -> InstructionFi
     let hidden = outranked.filter(|other| read(other).0 == FileState::Block);
     let names = hidden.filter_map(|other| Some(other.file_name()?.to_str()?.to_owned()));
     let hides = names.filter(|name| !imports(&text, name)).collect();
-    InstructionFile { path: path.to_slash_lossy().into_owned(), state, block, hides }
+    InstructionFile { path: path.slashed(), state, block, hides }
 }
 
 /// The file's state, its text, and the body of its block.

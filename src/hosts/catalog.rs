@@ -6,15 +6,13 @@
 use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 
-use path_slash::PathExt;
-
 use super::policy::{self, Detect, Host, HostFacts, Params, Reading};
 use super::variables::Variables;
 use crate::change;
 use crate::env::{Context, VaultDirs};
 use crate::error::{Code, Error, Result};
 use crate::policy::Policy;
-use crate::text::{line, words};
+use crate::text::{Slashed, line, words};
 
 /// Every host that the policy describes, with the policy's params.
 #[derive(Debug)]
@@ -57,7 +55,7 @@ impl<'a> Catalog<'a> {
         let fill = |template: &String| {
             let file = variables.text(template)?;
             Some(if file.starts_with('~') {
-                self.context.resolve(Path::new(&file)).to_slash_lossy().into_owned()
+                self.context.resolve(Path::new(&file)).slashed()
             } else {
                 file
             })
@@ -136,7 +134,7 @@ impl<'a> Catalog<'a> {
     pub(super) fn refuse_rotating_program(&self) -> Result<()> {
         let program = self.program();
         let rotating = regex_lite::Regex::new(&self.params.rotating_folder);
-        if !rotating.is_ok_and(|rotating| rotating.is_match(&program.to_slash_lossy())) {
+        if !rotating.is_ok_and(|rotating| rotating.is_match(&program.slashed())) {
             return Ok(());
         }
         let error = Error::new(
@@ -145,7 +143,7 @@ impl<'a> Catalog<'a> {
         );
         Err(error.help(format!(
             "first give it a name that stays: `{} install-cli`",
-            line::shell_word(&program.to_slash_lossy())
+            line::shell_word(&program.slashed())
         )))
     }
 

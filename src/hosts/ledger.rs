@@ -7,7 +7,6 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use path_slash::PathExt;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -18,6 +17,7 @@ use crate::change::state_file::{Content, StateFile};
 use crate::change::{Device, Plan};
 use crate::env::{VaultDirs, files};
 use crate::error::Result;
+use crate::text::Slashed;
 use crate::text::sha256;
 
 const LOCK_HELP: &str =
@@ -176,7 +176,7 @@ impl Ledger {
     /// Whether the file's block belongs in the shared lock, and its key in whichever lock that is.
     fn block_name(&self, path: &Path) -> (bool, String) {
         if let Ok(inside) = path.strip_prefix(&self.root) {
-            return (true, inside.to_slash_lossy().into_owned());
+            return (true, inside.slashed());
         }
         // The file's folder may have been moved and linked to since.
         let mut known = self.device.content.files.keys();

@@ -8,7 +8,6 @@
 use std::path::{Path, PathBuf};
 
 use itertools::{Itertools, chain};
-use path_slash::PathExt;
 use serde_json::{Map, Value, json};
 
 use super::ledger::Claim;
@@ -17,7 +16,7 @@ use super::{Catalog, Known};
 use crate::brain::{layout, tools};
 use crate::env::{files, platform};
 use crate::text::line::{powershell_word, shell_word};
-use crate::text::{Format, template};
+use crate::text::{Format, Slashed, template};
 
 /// The variable that holds the current item of an edit's `for_each`.
 pub const EACH: &str = "each";
@@ -153,9 +152,9 @@ impl<'a> Variables<'a> {
             (folder.is_dir() || folder == vault.root).then_some(folder)
         });
         let options = [
-            ("--vault", Some(vault.root.to_slash_lossy().into_owned())),
+            ("--vault", Some(vault.root.slashed())),
             ("--tool-profile", profile),
-            ("--project", project.map(|folder| folder.to_slash_lossy().into_owned())),
+            ("--project", project.map(|folder| folder.slashed())),
         ];
         let given = options.into_iter().filter_map(|(name, value)| Some([name.to_owned(), value?]));
         chain!(["mcp".to_owned()], given.flatten(), row.server_options.clone()).collect()
@@ -164,7 +163,7 @@ impl<'a> Variables<'a> {
     /// The value of one of [`PROVIDED`].
     fn provided(&self, name: &str, depth: usize) -> Option<Value> {
         let Catalog { context, vault, params, .. } = self.catalog;
-        let text = |path: &Path| path.to_slash_lossy().into_owned();
+        let text = |path: &Path| path.slashed();
         let real = |path: &Path| text(&files::real(path)).into();
         let is_powershell = params.hook_shell.is_powershell();
         let word = if is_powershell { powershell_word } else { shell_word };

@@ -8,7 +8,6 @@ use std::path::{Path, PathBuf};
 
 use globset::GlobBuilder;
 use itertools::Itertools;
-use path_slash::PathExt;
 use walkdir::WalkDir;
 
 use super::file::{File, Reader};
@@ -19,6 +18,7 @@ use crate::error::Result;
 use crate::hosts::policy::Reading;
 use crate::hosts::{Catalog, Known};
 use crate::policy::Policy;
+use crate::text::Slashed;
 use crate::text::pattern::path::{Anchors, Patterns};
 
 /// The largest instruction file that is read.
@@ -315,5 +315,5 @@ fn is_in_index(path: &Path, index: &str) -> bool {
 
 /// `path` as seen from `folder`, with forward slashes. `None` if it lies elsewhere.
 fn name_within(folder: &Path, path: &Path) -> Option<String> {
-    Some(path.strip_prefix(folder).ok()?.to_slash_lossy().into_owned())
+    Some(path.strip_prefix(folder).ok()?.slashed())
 }

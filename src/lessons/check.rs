@@ -5,7 +5,6 @@
 
 use std::path::PathBuf;
 
-use path_slash::PathExt;
 use serde::Serialize;
 
 use super::book::{Assessment, Blocked, Derived, LessonBook};
@@ -16,6 +15,7 @@ use crate::env::Context;
 use crate::error::{Code, Result};
 use crate::learning::policy::Tier;
 use crate::policy::{Asked, Policy};
+use crate::text::Slashed;
 use crate::text::line::shell_word;
 
 /// Every live rule, as a lesson or as blocked.
@@ -179,8 +179,7 @@ fn heal(assessments: &[Assessment<'_>], derived: &Derived) -> Option<String> {
             let first = assessments
                 .iter()
                 .find(|assessment| Some(&assessment.rule.id) == derived.first_id.as_ref())?;
-            let target =
-                |path: &PathBuf| format!(" --target {}", shell_word(&path.to_slash_lossy()));
+            let target = |path: &PathBuf| format!(" --target {}", shell_word(&path.slashed()));
             let targets: String = first.targets.iter().map(target).collect();
             Some(format!(
                 "o2b brain lessons approve {}{targets} --apply",

@@ -71,6 +71,7 @@ enum Word {
     After,
     Before,
     Until,
+    To,
     And,
     Other,
 }
@@ -88,9 +89,10 @@ impl Dates {
             let joined_to = last.filter(|(_, end)| end + 1 == start).map(|(led_by, _)| led_by);
             let is_end_of_stretch = matches!(
                 (joined_to, lead),
-                (Some(_), Word::Until) | (Some(Word::Between), Word::And)
+                (Some(_), Word::Until | Word::To) | (Some(Word::Between), Word::And)
             );
-            let is_joined = joined_to.is_some() && matches!(lead, Word::Until | Word::And);
+            let is_joined =
+                joined_to.is_some() && matches!(lead, Word::Until | Word::To | Word::And);
             let Some((length, period)) =
                 Period::read(if is_joined { Word::Within } else { lead }, &words[start..], today)
             else {
@@ -107,7 +109,7 @@ impl Dates {
             }
             let leads = match words[..start] {
                 [.., Word::Unit(_) | Word::Weekday(_), Word::After | Word::Before] => 2,
-                [.., Word::Since | Word::After | Word::Before] => 1,
+                [.., Word::Since | Word::After | Word::Before | Word::Until] => 1,
                 _ => 0,
             };
             dates
@@ -161,6 +163,7 @@ impl Word {
             (&known.the, Self::The),
             (&known.after, Self::After),
             (&known.until, Self::Until),
+            (&known.to, Self::To),
             (&known.between, Self::Between),
             (&known.and, Self::And),
             (&known.ago, Self::Ago),
@@ -236,8 +239,11 @@ impl Period {
             [Digits(day), Month(month), ..] | [Month(month), Digits(day), ..] => {
                 (2, latest(month, day, Unit::Day, today))
             }
-            [Month(month), ..] if is_led => (1, latest(month, 1, Unit::Month, today)),
-            [Year(year), ..] if is_led => (1, on(year, 1, 1, Unit::Year)),
+            // "Wait until Friday" speaks of a day to come, so `until` leads no weekday.
+            [Month(month), ..] if is_led || lead == Word::Until => {
+                (1, latest(month, 1, Unit::Month, today))
+            }
+            [Year(year), ..] if is_led || lead == Word::Until => (1, on(year, 1, 1, Unit::Year)),
             [Last, Month(month), ..] => {
                 (2, latest(month, 1, Unit::Month, Unit::Month.back(today, 1)?))
             }
@@ -277,6 +283,7 @@ impl Period {
             [.., Word::Since] => (first, last.max(today)),
             [.., Word::After] => (last + Days::new(1), NaiveDate::MAX),
             [.., Word::Before] => (NaiveDate::MIN, first - Days::new(1)),
+            [.., Word::Until] => (NaiveDate::MIN, last),
             _ => return self,
         };
         self.stretched(first, last)

@@ -117,14 +117,16 @@ pub struct DateWords {
     pub the: Vec<String>,
     /// As in "two weeks ago".
     pub ago: Vec<String>,
-    /// A month, a weekday or a year without a number is a date only after one of these, or of the next four.
+    /// A month, a weekday or a year without a number is a date only after one of these, or of the next five.
     pub within: Vec<String>,
     pub between: Vec<String>,
     pub since: Vec<String>,
     pub after: Vec<String>,
     pub before: Vec<String>,
-    /// It joins two dates, as in "from March to May".
+    /// As in "until May", which includes May.
     pub until: Vec<String>,
+    /// It joins two dates, as in "from March to May".
+    pub to: Vec<String>,
     /// It joins two dates after `between`. Elsewhere it lists them.
     pub and: Vec<String>,
 }

@@ -9,7 +9,6 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
-use path_slash::PathExt;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -26,7 +25,7 @@ use crate::env::{Context, VaultDirs, files};
 use crate::error::{Error, Result};
 use crate::hosts::call::Call;
 use crate::hosts::policy::Dialect;
-use crate::text::{line, sha256};
+use crate::text::{Slashed, line, sha256};
 
 const MAX_FILES: usize = 50;
 /// How much of the request, and how many sessions and files, the notice at a session's start names.
@@ -169,7 +168,7 @@ impl<'a> Slate<'a> {
             let path = files::real(&files::lexical(&self.context.resolve(Path::new(&edit.path))));
             // One outside the project, such as a host's own plan or memory, is not the work.
             let Ok(inside) = path.strip_prefix(&self.root) else { continue };
-            let name = line::brief(&turn::cleaned(&inside.to_slash_lossy()), 200);
+            let name = line::brief(&turn::cleaned(&inside.slashed()), 200);
             let noted = &mut self.hand_off.files;
             noted.retain(|other| *other != name);
             noted.push(name);

@@ -5,7 +5,6 @@
 //! and the `osb://status` resource.
 
 use itertools::Itertools;
-use path_slash::PathExt;
 use serde::{Serialize, Serializer};
 use serde_json::json;
 
@@ -24,6 +23,7 @@ use crate::learning::overrule;
 use crate::learning::similar::{self, Pair};
 use crate::lessons::check;
 use crate::sessions::{import, policy as capture};
+use crate::text::Slashed;
 use crate::text::line::{self, count};
 
 /// The counts and the problems of one Brain.
@@ -80,7 +80,7 @@ pub fn status(brain: &Brain<'_>) -> Result<Overview> {
         [Status::Confirmed, Status::Unconfirmed, Status::Quarantine, Status::Resting]
             .map(with_status);
     Ok(Overview {
-        vault: is_operator.then(|| brain.vault.root.to_slash_lossy().into_owned()),
+        vault: is_operator.then(|| brain.vault.root.slashed()),
         project: brain.project_id().map(str::to_owned),
         counts: Counts {
             preferences: confirmed + unconfirmed + quarantine + resting,

@@ -34,6 +34,9 @@ pub mod terms;
 pub mod words;
 pub mod yaml;
 
+use std::path::Path;
+
+use path_slash::PathExt;
 use sha2::{Digest, Sha256};
 
 pub use encoding::{decode, decode_lossy, encode_like, without_lone_surrogates};
@@ -49,6 +52,18 @@ pub use splice::{Splices, line_ending};
 /// Lower-case hex SHA-256, the one hash that our formats use.
 pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
     hex::encode(Sha256::digest(bytes))
+}
+
+/// Gives a path the one form that our files, facts and messages have on every system.
+pub trait Slashed {
+    /// The path as text, with `/` between its parts.
+    fn slashed(&self) -> String;
+}
+
+impl Slashed for Path {
+    fn slashed(&self) -> String {
+        self.to_slash_lossy().into_owned()
+    }
 }
 
 /// A place in a text as an editor shows it: both count from 1, the column in characters.

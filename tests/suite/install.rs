@@ -141,7 +141,7 @@ fn generic_only_prints() {
     let entry = sandbox.run("install --target generic --apply").json();
     assert_eq!(
         entry["mcpServers"]["open-second-brain"]["args"],
-        json!(["mcp", "--vault", sandbox.vault, "--tool-profile", "daily"])
+        json!(["mcp", "--vault", slashed(&sandbox.vault), "--tool-profile", "daily"])
     );
     assert_has(
         &sandbox.run("install --target generic --format yaml").ok(),
@@ -505,6 +505,6 @@ fn setup_with_another_vault_moves_the_operator_along_with_the_hosts() {
     sandbox.apply("setup --target codex");
     let notes = sandbox.home.join("Notes");
     sandbox.apply(&format!("setup --target codex --vault {}", notes.display()));
-    assert_eq!(sandbox.json("brain status")["vault"], json!(notes));
+    assert_eq!(sandbox.json("brain status")["vault"], slashed(notes));
     assert_eq!(sandbox.status("codex"), "installed");
 }

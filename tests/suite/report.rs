@@ -50,7 +50,7 @@ fn the_report_has_each_part_loads_nothing_and_keeps_text_as_text() {
         "<b>3</b>Rules learned",
         "<b>1</b>Corrections that stopped recurring",
         "<b>0</b>Checks that fired",
-        "not_approved",
+        "not approved",
         "contradiction",
         "install codex",
         "Plan.md",

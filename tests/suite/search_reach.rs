@@ -64,6 +64,8 @@ fn a_date_in_a_query_puts_the_notes_of_that_time_first() {
         ("in May 2025 and January 2026", vec!["1.md", "3.md"]),
         ("between May 2025 and January 2026", vec!["1.md", "2.md", "3.md"]),
         ("after May 2025 and before January 2026", vec!["2.md"]),
+        ("from May 2025 until January 2026", vec!["1.md", "2.md", "3.md"]),
+        ("until August", vec!["0.md", "1.md", "2.md", "Decoy.md"]),
     ];
     for (dates, expected) in stretches {
         let found = sandbox.json(&format!("search budget {dates} --explain"));

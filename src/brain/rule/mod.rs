@@ -274,6 +274,16 @@ impl Rule {
             .fold(status, |status, (_, mark)| status + mark)
     }
 
+    /// Its confidence for people to read, such as "0.72 high". A rule that the user has only just stated is not weak.
+    pub fn confidence_in_words(&self) -> String {
+        let value = self.standing().confidence;
+        if value == 0.0 && self.applied_count == 0 && self.violated_count == 0 {
+            "no evidence".to_owned()
+        } else {
+            format!("{value:.2} {}", self.confidence)
+        }
+    }
+
     /// Each key of its file that is nearly one of those that people type, with the key that is meant.
     pub fn misspelt_keys(&self) -> impl Iterator<Item = (&str, &'static str)> {
         let rows =

@@ -20,7 +20,6 @@ pub mod undo;
 
 use std::cell::Cell;
 
-use path_slash::PathExt;
 use serde::Serialize;
 
 use super::receipt::{self, Details, Receipt, Written};
@@ -30,6 +29,7 @@ use crate::env::config::Config;
 use crate::env::{Actor, Context, VaultDirs, decisions};
 use crate::error::{Code, Error, Result};
 use crate::policy::Policy;
+use crate::text::Slashed;
 use policy::{Lane, LaneFacts, Params, PlanFacts, RequestFacts, Rung};
 pub use proposal::{FileChange, Groundwork, Preview, Proposal};
 
@@ -178,11 +178,7 @@ impl<'a> Ladder<'a> {
             lane: LaneFacts { id, offers: lane.offers },
             request: RequestFacts { apply, yes, expect: request.expect.is_some(), json, terminal },
             plan: PlanFacts {
-                paths: preview
-                    .files
-                    .iter()
-                    .map(|file| file.path.to_slash_lossy().into_owned())
-                    .collect(),
+                paths: preview.files.iter().map(|file| file.path.slashed()).collect(),
                 writes: proposal.writes(),
             },
         };

@@ -41,13 +41,12 @@ pub fn list(brain: &Brain<'_>, request: &list::Request) -> Result<Reply> {
         "RULE",
     ]);
     for rule in &response.preferences {
-        let confidence = format!("{:.2} {}", rule.standing().confidence, rule.confidence);
         let applied = rule.applied_count.to_string();
         let violated = rule.violated_count.to_string();
         rules.row([
             &rule.id,
             &rule.status_in_words(),
-            &confidence,
+            &rule.confidence_in_words(),
             &applied,
             &violated,
             rule.audience.key().unwrap_or_default(),
@@ -193,15 +192,14 @@ pub fn why(brain: &Brain<'_>, name: &str) -> Result<Reply> {
             .then(|| format!("imported from {}", line::single(&rule.source.places.join(", ")))),
     ];
     let text = format!(
-        "{BOLD}{}{BOLD:#}: {}\n{}, {}; applied {}, violated {}; confidence {:.2} ({}){}\n\n{}",
+        "{BOLD}{}{BOLD:#}: {}\n{}, {}; applied {}, violated {}; confidence: {}{}\n\n{}",
         rule.id,
         rule.principle,
         rule.status_in_words(),
         place(&rule.audience),
         rule.applied_count,
         rule.violated_count,
-        rule.standing().confidence,
-        rule.confidence,
+        rule.confidence_in_words(),
         more.into_iter().flatten().map(|row| format!("\n{row}")).collect::<String>(),
         timeline.render(),
     );

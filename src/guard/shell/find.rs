@@ -5,12 +5,12 @@
 use std::path::Path;
 
 use itertools::Itertools;
-use path_slash::PathExt;
 
 use super::run::{MAX_ROUNDS, filled};
 use super::word::Word;
 use super::write::descend;
 use super::{Shell, UNKNOWN};
+use crate::text::Slashed;
 use crate::text::pattern::command::is_flag;
 use crate::text::pattern::path::matches_name;
 use std::time::Instant;
@@ -184,8 +184,7 @@ impl<'w> Search<'w> {
         };
         if folder.exists() && visit(start, folder, folder.is_dir(), 0) {
             descend(folder, deadline, |entry| {
-                let name =
-                    format!("{}/{}", start.trim_end_matches('/'), entry.path.to_slash_lossy());
+                let name = format!("{}/{}", start.trim_end_matches('/'), entry.path.slashed());
                 visit(&name, &folder.join(&entry.path), entry.is_folder, entry.depth)
             });
         }

@@ -4,13 +4,13 @@ use std::mem;
 use std::path::Path;
 
 use itertools::Itertools;
-use path_slash::PathExt;
 
 use super::program::{Arguments, Prints, Program, Runs};
 use super::word::{Word, unescaped};
 use super::write::MAX_READ_BYTES;
 use super::{STEP, Shell, UNKNOWN};
 use crate::env::files;
+use crate::text::Slashed;
 use crate::text::pattern::path::matches_name;
 
 /// For how many lines of its input, or files that it finds, a command is run one at a time.
@@ -224,7 +224,7 @@ impl Shell<'_> {
                     .join("\n")
             }
             (Prints::Folder, _) => self.values("PWD").concat(),
-            (Prints::Root, _) => self.place.root.to_slash_lossy().into_owned(),
+            (Prints::Root, _) => self.place.root.slashed(),
             _ => UNKNOWN.to_owned(),
         };
         format!("{printed}\n")

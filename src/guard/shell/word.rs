@@ -6,10 +6,10 @@ use brush_parser::ParserOptions;
 use brush_parser::word::{
     self, Parameter, ParameterExpr, SpecialParameter, TildeExpr, WordPiece, WordPieceWithSource,
 };
-use path_slash::PathExt;
 use regex_lite::Regex;
 
 use super::{Shell, UNKNOWN};
+use crate::text::Slashed;
 use crate::text::pattern::expand_braces;
 
 /// The signs that brush takes for syntax even in a here-document, if that is inside `$(…)`.
@@ -185,9 +185,7 @@ impl Shell<'_> {
         };
         let values = match self.scope.variables.get(name) {
             Some(values) => values.to_vec(),
-            None => vec![
-                folder.map_or(UNKNOWN.to_owned(), |folder| folder.to_slash_lossy().into_owned()),
-            ],
+            None => vec![folder.map_or(UNKNOWN.to_owned(), |folder| folder.slashed())],
         };
         if self.spend(values.iter().map(|value| value.len() + 32).sum()) {
             values

@@ -7,12 +7,12 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use itertools::Itertools;
-use path_slash::PathExt;
 
 use super::program::{Arguments, Program, Writes};
 use super::word::Word;
 use super::{Shell, UNKNOWN, Write};
 use crate::env::files;
+use crate::text::Slashed;
 use crate::text::patch;
 use crate::text::pattern::path::{Anchors, Patterns, matches_name};
 
@@ -163,7 +163,7 @@ impl Shell<'_> {
             let path = files::lexical(&folder.join(&entry.path));
             let probe = if entry.is_folder { path.join(UNKNOWN) } else { path.clone() };
             let is_kept = ignored.find(&probe.to_string_lossy(), &anchors).is_none();
-            let inner = entry.path.to_slash_lossy();
+            let inner = entry.path.slashed();
             if is_kept && path.is_file() && is_wanted(&inner, &path) {
                 found.push(format!("{name}/{inner}"));
             }

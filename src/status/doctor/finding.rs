@@ -6,7 +6,6 @@
 
 use std::path::Path;
 
-use path_slash::PathExt;
 use serde::Serialize;
 
 use super::policy::{Ailment, Condition, FindingFacts, SPEC, Severity, Weigh};
@@ -14,6 +13,7 @@ use crate::env::Context;
 use crate::env::overrides::Overrides;
 use crate::error::{Error, Result};
 use crate::policy::Policy;
+use crate::text::Slashed;
 use crate::text::line::shell_word;
 
 /// One thing that is wrong, how grave it is, and the command that heals it.
@@ -138,5 +138,5 @@ pub(super) fn load_policy(context: &Context) -> Result<Policy> {
 
 /// The command that opens a file in the editor, for what only a person can mend.
 pub fn edit(path: &Path) -> String {
-    format!("$EDITOR {}", shell_word(&path.to_slash_lossy()))
+    format!("$EDITOR {}", shell_word(&path.slashed()))
 }

@@ -5,7 +5,6 @@
 //! policies' tests, the log's hash chain, stored secrets and the skills.
 
 use itertools::Itertools;
-use path_slash::PathExt;
 
 use super::finding::{Observation, edit};
 use super::policy::{Ailment, Condition};
@@ -24,8 +23,8 @@ use crate::learning::session;
 use crate::lessons::check;
 use crate::policy::Problem;
 use crate::skills::library;
-use crate::text::line;
 use crate::text::line::shell_word;
+use crate::text::{Slashed, line};
 
 /// What [`examine`] observed, and what it learned on the way that the overview needs.
 #[derive(Debug)]
@@ -201,7 +200,7 @@ fn saved_as_text(brain: &Brain<'_>) -> Result<Vec<Observation>> {
         .filter_map(|path| {
             let meant = Some(path.with_extension(""))
                 .filter(|meant| overrides::format_of(meant).is_some())?;
-            let [from, to] = [path, &meant].map(|path| shell_word(&path.to_slash_lossy()));
+            let [from, to] = [path, &meant].map(|path| shell_word(&path.slashed()));
             let message = format!(
                 "{} is not in force, since its name ends in .txt",
                 brain.context.display(path)
@@ -225,8 +224,7 @@ fn damaged_file(vault: &VaultDirs, damage: &Damage, is_redundant: bool) -> Obser
             let (help, command) = if is_redundant {
                 ("all that it holds is kept elsewhere", repair::COMMAND.to_owned())
             } else if let Some(original) = damage::original_of(vault, &path) {
-                let [original, copy] =
-                    [&original, &path].map(|path| shell_word(&path.to_slash_lossy()));
+                let [original, copy] = [&original, &path].map(|path| shell_word(&path.slashed()));
                 (
                     "it holds something that no other file does; copy that into the original",
                     format!("diff {original} {copy}"),

@@ -182,7 +182,7 @@ fn rules(axis: Axis, rules: &[&ChartedRule]) -> Markup {
             @if let Some(check) = &charted.check { br; small { "Check, " (check) ". It has fired " (count(charted.firings, "time")) "." } }
         }
         td { span class={ "badge " (rule.status) } { (rule.status_in_words()) } }
-        td.nowrap { (axis.sparkline(charted)) (format!("{:.2} {}", rule.standing().confidence, rule.confidence)) }
+        td.nowrap { (axis.sparkline(charted)) (rule.confidence_in_words()) }
         td { (rule.applied_count) }
         td { (rule.violated_count) }
     });
@@ -199,7 +199,7 @@ fn lessons(candidates: &Candidates) -> Markup {
         html! {
             td { code { (candidate.pref_id) } }
             @if let Some(blocked) = &candidate.blocked {
-                td { span.badge { (blocked.reason) } }
+                td { span.badge { (blocked.reason.replace('_', " ")) } }
                 td { (blocked.why) br; small { (blocked.lift) } }
             } @else {
                 td { span.badge.confirmed { "lesson" } }

@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 
 use gix_glob::pattern::Case;
 use gix_glob::{Pattern, wildmatch};
-use path_slash::PathExt;
 
 use super::expand_braces;
 use crate::text::Flaw;
+use crate::text::Slashed;
 
 /// More would make a hook wait for the parser, which backtracks over nested ones.
 const MAX_BRACES: usize = 4;
@@ -144,11 +144,11 @@ impl Parsed<'_> {
     }
 
     fn matches_level(&self, level: &Path, is_folder: bool) -> bool {
-        let level = level.to_slash_lossy();
+        let level = level.slashed();
         let name_start = level.rfind('/').map(|slash| slash + 1);
         let mode = wildmatch::Mode::NO_MATCH_SLASH_LITERAL;
         self.pattern.matches_repo_relative_path(
-            level.as_ref().into(),
+            level.as_str().into(),
             name_start,
             Some(is_folder),
             Case::Sensitive,
