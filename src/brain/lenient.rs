@@ -79,16 +79,21 @@ pub fn count<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u32, D::Error
     optional(deserializer).map(Option::unwrap_or_default)
 }
 
-/// A list of links. Without quotes YAML reads `[[note]]` as a list in a list.
-pub fn links<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+/// A list of texts as they are written, or one text. Without quotes YAML reads `[[note]]` as a list in a list.
+pub fn texts<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
     fn flatten(value: Value) -> Vec<String> {
         match value {
             Value::Array(items) => items.into_iter().flat_map(flatten).collect(),
-            Value::String(text) => vec![text::redact(&text)],
+            Value::String(text) => vec![text],
             _ => Vec::new(),
         }
     }
     Value::deserialize(deserializer).map(flatten)
+}
+
+/// Like [`texts`], and redacted.
+pub fn links<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+    Ok(texts(deserializer)?.iter().map(|link| text::redact(link)).collect())
 }
 
 /// Like [`links`], for a key whose absence means something other than an empty list.

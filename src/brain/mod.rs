@@ -60,7 +60,7 @@ pub mod visibility;
 
 use std::cell::OnceCell;
 use std::ops::RangeBounds;
-use std::{panic, thread};
+use std::{mem, panic, thread};
 
 use chrono::NaiveDate;
 use tracing::debug;
@@ -237,6 +237,13 @@ impl<'a> Brain<'a> {
     pub fn unlock(&mut self) {
         self.writer = None;
         self.forget();
+    }
+
+    /// Lets other writers in, and frees nothing. It is for a process that is about to end: to free the
+    /// records and the policy one by one takes a twentieth of a short command.
+    pub fn abandon(mut self) {
+        self.writer = None;
+        mem::forget(self);
     }
 
     pub fn is_locked(&self) -> bool {

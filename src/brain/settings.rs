@@ -71,7 +71,8 @@ struct Notes {
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
 struct Paths {
-    #[serde(deserialize_with = "lenient::links")]
+    /// Not redacted, since a masked path would match nothing.
+    #[serde(deserialize_with = "lenient::texts")]
     ignore_paths: Vec<String>,
 }
 

@@ -46,7 +46,8 @@ impl Stream<'_> {
             .vault
             .path(self.folder)
             .join(format!("{}.jsonl", brain.device.tag(self.base, '.')));
-        plan.append(path, |_| rows.into_iter().map(|row| format!("{}\n", json!(row))).collect())
+        let rows: String = rows.into_iter().map(|row| format!("{}\n", json!(row))).collect();
+        plan.append(path, &rows)
     }
 }
 

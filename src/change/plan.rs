@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 use similar::TextDiff;
 
 use super::{Bytes, Step};
-use crate::env::{TextFile, VaultDirs, files};
+use crate::env::files::{self, End};
+use crate::env::{TextFile, VaultDirs};
 use crate::error::Result;
 use crate::text;
 
@@ -49,18 +50,20 @@ impl Plan {
         self.write(file.path.clone(), file.bytes.clone(), file.encode(text));
     }
 
-    /// Adds the lines that `render` makes from the file's present text, on a line of their own.
-    pub fn append(&mut self, path: PathBuf, render: impl FnOnce(&str) -> String) -> Result<()> {
-        let found = files::read_whole(&path)?.unwrap_or_default();
-        // Only the end of the file matters here, so damage further up must not stop the write.
-        let present = text::decode_lossy(&found);
-        let gap = if present.is_empty() || present.ends_with('\n') { "" } else { "\n" };
-        let added = format!("{gap}{}", render(&present)).replace('\n', text::line_ending(&present));
+    /// Adds `lines` to a file, starting on a line of their own.
+    pub fn append(&mut self, path: PathBuf, lines: &str) -> Result<()> {
+        let End { bytes, length } = End::read(&path)?;
+        // Damage in the file must not stop the write.
+        let end = text::decode_lossy(&bytes);
+        let gap = if end.is_empty() || end.ends_with('\n') { "" } else { "\n" };
+        // The bytes may start between a CR and its LF.
+        let line_ending = text::line_ending(end.trim_start_matches('\n'));
+        let added = format!("{gap}{lines}").replace('\n', line_ending);
         // The added bytes take the file's encoding, but must not repeat its byte order mark.
-        let mark_len = text::encode_like(&found, "").len();
-        let added = text::encode_like(&found, &added).split_off(mark_len);
-        files::refuse_oversized(&path, (found.len() + added.len()) as u64)?;
-        self.push(Step::Append { path, offset: found.len(), added: added.into() });
+        let mark_len = text::encode_like(&bytes, "").len();
+        let added = text::encode_like(&bytes, &added).split_off(mark_len);
+        files::refuse_oversized(&path, (length + added.len()) as u64)?;
+        self.push(Step::Append { path, offset: length, added: added.into() });
         Ok(())
     }
 

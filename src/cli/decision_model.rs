@@ -22,6 +22,7 @@ use crate::text::line::count;
 const EXIT_NOT_FITTED: u8 = 2;
 
 #[derive(Debug, clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Show the route, and the mode that each use really runs in; exits 1 on a config error or a failed ping
     Check {

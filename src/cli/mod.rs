@@ -31,6 +31,7 @@ mod setup;
 mod trust;
 
 use std::ffi::OsString;
+use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -49,7 +50,6 @@ use crate::hosts::links::Name;
 use crate::learning::waiting;
 use crate::text::line;
 use reply::Reply;
-use std::mem::ManuallyDrop;
 
 /// One memory for all of your coding agents, kept as Markdown in your own vault
 ///

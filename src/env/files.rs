@@ -7,7 +7,7 @@
 
 use std::collections::HashMap;
 use std::fs::{self, File};
-use std::io::{ErrorKind, Read, Write};
+use std::io::{ErrorKind, Read, Seek, SeekFrom, Write};
 use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -47,6 +47,35 @@ pub fn read(path: &Path, limit: usize) -> Result<Option<Vec<u8>>> {
 pub fn read_whole(path: &Path) -> Result<Option<Vec<u8>>> {
     refuse_oversized(path, path.metadata().map_or(0, |metadata| metadata.len()))?;
     read(path, MAX_BYTES)
+}
+
+/// How a file ends. A log grows all day, and adding to it must not take longer for that.
+#[derive(Debug, Default)]
+pub struct End {
+    /// The file's byte order mark, and then its last bytes. They may start in the middle of a line.
+    pub bytes: Vec<u8>,
+    /// The length of the whole file.
+    pub length: usize,
+}
+
+impl End {
+    /// How many bytes are read. It is even, so that UTF-16 is cut between its units.
+    const BYTES: usize = 4096;
+
+    /// The end of a missing file is empty.
+    pub fn read(path: &Path) -> Result<Self> {
+        let start = read(path, Self::BYTES)?.unwrap_or_default();
+        if start.len() <= Self::BYTES {
+            return Ok(Self { length: start.len(), bytes: start });
+        }
+        let mut bytes = text::encode_like(&start, "");
+        let read_end = |mut file: File| {
+            let skipped = file.seek(SeekFrom::End(-(Self::BYTES as i64)))?;
+            Ok(skipped as usize + file.read_to_end(&mut bytes)?)
+        };
+        let length = File::open(path).and_then(read_end).map_err(Error::io("read", path))?;
+        Ok(Self { bytes, length })
+    }
 }
 
 /// The text of a file whose damage is for somebody else to report. One that does not read is empty.
@@ -304,6 +333,7 @@ pub struct ReadOnce(Arc<Mutex<Held>>);
 #[derive(Debug, Default)]
 struct Held {
     files: HashMap<PathBuf, Option<Arc<Vec<u8>>>>,
+    listings: HashMap<PathBuf, Vec<PathBuf>>,
     bytes: usize,
 }
 
@@ -323,6 +353,20 @@ impl ReadOnce {
             held.bytes += length;
             held.files.insert(path.to_owned(), found.clone());
         }
+        Ok(found)
+    }
+
+    /// What `list` finds in `folder`, which it is asked only the first time.
+    pub fn list(
+        &self,
+        folder: &Path,
+        list: fn(&Path) -> Result<Vec<PathBuf>>,
+    ) -> Result<Vec<PathBuf>> {
+        if let Some(known) = self.held().listings.get(folder) {
+            return Ok(known.clone());
+        }
+        let found = list(folder)?;
+        self.held().listings.insert(folder.to_owned(), found.clone());
         Ok(found)
     }
 

@@ -91,13 +91,14 @@ impl Context {
             let in_vault = |path, role| Candidate::in_vault(vault, path, role);
             candidates.push(in_vault(vault.root.join(VAULT_SETTINGS), Role::Settings));
             candidates.extend(
-                files_in(&vault.root.join(VAULT_POLICIES))?
+                self.read_once
+                    .list(&vault.root.join(VAULT_POLICIES), files_in)?
                     .into_iter()
                     .filter(|path| !files::is_copy(path))
                     .map(|path| in_vault(path, Role::Policy)),
             );
         }
-        for path in files_in(&self.dirs.machine_policies())? {
+        for path in self.read_once.list(&self.dirs.machine_policies(), files_in)? {
             candidates.push(Candidate {
                 name: self.display(&path),
                 path,

@@ -106,9 +106,8 @@ pub(super) fn plan<'s>(
         }
     }
     let Some(first) = records.first() else { return Ok(()) };
-    plan.append(folder(brain).join(format!("{}.jsonl", first.month())), |_| {
-        records.iter().map(|record| format!("{}\n", json!(record))).collect()
-    })
+    let rows: String = records.iter().map(|record| format!("{}\n", json!(record))).collect();
+    plan.append(folder(brain).join(format!("{}.jsonl", first.month())), &rows)
 }
 
 /// `call` without secrets and forgotten words, and cut to size.

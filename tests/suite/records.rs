@@ -62,15 +62,40 @@ fn the_users_own_text_survives_a_dream_and_retirement() {
     insta::assert_snapshot!("retired", sandbox.read("retired/ret-quotes.md"));
 }
 
+const ENCODINGS: [fn(&str) -> Vec<u8>; 4] = [
+    |text| text.into(),
+    |text| text.replace('\n', "\r\n").into(),
+    |text| format!("\u{feff}{}", text.replace('\n', "\r\n")).into(),
+    |text| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
+];
+
+#[test]
+fn a_long_log_keeps_its_encoding_and_its_chain() {
+    let names = ["log/2026-03-01.desk.jsonl", "log/2026-03-01.desk.md"];
+    let long_note = format!("brain note '{}'", "the ferry is läte ".repeat(220));
+    let results = ENCODINGS.map(|encode| {
+        let sandbox = Sandbox::new();
+        for line in [&long_note, &long_note, "brain note short"] {
+            sandbox.run(line).ok();
+        }
+        names.iter().for_each(|name| sandbox.write(name, encode(&sandbox.read(name))));
+        // The first follows a short row, and the second a row that is longer than the end that is read.
+        for line in [&long_note, "brain note last"] {
+            sandbox.run(line).ok();
+        }
+        assert_lacks(&sandbox.run("doctor").ok(), "hash chain");
+        names.map(|name| fs::read(sandbox.path(name)).unwrap())
+    });
+    let clean = results[0].clone().map(|bytes| String::from_utf8(bytes).unwrap());
+    assert_eq!(clean[0].lines().count(), 5);
+    for (encode, result) in ENCODINGS.iter().zip(&results) {
+        assert_eq!(*result, clean.each_ref().map(|text| encode(text)));
+    }
+}
+
 #[test]
 fn encoding_and_line_ends_are_read_and_kept() {
-    let encodings: [fn(&str) -> Vec<u8>; 4] = [
-        |text| text.into(),
-        |text| text.replace('\n', "\r\n").into(),
-        |text| format!("\u{feff}{}", text.replace('\n', "\r\n")).into(),
-        |text| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
-    ];
-    let results = encodings.map(|encode| {
+    let results = ENCODINGS.map(|encode| {
         let sandbox = Sandbox::new();
         sandbox.write(FILE, encode(HAND_WRITTEN));
         sandbox.evidence(1, "quotes", "applied");
@@ -79,7 +104,7 @@ fn encoding_and_line_ends_are_read_and_kept() {
         fs::read(sandbox.path("retired/ret-quotes.md")).unwrap()
     });
     let clean = String::from_utf8(results[0].clone()).unwrap();
-    for (encode, result) in encodings.iter().zip(&results) {
+    for (encode, result) in ENCODINGS.iter().zip(&results) {
         assert_eq!(*result, encode(&clean));
     }
 }

@@ -5,6 +5,7 @@
 //! [`Brain::chain_breaks`] finds such files, and a [`Break`] can chain one anew.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::path::Path;
 
 use chrono::NaiveDate;
 use itertools::Itertools;
@@ -14,7 +15,8 @@ use serde_json::{Value, json};
 use super::{Event, MAX_SHARD_BYTES, shard_of};
 use crate::brain::{Brain, layout};
 use crate::change::{Device, Plan};
-use crate::env::{VaultDirs, files};
+use crate::env::VaultDirs;
+use crate::env::files::{self, End};
 use crate::error::Result;
 use crate::text::{self, Splices, line, markdown, sha256};
 
@@ -34,14 +36,18 @@ impl Brain<'_> {
             if !self.vault.path(&jsonl).exists() {
                 self.records.read_shard(&markdown, date, &mut |event| earlier.push(event))?;
             }
-            plan.append(self.vault.path(&jsonl), |present| {
-                rows(present, earlier.iter().chain(events.iter().copied()))
-            })?;
-            plan.append(self.vault.path(&markdown), |present| {
-                let title = format!("---\nkind: brain-log\ndate: {date}\ntags: [brain, brain/log]\n---\n\n# Brain log — {date}\n");
-                let sections = events.iter().map(|event| format!("\n{}", event.section()));
-                present.is_empty().then_some(title).into_iter().chain(sections).collect()
-            })?;
+            let jsonl = self.vault.path(&jsonl);
+            let rows = rows(last_hash(&jsonl)?, earlier.iter().chain(events.iter().copied()));
+            plan.append(jsonl, &rows)?;
+
+            let markdown = self.vault.path(&markdown);
+            let title = format!(
+                "---\nkind: brain-log\ndate: {date}\ntags: [brain, brain/log]\n---\n\n# Brain log — {date}\n"
+            );
+            let is_new = text::decode_lossy(&End::read(&markdown)?.bytes).is_empty();
+            let sections = events.iter().map(|event| format!("\n{}", event.section()));
+            let sections: String = is_new.then_some(title).into_iter().chain(sections).collect();
+            plan.append(markdown, &sections)?;
         }
         Ok(())
     }
@@ -117,18 +123,28 @@ impl Event {
     }
 }
 
-/// The JSONL rows of `events`. Each file is its own hash chain, so they go on from the last chained
-/// row of `present`.
-fn rows<'a>(present: &str, events: impl Iterator<Item = &'a Event>) -> String {
+/// The hash of the last chained row in a log file.
+fn last_hash(path: &Path) -> Result<Option<String>> {
     #[derive(Deserialize)]
     struct Chained {
         h: String,
     }
-    let mut prev = present
-        .lines()
-        .rev()
-        .find_map(|row| serde_json::from_str::<Chained>(row).ok())
-        .map(|row| row.h);
+    let find = |bytes: &[u8]| {
+        let text = text::decode_lossy(bytes);
+        text.lines()
+            .rev()
+            .find_map(|row| serde_json::from_str::<Chained>(row).ok())
+            .map(|row| row.h)
+    };
+    // The row is further up if it is long, or if another program has added rows without a hash.
+    match find(&End::read(path)?.bytes) {
+        None => Ok(files::read_whole(path)?.as_deref().and_then(find)),
+        found => Ok(found),
+    }
+}
+
+/// The JSONL rows of `events`, chained to the row whose hash is `prev`.
+fn rows<'a>(mut prev: Option<String>, events: impl Iterator<Item = &'a Event>) -> String {
     let rows = events.map(|event| {
         let (row, hash) = event.chained(prev.as_deref());
         prev = Some(hash);

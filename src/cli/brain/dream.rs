@@ -142,6 +142,7 @@ fn list_runs(brain: &Brain<'_>) -> Result<Reply> {
 
 /// Do the routine work, or see when it was done
 #[derive(Debug, clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Dream, then bring the index up to date; exits 1 if either fails
     Run {

@@ -12,6 +12,7 @@ use crate::lessons::lanes::{self, Operation};
 
 /// Put proven rules into your agents' instruction files
 #[derive(Debug, clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Show which rules are lessons, and for each other rule the one thing in its way
     #[command(visible_alias = "list")]

@@ -103,8 +103,8 @@ pub fn run(context: &Context, command: Command, json: bool) -> Result<Reply> {
         Command::Enforce(args) => enforce::enforce(context, &args, json),
         Command::Export(args) => enforce::export(context, &args, json),
         Command::Forget(args) => forget::run(context, args, json),
-        Command::Status => status::run(&up_to_date(context)?),
-        Command::Feedback(args) => record::feedback(&mut brain()?, args),
+        Command::Status => at_last(up_to_date(context)?, |brain| status::run(brain)),
+        Command::Feedback(args) => at_last(brain()?, |brain| record::feedback(brain, args)),
         Command::ApplyEvidence(request) => {
             let response = evidence::apply_evidence(&mut brain()?, &request)?;
             let evidence::Response { preference_id: id, result, .. } = &response;
@@ -146,6 +146,16 @@ pub fn run(context: &Context, command: Command, json: bool) -> Result<Reply> {
         Command::Doctor(args) => doctor::run(context, &args, json),
         Command::Init(args) => vault::init(context, args),
     }
+}
+
+/// Runs a verb as the last use of `brain` in this process.
+fn at_last(
+    mut brain: Brain<'_>,
+    verb: impl FnOnce(&mut Brain<'_>) -> Result<Reply>,
+) -> Result<Reply> {
+    let reply = verb(&mut brain);
+    brain.abandon();
+    reply
 }
 
 /// The sentence that says how to roll a run back.

@@ -49,6 +49,7 @@ pub fn writes(brain: &Brain<'_>, args: WritesArgs) -> Result<Reply> {
 
 /// Review the notes that agents write in steps
 #[derive(Debug, clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// List the sessions, newest first
     List(Paging),

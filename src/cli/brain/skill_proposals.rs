@@ -19,6 +19,7 @@ use crate::text::line;
 
 /// Test a new version of a skill against the old, then accept or reject it
 #[derive(Debug, clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     #[command(flatten)]
     Rewrite(skill_rewrite::Command),

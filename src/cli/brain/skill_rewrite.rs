@@ -18,6 +18,7 @@ use crate::skills::score::{self, Judgment, Scored};
 use crate::text::line;
 
 #[derive(Debug, clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Start a skill's task set
     #[command(name = "rewrite-init")]

@@ -17,6 +17,7 @@ const WIDTH: usize = 98;
 
 /// Find what needs your attention, and answer it
 #[derive(Debug, clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Look for contradictions, stale rules, conflicts and loose ends
     Scan,

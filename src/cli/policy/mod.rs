@@ -15,6 +15,7 @@ use crate::error::Result;
 use crate::policy::Layer;
 
 #[derive(Debug, clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// List the policies, and the files that override them
     List,
