@@ -18,8 +18,7 @@ use crate::env::config::Config;
 use crate::env::time;
 use crate::env::{Context, VaultDirs, files};
 use crate::error::{Code, Error, Result};
-use crate::text::Slashed;
-use crate::text::yaml;
+use crate::text::{Slashed, yaml};
 
 /// In the home folder and in plain sight: it is the user's own notes, to open and to sync.
 const DEFAULT_VAULT: &str = "SecondBrain";

@@ -241,7 +241,7 @@ impl<'a> Brain<'a> {
 
     /// Lets other writers in, and frees nothing. It is for a process that is about to end: to free the
     /// records and the policy one by one takes a twentieth of a short command.
-    pub fn abandon(mut self) {
+    pub fn leak(mut self) {
         self.writer = None;
         mem::forget(self);
     }

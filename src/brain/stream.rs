@@ -46,8 +46,7 @@ impl Stream<'_> {
             .vault
             .path(self.folder)
             .join(format!("{}.jsonl", brain.device.tag(self.base, '.')));
-        let rows: String = rows.into_iter().map(|row| format!("{}\n", json!(row))).collect();
-        plan.append(path, &rows)
+        plan.append_rows(path, rows)
     }
 }
 

@@ -6,6 +6,7 @@
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 use similar::TextDiff;
 
 use super::{Bytes, Step};
@@ -50,9 +51,19 @@ impl Plan {
         self.write(file.path.clone(), file.bytes.clone(), file.encode(text));
     }
 
-    /// Adds `lines` to a file, starting on a line of their own.
-    pub fn append(&mut self, path: PathBuf, lines: &str) -> Result<()> {
-        let End { bytes, length } = End::read(&path)?;
+    /// Adds `rows` to a JSONL file.
+    pub fn append_rows(
+        &mut self,
+        path: PathBuf,
+        rows: impl IntoIterator<Item: Serialize>,
+    ) -> Result<()> {
+        let lines: String = rows.into_iter().map(|row| format!("{}\n", json!(row))).collect();
+        self.append(End::read(path)?, &lines)
+    }
+
+    /// Adds `lines` after the end of a file, starting on a line of their own.
+    pub fn append(&mut self, end: End, lines: &str) -> Result<()> {
+        let End { path, bytes, length } = end;
         // Damage in the file must not stop the write.
         let end = text::decode_lossy(&bytes);
         let gap = if end.is_empty() || end.ends_with('\n') { "" } else { "\n" };

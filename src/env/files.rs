@@ -50,8 +50,9 @@ pub fn read_whole(path: &Path) -> Result<Option<Vec<u8>>> {
 }
 
 /// How a file ends. A log grows all day, and adding to it must not take longer for that.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct End {
+    pub path: PathBuf,
     /// The file's byte order mark, and then its last bytes. They may start in the middle of a line.
     pub bytes: Vec<u8>,
     /// The length of the whole file.
@@ -63,18 +64,18 @@ impl End {
     const BYTES: usize = 4096;
 
     /// The end of a missing file is empty.
-    pub fn read(path: &Path) -> Result<Self> {
-        let start = read(path, Self::BYTES)?.unwrap_or_default();
+    pub fn read(path: PathBuf) -> Result<Self> {
+        let start = read(&path, Self::BYTES)?.unwrap_or_default();
         if start.len() <= Self::BYTES {
-            return Ok(Self { length: start.len(), bytes: start });
+            return Ok(Self { path, length: start.len(), bytes: start });
         }
         let mut bytes = text::encode_like(&start, "");
         let read_end = |mut file: File| {
             let skipped = file.seek(SeekFrom::End(-(Self::BYTES as i64)))?;
             Ok(skipped as usize + file.read_to_end(&mut bytes)?)
         };
-        let length = File::open(path).and_then(read_end).map_err(Error::io("read", path))?;
-        Ok(Self { bytes, length })
+        let length = File::open(&path).and_then(read_end).map_err(Error::io("read", &path))?;
+        Ok(Self { path, bytes, length })
     }
 }
 

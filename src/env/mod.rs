@@ -35,8 +35,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Code, Error, Result};
-use crate::text::Slashed;
-use crate::text::words;
+use crate::text::{Slashed, words};
 use config::Config;
 pub use files::TextFile;
 pub use locate::VaultDirs;

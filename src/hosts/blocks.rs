@@ -18,9 +18,8 @@ use super::variables::{Variables, wanted};
 use super::{Catalog, MAX_BYTES};
 use crate::env::TextFile;
 use crate::error::{Code, Error, Result};
-use crate::text::Slashed;
 use crate::text::block::{self, Markers};
-use crate::text::markdown;
+use crate::text::{Slashed, markdown};
 
 /// The markers of the usage block. The TypeScript o2b also fences its lines in TOML and YAML files
 /// with them.

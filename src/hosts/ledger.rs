@@ -17,8 +17,7 @@ use crate::change::state_file::{Content, StateFile};
 use crate::change::{Device, Plan};
 use crate::env::{VaultDirs, files};
 use crate::error::Result;
-use crate::text::Slashed;
-use crate::text::sha256;
+use crate::text::{Slashed, sha256};
 
 const LOCK_HELP: &str =
     "this lock records what o2b owns; mend it, or move it aside and run `o2b setup`";

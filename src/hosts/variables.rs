@@ -163,16 +163,15 @@ impl<'a> Variables<'a> {
     /// The value of one of [`PROVIDED`].
     fn provided(&self, name: &str, depth: usize) -> Option<Value> {
         let Catalog { context, vault, params, .. } = self.catalog;
-        let text = |path: &Path| path.slashed();
-        let real = |path: &Path| text(&files::real(path)).into();
+        let real = |path: &Path| files::real(path).slashed().into();
         let is_powershell = params.hook_shell.is_powershell();
         let word = if is_powershell { powershell_word } else { shell_word };
         Some(match name {
             "server" => json!(params.server_name),
             "agent" => json!(self.host.id),
-            "command" => text(self.catalog.program()).into(),
+            "command" => self.catalog.program().slashed().into(),
             "args" => json!(self.server_arguments(depth)),
-            "argv" => [text(self.catalog.program())]
+            "argv" => [self.catalog.program().slashed()]
                 .into_iter()
                 .chain(self.server_arguments(depth))
                 .collect(),
@@ -195,21 +194,23 @@ impl<'a> Variables<'a> {
                     })
                 });
                 let call = if is_powershell { "& " } else { "" };
-                let program = word(&text(self.catalog.program()));
+                let program = word(&self.catalog.program().slashed());
                 format!("{}{call}{program} hook", assignments.join("")).into()
             }
-            "hook_options" => {
-                format!("--host {} --vault {}", shell_word(&self.host.id), word(&text(&vault.root)))
-                    .into()
-            }
+            "hook_options" => format!(
+                "--host {} --vault {}",
+                shell_word(&self.host.id),
+                word(&vault.root.slashed())
+            )
+            .into(),
             "powershell" => is_powershell.then_some("powershell")?.into(),
-            "app_config" => text(&platform::app_config()?).into(),
+            "app_config" => platform::app_config()?.slashed().into(),
             "tools" => json!(params.allowed_tools),
-            "vault" => text(&vault.root).into(),
+            "vault" => vault.root.slashed().into(),
             "benchmarks" => {
                 let folder = vault.root.join(layout::SKILL_BENCHMARKS);
                 let names = files::list(&folder).ok()?.folders;
-                names.iter().map(|name| text(&folder.join(name))).collect()
+                names.iter().map(|name| folder.join(name).slashed()).collect()
             }
             "config" => real(&context.dirs.config_file),
             "profiles" => real(&context.dirs.profiles_file()),

@@ -7,7 +7,6 @@ use std::path::PathBuf;
 
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
 use super::files::Found;
 use super::import::Imported;
@@ -106,8 +105,7 @@ pub(super) fn plan<'s>(
         }
     }
     let Some(first) = records.first() else { return Ok(()) };
-    let rows: String = records.iter().map(|record| format!("{}\n", json!(record))).collect();
-    plan.append(folder(brain).join(format!("{}.jsonl", first.month())), &rows)
+    plan.append_rows(folder(brain).join(format!("{}.jsonl", first.month())), &records)
 }
 
 /// `call` without secrets and forgotten words, and cut to size.

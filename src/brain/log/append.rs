@@ -5,7 +5,6 @@
 //! [`Brain::chain_breaks`] finds such files, and a [`Break`] can chain one anew.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::path::Path;
 
 use chrono::NaiveDate;
 use itertools::Itertools;
@@ -36,15 +35,15 @@ impl Brain<'_> {
             if !self.vault.path(&jsonl).exists() {
                 self.records.read_shard(&markdown, date, &mut |event| earlier.push(event))?;
             }
-            let jsonl = self.vault.path(&jsonl);
+            let jsonl = End::read(self.vault.path(&jsonl))?;
             let rows = rows(last_hash(&jsonl)?, earlier.iter().chain(events.iter().copied()));
             plan.append(jsonl, &rows)?;
 
-            let markdown = self.vault.path(&markdown);
+            let markdown = End::read(self.vault.path(&markdown))?;
             let title = format!(
                 "---\nkind: brain-log\ndate: {date}\ntags: [brain, brain/log]\n---\n\n# Brain log — {date}\n"
             );
-            let is_new = text::decode_lossy(&End::read(&markdown)?.bytes).is_empty();
+            let is_new = text::decode_lossy(&markdown.bytes).is_empty();
             let sections = events.iter().map(|event| format!("\n{}", event.section()));
             let sections: String = is_new.then_some(title).into_iter().chain(sections).collect();
             plan.append(markdown, &sections)?;
@@ -124,7 +123,7 @@ impl Event {
 }
 
 /// The hash of the last chained row in a log file.
-fn last_hash(path: &Path) -> Result<Option<String>> {
+fn last_hash(end: &End) -> Result<Option<String>> {
     #[derive(Deserialize)]
     struct Chained {
         h: String,
@@ -137,8 +136,8 @@ fn last_hash(path: &Path) -> Result<Option<String>> {
             .map(|row| row.h)
     };
     // The row is further up if it is long, or if another program has added rows without a hash.
-    match find(&End::read(path)?.bytes) {
-        None => Ok(files::read_whole(path)?.as_deref().and_then(find)),
+    match find(&end.bytes) {
+        None => Ok(files::read_whole(&end.path)?.as_deref().and_then(find)),
         found => Ok(found),
     }
 }

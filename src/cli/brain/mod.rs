@@ -154,7 +154,7 @@ fn at_last(
     verb: impl FnOnce(&mut Brain<'_>) -> Result<Reply>,
 ) -> Result<Reply> {
     let reply = verb(&mut brain);
-    brain.abandon();
+    brain.leak();
     reply
 }
 

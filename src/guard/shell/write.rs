@@ -12,9 +12,8 @@ use super::program::{Arguments, Program, Writes};
 use super::word::Word;
 use super::{Shell, UNKNOWN, Write};
 use crate::env::files;
-use crate::text::Slashed;
-use crate::text::patch;
 use crate::text::pattern::path::{Anchors, Patterns, matches_name};
+use crate::text::{Slashed, patch};
 
 /// How much of one folder is looked at. The shallow entries come first, so that `node_modules` does
 /// not crowd out its neighbours.

@@ -9,8 +9,7 @@ use gix_glob::pattern::Case;
 use gix_glob::{Pattern, wildmatch};
 
 use super::expand_braces;
-use crate::text::Flaw;
-use crate::text::Slashed;
+use crate::text::{Flaw, Slashed};
 
 /// More would make a hook wait for the parser, which backtracks over nested ones.
 const MAX_BRACES: usize = 4;
