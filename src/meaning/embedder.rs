@@ -88,7 +88,8 @@ impl Embedder {
         }
         ids.push(closing);
 
-        let rows = self.bert.encode(&ids).map_err(|cause| {
+        // Each product of matrices goes to rayon's pool. Entering it once spares a hand-over for each.
+        let rows = rayon::scope(|_| self.bert.encode(&ids)).map_err(|cause| {
             Error::new(Code::Unreadable, format!("cannot read the embedding model: {cause}"))
                 .help("run `o2b search model install`")
         })?;
