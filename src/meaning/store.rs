@@ -82,7 +82,8 @@ impl Store {
 
     /// Holds the file still until the store is dropped, which spares each read a lock of its own.
     pub fn begin_reading(&self) -> Result<()> {
-        self.attempt(|db| db.execute_batch("BEGIN"))
+        // Few pages are read twice, and to reuse a buffer is quicker than to get a new one from the system.
+        self.attempt(|db| db.execute_batch("PRAGMA cache_size = -256; BEGIN"))
     }
 
     /// The vector of each of these rules, if it has been kept.

@@ -52,9 +52,9 @@ impl<'q> Nearness<'q> {
         let store = Store::open(vault, &installed.model)?;
         let Some(embedding) = installed.load()?.embed(query)? else { return Ok(None) };
         let gist = Probe::new(&[&embedding.gist]);
+        store.begin_reading()?;
         let mut rated = store.rate_gists(|signs| gist.highest(signs).sum())?;
         rated.sort_unstable_by(|(_, a), (_, b)| b.total_cmp(a));
-        store.begin_reading()?;
         Ok(Some(Self {
             model: installed.model.clone(),
             store: Mutex::new(store),
@@ -86,17 +86,24 @@ impl<'q> Nearness<'q> {
 
     /// The nearest passage of the page with this text hash. `None` if the page has no vectors yet.
     pub fn best_of(&self, page: i64, shares: &[f64]) -> Option<Near> {
-        let places = self.store().rate_places(page, |signs| self.gist.highest(signs).sum()).ok()?;
+        let store = self.store();
+        let places = store.rate_places(page, |signs| self.gist.highest(signs).sum()).ok()?;
         let luck = LUCK * (places.len() as f64 / BEST_PASSAGES as f64).log2().max(0.0);
         let best = places.into_iter().k_largest_by(BEST_PASSAGES, |(_, a), (_, b)| a.total_cmp(b));
-        let compared = best.filter_map(|(place, of_gists)| {
-            let signs = self.store().tokens(place.passage).ok()?;
+        let best = best
+            .filter_map(|(place, of_gists)| {
+                Some((store.tokens(place.passage).ok()?, place, of_gists))
+            })
+            .collect_vec();
+        // Other threads read their pages while this one compares.
+        drop(store);
+        let compared = best.into_iter().map(|(signs, place, of_gists)| {
             let of_tokens = self.tokens.highest(&signs).zip(shares);
             let of_tokens: f64 =
                 of_tokens.map(|(cosine, share)| share * self.model.likeness(cosine)).sum();
             let likeness =
                 GIST_SHARE * self.model.likeness(of_gists) + (1.0 - GIST_SHARE) * of_tokens;
-            Some(Near { likeness: likeness - luck, span: place.span })
+            Near { likeness: likeness - luck, span: place.span }
         });
         compared.max_by(|a, b| a.likeness.total_cmp(&b.likeness))
     }

@@ -32,11 +32,16 @@ pub struct Needle {
 }
 
 impl Needle {
-    #[inline]
     pub fn matches(&self, term: &str) -> bool {
-        // Every term of every candidate is asked about, and most differ at once.
-        term.as_bytes().first() == self.text.as_bytes().first()
-            && if self.is_prefix { term.starts_with(&self.text) } else { term == self.text }
+        if self.is_prefix { term.starts_with(&self.text) } else { term == self.text }
+    }
+
+    /// Where each term that it matches starts in `terms`, which are as [`index::Terms`] has them.
+    pub fn starts_in(&self, terms: &str) -> impl Iterator<Item = usize> {
+        memchr::memmem::find_iter(terms.as_bytes(), &self.text).filter(|&start| {
+            (start == 0 || terms[..start].ends_with([' ', '\n']))
+                && (self.is_prefix || terms[start + self.text.len()..].starts_with(' '))
+        })
     }
 
     /// The needle in FTS5's syntax.

@@ -140,10 +140,12 @@ impl<'a> Scorer<'a> {
     }
 
     /// The query's expression without the words that most pages have, which count for nothing in the index's
-    /// rough score. `None` if it has no such word, or no other.
+    /// rough score. If all are such, the rarer ones stay. `None` if that leaves out no word.
     pub fn telling_expression(&self) -> Option<String> {
+        let rarest = self.needle_rarities.iter().copied().fold(0.0, f64::max);
+        let least = if rarest > LN_2 { LN_2 } else { rarest / 2.0 };
         let is_telling = |needle: usize| {
-            self.needle_rarities[needle] > LN_2 || self.query.needles[needle].is_of_date
+            self.needle_rarities[needle] > least || self.query.needles[needle].is_of_date
         };
         let mut needles = 0..self.needle_rarities.len();
         (!needles.all(is_telling)).then(|| self.query.expression_of(is_telling)).flatten()
@@ -278,21 +280,33 @@ impl<'a> Scorer<'a> {
         needles.filter(|(needle, _)| is_counted(needle)).map(|(_, rarity)| rarity).sum()
     }
 
-    /// Finds every needle among the terms of a page, and cuts those into paragraphs, in one pass.
+    /// Finds every needle among the terms of a page, and cuts those into paragraphs.
     fn find_needles(&self, body: &str) -> (Vec<Occurrence>, Vec<Paragraph>) {
+        let each_needle = self.query.needles.iter().enumerate();
+        let found =
+            each_needle.map(|(index, needle)| needle.starts_in(body).map(move |at| (at, index)));
+        // A term that two needles match counts for the first.
+        let mut found = found.kmerge().dedup_by(|(a, _), (b, _)| a == b).peekable();
         let mut hits = Vec::new();
         let mut paragraphs = Vec::new();
-        let mut position = 0;
         let mut open = Paragraph::default();
-        for (line, terms) in body.lines().chain([""]).enumerate() {
-            for term in Terms::in_line(terms) {
-                if let Some(needle) = self.needle_of(term) {
-                    hits.push(Occurrence { needle, position, line });
-                }
-                position += 1;
-                open.length += 1;
+        // The terms are counted up to this byte, and `position` is their number.
+        let mut counted = 0;
+        let mut position = 0;
+        for (line, end) in
+            memchr::memchr_iter(b'\n', body.as_bytes()).chain([body.len()]).enumerate()
+        {
+            let is_blank = counted == end;
+            let first = position;
+            while let Some((start, needle)) = found.next_if(|(start, _)| *start < end) {
+                position += Terms::count(&body[counted..start]);
+                counted = start;
+                hits.push(Occurrence { needle, position, line });
             }
-            if open.length > 0 && (terms.is_empty() || open.length >= PARAGRAPH_TERMS) {
+            position += Terms::count(&body[counted..end]);
+            counted = end + 1;
+            open.length += position - first;
+            if open.length > 0 && (is_blank || open.length >= PARAGRAPH_TERMS) {
                 paragraphs
                     .push(Paragraph { length: open.length, hits: open.hits.start..hits.len() });
                 open = Paragraph { length: 0, hits: hits.len()..hits.len() };

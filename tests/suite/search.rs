@@ -40,6 +40,18 @@ fn a_query_is_text_and_its_holder_comes_first() {
 }
 
 #[test]
+fn of_words_that_most_notes_have_the_rarer_one_leads() {
+    let sandbox =
+        vault(&[("best.md", "theme theme theme, among a good many other words, and a note")]);
+    for number in 0..120 {
+        let theme = if number < 70 { "theme" } else { "" };
+        sandbox.write_note(&format!("{number}.md"), format!("{} {theme}", "note ".repeat(9)));
+    }
+    assert_eq!(found(&sandbox, "note theme", "")[0], "best.md");
+    assert_eq!(sandbox.run("search note theme --json").json()["total"], 71);
+}
+
+#[test]
 fn words_meet_across_forms_accents_and_scripts() {
     let sandbox = vault(&[
         ("zh.md", "今天修复了数据库迁移脚本"),

@@ -135,7 +135,7 @@ impl Brain<'_> {
                 with_schema(Connection::open_in_memory()?)?
             };
             let changes = refresh::refresh(self.context, &self.records, &db, listing)?;
-            question(&self.index(db, changes))
+            question(&self.index(db, changes)?)
         };
         match attempt(start) {
             Err(error) if error.code == Code::IndexDamaged => attempt(Start::FromNothing),
@@ -149,11 +149,14 @@ impl Brain<'_> {
         let db = path(&self.vault)
             .exists()
             .then(|| open(&self.vault, Start::FromWhatIsThere).ok())??;
-        question(&self.index(db, Changes::default())).ok()
+        question(&self.index(db, Changes::default()).ok()?).ok()
     }
 
-    fn index(&self, db: Connection, changes: Changes) -> Index {
-        Index { db, sight: self.sight.clone(), reader: Reader(self.records.clone()), changes }
+    fn index(&self, db: Connection, changes: Changes) -> Result<Index> {
+        // One transaction spares each of a search's hundred queries a lock of its own. Few pages are
+        // read twice, and to reuse a buffer is quicker than to get a new one from the system.
+        db.execute_batch("PRAGMA cache_size = -256; BEGIN")?;
+        Ok(Index { db, sight: self.sight.clone(), reader: Reader(self.records.clone()), changes })
     }
 
     /// The page of `document` as it is now, so that one made private a moment ago gives nothing away.

@@ -43,6 +43,11 @@ impl Terms {
         ends.scan(0, |start, (end, _)| Some(&line[std::mem::replace(start, end + 1)..end]))
     }
 
+    /// How many terms end in `text`.
+    pub fn count(text: &str) -> usize {
+        memchr::memchr_iter(b' ', text.as_bytes()).count()
+    }
+
     /// Its names as terms, a line for each.
     pub fn cut_names(&self, cutter: &mut Cutter) -> String {
         lines_of(&self.names, cutter)
