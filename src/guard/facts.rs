@@ -26,6 +26,8 @@ use crate::text::{self, Slashed, line};
 const MAX_RESOLVED: usize = 1000;
 /// Of how many other repositories the checks are read.
 const MAX_REPOSITORIES: usize = 32;
+/// The bytes of a pattern times those of a text, up to which it takes no time to look for its words there.
+const QUICK_LOOK: usize = 1024 * 1024;
 
 /// One call, as the guard sees it.
 #[derive(Debug, Clone)]
@@ -60,10 +62,9 @@ impl Seen {
             name.strip_prefix("~/").map_or_else(|| from.join(name), |rest| home.join(rest))
         };
         let cwd = files::lexical(&resolve(cwd, call.folder.as_deref().unwrap_or_default()));
-        let repository = Repository::around(&files::real(&cwd), dirs);
-        let root = repository
-            .as_ref()
-            .map_or_else(|| files::real(&cwd), |repository| repository.tree.clone());
+        let real_cwd = files::real(&cwd);
+        let repository = Repository::around(&real_cwd, dirs);
+        let root = repository.as_ref().map_or(real_cwd, |repository| repository.tree.clone());
         let place = Place { cwd, root, home: home.to_owned() };
 
         let Effects { commands, mut writes, mut mentions } = if call.command.is_empty() {
@@ -161,6 +162,11 @@ impl Seen {
     /// What the call does that `check` forbids, such as "runs `git push -f`". The paths of one project's
     /// check do not reach into a repository beside it.
     pub fn breach(&self, check: &Check, is_global: bool) -> Option<String> {
+        self.deed_against(check, is_global).or_else(|| self.text_against(check, is_global))
+    }
+
+    /// The part of [`Self::breach`] that is about commands and paths.
+    pub fn deed_against(&self, check: &Check, is_global: bool) -> Option<String> {
         if let Some(pattern) = check
             .forbid_command
             .iter()
@@ -168,17 +174,30 @@ impl Seen {
         {
             return Some(format!("runs `{pattern}`"));
         }
-        if self.writes.is_empty() || (check.forbid_path.is_empty() && check.forbid_text.is_empty())
-        {
+        if self.writes.is_empty() || check.forbid_path.is_empty() {
             return None;
         }
         let anchors = self.anchors(is_global);
         let closed = Patterns::new(check.forbid_path.iter().map(String::as_str));
-        if let Some(path) =
-            self.tool.paths.iter().find(|path| closed.find(path, &anchors).is_some())
-        {
-            return Some(format!("writes {}", self.shown(path)));
+        let path = self.tool.paths.iter().find(|path| closed.find(path, &anchors).is_some())?;
+        Some(format!("writes {}", self.shown(path)))
+    }
+
+    /// False only if [`Self::text_against`] would find nothing. Unlike that, it is quick whatever the patterns.
+    pub fn may_add_text_against(&self, check: &Check) -> bool {
+        let text = &self.tool.new_text;
+        let may_hold = |pattern: &String| {
+            pattern.len() * text.len() > QUICK_LOOK || pattern::text::may_be_found(pattern, text)
+        };
+        !text.is_empty() && check.forbid_text.iter().any(may_hold)
+    }
+
+    /// The part of [`Self::breach`] that is about new text.
+    pub fn text_against(&self, check: &Check, is_global: bool) -> Option<String> {
+        if self.tool.new_text.is_empty() || check.forbid_text.is_empty() {
+            return None;
         }
+        let anchors = self.anchors(is_global);
         let scope = Patterns::new(check.applies_to.iter().map(String::as_str));
         let is_in_scope = |write: &&Written| {
             !check.is_scoped()
@@ -246,7 +265,8 @@ impl Written {
         let mut spellings = vec![files::lexical(&path)];
         if resolves_links {
             // Hosts differ on whether `link/..` is worked out before the link is followed.
-            spellings.extend([files::real(&spellings[0]), files::lexical(&files::real(&path))]);
+            let meant = [&spellings[0], &path].into_iter().dedup();
+            spellings.extend(meant.map(|path| files::lexical(&files::real(path))).collect_vec());
             spellings.dedup();
         }
         let contents =

@@ -66,7 +66,7 @@ impl Guard<'_> {
     /// Rules on `call`. It also takes the backups that are due, and leaves each firing as evidence.
     pub fn judge(&self, call: &Call, caller: &Caller<'_>) -> Result<Ruling> {
         let seen = Arc::new(self.see(call));
-        let standing: Arc<[_]> = standing::here(self.context, self.vault, &self.policy).into();
+        let standing = standing::here(self.context, self.vault, &self.policy);
         let elsewhere = seen
             .in_other_repositories()
             .map(|seen| {
@@ -332,31 +332,35 @@ impl Guard<'_> {
 /// a long text, and a host that times out runs the call. So those are tried apart, and given up on.
 fn breaches<'s>(
     seen: &Arc<Seen>,
-    standing: &'s Arc<[Standing]>,
+    standing: &'s [Standing],
 ) -> impl Iterator<Item = (&'s Standing, String)> {
-    let find = |seen: &Seen, rule: &Standing| seen.breach(&rule.check, rule.audience.is_global());
-    let may_be_slow = |seen: &Seen, rule: &Standing| {
-        rule.origin == Origin::Rule
-            && !rule.check.forbid_text.is_empty()
-            && !seen.tool.new_text.is_empty()
-    };
+    let deadline = Instant::now() + PATIENCE;
+    let unapproved = standing.iter().enumerate().filter(|(_, rule)| rule.origin == Origin::Rule);
+    let slow = unapproved
+        .take_while(|_| Instant::now() < deadline)
+        .filter(|(_, rule)| seen.may_add_text_against(&rule.check))
+        .map(|(index, rule)| (index, rule.clone()))
+        .collect_vec();
     let (sender, answers) = mpsc::channel();
-    if standing.iter().any(|rule| may_be_slow(seen, rule)) {
-        let (seen, standing) = (Arc::clone(seen), Arc::clone(standing));
+    // Most edits lack the words of every pattern, and so wait for no thread.
+    if !slow.is_empty() {
+        let seen = Arc::clone(seen);
         thread::spawn(move || {
-            let slow = standing.iter().enumerate().filter(|(_, rule)| may_be_slow(&seen, rule));
-            slow.filter_map(|(index, rule)| Some((index, find(&seen, rule)?)))
+            let find = |rule: Standing| seen.text_against(&rule.check, rule.audience.is_global());
+            slow.into_iter()
+                .filter_map(|(index, rule)| Some((index, find(rule)?)))
                 .try_for_each(|found| sender.send(found))
         });
     }
-    let deadline = Instant::now() + PATIENCE;
     let in_time = iter::from_fn(move || {
         answers.recv_timeout(deadline.saturating_duration_since(Instant::now())).ok()
     });
-    let others = standing.iter().filter(move |rule| !may_be_slow(seen, rule));
-    others
-        .filter_map(move |rule| Some((rule, find(seen, rule)?)))
-        .chain(in_time.map(|(index, breach)| (&standing[index], breach)))
+    let at_once = standing.iter().filter_map(move |rule| {
+        let find = if rule.origin == Origin::Rule { Seen::deed_against } else { Seen::breach };
+        Some((rule, find(seen, &rule.check, rule.audience.is_global())?))
+    });
+    let all = at_once.chain(in_time.map(|(index, breach)| (&standing[index], breach)));
+    all.unique_by(|(rule, _)| std::ptr::from_ref(*rule))
 }
 
 fn strictest(objections: &[Objection<'_>]) -> Option<Mode> {

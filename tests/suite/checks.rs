@@ -170,6 +170,18 @@ fn an_agent_cannot_lift_a_check_by_an_exception_a_slow_pattern_or_a_policy() {
 }
 
 #[test]
+fn a_slow_pattern_lifts_no_forbidden_path() {
+    let sandbox = Sandbox::new();
+    let ferry = sandbox.repository("ferry", None);
+    let check = json!({ "forbid_path": "db/", "forbid_text": "(?s).{9000}[#@]" });
+    let mut agent = Agent::new(&sandbox, &ferry);
+    agent.say("a-slow", "Mind the gap", json!({ "forbid_text": check["forbid_text"] }));
+    agent.say("db", "Leave db alone", check);
+    let write = json!({ "file_path": "db/a", "content": "x".repeat(2_000_000) });
+    assert_has(&answer(&sandbox, &ferry, "s", "Write", write), "Leave db alone");
+}
+
+#[test]
 fn an_approved_check_holds_for_a_call_from_outside_its_repository() {
     let sandbox = Sandbox::new();
     let [ferry, tram] = ["ferry", "tram"].map(|name| sandbox.repository(name, None));

@@ -34,11 +34,7 @@ pub fn check(pattern: &str) -> Result<(), Flaw> {
 
 /// The first `count` matches of `pattern` in `text`. A pattern that [`check`] refuses has none.
 pub fn find_all(pattern: &str, text: &str, count: usize) -> Vec<Range<usize>> {
-    // A flag such as `(?i)` changes what the literals mean.
-    let has_flags = pattern.match_indices("(?").any(|(at, _)| !pattern[at + 2..].starts_with(':'));
-    let is_likely =
-        has_flags || Parser::new().parse(pattern).is_ok_and(|ast| may_match(&ast, text));
-    let regex = is_likely
+    let regex = may_be_found(pattern, text)
         .then(|| compile(pattern, true).ok())
         .flatten()
         .filter(|regex| !regex.is_match(""));
@@ -55,6 +51,12 @@ pub fn is_found(pattern: &str, text: &str) -> bool {
 }
 
 /// False only if `text` lacks something that each match holds.
+pub fn may_be_found(pattern: &str, text: &str) -> bool {
+    // A flag such as `(?i)` changes what the literals mean.
+    let has_flags = pattern.match_indices("(?").any(|(at, _)| !pattern[at + 2..].starts_with(':'));
+    has_flags || Parser::new().parse(pattern).is_ok_and(|ast| may_match(&ast, text))
+}
+
 fn may_match(ast: &Ast, text: &str) -> bool {
     match ast {
         Ast::Alternation(choices) => choices.asts.iter().any(|choice| may_match(choice, text)),
