@@ -12,6 +12,10 @@ use serde_json::{Map, Value};
 use walkdir::WalkDir;
 
 fn main() -> Result<(), Box<dyn Error>> {
+    // To load the unwinder as a library of its own takes a twentieth of a hook's time.
+    if env::var("TARGET")?.ends_with("-linux-gnu") {
+        println!("cargo::rustc-link-lib=static:-bundle=gcc_eh");
+    }
     embed_policies()?;
     embed_plugins()
 }
@@ -33,42 +37,43 @@ fn embed_plugins() -> Result<(), Box<dyn Error>> {
 
 fn embed_policies() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=policies");
-    let mut rows = String::new();
+    let mut files = String::new();
     for entry in WalkDir::new("policies").sort_by_file_name() {
         let path = entry?.into_path();
         let name = path.strip_prefix("policies")?.to_string_lossy().replace('\\', "/");
-        let json = match path.extension().and_then(OsStr::to_str) {
-            Some("toml") => Some(without_tests(&path).map_err(|error| format!("{name}: {error}"))?),
-            Some("yaml") => None,
+        let parsed = match path.extension().and_then(OsStr::to_str) {
+            Some("toml") => {
+                let parsed = parse(&name, &path).map_err(|error| format!("{name}: {error}"))?;
+                format!("Some({parsed})")
+            }
+            Some("yaml") => "None".to_owned(),
             _ => continue,
         };
-        // Redaction lies below the policy engine, and reads its forms by itself.
-        if let Some(json) = json.as_ref().filter(|_| name == "secrets.toml") {
-            fs::write(Path::new(&env::var("OUT_DIR")?).join("secrets.json"), json.to_string())?;
-        }
-        let json = json.map(|json| with_packed_rows(json).to_string());
         let path = path::absolute(path)?;
-        rows +=
-            &format!("BuiltIn {{ name: {name:?}, text: include_str!({path:?}), json: {json:?} }},");
+        files += &format!(
+            "BuiltIn {{ name: {name:?}, text: include_str!({path:?}), parsed: {parsed} }},"
+        );
     }
-    Ok(fs::write(Path::new(&env::var("OUT_DIR")?).join("built_in.rs"), format!("&[{rows}]"))?)
+    Ok(fs::write(Path::new(&env::var("OUT_DIR")?).join("built_in.rs"), format!("&[{files}]"))?)
 }
 
-fn without_tests(path: &Path) -> Result<Value, Box<dyn Error>> {
+/// The Rust for a file's `Parsed`, which `policy::spec` describes.
+fn parse(name: &str, path: &Path) -> Result<String, Box<dyn Error>> {
     let mut policy: Map<String, Value> = toml::from_str(&fs::read_to_string(path)?)?;
     policy.shift_remove("tests");
-    Ok(policy.into())
-}
-
-/// Makes each row of a table one string of JSON, so that a run parses only the rows that it needs.
-fn with_packed_rows(mut policy: Value) -> Value {
-    let tables = policy
-        .get_mut("tables")
-        .and_then(Value::as_object_mut)
-        .into_iter()
-        .flat_map(Map::values_mut);
-    for row in tables.filter_map(Value::as_object_mut).flat_map(Map::values_mut) {
-        *row = row.to_string().into();
+    // Redaction lies below the policy engine, and reads its forms by itself.
+    if name == "secrets.toml" {
+        let forms = Path::new(&env::var("OUT_DIR")?).join("secrets.json");
+        fs::write(forms, serde_json::to_string(&policy)?)?;
     }
-    policy
+    let tables = policy.shift_remove("tables").unwrap_or_default();
+    let mut rows = String::new();
+    for (table, own_rows) in tables.as_object().into_iter().flatten() {
+        for (id, row) in own_rows.as_object().into_iter().flatten() {
+            let json = row.to_string();
+            rows += &format!("ParsedRow {{ table: {table:?}, id: {id:?}, json: {json:?} }},");
+        }
+    }
+    let json = serde_json::to_string(&policy)?;
+    Ok(format!("Parsed {{ json: {json:?}, rows: &[{rows}] }}"))
 }

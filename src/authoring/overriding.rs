@@ -81,7 +81,7 @@ pub fn set(context: &Context, name: &str, typed: &str, layer: Option<Layer>) -> 
     let (file, text, mut plan) = match existing {
         Some((file, source)) => {
             source.content().map_err(|flaw| Problem::unreadable(source, flaw))?;
-            (file.clone(), source.text.clone(), Plan::default())
+            (file.clone(), source.text.to_string(), Plan::default())
         }
         None => site.new_file(default_layer, Format::Toml)?,
     };

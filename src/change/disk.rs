@@ -6,7 +6,8 @@
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
-use std::thread;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::{iter, thread};
 
 use crate::env::platform;
 pub use crate::env::platform::sync_folder;
@@ -17,14 +18,26 @@ const SYNC_THREADS: usize = 8;
 
 /// Runs `work` on every item, several at a time, and returns the first failure.
 pub fn concurrently<T: Sync>(items: &[T], work: impl Fn(&T) -> Result<()> + Sync) -> Result<()> {
-    let run = |chunk: &[T]| chunk.iter().try_for_each(&work);
-    let mut chunks = items.chunks(items.len().div_ceil(SYNC_THREADS).max(1));
-    let own = chunks.next().unwrap_or_default();
+    work_off(items, &AtomicUsize::new(0), &work, SYNC_THREADS)
+}
+
+/// Works on the items that nobody has `taken`. Each thread starts the next only if some are left, so
+/// a quick disk is done before there are many.
+fn work_off<T: Sync>(
+    items: &[T],
+    taken: &AtomicUsize,
+    work: &(impl Fn(&T) -> Result<()> + Sync),
+    threads: usize,
+) -> Result<()> {
+    let mut own = iter::from_fn(|| items.get(taken.fetch_add(1, Ordering::Relaxed)));
+    let Some(first) = own.next() else { return Ok(()) };
     thread::scope(|scope| {
-        let others: Vec<_> = chunks.map(|chunk| scope.spawn(|| run(chunk))).collect();
-        let joined =
-            others.into_iter().map(|thread| thread.join().expect("a sync thread does not panic"));
-        joined.fold(run(own), Result::and)
+        let helper = (threads > 1 && taken.load(Ordering::Relaxed) < items.len())
+            .then(|| scope.spawn(|| work_off(items, taken, work, threads - 1)));
+        let done = iter::once(first).chain(own).try_for_each(work);
+        done.and(
+            helper.map_or(Ok(()), |helper| helper.join().expect("a sync thread does not panic")),
+        )
     })
 }
 

@@ -49,7 +49,9 @@ impl Stamp {
     /// For a file that a walk has found under `name`.
     pub fn from_metadata(name: impl Hash, metadata: &Metadata) -> Self {
         let modified = metadata.modified().ok();
-        let hash = quick_hash((name, metadata.len(), modified, platform::identity(metadata)));
+        let state = (name, metadata.len(), modified, platform::identity(metadata));
+        // Every hook does this for each rule, and every search for each note.
+        let hash = foldhash::quality::FixedState::default().hash_one(state);
         Self(Some(hash).filter(|_| !modified.is_some_and(is_within_a_tick)))
     }
 

@@ -50,6 +50,6 @@ fn has_own_forms(context: &Context) -> bool {
     let sources = context.overrides(None).unwrap_or_default().sources;
     sources
         .iter()
-        .flat_map(|source| [&source.name, &source.text])
+        .flat_map(|source| [source.name.as_str(), &source.text])
         .any(|text| text.to_lowercase().contains(SPEC.name))
 }

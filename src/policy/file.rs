@@ -154,10 +154,10 @@ pub(super) fn misspelt_settings(
         inner.map(|key| place.join(key)).collect_vec().into_iter().chain([place])
     });
     let misspelt = places.filter_map(|place| {
-        let written = place.path.join(".");
+        let written = place.path().join(".");
         let distance = |meant: &String| strsim::osa_distance(meant, &words::fold(&written));
         let meant = spec.settings.iter().map(Setting::name).min_by_key(distance)?;
-        let is_flat = place.path.len() == 1 && meant.contains('.');
+        let is_flat = place.path().len() == 1 && meant.contains('.');
         ((meant != written || is_flat) && distance(&meant) <= 2).then(|| {
             let message = format!("`{written}` is not a setting, and has no effect");
             let help = match meant.split_once('.').filter(|_| meant == written) {

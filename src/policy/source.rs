@@ -3,6 +3,7 @@
 //! A [`Source`] is one file's text with its [`Layer`] and [`Role`]. A [`Place`] is a path of keys
 //! into it, and becomes a span or a line only when somebody has to be shown one.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::ops::Range;
@@ -10,7 +11,7 @@ use std::sync::{Arc, OnceLock};
 
 use serde_json::Value;
 
-use super::spec::BuiltIn;
+use super::spec::{BuiltIn, ParsedRow};
 use crate::text::{self, Flaw, Format, Outline, Position, markdown};
 
 /// The largest policy or settings file that we read.
@@ -45,11 +46,13 @@ pub struct Source {
     pub layer: Layer,
     pub role: Role,
     pub format: Format,
-    pub text: String,
+    pub text: Cow<'static, str>,
     /// False if its bytes could not be read as text, so that `text` is only their start.
     pub is_text: bool,
     /// Parsed on demand: most hooks need only to know that the text has not changed.
     content: OnceLock<Result<Value, Flaw>>,
+    /// The rows of a built-in file whose `content` has been parsed ahead of time, and lacks them.
+    pub(super) parsed_rows: &'static [ParsedRow],
     /// Only diagnostics need spans, so they are found on demand.
     outline: OnceLock<Outline>,
 }
@@ -81,31 +84,31 @@ impl Source {
             layer,
             role,
             format,
-            text,
+            text: text.into(),
             is_text,
             content,
+            parsed_rows: &[],
             outline: OnceLock::new(),
         })
     }
 
-    /// A file of `policies/`. Its tests come last and are half of it, so they are cut off unless
-    /// they are wanted.
+    /// A file of `policies/`. Unless its tests are wanted, it is taken as `build.rs` has parsed it.
     pub(super) fn built_in(file: &BuiltIn, with_tests: bool) -> Arc<Self> {
-        let BuiltIn { name, text, json } = *file;
-        let format = Format::from_path(name.as_ref()).unwrap_or(Format::Toml);
-        let rules = text.split_once("\n[[tests]]\n").filter(|_| !with_tests);
-        let text = rules.map_or(text, |(rules, _)| rules);
-        let source = Self::new(
-            format!("built-in/{name}"),
-            Layer::BuiltIn,
-            Role::Policy,
-            format,
-            text.as_bytes(),
-        );
-        if let Some(json) = json.filter(|_| !with_tests) {
-            source.recall(normalised(serde_json::from_str(json).expect("build.rs writes JSON")));
-        }
-        source
+        let parsed = file.parsed.as_ref().filter(|_| !with_tests);
+        let content = parsed.map_or_else(OnceLock::new, |parsed| {
+            Ok(normalised(serde_json::from_str(parsed.json).expect("build.rs writes JSON"))).into()
+        });
+        Arc::new(Self {
+            name: format!("built-in/{}", file.name),
+            layer: Layer::BuiltIn,
+            role: Role::Policy,
+            format: Format::from_path(file.name.as_ref()).unwrap_or(Format::Toml),
+            text: file.text.into(),
+            is_text: true,
+            content,
+            parsed_rows: parsed.map_or(&[], |parsed| parsed.rows),
+            outline: OnceLock::new(),
+        })
     }
 
     /// Stands for a file that should be there and is not. `why` becomes its flaw.
@@ -116,9 +119,10 @@ impl Source {
             layer,
             role,
             format,
-            text: String::new(),
+            text: "".into(),
             is_text: false,
             content,
+            parsed_rows: &[],
             outline: OnceLock::new(),
         })
     }
@@ -155,7 +159,7 @@ impl Source {
 
     /// The place of the whole file.
     pub fn root(self: &Arc<Self>) -> Place {
-        Place { source: Arc::clone(self), path: Vec::new() }
+        Place { source: Arc::clone(self), last: None }
     }
 }
 
@@ -163,21 +167,35 @@ impl Source {
 #[derive(Debug, Clone)]
 pub struct Place {
     pub source: Arc<Source>,
-    pub path: Vec<String>,
+    last: Option<Arc<Step>>,
+}
+
+/// One key or index. Places share the steps that they have in common, since a load makes hundreds.
+#[derive(Debug)]
+struct Step {
+    key: String,
+    before: Option<Arc<Step>>,
 }
 
 impl Place {
     /// The place one key or index further in.
-    pub fn join(&self, step: impl ToString) -> Self {
-        let mut place = self.clone();
-        place.path.push(step.to_string());
-        place
+    pub fn join(&self, key: impl ToString) -> Self {
+        let step = Step { key: key.to_string(), before: self.last.clone() };
+        Self { source: Arc::clone(&self.source), last: Some(Arc::new(step)) }
+    }
+
+    /// The keys and indices, from the top of the file.
+    pub fn path(&self) -> Vec<String> {
+        let steps = std::iter::successors(self.last.as_deref(), |step| step.before.as_deref());
+        let mut path: Vec<_> = steps.map(|step| step.key.clone()).collect();
+        path.reverse();
+        path
     }
 
     fn outline(&self) -> &Outline {
         let source = &self.source;
         let root = source.outline.get_or_init(|| source.format.outline(&source.text));
-        root.nearest(&self.path)
+        root.nearest(&self.path())
     }
 
     /// The span of the value, or just the first line of a list or table.

@@ -89,8 +89,24 @@ pub struct BuiltIn {
     /// Its path in that folder.
     pub name: &'static str,
     pub text: &'static str,
-    /// A TOML file without its tests, as JSON in which each row of a table is a string of JSON.
-    pub(super) json: Option<&'static str>,
+    /// Present for a TOML file.
+    pub(super) parsed: Option<Parsed>,
+}
+
+/// A built-in file without its tests, as JSON.
+#[derive(Debug)]
+pub(super) struct Parsed {
+    /// All but the tables.
+    pub json: &'static str,
+    /// Each row apart, so that a run reads only those that it needs.
+    pub rows: &'static [ParsedRow],
+}
+
+#[derive(Debug)]
+pub(super) struct ParsedRow {
+    pub table: &'static str,
+    pub id: &'static str,
+    pub json: &'static str,
 }
 
 impl Spec {

@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{Layer, Param, Place, Problem, ProblemCode, Source, schema};
+use super::{Param, Place, Problem, ProblemCode, Source, schema};
 
 /// One row of a table. Doc comments become the schema's descriptions and the reference.
 pub trait Row: DeserializeOwned + JsonSchema {
@@ -57,6 +57,8 @@ impl TableSpec {
 pub struct TableEntry {
     pub table: &'static TableSpec,
     pub id: String,
+    /// The row as a built-in file states it, if that has been parsed ahead of time.
+    json: Option<&'static str>,
     /// Made on demand. Most rows are as one file states them, and a hook has no time for the copies.
     fields: OnceLock<Vec<Param>>,
     /// Where the row was last named.
@@ -70,15 +72,18 @@ impl TableEntry {
         source: &Arc<Source>,
         content: &Value,
     ) -> Vec<Self> {
-        let rows = content["tables"][table.name].as_object().into_iter().flatten();
+        let written = content["tables"][table.name].as_object().into_iter().flatten();
+        let written = written.map(|(id, _)| (id.as_str(), None));
+        let parsed = source.parsed_rows.iter().filter(|row| row.table == table.name);
         let table_place = source.root().join("tables").join(table.name);
-        rows.map(|(id, _)| Self {
+        let entry = |(id, json): (&str, _)| Self {
             table,
-            id: id.clone(),
+            id: id.to_owned(),
+            json,
             fields: OnceLock::new(),
             place: table_place.join(id),
-        })
-        .collect()
+        };
+        written.chain(parsed.map(|row| (row.id, Some(row.json)))).map(entry).collect()
     }
 
     /// The row in the file that has named it last.
@@ -89,14 +94,12 @@ impl TableEntry {
 
     /// Each field as it was last set, and where.
     pub fn fields(&self) -> &[Param] {
-        self.fields.get_or_init(|| match self.as_stated() {
-            Value::String(packed) if self.place.source.layer == Layer::BuiltIn => {
-                Param::from_table(
-                    &serde_json::from_str(packed).expect("build.rs writes JSON"),
-                    &self.place,
-                )
-            }
-            row => Param::from_table(row, &self.place),
+        self.fields.get_or_init(|| match self.json {
+            Some(json) => Param::from_table(
+                &serde_json::from_str(json).expect("build.rs writes JSON"),
+                &self.place,
+            ),
+            None => Param::from_table(self.as_stated(), &self.place),
         })
     }
 
@@ -112,12 +115,9 @@ impl TableEntry {
     }
 
     pub(super) fn typed<R: Row>(&self) -> R {
-        let row = if self.fields.get().is_some() {
-            R::deserialize(self.value())
-        } else if let Value::String(packed) = self.as_stated() {
-            serde_json::from_str(packed)
-        } else {
-            R::deserialize(self.as_stated())
+        let row = match self.json.filter(|_| self.fields.get().is_none()) {
+            Some(json) => serde_json::from_str(json),
+            None => R::deserialize(self.value()),
         };
         row.expect("the loader read each row as this type")
     }

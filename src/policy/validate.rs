@@ -41,13 +41,13 @@ impl Checker {
             if let Kind::AdditionalProperties { unexpected } = error.kind() {
                 for key in unexpected.iter().take(MAX_PROBLEMS.saturating_sub(found.len())) {
                     let place = place.join(key);
-                    found.push((place.path.clone(), self.unknown_key(&error, &place, key)));
+                    found.push((place.path(), self.unknown_key(&error, &place, key)));
                 }
-            } else if !found.iter().any(|(path, _)| *path == place.path)
+            } else if !found.iter().any(|(path, _)| *path == place.path())
                 || matches!(error.kind(), Kind::Required { .. })
             {
                 // A wrong type fails `enum` as well, and one report is enough.
-                found.push((place.path.clone(), self.wrong_value(&error, &place)));
+                found.push((place.path(), self.wrong_value(&error, &place)));
             }
         }
         found
@@ -61,7 +61,7 @@ impl Checker {
     }
 
     fn unknown_key(&self, error: &ValidationError<'_>, place: &Place, key: &str) -> Problem {
-        let (code, noun) = match place.path.iter().rev().nth(1).map(String::as_str) {
+        let (code, noun) = match place.path().iter().rev().nth(1).map(String::as_str) {
             Some("params") => (ProblemCode::UnknownParam, "param"),
             Some("rules") => (ProblemCode::UnknownDecision, "decision"),
             _ => (ProblemCode::UnknownKey, "key"),
@@ -80,7 +80,7 @@ impl Checker {
 
     fn wrong_value(&self, error: &ValidationError<'_>, place: &Place) -> Problem {
         let schema = self.schema_of(error);
-        let name = match &place.path[..] {
+        let name = match &place.path()[..] {
             [] => "the file".to_owned(),
             [.., list, index] if index.parse::<usize>().is_ok() => {
                 format!("this entry of `{list}`")

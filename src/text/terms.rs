@@ -65,15 +65,14 @@ impl Cutter {
     pub fn cut(&mut self, text: &str, mut visit: impl FnMut(Term<'_>)) {
         let mut start = 0;
         while let Some(first) = text[start..].chars().next() {
-            let run = |belongs: fn(char) -> bool| {
-                text[start..].find(|c| !belongs(c)).map_or(text.len(), |length| start + length)
-            };
             let end = if is_unspaced(first) && first.is_alphanumeric() {
-                let end = run(|c| (is_unspaced(c) && c.is_alphanumeric()) || is_combining_mark(c));
+                let end = end_of_run(text, start, |c| {
+                    (is_unspaced(c) && c.is_alphanumeric()) || is_combining_mark(c)
+                });
                 pairs(text, start..end, &mut visit);
                 end
             } else if first.is_alphanumeric() {
-                let end = with_signs(text, run(is_in_word));
+                let end = with_signs(text, end_of_run(text, start, is_in_word));
                 visit(Term {
                     text: self.stem(&text[start..end]),
                     span: start..end,
@@ -105,6 +104,10 @@ impl Cutter {
         });
         &self.stems[span]
     }
+}
+
+fn end_of_run(text: &str, start: usize, belongs: impl Fn(char) -> bool) -> usize {
+    text[start..].find(|c| !belongs(c)).map_or(text.len(), |length| start + length)
 }
 
 fn is_in_word(c: char) -> bool {

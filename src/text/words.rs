@@ -6,9 +6,9 @@
 //! A [`Corpus`] scores any one of some short texts against the rest. The score is the cosine of two
 //! sets of stems, in which a stem weighs more the fewer of the texts have it.
 
-use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
+use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 use unicode_normalization::UnicodeNormalization;
 
@@ -137,8 +137,9 @@ impl Corpus {
         let mut cutter = Cutter::default();
         let stop_words: HashSet<_> = stop_words.iter().map(String::as_str).collect();
         let mut features: Vec<Feature> = Vec::new();
-        // The index in `features` of each stem, and of each opening.
-        let mut numbers: [HashMap<String, usize>; 2] = Default::default();
+        // The index in `features` of each opening, and for each stem its own and that of its opening.
+        let mut openings: HashMap<String, usize> = HashMap::default();
+        let mut stems: HashMap<String, [usize; 2]> = HashMap::default();
         let mut own_features = Vec::new();
         for (index, text) in texts.into_iter().enumerate() {
             let text = text.as_ref().to_lowercase();
@@ -147,15 +148,18 @@ impl Corpus {
                 if term.shape == Shape::Tail || stop_words.contains(&text[term.span]) {
                     return;
                 }
-                let opening = term.text.char_indices().nth(OPENING_CHARS);
-                let opening = opening.map_or(term.text, |(end, _)| &term.text[..end]);
-                let both = [(term.text, 1.0), (opening, OPENING_WEIGHT)];
-                for ((name, weight), numbers) in both.into_iter().zip(&mut numbers) {
-                    let number = numbers.get(name).copied().unwrap_or_else(|| {
+                let numbers = stems.get(term.text).copied().unwrap_or_else(|| {
+                    let mut add = |weight| {
                         features.push(Feature { weight, texts: Vec::new() });
-                        numbers.insert(name.to_owned(), features.len() - 1);
                         features.len() - 1
-                    });
+                    };
+                    let opening = term.text.chars().take(OPENING_CHARS).collect();
+                    let numbers =
+                        [add(1.0), *openings.entry(opening).or_insert_with(|| add(OPENING_WEIGHT))];
+                    stems.insert(term.text.to_owned(), numbers);
+                    numbers
+                });
+                for number in numbers {
                     if features[number].texts.last() != Some(&index) {
                         features[number].texts.push(index);
                         own.push(number);
