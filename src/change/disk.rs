@@ -16,7 +16,7 @@ use crate::error::Result;
 /// Syncs wait on the disk, not the processor, and the disk merges those that arrive together.
 const SYNC_THREADS: usize = 8;
 
-/// Runs `work` on every item, several at a time, and returns the first failure.
+/// Runs `work` on every item, several at a time, and fails if any of it does.
 pub fn concurrently<T: Sync>(items: &[T], work: impl Fn(&T) -> Result<()> + Sync) -> Result<()> {
     work_off(items, &AtomicUsize::new(0), &work, SYNC_THREADS)
 }

@@ -26,7 +26,7 @@ use crate::text::{self, Slashed, line};
 const MAX_RESOLVED: usize = 1000;
 /// Of how many other repositories the checks are read.
 const MAX_REPOSITORIES: usize = 32;
-/// The bytes of a pattern times those of a text, up to which it takes no time to look for its words there.
+/// Looking for a pattern's words in a text is quick while their lengths, multiplied, are within this.
 const QUICK_LOOK: usize = 1024 * 1024;
 
 /// One call, as the guard sees it.
@@ -162,11 +162,12 @@ impl Seen {
     /// What the call does that `check` forbids, such as "runs `git push -f`". The paths of one project's
     /// check do not reach into a repository beside it.
     pub fn breach(&self, check: &Check, is_global: bool) -> Option<String> {
-        self.deed_against(check, is_global).or_else(|| self.text_against(check, is_global))
+        self.command_or_path_against(check, is_global)
+            .or_else(|| self.text_against(check, is_global))
     }
 
     /// The part of [`Self::breach`] that is about commands and paths.
-    pub fn deed_against(&self, check: &Check, is_global: bool) -> Option<String> {
+    pub fn command_or_path_against(&self, check: &Check, is_global: bool) -> Option<String> {
         if let Some(pattern) = check
             .forbid_command
             .iter()

@@ -32,6 +32,8 @@ const MAX_WORK: usize = 4 * 1024 * 1024;
 const MAX_PARTS: usize = 500;
 /// How long the checks that nobody has approved may take together.
 const PATIENCE: Duration = Duration::from_secs(1);
+/// How much of that may go into ruling some of them out.
+const GLANCE: Duration = Duration::from_millis(20);
 
 /// What the host is to do with a call.
 #[derive(Debug)]
@@ -334,11 +336,10 @@ fn breaches<'s>(
     seen: &Arc<Seen>,
     standing: &'s [Standing],
 ) -> impl Iterator<Item = (&'s Standing, String)> {
-    let deadline = Instant::now() + PATIENCE;
+    let started = Instant::now();
     let unapproved = standing.iter().enumerate().filter(|(_, rule)| rule.origin == Origin::Rule);
     let slow = unapproved
-        .take_while(|_| Instant::now() < deadline)
-        .filter(|(_, rule)| seen.may_add_text_against(&rule.check))
+        .filter(|(_, rule)| started.elapsed() > GLANCE || seen.may_add_text_against(&rule.check))
         .map(|(index, rule)| (index, rule.clone()))
         .collect_vec();
     let (sender, answers) = mpsc::channel();
@@ -353,10 +354,11 @@ fn breaches<'s>(
         });
     }
     let in_time = iter::from_fn(move || {
-        answers.recv_timeout(deadline.saturating_duration_since(Instant::now())).ok()
+        answers.recv_timeout(PATIENCE.saturating_sub(started.elapsed())).ok()
     });
     let at_once = standing.iter().filter_map(move |rule| {
-        let find = if rule.origin == Origin::Rule { Seen::deed_against } else { Seen::breach };
+        let find =
+            if rule.origin == Origin::Rule { Seen::command_or_path_against } else { Seen::breach };
         Some((rule, find(seen, &rule.check, rule.audience.is_global())?))
     });
     let all = at_once.chain(in_time.map(|(index, breach)| (&standing[index], breach)));

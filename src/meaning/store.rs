@@ -82,8 +82,7 @@ impl Store {
 
     /// Holds the file still until the store is dropped, which spares each read a lock of its own.
     pub fn begin_reading(&self) -> Result<()> {
-        // Few pages are read twice, and to reuse a buffer is quicker than to get a new one from the system.
-        self.attempt(|db| db.execute_batch("PRAGMA cache_size = -256; BEGIN"))
+        self.attempt(|db| db.execute_batch("BEGIN"))
     }
 
     /// The vector of each of these rules, if it has been kept.
@@ -185,6 +184,8 @@ impl Store {
     /// The page of every passage, with what `rate` makes of the passage's gist.
     pub fn rate_gists(&self, rate: impl Fn(&[u8]) -> f32) -> Result<Vec<(i64, f32)>> {
         self.attempt(|db| {
+            // Nothing of the table is read twice, so a cache would only take memory from the system.
+            db.execute_batch("PRAGMA cache_size = -256")?;
             let mut query = db.prepare("SELECT page, gist FROM places")?;
             query
                 .query_map([], |row| Ok((row.get(0)?, rate(row.get_ref(1)?.as_blob()?))))?

@@ -52,9 +52,9 @@ impl<'q> Nearness<'q> {
         let store = Store::open(vault, &installed.model)?;
         let Some(embedding) = installed.load()?.embed(query)? else { return Ok(None) };
         let gist = Probe::new(&[&embedding.gist]);
-        store.begin_reading()?;
         let mut rated = store.rate_gists(|signs| gist.highest(signs).sum())?;
         rated.sort_unstable_by(|(_, a), (_, b)| b.total_cmp(a));
+        store.begin_reading()?;
         Ok(Some(Self {
             model: installed.model.clone(),
             store: Mutex::new(store),

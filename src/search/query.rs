@@ -38,9 +38,11 @@ impl Needle {
 
     /// Where each term that it matches starts in `terms`, which are as [`index::Terms`] has them.
     pub fn starts_in(&self, terms: &str) -> impl Iterator<Item = usize> {
-        memchr::memmem::find_iter(terms.as_bytes(), &self.text).filter(|&start| {
-            (start == 0 || terms[..start].ends_with([' ', '\n']))
-                && (self.is_prefix || terms[start + self.text.len()..].starts_with(' '))
+        // By bytes, since a word of marks alone makes an empty needle, which is found inside characters too.
+        let terms = terms.as_bytes();
+        memchr::memmem::find_iter(terms, &self.text).filter(|&start| {
+            matches!(terms[..start].last(), None | Some(b' ' | b'\n'))
+                && (self.is_prefix || terms[start + self.text.len()..].starts_with(b" "))
         })
     }
 

@@ -140,7 +140,8 @@ impl<'a> Scorer<'a> {
     }
 
     /// The query's expression without the words that most pages have, which count for nothing in the index's
-    /// rough score. If all are such, the rarer ones stay. `None` if that leaves out no word.
+    /// rough score. If all are such, those stay that count for over half as much as the rarest. `None` if
+    /// that leaves out no word.
     pub fn telling_expression(&self) -> Option<String> {
         let rarest = self.needle_rarities.iter().copied().fold(0.0, f64::max);
         let least = if rarest > LN_2 { LN_2 } else { rarest / 2.0 };

@@ -68,6 +68,7 @@ fn words_meet_across_forms_accents_and_scripts() {
         ("移行", "ja.md"),
         ("데이터베이스", "ko.md"),
         ("مكتبة", "ar.md"),
+        ("مكتبة ـ اليوم", "ar.md"),
         ("CAFÉ", "fr.md"),
         ("ferme", "fr.md"),
         ("who was migrating?", "en.md"),
