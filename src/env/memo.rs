@@ -50,7 +50,8 @@ impl Stamp {
     pub fn from_metadata(name: impl Hash, metadata: &Metadata) -> Self {
         let modified = metadata.modified().ok();
         let state = (name, metadata.len(), modified, platform::identity(metadata));
-        // Every hook does this for each rule, and every search for each note.
+        // Every hook does this for each rule, and every search for each note. `quick_hash` is slower,
+        // but vectors are kept by it, and to change it would have them all built anew.
         let hash = foldhash::quality::FixedState::default().hash_one(state);
         Self(Some(hash).filter(|_| !modified.is_some_and(is_within_a_tick)))
     }

@@ -347,7 +347,12 @@ fn breaches<'s>(
     if !slow.is_empty() {
         let seen = Arc::clone(seen);
         thread::spawn(move || {
-            let find = |rule: Standing| seen.text_against(&rule.check, rule.audience.is_global());
+            let find = |rule: Standing| {
+                let is_global = rule.audience.is_global();
+                // A check that is broken by a command or a path is reported below.
+                let is_reported = seen.command_or_path_against(&rule.check, is_global).is_some();
+                if is_reported { None } else { seen.text_against(&rule.check, is_global) }
+            };
             slow.into_iter()
                 .filter_map(|(index, rule)| Some((index, find(rule)?)))
                 .try_for_each(|found| sender.send(found))
@@ -361,8 +366,7 @@ fn breaches<'s>(
             if rule.origin == Origin::Rule { Seen::command_or_path_against } else { Seen::breach };
         Some((rule, find(seen, &rule.check, rule.audience.is_global())?))
     });
-    let all = at_once.chain(in_time.map(|(index, breach)| (&standing[index], breach)));
-    all.unique_by(|(rule, _)| std::ptr::from_ref(*rule))
+    at_once.chain(in_time.map(|(index, breach)| (&standing[index], breach)))
 }
 
 fn strictest(objections: &[Objection<'_>]) -> Option<Mode> {

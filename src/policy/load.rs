@@ -156,9 +156,8 @@ impl Loader {
             .collect();
         if self.scrutiny.covers(source.layer) {
             let refused = self.validate(source, content);
-            params
-                .retain(|param| !refused.iter().any(|path| path.starts_with(&param.place.path())));
-            rows.retain(|row| !refused.iter().any(|path| path.starts_with(&row.place.path())));
+            params.retain(|param| !param.place.holds_any(&refused));
+            rows.retain(|row| !row.place.holds_any(&refused));
             if self.refuse_costly(&entries) {
                 return;
             }
@@ -240,8 +239,7 @@ impl Loader {
             names["properties"]["params"] = (self.spec.params.schema)();
             let names = Type::from_schema(&names);
             for RuleEntry { rule, disabled, .. } in group {
-                let is_garbled = refused.iter().any(|path| path.starts_with(&rule.place.path()));
-                if is_garbled {
+                if rule.place.holds_any(refused) {
                     self.garbled.insert(decision.name.to_owned());
                 } else if rule.why.is_empty()
                     && !disabled

@@ -192,6 +192,12 @@ impl Place {
         path
     }
 
+    /// Whether any of `paths` leads to this place, or further in.
+    pub(super) fn holds_any(&self, paths: &[Vec<String>]) -> bool {
+        let own = self.path();
+        paths.iter().any(|path| path.starts_with(&own))
+    }
+
     fn outline(&self) -> &Outline {
         let source = &self.source;
         let root = source.outline.get_or_init(|| source.format.outline(&source.text));

@@ -115,9 +115,10 @@ impl TableEntry {
     }
 
     pub(super) fn typed<R: Row>(&self) -> R {
-        let row = match self.json.filter(|_| self.fields.get().is_none()) {
-            Some(json) => serde_json::from_str(json),
-            None => R::deserialize(self.value()),
+        let row = match (self.fields.get(), self.json) {
+            (Some(_), _) => R::deserialize(self.value()),
+            (None, Some(json)) => serde_json::from_str(json),
+            (None, None) => R::deserialize(self.as_stated()),
         };
         row.expect("the loader read each row as this type")
     }
