@@ -5,6 +5,7 @@
 
 use std::error::Error;
 use std::ffi::OsStr;
+use std::hash::{DefaultHasher, Hasher};
 use std::path::{self, Path};
 use std::{env, fs};
 
@@ -16,8 +17,25 @@ fn main() -> Result<(), Box<dyn Error>> {
     if env::var("TARGET")?.ends_with("-linux-gnu") {
         println!("cargo::rustc-link-lib=static:-bundle=gcc_eh");
     }
+    hash_redaction()?;
     embed_policies()?;
     embed_plugins()
+}
+
+/// The search index remembers where a note's secrets are. A release that masks more must not go by that.
+fn hash_redaction() -> Result<(), Box<dyn Error>> {
+    let mut hasher = DefaultHasher::new();
+    for source in ["policies/secrets.toml", "src/text/redact.rs", "src/text/secrets"] {
+        println!("cargo::rerun-if-changed={source}");
+        for entry in WalkDir::new(source).sort_by_file_name() {
+            let path = entry?.into_path();
+            if path.is_file() {
+                hasher.write(&fs::read(path)?);
+            }
+        }
+    }
+    println!("cargo::rustc-env=O2B_REDACTION_HASH={:x}", hasher.finish());
+    Ok(())
 }
 
 fn embed_plugins() -> Result<(), Box<dyn Error>> {

@@ -45,8 +45,8 @@ impl Decision {
             if let Some(slug) =
                 slug.filter(|_| !files::is_copy(&brain.vault.path(layout::DECISIONS).join(&name)))
             {
-                let pages =
-                    brain.visible(brain.records.pages(&format!("{}/{name}", layout::DECISIONS)));
+                let pages = brain
+                    .visible(brain.records.pages(&format!("{}/{name}", layout::DECISIONS), None));
                 decisions.extend(pages.map(|page| Self::new(slug, page)));
             }
         }

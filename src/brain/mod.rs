@@ -16,7 +16,7 @@
 //! | Rules | [`rule`], [`rulebook`], `find`, [`history`], [`topic`], [`check`], [`team`] |
 //! | Signals | [`signal`], [`inbox`], [`marker`] |
 //! | Other records | [`log`], [`stream`], [`turn`], [`trigger`], [`decision`], [`tombstone`] |
-//! | Notes and search | [`scope`], [`page`], [`properties`], [`index`], [`reading`] |
+//! | Notes and search | [`scope`], [`page`], `masks`, [`properties`], [`index`], [`reading`] |
 //! | Reading record files | `records`, [`lenient`], [`link`], [`damage`] |
 //! | The vault itself | [`layout`], [`settings`], [`init`], [`trust`], [`upgrade`] |
 //! | Writing an operation | [`operation`], [`arguments`], [`input`], [`cursor`], [`tools`] |
@@ -37,6 +37,7 @@ pub mod lenient;
 pub mod link;
 pub mod log;
 pub mod marker;
+mod masks;
 pub mod operation;
 pub mod page;
 pub mod properties;

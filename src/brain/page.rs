@@ -9,6 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::masks::Masks;
 use super::properties::{self, is_private, loose_keys, values_of};
 use super::records::Records;
 use super::visibility::LESSONS_MARKERS;
@@ -193,21 +194,27 @@ pub(super) struct Reading {
     /// One page; none if the file is private or too large; one for each project in a log.
     pub pages: Vec<Page>,
     pub flaw: Option<Flaw>,
+    pub masks: Option<Masks>,
 }
 
 impl Records {
     /// The pages of the file at `path`, whoever they are for. A file that does not read has none.
-    pub(super) fn pages(&self, path: &str) -> impl Iterator<Item = Page> + use<> {
+    /// The masks that are `known` from an earlier reading only save time.
+    pub(super) fn pages(
+        &self,
+        path: &str,
+        known: Option<&Masks>,
+    ) -> impl Iterator<Item = Page> + use<> {
         let bytes = match Kind::from_path(path) {
             Kind::Session => turn::read_segment(&self.vault.root, path).ok().map(Into::into),
             _ => self.read(path, MAX_NOTE_BYTES).ok().flatten(),
         };
-        bytes.map(|bytes| self.reading(path, &bytes)).unwrap_or_default().pages.into_iter()
+        bytes.map(|bytes| self.reading(path, &bytes, known)).unwrap_or_default().pages.into_iter()
     }
 
     /// What the file holds, less what repeats a private rule.
-    pub(super) fn reading(&self, path: &str, bytes: &[u8]) -> Reading {
-        let mut reading = Reading::parse(path, bytes);
+    pub(super) fn reading(&self, path: &str, bytes: &[u8], known: Option<&Masks>) -> Reading {
+        let mut reading = Reading::parse(path, bytes, known);
         if Kind::from_path(path).tells_of_rules() && !self.echoes().is_empty() {
             reading.pages.retain_mut(|page| self.echoes().strike(page));
         }
@@ -222,10 +229,10 @@ impl Records {
 
 impl Reading {
     /// Reads as much as it can: a flaw is noted, and only a file that is too large is given up.
-    fn parse(path: &str, bytes: &[u8]) -> Self {
+    fn parse(path: &str, bytes: &[u8], known: Option<&Masks>) -> Self {
         let kind = Kind::from_path(path);
         if kind == Kind::Session {
-            return Self { pages: turn::pages(path, bytes), flaw: None };
+            return Self { pages: turn::pages(path, bytes), ..Self::default() };
         }
         let (text, flaw) = match files::decode(bytes, MAX_NOTE_BYTES) {
             Ok(text) => (text, None),
@@ -233,7 +240,7 @@ impl Reading {
             // Its ASCII words are still worth finding.
             Err(flaw) => (text::decode_lossy(bytes).into_owned(), Some(flaw)),
         };
-        let is_plain = !text.contains(['\r', '\0']);
+        let is_plain = memchr::memchr2(b'\r', 0, text.as_bytes()).is_none();
         let text = if is_plain {
             text
         } else {
@@ -242,7 +249,8 @@ impl Reading {
         if is_private(&text) {
             return Self::default();
         }
-        let shown = text::redact_keeping_lines(&text);
+        let masks = Masks::find(&text, known);
+        let shown = masks.apply(&text);
         let keys = frontmatter::keys(&shown);
         let broken = keys.is_err().then(|| broken_keys(&text)).flatten();
         let flaw = flaw.or(broken).or_else(|| open_region(&text));
@@ -262,12 +270,12 @@ impl Reading {
             _ if is_drawing(path, &shown) => vec![page(project, without_drawing(&shown))],
             _ => vec![page(project, shown)],
         };
-        Self { pages, flaw }
+        Self { pages, flaw, masks: Some(masks) }
     }
 
     /// A file of which nothing could be read.
     pub(super) fn unreadable(flaw: Flaw) -> Self {
-        Self { pages: Vec::new(), flaw: Some(flaw) }
+        Self { flaw: Some(flaw), ..Self::default() }
     }
 }
 

@@ -127,7 +127,7 @@ impl Memo {
             path: folder.join(format!("{:016x}", quick_hash(subject))),
             stamp: inputs
                 .and(Stamp::from_path(context.program()))
-                .and(Stamp::from_value(secrets::added())),
+                .and(Stamp::from_value(secrets::in_force())),
         }
     }
 

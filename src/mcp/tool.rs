@@ -4,6 +4,7 @@
 //! [`describe`] lists a tool, and [`call`] runs it. Replies go to a model's provider, so
 //! [`hide_paths`] takes this machine's paths out of them.
 
+use itertools::Itertools;
 use rmcp::model::{self, JsonObject, ToolAnnotations};
 use serde_json::{Map, Value};
 use tracing::debug_span;
@@ -101,9 +102,11 @@ pub fn call(tool: &Tool, context: &Context, given: JsonObject) -> Result<Value> 
         Replies::Quotes => hide_paths(reply, context),
         Replies::Source => reply,
     };
-    let keys = reply.as_object().cloned().into_iter().flatten();
-    let notice = ("notice".to_owned(), DATA_NOTICE.into());
-    Ok([notice].into_iter().chain(keys).collect::<Map<_, _>>().into())
+    let mut keys = Map::from_iter([("notice".to_owned(), DATA_NOTICE.into())]);
+    if let Value::Object(own) = reply {
+        keys.extend(own);
+    }
+    Ok(keys.into())
 }
 
 /// `value`, with a name such as `<vault>` or `~` in place of each folder that we know.
@@ -121,7 +124,8 @@ pub fn hide_paths(mut value: Value, context: &Context) -> Value {
     let named = places
         .into_iter()
         .filter_map(|(path, name)| Some((path.filter(|path| path.parent().is_some())?, name)));
-    for (path, name) in named.flat_map(|(path, name)| [(files::real(&path), name), (path, name)]) {
+    let spellings = named.flat_map(|(path, name)| [(files::real(&path), name), (path, name)]);
+    for (path, name) in spellings.dedup() {
         let folder = path.to_string_lossy();
         text::each_string(&mut value, &|text| {
             let mut splices = Splices::default();

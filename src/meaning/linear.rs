@@ -9,7 +9,10 @@ use rten_vecmath::{ExtendInit, MinMax, Quantize};
 /// Weights use seven bits: with eight, the sum of two products overflows on older x86 processors.
 const MAX_WEIGHT: u8 = 63;
 
-type Multiplier = GemmExecutor<u8, i8, i32>;
+thread_local! {
+    /// To make one asks the processor what it can do, which is slow in a virtual machine.
+    static MULTIPLIER: GemmExecutor<u8, i8, i32> = GemmExecutor::new();
+}
 
 /// A matrix, each of whose rows gives one number of a result.
 pub struct Linear {
@@ -55,19 +58,22 @@ impl Linear {
         let signed: Vec<_> =
             bytes.into_iter().map(|byte| byte.wrapping_sub(MAX_WEIGHT).cast_signed()).collect();
         let matrix = NdTensorView::from_data([steps.len(), width], signed.as_slice());
-        Self { packed: Multiplier::new().prepack_b(matrix.transposed()), steps, width }
+        let packed = MULTIPLIER.with(|multiplier| multiplier.prepack_b(matrix.transposed()));
+        Self { packed, steps, width }
     }
 
     /// The dot product of each row of `input` with each row of the matrix, by rows of `input`.
     pub fn apply(&self, input: &Bytes) -> Vec<f32> {
         let rows = NdTensorView::from_data([input.steps.len(), self.width], input.bytes.as_slice());
         let mut sums = vec![0; input.steps.len() * self.steps.len()];
+        let left = GemmInputA::Unpacked(rows);
+        let right = GemmInputB::Packed(&self.packed);
         let options = GemmOptions {
             a_quant: Some(QuantParams { zero_point: &input.zeros }),
             ..GemmOptions::default()
         };
-        Multiplier::new()
-            .gemm(&mut sums, GemmInputA::Unpacked(rows), GemmInputB::Packed(&self.packed), options)
+        MULTIPLIER
+            .with(|multiplier| multiplier.gemm(&mut sums, left, right, options))
             .expect("the rows are as wide as the matrix");
         let mut products = Vec::with_capacity(sums.len());
         for (sums, step) in sums.chunks_exact(self.steps.len()).zip(&input.steps) {

@@ -39,6 +39,11 @@ impl Probe {
         Self { groups: vectors.chunks(LANES).map(group).collect(), count: vectors.len() }
     }
 
+    /// How many bytes the signs of one vector take.
+    pub fn sign_bytes(&self) -> usize {
+        self.groups.first().map_or(0, Vec::len)
+    }
+
     /// For each of its vectors, the highest cosine with any of `signs`, which stand one after another.
     pub fn highest(&self, signs: &[u8]) -> impl Iterator<Item = f32> {
         let sums = self.groups.iter().flat_map(move |tables| {

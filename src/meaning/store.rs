@@ -40,6 +40,15 @@ pub struct Signs {
     pub tokens: Vec<u8>,
 }
 
+/// The gists of all passages. Those of one page stand together.
+#[derive(Debug, Default)]
+pub struct Gists {
+    /// The page of each.
+    pub pages: Vec<i64>,
+    /// The signs of each, one after another.
+    pub signs: Vec<u8>,
+}
+
 impl Store {
     /// Where this device keeps the vectors of `vault`, for all models.
     pub fn folder(vault: &VaultDirs) -> PathBuf {
@@ -181,19 +190,23 @@ impl Store {
         self.attempt(|db| db.prepare("SELECT 1 FROM summary WHERE texts = ?")?.exists([texts]))
     }
 
-    /// The page of every passage, with what `rate` makes of the passage's gist.
-    pub fn rate_gists(&self, rate: impl Fn(&[u8]) -> f32) -> Result<Vec<(i64, f32)>> {
+    /// The gist of every passage.
+    pub fn gists(&self) -> Result<Gists> {
         self.attempt(|db| {
             // Nothing of the table is read twice, so a cache would only take memory from the system.
             db.execute_batch("PRAGMA cache_size = -256")?;
-            let mut query = db.prepare("SELECT page, gist FROM places")?;
-            query
-                .query_map([], |row| Ok((row.get(0)?, rate(row.get_ref(1)?.as_blob()?))))?
-                .collect()
+            let mut query = db.prepare("SELECT page, gist FROM places ORDER BY page")?;
+            let mut rows = query.query([])?;
+            let mut gists = Gists::default();
+            while let Some(row) = rows.next()? {
+                gists.pages.push(row.get(0)?);
+                gists.signs.extend(row.get_ref(1)?.as_blob()?);
+            }
+            Ok(gists)
         })
     }
 
-    /// Like [`Self::rate_gists`], for the places of one page.
+    /// The places of one page, each with what `rate` makes of its passage's gist.
     pub fn rate_places(&self, page: i64, rate: impl Fn(&[u8]) -> f32) -> Result<Vec<(Place, f32)>> {
         self.attempt(|db| {
             let mut query =

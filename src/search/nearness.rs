@@ -15,7 +15,7 @@ use crate::error::Result;
 use crate::meaning::Installed;
 use crate::meaning::policy::Model;
 use crate::meaning::signs::Probe;
-use crate::meaning::store::Store;
+use crate::meaning::store::{Gists, Store};
 
 /// How many passages of one page are compared token by token.
 const BEST_PASSAGES: usize = 8;
@@ -33,7 +33,7 @@ pub struct Nearness<'q> {
     tokens: Probe,
     /// The query's words, each with its number of tokens.
     words: Vec<(&'q str, usize)>,
-    /// The text hash of each passage's page, the nearest gist first.
+    /// The text hash of each page, the one with the nearest gist first.
     pages: Vec<i64>,
 }
 
@@ -49,19 +49,22 @@ impl<'q> Nearness<'q> {
     /// `None` for a query of which the model knows nothing.
     pub fn new(installed: &Installed, vault: &VaultDirs, query: &'q str) -> Result<Option<Self>> {
         let _step = debug_span!("nearness").entered();
-        let store = Store::open(vault, &installed.model)?;
-        let Some(embedding) = installed.load()?.embed(query)? else { return Ok(None) };
+        let read_gists = || -> Result<_> {
+            let store = Store::open(vault, &installed.model)?;
+            Ok((store.gists()?, store))
+        };
+        let (embedding, read) = rayon::join(|| installed.load()?.embed(query), read_gists);
+        let Some(embedding) = embedding? else { return Ok(None) };
+        let (gists, store) = read?;
         let gist = Probe::new(&[&embedding.gist]);
-        let mut rated = store.rate_gists(|signs| gist.highest(signs).sum())?;
-        rated.sort_unstable_by(|(_, a), (_, b)| b.total_cmp(a));
         store.begin_reading()?;
         Ok(Some(Self {
             model: installed.model.clone(),
             store: Mutex::new(store),
+            pages: nearest_first(&gists, &gist),
             gist,
             tokens: Probe::new(&embedding.words.iter().flat_map(|word| &word.tokens).collect_vec()),
             words: embedding.words.iter().map(|word| (word.text, word.tokens.len())).collect(),
-            pages: rated.into_iter().map(|(page, _)| page).collect(),
         }))
     }
 
@@ -71,7 +74,7 @@ impl<'q> Nearness<'q> {
 
     /// The text hashes of all pages that have vectors, the nearest first.
     pub fn nearest(&self) -> impl Iterator<Item = i64> {
-        self.pages.iter().copied().unique()
+        self.pages.iter().copied()
     }
 
     /// What each of the query's tokens counts for, of 1 in all. A word counts by the root of its
@@ -107,4 +110,14 @@ impl<'q> Nearness<'q> {
         });
         compared.max_by(|a, b| a.likeness.total_cmp(&b.likeness))
     }
+}
+
+/// The pages of `gists`, by how near their nearest passage is to the query's `gist`.
+fn nearest_first(gists: &Gists, gist: &Probe) -> Vec<i64> {
+    let mut rest = gists.signs.as_slice();
+    let rated = gists.pages.iter().dedup_with_count().map(|(passages, &page)| {
+        let signs = rest.split_off(..passages * gist.sign_bytes()).unwrap_or_default();
+        (page, gist.highest(signs).sum::<f32>())
+    });
+    rated.sorted_unstable_by(|(_, a), (_, b)| b.total_cmp(a)).map(|(page, _)| page).collect()
 }

@@ -15,16 +15,16 @@ use super::policy::Params;
 use super::query::Query;
 use super::score::{Score, Scorer, Subject};
 use crate::brain::Brain;
-use crate::brain::index::{Document, Index, Reader, Terms};
+use crate::brain::index::{Document, Index, Landmarks, Reader, Terms};
 use crate::brain::page::{Kind, Page};
 use crate::brain::scope::without_extension;
 use crate::env::time;
 use crate::error::Result;
 use crate::policy::Policy;
-use crate::text::frontmatter;
 use crate::text::snippet::Snippet;
-use crate::text::structure::{self, Structure};
+use crate::text::structure::Structure;
 use crate::text::terms::Cutter;
+use crate::text::{Position, frontmatter};
 
 const NO_PHRASE: &str = "no page has the quoted words in a row, so they were looked for apart";
 
@@ -52,7 +52,7 @@ struct Ranker<'a> {
 
 #[derive(Clone, Copy)]
 enum Source<'a> {
-    Indexed(&'a Document),
+    Indexed(&'a Document, &'a Landmarks),
     HandOff(&'a Page),
 }
 
@@ -89,14 +89,14 @@ impl Search<'_> {
 
         let scoring = debug_span!("score").entered();
         let candidates = &gathered.candidates;
-        let terms: Vec<_> =
-            candidates.iter().map(|candidate| index.terms(&candidate.document)).try_collect()?;
-        let scored = candidates
-            .par_iter()
-            .zip(terms)
-            .map_init(Cutter::default, |cutter, (candidate, terms)| {
-                ranker.score_candidate(candidate, terms, cutter)
-            });
+        let texts: Vec<_> =
+            candidates.iter().map(|candidate| index.text(&candidate.document)).try_collect()?;
+        let scored = candidates.par_iter().zip(&texts).map_init(
+            Cutter::default,
+            |cutter, (candidate, (terms, landmarks))| {
+                ranker.score_candidate(candidate, terms, landmarks, cutter)
+            },
+        );
         let mut scored: Vec<_> = scored.flatten().collect();
         for page in self
             .hand_offs
@@ -131,7 +131,8 @@ impl Ranker<'_> {
     fn score_candidate<'c>(
         &self,
         candidate: &'c Candidate<'c>,
-        terms: Terms,
+        terms: &Terms,
+        landmarks: &'c Landmarks,
         cutter: &mut Cutter,
     ) -> Option<Scored<'c>> {
         let Candidate { ref document, standing, found_by } = *candidate;
@@ -139,11 +140,10 @@ impl Ranker<'_> {
         if found_by == FoundBy::Meaning && near.as_ref()?.likeness < self.params.meaning_floor {
             return None;
         }
-        let source = Source::Indexed(document);
+        let source = Source::Indexed(document, landmarks);
         let is_cut = self.cuts(document.kind);
-        let terms = if is_cut { terms_of(&self.read(source)?, cutter) } else { terms };
-        let subject =
-            Subject { terms: &terms, kind: document.kind, date_fit: standing.date_fit, near };
+        let terms = if is_cut { &terms_of(&self.read(source)?, cutter) } else { terms };
+        let subject = Subject { terms, kind: document.kind, date_fit: standing.date_fit, near };
         let score = self.scorer.score(&subject, || self.read(source), cutter);
         (!is_cut || score.has_words()).then_some(Scored {
             source,
@@ -179,7 +179,7 @@ impl Ranker<'_> {
     fn read(&self, source: Source<'_>) -> Option<Page> {
         let Request { since, until, .. } = *self.request;
         let page = match source {
-            Source::Indexed(document) => self.reader.page(document)?,
+            Source::Indexed(document, landmarks) => self.reader.page(document, Some(landmarks))?,
             Source::HandOff(page) => page.clone(),
         };
         Some(if self.cuts(page.kind) {
@@ -201,8 +201,11 @@ impl Ranker<'_> {
         } else {
             body..text.len()
         };
-        let chunk = structure::chunks(text, &Structure::parse(text))
-            .partition_point(|chunk| chunk.end <= focus.start);
+        let line = Position::at(text, focus.start).line;
+        let chunk = match scored.source {
+            Source::Indexed(_, landmarks) => landmarks.chunk_at(line),
+            Source::HandOff(_) => Landmarks::new(text, &Structure::parse(text)).chunk_at(line),
+        };
         let snippet = Snippet::around(text, within, focus, self.params.snippet_chars);
         let session_id = page.values("session_id").next().filter(|_| page.kind == Kind::Session);
         Some(Hit {
@@ -233,7 +236,7 @@ impl Scored<'_> {
 
     fn name(&self) -> &str {
         without_extension(match self.source {
-            Source::Indexed(document) => &document.path,
+            Source::Indexed(document, _) => &document.path,
             Source::HandOff(page) => &page.path,
         })
     }

@@ -44,8 +44,8 @@ pub use format::Format;
 pub use mask::mask;
 pub use outline::Outline;
 pub use redact::{
-    MASK, each_string, joined, open_region, private_regions, redact, redact_keeping_lines,
-    redact_strings, secret_spans,
+    MASK, each_string, joined, mask_keeping_lines, open_region, private_regions, redact,
+    redact_keeping_lines, redact_strings, secret_spans,
 };
 pub use splice::{Splices, line_ending};
 
@@ -79,7 +79,7 @@ impl Position {
         let before = &text[..text.floor_char_boundary(offset)];
         let line_start = before.rfind('\n').map_or(0, |at| at + 1);
         Self {
-            line: before.matches('\n').count() + 1,
+            line: memchr::memchr_iter(b'\n', before.as_bytes()).count() + 1,
             column: before[line_start..].chars().count() + 1,
         }
     }
@@ -114,7 +114,7 @@ pub struct LineNumbers(Vec<usize>);
 
 impl LineNumbers {
     pub fn new(text: &str) -> Self {
-        Self(text.match_indices('\n').map(|(offset, _)| offset).collect())
+        Self(memchr::memchr_iter(b'\n', text.as_bytes()).collect())
     }
 
     /// The line of a byte offset, from 1.

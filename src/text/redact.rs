@@ -16,20 +16,25 @@ const MAX_TAG_BYTES: usize = 500;
 
 /// `text` with private regions and credentials masked.
 pub fn redact(text: &str) -> String {
-    mask_secrets(text, |_| 0)
+    mask_spans(text, &secret_spans(text), |_| 0)
 }
 
 /// Like [`redact`], but a secret of several lines leaves its line ends, so line numbers stay right.
 pub fn redact_keeping_lines(text: &str) -> String {
-    mask_secrets(text, |secret| secret.matches('\n').count())
+    mask_keeping_lines(text, &secret_spans(text))
+}
+
+/// Like [`redact_keeping_lines`], for a text whose [`secret_spans`] are known.
+pub fn mask_keeping_lines(text: &str, spans: &[Range<usize>]) -> String {
+    mask_spans(text, spans, |secret| secret.matches('\n').count())
 }
 
 /// Replaces each secret with [`MASK`], and as many line ends as `line_ends` gives for it.
-fn mask_secrets(text: &str, line_ends: impl Fn(&str) -> usize) -> String {
+fn mask_spans(text: &str, spans: &[Range<usize>], line_ends: impl Fn(&str) -> usize) -> String {
     let mut splices = Splices::default();
-    for span in secret_spans(text) {
+    for span in spans {
         let mask = format!("{MASK}{}", "\n".repeat(line_ends(&text[span.clone()])));
-        splices.replace(span, mask);
+        splices.replace(span.clone(), mask);
     }
     splices.apply(text)
 }

@@ -11,7 +11,7 @@ use rusqlite::{Params, Row, params};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use super::{Index, Terms};
+use super::{Index, Landmarks, Terms};
 use crate::brain::page::{Kind, name_of};
 use crate::brain::{Audience, Damage};
 use crate::env::time::{Timestamp, When};
@@ -166,16 +166,19 @@ impl Index {
         })?)
     }
 
-    pub fn terms(&self, document: &Document) -> Result<Terms> {
-        let mut query =
-            self.db.prepare_cached("SELECT names, signposts, body FROM texts WHERE page = ?")?;
+    /// What a search needs to score a page, and to cut its snippet.
+    pub fn text(&self, document: &Document) -> Result<(Terms, Landmarks)> {
+        let mut query = self
+            .db
+            .prepare_cached("SELECT names, signposts, body, landmarks FROM texts WHERE page = ?")?;
         Ok(query.query_one([document.id], |row| {
-            Ok(Terms {
+            let terms = Terms {
                 names: json(row, 0)?,
                 signposts: row.get(1)?,
                 body: row.get(2)?,
                 capitals: String::new(),
-            })
+            };
+            Ok((terms, json(row, 3)?))
         })?)
     }
 

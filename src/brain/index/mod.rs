@@ -4,8 +4,9 @@
 //! none is stale. The file is disposable: one that is missing, of another schema or damaged is built
 //! anew. Processes take turns by an OS lock, so that busy is never mistaken for damaged.
 //!
-//! `refresh` writes the index, `lookup` reads it, `terms` is a page as it keeps one, and `schema.sql` has its tables.
+//! `refresh` writes the index, `lookup` reads it, `terms` and `landmarks` are a page as it keeps one, and `schema.sql` has its tables.
 
+mod landmarks;
 mod lookup;
 mod refresh;
 mod terms;
@@ -24,12 +25,13 @@ use crate::env::memo::Stamp;
 use crate::env::platform::Watch;
 use crate::env::{Door, VaultDirs, files};
 use crate::error::{Code, Error, Result};
+pub use landmarks::Landmarks;
 pub use lookup::{Details, Document, Link, Summary};
 pub use refresh::Changes;
 pub use terms::{Terms, capitals};
 
 /// Raise it with any change to the tables, to how text is cut, or to what a page holds.
-pub const SCHEMA_VERSION: i64 = 5;
+pub const SCHEMA_VERSION: i64 = 6;
 
 /// What a server knows of its vault between two calls.
 static WATCHED: LazyLock<Mutex<Watched>> = LazyLock::new(Mutex::default);
@@ -161,7 +163,7 @@ impl Brain<'_> {
 
     /// The page of `document` as it is now, so that one made private a moment ago gives nothing away.
     pub fn page(&self, document: &Document) -> Option<Page> {
-        Reader(self.records.clone()).page(document)
+        Reader(self.records.clone()).page(document, None)
     }
 }
 
@@ -169,11 +171,12 @@ impl Brain<'_> {
 pub struct Reader(Records);
 
 impl Reader {
-    /// As [`Brain::page`].
-    pub fn page(&self, document: &Document) -> Option<Page> {
+    /// As [`Brain::page`], and quicker with the page's `landmarks`.
+    pub fn page(&self, document: &Document, landmarks: Option<&Landmarks>) -> Option<Page> {
         let Document { path, kind, audience, .. } = document;
         let file = if *kind == Kind::Session { turn::segment_of(path) } else { path };
-        self.0.pages(file).find(|page| page.audience == *audience && page.path == *path)
+        let masks = landmarks.and_then(|landmarks| landmarks.masks.as_ref());
+        self.0.pages(file, masks).find(|page| page.audience == *audience && page.path == *path)
     }
 }
 

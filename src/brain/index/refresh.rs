@@ -14,7 +14,8 @@ use serde::Serialize;
 use serde_json::json;
 use tracing::debug_span;
 
-use super::{Link, Terms};
+use super::{Landmarks, Link, Terms};
+use crate::brain::masks::Masks;
 use crate::brain::page::{Kind, MAX_NOTE_BYTES, Page, Reading};
 use crate::brain::records::Records;
 use crate::brain::scope::{Listed, Listing};
@@ -24,7 +25,7 @@ use crate::env::memo::{self, Stamp};
 use crate::env::time::{Timestamp, When};
 use crate::env::{Context, files};
 use crate::error::Result;
-use crate::text::structure::{self, Structure};
+use crate::text::structure::Structure;
 use crate::text::terms::Cutter;
 use crate::text::{self, Flaw, LineNumbers, frontmatter, secrets};
 
@@ -87,7 +88,7 @@ pub(super) fn refresh(
         .collect::<Result<_, _>>()?;
     // A rule that becomes private, or public again, changes the pages that repeat it, and a new
     // form of secret may change any.
-    let echoes = Stamp::from_value((records.echoes(), secrets::added()));
+    let echoes = Stamp::from_value((records.echoes(), secrets::in_force()));
     let suspects = listing.notes.iter().filter_map(|file| {
         let known = known.remove(&file.path);
         let suspect = Suspect {
@@ -150,7 +151,7 @@ fn examine_in_order<'s>(
 
 /// The stamp of all that the index is derived from.
 pub(super) fn stamp(notes: Stamp, rules: Stamp) -> Stamp {
-    notes.and(rules).and(Stamp::from_value(secrets::added()))
+    notes.and(rules).and(Stamp::from_value(secrets::in_force()))
 }
 
 /// The [`stamp`] of the listing that the index matches. `None` if some file must be read again.
@@ -180,17 +181,23 @@ impl Suspect<'_> {
             &bytes,
             modified.unix(),
             echoes,
-            secrets::added(),
+            secrets::in_force(),
             self.file.is_excluded,
         ))
         .cast_signed();
         let content = (self.known_hash != Some(content_hash)).then(|| {
-            let Reading { pages, flaw } = match bytes {
+            let Reading { pages, flaw, masks } = match bytes {
                 _ if self.file.is_excluded => Reading::default(),
-                Ok(bytes) => records.reading(&self.file.path, &bytes.unwrap_or_default()),
+                Ok(bytes) => records.reading(&self.file.path, &bytes.unwrap_or_default(), None),
                 Err(cause) => Reading::unreadable(Flaw::whole(cause)),
             };
-            (pages.into_iter().map(|page| Entry::new(page, modified, cutter)).collect(), flaw)
+            (
+                pages
+                    .into_iter()
+                    .map(|page| Entry::new(page, masks.clone(), modified, cutter))
+                    .collect(),
+                flaw,
+            )
         });
         Examined { content_hash, content }
     }
@@ -225,13 +232,13 @@ struct Entry {
     terms: Terms,
     /// Its names as terms.
     names: String,
-    chunks: usize,
+    landmarks: Landmarks,
     text_hash: Option<i64>,
     links: Vec<Link>,
 }
 
 impl Entry {
-    fn new(mut page: Page, modified: Timestamp, cutter: &mut Cutter) -> Self {
+    fn new(mut page: Page, masks: Option<Masks>, modified: Timestamp, cutter: &mut Cutter) -> Self {
         let structure = Structure::parse(&page.text);
         let terms = Terms::cut(&page, &structure, cutter);
         let tags = page.tags(&structure);
@@ -243,7 +250,7 @@ impl Entry {
             names: terms.cut_names(cutter),
             terms,
             text_hash: page.text_hash(),
-            chunks: structure::chunks(&page.text, &structure).len(),
+            landmarks: Landmarks { masks, ..Landmarks::new(&page.text, &structure) },
             links: if matches!(page.kind, Kind::Log | Kind::Session) {
                 Vec::new()
             } else {
@@ -265,8 +272,8 @@ impl Entry {
                 status,
                 self.date.as_if_utc().unix(),
                 !matches!(self.date, When::At(_)),
-                terms.body.bytes().filter(|byte| *byte == b' ').count() as i64,
-                self.chunks as i64,
+                Terms::count(&terms.body) as i64,
+                self.landmarks.chunk_ends.len() as i64,
                 page.kind.is_history(),
                 self.text_hash
             ])?;
@@ -283,10 +290,11 @@ impl Entry {
                 terms.signposts,
                 [terms.body.as_str(), &terms.capitals].concat()
             ])?;
-        db.prepare_cached("INSERT INTO texts VALUES (?, ?, ?, ?)")?.execute(params![
+        db.prepare_cached("INSERT INTO texts VALUES (?, ?, ?, ?, ?)")?.execute(params![
             id,
             json!(terms.names).to_string(),
             terms.signposts,
+            json!(self.landmarks).to_string(),
             terms.body
         ])?;
         let mut insert = db.prepare_cached("INSERT INTO links VALUES (?, ?, ?, ?, ?)")?;

@@ -36,11 +36,12 @@ CREATE TABLE details (
     properties TEXT NOT NULL
 );
 
--- The terms of each page in their order, by which a search scores it.
+-- The terms of each page in their order, by which a search scores it, and what helps to cut its snippet.
 CREATE TABLE texts (
     page INTEGER PRIMARY KEY,
     names TEXT NOT NULL,
     signposts TEXT NOT NULL,
+    landmarks TEXT NOT NULL,
     body TEXT NOT NULL
 );
 

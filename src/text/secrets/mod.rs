@@ -14,6 +14,7 @@ mod site;
 mod tokens;
 mod value;
 
+use std::hash::Hash;
 use std::ops::Range;
 use std::sync::{Arc, LazyLock, PoisonError, RwLock};
 
@@ -27,8 +28,13 @@ pub fn add(forms: Option<Forms>) {
     *ADDED.write().unwrap_or_else(PoisonError::into_inner) = forms.map(Arc::new);
 }
 
-/// The machine's own forms. What is cached of redacted text depends on them.
-pub fn added() -> Option<Arc<Forms>> {
+/// All that decides what is masked: this release's code and forms, and the machine's own. What is
+/// cached of redacted text depends on it.
+pub fn in_force() -> impl Hash {
+    (env!("O2B_REDACTION_HASH"), added())
+}
+
+fn added() -> Option<Arc<Forms>> {
     ADDED.read().unwrap_or_else(PoisonError::into_inner).clone()
 }
 

@@ -52,7 +52,7 @@ pub(super) struct Found {
 pub(super) fn find(params: &Params, text: &str) -> Found {
     let mut found = Found { spans: Vec::new(), has_name: false };
     let offset = |part: &str| part.as_ptr().addr() - text.as_ptr().addr();
-    let words = text.split(|c: char| !c.is_alphanumeric() && !"_-".contains(c));
+    let words = text.split(|c: char| !c.is_alphanumeric() && !matches!(c, '_' | '-'));
     for written in words.filter(|word| (2..=MAX_NAME_BYTES).contains(&word.len())) {
         let start = offset(written);
         let end = start + written.len();
