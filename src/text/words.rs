@@ -21,10 +21,15 @@ const OPENING_WEIGHT: f64 = 0.5;
 
 /// `text` in lower case and Unicode's compatibility form, in which two spellings of it are equal.
 pub fn fold(text: &str) -> String {
-    if text.is_ascii() {
-        return text.to_ascii_lowercase();
-    }
-    text.nfkc().collect::<String>().to_lowercase()
+    // Normalising is slow, and most lines of most notes have no need of it.
+    let fold_line = |line: &str| {
+        if line.is_ascii() {
+            line.to_ascii_lowercase()
+        } else {
+            line.nfkc().collect::<String>().to_lowercase()
+        }
+    };
+    text.split_inclusive('\n').map(fold_line).collect()
 }
 
 /// Whether both are equal once folded. ASCII needs no allocation.
