@@ -15,6 +15,7 @@ mod tool;
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use itertools::Itertools;
 use rmcp::Peer;
@@ -38,6 +39,8 @@ use crate::error::{Code, Error, Result};
 pub use tool::Offer;
 
 const READ_BYTES: usize = 64 * 1024;
+/// How long a reply has to leave before memory is given back, which holds up every allocation.
+const REPLY_TIME: Duration = Duration::from_millis(2);
 /// The sentences of the server's instructions, each with the tool that it names.
 const USES: [(&str, &str); 4] = [
     ("brain_context", "If this session began without the user's rules, call brain_context."),
@@ -144,7 +147,10 @@ impl Server {
             })
         });
         let outcome = task.await;
-        tokio::task::spawn_blocking(platform::release_memory);
+        tokio::spawn(async {
+            tokio::time::sleep(REPLY_TIME).await;
+            tokio::task::spawn_blocking(platform::release_memory);
+        });
         outcome.map_err(|panic| ErrorData::internal_error(panic.to_string(), None))
     }
 }

@@ -57,13 +57,15 @@ impl<'q> Nearness<'q> {
         let Some(embedding) = embedding? else { return Ok(None) };
         let (gists, store) = read?;
         let gist = Probe::new(&[&embedding.gist]);
+        let tokens = embedding.words.iter().flat_map(|word| &word.tokens).collect_vec();
+        let (pages, tokens) = rayon::join(|| nearest_first(&gists, &gist), || Probe::new(&tokens));
         store.begin_reading()?;
         Ok(Some(Self {
             model: installed.model.clone(),
             store: Mutex::new(store),
-            pages: nearest_first(&gists, &gist),
+            pages,
             gist,
-            tokens: Probe::new(&embedding.words.iter().flat_map(|word| &word.tokens).collect_vec()),
+            tokens,
             words: embedding.words.iter().map(|word| (word.text, word.tokens.len())).collect(),
         }))
     }
