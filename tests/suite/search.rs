@@ -148,6 +148,25 @@ fn a_result_is_centred_on_its_match_and_can_be_filtered() {
 }
 
 #[test]
+fn a_snippet_far_into_a_note_is_masked_and_names_its_chunk() {
+    let sections = |names: [&str; 2]| names.map(|name| format!("# {name}\n\nCalm.\n\n")).concat();
+    let note = format!(
+        "<private>one\ntwo</private>\n\n{}# Harbour\nPASSWORD=otter19lake opens it.\n\n{}",
+        sections(["Deck", "Hold"]),
+        sections(["Mast", "Keel"])
+    );
+    let sandbox = vault(&[("Ship.md", &note)]);
+    let mut agent = Agent::new(&sandbox, &sandbox.home);
+    let hit = agent.call("brain_search", json!({ "query": "harbour" }))["results"][0].take();
+    assert_has(hit["content"].as_str().unwrap(), "PASSWORD=[REDACTED] opens it.");
+
+    let chunks = agent.call("brain_search_expand", json!({ "path": "Ship" }))["raw_content"].take();
+    let named =
+        chunks.as_array().unwrap().iter().find(|chunk| chunk["chunk_id"] == hit["chunk_id"]);
+    assert_has(named.unwrap()["content"].as_str().unwrap(), "# Harbour\nPASSWORD=[REDACTED]");
+}
+
+#[test]
 fn every_note_is_one_document_however_it_was_saved() {
     let sandbox = vault(&[
         ("a_b.md", "ferry"),

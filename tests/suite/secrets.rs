@@ -252,6 +252,7 @@ fn a_machine_adds_forms_and_lowers_none() {
         "Use [REDACTED], DOOR_CODE=[REDACTED], PASSWORD=[REDACTED] and ftp://a:[REDACTED]@h",
     );
     assert_eq!(sandbox.json("search 4471")["total"], 0);
+    assert_has(&sandbox.run("search door").ok(), "The door opens to [REDACTED].");
 
     sandbox.write_home(".config/open-second-brain/policies/own.toml", own.replace("ZK-", "(ZK-"));
     assert_has(&sandbox.run("policy lint").fails(1), "unclosed group");
