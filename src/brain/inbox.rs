@@ -10,7 +10,7 @@ use std::sync::{Arc, OnceLock};
 
 use tracing::debug_span;
 
-use super::records::{Folder, Records};
+use super::records::{Folder, MAX_RECORD_BYTES, Records};
 use super::rule::Rule;
 use super::signal::{NewSignal, Sign, Signal};
 use super::{Damage, Key, Sight, first_free, layout, link};
@@ -50,9 +50,12 @@ pub struct Inbox {
     pub(super) damage: Vec<Damage>,
 }
 
+/// An inbox as it was read. It gives out nothing until the signals of private rules are marked as such.
+pub(super) struct UnmarkedInbox(Inbox);
+
 impl Records {
     /// Reads the waiting signals.
-    pub(super) fn inbox(&self, sight: Sight) -> Result<Inbox> {
+    pub(super) fn read_inbox(&self, sight: Sight) -> Result<UnmarkedInbox> {
         let _step = debug_span!("read_inbox").entered();
         let Folder { records, damage } = self.read_folder::<Signal>(layout::INBOX)?;
         let mut inbox = Inbox {
@@ -67,7 +70,15 @@ impl Records {
             inbox.admit(signal);
         }
         inbox.signals.sort_by(Signal::by_age);
-        Ok(inbox)
+        Ok(UnmarkedInbox(inbox))
+    }
+}
+
+impl UnmarkedInbox {
+    pub(super) fn mark_private(self) -> Inbox {
+        let Self(inbox) = self;
+        let marked = inbox.signals.into_iter().map(|signal| signal.among(inbox.records.echoes()));
+        Inbox { signals: marked.collect(), ..inbox }
     }
 }
 
@@ -102,7 +113,7 @@ impl Inbox {
         let relative = self.records.vault.relative(&stored.path);
         let filed = |destination: Destination| {
             let path = self.records.path(destination.folder()).join(format!("{}.md", signal.id));
-            files::read_whole(&path).ok().flatten()
+            files::read(&path, MAX_RECORD_BYTES).ok().flatten()
         };
         match Destination::ALL.into_iter().find_map(filed) {
             Some(namesake) if namesake == stored.bytes => {
@@ -116,7 +127,7 @@ impl Inbox {
             }
             None => {}
         }
-        self.signals.push(signal.among(self.records.echoes()));
+        self.signals.push(signal);
     }
 
     /// The signals that still wait, oldest first.

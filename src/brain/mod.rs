@@ -73,7 +73,7 @@ use crate::env::{Actor, Context, Project, VaultDirs, secrets};
 use crate::error::Result;
 use crate::policy::{Policy, Spec};
 pub use damage::{Damage, DamageKind};
-use inbox::Inbox;
+use inbox::{Inbox, UnmarkedInbox};
 use input::Field;
 use log::{Event, Kind, Ledger};
 use operation::Tool;
@@ -374,22 +374,28 @@ impl<'a> Brain<'a> {
         })
     }
 
-    /// Like [`Self::few_rules`], and lists them on another thread while this one does `other_work`.
-    pub fn few_rules_beside(&self, other_work: impl FnOnce()) -> Result<&Rulebook> {
-        once(&self.parsed.few_rules, || {
-            let Self { records, context, .. } = self;
-            let listed = thread::scope(|scope| {
-                let listing = scope.spawn(|| records.lazy_rulebook(context));
-                other_work();
-                listing.join().unwrap_or_else(|panic| panic::resume_unwind(panic))
-            });
-            Ok(listed?.with_sight(self.sight.clone()))
-        })
+    /// Reads [`Self::few_rules`] and [`Self::inbox`] on other threads, while this one does `other_work`.
+    pub fn read_beside(&self, other_work: impl FnOnce()) -> Result<()> {
+        let Self { records, context, sight, parsed, .. } = self;
+        if parsed.few_rules.get().is_some() {
+            return Ok(());
+        }
+        let (rules, inbox) = thread::scope(|scope| {
+            let inbox = scope.spawn(|| records.read_inbox(sight.clone()));
+            let rules = scope.spawn(|| records.lazy_rulebook(context));
+            other_work();
+            (joined(rules), joined(inbox))
+        });
+        once(&parsed.few_rules, || Ok(rules?.with_sight(sight.clone())))?;
+        // Only now, since listing the rules tells for free whether any is private.
+        once(&parsed.inbox, || inbox.map(UnmarkedInbox::mark_private)).map(drop)
     }
 
     /// The signals, waiting or not.
     pub fn inbox(&self) -> Result<&Inbox> {
-        once(&self.parsed.inbox, || self.records.inbox(self.sight.clone()))
+        once(&self.parsed.inbox, || {
+            self.records.read_inbox(self.sight.clone()).map(UnmarkedInbox::mark_private)
+        })
     }
 
     /// What the whole log says about each rule.
@@ -473,4 +479,9 @@ pub fn once<T>(cell: &OnceCell<T>, load: impl FnOnce() -> Result<T>) -> Result<&
         Some(known) => Ok(known),
         None => load().map(|value| cell.get_or_init(|| value)),
     }
+}
+
+/// What a thread gave. Its panic goes on in this one.
+fn joined<T>(thread: thread::ScopedJoinHandle<'_, T>) -> T {
+    thread.join().unwrap_or_else(|panic| panic::resume_unwind(panic))
 }

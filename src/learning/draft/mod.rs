@@ -68,7 +68,8 @@ impl<'a> Draft<'a> {
     /// Quicker for an operation that looks at few of the rules.
     pub fn with_few_rules(brain: &'a Brain<'a>) -> Result<Self> {
         // Loading the policy takes as long as listing the rules. Its error comes again below.
-        Self::with_rules(brain, brain.few_rules_beside(|| drop(brain.learning()))?)
+        brain.read_beside(|| drop(brain.learning()))?;
+        Self::with_rules(brain, brain.few_rules()?)
     }
 
     /// For a change by the operator that `brain rollback` can take back. `verb` starts its id.
