@@ -8,7 +8,7 @@ use std::cell::LazyCell;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use itertools::Itertools;
+use itertools::{Itertools, chain};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -21,11 +21,11 @@ use crate::brain::page::{Kind, Page};
 use crate::brain::stream::{Payload, Record};
 use crate::brain::{Audience, Brain, Owned, turn};
 use crate::env::time::Timestamp;
-use crate::env::{Context, VaultDirs, files};
+use crate::env::{Context, VaultDirs, files, memo};
 use crate::error::{Error, Result};
 use crate::hosts::call::Call;
 use crate::hosts::policy::Dialect;
-use crate::text::{Slashed, line, sha256};
+use crate::text::{Slashed, line, redact, secrets, sha256};
 
 const MAX_FILES: usize = 50;
 /// How much of the request, and how many sessions and files, the notice at a session's start names.
@@ -58,9 +58,22 @@ pub struct HandOff {
     /// Its transcript, and how many bytes of that have been read.
     transcript: Option<PathBuf>,
     read_bytes: u64,
+    /// The hash of the forms of secret that its text was masked by.
+    masked_by: u64,
 }
 
 impl HandOff {
+    /// Masks it again if the forms of secret have changed since it was saved.
+    fn mask_anew(mut self) -> Self {
+        if self.masked_by != forms_in_force() {
+            let to_do = self.to_do.iter_mut().map(|item| &mut item.text);
+            for text in chain!([&mut self.asked, &mut self.answered], &mut self.files, to_do) {
+                *text = redact(text);
+            }
+        }
+        self
+    }
+
     /// Takes the answer from what a host, such as Copilot CLI, has written after its last hook.
     fn add_late_answer(&mut self, params: &Params) {
         let path = self.transcript.as_ref().filter(|path| !self.is_answer_final && path.is_file());
@@ -132,6 +145,7 @@ impl<'a> Slate<'a> {
             host: host.to_owned(),
             project: Audience::Project(project.id),
             branch,
+            masked_by: forms_in_force(),
             ..read(&path).unwrap_or_default()
         };
         let root =
@@ -400,7 +414,11 @@ fn name_prefix(session: &str) -> String {
 }
 
 fn read(path: &Path) -> Option<HandOff> {
-    read_record(path).map(|record| record.payload)
+    read_record(path).map(|record| record.payload.mask_anew())
+}
+
+fn forms_in_force() -> u64 {
+    memo::quick_hash(secrets::in_force())
 }
 
 fn read_record(path: &Path) -> Option<Record<HandOff>> {

@@ -134,6 +134,20 @@ fn sessions_and_hand_offs_are_found_in_their_project_below_notes() {
 }
 
 #[test]
+fn a_form_of_secret_that_is_added_later_is_masked_in_a_hand_off() {
+    let sandbox = vault(&[]);
+    let ferry = sandbox.repository("ferry", None);
+    stop(&sandbox, &ferry, "s1", "The door opens to ZK-4471.");
+    assert_has(&sandbox.run_in(&ferry, "search door").ok(), "ZK-4471");
+
+    let own = "policy = 'secrets'\ntables.patterns.badge.regex = 'ZK-[0-9]{4}'";
+    sandbox.write_home(".config/open-second-brain/policies/own.toml", own);
+    assert_has(&sandbox.run_in(&ferry, "search door").ok(), "opens to [REDACTED].");
+    let context = Agent::new(&sandbox, &ferry).call("brain_context", json!({}));
+    assert_eq!(context["hand_offs"][0]["agent_last_answered"], "The door opens to [REDACTED].");
+}
+
+#[test]
 fn every_turn_of_a_long_and_growing_session_is_found_once() {
     let sandbox = Sandbox::new();
     let ferry = sandbox.repository("ferry", None);
