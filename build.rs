@@ -1,7 +1,7 @@
 //! Embeds every policy and plugin by its folder, so that a new one, such as a host's, needs no Rust.
 //!
 //! The TOML files are also parsed ahead of time. Nearly every run loads one or two, and JSON reads
-//! several times as fast.
+//! several times as fast. It also hashes the code of redaction, for the caches that depend on that.
 
 use std::error::Error;
 use std::ffi::OsStr;

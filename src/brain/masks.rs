@@ -19,7 +19,7 @@ pub struct Masks {
 }
 
 impl Masks {
-    /// Those of `text`. They are looked for anew unless the `known` ones still hold.
+    /// The masks of `text`. Its secrets are looked for anew, unless the `known` ones still hold.
     pub(super) fn find(text: &str, known: Option<&Self>) -> Self {
         let forms = secrets::in_force();
         let seal = |spans: &[Range<usize>]| quick_hash((text, &forms, spans));

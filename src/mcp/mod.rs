@@ -39,8 +39,8 @@ use crate::error::{Code, Error, Result};
 pub use tool::Offer;
 
 const READ_BYTES: usize = 64 * 1024;
-/// How long a reply has to leave before memory is given back, which holds up every allocation.
-const REPLY_TIME: Duration = Duration::from_millis(2);
+/// Giving memory back blocks other threads, so it waits this long for the reply to be written first.
+const RELEASE_DELAY: Duration = Duration::from_millis(2);
 /// The sentences of the server's instructions, each with the tool that it names.
 const USES: [(&str, &str); 4] = [
     ("brain_context", "If this session began without the user's rules, call brain_context."),
@@ -148,7 +148,7 @@ impl Server {
         });
         let outcome = task.await;
         tokio::spawn(async {
-            tokio::time::sleep(REPLY_TIME).await;
+            tokio::time::sleep(RELEASE_DELAY).await;
             tokio::task::spawn_blocking(platform::release_memory);
         });
         outcome.map_err(|panic| ErrorData::internal_error(panic.to_string(), None))

@@ -53,9 +53,10 @@ impl<'q> Nearness<'q> {
             let store = Store::open(vault, &installed.model)?;
             Ok((store.gists()?, store))
         };
-        let (embedding, read) = rayon::join(|| installed.load()?.embed(query), read_gists);
+        let (embedding, gists_and_store) =
+            rayon::join(|| installed.load()?.embed(query), read_gists);
         let Some(embedding) = embedding? else { return Ok(None) };
-        let (gists, store) = read?;
+        let (gists, store) = gists_and_store?;
         let gist = Probe::new(&[&embedding.gist]);
         let tokens = embedding.words.iter().flat_map(|word| &word.tokens).collect_vec();
         let (pages, tokens) = rayon::join(|| nearest_first(&gists, &gist), || Probe::new(&tokens));
@@ -92,7 +93,7 @@ impl<'q> Nearness<'q> {
     /// The nearest passage of the page with this text hash. `None` if the page has no vectors yet.
     pub fn best_of(&self, page: i64, shares: &[f64]) -> Option<Near> {
         let store = self.store();
-        let places = store.rate_places(page, |signs| self.gist.highest(signs).sum()).ok()?;
+        let places = store.rate_places(page, |signs| highest_cosine(&self.gist, signs)).ok()?;
         let luck = LUCK * (places.len() as f64 / BEST_PASSAGES as f64).log2().max(0.0);
         let best = places.into_iter().k_largest_by(BEST_PASSAGES, |(_, a), (_, b)| a.total_cmp(b));
         let best = best
@@ -119,7 +120,12 @@ fn nearest_first(gists: &Gists, gist: &Probe) -> Vec<i64> {
     let mut rest = gists.signs.as_slice();
     let rated = gists.pages.iter().dedup_with_count().map(|(passages, &page)| {
         let signs = rest.split_off(..passages * gist.sign_bytes()).unwrap_or_default();
-        (page, gist.highest(signs).sum::<f32>())
+        (page, highest_cosine(gist, signs))
     });
     rated.sorted_unstable_by(|(_, a), (_, b)| b.total_cmp(a)).map(|(page, _)| page).collect()
+}
+
+/// The highest cosine of the query's `gist`, a probe of one vector, with any of `signs`.
+fn highest_cosine(gist: &Probe, signs: &[u8]) -> f32 {
+    gist.highest(signs).next().unwrap_or_default()
 }

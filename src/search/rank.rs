@@ -204,7 +204,9 @@ impl Ranker<'_> {
         let line = Position::at(text, focus.start).line;
         let chunk = match scored.source {
             Source::Indexed(_, landmarks) => landmarks.chunk_at(line),
-            Source::HandOff(_) => Landmarks::new(text, &Structure::parse(text)).chunk_at(line),
+            Source::HandOff(_) => {
+                Landmarks::new(text, &Structure::parse(text), None).chunk_at(line)
+            }
         };
         let snippet = Snippet::around(text, within, focus, self.params.snippet_chars);
         let session_id = page.values("session_id").next().filter(|_| page.kind == Kind::Session);

@@ -18,11 +18,14 @@ pub struct Snippet {
 impl Snippet {
     /// About `chars` characters of `text[within]`, with `focus` in their middle.
     pub fn around(text: &str, within: Range<usize>, focus: Range<usize>, chars: usize) -> Self {
-        let focus = focus.start
-            ..text[focus.clone()]
-                .char_indices()
-                .nth(chars)
-                .map_or(focus.end, |(at, _)| focus.start + at);
+        // A focus that is too long ends with the last whole word that fits.
+        let fitting = text[focus.clone()].char_indices().nth(chars).map(|(at, _)| {
+            text[focus.start..focus.start + at]
+                .rfind(char::is_whitespace)
+                .filter(|&space| 2 * space > at)
+                .unwrap_or(at)
+        });
+        let focus = focus.start..fitting.map_or(focus.end, |length| focus.start + length);
         let before = &text[within.start.min(focus.start)..focus.start];
         let after = &text[focus.end..within.end.max(focus.end)];
         let spare = chars.saturating_sub(text[focus.clone()].chars().count());

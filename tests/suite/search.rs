@@ -167,6 +167,21 @@ fn a_snippet_far_into_a_note_is_masked_and_names_its_chunk() {
 }
 
 #[test]
+fn a_result_names_a_chunk_that_its_page_has() {
+    let log = "# Log\n\n## 08:00:00Z — note\n- text: ferry early\n\n## 12:00:00Z — note\n- text: ferry late\n";
+    let sandbox = vault(&[("Bare.md", "---\na: b\n---\n"), ("Brain/log/2026-02-01.md", log)]);
+    let mut agent = Agent::new(&sandbox, &sandbox.home);
+    let late = json!({ "query": "ferry", "since": "2026-02-01T10:00:00Z" });
+    for (request, words) in [(json!({ "query": "bare" }), "a: b"), (late, "ferry late")] {
+        let id = agent.call("brain_search", request)["results"][0]["chunk_id"].take();
+        let chunks =
+            agent.call("brain_search_expand", json!({ "chunk_id": id }))["raw_content"].take();
+        let named = chunks.as_array().unwrap().iter().find(|chunk| chunk["chunk_id"] == id);
+        assert_has(named.unwrap()["content"].as_str().unwrap(), words);
+    }
+}
+
+#[test]
 fn every_note_is_one_document_however_it_was_saved() {
     let sandbox = vault(&[
         ("a_b.md", "ferry"),

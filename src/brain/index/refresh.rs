@@ -250,7 +250,7 @@ impl Entry {
             names: terms.cut_names(cutter),
             terms,
             text_hash: page.text_hash(),
-            landmarks: Landmarks { masks, ..Landmarks::new(&page.text, &structure) },
+            landmarks: Landmarks::new(&page.text, &structure, masks),
             links: if matches!(page.kind, Kind::Log | Kind::Session) {
                 Vec::new()
             } else {
@@ -273,7 +273,7 @@ impl Entry {
                 self.date.as_if_utc().unix(),
                 !matches!(self.date, When::At(_)),
                 Terms::count(&terms.body) as i64,
-                self.landmarks.chunk_ends.len() as i64,
+                self.landmarks.chunk_count() as i64,
                 page.kind.is_history(),
                 self.text_hash
             ])?;
