@@ -145,7 +145,7 @@ impl Memo {
     }
 
     fn read<T: DeserializeOwned>(&self) -> Option<(Option<i64>, T)> {
-        serde_json::from_slice(&fs::read(&self.path).ok()?).ok()
+        serde_json::from_str(&fs::read_to_string(&self.path).ok()?).ok()
     }
 
     /// Keeps `value` against the stamp that this memo was opened with.

@@ -116,7 +116,7 @@ impl TableEntry {
 
     pub(super) fn typed<R: Row>(&self) -> R {
         let row = match (self.fields.get(), self.json) {
-            (Some(_), _) => R::deserialize(self.value()),
+            (Some(_), _) => R::deserialize(&self.value()),
             (None, Some(json)) => serde_json::from_str(json),
             (None, None) => R::deserialize(self.as_stated()),
         };
