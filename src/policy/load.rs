@@ -309,18 +309,26 @@ impl Loader {
             merged.params.iter().map(|param| (param.name.clone(), param.value.clone())).collect();
         let params = (spec.params.conform)(&values);
         let is_usable = |problems: &[Problem]| !problems.iter().any(Problem::is_error);
-        let policy = is_usable(&problems).then(|| {
-            Policy::new(
-                spec,
-                evaluator,
-                merged,
-                params.expect("the schema holds params to their types"),
-            )
-        });
+        let policy = match params {
+            _ if !is_usable(&problems) => None,
+            Ok(params) => Some(Policy::new(spec, evaluator, merged, params)),
+            Err(cause) => {
+                problems.push(misfit(&merged.params, cause));
+                None
+            }
+        };
         if let Some(policy) = policy.as_ref().filter(|_| is_scrutinised) {
             problems.extend((spec.params.problems)(policy));
         }
         problems.sort_by_key(Problem::order);
         Loaded { policy: policy.filter(|_| is_usable(&problems)), problems }
     }
+}
+
+/// The problem of a param that the schema admits and its type does not, such as a number that is too large.
+fn misfit(params: &[Param], cause: String) -> Problem {
+    let name = cause.split([':', '.', '[']).next();
+    let param = params.iter().find(|param| Some(param.name.as_str()) == name);
+    let place = &param.expect("the cause starts with the path of a param").place;
+    Problem::new(ProblemCode::Schema, place, cause, "if it is a number, write a smaller one")
 }

@@ -152,16 +152,18 @@ pub(super) struct Typed {
 
 type Conform = fn(&Value) -> Result<Typed, String>;
 
-/// Its error names no key, since the schema has passed the params by now.
 fn conform<T: Serialize + DeserializeOwned>(value: &Value) -> Result<Typed, String> {
-    Typed::new(&T::deserialize(value).map_err(|error| error.to_string())?, None)
+    Typed::new(&read::<T>(value)?, None)
 }
 
 fn conform_facts<D: Decision>(value: &Value, policy: &Policy) -> Result<Typed, String> {
-    let mut facts: D =
-        serde_path_to_error::deserialize(value).map_err(|error| error.to_string())?;
+    let mut facts: D = read(value)?;
     facts.fill_in(policy);
     Typed::new(&facts, facts.anchors())
+}
+
+fn read<T: DeserializeOwned>(value: &Value) -> Result<T, String> {
+    serde_path_to_error::deserialize(value).map_err(|error| error.to_string())
 }
 
 impl Typed {

@@ -92,6 +92,16 @@ fn a_broken_override_stops_only_what_uses_the_policy() {
 }
 
 #[test]
+fn a_number_that_is_too_large_for_its_param_is_named() {
+    let sandbox = Sandbox::new();
+    assert_has(&sandbox.run("policy set triggers.stale_days 5000000000").fails(1), "stale_days");
+    sandbox.write("policies/own.toml", "policy = 'triggers'\nparams.stale_days = 5000000000");
+    let report = sandbox.run("policy lint").fails(1);
+    assert_has(&report, "own.toml");
+    assert_has(&report, "stale_days: invalid value");
+}
+
+#[test]
 fn rules_that_chase_each_other_leave_the_preference_alone() {
     let sandbox = Sandbox::new();
     sandbox.learn("tabs", "Use tabs");
