@@ -113,6 +113,7 @@ impl Inbox {
         let relative = self.records.vault.relative(&stored.path);
         let filed = |destination: Destination| {
             let path = self.records.path(destination.folder()).join(format!("{}.md", signal.id));
+            // Nearly always there is none, and `read` would then look for it in iCloud too.
             path.exists().then(|| files::read(&path, MAX_RECORD_BYTES).ok().flatten())?
         };
         match Destination::ALL.into_iter().find_map(filed) {

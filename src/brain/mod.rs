@@ -378,6 +378,7 @@ impl<'a> Brain<'a> {
     pub fn read_beside(&self, other_work: impl FnOnce()) -> Result<()> {
         let Self { records, context, sight, parsed, .. } = self;
         if parsed.few_rules.get().is_some() {
+            other_work();
             return Ok(());
         }
         let (rules, inbox) = thread::scope(|scope| {
@@ -387,7 +388,7 @@ impl<'a> Brain<'a> {
             (joined(rules), joined(inbox))
         });
         once(&parsed.few_rules, || Ok(rules?.with_sight(sight.clone())))?;
-        // Only now, since listing the rules tells for free whether any is private.
+        // Marking comes last: if the listing shows no private rule, it need not read any rule.
         once(&parsed.inbox, || inbox.map(UnmarkedInbox::mark_private)).map(drop)
     }
 

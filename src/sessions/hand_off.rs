@@ -70,6 +70,7 @@ impl HandOff {
             for text in chain!([&mut self.asked, &mut self.answered], &mut self.files, to_do) {
                 *text = redact(text);
             }
+            self.masked_by = forms_in_force();
         }
         self
     }
@@ -145,8 +146,7 @@ impl<'a> Slate<'a> {
             host: host.to_owned(),
             project: Audience::Project(project.id),
             branch,
-            masked_by: forms_in_force(),
-            ..read(&path).unwrap_or_default()
+            ..read(&path).unwrap_or_else(|| HandOff::default().mask_anew())
         };
         let root =
             repository.map_or_else(|| files::real(&context.cwd), |repository| repository.tree);
