@@ -49,41 +49,10 @@ impl<K: Ord + Serialize + DeserializeOwned> Walk<K> {
     /// Starts or resumes a walk through the list named `list`. The `cursor` and `limit` (or
     /// `raw_limit`) of `request` say where and how far; its other keys are the query.
     pub fn start(list: &str, request: &impl Serialize, default_limit: usize) -> Result<Self> {
-        let mut request = json!(request);
-        let mut take = |key| request.as_object_mut()?.remove(key).filter(|value| !value.is_null());
-        let cursor = take("cursor");
-        let given = take("limit").or(take("raw_limit"));
-        let given = given.and_then(|limit| usize::deserialize(limit).ok());
-        request.sort_all_objects();
-        let walk = Self {
-            query: sha256(format!("{list}{request}"))[..8].to_owned(),
-            limit: limit(given, default_limit, MAX_LIMIT)?,
-            seen: 0,
-            after: None,
-        };
-        match cursor.as_ref().and_then(Value::as_str) {
-            Some(cursor) => walk.resumed(cursor),
-            None => Ok(walk),
-        }
-    }
-
-    fn resumed(self, cursor: &str) -> Result<Self> {
-        let refusal = |why: &str| {
-            Error::invalid(format!("the cursor {why}")).help(
-                "repeat the call with its next_cursor as it was given, or start again without one",
-            )
-        };
-        let bytes = (cursor.len() <= MAX_CURSOR_BYTES)
-            .then(|| URL_SAFE_NO_PAD.decode(cursor).ok())
-            .flatten();
-        let parts =
-            bytes.and_then(|bytes| serde_json::from_slice::<(String, u32, Value)>(&bytes).ok());
-        let (query, seen, key) = parts.ok_or_else(|| refusal("is malformed"))?;
-        if query != self.query {
-            return Err(refusal("belongs to another query"));
-        }
-        let after = K::deserialize(key).map_err(|_| refusal("is malformed"))?;
-        Ok(Self { seen: seen as usize, after: Some(after), ..self })
+        let Walk { query, limit, seen, after } =
+            Walk::untyped(list, json!(request), default_limit)?;
+        let after = after.map(K::deserialize).transpose().map_err(|_| refusal("is malformed"))?;
+        Ok(Self { query, limit, seen, after })
     }
 
     /// The next page of all `rows`, given in any order.
@@ -106,6 +75,45 @@ impl<K: Ord + Serialize + DeserializeOwned> Walk<K> {
             last.map(|key| URL_SAFE_NO_PAD.encode(json!([self.query, seen, key]).to_string()));
         (page, Rest { total: seen + usize::from(last.is_some()), next_cursor })
     }
+}
+
+impl Walk<Value> {
+    /// [`Walk::start`], with the key left as the cursor has it.
+    fn untyped(list: &str, mut request: Value, default_limit: usize) -> Result<Self> {
+        let mut take = |key| request.as_object_mut()?.remove(key).filter(|value| !value.is_null());
+        let cursor = take("cursor");
+        let given = take("limit").or(take("raw_limit"));
+        let given = given.and_then(|limit| usize::deserialize(limit).ok());
+        request.sort_all_objects();
+        let walk = Self {
+            query: sha256(format!("{list}{request}"))[..8].to_owned(),
+            limit: limit(given, default_limit, MAX_LIMIT)?,
+            seen: 0,
+            after: None,
+        };
+        match cursor.as_ref().and_then(Value::as_str) {
+            Some(cursor) => walk.resumed(cursor),
+            None => Ok(walk),
+        }
+    }
+
+    fn resumed(self, cursor: &str) -> Result<Self> {
+        let bytes = (cursor.len() <= MAX_CURSOR_BYTES)
+            .then(|| URL_SAFE_NO_PAD.decode(cursor).ok())
+            .flatten();
+        let parts =
+            bytes.and_then(|bytes| serde_json::from_slice::<(String, u32, Value)>(&bytes).ok());
+        let (query, seen, key) = parts.ok_or_else(|| refusal("is malformed"))?;
+        if query != self.query {
+            return Err(refusal("belongs to another query"));
+        }
+        Ok(Self { seen: seen as usize, after: Some(key), ..self })
+    }
+}
+
+fn refusal(why: &str) -> Error {
+    Error::invalid(format!("the cursor {why}"))
+        .help("repeat the call with its next_cursor as it was given, or start again without one")
 }
 
 /// The `limit` argument, or `default`. Refuses one that is not from 1 to `most`.

@@ -60,7 +60,7 @@ pub mod upgrade;
 pub mod visibility;
 
 use std::cell::OnceCell;
-use std::ops::RangeBounds;
+use std::ops::RangeInclusive;
 use std::{mem, panic, thread};
 
 use chrono::NaiveDate;
@@ -410,7 +410,7 @@ impl<'a> Brain<'a> {
         since: Option<Timestamp>,
         wanted: impl Fn(&Event) -> bool,
     ) -> Result<Vec<Event>> {
-        let days = since.map_or(NaiveDate::MIN, Timestamp::utc_date)..;
+        let days = since.map_or(NaiveDate::MIN, Timestamp::utc_date)..=NaiveDate::MAX;
         self.events_in(days, |event| since.is_none_or(|since| event.ts >= since) && wanted(event))
     }
 
@@ -423,11 +423,11 @@ impl<'a> Brain<'a> {
     /// Like [`Self::events`], for the log files of some dates, which are in UTC.
     pub fn events_in(
         &self,
-        days: impl RangeBounds<NaiveDate>,
+        days: RangeInclusive<NaiveDate>,
         wanted: impl Fn(&Event) -> bool,
     ) -> Result<Vec<Event>> {
         let mut events = Vec::new();
-        self.records.read_log(days, |event| {
+        self.records.read_log(days, &mut |event| {
             events.extend(self.visible([event]).filter(&wanted).map(Event::redacted));
         })?;
         Ok(events)

@@ -207,6 +207,19 @@ impl<P> From<Record<P>> for Dated<P> {
 /// that a merge has repeated, is skipped. Only rows that hold `hint` are parsed.
 fn read<T: DeserializeOwned>(folder: &Path, base: &str, hint: &str) -> Result<Vec<(Place, T)>> {
     let mut rows = Vec::new();
+    each_row(folder, base, hint, &mut |place, row| {
+        rows.extend(serde_json::from_str(row).ok().map(|row| (place, row)));
+    })?;
+    Ok(rows)
+}
+
+/// Hands over the text of each row that [`read`] parses.
+fn each_row(
+    folder: &Path,
+    base: &str,
+    hint: &str,
+    visit: &mut dyn FnMut(Place, &str),
+) -> Result<()> {
     for name in files::list(folder)?.files {
         let shard = name.strip_prefix(base).and_then(|rest| rest.strip_suffix(".jsonl"));
         let Some(shard) = shard.filter(|_| !files::is_copy(&folder.join(&name))) else {
@@ -217,9 +230,7 @@ fn read<T: DeserializeOwned>(folder: &Path, base: &str, hint: &str) -> Result<Ve
         let mut seen = HashSet::new();
         let lines = Place::each_of(shard).zip(text.lines()).filter(|(_, row)| row.contains(hint));
         let lines = lines.filter(|(_, row)| !row.contains("\"id\":") || seen.insert(*row));
-        rows.extend(
-            lines.filter_map(|(place, row)| Some((place, serde_json::from_str(row).ok()?))),
-        );
+        lines.for_each(|(place, row)| visit(place, row));
     }
-    Ok(rows)
+    Ok(())
 }

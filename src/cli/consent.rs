@@ -207,11 +207,21 @@ pub fn reply(context: &Context, outcome: &Outcome<impl Serialize>) -> Reply {
 
 /// Like [`reply`], and shows this much of the plan.
 pub fn reply_in(detail: Detail, context: &Context, outcome: &Outcome<impl Serialize>) -> Reply {
+    let Outcome { preview, details, ending } = outcome;
+    render(detail, context, preview, ending, json!(details))
+}
+
+fn render(
+    detail: Detail,
+    context: &Context,
+    preview: &Preview,
+    ending: &Ending,
+    details: Value,
+) -> Reply {
     let (plan, more) = match detail {
         Detail::Whole => (plan as fn(&Preview) -> String, ""),
         Detail::Brief => (brief_plan as _, ", or --diff for the changes"),
     };
-    let Outcome { preview, ending, .. } = outcome;
     let summary = &preview.summary;
     let text = match ending {
         Ending::Previewed | Ending::Unchanged if !preview.changed => {
@@ -245,7 +255,7 @@ pub fn reply_in(detail: Detail, context: &Context, outcome: &Outcome<impl Serial
         }
     };
     let exit = if let Ending::Declined { exit } = ending { *exit } else { 0 };
-    Reply::new(&envelope(outcome), text).exiting(exit)
+    Reply::new(&envelope(preview, ending, details), text).exiting(exit)
 }
 
 fn written(context: &Context, file: &Written) -> String {
@@ -259,7 +269,7 @@ fn written(context: &Context, file: &Written) -> String {
 
 /// The outcome as JSON. `destination`, `before`, `after` and `backup` repeat the first file, as the
 /// TypeScript o2b's envelopes have them.
-fn envelope(Outcome { preview, details, ending }: &Outcome<impl Serialize>) -> Value {
+fn envelope(preview: &Preview, ending: &Ending, details: Value) -> Value {
     let first = preview.files.first();
     let mut envelope = match ending {
         Ending::Written { consent, receipt, files } => json!({
@@ -281,7 +291,7 @@ fn envelope(Outcome { preview, details, ending }: &Outcome<impl Serialize>) -> V
         }),
     };
     envelope["destination"] = json!(first.map(|file| &file.path));
-    for part in [json!(preview), json!(details)] {
+    for part in [json!(preview), details] {
         for (key, value) in part.as_object().into_iter().flatten() {
             envelope[key] = value.clone();
         }

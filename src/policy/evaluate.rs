@@ -159,22 +159,25 @@ impl Policy {
         let script_facts = rhai::serde::to_dynamic(&facts).expect("facts are plain data");
         self.evaluator.anchor(facts.anchors());
         let rule = self.first_match(D::NAME, script_facts, &mut self.scope.borrow_mut())?;
-        debug!(target: SUBJECTS, subject, policy_rule = rule.id, file = rule.place.source.name, then = %rule.then, "{}.{}", self.spec.name, D::NAME);
+        self.note(D::NAME, subject, rule, &|| json!(facts));
+        let outcome =
+            D::Outcome::deserialize(&rule.then).map_err(|cause| unfit_outcome(rule, &cause))?;
+        Ok(Decided { outcome, rule, policy: self, facts })
+    }
+
+    /// Puts a question and its answer into the debug output, and into the recording if one runs.
+    fn note(&self, decision: &str, subject: &str, rule: &PolicyRule, facts: &dyn Fn() -> Value) {
+        debug!(target: SUBJECTS, subject, policy_rule = rule.id, file = rule.place.source.name, then = %rule.then, "{}.{decision}", self.spec.name);
         if let Some(asked) = self.asked.borrow_mut().as_mut() {
             asked.push(Asked {
-                decision: D::NAME.to_owned(),
+                decision: decision.to_owned(),
                 subject: subject.to_owned(),
-                facts: json!(facts),
+                facts: facts(),
                 rule: rule.id.clone(),
                 outcome: rule.then.clone(),
                 is_overruled: false,
             });
         }
-        let outcome = D::Outcome::deserialize(&rule.then).map_err(|cause| {
-            let help = "see `o2b policy schema` for the outcome's types";
-            Problem::new(ProblemCode::Schema, &rule.place.join("then"), cause.to_string(), help)
-        })?;
-        Ok(Decided { outcome, rule, policy: self, facts })
     }
 
     /// Decides on JSON facts, such as a test's, and tells how. `facts` are laid over the decision's
@@ -247,4 +250,10 @@ fn scope_with(params: Dynamic) -> Scope<'static> {
     let mut scope = Scope::new();
     scope.push_constant_dynamic("params", params);
     scope
+}
+
+/// The problem of a `then` that the schema admits and the outcome's type does not.
+fn unfit_outcome(rule: &PolicyRule, cause: &serde_json::Error) -> Problem {
+    let help = "see `o2b policy schema` for the outcome's types";
+    Problem::new(ProblemCode::Schema, &rule.place.join("then"), cause.to_string(), help)
 }

@@ -6,7 +6,7 @@
 
 use itertools::Itertools;
 use schemars::JsonSchema;
-use schemars::generate::SchemaSettings;
+use schemars::generate::{SchemaGenerator, SchemaSettings};
 use serde_json::{Map, Value, json};
 
 use super::{DecisionSpec, Spec};
@@ -16,28 +16,37 @@ const ID_PATTERN: &str = "^[A-Za-z0-9][A-Za-z0-9_.-]*$";
 
 /// The flat schema of one type.
 pub fn of<T: JsonSchema>() -> Value {
-    let mut schema = inlined::<T>();
-    each_schema(&mut schema, &mut flatten);
-    schema
+    flattened(inlined::<T>())
 }
 
 /// For an enum with data: the name, the doc comment and the flat schema of each variant.
 pub fn of_variants<T: JsonSchema>() -> Vec<(String, Option<String>, Value)> {
-    let whole = inlined::<T>();
+    variants(&inlined::<T>())
+}
+
+fn variants(whole: &Value) -> Vec<(String, Option<String>, Value)> {
     let variants = whole["oneOf"].as_array().into_iter().flatten().filter_map(|variant| {
-        let (name, mut schema) = variant["properties"].as_object()?.clone().into_iter().next()?;
-        each_schema(&mut schema, &mut flatten);
-        Some((name, variant["description"].as_str().map(str::to_owned), schema))
+        let (name, schema) = variant["properties"].as_object()?.clone().into_iter().next()?;
+        Some((name, variant["description"].as_str().map(str::to_owned), flattened(schema)))
     });
     variants.collect()
 }
 
 fn inlined<T: JsonSchema>() -> Value {
+    inlining_generator().into_root_schema_for::<T>().to_value()
+}
+
+fn inlining_generator() -> SchemaGenerator {
     let settings = SchemaSettings::draft2020_12().with(|settings| {
         settings.inline_subschemas = true;
         settings.meta_schema = None;
     });
-    settings.into_generator().into_root_schema_for::<T>().to_value()
+    settings.into_generator()
+}
+
+fn flattened(mut schema: Value) -> Value {
+    each_schema(&mut schema, &mut flatten);
+    schema
 }
 
 /// Visits `schema` and the schemas inside it, innermost first.

@@ -41,7 +41,8 @@ pub fn read_all(
 ) -> Result<Vec<Found>> {
     let mut found = if path.is_dir() {
         let read = transcripts_under(path)?.into_iter().map(|file| read(&file, format));
-        read.filter_map(|found| found.map_err(|error| warnings.push(error.message)).ok()).collect()
+        read.filter_map(|found| found.map_err(|error| warnings.push(error.to_string())).ok())
+            .collect()
     } else {
         vec![read(path, format)?]
     };
@@ -138,7 +139,8 @@ pub fn read(path: &Path, format: Option<Format>) -> Result<Found> {
 /// The start of a transcript, as far as it takes to tell the folder that the session ran in.
 pub fn read_opening(path: &Path) -> Option<Found> {
     OPENING_BYTES.into_iter().find_map(|bytes| {
-        let (format, transcript) = transcript::read(open(path).ok()?.take(bytes), path).ok()??;
+        let (format, transcript) =
+            transcript::read(&mut open(path).ok()?.take(bytes), path).ok()??;
         let mut opening = Transcript::default();
         opening.cwd = Some(transcript.cwd?);
         opening.remote = transcript.remote;
@@ -155,7 +157,7 @@ pub fn read_from(path: &Path, from: u64) -> Option<(Transcript, u64)> {
     file.seek(SeekFrom::Start(start))
         .and_then(|_| file.take(MAX_TAIL_BYTES).read_to_end(&mut bytes))
         .ok()?;
-    let (_, transcript) = transcript::read(bytes.as_slice(), path).ok()??;
+    let (_, transcript) = transcript::read(&mut bytes.as_slice(), path).ok()??;
     let whole = bytes.iter().rposition(|byte| *byte == b'\n').map_or(0, |last| last + 1);
     Some((transcript, start + whole as u64))
 }

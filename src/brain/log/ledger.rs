@@ -8,6 +8,7 @@ use std::cell::LazyCell;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use chrono::NaiveDate;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -144,7 +145,7 @@ impl Records {
         let mut ledger = Ledger { sight, ..Ledger::default() };
         // These count only if their run has not been rolled back, which a later event tells.
         let mut revocable = Vec::new();
-        ledger.damage = self.read_log(.., |event| {
+        ledger.damage = self.read_log(NaiveDate::MIN..=NaiveDate::MAX, &mut |event| {
             ledger.enter(&event);
             let kinds = [
                 Kind::Merge,

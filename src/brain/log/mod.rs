@@ -9,7 +9,7 @@ mod event;
 mod ledger;
 
 use std::collections::{BTreeMap, HashSet};
-use std::ops::RangeBounds;
+use std::ops::RangeInclusive;
 
 use chrono::NaiveDate;
 use serde_json::Value;
@@ -32,8 +32,8 @@ impl Records {
     /// memory at once. Returns what had to be skipped.
     pub(in crate::brain) fn read_log(
         &self,
-        days: impl RangeBounds<NaiveDate>,
-        mut visit: impl FnMut(Event),
+        days: RangeInclusive<NaiveDate>,
+        visit: &mut dyn FnMut(Event),
     ) -> Result<Vec<Damage>> {
         let _step = debug_span!("read_log").entered();
         let mut damage = Vec::new();
@@ -58,7 +58,7 @@ impl Records {
                 damage.extend(self.read_shard(&relative, date, &mut add)?);
             }
             events.sort_by_key(|event| event.ts);
-            events.into_iter().for_each(&mut visit);
+            events.into_iter().for_each(&mut *visit);
         }
         Ok(damage)
     }

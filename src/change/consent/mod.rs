@@ -135,7 +135,7 @@ impl<'a> Ladder<'a> {
         let preview = proposal.preview(self.context, self.vault);
         let ending = match self.seek(request, &proposal, &preview)? {
             Ok(_) if !preview.changed => Ending::Unchanged,
-            Ok(consent) => self.write(consent, &preview.digest, || Ok(derive(&self.device)?.0))?,
+            Ok(consent) => self.write(consent, &preview.digest, &|| Ok(derive(&self.device)?.0))?,
             Err(ending) => ending,
         };
         Ok(Outcome { preview, details, ending })
@@ -208,7 +208,7 @@ impl<'a> Ladder<'a> {
         &self,
         consent: Consent,
         agreed: &str,
-        derive: impl Fn() -> Result<Proposal>,
+        derive: &dyn Fn() -> Result<Proposal>,
     ) -> Result<Ending> {
         let Self { context, vault, .. } = *self;
         let writer = Writer::open(context, vault)?;

@@ -150,12 +150,12 @@ impl Format {
 /// Reads the transcript at `path` from `input`, one row at a time. The first row that shows a format
 /// decides it, and without any this is no transcript. A row that does not parse goes to `bad_lines`,
 /// and costs no other.
-pub fn read(mut input: impl BufRead, path: &Path) -> io::Result<Option<(Format, Transcript)>> {
+pub fn read(input: &mut dyn BufRead, path: &Path) -> io::Result<Option<(Format, Transcript)>> {
     let mut bad_lines = Vec::new();
     let mut failure = Ok(());
     let mut bytes = Vec::new();
     let lines = (1..).map_while(|line| {
-        let has_row = read_row(&mut input, &mut bytes).unwrap_or_else(|error| {
+        let has_row = read_row(input, &mut bytes).unwrap_or_else(|error| {
             failure = Err(error);
             false
         });
@@ -182,7 +182,7 @@ pub fn read(mut input: impl BufRead, path: &Path) -> io::Result<Option<(Format, 
 }
 
 /// Reads the next line into `bytes`, or of a longer one just enough to refuse it. False at the end.
-fn read_row(input: &mut impl BufRead, bytes: &mut Vec<u8>) -> io::Result<bool> {
+fn read_row(input: &mut dyn BufRead, bytes: &mut Vec<u8>) -> io::Result<bool> {
     bytes.clear();
     let length = input.take(MAX_ROW_BYTES as u64 + 1).read_until(b'\n', bytes)?;
     if length > MAX_ROW_BYTES && !bytes.ends_with(b"\n") {
