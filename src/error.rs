@@ -4,6 +4,7 @@
 //! door words it for its own caller.
 
 use std::io;
+use std::ops::{Deref, DerefMut};
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
@@ -55,9 +56,15 @@ pub enum Code {
 }
 
 /// A failure, as the caller is told of it.
+///
+/// It is one pointer wide, which keeps each `Result`, and the code of each `?`, small.
 #[derive(Debug, Serialize, thiserror::Error)]
-#[error("{message}")]
-pub struct Error {
+#[error("{}", .0.message)]
+pub struct Error(Box<Details>);
+
+/// What an [`Error`] says. It dereferences to this.
+#[derive(Debug, Serialize)]
+pub struct Details {
     pub code: Code,
     #[serde(rename = "error")]
     pub message: String,
@@ -76,7 +83,7 @@ impl Error {
     /// An error with no help yet. A very long message is shortened.
     pub fn new(code: Code, message: impl Into<String>) -> Self {
         let message = line::shorten(&message.into(), MAX_MESSAGE_CHARS);
-        Self { code, message, help: None, problems: Vec::new(), file: None }
+        Self(Box::new(Details { code, message, help: None, problems: Vec::new(), file: None }))
     }
 
     /// An error in an argument: [`Code::InvalidInput`].
@@ -85,13 +92,15 @@ impl Error {
     }
 
     /// Adds what the caller can do about it, in place of any earlier help.
-    pub fn help(self, help: impl Into<String>) -> Self {
-        Self { help: Some(help.into()), ..self }
+    pub fn help(mut self, help: impl Into<String>) -> Self {
+        self.help = Some(help.into());
+        self
     }
 
     /// Names the file that a person must mend.
-    pub fn in_file(self, file: &Path) -> Self {
-        Self { file: Some(file.to_owned()), ..self }
+    pub fn in_file(mut self, file: &Path) -> Self {
+        self.file = Some(file.to_owned());
+        self
     }
 
     /// For `map_err`: "cannot `verb` `path`", and the system's reason.
@@ -100,13 +109,28 @@ impl Error {
     }
 }
 
+impl Deref for Error {
+    type Target = Details;
+
+    fn deref(&self) -> &Details {
+        &self.0
+    }
+}
+
+impl DerefMut for Error {
+    fn deref_mut(&mut self) -> &mut Details {
+        &mut self.0
+    }
+}
+
 impl From<Vec<Problem>> for Error {
     fn from(mut problems: Vec<Problem>) -> Self {
         problems.retain(Problem::is_error);
         let first = problems.first().map(Problem::summary).unwrap_or_default();
-        let error = Self::new(Code::InvalidPolicy, first)
+        let mut error = Self::new(Code::InvalidPolicy, first)
             .help("mend the file, then check it with `o2b policy lint`");
-        Self { problems, ..error }
+        error.problems = problems;
+        error
     }
 }
 

@@ -173,9 +173,10 @@ fn read_facts(context: &Context, path: &Path) -> Result<Arc<Source>> {
 
 /// Checks the facts in `source` against the decision's schema, and traces them.
 fn on_facts(policy: &Policy, decision: &DecisionSpec, source: &Arc<Source>) -> Result<Answer> {
-    let misfit = |problems: Vec<Problem>| Error {
-        code: Code::InvalidInput,
-        ..Error::from(problems).help("`o2b policy reference` lists each decision's facts")
+    let misfit = |problems: Vec<Problem>| {
+        let mut error = Error::from(problems);
+        error.code = Code::InvalidInput;
+        error.help("`o2b policy reference` lists each decision's facts")
     };
     let facts = source.content().map_err(|flaw| misfit(vec![Problem::unreadable(source, flaw)]))?;
     let problems = policy::check_value((decision.facts_schema)(), facts, &source.root());

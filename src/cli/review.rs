@@ -145,8 +145,8 @@ impl Sitting<'_> {
                 _ => break,
             };
             // One answer that is refused must not end the sitting.
-            if let Err(Error { message, help, .. }) = outcome {
-                warn(&[message].into_iter().chain(help).join("; "));
+            if let Err(error) = outcome {
+                warn(&[&error.message].into_iter().chain(&error.help).join("; "));
             }
             items = self.gather()?;
         }

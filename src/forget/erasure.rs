@@ -181,15 +181,12 @@ impl Erasure {
             self.sessions.push(name.to_owned());
             of_session
         } else {
-            let rule = brain.find(brain.rules()?, name).map_err(|error| match error.code {
-                Code::NotFound => Error {
-                    message: format!(
-                        "no rule, signal or session is called `{}`",
-                        line::brief(name, 80)
-                    ),
-                    ..error
-                },
-                _ => error,
+            let rule = brain.find(brain.rules()?, name).map_err(|mut error| {
+                if error.code == Code::NotFound {
+                    error.message =
+                        format!("no rule, signal or session is called `{}`", line::brief(name, 80));
+                }
+                error
             })?;
             self.subject = "a rule".to_owned();
             stored.records.iter().filter(|record| record.id == rule.id).collect()

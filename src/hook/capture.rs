@@ -11,7 +11,7 @@ use crate::brain::signal::NewSignal;
 use crate::brain::{Brain, input, marker};
 use crate::env::activity::Deed;
 use crate::env::background;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::hosts::call::Call;
 use crate::learning::feedback;
 use crate::learning::nominations::{self, Nomination};
@@ -161,16 +161,17 @@ fn record_outright(exchange: &Exchange<'_>, wish: Option<Wish<'_>>, typed: &str)
     let (remembered, markers) = match Brain::open(&exchange.context) {
         Ok(mut brain) => {
             let remembered = wish.map(|wish| {
-                prompt::remember(&mut brain, &wish, &session).map_err(|error| error.message)
+                prompt::remember(&mut brain, &wish, &session).map_err(|error| error.to_string())
             });
             let markers = may_hold_markers.then(|| {
                 prompt::capture(&mut brain, typed, &session)
-                    .unwrap_or_else(|error| vec![Err(error.message)])
+                    .unwrap_or_else(|error| vec![Err(error.to_string())])
             });
             (remembered, markers)
         }
         // The user believes that their words are recorded, so they must hear why not.
-        Err(Error { message, .. }) => {
+        Err(error) => {
+            let message = error.to_string();
             (wish.map(|_| Err(message.clone())), may_hold_markers.then(|| vec![Err(message)]))
         }
     };

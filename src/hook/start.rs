@@ -7,7 +7,7 @@ use tracing::debug;
 use super::exchange::{Exchange, Reply};
 use crate::brain::Brain;
 use crate::env::activity::Deed;
-use crate::error::{Code, Error, Result};
+use crate::error::{Code, Result};
 use crate::guard;
 use crate::guard::approvals::{self, Approvals};
 use crate::hosts::links;
@@ -68,7 +68,8 @@ pub fn active_inject(exchange: &Exchange<'_>) -> Result<Option<Reply>> {
         Err(error) if error.code == Code::NoVault && !exchange.expects_vault() => {
             return Err(error);
         }
-        Err(Error { message, .. }) => {
+        Err(error) => {
+            let message = &error.message;
             debug!(error = message, "no rules");
             for_the_user(&format!(
                 "o2b could not load their rules: {message}. `o2b doctor` says what to do."

@@ -155,12 +155,12 @@ fn state(
         Ok(None) => return Ok(State::NotInstalled),
         // Nothing of ours has changed, so see what writing it again would do.
         Ok(Some(drift)) if drift.is_empty() => {
-            draft.claim(purpose, host).err().map(|error| error.message).into_iter().collect()
+            draft.claim(purpose, host).err().map(|error| error.to_string()).into_iter().collect()
         }
         Ok(Some(drift)) => drift,
         Err(error) => {
-            *unreadable = error.file;
-            vec![error.message]
+            *unreadable = error.file.clone();
+            vec![error.to_string()]
         }
     };
     if !drift.is_empty() {

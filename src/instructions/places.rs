@@ -268,7 +268,7 @@ impl<'a> Finder<'a> {
                 .push(format!("{shown} is not read, since it lies outside the repository"));
             return Ok(());
         };
-        let read = TextFile::read(&real, MAX_BYTES).map_err(|error| error.message);
+        let read = TextFile::read(&real, MAX_BYTES).map_err(|error| error.to_string());
         let text = match read.and_then(|file| file.map_err(|flaw| flaw.to_string())) {
             Ok(file) => file.text,
             Err(cause) => {

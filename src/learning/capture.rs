@@ -255,7 +255,7 @@ impl Scan<'_> {
     fn note(&mut self, path: &Path) -> Result<()> {
         let name = self.brain.vault.relative(path);
         let read = TextFile::read(path, MAX_NOTE_BYTES);
-        let note = match read.unwrap_or_else(|error| Err(Flaw::whole(error.message))) {
+        let note = match read.unwrap_or_else(|error| Err(Flaw::whole(error.to_string()))) {
             Ok(note) => note,
             Err(flaw) => {
                 self.response.errors.push(Damage::from_flaw(name, &flaw));
@@ -273,7 +273,8 @@ impl Scan<'_> {
             let checked = found.map_err(|flaw| (flaw.line, flaw.message));
             match checked.and_then(|marker| {
                 Ok((
-                    self.record(&marker, &name).map_err(|error| (marker.line, error.message))?,
+                    self.record(&marker, &name)
+                        .map_err(|error| (marker.line, error.to_string()))?,
                     marker,
                 ))
             }) {

@@ -149,7 +149,7 @@ fn graded(book: &LessonBook<'_>) -> Result<Check> {
                 why: [vec![derived.why], derived.leaving].concat().join(" "),
             })),
             Err(error) if error.code == Code::InvalidPolicy => return Err(error),
-            Err(error) => unreadable.push(error.message),
+            Err(error) => unreadable.push(error.to_string()),
         }
     }
     unreadable.dedup();

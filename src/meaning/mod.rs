@@ -77,7 +77,7 @@ impl Installed {
             Wish::Auto => first_present(context, &policy).ok_or(Status::NotInstalled)?,
             Wish::Named(name) => {
                 let model = policy::find(&policy, &name);
-                (name, model.map_err(|error| Status::Unusable { why: error.message })?)
+                (name, model.map_err(|error| Status::Unusable { why: error.to_string() })?)
             }
         };
         let parts = hub::parts(context, &model);
@@ -120,7 +120,7 @@ impl Installed {
 pub fn status(context: &Context) -> Status {
     let try_out = |installed: Installed| match installed.load() {
         Ok(_) => Status::Ready { model: installed.name },
-        Err(error) => Status::Unusable { why: error.message },
+        Err(error) => Status::Unusable { why: error.to_string() },
     };
     Installed::choose(context).map_or_else(|status| status, try_out)
 }

@@ -76,7 +76,7 @@ pub fn check(brain: &Brain<'_>, ping: bool) -> Result<Checked> {
     let policy = brain.context.policy(Some(&brain.context.vault()?), &SPEC)?;
     let params = policy.params::<Params>();
     let mut resolved = Resolved::new(brain, &policy)?;
-    resolved.warnings.extend(Store::read(brain.context).err().map(|error| error.message));
+    resolved.warnings.extend(Store::read(brain.context).err().map(|error| error.to_string()));
     let presets = policy
         .rows::<Preset>()
         .into_iter()

@@ -75,7 +75,7 @@ pub fn run(brain: &mut Brain<'_>) -> Result<()> {
         brain.unlock();
         task(brain)
     });
-    let errors = outcomes.into_iter().filter_map(|outcome| Some(outcome.err()?.message));
+    let errors = outcomes.into_iter().filter_map(|outcome| Some(outcome.err()?.to_string()));
     let errors = errors.dedup().collect();
     memo.put(&LastRun { at: context.now(), errors });
     Ok(())

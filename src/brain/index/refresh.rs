@@ -164,7 +164,9 @@ impl Suspect<'_> {
         let path = &self.file.path;
         let bytes = match Kind::from_path(path) {
             Kind::Session => Ok(turn::read_segment(&records.vault.root, path).ok()),
-            _ => files::read(&records.path(path), MAX_NOTE_BYTES).map_err(|error| error.message),
+            _ => {
+                files::read(&records.path(path), MAX_NOTE_BYTES).map_err(|error| error.to_string())
+            }
         };
         let seconds =
             self.file.modified.and_then(|at| at.duration_since(SystemTime::UNIX_EPOCH).ok());

@@ -190,7 +190,7 @@ impl<'a> Draft<'a> {
     pub fn unless_damaged<T>(&mut self, outcome: Result<T>) -> Result<Option<T>> {
         match outcome {
             Err(error) if error.code == Code::Unreadable => {
-                self.warnings.push(error.message);
+                self.warnings.push(error.to_string());
                 Ok(None)
             }
             other => other.map(Some),

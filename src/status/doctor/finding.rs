@@ -82,9 +82,9 @@ impl Observation {
     /// names, or else is `command`, which shows more of why.
     pub fn from_error(code: Ailment, error: Error, command: impl Into<String>) -> Self {
         let command = error.file.as_deref().map_or(command.into(), edit);
-        Self::new(code, error.message, command)
+        Self::new(code, error.to_string(), command)
             .being(Condition::Unusable)
-            .help(error.help.unwrap_or_default())
+            .help(error.help.clone().unwrap_or_default())
     }
 
     /// Sets the condition, which the policy may weigh it by.

@@ -209,10 +209,10 @@ fn examine(brain: &Brain<'_>, request: &Request, audits: &mut Vec<Audit>) -> Vec
 }
 
 /// The observation that the Brain does not open, with the command that is most likely to help.
-fn unusable(context: &Context, error: Error) -> Observation {
+fn unusable(context: &Context, mut error: Error) -> Observation {
     let command = match (error.code, context.vault()) {
         (Code::NoVault, _) => {
-            let error = Error { help: None, ..error };
+            error.help = None;
             return Observation::from_error(Ailment::Config, error, "o2b setup");
         }
         (Code::UnsupportedVault, Ok(_)) => {

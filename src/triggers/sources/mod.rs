@@ -107,7 +107,7 @@ pub fn findings(
         match (find(&survey), brain.context.actor) {
             (Ok(found), _) => fired.extend(found),
             (Err(error), Actor::Operator) => {
-                failures.push(Failure { source, error: error.message })
+                failures.push(Failure { source, error: error.to_string() })
             }
             // The message may name and quote a file of any project.
             (Err(error), Actor::Agent) => {
