@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use itertools::Itertools;
-use serde_json::{Value, json};
+use serde_json::Value;
 use tracing::{debug, debug_span};
 
 use super::expression::{Evaluator, Type};
@@ -17,9 +17,7 @@ use super::file::{self, Param, RuleEntry};
 use super::layering::Merged;
 use super::moved::{self, Departures};
 use super::validate::{Checker, check_value};
-use super::{
-    Layer, ParamsSpec, Policy, Problem, ProblemCode, Role, Source, Spec, TableEntry, reach, schema,
-};
+use super::{Layer, Policy, Problem, ProblemCode, Role, Source, Spec, TableEntry, reach, schema};
 use crate::text::words;
 
 /// How many policy rules one file may hold.
@@ -315,7 +313,7 @@ impl Loader {
             _ if !is_usable(&problems) => None,
             Ok(params) => Some(Policy::new(spec, evaluator, merged, params)),
             Err(cause) => {
-                problems.push(misfit(&spec.params, &merged.params, &cause));
+                problems.push(misfit(&merged.params, cause));
                 None
             }
         };
@@ -328,16 +326,9 @@ impl Loader {
 }
 
 /// The problem of a param that the schema admits and its type does not, such as a number that is too large.
-fn misfit(spec: &ParamsSpec, params: &[Param], cause: &str) -> Problem {
-    let fails_alone = |param: &&Param| {
-        (spec.conform)(&json!({ &param.name: param.value })).is_err_and(|own| own == cause)
-    };
-    let param = params.iter().find(fails_alone).expect("each param is read by itself");
-    let message = format!("{}: {cause}", param.name);
-    Problem::new(
-        ProblemCode::Schema,
-        &param.place,
-        message,
-        "if it is a number, write a smaller one",
-    )
+fn misfit(params: &[Param], cause: String) -> Problem {
+    let name = cause.split([':', '.', '[']).next();
+    let param = params.iter().find(|param| Some(param.name.as_str()) == name);
+    let place = &param.expect("the cause starts with the path of a param").place;
+    Problem::new(ProblemCode::Schema, place, cause, "if it is a number, write a smaller one")
 }

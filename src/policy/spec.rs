@@ -163,7 +163,7 @@ fn conform_facts<D: Decision>(value: &Value, policy: &Policy) -> Result<Typed, S
 }
 
 fn read<T: DeserializeOwned>(value: &Value) -> Result<T, String> {
-    T::deserialize(value).map_err(|error| error.to_string())
+    serde_path_to_error::deserialize(value).map_err(|error| error.to_string())
 }
 
 impl Typed {
