@@ -60,11 +60,11 @@ pub enum Code {
 /// It is one pointer wide, which keeps each `Result`, and the code of each `?`, small.
 #[derive(Debug, Serialize, thiserror::Error)]
 #[error("{}", .0.message)]
-pub struct Error(Box<Details>);
+pub struct Error(Box<ErrorFields>);
 
-/// What an [`Error`] says. It dereferences to this.
+/// What an [`Error`] holds. Read them from the error itself, as in `error.code`.
 #[derive(Debug, Serialize)]
-pub struct Details {
+pub struct ErrorFields {
     pub code: Code,
     #[serde(rename = "error")]
     pub message: String,
@@ -83,7 +83,7 @@ impl Error {
     /// An error with no help yet. A very long message is shortened.
     pub fn new(code: Code, message: impl Into<String>) -> Self {
         let message = line::shorten(&message.into(), MAX_MESSAGE_CHARS);
-        Self(Box::new(Details { code, message, help: None, problems: Vec::new(), file: None }))
+        Self(Box::new(ErrorFields { code, message, help: None, problems: Vec::new(), file: None }))
     }
 
     /// An error in an argument: [`Code::InvalidInput`].
@@ -110,15 +110,15 @@ impl Error {
 }
 
 impl Deref for Error {
-    type Target = Details;
+    type Target = ErrorFields;
 
-    fn deref(&self) -> &Details {
+    fn deref(&self) -> &ErrorFields {
         &self.0
     }
 }
 
 impl DerefMut for Error {
-    fn deref_mut(&mut self) -> &mut Details {
+    fn deref_mut(&mut self) -> &mut ErrorFields {
         &mut self.0
     }
 }

@@ -78,7 +78,7 @@ impl<K: Ord + Serialize + DeserializeOwned> Walk<K> {
 }
 
 impl Walk<Value> {
-    /// [`Walk::start`], with the key left as the cursor has it.
+    /// [`Walk::start`], with the key left as the cursor has it, so that it is compiled once.
     fn untyped(list: &str, mut request: Value, default_limit: usize) -> Result<Self> {
         let mut take = |key| request.as_object_mut()?.remove(key).filter(|value| !value.is_null());
         let cursor = take("cursor");

@@ -213,7 +213,7 @@ fn read<T: DeserializeOwned>(folder: &Path, base: &str, hint: &str) -> Result<Ve
     Ok(rows)
 }
 
-/// Hands over the text of each row that [`read`] parses.
+/// Hands over the text of each row that [`read`] parses. It is not generic, so it is compiled once.
 fn each_row(
     folder: &Path,
     base: &str,

@@ -211,6 +211,7 @@ pub fn reply_in(detail: Detail, context: &Context, outcome: &Outcome<impl Serial
     render(detail, context, preview, ending, json!(details))
 }
 
+/// The part of a reply that is the same for any type of details, and so is compiled once.
 fn render(
     detail: Detail,
     context: &Context,

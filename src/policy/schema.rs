@@ -3,6 +3,8 @@
 //! [`of`] gives the schema of one type, and [`for_file`] assembles that of a whole policy file.
 //! Without `$ref`, `oneOf` or `anyOf`, a validation error points at one value, an editor completes
 //! enum values, and every MCP host accepts the schema.
+//!
+//! The generic functions are compiled for some two hundred types, so they only call plain ones.
 
 use itertools::Itertools;
 use schemars::JsonSchema;
