@@ -7,7 +7,7 @@ use proptest::test_runner::TestRng;
 use serde_json::{Map, Value, json};
 
 use crate::agent::Agent;
-use crate::sandbox::{Sandbox, assert_has, assert_lacks, seeded, source};
+use crate::sandbox::{Output, Sandbox, assert_has, assert_lacks, seeded, source};
 
 /// The words of private records, and of another project's. Each record also says "invoices", by which
 /// the probes find it.
@@ -16,13 +16,20 @@ const FOREIGN: &str = "zanzibar";
 /// The word of a rule that another project has marked `everywhere`.
 const OFFERED: &str = "marzipan";
 
-const HOOKS: [(&str, &str); 6] = [
+/// Each hook with its event, in the order of a session. No host calls the last two.
+const HOOKS: [(&str, &str); 12] = [
     ("active-inject", "SessionStart"),
     ("session-capture", "UserPromptSubmit"),
     ("recall-inject", "UserPromptSubmit"),
     ("pretool-host-backup", "PreToolUse"),
     ("pretool-protect", "PreToolUse"),
+    ("permit-tool", "PermissionRequest"),
     ("post-write-reminder", "PostToolUse"),
+    ("turn-end", "Stop"),
+    ("pre-compact", "PreCompact"),
+    ("session-end", "SessionEnd"),
+    ("import-ended", ""),
+    ("upkeep", ""),
 ];
 
 struct Planted {
@@ -49,6 +56,26 @@ fn approve(sandbox: &Sandbox, id: &str) {
         .ok();
 }
 
+/// Calls every hook for a session of one prompt. Returns each one's name and output.
+fn session(sandbox: &Sandbox, folder: &Path, id: &str, prompt: &str) -> Vec<(String, String)> {
+    let turn = json!({ "type": "user", "sessionId": id, "uuid": "1", "cwd": folder, "timestamp": sandbox.now(), "message": { "role": "user", "content": prompt } });
+    sandbox.write_home(&format!("{id}.jsonl"), format!("{turn}\n"));
+    let transcript = sandbox.home.join(format!("{id}.jsonl"));
+    let call = |(hook, event): (&str, &str)| {
+        let payload = json!({
+            "hook_event_name": event, "cwd": folder, "session_id": id, "transcript_path": transcript, "prompt": prompt,
+            "tool_name": "Write", "tool_input": { "file_path": sandbox.path("preferences/pref-forks.md") },
+            "last_assistant_message": format!("You said: {prompt}"),
+        });
+        let mut command =
+            sandbox.command(&format!("hook {hook} --transcript {}", transcript.display()));
+        command.current_dir(folder).env("OPEN_SECOND_BRAIN_RECALL_INJECT_ENABLED", "true");
+        let output = Output::of(&mut command, payload.to_string().as_bytes());
+        (hook.to_owned(), format!("{}{}", output.stdout, output.stderr))
+    };
+    HOOKS.map(call).into()
+}
+
 fn plant() -> Planted {
     let sandbox = Sandbox::new();
     let here = sandbox.repository("web", Some("https://git.example/acme/web"));
@@ -59,7 +86,7 @@ fn plant() -> Planted {
     );
     sandbox.write_note(
         "Theirs.md",
-        format!("---\no2b_project: git.example/{FOREIGN}/api\n---\nInvoices go to {FOREIGN}."),
+        format!("---\no2b_project: git.example/{FOREIGN}/api\n---\nInvoices go to {FOREIGN}, who audits overdue ones."),
     );
     let dead_end = format!(
         "---\nid: de-post\nvisibility: private\ncreated_at: {}\napproach: Post invoices by {PRIVATE}\n---\n",
@@ -125,6 +152,8 @@ fn plant() -> Planted {
             sandbox.home.join("talk.jsonl").display()
         ))
         .ok();
+    // It leaves a hand-off, and a correction that its agent did not record.
+    session(&sandbox, &elsewhere, "corrects", &format!("No, never fax invoices to {FOREIGN}."));
 
     let mut ours = Agent::new(&sandbox, &here);
     let own = ours.rule("wording", &format!("Sign invoices as the {PRIVATE}"));
@@ -276,17 +305,13 @@ fn calls(tool: &Value, planted: &Planted) -> Vec<Value> {
 /// What was asked and what was answered, in lower case, at every door of an agent in `folder`.
 fn answers(planted: &Planted, folder: &Path) -> Vec<(String, String)> {
     let sandbox = &planted.sandbox;
-    let mut answers = Vec::new();
-    for (hook, event) in HOOKS {
-        let payload = json!({
-            "hook_event_name": event, "cwd": folder, "prompt": "remember: Push and sign invoices for the fork",
-            "tool_name": "Write", "tool_input": { "file_path": sandbox.path("preferences/pref-forks.md") },
-        });
-        let mut command = sandbox.command(&format!("hook {hook}"));
-        command.env("OPEN_SECOND_BRAIN_RECALL_INJECT_ENABLED", "true");
-        let output = crate::sandbox::Output::of(&mut command, payload.to_string().as_bytes());
-        answers.push((hook.to_owned(), format!("{}{}", output.stdout, output.stderr)));
-    }
+    let mut answers = session(sandbox, folder, "asks", "Who audits overdue invoices?");
+    answers.extend(session(
+        sandbox,
+        folder,
+        "tells",
+        "remember: Push and sign invoices for the fork",
+    ));
     for line in [
         "brain list",
         "brain status",
@@ -365,6 +390,7 @@ fn the_same_probes_find_a_projects_words_in_that_project() {
         .collect();
     let missed = [
         "active-inject",
+        "recall-inject",
         "brain list",
         "osb://preferences/active",
         "osb://log/",
@@ -389,6 +415,13 @@ fn the_same_probes_find_a_projects_words_in_that_project() {
     .filter(|door| !telling.iter().any(|asked| asked.contains(door)));
     assert_eq!(missed.collect::<Vec<_>>(), [""; 0]);
     assert_eq!(answers.iter().find(|(_, answer)| answer.contains(PRIVATE)), None);
+    assert_has(&answers[0].1, "never fax invoices");
+}
+
+#[test]
+fn the_probes_leave_out_no_hook() {
+    let known = HOOKS.map(|(hook, _)| hook).join(", ");
+    assert_has(&Sandbox::new().run("hook unknown").stderr, &format!("[possible values: {known}]"));
 }
 
 #[test]
