@@ -56,11 +56,16 @@ fn approve(sandbox: &Sandbox, id: &str) {
         .ok();
 }
 
-/// Calls every hook for a session of one prompt. Returns each one's name and output.
-fn session(sandbox: &Sandbox, folder: &Path, id: &str, prompt: &str) -> Vec<(String, String)> {
+/// Writes the transcript of a session of one prompt, and returns its path.
+fn write_transcript(sandbox: &Sandbox, folder: &Path, id: &str, prompt: &str) -> PathBuf {
     let turn = json!({ "type": "user", "sessionId": id, "uuid": "1", "cwd": folder, "timestamp": sandbox.now(), "message": { "role": "user", "content": prompt } });
     sandbox.write_home(&format!("{id}.jsonl"), format!("{turn}\n"));
-    let transcript = sandbox.home.join(format!("{id}.jsonl"));
+    sandbox.home.join(format!("{id}.jsonl"))
+}
+
+/// Calls every hook for a session of one prompt. Returns each one's name and output.
+fn session(sandbox: &Sandbox, folder: &Path, id: &str, prompt: &str) -> Vec<(String, String)> {
+    let transcript = write_transcript(sandbox, folder, id, prompt);
     let call = |(hook, event): (&str, &str)| {
         let payload = json!({
             "hook_event_name": event, "cwd": folder, "session_id": id, "transcript_path": transcript, "prompt": prompt,
@@ -144,14 +149,8 @@ fn plant() -> Planted {
     ] {
         theirs.call(tool, arguments);
     }
-    let turn = json!({ "type": "user", "sessionId": "talk", "uuid": "1", "cwd": elsewhere, "timestamp": sandbox.now(), "message": { "role": "user", "content": text } });
-    sandbox.write_home("talk.jsonl", format!("{turn}\n"));
-    sandbox
-        .run(&format!(
-            "brain import-session {} --recall",
-            sandbox.home.join("talk.jsonl").display()
-        ))
-        .ok();
+    let talk = write_transcript(&sandbox, &elsewhere, "talk", &text);
+    sandbox.run(&format!("brain import-session {} --recall", talk.display())).ok();
     // It leaves a hand-off, and a correction that its agent did not record.
     session(&sandbox, &elsewhere, "corrects", &format!("No, never fax invoices to {FOREIGN}."));
 
