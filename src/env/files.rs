@@ -182,19 +182,26 @@ pub fn lexical(path: &Path) -> PathBuf {
 /// Every file under `folder`, in path order and without hidden ones. It goes into the folders that
 /// `enters` admits, and follows no link to one. A folder that does not exist is empty.
 pub fn walk(folder: &Path, enters: &dyn Fn(&Path) -> bool) -> Result<Vec<PathBuf>> {
+    let is_file = |entry: &DirEntry| !entry.path_is_symlink() || entry.path().is_file();
+    Ok(walk_with_links(folder, enters)?
+        .into_iter()
+        .filter(is_file)
+        .map(DirEntry::into_path)
+        .collect())
+}
+
+/// Like [`walk`], and also each link that leads to a folder, or nowhere.
+pub fn walk_with_links(folder: &Path, enters: &dyn Fn(&Path) -> bool) -> Result<Vec<DirEntry>> {
     let is_wanted = |entry: &DirEntry| {
         !is_hidden(entry.path()) && (!entry.file_type().is_dir() || enters(entry.path()))
     };
-    let mut paths = Vec::new();
+    let mut entries = Vec::new();
     for entry in
         WalkDir::new(folder).min_depth(1).sort_by_file_name().into_iter().filter_entry(is_wanted)
     {
         match entry {
-            Ok(entry)
-                if entry.file_type().is_file()
-                    || (entry.path_is_symlink() && entry.path().is_file()) =>
-            {
-                paths.push(entry.into_path())
+            Ok(entry) if entry.file_type().is_file() || entry.path_is_symlink() => {
+                entries.push(entry)
             }
             Err(error) if !error.io_error().is_some_and(is_absent) => {
                 return Err(Error::io("list", folder)(error.into()));
@@ -202,7 +209,7 @@ pub fn walk(folder: &Path, enters: &dyn Fn(&Path) -> bool) -> Result<Vec<PathBuf
             _ => {}
         }
     }
-    Ok(paths)
+    Ok(entries)
 }
 
 /// Whatever is directly in `folder` and not hidden, be it a link to anything or to nothing.

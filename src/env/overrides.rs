@@ -422,11 +422,17 @@ pub fn format_of(path: &Path) -> Option<Format> {
 /// in it is followed, since that is how a team's checkout gets there. One that leads nowhere is
 /// listed too, so that it is reported.
 pub fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
-    let mut paths = files::walk(folder, &|_| true)?;
-    let (links, dangling): (Vec<_>, Vec<_>) =
-        files::children(folder).filter(|path| path.is_symlink()).partition(|path| path.exists());
-    for link in links.iter().filter(|path| path.is_dir()) {
-        paths.extend(files::walk(link, &|_| true)?);
+    let mut paths = Vec::new();
+    let mut dangling = Vec::new();
+    for entry in files::walk_with_links(folder, &|_| true)? {
+        let path = entry.path();
+        if !entry.path_is_symlink() || path.is_file() {
+            paths.push(entry.into_path());
+        } else if entry.depth() == 1 && path.is_dir() {
+            paths.extend(files::walk(path, &|_| true)?);
+        } else if entry.depth() == 1 && !path.exists() {
+            dangling.push(entry.into_path());
+        }
     }
     paths.retain(|path| {
         format_of(path).is_some() && !files::is_conflict_copy(&path.to_string_lossy())

@@ -342,9 +342,9 @@ fn breaches<'s>(
         .filter(|(_, rule)| started.elapsed() > GLANCE || seen.may_add_text_against(&rule.check))
         .map(|(index, rule)| (index, rule.clone()))
         .collect_vec();
-    let (sender, answers) = mpsc::channel();
     // Most edits lack the words of every pattern, and so wait for no thread.
-    if !slow.is_empty() {
+    let answers = (!slow.is_empty()).then(|| {
+        let (sender, answers) = mpsc::channel();
         let seen = Arc::clone(seen);
         thread::spawn(move || {
             let find = |rule: Standing| {
@@ -357,9 +357,10 @@ fn breaches<'s>(
                 .filter_map(|(index, rule)| Some((index, find(rule)?)))
                 .try_for_each(|found| sender.send(found))
         });
-    }
+        answers
+    });
     let in_time = iter::from_fn(move || {
-        answers.recv_timeout(PATIENCE.saturating_sub(started.elapsed())).ok()
+        answers.as_ref()?.recv_timeout(PATIENCE.saturating_sub(started.elapsed())).ok()
     });
     let at_once = standing.iter().filter_map(move |rule| {
         let find =

@@ -15,6 +15,7 @@ mod start;
 
 use std::ffi::OsString;
 use std::io::{self, BufRead, IsTerminal, Read, Write};
+use std::mem::ManuallyDrop;
 use std::panic;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -135,6 +136,8 @@ fn answer(args: &Args) -> Result<()> {
         debug!("no reply: the host called at another moment than this hook is for");
         return Ok(());
     };
+    // It is never dropped: the process is about to end, and the host is waiting.
+    let exchange = ManuallyDrop::new(exchange);
     let reply = answer(&exchange)?;
     debug!(host = args.host, folder = ?exchange.context.cwd, characters = reply.as_ref().map_or(0, |reply| reply.text.chars().count()), "replied");
     reply.iter().for_each(|reply| exchange.reply(reply));

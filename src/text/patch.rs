@@ -42,8 +42,8 @@ pub fn new_lines<'t>(
 fn novelty<'t>(old: impl Iterator<Item = &'t str>) -> impl FnMut(&'t str) -> bool {
     let mut left = old.map(str::trim).counts();
     move |row| {
-        let count = left.entry(row.trim()).or_default();
-        std::mem::replace(count, count.saturating_sub(1)) == 0
+        left.get_mut(row.trim())
+            .is_none_or(|count| std::mem::replace(count, count.saturating_sub(1)) == 0)
     }
 }
 
