@@ -132,7 +132,7 @@ pub fn run(arguments: &[OsString]) -> ExitCode {
         return ExitCode::SUCCESS;
     }
     // The process ends with this function, and freeing the definition takes as long as building it.
-    let mut chosen = ManuallyDrop::new(Cli::command());
+    let mut chosen = ManuallyDrop::new(with_given_options(arguments));
     let parsed = chosen.try_get_matches_from_mut(arguments).or_else(|first| {
         if first.kind() == ErrorKind::DisplayVersion {
             return Err(first);
@@ -170,6 +170,17 @@ pub fn run(arguments: &[OsString]) -> ExitCode {
         }
         Err(usage) => with_brain_suggested(usage).exit(),
     }
+}
+
+/// The definition in which only the options that `arguments` may give are global. Clap copies each
+/// global one into every command, which takes a tenth of a short run.
+fn with_given_options(arguments: &[OsString]) -> clap::Command {
+    Cli::command().mut_args(|option| {
+        let flag = format!("--{}", option.get_long().unwrap_or_default());
+        let is_given =
+            arguments.iter().any(|word| word.as_encoded_bytes().starts_with(flag.as_bytes()));
+        option.global(is_given)
+    })
 }
 
 /// The command line as `o2b` would have it, whichever of its names the program was called by.

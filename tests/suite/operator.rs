@@ -77,6 +77,19 @@ fn the_vault_is_found_by_flag_environment_pointer_profile_and_config() {
 }
 
 #[test]
+fn a_global_option_counts_before_between_and_after_the_verbs() {
+    let sandbox = Sandbox::new();
+    for option in ["--vault nowhere", "--vault=nowhere"] {
+        for line in ["# brain trigger list", "brain # trigger list", "brain trigger list #"] {
+            let line = line.replace('#', &format!("{option} --json"));
+            let reply: Value = serde_json::from_str(&sandbox.run(&line).fails(1)).unwrap();
+            assert_has(&reply.to_string(), "nowhere has no Brain folder");
+        }
+    }
+    assert_has(&sandbox.run("brain trigger list --help").ok(), "--as-agent");
+}
+
+#[test]
 fn a_taught_rule_holds_at_once_and_for_good() {
     let sandbox = Sandbox::new();
     let ferry = sandbox.repository("ferry", None);
