@@ -92,6 +92,12 @@ fn parse(name: &str, path: &Path) -> Result<String, Box<dyn Error>> {
             rows += &format!("ParsedRow {{ table: {table:?}, id: {id:?}, json: {json:?} }},");
         }
     }
+    let decisions = policy.shift_remove("rules").unwrap_or_default();
+    let mut rules = String::new();
+    for (decision, own_rules) in decisions.as_object().into_iter().flatten() {
+        let json = own_rules.to_string();
+        rules += &format!("ParsedRules {{ decision: {decision:?}, json: {json:?} }},");
+    }
     let json = serde_json::to_string(&policy)?;
-    Ok(format!("Parsed {{ json: {json:?}, rows: &[{rows}] }}"))
+    Ok(format!("Parsed {{ json: {json:?}, rows: &[{rows}], rules: &[{rules}] }}"))
 }

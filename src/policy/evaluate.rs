@@ -4,7 +4,7 @@
 //! pass facts as JSON to [`Policy::trace`], or an earlier [`Asked`] to [`Policy::replay`], and get
 //! a [`Trace`]. All three run the same loop, so what a test shows is what production does.
 
-use std::cell::RefCell;
+use std::cell::{LazyCell, RefCell};
 
 use rhai::{Dynamic, Scope};
 use serde::de::DeserializeOwned;
@@ -104,7 +104,8 @@ impl Policy {
 
     /// The policy rules of `decision`, in the order in which they are tried.
     pub fn rules(&self, decision: &str) -> &[PolicyRule] {
-        self.merged.rules.get(decision).map_or(&[], Vec::as_slice)
+        let deferred = || self.merged.deferred.get(decision).map(LazyCell::force);
+        self.merged.rules.get(decision).or_else(deferred).map_or(&[], Vec::as_slice)
     }
 
     /// The rows of one table with their ids, in the order in which they were first named.

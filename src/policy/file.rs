@@ -171,13 +171,13 @@ pub(super) fn misspelt_settings(
     misspelt.collect()
 }
 
-/// The file's policy rules, decision by decision, each in the order written.
-pub(super) fn rules(spec: &Spec, source: &Arc<Source>, content: &Value) -> Vec<RuleEntry> {
+/// The file's policy rules for each of `decisions` in turn, in the order written.
+pub(super) fn rules(decisions: &[&'static DecisionSpec], source: &Arc<Source>) -> Vec<RuleEntry> {
     let mut entries = Vec::new();
-    for decision in spec.decisions {
+    for decision in decisions {
+        let Some(written) = source.rules(decision.name) else { continue };
         let list = source.root().join("rules").join(decision.name);
-        let written = content["rules"][decision.name].as_array().into_iter().flatten();
-        for (index, rule) in written.enumerate() {
+        for (index, rule) in written.as_array().into_iter().flatten().enumerate() {
             let text = |key: &str| rule[key].as_str().map(str::to_owned);
             entries.push(RuleEntry {
                 decision,

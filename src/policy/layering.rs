@@ -4,6 +4,7 @@
 //! a row replaces single fields. A policy rule replaces the one with its id; an override's new one
 //! goes first, unless its `before` says where.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, HashMap};
 
 use serde_json::Value;
@@ -12,6 +13,9 @@ use super::file::{Param, RuleEntry};
 use super::{Layer, Place, PolicyRule, Problem, ProblemCode, Role, TableEntry, Test};
 use crate::text::{line, words};
 
+/// Built-in policy rules that are read when they are first needed.
+pub(super) type DeferredRules = LazyCell<Vec<PolicyRule>, Box<dyn FnOnce() -> Vec<PolicyRule>>>;
+
 /// The policy as merged so far.
 #[derive(Debug, Default)]
 pub(super) struct Merged {
@@ -19,6 +23,8 @@ pub(super) struct Merged {
     pub rows: Vec<TableEntry>,
     pub tests: Vec<Test>,
     pub rules: BTreeMap<&'static str, Vec<PolicyRule>>,
+    /// In place of their `rules`, for the decisions that no override names.
+    pub deferred: BTreeMap<&'static str, DeferredRules>,
     /// The last entry that named each policy rule, whether it added, replaced or dropped it.
     named: HashMap<(&'static str, String), Place>,
 }

@@ -4,7 +4,7 @@
 //! merged policy can show. [`Scrutiny`] says how much is checked, and [`Loaded`] holds the policy
 //! and every problem found.
 
-use std::cell::OnceCell;
+use std::cell::{LazyCell, OnceCell};
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
@@ -14,10 +14,13 @@ use tracing::{debug, debug_span};
 
 use super::expression::{Evaluator, Type};
 use super::file::{self, Param, RuleEntry};
-use super::layering::Merged;
+use super::layering::{DeferredRules, Merged};
 use super::moved::{self, Departures};
 use super::validate::{Checker, check_value};
-use super::{Layer, Policy, Problem, ProblemCode, Role, Source, Spec, TableEntry, reach, schema};
+use super::{
+    DecisionSpec, Layer, Policy, Problem, ProblemCode, Role, Source, Spec, TableEntry, reach,
+    schema,
+};
 use crate::text::words;
 
 /// How many policy rules one file may hold.
@@ -65,8 +68,17 @@ impl Loaded {
 pub fn load(spec: &'static Spec, overrides: &[Arc<Source>], scrutiny: Scrutiny) -> Loaded {
     let _step = debug_span!("load_policy", name = spec.name).entered();
     debug!(overrides = ?overrides.iter().map(|source| &source.name).collect_vec());
+    let is_thorough = scrutiny == Scrutiny::Everything;
+    let built_in = spec.built_in().map(|file| Source::built_in(file, is_thorough)).collect_vec();
+    // A run asks few of the decisions, and only those that an override names can be at fault.
+    let (decisions, untouched): (Vec<_>, Vec<_>) = spec.decisions.iter().partition(|decision| {
+        is_thorough || overrides.iter().any(|source| source.rules(decision.name).is_some())
+    });
+    let deferred =
+        untouched.into_iter().map(|decision| (decision.name, defer(decision, built_in.clone())));
     let mut loader = Loader {
         spec,
+        decisions,
         scrutiny,
         evaluator: Evaluator::new(),
         file_checker: OnceCell::new(),
@@ -74,12 +86,12 @@ pub fn load(spec: &'static Spec, overrides: &[Arc<Source>], scrutiny: Scrutiny) 
         garbled: BTreeSet::new(),
         problems: Vec::new(),
     };
-    for file in spec.built_in() {
-        loader.add(&Source::built_in(file, scrutiny == Scrutiny::Everything));
+    loader.merged.deferred.extend(deferred);
+    for source in &built_in {
+        loader.add(source);
     }
     let catch_alls = loader.catch_alls();
-    let departures =
-        (scrutiny == Scrutiny::Everything).then(|| Departures::listed_in(&loader.merged));
+    let departures = is_thorough.then(|| Departures::listed_in(&loader.merged));
     for source in overrides {
         loader.add(source);
     }
@@ -90,8 +102,22 @@ pub fn load(spec: &'static Spec, overrides: &[Arc<Source>], scrutiny: Scrutiny) 
     loader.finish(&catch_alls)
 }
 
+/// The policy rules of `decision` as the `built_in` files alone have them.
+fn defer(decision: &'static DecisionSpec, built_in: Vec<Arc<Source>>) -> DeferredRules {
+    LazyCell::new(Box::new(move || {
+        let mut merged = Merged::default();
+        for source in &built_in {
+            merged.add_rules(file::rules(&[decision], source), &mut Vec::new());
+        }
+        moved::drop_unfilled(&mut merged);
+        merged.rules.remove(decision.name).unwrap_or_default()
+    }))
+}
+
 struct Loader {
     spec: &'static Spec,
+    /// Those that are not deferred.
+    decisions: Vec<&'static DecisionSpec>,
     scrutiny: Scrutiny,
     evaluator: Evaluator,
     file_checker: OnceCell<Checker>,
@@ -136,7 +162,7 @@ impl Loader {
     }
 
     fn add_policy(&mut self, source: &Arc<Source>, content: &Value) {
-        let mut entries = file::rules(self.spec, source, content);
+        let mut entries = file::rules(&self.decisions, source);
         if let Some(extra) = entries.get(MAX_RULES_PER_FILE) {
             let message = format!("the file has more than {MAX_RULES_PER_FILE} rules");
             let help = "merge similar rules: `x in [...]` tests many values at once";
@@ -274,15 +300,15 @@ impl Loader {
     /// The id of each decision's last policy rule.
     fn catch_alls(&self) -> Vec<String> {
         let last = |name| self.merged.rules.get(name).and_then(|rules| rules.last());
-        self.spec
-            .decision_names()
-            .map(|name| last(name).map(|rule| rule.id.clone()).unwrap_or_default())
+        self.decisions
+            .iter()
+            .map(|decision| last(decision.name).map(|rule| rule.id.clone()).unwrap_or_default())
             .collect()
     }
 
     /// Checks the merged policy as a whole, and builds it unless there is an error.
     fn finish(mut self, catch_alls: &[String]) -> Loaded {
-        for (name, catch_all) in self.spec.decision_names().zip(catch_alls) {
+        for (&&DecisionSpec { name, .. }, catch_all) in self.decisions.iter().zip(catch_alls) {
             if self.garbled.contains(name) {
                 continue;
             }

@@ -8,6 +8,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use itertools::Itertools;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -64,7 +65,7 @@ impl Departures {
     }
 
     fn in_file(&self, spec: &Spec, source: &Arc<Source>, content: &Value) -> Vec<Problem> {
-        let entries = file::rules(spec, source, content);
+        let entries = file::rules(&spec.decisions.iter().collect_vec(), source);
         // It is the built-in file itself, given as a path.
         if entries.iter().any(|entry| entry.rule.moved.is_some()) {
             return Vec::new();

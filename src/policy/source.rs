@@ -11,7 +11,7 @@ use std::sync::{Arc, OnceLock};
 
 use serde_json::Value;
 
-use super::spec::{BuiltIn, ParsedRow};
+use super::spec::{BuiltIn, Parsed, ParsedRow};
 use crate::text::{self, Flaw, Format, Outline, Position, markdown};
 
 /// The largest policy or settings file that we read.
@@ -51,8 +51,9 @@ pub struct Source {
     pub is_text: bool,
     /// Parsed on demand: most hooks need only to know that the text has not changed.
     content: OnceLock<Result<Value, Flaw>>,
-    /// The rows of a built-in file whose `content` has been parsed ahead of time, and lacks them.
-    pub(super) parsed_rows: &'static [ParsedRow],
+    /// Set for a built-in file that has been parsed ahead of time. Its `content` then lacks the rows
+    /// and the policy rules.
+    parsed: Option<&'static Parsed>,
     /// Only diagnostics need spans, so they are found on demand.
     outline: OnceLock<Outline>,
 }
@@ -87,17 +88,15 @@ impl Source {
             text: text.into(),
             is_text,
             content,
-            parsed_rows: &[],
+            parsed: None,
             outline: OnceLock::new(),
         })
     }
 
     /// A file of `policies/`. Unless its tests are wanted, it is taken as `build.rs` has parsed it.
-    pub(super) fn built_in(file: &BuiltIn, with_tests: bool) -> Arc<Self> {
+    pub(super) fn built_in(file: &'static BuiltIn, with_tests: bool) -> Arc<Self> {
         let parsed = file.parsed.as_ref().filter(|_| !with_tests);
-        let content = parsed.map_or_else(OnceLock::new, |parsed| {
-            Ok(normalised(serde_json::from_str(parsed.json).expect("build.rs writes JSON"))).into()
-        });
+        let content = parsed.map_or_else(OnceLock::new, |parsed| Ok(embedded(parsed.json)).into());
         Arc::new(Self {
             name: format!("built-in/{}", file.name),
             layer: Layer::BuiltIn,
@@ -106,7 +105,7 @@ impl Source {
             text: file.text.into(),
             is_text: true,
             content,
-            parsed_rows: parsed.map_or(&[], |parsed| parsed.rows),
+            parsed,
             outline: OnceLock::new(),
         })
     }
@@ -122,7 +121,7 @@ impl Source {
             text: "".into(),
             is_text: false,
             content,
-            parsed_rows: &[],
+            parsed: None,
             outline: OnceLock::new(),
         })
     }
@@ -134,6 +133,22 @@ impl Source {
             self.format.parse(&self.text).map(normalised)
         };
         self.content.get_or_init(parse).as_ref()
+    }
+
+    /// The rows that `content` lacks.
+    pub(super) fn parsed_rows(&self) -> &'static [ParsedRow] {
+        self.parsed.map_or(&[], |parsed| parsed.rows)
+    }
+
+    /// What the file has under `rules.<decision>`.
+    pub(super) fn rules(&self, decision: &str) -> Option<Cow<'_, Value>> {
+        match self.parsed {
+            Some(parsed) => {
+                let own = parsed.rules.iter().find(|rules| rules.decision == decision)?;
+                Some(Cow::Owned(embedded(own.json)))
+            }
+            None => self.content().ok()?["rules"].get(decision).map(Cow::Borrowed),
+        }
     }
 
     /// Skips the parsing. `content` must be what [`Self::content`] once gave for this very text.
@@ -262,6 +277,11 @@ impl fmt::Display for Place {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "{}:{}", self.source.name, self.line())
     }
+}
+
+/// A part of a [`Parsed`] file.
+fn embedded(json: &str) -> Value {
+    normalised(serde_json::from_str(json).expect("build.rs writes JSON"))
 }
 
 /// Turns `3.0` into `3`. JSON Schema takes both for a whole number, and the Rust types do not.

@@ -93,13 +93,20 @@ pub struct BuiltIn {
     pub(super) parsed: Option<Parsed>,
 }
 
-/// A built-in file without its tests, as JSON.
+/// A built-in file without its tests, as JSON. It is in parts, so that a run reads only those that it needs.
 #[derive(Debug)]
 pub(super) struct Parsed {
-    /// All but the tables.
+    /// All but the tables and the policy rules.
     pub json: &'static str,
-    /// Each row apart, so that a run reads only those that it needs.
     pub rows: &'static [ParsedRow],
+    pub rules: &'static [ParsedRules],
+}
+
+/// The list of one decision's policy rules.
+#[derive(Debug)]
+pub(super) struct ParsedRules {
+    pub decision: &'static str,
+    pub json: &'static str,
 }
 
 #[derive(Debug)]

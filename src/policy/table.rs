@@ -74,7 +74,7 @@ impl TableEntry {
     ) -> Vec<Self> {
         let written = content["tables"][table.name].as_object().into_iter().flatten();
         let written = written.map(|(id, _)| (id.as_str(), None));
-        let parsed = source.parsed_rows.iter().filter(|row| row.table == table.name);
+        let parsed = source.parsed_rows().iter().filter(|row| row.table == table.name);
         let table_place = source.root().join("tables").join(table.name);
         let entry = |(id, json): (&str, _)| Self {
             table,

@@ -29,6 +29,25 @@ fn built_in_files() -> Vec<(Format, String)> {
     both.collect()
 }
 
+#[test]
+fn a_run_has_the_built_in_policy_rules_that_lint_checks() {
+    for spec in REGISTRY.iter().map(|entry| entry.spec) {
+        let [run, linted] = [Scrutiny::Overrides, Scrutiny::Everything]
+            .map(|scrutiny| policy::load(spec, &[], scrutiny).into_result().unwrap());
+        for decision in spec.decision_names() {
+            let [run, linted] = [&run, &linted].map(|policy| {
+                let rules = policy.rules(decision).iter();
+                rules
+                    .map(|rule| {
+                        json!([rule.id, rule.when, rule.then, rule.why, rule.place.to_string()])
+                    })
+                    .collect::<Vec<_>>()
+            });
+            assert_eq!(run, linted, "{}.{decision}", spec.name);
+        }
+    }
+}
+
 /// What to look for in a line, and what to put in its place. `at` is the part that changes.
 const MUTATIONS: [(&str, &str); 9] = [
     // A variable in a row

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::sandbox::{Sandbox, assert_has};
+use crate::sandbox::{Sandbox, assert_has, assert_lacks};
 
 const MACHINE: &str = ".config/open-second-brain/policies";
 
@@ -99,6 +99,30 @@ fn a_number_that_is_too_large_for_its_param_is_named() {
     let report = sandbox.run("policy lint").fails(1);
     assert_has(&report, "own.toml");
     assert_has(&report, "stale_days: invalid value");
+}
+
+#[cfg(unix)]
+#[test]
+fn a_link_to_a_file_is_followed_and_one_to_a_folder_only_at_the_top() {
+    let sandbox = Sandbox::new();
+    let policies = sandbox.home.join(".config/open-second-brain/policies");
+    std::fs::create_dir_all(policies.join("own")).unwrap();
+    for (link, target, file) in [
+        ("team", "team", "team/a.toml"),
+        ("b.toml", "b.toml", "b.toml"),
+        ("own/c.toml", "c.toml", "c.toml"),
+        ("own/deep", "deep", "deep/d.toml"),
+    ] {
+        let id = format!("from-{}", target.replace('.', "-"));
+        let rule = format!("id = '{id}'\nwhen = 'tool.name == \"{id}\"'\nthen.action = 'deny'");
+        sandbox.write_home(file, format!("policy = 'guard'\n[[rules.tool_call]]\n{rule}"));
+        std::os::unix::fs::symlink(sandbox.home.join(target), policies.join(link)).unwrap();
+    }
+    std::os::unix::fs::symlink("gone", policies.join("own/dangling")).unwrap();
+
+    let shown = sandbox.run("policy show guard").ok();
+    ["from-team", "from-b-toml", "from-c-toml"].iter().for_each(|id| assert_has(&shown, id));
+    assert_lacks(&shown, "from-deep");
 }
 
 #[test]
