@@ -10,7 +10,6 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::memo::Stamp;
-use super::project::Repository;
 use super::{Context, files, overrides};
 use crate::error::{Code, Error, Result};
 use crate::policy::MAX_FILE_BYTES;
@@ -99,7 +98,7 @@ impl RuleFile {
     /// The files of the repository around `folder`, in path order.
     pub fn around(context: &Context, folder: &Path) -> Vec<Self> {
         let Some(repository) = context.repository_at(folder) else { return Vec::new() };
-        let files = Self::paths(&repository).sorted().map(|path| {
+        let files = Self::paths(&repository.tree).sorted().map(|path| {
             let trusted_as =
                 repository.root.join(Self::FOLDER).join(path.file_name().unwrap_or_default());
             Self::read(path, trusted_as)
@@ -111,16 +110,15 @@ impl RuleFile {
         Self { text: files::read_lossy(&path, MAX_FILE_BYTES), path, trusted_as }
     }
 
-    /// It changes with the files around the working folder, and with what is trusted.
-    pub fn stamp(context: &Context) -> Stamp {
-        let repository = context.repository_at(&context.cwd);
+    /// It changes with the files of the working `tree`, and with what is trusted.
+    pub fn stamp(context: &Context, tree: Option<&Path>) -> Stamp {
         let paths =
-            repository.iter().flat_map(Self::paths).flat_map(|path| [path, Trusted::path(context)]);
+            tree.into_iter().flat_map(Self::paths).flat_map(|path| [path, Trusted::path(context)]);
         paths.unique().map(|path| Stamp::from_path(&path)).collect()
     }
 
-    fn paths(repository: &Repository) -> impl Iterator<Item = PathBuf> + use<> {
-        files::children(&repository.tree.join(Self::FOLDER))
+    fn paths(tree: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+        files::children(&tree.join(Self::FOLDER))
             .filter(|path| overrides::format_of(path).is_some() && path.is_file())
     }
 

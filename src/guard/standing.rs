@@ -85,7 +85,8 @@ pub fn here(context: &Context, vault: Option<&VaultDirs>, policy: &Policy) -> Ve
         .map(|vault| session::stamp(context, vault).and(Stamp::from_path(&Approvals::path(vault))));
     // Rules expire, and policies go by their age.
     let hour = Stamp::from_value(context.now().unix() / 3600);
-    let stamp = of_vault.chain([hour, RuleFile::stamp(context)]).collect();
+    let tree = project.as_ref().and_then(|project| project.tree.as_deref());
+    let stamp = of_vault.chain([hour, RuleFile::stamp(context, tree)]).collect();
     let folder = vault.as_ref().map_or(&context.dirs.cache, |vault| &vault.cache).join("checks");
     let memo = Memo::open(context, &folder, &project, stamp);
     let mut standing = memo.get().unwrap_or_else(|| {

@@ -29,7 +29,7 @@ pub struct Project {
     /// the remote's as it is written.
     former_ids: Vec<String>,
     /// The top of the working tree, if it is a repository on this machine.
-    tree: Option<PathBuf>,
+    pub tree: Option<PathBuf>,
 }
 
 impl Project {

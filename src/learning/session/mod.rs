@@ -433,9 +433,10 @@ struct Entry {
 impl Cache {
     fn open(brain: &Brain<'_>, reach: &Reach) -> Self {
         let Brain { context, vault, project, .. } = brain;
+        let tree = context.repository_at(&context.cwd).map(|repository| repository.tree);
         let inputs = stamp(context, vault)
             .and(Stamp::from_path(&vault.path(layout::SCRATCHPAD)))
-            .and(RuleFile::stamp(context));
+            .and(RuleFile::stamp(context, tree.as_deref()));
         Self(Memo::open(context, &vault.cache.join("context"), (project, reach), inputs))
     }
 
