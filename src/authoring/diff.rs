@@ -168,7 +168,7 @@ fn edits([before, after]: &[Policy; 2]) -> Vec<String> {
 
 fn row_edits(before: &Policy, after: &Policy) -> Vec<String> {
     let by_name = |policy: &Policy| {
-        let named = policy.row_origins().iter().map(|row| {
+        let named = policy.row_origins().map(|row| {
             (format!("{}.{}: row {}", policy.spec.name, row.table.name, row.id), row.value())
         });
         named.collect::<BTreeMap<_, _>>()

@@ -64,7 +64,7 @@ fn policy(policy: &Policy) -> String {
 
 fn rows(policy: &Policy, spec: &TableSpec) -> String {
     let row = (spec.row_schema)();
-    let rows = policy.row_origins().iter().filter(|row| row.table.name == spec.name);
+    let rows = policy.table(spec.name);
     format!(
         "\n### {}: tables.{}\n\n{}\n\nBuilt-in rows: {}.\n{}",
         policy.spec.name,

@@ -99,7 +99,7 @@ pub fn show(context: &Context, name: &str, with: &[PathBuf]) -> Result<Merged> {
     let (name, only) = name.split_once('.').map_or((name, None), |(name, part)| (name, Some(part)));
     let entry = super::find(name)?;
     let policy = lint::propose(context, with, None)?.after.load(entry.spec)?;
-    let row_ids = policy.row_origins().iter().map(|row| row.id.as_str());
+    let row_ids = policy.row_origins().map(|row| row.id.as_str());
     let parts: Vec<_> =
         row_ids.chain(entry.spec.decisions.iter().map(|decision| decision.name)).collect();
     if let Some(part) = only.filter(|part| !parts.contains(part)) {
@@ -115,7 +115,7 @@ pub fn show(context: &Context, name: &str, with: &[PathBuf]) -> Result<Merged> {
     };
 
     let params = policy.param_origins().iter().filter(|_| only.is_none()).map(shown);
-    let rows = policy.row_origins().iter().filter(|row| is_shown(&row.id)).map(|row| ShownRow {
+    let rows = policy.row_origins().filter(|row| is_shown(&row.id)).map(|row| ShownRow {
         table: row.table.name,
         id: row.id.clone(),
         fields: row.fields().iter().map(shown).collect(),

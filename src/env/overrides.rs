@@ -271,11 +271,9 @@ impl Overrides {
         // once for each edit.
         let passed = self.memo(context, spec, state);
         let unchecked = passed.get().and_then(|contents: Contents| {
-            let recalled = contents.into_iter().map(|(index, content)| {
-                let source = self.sources.get(index)?;
-                source.recall(content);
-                Some(Arc::clone(source))
-            });
+            let recalled = contents
+                .into_iter()
+                .map(|(index, content)| Some(self.sources.get(index)?.recalled(content)));
             policy::load(spec, &recalled.collect::<Option<Vec<_>>>()?, Scrutiny::Nothing).policy
         });
         unchecked.map_or_else(|| self.check(spec, state, &passed), |policy| (policy, Vec::new()))
@@ -290,7 +288,7 @@ impl Overrides {
 
     fn contents(&self, spec: &Spec) -> Contents {
         let own = self.sources.iter().enumerate().filter(|(_, source)| self.feeds(source, spec));
-        own.filter_map(|(index, source)| Some((index, source.content().ok()?.clone()))).collect()
+        own.filter_map(|(index, source)| Some((index, source.essentials()?))).collect()
     }
 
     /// The memo which says that exactly these files have passed their checks.

@@ -48,7 +48,7 @@ pub fn unknown_names(policy: &Policy) -> Vec<Problem> {
     let rows = policy.rows::<Cue>();
     let ids = || rows.iter().map(|(id, _)| id.as_str());
     let mut problems = Vec::new();
-    for (entry, (_, cue)) in policy.row_origins().iter().zip(&rows) {
+    for (entry, (_, cue)) in policy.table(Cue::TABLE).zip(&rows) {
         let choices = cue.phrases.iter().flat_map(|phrase| phrase.split([' ', '|', '?']));
         let names = choices.filter_map(|choice| choice.strip_prefix('@'));
         problems.extend(names.filter(|name| !ids().contains(name)).map(|name| {

@@ -104,26 +104,29 @@ impl Policy {
 
     /// The policy rules of `decision`, in the order in which they are tried.
     pub fn rules(&self, decision: &str) -> &[PolicyRule] {
-        let deferred = || self.merged.deferred.get(decision).map(LazyCell::force);
+        let deferred = || self.merged.deferred_rules.get(decision).map(LazyCell::force);
         self.merged.rules.get(decision).or_else(deferred).map_or(&[], Vec::as_slice)
     }
 
     /// The rows of one table with their ids, in the order in which they were first named.
     pub fn rows<R: Row>(&self) -> Vec<(String, R)> {
-        let entries = self.merged.rows.iter().filter(|entry| entry.table.name == R::TABLE);
-        entries.map(|entry| (entry.id.clone(), entry.typed())).collect()
+        self.table(R::TABLE).map(|entry| (entry.id.clone(), entry.typed())).collect()
     }
 
     /// The row with this id in the table of `R`.
     pub fn row<R: Row>(&self, id: &str) -> Option<R> {
-        let entry =
-            self.merged.rows.iter().find(|entry| entry.table.name == R::TABLE && entry.id == id);
-        entry.map(TableEntry::typed)
+        self.table(R::TABLE).find(|entry| entry.id == id).map(TableEntry::typed)
     }
 
-    /// The rows of every table, with where each field was last set.
-    pub fn row_origins(&self) -> &[TableEntry] {
-        &self.merged.rows
+    /// The rows of one table, with where each field was last set.
+    pub fn table(&self, name: &'static str) -> impl Iterator<Item = &TableEntry> {
+        let rows = self.merged.deferred_rows.get(name).map_or(&self.merged.rows, LazyCell::force);
+        rows.iter().filter(move |entry| entry.table.name == name)
+    }
+
+    /// The same for every table.
+    pub fn row_origins(&self) -> impl Iterator<Item = &TableEntry> {
+        self.merged.rows.iter().chain(self.merged.deferred_rows.values().flat_map(LazyCell::force))
     }
 
     /// Each param as it was last set, and where.

@@ -3,18 +3,26 @@
 //! The loader feeds each file's parts into one [`Merged`]. A param replaces the earlier value, and
 //! a row replaces single fields. A policy rule replaces the one with its id; an override's new one
 //! goes first, unless its `before` says where.
+//!
+//! A run asks few of the decisions and reads few of the tables. So one that needs no checking is
+//! [`Deferred`].
 
 use std::cell::LazyCell;
 use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::file::{Param, RuleEntry};
-use super::{Layer, Place, PolicyRule, Problem, ProblemCode, Role, TableEntry, Test};
+use super::file::{self, Param, RuleEntry};
+use super::{
+    DecisionSpec, Layer, Place, PolicyRule, Problem, ProblemCode, Role, Source, TableEntry,
+    TableSpec, Test, moved,
+};
 use crate::text::{line, words};
 
-/// Built-in policy rules that are read when they are first needed.
-pub(super) type DeferredRules = LazyCell<Vec<PolicyRule>, Box<dyn FnOnce() -> Vec<PolicyRule>>>;
+/// The policy rules of some decisions, or the rows of some tables. Each list is merged when it is
+/// first needed.
+pub(super) type Deferred<T> = BTreeMap<&'static str, LazyCell<Vec<T>, Box<dyn FnOnce() -> Vec<T>>>>;
 
 /// The policy as merged so far.
 #[derive(Debug, Default)]
@@ -23,8 +31,10 @@ pub(super) struct Merged {
     pub rows: Vec<TableEntry>,
     pub tests: Vec<Test>,
     pub rules: BTreeMap<&'static str, Vec<PolicyRule>>,
-    /// In place of their `rules`, for the decisions that no override names.
-    pub deferred: BTreeMap<&'static str, DeferredRules>,
+    /// The decisions that `rules` lacks.
+    pub deferred_rules: Deferred<PolicyRule>,
+    /// The tables that `rows` lacks.
+    pub deferred_rows: Deferred<TableEntry>,
     /// The last entry that named each policy rule, whether it added, replaced or dropped it.
     named: HashMap<(&'static str, String), Place>,
 }
@@ -32,6 +42,31 @@ pub(super) struct Merged {
 impl Merged {
     pub fn param(&self, name: &str) -> Option<&Param> {
         self.params.iter().find(|param| param.name == name)
+    }
+
+    /// Leaves the policy rules of `decision` until they are needed. `sources` must hold no error.
+    pub fn defer_rules(&mut self, decision: &'static DecisionSpec, sources: Vec<Arc<Source>>) {
+        let merge = move || {
+            let mut merged = Self::default();
+            for source in &sources {
+                merged.add_rules(file::rules(&[decision], source), &mut Vec::new());
+            }
+            moved::drop_unfilled(&mut merged);
+            merged.rules.remove(decision.name).unwrap_or_default()
+        };
+        self.deferred_rules.insert(decision.name, LazyCell::new(Box::new(merge)));
+    }
+
+    /// The same for the rows of `table`.
+    pub fn defer_rows(&mut self, table: &'static TableSpec, sources: Vec<Arc<Source>>) {
+        let merge = move || {
+            let mut merged = Self::default();
+            for row in sources.iter().flat_map(|source| TableEntry::stated(table, source)) {
+                merged.add_row(row, &mut Vec::new());
+            }
+            merged.rows
+        };
+        self.deferred_rows.insert(table.name, LazyCell::new(Box::new(merge)));
     }
 
     /// Replaces the param. Returns a warning if another file of the same layer disagrees.

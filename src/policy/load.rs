@@ -4,22 +4,22 @@
 //! merged policy can show. [`Scrutiny`] says how much is checked, and [`Loaded`] holds the policy
 //! and every problem found.
 
-use std::cell::{LazyCell, OnceCell};
+use std::cell::OnceCell;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use itertools::Itertools;
+use itertools::{Itertools, chain};
 use serde_json::Value;
 use tracing::{debug, debug_span};
 
 use super::expression::{Evaluator, Type};
 use super::file::{self, Param, RuleEntry};
-use super::layering::{DeferredRules, Merged};
+use super::layering::Merged;
 use super::moved::{self, Departures};
 use super::validate::{Checker, check_value};
 use super::{
-    DecisionSpec, Layer, Policy, Problem, ProblemCode, Role, Source, Spec, TableEntry, reach,
-    schema,
+    DecisionSpec, Layer, Policy, Problem, ProblemCode, Role, Source, Spec, TableEntry, TableSpec,
+    reach, schema,
 };
 use crate::text::words;
 
@@ -70,15 +70,10 @@ pub fn load(spec: &'static Spec, overrides: &[Arc<Source>], scrutiny: Scrutiny) 
     debug!(overrides = ?overrides.iter().map(|source| &source.name).collect_vec());
     let is_thorough = scrutiny == Scrutiny::Everything;
     let built_in = spec.built_in().map(|file| Source::built_in(file, is_thorough)).collect_vec();
-    // A run asks few of the decisions, and only those that an override names can be at fault.
-    let (decisions, untouched): (Vec<_>, Vec<_>) = spec.decisions.iter().partition(|decision| {
-        is_thorough || overrides.iter().any(|source| source.rules(decision.name).is_some())
-    });
-    let deferred =
-        untouched.into_iter().map(|decision| (decision.name, defer(decision, built_in.clone())));
     let mut loader = Loader {
         spec,
-        decisions,
+        decisions: Vec::new(),
+        tables: Vec::new(),
         scrutiny,
         evaluator: Evaluator::new(),
         file_checker: OnceCell::new(),
@@ -86,7 +81,7 @@ pub fn load(spec: &'static Spec, overrides: &[Arc<Source>], scrutiny: Scrutiny) 
         garbled: BTreeSet::new(),
         problems: Vec::new(),
     };
-    loader.merged.deferred.extend(deferred);
+    loader.choose_parts(&built_in, overrides);
     for source in &built_in {
         loader.add(source);
     }
@@ -102,22 +97,11 @@ pub fn load(spec: &'static Spec, overrides: &[Arc<Source>], scrutiny: Scrutiny) 
     loader.finish(&catch_alls)
 }
 
-/// The policy rules of `decision` as the `built_in` files alone have them.
-fn defer(decision: &'static DecisionSpec, built_in: Vec<Arc<Source>>) -> DeferredRules {
-    LazyCell::new(Box::new(move || {
-        let mut merged = Merged::default();
-        for source in &built_in {
-            merged.add_rules(file::rules(&[decision], source), &mut Vec::new());
-        }
-        moved::drop_unfilled(&mut merged);
-        merged.rules.remove(decision.name).unwrap_or_default()
-    }))
-}
-
 struct Loader {
     spec: &'static Spec,
-    /// Those that are not deferred.
+    /// The decisions and the tables that are merged now.
     decisions: Vec<&'static DecisionSpec>,
+    tables: Vec<&'static TableSpec>,
     scrutiny: Scrutiny,
     evaluator: Evaluator,
     file_checker: OnceCell<Checker>,
@@ -129,6 +113,29 @@ struct Loader {
 }
 
 impl Loader {
+    /// Defers each decision and table in which there is nothing to check.
+    fn choose_parts(&mut self, built_in: &[Arc<Source>], overrides: &[Arc<Source>]) {
+        let files = chain(built_in, overrides).filter(|source| source.role == Role::Policy);
+        let files = files.cloned().collect_vec();
+        let scrutiny = self.scrutiny;
+        for decision in self.spec.decisions {
+            let mut checked = files.iter().filter(|source| scrutiny.covers(source.layer));
+            if checked.any(|source| source.rules(decision.name).is_some()) {
+                self.decisions.push(decision);
+            } else {
+                self.merged.defer_rules(decision, files.clone());
+            }
+        }
+        for table in self.spec.tables {
+            // The authoring tools list the rows of all tables together, in the order of their files.
+            if scrutiny == Scrutiny::Nothing {
+                self.merged.defer_rows(table, files.clone());
+            } else {
+                self.tables.push(table);
+            }
+        }
+    }
+
     fn add(&mut self, source: &Arc<Source>) {
         match (source.content(), source.role) {
             (Err(flaw), _) => self.problems.push(Problem::unreadable(source, flaw)),
@@ -174,12 +181,8 @@ impl Loader {
             ));
         }
         let mut params = Param::from_table(&content["params"], &source.root().join("params"));
-        let mut rows: Vec<_> = self
-            .spec
-            .tables
-            .iter()
-            .flat_map(|table| TableEntry::stated(table, source, content))
-            .collect();
+        let mut rows: Vec<_> =
+            self.tables.iter().flat_map(|table| TableEntry::stated(table, source)).collect();
         if self.scrutiny.covers(source.layer) {
             let refused = self.validate(source, content);
             params.retain(|param| !param.place.holds_any(&refused));

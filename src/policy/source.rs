@@ -151,9 +151,16 @@ impl Source {
         }
     }
 
-    /// Skips the parsing. `content` must be what [`Self::content`] once gave for this very text.
-    pub fn recall(&self, content: Value) {
-        self.content.get_or_init(|| Ok(content));
+    /// What a run needs of [`Self::content`]: all but the tests.
+    pub fn essentials(&self) -> Option<Value> {
+        let mut content = self.content().ok()?.clone();
+        content.as_object_mut().and_then(|keys| keys.shift_remove("tests"));
+        Some(content)
+    }
+
+    /// A copy that needs no parsing, from what [`Self::essentials`] once gave for this very text.
+    pub fn recalled(&self, essentials: Value) -> Arc<Self> {
+        Arc::new(Self { content: Ok(essentials).into(), ..self.clone() })
     }
 
     /// The policy that the file says it belongs to, even if the rest of it does not parse.

@@ -67,11 +67,8 @@ pub struct TableEntry {
 
 impl TableEntry {
     /// The rows of `table` that one file states.
-    pub(super) fn stated(
-        table: &'static TableSpec,
-        source: &Arc<Source>,
-        content: &Value,
-    ) -> Vec<Self> {
+    pub(super) fn stated(table: &'static TableSpec, source: &Arc<Source>) -> Vec<Self> {
+        let content = source.content().unwrap_or(&Value::Null);
         let written = content["tables"][table.name].as_object().into_iter().flatten();
         let written = written.map(|(id, _)| (id.as_str(), None));
         let parsed = source.parsed_rows().iter().filter(|row| row.table == table.name);

@@ -1,5 +1,7 @@
 //! Seeded properties of the policy checker: it misses no slip, and what it passes runs.
 
+use std::sync::Arc;
+
 use o2b::authoring::{REGISTRY, lint};
 use o2b::env::overrides::Overrides;
 use o2b::policy::{self, Layer, Problem, Role, Scrutiny, Source, Spec, Type};
@@ -9,9 +11,9 @@ use proptest::sample::{Index, select};
 use regex::Regex;
 use serde_json::{Value, json};
 
-use crate::sandbox::seeded;
+use crate::sandbox::{seeded, source};
 
-fn given(format: Format, text: &str) -> std::sync::Arc<Source> {
+fn given(format: Format, text: &str) -> Arc<Source> {
     Source::new("given".to_owned(), Layer::Given(0), Role::Policy, format, text.as_bytes())
 }
 
@@ -29,21 +31,37 @@ fn built_in_files() -> Vec<(Format, String)> {
     both.collect()
 }
 
+/// Each policy rule, and where each field of each row was last set.
+fn merged(spec: &'static Spec, overrides: &[Arc<Source>], scrutiny: Scrutiny) -> Vec<Value> {
+    let policy = policy::load(spec, overrides, scrutiny).into_result().unwrap();
+    let rules = spec.decision_names().flat_map(|decision| policy.rules(decision));
+    let rules =
+        rules.map(|rule| json!([rule.id, rule.when, rule.then, rule.why, rule.place.to_string()]));
+    let rows = spec.tables.iter().flat_map(|table| policy.table(table.name));
+    let fields = rows.flat_map(|row| row.fields());
+    let fields = fields.map(|field| json!([field.place.path(), field.place.to_string()]));
+    rules.chain(fields).collect()
+}
+
 #[test]
-fn a_run_has_the_built_in_policy_rules_that_lint_checks() {
+fn a_run_has_the_policy_that_lint_checks() {
+    let guard = "
+        policy = 'guard'
+        tables.programs = { git.output = '--out', stamp.output = '--out' }
+        rules.check = [{ id = 'observing', disabled = true }]
+        rules.tool_call = [{ id = 'own', before = 'allowed', when = 'tool.name == \"x\"', then.action = 'ask' }]";
+    let classic = std::fs::read_to_string(source("examples/learning/classic.toml")).unwrap();
     for spec in REGISTRY.iter().map(|entry| entry.spec) {
-        let [run, linted] = [Scrutiny::Overrides, Scrutiny::Everything]
-            .map(|scrutiny| policy::load(spec, &[], scrutiny).into_result().unwrap());
-        for decision in spec.decision_names() {
-            let [run, linted] = [&run, &linted].map(|policy| {
-                let rules = policy.rules(decision).iter();
-                rules
-                    .map(|rule| {
-                        json!([rule.id, rule.when, rule.then, rule.why, rule.place.to_string()])
-                    })
-                    .collect::<Vec<_>>()
-            });
-            assert_eq!(run, linted, "{}.{decision}", spec.name);
+        let overrides = match spec.name {
+            "guard" => vec![given(Format::Toml, guard)],
+            "learning" => vec![given(Format::Toml, &classic)],
+            _ => Vec::new(),
+        };
+        for overrides in [&[][..], &overrides] {
+            let linted = merged(spec, overrides, Scrutiny::Everything);
+            for scrutiny in [Scrutiny::Overrides, Scrutiny::Nothing] {
+                assert_eq!(merged(spec, overrides, scrutiny), linted, "{}", spec.name);
+            }
         }
     }
 }

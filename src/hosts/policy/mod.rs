@@ -97,7 +97,7 @@ pub fn problems(policy: &Policy) -> Vec<Problem> {
     let dialects = policy.rows::<Dialect>();
     let with_hooks =
         hosts.iter().filter(|(_, host)| host.dialect.is_some()).map(|(id, _)| id.as_str());
-    let fields = policy.row_origins().iter().flat_map(|row| row.fields());
+    let fields = policy.row_origins().flat_map(|row| row.fields());
     let overridden = policy
         .param_origins()
         .iter()
