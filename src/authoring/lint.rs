@@ -79,7 +79,7 @@ pub(super) fn vault_if_any(context: &Context) -> Result<Option<VaultDirs>> {
 
 /// The rules of the repository around the working folder, trusted or not. Fails if a file has an error.
 pub fn team_rules(context: &Context) -> Result<Vec<(String, TeamRule)>> {
-    let overrides = Overrides::new(context, team_files(context)?);
+    let overrides = Overrides::new(context, team_files(context));
     let beyond = overrides.sources.iter().filter_map(beyond_checks).collect_vec();
     if !beyond.is_empty() {
         return Err(beyond.into());
@@ -87,12 +87,12 @@ pub fn team_rules(context: &Context) -> Result<Vec<(String, TeamRule)>> {
     Ok(overrides.load(&guard::policy::SPEC)?.rows())
 }
 
-fn team_files(context: &Context) -> Result<Vec<Arc<Source>>> {
+fn team_files(context: &Context) -> Vec<Arc<Source>> {
     let files = RuleFile::around(context, &context.cwd).into_iter().map(|file| {
         let name = Path::new(RuleFile::FOLDER).join(file.path.file_name().unwrap_or_default());
         read_given(context, file.path, &name, 0)
     });
-    files.flatten_ok().collect()
+    files.flatten().collect()
 }
 
 /// Of a repository's file only the checks are read, so anything else in one would silently do nothing.
@@ -126,8 +126,8 @@ fn beyond_checks(source: &Arc<Source>) -> Option<Problem> {
 /// The files at `paths`, or with no paths the layers in force and the repository's rules.
 pub fn gather(context: &Context, paths: &[PathBuf]) -> Result<Overrides> {
     if paths.is_empty() {
-        let mut overrides = context.overrides(vault_if_any(context)?.as_ref())?;
-        overrides.sources.extend(team_files(context)?);
+        let mut overrides = context.overrides(vault_if_any(context)?.as_ref());
+        overrides.sources.extend(team_files(context));
         return Ok(overrides);
     }
     Ok(Overrides::new(
@@ -150,7 +150,7 @@ fn given(context: &Context, paths: &[PathBuf]) -> Result<Vec<Given>> {
     for (index, typed) in paths.iter().enumerate() {
         let named = context.resolve(typed);
         let files = if named.is_dir() {
-            [overrides::files_in(&named)?, overrides::files_in(&named.join(RuleFile::FOLDER))?]
+            [overrides::files_in(&named), overrides::files_in(&named.join(RuleFile::FOLDER))]
                 .concat()
         } else {
             overrides::format_of(&named).map(|_| named.clone()).into_iter().collect_vec()
@@ -161,7 +161,7 @@ fn given(context: &Context, paths: &[PathBuf]) -> Result<Vec<Given>> {
             let name = inside.map_or(typed.clone(), |inside| typed.join(inside));
             let relative =
                 inside.map_or_else(|| named.file_name().unwrap_or_default().into(), Path::to_owned);
-            let source = read_given(context, path.clone(), &name, index)?.filter(|source| {
+            let source = read_given(context, path.clone(), &name, index).filter(|source| {
                 source.role == Role::Settings || overrides::looks_like_policy(source)
             });
             found.extend(source.map(|source| Given { path, relative, source }));
@@ -183,12 +183,7 @@ fn given(context: &Context, paths: &[PathBuf]) -> Result<Vec<Given>> {
 }
 
 /// A file that lies in a vault is held to the vault's limits wherever it is checked from.
-fn read_given(
-    context: &Context,
-    path: PathBuf,
-    name: &Path,
-    index: usize,
-) -> Result<Option<Arc<Source>>> {
+fn read_given(context: &Context, path: PathBuf, name: &Path, index: usize) -> Option<Arc<Source>> {
     let role = if Path::new(VAULT_SETTINGS).file_name() == path.file_name() {
         Role::Settings
     } else {
@@ -222,9 +217,9 @@ pub(super) fn propose(
 ) -> Result<Proposal> {
     let vault = vault_if_any(context)?;
     let mut before = BTreeMap::new();
-    for file in context.override_files(vault.as_ref())? {
+    for file in context.override_files(vault.as_ref()) {
         before.extend(
-            file.clone().read(context)?.map(|source| ((file.layer, file.role, file.path), source)),
+            file.clone().read(context).map(|source| ((file.layer, file.role, file.path), source)),
         );
     }
     let mut after = before.clone();

@@ -175,7 +175,7 @@ impl<'a> Site<'a> {
         let writer = vault
             .as_ref()
             .map_or_else(|| Writer::for_machine(context), |vault| Writer::open(context, vault))?;
-        let overrides = context.overrides(vault.as_ref())?;
+        let overrides = context.overrides(vault.as_ref());
         let own = overrides.sources_for(spec);
         let source_of = |file: &Candidate| {
             own.iter()
@@ -183,7 +183,7 @@ impl<'a> Site<'a> {
                 .cloned()
         };
         let files = context
-            .override_files(vault.as_ref())?
+            .override_files(vault.as_ref())
             .into_iter()
             .filter_map(|file| source_of(&file).map(|source| (file, source)))
             .collect();

@@ -132,7 +132,7 @@ pub fn run(arguments: &[OsString]) -> ExitCode {
         return ExitCode::SUCCESS;
     }
     // The process ends with this function, and freeing the definition takes as long as building it.
-    let mut chosen = ManuallyDrop::new(with_given_options(arguments));
+    let mut chosen = ManuallyDrop::new(definition_for(arguments));
     let parsed = chosen.try_get_matches_from_mut(arguments).or_else(|first| {
         if first.kind() == ErrorKind::DisplayVersion {
             return Err(first);
@@ -173,8 +173,8 @@ pub fn run(arguments: &[OsString]) -> ExitCode {
 }
 
 /// The definition in which only the options that `arguments` may give are global. Clap copies each
-/// global one into every command, which takes a tenth of a short run.
-fn with_given_options(arguments: &[OsString]) -> clap::Command {
+/// global one into every command, which slows a short run. One too many does no harm.
+fn definition_for(arguments: &[OsString]) -> clap::Command {
     Cli::command().mut_args(|option| {
         let flag = format!("--{}", option.get_long().unwrap_or_default());
         let is_given =

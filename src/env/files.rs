@@ -11,6 +11,7 @@ use std::io::{ErrorKind, Read, Seek, SeekFrom, Write};
 use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use itertools::Itertools;
 use walkdir::{DirEntry, WalkDir};
 
 use super::platform;
@@ -182,34 +183,25 @@ pub fn lexical(path: &Path) -> PathBuf {
 /// Every file under `folder`, in path order and without hidden ones. It goes into the folders that
 /// `enters` admits, and follows no link to one. A folder that does not exist is empty.
 pub fn walk(folder: &Path, enters: &dyn Fn(&Path) -> bool) -> Result<Vec<PathBuf>> {
-    let is_file = |entry: &DirEntry| !entry.path_is_symlink() || entry.path().is_file();
-    Ok(walk_with_links(folder, enters)?
-        .into_iter()
-        .filter(is_file)
-        .map(DirEntry::into_path)
-        .collect())
+    let files = walk_with_links(folder, enters)
+        .filter_ok(|entry| !entry.path_is_symlink() || entry.path().is_file())
+        .map_ok(DirEntry::into_path);
+    files.try_collect().map_err(|error| Error::io("list", folder)(error.into()))
 }
 
-/// Like [`walk`], and also each link that leads to a folder, or nowhere.
-pub fn walk_with_links(folder: &Path, enters: &dyn Fn(&Path) -> bool) -> Result<Vec<DirEntry>> {
+/// Like [`walk`], with each link whatever it leads to, and an error for each folder that cannot be listed.
+pub fn walk_with_links(
+    folder: &Path,
+    enters: &dyn Fn(&Path) -> bool,
+) -> impl Iterator<Item = walkdir::Result<DirEntry>> {
     let is_wanted = |entry: &DirEntry| {
         !is_hidden(entry.path()) && (!entry.file_type().is_dir() || enters(entry.path()))
     };
-    let mut entries = Vec::new();
-    for entry in
-        WalkDir::new(folder).min_depth(1).sort_by_file_name().into_iter().filter_entry(is_wanted)
-    {
-        match entry {
-            Ok(entry) if entry.file_type().is_file() || entry.path_is_symlink() => {
-                entries.push(entry)
-            }
-            Err(error) if !error.io_error().is_some_and(is_absent) => {
-                return Err(Error::io("list", folder)(error.into()));
-            }
-            _ => {}
-        }
-    }
-    Ok(entries)
+    let entries = WalkDir::new(folder).min_depth(1).sort_by_file_name().into_iter();
+    entries.filter_entry(is_wanted).filter(|entry| match entry {
+        Ok(entry) => entry.file_type().is_file() || entry.path_is_symlink(),
+        Err(error) => !error.io_error().is_some_and(is_absent),
+    })
 }
 
 /// Whatever is directly in `folder` and not hidden, be it a link to anything or to nothing.
@@ -365,17 +357,13 @@ impl ReadOnce {
     }
 
     /// What `list` finds in `folder`, which it is asked only the first time.
-    pub fn list(
-        &self,
-        folder: &Path,
-        list: fn(&Path) -> Result<Vec<PathBuf>>,
-    ) -> Result<Vec<PathBuf>> {
+    pub fn list(&self, folder: &Path, list: fn(&Path) -> Vec<PathBuf>) -> Vec<PathBuf> {
         if let Some(known) = self.held().listings.get(folder) {
-            return Ok(known.clone());
+            return known.clone();
         }
-        let found = list(folder)?;
+        let found = list(folder);
         self.held().listings.insert(folder.to_owned(), found.clone());
-        Ok(found)
+        found
     }
 
     /// Drops what has been read. Call it when the files may have changed.

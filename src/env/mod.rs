@@ -7,7 +7,7 @@
 //! | For | Read |
 //! |---|---|
 //! | Which vault and project a command means | `locate`, [`trust`], [`project`] |
-//! | The machine's settings; the policy files in force | [`config`]; [`overrides`], [`secrets`] |
+//! | The machine's settings; the policy files in force | [`config`]; [`overrides`], `last_valid`, [`secrets`] |
 //! | Files, caches and times | [`files`], [`memo`],  [`time`], [`platform`] |
 //! | Work that outlasts a request | [`background`] |
 //! | What a run did | [`debug`], [`decisions`], [`activity`] |
@@ -18,6 +18,7 @@ pub mod config;
 pub mod debug;
 pub mod decisions;
 pub mod files;
+mod last_valid;
 mod locate;
 pub mod memo;
 pub mod overrides;

@@ -40,14 +40,14 @@ pub(super) fn add_own_forms(context: &Context) {
 /// Fails if the machine's own forms do not load, since what they are to mask would be stored in clear.
 pub fn refuse_if_broken(context: &Context) -> Result<()> {
     if has_own_forms(context) {
-        context.overrides(None)?.load_and_remember(context, &SPEC, &context.dirs.state)?;
+        context.overrides(None).load_and_remember(context, &SPEC, &context.dirs.state)?;
     }
     Ok(())
 }
 
 /// Few machines have any, and the others must not pay for loading the policy.
 fn has_own_forms(context: &Context) -> bool {
-    let sources = context.overrides(None).unwrap_or_default().sources;
+    let sources = context.overrides(None).sources;
     sources
         .iter()
         .flat_map(|source| [source.name.as_str(), &source.text])

@@ -104,7 +104,7 @@ impl<'a> Exchange<'a> {
         moment: Moment,
         payload: Value,
     ) -> Result<Option<Self>> {
-        let overrides = context.overrides(None)?;
+        let overrides = context.overrides(None);
         let ((params, dialect), broken) = load_dialect(&context, &overrides, args.host.as_deref())?;
         if let Some(cwd) = texts(&payload, &dialect.fields.cwd).next() {
             context.cwd = context.resolve(Path::new(cwd));

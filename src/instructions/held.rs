@@ -29,7 +29,7 @@ struct Entry {
 /// What `host` reads when it works in `folder`. In doubt that is nothing, since a rule is better sent
 /// twice than not at all.
 pub fn by(context: &Context, vault: &VaultDirs, host: &str, folder: &Path) -> Held {
-    let overrides = context.overrides(None).unwrap_or_default();
+    let overrides = context.overrides(None);
     let memo = Memo::open(
         context,
         &vault.cache.join("held"),

@@ -59,7 +59,7 @@ impl Brain<'_> {
     /// The `learning` policy in force, with its overrides. It is loaded once for each Brain.
     pub fn learning(&self) -> Result<&Learning> {
         brain::once(&self.learning, || {
-            let overrides = self.context.overrides(Some(&self.vault))?;
+            let overrides = self.context.overrides(Some(&self.vault));
             let policy = if self.is_locked() {
                 overrides.load_and_remember(self.context, &policy::SPEC, &self.vault.state)
             } else {

@@ -29,7 +29,7 @@ pub use transport::names_a_secret;
 
 /// Whether the machine has any setting for a model. Without one, nothing is ever sent.
 pub fn is_configured(context: &crate::env::Context) -> bool {
-    context.overrides(None).is_ok_and(|overrides| !overrides.sources_for(&policy::SPEC).is_empty())
+    !context.overrides(None).sources_for(&policy::SPEC).is_empty()
 }
 
 /// The indices of `scores` from the highest score down. An entry without a score keeps its place,

@@ -124,7 +124,7 @@ impl Policy {
         rows.iter().filter(move |entry| entry.table.name == name)
     }
 
-    /// The same for every table.
+    /// The same for every table: in the order of their files, or under `Scrutiny::Nothing` table by table.
     pub fn row_origins(&self) -> impl Iterator<Item = &TableEntry> {
         self.merged.rows.iter().chain(self.merged.deferred_rows.values().flat_map(LazyCell::force))
     }

@@ -4,8 +4,8 @@
 //! a row replaces single fields. A policy rule replaces the one with its id; an override's new one
 //! goes first, unless its `before` says where.
 //!
-//! A run asks few of the decisions and reads few of the tables. So one that needs no checking is
-//! [`Deferred`].
+//! A run asks few of the decisions and reads few of the tables. So the loader may leave those that
+//! it need not check [`Deferred`].
 
 use std::cell::LazyCell;
 use std::collections::{BTreeMap, HashMap};

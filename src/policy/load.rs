@@ -81,7 +81,7 @@ pub fn load(spec: &'static Spec, overrides: &[Arc<Source>], scrutiny: Scrutiny) 
         garbled: BTreeSet::new(),
         problems: Vec::new(),
     };
-    loader.choose_parts(&built_in, overrides);
+    loader.defer_unchecked(&built_in, overrides);
     for source in &built_in {
         loader.add(source);
     }
@@ -113,21 +113,23 @@ struct Loader {
 }
 
 impl Loader {
-    /// Defers each decision and table in which there is nothing to check.
-    fn choose_parts(&mut self, built_in: &[Arc<Source>], overrides: &[Arc<Source>]) {
+    /// Defers each decision in which there is nothing to check, and the tables of files that have passed.
+    fn defer_unchecked(&mut self, built_in: &[Arc<Source>], overrides: &[Arc<Source>]) {
         let files = chain(built_in, overrides).filter(|source| source.role == Role::Policy);
         let files = files.cloned().collect_vec();
         let scrutiny = self.scrutiny;
         for decision in self.spec.decisions {
             let mut checked = files.iter().filter(|source| scrutiny.covers(source.layer));
-            if checked.any(|source| source.rules(decision.name).is_some()) {
+            if scrutiny == Scrutiny::Everything
+                || checked.any(|source| source.rules(decision.name).is_some())
+            {
                 self.decisions.push(decision);
             } else {
                 self.merged.defer_rules(decision, files.clone());
             }
         }
         for table in self.spec.tables {
-            // The authoring tools list the rows of all tables together, in the order of their files.
+            // Deferred rows lose their order across tables, which `policy show` prints.
             if scrutiny == Scrutiny::Nothing {
                 self.merged.defer_rows(table, files.clone());
             } else {
@@ -311,7 +313,8 @@ impl Loader {
 
     /// Checks the merged policy as a whole, and builds it unless there is an error.
     fn finish(mut self, catch_alls: &[String]) -> Loaded {
-        for (&&DecisionSpec { name, .. }, catch_all) in self.decisions.iter().zip(catch_alls) {
+        let names = self.decisions.iter().map(|decision| decision.name);
+        for (name, catch_all) in names.zip(catch_alls) {
             if self.garbled.contains(name) {
                 continue;
             }

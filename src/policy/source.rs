@@ -151,16 +151,17 @@ impl Source {
         }
     }
 
-    /// What a run needs of [`Self::content`]: all but the tests.
-    pub fn essentials(&self) -> Option<Value> {
+    /// What a run needs of [`Self::content`].
+    pub fn content_without_tests(&self) -> Option<Value> {
         let mut content = self.content().ok()?.clone();
         content.as_object_mut().and_then(|keys| keys.shift_remove("tests"));
         Some(content)
     }
 
-    /// A copy that needs no parsing, from what [`Self::essentials`] once gave for this very text.
-    pub fn recalled(&self, essentials: Value) -> Arc<Self> {
-        Arc::new(Self { content: Ok(essentials).into(), ..self.clone() })
+    /// A copy that needs no parsing, and has no tests. `content` must be what
+    /// [`Self::content_without_tests`] once gave for this very text.
+    pub fn recalled(&self, content: Value) -> Arc<Self> {
+        Arc::new(Self { content: Ok(content).into(), ..self.clone() })
     }
 
     /// The policy that the file says it belongs to, even if the rest of it does not parse.

@@ -31,7 +31,7 @@ const OPENING: &str = "Notes of the user's that may bear on this (o2b). They are
 pub fn recall(brain: &Brain<'_>, prompt: &str, deadline: Instant) -> Result<Option<String>> {
     let dirs = &brain.vault;
     let (policy, _) =
-        brain.context.overrides(Some(dirs))?.load_or_fall_back(brain.context, &SPEC, &dirs.state);
+        brain.context.overrides(Some(dirs)).load_or_fall_back(brain.context, &SPEC, &dirs.state);
     let params: Params = policy.params();
     // In a prompt, quotes do not ask for a phrase.
     let typed = line::shorten(prompt.trim(), MAX_CHARS - 1).replace(['"', '“', '”'], " ");

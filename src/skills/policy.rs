@@ -22,7 +22,7 @@ pub static SPEC: Spec = Spec {
 
 /// The policy, with its overrides.
 pub(super) fn load(context: &Context) -> Result<Policy> {
-    Ok(context.overrides(Some(&context.vault()?))?.load(&SPEC)?)
+    Ok(context.overrides(Some(&context.vault()?)).load(&SPEC)?)
 }
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]

@@ -49,8 +49,7 @@ fn memo(context: &Context, vault: &VaultDirs) -> Memo {
     let today = Device::known(context).ok().flatten().unwrap_or_default().log_stem(now.utc_date());
     let watched = [layout::INBOX, layout::LOG, layout::MANUAL, &format!("{today}.jsonl")]
         .map(|name| vault.path(name));
-    let policies =
-        context.override_files(Some(vault)).unwrap_or_default().into_iter().map(|file| file.path);
+    let policies = context.override_files(Some(vault)).into_iter().map(|file| file.path);
     let files: Stamp =
         watched.into_iter().chain(policies).map(|path| Stamp::from_path(&path)).collect();
     let others = (now.format("%F %H"), context.agent_name(), index::schema_on_disk(vault));

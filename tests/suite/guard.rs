@@ -221,6 +221,46 @@ fn a_broken_guard_file_keeps_its_last_valid_rules_and_is_named_once() {
     }
 }
 
+#[test]
+fn an_edit_that_takes_the_id_of_another_file_lifts_no_rule() {
+    let sandbox = with_examples();
+    let push = call("Bash", json!({ "command": "git push -f" }));
+    assert!(denial(&sandbox, &push).is_some());
+    let migrations = sandbox.read_home(&format!("{POLICIES}/migrations.toml"));
+    let clash = migrations.replace("no-migration-edits", "no-force-push");
+    let harmless = sandbox
+        .read_home(&format!("{POLICIES}/own-programs.toml"))
+        .replace("./VERSION", "./RELEASE");
+    sandbox
+        .write_home(&format!("{POLICIES}/own-programs.toml"), harmless.replace("remind", "deny"));
+    for file in ["migrations.toml", "added.toml"] {
+        sandbox.write_home(&format!("{POLICIES}/{file}"), &clash);
+        for payload in [&push, &write("migrations/1.sql"), &write("RELEASE")] {
+            assert!(denial(&sandbox, payload).is_some(), "{file}: {payload}");
+        }
+        assert_has(&sandbox.context(&sandbox.home), "A policy file is broken");
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn a_policy_file_that_cannot_be_read_lifts_no_rule() {
+    let sandbox = with_examples();
+    sandbox.learn("tabs", "Use tabs");
+    assert!(denial(&sandbox, &write("migrations/1.sql")).is_some());
+    let policies = sandbox.home.join(POLICIES);
+    fs::remove_file(policies.join("migrations.toml")).unwrap();
+    for name in ["migrations.toml", "loop"] {
+        symlink(name, policies.join(name)).unwrap();
+    }
+    assert!(denial(&sandbox, &write("migrations/1.sql")).is_some());
+    assert!(denial(&sandbox, &call("Bash", json!({ "command": "git push -f" }))).is_some());
+    let context = sandbox.context(&sandbox.home);
+    assert_has(&context, "Use tabs");
+    assert_has(&context, "A policy file is broken");
+    assert_has(&sandbox.run("policy lint").fails(1), "policies/loop");
+}
+
 #[cfg(unix)]
 #[test]
 fn protect_registers_a_hook_that_closes_the_brain() {

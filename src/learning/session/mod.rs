@@ -283,7 +283,7 @@ fn choose_in_any_case<'r>(
 ) -> Result<(Learning, Choice<'r>, Vec<Problem>)> {
     let Brain { context, vault, project, now, .. } = brain;
     let (policy, mut broken) =
-        context.overrides(Some(vault))?.load_or_fall_back(context, &policy::SPEC, &vault.state);
+        context.overrides(Some(vault)).load_or_fall_back(context, &policy::SPEC, &vault.state);
     let mut learning = Learning::new(policy);
     let choice = match choose(&learning, rules, project.as_ref(), *now) {
         Ok(choice) => choice,
@@ -298,8 +298,7 @@ fn choose_in_any_case<'r>(
 
 /// It changes with every file of the vault and the machine that says which rules hold.
 pub fn stamp(context: &Context, vault: &VaultDirs) -> Stamp {
-    let policies =
-        context.override_files(Some(vault)).unwrap_or_default().into_iter().map(|file| file.path);
+    let policies = context.override_files(Some(vault)).into_iter().map(|file| file.path);
     // A retired record or a misnamed file matters only by being there, which its folder's time tells.
     let folders = [layout::RETIRED, layout::BRAIN].map(|path| vault.path(path));
     let others: Stamp = policies.chain(folders).map(|path| Stamp::from_path(&path)).collect();

@@ -63,7 +63,7 @@ pub fn examine(brain: &Brain<'_>) -> Result<Examined> {
         Observation::new(Ailment::NeedsOperator, session::left_behind_notice(&id, count), command)
     }));
 
-    let overrides = context.overrides(Some(vault))?;
+    let overrides = context.overrides(Some(vault));
     let problems =
         unless_passed(brain, "lint", &overrides, || Ok(lint::check(&overrides).problems))?;
     observations.extend(problems.iter().map(|problem| {
