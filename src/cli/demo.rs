@@ -14,6 +14,7 @@ use crate::brain::log::EvidenceResult;
 use crate::brain::signal::Sign;
 use crate::brain::{Brain, init};
 use crate::change::{consent, create_folder};
+use crate::env::config::Config;
 use crate::env::time::Timestamp;
 use crate::env::{Actor, Context, Dirs};
 use crate::error::{Error, Result};
@@ -111,7 +112,9 @@ impl Demo {
             "OPEN_SECOND_BRAIN_LESSONS_PROMOTION_SCOPES".to_owned(),
             SCOPE.to_owned(),
         )]);
-        let mut context = Context::new(actor, Dirs::within(&self.folder), cwd, env)?;
+        let dirs = Dirs::within(&self.folder);
+        let config = Config::read(&dirs.config_file)?;
+        let mut context = Context::new(actor, dirs, config, cwd, env);
         context.vault_flag = Some(self.vault.clone());
         context.fixed_now = Some(self.start.plus_days(day));
         Ok(context)

@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{Context, TextFile};
+use super::{Context, TextFile, files};
 use crate::error::{Code, Error, Result};
 use crate::policy::{Layer, MAX_FILE_BYTES, Role, Source};
 use crate::text::markdown::{self, Line};
@@ -58,11 +58,21 @@ impl Config {
                 format!("{}:{}: {}", path.display(), flaw.line, flaw.message),
             )
         })?;
+        Ok(Self::parse(file))
+    }
+
+    /// Whatever can be read of the file, however it was saved. It must not be written back.
+    pub(super) fn read_lossy(path: &Path) -> Self {
+        let text = files::read_lossy(path, MAX_FILE_BYTES);
+        Self::parse(TextFile { path: path.to_owned(), bytes: None, text })
+    }
+
+    fn parse(file: TextFile) -> Self {
         // A key under another is some other program's, and gives way to one of its own.
         let (indented, flush): (Vec<_>, Vec<_>) = markdown::lines(&file.text)
             .partition(|line| line.text.starts_with(char::is_whitespace));
         let values = indented.iter().chain(&flush).filter_map(entry).collect();
-        Ok(Self { file, values })
+        Self { file, values }
     }
 
     /// The value of `key` without its quotes. `None` if it is absent, empty or `null`.

@@ -94,29 +94,41 @@ pub struct Context {
 impl Context {
     /// The context of this process: its environment, its working folder and its user's folders.
     pub fn from_process(actor: Actor) -> Result<Self> {
+        Self::from_process_with(actor, Config::read)
+    }
+
+    /// The same for a hook, which acts as an agent. A flaw in `config.yaml` must lift no guard.
+    pub fn for_hook() -> Result<Self> {
+        let context = Self::from_process_with(Actor::Agent, |path| Ok(Config::read_lossy(path)))?;
+        Ok(Self { door: Door::Hook, ..context })
+    }
+
+    fn from_process_with(actor: Actor, read_config: fn(&Path) -> Result<Config>) -> Result<Self> {
         let env = std::env::vars_os().filter_map(|(name, value)| {
             Some((name.into_string().ok()?, value.into_string().ok()?))
         });
         let env = env.collect();
         let cwd =
             std::env::current_dir().map_err(Error::io("enter", Path::new("the working folder")))?;
-        let context = Self::new(actor, Dirs::for_user(&env)?, cwd, env)?;
+        let dirs = Dirs::for_user(&env)?;
+        let config = read_config(&dirs.config_file)?;
+        let context = Self::new(actor, dirs, config, cwd, env);
         secrets::add_own_forms(&context);
         time::set_zone(context.timezone());
         Ok(context)
     }
 
-    /// A context that takes its folders and environment from the arguments. It reads `config.yaml`.
+    /// A context that takes its folders, settings and environment from the arguments.
     pub fn new(
         actor: Actor,
         dirs: Dirs,
+        config: Config,
         cwd: PathBuf,
         env: BTreeMap<String, String>,
-    ) -> Result<Self> {
-        let config = Config::read(&dirs.config_file)?;
+    ) -> Self {
         let program =
             std::env::current_exe().map_or_else(|_| "o2b".into(), |path| files::real(&path));
-        Ok(Self {
+        Self {
             actor,
             door: Door::default(),
             dirs,
@@ -129,7 +141,7 @@ impl Context {
             parsed: overrides::Parsed::default(),
             env,
             program,
-        })
+        }
     }
 
     /// The same context, after a write that may have changed `config.yaml`.

@@ -27,7 +27,7 @@ use tracing::{debug, debug_span};
 use crate::brain::Brain;
 use crate::env::debug::{self, Sink};
 use crate::env::time::Timestamp;
-use crate::env::{Actor, Context, Door, platform};
+use crate::env::{Context, platform};
 use crate::error::Result;
 
 use crate::sessions::import;
@@ -144,12 +144,11 @@ fn answer(args: &Args) -> Result<()> {
     Ok(())
 }
 
-/// The context of a hook, which always acts as an agent. Its debug output goes to a file.
+/// The context of a hook. Its debug output goes to a file.
 fn context(args: &Args) -> Result<Context> {
-    let mut context = Context::from_process(Actor::Agent)?;
+    let mut context = Context::for_hook()?;
     context.vault_flag = args.vault.as_ref().map(|vault| context.resolve(vault));
     context.fixed_now = args.now;
-    context.door = Door::Hook;
     let [log, _] = debug::hook_logs(&context);
     debug::start(&context, args.debug, Sink::File(log));
     Ok(context)

@@ -242,6 +242,22 @@ fn an_edit_that_takes_the_id_of_another_file_lifts_no_rule() {
     }
 }
 
+#[test]
+fn a_config_that_is_not_utf_8_lifts_no_rule_and_is_named() {
+    let sandbox = with_examples();
+    sandbox.learn("tabs", "Use tabs");
+    let config = ".config/open-second-brain/config.yaml";
+    let latin_1 = [sandbox.read_home(config).as_bytes(), b"# caf\xe9\n"].concat();
+    sandbox.write_home(config, &latin_1);
+    assert!(denial(&sandbox, &write("migrations/1.sql")).is_some());
+    let context = sandbox.context(&sandbox.home);
+    assert_has(&context, "Use tabs");
+    assert_has(&context, "not valid UTF-8");
+    assert_has(&sandbox.run("brain list").fails(1), "not valid UTF-8");
+    sandbox.run("hook upkeep").ok();
+    assert_eq!(fs::read(sandbox.home.join(config)).unwrap(), latin_1);
+}
+
 #[cfg(unix)]
 #[test]
 fn a_policy_file_that_cannot_be_read_lifts_no_rule() {
