@@ -5,40 +5,50 @@
 
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::iter;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::{iter, thread};
+use std::thread::{self, Scope};
 
 use crate::env::platform;
 pub use crate::env::platform::sync_folder;
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 /// Syncs wait on the disk, not the processor, and the disk merges those that arrive together.
 const SYNC_THREADS: usize = 8;
 
 /// Runs `work` on every item, several at a time, and fails if any of it does.
 pub fn concurrently<T: Sync>(items: &[T], work: impl Fn(&T) -> Result<()> + Sync) -> Result<()> {
-    work_off(items, &AtomicUsize::new(0), &work, SYNC_THREADS)
+    let work = |index| work(&items[index]);
+    let queue =
+        Queue { length: items.len(), taken: 0.into(), work: &work, failure: OnceLock::new() };
+    // The scope ends with the work. To join each thread would also wait for the system to clear it away.
+    thread::scope(|scope| queue.work_off(scope, SYNC_THREADS));
+    queue.failure.into_inner().map_or(Ok(()), Err)
 }
 
-/// Works on the items that nobody has `taken`. Each thread starts the next only if some are left, so
-/// a quick disk is done before there are many.
-fn work_off<T: Sync>(
-    items: &[T],
-    taken: &AtomicUsize,
-    work: &(impl Fn(&T) -> Result<()> + Sync),
-    threads: usize,
-) -> Result<()> {
-    let mut own = iter::from_fn(|| items.get(taken.fetch_add(1, Ordering::Relaxed)));
-    let Some(first) = own.next() else { return Ok(()) };
-    thread::scope(|scope| {
-        let helper = (threads > 1 && taken.load(Ordering::Relaxed) < items.len())
-            .then(|| scope.spawn(|| work_off(items, taken, work, threads - 1)));
-        let done = iter::once(first).chain(own).try_for_each(work);
-        done.and(
-            helper.map_or(Ok(()), |helper| helper.join().expect("a sync thread does not panic")),
-        )
-    })
+/// Numbered pieces of work, which threads take one by one.
+struct Queue<'w> {
+    length: usize,
+    taken: AtomicUsize,
+    work: &'w (dyn Fn(usize) -> Result<()> + Sync),
+    failure: OnceLock<Error>,
+}
+
+impl Queue<'_> {
+    /// Works until nothing is left. Each thread starts the next only if there is work for it, so a
+    /// quick disk is done before there are many.
+    fn work_off<'s>(&'s self, scope: &'s Scope<'s, '_>, threads: usize) {
+        let take = || self.taken.fetch_add(1, Ordering::Relaxed);
+        let mut own = iter::repeat_with(take).take_while(|index| *index < self.length).peekable();
+        if threads > 1 && own.peek().is_some_and(|first| first + 1 < self.length) {
+            scope.spawn(move || self.work_off(scope, threads - 1));
+        }
+        if let Err(error) = own.try_for_each(self.work) {
+            self.failure.get_or_init(|| error);
+        }
+    }
 }
 
 /// Creates the folder of `path`, and returns the folders whose entries changed on the way.
