@@ -1,8 +1,8 @@
 //! The signals of a vault, with the additions and moves planned for them.
 //!
 //! A signal waits in `Brain/inbox/` until it has been weighed, and is then *filed* in `processed/`
-//! or `archived/`. An [`Inbox`] reads the waiting ones at once, and the filed ones on demand.
-//! [`Inbox::add`] and [`Inbox::file`] change it in memory, and [`Inbox::plan`] turns that into
+//! or `archived/`. An [`Inbox`] reads the waiting ones at once, or if it is lazy only their headlines, and
+//! the filed ones on demand. [`Inbox::add`] and [`Inbox::file`] change it in memory, and [`Inbox::plan`] turns that into
 //! steps.
 
 use std::collections::HashMap;
@@ -10,12 +10,14 @@ use std::sync::{Arc, OnceLock};
 
 use tracing::debug_span;
 
+use super::headlines::Listed;
 use super::records::{Folder, MAX_RECORD_BYTES, Records};
 use super::rule::Rule;
-use super::signal::{NewSignal, Sign, Signal};
-use super::{Damage, Key, Sight, first_free, layout, link};
+use super::signal::{Headline, NewSignal, Sign, Signal};
+use super::topic::Topic;
+use super::{Audience, Damage, Key, Sight, first_free, layout, link};
 use crate::change::Plan;
-use crate::env::{Actor, files};
+use crate::env::{Actor, Context, files};
 use crate::error::{Error, Result};
 use crate::text::Flaw;
 use crate::text::frontmatter::{self, Edit};
@@ -43,46 +45,87 @@ impl Destination {
 pub struct Inbox {
     sight: Sight,
     records: Records,
-    signals: Vec<Signal>,
+    /// The waiting signals, oldest first, and then those that have been added.
+    slots: Vec<Slot>,
     /// Where each signal is to be filed, by its id.
     leaving: HashMap<String, Destination>,
     filed: Arc<OnceLock<Vec<Signal>>>,
     pub(super) damage: Vec<Damage>,
 }
 
-/// An inbox as it was read. It gives out nothing until the signals of private rules are marked as such.
-pub(super) struct UnmarkedInbox(Inbox);
+/// One waiting signal: its headline, and the whole signal once its file has been parsed.
+#[derive(Clone)]
+struct Slot {
+    headline: Headline,
+    /// `None` if the file went, or broke, before it was read.
+    signal: OnceLock<Option<Box<Signal>>>,
+}
 
-impl Records {
-    /// Reads the waiting signals.
-    pub(super) fn read_inbox(&self, sight: Sight) -> Result<UnmarkedInbox> {
-        let _step = debug_span!("read_inbox").entered();
-        let Folder { records, damage } = self.read_folder::<Signal>(layout::INBOX)?;
-        let mut inbox = Inbox {
-            records: self.clone(),
-            signals: Vec::new(),
-            leaving: HashMap::new(),
-            filed: Arc::default(),
-            sight,
-            damage,
-        };
-        for signal in records {
-            inbox.admit(signal);
-        }
-        inbox.signals.sort_by(Signal::by_age);
-        Ok(UnmarkedInbox(inbox))
+impl Slot {
+    fn parsed(signal: Signal) -> Self {
+        let path = format!("{}/{}.md", layout::INBOX, signal.id);
+        Self { headline: Headline::new(&signal, path), signal: Some(Box::new(signal)).into() }
     }
 }
 
-impl UnmarkedInbox {
-    pub(super) fn mark_private(self) -> Inbox {
-        let Self(inbox) = self;
-        let marked = inbox.signals.into_iter().map(|signal| signal.among(inbox.records.echoes()));
-        Inbox { signals: marked.collect(), ..inbox }
+impl Records {
+    /// Parses every waiting signal.
+    pub(super) fn inbox(&self, sight: Sight) -> Result<Inbox> {
+        let _step = debug_span!("read_inbox").entered();
+        let Folder { records, damage } = self.read_folder::<Signal>(layout::INBOX)?;
+        let mut inbox = Inbox { damage, ..Inbox::empty(self, sight) };
+        for signal in records {
+            inbox.admit(signal);
+        }
+        Ok(inbox.sorted())
+    }
+
+    /// Like [`Self::inbox`], but parses each signal only when it is asked for. If any file is
+    /// irregular, or a filed signal has its id, it parses them all.
+    pub(super) fn lazy_inbox(&self, context: &Context, sight: Sight) -> Result<Inbox> {
+        let files = self.headlines::<Signal>(context, &[layout::INBOX]);
+        let is_unique = |file: &Listed<Headline>| self.filed_namesake(&file.stem).is_none();
+        let Some(files) = files.filter(|files| files.iter().all(is_unique)) else {
+            return self.inbox(sight);
+        };
+        let headlines = files.into_iter().filter_map(|file| file.headline);
+        let slots = headlines.map(|headline| Slot { headline, signal: OnceLock::new() }).collect();
+        Ok(Inbox { slots, ..Inbox::empty(self, sight) }.sorted())
+    }
+
+    /// The signal in one file, whoever it is for.
+    fn signal(&self, relative: &str) -> Option<Signal> {
+        let signal: Signal = self.read_record(relative).ok()??;
+        Some(signal.among(self.echoes()))
+    }
+
+    /// The bytes of the filed signal that has this id, if there is one.
+    fn filed_namesake(&self, id: &str) -> Option<Vec<u8>> {
+        Destination::ALL.into_iter().find_map(|destination| {
+            let path = self.path(&format!("{}/{id}.md", destination.folder()));
+            // Nearly always there is none, and `read` would then look for it in iCloud too.
+            path.exists().then(|| files::read(&path, MAX_RECORD_BYTES).ok().flatten())?
+        })
     }
 }
 
 impl Inbox {
+    fn empty(records: &Records, sight: Sight) -> Self {
+        Self {
+            sight,
+            records: records.clone(),
+            slots: Vec::new(),
+            leaving: HashMap::new(),
+            filed: Arc::default(),
+            damage: Vec::new(),
+        }
+    }
+
+    fn sorted(mut self) -> Self {
+        self.slots.sort_by(|a, b| a.headline.by_age(&b.headline));
+        self
+    }
+
     /// Every signal, whoever it is for.
     pub fn unfiltered(&self, _: &Key) -> Self {
         Self { sight: Sight::Everything, ..self.clone() }
@@ -111,12 +154,7 @@ impl Inbox {
     fn admit(&mut self, mut signal: Signal) {
         let stored = signal.stored.as_ref().expect("read from a file");
         let relative = self.records.vault.relative(&stored.path);
-        let filed = |destination: Destination| {
-            let path = self.records.path(destination.folder()).join(format!("{}.md", signal.id));
-            // Nearly always there is none, and `read` would then look for it in iCloud too.
-            path.exists().then(|| files::read(&path, MAX_RECORD_BYTES).ok().flatten())?
-        };
-        match Destination::ALL.into_iter().find_map(filed) {
+        match self.records.filed_namesake(&signal.id) {
             Some(namesake) if namesake == stored.bytes => {
                 return self.damage.push(Damage::conflict_copy(relative));
             }
@@ -128,13 +166,37 @@ impl Inbox {
             }
             None => {}
         }
-        self.signals.push(signal);
+        self.slots.push(Slot::parsed(signal.among(self.records.echoes())));
+    }
+
+    /// The signal in a slot, whoever it is for.
+    fn parse<'a>(&self, slot: &'a Slot) -> Option<&'a Signal> {
+        slot.signal
+            .get_or_init(|| self.records.signal(&slot.headline.path).map(Box::new))
+            .as_deref()
     }
 
     /// The signals that still wait, oldest first.
     pub fn waiting(&self) -> impl Iterator<Item = &Signal> {
-        let waiting = self.signals.iter().filter(|signal| !self.leaving.contains_key(&signal.id));
-        waiting.filter(|signal| self.sight.admits(&signal.audience))
+        self.waiting_on(|_, _| true)
+    }
+
+    /// Those of [`Self::waiting`] whose topic and principle are `wanted`. No other is parsed.
+    pub fn waiting_on(
+        &self,
+        wanted: impl Fn(&Topic, &str) -> bool,
+    ) -> impl Iterator<Item = &Signal> {
+        let slots = self.slots.iter().filter(move |Slot { headline, .. }| {
+            !self.leaving.contains_key(&headline.id) && wanted(&headline.topic, &headline.principle)
+        });
+        let signals = slots.filter_map(|slot| self.parse(slot));
+        signals.filter(|signal| self.sight.admits(&signal.audience))
+    }
+
+    /// The project of each signal in the inbox that has one. No file is parsed for this.
+    pub fn projects(&self) -> impl Iterator<Item = &str> {
+        let audiences = self.slots.iter().map(|slot| &slot.headline.audience);
+        audiences.filter(|audience| self.sight.admits(audience)).filter_map(Audience::project)
     }
 
     /// The signals that had stopped waiting when the inbox was read. The first call reads a file
@@ -175,18 +237,20 @@ impl Inbox {
     /// A signal by its id, whoever it is for.
     fn read(&self, id: &str) -> Option<Signal> {
         let filed_in = |destination: Destination| {
-            let signal: Signal =
-                self.records.read_record(&format!("{}/{id}.md", destination.folder())).ok()??;
-            Some(signal.among(self.records.echoes()))
+            self.records.signal(&format!("{}/{id}.md", destination.folder()))
         };
-        let waiting = self.signals.iter().find(|signal| signal.id == id);
+        let waiting = self.slot(id).and_then(|slot| self.parse(slot));
         waiting.cloned().or_else(|| Destination::ALL.into_iter().find_map(filed_in))
+    }
+
+    fn slot(&self, id: &str) -> Option<&Slot> {
+        self.slots.iter().find(|slot| slot.headline.id == id)
     }
 
     fn free_id(&self, base: &str) -> String {
         first_free(base, |id| {
             let in_folder = |folder| self.records.path(folder).join(format!("{id}.md")).exists();
-            self.signals.iter().any(|signal| signal.id == id)
+            self.slot(id).is_some()
                 || [layout::INBOX, layout::PROCESSED, layout::ARCHIVED].into_iter().any(in_folder)
         })
     }
@@ -199,7 +263,7 @@ impl Inbox {
                 Error::invalid(format!("the signal cannot be stored: {}", flaw.message))
             })?
             .among(self.records.echoes());
-        self.signals.push(signal.clone());
+        self.slots.push(Slot::parsed(signal.clone()));
         Ok(signal)
     }
 
@@ -210,10 +274,14 @@ impl Inbox {
 
     /// Hands the signals of project `old` to project `new`. One that cannot be edited stays.
     pub fn rename_project(&mut self, old: &str, new: &str) {
-        for signal in
-            self.signals.iter_mut().filter(|signal| signal.audience.project() == Some(old))
-        {
-            let _ = edit(signal, Edit::Set(layout::PROJECT_KEY, new.into()));
+        for place in 0..self.slots.len() {
+            let signal = self.parse(&self.slots[place]);
+            if let Some(mut signal) =
+                signal.filter(|signal| signal.audience.project() == Some(old)).cloned()
+                && edit(&mut signal, Edit::Set(layout::PROJECT_KEY, new.into())).is_ok()
+            {
+                self.slots[place] = Slot::parsed(signal);
+            }
         }
     }
 
@@ -225,7 +293,9 @@ impl Inbox {
 
     /// Plans the files of the signals that are new, edited or filed.
     pub fn plan(&self, plan: &mut Plan) {
-        for signal in self.signals.iter().filter(|signal| self.sight.admits(&signal.audience)) {
+        // Only a signal that has been parsed can have changed.
+        let parsed = self.slots.iter().filter_map(|slot| slot.signal.get()?.as_deref());
+        for signal in parsed.filter(|signal| self.sight.admits(&signal.audience)) {
             let destination = self.records.path(&self.path_of(&signal.id));
             match &signal.stored {
                 None => plan.write(destination, None, signal.text.clone()),

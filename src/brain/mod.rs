@@ -17,7 +17,7 @@
 //! | Signals | [`signal`], [`inbox`], [`marker`] |
 //! | Other records | [`log`], [`stream`], [`turn`], [`trigger`], [`decision`], [`tombstone`] |
 //! | Notes and search | [`scope`], [`page`], `masks`, [`properties`], [`index`], [`reading`] |
-//! | Reading record files | `records`, [`lenient`], [`link`], [`damage`] |
+//! | Reading record files | `records`, `headlines`, [`lenient`], [`link`], [`damage`] |
 //! | The vault itself | [`layout`], [`settings`], [`init`], [`trust`], [`upgrade`] |
 //! | Writing an operation | [`operation`], [`arguments`], [`input`], [`cursor`], [`tools`] |
 
@@ -27,6 +27,7 @@ pub mod cursor;
 pub mod damage;
 pub mod decision;
 mod find;
+mod headlines;
 pub mod history;
 pub mod inbox;
 pub mod index;
@@ -60,8 +61,8 @@ pub mod upgrade;
 pub mod visibility;
 
 use std::cell::OnceCell;
+use std::mem;
 use std::ops::RangeInclusive;
-use std::{mem, panic, thread};
 
 use chrono::NaiveDate;
 use tracing::debug;
@@ -73,7 +74,7 @@ use crate::env::{Actor, Context, Project, VaultDirs, secrets};
 use crate::error::Result;
 use crate::policy::{Policy, Spec};
 pub use damage::{Damage, DamageKind};
-use inbox::{Inbox, UnmarkedInbox};
+use inbox::Inbox;
 use input::Field;
 use log::{Event, Kind, Ledger};
 use operation::Tool;
@@ -136,6 +137,7 @@ struct Parsed {
     rules: OnceCell<Rulebook>,
     few_rules: OnceCell<Rulebook>,
     inbox: OnceCell<Inbox>,
+    few_signals: OnceCell<Inbox>,
     ledger: OnceCell<Ledger>,
 }
 
@@ -374,29 +376,14 @@ impl<'a> Brain<'a> {
         })
     }
 
-    /// Reads [`Self::few_rules`] and [`Self::inbox`] on other threads, while this one does `other_work`.
-    pub fn read_beside(&self, other_work: impl FnOnce()) -> Result<()> {
-        let Self { records, context, sight, parsed, .. } = self;
-        if parsed.few_rules.get().is_some() {
-            other_work();
-            return Ok(());
-        }
-        let (rules, inbox) = thread::scope(|scope| {
-            let inbox = scope.spawn(|| records.read_inbox(sight.clone()));
-            let rules = scope.spawn(|| records.lazy_rulebook(context));
-            other_work();
-            (joined(rules), joined(inbox))
-        });
-        once(&parsed.few_rules, || Ok(rules?.with_sight(sight.clone())))?;
-        // Marking comes last: if the listing shows no private rule, it need not read any rule.
-        once(&parsed.inbox, || inbox.map(UnmarkedInbox::mark_private)).map(drop)
-    }
-
     /// The signals, waiting or not.
     pub fn inbox(&self) -> Result<&Inbox> {
-        once(&self.parsed.inbox, || {
-            self.records.read_inbox(self.sight.clone()).map(UnmarkedInbox::mark_private)
-        })
+        once(&self.parsed.inbox, || self.records.inbox(self.sight.clone()))
+    }
+
+    /// Like [`Self::inbox`], but parses each signal only when it is asked for, and may not know of damage.
+    pub fn few_signals(&self) -> Result<&Inbox> {
+        once(&self.parsed.few_signals, || self.records.lazy_inbox(self.context, self.sight.clone()))
     }
 
     /// What the whole log says about each rule.
@@ -480,9 +467,4 @@ pub fn once<T>(cell: &OnceCell<T>, load: impl FnOnce() -> Result<T>) -> Result<&
         Some(known) => Ok(known),
         None => load().map(|value| cell.get_or_init(|| value)),
     }
-}
-
-/// What a thread gave. Its panic goes on in this one.
-fn joined<T>(thread: thread::ScopedJoinHandle<'_, T>) -> T {
-    thread.join().unwrap_or_else(|panic| panic::resume_unwind(panic))
 }

@@ -2,10 +2,7 @@
 //!
 //! A [`Rulebook`] gives out the rules that its sight admits. [`Rulebook::create`] and
 //! [`Rulebook::put`] change it in memory, and [`Rulebook::plan`] turns that into steps.
-//!
-//! Feedback is compared with every rule, and changes one or two. So this device keeps a
-//! [`Headline`] of each file against that file's stamp, and a lazy rulebook parses only the files
-//! that have changed or are asked for.
+//! A lazy rulebook starts with the [`Headline`] of each rule, and parses only those that are asked for.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::{Arc, OnceLock};
@@ -14,24 +11,21 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use tracing::{debug, debug_span};
 
-use super::records::{self, Records, Stored, markdown_stem};
+use super::headlines::{Headlined, Listed};
+use super::records::{self, Records, Stored};
 use super::rule::{NewRule, RetiredReason, Rule, Status};
 use super::topic::Topic;
-use super::{
-    Audience, Damage, DamageKind, Echoes, Key, Sight, first_free, layout, link, properties,
-};
+use super::{Audience, Damage, DamageKind, Echoes, Key, Sight, first_free, layout, link};
 use crate::change::Plan;
-use crate::env::memo::{Memo, Stamp};
+use crate::env::Context;
+use crate::env::memo::Stamp;
 use crate::env::time::Timestamp;
-use crate::env::{Context, files};
 use crate::error::{Error, Result};
 use crate::policy::SUBJECTS;
 use crate::text::{self, Flaw, words};
 
 /// How many merges or replacements are followed from one rule to the next.
 const MAX_LINKS: usize = 64;
-/// Parsing this many files takes about as long as saving all headlines anew.
-const WORTH_SAVING: usize = 8;
 
 /// The rules that its sight admits. A clone is cheap, and shares them until one is changed.
 #[derive(Clone)]
@@ -382,8 +376,13 @@ impl Headline {
     }
 }
 
-/// A file that takes the whole rulebook to make sense of: a private, misnamed or broken rule.
-struct Irregular;
+impl Headlined for Rule {
+    type Headline = Headline;
+
+    fn public_headline(&self, path: String) -> Option<Headline> {
+        (!self.audience.is_private()).then(|| Headline::new(self, path))
+    }
+}
 
 impl Records {
     /// A stamp that changes with any rule's file.
@@ -395,11 +394,12 @@ impl Records {
     }
 
     /// Like [`Self::rulebook`], but parses each rule only when it is asked for. If any file is
-    /// [`Irregular`], it parses them all.
+    /// irregular, it parses them all.
     pub(super) fn lazy_rulebook(&self, context: &Context) -> Result<Rulebook> {
-        let Some(files) = self.headlines(context) else { return self.rulebook() };
+        let folders = [layout::RETIRED, layout::PREFERENCES];
+        let Some(files) = self.headlines::<Rule>(context, &folders) else { return self.rulebook() };
         let mut rulebook = Rulebook::empty(self);
-        for (stem, headline) in files {
+        for Listed { stem, headline } in files {
             let is_first = rulebook.edit().taken.insert(words::fold(link::slug(&stem)));
             if let Some(headline) = headline.filter(|_| is_first) {
                 rulebook.insert(headline, OnceLock::new());
@@ -435,54 +435,6 @@ impl Records {
             struck.into_iter().for_each(|rule| rulebook.put(rule));
         }
         Ok(rulebook)
-    }
-
-    /// The stem of each Markdown file among the rules, retired ones first, and its headline if it
-    /// holds a rule. `None` if any file is irregular.
-    fn headlines(&self, context: &Context) -> Option<Vec<(String, Option<Headline>)>> {
-        let _step = debug_span!("read_headlines").entered();
-        let memo = Memo::open(context, &self.vault.cache.join("headlines"), (), Stamp::default());
-        let mut known: HashMap<i64, Option<Headline>> = memo.get().unwrap_or_default();
-        let mut files = Vec::new();
-        let mut parsed = 0;
-        for folder in [layout::RETIRED, layout::PREFERENCES] {
-            for (name, stamp) in Stamp::each_note(&self.path(folder)) {
-                let Some(name) = name.to_str().filter(|name| !name.starts_with('.')) else {
-                    continue;
-                };
-                let headline = stamp.settled().and_then(|stamp| known.remove(&stamp)).map_or_else(
-                    || {
-                        parsed += 1;
-                        self.headline(folder, name)
-                    },
-                    Ok,
-                );
-                files.push((stamp, markdown_stem(name)?.to_owned(), headline.ok()?));
-            }
-        }
-        if parsed >= WORTH_SAVING {
-            let by_stamp =
-                files.iter().filter_map(|(stamp, _, headline)| Some((stamp.settled()?, headline)));
-            memo.put(&by_stamp.collect::<HashMap<_, _>>());
-        }
-        Some(files.into_iter().map(|(_, stem, headline)| (stem, headline)).collect())
-    }
-
-    /// The headline of one file, or `None` if it holds no rule that counts.
-    fn headline(&self, folder: &str, name: &str) -> Result<Option<Headline>, Irregular> {
-        let path = format!("{folder}/{name}");
-        let is_counted = !files::is_copy(&self.path(&path));
-        match self.read_record::<Rule>(&path) {
-            Ok(Some(rule)) if is_counted => {
-                let is_regular =
-                    markdown_stem(name) == Some(&rule.id) && !rule.audience.is_private();
-                is_regular.then(|| Some(Headline::new(&rule, path))).ok_or(Irregular)
-            }
-            Err(_) if is_counted && link::slug(name) != name => Err(Irregular),
-            // A conflict copy, a tombstone, or a note of the user's own.
-            _ if properties::is_private(&self.read_lossy(&path)) => Err(Irregular),
-            _ => Ok(None),
-        }
     }
 }
 

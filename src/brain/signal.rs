@@ -3,11 +3,14 @@
 //! The inbox renders a [`NewSignal`] as Markdown, and parses that text into a [`Signal`] just as it
 //! parses a file. So a signal in memory always says what its file will.
 
+use std::cmp::Ordering;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::check::Check;
+use super::headlines::Headlined;
 use super::records::{self, Record, Stored};
 use super::topic::Topic;
 use super::{Audience, Echoes, layout, lenient, link};
@@ -181,10 +184,9 @@ impl Signal {
         self.verb.is_some() && self.teller() == Actor::Operator
     }
 
-    /// Oldest first. Within one second, the longer id has the higher number.
-    pub fn by_age(&self, other: &Self) -> std::cmp::Ordering {
-        let age = |signal: &Self| (signal.created_at, signal.id.len());
-        age(self).cmp(&age(other)).then_with(|| self.id.cmp(&other.id))
+    /// Oldest first.
+    pub fn by_age(&self, other: &Self) -> Ordering {
+        age(self.created_at, &self.id).cmp(&age(other.created_at, &other.id))
     }
 
     /// What was said, word for word but for secrets.
@@ -203,6 +205,48 @@ impl Record for Signal {
     fn id(&self) -> &str {
         &self.id
     }
+}
+
+/// What is known of a signal without parsing its file. The fields mean what they do in [`Signal`].
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Headline {
+    pub id: String,
+    pub created_at: Timestamp,
+    pub topic: Topic,
+    pub principle: String,
+    pub audience: Audience,
+    pub path: String,
+}
+
+impl Headline {
+    pub fn new(signal: &Signal, path: String) -> Self {
+        Self {
+            id: signal.id.clone(),
+            created_at: signal.created_at,
+            topic: signal.topic.clone(),
+            principle: signal.principle.clone(),
+            audience: signal.audience.clone(),
+            path,
+        }
+    }
+
+    /// Oldest first.
+    pub fn by_age(&self, other: &Self) -> Ordering {
+        age(self.created_at, &self.id).cmp(&age(other.created_at, &other.id))
+    }
+}
+
+impl Headlined for Signal {
+    type Headline = Headline;
+
+    fn public_headline(&self, path: String) -> Option<Headline> {
+        (!self.audience.is_private()).then(|| Headline::new(self, path))
+    }
+}
+
+/// What signals are sorted by. Within one second, the longer id has the higher number.
+fn age(created_at: Timestamp, id: &str) -> impl Ord {
+    (created_at, id.len(), id)
 }
 
 /// A signal that is yet to be written. Its text has been checked and redacted.

@@ -61,7 +61,7 @@ impl<'a> Capture<'a> {
     }
 
     fn open(brain: &'a Brain<'a>, per_session: bool) -> Result<Self> {
-        let draft = Draft::with_few_rules(brain)?;
+        let draft = Draft::with_few_records(brain)?;
         let mut found = HashMap::new();
         let mut live = HashMap::new();
         for known in draft.inbox.all()? {

@@ -137,7 +137,7 @@ pub(super) fn record_firings(brain: &mut Brain<'_>) -> Result<()> {
     if firings.is_empty() {
         return Ok(());
     }
-    let mut draft = Draft::with_few_rules(brain.lock()?)?;
+    let mut draft = Draft::with_few_records(brain.lock()?)?;
     let mut removals = Plan::default();
     for (Firing { at, rule, mode, host, artifact, audience }, removal) in firings {
         removals.push(removal);

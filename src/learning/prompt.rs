@@ -131,7 +131,7 @@ pub(super) fn record_waiting(brain: &mut Brain<'_>) -> Result<()> {
 }
 
 fn record(brain: &Brain<'_>, signal: &NewSignal, plan: Plan) -> Result<feedback::Response> {
-    let mut draft = Draft::with_few_rules(brain)?;
+    let mut draft = Draft::with_few_records(brain)?;
     let response = draft.hear(signal, &brain.device.tag(signal.topic.as_str(), '-'))?;
     draft.commit_records(plan)?;
     Ok(response)

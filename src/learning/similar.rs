@@ -103,13 +103,10 @@ impl Draft<'_> {
             })
         });
         // Where it takes several signals to make a rule, it helps to know of the others.
-        let is_waiting = !self.filed.contains_key(&signal.id);
-        let waiting = self.inbox.waiting().filter(|other| {
-            is_waiting
-                && self.brain.sight().admits(audience)
-                && other.topic != signal.topic
-                && other.audience == signal.audience
-        });
+        let is_waiting =
+            !self.filed.contains_key(&signal.id) && self.brain.sight().admits(audience);
+        let waiting = self.inbox.waiting_on(|topic, _| is_waiting && *topic != signal.topic);
+        let waiting = waiting.filter(|other| other.audience == signal.audience);
         rules
             .chain(waiting.map(|other| Candidate {
                 topic: &other.topic,
@@ -129,8 +126,8 @@ impl Draft<'_> {
         });
         let waiting = self
             .inbox
-            .waiting()
-            .filter(|waiting| waiting.topic == *topic && waiting.audience == signal.audience);
+            .waiting_on(|own, _| own == topic)
+            .filter(|waiting| waiting.audience == signal.audience);
         Similar {
             preference_id: other.rule.map(|rule| rule.id.clone()),
             principle: line::inert(other.rule.map_or(other.principle, |rule| &rule.principle)),

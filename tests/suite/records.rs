@@ -281,3 +281,38 @@ fn feedback_and_evidence_see_an_edit_by_hand_at_once() {
     sandbox.edit("preferences/pref-tabs.md", "kind:", "<<<<<<< HEAD\nkind:");
     assert_has(&sandbox.feedback(2, "tabs", "positive", "Tabs").to_string(), "is unreadable");
 }
+
+#[cfg(unix)]
+#[test]
+fn feedback_counts_the_waiting_signals_as_they_are_now_though_their_headlines_are_kept() {
+    let sandbox = Sandbox::classic();
+    for number in 0..10 {
+        sandbox.feedback(2, &format!("t{number}"), "positive", &format!("Habit{number}"));
+    }
+    let names = sandbox.notes_in("inbox");
+    // A young file is parsed again anyway, so only an old one goes by its headline.
+    for name in &names {
+        let file = fs::File::open(sandbox.path(&format!("inbox/{name}"))).unwrap();
+        file.set_modified(std::time::UNIX_EPOCH + std::time::Duration::from_secs(1 << 30)).unwrap();
+    }
+    let first_on = |topic: &str| {
+        let name = names.iter().find(|name| name.contains(&format!("-{topic}-"))).unwrap();
+        format!("inbox/{name}")
+    };
+    let needed = |topic| sandbox.feedback(1, topic, "positive", "Again")["signals_needed"].take();
+    assert_eq!(needed("fresh"), 2);
+    let cached = crate::sandbox::files_under(&sandbox.home.join(".cache"));
+    assert!(cached.values().any(|text| text.contains("Habit0")));
+    assert_eq!(needed("t0"), 0);
+
+    sandbox.edit(&first_on("t1"), "topic: t1", "topic: moved");
+    assert_eq!([needed("t1"), needed("moved")], [1, 1]);
+    fs::remove_file(sandbox.path(&first_on("t2"))).unwrap();
+    assert_eq!(needed("t2"), 1);
+    sandbox.edit(&first_on("t3"), "kind:", "<<<<<<< HEAD\nkind:");
+    assert_eq!(needed("t3"), 1);
+    // Sync has brought back a signal that another device had filed.
+    let copy = first_on("t4");
+    sandbox.write(&copy.replace("inbox/", "inbox/processed/"), sandbox.read(&copy));
+    assert_eq!(needed("t4"), 1);
+}

@@ -50,17 +50,15 @@ impl Draft<'_> {
 
     /// The waiting signals that `signal` would be weighed with, itself among them.
     pub fn meeting(&self, signal: &Signal) -> Vec<Signal> {
-        let meets = |other: &&Signal| {
-            other.audience == signal.audience
-                && (other.topic == signal.topic || self.share_words(other, signal))
-        };
-        self.inbox.waiting().filter(meets).cloned().collect()
+        let meeting = self.inbox.waiting_on(|topic, principle| {
+            *topic == signal.topic || self.shares_words(principle, signal)
+        });
+        meeting.filter(|other| other.audience == signal.audience).cloned().collect()
     }
 
-    /// Whether two signals make one point by their wording. Never so where signals meet by topic.
-    fn share_words(&self, left: &Signal, right: &Signal) -> bool {
-        !self.learning.meets_by_topic()
-            && self.learning.is_same_rule(&left.principle, &right.principle)
+    /// Whether `principle` makes the point of `signal` by its wording. Never so where signals meet by topic.
+    fn shares_words(&self, principle: &str, signal: &Signal) -> bool {
+        !self.learning.meets_by_topic() && self.learning.is_same_rule(principle, &signal.principle)
     }
 
     /// Weighs `signals`, which are oldest first, and files each one that is done with.
@@ -276,14 +274,17 @@ impl Draft<'_> {
 
     /// Takes the signals in the words of `signal` out of `counted`, if they make a rule.
     fn promote_by_words(&mut self, signal: &Signal, counted: &mut Vec<Signal>) -> Result<()> {
-        let alike: Vec<_> =
-            counted.iter().filter(|other| self.share_words(other, signal)).cloned().collect();
+        let alike: Vec<_> = counted
+            .iter()
+            .filter(|other| self.shares_words(&other.principle, signal))
+            .cloned()
+            .collect();
         if alike.is_empty() {
             return Ok(());
         }
         let promotion = self.weigh_promotion(&alike)?;
         if promotion.outcome.action == PromoteAction::Learn {
-            counted.retain(|other| !self.share_words(other, signal));
+            counted.retain(|other| !self.shares_words(&other.principle, signal));
             let learned = self.learn(&alike, None, &promotion.reason());
             self.unless_damaged(learned)?;
         }

@@ -23,7 +23,7 @@ use crate::brain::log::{Event, Kind, Ledger, Origin};
 use crate::brain::rule::Rule;
 use crate::brain::rulebook::Rulebook;
 use crate::brain::signal::{NewSignal, Signal};
-use crate::brain::{Audience, Brain, Damage, link};
+use crate::brain::{Brain, Damage, link};
 use crate::change::Plan;
 use crate::change::undo::Shelf;
 use crate::env::decisions;
@@ -62,14 +62,12 @@ pub struct Draft<'a> {
 impl<'a> Draft<'a> {
     /// A draft of the Brain's records as they stand, with no changes yet.
     pub fn new(brain: &'a Brain<'a>) -> Result<Self> {
-        Self::with_rules(brain, brain.rules()?)
+        Self::with_records(brain, brain.rules()?, brain.inbox()?)
     }
 
-    /// Quicker for an operation that looks at few of the rules.
-    pub fn with_few_rules(brain: &'a Brain<'a>) -> Result<Self> {
-        // Loading the policy takes as long as listing the rules. Its error comes again below.
-        brain.read_beside(|| drop(brain.learning()))?;
-        Self::with_rules(brain, brain.few_rules()?)
+    /// Quicker for an operation that looks at few of the rules and signals.
+    pub fn with_few_records(brain: &'a Brain<'a>) -> Result<Self> {
+        Self::with_records(brain, brain.few_rules()?, brain.few_signals()?)
     }
 
     /// For a change by the operator that `brain rollback` can take back. `verb` starts its id.
@@ -82,12 +80,12 @@ impl<'a> Draft<'a> {
         verb.map_or_else(|| Self::new(brain), |verb| Self::undoable(brain, verb))
     }
 
-    fn with_rules(brain: &'a Brain<'a>, rules: &Rulebook) -> Result<Self> {
+    fn with_records(brain: &'a Brain<'a>, rules: &Rulebook, inbox: &Inbox) -> Result<Self> {
         let mut draft = Self {
             brain,
             learning: brain.learning()?,
             rules: rules.unfiltered(&Key(())),
-            inbox: brain.inbox()?.unfiltered(&Key(())),
+            inbox: inbox.unfiltered(&Key(())),
             run_id: None,
             news: Vec::new(),
             warnings: Vec::new(),
@@ -98,13 +96,9 @@ impl<'a> Draft<'a> {
         };
         // A project whose id has changed, as when it gains a remote, takes its records along.
         if let Some(project) = &brain.project {
-            let audiences = draft
-                .rules
-                .headlines()
-                .map(|rule| &rule.audience)
-                .chain(draft.inbox.waiting().map(|signal| &signal.audience));
-            let former = audiences
-                .filter_map(Audience::project)
+            let of_rules = draft.rules.headlines().filter_map(|rule| rule.audience.project());
+            let former = of_rules
+                .chain(draft.inbox.projects())
                 .unique()
                 .filter(|id| *id != project.id && project.is(id));
             for id in former.map(str::to_owned).collect_vec() {

@@ -187,7 +187,7 @@ pub fn feedback(brain: &mut Brain<'_>, request: &Request) -> Result<Response> {
 
 fn record(brain: &mut Brain<'_>, request: &Request) -> Result<Response> {
     let brain = brain.lock()?.as_agent(request.agent.as_deref())?;
-    let mut draft = Draft::with_few_rules(brain)?;
+    let mut draft = Draft::with_few_records(brain)?;
     let new = NewSignal {
         same_as: draft.named_rule(request.same_as.as_deref())?,
         replaces: draft.named_rule(request.replaces.as_deref())?,
