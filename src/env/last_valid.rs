@@ -1,11 +1,11 @@
 //! Loading a policy whatever state its overrides are in, as a hook must.
 //!
-//! Files that pass their checks are copied into a state folder, and a memo spares the next run those
-//! checks. [`Overrides::load_or_fall_back`] puts that copy in the place of a file that has broken since.
+//! The files in force have [`Copies`] in a state folder, and a memo spares the next run their checks.
+//! [`Overrides::load_or_fall_back`] puts a copy in the place of a file that has broken since.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::{fs, iter};
 
 use itertools::Itertools;
 use serde::de::IgnoredAny;
@@ -13,10 +13,10 @@ use serde_json::Value;
 use tracing::debug;
 
 use super::memo::{Memo, Stamp};
-use super::overrides::Overrides;
+use super::overrides::{Overrides, format_of};
 use super::{Context, files};
 use crate::policy::{self, Policy, Problem, Scrutiny, Source, Spec};
-use crate::text::sha256;
+use crate::text::{Flaw, sha256};
 
 /// In a state folder: the last valid copy of each override, and the memos of their checks.
 const LAST_VALID: &str = "last-valid";
@@ -35,16 +35,6 @@ impl Overrides {
     ) -> Result<Policy, Vec<Problem>> {
         let (policy, broken) = self.clone().load_or_fall_back(context, spec, state);
         if broken.is_empty() { Ok(policy) } else { self.load(spec) }
-    }
-
-    /// Keeps a copy of the files of `spec`, which have just loaded.
-    fn remember_valid(&self, spec: &Spec, state: &Path) {
-        for source in self.sources_for(spec) {
-            if !is_last_valid(state, &source) {
-                // Without the copy a hook goes without the file, so a failure here stops nothing.
-                let _ = files::replace_private(&copy_path(state, &source), source.text.as_bytes());
-            }
-        }
     }
 
     /// Loads the policy whatever state its files are in. A broken file gives way to its last valid
@@ -91,71 +81,121 @@ impl Overrides {
 
     /// Tries to load the policy, and replaces or drops one broken file each time until it does.
     fn check(mut self, spec: &'static Spec, state: &Path, passed: &Memo) -> (Policy, Vec<Problem>) {
+        let copies = Copies::open(state, spec);
+        let on_disk = self.sources.clone();
         let mut broken = Vec::new();
         let mut taken_back = Vec::new();
-        loop {
-            let problems = match self.load(spec) {
-                Ok(policy) => {
-                    if broken.is_empty() && !self.sources.is_empty() {
-                        self.remember_valid(spec, state);
-                        passed.put(&self.contents(spec));
-                    }
-                    return (policy, broken);
-                }
-                Err(problems) => problems,
+        let policy = loop {
+            let error = match self.load(spec) {
+                Ok(policy) => break policy,
+                Err(problems) => problems.into_iter().find(Problem::is_error),
             };
-            let error = problems
-                .into_iter()
-                .find(Problem::is_error)
-                .expect("a policy fails to load by an error");
-            let index = self.culprit(&error, spec, state);
-            let name = self.sources[index].name.clone();
-            if taken_back.contains(&name) {
+            let error = error.expect("a policy fails to load by an error");
+            let index = self.culprit(&error, spec, &copies);
+            let source = Arc::clone(&self.sources[index]);
+            if taken_back.contains(&source.name) {
                 self.sources.remove(index);
-            } else {
-                self.take_back(index, state);
-                debug!(file = name, "broken, and not in force");
-                taken_back.push(name);
-                broken.push(error);
+                continue;
             }
+            self.take_back(index, &copies);
+            debug!(file = source.name, "broken, and not in force");
+            taken_back.push(source.name.clone());
+            broken.push(if Arc::ptr_eq(&source, &error.file) {
+                error
+            } else {
+                let clash = Flaw::whole(format!("it clashes with {}", error.summary()));
+                Problem::unreadable(&source, &clash)
+            });
+        };
+        copies.update(&self.sources_for(spec), &on_disk);
+        if broken.is_empty() && !self.sources.is_empty() {
+            passed.put(&self.contents(spec));
+        } else {
+            // The files that had passed may come back, and their copies must then be made again.
+            passed.clear();
         }
+        (policy, broken)
     }
 
     /// The place of the file to take back for `error`. That is the file which it names, unless that one
     /// is unchanged and the error goes away with the edit of another, as when two have the same id.
-    fn culprit(&self, error: &Problem, spec: &'static Spec, state: &Path) -> usize {
+    fn culprit(&self, error: &Problem, spec: &'static Spec, copies: &Copies) -> usize {
         let blamed = self.sources.iter().position(|source| Arc::ptr_eq(source, &error.file));
         let blamed = blamed.expect("the built-in files are tested, so an error is in an override");
-        if !is_last_valid(state, &error.file) {
+        if !copies.has(&error.file) {
             return blamed;
         }
         let is_mended_without = |index: &usize| {
             let mut trial = self.clone();
-            trial.take_back(*index, state);
+            trial.take_back(*index, copies);
             let problems = trial.load(spec).err().unwrap_or_default();
             !problems.iter().any(|other| other.is_error() && Arc::ptr_eq(&other.file, &error.file))
         };
-        let is_edited = |source| self.feeds(source, spec) && !is_last_valid(state, source);
+        let is_edited = |source| self.feeds(source, spec) && !copies.has(source);
         self.sources.iter().positions(is_edited).find(is_mended_without).unwrap_or(blamed)
     }
 
     /// Puts the last valid copy of a file in its place. It is left out if it has none.
-    fn take_back(&mut self, index: usize, state: &Path) {
-        let source = self.sources.remove(index);
-        if let Ok(bytes) = fs::read(copy_path(state, &source)) {
-            let Source { name, layer, role, format, .. } = &*source;
-            self.sources.insert(index, Source::new(name.clone(), *layer, *role, *format, &bytes));
-        }
+    fn take_back(&mut self, index: usize, copies: &Copies) {
+        let restored = copies.in_place_of(&self.sources[index]);
+        self.sources.splice(index..=index, restored);
     }
 }
 
-/// Where the last valid copy of `source` is kept.
-fn copy_path(state: &Path, source: &Source) -> PathBuf {
-    state.join(LAST_VALID).join(&sha256(&source.name)[..16])
+/// The last valid copy of each file of one policy.
+struct Copies {
+    folder: PathBuf,
+    /// The file that holds `names`, one to a line.
+    list: PathBuf,
+    /// The files that were in force when the policy last loaded, in their order.
+    names: Vec<String>,
 }
 
-/// Whether `source` is what its last valid copy has.
-fn is_last_valid(state: &Path, source: &Source) -> bool {
-    source.is_text
-        && fs::read(copy_path(state, source)).is_ok_and(|kept| kept == source.text.as_bytes())
+impl Copies {
+    fn open(state: &Path, spec: &Spec) -> Self {
+        let folder = state.join(LAST_VALID);
+        let list = folder.join(spec.name);
+        let names = fs::read_to_string(&list).unwrap_or_default();
+        Self { names: names.lines().map(str::to_owned).collect(), folder, list }
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.folder.join(&sha256(name)[..16])
+    }
+
+    /// Whether `source` is what its copy has.
+    fn has(&self, source: &Source) -> bool {
+        source.is_text
+            && fs::read(self.path(&source.name)).is_ok_and(|kept| kept == source.text.as_bytes())
+    }
+
+    /// The copy of a broken file, or those of all the files in a folder that cannot be read.
+    fn in_place_of(&self, broken: &Source) -> Vec<Arc<Source>> {
+        let folder = format!("{}/", broken.name);
+        let within = self.names.iter().filter(|name| name.starts_with(&folder));
+        let within = within.filter_map(|name| Some((name, format_of(name.as_ref())?)));
+        let restored = iter::once((&broken.name, broken.format)).chain(within);
+        let restored = restored.filter_map(|(name, format)| {
+            let bytes = fs::read(self.path(name)).ok()?;
+            Some(Source::new(name.clone(), broken.layer, broken.role, format, &bytes))
+        });
+        restored.collect()
+    }
+
+    /// Copies the files in force, and deletes the copies of those that have gone. Without a copy a
+    /// hook goes without the file, so a failure here stops nothing.
+    fn update(&self, in_force: &[Arc<Source>], on_disk: &[Arc<Source>]) {
+        for source in in_force.iter().filter(|source| !self.has(source)) {
+            let _ = files::replace_private(&self.path(&source.name), source.text.as_bytes());
+        }
+        let is_gone =
+            |name: &&String| in_force.iter().chain(on_disk).all(|file| file.name != **name);
+        for name in self.names.iter().filter(is_gone) {
+            let _ = fs::remove_file(self.path(name));
+        }
+        let names = || in_force.iter().map(|source| &source.name);
+        if names().ne(&self.names) {
+            let _ = files::replace_private(&self.list, names().join("\n").as_bytes());
+        }
+    }
 }

@@ -4,15 +4,20 @@
 //! profile and `config.yaml`, in that order. It gives a [`VaultDirs`], with this device's folders
 //! for that vault.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
+use super::config::Config;
 use super::trust::Pointer;
 use super::{Context, files};
 use crate::error::{Code, Error, Result};
 use crate::policy::MAX_FILE_BYTES;
 use crate::text::{Slashed, line, sha256};
+
+/// In the state folder: the path of the vault that a hook last found configured.
+const LAST_VAULT: &str = "last-vault";
 
 /// A vault's folder, and the folders in which this device keeps what concerns it.
 #[derive(Debug, Clone)]
@@ -70,6 +75,11 @@ impl Context {
         if let Some(pointer) = Pointer::above(&self.cwd).find(|pointer| pointer.is_trusted(self)) {
             return pointer.vault(self).map(Some);
         }
+        self.last_vault.clone().map_or_else(|| self.configured_vault(), |path| Ok(Some(path)))
+    }
+
+    /// The vault of the active profile, or else of `config.yaml`.
+    pub fn configured_vault(&self) -> Result<Option<PathBuf>> {
         let profiles = self.read_json(&self.dirs.profiles_file())?;
         let active = profiles["active"]
             .as_str()
@@ -77,6 +87,22 @@ impl Context {
         Ok(active
             .or(self.config.get("vault"))
             .map(|path| self.beside(&self.dirs.config_file, path)))
+    }
+
+    /// Notes the configured vault, or goes on with the one that was noted last if the files that name
+    /// it cannot be read. A hook does so, since the approved checks are kept by vault.
+    pub fn hold_on_to_vault(&mut self) {
+        if self.given_vault().is_some() {
+            return;
+        }
+        let note = self.dirs.state.join(LAST_VAULT);
+        let last = fs::read_to_string(&note).ok().map(PathBuf::from);
+        match self.configured_vault() {
+            Ok(Some(path)) if last.as_ref() == Some(&path) => {}
+            Ok(Some(path)) => drop(files::replace_private(&note, path.slashed().as_bytes())),
+            Ok(None) if Config::read(&self.dirs.config_file).is_ok() => drop(fs::remove_file(note)),
+            Ok(None) | Err(_) => self.last_vault = last,
+        }
     }
 
     /// The vault that `--vault` or `$VAULT_DIR` names.

@@ -153,4 +153,9 @@ impl Memo {
         let _ = serde_json::to_vec(&(self.stamp.settled(), value))
             .map(|bytes| files::replace_private(&self.path, &bytes));
     }
+
+    /// Deletes the value, whatever its stamp.
+    pub fn clear(&self) {
+        let _ = fs::remove_file(&self.path);
+    }
 }

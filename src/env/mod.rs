@@ -85,6 +85,8 @@ pub struct Context {
     pub progress: fn(&str, usize, usize),
     /// The policy and settings files that have been read.
     pub read_once: files::ReadOnce,
+    /// Stands in for the configured vault. See [`Self::hold_on_to_vault`].
+    last_vault: Option<PathBuf>,
     /// The policy files that have been parsed.
     parsed: overrides::Parsed,
     env: BTreeMap<String, String>,
@@ -138,6 +140,7 @@ impl Context {
             config,
             progress: |_, _, _| {},
             read_once: files::ReadOnce::default(),
+            last_vault: None,
             parsed: overrides::Parsed::default(),
             env,
             program,

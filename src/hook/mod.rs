@@ -148,6 +148,7 @@ fn answer(args: &Args) -> Result<()> {
 fn context(args: &Args) -> Result<Context> {
     let mut context = Context::for_hook()?;
     context.vault_flag = args.vault.as_ref().map(|vault| context.resolve(vault));
+    context.hold_on_to_vault();
     context.fixed_now = args.now;
     let [log, _] = debug::hook_logs(&context);
     debug::start(&context, args.debug, Sink::File(log));

@@ -85,13 +85,15 @@ pub fn active_inject(exchange: &Exchange<'_>) -> Result<Option<Reply>> {
     Ok(Some(reply).filter(|reply| !reply.text.is_empty()))
 }
 
-/// What the user should hear of `config.yaml`, `guard` and `hosts`. The session's own context tells of `_brain.yaml`, and of a
+/// What the user should hear of the machine's settings, `guard` and `hosts`. The session's own context tells of `_brain.yaml`, and of a
 /// file that stops every policy.
 fn notice(exchange: &Exchange<'_>) -> String {
     let broken = exchange.policy_errors(&guard::policy::SPEC);
     let problem = broken.iter().chain(&exchange.broken).next();
     let damage = exchange.vault.as_ref().and_then(|vault| Approvals::read(vault).err());
-    let config_flaw = Config::read(&exchange.context.dirs.config_file).err();
+    let config_flaw = Config::read(&exchange.context.dirs.config_file)
+        .and_then(|_| exchange.context.configured_vault())
+        .err();
     let notices = [
         config_flaw.map(|error| {
             format!("o2b's commands and tools fail until this is mended: {}.", error.message)

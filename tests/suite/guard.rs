@@ -238,8 +238,80 @@ fn an_edit_that_takes_the_id_of_another_file_lifts_no_rule() {
         for payload in [&push, &write("migrations/1.sql"), &write("RELEASE")] {
             assert!(denial(&sandbox, payload).is_some(), "{file}: {payload}");
         }
-        assert_has(&sandbox.context(&sandbox.home), "A policy file is broken");
+        assert_has(
+            &sandbox.context(&sandbox.home),
+            &format!("in force: ~/{POLICIES}/migrations.toml:"),
+        );
     }
+}
+
+#[test]
+fn a_file_that_comes_back_gives_way_to_the_one_that_has_its_id_now() {
+    let sandbox = with_examples();
+    let migrations = format!("{POLICIES}/migrations.toml");
+    let earlier = format!("{POLICIES}/earlier.toml");
+    let today = sandbox.read_home(&migrations);
+    let of_old = today.replace("migrations/", "schema/");
+    let swap = |gone: &str, added: &str, text: &str| {
+        fs::remove_file(sandbox.home.join(gone)).unwrap();
+        sandbox.write_home(added, text);
+    };
+    swap(&migrations, &earlier, &of_old);
+    assert!(denial(&sandbox, &write("schema/1.sql")).is_some());
+    swap(&earlier, &migrations, &today);
+    assert!(denial(&sandbox, &write("migrations/1.sql")).is_some());
+    sandbox.write_home(&earlier, &of_old);
+    assert!(denial(&sandbox, &write("migrations/1.sql")).is_some());
+}
+
+#[test]
+fn a_file_that_is_added_while_another_is_broken_has_a_last_valid_version_too() {
+    let sandbox = with_examples();
+    let migrations = format!("{POLICIES}/migrations.toml");
+    sandbox.write_home(&format!("{POLICIES}/guard.toml"), "x = [");
+    assert!(denial(&sandbox, &write("migrations/1.sql")).is_some());
+    sandbox.write_home(&migrations, "policy = 'guard'\n[[rules");
+    assert!(denial(&sandbox, &write("migrations/1.sql")).is_some());
+}
+
+#[cfg(unix)]
+#[test]
+fn a_linked_folder_that_has_moved_lifts_no_rule_until_the_link_is_deleted() {
+    let sandbox = with_examples();
+    let policies = sandbox.home.join(POLICIES);
+    let checkout = sandbox.home.join("checkout");
+    fs::create_dir(&checkout).unwrap();
+    fs::rename(policies.join("migrations.toml"), checkout.join("migrations.toml")).unwrap();
+    symlink(&checkout, policies.join("team")).unwrap();
+    assert!(denial(&sandbox, &write("migrations/1.sql")).is_some());
+    fs::rename(&checkout, sandbox.home.join("moved")).unwrap();
+    // The second call has only what the first has kept.
+    for _ in 0..2 {
+        assert!(denial(&sandbox, &write("migrations/1.sql")).is_some());
+    }
+    assert_has(&sandbox.context(&sandbox.home), "policies/team");
+    fs::remove_file(policies.join("team")).unwrap();
+    assert_eq!(denial(&sandbox, &write("migrations/1.sql")), None);
+}
+
+#[test]
+fn settings_that_cannot_name_the_vault_lift_no_approved_check() {
+    let sandbox = Sandbox::new();
+    sandbox.run("brain teach 'Install with pnpm' --topic pnpm --forbid-command npm").ok();
+    sandbox.run("brain enforce pnpm --mode deny --apply --yes").ok();
+    let npm = call("Bash", json!({ "command": "npm ci" }));
+    assert!(denial(&sandbox, &npm).is_some());
+    let folder = sandbox.home.join(".config/open-second-brain");
+    for (file, broken) in [("profiles.json", b"{\"a"), ("config.yaml", b"\xe9\xe9\n")] {
+        fs::write(folder.join(file), broken).unwrap();
+        assert!(denial(&sandbox, &npm).is_some(), "{file}");
+        let context = sandbox.context(&sandbox.home);
+        assert_has(&context, "Install with pnpm");
+        assert_has(&context, file);
+        fs::remove_file(folder.join(file)).unwrap();
+    }
+    // To have no vault configured is no slip.
+    assert_eq!(denial(&sandbox, &npm), None);
 }
 
 #[test]
