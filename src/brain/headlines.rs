@@ -30,12 +30,18 @@ pub(super) trait Headlined: Record {
 pub(super) struct Listed<H> {
     pub stem: String,
     pub headline: Option<H>,
+    stamp: Stamp,
 }
 
 /// A file that takes all the others to make sense of: a private or misnamed record, or a broken rule.
 struct Irregular;
 
 impl Records {
+    /// Where the headlines of the records in `folders` are kept.
+    pub(super) fn headline_memo(&self, context: &Context, folders: &[&str]) -> Memo {
+        Memo::open(context, &self.vault.cache.join("headlines"), folders, Stamp::default())
+    }
+
     /// The Markdown files in each of `folders`. `None` if any is [`Irregular`], and all must be parsed.
     pub(super) fn headlines<R: Headlined>(
         &self,
@@ -43,11 +49,9 @@ impl Records {
         folders: &[&str],
     ) -> Option<Vec<Listed<R::Headline>>> {
         let _step = debug_span!("read_headlines", ?folders).entered();
-        let memo =
-            Memo::open(context, &self.vault.cache.join("headlines"), folders, Stamp::default());
+        let memo = self.headline_memo(context, folders);
         let mut known: HashMap<i64, Option<R::Headline>> = memo.get().unwrap_or_default();
         let mut files = Vec::new();
-        let mut stamps = Vec::new();
         let mut parsed = 0;
         for folder in folders {
             for (name, stamp) in Stamp::each_note(&self.path(folder)) {
@@ -58,17 +62,16 @@ impl Records {
                     Some(headline) => headline,
                     None => {
                         parsed += 1;
-                        self.headline::<R>(folder, name).ok()?
+                        // The file may have turned private since its words were kept.
+                        self.headline::<R>(folder, name).inspect_err(|_| memo.clear()).ok()?
                     }
                 };
-                files.push(Listed { stem: markdown_stem(name)?.to_owned(), headline });
-                stamps.push(stamp);
+                files.push(Listed { stem: markdown_stem(name)?.to_owned(), headline, stamp });
             }
         }
         if parsed >= WORTH_SAVING {
-            let stamped = stamps.iter().zip(&files);
             let by_stamp =
-                stamped.filter_map(|(stamp, file)| Some((stamp.settled()?, &file.headline)));
+                files.iter().filter_map(|file| Some((file.stamp.settled()?, &file.headline)));
             memo.put(&by_stamp.collect::<HashMap<_, _>>());
         }
         Some(files)

@@ -80,12 +80,18 @@ impl Records {
         Ok(inbox.sorted())
     }
 
-    /// Like [`Self::inbox`], but parses each signal only when it is asked for. If any file is
-    /// irregular, or a filed signal has its id, it parses them all.
+    /// Like [`Self::inbox`], but parses each signal only when it is asked for. It parses them all if
+    /// a rule is private, a file is irregular, or a waiting signal has the id of a filed one.
     pub(super) fn lazy_inbox(&self, context: &Context, sight: Sight) -> Result<Inbox> {
-        let files = self.headlines::<Signal>(context, &[layout::INBOX]);
-        let is_unique = |file: &Listed<Headline>| self.filed_namesake(&file.stem).is_none();
-        let Some(files) = files.filter(|files| files.iter().all(is_unique)) else {
+        let folders = [layout::INBOX];
+        if !self.echoes().is_empty() {
+            // Any signal may have that rule's words, which no cache is to keep.
+            self.headline_memo(context, &folders).clear();
+            return self.inbox(sight);
+        }
+        let files = self.headlines::<Signal>(context, &folders);
+        let has_namesake = |file: &Listed<Headline>| self.filed_namesake(&file.stem).is_some();
+        let Some(files) = files.filter(|files| !files.iter().any(has_namesake)) else {
             return self.inbox(sight);
         };
         let headlines = files.into_iter().filter_map(|file| file.headline);

@@ -399,7 +399,7 @@ impl Records {
         let folders = [layout::RETIRED, layout::PREFERENCES];
         let Some(files) = self.headlines::<Rule>(context, &folders) else { return self.rulebook() };
         let mut rulebook = Rulebook::empty(self);
-        for Listed { stem, headline } in files {
+        for Listed { stem, headline, .. } in files {
             let is_first = rulebook.edit().taken.insert(words::fold(link::slug(&stem)));
             if let Some(headline) = headline.filter(|_| is_first) {
                 rulebook.insert(headline, OnceLock::new());

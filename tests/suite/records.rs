@@ -1,10 +1,11 @@
 //! Files as people, editors and sync tools really leave them.
 
 use std::fs;
+use std::time::{Duration, UNIX_EPOCH};
 
 use serde_json::json;
 
-use crate::sandbox::{Sandbox, assert_has, assert_lacks};
+use crate::sandbox::{Sandbox, assert_has, assert_lacks, files_under};
 
 const HAND_WRITTEN: &str = "\
 ---
@@ -282,9 +283,8 @@ fn feedback_and_evidence_see_an_edit_by_hand_at_once() {
     assert_has(&sandbox.feedback(2, "tabs", "positive", "Tabs").to_string(), "is unreadable");
 }
 
-#[cfg(unix)]
-#[test]
-fn feedback_counts_the_waiting_signals_as_they_are_now_though_their_headlines_are_kept() {
+/// A vault in which signals wait on the topics `t0` to `t9`, and the names of their files.
+fn with_waiting_signals() -> (Sandbox, Vec<String>) {
     let sandbox = Sandbox::classic();
     for number in 0..10 {
         sandbox.feedback(2, &format!("t{number}"), "positive", &format!("Habit{number}"));
@@ -292,17 +292,44 @@ fn feedback_counts_the_waiting_signals_as_they_are_now_though_their_headlines_ar
     let names = sandbox.notes_in("inbox");
     // A young file is parsed again anyway, so only an old one goes by its headline.
     for name in &names {
-        let file = fs::File::open(sandbox.path(&format!("inbox/{name}"))).unwrap();
-        file.set_modified(std::time::UNIX_EPOCH + std::time::Duration::from_secs(1 << 30)).unwrap();
+        let file = fs::File::options().write(true).open(sandbox.path(&format!("inbox/{name}")));
+        file.unwrap().set_modified(UNIX_EPOCH + Duration::from_secs(1 << 30)).unwrap();
     }
+    (sandbox, names)
+}
+
+fn is_cached(sandbox: &Sandbox, words: &str) -> bool {
+    files_under(&sandbox.home.join(".cache")).values().any(|text| text.contains(words))
+}
+
+#[test]
+fn feedback_takes_words_that_have_turned_private_out_of_the_cache() {
+    for is_rule in [false, true] {
+        let (sandbox, names) = with_waiting_signals();
+        sandbox.feedback(1, "fresh", "positive", "Other");
+        assert!(is_cached(&sandbox, "Habit0"));
+        let mut file = format!("inbox/{}", names[0]);
+        if is_rule {
+            sandbox.run("brain teach Tabs --topic tabs").ok();
+            file = "preferences/pref-tabs.md".to_owned();
+            sandbox.edit(&file, "principle: Tabs", "principle: Habit0");
+        }
+        sandbox.edit(&file, "kind:", "visibility: private\nkind:");
+        sandbox.feedback(1, "fresh", "positive", "Other");
+        assert!(!is_cached(&sandbox, "Habit0"), "{file}");
+    }
+}
+
+#[test]
+fn feedback_counts_the_waiting_signals_as_they_are_now_though_their_headlines_are_kept() {
+    let (sandbox, names) = with_waiting_signals();
     let first_on = |topic: &str| {
         let name = names.iter().find(|name| name.contains(&format!("-{topic}-"))).unwrap();
         format!("inbox/{name}")
     };
     let needed = |topic| sandbox.feedback(1, topic, "positive", "Again")["signals_needed"].take();
     assert_eq!(needed("fresh"), 2);
-    let cached = crate::sandbox::files_under(&sandbox.home.join(".cache"));
-    assert!(cached.values().any(|text| text.contains("Habit0")));
+    assert!(is_cached(&sandbox, "Habit0"));
     assert_eq!(needed("t0"), 0);
 
     sandbox.edit(&first_on("t1"), "topic: t1", "topic: moved");
