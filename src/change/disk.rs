@@ -23,7 +23,7 @@ pub fn concurrently<T: Sync>(items: &[T], work: impl Fn(&T) -> Result<()> + Sync
     let work = |index| work(&items[index]);
     let queue =
         Queue { length: items.len(), taken: 0.into(), work: &work, failure: OnceLock::new() };
-    // The scope ends with the work. To join each thread would also wait for the system to clear it away.
+    // No thread is joined: the scope waits for the work, and a join would also wait for the thread's exit.
     thread::scope(|scope| queue.work_off(scope, SYNC_THREADS));
     queue.failure.into_inner().map_or(Ok(()), Err)
 }
