@@ -75,7 +75,20 @@ impl Context {
         if let Some(pointer) = Pointer::above(&self.cwd).find(|pointer| pointer.is_trusted(self)) {
             return pointer.vault(self).map(Some);
         }
-        self.last_vault.clone().map_or_else(|| self.configured_vault(), |path| Ok(Some(path)))
+        match self.configured_vault() {
+            Ok(None) | Err(_) if self.last_vault.is_some() => Ok(self.last_vault.clone()),
+            configured => configured,
+        }
+    }
+
+    /// The vault whose approved checks hold while the named one does not open. That is the named one
+    /// if this device has used it. Otherwise its path is likely mistyped, and it is the last one.
+    pub fn missing_vault(&self) -> Option<VaultDirs> {
+        let named = self.vault_at(&self.named_vault().ok()??);
+        match &self.last_vault {
+            Some(last) if !named.state.is_dir() => Some(self.vault_at(last)),
+            _ => Some(named),
+        }
     }
 
     /// The vault of the active profile, or else of `config.yaml`.
@@ -89,8 +102,8 @@ impl Context {
             .map(|path| self.beside(&self.dirs.config_file, path)))
     }
 
-    /// Notes the configured vault, or goes on with the one that was noted last if the files that name
-    /// it cannot be read. A hook does so, since the approved checks are kept by vault.
+    /// Notes the configured vault, or recalls the one that was noted last if the settings cannot be
+    /// read or name a folder without a Brain. A hook does so, since approved checks are kept by vault.
     pub fn hold_on_to_vault(&mut self) {
         if self.given_vault().is_some() {
             return;
@@ -99,9 +112,11 @@ impl Context {
         let last = fs::read_to_string(&note).ok().map(PathBuf::from);
         match self.configured_vault() {
             Ok(Some(path)) if last.as_ref() == Some(&path) => {}
-            Ok(Some(path)) => drop(files::replace_private(&note, path.slashed().as_bytes())),
+            Ok(Some(path)) if path.join("Brain").is_dir() => {
+                let _ = files::replace_private(&note, path.slashed().as_bytes());
+            }
             Ok(None) if Config::read(&self.dirs.config_file).is_ok() => drop(fs::remove_file(note)),
-            Ok(None) | Err(_) => self.last_vault = last,
+            _ => self.last_vault = last,
         }
     }
 

@@ -78,7 +78,7 @@ impl Standing {
 /// What holds in the working folder.
 pub fn here(context: &Context, vault: Option<&VaultDirs>, policy: &Policy) -> Vec<Standing> {
     // A vault that has gone takes its rules along, but no approved check.
-    let vault = vault.cloned().or_else(|| Some(context.vault_at(&context.named_vault().ok()??)));
+    let vault = vault.cloned().or_else(|| context.missing_vault());
     let project = context.project_at(&context.cwd);
     let of_vault = vault
         .iter()

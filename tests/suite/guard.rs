@@ -7,7 +7,9 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
-use crate::sandbox::{Output, Sandbox, assert_has, column, files_under, seeded, source};
+use crate::sandbox::{
+    Output, Sandbox, assert_has, assert_lacks, column, files_under, seeded, source,
+};
 
 const POLICIES: &str = ".config/open-second-brain/policies";
 const SWITCH: &str = "OPEN_SECOND_BRAIN_HOST_SETTINGS_BACKUP";
@@ -311,6 +313,23 @@ fn settings_that_cannot_name_the_vault_lift_no_approved_check() {
         fs::remove_file(folder.join(file)).unwrap();
     }
     // To have no vault configured is no slip.
+    assert_eq!(denial(&sandbox, &npm), None);
+}
+
+#[test]
+fn a_mistyped_vault_lifts_no_approved_check_and_shows_no_rule_of_the_last_vault() {
+    let sandbox = Sandbox::new();
+    sandbox.run("brain teach 'Install with pnpm' --topic pnpm --forbid-command npm").ok();
+    sandbox.run("brain enforce pnpm --mode deny --apply --yes").ok();
+    let npm = call("Bash", json!({ "command": "npm ci" }));
+    assert!(denial(&sandbox, &npm).is_some());
+    sandbox.write_home(".config/open-second-brain/config.yaml", "vault: ~/valut\n");
+    // The second call has only what the first has kept.
+    for _ in 0..2 {
+        assert!(denial(&sandbox, &npm).is_some());
+    }
+    assert_lacks(&sandbox.run("hook active-inject").ok(), "pnpm");
+    sandbox.run("brain init --vault valut").ok();
     assert_eq!(denial(&sandbox, &npm), None);
 }
 
