@@ -99,6 +99,20 @@ impl Config {
             .map(|(number, _)| number)
     }
 
+    /// The number of a line that is meant to set `key` and does not, as `valut: …` or `vault = …`.
+    pub(super) fn line_that_mistypes(&self, key: &str) -> Option<usize> {
+        let is_meant = |row: &str| {
+            let first_word = row.split([' ', '\t', ':', '=']).find(|word| !word.is_empty());
+            first_word.is_some_and(|word| words::closest(word, [key]).is_some())
+        };
+        let is_mistyped = |line: Line<'_>| {
+            !line.text.trim_start().starts_with('#')
+                && is_meant(line.text)
+                && entry(&line).is_none_or(|(written, _)| written != key)
+        };
+        markdown::lines(&self.file.text).position(is_mistyped).map(|index| index + 1)
+    }
+
     /// The text with these keys set and every other byte kept.
     pub fn with(&self, entries: &[(&str, &str)]) -> Result<String> {
         let newline = line_ending(&self.file.text);

@@ -210,6 +210,12 @@ pub fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     entries.map(|entry| entry.path()).filter(|path| !is_hidden(path))
 }
 
+/// The link that leads nowhere and so hides `path`: `path` itself, or a folder above it.
+pub fn dangling_link(path: &Path) -> Option<&Path> {
+    let nearest = path.ancestors().find_map(|path| Some((path, path.symlink_metadata().ok()?)));
+    nearest.filter(|(path, found)| found.is_symlink() && !path.exists()).map(|(path, _)| path)
+}
+
 /// Whether the name says that a sync tool made this file, to keep the losing side of a conflict.
 pub fn is_conflict_copy(name: &str) -> bool {
     // Dropbox and Nextcloud say so in the user's language, in parentheses.

@@ -81,29 +81,43 @@ impl Context {
         }
     }
 
-    /// The vault whose approved checks hold while the named one does not open. That is the named one
-    /// if this device has used it. Otherwise its path is likely mistyped, and it is the last one.
-    pub fn missing_vault(&self) -> Option<VaultDirs> {
-        let named = self.vault_at(&self.named_vault().ok()??);
-        match &self.last_vault {
-            Some(last) if !named.state.is_dir() => Some(self.vault_at(last)),
-            _ => Some(named),
-        }
+    /// The vault whose approved checks are in force: `opened`, or else the named one, which has
+    /// gone. If this device has never used that, its path is likely mistyped, and it is the last one.
+    pub fn vault_of_approvals(&self, opened: Option<&VaultDirs>) -> Option<VaultDirs> {
+        opened.cloned().or_else(|| {
+            let named = self.vault_at(&self.named_vault().ok()??);
+            match &self.last_vault {
+                Some(last) if !named.state.is_dir() => Some(self.vault_at(last)),
+                _ => Some(named),
+            }
+        })
     }
 
-    /// The vault of the active profile, or else of `config.yaml`.
+    /// The vault of the active profile, or else of `config.yaml`. It fails if one of them tries to
+    /// name a vault and does not, since to go on would be to use another vault, or none.
     pub fn configured_vault(&self) -> Result<Option<PathBuf>> {
-        let profiles = self.read_json(&self.dirs.profiles_file())?;
-        let active = profiles["active"]
-            .as_str()
-            .and_then(|name| profiles["profiles"][name]["vault"].as_str());
-        Ok(active
-            .or(self.config.get("vault"))
-            .map(|path| self.beside(&self.dirs.config_file, path)))
+        let config = &self.dirs.config_file;
+        let file = self.dirs.profiles_file();
+        let profiles = self.read_json(&file)?;
+        if let Some(name) = profiles["active"].as_str().filter(|name| !name.is_empty()) {
+            let path = profiles["profiles"][name]["vault"].as_str().ok_or_else(|| {
+                unusable(&file, &format!("no profile `{}` names a vault", line::brief(name, 80)))
+            })?;
+            return Ok(Some(self.beside(config, path)));
+        }
+        if let Some(path) = self.config.get("vault") {
+            return Ok(Some(self.beside(config, path)));
+        }
+        if let Some(number) = self.config.line_that_mistypes("vault") {
+            return Err(unusable(config, &format!("line {number} must start with `vault:`")));
+        }
+        files::dangling_link(config)
+            .map_or(Ok(None), |link| Err(unusable(link, "this link leads to nothing")))
     }
 
-    /// Notes the configured vault, or recalls the one that was noted last if the settings cannot be
-    /// read or name a folder without a Brain. A hook does so, since approved checks are kept by vault.
+    /// Keeps a slip in the settings from lifting the approved checks, which are kept by vault. It
+    /// notes a configured vault that has a Brain, and deletes the note if the settings name none.
+    /// In any other case it recalls the note. Only a hook does so: a command can report the slip.
     pub fn hold_on_to_vault(&mut self) {
         if self.given_vault().is_some() {
             return;
@@ -139,11 +153,7 @@ impl Context {
         };
         let text = files::decode(&bytes, MAX_FILE_BYTES).map_err(|flaw| flaw.to_string());
         text.and_then(|text| serde_json::from_str(&text).map_err(|error| error.to_string()))
-            .map_err(|cause| {
-                Error::new(Code::Unreadable, format!("{}: {cause}", path.display()))
-                    .help("mend or remove the file")
-                    .in_file(path)
-            })
+            .map_err(|cause| unusable(path, &cause))
     }
 
     /// Refuses a vault that has moved to an Open Second Brain 2.0 store. A `Brain/` folder may
@@ -169,4 +179,10 @@ impl Context {
             "o2b reads only the 1.x `Brain/` layout; use another vault, or roll the migration back",
         ))
     }
+}
+
+fn unusable(file: &Path, cause: &str) -> Error {
+    Error::new(Code::Unreadable, format!("{}: {cause}", file.display()))
+        .help("mend or remove the file")
+        .in_file(file)
 }

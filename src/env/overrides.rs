@@ -301,10 +301,13 @@ pub fn format_of(path: &Path) -> Option<Format> {
 }
 
 /// The TOML and YAML files under `folder` in path order, without conflict copies. A link directly
-/// in it is followed, since that is how a team's checkout gets there. One that leads nowhere is
-/// listed too, as is a folder that cannot be read, so that they are reported.
+/// in it is followed, since that is how a team's checkout gets there. A link in it or to it that
+/// leads nowhere is listed too, as is a folder that cannot be read, so that they are reported.
 pub fn files_in(folder: &Path) -> Vec<PathBuf> {
     let mut paths = unsorted_files_in(folder, true);
+    if paths.is_empty() {
+        paths.extend(files::dangling_link(folder).map(Path::to_owned));
+    }
     paths.sort();
     paths
 }

@@ -78,7 +78,7 @@ impl Standing {
 /// What holds in the working folder.
 pub fn here(context: &Context, vault: Option<&VaultDirs>, policy: &Policy) -> Vec<Standing> {
     // A vault that has gone takes its rules along, but no approved check.
-    let vault = vault.cloned().or_else(|| context.missing_vault());
+    let vault = context.vault_of_approvals(vault);
     let project = context.project_at(&context.cwd);
     let of_vault = vault
         .iter()
@@ -101,9 +101,10 @@ pub fn here(context: &Context, vault: Option<&VaultDirs>, policy: &Policy) -> Ve
 /// What the operator has approved or trusted for the project at `root` alone. An agent that works
 /// elsewhere is held to that too, but not to what the project's agents have recorded.
 pub fn approved_at(context: &Context, vault: Option<&VaultDirs>, root: &Path) -> Vec<Standing> {
+    let vault = context.vault_of_approvals(vault);
     let mut there = context.clone();
     root.clone_into(&mut there.cwd);
-    let mut standing = approved(&there, vault, there.project_at(root).as_ref());
+    let mut standing = approved(&there, vault.as_ref(), there.project_at(root).as_ref());
     standing.retain(|rule| !rule.audience.is_global());
     standing
 }

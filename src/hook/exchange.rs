@@ -243,9 +243,10 @@ impl<'a> Exchange<'a> {
         format!("{session}{}", subagent.collect::<String>())
     }
 
-    /// Whether o2b was installed for a vault or as a plugin, so that the user expects there to be one.
+    /// Whether the user expects there to be a vault: one is named, or o2b was installed as a plugin.
     pub fn expects_vault(&self) -> bool {
-        self.args.vault.is_some() || self.context.env(LAUNCHED_FROM).is_some()
+        matches!(self.context.named_vault(), Ok(Some(_)))
+            || self.context.env(LAUNCHED_FROM).is_some()
     }
 
     /// Loads a policy of the machine. It falls back to one that works if the overrides are broken.

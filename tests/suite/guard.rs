@@ -12,6 +12,7 @@ use crate::sandbox::{
 };
 
 const POLICIES: &str = ".config/open-second-brain/policies";
+const CONFIG: &str = ".config/open-second-brain/config.yaml";
 const SWITCH: &str = "OPEN_SECOND_BRAIN_HOST_SETTINGS_BACKUP";
 
 fn call(tool: &str, input: Value) -> Value {
@@ -50,6 +51,15 @@ fn with_examples() -> Sandbox {
         sandbox.write_home(&format!("{POLICIES}/{name}"), text);
     }
     sandbox
+}
+
+/// Approves a check that a hook has then seen, and returns a call that it denies.
+fn approve_a_check(sandbox: &Sandbox) -> Value {
+    sandbox.run("brain teach 'Install with pnpm' --topic pnpm --forbid-command npm").ok();
+    sandbox.run("brain enforce pnpm --mode deny --apply --yes").ok();
+    let npm = call("Bash", json!({ "command": "npm ci" }));
+    assert!(denial(sandbox, &npm).is_some());
+    npm
 }
 
 fn backups(sandbox: &Sandbox) -> Vec<String> {
@@ -296,57 +306,109 @@ fn a_linked_folder_that_has_moved_lifts_no_rule_until_the_link_is_deleted() {
     assert_eq!(denial(&sandbox, &write("migrations/1.sql")), None);
 }
 
+#[cfg(unix)]
+#[test]
+fn dotfiles_that_have_moved_lift_no_rule_and_no_approved_check() {
+    for linked in [POLICIES, CONFIG, ".config/open-second-brain"] {
+        let sandbox = with_examples();
+        let npm = approve_a_check(&sandbox);
+        let dotfiles = sandbox.home.join("dotfiles");
+        fs::rename(sandbox.home.join(linked), &dotfiles).unwrap();
+        symlink(&dotfiles, sandbox.home.join(linked)).unwrap();
+        assert!(denial(&sandbox, &npm).is_some());
+        fs::rename(&dotfiles, sandbox.home.join("moved")).unwrap();
+        for payload in [&npm, &write("migrations/1.sql"), &npm] {
+            assert!(denial(&sandbox, payload).is_some(), "{linked}: {payload}");
+        }
+        assert_has(&sandbox.context(&sandbox.home), "this link leads to nothing");
+    }
+}
+
 #[test]
 fn settings_that_cannot_name_the_vault_lift_no_approved_check() {
     let sandbox = Sandbox::new();
-    sandbox.run("brain teach 'Install with pnpm' --topic pnpm --forbid-command npm").ok();
-    sandbox.run("brain enforce pnpm --mode deny --apply --yes").ok();
-    let npm = call("Bash", json!({ "command": "npm ci" }));
-    assert!(denial(&sandbox, &npm).is_some());
+    let npm = approve_a_check(&sandbox);
     let folder = sandbox.home.join(".config/open-second-brain");
-    for (file, broken) in [("profiles.json", b"{\"a"), ("config.yaml", b"\xe9\xe9\n")] {
-        fs::write(folder.join(file), broken).unwrap();
-        assert!(denial(&sandbox, &npm).is_some(), "{file}");
+    let slips: [(&str, &[u8]); 7] = [
+        ("profiles.json", b"{\"a"),
+        ("profiles.json", br#"{"active": "wrok", "profiles": {"work": {"vault": "~/work"}}}"#),
+        ("config.yaml", b"\xe9\xe9\n"),
+        ("config.yaml", b"valut: ~/vault\n"),
+        ("config.yaml", b"vault ~/vault\n"),
+        ("config.yaml", b"vault = \"C:\\vault\"\n"),
+        ("config.yaml", b"agent_name: me\nvaults: ~/vault\n"),
+    ];
+    for (file, slip) in slips {
+        fs::write(folder.join(file), slip).unwrap();
+        assert!(denial(&sandbox, &npm).is_some(), "{}", slip.escape_ascii());
         let context = sandbox.context(&sandbox.home);
         assert_has(&context, "Install with pnpm");
         assert_has(&context, file);
+        assert_has(&sandbox.run("brain list").fails(1), file);
         fs::remove_file(folder.join(file)).unwrap();
     }
     // To have no vault configured is no slip.
+    sandbox.write_home(CONFIG, "#vault: ~/vault\nvault:\n");
     assert_eq!(denial(&sandbox, &npm), None);
 }
 
 #[test]
 fn a_mistyped_vault_lifts_no_approved_check_and_shows_no_rule_of_the_last_vault() {
     let sandbox = Sandbox::new();
-    sandbox.run("brain teach 'Install with pnpm' --topic pnpm --forbid-command npm").ok();
-    sandbox.run("brain enforce pnpm --mode deny --apply --yes").ok();
-    let npm = call("Bash", json!({ "command": "npm ci" }));
-    assert!(denial(&sandbox, &npm).is_some());
-    sandbox.write_home(".config/open-second-brain/config.yaml", "vault: ~/valut\n");
+    let npm = approve_a_check(&sandbox);
+    sandbox.write_home(CONFIG, "vault: ~/valut\n");
     // The second call has only what the first has kept.
     for _ in 0..2 {
         assert!(denial(&sandbox, &npm).is_some());
     }
-    assert_lacks(&sandbox.run("hook active-inject").ok(), "pnpm");
+    let context = sandbox.context(&sandbox.home);
+    assert_has(&context, "valut has no Brain folder");
+    assert_lacks(&context, "pnpm");
     sandbox.run("brain init --vault valut").ok();
     assert_eq!(denial(&sandbox, &npm), None);
+}
+
+#[test]
+fn a_mistyped_vault_lifts_no_check_of_a_project_for_an_agent_outside_it() {
+    let sandbox = Sandbox::new();
+    let project = sandbox.project();
+    for line in [
+        "brain teach 'Leave dist alone' --topic dist --forbid-path 'dist/**'",
+        "brain enforce dist --mode deny --apply --yes",
+    ] {
+        Output::of(sandbox.command(line).current_dir(&project), b"").ok();
+    }
+    let edit = write(project.join("dist/a.js").to_str().unwrap());
+    assert!(denial(&sandbox, &edit).is_some());
+    sandbox.write_home(CONFIG, "vault: ~/valut\n");
+    assert!(denial(&sandbox, &edit).is_some());
+}
+
+#[test]
+fn a_broken_guard_file_keeps_its_last_valid_rules_in_another_vault() {
+    let sandbox = with_examples();
+    assert!(denial(&sandbox, &write("migrations/1.sql")).is_some());
+    sandbox.run("brain init --vault other").ok();
+    sandbox.write_home(&format!("{POLICIES}/migrations.toml"), "policy = 'guard'\n[[rules");
+    for config in ["vault: ~/other\n", "vault: ~/nowhere\n"] {
+        sandbox.write_home(CONFIG, config);
+        assert!(denial(&sandbox, &write("migrations/1.sql")).is_some(), "{config}");
+    }
 }
 
 #[test]
 fn a_config_that_is_not_utf_8_lifts_no_rule_and_is_named() {
     let sandbox = with_examples();
     sandbox.learn("tabs", "Use tabs");
-    let config = ".config/open-second-brain/config.yaml";
-    let latin_1 = [sandbox.read_home(config).as_bytes(), b"# caf\xe9\n"].concat();
-    sandbox.write_home(config, &latin_1);
+    let latin_1 = [sandbox.read_home(CONFIG).as_bytes(), b"# caf\xe9\n"].concat();
+    sandbox.write_home(CONFIG, &latin_1);
     assert!(denial(&sandbox, &write("migrations/1.sql")).is_some());
     let context = sandbox.context(&sandbox.home);
     assert_has(&context, "Use tabs");
     assert_has(&context, "not valid UTF-8");
     assert_has(&sandbox.run("brain list").fails(1), "not valid UTF-8");
     sandbox.run("hook upkeep").ok();
-    assert_eq!(fs::read(sandbox.home.join(config)).unwrap(), latin_1);
+    assert_eq!(fs::read(sandbox.home.join(CONFIG)).unwrap(), latin_1);
 }
 
 #[cfg(unix)]
