@@ -58,6 +58,10 @@ impl Config {
                 format!("{}:{}: {}", path.display(), flaw.line, flaw.message),
             )
         })?;
+        if file.bytes.is_none() {
+            // Or the next write would put a file in the link's place.
+            files::refuse_dangling(path)?;
+        }
         Ok(Self::parse(file))
     }
 
@@ -102,11 +106,12 @@ impl Config {
     /// The number of a line that is meant to set `key` and does not, as `valut: …` or `vault = …`.
     pub(super) fn line_that_mistypes(&self, key: &str) -> Option<usize> {
         let is_meant = |row: &str| {
-            let first_word = row.split([' ', '\t', ':', '=']).find(|word| !word.is_empty());
+            let first_word =
+                row.split([' ', '\t', ':', '=', '"', '\'']).find(|word| !word.is_empty());
             first_word.is_some_and(|word| words::closest(word, [key]).is_some())
         };
         let is_mistyped = |line: Line<'_>| {
-            !line.text.trim_start().starts_with('#')
+            !line.text.starts_with(['#', ' ', '\t'])
                 && is_meant(line.text)
                 && entry(&line).is_none_or(|(written, _)| written != key)
         };

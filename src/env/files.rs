@@ -25,6 +25,9 @@ pub const MAX_BYTES: usize = 256 * 1024 * 1024;
 pub const NOT_DOWNLOADED: &str =
     "it is in iCloud, and not on this machine; choose Keep Downloaded for the vault";
 
+/// Why a file behind a [`dangling_link`] is not read.
+pub const DANGLING: &str = "this link leads to nothing";
+
 /// The file's bytes, or `None` if there is no such file. It reads one byte past `limit` at
 /// most, which is enough for [`decode`] to refuse it.
 pub fn read(path: &Path, limit: usize) -> Result<Option<Vec<u8>>> {
@@ -214,6 +217,14 @@ pub fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
 pub fn dangling_link(path: &Path) -> Option<&Path> {
     let nearest = path.ancestors().find_map(|path| Some((path, path.symlink_metadata().ok()?)));
     nearest.filter(|(path, found)| found.is_symlink() && !path.exists()).map(|(path, _)| path)
+}
+
+/// Refuses a file that is missing only because a link leads nowhere, as when dotfiles have moved.
+pub fn refuse_dangling(path: &Path) -> Result<()> {
+    dangling_link(path).map_or(Ok(()), |link| {
+        let error = Error::new(Code::Unreadable, format!("{}: {DANGLING}", link.display()));
+        Err(error.help("mend or remove the link").in_file(link))
+    })
 }
 
 /// Whether the name says that a sync tool made this file, to keep the losing side of a conflict.

@@ -13,7 +13,7 @@ use serde_json::Value;
 use tracing::debug;
 
 use super::memo::{Memo, Stamp};
-use super::overrides::{Overrides, VAULT_POLICIES, VAULT_SETTINGS, format_of};
+use super::overrides::{Overrides, format_of};
 use super::{Context, files};
 use crate::policy::{self, Policy, Problem, Scrutiny, Source, Spec};
 use crate::text::{Flaw, sha256};
@@ -54,19 +54,14 @@ impl Overrides {
                 .map(|(index, content)| Some(self.sources.get(index)?.recalled(content)));
             policy::load(spec, &recalled.collect::<Option<Vec<_>>>()?, Scrutiny::Nothing).policy
         });
-        unchecked.map_or_else(
-            || self.check(context, spec, state, &passed),
-            |policy| (policy, Vec::new()),
-        )
+        unchecked.map_or_else(|| self.check(spec, state, &passed), |policy| (policy, Vec::new()))
     }
 
     /// The errors that [`Self::load_or_fall_back`] would return. Files that have passed are not
     /// loaded.
     pub fn errors(self, context: &Context, spec: &'static Spec, state: &Path) -> Vec<Problem> {
         let passed = self.memo(context, spec, state);
-        passed
-            .get()
-            .map_or_else(|| self.check(context, spec, state, &passed).1, |IgnoredAny| Vec::new())
+        passed.get().map_or_else(|| self.check(spec, state, &passed).1, |IgnoredAny| Vec::new())
     }
 
     fn contents(&self, spec: &Spec) -> Contents {
@@ -85,14 +80,8 @@ impl Overrides {
     }
 
     /// Tries to load the policy, and replaces or drops one broken file each time until it does.
-    fn check(
-        mut self,
-        context: &Context,
-        spec: &'static Spec,
-        state: &Path,
-        passed: &Memo,
-    ) -> (Policy, Vec<Problem>) {
-        let copies = Copies::open(context, state, spec);
+    fn check(mut self, spec: &'static Spec, state: &Path, passed: &Memo) -> (Policy, Vec<Problem>) {
+        let copies = Copies::open(state, spec);
         let on_disk = self.sources.clone();
         let mut broken = Vec::new();
         let mut taken_back = Vec::new();
@@ -155,10 +144,7 @@ impl Overrides {
 
 /// The last valid copy of each file of one policy.
 struct Copies {
-    /// For the files of a vault.
     folder: PathBuf,
-    /// For all others, whose rules must hold whichever vault is in use.
-    machine_folder: PathBuf,
     /// The file that holds `names`, one to a line.
     list: PathBuf,
     /// The files that were in force when the policy last loaded, in their order.
@@ -166,18 +152,15 @@ struct Copies {
 }
 
 impl Copies {
-    fn open(context: &Context, state: &Path, spec: &Spec) -> Self {
+    fn open(state: &Path, spec: &Spec) -> Self {
         let folder = state.join(LAST_VALID);
         let list = folder.join(spec.name);
         let names = fs::read_to_string(&list).unwrap_or_default();
-        let names = names.lines().map(str::to_owned).collect();
-        Self { folder, machine_folder: context.dirs.state.join(LAST_VALID), list, names }
+        Self { names: names.lines().map(str::to_owned).collect(), folder, list }
     }
 
     fn path(&self, name: &str) -> PathBuf {
-        let is_in_vault = name == VAULT_SETTINGS || name.starts_with(VAULT_POLICIES);
-        let folder = if is_in_vault { &self.folder } else { &self.machine_folder };
-        folder.join(&sha256(name)[..16])
+        self.folder.join(&sha256(name)[..16])
     }
 
     /// Whether `source` is what its copy has.

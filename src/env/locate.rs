@@ -108,11 +108,9 @@ impl Context {
         if let Some(path) = self.config.get("vault") {
             return Ok(Some(self.beside(config, path)));
         }
-        if let Some(number) = self.config.line_that_mistypes("vault") {
-            return Err(unusable(config, &format!("line {number} must start with `vault:`")));
-        }
-        files::dangling_link(config)
-            .map_or(Ok(None), |link| Err(unusable(link, "this link leads to nothing")))
+        self.config.line_that_mistypes("vault").map_or(Ok(None), |number| {
+            Err(unusable(config, &format!("line {number} must start with `vault:`")))
+        })
     }
 
     /// Keeps a slip in the settings from lifting the approved checks, which are kept by vault. It
@@ -149,7 +147,7 @@ impl Context {
     /// The file's value, or null if there is no such file.
     pub(super) fn read_json(&self, path: &Path) -> Result<Value> {
         let Some(bytes) = self.read_once.read(path, MAX_FILE_BYTES)? else {
-            return Ok(Value::Null);
+            return files::refuse_dangling(path).map(|()| Value::Null);
         };
         let text = files::decode(&bytes, MAX_FILE_BYTES).map_err(|flaw| flaw.to_string());
         text.and_then(|text| serde_json::from_str(&text).map_err(|error| error.to_string()))

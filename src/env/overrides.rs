@@ -247,10 +247,7 @@ impl Candidate {
             |why: &str| Source::absent(self.name.clone(), self.layer, self.role, format, why);
         let bytes = match context.read_once.read(&self.path, MAX_FILE_BYTES) {
             Ok(Some(bytes)) => bytes,
-            Ok(None) => {
-                let why = "this link leads to nothing, so its policies are not in force";
-                return self.path.is_symlink().then(|| absent(why));
-            }
+            Ok(None) => return self.path.is_symlink().then(|| absent(files::DANGLING)),
             Err(error) => return Some(absent(&error.message)),
         };
         let mut parsed = context.parsed.0.lock().unwrap_or_else(PoisonError::into_inner);

@@ -58,12 +58,12 @@ pub fn active_inject(exchange: &Exchange<'_>) -> Result<Option<Reply>> {
         return Ok(None);
     }
     let start = Start::told_by(exchange);
-    let notice = if start == Start::Subagent { String::new() } else { notice(exchange) };
+    let notices = if start == Start::Subagent { Vec::new() } else { notices(exchange) };
     if !matches!(start, Start::Fresh | Start::Subagent) {
         once::forget_sights(context, &exchange.conversation());
     }
     let mut reply = match Brain::open_unchecked(context)
-        .and_then(|mut brain| rules(exchange, &mut brain, &notice, start))
+        .and_then(|mut brain| rules(exchange, &mut brain, &notices.concat(), start))
     {
         Ok(reply) => reply,
         Err(error) if error.code == Code::NoVault && !exchange.expects_vault() => {
@@ -79,15 +79,17 @@ pub fn active_inject(exchange: &Exchange<'_>) -> Result<Option<Reply>> {
         }
     };
     upkeep::start(context);
-    if !reply.text.contains(&notice) {
-        reply.text.push_str(&notice);
+    for notice in notices {
+        if !reply.text.contains(&notice) {
+            reply.text.push_str(&notice);
+        }
     }
     Ok(Some(reply).filter(|reply| !reply.text.is_empty()))
 }
 
 /// What the user should hear of the machine's settings, `guard` and `hosts`. The session's own context tells of `_brain.yaml`, and of a
 /// file that stops every policy.
-fn notice(exchange: &Exchange<'_>) -> String {
+fn notices(exchange: &Exchange<'_>) -> Vec<String> {
     let broken = exchange.policy_errors(&guard::policy::SPEC);
     let problem = broken.iter().chain(&exchange.broken).next();
     let damage = exchange.vault.as_ref().and_then(|vault| Approvals::read(vault).err());
@@ -95,9 +97,8 @@ fn notice(exchange: &Exchange<'_>) -> String {
         .and_then(|_| exchange.context.configured_vault())
         .err();
     let notices = [
-        config_flaw.map(|error| {
-            format!("o2b's commands and tools fail until this is mended: {}.", error.message)
-        }),
+        config_flaw
+            .map(|error| format!("o2b's commands fail until this is mended: {}.", error.message)),
         problem.map(broken_policy_notice),
         damage.as_ref().map(approvals::damage_notice),
         exchange.context.untrusted_notice(),

@@ -143,10 +143,15 @@ impl Problem {
 
     /// The problem of a file that does not parse.
     pub fn unreadable(file: &Arc<Source>, flaw: &Flaw) -> Self {
+        let help = if file.text.is_empty() {
+            "mend or remove it"
+        } else {
+            "mend the file here; nothing else in it can be checked until it reads"
+        };
         Self {
             code: ProblemCode::Syntax,
             message: flaw.message.clone(),
-            help: "mend the file here; nothing else in it can be checked until it reads".to_owned(),
+            help: help.to_owned(),
             file: Arc::clone(file),
             span: flaw.offset..flaw.offset,
         }

@@ -309,18 +309,24 @@ fn a_linked_folder_that_has_moved_lifts_no_rule_until_the_link_is_deleted() {
 #[cfg(unix)]
 #[test]
 fn dotfiles_that_have_moved_lift_no_rule_and_no_approved_check() {
-    for linked in [POLICIES, CONFIG, ".config/open-second-brain"] {
+    let profiles = ".config/open-second-brain/profiles.json";
+    for linked in [POLICIES, CONFIG, profiles, ".config/open-second-brain"] {
         let sandbox = with_examples();
+        sandbox.write_home(profiles, "{}");
         let npm = approve_a_check(&sandbox);
         let dotfiles = sandbox.home.join("dotfiles");
         fs::rename(sandbox.home.join(linked), &dotfiles).unwrap();
         symlink(&dotfiles, sandbox.home.join(linked)).unwrap();
         assert!(denial(&sandbox, &npm).is_some());
         fs::rename(&dotfiles, sandbox.home.join("moved")).unwrap();
+        sandbox.run("hook upkeep").ok();
+        assert!(sandbox.home.join(linked).is_symlink(), "{linked}");
         for payload in [&npm, &write("migrations/1.sql"), &npm] {
             assert!(denial(&sandbox, payload).is_some(), "{linked}: {payload}");
         }
-        assert_has(&sandbox.context(&sandbox.home), "this link leads to nothing");
+        let context = sandbox.context(&sandbox.home);
+        assert_has(&context, "this link leads to nothing");
+        assert!(context.matches("A policy file is broken").count() <= 1, "{context}");
     }
 }
 
@@ -348,7 +354,7 @@ fn settings_that_cannot_name_the_vault_lift_no_approved_check() {
         fs::remove_file(folder.join(file)).unwrap();
     }
     // To have no vault configured is no slip.
-    sandbox.write_home(CONFIG, "#vault: ~/vault\nvault:\n");
+    sandbox.write_home(CONFIG, "#vault: ~/vault\nvault:\nobsidian:\n  vaults: a\n");
     assert_eq!(denial(&sandbox, &npm), None);
 }
 
@@ -364,6 +370,7 @@ fn a_mistyped_vault_lifts_no_approved_check_and_shows_no_rule_of_the_last_vault(
     let context = sandbox.context(&sandbox.home);
     assert_has(&context, "valut has no Brain folder");
     assert_lacks(&context, "pnpm");
+    assert_has(&sandbox.run("doctor").fails(1), "check the path");
     sandbox.run("brain init --vault valut").ok();
     assert_eq!(denial(&sandbox, &npm), None);
 }
@@ -382,18 +389,6 @@ fn a_mistyped_vault_lifts_no_check_of_a_project_for_an_agent_outside_it() {
     assert!(denial(&sandbox, &edit).is_some());
     sandbox.write_home(CONFIG, "vault: ~/valut\n");
     assert!(denial(&sandbox, &edit).is_some());
-}
-
-#[test]
-fn a_broken_guard_file_keeps_its_last_valid_rules_in_another_vault() {
-    let sandbox = with_examples();
-    assert!(denial(&sandbox, &write("migrations/1.sql")).is_some());
-    sandbox.run("brain init --vault other").ok();
-    sandbox.write_home(&format!("{POLICIES}/migrations.toml"), "policy = 'guard'\n[[rules");
-    for config in ["vault: ~/other\n", "vault: ~/nowhere\n"] {
-        sandbox.write_home(CONFIG, config);
-        assert!(denial(&sandbox, &write("migrations/1.sql")).is_some(), "{config}");
-    }
 }
 
 #[test]

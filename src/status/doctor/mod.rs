@@ -210,8 +210,11 @@ fn examine(brain: &Brain<'_>, request: &Request, audits: &mut Vec<Audit>) -> Vec
 
 /// The observation that the Brain does not open, with the command that is most likely to help.
 fn unusable(context: &Context, mut error: Error) -> Observation {
+    let is_configured =
+        |path| context.configured_vault().is_ok_and(|configured| configured == Some(path));
     let command = match (error.code, context.vault()) {
-        (Code::NoVault, _) => {
+        // If the path is mistyped, a setup would make an empty Brain there.
+        (Code::NoVault, _) if !context.named_vault().ok().flatten().is_some_and(is_configured) => {
             error.help = None;
             return Observation::from_error(Ailment::Config, error, "o2b setup");
         }
