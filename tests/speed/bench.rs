@@ -121,6 +121,10 @@ fn compare(args: &Args, rows: &[Row], fill: impl Fn(&Path, Size) -> Result<()>) 
     fill(&usual.vault, Size::Usual)?;
     fill(&large.vault, Size::Large)?;
     peer.iter().try_for_each(|peer| fill(&peer.vault, Size::Usual))?;
+    // The peer shows what its last dream has written, and `--only` may have left that row out.
+    if rows[0].name.starts_with("SessionStart") {
+        peer.iter().try_for_each(|peer| peer.run(&peer.job("brain dream")))?;
+    }
 
     for Row { name, target, measure } in rows {
         let mut figures =
