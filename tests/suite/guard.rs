@@ -354,6 +354,13 @@ fn settings_that_cannot_name_the_vault_lift_no_approved_check() {
         fs::remove_file(folder.join(file)).unwrap();
     }
     // To have no vault configured is no slip.
+    assert_eq!(denial(&sandbox, &npm), None);
+}
+
+#[test]
+fn a_config_that_means_to_name_no_vault_is_no_slip() {
+    let sandbox = Sandbox::new();
+    let npm = approve_a_check(&sandbox);
     sandbox.write_home(CONFIG, "#vault: ~/vault\nvault:\nobsidian:\n  vaults: a\n");
     assert_eq!(denial(&sandbox, &npm), None);
 }
